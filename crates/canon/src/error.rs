@@ -1,0 +1,128 @@
+//! The error that users read: what is wrong, where, and what to do about it.
+
+use std::fmt::{self, Display};
+
+/// A result whose error is written for the user.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failure, with the place it concerns and, where one is known, the fix.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    message: String,
+    hint: Option<String>,
+    excerpt: Option<String>,
+}
+
+impl Error {
+    /// An error with this message.
+    pub fn new(message: impl Display) -> Self {
+        Self { message: message.to_string(), hint: None, excerpt: None }
+    }
+
+    /// Says how to fix it, unless a more specific hint is already there.
+    #[must_use]
+    pub fn with_hint(mut self, hint: impl Display) -> Self {
+        self.hint.get_or_insert_with(|| hint.to_string());
+        self
+    }
+
+    /// Attaches source text or a program's output, to be shown beneath the message.
+    #[must_use]
+    pub fn with_excerpt(mut self, excerpt: impl Display) -> Self {
+        self.excerpt = Some(excerpt.to_string());
+        self
+    }
+
+    /// Names the enclosing place, such as a file or a record.
+    #[must_use]
+    pub fn within(mut self, place: impl Display) -> Self {
+        self.message = format!("{place}: {}", self.message);
+        self
+    }
+
+    /// What went wrong, and where. It may quote untrusted text.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// How to fix it.
+    pub fn hint(&self) -> Option<&str> {
+        self.hint.as_deref()
+    }
+
+    /// Lines to show beneath the message.
+    pub fn excerpt(&self) -> Option<&str> {
+        self.excerpt.as_deref()
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        let text = error.to_string();
+        let text = text.split(" (os error").next().unwrap_or(&text);
+        let mut letters = text.chars();
+        let first = letters.next().map(|first| first.to_ascii_lowercase());
+        Self::new(first.into_iter().chain(letters).collect::<String>())
+    }
+}
+
+impl From<rustix::io::Errno> for Error {
+    fn from(errno: rustix::io::Errno) -> Self {
+        std::io::Error::from(errno).into()
+    }
+}
+
+/// Adds a place or a hint to the error of a [`Result`].
+pub trait Context<T> {
+    /// See [`Error::within`].
+    fn within(self, place: impl Display) -> Result<T>;
+
+    /// See [`Error::with_hint`].
+    fn hint(self, hint: impl Display) -> Result<T>;
+}
+
+impl<T, E: Into<Error>> Context<T> for Result<T, E> {
+    fn within(self, place: impl Display) -> Result<T> {
+        self.map_err(|error| error.into().within(place))
+    }
+
+    fn hint(self, hint: impl Display) -> Result<T> {
+        self.map_err(|error| error.into().with_hint(hint))
+    }
+}
+
+/// Builds an [`Error`] from a format string, optionally followed by `; hint: "…"`.
+#[macro_export]
+macro_rules! error {
+    ($($message:expr),+; hint: $($hint:expr),+ $(,)?) => {
+        $crate::Error::new(format_args!($($message),+)).with_hint(format_args!($($hint),+))
+    };
+    ($($message:expr),+ $(,)?) => {
+        $crate::Error::new(format_args!($($message),+))
+    };
+}
+
+/// Returns an [`error!`].
+#[macro_export]
+macro_rules! bail {
+    ($($error:tt)+) => { return Err($crate::error!($($error)+).into()) };
+}
+
+/// Returns an [`error!`] unless the condition holds.
+#[macro_export]
+macro_rules! ensure {
+    ($condition:expr, $($error:tt)+) => {{
+        let holds: bool = $condition;
+        if !holds {
+            $crate::bail!($($error)+);
+        }
+    }};
+}

@@ -1,0 +1,13 @@
+//! The byte-level ground that both evidence families stand on: canonical JSON, digests, keys, and
+//! file access that follows no link and leaves nothing half-written.
+
+mod digest;
+mod error;
+pub mod files;
+pub mod json;
+mod keys;
+pub mod text;
+
+pub use digest::{Digest, Hasher};
+pub use error::{Context, Error, Result};
+pub use keys::{PrivateKey, PublicKey, Signature};

@@ -1,0 +1,129 @@
+//! Showing untrusted text, and validated string types.
+
+use std::borrow::Cow;
+
+/// Replaces whatever could move a terminal's cursor or reorder a line with a visible escape.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_disruptive) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len());
+    for letter in text.chars() {
+        if is_disruptive(letter) {
+            shown.extend(letter.escape_default());
+        } else {
+            shown.push(letter);
+        }
+    }
+    Cow::Owned(shown)
+}
+
+/// The text in backticks, cut short if it is too long for a message.
+pub fn quoted(text: &str) -> String {
+    match text.char_indices().nth(80) {
+        Some((end, _)) => format!("`{}…`", &text[..end]),
+        None => format!("`{text}`"),
+    }
+}
+
+/// The first few items, quoted, and how many are left out.
+pub fn listed<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
+    let mut items = items.into_iter();
+    let shown: Vec<_> = items.by_ref().take(8).map(|item| quoted(item.as_ref())).collect();
+    match items.count() {
+        0 if shown.is_empty() => "none".to_owned(),
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// A count with its noun: `1 record`, `2 records`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// One numbered line of a source text with a caret under a column, both counted from 1.
+pub fn excerpt(source: &str, line: usize, column: usize) -> String {
+    let text = source.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+    let skipped = column.saturating_sub(61);
+    let shown: String = text.chars().skip(skipped).take(100).collect();
+    let before: String = shown.chars().take(column.saturating_sub(skipped + 1)).collect();
+    let indent = printable(&before).chars().count();
+    let gutter = line.to_string().len();
+    format!("{line} | {}\n{:gutter$} | {:indent$}^", printable(&shown), "", "")
+}
+
+fn is_disruptive(letter: char) -> bool {
+    letter.is_control()
+        || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(letter, '\u{fffe}' | '\u{ffff}')
+}
+
+/// Defines a string type that can only hold text for which a check passes.
+#[macro_export]
+macro_rules! checked_string {
+    ($(#[$doc:meta])* $name:ident, $rule:literal, $check:expr) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        #[serde(try_from = "String")]
+        pub struct $name(String);
+
+        impl TryFrom<String> for $name {
+            type Error = $crate::Error;
+
+            fn try_from(text: String) -> $crate::Result<Self> {
+                let check: fn(&str) -> bool = $check;
+                $crate::ensure!(check(&text), "{} is not {}", $crate::text::quoted(&text), $rule);
+                Ok(Self(text))
+            }
+        }
+
+        impl std::str::FromStr for $name {
+            type Err = $crate::Error;
+
+            fn from_str(text: &str) -> $crate::Result<Self> {
+                text.to_owned().try_into()
+            }
+        }
+
+        impl std::ops::Deref for $name {
+            type Target = str;
+
+            fn deref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl AsRef<str> for $name {
+            fn as_ref(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_are_made_visible() {
+        assert_eq!(printable("a\x1b[2J\u{9b}\u{202e}é\n"), r"a\u{1b}[2J\u{9b}\u{202e}é\n");
+    }
+
+    #[test]
+    fn the_caret_follows_a_shortened_line() {
+        let line = format!("{}!{}", "a".repeat(500), "b".repeat(500));
+        let shown = excerpt(&format!("first\n{line}"), 2, 501);
+        let (text, caret) = shown.split_once('\n').unwrap();
+        assert_eq!(text.find('!'), caret.find('^'));
+        assert!(text.len() < 120);
+    }
+}

@@ -1,0 +1,76 @@
+//! `pairproof anchors`
+
+use std::{ffi::OsString, path::PathBuf};
+
+use pairproof_engine::{Anchored, AnchorsOptions, Json, Sides};
+
+use super::{or_text_variable, or_variable};
+use crate::console::{self, word};
+use crate::progress::Progress;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// Your own copy of the request, beside its inputs
+    request: PathBuf,
+    /// The signer's public key file, or its fingerprint
+    #[arg(long, value_name = "PUBLIC_KEY")]
+    signer: PathBuf,
+    /// A new folder for trust.json, the policy and your verifier key
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Demand that the request's policy is this one
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// Demand that the baseline is this model
+    #[arg(long, value_name = "MODEL")]
+    baseline_model: Option<OsString>,
+    /// Demand that the subject is this model
+    #[arg(long, value_name = "MODEL")]
+    subject_model: Option<OsString>,
+    /// The name that you sign receipts under [default: made from your key] [env: PAIRPROOF_VERIFIER_IDENTITY]
+    #[arg(long, value_name = "NAME")]
+    verifier_identity: Option<String>,
+    /// Your private key, which is copied into DIR [default: a new one] [env: PAIRPROOF_VERIFIER_SIGNING_KEY]
+    #[arg(long, value_name = "FILE")]
+    verifier_signing_key: Option<PathBuf>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(args: Args) -> u8 {
+    let mut options = AnchorsOptions::new(args.request, args.signer, args.out);
+    options.policy = args.policy;
+    options.models = Sides { baseline: args.baseline_model, subject: args.subject_model };
+    options.verifier_identity = or_text_variable(args.verifier_identity, "VERIFIER_IDENTITY");
+    options.verifier_key = or_variable(args.verifier_signing_key, "VERIFIER_SIGNING_KEY");
+    let progress = Progress::new();
+    let outcome = pairproof_engine::anchors(&options, &progress);
+    let signal = progress.close();
+    match outcome {
+        Ok(anchored) => console::finish(args.json, &anchored.json, &summary(&anchored), 0),
+        Err(error) => {
+            let status = console::fail(args.json, &Json::failure(Anchored::FORMAT, &error), &error);
+            signal.unwrap_or(status)
+        }
+    }
+}
+
+fn summary(anchored: &Anchored) -> String {
+    let (evidence, profile) = (word(&anchored.evidence), word(&anchored.trust_profile));
+    let trusted: Vec<_> = anchored.taken_on_trust.iter().map(|what| ("-", what)).collect();
+    let next = [
+        ("your public key", word(&anchored.verifier_public_key)),
+        (
+            "to verify",
+            format!("pairproof verify {evidence} --trust-profile {profile} --receipt receipt.json"),
+        ),
+    ];
+    format!(
+        "{}{}\nTaken on trust:\n{}\n{}",
+        console::headline(true, "PINNED", &profile),
+        console::facts(&anchored.pinned),
+        console::facts(&trusted),
+        console::facts(&next)
+    )
+}

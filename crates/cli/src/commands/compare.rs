@@ -1,0 +1,160 @@
+//! `pairproof compare`
+
+use std::ffi::OsString;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use pairproof_engine::{CompareOptions, Compared, DEFAULT_DRAW_BUDGET, EmbeddedProvider, Json};
+use pairproof_engine::{Sides, Verdict, unescape};
+
+use super::or_variable;
+use crate::console::{self, word};
+use crate::progress::Progress;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// The model as it was: a folder, a .gguf file or hf://owner/name[@revision]
+    baseline: OsString,
+    /// The changed model
+    subject: OsString,
+    /// Where the evidence and the report go [default: pairproof-out, pairproof-out-2, …]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Your private key [default: one made on first use in your config folder] [env: PAIRPROOF_SIGNING_KEY]
+    #[arg(long, value_name = "FILE")]
+    signing_key: Option<PathBuf>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+
+    /// The records, as JSON Lines [default: 200 built-in examples]
+    #[arg(long, value_name = "FILE", help_heading = "Data")]
+    data: Option<PathBuf>,
+    /// The column of the prompt [default: prompt, question or input]
+    #[arg(long, value_name = "COLUMN", help_heading = "Data")]
+    input_field: Option<String>,
+    /// The column of the expected text [default: expected, answer or target]
+    #[arg(long, value_name = "COLUMN", help_heading = "Data")]
+    expected_field: Option<String>,
+    /// The column of the id [default: id, or else the row's number]
+    #[arg(long, value_name = "COLUMN", help_heading = "Data")]
+    id_field: Option<String>,
+    /// Build the prompt from columns, as in 'Q: {question}\nA:'
+    #[arg(long, value_name = "TEMPLATE", help_heading = "Data", allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// Build the expected text from columns, as in ' {answer}'
+    #[arg(long, value_name = "TEMPLATE", help_heading = "Data", allow_hyphen_values = true)]
+    target: Option<String>,
+    /// Put the first K rows before every prompt as worked examples
+    #[arg(long, value_name = "K", default_value_t = 0, help_heading = "Data")]
+    shots: usize,
+    /// Score only the first N records
+    #[arg(long, value_name = "N", help_heading = "Data")]
+    limit: Option<NonZeroUsize>,
+    /// Put prompts through each model's chat template
+    #[arg(long, help_heading = "Data")]
+    chat: bool,
+
+    /// nll, exact_match, normalized_match, token_f1, numeric_tolerance or json_exact [default: nll]
+    #[arg(long, value_name = "NAME", help_heading = "Scoring")]
+    metric: Option<String>,
+    /// How much worse the subject may be, in accuracy points or per cent of NLL [default: 2]
+    #[arg(long, value_name = "POINTS", help_heading = "Scoring", allow_negative_numbers = true)]
+    margin: Option<f64>,
+    /// A policy file with several metrics, slices or limits, in place of --metric and --margin
+    #[arg(long, value_name = "FILE", help_heading = "Scoring")]
+    policy: Option<PathBuf>,
+    /// Text that ends a generated answer, such as '\n'; may be repeated
+    #[arg(long, value_name = "TEXT", help_heading = "Scoring", allow_hyphen_values = true)]
+    stop: Vec<String>,
+    /// The most tokens to generate for one answer [default: 256]
+    #[arg(long, value_name = "N", help_heading = "Scoring")]
+    max_tokens: Option<NonZeroUsize>,
+    /// The most resampling draws to spend
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_DRAW_BUDGET, help_heading = "Scoring")]
+    max_bootstrap_draws: u64,
+
+    /// Run both models with pairproof-provider-NAME from PATH [default: candle, which is built in]
+    #[arg(long, value_name = "NAME", help_heading = "Workers")]
+    provider: Option<String>,
+    /// The baseline's provider
+    #[arg(long, value_name = "NAME", help_heading = "Workers")]
+    baseline_provider: Option<String>,
+    /// The subject's provider
+    #[arg(long, value_name = "NAME", help_heading = "Workers")]
+    subject_provider: Option<String>,
+    /// A further folder that workers may read, such as a provider's interpreter; may be repeated
+    #[arg(long, value_name = "DIR", help_heading = "Workers")]
+    allow_read: Vec<PathBuf>,
+    /// Each worker's threads [default: one for each core]
+    #[arg(long, value_name = "N", help_heading = "Workers")]
+    threads: Option<NonZeroUsize>,
+    /// How long a worker may stay silent [default: 3600]
+    #[arg(long, value_name = "SECONDS", help_heading = "Workers")]
+    timeout: Option<NonZeroU64>,
+}
+
+pub(crate) fn run(args: Args) -> u8 {
+    let (as_json, progress) = (args.json, Progress::new());
+    let outcome = pairproof_engine::compare(&args.into_options(), &progress);
+    let signal = progress.close();
+    match outcome {
+        Ok(compared) => {
+            let status = match compared.assessment.verdict {
+                Verdict::Pass => 0,
+                Verdict::Regression => 7,
+                Verdict::Inconclusive => 8,
+            };
+            console::finish(as_json, &compared.json, &summary(&compared), status)
+        }
+        Err(error) => {
+            let status = console::fail(as_json, &Json::failure(Compared::FORMAT, &error), &error);
+            signal.unwrap_or(status)
+        }
+    }
+}
+
+impl Args {
+    fn into_options(self) -> CompareOptions {
+        let mut options = CompareOptions::new(self.baseline, self.subject);
+        options.out = self.out;
+        options.signing_key = or_variable(self.signing_key, "SIGNING_KEY");
+        options.data = self.data;
+        options.layout.input_field = self.input_field;
+        options.layout.expected_field = self.expected_field;
+        options.layout.id_field = self.id_field;
+        options.layout.prompt = self.prompt.as_deref().map(unescape);
+        options.layout.target = self.target.as_deref().map(unescape);
+        options.layout.shots = self.shots;
+        options.layout.limit = self.limit.map(NonZeroUsize::get);
+        options.chat = self.chat;
+        (options.metric, options.margin, options.policy) = (self.metric, self.margin, self.policy);
+        options.stop = self.stop.iter().map(|stop| unescape(stop)).collect();
+        options.max_tokens = self.max_tokens;
+        options.max_bootstrap_draws = self.max_bootstrap_draws;
+        options.providers =
+            Sides { baseline: self.baseline_provider, subject: self.subject_provider }
+                .map(|own| own.or_else(|| self.provider.clone()));
+        options.embedded =
+            std::env::current_exe().ok().filter(|_| cfg!(feature = "candle")).map(EmbeddedProvider);
+        options.allow_read = self.allow_read;
+        options.threads = self.threads;
+        options.timeout = self.timeout.map_or(options.timeout, |it| Duration::from_secs(it.get()));
+        options
+    }
+}
+
+fn summary(compared: &Compared) -> String {
+    let next = format!(
+        "pairproof anchors {} --signer {} --out trust",
+        word(&compared.request),
+        word(&compared.signer)
+    );
+    let facts = [
+        ("report", word(&compared.report)),
+        ("evidence", word(&compared.evidence)),
+        ("to verify", next),
+    ];
+    format!("{}\n{}", compared.terminal, console::facts(&facts))
+}

@@ -1,0 +1,211 @@
+//! `pairproof evaluate`
+
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use pairproof_canon::{bail, ensure, text::counted};
+use pairproof_engine::{
+    self as engine, DEFAULT_DRAW_BUDGET, EvaluateOptions, Example, Json, Result,
+};
+use pairproof_engine::{Sides, Signing};
+
+use super::or_variable;
+use crate::console::{self, word};
+
+const SETUP: &str = "invarlock/evaluation-setup-v1";
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// The request, in YAML or JSON
+    request: Option<PathBuf>,
+    /// Your private key [env: PAIRPROOF_SIGNING_KEY]
+    #[arg(long, value_name = "FILE")]
+    signing_key: Option<PathBuf>,
+    /// Publish without a signature; such evidence can be reported, but not verified
+    #[arg(long)]
+    unsigned: bool,
+    /// Check the request, its inputs and the key, without scoring or writing
+    #[arg(long)]
+    preflight: bool,
+    /// Exit with 7 if the published evidence does not pass its policy
+    #[arg(long)]
+    fail_on_policy: bool,
+    /// Read the baseline from this file, inside the request's folder
+    #[arg(long, value_name = "FILE")]
+    baseline_run: Option<PathBuf>,
+    /// Read the subject from this file, inside the request's folder
+    #[arg(long, value_name = "FILE")]
+    subject_run: Option<PathBuf>,
+    /// Publish to this place, inside the request's folder
+    #[arg(long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    /// The most resampling draws to spend
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_DRAW_BUDGET)]
+    max_bootstrap_draws: u64,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+
+    /// Make a new folder with an example request
+    #[arg(long, value_name = "DIR", help_heading = "Setup")]
+    init: Option<PathBuf>,
+    /// Which example --init makes [default: classification]
+    #[arg(long, value_name = "NAME", requires = "init", help_heading = "Setup")]
+    example: Option<ExampleName>,
+    /// Make a new folder with private.pem and public.pem
+    #[arg(long, value_name = "DIR", help_heading = "Setup")]
+    keygen: Option<PathBuf>,
+    /// Print the digest of a case set, for a policy to pin
+    #[arg(long, value_name = "FILE", help_heading = "Setup")]
+    freeze_cases: Option<PathBuf>,
+    /// Write that case set's canonical form to a new file
+    #[arg(long, value_name = "FILE", requires = "freeze_cases", help_heading = "Setup")]
+    case_set_output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, Debug, Default, ValueEnum)]
+enum ExampleName {
+    #[default]
+    Classification,
+    Extraction,
+    Judge,
+}
+
+pub(crate) fn run(args: Args) -> u8 {
+    let (action, outcome) = match (&args.request, &args.init, &args.keygen, &args.freeze_cases) {
+        (Some(request), None, None, None) => return evaluate(request, &args),
+        (None, Some(folder), None, None) => {
+            (Some("init"), args.alone().and_then(|()| init(folder, &args)))
+        }
+        (None, None, Some(folder), None) => {
+            (Some("keygen"), args.alone().and_then(|()| keygen(folder)))
+        }
+        (None, None, None, Some(cases)) => {
+            (Some("freeze_cases"), args.alone().and_then(|()| freeze(cases, &args)))
+        }
+        _ => (
+            None,
+            Err(engine::Error::new(
+                "give a request, or one of `--init`, `--keygen` and `--freeze-cases`",
+            )),
+        ),
+    };
+    let json =
+        |json: Json, details: Option<Json>| json.with("action", action).with("details", details);
+    match outcome {
+        Ok((details, text)) => {
+            let json = json(Json::new(SETUP, true).with("errors", [(); 0]), Some(details));
+            console::finish(args.json, &json, &text, 0)
+        }
+        Err(error) => console::fail(args.json, &json(Json::failure(SETUP, &error), None), &error),
+    }
+}
+
+fn evaluate(request: &Path, args: &Args) -> u8 {
+    let key = or_variable(args.signing_key.clone(), "SIGNING_KEY");
+    let signing = if args.unsigned {
+        Signing::Unsigned
+    } else {
+        Signing::Key(key.clone().unwrap_or_default())
+    };
+    let mut options = EvaluateOptions::new(request, signing);
+    options.runs = Sides { baseline: args.baseline_run.clone(), subject: args.subject_run.clone() };
+    options.output = args.output.clone();
+    options.max_bootstrap_draws = args.max_bootstrap_draws;
+
+    let run = || -> Result<u8> {
+        ensure!(
+            !args.unsigned || args.signing_key.is_none(),
+            "`--unsigned` and `--signing-key` exclude each other"
+        );
+        ensure!(
+            args.unsigned || key.is_some(), "evaluating needs `--signing-key` or `--unsigned`";
+            hint: "`pairproof evaluate --keygen keys` makes keys/private.pem"
+        );
+        if args.preflight {
+            if args.fail_on_policy {
+                bail!("`--preflight` scores nothing, so `--fail-on-policy` does not apply");
+            }
+            let ready = engine::preflight(&options)?;
+            let text = format!(
+                "{} can be compared into {}.",
+                counted(ready.record_count, "record"),
+                word(&ready.output)
+            );
+            return Ok(console::finish(
+                args.json,
+                &ready.json,
+                &console::headline(true, "READY", &text),
+                0,
+            ));
+        }
+        let done = engine::evaluate(&options)?;
+        let text = console::headline(true, "PUBLISHED", &word(&done.evidence))
+            + &console::facts(&[
+                ("decision", done.decision.clone()),
+                ("manifest", done.manifest_digest.to_string()),
+                ("to read it", format!("pairproof report {}", word(&done.evidence))),
+            ]);
+        Ok(console::finish(
+            args.json,
+            &done.json,
+            &text,
+            if args.fail_on_policy && !done.policy_met { 7 } else { 0 },
+        ))
+    };
+    run().unwrap_or_else(|error| {
+        console::fail(args.json, &options.failure_json(&error, args.preflight), &error)
+    })
+}
+
+impl Args {
+    /// Fails if a setup action comes with a flag that only a request can use.
+    fn alone(&self) -> Result<()> {
+        let paths = [&self.signing_key, &self.baseline_run, &self.subject_run, &self.output];
+        ensure!(
+            !(self.unsigned
+                || self.preflight
+                || self.fail_on_policy
+                || paths.iter().any(|it| it.is_some())),
+            "a setup action takes none of the flags that evaluate a request"
+        );
+        Ok(())
+    }
+}
+
+fn init(folder: &Path, args: &Args) -> Result<(Json, String)> {
+    let (name, example) = match args.example.unwrap_or_default() {
+        ExampleName::Classification => ("classification", Example::Classification),
+        ExampleName::Extraction => ("extraction", Example::Extraction),
+        ExampleName::Judge => ("judge", Example::Judge),
+    };
+    let request = engine::init(folder, example)?;
+    let details = Json::default().with_path("directory", folder).with_path("request", &request);
+    let next = [("to try it", format!("pairproof evaluate {} --unsigned", word(&request)))];
+    Ok((
+        details.with("example", name),
+        console::headline(true, "CREATED", &word(folder)) + &console::facts(&next),
+    ))
+}
+
+fn keygen(folder: &Path) -> Result<(Json, String)> {
+    let keys = engine::keygen(folder)?;
+    let details = (Json::default().with("public_key_fingerprint", keys.fingerprint))
+        .with_path("private_key", &keys.private_key)
+        .with_path("public_key", &keys.public_key);
+    let facts = [
+        ("private key", word(&keys.private_key)),
+        ("public key", word(&keys.public_key)),
+        ("fingerprint", keys.fingerprint.to_string()),
+    ];
+    Ok((details, console::headline(true, "CREATED", &word(folder)) + &console::facts(&facts)))
+}
+
+fn freeze(cases: &Path, args: &Args) -> Result<(Json, String)> {
+    let frozen = engine::freeze_cases(cases, args.case_set_output.as_deref())?;
+    let details =
+        (Json::default().with("case_count", frozen.count).with("case_set_digest", frozen.digest))
+            .with("output", args.case_set_output.as_deref().map(Path::to_string_lossy));
+    let text = format!("{}, {}", counted(frozen.count, "case"), frozen.digest);
+    Ok((details, console::headline(true, "FROZEN", &text)))
+}

@@ -1,0 +1,22 @@
+//! One module for each command. Each returns its exit code.
+
+pub(crate) mod anchors;
+pub(crate) mod compare;
+pub(crate) mod evaluate;
+pub(crate) mod receipt;
+pub(crate) mod report;
+pub(crate) mod verify;
+
+use std::ffi::OsString;
+
+/// A flag's value; failing that, `PAIRPROOF_NAME`; failing that, the reference's `INVARLOCK_NAME`.
+fn or_variable<T: From<OsString>>(flag: Option<T>, name: &str) -> Option<T> {
+    let variable =
+        |prefix| std::env::var_os(format!("{prefix}_{name}")).filter(|it| !it.is_empty());
+    flag.or_else(|| ["PAIRPROOF", "INVARLOCK"].into_iter().find_map(variable).map(T::from))
+}
+
+/// Like [`or_variable`], for text.
+fn or_text_variable(flag: Option<String>, name: &str) -> Option<String> {
+    or_variable(flag.map(OsString::from), name).map(|text| text.to_string_lossy().into_owned())
+}

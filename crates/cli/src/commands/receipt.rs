@@ -1,0 +1,51 @@
+//! `pairproof receipt`
+
+use std::path::PathBuf;
+
+use pairproof_engine::ReceiptOptions;
+
+use crate::console;
+
+#[derive(Debug, clap::Subcommand)]
+pub(crate) enum Command {
+    /// Check that a verifier signed a receipt, and exit with the status that it records
+    Check(Args),
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// The receipt
+    receipt: PathBuf,
+    /// The verifier's public key file, or its fingerprint
+    #[arg(long, value_name = "PUBLIC_KEY", alias = "verifier-key", alias = "public-key")]
+    verifier: PathBuf,
+    /// Demand that the verifier signed under this name
+    #[arg(long, value_name = "NAME")]
+    verifier_identity: Option<String>,
+    /// Demand that the receipt is about this evidence, and that the evidence is still whole
+    #[arg(long, value_name = "DIR", alias = "pack")]
+    evidence: Option<PathBuf>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(Command::Check(args): Command) -> u8 {
+    let mut options = ReceiptOptions::new(args.receipt, args.verifier);
+    (options.verifier_identity, options.evidence) = (args.verifier_identity, args.evidence);
+    match pairproof_engine::check_receipt(&options) {
+        Ok(checked) => {
+            checked.rejection.iter().for_each(console::error);
+            let text = match checked.rejection {
+                Some(_) => console::headline(false, "INVALID", "This receipt proves nothing."),
+                None => {
+                    console::headline(true, "AUTHENTIC", "The verifier signed this finding:")
+                        + &super::verify::headline(checked.status)
+                        + &console::facts(&checked.facts)
+                }
+            };
+            console::finish(args.json, &checked.json, &text, checked.status)
+        }
+        Err(error) => console::fail(args.json, &ReceiptOptions::failure_json(&error), &error),
+    }
+}

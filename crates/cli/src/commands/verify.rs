@@ -1,0 +1,139 @@
+//! `pairproof verify`
+
+use std::path::PathBuf;
+
+use pairproof_canon::{Context, ensure, error};
+use pairproof_engine::{self as engine, DEFAULT_DRAW_BUDGET, Digest, ExplicitTrust, Result};
+use pairproof_engine::{TrustSource, Verification, VerifyOptions};
+
+use super::{or_text_variable, or_variable};
+use crate::console::{self, word};
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// The evidence folder
+    evidence: PathBuf,
+    /// Your anchors, policy, name and key in one file, as `pairproof anchors` writes it
+    #[arg(long, value_name = "FILE")]
+    trust_profile: Option<PathBuf>,
+    /// A new file for the signed receipt (required)
+    #[arg(long, value_name = "FILE")]
+    receipt: Option<PathBuf>,
+    /// The most resampling draws to spend
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_DRAW_BUDGET)]
+    max_bootstrap_draws: u64,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    explicit: Explicit,
+}
+
+#[derive(Debug, Default, PartialEq, clap::Args)]
+#[command(
+    next_help_heading = "Without a trust profile (each also as a variable, such as PAIRPROOF_POLICY)"
+)]
+struct Explicit {
+    /// Your own copy of the policy
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// The digest of the baseline's run
+    #[arg(long, value_name = "DIGEST")]
+    expected_baseline_run: Option<String>,
+    /// The digest of the subject's run
+    #[arg(long, value_name = "DIGEST")]
+    expected_subject_run: Option<String>,
+    /// The digest of the normalized request
+    #[arg(long, value_name = "DIGEST")]
+    expected_request_digest: Option<String>,
+    /// The fingerprint of the signer's key
+    #[arg(long, value_name = "DIGEST")]
+    expected_signer: Option<String>,
+    /// The name that you sign the receipt under
+    #[arg(long, value_name = "NAME")]
+    verifier_identity: Option<String>,
+    /// The private key that you sign the receipt with
+    #[arg(long, value_name = "FILE")]
+    verifier_signing_key: Option<PathBuf>,
+}
+
+pub(crate) fn run(args: Args) -> u8 {
+    let (as_json, evidence) = (args.json, args.evidence.clone());
+    match args.into_options().and_then(|options| engine::verify(&options)) {
+        Ok(verification) => {
+            verification.warnings.iter().for_each(|warning| console::warning(warning));
+            verification.rejection.iter().for_each(console::error);
+            console::finish(
+                as_json,
+                &verification.json,
+                &summary(&verification),
+                verification.status,
+            )
+        }
+        Err(error) => {
+            console::fail(as_json, &VerifyOptions::failure_json(&evidence, &error), &error)
+        }
+    }
+}
+
+impl Args {
+    fn into_options(self) -> Result<VerifyOptions> {
+        let trust = match self.trust_profile {
+            Some(profile) => {
+                ensure!(
+                    self.explicit == Explicit::default(),
+                    "`--trust-profile` cannot be mixed with the flags that it replaces"
+                );
+                TrustSource::Profile(profile)
+            }
+            None => TrustSource::Explicit(Box::new(self.explicit.into_trust()?)),
+        };
+        let receipt = self.receipt.ok_or_else(|| {
+            error!("verifying needs `--receipt`"; hint: "name a new file, as in `--receipt receipt.json`")
+        })?;
+        let mut options = VerifyOptions::new(self.evidence, trust, receipt);
+        options.max_bootstrap_draws = self.max_bootstrap_draws;
+        Ok(options)
+    }
+}
+
+impl Explicit {
+    fn into_trust(self) -> Result<ExplicitTrust> {
+        let mut trust = ExplicitTrust::default();
+        trust.policy = or_variable(self.policy, "POLICY");
+        trust.runs.baseline = digest(self.expected_baseline_run, "expected-baseline-run")?;
+        trust.runs.subject = digest(self.expected_subject_run, "expected-subject-run")?;
+        trust.request = digest(self.expected_request_digest, "expected-request-digest")?;
+        trust.signer = digest(self.expected_signer, "expected-signer")?;
+        trust.verifier_identity = or_text_variable(self.verifier_identity, "VERIFIER_IDENTITY");
+        trust.verifier_key = or_variable(self.verifier_signing_key, "VERIFIER_SIGNING_KEY");
+        Ok(trust)
+    }
+}
+
+/// An anchor as people paste it: in either case, perhaps with white space around it.
+fn digest(given: Option<String>, flag: &str) -> Result<Option<Digest>> {
+    let text = or_text_variable(given, &flag.replace('-', "_").to_uppercase());
+    text.map(|text| text.trim().to_lowercase().parse::<Digest>().within(format_args!("`--{flag}`")))
+        .transpose()
+}
+
+/// What a status says about evidence, as a headline.
+pub(super) fn headline(status: u8) -> String {
+    match status {
+        0 => console::headline(true, "ACCEPTED", "The evidence is sound, and it meets the policy."),
+        7 => console::headline(
+            false,
+            "POLICY NOT MET",
+            "The evidence is sound, but it does not pass.",
+        ),
+        4 => console::headline(false, "REJECTED", "The evidence is malformed."),
+        _ => console::headline(false, "REJECTED", "The evidence fails an integrity check."),
+    }
+}
+
+fn summary(verification: &Verification) -> String {
+    let unmet = verification.unmet.iter().map(|reason| ("not met", reason.clone()));
+    let receipt = verification.receipt.as_deref().map(|receipt| ("receipt", word(receipt)));
+    headline(verification.status) + &console::facts(&unmet.chain(receipt).collect::<Vec<_>>())
+}

@@ -1,0 +1,89 @@
+//! Printing. Results go to stdout and messages to stderr; untrusted text cannot drive the terminal.
+
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use anstyle::{AnsiColor, Style};
+use pairproof_canon::text::printable;
+use pairproof_engine::{Error, Json};
+
+/// The exit code for bad usage or input.
+pub(crate) const BAD_INPUT: u8 = 2;
+
+const DIM: Style = Style::new().dimmed();
+const GOOD: Style = AnsiColor::Green.on_default().bold();
+const BAD: Style = AnsiColor::Red.on_default().bold();
+
+/// Prints a command's result as `--json` asks, and returns its exit code. A reader that has gone
+/// away, like `head`, changes nothing; a result that could not be stored must not look delivered.
+pub(crate) fn finish(as_json: bool, json: &Json, text: &str, status: u8) -> u8 {
+    let printed = match as_json {
+        true => writeln!(std::io::stdout(), "{json}"),
+        false => write!(anstream::stdout(), "{text}"),
+    };
+    match printed.and_then(|()| std::io::stdout().flush()) {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+            error(&Error::from(cause).within("the result could not be printed"));
+            if status == 0 { BAD_INPUT } else { status }
+        }
+        _ => status,
+    }
+}
+
+/// Prints a failure, and returns its exit code.
+pub(crate) fn fail(as_json: bool, json: &Json, failure: &Error) -> u8 {
+    error(failure);
+    finish(as_json, json, "", BAD_INPUT)
+}
+
+pub(crate) fn error(error: &Error) {
+    let mut text = format!("{BAD}error:{BAD:#} {}", printable(error.message()));
+    for line in error.excerpt().into_iter().flat_map(str::lines) {
+        text += &format!("\n  {}", printable(line));
+    }
+    if let Some(hint) = error.hint() {
+        let style = AnsiColor::Cyan.on_default().bold();
+        text += &format!("\n{style}hint:{style:#} {}", printable(hint));
+    }
+    message(&text);
+}
+
+pub(crate) fn warning(text: &str) {
+    let style = AnsiColor::Yellow.on_default().bold();
+    message(&format!("{style}warning:{style:#} {}", printable(text)));
+}
+
+pub(crate) fn note(text: &str) {
+    message(&format!("{DIM}{}{DIM:#}", printable(text)));
+}
+
+/// A line that starts with a word in green or red.
+pub(crate) fn headline(good: bool, word: &str, rest: &str) -> String {
+    let style = if good { GOOD } else { BAD };
+    format!("{style}{word}{style:#}  {}\n", printable(rest))
+}
+
+/// Named values, one a line, aligned.
+pub(crate) fn facts<N: AsRef<str>, V: AsRef<str>>(facts: &[(N, V)]) -> String {
+    let width = facts.iter().map(|(name, _)| name.as_ref().len()).max().unwrap_or(0);
+    let line = |(name, value): &(N, V)| {
+        format!("  {DIM}{:width$}{DIM:#}  {}\n", name.as_ref(), printable(value.as_ref()))
+    };
+    facts.iter().map(line).collect()
+}
+
+/// A path as one word of a shell command that the user may paste.
+pub(crate) fn word(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    let text = printable(&text);
+    let guard = if text.starts_with('-') { "./" } else { "" };
+    match text.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-+,:@".contains(letter)) {
+        true => format!("{guard}{text}"),
+        false => format!("'{guard}{}'", text.replace('\'', r"'\''")),
+    }
+}
+
+fn message(text: &str) {
+    // There is nowhere left to report a failure of stderr.
+    let _ = writeln!(anstream::stderr(), "{text}");
+}

@@ -1,0 +1,66 @@
+//! The `pairproof` command: parse arguments, call the engine, print.
+
+mod commands;
+mod console;
+mod progress;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::commands::{anchors, compare, evaluate, receipt, report, verify};
+
+/// Did this model change regress? Prove it.
+#[derive(Debug, Parser)]
+#[command(name = "pairproof", version, after_help = AFTER_HELP, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const AFTER_HELP: &str = "\
+Start with:
+  pairproof compare BASELINE SUBJECT --data records.jsonl --out result
+
+Exit codes:
+  0  done, pass or accepted      6  evidence that fails an integrity check
+  2  bad usage or input          7  regression, or policy not met
+  4  malformed evidence          8  inconclusive";
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Score two models on the same records, give a verdict, and sign the evidence
+    Compare(Box<compare::Args>),
+    /// Turn a request into signed evidence
+    Evaluate(evaluate::Args),
+    /// Write a trust profile from your own copy of a request
+    Anchors(anchors::Args),
+    /// Check evidence against your own anchors, and sign a receipt
+    Verify(Box<verify::Args>),
+    /// Show evidence in the terminal, or as HTML, Markdown or JUnit XML
+    Report(report::Args),
+    /// Work with receipts
+    #[command(subcommand)]
+    Receipt(receipt::Command),
+    /// Speak the provider protocol on stdin and stdout, as the embedded provider
+    #[cfg(feature = "candle")]
+    #[command(hide = true)]
+    Provider,
+}
+
+fn main() -> ExitCode {
+    ExitCode::from(match Cli::parse().command {
+        Command::Compare(args) => compare::run(*args),
+        Command::Evaluate(args) => evaluate::run(args),
+        Command::Anchors(args) => anchors::run(args),
+        Command::Verify(args) => verify::run(*args),
+        Command::Report(args) => report::run(args),
+        Command::Receipt(command) => receipt::run(command),
+        #[cfg(feature = "candle")]
+        Command::Provider => {
+            let (mut provider, input) =
+                (pairproof_candle::Candle::default(), std::io::stdin().lock());
+            u8::from(pairproof_abi::serve(&mut provider, input, std::io::stdout().lock()).is_err())
+        }
+    })
+}

@@ -1,0 +1,133 @@
+//! Progress on stderr, and Ctrl-C.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Duration;
+
+use indicatif::{HumanBytes, HumanDuration, ProgressBar, ProgressState, ProgressStyle};
+use pairproof_canon::text::printable;
+use pairproof_engine::{Event, Observer, Unit};
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+
+use crate::console;
+
+/// How often a log that is no terminal gets a line.
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
+
+pub(crate) struct Progress {
+    activity: RefCell<Option<(ProgressBar, Unit)>>,
+    logged_at: Cell<Duration>,
+    signal: Arc<AtomicUsize>,
+}
+
+impl Progress {
+    /// From here on a signal asks the work to stop. A second Ctrl-C ends the process at once.
+    pub(crate) fn new() -> Self {
+        let (signal, interrupted) =
+            (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
+        // Without a handler a signal still ends this process, and workers end when their pipe does.
+        let _ = flag::register_conditional_default(SIGINT, Arc::clone(&interrupted));
+        let _ = flag::register(SIGINT, interrupted);
+        // A hang-up is left alone: under `nohup` it is ignored, and a handler would undo that.
+        for number in [SIGINT, SIGTERM] {
+            let _ =
+                flag::register_usize(number, Arc::clone(&signal), number.unsigned_abs() as usize);
+        }
+        Self { activity: RefCell::new(None), logged_at: Cell::default(), signal }
+    }
+
+    /// Clears the bar. Returns the shell's exit code for the signal that came, if one did.
+    pub(crate) fn close(self) -> Option<u8> {
+        self.activity.take().inspect(|(bar, _)| bar.finish_and_clear());
+        u8::try_from(128 + self.signal.load(Ordering::Relaxed)).ok().filter(|_| self.is_cancelled())
+    }
+
+    fn begin(&self, activity: &str, total: u64, unit: Unit) {
+        let style = ProgressStyle::with_template("{msg} {bar:20} {status}").map(|style| {
+            style.with_key("status", move |state: &ProgressState, out: &mut dyn std::fmt::Write| {
+                let _ = out.write_str(&status(unit, state.pos(), total, state.elapsed()));
+            })
+        });
+        let bar = ProgressBar::new(total).with_message(printable(activity).into_owned());
+        style.into_iter().for_each(|style| bar.set_style(style));
+        bar.enable_steady_tick(Duration::from_millis(200));
+        self.logged_at.set(Duration::ZERO);
+        self.activity.replace(Some((bar, unit)));
+    }
+
+    fn advance(&self, amount: u64) {
+        let Some((bar, unit)) = &*self.activity.borrow() else { return };
+        bar.inc(amount);
+        if bar.is_hidden() && bar.elapsed() >= self.logged_at.get() + LOG_INTERVAL {
+            self.logged_at.set(bar.elapsed());
+            let status = status(*unit, bar.position(), bar.length().unwrap_or(0), bar.elapsed());
+            console::note(&format!("{}: {status}", bar.message()));
+        }
+    }
+
+    fn end(&self) {
+        let Some((bar, unit)) = self.activity.take() else { return };
+        let (done, seconds) = (bar.position(), bar.elapsed().as_secs_f64());
+        bar.finish_and_clear();
+        if unit == Unit::Records || seconds >= 1.0 {
+            let (amount, rate) =
+                (amount(unit, done as f64, 0), amount(unit, done as f64 / seconds, 1));
+            console::note(&format!("{}: {amount} in {seconds:.1} s ({rate}/s)", bar.message()));
+        }
+    }
+}
+
+impl Observer for Progress {
+    fn event(&self, event: Event<'_>) {
+        match event {
+            Event::Begin { activity, total, unit } => self.begin(activity, total, unit),
+            Event::Advance(amount) => self.advance(amount),
+            Event::End => self.end(),
+            Event::Note(text) => console::note(text),
+            Event::Warning(text) => console::warning(text),
+            _ => {}
+        }
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.signal.load(Ordering::Relaxed) != 0
+    }
+}
+
+/// The rate is the mean so far: results come in bursts, and a recent one would swing wildly.
+fn status(unit: Unit, done: u64, total: u64, elapsed: Duration) -> String {
+    let rate = done as f64 / elapsed.as_secs_f64();
+    let position = format!("{} of {}", count(unit, done), amount(unit, total as f64, 0));
+    match Duration::try_from_secs_f64(total.saturating_sub(done) as f64 / rate) {
+        Ok(left) => {
+            format!("{position}, {}/s, {:#} left", amount(unit, rate, 1), HumanDuration(left))
+        }
+        Err(_) => position,
+    }
+}
+
+fn count(unit: Unit, count: u64) -> String {
+    if unit == Unit::Bytes { HumanBytes(count).to_string() } else { count.to_string() }
+}
+
+fn amount(unit: Unit, amount: f64, decimals: usize) -> String {
+    match unit {
+        Unit::Bytes => HumanBytes(amount as u64).to_string(),
+        _ if amount < 1.0 => format!("{amount:.3} records"),
+        _ => format!("{amount:.decimals$} records"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_status_has_a_rate_and_the_time_left_once_they_are_known() {
+        let after = |done| status(Unit::Records, done, 200, Duration::from_secs(10));
+        assert_eq!(after(0), "0 of 200 records");
+        assert_eq!(after(50), "50 of 200 records, 5.0 records/s, 30s left");
+    }
+}

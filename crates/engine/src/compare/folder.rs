@@ -1,0 +1,148 @@
+//! The folder that `compare` writes: a request root.
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+use pairproof_canon::files::{self, Access, Destination, STAGING_PREFIX};
+use pairproof_canon::text::listed;
+use pairproof_canon::{Context, PublicKey, Result, bail, ensure, json};
+use pairproof_evidence::captured::{Policy, Run};
+use pairproof_runner::ModelRef;
+
+use crate::{Side, Sides};
+
+/// It marks the folder as an unfinished run's, and is locked while that run lives.
+const MARKER: &str = ".pairproof-unfinished";
+const EVIDENCE: &str = "evidence";
+const REQUEST: &str = "request.yaml";
+const POLICY: &str = "policy.json";
+const SIGNER: &str = "signer.pub";
+const RUNS: Sides<&str> = Sides { baseline: "baseline.json", subject: "subject.json" };
+/// What a run writes before its evidence.
+const INPUTS: [&str; 5] = [REQUEST, POLICY, SIGNER, RUNS.baseline, RUNS.subject];
+
+/// A request for two whole runs and `policy.json`.
+pub(crate) fn request_text(runs: Sides<&str>, evidence: &str) -> String {
+    let side =
+        |side: Side| format!("  {side}:\n    path: {}\n    adapter: invarlock\n", runs[side]);
+    format!(
+        "format_version: invarlock/evaluation-request-v2\nexecution:\n  mode: captured\n\
+         comparison:\n{}  policy: {POLICY}\noutput:\n  evidence: {evidence}\n",
+        Side::BOTH.map(side).concat()
+    )
+}
+
+/// A folder that this run alone writes to. If it ends with nothing written, it leaves nothing.
+pub(super) struct RunFolder {
+    path: PathBuf,
+    created: bool,
+    _lock: File,
+}
+
+pub(super) struct RunFiles {
+    pub(super) request: PathBuf,
+    pub(super) signer: PathBuf,
+    pub(super) report: PathBuf,
+}
+
+impl RunFolder {
+    /// Takes a new or empty folder, or one that an unfinished run left.
+    pub(super) fn claim(out: Option<&Path>, models: &Sides<ModelRef>) -> Result<Self> {
+        let path = out.map_or_else(default_path, Path::to_owned);
+        for side in Side::BOTH {
+            if let ModelRef::Folder(model) = &models[side] {
+                ensure!(
+                    !files::is_inside(&path, model)?, "{}: this lies inside the {side}", path.display();
+                    hint: "a model's digest covers its whole folder: choose an `--out` elsewhere"
+                );
+            }
+        }
+        Self::lock(&path).within(path.display()).hint("choose another `--out`, or remove this one")
+    }
+
+    fn lock(path: &Path) -> Result<Self> {
+        let created = !path.exists();
+        leftovers(path)?;
+        fs::create_dir_all(path)?;
+        let lock = File::options().append(true).create(true).open(path.join(MARKER))?;
+        ensure!(
+            !matches!(lock.try_lock(), Err(TryLockError::WouldBlock)),
+            "another run is writing to it"
+        );
+        let folder = Self { path: path.to_owned(), created, _lock: lock };
+        // Looked at again, now that nobody else can be finishing.
+        leftovers(path).map(|_| folder)
+    }
+
+    pub(super) fn write(
+        &self,
+        runs: Sides<Run>,
+        policy: &Policy,
+        signer: &PublicKey,
+    ) -> Result<RunFiles> {
+        for name in leftovers(&self.path).within(self.path.display())? {
+            let path = self.path.join(name);
+            fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).within(path.display())?;
+        }
+        let write = |name: &str, bytes: &[u8]| {
+            let path = self.path.join(name);
+            Destination::new(&path)?.publish_file(bytes, Access::Editable).map(|()| path)
+        };
+        for side in Side::BOTH {
+            write(RUNS[side], &json::to_line(&runs[side])?)?;
+        }
+        write(POLICY, &json::to_pretty(policy)?)?;
+        Ok(RunFiles {
+            signer: write(SIGNER, signer.to_pem()?.as_bytes())?,
+            request: write(REQUEST, request_text(RUNS, EVIDENCE).as_bytes())?,
+            report: self.path.join("report.html"),
+        })
+    }
+
+    /// Marks the run as finished, once its evidence is published.
+    pub(super) fn finish(self) {
+        let _ = fs::remove_file(self.path.join(MARKER));
+    }
+}
+
+impl Drop for RunFolder {
+    fn drop(&mut self) {
+        if leftovers(&self.path).is_ok_and(|names| names.is_empty()) {
+            let _ = fs::remove_file(self.path.join(MARKER));
+            let _ = self.created.then(|| fs::remove_dir(&self.path));
+        }
+    }
+}
+
+/// What an unfinished run left in the folder. Fails if it holds anything else.
+fn leftovers(path: &Path) -> Result<Vec<String>> {
+    if !path.exists() {
+        return Ok(Vec::new());
+    }
+    let mut names = Vec::new();
+    for entry in fs::read_dir(path)? {
+        names.push(entry?.file_name().to_string_lossy().into_owned());
+    }
+    names.sort();
+    let is_ours = names.iter().any(|name| name == MARKER);
+    names.retain(|name| name != MARKER);
+    if path.join(EVIDENCE).join("manifest.json").exists() {
+        bail!("it already holds finished evidence");
+    }
+    let is_leftover = |name: &&String| {
+        is_ours && (INPUTS.contains(&&***name) || name.starts_with(STAGING_PREFIX))
+    };
+    let foreign: Vec<_> = names.iter().filter(|name| !is_leftover(name)).collect();
+    ensure!(
+        foreign.is_empty(),
+        "it holds files that are not an unfinished run's: {}",
+        listed(foreign)
+    );
+    Ok(names)
+}
+
+fn default_path() -> PathBuf {
+    let numbered = (2_u32..).map(|number| PathBuf::from(format!("pairproof-out-{number}")));
+    let mut candidates = [PathBuf::from("pairproof-out")].into_iter().chain(numbered);
+    candidates.find(|path| !path.exists() || leftovers(path).is_ok()).unwrap_or_default()
+}

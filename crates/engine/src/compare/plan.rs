@@ -1,0 +1,206 @@
+//! What both models will be asked: the cases, the measurements and the shared settings.
+
+use std::num::NonZeroUsize;
+
+use pairproof_abi::{Artifact, Job, Message, Mode, Prompt, Record};
+use pairproof_canon::json::{self, Map, Value};
+use pairproof_canon::{Context, Digest, Result, bail, ensure, files};
+use pairproof_evidence::captured::{
+    self, Case, CaseSet, HostContext, Kind, MAX_RECORDS, Measure, NllBinding, PAYLOAD_LIMIT, Policy,
+};
+use pairproof_import::{DataSet, Example, Table};
+use pairproof_runner::{Event, Observer};
+
+use super::{CompareOptions, policy::PolicyDraft};
+use crate::{Json, Sides};
+
+const EXAMPLE_DATA: &[u8] = include_bytes!("../../../../examples/everyday.jsonl");
+const DEFAULT_MAX_TOKENS: usize = 256;
+const SHOT_SEPARATOR: &str = "\n\n";
+
+pub(super) struct Plan {
+    /// The data set's name.
+    pub(super) task: String,
+    /// In the order of the file, each with its prompt.
+    pub(super) cases: Vec<(Case, Prompt)>,
+    pub(super) modes: Vec<Mode>,
+    /// The settings that both sides share.
+    pub(super) configuration: Map,
+    pub(super) policy: PolicyDraft,
+}
+
+impl Plan {
+    pub(super) fn new(options: &CompareOptions, observer: &dyn Observer) -> Result<Self> {
+        let mut draft = match (&options.policy, &options.metric, options.margin) {
+            (Some(path), None, None) => PolicyDraft::load(path)?,
+            (Some(_), ..) => {
+                bail!("`--policy` replaces `--metric` and `--margin`; give one or the other")
+            }
+            (None, metric, margin) => {
+                PolicyDraft::with_margin(metric.as_deref().unwrap_or("nll"), margin.unwrap_or(2.0))?
+            }
+        };
+        let policy = draft.provisional()?;
+        let modes = modes(options, &policy)?;
+        let (task, data) = read_data(options, &policy, observer)?;
+        let cases = cases(&data, options.chat, &policy)?;
+
+        let draws = captured::planned_draws(&policy, cases.iter().map(|(case, _)| &case.metadata))?;
+        captured::check_affordable(&policy, draws, options.max_bootstrap_draws)?;
+        let digest =
+            CaseSet::new(cases.iter().map(|(case, _)| case.clone()).collect())?.digest()?;
+        match policy.expected_case_set_digest {
+            Some(pinned) => pinned.demand("the policy's case set is not the data's", digest)?,
+            None if options.policy.is_none() => draft.pin_cases(digest),
+            None => {}
+        }
+        let mut configuration =
+            Json::default().with("chat", options.chat).with("shots", data.shots.len());
+        if let Some(Mode::Generation { max_tokens, stop }) = modes.last() {
+            configuration = configuration
+                .with("decoding", "greedy")
+                .with("max_tokens", max_tokens)
+                .with("stop", stop);
+        }
+        Ok(Self {
+            task,
+            cases,
+            modes,
+            configuration: json::convert(&configuration)?,
+            policy: draft,
+        })
+    }
+
+    pub(super) fn job(&self, mode: &Mode, artifact: &Artifact) -> Job {
+        let record = |(case, prompt): &(Case, Prompt)| Record {
+            id: case.id.to_string(),
+            prompt: prompt.clone(),
+            target: case.expected.as_str().filter(|_| *mode == Mode::Likelihood).map(str::to_owned),
+        };
+        Job {
+            artifact: artifact.clone(),
+            mode: mode.clone(),
+            records: self.cases.iter().map(record).collect(),
+        }
+    }
+
+    pub(super) fn configuration_digest(&self) -> Result<Digest> {
+        Digest::of_json(&self.configuration)
+    }
+
+    pub(super) fn binding(&self, tokenizers: Sides<Digest>) -> Result<NllBinding> {
+        Ok(NllBinding {
+            baseline_tokenizer_digest: tokenizers.baseline,
+            configuration_digest: self.configuration_digest()?,
+            subject_tokenizer_digest: tokenizers.subject,
+        })
+    }
+
+    /// Fails now if the results, even without any output, could not be stored after the run.
+    pub(super) fn check_size(&self, contexts: Sides<&HostContext>) -> Result<()> {
+        const RECORD_KEYS: usize = 64;
+        const LIKELIHOOD: usize = 640;
+        let context = contexts.map(|context| json::to_vec(context).map_or(0, |bytes| bytes.len()));
+        let likelihood = if self.modes.contains(&Mode::Likelihood) { LIKELIHOOD } else { 0 };
+        let mut size =
+            self.cases.len() * (context.baseline.max(context.subject) + RECORD_KEYS + likelihood);
+        for (case, _) in &self.cases {
+            size += json::to_vec(case)?.len();
+        }
+        let fits =
+            files::check_size(size as u64, PAYLOAD_LIMIT).within("each side's results would be");
+        fits.hint("use `--limit`, or fewer `--shots`")
+    }
+}
+
+fn modes(options: &CompareOptions, policy: &Policy) -> Result<Vec<Mode>> {
+    if let Some(metric) = policy.metrics.iter().find(|metric| metric.kind == Kind::Recorded) {
+        bail!("{metric} reads scores that another tool recorded, and models give none");
+    }
+    let any = |nll: bool| policy.metrics.iter().any(|metric| (metric.kind == Kind::Nll) == nll);
+    ensure!(
+        any(false) || (options.stop.is_empty() && options.max_tokens.is_none()),
+        "`--stop` and `--max-tokens` are for generated answers, but NLL generates nothing";
+        hint: "choose a metric such as `--metric exact_match`"
+    );
+    ensure!(!options.stop.contains(&String::new()), "`--stop` is empty"; hint: r"a line break is `--stop '\n'`");
+    let max_tokens = options.max_tokens.map_or(DEFAULT_MAX_TOKENS, NonZeroUsize::get);
+    let generation =
+        any(false).then(|| Mode::Generation { max_tokens, stop: options.stop.clone() });
+    Ok(any(true).then_some(Mode::Likelihood).into_iter().chain(generation).collect())
+}
+
+fn read_data(
+    options: &CompareOptions,
+    policy: &Policy,
+    observer: &dyn Observer,
+) -> Result<(String, DataSet)> {
+    let layout = &options.layout;
+    let rows = layout.shots.saturating_add(layout.limit.unwrap_or(usize::MAX).min(MAX_RECORDS + 1));
+    let (task, table) = match &options.data {
+        Some(path) => (
+            path.file_stem().unwrap_or_default().to_string_lossy().into(),
+            Table::load(path, rows)?,
+        ),
+        None => {
+            observer.event(Event::Note(
+                "Using the built-in example records. `--data FILE` takes your own.",
+            ));
+            ("everyday".to_owned(), Table::parse(EXAMPLE_DATA, "the example records", rows)?)
+        }
+    };
+    let tags: Vec<&str> = policy.slices.iter().flat_map(|slice| slice.tags.keys()).collect();
+    let structured =
+        policy.metrics.iter().all(|it| matches!(it.kind, Kind::JsonExact | Kind::JsonFields));
+    let data = DataSet::new(&table, layout, &tags, structured)?;
+    ensure!(
+        data.records.len() <= MAX_RECORDS, "{task}: more than {MAX_RECORDS} records, which is all that a pack holds";
+        hint: "pass `--limit {MAX_RECORDS}`"
+    );
+    Ok((task, data))
+}
+
+fn cases(data: &DataSet, chat: bool, policy: &Policy) -> Result<Vec<(Case, Prompt)>> {
+    // Every prompt repeats the shots, so their size is checked before they are multiplied.
+    let shots: usize = data.shots.iter().map(|shot| shot.prompt.len() + shot.expected.len()).sum();
+    let repeated = files::check_size((shots * data.records.len()) as u64, PAYLOAD_LIMIT);
+    repeated.within("the prompts would be").hint("use `--limit`, or fewer `--shots`")?;
+
+    let measures =
+        policy.metrics.iter().map(|metric| metric.measure()).collect::<Result<Vec<_>>>()?;
+    let case = |example: &Example| -> Result<_> {
+        let expected = Value::from(&*example.expected);
+        for measure in &measures {
+            match measure {
+                // An expected value that cannot be scored would abort the comparison after the run.
+                Measure::Scored(scorer) => drop(scorer.score(&expected, &Value::Null)?),
+                _ => ensure!(!example.expected.is_empty(), "the expected text is empty"),
+            }
+        }
+        let prompt = prompt(&data.shots, example, chat);
+        let input = if data.shots.is_empty() {
+            Value::from(&*example.prompt)
+        } else {
+            json::convert(&prompt)?
+        };
+        let (id, metadata) =
+            (example.id.parse().within("its id")?, example.tags.clone().try_into()?);
+        Ok((Case { expected, id, input, metadata }, prompt))
+    };
+    data.records.iter().map(|example| case(example).within(&example.place)).collect()
+}
+
+fn prompt(shots: &[Example], example: &Example, chat: bool) -> Prompt {
+    if !chat {
+        let worked = shots.iter().flat_map(|shot| [&shot.prompt, &shot.expected, SHOT_SEPARATOR]);
+        return Prompt::Text(worked.chain([&*example.prompt]).collect());
+    }
+    let worked =
+        shots.iter().flat_map(|shot| [("user", &shot.prompt), ("assistant", &shot.expected)]);
+    let turns = worked.chain([("user", &example.prompt)]);
+    Prompt::Chat(
+        turns
+            .map(|(role, content)| Message { role: role.into(), content: content.clone() })
+            .collect(),
+    )
+}

@@ -1,0 +1,125 @@
+//! The policy of a comparison, before the models' tokenizers are known.
+
+use std::path::Path;
+
+use pairproof_canon::json::{self, Value};
+use pairproof_canon::{Context, Digest, Result, bail, ensure, files};
+use pairproof_evidence::captured::{Kind, NllBinding, PAYLOAD_LIMIT, Policy};
+use pairproof_evidence::scorer::Normalizer;
+
+use crate::Json;
+
+const METRICS: &str =
+    "nll, exact_match, normalized_match, token_f1, numeric_tolerance or json_exact";
+
+/// A policy whose NLL metrics may still have an empty `configuration`: nobody can write the digests
+/// that belong there before the models have been looked at.
+pub(crate) struct PolicyDraft {
+    policy: Value,
+    origin: String,
+}
+
+impl PolicyDraft {
+    pub(crate) fn load(path: &Path) -> Result<Self> {
+        let origin = path.display().to_string();
+        Ok(Self {
+            policy: json::from_authored(&files::read(path, PAYLOAD_LIMIT)?).within(&origin)?,
+            origin,
+        })
+    }
+
+    /// One metric with a margin, a minimum count of 1, and a width limit that never binds.
+    pub(super) fn with_margin(name: &str, margin: f64) -> Result<Self> {
+        let nll = matches!(name, "nll" | "normalized_nll_per_utf8_byte");
+        let highest = if nll { 1e6 } else { 100.0 };
+        ensure!(
+            (0.0..=highest).contains(&margin),
+            "`--margin` must be from 0 to {highest}, not {margin}"
+        );
+        // Through decimal text, so that 0.7 points is 0.007 and not its neighbour.
+        let share = |per_cent: f64| format!("{per_cent:.12}e-2").parse().unwrap_or(f64::NAN);
+        let metric = Json::default().with("aggregation", "mean").with("minimum_count", 1);
+        let scored = |configuration: Json| {
+            (metric
+                .clone()
+                .with("name", name)
+                .with("kind", name)
+                .with("configuration", configuration))
+            .with("direction", "higher")
+            .with("unit", "score")
+            .with("maximum_regression", share(margin))
+            .with("maximum_interval_width", 2)
+        };
+        let metric = match name {
+            _ if nll => (metric.clone().with("name", "nll").with("kind", Kind::Nll))
+                .with("configuration", Json::default())
+                .with("direction", "lower")
+                .with("unit", "nats_per_utf8_byte")
+                .with("ratio_max", share(100.0 + margin))
+                .with("maximum_interval_width", 1e308),
+            "exact_match" | "numeric_tolerance" | "json_exact" => scored(Json::default()),
+            "normalized_match" | "token_f1" => {
+                scored(Json::default().with("unicode_version", Normalizer::DEFAULT_VERSION))
+            }
+            "json_fields" => {
+                bail!("`json_fields` needs a list of fields"; hint: "write it in a `--policy`")
+            }
+            _ => {
+                bail!("there is no metric `{name}` for models"; hint: "`--metric` takes {METRICS}")
+            }
+        };
+        let policy = (Json::default().with("format", "invarlock/comparison-policy-v1"))
+            .with("metrics", [metric])
+            .with("slices", [(); 0]);
+        Ok(Self { policy: json::convert(&policy)?, origin: "the policy".to_owned() })
+    }
+
+    pub(super) fn pin_cases(&mut self, digest: Digest) {
+        if let Value::Object(policy) = &mut self.policy {
+            policy.insert("expected_case_set_digest", Value::String(digest.to_string()));
+        }
+    }
+
+    /// The policy with stand-ins for the digests, to be checked and planned by.
+    pub(super) fn provisional(&self) -> Result<Policy> {
+        let unknown = Digest::of("");
+        self.fill(Some(NllBinding {
+            baseline_tokenizer_digest: unknown,
+            configuration_digest: unknown,
+            subject_tokenizer_digest: unknown,
+        }))
+    }
+
+    /// The policy for runs with this binding. Digests that it already has must agree.
+    pub(crate) fn complete(&self, binding: Option<NllBinding>) -> Result<Policy> {
+        let policy = self.fill(binding)?;
+        for metric in policy.metrics.iter().filter(|metric| metric.kind == Kind::Nll) {
+            let stated = Value::Object(metric.configuration.clone());
+            if let Some(difference) = json::first_difference(&stated, &json::convert(&binding)?) {
+                bail!(
+                    "{}: {metric} was written for other settings or tokenizers: {difference}", self.origin;
+                    hint: "leave its `configuration` as {{}} to have it filled in"
+                );
+            }
+        }
+        Ok(policy)
+    }
+
+    fn fill(&self, binding: Option<NllBinding>) -> Result<Policy> {
+        let (mut policy, empty) = (self.policy.clone(), Value::object([]));
+        let nll: Value = json::convert(&Kind::Nll)?;
+        if let Value::Object(policy) = &mut policy
+            && let Some(Value::Array(metrics)) = policy.get_mut("metrics")
+        {
+            for metric in metrics {
+                if let (Value::Object(metric), Some(binding)) = (metric, &binding)
+                    && metric.get("kind") == Some(&nll)
+                    && metric.get("configuration") == Some(&empty)
+                {
+                    metric.insert("configuration", json::convert(binding)?);
+                }
+            }
+        }
+        json::convert::<Policy>(&policy).and_then(Policy::checked).within(&self.origin)
+    }
+}

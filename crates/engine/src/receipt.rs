@@ -1,0 +1,115 @@
+//! `receipt check`: whether a verifier really said this, and about which pack.
+
+use std::path::PathBuf;
+
+use pairproof_canon::{Context, Error, Result, ensure, files};
+use pairproof_evidence::captured::{AuthenticatedPack, CapturedStatement};
+use pairproof_evidence::receipt::{self, RECEIPT_LIMIT, Statement};
+use pairproof_evidence::{Fault, Rejection, pack::UntrustedPack};
+
+use crate::{Json, keys};
+
+const RESULT: &str = "pairproof/receipt-check-v1";
+
+/// Which receipt to check, and against what.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ReceiptOptions {
+    /// The receipt.
+    pub receipt: PathBuf,
+    /// The verifier's public key file, or its fingerprint.
+    pub verifier: PathBuf,
+    /// The name that the verifier must have signed under.
+    pub verifier_identity: Option<String>,
+    /// The pack that the receipt must be about, and that must still be whole.
+    pub evidence: Option<PathBuf>,
+}
+
+impl ReceiptOptions {
+    /// Checks a receipt by itself.
+    pub fn new(receipt: impl Into<PathBuf>, verifier: impl Into<PathBuf>) -> Self {
+        Self {
+            receipt: receipt.into(),
+            verifier: verifier.into(),
+            verifier_identity: None,
+            evidence: None,
+        }
+    }
+
+    /// What `--json` prints when the receipt is not known to be authentic.
+    pub fn failure_json(error: &Error) -> Json {
+        Json::failure(RESULT, error).with("authentic", false).with("statement", ())
+    }
+}
+
+/// What a receipt turned out to be.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CheckedReceipt {
+    /// 4 or 6 if the receipt fails a check; otherwise the status that it records.
+    pub status: u8,
+    /// The check that the receipt failed.
+    pub rejection: Option<Error>,
+    /// What an authentic receipt says, by name.
+    pub facts: Vec<(&'static str, String)>,
+    /// What `--json` prints.
+    pub json: Json,
+}
+
+/// Checks a receipt. Only status 0 means that this verifier accepted the evidence.
+pub fn check_receipt(options: &ReceiptOptions) -> Result<CheckedReceipt> {
+    let verifier = keys::fingerprint(&options.verifier)?;
+    let bytes = files::read(&options.receipt, RECEIPT_LIMIT)?;
+    let pack = options.evidence.as_deref().map(UntrustedPack::open).transpose()?;
+    let checked = receipt::open::<CapturedStatement>(&bytes, verifier).and_then(|statement| {
+        let bound = check_bindings(options, &statement, pack.transpose()?.as_ref());
+        bound.map(|()| statement).map_err(|error| Rejection { fault: Fault::Integrity, error })
+    });
+    Ok(match checked {
+        Ok(statement) => CheckedReceipt {
+            status: statement.verdict.verification_status,
+            rejection: None,
+            facts: vec![
+                ("verifier", statement.verifier().identity.to_string()),
+                ("pack", statement.pack_manifest_digest.to_string()),
+                ("signer", statement.anchors.signer_fingerprint.to_string()),
+                ("policy", statement.anchors.policy_digest.to_string()),
+                ("baseline run", statement.anchors.baseline_run_digest.to_string()),
+                ("subject run", statement.anchors.subject_run_digest.to_string()),
+            ],
+            json: (Json::new(RESULT, statement.verdict.ok).with("errors", [(); 0]))
+                .with("authentic", true)
+                .with("statement", statement),
+        },
+        Err(Rejection { fault, error }) => {
+            let error = error.within(options.receipt.display());
+            let json = ReceiptOptions::failure_json(&error);
+            CheckedReceipt {
+                status: fault.status(),
+                rejection: Some(error),
+                facts: Vec::new(),
+                json,
+            }
+        }
+    })
+}
+
+fn check_bindings(
+    options: &ReceiptOptions,
+    statement: &CapturedStatement,
+    pack: Option<&UntrustedPack>,
+) -> Result<()> {
+    let identity = &*statement.verifier().identity;
+    if let Some(expected) = &options.verifier_identity {
+        ensure!(expected == identity, "the verifier: expected `{expected}`, found `{identity}`");
+    }
+    let Some(pack) = pack else { return Ok(()) };
+    statement.pack_manifest_digest.demand("it is about another pack", pack.manifest_digest())?;
+    // The receipt binds the manifest alone, so the files may have been changed beneath it since.
+    if statement.verdict.integrity_ok {
+        AuthenticatedPack::new(pack)
+            .map_err(|it| it.error)
+            .within("the pack is no longer whole")?;
+    }
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! What a run on the host records about itself, in each record's free-form `context`.
+
+use pairproof_canon::Result;
+use pairproof_canon::json::{self, Map, Value};
+use pairproof_canon::text::quoted;
+use serde::{Deserialize, Serialize};
+
+use super::Run;
+use crate::{Side, Sides};
+
+/// The key of a record's context that holds a [`HostContext`].
+const KEY: &str = "pairproof";
+const THINKING: &str = "thinking";
+const CUT_OFF: &str = "cut_off";
+
+/// Everything that affected one side's scores. Keys may be added, so unknown ones are passed over.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HostContext {
+    /// The data set's name.
+    pub task: String,
+    /// The model, for people: a pinned `hf://` id or a folder's name.
+    pub model: String,
+    /// The provider's name.
+    pub provider: String,
+    /// The provider's version.
+    pub provider_version: String,
+    /// The settings that both sides share. Their digest is the `configuration_digest`.
+    pub configuration: Map,
+    /// This side's own settings, as its provider reported them.
+    pub settings: Map,
+    /// How the worker was confined.
+    pub isolation: Isolation,
+    /// What the provider found doubtful about the records.
+    pub warnings: Vec<String>,
+}
+
+/// Which of a worker's restrictions the kernel enforced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Isolation {
+    /// It could read only its own model and the system's programs, and write nothing.
+    pub files: bool,
+    /// It could open no socket.
+    pub network: bool,
+}
+
+impl HostContext {
+    /// The context of a run that Pairproof made. It is the signer's word, like the rest of the run.
+    pub fn of(run: &Run) -> Option<Self> {
+        json::convert(run.records.first()?.context.get(KEY)?).ok()
+    }
+
+    /// A record's context that holds this, and what else is known of its generation.
+    pub fn to_context(&self, thinking: Option<&str>, cut_off: bool) -> Result<Value> {
+        let own = [
+            thinking.map(|text| (THINKING, text.into())),
+            cut_off.then_some((CUT_OFF, Value::Bool(true))),
+        ];
+        Ok(Value::object(own.into_iter().flatten().chain([(KEY, json::convert(self)?)])))
+    }
+
+    /// Says so if outputs were cut off before the model had finished.
+    pub fn cut_off_caveat(side: Side, run: &Run) -> Option<String> {
+        let contexts = run.records.iter().map(|record| &record.context);
+        let count = contexts.filter(|it| it.get(KEY).and(it.get(CUT_OFF)).is_some()).count();
+        (count > 0).then(|| {
+            format!(
+                "The {side} was cut off in {count} of {} answers. `--stop` ends an answer earlier, \
+                 and `--max-tokens` allows a longer one.",
+                run.records.len()
+            )
+        })
+    }
+
+    /// What a reader must know before trusting a comparison of these sides.
+    pub fn caveats(sides: Sides<&Self>) -> Vec<String> {
+        let show = |side: Side, key: &str| match sides[side].settings.get(key) {
+            None | Some(Value::Null) => "none".to_owned(),
+            Some(Value::String(text)) => quoted(text),
+            Some(other) => json::to_string(other).unwrap_or_default(),
+        };
+        let mut caveats = Vec::new();
+        for (key, what) in [
+            ("bos", "BOS handling: prompts begin with"),
+            ("appended", "special tokens: prompts end with"),
+            ("chat_template", "chat template: it is"),
+        ] {
+            let (old, new) = (show(Side::Baseline, key), show(Side::Subject, key));
+            if old != new {
+                caveats.push(format!(
+                    "The sides differ in {what} {old} for the baseline and {new} for the subject. \
+                     That alone can move scores."
+                ));
+            }
+        }
+        for side in Side::BOTH {
+            let Isolation { files, network } = sides[side].isolation;
+            let open =
+                [(files, "other files (no Landlock)"), (network, "the network (no seccomp)")];
+            caveats.extend(open.iter().filter(|(enforced, _)| !enforced).map(|(_, what)| {
+                format!("The system could not keep the {side}'s worker from {what}.")
+            }));
+            caveats.extend(sides[side].warnings.iter().map(|it| format!("For the {side}, {it}")));
+        }
+        caveats
+    }
+}

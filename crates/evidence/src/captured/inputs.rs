@@ -1,0 +1,174 @@
+//! From a request to a pack: read each input once, check it, compare, and seal.
+
+use std::path::{Path, PathBuf};
+
+use pairproof_canon::files::{self, RootedPath};
+use pairproof_canon::json::{self, Value};
+use pairproof_canon::{Context, Digest, PrivateKey, Result, error};
+use serde::Serialize;
+
+use super::comparison::Bindings;
+use super::manifest::{INVENTORY, PACK_LIMIT, POLICY, REPORT, REQUEST, RUNS};
+use super::{Comparison, Manifest, PAYLOAD_LIMIT, Policy, Request, Run, compare};
+use crate::pack::{CHECKSUMS, Files};
+use crate::{Side, Sides};
+
+/// A request's runs and policy, checked against it and against each other.
+#[derive(Debug)]
+pub struct Inputs {
+    /// The two runs.
+    pub runs: Sides<Run>,
+    /// The policy.
+    pub policy: Policy,
+    /// What a verifier pins.
+    pub digests: Digests,
+    files: Files,
+}
+
+/// The four digests that identify a comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Digests {
+    /// The baseline's run.
+    pub baseline_run_digest: Digest,
+    /// The policy.
+    pub policy_digest: Digest,
+    /// The normalized request.
+    pub request_digest: Digest,
+    /// The subject's run.
+    pub subject_run_digest: Digest,
+}
+
+/// Paths that replace a request's. They are relative to the working directory, not to the request.
+#[derive(Clone, Debug, Default)]
+pub struct Overrides {
+    /// The files of the runs.
+    pub runs: Sides<Option<PathBuf>>,
+    /// Where the evidence goes.
+    pub output: Option<PathBuf>,
+}
+
+impl Overrides {
+    /// Replaces the request's paths. The new ones must lie beneath its folder too.
+    pub fn apply(&self, request: &mut Request) -> Result<()> {
+        for side in Side::BOTH {
+            if let Some(path) = &self.runs[side] {
+                request.sides.get_mut(side).1 = beneath(request.root.path(), path)?;
+            }
+        }
+        if let Some(path) = &self.output {
+            request.output = beneath(request.root.path(), path)?;
+        }
+        Ok(())
+    }
+}
+
+/// Links may lead to the root, but what follows it is kept as written, to be opened without links.
+fn beneath(root: &Path, path: &Path) -> Result<RootedPath> {
+    let (resolved_root, absolute) = (files::resolve(root)?, std::path::absolute(path)?);
+    let is_root = |folder: &&Path| files::resolve(folder).is_ok_and(|it| it == resolved_root);
+    let inside = absolute.ancestors().find(is_root).and_then(|it| absolute.strip_prefix(it).ok());
+    let inside = inside.and_then(Path::to_str).and_then(|inside| inside.parse().ok());
+    inside.ok_or_else(|| {
+        error!(
+            "{}: not inside the request's folder", path.display();
+            hint: "use a path beneath {}", resolved_root.display()
+        )
+    })
+}
+
+impl Inputs {
+    /// Reads what a request names. The bytes that are hashed are the bytes that are used.
+    pub fn resolve(request: &Request) -> Result<Self> {
+        let root = &request.root;
+        let policy = Policy::parse(&root.read(&request.policy, PAYLOAD_LIMIT)?);
+        let policy = policy.within(root.join(&*request.policy).display())?;
+        let Sides { baseline, subject } = Sides::try_parallel(|side| -> Result<_> {
+            let (source, path) = &request.sides[side];
+            let run = source.import(&root.read(path, PAYLOAD_LIMIT)?);
+            let run = run.within(root.join(&**path).display())?;
+            Ok((json::to_line(&run)?, run))
+        })?;
+        let runs = Sides { baseline: baseline.1, subject: subject.1 };
+
+        let mut files = Files::default();
+        let run_digests = Sides {
+            baseline: files.add(RUNS.baseline, baseline.0),
+            subject: files.add(RUNS.subject, subject.0),
+        };
+        let normalized = request.normalize(run_digests, files.add(POLICY, json::to_line(&policy)?));
+        normalized.check(&runs, run_digests, &policy)?;
+        files.add(REQUEST, json::to_line(&normalized)?);
+        check_sizes(&files)?;
+        Ok(Self { runs, policy, digests: Digests::of(&files)?, files })
+    }
+
+    /// How many resampling draws the comparison takes.
+    pub fn planned_draws(&self) -> Result<u64> {
+        compare::planned_draws(
+            &self.policy,
+            self.runs.baseline.records.iter().map(|it| &it.metadata),
+        )
+    }
+
+    /// Compares the runs and makes the pack. Equal inputs and key give equal bytes.
+    pub fn seal(self, key: Option<&PrivateKey>, draw_budget: u64) -> Result<Sealed> {
+        compare::check_affordable(&self.policy, self.planned_draws()?, draw_budget)?;
+        let comparison = compare::compare(&self.runs, &self.policy, self.digests.bindings())?;
+        let mut files = self.files;
+        files.add(REPORT, json::to_line(&comparison)?);
+        files.add(CHECKSUMS, files.checksums());
+        let manifest = Manifest::describe(&files, key.map(|key| key.public().fingerprint()))?;
+        let manifest_digest = files.seal(json::to_line(&manifest)?, key)?;
+        check_sizes(&files)?;
+        Ok(Sealed { files, manifest, manifest_digest, comparison })
+    }
+}
+
+/// A whole pack that is not on disk yet.
+#[derive(Debug)]
+pub struct Sealed {
+    /// Its files.
+    pub files: Files,
+    /// Its manifest.
+    pub manifest: Manifest,
+    /// The digest that receipts name it by.
+    pub manifest_digest: Digest,
+    /// Its result.
+    pub comparison: Comparison,
+}
+
+/// Nothing is written that a verifier would refuse for its size.
+fn check_sizes(pack: &Files) -> Result<()> {
+    for (path, limit) in INVENTORY {
+        let size = pack.bytes(path).map_or(0, <[u8]>::len);
+        files::check_size(size as u64, limit).within(format_args!("the pack's {path}"))?;
+    }
+    files::check_size(pack.size(), PACK_LIMIT).within("the pack")
+}
+
+impl Digests {
+    pub(super) fn of(files: &Files) -> Result<Self> {
+        Ok(Self {
+            baseline_run_digest: files.digest(RUNS.baseline)?,
+            policy_digest: files.digest(POLICY)?,
+            request_digest: files.digest(REQUEST)?,
+            subject_run_digest: files.digest(RUNS.subject)?,
+        })
+    }
+
+    /// Each side's run.
+    pub fn runs(&self) -> Sides<Digest> {
+        Sides { baseline: self.baseline_run_digest, subject: self.subject_run_digest }
+    }
+
+    pub(super) fn bindings(&self) -> Bindings {
+        let Sides { baseline, subject } = self.runs();
+        Bindings { baseline, policy: self.policy_digest, subject }
+    }
+
+    pub(super) fn comparison_id(&self) -> Result<Digest> {
+        let mut preimage: json::Map = json::convert(self)?;
+        preimage.insert("kind", Value::from("captured"));
+        Digest::of_json(&preimage)
+    }
+}

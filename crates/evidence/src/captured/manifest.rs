@@ -1,0 +1,176 @@
+//! The layout of a captured pack, and the manifest that binds it.
+
+use pairproof_canon::files::{KIB, MIB};
+use pairproof_canon::json::{self, Value};
+use pairproof_canon::{Context, Digest, Result, checked_string, constant, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::{Captured, Digests, PAYLOAD_LIMIT};
+use crate::pack::{CHECKSUMS, Files, MANIFEST, SIGNATURE, UntrustedPack};
+use crate::rejection::{Classify, Rejection};
+use crate::{Sides, yaml::REQUEST_LIMIT};
+
+pub(super) const REQUEST: &str = "request.json";
+pub(super) const POLICY: &str = "inputs/policy.json";
+pub(super) const REPORT: &str = "reports/evaluation.report.json";
+pub(super) const RUNS: Sides<&str> =
+    Sides { baseline: "records/baseline.json", subject: "records/subject.json" };
+
+pub(super) const PACK_LIMIT: u64 = 384 * MIB;
+const CONTROL_LIMIT: u64 = 64 * KIB;
+
+/// Every file of a signed pack, with its size limit. An unsigned pack lacks the last.
+pub(super) const INVENTORY: [(&str, u64); 8] = [
+    (REQUEST, REQUEST_LIMIT),
+    (POLICY, PAYLOAD_LIMIT),
+    (RUNS.baseline, PAYLOAD_LIMIT),
+    (RUNS.subject, PAYLOAD_LIMIT),
+    (REPORT, PAYLOAD_LIMIT),
+    (CHECKSUMS, CONTROL_LIMIT),
+    (MANIFEST, CONTROL_LIMIT),
+    (SIGNATURE, CONTROL_LIMIT),
+];
+
+constant!(pub(super) PackFormat = "invarlock/evidence-pack-v2");
+constant!(ChecksumsPath = "checksums.sha256");
+constant!(SignaturePath = "manifest.signature.json");
+checked_string!(BareDigest, "64 lowercase hex digits", |text| Digest::from_hex(text).is_some());
+
+/// The file that a pack's signature covers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Manifest {
+    /// Whether the pack is signed.
+    pub authentication: Authentication,
+    checksums: ChecksumsPath,
+    checksums_sha256_digest: BareDigest,
+    /// The digest of the request, the runs and the policy together.
+    pub comparison_id: Digest,
+    files: Payloads,
+    format: PackFormat,
+    kind: Captured,
+    request_digest: Digest,
+    #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
+    signature: Option<SignaturePath>,
+    /// The signer's key.
+    #[serde(deserialize_with = "json::nullable")]
+    pub signing_key_fingerprint: Option<Digest>,
+}
+
+/// Whether a pack is signed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Authentication {
+    /// It can be verified.
+    Signed,
+    /// It can only be reported.
+    UnsignedLocal,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Payloads {
+    baseline: Payload,
+    policy: Payload,
+    report: Payload,
+    request: Payload,
+    subject: Payload,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Payload {
+    digest: Digest,
+    path: String,
+}
+
+/// Fails unless the pack's manifest says that it is captured evidence.
+pub fn identify(pack: &UntrustedPack) -> Result<(), Rejection> {
+    let check = || -> Result<()> {
+        let manifest: Value = json::from_slice(pack.manifest())?;
+        let part = |key| manifest.get(key).unwrap_or(&Value::Null);
+        json::convert::<PackFormat>(part("format")).within("unsupported `format`")?;
+        json::convert::<Captured>(part("kind")).within("unsupported `kind`").map(drop)
+    };
+    check().within(MANIFEST).or_malformed()
+}
+
+impl Manifest {
+    /// The one manifest that these payloads have under this signer.
+    pub(super) fn describe(files: &Files, signer: Option<Digest>) -> Result<Self> {
+        let payload =
+            |path: &str| files.digest(path).map(|digest| Payload { digest, path: path.into() });
+        let digests = Digests::of(files)?;
+        Ok(Self {
+            authentication: signer
+                .map_or(Authentication::UnsignedLocal, |_| Authentication::Signed),
+            checksums: ChecksumsPath::Tag,
+            checksums_sha256_digest: Digest::of(files.checksums()).hex().try_into()?,
+            comparison_id: digests.comparison_id()?,
+            files: Payloads {
+                baseline: payload(RUNS.baseline)?,
+                policy: payload(POLICY)?,
+                report: payload(REPORT)?,
+                request: payload(REQUEST)?,
+                subject: payload(RUNS.subject)?,
+            },
+            format: PackFormat::Tag,
+            kind: Captured::Tag,
+            request_digest: digests.request_digest,
+            signature: signer.map(|_| SignaturePath::Tag),
+            signing_key_fingerprint: signer,
+        })
+    }
+
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
+        let manifest: Self = json::from_canonical_line(bytes)?;
+        let signed = manifest.authentication == Authentication::Signed;
+        ensure!(
+            signed == manifest.signature.is_some()
+                && signed == manifest.signing_key_fingerprint.is_some(),
+            "`authentication`, `signature` and `signing_key_fingerprint` disagree"
+        );
+        for (path, payload) in manifest.payloads() {
+            ensure!(payload.path == path, "`files` must name `{path}`");
+        }
+        Ok(manifest)
+    }
+
+    /// The files that this pack must hold, and nothing else.
+    pub(super) fn inventory(&self) -> &'static [(&'static str, u64)] {
+        &INVENTORY[..INVENTORY.len() - usize::from(self.signature.is_none())]
+    }
+
+    pub(super) fn check_payloads(&self, files: &Files) -> Result<()> {
+        self.payloads().into_iter().try_for_each(|(path, payload)| {
+            payload.digest.demand(
+                format_args!("{path} is not the file that the manifest binds"),
+                files.digest(path)?,
+            )
+        })
+    }
+
+    /// Checks everything in the manifest and the checksums file that follows from the payloads.
+    pub(super) fn check_derived(&self, files: &Files) -> Result<()> {
+        ensure!(
+            files.bytes(CHECKSUMS)? == files.checksums(),
+            "{CHECKSUMS} does not list the pack's files"
+        );
+        let derived = Self::describe(files, self.signing_key_fingerprint)?;
+        match json::first_difference(&json::convert(&derived)?, &json::convert(self)?) {
+            Some(difference) => pairproof_canon::bail!("{MANIFEST}: {difference}"),
+            None => Ok(()),
+        }
+    }
+
+    fn payloads(&self) -> [(&str, &Payload); 5] {
+        let Payloads { baseline, policy, report, request, subject } = &self.files;
+        [
+            (REQUEST, request),
+            (POLICY, policy),
+            (RUNS.baseline, baseline),
+            (RUNS.subject, subject),
+            (REPORT, report),
+        ]
+    }
+}

@@ -1,0 +1,73 @@
+//! Captured evidence: two runs of results, a policy, and the comparison that follows from them.
+//!
+//! A [`Request`] is resolved into [`Inputs`], which are sealed into a pack. A pack that is read back
+//! is an [`UntrustedPack`](crate::pack::UntrustedPack), then an [`AuthenticatedPack`], then a
+//! [`VerifiedPack`]. Only the check in between can make each from the one before.
+
+mod adapter;
+mod authenticate;
+mod case_set;
+mod compare;
+mod comparison;
+mod host;
+mod inputs;
+mod manifest;
+mod pairing;
+mod policy;
+mod projection;
+mod request;
+mod run;
+mod service;
+mod statement;
+mod trust;
+mod verify;
+
+pub use adapter::RunSource;
+pub use authenticate::AuthenticatedPack;
+pub use case_set::{Case, CaseSet};
+pub use compare::{DEFAULT_DRAW_BUDGET, check_affordable, planned_draws};
+pub use comparison::{Assurance, Comparison, Decision, Interval, Method, Row};
+pub use host::{HostContext, Isolation};
+pub use inputs::{Digests, Inputs, Overrides, Sealed};
+pub use manifest::{Authentication, Manifest, identify};
+pub use pairing::{Pair, Pairing, Scope};
+pub use policy::{Direction, Kind, Measure, Metric, NllBinding, Policy};
+pub use request::Request;
+pub use run::{Likelihood, Name, Record, Run, Source, Tags};
+pub use statement::{CapturedStatement, PolicyVerdict, Verdict};
+pub use trust::{Anchors, Trust, TrustProfile};
+pub use verify::{Failure, ReplayStatus, VerifiedPack};
+
+/// The largest run, policy, comparison or imported file.
+pub const PAYLOAD_LIMIT: u64 = 128 * pairproof_canon::files::MIB;
+/// The most records that a run may hold.
+pub const MAX_RECORDS: usize = 50_000;
+
+pairproof_canon::constant!(pub Captured = "captured");
+
+/// Fails unless `count` of `what` lies in `range`.
+fn check_count(
+    what: &str,
+    count: usize,
+    range: std::ops::RangeInclusive<usize>,
+) -> pairproof_canon::Result<()> {
+    pairproof_canon::ensure!(
+        range.contains(&count),
+        "there must be {} to {} {what}, not {count}",
+        range.start(),
+        range.end()
+    );
+    Ok(())
+}
+
+/// Fails on the first name that occurs twice.
+fn check_unique<'a>(
+    what: &str,
+    mut names: impl Iterator<Item = &'a Name>,
+) -> pairproof_canon::Result<()> {
+    let mut seen = std::collections::HashSet::new();
+    match names.find(|name| !seen.insert(*name)) {
+        Some(name) => pairproof_canon::bail!("duplicate {what} `{name}`"),
+        None => Ok(()),
+    }
+}

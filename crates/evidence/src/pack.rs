@@ -1,0 +1,222 @@
+//! What every pack has: a closed inventory, a checksums file, and a signed manifest.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use pairproof_canon::files::{self, Access, Destination, EntryKind, KIB, Root};
+use pairproof_canon::text::quoted;
+use pairproof_canon::{Context, Digest, PrivateKey, PublicKey, Result, Signature};
+use pairproof_canon::{bail, constant, ensure, error, json};
+use serde::{Deserialize, Serialize};
+
+use crate::rejection::{Classify, Rejection};
+
+/// The file that binds all others, and that the signature covers.
+pub const MANIFEST: &str = "manifest.json";
+/// The manifest's signature.
+pub const SIGNATURE: &str = "manifest.signature.json";
+/// The payloads' digests, as `sha256sum` writes them.
+pub const CHECKSUMS: &str = "checksums.sha256";
+
+/// The largest manifest of any family.
+const MANIFEST_LIMIT: u64 = 256 * KIB;
+const MAX_ENTRIES: usize = 256;
+
+/// A folder that claims to be a pack. Only its manifest has been read, and nothing is checked.
+#[derive(Debug)]
+pub struct UntrustedPack {
+    root: Root,
+    manifest: Vec<u8>,
+}
+
+impl UntrustedPack {
+    /// Opens a pack. The outer error is the caller's mistake; the inner one is the pack's.
+    pub fn open(path: &Path) -> Result<Result<Self, Rejection>> {
+        let path: std::path::PathBuf = path.components().collect();
+        ensure!(
+            !path.is_symlink(), "{}: the evidence is a symbolic link", path.display();
+            hint: "name the folder itself"
+        );
+        let root = Root::open(&path)?;
+        let name = MANIFEST.parse()?;
+        if root.look(&name)?.is_none() {
+            let error = error!("{}: not an evidence folder: it has no {MANIFEST}", path.display());
+            let inner = root.join("evidence");
+            return Err(match inner.join(MANIFEST).exists() {
+                true => error.with_hint(format_args!("did you mean {}?", inner.display())),
+                false => error,
+            });
+        }
+        Ok(root.read(&name, MANIFEST_LIMIT).or_malformed().map(|manifest| Self { root, manifest }))
+    }
+
+    /// The folder, as the caller named it.
+    pub fn path(&self) -> &Path {
+        self.root.path()
+    }
+
+    /// The manifest's bytes.
+    pub fn manifest(&self) -> &[u8] {
+        &self.manifest
+    }
+
+    /// The digest by which receipts name this pack.
+    pub fn manifest_digest(&self) -> Digest {
+        Digest::of(&self.manifest)
+    }
+
+    /// Fails if `path`, the caller's own `what`, lies inside the pack.
+    pub fn keep_outside(&self, what: &str, path: &Path) -> Result<()> {
+        ensure!(
+            !files::is_inside(path, self.path())?,
+            "{}: the {what} lies inside the evidence", path.display();
+            hint: "evidence is never changed, and never vouches for itself: use a place outside it"
+        );
+        Ok(())
+    }
+
+    /// Reads each file once, after checking that the pack holds the manifest, these files within
+    /// their size limits, their folders, and nothing else.
+    pub(crate) fn read(&self, inventory: &[(&str, u64)], total_limit: u64) -> Result<Files> {
+        let mut total = 0;
+        let found = self.root.walk(MAX_ENTRIES).within("the pack")?;
+        for (path, kind) in &found {
+            let folder = format!("{path}/");
+            let limit = inventory.iter().find(|(listed, _)| listed == path).map(|entry| entry.1);
+            match (kind, limit) {
+                (EntryKind::File(size), Some(limit)) => {
+                    files::check_size(*size, limit).within(path)?;
+                    total += size;
+                }
+                (EntryKind::Folder, _) if inventory.iter().any(|it| it.0.starts_with(&folder)) => {}
+                (EntryKind::Link, _) => bail!("{} is a symbolic link", quoted(path)),
+                (_, Some(_)) => bail!("{} is not a regular file", quoted(path)),
+                (_, None) => bail!("{} does not belong in the pack", quoted(path)),
+            }
+        }
+        files::check_size(total, total_limit).within("the pack")?;
+        let mut files = Files::default();
+        for (path, limit) in inventory.iter().filter(|(path, _)| *path != MANIFEST) {
+            ensure!(found.iter().any(|(name, _)| name == path), "`{path}` is missing");
+            files.add(path, self.root.read(&path.parse()?, *limit)?);
+        }
+        Ok(files)
+    }
+}
+
+/// A pack's files in memory, each with its digest.
+#[derive(Debug, Default)]
+pub struct Files(BTreeMap<String, (Vec<u8>, Digest)>);
+
+impl Files {
+    pub(crate) fn add(&mut self, path: &str, bytes: Vec<u8>) -> Digest {
+        let digest = Digest::of(&bytes);
+        self.0.insert(path.to_owned(), (bytes, digest));
+        digest
+    }
+
+    pub(crate) fn bytes(&self, path: &str) -> Result<&[u8]> {
+        Ok(&self.entry(path)?.0)
+    }
+
+    pub(crate) fn digest(&self, path: &str) -> Result<Digest> {
+        Ok(self.entry(path)?.1)
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        self.0.values().map(|(bytes, _)| bytes.len() as u64).sum()
+    }
+
+    /// What the checksums file holds: every file but the three that control the pack.
+    pub(crate) fn checksums(&self) -> Vec<u8> {
+        let payloads =
+            self.0.iter().filter(|it| ![MANIFEST, SIGNATURE, CHECKSUMS].contains(&&**it.0));
+        payloads
+            .flat_map(|(path, (_, digest))| format!("{}  {path}\n", digest.hex()).into_bytes())
+            .collect()
+    }
+
+    /// Adds the manifest and, given a key, its signature. Returns the manifest's digest.
+    pub(crate) fn seal(&mut self, manifest: Vec<u8>, key: Option<&PrivateKey>) -> Result<Digest> {
+        if let Some(key) = key {
+            let signature = SignatureFile {
+                algorithm: Ed25519::Tag,
+                format: SignatureFormat::Tag,
+                public_key: PemKey::new(&key.public())?,
+                signature: Base64Signature {
+                    encoding: Base64::Tag,
+                    value: key.sign(&manifest).to_base64(),
+                },
+                signing_key_fingerprint: key.public().fingerprint(),
+            };
+            self.add(SIGNATURE, json::to_line(&signature)?);
+        }
+        Ok(self.add(MANIFEST, manifest))
+    }
+
+    /// Checks that the signature file signs `manifest` with the key that the manifest names.
+    pub(crate) fn check_signature(&self, manifest: &[u8], named: Digest) -> Result<(), Rejection> {
+        let read = self.bytes(SIGNATURE).and_then(json::from_canonical_line);
+        let file: SignatureFile = read.within(SIGNATURE).or_malformed()?;
+        let check = || {
+            let key = file.public_key.decode()?;
+            key.verify(manifest, &Signature::from_base64(&file.signature.value)?)?;
+            key.fingerprint().demand("the fingerprint of its key", file.signing_key_fingerprint)?;
+            named.demand("the signer that the manifest names", key.fingerprint())
+        };
+        check().within(SIGNATURE).or_tampered()
+    }
+
+    /// Writes the pack, whole or not at all.
+    pub fn publish(&self, destination: &Destination) -> Result<()> {
+        let files = self.0.iter().map(|(path, (bytes, _))| (&**path, &**bytes, Access::ReadOnly));
+        destination.publish_folder(files)
+    }
+
+    fn entry(&self, path: &str) -> Result<&(Vec<u8>, Digest)> {
+        self.0.get(path).ok_or_else(|| error!("`{path}` is missing"))
+    }
+}
+
+constant!(pub(crate) Ed25519 = "ed25519");
+constant!(SignatureFormat = "invarlock/evidence-pack-signature-v1");
+constant!(Pem = "pem");
+constant!(Base64 = "base64");
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SignatureFile {
+    algorithm: Ed25519,
+    format: SignatureFormat,
+    public_key: PemKey,
+    signature: Base64Signature,
+    signing_key_fingerprint: Digest,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Base64Signature {
+    encoding: Base64,
+    value: String,
+}
+
+/// A public key as signed files embed it.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PemKey {
+    encoding: Pem,
+    value: String,
+}
+
+impl PemKey {
+    pub(crate) fn new(key: &PublicKey) -> Result<Self> {
+        Ok(Self { encoding: Pem::Tag, value: key.to_pem()? })
+    }
+
+    /// Nothing signs this text, so only its one exact spelling is taken.
+    pub(crate) fn decode(&self) -> Result<PublicKey> {
+        let key = PublicKey::from_pem(self.value.as_bytes())?;
+        ensure!(key.to_pem()? == self.value, "the public key is not three lines of PEM");
+        Ok(key)
+    }
+}

@@ -1,0 +1,168 @@
+//! A data set: the prompts that both models are given, and the text expected after each.
+
+use std::collections::HashMap;
+
+use pairproof_canon::json::{Map, Value};
+use pairproof_canon::text::{listed, quoted};
+use pairproof_canon::{Context, Result, bail, ensure, error};
+
+use crate::table::{Row, Table};
+use crate::template::{Template, cell};
+
+/// How a table's rows become examples.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct DataOptions {
+    /// The column of the prompt, if it has no usual name.
+    pub input_field: Option<String>,
+    /// The column of the expected text, if it has no usual name.
+    pub expected_field: Option<String>,
+    /// The column of the id, if it is not `id`. Without one, rows are numbered.
+    pub id_field: Option<String>,
+    /// A template for the prompt, with `{column}` placeholders.
+    pub prompt: Option<String>,
+    /// A template for the expected text.
+    pub target: Option<String>,
+    /// How many leading rows are worked examples rather than records.
+    pub shots: usize,
+    /// The most records to take.
+    pub limit: Option<usize>,
+}
+
+/// One row, as text.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Example {
+    /// The file and line, for messages.
+    pub place: String,
+    /// Unique among the records.
+    pub id: String,
+    /// What the model is given.
+    pub prompt: String,
+    /// What should follow.
+    pub expected: String,
+    /// The tags that were asked for, where the row has them.
+    pub tags: Map<String>,
+}
+
+/// A table's rows, split into worked examples and records.
+#[derive(Debug)]
+pub struct DataSet {
+    /// They precede every prompt, and are not scored.
+    pub shots: Vec<Example>,
+    /// They are scored.
+    pub records: Vec<Example>,
+}
+
+impl DataSet {
+    /// Builds the examples. `tags` are looked up among the columns and in a `metadata` object;
+    /// `structured` lets the expected value be an array or an object.
+    pub fn new(
+        table: &Table,
+        options: &DataOptions,
+        tags: &[&str],
+        structured: bool,
+    ) -> Result<Self> {
+        let layout = Layout::new(table, options).within(&table.origin)?;
+        let wanted = options.shots.saturating_add(options.limit.unwrap_or(usize::MAX));
+        let example = |(index, row): (usize, &Row)| {
+            let place = format!("{}: {}", table.origin, row.place);
+            layout.example(index, row, place.clone(), tags, structured).within(place)
+        };
+        let mut shots: Vec<_> =
+            table.rows.iter().take(wanted).enumerate().map(example).collect::<Result<_>>()?;
+        ensure!(
+            shots.len() > options.shots,
+            "{}: no record is left after {} shots", table.origin, options.shots;
+            hint: "shots are the first rows of the file, and are not scored"
+        );
+        let records = shots.split_off(options.shots);
+
+        let mut seen = HashMap::new();
+        for (record, row) in records.iter().zip(&table.rows[options.shots..]) {
+            if let Some(first) = seen.insert(&record.id, &row.place) {
+                bail!(
+                    "{}: duplicate id {}, first used on {first}", record.place, quoted(&record.id);
+                    hint: "ids pair the two sides' results: make them unique, or use `--id-field`"
+                );
+            }
+        }
+        for tag in tags {
+            let is_used = records.iter().any(|record| record.tags.get(tag).is_some());
+            ensure!(is_used, "{}: no record has a column `{tag}` to slice by", table.origin);
+        }
+        Ok(Self { shots, records })
+    }
+}
+
+struct Layout<'a> {
+    prompt: Template,
+    expected: Template,
+    id: Option<&'a str>,
+}
+
+impl<'a> Layout<'a> {
+    fn new(table: &'a Table, options: &DataOptions) -> Result<Self> {
+        let text = |template: &Option<String>,
+                    field: &Option<String>,
+                    usual: [&str; 3],
+                    flags: [&str; 2]| {
+            if let Some(template) = template {
+                ensure!(field.is_none(), "`{}` and `{}` exclude each other", flags[0], flags[1]);
+                return Template::parse(template, table).within(format_args!("`{}`", flags[0]));
+            }
+            let column = table.choose(field.as_deref(), &usual, flags[1])?;
+            column.map(Template::column).ok_or_else(|| {
+                error!(
+                    "there is no column `{}`, `{}` or `{}`; the columns are {}",
+                    usual[0], usual[1], usual[2], listed(table.columns());
+                    hint: "name one with `{}`, or write a template with `{}`", flags[1], flags[0]
+                )
+            })
+        };
+        let usual = ["prompt", "question", "input"];
+        let prompt =
+            text(&options.prompt, &options.input_field, usual, ["--prompt", "--input-field"])?;
+        ensure!(
+            prompt.has_columns(), "`--prompt` has no placeholder, so every prompt would be the same";
+            hint: "name a column in braces, as in `Q: {{question}}`"
+        );
+        let usual = ["expected", "answer", "target"];
+        Ok(Self {
+            prompt,
+            expected: text(
+                &options.target,
+                &options.expected_field,
+                usual,
+                ["--target", "--expected-field"],
+            )?,
+            id: table.choose(options.id_field.as_deref(), &["id"], "--id-field")?,
+        })
+    }
+
+    fn example(
+        &self,
+        index: usize,
+        row: &Row,
+        place: String,
+        tags: &[&str],
+        structured: bool,
+    ) -> Result<Example> {
+        let tag = |key: &str| {
+            let nested = || row.cells.get("metadata")?.get(key);
+            match row.cells.get(key).or_else(nested)? {
+                Value::Null => None,
+                Value::String(text) => Some(text.clone()),
+                other => pairproof_canon::json::to_string(other).ok(),
+            }
+        };
+        Ok(Example {
+            place,
+            id: self
+                .id
+                .map_or_else(|| Ok(format!("record/{index:08}")), |id| cell(row, id, false))?,
+            prompt: self.prompt.render(row, false)?,
+            expected: self.expected.render(row, structured)?,
+            tags: tags.iter().filter_map(|key| Some((*key, tag(key)?))).collect(),
+        })
+    }
+}

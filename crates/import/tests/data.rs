@@ -1,0 +1,74 @@
+//! Reading data sets as people save them.
+#![cfg(test)]
+
+use pairproof_canon::Result;
+use pairproof_import::{DataOptions, DataSet, Table, unescape};
+
+const CLEAN: &str = "{\"id\":1,\"question\":\" é\\r\\n\",\"answer\":4}\n{\"id\":\"b\",\"question\":\"q\",\"answer\":\" a \"}\n";
+
+fn read(bytes: &[u8], change: impl Fn(&mut DataOptions)) -> Result<Vec<[String; 3]>> {
+    let mut options = DataOptions::default();
+    change(&mut options);
+    let data = DataSet::new(&Table::parse(bytes, "data", 100)?, &options, &[], false)?;
+    Ok(data.records.into_iter().map(|it| [it.id, it.prompt, it.expected]).collect())
+}
+
+#[test]
+fn a_resaved_file_gives_the_same_text() {
+    let utf16 = |unit: fn(u16) -> [u8; 2], text: &str| text.encode_utf16().flat_map(unit).collect();
+    let variants: [Vec<u8>; 8] = [
+        CLEAN.into(),
+        format!("\u{feff}{CLEAN}").into(),
+        CLEAN.replace('\n', "\r\n\r\n").into(),
+        CLEAN.replace('\n', "\r").into(),
+        CLEAN.replace("question", " Question").replace("\"id\"", "\"ID\"").into(),
+        format!("[\n{}]", CLEAN.replacen('\n', ",\n", 1)).into(),
+        utf16(u16::to_le_bytes, &format!("\u{feff}{CLEAN}")),
+        utf16(u16::to_be_bytes, CLEAN),
+    ];
+    for bytes in variants {
+        assert_eq!(read(&bytes, |_| ()).unwrap(), [["1", " é\r\n", "4"], ["b", "q", " a "]]);
+    }
+}
+
+#[test]
+fn templates_shots_and_limits() {
+    let rows = b"{\"q\":\"a\"}\n{\"q\":\"{q}\"}\n{\"q\":\"c\"}";
+    let records = read(rows, |options| {
+        options.prompt = Some(unescape(r"{{{q}}}\n\\n"));
+        options.target = Some(" {q}".into());
+        (options.shots, options.limit) = (1, Some(1));
+    });
+    assert_eq!(records.unwrap(), [["record/00000001", "{{q}}\n\\n", " {q}"]]);
+}
+
+#[test]
+fn what_is_wrong_or_ambiguous_is_named() {
+    for (text, message) in [
+        ("", "data: there are no records"),
+        (
+            "{\"prompt\":\"a\",\"input\":\"b\"}",
+            "data: the columns `input`, `prompt` could each be meant",
+        ),
+        (
+            "{\"text\":\"a\"}",
+            "data: there is no column `prompt`, `question` or `input`; the columns are `text`",
+        ),
+        (
+            &format!("{CLEAN}\n{{\"id\":3,\"question\":\"q\"}}"),
+            "data: line 4: the column `answer` is missing",
+        ),
+        (&CLEAN.replace("\"b\"", "\"1\""), "data: line 2: duplicate id `1`, first used on line 1"),
+        (
+            &CLEAN.replace(":4", ":[4]"),
+            "data: line 1: the column `answer` holds an array, not text",
+        ),
+        (&format!("{CLEAN}id,answer"), "data: line 3, column 1: expected a JSON value, found `i`"),
+    ] {
+        assert_eq!(read(text.as_bytes(), |_| ()).unwrap_err().message(), message);
+    }
+    assert_eq!(
+        read(b"\n\xe9", |_| ()).unwrap_err().message(),
+        "data: line 2: the text is not UTF-8"
+    );
+}

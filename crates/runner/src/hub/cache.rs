@@ -1,0 +1,161 @@
+//! The standard cache: `blobs/HASH` holds the bytes, `snapshots/COMMIT/NAME` links to them, and
+//! `refs/REVISION` names a commit.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use pairproof_canon::{Context, Result, bail, ensure, error};
+use sha2::digest::DynDigest;
+
+use super::{client::RemoteFile, has_weights, is_hex, is_wanted};
+use crate::observer::{Event, Observer, Silent, pump};
+use crate::variable;
+
+/// How many requests in a row may bring nothing new before a download fails.
+const ATTEMPTS: usize = 3;
+
+pub(super) struct Cache {
+    folder: PathBuf,
+    locks: PathBuf,
+}
+
+impl Cache {
+    pub(super) fn new(repository: &str) -> Result<Self> {
+        let root = match variable("HF_HUB_CACHE").or_else(|| variable("HUGGINGFACE_HUB_CACHE")) {
+            Some(root) => root.into(),
+            None => super::home()?.join("hub"),
+        };
+        let name = format!("models--{}", repository.replace('/', "--"));
+        Ok(Self { folder: root.join(&name), locks: root.join(".locks").join(name) })
+    }
+
+    pub(super) fn snapshot(&self, commit: &str) -> PathBuf {
+        self.folder.join("snapshots").join(commit)
+    }
+
+    pub(super) fn holds(&self, commit: &str, file: &RemoteFile) -> bool {
+        has_size(&self.snapshot(commit).join(&file.name), file.size)
+    }
+
+    /// The commit and the wanted files that are cached for a revision.
+    pub(super) fn lookup(&self, revision: &str) -> Result<(String, Vec<String>)> {
+        let named = fs::read_to_string(self.folder.join("refs").join(revision));
+        let commit = named.map_or(revision.to_owned(), |commit| commit.trim().to_owned());
+        let entries = fs::read_dir(self.snapshot(&commit)).into_iter().flatten().flatten();
+        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
+        let names: Vec<String> = names.filter(|name| is_wanted(name)).collect();
+        ensure!(is_hex(&commit, 40) && has_weights(&names), "the model is not in the cache");
+        Ok((commit, names))
+    }
+
+    /// Notes what a branch or tag pointed to. This only serves offline use, so a read-only cache
+    /// is no error.
+    pub(super) fn remember(&self, revision: &str, commit: &str) {
+        let path = self.folder.join("refs").join(revision);
+        if revision != commit && fs::read_to_string(&path).ok().as_deref() != Some(commit) {
+            let _ = create_parent(&path).map(|()| fs::write(&path, commit));
+        }
+    }
+
+    /// Downloads a file unless its bytes are there, and links it into a snapshot.
+    pub(super) fn store<R: Read>(
+        &self,
+        commit: &str,
+        file: &RemoteFile,
+        open: impl Fn(u64) -> Result<(u64, R)>,
+        observer: &dyn Observer,
+    ) -> Result<()> {
+        let _lock = self.lock(&file.blob, observer)?;
+        let (blob, link) =
+            (self.folder.join("blobs").join(&file.blob), self.snapshot(commit).join(&file.name));
+        if has_size(&blob, file.size) {
+            observer.event(Event::Advance(file.size));
+        } else {
+            let partial = blob.with_extension("incomplete");
+            create_parent(&partial)?;
+            let opened = File::options().read(true).append(true).create(true).open(&partial);
+            let mut bytes = opened.within(partial.display())?;
+            receive(&mut bytes, file.size, open, observer)?;
+            if !matches_hash(&mut bytes, file)? {
+                fs::remove_file(&partial)?;
+                bail!("the download does not have the hash that the Hub lists"; hint: "try again");
+            }
+            bytes.sync_all()?;
+            fs::rename(partial, &blob)?;
+        }
+        if !self.holds(commit, file) {
+            create_parent(&link)?;
+            let _ = fs::remove_file(&link);
+            std::os::unix::fs::symlink(Path::new("../../blobs").join(&file.blob), &link)
+                .within(link.display())?;
+        }
+        Ok(())
+    }
+
+    /// The lock that the Hub's Python client takes too.
+    fn lock(&self, blob: &str, observer: &dyn Observer) -> Result<File> {
+        let path = self.locks.join(format!("{blob}.lock"));
+        create_parent(&path)?;
+        let lock = File::options().append(true).create(true).open(&path).within(path.display())?;
+        // A file system without locks leaves the hash check as the guard.
+        while matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
+            observer.proceed()?;
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        Ok(lock)
+    }
+}
+
+/// Appends to `bytes` until it has `size`, taking up whatever an earlier attempt left.
+fn receive<R: Read>(
+    bytes: &mut File,
+    size: u64,
+    open: impl Fn(u64) -> Result<(u64, R)>,
+    observer: &dyn Observer,
+) -> Result<()> {
+    let (mut furthest, mut fruitless) = (bytes.metadata()?.len(), 0);
+    observer.event(Event::Advance(furthest));
+    while bytes.metadata()?.len() < size {
+        let attempt = open(bytes.metadata()?.len()).and_then(|(offset, body)| {
+            bytes.set_len(offset)?;
+            pump(body.take(size - offset), observer, |piece| Ok(bytes.write_all(piece)?))
+        });
+        observer.proceed()?;
+        let reached = bytes.metadata()?.len();
+        fruitless = if reached > furthest { 0 } else { fruitless + 1 };
+        furthest = furthest.max(reached);
+        if fruitless == ATTEMPTS {
+            let cause =
+                attempt.err().unwrap_or_else(|| error!("it ends after {reached} of {size} bytes"));
+            return Err(cause.with_hint("the same command takes the download up again"));
+        }
+    }
+    Ok(())
+}
+
+fn matches_hash(bytes: &mut File, file: &RemoteFile) -> Result<bool> {
+    let mut hasher: Box<dyn DynDigest> = Box::new(sha2::Sha256::default());
+    if is_hex(&file.blob, 40) {
+        hasher = Box::new(sha1::Sha1::default());
+        hasher.update(format!("blob {}\0", file.size).as_bytes());
+    }
+    bytes.rewind()?;
+    pump(bytes, &Silent, |piece| {
+        hasher.update(piece);
+        Ok(())
+    })?;
+    Ok(hex::encode(hasher.finalize()) == file.blob)
+}
+
+fn has_size(path: &Path, size: u64) -> bool {
+    path.metadata().is_ok_and(|metadata| metadata.len() == size)
+}
+
+fn create_parent(path: &Path) -> Result<()> {
+    let parent = pairproof_canon::files::parent(path);
+    fs::create_dir_all(parent)
+        .within(parent.display())
+        .hint("`HF_HOME` chooses where models are kept")
+}

@@ -1,0 +1,188 @@
+//! A model as the user names it, and as files on disk with a digest.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use pairproof_abi::Artifact;
+use pairproof_canon::{Context, Digest, Hasher, Result, bail, ensure, files};
+
+use crate::tree::{self, ModelFile};
+use crate::{Event, HubId, Observer, Unit, hub};
+
+/// A model as the user names it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ModelRef {
+    /// `hf://owner/name[@revision]`
+    Hub(HubId),
+    /// A Hugging Face snapshot on disk.
+    Folder(PathBuf),
+    /// A GGUF file.
+    Gguf(PathBuf),
+}
+
+impl ModelRef {
+    /// Tells what an argument names, without reading or downloading it.
+    pub fn parse(argument: &OsStr) -> Result<Self> {
+        let (path, text) = (Path::new(argument), argument.to_string_lossy());
+        if let Some(id) = text.strip_prefix("hf://") {
+            return id.parse().map(Self::Hub);
+        }
+        if !path.exists() {
+            let id = text.strip_prefix("https://huggingface.co/").unwrap_or(&text);
+            ensure!(
+                id.parse::<HubId>().is_err(), "{text}: no such file or folder";
+                hint: "for a model on the Hugging Face Hub, write `hf://{id}`"
+            );
+            bail!("{text}: no such file or folder");
+        }
+        if path.is_dir() {
+            ensure!(
+                path.join("config.json").exists(), "{text}: not a model folder: it has no config.json";
+                hint: "name the folder that holds config.json, tokenizer.json and the weights"
+            );
+            return Ok(Self::Folder(path.into()));
+        }
+        ensure!(
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf")),
+            "{text}: not a model";
+            hint: "a model is a folder, a .gguf file or `hf://owner/name`; for results, see `pairproof evaluate`"
+        );
+        Ok(Self::Gguf(path.into()))
+    }
+
+    /// The format that a provider must be able to load.
+    pub fn format(&self) -> &'static str {
+        match self {
+            Self::Hub(_) | Self::Folder(_) => "hf_snapshot",
+            Self::Gguf(_) => "gguf",
+        }
+    }
+
+    /// Downloads the model if need be, and hashes it.
+    pub fn resolve(&self, observer: &dyn Observer) -> Result<Model> {
+        let base_name = |path: &Path| -> Result<String> {
+            let path = std::path::absolute(path)?;
+            let path = if path.file_name().is_some() { path } else { files::resolve(&path)? };
+            Ok(path.file_name().unwrap_or_default().to_string_lossy().into_owned())
+        };
+        let (label, folder, names) = match self {
+            Self::Hub(id) => {
+                let snapshot = hub::fetch(id, observer).within(id)?;
+                (snapshot.pinned.to_string(), snapshot.folder, snapshot.files)
+            }
+            Self::Folder(path) => (base_name(path)?, path.clone(), tree::list(path)?),
+            Self::Gguf(path) => {
+                (base_name(path)?, files::parent(path).into(), vec![base_name(path)?])
+            }
+        };
+        let folder = files::resolve(&folder)?;
+        let files = names.iter().map(|name| ModelFile::new(&folder, name.clone()));
+        let files = files.collect::<Result<Vec<_>>>()?;
+
+        let (activity, total) = (format!("Hashing {label}"), files.iter().map(|it| it.size).sum());
+        observer.event(Event::Begin { activity: &activity, total, unit: Unit::Bytes });
+        let digest = match (self, &files[..]) {
+            (Self::Gguf(_), [file]) => {
+                let mut hasher = Hasher::default();
+                file.hash_into(&mut hasher, observer).map(|()| hasher.finish())?
+            }
+            _ => tree::digest(&files, observer)?,
+        };
+        observer.event(Event::End);
+        let artifact = Artifact { format: self.format().to_owned(), folder, files: names };
+        Ok(Model { label, digest, artifact, files })
+    }
+}
+
+/// A model on disk.
+#[derive(Clone, Debug)]
+pub struct Model {
+    /// A pinned `hf://` id, or a file's or folder's own name. It never holds a path.
+    pub label: String,
+    /// The checkpoint tree's digest, or a single file's.
+    pub digest: Digest,
+    /// What a provider is told.
+    pub artifact: Artifact,
+    files: Vec<ModelFile>,
+}
+
+impl Model {
+    /// Fails if a file is no longer the one that was hashed.
+    pub fn check_unchanged(&self) -> Result<()> {
+        for file in &self.files {
+            let now =
+                ModelFile::new(&self.artifact.folder, file.name.clone()).within(&self.label)?;
+            ensure!(
+                now == *file, "{}: {} changed during the run", self.label, file.name;
+                hint: "compare a copy that nothing writes to"
+            );
+        }
+        Ok(())
+    }
+
+    /// What this model's worker may read when it is compared with `other`: its own files, but no key
+    /// that lies among them, and not the other model if that is a folder inside this one.
+    pub fn readable(&self, other: &Self) -> impl Iterator<Item = &Path> {
+        let nested = other.artifact.folder.strip_prefix(&self.artifact.folder).ok();
+        let is_others = move |name: &Path| {
+            let inside = nested.and_then(|nested| name.strip_prefix(nested).ok());
+            self.digest != other.digest
+                && inside.is_some_and(|inside| {
+                    other.files.iter().any(|it| Path::new(&it.name) == inside)
+                })
+        };
+        let own = self.files.iter().filter(move |file| !is_others(Path::new(&file.name)));
+        own.map(|file| &*file.resolved).filter(|path| path.extension() != Some("pem".as_ref()))
+    }
+
+    /// Where its files really are.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|file| &*file.resolved)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::Silent;
+
+    fn resolve(path: &Path) -> Model {
+        ModelRef::parse(path.as_os_str()).unwrap().resolve(&Silent).unwrap()
+    }
+
+    #[test]
+    fn a_linked_file_counts_as_its_contents_and_logs_do_not_count() {
+        let root = tempfile::tempdir().unwrap();
+        let (plain, linked) = (root.path().join("plain"), root.path().join("linked"));
+        fs::create_dir_all(plain.join("logs")).unwrap();
+        fs::create_dir(&linked).unwrap();
+        fs::write(plain.join("config.json"), "{}").unwrap();
+        fs::write(plain.join("logs/train.txt"), "loss").unwrap();
+        std::os::unix::fs::symlink("../plain/config.json", linked.join("config.json")).unwrap();
+
+        let preimage = b"invarlock-model-checkpoint-tree-v1\0\0\0\0\0\0\0\0\x0bconfig.json\0\0\0\0\0\0\0\x02{}";
+        let model = resolve(&linked);
+        assert_eq!([model.digest, resolve(&plain).digest], [Digest::of(preimage); 2]);
+
+        assert_eq!(model.check_unchanged(), Ok(()));
+        fs::write(plain.join("config.json"), "{ }").unwrap();
+        assert_eq!(
+            model.check_unchanged().unwrap_err().message(),
+            "linked: config.json changed during the run"
+        );
+    }
+
+    #[test]
+    fn a_checkpoint_inside_the_baseline_is_not_the_baselines_to_read() {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir(root.path().join("step-9")).unwrap();
+        for name in ["config.json", "key.pem", "step-9/config.json"] {
+            fs::write(root.path().join(name), "{}").unwrap();
+        }
+        let (outer, inner) = (resolve(root.path()), resolve(&root.path().join("step-9")));
+        assert!(outer.readable(&inner).eq([outer.artifact.folder.join("config.json")]));
+        assert!(inner.readable(&outer).eq([inner.artifact.folder.join("config.json")]));
+    }
+}

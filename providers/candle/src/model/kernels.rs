@@ -1,0 +1,99 @@
+//! The decoder's element-wise steps. Each row is computed alone, so batching cannot change it.
+
+use pulp::Arch;
+use rayon::prelude::*;
+
+/// Rows per task, so that a small batch stays on one thread.
+const GRAIN: usize = 16;
+
+/// RMS normalization of every row.
+pub(super) fn normalized(rows: &[f32], weight: &[f32], epsilon: f32) -> Vec<f32> {
+    let mut rows = rows.to_vec();
+    let each = rows.par_chunks_mut(weight.len()).with_min_len(GRAIN);
+    each.for_each(|row| normalize(row, weight, epsilon));
+    rows
+}
+
+/// RMS normalization of one row.
+pub(super) fn normalize(row: &mut [f32], weight: &[f32], epsilon: f32) {
+    // Sixteen running sums: the compiler may not reorder one, and so could not use SIMD.
+    let mut sums = [0.0_f32; 16];
+    for chunk in row.chunks(16) {
+        sums.iter_mut().zip(chunk).for_each(|(sum, value)| *sum += value * value);
+    }
+    let scale = 1.0 / (sums.iter().sum::<f32>() / row.len() as f32 + epsilon).sqrt();
+    row.iter_mut().zip(weight).for_each(|(value, weight)| *value = weight * (*value * scale));
+}
+
+pub(super) fn add(state: &mut [f32], update: &[f32]) {
+    state.iter_mut().zip(update).for_each(|(value, update)| *value += update);
+}
+
+/// `silu(gate) * up`, for rows that hold `width` gates and then `width` ups.
+pub(super) fn gate(gate_up: &[f32], width: usize) -> Vec<f32> {
+    let mut gated = vec![0.0; gate_up.len() / 2];
+    let rows = gated.par_chunks_mut(width).zip(gate_up.par_chunks(2 * width)).with_min_len(GRAIN);
+    rows.for_each(|(gated, row)| {
+        let (gates, ups) = row.split_at(width);
+        Arch::new().dispatch(
+            #[inline(always)]
+            || {
+                for ((gated, gate), up) in gated.iter_mut().zip(gates).zip(ups) {
+                    let small = exp_negative(-gate.abs());
+                    *gated = gate * if *gate < 0.0 { small } else { 1.0 } / (1.0 + small) * up;
+                }
+            },
+        );
+    });
+    gated
+}
+
+/// `e^x` for `x <= 0`, within two units in the last place, and exactly 0 below -87. Unlike the C
+/// library's, it has no branch and no call, so loops over it compile to SIMD.
+#[inline(always)]
+pub(super) fn exp_negative(x: f32) -> f32 {
+    // Adding 1.5 * 2^23 rounds to an integer, which then stands in the low bits.
+    const ROUNDER: f32 = 12_582_912.0;
+    // ln 2 in two parts, the first so short that multiplying it by that integer is exact.
+    const LN_2: [f32; 2] = [355.0 / 512.0, -2.121_944_4e-4];
+    let shifted = x * std::f32::consts::LOG2_E + ROUNDER;
+    let twos = shifted - ROUNDER;
+    let r = x - twos * LN_2[0] - twos * LN_2[1];
+    let series = [5040.0, 720.0, 120.0, 24.0, 6.0, 2.0, 1.0, 1.0_f32]
+        .iter()
+        .fold(0.0, |sum, factorial| sum * r + 1.0 / factorial);
+    let power = f32::from_bits(shifted.to_bits().wrapping_add(127) << 23);
+    if x < -87.0 { 0.0 } else { series * power }
+}
+
+/// The sine and cosine by which each pair of a head's dimensions turns at one position.
+pub(super) struct Rotation(Vec<(f32, f32)>);
+
+impl Rotation {
+    pub(super) fn new(position: usize, frequencies: &[f32]) -> Self {
+        Self(frequencies.iter().map(|frequency| (position as f32 * frequency).sin_cos()).collect())
+    }
+
+    pub(super) fn apply(&self, head: &mut [f32]) {
+        let (first, second) = head.split_at_mut(self.0.len());
+        for ((x, y), (sin, cos)) in first.iter_mut().zip(second).zip(&self.0) {
+            (*x, *y) = (*x * cos - *y * sin, *y * cos + *x * sin);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::exp_negative;
+
+    #[test]
+    fn exp_is_as_accurate_as_it_says() {
+        for step in 0..87_000 {
+            let x = step as f32 / -1000.0;
+            let error = f64::from(exp_negative(x)) / f64::from(x).exp() - 1.0;
+            assert!(error.abs() < 2.0 * f64::from(f32::EPSILON), "{x}: {error}");
+        }
+        assert_eq!([0.0, -100.0, f32::NEG_INFINITY].map(exp_negative), [1.0, 0.0, 0.0]);
+        assert!(exp_negative(f32::NAN).is_nan());
+    }
+}

@@ -1,0 +1,144 @@
+//! Likelihoods and greedy generation, batch by batch.
+
+use pairproof_abi::{Completion, Failure, Outcome};
+
+use crate::schedule::{Limits, Prediction, Schedule, Sequence};
+use crate::text::{Codec, Encoded, EncodedRecord};
+use crate::{Result, model::Decoder};
+
+type Report<'a> = &'a mut dyn FnMut(Vec<Outcome>) -> Result<()>;
+
+/// One job on one loaded model.
+pub(crate) struct Run<'a> {
+    pub(crate) decoder: &'a Decoder,
+    pub(crate) limits: Limits,
+    pub(crate) encoded: &'a Encoded<'a>,
+}
+
+/// What a prediction means for its sequence.
+enum Step {
+    Continue,
+    Append(u32),
+    Finish(Outcome),
+}
+
+impl Run<'_> {
+    pub(crate) fn likelihoods(&self, report: Report<'_>) -> Result<()> {
+        let records = &self.encoded.records;
+        let mut sums = vec![0.0; records.len()];
+        // The last token is only predicted, never fed.
+        let sequence = |record| sequence(record, 1, 0);
+        let read = |at: Prediction, logits: &[f32]| {
+            log_probability(logits, records[at.sequence].tokens[at.position + 1])
+        };
+        self.drive(&records.iter().map(sequence).collect::<Vec<_>>(), read, report, |at, term| {
+            let (record, sum) = (&records[at.sequence], &mut sums[at.sequence]);
+            *sum += term;
+            Ok(match at.is_last {
+                false => Step::Continue,
+                true => Step::Finish(Outcome {
+                    logprob_sum: Some(*sum),
+                    token_count: Some((record.tokens.len() - record.prompt_length) as u64),
+                    ..Outcome::default()
+                }),
+            })
+        })
+    }
+
+    pub(crate) fn generate(
+        &self,
+        codec: &Codec,
+        max_tokens: usize,
+        stop: &[String],
+        report: Report<'_>,
+    ) -> Result<()> {
+        let records = &self.encoded.records;
+        let mut generated = vec![Vec::new(); records.len()];
+        let sequences: Vec<_> = records.iter().map(|it| sequence(it, 0, max_tokens)).collect();
+        self.drive(
+            &sequences,
+            |_, logits| most_likely(logits),
+            report,
+            |at, token| {
+                let (record, generated) = (&records[at.sequence], &mut generated[at.sequence]);
+                let ended = self.encoded.end_tokens.contains(&token);
+                generated.extend((!ended).then_some(token));
+                let over = ended || generated.len() >= max_tokens;
+                if !over && stop.is_empty() {
+                    return Ok(Step::Append(token));
+                }
+                let text = codec.decode(record, generated)?;
+                let Completion { thinking, answer, stopped } =
+                    Completion::split(&text, record.thinking, stop);
+                Ok(match over || stopped {
+                    false => Step::Append(token),
+                    true => Step::Finish(Outcome {
+                        output: Some(answer.to_owned()),
+                        thinking: thinking.map(str::to_owned),
+                        cut_off: !ended && !stopped,
+                        ..Outcome::default()
+                    }),
+                })
+            },
+        )
+    }
+
+    /// `read` reduces each prediction's logits, in parallel, and gives `None` if they are not finite.
+    /// `step` then takes the results in order.
+    fn drive<T: Send>(
+        &self,
+        sequences: &[Sequence<'_>],
+        read: impl Fn(Prediction, &[f32]) -> Option<T> + Sync,
+        report: Report<'_>,
+        mut step: impl FnMut(Prediction, T) -> Result<Step>,
+    ) -> Result<()> {
+        let mut cache = self.decoder.new_cache();
+        let mut schedule = Schedule::new(sequences, self.limits, cache.slot_bytes());
+        loop {
+            let (rows, predictions) = schedule.next_batch();
+            if rows.is_empty() {
+                return Ok(());
+            }
+            let read = |rank: usize, logits: &[f32]| read(predictions[rank], logits);
+            let results = self.decoder.forward(&rows, &mut cache, read)?;
+            let mut finished = Vec::new();
+            for (at, result) in predictions.into_iter().zip(results) {
+                let id = self.encoded.records[at.sequence].id;
+                match step(at, result.ok_or_else(|| not_finite(id))?)? {
+                    Step::Continue => {}
+                    Step::Append(token) => schedule.extend(at.sequence, token),
+                    Step::Finish(outcome) => {
+                        schedule.finish(at.sequence);
+                        finished.push(Outcome { id: id.to_owned(), ..outcome });
+                    }
+                }
+            }
+            // Even an empty report is sent: it is how this process learns that its host has died.
+            report(finished)?;
+        }
+    }
+}
+
+fn sequence<'a>(record: &'a EncodedRecord<'_>, unfed: usize, growth: usize) -> Sequence<'a> {
+    let tokens = &record.tokens[..record.tokens.len() - unfed];
+    Sequence { tokens, predicts_from: record.prompt_length - 1, growth }
+}
+
+/// Log-softmax in f64.
+fn log_probability(logits: &[f32], token: u32) -> Option<f64> {
+    let highest = f64::from(logits.iter().copied().fold(f32::MIN, f32::max));
+    let total: f64 = logits.iter().map(|logit| (f64::from(*logit) - highest).exp()).sum();
+    Some(f64::from(*logits.get(token as usize)?) - highest - total.ln()).filter(|it| it.is_finite())
+}
+
+/// The first of the highest logits, as PyTorch's `argmax` chooses.
+fn most_likely(logits: &[f32]) -> Option<u32> {
+    let finite = logits.iter().fold(true, |all, logit| all & logit.is_finite());
+    let highest = logits.iter().copied().fold(f32::MIN, f32::max);
+    logits.iter().position(|logit| *logit == highest).filter(|_| finite).map(|at| at as u32)
+}
+
+fn not_finite(id: &str) -> Failure {
+    Failure::new(format_args!("record `{id}`: the model's output is not a number"))
+        .with_hint("its weights are corrupt: they hold NaN or infinity, or overflow 32-bit floats")
+}

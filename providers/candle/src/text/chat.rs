@@ -1,0 +1,92 @@
+//! A model's chat template, rendered as Transformers renders it.
+
+use std::collections::BTreeMap;
+
+use minijinja::{Environment, ErrorKind, syntax::SyntaxConfig, value::Serde};
+use pairproof_abi::{Failure, Message};
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::{Result, snapshot::Snapshot};
+
+pub(super) const SETTINGS_FILE: &str = "tokenizer_config.json";
+pub(super) const SPECIAL_TOKENS_FILE: &str = "special_tokens_map.json";
+pub(super) const TEMPLATE_FILE: &str = "chat_template.jinja";
+
+/// Far more steps than any real template takes, so that an endless one fails instead of hanging.
+const FUEL: u64 = 10_000_000;
+
+pub(super) struct ChatTemplate {
+    source: Option<String>,
+    /// A model without a usable template only fails when one is asked for.
+    compiled: Result<Environment<'static>>,
+    special_tokens: BTreeMap<String, String>,
+}
+
+impl ChatTemplate {
+    pub(super) fn load(snapshot: Snapshot<'_>) -> Result<Self> {
+        let settings: Map<String, Value> = snapshot.json_or_default(SETTINGS_FILE)?;
+        let older: Map<String, Value> = snapshot.json_or_default(SPECIAL_TOKENS_FILE)?;
+        let special_tokens = older.iter().chain(&settings).filter_map(|(key, token)| {
+            let text = token.get("content").unwrap_or(token).as_str()?;
+            key.ends_with("_token").then(|| (key.clone(), text.to_owned()))
+        });
+        let source = match settings.get("chat_template") {
+            _ if snapshot.has(TEMPLATE_FILE) => Some(snapshot.text(TEMPLATE_FILE)?),
+            Some(Value::Array(named)) => (named.iter().find(|it| it["name"] == "default"))
+                .and_then(|default| default["template"].as_str().map(str::to_owned)),
+            other => other.and_then(Value::as_str).map(str::to_owned),
+        };
+        let compiled = match &source {
+            Some(source) => compile(source).map_err(failure),
+            None => {
+                Err(Failure::new("the model has no chat template").with_hint("leave out `--chat`"))
+            }
+        };
+        Ok(Self { source, compiled, special_tokens: special_tokens.collect() })
+    }
+
+    /// The text of `bos_token`, `eos_token` and the like.
+    pub(super) fn special_token(&self, name: &str) -> Option<&str> {
+        self.special_tokens.get(name).map(String::as_str)
+    }
+
+    pub(super) fn digest(&self) -> Option<String> {
+        self.source.as_ref().map(|source| format!("sha256:{}", hex::encode(Sha256::digest(source))))
+    }
+
+    /// The conversation, up to where the assistant's reply begins.
+    pub(super) fn render(&self, messages: &[Message]) -> Result<String> {
+        let mut variables = json!({
+            "messages": messages, "add_generation_prompt": true, "tools": null, "documents": null,
+        });
+        self.special_tokens.iter().for_each(|(name, text)| variables[name] = json!(text));
+        let template = self.compiled.as_ref().map_err(Failure::clone)?.get_template("chat");
+        template.and_then(|template| template.render(Serde(&variables))).map_err(failure)
+    }
+}
+
+/// `strftime_now` is left undefined: a prompt must not depend on the day. Templates that test for
+/// it fall back to a fixed date.
+fn compile(source: &str) -> std::result::Result<Environment<'static>, minijinja::Error> {
+    let mut environment = Environment::new();
+    environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+    environment.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
+    environment.set_fuel(Some(FUEL));
+    environment.add_function("raise_exception", |message: String| {
+        Err::<String, _>(minijinja::Error::new(ErrorKind::InvalidOperation, message))
+    });
+    // Jinja reads every line ending as LF. Transformers' `generation` block only marks text for
+    // training, and renders its inside unchanged.
+    let mut source = source.replace("\r\n", "\n");
+    for open in ["{% ", "{%- "] {
+        source = source.replace(&format!("{open}generation "), &format!("{open}if true "));
+        source = source.replace(&format!("{open}endgeneration "), &format!("{open}endif "));
+    }
+    environment.add_template_owned("chat", source)?;
+    Ok(environment)
+}
+
+fn failure(error: minijinja::Error) -> Failure {
+    Failure::new(error).within("the chat template")
+}

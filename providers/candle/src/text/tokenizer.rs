@@ -1,0 +1,185 @@
+//! `tokenizer.json`, for text that starts a sequence and for text that continues one.
+
+use std::collections::HashSet;
+
+use pairproof_abi::{Completion, Failure};
+use serde_json::{Value, json};
+
+use crate::{Result, snapshot::Snapshot};
+
+pub(super) const FILE: &str = "tokenizer.json";
+
+pub(super) struct Tokenizer {
+    starting: tokenizers::Tokenizer,
+    /// The same without the space that SentencePiece tokenizers put before a text, if it has one.
+    continuing: Option<tokenizers::Tokenizer>,
+    /// The special tokens that it puts before a prompt.
+    pub(super) prefix: Vec<u32>,
+    /// The special tokens that it puts after a prompt.
+    pub(super) suffix: Vec<u32>,
+    hidden: HashSet<u32>,
+}
+
+impl Tokenizer {
+    pub(super) fn load(snapshot: Snapshot<'_>) -> Result<Self> {
+        Self::new(snapshot.json(FILE)?).map_err(|failure| failure.within(FILE))
+    }
+
+    fn new(mut definition: Value) -> Result<Self> {
+        let build = |definition: &Value| {
+            let mut tokenizer: tokenizers::Tokenizer =
+                definition.to_string().parse().map_err(Failure::new)?;
+            // Training scripts often save a tokenizer with these still switched on.
+            tokenizer.with_padding(None).with_truncation(None).map_err(Failure::new)?;
+            Ok::<_, Failure>(tokenizer)
+        };
+        let starting = build(&definition)?;
+        let mut has_leading_space = false;
+        for stage in ["normalizer", "pre_tokenizer"] {
+            has_leading_space |= definition.get_mut(stage).is_some_and(remove_leading_space);
+        }
+        let continuing = has_leading_space.then(|| {
+            definition.get_mut("decoder").map(remove_leading_space);
+            build(&definition)
+        });
+
+        let probe = starting.encode("a", true).map_err(Failure::new)?;
+        let marked = || probe.get_ids().iter().zip(probe.get_special_tokens_mask());
+        let prefix: Vec<u32> =
+            marked().map_while(|(id, added)| (*added == 1).then_some(*id)).collect();
+        let suffix =
+            marked().skip(prefix.len()).filter(|(_, added)| **added == 1).map(|(id, _)| *id);
+        let added = starting.get_added_tokens_decoder().into_iter();
+        let hidden = added
+            .filter(|(_, token)| token.special && !Completion::TAGS.contains(&&*token.content));
+        Ok(Self {
+            suffix: suffix.collect(),
+            prefix,
+            hidden: hidden.map(|(id, _)| id).collect(),
+            continuing: continuing.transpose()?,
+            starting,
+        })
+    }
+
+    /// A prompt with the tokenizer's special tokens. One that spells out its BOS gets no second.
+    pub(super) fn prompt(&self, text: &str) -> Result<Vec<u32>> {
+        let tokens = self.verbatim(text)?;
+        let rest = tokens.strip_prefix(&*self.prefix).unwrap_or(&tokens);
+        Ok([&self.prefix, rest, &self.suffix].concat())
+    }
+
+    /// The start of a sequence, with nothing added.
+    pub(super) fn verbatim(&self, text: &str) -> Result<Vec<u32>> {
+        encode(&self.starting, text)
+    }
+
+    /// Text that follows other text directly.
+    pub(super) fn continuation(&self, text: &str) -> Result<Vec<u32>> {
+        encode(self.variant(true), text)
+    }
+
+    /// Whether these tokens of a continuation spell exactly `text`.
+    pub(super) fn spells(&self, tokens: &[u32], text: &str) -> Result<bool> {
+        Ok(self.variant(true).decode(tokens, false).map_err(Failure::new)? == text)
+    }
+
+    /// The text of generated tokens, without special ones.
+    pub(super) fn decode(&self, tokens: &[u32], continues: bool) -> Result<String> {
+        let visible: Vec<u32> = tokens.iter().copied().filter(|it| !self.is_hidden(*it)).collect();
+        self.variant(continues).decode(&visible, false).map_err(Failure::new)
+    }
+
+    /// The names of tokens, joined, unless there are none.
+    pub(super) fn spell(&self, tokens: &[u32]) -> Option<String> {
+        (!tokens.is_empty())
+            .then(|| tokens.iter().filter_map(|id| self.starting.id_to_token(*id)).collect())
+    }
+
+    pub(super) fn id(&self, token: &str) -> Option<u32> {
+        self.starting.token_to_id(token)
+    }
+
+    pub(super) fn is_hidden(&self, token: u32) -> bool {
+        self.hidden.contains(&token)
+    }
+
+    fn variant(&self, continues: bool) -> &tokenizers::Tokenizer {
+        self.continuing.as_ref().filter(|_| continues).unwrap_or(&self.starting)
+    }
+}
+
+fn encode(tokenizer: &tokenizers::Tokenizer, text: &str) -> Result<Vec<u32>> {
+    Ok(tokenizer.encode_fast(text, false).map_err(Failure::new)?.get_ids().to_vec())
+}
+
+/// Switches off each step that adds a space before a text, or takes it off again when decoding.
+/// Returns whether there was one.
+fn remove_leading_space(step: &mut Value) -> bool {
+    let (key, off) = match step.get("type").and_then(Value::as_str) {
+        Some("Prepend") => ("prepend", json!("")),
+        Some("ByteLevel") => ("add_prefix_space", json!(false)),
+        Some("Metaspace") => ("prepend_scheme", json!("never")),
+        Some("Strip") if step.get("content").is_some() => ("start", json!(0)),
+        Some("Sequence") => {
+            let lists = step.as_object_mut().into_iter().flat_map(|step| step.values_mut());
+            let steps = lists.filter_map(Value::as_array_mut).flatten();
+            return steps.map(remove_leading_space).filter(|removed| *removed).count() > 0;
+        }
+        _ => return false,
+    };
+    let Some(step) = step.as_object_mut() else { return false };
+    // Old files spell a Metaspace's scheme as this flag, and the two may not disagree.
+    let was_off = step.remove("add_prefix_space") == Some(json!(false));
+    let previous = step.insert(key.to_owned(), off.clone());
+    !was_off && previous != Some(off)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn sentencepiece(normalizer: &Value, pre_tokenizer: &Value) -> Tokenizer {
+        let bos = json!({"SpecialToken": {"id": "<s>", "type_id": 0}});
+        let text = json!({"Sequence": {"id": "A", "type_id": 0}});
+        let definition = json!({
+            "truncation": {"max_length": 2, "strategy": "LongestFirst", "stride": 0},
+            "added_tokens": [{
+                "id": 0, "content": "<s>", "special": true, "normalized": false,
+                "single_word": false, "lstrip": false, "rstrip": false,
+            }],
+            "normalizer": normalizer,
+            "pre_tokenizer": pre_tokenizer,
+            "post_processor": {
+                "type": "TemplateProcessing", "single": [bos, text], "pair": [bos, text],
+                "special_tokens": {"<s>": {"id": "<s>", "ids": [0], "tokens": ["<s>"]}},
+            },
+            "decoder": {"type": "Sequence", "decoders": [
+                {"type": "Replace", "pattern": {"String": "▁"}, "content": " "},
+                {"type": "Fuse"},
+                {"type": "Strip", "content": " ", "start": 1, "stop": 0},
+            ]},
+            "model": {"type": "BPE", "vocab": {"<s>": 0, "▁": 1, "a": 2, "▁a": 3}, "merges": ["▁ a"]},
+        });
+        Tokenizer::new(definition).unwrap()
+    }
+
+    #[test]
+    fn a_continuation_gains_no_space_and_a_prompt_is_never_truncated() {
+        let old_style = json!({"type": "Sequence", "normalizers": [
+            {"type": "Prepend", "prepend": "▁"},
+            {"type": "Replace", "pattern": {"String": " "}, "content": "▁"},
+        ]});
+        let new_style = json!({"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first"});
+        for tokenizer in
+            [sentencepiece(&old_style, &json!(null)), sentencepiece(&json!(null), &new_style)]
+        {
+            assert_eq!(tokenizer.prompt("a a a").unwrap(), [0, 3, 3, 3]);
+            assert_eq!(tokenizer.prompt("<s>").unwrap(), [0]);
+            assert_eq!(tokenizer.continuation("a").unwrap(), [2]);
+            assert_eq!(tokenizer.continuation(" a").unwrap(), [3]);
+            assert_eq!(tokenizer.decode(&[3, 0], true).unwrap(), " a");
+            assert_eq!(tokenizer.decode(&[3, 0], false).unwrap(), "a");
+            assert!(!tokenizer.spells(&tokenizer.continuation("ab").unwrap(), "ab").unwrap());
+        }
+    }
+}
