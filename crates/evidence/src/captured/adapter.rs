@@ -56,8 +56,13 @@ impl RunSource {
         Self { run_digest: Some(run_digest), ..self.clone() }
     }
 
-    pub(super) fn is_normalized(&self) -> bool {
-        self.path.is_none() && self.run_digest.is_some()
+    /// Checks a side of a pack's request, by itself.
+    pub(super) fn check_normalized(&self) -> Result<()> {
+        let digest = self.run_digest.filter(|_| self.path.is_none());
+        let digest = digest.ok_or_else(|| error!("it must have a `run_digest`, and no `path`"))?;
+        self.expected_run_digest
+            .map_or(Ok(()), |pin| pin.demand("`expected_run_digest`", digest))?;
+        self.check_keys()
     }
 
     /// Checks a side of a request file, and takes its path out.
@@ -85,18 +90,18 @@ impl RunSource {
                 !required.contains(&false),
                 "this adapter needs `source`, `run_id` and `artifact_digest`"
             );
+            ensure!(
+                self.artifact_digest.flatten().is_none() == self.service_identity.is_some(),
+                "`artifact_digest` is null exactly when there is a `service_identity`"
+            );
+            self.service_identity.as_ref().map(ServiceIdentity::check).transpose()?;
         }
         Ok(())
     }
 
     /// Fails unless this describes the run.
     pub(super) fn check(&self, run: &Run, digest: Digest) -> Result<()> {
-        for (key, pin) in
-            [("run_digest", self.run_digest), ("expected_run_digest", self.expected_run_digest)]
-        {
-            pin.map_or(Ok(()), |pin| pin.demand(format_args!("`{key}`"), digest))?;
-        }
-        self.check_keys()?;
+        self.run_digest.map_or(Ok(()), |stated| stated.demand("`run_digest`", digest))?;
         if self.adapter == Adapter::Invarlock {
             return Ok(());
         }

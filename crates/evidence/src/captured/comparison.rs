@@ -142,12 +142,12 @@ pub enum Method {
 impl Comparison {
     /// The limits on counts and ranges that the types do not express.
     pub(super) fn check_shape(&self) -> Result<()> {
-        super::check_count("rows", self.rows.len(), 1..=16 * 17)?;
+        super::check_count("rows", self.rows.len(), 0..=16 * 17)?;
         for row in &self.rows {
             super::check_count("pairs", row.count, 0..=super::MAX_RECORDS)?;
             ensure!(
-                row.interval.is_none_or(|it| it.mass == 0.95),
-                "an interval's `mass` is not 0.95"
+                row.kind != Kind::Nll || (row.ratio.is_some() && row.interval_unit.is_some()),
+                "an NLL row needs `ratio` and `interval_unit`"
             );
         }
         Ok(())

@@ -96,6 +96,7 @@ impl Inputs {
             subject: files.add(RUNS.subject, subject.0),
         };
         let normalized = request.normalize(run_digests, files.add(POLICY, json::to_line(&policy)?));
+        normalized.check_shape()?;
         normalized.check(&runs, run_digests, &policy)?;
         files.add(REQUEST, json::to_line(&normalized)?);
         check_sizes(&files)?;

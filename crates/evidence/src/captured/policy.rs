@@ -242,6 +242,9 @@ impl Metric {
             (Kind::Nll, ..) => Err(error!("NLL takes `ratio_max`, and no `maximum_regression`")),
             (_, None, Some(limit)) => {
                 ensure!(limit.to_f64() >= 0.0, "`maximum_regression` must be 0 or more");
+                if matches!(self.kind, Kind::NormalizedMatch | Kind::TokenF1) {
+                    self.measure()?;
+                }
                 Ok(())
             }
             _ => Err(error!("this kind takes `maximum_regression`, and no `ratio_max`")),

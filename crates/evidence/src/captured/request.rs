@@ -129,10 +129,8 @@ impl Request {
 
 impl NormalizedRequest {
     pub(super) fn check_shape(&self) -> Result<()> {
-        for source in [&self.comparison.baseline, &self.comparison.subject] {
-            ensure!(source.is_normalized(), "each side must have a `run_digest`, and no `path`");
-        }
-        Ok(())
+        self.comparison.baseline.check_normalized().within(Side::Baseline)?;
+        self.comparison.subject.check_normalized().within(Side::Subject)
     }
 
     /// Fails unless these are the runs and the policy that the request describes.

@@ -228,6 +228,10 @@ impl Record {
         let error_length = self.error.as_ref().map_or(0, |error| error.chars().count());
         check_count("characters in `error`", error_length, 0..=4096)?;
         let Some(likelihood) = &self.likelihood else { return Ok(()) };
+        ensure!(
+            likelihood.artifact_digest.is_some() != likelihood.service_identity_digest.is_some(),
+            "a likelihood names either an artifact or a service"
+        );
         ensure!(likelihood.logprob_sum.to_f64() <= 0.0, "`logprob_sum` must be 0 or less");
         for count in [&likelihood.token_count, &likelihood.utf8_byte_count] {
             let whole = count.is_integer() || count.to_f64().fract() == 0.0;

@@ -42,7 +42,8 @@ impl Normalizer {
         self.assigned().map(drop)
     }
 
-    pub(super) fn words(&self, text: &str) -> Result<Vec<String>> {
+    /// The normalized words of a text.
+    pub fn words(&self, text: &str) -> Result<Vec<String>> {
         let assigned = self.assigned()?;
         let is_new = |letter: char| !letter.is_ascii() && assigned.range_of(letter).is_none();
         let mut normal = String::with_capacity(text.len());

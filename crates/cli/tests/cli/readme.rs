@@ -1,0 +1,27 @@
+//! The README's commands, run as they are written, on real models.
+
+use crate::support::{Output, World, binary, repository};
+
+#[test]
+#[ignore = "downloads SmolLM2, and needs the reference"]
+fn the_readme_does_what_it_shows() {
+    let world = World::new();
+    std::fs::create_dir(world.path("bin")).unwrap();
+    std::os::unix::fs::symlink(binary(), world.path("bin/pairproof")).unwrap();
+    let readme =
+        std::fs::read_to_string(repository().join("README.md")).unwrap().replace("\\\n", "");
+    // In a `console` block, a command is followed by some of the lines that it prints.
+    let blocks = readme.split("```console\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let sessions: Vec<_> = blocks.flat_map(|block| block.split("$ ").skip(1)).collect();
+    assert!(sessions.len() >= 5);
+    for session in sessions {
+        let (command, shown) = session.split_once('\n').unwrap();
+        let command = command.replace("cargo run --release --", "pairproof");
+        let status = if shown.starts_with("REGRESSION") { 7 } else { 0 };
+        let output = Output::of(world.command("sh").args(["-c", &command])).exits(status);
+        for line in shown.lines() {
+            assert!(output.stdout.contains(line), "`{line}` is not in:\n{}", output.stdout);
+        }
+    }
+    world.verify_with_both("out/swap/evidence", 0);
+}

@@ -1,0 +1,174 @@
+//! A scratch folder to run commands in.
+
+pub(crate) mod forge;
+#[cfg(feature = "candle")]
+pub(crate) mod model;
+pub(crate) mod provider;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use pairproof_canon::files::{EntryKind, Root};
+use serde_json::Value;
+
+pub(crate) struct World(tempfile::TempDir);
+
+#[derive(Debug)]
+pub(crate) struct Output {
+    pub(crate) status: i32,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl World {
+    pub(crate) fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    /// A world with a signed example in `example/evidence`, and `trust/` to verify it.
+    pub(crate) fn with_evidence() -> Self {
+        let world = Self::new();
+        world.run("evaluate --init example").exits(0);
+        world.run("evaluate --keygen keys").exits(0);
+        world.run("evaluate example/request.yaml --signing-key keys/private.pem --output example/evidence").exits(0);
+        world.run("anchors example/request.yaml --signer keys/public.pem --out trust").exits(0);
+        world
+    }
+
+    pub(crate) fn path(&self, inside: &str) -> PathBuf {
+        self.0.path().join(inside)
+    }
+
+    pub(crate) fn write(&self, inside: &str, contents: impl AsRef<[u8]>) {
+        let path = self.path(inside);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        let _ = fs::remove_file(&path);
+        fs::write(path, contents).unwrap();
+    }
+
+    pub(crate) fn read(&self, inside: &str) -> String {
+        fs::read_to_string(self.path(inside)).unwrap()
+    }
+
+    pub(crate) fn json(&self, inside: &str) -> Value {
+        serde_json::from_str(&self.read(inside)).unwrap()
+    }
+
+    pub(crate) fn edit(&self, inside: &str, change: impl FnOnce(&mut Value)) {
+        let mut value = self.json(inside);
+        change(&mut value);
+        self.write(inside, value.to_string());
+    }
+
+    pub(crate) fn replace(&self, inside: &str, old: &str, new: &str) {
+        let text = self.read(inside);
+        assert!(text.contains(old), "{inside} has no `{old}`");
+        self.write(inside, text.replacen(old, new, 1));
+    }
+
+    pub(crate) fn copy(&self, from: &Path, to: &str) {
+        let _ = fs::remove_dir_all(self.path(to));
+        tree(from).iter().for_each(|(name, bytes)| self.write(&format!("{to}/{name}"), bytes));
+    }
+
+    /// Any program, in this folder, with its own configuration and none of the caller's anchors.
+    pub(crate) fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let mut command = Command::new(program);
+        for (name, _) in std::env::vars_os() {
+            if ["PAIRPROOF_", "INVARLOCK_", "CLICOLOR"]
+                .iter()
+                .any(|it| name.to_string_lossy().starts_with(it))
+            {
+                command.env_remove(name);
+            }
+        }
+        let path = format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap());
+        command
+            .current_dir(self.0.path())
+            .env("XDG_CONFIG_HOME", self.path("config"))
+            .env("PATH", path);
+        command
+    }
+
+    /// `pairproof` with these arguments, which are split at white space.
+    pub(crate) fn pairproof(&self, arguments: &str) -> Command {
+        let mut command = self.command(binary());
+        command.args(arguments.split_whitespace());
+        command
+    }
+
+    pub(crate) fn run(&self, arguments: &str) -> Output {
+        Output::of(&mut self.pairproof(arguments))
+    }
+
+    /// A program of the Python environment that holds the reference and Transformers.
+    pub(crate) fn oracle(&self, program: &str, arguments: &str) -> Output {
+        let folder = std::env::var("PAIRPROOF_ORACLES").expect("PAIRPROOF_ORACLES is not set");
+        let mut command = self.command(format!("{folder}/{program}"));
+        Output::of(
+            command
+                .env("PYTHONPATH", repository().join("tests/oracles"))
+                .args(arguments.split_whitespace()),
+        )
+    }
+}
+
+impl Output {
+    pub(crate) fn of(command: &mut Command) -> Self {
+        command.output().unwrap().into()
+    }
+
+    #[track_caller]
+    pub(crate) fn exits(self, status: i32) -> Self {
+        assert_eq!(self.status, status, "\n{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Asserts the exit code, and that stderr holds this text.
+    #[track_caller]
+    pub(crate) fn fails(self, status: i32, message: &str) -> Self {
+        assert!(self.stderr.contains(message), "no `{message}` in:\n{}", self.stderr);
+        self.exits(status)
+    }
+
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+}
+
+impl From<std::process::Output> for Output {
+    fn from(output: std::process::Output) -> Self {
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self {
+            status: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
+    }
+}
+
+/// The binary under test: the one that `PAIRPROOF_BINARY` names, or else the one just built.
+pub(crate) fn binary() -> PathBuf {
+    std::env::var_os("PAIRPROOF_BINARY")
+        .map_or(env!("CARGO_BIN_EXE_pairproof").into(), PathBuf::from)
+}
+
+pub(crate) fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// Every file beneath a folder.
+pub(crate) fn tree(folder: &Path) -> BTreeMap<String, Vec<u8>> {
+    let entries = Root::open(folder).unwrap().walk(10_000).unwrap().into_iter();
+    let files = entries.filter(|(_, kind)| matches!(kind, EntryKind::File(_)));
+    files.map(|(name, _)| (name.clone(), fs::read(folder.join(name)).unwrap())).collect()
+}
+
+/// Waits for something that another process is about to do.
+#[track_caller]
+pub(crate) fn eventually(happened: impl Fn() -> bool) {
+    let pause = || std::thread::sleep(std::time::Duration::from_millis(10));
+    assert!((0..6000).any(|_| happened() || (pause(), false).1), "it never happened");
+}

@@ -1,0 +1,117 @@
+//! Tiny Llama checkpoints with a tokenizer of single letters.
+
+use serde_json::{Map, Value, json};
+
+use super::World;
+
+/// After the printable ASCII letters and the line feed, in this order.
+const WORDS: [&str; 7] = ["<s>", "</s>", "<think>", "</think>", "sw", "swe", "swer"];
+const VOCABULARY: usize = 103;
+const HIDDEN: usize = 104;
+
+fn token(text: &str) -> usize {
+    vocabulary().iter().position(|word| word == text).unwrap()
+}
+
+fn vocabulary() -> Vec<String> {
+    (' '..='~').chain(['\n']).map(String::from).chain(WORDS.map(String::from)).collect()
+}
+
+impl World {
+    /// A model with random weights. Its tokenizer adds a BOS, and so does its chat template.
+    pub(crate) fn random_model(&self, folder: &str, seed: u32) {
+        let mut state = seed;
+        self.model(folder, |_, _, _| {
+            state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+            (state >> 8) as f32 / (1 << 24) as f32 - 0.5
+        });
+    }
+
+    /// A model that answers each of these tokens with the next one.
+    pub(crate) fn scripted_model(&self, folder: &str, script: &[&str]) {
+        let follows: Vec<_> =
+            script.windows(2).map(|pair| (token(pair[1]), token(pair[0]))).collect();
+        self.model(folder, |name, row, column| match name {
+            "model.embed_tokens" => f32::from(row == column),
+            "model.norm" => 1.0,
+            "lm_head" => f32::from(follows.contains(&(row, column))),
+            _ => 0.0,
+        });
+    }
+
+    fn model(&self, folder: &str, mut weight: impl FnMut(&str, usize, usize) -> f32) {
+        let layer = |index| {
+            [
+                ("input_layernorm", vec![HIDDEN]),
+                ("post_attention_layernorm", vec![HIDDEN]),
+                ("self_attn.q_proj", vec![36, HIDDEN]),
+                ("self_attn.k_proj", vec![12, HIDDEN]),
+                ("self_attn.v_proj", vec![12, HIDDEN]),
+                ("self_attn.o_proj", vec![HIDDEN, 36]),
+                ("mlp.gate_proj", vec![20, HIDDEN]),
+                ("mlp.up_proj", vec![20, HIDDEN]),
+                ("mlp.down_proj", vec![HIDDEN, 20]),
+            ]
+            .map(|(name, shape)| (format!("model.layers.{index}.{name}"), shape))
+        };
+        let outer = [
+            ("model.embed_tokens", vec![VOCABULARY, HIDDEN]),
+            ("lm_head", vec![VOCABULARY, HIDDEN]),
+            ("model.norm", vec![HIDDEN]),
+        ];
+        let (mut header, mut data) = (Map::new(), Vec::new());
+        for (name, shape) in
+            (0..2).flat_map(layer).chain(outer.map(|(name, shape)| (name.to_owned(), shape)))
+        {
+            let (start, width) = (data.len(), shape[shape.len() - 1]);
+            let values =
+                (0..shape.iter().product()).map(|at: usize| weight(&name, at / width, at % width));
+            data.extend(values.flat_map(f32::to_le_bytes));
+            let entry =
+                json!({"dtype": "F32", "shape": shape, "data_offsets": [start, data.len()]});
+            header.insert(format!("{name}.weight"), entry);
+        }
+        let header = Value::Object(header).to_string().into_bytes();
+        let write =
+            |name: &str, contents: Vec<u8>| self.write(&format!("{folder}/{name}"), contents);
+        write(
+            "model.safetensors",
+            [(header.len() as u64).to_le_bytes().to_vec(), header, data].concat(),
+        );
+        let config = json!({
+            "model_type": "llama", "vocab_size": VOCABULARY, "hidden_size": HIDDEN, "intermediate_size": 20,
+            "num_hidden_layers": 2, "num_attention_heads": 6, "num_key_value_heads": 2, "head_dim": 6,
+            "max_position_embeddings": 1024, "eos_token_id": token("</s>"),
+        });
+        let template =
+            "{{ bos_token }}{% for message in messages %}{{ message.content }}{% endfor %}";
+        let settings = json!({"bos_token": "<s>", "eos_token": "</s>", "chat_template": template});
+        for (name, value) in [
+            ("config.json", config),
+            ("tokenizer_config.json", settings),
+            ("tokenizer.json", tokenizer()),
+        ] {
+            write(name, value.to_string().into_bytes());
+        }
+    }
+}
+
+fn tokenizer() -> Value {
+    let special = |text: &&str| {
+        json!({
+            "id": token(text), "content": text, "special": true, "normalized": false,
+            "single_word": false, "lstrip": false, "rstrip": false,
+        })
+    };
+    let parts = json!([{"SpecialToken": {"id": "<s>", "type_id": 0}}, {"Sequence": {"id": "A", "type_id": 0}}]);
+    let ids: Map<_, _> = vocabulary().into_iter().zip((0..).map(Value::from)).collect();
+    json!({
+        "added_tokens": WORDS[..4].iter().map(special).collect::<Vec<_>>(),
+        "post_processor": {
+            "type": "TemplateProcessing", "single": parts, "pair": parts,
+            "special_tokens": {"<s>": {"id": "<s>", "ids": [token("<s>")], "tokens": ["<s>"]}},
+        },
+        "decoder": {"type": "Fuse"},
+        "model": {"type": "BPE", "vocab": ids, "merges": ["s w", "sw e", "swe r"]},
+    })
+}

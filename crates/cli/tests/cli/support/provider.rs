@@ -1,0 +1,65 @@
+//! Providers written as shell scripts, for models that are only a name.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use super::World;
+
+/// Compares the folders `old` and `new` on three records with the provider `script`.
+pub(crate) const COMPARE: &str = "compare old new --data data.jsonl --provider script --out out";
+
+/// Scores each record with its model's `logprob` file, and answers each prompt with ` yes`.
+pub(crate) const HONEST: &str = r#"
+    for id in $(grep -o '"id":"[^"]*"' <<<"$line" | cut -d '"' -f 4); do
+        reply outcomes "[{\"id\":\"$id\",\"logprob_sum\":$(cat "$model/logprob"),\"token_count\":1,\"output\":\" yes\"}]"
+    done
+    echo '{"reply":"done"}'
+"#;
+
+impl World {
+    /// A world in which [`COMPARE`] runs `on_score` for each side. The script has the request in
+    /// `$line`, its model's folder in `$model`, and the function `reply KIND JSON`.
+    pub(crate) fn with_provider(on_score: &str) -> Self {
+        let world = Self::new();
+        for (model, logprob) in [("old", "-2.0"), ("new", "-2.02")] {
+            world.write(&format!("{model}/config.json"), "{}");
+            world.write(&format!("{model}/logprob"), logprob);
+        }
+        let record = |id| {
+            format!(
+                "{{\"id\":\"{id}\",\"prompt\":\"{id}?\",\"expected\":\" yes\",\"topic\":\"{id}\"}}\n"
+            )
+        };
+        world.write("data.jsonl", ["a", "b", "c"].map(record).concat());
+        world.set_provider(on_score);
+        world
+    }
+
+    pub(crate) fn set_provider(&self, on_score: &str) {
+        let script = format!(
+            r#"#!/bin/bash
+            reply() {{ echo "{{\"reply\":\"$1\",\"with\":$2}}"; }}
+            while read -r line; do
+                model=${{line#*'"folder":"'}}; model=${{model%%'"'*}}
+                case $line in
+                *'"call":"describe"'*) reply description '{{"abi":1,"name":"script","version":"1","formats":["hf_snapshot"]}}' ;;
+                *'"call":"identify"'*) reply identity '{{"tokenizer_sha256":"{}"}}' ;;
+                *'"call":"check"'*) reply plan '{{}}' ;;
+                *) {on_score} ;;
+                esac
+            done"#,
+            "0".repeat(64)
+        );
+        // Copied into place by another process: a file that this one had open for writing could not
+        // be run while a test on another thread was starting a child.
+        self.write("bin/script", script);
+        let copy =
+            self.command("cp").args(["bin/script", "bin/pairproof-provider-script"]).status();
+        assert!(copy.unwrap().success());
+        fs::set_permissions(
+            self.path("bin/pairproof-provider-script"),
+            fs::Permissions::from_mode(0o755),
+        )
+        .unwrap();
+    }
+}

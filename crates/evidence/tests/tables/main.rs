@@ -1,0 +1,4 @@
+//! Values that were computed elsewhere.
+#![cfg(test)]
+
+mod conformance;
