@@ -16,7 +16,7 @@ SHAPE = {
     "num_hidden_layers": 3,
     "num_attention_heads": 4,
     "num_key_value_heads": 2,
-    "max_position_embeddings": 2048,
+    "max_position_embeddings": 4096,
     "bos_token_id": 0,
     "eos_token_id": 1,
 }
@@ -50,6 +50,7 @@ TEMPLATE = """{{ bos_token }}
     {% set seen.turns = seen.turns + 1 %}
 {{ message.role.title() }} {{ seen.turns }}: {{ message.content.strip() + eos_token }}
 {% endfor %}
+{% if tools is iterable %}Tools!{% endif %}{%generation%}{{ messages | tojson }}{%endgeneration%}
 {% if add_generation_prompt and not tools %}Assistant:{% endif %}
 """
 

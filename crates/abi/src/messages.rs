@@ -94,6 +94,10 @@ pub struct Job {
     pub mode: Mode,
     /// The records, with unique ids.
     pub records: Vec<Record>,
+    /// In a container, the request's settings and the `device`. The provider must keep to
+    /// `context_length` and `device`, or refuse.
+    #[serde(default, skip_serializing_if = "Settings::is_empty")]
+    pub settings: Settings,
 }
 
 /// What is measured.
@@ -145,7 +149,7 @@ pub struct Message {
 /// How a job would run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plan {
-    /// Settings that depend on the job. A difference between the sides in `bos`, `appended` or
+    /// Settings that depend on the job. A difference between the sides in `bos` or
     /// `chat_template` is pointed out to the user.
     #[serde(default)]
     pub settings: Settings,

@@ -85,6 +85,44 @@ impl Serialize for Digest {
     }
 }
 
+/// A [`Digest`] that is written without `sha256:`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct BareDigest(pub Digest);
+
+impl BareDigest {
+    /// The digest of these bytes.
+    pub fn of(bytes: impl AsRef<[u8]>) -> Self {
+        Self(Digest::of(bytes))
+    }
+
+    /// The digest of a value's canonical JSON, without a line feed.
+    pub fn of_json(value: &(impl Serialize + ?Sized)) -> Result<Self> {
+        json::to_vec(value).map(Self::of)
+    }
+
+    /// Fails with both values unless `presented` is this digest.
+    pub fn demand(self, what: impl fmt::Display, presented: Self) -> Result<()> {
+        self.0.demand(what, presented.0)
+    }
+}
+
+impl TryFrom<String> for BareDigest {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        Digest::from_hex(&text)
+            .map(Self)
+            .ok_or_else(|| error!("{} is not 64 lowercase hex digits", quoted(&text)))
+    }
+}
+
+impl Serialize for BareDigest {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.0.hex())
+    }
+}
+
 /// Builds a [`Digest`] from input that arrives in pieces.
 #[derive(Clone, Debug, Default)]
 pub struct Hasher(Sha256);

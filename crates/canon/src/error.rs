@@ -11,12 +11,13 @@ pub struct Error {
     message: String,
     hint: Option<String>,
     excerpt: Option<String>,
+    others: Vec<Error>,
 }
 
 impl Error {
     /// An error with this message.
     pub fn new(message: impl Display) -> Self {
-        Self { message: message.to_string(), hint: None, excerpt: None }
+        Self { message: message.to_string(), hint: None, excerpt: None, others: Vec::new() }
     }
 
     /// Says how to fix it, unless a more specific hint is already there.
@@ -50,6 +51,11 @@ impl Error {
         self.hint.as_deref()
     }
 
+    /// This error, and then every other that was found with it.
+    pub fn all(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(&self.others)
+    }
+
     /// Lines to show beneath the message.
     pub fn excerpt(&self) -> Option<&str> {
         self.excerpt.as_deref()
@@ -77,6 +83,32 @@ impl From<std::io::Error> for Error {
 impl From<rustix::io::Errno> for Error {
     fn from(errno: rustix::io::Errno) -> Self {
         std::io::Error::from(errno).into()
+    }
+}
+
+/// Collects the errors of checks that do not depend on each other, to report them all at once.
+#[derive(Debug, Default)]
+pub struct Problems(Vec<Error>);
+
+impl Problems {
+    /// The value, or `None` once its error has been noted.
+    pub fn note<T>(&mut self, result: Result<T>) -> Option<T> {
+        let keep = |mut error: Error| {
+            let others = std::mem::take(&mut error.others);
+            self.0.extend([error].into_iter().chain(others));
+        };
+        result.map_err(keep).ok()
+    }
+
+    /// The value that was built from the noted results, unless any of them failed.
+    pub fn finish<T>(mut self, value: Option<T>) -> Result<T> {
+        self.0.dedup();
+        let mut errors = self.0.into_iter();
+        match (errors.next(), value) {
+            (None, Some(value)) => Ok(value),
+            (None, None) => Err(Error::new("a check was not made")),
+            (Some(first), _) => Err(Error { others: errors.collect(), ..first }),
+        }
     }
 }
 

@@ -6,8 +6,9 @@ mod error;
 pub mod files;
 pub mod json;
 mod keys;
+mod schema;
 pub mod text;
 
-pub use digest::{Digest, Hasher};
-pub use error::{Context, Error, Result};
+pub use digest::{BareDigest, Digest, Hasher};
+pub use error::{Context, Error, Problems, Result};
 pub use keys::{PrivateKey, PublicKey, Signature};

@@ -65,8 +65,9 @@ macro_rules! checked_string {
     ($(#[$doc:meta])* $name:ident, $rule:literal, $check:expr) => {
         $(#[$doc])*
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[derive(serde::Serialize, serde::Deserialize)]
+        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
         #[serde(try_from = "String")]
+        #[schemars(inline, description = $rule)]
         pub struct $name(String);
 
         impl TryFrom<String> for $name {

@@ -37,6 +37,10 @@ pub(crate) fn fail(as_json: bool, json: &Json, failure: &Error) -> u8 {
 }
 
 pub(crate) fn error(error: &Error) {
+    error.all().for_each(one_error);
+}
+
+fn one_error(error: &Error) {
     let mut text = format!("{BAD}error:{BAD:#} {}", printable(error.message()));
     for line in error.excerpt().into_iter().flat_map(str::lines) {
         text += &format!("\n  {}", printable(line));

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{anchors, compare, evaluate, receipt, report, verify};
+use crate::commands::{anchors, compare, evaluate, image, receipt, report, verify};
 
 /// Did this model change regress? Prove it.
 #[derive(Debug, Parser)]
@@ -32,9 +32,9 @@ enum Command {
     /// Score two models on the same records, give a verdict, and sign the evidence
     Compare(Box<compare::Args>),
     /// Turn a request into signed evidence
-    Evaluate(evaluate::Args),
+    Evaluate(Box<evaluate::Args>),
     /// Write a trust profile from your own copy of a request
-    Anchors(anchors::Args),
+    Anchors(Box<anchors::Args>),
     /// Check evidence against your own anchors, and sign a receipt
     Verify(Box<verify::Args>),
     /// Show evidence in the terminal, or as HTML, Markdown or JUnit XML
@@ -42,6 +42,12 @@ enum Command {
     /// Work with receipts
     #[command(subcommand)]
     Receipt(receipt::Command),
+    /// Work with images for container runs
+    #[command(subcommand)]
+    Image(image::Command),
+    /// Carry out the job that the host has mounted into this container
+    #[command(hide = true)]
+    Worker,
     /// Speak the provider protocol on stdin and stdout, as the embedded provider
     #[cfg(feature = "candle")]
     #[command(hide = true)]
@@ -51,15 +57,16 @@ enum Command {
 fn main() -> ExitCode {
     ExitCode::from(match Cli::parse().command {
         Command::Compare(args) => compare::run(*args),
-        Command::Evaluate(args) => evaluate::run(args),
-        Command::Anchors(args) => anchors::run(args),
+        Command::Evaluate(args) => evaluate::run(*args),
+        Command::Anchors(args) => anchors::run(*args),
         Command::Verify(args) => verify::run(*args),
         Command::Report(args) => report::run(args),
         Command::Receipt(command) => receipt::run(command),
+        Command::Image(command) => image::run(command),
+        Command::Worker => u8::from(!pairproof_engine::work()),
         #[cfg(feature = "candle")]
         Command::Provider => {
-            let (mut provider, input) =
-                (pairproof_candle::Candle::default(), std::io::stdin().lock());
+            let (mut provider, input) = (pairproof_candle::Candle, std::io::stdin().lock());
             u8::from(pairproof_abi::serve(&mut provider, input, std::io::stdout().lock()).is_err())
         }
     })

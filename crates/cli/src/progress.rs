@@ -16,6 +16,9 @@ use crate::console;
 /// How often a log that is no terminal gets a line.
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
+/// How long work gets to stop by itself.
+const GRACE: Duration = Duration::from_secs(5);
+
 pub(crate) struct Progress {
     activity: RefCell<Option<(ProgressBar, Unit)>>,
     logged_at: Cell<Duration>,
@@ -35,6 +38,8 @@ impl Progress {
             let _ =
                 flag::register_usize(number, Arc::clone(&signal), number.unsigned_abs() as usize);
         }
+        let watched = Arc::clone(&signal);
+        std::thread::spawn(move || end_if_stuck(&watched));
         Self { activity: RefCell::new(None), logged_at: Cell::default(), signal }
     }
 
@@ -94,6 +99,17 @@ impl Observer for Progress {
     fn is_cancelled(&self) -> bool {
         self.signal.load(Ordering::Relaxed) != 0
     }
+}
+
+/// Work that is blocked in a read never sees the signal. Ending the process is safe: publication
+/// is atomic, and workers end when their pipes do.
+fn end_if_stuck(signal: &AtomicUsize) {
+    while signal.load(Ordering::Relaxed) == 0 {
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    std::thread::sleep(GRACE);
+    console::error(&pairproof_engine::Error::new("interrupted"));
+    std::process::exit(128 + i32::try_from(signal.load(Ordering::Relaxed)).unwrap_or(SIGINT));
 }
 
 /// The rate is the mean so far: results come in bursts, and a recent one would swing wildly.

@@ -18,7 +18,8 @@ impl Json {
 
     /// An object for a command that failed.
     pub fn failure(format_version: &str, error: &Error) -> Self {
-        Self::new(format_version, false).with("errors", [error.message()])
+        Self::new(format_version, false)
+            .with("errors", error.all().map(Error::message).collect::<Vec<_>>())
     }
 
     /// Adds a key. A value that JSON cannot hold, such as an infinity, becomes null.

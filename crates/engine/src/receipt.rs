@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use pairproof_canon::{Context, Error, Result, ensure, files};
-use pairproof_evidence::captured::{AuthenticatedPack, CapturedStatement};
+use pairproof_canon::json::{self, Value};
+use pairproof_canon::{Context, Digest, Error, Result, ensure, files};
 use pairproof_evidence::receipt::{self, RECEIPT_LIMIT, Statement};
 use pairproof_evidence::{Fault, Rejection, pack::UntrustedPack};
+use pairproof_evidence::{captured::CapturedStatement, native::NativeStatement};
 
-use crate::{Json, keys};
+use crate::{Json, describe::describe, keys};
 
 const RESULT: &str = "pairproof/receipt-check-v1";
 
@@ -61,42 +62,46 @@ pub fn check_receipt(options: &ReceiptOptions) -> Result<CheckedReceipt> {
     let verifier = keys::fingerprint(&options.verifier)?;
     let bytes = files::read(&options.receipt, RECEIPT_LIMIT)?;
     let pack = options.evidence.as_deref().map(UntrustedPack::open).transpose()?;
-    let checked = receipt::open::<CapturedStatement>(&bytes, verifier).and_then(|statement| {
-        let bound = check_bindings(options, &statement, pack.transpose()?.as_ref());
-        bound.map(|()| statement).map_err(|error| Rejection { fault: Fault::Integrity, error })
+    let is_captured = json::from_slice::<Value>(&bytes)
+        .is_ok_and(|it| it.get("statement").and_then(|it| it.get("kind")).is_some());
+    let checked = pack.transpose().and_then(|pack| match is_captured {
+        true => check::<CapturedStatement>(options, &bytes, verifier, pack.as_ref()),
+        false => check::<NativeStatement>(options, &bytes, verifier, pack.as_ref()),
     });
-    Ok(match checked {
-        Ok(statement) => CheckedReceipt {
-            status: statement.verdict.verification_status,
-            rejection: None,
-            facts: vec![
-                ("verifier", statement.verifier().identity.to_string()),
-                ("pack", statement.pack_manifest_digest.to_string()),
-                ("signer", statement.anchors.signer_fingerprint.to_string()),
-                ("policy", statement.anchors.policy_digest.to_string()),
-                ("baseline run", statement.anchors.baseline_run_digest.to_string()),
-                ("subject run", statement.anchors.subject_run_digest.to_string()),
-            ],
-            json: (Json::new(RESULT, statement.verdict.ok).with("errors", [(); 0]))
-                .with("authentic", true)
-                .with("statement", statement),
-        },
-        Err(Rejection { fault, error }) => {
-            let error = error.within(options.receipt.display());
-            let json = ReceiptOptions::failure_json(&error);
-            CheckedReceipt {
-                status: fault.status(),
-                rejection: Some(error),
-                facts: Vec::new(),
-                json,
-            }
-        }
+    Ok(checked.unwrap_or_else(|Rejection { fault, error }| {
+        let error = error.within(options.receipt.display());
+        let json = ReceiptOptions::failure_json(&error);
+        CheckedReceipt { status: fault.status(), rejection: Some(error), facts: Vec::new(), json }
+    }))
+}
+
+fn check<S: Statement>(
+    options: &ReceiptOptions,
+    bytes: &[u8],
+    verifier: Digest,
+    pack: Option<&UntrustedPack>,
+) -> Result<CheckedReceipt, Rejection> {
+    let statement: S = receipt::open(bytes, verifier)?;
+    check_bindings(options, &statement, pack)
+        .map_err(|error| Rejection { fault: Fault::Integrity, error })?;
+    let digests = [("pack", statement.pack_manifest_digest())].into_iter().chain(statement.pins());
+    let named = ("verifier", statement.verifier().identity.to_string());
+    Ok(CheckedReceipt {
+        status: statement.status(),
+        rejection: None,
+        facts: [named]
+            .into_iter()
+            .chain(digests.map(|(name, digest)| (name, digest.to_string())))
+            .collect(),
+        json: (Json::new(RESULT, statement.status() == 0).with("errors", [(); 0]))
+            .with("authentic", true)
+            .with("statement", statement),
     })
 }
 
 fn check_bindings(
     options: &ReceiptOptions,
-    statement: &CapturedStatement,
+    statement: &impl Statement,
     pack: Option<&UntrustedPack>,
 ) -> Result<()> {
     let identity = &*statement.verifier().identity;
@@ -104,12 +109,10 @@ fn check_bindings(
         ensure!(expected == identity, "the verifier: expected `{expected}`, found `{identity}`");
     }
     let Some(pack) = pack else { return Ok(()) };
-    statement.pack_manifest_digest.demand("it is about another pack", pack.manifest_digest())?;
+    statement.pack_manifest_digest().demand("it is about another pack", pack.manifest_digest())?;
     // The receipt binds the manifest alone, so the files may have been changed beneath it since.
-    if statement.verdict.integrity_ok {
-        AuthenticatedPack::new(pack)
-            .map_err(|it| it.error)
-            .within("the pack is no longer whole")?;
+    if matches!(statement.status(), 0 | 7) {
+        describe(pack).map_err(|it| it.error).within("the pack is no longer whole")?;
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, Access, Destination};
 use pairproof_canon::{Context, Error, Result, ensure};
-use pairproof_evidence::captured::AuthenticatedPack;
+use pairproof_evidence::pack::Family;
 use pairproof_report::Report;
 
 use crate::{Assessment, Json, describe::describe};
@@ -44,7 +44,11 @@ impl ReportOptions {
     }
 
     fn json(&self, json: Json) -> Json {
-        json.captured().with("requested_outputs", self.outputs_json()).with("failed_output", ())
+        let is_captured =
+            matches!(crate::verify::open(&self.evidence), Ok(Ok((_, Family::Captured))));
+        json.with("kind", if is_captured { "captured" } else { "runtime" })
+            .with("requested_outputs", self.outputs_json())
+            .with("failed_output", ())
     }
 
     fn outputs_json(&self) -> Json {
@@ -82,7 +86,8 @@ pub struct Reported {
 /// Checks that a pack is whole, and renders it. Either every file is written, or none.
 pub fn report(options: &ReportOptions) -> Result<Reported> {
     let place = options.evidence.display();
-    let pack = crate::verify::open(&options.evidence)?.map_err(|it| it.error).within(&place)?;
+    let (pack, _) =
+        crate::verify::open(&options.evidence)?.map_err(|it| it.error).within(&place)?;
     let (mut destinations, mut distinct) = (Vec::new(), BTreeSet::new());
     for (_, path, render) in options.outputs() {
         pack.keep_outside("report", path)?;
@@ -93,8 +98,7 @@ pub fn report(options: &ReportOptions) -> Result<Reported> {
         );
         destinations.push((Destination::new(path)?, render));
     }
-    let pack = AuthenticatedPack::new(&pack).map_err(|it| it.error).within(&place)?;
-    let report = describe(&pack);
+    let report = describe(&pack).map_err(|it| it.error).within(&place)?;
 
     let mut written: Vec<PathBuf> = Vec::new();
     for (destination, render) in destinations {

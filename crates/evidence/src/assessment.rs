@@ -5,6 +5,8 @@ use serde::Serialize;
 
 use crate::captured::{AuthenticatedPack, Decision, Direction, HostContext, Kind, Metric, Row};
 
+use crate::{native, receipt::PolicyVerdict};
+
 /// What a comparison shows, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -74,8 +76,48 @@ pub struct AssessedRow {
 }
 
 impl Assessment {
-    /// Assesses a pack.
-    pub fn of(pack: &AuthenticatedPack) -> Self {
+    /// Assesses native evidence.
+    pub fn of_native(pack: &native::AuthenticatedPack) -> Self {
+        let report = pack.report();
+        let (means, change, relative) =
+            (report.means(), &report.comparison, report.comparison.maximum.is_some());
+        let in_score_units =
+            |bound: f64| if relative { (bound - 1.0) * means.baseline } else { bound / 100.0 };
+        let verdict = match report.verdict {
+            PolicyVerdict::Pass => Verdict::Pass,
+            PolicyVerdict::Fail if report.losses().is_empty() => Verdict::Inconclusive,
+            PolicyVerdict::Fail => Verdict::Regression,
+        };
+        let row = AssessedRow {
+            task: pack.schedule().dataset_name().unwrap_or("default").to_owned(),
+            metric: if relative { "nll" } else { report.metric.trim_start_matches("invarlock.") }
+                .to_owned(),
+            slice: "overall".to_owned(),
+            count: report.record_count,
+            missing: 0,
+            baseline_mean: Some(means.baseline),
+            subject_mean: Some(means.subject),
+            lower: Some(in_score_units(report.uncertainty.lower)),
+            upper: Some(in_score_units(report.uncertainty.upper)),
+            unit: if relative { "nats_per_utf8_byte" } else { "score" }.to_owned(),
+            higher_is_better: !relative,
+            margin: change
+                .maximum
+                .map_or(change.minimum.unwrap_or(0.0) / -100.0, |ratio| ratio - 1.0),
+            relative_margin: relative,
+            verdict,
+            reasons: report
+                .losses()
+                .into_iter()
+                .chain(report.doubts())
+                .map(str::to_owned)
+                .collect(),
+        };
+        Self { verdict, rows: vec![row] }
+    }
+
+    /// Assesses captured evidence.
+    pub fn of_captured(pack: &AuthenticatedPack) -> Self {
         let task =
             HostContext::of(&pack.runs().baseline).map_or("default".to_owned(), |it| it.task);
         let rows = pack.comparison().rows.iter().map(|row| {

@@ -1,16 +1,22 @@
 //! InvarLock evidence: its contracts, scorers, packs, verifier and receipts.
 //!
 //! The top-level modules serve every evidence family. [`captured`] is the family that compares two
-//! sets of results.
+//! sets of results, and [`native`] the one whose models ran in pinned containers.
 
 pub mod assessment;
 pub mod captured;
+pub mod contracts;
+pub mod native;
 pub mod pack;
 pub mod receipt;
 mod rejection;
+mod request;
+mod rules;
 pub mod scorer;
 mod side;
+pub mod trust;
 pub mod yaml;
 
 pub use rejection::{Fault, Rejection};
+pub use request::Request;
 pub use side::{Side, Sides};

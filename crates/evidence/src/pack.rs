@@ -7,6 +7,7 @@ use pairproof_canon::files::{self, Access, Destination, EntryKind, KIB, Root};
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Context, Digest, PrivateKey, PublicKey, Result, Signature};
 use pairproof_canon::{bail, constant, ensure, error, json};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::rejection::{Classify, Rejection};
@@ -18,8 +19,27 @@ pub const SIGNATURE: &str = "manifest.signature.json";
 /// The payloads' digests, as `sha256sum` writes them.
 pub const CHECKSUMS: &str = "checksums.sha256";
 
+constant!(pub(crate) ChecksumsPath = "checksums.sha256");
+
+/// The two kinds of evidence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Family {
+    /// See [`crate::captured`].
+    Captured,
+    /// See [`crate::native`].
+    Native,
+}
+
+/// A file as a manifest binds it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Payload {
+    pub(crate) digest: Digest,
+    pub(crate) path: String,
+}
+
 /// The largest manifest of any family.
-const MANIFEST_LIMIT: u64 = 256 * KIB;
+pub(crate) const MANIFEST_LIMIT: u64 = 256 * KIB;
 const MAX_ENTRIES: usize = 256;
 
 /// A folder that claims to be a pack. Only its manifest has been read, and nothing is checked.
@@ -60,6 +80,22 @@ impl UntrustedPack {
         &self.manifest
     }
 
+    /// The family that the manifest claims.
+    pub fn family(&self) -> Result<Family, Rejection> {
+        let identify = || -> Result<Family> {
+            let manifest: json::Value = json::from_slice(&self.manifest)?;
+            let text = |key| manifest.get(key).and_then(json::Value::as_str).unwrap_or_default();
+            match (text("format"), text("kind")) {
+                ("invarlock/evidence-pack-v2", "captured") => Ok(Family::Captured),
+                ("invarlock/evidence-pack-v1", _) => Ok(Family::Native),
+                (format, kind) => {
+                    bail!("unknown format {} or kind {}", quoted(format), quoted(kind))
+                }
+            }
+        };
+        identify().within(MANIFEST).or_malformed()
+    }
+
     /// The digest by which receipts name this pack.
     pub fn manifest_digest(&self) -> Digest {
         Digest::of(&self.manifest)
@@ -75,9 +111,28 @@ impl UntrustedPack {
         Ok(())
     }
 
+    /// Fails on a link, a special file or an oversized one. For the native family such a folder is
+    /// no evidence at all, and earns no receipt.
+    pub fn check_plain(&self, file_limit: u64) -> Result<()> {
+        self.root.walk(MAX_ENTRIES).within("the pack")?.into_iter().try_for_each(|(path, kind)| {
+            match kind {
+                EntryKind::File(size) => files::check_size(size, file_limit).within(quoted(&path)),
+                EntryKind::Folder => Ok(()),
+                EntryKind::Link => bail!("{} is a symbolic link", quoted(&path)),
+                EntryKind::Special => bail!("{} is not a regular file", quoted(&path)),
+            }
+        })
+    }
+
     /// Reads each file once, after checking that the pack holds the manifest, these files within
     /// their size limits, their folders, and nothing else.
-    pub(crate) fn read(&self, inventory: &[(&str, u64)], total_limit: u64) -> Result<Files> {
+    pub(crate) fn read(
+        &self,
+        inventory: &[(impl AsRef<str>, u64)],
+        total_limit: u64,
+    ) -> Result<Files> {
+        let inventory: Vec<_> =
+            inventory.iter().map(|(path, limit)| (path.as_ref(), *limit)).collect();
         let mut total = 0;
         let found = self.root.walk(MAX_ENTRIES).within("the pack")?;
         for (path, kind) in &found {
@@ -123,7 +178,45 @@ impl Files {
         Ok(self.entry(path)?.1)
     }
 
-    pub(crate) fn size(&self) -> u64 {
+    pub(crate) fn payload(&self, path: &str) -> Result<Payload> {
+        self.digest(path).map(|digest| Payload { digest, path: path.to_owned() })
+    }
+
+    /// Reads one file, and names it in any error.
+    pub(crate) fn parse<T>(&self, path: &str, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+        parse(self.bytes(path)?).within(path)
+    }
+
+    pub(crate) fn check_payload(&self, Payload { digest, path }: &Payload) -> Result<()> {
+        digest.demand(
+            format_args!("{path} is not the file that the manifest binds"),
+            self.digest(path)?,
+        )
+    }
+
+    pub(crate) fn check_checksums(&self) -> Result<()> {
+        ensure!(
+            self.bytes(CHECKSUMS)? == self.checksums(),
+            "{CHECKSUMS} does not list the pack's files"
+        );
+        Ok(())
+    }
+
+    /// Nothing is written that a verifier would refuse for its size.
+    pub(crate) fn check_sizes(
+        &self,
+        inventory: &[(impl AsRef<str>, u64)],
+        total_limit: u64,
+    ) -> Result<()> {
+        for (path, limit) in inventory {
+            let path = path.as_ref();
+            let size = self.bytes(path).map_or(0, <[u8]>::len);
+            files::check_size(size as u64, *limit).within(format_args!("the pack's {path}"))?;
+        }
+        files::check_size(self.size(), total_limit).within("the pack")
+    }
+
+    fn size(&self) -> u64 {
         self.0.values().map(|(bytes, _)| bytes.len() as u64).sum()
     }
 
@@ -183,9 +276,9 @@ constant!(SignatureFormat = "invarlock/evidence-pack-signature-v1");
 constant!(Pem = "pem");
 constant!(Base64 = "base64");
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct SignatureFile {
+pub(crate) struct SignatureFile {
     algorithm: Ed25519,
     format: SignatureFormat,
     public_key: PemKey,
@@ -193,7 +286,7 @@ struct SignatureFile {
     signing_key_fingerprint: Digest,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Base64Signature {
     encoding: Base64,
@@ -201,7 +294,7 @@ struct Base64Signature {
 }
 
 /// A public key as signed files embed it.
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct PemKey {
     encoding: Pem,

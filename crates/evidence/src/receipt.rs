@@ -2,6 +2,7 @@
 
 use pairproof_canon::files::MIB;
 use pairproof_canon::{Digest, PrivateKey, Result, Signature, checked_string, constant, json};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::pack::{Ed25519, PemKey};
@@ -22,7 +23,7 @@ checked_string!(
 );
 
 /// Who issued a receipt.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Verifier {
     /// The name that it gave itself.
@@ -34,10 +35,29 @@ pub struct Verifier {
     pub trust_profile_digest: Option<Digest>,
 }
 
+/// Whether sound evidence meets the policy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PolicyVerdict {
+    /// It does.
+    Pass,
+    /// It does not.
+    Fail,
+}
+
 /// The signed part of one family's receipts.
 pub trait Statement: Serialize + DeserializeOwned {
     /// Who says so.
     fn verifier(&self) -> &Verifier;
+
+    /// The pack that it is about.
+    fn pack_manifest_digest(&self) -> Digest;
+
+    /// The exit code that the verifier gave.
+    fn status(&self) -> u8;
+
+    /// What the verifier expected, by name.
+    fn pins(&self) -> Vec<(&'static str, Digest)>;
 
     /// Fails if the statement contradicts itself.
     fn check(&self) -> Result<()>;
@@ -70,14 +90,14 @@ pub fn open<S: Statement>(bytes: &[u8], verifier: Digest) -> Result<S, Rejection
 
 constant!(SignatureFormat = "invarlock/evidence-verification-receipt-signature-v1");
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Receipt<S> {
+pub(crate) struct Receipt<S> {
     signature: ReceiptSignature,
     statement: S,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ReceiptSignature {
     algorithm: Ed25519,

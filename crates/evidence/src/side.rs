@@ -2,10 +2,12 @@
 
 use std::{fmt, ops::Index};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// One side of a comparison.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum Side {
     /// The model as it was.
     Baseline,
@@ -41,7 +43,7 @@ impl fmt::Display for Side {
 }
 
 /// One `T` for each side.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Sides<T> {
     /// The baseline's.
@@ -61,12 +63,21 @@ impl<T> Sides<T> {
         Ok(Self { baseline: make(Side::Baseline)?, subject: make(Side::Subject)? })
     }
 
+    /// Makes both at once.
+    pub fn parallel(make: impl Fn(Side) -> T + Sync) -> Self
+    where
+        T: Send,
+    {
+        let (baseline, subject) = rayon::join(|| make(Side::Baseline), || make(Side::Subject));
+        Self { baseline, subject }
+    }
+
     /// Makes both at once. If both fail, the error is the baseline's.
     pub fn try_parallel<E: Send>(make: impl Fn(Side) -> Result<T, E> + Sync) -> Result<Self, E>
     where
         T: Send,
     {
-        let (baseline, subject) = rayon::join(|| make(Side::Baseline), || make(Side::Subject));
+        let Sides { baseline, subject } = Sides::parallel(make);
         Ok(Self { baseline: baseline?, subject: subject? })
     }
 
@@ -81,6 +92,13 @@ impl<T> Sides<T> {
             Side::Baseline => &mut self.baseline,
             Side::Subject => &mut self.subject,
         }
+    }
+}
+
+impl<T> Sides<Option<T>> {
+    /// Both, if there are both.
+    pub fn both(self) -> Option<Sides<T>> {
+        Some(Sides { baseline: self.baseline?, subject: self.subject? })
     }
 }
 

@@ -55,7 +55,7 @@ pub struct DataSet {
 
 impl DataSet {
     /// Builds the examples. `tags` are looked up among the columns and in a `metadata` object;
-    /// `structured` lets the expected value be an array or an object.
+    /// `structured` lets the expected value be a fraction, an array or an object.
     pub fn new(
         table: &Table,
         options: &DataOptions,
@@ -98,6 +98,7 @@ struct Layout<'a> {
     prompt: Template,
     expected: Template,
     id: Option<&'a str>,
+    table: &'a Table,
 }
 
 impl<'a> Layout<'a> {
@@ -136,6 +137,7 @@ impl<'a> Layout<'a> {
                 ["--target", "--expected-field"],
             )?,
             id: table.choose(options.id_field.as_deref(), &["id"], "--id-field")?,
+            table,
         })
     }
 
@@ -149,7 +151,7 @@ impl<'a> Layout<'a> {
     ) -> Result<Example> {
         let tag = |key: &str| {
             let nested = || row.cells.get("metadata")?.get(key);
-            match row.cells.get(key).or_else(nested)? {
+            match row.cells.get(self.table.column(key).unwrap_or(key)).or_else(nested)? {
                 Value::Null => None,
                 Value::String(text) => Some(text.clone()),
                 other => pairproof_canon::json::to_string(other).ok(),

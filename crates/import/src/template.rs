@@ -51,7 +51,7 @@ impl Template {
         self.0.iter().any(|part| matches!(part, Part::Column(_)))
     }
 
-    /// `structured` lets arrays and objects stand as their JSON text.
+    /// `structured` lets fractions, arrays and objects stand as their JSON text.
     pub(crate) fn render(&self, row: &Row, structured: bool) -> Result<String> {
         let text = |part: &Part| match part {
             Part::Text(text) => Ok(text.clone()),
@@ -61,11 +61,16 @@ impl Template {
     }
 }
 
-/// A cell as text. Numbers and booleans are spelled as in JSON.
+/// A cell as text. Integers and booleans are spelled as in JSON.
 pub(crate) fn cell(row: &Row, column: &str, structured: bool) -> Result<String> {
     match row.cells.get(column) {
         None => Err(error!("the column `{column}` is missing")),
         Some(Value::String(text)) => Ok(text.clone()),
+        // Whether the file said 1.5 or 1.50 decides the score, and reading it as a number has lost that.
+        Some(Value::Number(number)) if !number.is_integer() && !structured => Err(error!(
+            "the column `{column}` holds the number {number}, whose spelling is not kept";
+            hint: "write it in quotes, spelled as the model should"
+        )),
         Some(value @ (Value::Number(_) | Value::Bool(_))) => json::to_string(value),
         Some(value @ (Value::Array(_) | Value::Object(_))) if structured => json::to_string(value),
         Some(other) => Err(error!("the column `{column}` holds {}, not text", other.kind())),

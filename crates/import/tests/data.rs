@@ -63,6 +63,10 @@ fn what_is_wrong_or_ambiguous_is_named() {
             &CLEAN.replace(":4", ":[4]"),
             "data: line 1: the column `answer` holds an array, not text",
         ),
+        (
+            &CLEAN.replace(":4", ":4.50"),
+            "data: line 1: the column `answer` holds the number 4.5, whose spelling is not kept",
+        ),
         (&format!("{CLEAN}id,answer"), "data: line 3, column 1: expected a JSON value, found `i`"),
     ] {
         assert_eq!(read(text.as_bytes(), |_| ()).unwrap_err().message(), message);

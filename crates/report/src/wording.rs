@@ -62,14 +62,24 @@ pub(crate) fn explain(row: &AssessedRow) -> String {
     let margin = scale.amount(row.margin);
     let worst = if row.higher_is_better { row.lower.map(|lower| -lower) } else { row.upper };
     let worst = worst.map(|worst| scale.relative(worst)).filter(|worst| *worst > row.margin);
+    let change =
+        row.subject_mean.zip(row.baseline_mean).map(|(new, old)| scale.relative(new - old));
+    let observed = change.map(|change| if row.higher_is_better { -change } else { change });
     match (row.verdict, worst) {
         (Verdict::Pass, _) => format!("The subject is within the margin of {margin} on {scope}."),
+        (Verdict::Regression, Some(worst)) if observed.is_some_and(|loss| loss <= row.margin) => {
+            format!(
+                "The change on {scope} is within the margin of {margin}, but the records are too few to \
+             rule out a loss of {}.",
+                scale.amount(worst)
+            )
+        }
         (Verdict::Regression, Some(worst)) => format!(
             "The subject may be up to {} worse on {scope}, and the margin is {margin}.",
             scale.amount(worst)
         ),
         (Verdict::Regression, None) => {
-            format!("The subject's mean is outside the policy's limits on {scope}.")
+            format!("A mean is outside the policy's limits on {scope}.")
         }
         _ if row.missing > 0 => {
             format!("There is no result for {} on {scope}.", counted(row.missing, "pair"))

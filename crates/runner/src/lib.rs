@@ -1,17 +1,25 @@
 //! Gets models onto the disk, and runs each in a confined worker process.
 
+mod artifact;
+pub mod container;
 mod hub;
 mod model;
 mod observer;
 mod process;
 mod sandbox;
-mod tree;
+mod scorer;
 mod worker;
 
+use std::{os::unix::fs::PermissionsExt, path::PathBuf};
+
+use pairproof_canon::{Context, Result, error};
+
+pub use artifact::{check_artifact, gguf_identity, tensorrt_identity};
 pub use hub::HubId;
 pub use model::{Model, ModelRef};
 pub use observer::{Event, Observer, Silent, Unit};
 pub use sandbox::{Confinement, Enforced};
+pub use scorer::ExecutableScorer;
 pub use worker::{Executable, Worker};
 
 /// The value of an environment variable, unless it is unset or empty.
@@ -20,9 +28,34 @@ pub fn variable(name: &str) -> Option<std::ffi::OsString> {
 }
 
 /// An XDG base folder: the one that `name` holds, or else `default` in the home folder.
-pub fn base_folder(name: &str, default: &str) -> pairproof_canon::Result<std::path::PathBuf> {
-    let set = variable(name).map(std::path::PathBuf::from).filter(|path| path.is_absolute());
-    set.or_else(|| Some(std::env::home_dir()?.join(default))).ok_or_else(
-        || pairproof_canon::error!("there is no home folder"; hint: "set `HOME` or `{name}`"),
-    )
+pub fn base_folder(name: &str, default: &str) -> Result<PathBuf> {
+    let set = variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    set.or_else(|| Some(std::env::home_dir()?.join(default)))
+        .ok_or_else(|| error!("there is no home folder"; hint: "set `HOME` or `{name}`"))
+}
+
+/// The absolute path of the first executable of this name on `PATH`.
+fn on_path(name: &str) -> Option<PathBuf> {
+    let is_executable = |program: &PathBuf| {
+        program.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+    };
+    let program = std::env::split_paths(&variable("PATH")?)
+        .map(|folder| folder.join(name))
+        .find(is_executable)?;
+    std::path::absolute(program).ok()
+}
+
+/// A temporary folder that no other user can enter.
+fn private_folder() -> Result<tempfile::TempDir> {
+    let private = std::fs::Permissions::from_mode(0o700);
+    let made =
+        tempfile::Builder::new().prefix("pairproof-").rand_bytes(12).permissions(private).tempdir();
+    made.within("a temporary folder")
+}
+
+/// Whether an environment variable is switched on.
+pub fn is_on(name: &str) -> bool {
+    variable(name).is_some_and(|value| {
+        ["1", "true", "yes", "on"].iter().any(|on| value.eq_ignore_ascii_case(on))
+    })
 }

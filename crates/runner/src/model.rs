@@ -1,12 +1,14 @@
 //! A model as the user names it, and as files on disk with a digest.
 
 use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use pairproof_abi::Artifact;
 use pairproof_canon::{Context, Digest, Hasher, Result, bail, ensure, files};
 
-use crate::tree::{self, ModelFile};
+use crate::artifact::tree::{self, ModelFile};
 use crate::{Event, HubId, Observer, Unit, hub};
 
 /// A model as the user names it.
@@ -65,9 +67,12 @@ impl ModelRef {
             let path = if path.file_name().is_some() { path } else { files::resolve(&path)? };
             Ok(path.file_name().unwrap_or_default().to_string_lossy().into_owned())
         };
+        let mut warnings = Vec::new();
         let (label, folder, names) = match self {
             Self::Hub(id) => {
                 let snapshot = hub::fetch(id, observer).within(id)?;
+                let partial = "the cached copy may lack files of its commit, and its digest would then differ from a full download's.";
+                warnings.extend((!snapshot.is_complete).then(|| partial.to_owned()));
                 (snapshot.pinned.to_string(), snapshot.folder, snapshot.files)
             }
             Self::Folder(path) => (base_name(path)?, path.clone(), tree::list(path)?),
@@ -90,7 +95,7 @@ impl ModelRef {
         };
         observer.event(Event::End);
         let artifact = Artifact { format: self.format().to_owned(), folder, files: names };
-        Ok(Model { label, digest, artifact, files })
+        Ok(Model { label, digest, artifact, warnings, files })
     }
 }
 
@@ -103,6 +108,8 @@ pub struct Model {
     pub digest: Digest,
     /// What a provider is told.
     pub artifact: Artifact,
+    /// What is doubtful about these files.
+    pub warnings: Vec<String>,
     files: Vec<ModelFile>,
 }
 
@@ -135,6 +142,31 @@ impl Model {
         own.map(|file| &*file.resolved).filter(|path| path.extension() != Some("pem".as_ref()))
     }
 
+    /// Puts link-free files that anybody may read at `folder`: hard links where that is possible,
+    /// and otherwise copies, which share their blocks where the file system can.
+    pub fn place(&self, folder: &Path, observer: &dyn Observer) -> Result<()> {
+        let open_up =
+            |path: &Path, mode| fs::set_permissions(path, fs::Permissions::from_mode(mode));
+        for file in &self.files {
+            observer.proceed()?;
+            let path = folder.join(&file.name);
+            let place = || {
+                fs::create_dir_all(files::parent(&path))?;
+                path.ancestors()
+                    .skip(1)
+                    .take_while(|it| it.starts_with(folder))
+                    .try_for_each(|it| open_up(it, 0o755))?;
+                let is_public = file.resolved.metadata()?.permissions().mode() & 0o044 == 0o044;
+                if is_public && fs::hard_link(&file.resolved, &path).is_ok() {
+                    return Ok(());
+                }
+                fs::copy(&file.resolved, &path).and_then(|_| open_up(&path, 0o644))
+            };
+            place().within(path.display())?;
+        }
+        Ok(())
+    }
+
     /// Where its files really are.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         self.files.iter().map(|file| &*file.resolved)
@@ -143,7 +175,6 @@ impl Model {
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
 
     use super::*;
     use crate::Silent;

@@ -17,6 +17,7 @@ use crate::{Confinement, Enforced, Observer};
 
 const LINE_LIMIT: u64 = 128 * MIB;
 const STDERR_TAIL: usize = 2000;
+const MOMENT: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(50);
 
 #[derive(Debug)]
@@ -29,15 +30,26 @@ pub(crate) struct Process {
     pub(crate) enforced: Enforced,
 }
 
+/// What a short wait for a child's output gave.
+pub(crate) enum Polled {
+    Line(Vec<u8>),
+    Nothing,
+    /// No more is coming.
+    End,
+}
+
 impl Process {
-    pub(crate) fn start(mut command: Command, confinement: &Confinement) -> Result<Self> {
+    pub(crate) fn start(mut command: Command, confinement: Option<&Confinement>) -> Result<Self> {
         // In a group of its own, so that whatever it starts can be killed with it.
         command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .process_group(0);
-        let (mut child, enforced) = confinement.spawn(&mut command)?;
+        let (mut child, enforced) = match confinement {
+            Some(confinement) => confinement.spawn(&mut command)?,
+            None => (command.spawn()?, Enforced::default()),
+        };
         let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
         let ((mut stdin, stdout), stderr) =
             pipes.ok_or_else(|| error!("the worker has no pipes"))?;
@@ -77,11 +89,10 @@ impl Process {
         let started = Instant::now();
         loop {
             observer.proceed()?;
-            match self.output.recv_timeout(POLL) {
-                Ok(line) => return Ok(line),
-                Err(RecvTimeoutError::Timeout) if !self.has_exited() => {}
-                // Its last line may have been on its way while it exited.
-                Err(_) => return self.output.recv_timeout(4 * POLL).map_err(|_| self.died()),
+            match self.poll() {
+                Polled::Line(line) => return Ok(line),
+                Polled::Nothing => {}
+                Polled::End => return Err(self.died()),
             }
             if started.elapsed() > patience {
                 let silent = error!(
@@ -93,11 +104,38 @@ impl Process {
         }
     }
 
+    pub(crate) fn poll(&self) -> Polled {
+        match self.output.recv_timeout(POLL) {
+            Ok(line) => Polled::Line(line),
+            Err(RecvTimeoutError::Timeout) if !self.has_exited() => Polled::Nothing,
+            // Its last line may have been on its way while it exited.
+            Err(_) => self.output.recv_timeout(20 * POLL).map_or(Polled::End, Polled::Line),
+        }
+    }
+
+    /// Ends the child's input, once what is queued has been written.
+    pub(crate) fn close_input(&mut self) {
+        self.input = mpsc::channel().0;
+    }
+
+    /// Waits for the child to exit with 0, without printing anything more.
+    pub(crate) fn finish(&mut self, patience: Duration) -> Result<()> {
+        wait(patience, || self.has_exited());
+        if matches!(self.poll(), Polled::Line(_)) {
+            return Err(self.abandon(error!("it printed more than it was asked for")));
+        }
+        if !self.has_exited() {
+            return Err(self.abandon(error!("it did not end within {} s", patience.as_secs())));
+        }
+        self.stop();
+        if self.child.wait()?.success() { Ok(()) } else { Err(self.died()) }
+    }
+
     /// Kills the child, and adds the end of its stderr to the error that is the reason.
     pub(crate) fn abandon(&mut self, reason: Error) -> Error {
         self.stop();
         let (tail, keeper) = &self.stderr;
-        wait_briefly(|| keeper.is_finished());
+        wait(MOMENT, || keeper.is_finished());
         let tail = tail
             .lock()
             .map(|mut tail| String::from_utf8_lossy(tail.make_contiguous()).into_owned());
@@ -108,11 +146,13 @@ impl Process {
     }
 
     fn died(&mut self) -> Error {
-        wait_briefly(|| self.has_exited());
+        wait(MOMENT, || self.has_exited());
         let exited = self.has_exited();
         self.stop();
         let status = self.child.wait().ok().filter(|_| exited);
         self.abandon(match status.map(|status| (status.code(), status.signal())) {
+            // A container engine passes a kill on as this code.
+            Some((Some(137), _)) => error!("the worker died with exit code 137"; hint: "that is a kill, as when memory runs out"),
             Some((Some(code), _)) => error!("the worker died with exit code {code}"),
             Some((_, Some(9))) => error!(
                 "the worker died: it was killed (signal 9)";
@@ -155,9 +195,9 @@ fn keep_tail(mut stream: impl Read, tail: &Mutex<VecDeque<u8>>) {
     }
 }
 
-fn wait_briefly(done: impl Fn() -> bool) {
+fn wait(patience: Duration, done: impl Fn() -> bool) {
     let started = Instant::now();
-    while !done() && started.elapsed() < Duration::from_secs(1) {
+    while !done() && started.elapsed() < patience {
         thread::sleep(Duration::from_millis(5));
     }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
-use std::os::unix::fs::PermissionsExt;
+
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::Duration;
 
 use pairproof_abi::{
@@ -27,6 +28,18 @@ pub struct Executable {
 }
 
 impl Executable {
+    /// The name of the provider that a `pairproof` binary has built in.
+    pub const EMBEDDED: &str = "candle";
+
+    /// The provider that is built into this `pairproof` binary.
+    pub fn embedded(binary: PathBuf) -> Self {
+        Self {
+            name: Self::EMBEDDED.to_owned(),
+            program: binary,
+            arguments: vec!["provider".to_owned()],
+        }
+    }
+
     /// Finds `pairproof-provider-NAME` on `PATH`.
     pub fn find(name: &str) -> Result<Self> {
         let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);
@@ -36,21 +49,10 @@ impl Executable {
             quoted(name)
         );
         let file = format!("pairproof-provider-{name}");
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let program =
-            std::env::split_paths(&path).map(|folder| folder.join(&file)).find(|program| {
-                program
-                    .metadata()
-                    .is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
-            });
-        let program = program.ok_or_else(|| {
+        let program = crate::on_path(&file).ok_or_else(|| {
             error!("the provider `{name}` is not installed"; hint: "put an executable `{file}` on `PATH`")
         })?;
-        Ok(Self {
-            name: name.to_owned(),
-            program: std::path::absolute(program)?,
-            arguments: Vec::new(),
-        })
+        Ok(Self { name: name.to_owned(), program, arguments: Vec::new() })
     }
 }
 
@@ -66,12 +68,15 @@ impl<'a> Worker<'a> {
     /// Starts a provider, which may then be silent for up to `patience` at a time.
     pub fn start(
         executable: &Executable,
-        confinement: &Confinement,
+        confinement: Option<&Confinement>,
         threads: NonZeroUsize,
         patience: Duration,
         observer: &'a dyn Observer,
     ) -> Result<Self> {
-        let mut command = Confinement::command(&executable.program);
+        let mut command = confinement.map_or_else(
+            || Command::new(&executable.program),
+            |_| Confinement::command(&executable.program),
+        );
         command.args(&executable.arguments);
         command
             .envs(["OMP_NUM_THREADS", "RAYON_NUM_THREADS"].map(|name| (name, threads.to_string())));
@@ -163,9 +168,7 @@ impl<'a> Worker<'a> {
     fn receive(&mut self) -> Result<Reply> {
         let line = self.process.receive(self.patience, self.observer)?;
         match serde_json::from_slice(&line) {
-            Ok(Reply::Failure(failure)) => {
-                Err(failure.hint.into_iter().fold(Error::new(failure.message), Error::with_hint))
-            }
+            Ok(Reply::Failure(failure)) => Err(error_of(failure)),
             Ok(reply) => Ok(reply),
             Err(cause) => Err(self.process.abandon(error!(
                 "the provider printed {}, which is no reply ({cause})",
@@ -184,6 +187,10 @@ impl std::fmt::Debug for Worker<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Worker").field("description", &self.description).finish_non_exhaustive()
     }
+}
+
+pub(crate) fn error_of(failure: pairproof_abi::Failure) -> Error {
+    failure.hint.into_iter().fold(Error::new(failure.message), Error::with_hint)
 }
 
 fn answers(mode: &Mode, outcome: &Outcome) -> bool {

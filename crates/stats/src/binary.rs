@@ -2,7 +2,9 @@
 
 use std::hint::black_box;
 
-use crate::{Bounds, Undefined};
+use num_bigint::BigUint;
+
+use crate::{Bounds, Undefined, sum::scale};
 
 /// The two-by-two table of paired binary outcomes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,6 +17,15 @@ pub struct PairedCounts {
     pub gained: u32,
     /// Neither is right.
     pub neither: u32,
+}
+
+/// The versions of `newcombe_hybrid_score_paired`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Newcombe {
+    /// It has no width where no pair is discordant, however few there are.
+    V1,
+    /// The current one.
+    V2,
 }
 
 impl PairedCounts {
@@ -32,8 +43,27 @@ impl PairedCounts {
         counts
     }
 
-    /// `newcombe_hybrid_score_paired_v2` for subject minus baseline, in percentage points.
-    pub fn newcombe(self) -> Result<Bounds, Undefined> {
+    /// The exact two-sided McNemar probability: an exact fraction, rounded once.
+    pub fn mcnemar(self) -> f64 {
+        let (discordant, fewer) =
+            (u64::from(self.lost) + u64::from(self.gained), self.lost.min(self.gained));
+        let (mut term, mut total) = (BigUint::from(1_u8), BigUint::from(1_u8));
+        for taken in 1..=u64::from(fewer) {
+            term = term * (discordant + 1 - taken) / taken;
+            total += &term;
+        }
+        // The value is total / 2^(discordant - 1). Bits below 53 digits or below 2^-1074 are dropped.
+        let dropped = total.bits().saturating_sub(53).max(discordant.saturating_sub(1075));
+        let kept = u64::try_from(&total >> dropped).unwrap_or(u64::MAX);
+        let half = dropped.checked_sub(1).filter(|half| total.bit(*half));
+        let round_up =
+            half.is_some_and(|half| kept % 2 == 1 || total.trailing_zeros() < Some(half));
+        let exponent = i32::try_from(1 + dropped as i64 - discordant as i64).unwrap_or(0);
+        scale((kept + u64::from(round_up)) as f64, exponent).min(1.0)
+    }
+
+    /// Newcombe's interval for subject minus baseline, in percentage points.
+    pub fn newcombe(self, version: Newcombe) -> Result<Bounds, Undefined> {
         let [a, b, c, d] = [self.both, self.lost, self.gained, self.neither].map(f64::from);
         let n = a + b + c + d;
         if n == 0.0 {
@@ -42,11 +72,17 @@ impl PairedCounts {
         let (pb, baseline) = wilson(a + b, n);
         let (ps, subject) = wilson(a + c, n);
 
-        let margins: u128 = [a + b, c + d, a + c, b + d].map(|sum| sum as u128).iter().product();
-        let cross = a * d - b * c;
-        let shrunk = (cross.abs() - n / 2.0).max(0.0).copysign(cross);
-        let phi = if margins == 0 { 0.0 } else { shrunk / (margins as f64).sqrt() };
-        let phi = phi.clamp(-1.0, 1.0);
+        let (covariance, spread) = match version {
+            Newcombe::V1 if b + c == 0.0 => return Ok(Bounds { lower: 0.0, upper: 0.0 }),
+            Newcombe::V1 => (a / n - ps * pb, (ps * (1.0 - ps) * pb * (1.0 - pb)).sqrt()),
+            Newcombe::V2 => {
+                let margins: u128 =
+                    [a + b, c + d, a + c, b + d].map(|sum| sum as u128).iter().product();
+                let cross = a * d - b * c;
+                ((cross.abs() - n / 2.0).max(0.0).copysign(cross), (margins as f64).sqrt())
+            }
+        };
+        let phi = if spread == 0.0 { 0.0 } else { (covariance / spread).clamp(-1.0, 1.0) };
         let arm = |x: f64, y: f64| (square(x) + square(y) - 2.0 * phi * x * y).max(0.0).sqrt();
 
         Ok(Bounds {
@@ -75,13 +111,21 @@ fn square(x: f64) -> f64 {
 mod tests {
     use super::*;
 
+    #[test]
+    fn mcnemar_is_exact_down_to_the_subnormals() {
+        let of = |lost, gained| PairedCounts { lost, gained, ..PairedCounts::default() }.mcnemar();
+        assert_eq!([of(0, 0), of(3, 3), of(0, 5), of(6, 1)], [1.0, 1.0, 0.0625, 0.125]);
+        assert_eq!([of(1075, 0), of(1076, 0)], [5e-324, 0.0]);
+    }
+
     /// Newcombe (1998), Table III, method 10, where the correlation is not negative.
     #[test]
     fn published_intervals() {
         for ([both, gained, lost, neither], lower, upper) in
             [([20, 12, 2, 16], 5.62, 32.92), ([54, 0, 0, 0], -6.64, 6.64)]
         {
-            let bounds = PairedCounts { both, lost, gained, neither }.newcombe().unwrap();
+            let bounds =
+                PairedCounts { both, lost, gained, neither }.newcombe(Newcombe::V2).unwrap();
             assert!((bounds.lower - lower).abs() < 0.005, "{bounds:?}");
             assert!((bounds.upper - upper).abs() < 0.005, "{bounds:?}");
         }

@@ -18,16 +18,28 @@ pub fn ratio_interval(
     subject: &[f64],
     seed: &[u8; 32],
 ) -> Result<Bounds, Undefined> {
-    let (value, count) = (ratio(baseline, subject)?, baseline.len().min(subject.len()));
-    if count == 1 {
-        return Ok(Bounds { lower: value, upper: value });
-    }
+    ratio(baseline, subject)?;
+    let count = baseline.len().min(subject.len());
     let (baseline, subject) = (Terms::new(baseline)?, Terms::new(subject)?);
-    // This method's lower quantile is computed, and is not quite 0.025.
-    resample(count, (1.0 - 0.95) / 2.0, |replicate, indexes| {
-        sha256_draws(seed, replicate, indexes);
+    sha256_interval(count, seed, |indexes| {
         quotient(mean_at(&baseline, indexes)?, mean_at(&subject, indexes)?)
     })
+}
+
+/// The mean of subject minus baseline, in percentage points.
+pub fn delta_points(baseline: &[f64], subject: &[f64]) -> Result<f64, Undefined> {
+    Ok(mean(&differences(baseline, subject))? * 100.0 + 0.0)
+}
+
+/// `paired_percentile_bootstrap_sha256_v1` for [`delta_points`].
+pub fn delta_points_interval(
+    baseline: &[f64],
+    subject: &[f64],
+    seed: &[u8; 32],
+) -> Result<Bounds, Undefined> {
+    let differences = differences(baseline, subject);
+    let terms = Terms::new(&differences)?;
+    sha256_interval(differences.len(), seed, |indexes| Ok(mean_at(&terms, indexes)? * 100.0 + 0.0))
 }
 
 /// `paired_mean_shake256_percentile_v1` for the mean of subject minus baseline.
@@ -36,7 +48,7 @@ pub fn mean_difference_interval(
     subject: &[f64],
     seed: &str,
 ) -> Result<Bounds, Undefined> {
-    let differences: Vec<f64> = baseline.iter().zip(subject).map(|(old, new)| new - old).collect();
+    let differences = differences(baseline, subject);
     let first = *differences.first().ok_or(Undefined::Empty)?;
     let terms = Terms::new(&differences)?;
     if differences.iter().all(|difference| *difference == first) {
@@ -46,6 +58,26 @@ pub fn mean_difference_interval(
         shake256_draws(seed, replicate, indexes);
         mean_at(&terms, indexes)
     })
+}
+
+fn differences(baseline: &[f64], subject: &[f64]) -> Vec<f64> {
+    baseline.iter().zip(subject).map(|(old, new)| new - old).collect()
+}
+
+fn sha256_interval(
+    count: usize,
+    seed: &[u8; 32],
+    statistic: impl Fn(&[usize]) -> Result<f64, Undefined> + Sync,
+) -> Result<Bounds, Undefined> {
+    match count {
+        0 => Err(Undefined::Empty),
+        1 => statistic(&[0]).map(|value| Bounds { lower: value, upper: value }),
+        // This method's lower quantile is computed, and is not quite 0.025.
+        _ => resample(count, (1.0 - 0.95) / 2.0, |replicate, indexes| {
+            sha256_draws(seed, replicate, indexes);
+            statistic(indexes)
+        }),
+    }
 }
 
 fn resample(

@@ -8,8 +8,11 @@ mod bootstrap;
 mod draws;
 mod sum;
 
-pub use binary::PairedCounts;
-pub use bootstrap::{REPLICATES, mean_difference_interval, ratio, ratio_interval};
+pub use binary::{Newcombe, PairedCounts};
+pub use bootstrap::{
+    REPLICATES, delta_points, delta_points_interval, mean_difference_interval, ratio,
+    ratio_interval,
+};
 pub use draws::{sha256_draws, shake256_draws};
 pub use sum::{mean, sum};
 

@@ -63,7 +63,7 @@ fn split(value: f64) -> Term {
 }
 
 /// `integer × 2^exponent`. This never rounds: a subnormal result is still a multiple of 2^-1074.
-fn scale(integer: f64, exponent: i32) -> f64 {
+pub(crate) fn scale(integer: f64, exponent: i32) -> f64 {
     let power = |exponent: i32| f64::from_bits(u64::from((exponent + 1023).unsigned_abs()) << 52);
     integer * power(exponent / 2) * power(exponent - exponent / 2)
 }

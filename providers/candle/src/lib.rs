@@ -20,18 +20,8 @@ use crate::{schedule::Limits, text::Codec};
 type Result<T> = std::result::Result<T, Failure>;
 
 /// The provider named `candle`.
-#[derive(Debug, Default)]
-pub struct Candle {
-    limits: Limits,
-}
-
-impl Candle {
-    /// A provider that takes at most this many tokens through the model at once. Results do not
-    /// depend on it; speed and memory do.
-    pub fn with_batch_tokens(tokens: usize) -> Self {
-        Self { limits: Limits { batch_tokens: tokens.max(1), ..Limits::default() } }
-    }
-}
+#[derive(Debug)]
+pub struct Candle;
 
 impl pairproof_abi::Provider for Candle {
     fn describe(&self) -> Description {
@@ -62,8 +52,7 @@ impl pairproof_abi::Provider for Candle {
     }
 
     fn check(&mut self, job: &Job) -> Result<Plan> {
-        let snapshot = Snapshot(&job.artifact);
-        let config = Config::read(snapshot)?;
+        let (snapshot, config) = (Snapshot(&job.artifact), configure(job)?);
         Ok(Codec::load(snapshot, &config)?.encode(job)?.plan)
     }
 
@@ -72,12 +61,16 @@ impl pairproof_abi::Provider for Candle {
         job: &Job,
         report: &mut dyn FnMut(Vec<Outcome>) -> Result<()>,
     ) -> Result<()> {
-        let snapshot = Snapshot(&job.artifact);
-        let config = Config::read(snapshot)?;
+        let (snapshot, config) = (Snapshot(&job.artifact), configure(job)?);
         let codec = Codec::load(snapshot, &config)?;
         let encoded = codec.encode(job)?;
         let decoder = Decoder::load(config, &Checkpoint::open(snapshot)?)?;
-        let run = scoring::Run { decoder: &decoder, limits: self.limits, encoded: &encoded };
+        let defaults = Limits::default();
+        let limits = Limits {
+            generating: size(job, "batch_size").unwrap_or(defaults.generating),
+            ..defaults
+        };
+        let run = scoring::Run { decoder: &decoder, limits, encoded: &encoded };
         match &job.mode {
             Mode::Likelihood => run.likelihoods(report),
             Mode::Generation { max_tokens, stop } => {
@@ -85,6 +78,21 @@ impl pairproof_abi::Provider for Candle {
             }
         }
     }
+}
+
+/// The model's configuration, within what the job's settings allow.
+fn configure(job: &Job) -> Result<Config> {
+    let mut config = Config::read(Snapshot(&job.artifact))?;
+    if let Some(device) = job.settings.get("device").filter(|device| *device != "cpu") {
+        refuse!("the provider `candle` runs on the CPU, not on {device}");
+    }
+    config.context_length =
+        config.context_length.min(size(job, "context_length").unwrap_or(usize::MAX));
+    Ok(config)
+}
+
+fn size(job: &Job, setting: &str) -> Option<usize> {
+    job.settings.get(setting)?.as_u64()?.try_into().ok()
 }
 
 /// Returns a [`Failure`] built from a format string, optionally followed by `; hint: "…"`.

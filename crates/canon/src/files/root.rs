@@ -64,6 +64,22 @@ impl Root {
         if self.path == Path::new(".") { inside.as_ref().into() } else { self.path.join(inside) }
     }
 
+    /// A path that the caller named, relative to this folder, which must hold it. Links may lead
+    /// here, but what follows is kept as written, to be opened without them.
+    pub fn locate(&self, path: &Path) -> Result<RootedPath> {
+        let (resolved_root, absolute) = (super::resolve(&self.path)?, std::path::absolute(path)?);
+        let is_root = |folder: &&Path| super::resolve(folder).is_ok_and(|it| it == resolved_root);
+        let inside =
+            absolute.ancestors().find(is_root).and_then(|it| absolute.strip_prefix(it).ok());
+        let inside = inside.and_then(Path::to_str).and_then(|inside| inside.parse().ok());
+        inside.ok_or_else(|| {
+            error!(
+                "{}: not inside the request's folder", path.display();
+                hint: "use a path beneath {}", resolved_root.display()
+            )
+        })
+    }
+
     /// Reads a regular file of at most `limit` bytes.
     pub fn read(&self, path: &RootedPath, limit: u64) -> Result<Vec<u8>> {
         let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
@@ -82,6 +98,16 @@ impl Root {
             super::read_bounded(file, limit)
         };
         read().within(self.join(&**path).display())
+    }
+
+    /// Reads a file like [`Self::read`], and names it in any error of `parse`.
+    pub fn parse<T>(
+        &self,
+        path: &RootedPath,
+        limit: u64,
+        parse: impl FnOnce(&[u8]) -> Result<T>,
+    ) -> Result<T> {
+        parse(&self.read(path, limit)?).within(self.join(&**path).display())
     }
 
     /// Everything beneath this folder, by sorted relative path. Fails past `limit` entries.

@@ -39,6 +39,28 @@ pub fn from_canonical_line<T: DeserializeOwned + Serialize>(bytes: &[u8]) -> Res
     Ok(value)
 }
 
+/// Reads a document in any layout that must hold exactly what a `T` writes back: no key more or
+/// less, and no null for an absent one.
+pub fn from_exact<T: DeserializeOwned + Serialize>(bytes: &[u8]) -> Result<T> {
+    let value = from_slice(bytes)?;
+    if to_vec(&value)? != bytes.trim_ascii_end()
+        && let Some(difference) = first_difference(&convert(&value)?, &from_slice(bytes)?)
+    {
+        return Err(crate::Error::new(difference));
+    }
+    Ok(value)
+}
+
+/// Fails with the first difference unless two values have the same JSON form.
+pub fn demand_same(expected: &impl Serialize, found: &impl Serialize) -> Result<()> {
+    if to_vec(expected)? == to_vec(found)? {
+        return Ok(());
+    }
+    Err(crate::Error::new(
+        first_difference(&convert(expected)?, &convert(found)?).unwrap_or_default(),
+    ))
+}
+
 /// Reads a document that a person may have saved, so a byte-order mark is passed over.
 pub fn from_authored<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     Ok(from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))?)
@@ -63,15 +85,46 @@ pub fn nullable<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
     Option::deserialize(deserializer)
 }
 
+/// For `deserialize_with`: an array that is refused as soon as it has more than `LIMIT` items.
+pub fn at_most<'de, const LIMIT: usize, T: Deserialize<'de>, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
+    struct Bounded<T>(usize, Vec<T>);
+
+    impl<'de, T: Deserialize<'de>> serde::de::Visitor<'de> for Bounded<T> {
+        type Value = Vec<T>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("an array")
+        }
+
+        fn visit_seq<A: serde::de::SeqAccess<'de>>(
+            mut self,
+            mut items: A,
+        ) -> Result<Vec<T>, A::Error> {
+            while let Some(item) = items.next_element()? {
+                if self.1.len() == self.0 {
+                    return Err(serde::de::Error::custom(format!("more than {} items", self.0)));
+                }
+                self.1.push(item);
+            }
+            Ok(self.1)
+        }
+    }
+    deserializer.deserialize_seq(Bounded(LIMIT, Vec::new()))
+}
+
 /// Defines a type whose only value is one fixed string, such as a format tag.
 #[macro_export]
 macro_rules! constant {
     ($visibility:vis $name:ident = $text:literal) => {
         #[doc = concat!("The string `", $text, "`.")]
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-        #[derive(serde::Serialize, serde::Deserialize)]
+        #[derive(serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[schemars(inline, description = "")]
         $visibility enum $name {
             #[doc = concat!("`", $text, "`")]
+            #[schemars(description = "")]
             #[default]
             #[serde(rename = $text)]
             Tag,

@@ -4,7 +4,7 @@ use std::{ffi::OsString, path::PathBuf};
 
 use pairproof_engine::{Anchored, AnchorsOptions, Json, Sides};
 
-use super::{or_text_variable, or_variable};
+use super::{flags::ImageFlags, or_text_variable, or_variable};
 use crate::console::{self, word};
 use crate::progress::Progress;
 
@@ -36,11 +36,14 @@ pub(crate) struct Args {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    #[command(flatten, next_help_heading = "The images that you expect of a container run")]
+    images: ImageFlags,
 }
 
 pub(crate) fn run(args: Args) -> u8 {
     let mut options = AnchorsOptions::new(args.request, args.signer, args.out);
     options.policy = args.policy;
+    options.runtime = args.images.into_options();
     options.models = Sides { baseline: args.baseline_model, subject: args.subject_model };
     options.verifier_identity = or_text_variable(args.verifier_identity, "VERIFIER_IDENTITY");
     options.verifier_key = or_variable(args.verifier_signing_key, "VERIFIER_SIGNING_KEY");

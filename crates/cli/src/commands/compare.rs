@@ -8,7 +8,7 @@ use std::time::Duration;
 use pairproof_engine::{CompareOptions, Compared, DEFAULT_DRAW_BUDGET, EmbeddedProvider, Json};
 use pairproof_engine::{Sides, Verdict, unescape};
 
-use super::or_variable;
+use super::{flags::ContainerFlags, or_variable};
 use crate::console::{self, word};
 use crate::progress::Progress;
 
@@ -93,6 +93,8 @@ pub(crate) struct Args {
     /// How long a worker may stay silent [default: 3600]
     #[arg(long, value_name = "SECONDS", help_heading = "Workers")]
     timeout: Option<NonZeroU64>,
+    #[command(flatten)]
+    containers: ContainerFlags,
 }
 
 pub(crate) fn run(args: Args) -> u8 {
@@ -140,14 +142,24 @@ impl Args {
             std::env::current_exe().ok().filter(|_| cfg!(feature = "candle")).map(EmbeddedProvider);
         options.allow_read = self.allow_read;
         options.threads = self.threads;
+        options.runtime = self.containers.into_options();
         options.timeout = self.timeout.map_or(options.timeout, |it| Duration::from_secs(it.get()));
         options
     }
 }
 
 fn summary(compared: &Compared) -> String {
+    let images = match compared.images {
+        Some(Sides { baseline, subject }) if baseline == subject => {
+            format!(" --runtime-image {baseline}")
+        }
+        Some(Sides { baseline, subject }) => {
+            format!(" --baseline-runtime-image {baseline} --subject-runtime-image {subject}")
+        }
+        None => String::new(),
+    };
     let next = format!(
-        "pairproof anchors {} --signer {} --out trust",
+        "pairproof anchors {} --signer {} --out trust{images}",
         word(&compared.request),
         word(&compared.signer)
     );

@@ -9,8 +9,10 @@ use pairproof_engine::{
 };
 use pairproof_engine::{Sides, Signing};
 
+use super::flags::{ContainerFlags, ScorerFlags};
 use super::or_variable;
 use crate::console::{self, word};
+use crate::progress::Progress;
 
 const SETUP: &str = "invarlock/evaluation-setup-v1";
 
@@ -61,6 +63,10 @@ pub(crate) struct Args {
     /// Write that case set's canonical form to a new file
     #[arg(long, value_name = "FILE", requires = "freeze_cases", help_heading = "Setup")]
     case_set_output: Option<PathBuf>,
+    #[command(flatten)]
+    containers: ContainerFlags,
+    #[command(flatten)]
+    scorers: ScorerFlags,
 }
 
 #[derive(Clone, Copy, Debug, Default, ValueEnum)]
@@ -69,6 +75,7 @@ enum ExampleName {
     Classification,
     Extraction,
     Judge,
+    Import,
 }
 
 pub(crate) fn run(args: Args) -> u8 {
@@ -103,30 +110,27 @@ pub(crate) fn run(args: Args) -> u8 {
 
 fn evaluate(request: &Path, args: &Args) -> u8 {
     let key = or_variable(args.signing_key.clone(), "SIGNING_KEY");
-    let signing = if args.unsigned {
-        Signing::Unsigned
-    } else {
-        Signing::Key(key.clone().unwrap_or_default())
-    };
+    let signing =
+        if args.unsigned { Signing::Unsigned } else { Signing::Key(key.unwrap_or_default()) };
     let mut options = EvaluateOptions::new(request, signing);
     options.runs = Sides { baseline: args.baseline_run.clone(), subject: args.subject_run.clone() };
     options.output = args.output.clone();
     options.max_bootstrap_draws = args.max_bootstrap_draws;
 
+    (options.runtime, options.scorers) =
+        (args.containers.clone().into_options(), args.scorers.to_scorers());
+
+    let progress = Progress::new();
     let run = || -> Result<u8> {
         ensure!(
             !args.unsigned || args.signing_key.is_none(),
             "`--unsigned` and `--signing-key` exclude each other"
         );
-        ensure!(
-            args.unsigned || key.is_some(), "evaluating needs `--signing-key` or `--unsigned`";
-            hint: "`pairproof evaluate --keygen keys` makes keys/private.pem"
-        );
         if args.preflight {
             if args.fail_on_policy {
                 bail!("`--preflight` scores nothing, so `--fail-on-policy` does not apply");
             }
-            let ready = engine::preflight(&options)?;
+            let ready = engine::preflight(&options, &progress)?;
             let text = format!(
                 "{} can be compared into {}.",
                 counted(ready.record_count, "record"),
@@ -139,7 +143,7 @@ fn evaluate(request: &Path, args: &Args) -> u8 {
                 0,
             ));
         }
-        let done = engine::evaluate(&options)?;
+        let done = engine::evaluate(&options, &progress)?;
         let text = console::headline(true, "PUBLISHED", &word(&done.evidence))
             + &console::facts(&[
                 ("decision", done.decision.clone()),
@@ -153,8 +157,12 @@ fn evaluate(request: &Path, args: &Args) -> u8 {
             if args.fail_on_policy && !done.policy_met { 7 } else { 0 },
         ))
     };
-    run().unwrap_or_else(|error| {
-        console::fail(args.json, &options.failure_json(&error, args.preflight), &error)
+    let outcome = run();
+    let signal = progress.close();
+    outcome.unwrap_or_else(|error| {
+        let status =
+            console::fail(args.json, &options.failure_json(&error, args.preflight), &error);
+        signal.unwrap_or(status)
     })
 }
 
@@ -178,10 +186,11 @@ fn init(folder: &Path, args: &Args) -> Result<(Json, String)> {
         ExampleName::Classification => ("classification", Example::Classification),
         ExampleName::Extraction => ("extraction", Example::Extraction),
         ExampleName::Judge => ("judge", Example::Judge),
+        ExampleName::Import => ("import", Example::Import),
     };
     let request = engine::init(folder, example)?;
     let details = Json::default().with_path("directory", folder).with_path("request", &request);
-    let next = [("to try it", format!("pairproof evaluate {} --unsigned", word(&request)))];
+    let next = [("to try it", format!("follow {}", word(&folder.join("README.txt"))))];
     Ok((
         details.with("example", name),
         console::headline(true, "CREATED", &word(folder)) + &console::facts(&next),

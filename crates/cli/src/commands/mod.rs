@@ -3,6 +3,8 @@
 pub(crate) mod anchors;
 pub(crate) mod compare;
 pub(crate) mod evaluate;
+mod flags;
+pub(crate) mod image;
 pub(crate) mod receipt;
 pub(crate) mod report;
 pub(crate) mod verify;

@@ -6,7 +6,7 @@ use pairproof_canon::{Context, ensure, error};
 use pairproof_engine::{self as engine, DEFAULT_DRAW_BUDGET, Digest, ExplicitTrust, Result};
 use pairproof_engine::{TrustSource, Verification, VerifyOptions};
 
-use super::{or_text_variable, or_variable};
+use super::{flags::ScorerFlags, or_text_variable, or_variable};
 use crate::console::{self, word};
 
 #[derive(Debug, clap::Args)]
@@ -25,8 +25,13 @@ pub(crate) struct Args {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    /// Replay a native report of version 1, with which a signer can turn a failure into a pass
+    #[arg(long)]
+    allow_report_v1: bool,
     #[command(flatten)]
     explicit: Explicit,
+    #[command(flatten)]
+    scorers: ScorerFlags,
 }
 
 #[derive(Debug, Default, PartialEq, clap::Args)]
@@ -37,13 +42,28 @@ struct Explicit {
     /// Your own copy of the policy
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// The digest of the baseline's run
+    /// Captured evidence: the digest of the baseline's run
     #[arg(long, value_name = "DIGEST")]
     expected_baseline_run: Option<String>,
-    /// The digest of the subject's run
+    /// Captured evidence: the digest of the subject's run
     #[arg(long, value_name = "DIGEST")]
     expected_subject_run: Option<String>,
-    /// The digest of the normalized request
+    /// Native evidence: the digest of the baseline's identity
+    #[arg(long, value_name = "DIGEST")]
+    expected_baseline_artifact: Option<String>,
+    /// Native evidence: the digest of the subject's identity
+    #[arg(long, value_name = "DIGEST")]
+    expected_subject_artifact: Option<String>,
+    /// Native evidence: the digest of the baseline's image
+    #[arg(long, value_name = "DIGEST")]
+    expected_baseline_runtime: Option<String>,
+    /// Native evidence: the digest of the subject's image
+    #[arg(long, value_name = "DIGEST")]
+    expected_subject_runtime: Option<String>,
+    /// Native evidence: the digest of the schedule
+    #[arg(long, value_name = "DIGEST")]
+    expected_schedule: Option<String>,
+    /// The digest of the normalized request (optional for native evidence)
     #[arg(long, value_name = "DIGEST")]
     expected_request_digest: Option<String>,
     /// The fingerprint of the signer's key
@@ -93,6 +113,8 @@ impl Args {
         })?;
         let mut options = VerifyOptions::new(self.evidence, trust, receipt);
         options.max_bootstrap_draws = self.max_bootstrap_draws;
+        (options.scorers, options.allow_report_v1) =
+            (self.scorers.to_scorers(), self.allow_report_v1);
         Ok(options)
     }
 }
@@ -103,6 +125,14 @@ impl Explicit {
         trust.policy = or_variable(self.policy, "POLICY");
         trust.runs.baseline = digest(self.expected_baseline_run, "expected-baseline-run")?;
         trust.runs.subject = digest(self.expected_subject_run, "expected-subject-run")?;
+        trust.artifacts.baseline =
+            digest(self.expected_baseline_artifact, "expected-baseline-artifact")?;
+        trust.artifacts.subject =
+            digest(self.expected_subject_artifact, "expected-subject-artifact")?;
+        trust.runtimes.baseline =
+            digest(self.expected_baseline_runtime, "expected-baseline-runtime")?;
+        trust.runtimes.subject = digest(self.expected_subject_runtime, "expected-subject-runtime")?;
+        trust.schedule = digest(self.expected_schedule, "expected-schedule")?;
         trust.request = digest(self.expected_request_digest, "expected-request-digest")?;
         trust.signer = digest(self.expected_signer, "expected-signer")?;
         trust.verifier_identity = or_text_variable(self.verifier_identity, "VERIFIER_IDENTITY");

@@ -159,6 +159,28 @@ fn bad_input_is_named_before_any_work() {
 }
 
 #[test]
+fn a_file_that_turns_up_during_the_run_costs_no_results() {
+    let world = World::with_provider(&format!("sleep 0.3; {HONEST}"));
+    let mut run = world
+        .pairproof(COMPARE)
+        .stdout(std::process::Stdio::null())
+        .stderr(std::process::Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = std::io::BufRead::lines(std::io::BufReader::new(run.stderr.take().unwrap()));
+    assert!(lines.any(|line| line.unwrap().starts_with("Scoring the baseline")));
+    world.write("out/.DS_Store", "");
+    assert!(run.wait().unwrap().success() && world.path("out/evidence/manifest.json").exists());
+}
+
+#[test]
+fn too_few_records_for_the_margin_are_pointed_out() {
+    let output = World::with_provider(HONEST).run(&format!("{COMPARE} --metric exact_match"));
+    assert!(output.stdout.contains("within the margin of 2 points, but the records are too few"));
+    output.fails(7, "3 records are too few for `exact_match` at this margin: it may fail even if no answer changes. Use 189 or more.");
+}
+
+#[test]
 fn only_an_unfinished_runs_folder_is_taken_up_again() {
     let world = World::with_provider(HONEST);
     world.write("out/policy.json", "somebody's own");

@@ -65,3 +65,107 @@ fn captured_packs_and_receipts_are_reproduced_byte_for_byte() {
         world.run("report case/evidence --html report.html").exits(0);
     }
 }
+
+#[test]
+#[ignore = "needs the conformance vectors"]
+fn native_packs_and_receipts_are_reproduced_byte_for_byte() {
+    for (name, world) in cases("native") {
+        let anchors = world.json("case/anchors.json");
+        // The others were made by older writers, or by workers that never existed.
+        if !["run-mode", "report-v1", "report-v2"].contains(&&*name) {
+            world.run("evaluate case/request.yaml --signing-key case/evidence.pem").exits(0);
+            assert!(tree(&world.path("case/out")) == tree(&world.path("case/evidence")), "{name}");
+        }
+        let flag = |key: &str| {
+            let name = key.replace("evidence_signer_fingerprint", "signer").replace('_', "-");
+            let name =
+                if key == "request_digest" { &name } else { name.trim_end_matches("-digest") };
+            anchors[key]
+                .as_str()
+                .map_or(String::new(), |digest| format!(" --expected-{name} {digest}"))
+        };
+        let keys = [
+            "baseline_artifact_digest",
+            "subject_artifact_digest",
+            "schedule_digest",
+            "baseline_runtime_digest",
+            "subject_runtime_digest",
+            "evidence_signer_fingerprint",
+            "request_digest",
+        ];
+        let explicit = "--policy case/policy.json --verifier-identity vector-verifier --verifier-signing-key case/verifier.pem";
+        let trust = anchors["trust_profile"]
+            .as_str()
+            .map_or(explicit.to_owned() + &keys.map(flag).concat(), |it| {
+                format!("--trust-profile case/{it}")
+            });
+        let mut verify = format!("verify case/evidence --json {trust} --receipt");
+        if name == "report-v1" {
+            world.run(&format!("{verify} refused.json")).fails(6, "version 1");
+            verify = verify.replace("--json", "--json --allow-report-v1");
+        }
+        let status = i32::try_from(anchors["expected"]["exit_code"].as_i64().unwrap()).unwrap();
+        let result = world.run(&format!("{verify} receipt.json")).exits(status).json();
+        assert_eq!(world.read("receipt.json"), world.read("case/receipt.json"), "{name}");
+        // An older release printed fewer keys.
+        for (key, expected) in world.json("case/verify.json").as_object().unwrap() {
+            assert_eq!(&result[key], expected, "{name}: {key}");
+        }
+        let verifier = anchors["verifier_fingerprint"].as_str().unwrap();
+        world
+            .run(&format!(
+                "receipt check case/receipt.json --evidence case/evidence --verifier {verifier}"
+            ))
+            .exits(status);
+        world.run("report case/evidence --html report.html").exits(0);
+
+        let images = ["baseline", "subject"].map(|side| {
+            format!(
+                "--{side}-runtime-image {}",
+                anchors[format!("{side}_runtime_digest")].as_str().unwrap()
+            )
+        });
+        let signer = anchors["evidence_signer_fingerprint"].as_str().unwrap();
+        world
+            .run(&format!(
+                "anchors case/request.yaml --signer {signer} --out trust {}",
+                images.join(" ")
+            ))
+            .exits(0);
+        world.run("verify case/evidence --trust-profile trust/trust.json --receipt own.json --allow-report-v1").exits(status);
+    }
+}
+
+#[test]
+#[ignore = "needs the conformance vectors"]
+fn artifacts_have_the_identities_that_the_reference_gave_them() {
+    let worlds = cases("native");
+    for (case, side, path) in [
+        ("run-mode", "baseline", "baseline"),
+        ("run-mode", "subject", "subject"),
+        ("gguf-vs-tensorrt", "baseline", "tiny.gguf"),
+        ("gguf-vs-tensorrt", "subject", "engine"),
+    ] {
+        let world = &worlds.iter().find(|(name, _)| name == case).unwrap().1;
+        let identity =
+            world.read(&format!("case/evidence/providers/{side}/model-artifact.identity.json"));
+        let identity = pairproof_canon::json::from_slice(identity.as_bytes()).unwrap();
+        let path = world.path(&format!("case/artifacts/{path}"));
+        let check =
+            || pairproof_runner::check_artifact(&path, &identity, &pairproof_runner::Silent);
+        check().unwrap();
+        let file = if path.is_dir() { path.join("config.json") } else { path.clone() };
+        std::fs::write(&file, [std::fs::read(&file).unwrap(), b" ".to_vec()].concat()).unwrap();
+        assert!(check().unwrap_err().message().contains("not the ones that the request pins"));
+    }
+}
+
+#[test]
+#[ignore = "needs the conformance vectors, and Python"]
+fn the_references_files_fit_the_contracts() {
+    let contracts = crate::support::repository().join("contracts");
+    let vectors = std::env::var("PAIRPROOF_VECTORS").unwrap();
+    World::new()
+        .oracle("python", &format!("-m check_contracts {} {vectors}", contracts.display()))
+        .exits(0);
+}

@@ -108,6 +108,12 @@ fn a_model_is_downloaded_once_pinned_and_hashed_through_its_links() {
     assert_eq!(hub.downloads(), 0);
     hub.compare("team/model", "1").fails(0, "Using the cached copy");
     assert!(hub.requests.lock().unwrap().is_empty());
+    std::fs::remove_file(
+        hub.world
+            .path(&format!("cache/models--team--model/snapshots/{COMMIT}/tokenizer_config.json")),
+    )
+    .unwrap();
+    hub.compare("team/model", "1").fails(0, "the cached copy may lack files of its commit");
     hub.compare("team/other", "1")
         .fails(2, "`HF_HUB_OFFLINE` is set: the model is not in the cache");
     hub.compare("team/other", "0").fails(2, "hf://team/other@main: the Hub answered 404");

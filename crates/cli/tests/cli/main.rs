@@ -5,14 +5,21 @@
 
 mod compare;
 mod conformance;
+#[cfg(all(feature = "candle", target_os = "linux"))]
+mod containers;
 mod evaluate;
 #[cfg(feature = "candle")]
 mod hub;
 #[cfg(feature = "candle")]
 mod models;
+mod native;
+#[cfg(target_os = "linux")]
+mod publication;
 mod readme;
 mod reference;
 mod report;
+#[cfg(target_os = "linux")]
+mod scorers;
 mod support;
 mod tamper;
 #[cfg(feature = "candle")]

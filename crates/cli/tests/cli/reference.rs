@@ -117,3 +117,13 @@ fn a_pack_that_the_reference_imported_from_another_tool_verifies() {
     world.write("trust/trust.json", profile.to_string());
     world.verify_with_both("example/pack", 0);
 }
+
+#[test]
+#[ignore = "needs the reference"]
+fn the_import_example_is_the_same_native_pack_to_both() {
+    let world = World::new();
+    world.run("evaluate --init example --example import").exits(0);
+    world.run("evaluate --keygen keys").exits(0);
+    world.evaluate_with_both();
+    world.verify_with_both("example/pack", 0);
+}

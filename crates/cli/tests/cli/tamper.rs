@@ -24,8 +24,17 @@ fn assert_rejected(output: &Output, cause: &str) {
 }
 
 #[test]
-fn every_file_is_bound() {
-    let world = World::with_evidence();
+fn every_file_of_a_captured_pack_is_bound() {
+    assert_every_file_is_bound(&World::with_evidence(), 4, 4);
+}
+
+#[test]
+fn every_file_of_a_native_pack_is_bound() {
+    assert_every_file_is_bound(&World::with_example("import"), 6, 2);
+}
+
+/// The families differ in their exit codes for a wrong inventory, and for a link.
+fn assert_every_file_is_bound(world: &World, inventory: i32, linked: i32) {
     for (name, bytes) in tree(&world.path("example/evidence")) {
         let path = format!("pack/{name}");
         let flipped = |at: usize| [&bytes[..at], &[bytes[at] ^ 1], &bytes[at + 1..]].concat();
@@ -42,16 +51,18 @@ fn every_file_is_bound() {
             )
             .unwrap();
         };
-        assert_rejected(&world.verify_damaged(link), "is a symbolic link");
+        world
+            .verify_damaged(link)
+            .fails(if name == "manifest.json" { 4 } else { linked }, "is a symbolic link");
         let removed = world.verify_damaged(|| fs::remove_file(world.path(&path)).unwrap());
-        removed.fails(if name == "manifest.json" { 2 } else { 4 }, &name);
+        removed.fails(if name == "manifest.json" { 2 } else { inventory }, &name);
     }
     world
         .verify_damaged(|| world.write("pack/records/extra.json", "{}"))
-        .fails(4, "`records/extra.json` does not belong");
+        .fails(inventory, "`records/extra.json` does not belong");
     world
         .verify_damaged(|| fs::create_dir(world.path("pack/empty")).unwrap())
-        .fails(4, "`empty` does not belong");
+        .fails(inventory, "`empty` does not belong");
 }
 
 #[test]
@@ -67,6 +78,104 @@ fn every_anchor_is_demanded() {
         world.edit(&format!("trust/{file}"), |it| nudge(it.pointer_mut(pointer).unwrap()));
         world.verify_damaged(|| ()).fails(6, cause);
         assert_eq!(world.json("receipt.json")["statement"]["verdict"]["integrity_ok"], false);
+    }
+}
+
+#[test]
+fn every_native_anchor_is_demanded() {
+    let world = World::with_example("import");
+    let profile = world.json("trust/trust.json");
+    for key in profile["anchors"].as_object().unwrap().keys() {
+        world.edit("trust/trust.json", |it| nudge(&mut it["anchors"][key]));
+        let what = key
+            .replace("evidence_", "")
+            .replace("_digest", "")
+            .replace("_fingerprint", "")
+            .replace('_', " ");
+        let result = world.verify_damaged(|| ()).fails(6, &format!("{what}: expected")).json();
+        assert_eq!(
+            json!([result["authenticity"], result["policy_verdict"], result["signer_fingerprint"]]),
+            json!(["mismatch", null, null])
+        );
+        world.write("trust/trust.json", profile.to_string());
+    }
+    world.replace("trust/policy.json", "{", "{ ");
+    world.verify_damaged(|| ()).fails(6, "policy: expected");
+}
+
+#[test]
+fn every_native_field_is_derived_again_or_is_the_signers_own_word() {
+    const OWN_WORD: [&str; 5] = [
+        "/backend/",
+        "/device/",
+        "/plugin/distribution",
+        "/capabilities/required_",
+        "/generated_at_utc",
+    ];
+    let world = World::with_example("import");
+    let files = tree(&world.path("example/evidence")).into_keys();
+    for file in files.filter(|name| {
+        !["checksums.sha256", "manifest.signature.json"].contains(&&**name)
+            && !name.contains("baseline/")
+    }) {
+        world.verify_damaged(|| world.forge_native("pack", &file, |_| ())).exits(0);
+        let pointers = leaves(&world.json(&format!("example/evidence/{file}"))).into_iter();
+        let first_record =
+            pointers.filter(|it| !it.starts_with("/records/") || it.starts_with("/records/0/"));
+        for pointer in first_record.filter(|it| !OWN_WORD.iter().any(|own| it.starts_with(own))) {
+            let output = world.verify_damaged(|| {
+                world.forge_native("pack", &file, |it| nudge(it.pointer_mut(&pointer).unwrap()))
+            });
+            assert!(
+                matches!(output.status, 4 | 6) && output.json()["ok"] == false,
+                "{file} {pointer}: {output:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn native_leniencies_of_the_reference_are_refused() {
+    let world = World::with_example("import");
+    let forged = |file: &str, change: &dyn Fn(&mut serde_json::Value)| {
+        world.verify_damaged(|| world.forge_native("pack", file, change))
+    };
+    forged("records/paired-records.json", &|it| it["records"][1]["subject"]["score"] = json!(1))
+        .fails(6, "paired-records.json: not canonical");
+    forged("records/paired-records.json", &|it| it["records"][1]["subject"]["score"] = json!(true))
+        .fails(6, "expected a number");
+    forged("records/paired-records.json", &|it| it["records"][0]["subject"]["score"] = json!(1.0))
+        .fails(6, "`records[0].subject.score`: expected `0.0`");
+    forged(REPORT, &|it| it["format"] = json!("invarlock/comparison-report-v1"))
+        .fails(6, "--allow-report-v1");
+
+    let rename = |it: &mut serde_json::Value| it["comparison_id"] = json!("comparison-of-my-own");
+    let renamed = || {
+        [REPORT, "manifest.json"].iter().for_each(|file| world.forge_native("pack", file, rename))
+    };
+    world.verify_damaged(renamed).fails(6, "comparison ID: expected");
+    let listed = || {
+        world.write("pack/zzz.txt", "");
+        world.write(
+            "pack/checksums.sha256",
+            world.read("pack/checksums.sha256")
+                + &pairproof_canon::Digest::of("").hex()
+                + "  zzz.txt\n",
+        );
+        let digest = pairproof_canon::Digest::of(world.read("pack/checksums.sha256")).hex();
+        world.forge_native("pack", "manifest.json", |it| {
+            it["checksums_sha256_digest"] = json!(digest)
+        });
+    };
+    world.verify_damaged(listed).fails(6, "`zzz.txt` does not belong");
+
+    for (by, status) in [(1e-12, 0), (1e-8, 6)] {
+        let shift = |report: &mut serde_json::Value| {
+            let lower = json!(report["uncertainty"]["lower"].as_f64().unwrap() + by);
+            report["paired_binary"]["effect_size_confidence_interval"]["lower_pp"] = lower.clone();
+            report["uncertainty"]["lower"] = lower;
+        };
+        forged(REPORT, &shift).exits(status);
     }
 }
 

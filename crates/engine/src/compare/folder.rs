@@ -5,21 +5,26 @@ use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, Access, Destination, STAGING_PREFIX};
 use pairproof_canon::text::listed;
-use pairproof_canon::{Context, PublicKey, Result, bail, ensure, json};
-use pairproof_evidence::captured::{Policy, Run};
+use pairproof_canon::{Context, PublicKey, Result, bail, ensure};
+
 use pairproof_runner::ModelRef;
 
 use crate::{Side, Sides};
 
 /// It marks the folder as an unfinished run's, and is locked while that run lives.
 const MARKER: &str = ".pairproof-unfinished";
-const EVIDENCE: &str = "evidence";
-const REQUEST: &str = "request.yaml";
-const POLICY: &str = "policy.json";
+pub(super) const EVIDENCE: &str = "evidence";
+pub(super) const REQUEST: &str = "request.yaml";
+pub(super) const POLICY: &str = "policy.json";
 const SIGNER: &str = "signer.pub";
-const RUNS: Sides<&str> = Sides { baseline: "baseline.json", subject: "subject.json" };
-/// What a run writes before its evidence.
-const INPUTS: [&str; 5] = [REQUEST, POLICY, SIGNER, RUNS.baseline, RUNS.subject];
+pub(super) const RUNS: Sides<&str> = Sides { baseline: "baseline.json", subject: "subject.json" };
+pub(super) const DATASET: &str = "dataset.jsonl";
+pub(super) const MODELS: &str = "models";
+/// What a run may write before its evidence.
+const INPUTS: [&str; 7] = [REQUEST, POLICY, SIGNER, RUNS.baseline, RUNS.subject, DATASET, MODELS];
+
+/// A request and its inputs, by name.
+pub(super) type Written = Vec<(&'static str, Vec<u8>)>;
 
 /// A request for two whole runs and `policy.json`.
 pub(crate) fn request_text(runs: Sides<&str>, evidence: &str) -> String {
@@ -57,7 +62,7 @@ impl RunFolder {
                 );
             }
         }
-        Self::lock(&path).within(path.display()).hint("choose another `--out`, or remove this one")
+        Self::lock(&path).within(path.display()).hint("choose another `--out`")
     }
 
     fn lock(path: &Path) -> Result<Self> {
@@ -71,30 +76,26 @@ impl RunFolder {
         );
         let folder = Self { path: path.to_owned(), created, _lock: lock };
         // Looked at again, now that nobody else can be finishing.
-        leftovers(path).map(|_| folder)
-    }
-
-    pub(super) fn write(
-        &self,
-        runs: Sides<Run>,
-        policy: &Policy,
-        signer: &PublicKey,
-    ) -> Result<RunFiles> {
-        for name in leftovers(&self.path).within(self.path.display())? {
-            let path = self.path.join(name);
+        for name in leftovers(path)? {
+            let path = path.join(name);
             fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).within(path.display())?;
         }
-        let write = |name: &str, bytes: &[u8]| {
-            let path = self.path.join(name);
-            Destination::new(&path)?.publish_file(bytes, Access::Editable).map(|()| path)
-        };
-        for side in Side::BOTH {
-            write(RUNS[side], &json::to_line(&runs[side])?)?;
+        Ok(folder)
+    }
+
+    pub(super) fn join(&self, name: &str) -> PathBuf {
+        self.path.join(name)
+    }
+
+    /// Whatever else has turned up in the folder meanwhile is left alone, and costs no results.
+    pub(super) fn write(&self, mut files: Written, signer: &PublicKey) -> Result<RunFiles> {
+        files.push((SIGNER, signer.to_pem()?.into_bytes()));
+        for (name, bytes) in files {
+            Destination::new(&self.join(name))?.publish_file(&bytes, Access::Editable)?;
         }
-        write(POLICY, &json::to_pretty(policy)?)?;
         Ok(RunFiles {
-            signer: write(SIGNER, signer.to_pem()?.as_bytes())?,
-            request: write(REQUEST, request_text(RUNS, EVIDENCE).as_bytes())?,
+            signer: self.join(SIGNER),
+            request: self.join(REQUEST),
             report: self.path.join("report.html"),
         })
     }

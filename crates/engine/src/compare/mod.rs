@@ -1,5 +1,6 @@
 //! `compare`: score two models on the same records, sign the evidence, and report it.
 
+mod container;
 mod folder;
 mod plan;
 pub(crate) mod policy;
@@ -11,14 +12,14 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use pairproof_canon::{Context, PrivateKey, Result};
-use pairproof_evidence::captured::HostContext;
+use pairproof_canon::{Context, Digest, PrivateKey, Result};
+
 use pairproof_runner::{Event, ModelRef, Observer};
 
 pub(crate) use self::folder::request_text;
-use self::{folder::RunFolder, plan::Plan, workers::Launcher};
+use self::{container::ContainerRun, folder::RunFolder, plan::Plan, workers::Launcher};
 use crate::{Assessment, DEFAULT_DRAW_BUDGET, DataOptions, EvaluateOptions, Json, ReportOptions};
-use crate::{Sides, Signing, evaluate, keys, report};
+use crate::{RuntimeOptions, Sides, Signing, evaluate, keys, report};
 
 /// What to compare, and how.
 #[derive(Clone, Debug)]
@@ -56,6 +57,8 @@ pub struct CompareOptions {
     pub timeout: Duration,
     /// The signer's key. By default, one that is made in the user's configuration on first use.
     pub signing_key: Option<PathBuf>,
+    /// If any of it is given, the models run in containers, and the evidence is native.
+    pub runtime: RuntimeOptions,
     /// The most resampling draws to spend.
     pub max_bootstrap_draws: u64,
 }
@@ -84,6 +87,7 @@ impl CompareOptions {
             threads: None,
             timeout: Duration::from_secs(3600),
             signing_key: None,
+            runtime: RuntimeOptions::default(),
             max_bootstrap_draws: DEFAULT_DRAW_BUDGET,
         }
     }
@@ -105,6 +109,8 @@ pub struct Compared {
     pub report: PathBuf,
     /// The signer's public key.
     pub signer: PathBuf,
+    /// The images that the models ran in, if they did.
+    pub images: Option<Sides<Digest>>,
     /// What `--json` prints.
     pub json: Json,
 }
@@ -117,8 +123,12 @@ impl Compared {
 /// Compares two models. Whatever can fail is tried on both sides before either is scored.
 pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Compared> {
     let references = Sides::try_new(|side| ModelRef::parse(&options.models[side]).within(side))?;
-    let plan = Plan::new(options, observer)?;
-    let launcher = Launcher::new(options, &references)?;
+    let in_containers = options.runtime.is_given();
+    let plan = Plan::new(options, in_containers, observer)?;
+    let place = match in_containers {
+        true => Place::Containers(Box::new(ContainerRun::new(options, &plan)?)),
+        false => Place::Host(Launcher::new(options, &references)?),
+    };
     let folder = RunFolder::claim(options.out.as_deref(), &references)?;
     let key_path = options.signing_key.clone().map_or_else(|| keys::default_key(observer), Ok)?;
     let signer = PrivateKey::load(&key_path)?.public();
@@ -127,23 +137,18 @@ pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Comp
     if models.baseline.digest == models.subject.digest {
         observer.event(Event::Note("The two models are the same, byte for byte."));
     }
-    let workers =
-        Sides::try_new(|side| launcher.prepare(side, &models, &key_path, &plan, observer))?;
-    let policy =
-        plan.policy.complete(Some(plan.binding(Sides::new(|side| workers[side].tokenizer))?))?;
-    plan.check_size(Sides::new(|side| &workers[side].context))?;
-    for caveat in HostContext::caveats(Sides::new(|side| &workers[side].context)) {
-        observer.event(Event::Warning(&caveat));
-    }
-
-    // One after the other: each gets every core, and only one model is in memory at a time.
-    let runs =
-        Sides { baseline: workers.baseline.score(&plan)?, subject: workers.subject.score(&plan)? };
+    let (inputs, images) = match &place {
+        Place::Host(launcher) => (launcher.run(&models, &key_path, &plan, observer)?, None),
+        Place::Containers(run) => {
+            (run.request(&models, &folder, &key_path, observer)?, Some(run.images()))
+        }
+    };
     observer.proceed()?;
-    let files = folder.write(runs, &policy, &signer)?;
+    let files = folder.write(inputs, &signer)?;
     let mut evaluation = EvaluateOptions::new(&files.request, Signing::Key(key_path));
-    evaluation.max_bootstrap_draws = options.max_bootstrap_draws;
-    let evidence = evaluate(&evaluation)?.evidence;
+    (evaluation.max_bootstrap_draws, evaluation.runtime) =
+        (options.max_bootstrap_draws, options.runtime.clone());
+    let evidence = evaluate(&evaluation, observer)?.evidence;
     folder.finish();
 
     let reported = report(&ReportOptions {
@@ -163,6 +168,13 @@ pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Comp
         evidence,
         report: files.report,
         signer: files.signer,
+        images,
         json,
     })
+}
+
+/// Where the models run.
+enum Place<'a> {
+    Host(Launcher<'a>),
+    Containers(Box<ContainerRun<'a>>),
 }

@@ -30,8 +30,17 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(options: &CompareOptions, observer: &dyn Observer) -> Result<Self> {
-        let mut draft = match (&options.policy, &options.metric, options.margin) {
+    /// `in_containers` leaves `--policy` alone, since it is then of the native family.
+    pub(super) fn new(
+        options: &CompareOptions,
+        in_containers: bool,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let mut draft = match (
+            options.policy.as_ref().filter(|_| !in_containers),
+            &options.metric,
+            options.margin,
+        ) {
             (Some(path), None, None) => PolicyDraft::load(path)?,
             (Some(_), ..) => {
                 bail!("`--policy` replaces `--metric` and `--margin`; give one or the other")
@@ -45,6 +54,7 @@ impl Plan {
         let (task, data) = read_data(options, &policy, observer)?;
         let cases = cases(&data, options.chat, &policy)?;
 
+        check_scopes(&policy, &cases, observer)?;
         let draws = captured::planned_draws(&policy, cases.iter().map(|(case, _)| &case.metadata))?;
         captured::check_affordable(&policy, draws, options.max_bootstrap_draws)?;
         let digest =
@@ -81,6 +91,7 @@ impl Plan {
             artifact: artifact.clone(),
             mode: mode.clone(),
             records: self.cases.iter().map(record).collect(),
+            settings: Default::default(),
         }
     }
 
@@ -111,6 +122,23 @@ impl Plan {
             files::check_size(size as u64, PAYLOAD_LIMIT).within("each side's results would be");
         fits.hint("use `--limit`, or fewer `--shots`")
     }
+}
+
+/// Says now, rather than after the run, that these records could never pass.
+fn check_scopes(policy: &Policy, cases: &[(Case, Prompt)], observer: &dyn Observer) -> Result<()> {
+    for slice in &policy.slices {
+        let is_used = cases.iter().any(|(case, _)| slice.holds(&case.metadata));
+        ensure!(is_used, "no record belongs to the slice `{}`", slice.name; hint: "check its `where` against the data");
+    }
+    for metric in &policy.metrics {
+        if let Some(needed) = metric.records_needed()?.filter(|needed| *needed > cases.len()) {
+            observer.event(Event::Warning(&format!(
+                "{} records are too few for `{}` at this margin: it may fail even if no answer changes. Use {needed} or more.",
+                cases.len(), metric.name
+            )));
+        }
+    }
+    Ok(())
 }
 
 fn modes(options: &CompareOptions, policy: &Policy) -> Result<Vec<Mode>> {
@@ -150,8 +178,10 @@ fn read_data(
         }
     };
     let tags: Vec<&str> = policy.slices.iter().flat_map(|slice| slice.tags.keys()).collect();
-    let structured =
-        policy.metrics.iter().all(|it| matches!(it.kind, Kind::JsonExact | Kind::JsonFields));
+    let structured = policy
+        .metrics
+        .iter()
+        .all(|it| matches!(it.kind, Kind::JsonExact | Kind::JsonFields | Kind::NumericTolerance));
     let data = DataSet::new(&table, layout, &tags, structured)?;
     ensure!(
         data.records.len() <= MAX_RECORDS, "{task}: more than {MAX_RECORDS} records, which is all that a pack holds";

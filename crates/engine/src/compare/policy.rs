@@ -36,8 +36,6 @@ impl PolicyDraft {
             (0.0..=highest).contains(&margin),
             "`--margin` must be from 0 to {highest}, not {margin}"
         );
-        // Through decimal text, so that 0.7 points is 0.007 and not its neighbour.
-        let share = |per_cent: f64| format!("{per_cent:.12}e-2").parse().unwrap_or(f64::NAN);
         let metric = Json::default().with("aggregation", "mean").with("minimum_count", 1);
         let scored = |configuration: Json| {
             (metric
@@ -122,4 +120,9 @@ impl PolicyDraft {
         }
         json::convert::<Policy>(&policy).and_then(Policy::checked).within(&self.origin)
     }
+}
+
+/// Per cent as a share, through decimal text, so that 0.7 is 0.007 and not its neighbour.
+pub(super) fn share(per_cent: f64) -> f64 {
+    format!("{per_cent:.12}e-2").parse().unwrap_or(f64::NAN)
 }

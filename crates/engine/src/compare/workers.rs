@@ -8,10 +8,11 @@ use pairproof_canon::{Context, Digest, Result, bail, ensure, json};
 use pairproof_evidence::captured::{HostContext, Isolation, Run};
 use pairproof_runner::{Confinement, Event, Executable, Model, ModelRef, Observer, Unit, Worker};
 
+use super::folder::{EVIDENCE, POLICY, REQUEST, RUNS, Written, request_text};
 use super::{CompareOptions, plan::Plan, runs};
 use crate::{Side, Sides, keys};
 
-const EMBEDDED: &str = "candle";
+const EMBEDDED: &str = Executable::EMBEDDED;
 
 /// Each side's provider, found before anything is downloaded.
 pub(super) struct Launcher<'a> {
@@ -20,13 +21,13 @@ pub(super) struct Launcher<'a> {
 }
 
 /// A worker that has accepted its model and every record.
-pub(super) struct Prepared<'a> {
+struct Prepared<'a> {
     side: Side,
     model: &'a Model,
     worker: Worker<'a>,
     observer: &'a dyn Observer,
-    pub(super) tokenizer: Digest,
-    pub(super) context: HostContext,
+    tokenizer: Digest,
+    context: HostContext,
 }
 
 impl<'a> Launcher<'a> {
@@ -38,11 +39,7 @@ impl<'a> Launcher<'a> {
                 "the provider `{EMBEDDED}` does not load GGUF files";
                 hint: "name a provider that does with `--{side}-provider`"
             ),
-            (_, Some(embedded)) => Ok(Executable {
-                name: EMBEDDED.to_owned(),
-                program: embedded.0.clone(),
-                arguments: vec!["provider".to_owned()],
-            }),
+            (_, Some(embedded)) => Ok(Executable::embedded(embedded.0.clone())),
             (_, None) => bail!(
                 "this build has no model code";
                 hint: "install Pairproof with its default features, or name a `--provider`"
@@ -54,7 +51,32 @@ impl<'a> Launcher<'a> {
         Ok(Self { options, executables: Sides::try_new(|side| executable(side).within(side))? })
     }
 
-    pub(super) fn prepare(
+    /// Scores both sides, and returns the files of the captured request.
+    pub(super) fn run(
+        &self,
+        models: &'a Sides<Model>,
+        key: &Path,
+        plan: &Plan,
+        observer: &'a dyn Observer,
+    ) -> Result<Written> {
+        let workers = Sides::try_new(|side| self.prepare(side, models, key, plan, observer))?;
+        let policy = plan
+            .policy
+            .complete(Some(plan.binding(Sides::new(|side| workers[side].tokenizer))?))?;
+        plan.check_size(Sides::new(|side| &workers[side].context))?;
+        for caveat in HostContext::caveats(Sides::new(|side| &workers[side].context)) {
+            observer.event(Event::Warning(&caveat));
+        }
+        // One after the other: each gets every core, and only one model is in memory at a time.
+        Ok(vec![
+            (RUNS.baseline, json::to_line(&workers.baseline.score(plan)?)?),
+            (RUNS.subject, json::to_line(&workers.subject.score(plan)?)?),
+            (POLICY, json::to_pretty(&policy)?),
+            (REQUEST, request_text(RUNS, EVIDENCE).into_bytes()),
+        ])
+    }
+
+    fn prepare(
         &self,
         side: Side,
         models: &'a Sides<Model>,
@@ -69,7 +91,7 @@ impl<'a> Launcher<'a> {
                 (self.confinement(side, models, key), options.threads.unwrap_or_else(cores));
             let mut worker = Worker::start(
                 &self.executables[side],
-                &confinement,
+                Some(&confinement),
                 threads,
                 options.timeout,
                 observer,
@@ -81,7 +103,7 @@ impl<'a> Launcher<'a> {
                 provider.name
             );
             let (identity, tokenizer) = worker.identify(&model.artifact)?;
-            let (mut settings, mut warnings) = (identity.settings, Vec::new());
+            let (mut settings, mut warnings) = (identity.settings, model.warnings.clone());
             for mode in &plan.modes {
                 let accepted = worker.check(&plan.job(mode, &model.artifact))?;
                 settings.extend(accepted.settings);
@@ -108,20 +130,24 @@ impl<'a> Launcher<'a> {
 
     fn confinement(&self, side: Side, models: &Sides<Model>, key: &Path) -> Confinement {
         let (own, other) = (&models[side], &models[side.other()]);
-        let data = self.options.data.iter().cloned();
+
         Confinement {
             files: own.readable(other).map(PathBuf::from).collect(),
             listable: vec![own.artifact.folder.clone()],
             support: self.options.allow_read.clone(),
-            foreign: other.paths().map(PathBuf::from).chain(data).collect(),
-            secret: keys::config_folder().into_iter().chain([key.to_owned()]).collect(),
+            foreign: other.paths().map(PathBuf::from).collect(),
+            secret: keys::config_folder()
+                .into_iter()
+                .chain([key.to_owned()])
+                .chain(self.options.data.clone())
+                .collect(),
         }
     }
 }
 
 impl Prepared<'_> {
     /// Scores every record, and ends the worker.
-    pub(super) fn score(mut self, plan: &Plan) -> Result<Run> {
+    fn score(mut self, plan: &Plan) -> Result<Run> {
         let mut score = |mode: &Mode| {
             let verb = if *mode == Mode::Likelihood { "Scoring" } else { "Generating with" };
             let (activity, total) = (format!("{verb} the {}", self.side), plan.cases.len() as u64);

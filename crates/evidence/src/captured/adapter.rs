@@ -3,6 +3,7 @@
 use pairproof_canon::files::RootedPath;
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::{Context, Digest, Result, bail, ensure, error};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::projection::{self, Projection};
@@ -11,7 +12,7 @@ use super::service::ServiceIdentity;
 use super::{MAX_RECORDS, Name, Record, Run, Source};
 
 /// Where a run comes from. It keeps just the keys that its author wrote, since they are signed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RunSource {
     adapter: Adapter,
@@ -37,7 +38,7 @@ pub struct RunSource {
     source: Option<Source>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Adapter {
     Invarlock,

@@ -2,6 +2,7 @@
 
 use pairproof_canon::json::{self, Value};
 use pairproof_canon::{Digest, Result, constant};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{MAX_RECORDS, Name, Record, Run, Tags, check_count, check_unique};
@@ -9,7 +10,7 @@ use super::{MAX_RECORDS, Name, Record, Run, Tags, check_count, check_unique};
 constant!(CaseSetFormat = "invarlock/evaluation-case-set-v1");
 
 /// What both sides of a pair have in common.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Case {
     /// The right answer.
@@ -38,7 +39,7 @@ impl<'a> From<&'a Record> for CaseOf<'a> {
 }
 
 /// Cases sorted by id. A policy can pin their digest, so that nobody drops the hard ones.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CaseSet<C = Case> {
     cases: Vec<C>,

@@ -164,7 +164,8 @@ impl Scored<'_> {
     fn interval(&self, baseline: &[f64], subject: &[f64]) -> Result<Interval, Undefined> {
         let (Bounds { lower, upper }, replicates) = match self.method {
             Method::Newcombe => {
-                let points = PairedCounts::tally(baseline, subject).newcombe()?;
+                let points =
+                    PairedCounts::tally(baseline, subject).newcombe(stats::Newcombe::V2)?;
                 (Bounds { lower: points.lower / 100.0, upper: points.upper / 100.0 }, 0)
             }
             Method::MeanBootstrap => {

@@ -1,19 +1,18 @@
 //! The signed result: one row for each metric and scope, and the worst of their decisions.
 
 use pairproof_canon::{Digest, Result, constant, ensure, json};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::policy::Mean;
 use super::{Direction, Kind, Name};
-
-/// How far a bound that depends on the C library's `pow` may be from this platform's.
-const PLATFORM_TOLERANCE: f64 = 1e-9;
+use crate::rules::{demand_replayed, tolerate};
 
 constant!(pub(super) ComparisonFormat = "invarlock/multi-metric-comparison-v1");
 constant!(pub(super) Ratio = "ratio");
 
 /// What follows from two runs and a policy.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Comparison {
     pub(super) bindings: Bindings,
@@ -27,7 +26,7 @@ pub struct Comparison {
     pub rows: Vec<Row>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Bindings {
     pub(super) baseline: Digest,
@@ -36,7 +35,9 @@ pub(super) struct Bindings {
 }
 
 /// The format's decision, from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Decision {
     /// The whole interval is within the policy's limits.
@@ -58,7 +59,7 @@ impl std::fmt::Display for Decision {
 }
 
 /// One metric on one scope. The statistics are null if pairs are missing or too few.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Row {
     pub(super) aggregation: Mean,
@@ -102,7 +103,7 @@ pub struct Row {
 }
 
 /// Whether a verifier recomputes a row's scores, or only their aggregation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Assurance {
     /// From outputs or likelihoods.
@@ -112,7 +113,7 @@ pub enum Assurance {
 }
 
 /// A 95% interval.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Interval {
     /// The lower end.
@@ -126,7 +127,7 @@ pub struct Interval {
 }
 
 /// How an interval is computed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Method {
     /// For scores that are right or wrong.
     #[serde(rename = "newcombe_hybrid_score_paired_v2")]
@@ -161,18 +162,11 @@ impl Comparison {
         for (ours, theirs) in self.rows.iter_mut().zip(&stored.rows) {
             if let (Some(ours), Some(theirs)) = (&mut ours.interval, &theirs.interval)
                 && ours.method == Method::Newcombe
-                && (ours.lower - theirs.lower).abs() <= PLATFORM_TOLERANCE
-                && (ours.upper - theirs.upper).abs() <= PLATFORM_TOLERANCE
             {
-                (ours.lower, ours.upper) = (theirs.lower, theirs.upper);
+                tolerate(&mut ours.lower, theirs.lower, 1.0);
+                tolerate(&mut ours.upper, theirs.upper, 1.0);
             }
         }
-        if Digest::of_json(&self)? == stored_digest {
-            return Ok(());
-        }
-        let difference = json::first_difference(&json::convert(&self)?, &json::convert(stored)?);
-        let difference =
-            difference.unwrap_or_else(|| "a float is written as an integer".to_owned());
-        pairproof_canon::bail!("it does not follow from the records: {difference}")
+        demand_replayed(&self, stored, stored_digest)
     }
 }

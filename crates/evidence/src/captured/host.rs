@@ -3,6 +3,7 @@
 use pairproof_canon::Result;
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::text::quoted;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Run;
@@ -14,7 +15,7 @@ const THINKING: &str = "thinking";
 const CUT_OFF: &str = "cut_off";
 
 /// Everything that affected one side's scores. Keys may be added, so unknown ones are passed over.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct HostContext {
     /// The data set's name.
     pub task: String,
@@ -35,7 +36,7 @@ pub struct HostContext {
 }
 
 /// Which of a worker's restrictions the kernel enforced.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Isolation {
     /// It could read only its own model and the system's programs, and write nothing.
     pub files: bool,
@@ -79,11 +80,9 @@ impl HostContext {
             Some(other) => json::to_string(other).unwrap_or_default(),
         };
         let mut caveats = Vec::new();
-        for (key, what) in [
-            ("bos", "BOS handling: prompts begin with"),
-            ("appended", "special tokens: prompts end with"),
-            ("chat_template", "chat template: it is"),
-        ] {
+        for (key, what) in
+            [("bos", "BOS handling: prompts begin with"), ("chat_template", "chat template: it is")]
+        {
             let (old, new) = (show(Side::Baseline, key), show(Side::Subject, key));
             if old != new {
                 caveats.push(format!(

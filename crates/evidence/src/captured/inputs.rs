@@ -1,17 +1,14 @@
 //! From a request to a pack: read each input once, check it, compare, and seal.
 
-use std::path::{Path, PathBuf};
-
-use pairproof_canon::files::{self, RootedPath};
 use pairproof_canon::json::{self, Value};
-use pairproof_canon::{Context, Digest, PrivateKey, Result, error};
+use pairproof_canon::{Digest, PrivateKey, Problems, Result};
 use serde::Serialize;
 
 use super::comparison::Bindings;
 use super::manifest::{INVENTORY, PACK_LIMIT, POLICY, REPORT, REQUEST, RUNS};
 use super::{Comparison, Manifest, PAYLOAD_LIMIT, Policy, Request, Run, compare};
+use crate::Sides;
 use crate::pack::{CHECKSUMS, Files};
-use crate::{Side, Sides};
 
 /// A request's runs and policy, checked against it and against each other.
 #[derive(Debug)]
@@ -38,56 +35,19 @@ pub struct Digests {
     pub subject_run_digest: Digest,
 }
 
-/// Paths that replace a request's. They are relative to the working directory, not to the request.
-#[derive(Clone, Debug, Default)]
-pub struct Overrides {
-    /// The files of the runs.
-    pub runs: Sides<Option<PathBuf>>,
-    /// Where the evidence goes.
-    pub output: Option<PathBuf>,
-}
-
-impl Overrides {
-    /// Replaces the request's paths. The new ones must lie beneath its folder too.
-    pub fn apply(&self, request: &mut Request) -> Result<()> {
-        for side in Side::BOTH {
-            if let Some(path) = &self.runs[side] {
-                request.sides.get_mut(side).1 = beneath(request.root.path(), path)?;
-            }
-        }
-        if let Some(path) = &self.output {
-            request.output = beneath(request.root.path(), path)?;
-        }
-        Ok(())
-    }
-}
-
-/// Links may lead to the root, but what follows it is kept as written, to be opened without links.
-fn beneath(root: &Path, path: &Path) -> Result<RootedPath> {
-    let (resolved_root, absolute) = (files::resolve(root)?, std::path::absolute(path)?);
-    let is_root = |folder: &&Path| files::resolve(folder).is_ok_and(|it| it == resolved_root);
-    let inside = absolute.ancestors().find(is_root).and_then(|it| absolute.strip_prefix(it).ok());
-    let inside = inside.and_then(Path::to_str).and_then(|inside| inside.parse().ok());
-    inside.ok_or_else(|| {
-        error!(
-            "{}: not inside the request's folder", path.display();
-            hint: "use a path beneath {}", resolved_root.display()
-        )
-    })
-}
-
 impl Inputs {
     /// Reads what a request names. The bytes that are hashed are the bytes that are used.
     pub fn resolve(request: &Request) -> Result<Self> {
         let root = &request.root;
-        let policy = Policy::parse(&root.read(&request.policy, PAYLOAD_LIMIT)?);
-        let policy = policy.within(root.join(&*request.policy).display())?;
-        let Sides { baseline, subject } = Sides::try_parallel(|side| -> Result<_> {
+        let mut problems = Problems::default();
+        let policy = problems.note(root.parse(&request.policy, PAYLOAD_LIMIT, Policy::parse));
+        let Sides { baseline, subject } = Sides::parallel(|side| {
             let (source, path) = &request.sides[side];
-            let run = source.import(&root.read(path, PAYLOAD_LIMIT)?);
-            let run = run.within(root.join(&**path).display())?;
+            let run = root.parse(path, PAYLOAD_LIMIT, |bytes| source.import(bytes))?;
             Ok((json::to_line(&run)?, run))
-        })?;
+        })
+        .map(|run| problems.note(run));
+        let ((policy, baseline), subject) = problems.finish(policy.zip(baseline).zip(subject))?;
         let runs = Sides { baseline: baseline.1, subject: subject.1 };
 
         let mut files = Files::default();
@@ -99,7 +59,7 @@ impl Inputs {
         normalized.check_shape()?;
         normalized.check(&runs, run_digests, &policy)?;
         files.add(REQUEST, json::to_line(&normalized)?);
-        check_sizes(&files)?;
+        files.check_sizes(&INVENTORY, PACK_LIMIT)?;
         Ok(Self { runs, policy, digests: Digests::of(&files)?, files })
     }
 
@@ -120,7 +80,7 @@ impl Inputs {
         files.add(CHECKSUMS, files.checksums());
         let manifest = Manifest::describe(&files, key.map(|key| key.public().fingerprint()))?;
         let manifest_digest = files.seal(json::to_line(&manifest)?, key)?;
-        check_sizes(&files)?;
+        files.check_sizes(&INVENTORY, PACK_LIMIT)?;
         Ok(Sealed { files, manifest, manifest_digest, comparison })
     }
 }
@@ -136,15 +96,6 @@ pub struct Sealed {
     pub manifest_digest: Digest,
     /// Its result.
     pub comparison: Comparison,
-}
-
-/// Nothing is written that a verifier would refuse for its size.
-fn check_sizes(pack: &Files) -> Result<()> {
-    for (path, limit) in INVENTORY {
-        let size = pack.bytes(path).map_or(0, <[u8]>::len);
-        files::check_size(size as u64, limit).within(format_args!("the pack's {path}"))?;
-    }
-    files::check_size(pack.size(), PACK_LIMIT).within("the pack")
 }
 
 impl Digests {

@@ -1,13 +1,12 @@
 //! The layout of a captured pack, and the manifest that binds it.
 
 use pairproof_canon::files::{KIB, MIB};
-use pairproof_canon::json::{self, Value};
-use pairproof_canon::{Context, Digest, Result, checked_string, constant, ensure};
+use pairproof_canon::{BareDigest, Context, Digest, Result, constant, ensure, json};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Captured, Digests, PAYLOAD_LIMIT};
-use crate::pack::{CHECKSUMS, Files, MANIFEST, SIGNATURE, UntrustedPack};
-use crate::rejection::{Classify, Rejection};
+use crate::pack::{CHECKSUMS, ChecksumsPath, Files, MANIFEST, Payload, SIGNATURE};
 use crate::{Sides, yaml::REQUEST_LIMIT};
 
 pub(super) const REQUEST: &str = "request.json";
@@ -32,12 +31,11 @@ pub(super) const INVENTORY: [(&str, u64); 8] = [
 ];
 
 constant!(pub(super) PackFormat = "invarlock/evidence-pack-v2");
-constant!(ChecksumsPath = "checksums.sha256");
+
 constant!(SignaturePath = "manifest.signature.json");
-checked_string!(BareDigest, "64 lowercase hex digits", |text| Digest::from_hex(text).is_some());
 
 /// The file that a pack's signature covers.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
     /// Whether the pack is signed.
@@ -58,7 +56,7 @@ pub struct Manifest {
 }
 
 /// Whether a pack is signed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Authentication {
     /// It can be verified.
@@ -67,7 +65,7 @@ pub enum Authentication {
     UnsignedLocal,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Payloads {
     baseline: Payload,
@@ -77,35 +75,16 @@ struct Payloads {
     subject: Payload,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Payload {
-    digest: Digest,
-    path: String,
-}
-
-/// Fails unless the pack's manifest says that it is captured evidence.
-pub fn identify(pack: &UntrustedPack) -> Result<(), Rejection> {
-    let check = || -> Result<()> {
-        let manifest: Value = json::from_slice(pack.manifest())?;
-        let part = |key| manifest.get(key).unwrap_or(&Value::Null);
-        json::convert::<PackFormat>(part("format")).within("unsupported `format`")?;
-        json::convert::<Captured>(part("kind")).within("unsupported `kind`").map(drop)
-    };
-    check().within(MANIFEST).or_malformed()
-}
-
 impl Manifest {
     /// The one manifest that these payloads have under this signer.
     pub(super) fn describe(files: &Files, signer: Option<Digest>) -> Result<Self> {
-        let payload =
-            |path: &str| files.digest(path).map(|digest| Payload { digest, path: path.into() });
+        let payload = |path| files.payload(path);
         let digests = Digests::of(files)?;
         Ok(Self {
             authentication: signer
                 .map_or(Authentication::UnsignedLocal, |_| Authentication::Signed),
             checksums: ChecksumsPath::Tag,
-            checksums_sha256_digest: Digest::of(files.checksums()).hex().try_into()?,
+            checksums_sha256_digest: BareDigest::of(files.checksums()),
             comparison_id: digests.comparison_id()?,
             files: Payloads {
                 baseline: payload(RUNS.baseline)?,
@@ -142,25 +121,14 @@ impl Manifest {
     }
 
     pub(super) fn check_payloads(&self, files: &Files) -> Result<()> {
-        self.payloads().into_iter().try_for_each(|(path, payload)| {
-            payload.digest.demand(
-                format_args!("{path} is not the file that the manifest binds"),
-                files.digest(path)?,
-            )
-        })
+        self.payloads().into_iter().try_for_each(|(_, payload)| files.check_payload(payload))
     }
 
     /// Checks everything in the manifest and the checksums file that follows from the payloads.
     pub(super) fn check_derived(&self, files: &Files) -> Result<()> {
-        ensure!(
-            files.bytes(CHECKSUMS)? == files.checksums(),
-            "{CHECKSUMS} does not list the pack's files"
-        );
-        let derived = Self::describe(files, self.signing_key_fingerprint)?;
-        match json::first_difference(&json::convert(&derived)?, &json::convert(self)?) {
-            Some(difference) => pairproof_canon::bail!("{MANIFEST}: {difference}"),
-            None => Ok(()),
-        }
+        files.check_checksums()?;
+        json::demand_same(&Self::describe(files, self.signing_key_fingerprint)?, self)
+            .within(MANIFEST)
     }
 
     fn payloads(&self) -> [(&str, &Payload); 5] {

@@ -15,7 +15,7 @@ mod manifest;
 mod pairing;
 mod policy;
 mod projection;
-mod request;
+pub(crate) mod request;
 mod run;
 mod service;
 mod statement;
@@ -28,15 +28,17 @@ pub use case_set::{Case, CaseSet};
 pub use compare::{DEFAULT_DRAW_BUDGET, check_affordable, planned_draws};
 pub use comparison::{Assurance, Comparison, Decision, Interval, Method, Row};
 pub use host::{HostContext, Isolation};
-pub use inputs::{Digests, Inputs, Overrides, Sealed};
-pub use manifest::{Authentication, Manifest, identify};
+pub use inputs::{Digests, Inputs, Sealed};
+pub use manifest::{Authentication, Manifest};
 pub use pairing::{Pair, Pairing, Scope};
 pub use policy::{Direction, Kind, Measure, Metric, NllBinding, Policy};
 pub use request::Request;
 pub use run::{Likelihood, Name, Record, Run, Source, Tags};
-pub use statement::{CapturedStatement, PolicyVerdict, Verdict};
-pub use trust::{Anchors, Trust, TrustProfile};
+pub use statement::{CapturedStatement, Verdict};
+pub use trust::{Anchors, TrustProfile};
 pub use verify::{Failure, ReplayStatus, VerifiedPack};
+
+use crate::rules::{check_count, check_unique};
 
 /// The largest run, policy, comparison or imported file.
 pub const PAYLOAD_LIMIT: u64 = 128 * pairproof_canon::files::MIB;
@@ -44,30 +46,3 @@ pub const PAYLOAD_LIMIT: u64 = 128 * pairproof_canon::files::MIB;
 pub const MAX_RECORDS: usize = 50_000;
 
 pairproof_canon::constant!(pub Captured = "captured");
-
-/// Fails unless `count` of `what` lies in `range`.
-fn check_count(
-    what: &str,
-    count: usize,
-    range: std::ops::RangeInclusive<usize>,
-) -> pairproof_canon::Result<()> {
-    pairproof_canon::ensure!(
-        range.contains(&count),
-        "there must be {} to {} {what}, not {count}",
-        range.start(),
-        range.end()
-    );
-    Ok(())
-}
-
-/// Fails on the first name that occurs twice.
-fn check_unique<'a>(
-    what: &str,
-    mut names: impl Iterator<Item = &'a Name>,
-) -> pairproof_canon::Result<()> {
-    let mut seen = std::collections::HashSet::new();
-    match names.find(|name| !seen.insert(*name)) {
-        Some(name) => pairproof_canon::bail!("duplicate {what} `{name}`"),
-        None => Ok(()),
-    }
-}

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use pairproof_canon::json::{self, Map, Number, Value};
 use pairproof_canon::{Context, Digest, Result, constant, ensure, error, files};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::run::{Provenance, ProvenanceKind};
@@ -18,7 +19,7 @@ constant!(pub Mean = "mean");
 pub(super) const OVERALL: &str = "overall";
 
 /// A policy, exactly as written: no default is filled in, since its digest is signed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Policy {
     /// The cases that both runs must answer.
@@ -32,7 +33,7 @@ pub struct Policy {
 }
 
 /// The records whose metadata holds every one of some tags.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Slice {
     /// Its name in the comparison.
@@ -50,7 +51,7 @@ impl Slice {
 }
 
 /// One measure and its limits. Limits are in the metric's unit: 0.05 is five points of accuracy.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Metric {
     #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
@@ -87,7 +88,7 @@ pub struct Metric {
 }
 
 /// Which way a score is better.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Direction {
     /// Like accuracy.
@@ -97,7 +98,7 @@ pub enum Direction {
 }
 
 /// How a record is scored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     /// See [`Scorer::ExactMatch`].
@@ -136,7 +137,7 @@ pub enum Measure<'a> {
 }
 
 /// What every likelihood must have been measured with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NllBinding {
     /// The baseline's tokenizer.
@@ -204,6 +205,19 @@ impl Policy {
 }
 
 impl Metric {
+    /// For right-or-wrong scores, about how many records it takes to pass if every answer is right
+    /// on both sides, or wrong on both.
+    pub fn records_needed(&self) -> Result<Option<usize>> {
+        const Z_SQUARED: f64 = 3.8415;
+        let is_binary = matches!(self.measure()?, Measure::Scored(scorer) if scorer.is_binary());
+        let margin = self
+            .maximum_regression
+            .as_ref()
+            .map(Number::to_f64)
+            .filter(|margin| is_binary && *margin > 0.0);
+        Ok(margin.map(|margin| (Z_SQUARED * (1.0 - margin) / margin).ceil() as usize))
+    }
+
     /// Where the scores come from.
     pub fn measure(&self) -> Result<Measure<'_>> {
         let configured = match (self.kind, &self.score_key, &self.accepted_provenance) {

@@ -2,6 +2,7 @@
 
 use pairproof_canon::json::{self, Map, Pointer, Value};
 use pairproof_canon::{Context, Digest, Result, constant, ensure, error};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Record;
@@ -12,7 +13,7 @@ const RESERVED: &str = "input_projection";
 constant!(JsonPointer = "json-pointer");
 
 /// Which string of a record's `{input, context}` becomes its input.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Projection {
     kind: JsonPointer,

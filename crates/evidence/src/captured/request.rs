@@ -1,14 +1,12 @@
 //! The request: which two runs are compared, under which policy, and where the evidence goes.
 
-use std::path::Path;
-
-use pairproof_canon::files::{self, Root, RootedPath};
-use pairproof_canon::json::{self, Value};
-use pairproof_canon::{Context, Digest, Result, constant, ensure, error};
+use pairproof_canon::files::{Root, RootedPath};
+use pairproof_canon::{Context, Digest, Result, constant, ensure};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Captured, Kind, Policy, Run, RunSource};
-use crate::yaml::{Document, REQUEST_LIMIT};
+use crate::yaml::Document;
 use crate::{Side, Sides};
 
 constant!(RequestFormat = "invarlock/evaluation-request-v2");
@@ -27,9 +25,9 @@ pub struct Request {
     pub(super) metric: Option<Kind>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Authored {
+pub(crate) struct Authored {
     comparison: AuthoredComparison,
     #[serde(rename = "execution")]
     _execution: Execution,
@@ -38,38 +36,38 @@ struct Authored {
     output: Output,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct AuthoredComparison {
     baseline: RunSource,
-    #[serde(default, deserialize_with = "selectable")]
+    #[serde(default, deserialize_with = "selectable", skip_serializing_if = "Option::is_none")]
     metric: Option<Kind>,
     policy: RootedPath,
     subject: RunSource,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Output {
     evidence: RootedPath,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Execution {
     mode: Captured,
 }
 
 /// The request as a pack holds it: digests in place of paths.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct NormalizedRequest {
+pub(crate) struct NormalizedRequest {
     comparison: NormalizedComparison,
     execution: Execution,
     format: RequestFormat,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct NormalizedComparison {
     baseline: RunSource,
@@ -80,26 +78,7 @@ struct NormalizedComparison {
 }
 
 impl Request {
-    /// Reads a request file. Nothing that it names is opened yet.
-    pub fn load(path: &Path) -> Result<Self> {
-        ensure!(
-            !path.is_dir(), "{}: this is a folder", path.display();
-            hint: "name the request file, such as {}", path.join("request.yaml").display()
-        );
-        let bytes = files::read(path, REQUEST_LIMIT)?;
-        Self::parse(&bytes, Root::open(files::parent(path))?).within(path.display())
-    }
-
-    fn parse(bytes: &[u8], root: Root) -> Result<Self> {
-        let document = Document::parse(bytes, ".service_identity.configuration")?;
-        let format = document.value().get("format_version").and_then(Value::as_str);
-        if let Some(format) = format.filter(|it| json::convert::<RequestFormat>(it).is_err()) {
-            let error = error!(
-                "requests of format `{format}` are not supported";
-                hint: "Pairproof evaluates `invarlock/evaluation-request-v2`"
-            );
-            return Err(document.locate("format_version", error));
-        }
+    pub(crate) fn decode(document: &Document, root: Root) -> Result<Self> {
         let Authored { comparison, output, .. } = document.decode()?;
         let mut sources = Sides { baseline: comparison.baseline, subject: comparison.subject };
         let sides = Sides::try_new(|side| {

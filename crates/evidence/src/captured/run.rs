@@ -3,6 +3,7 @@
 use pairproof_canon::json::{self, Map, Number, Value};
 use pairproof_canon::{Context, Digest, Result, checked_string, constant, ensure, error};
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::service::ServiceIdentity;
@@ -19,7 +20,7 @@ constant!(pub RunFormat = "invarlock/evaluation-run-v1");
 constant!(pub ReferenceContinuation = "reference_continuation");
 
 /// One side's results.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Run {
     /// The model that gave them. Null exactly for a hosted service.
@@ -28,6 +29,7 @@ pub struct Run {
     /// The format tag.
     pub format: RunFormat,
     /// The results, in the order in which they were given.
+    #[serde(deserialize_with = "json::at_most::<MAX_RECORDS, _, _>")]
     pub records: Vec<Record>,
     /// The run's name.
     pub run_id: Name,
@@ -44,7 +46,7 @@ pub struct Run {
 }
 
 /// One result.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Record {
     /// Anything else worth keeping. It may differ between the sides.
@@ -70,7 +72,7 @@ pub struct Record {
 }
 
 /// The log-probability of a record's expected text, bound to everything that it depends on.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Likelihood {
     /// The run's.
@@ -100,7 +102,7 @@ pub struct Likelihood {
 }
 
 /// A program and its version.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Source {
     /// The program.
@@ -110,7 +112,7 @@ pub struct Source {
 }
 
 /// Who or what gave a recorded score.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Provenance {
     pub(super) kind: ProvenanceKind,
@@ -121,7 +123,7 @@ pub struct Provenance {
     version: Name,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum ProvenanceKind {
     Judge,
@@ -131,7 +133,7 @@ pub(super) enum ProvenanceKind {
 }
 
 /// Up to 100 strings of up to 4,096 characters, by key.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "Map<String>")]
 pub struct Tags(Map<String>);
 

@@ -3,6 +3,7 @@
 use pairproof_canon::files::{self, MIB};
 use pairproof_canon::json::{self, Map};
 use pairproof_canon::{Context, Digest, Result, checked_string, constant, ensure, error};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::check_count;
@@ -23,7 +24,7 @@ checked_string!(Time, "a time written `YYYY-MM-DDTHH:MM:SS[.ffffff]Z`", |text| {
 constant!(HostedService = "hosted_service");
 
 /// A hosted service, as its user observed it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ServiceIdentity {
     #[serde(deserialize_with = "settings")]
@@ -42,7 +43,7 @@ pub struct ServiceIdentity {
     service: Text,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Harness {
     name: Text,
@@ -50,7 +51,7 @@ struct Harness {
     version: Text,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Window {
     ended_at: Time,

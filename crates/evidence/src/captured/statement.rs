@@ -1,20 +1,21 @@
 //! What a receipt for captured evidence says.
 
 use pairproof_canon::{Digest, Result, constant, ensure, json};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::comparison::Assurance;
 use super::manifest::PackFormat;
-use super::{Anchors, Captured, Decision, Failure, Kind, Name, ReplayStatus, Trust, VerifiedPack};
-use crate::Fault;
-use crate::receipt::{Statement, Verifier};
+use super::{Anchors, Captured, Decision, Failure, Kind, Name, ReplayStatus, VerifiedPack};
+use crate::receipt::{PolicyVerdict, Statement, Verifier};
+use crate::{Fault, trust::Trust};
 
 constant!(StatementFormat = "invarlock/evidence-verification-receipt-v3");
 constant!(CapturedComparison = "captured_comparison");
 constant!(CapturedRun = "captured_run");
 
 /// A verifier's word on one captured pack.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CapturedStatement {
     /// What the verifier expected.
@@ -22,8 +23,7 @@ pub struct CapturedStatement {
     format: StatementFormat,
     kind: Captured,
     pack_format: PackFormat,
-    /// The pack.
-    pub pack_manifest_digest: Digest,
+    pack_manifest_digest: Digest,
     /// How far the replay got.
     pub replay_status: ReplayStatus,
     #[serde(deserialize_with = "json::nullable")]
@@ -36,7 +36,7 @@ pub struct CapturedStatement {
 }
 
 /// What a verifier found. Only `ok` means acceptance.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Verdict {
     /// The comparison's decision, if the evidence is sound.
@@ -53,17 +53,7 @@ pub struct Verdict {
     pub verification_status: u8,
 }
 
-/// Whether sound evidence meets the policy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum PolicyVerdict {
-    /// It does.
-    Pass,
-    /// It does not.
-    Fail,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct RowAssurance {
     kind: Kind,
@@ -72,7 +62,7 @@ struct RowAssurance {
     slice: Name,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Subject {
     kind: CapturedRun,
@@ -83,7 +73,7 @@ impl CapturedStatement {
     /// The statement for an outcome. One that accepts can only be made from a [`VerifiedPack`].
     pub fn new(
         pack_manifest_digest: Digest,
-        trust: &Trust,
+        trust: &Trust<Anchors>,
         outcome: &Result<VerifiedPack, Failure>,
     ) -> Self {
         let assurance = |pack: &VerifiedPack| {
@@ -100,7 +90,7 @@ impl CapturedStatement {
             Err(failure) => (Verdict::rejected(failure.rejection.fault), failure.replay),
         };
         Self {
-            anchors: trust.anchors,
+            anchors: trust.expected,
             format: StatementFormat::Tag,
             kind: Captured::Tag,
             pack_format: PackFormat::Tag,
@@ -109,7 +99,7 @@ impl CapturedStatement {
             scoring_assurance: outcome.as_ref().ok().map(assurance),
             subject: Subject {
                 kind: CapturedRun::Tag,
-                run_digest: trust.anchors.subject_run_digest,
+                run_digest: trust.expected.subject_run_digest,
             },
             verdict,
             verification_scope: CapturedComparison::Tag,
@@ -121,6 +111,23 @@ impl CapturedStatement {
 impl Statement for CapturedStatement {
     fn verifier(&self) -> &Verifier {
         &self.verifier
+    }
+
+    fn pack_manifest_digest(&self) -> Digest {
+        self.pack_manifest_digest
+    }
+
+    fn status(&self) -> u8 {
+        self.verdict.verification_status
+    }
+
+    fn pins(&self) -> Vec<(&'static str, Digest)> {
+        vec![
+            ("signer", self.anchors.signer_fingerprint),
+            ("policy", self.anchors.policy_digest),
+            ("baseline run", self.anchors.baseline_run_digest),
+            ("subject run", self.anchors.subject_run_digest),
+        ]
     }
 
     fn check(&self) -> Result<()> {

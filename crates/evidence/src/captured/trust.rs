@@ -1,26 +1,16 @@
-//! What a verifier brings of its own: anchors, a policy, a name and a key.
+//! What a verifier expects of captured evidence.
 
-use std::path::Path;
-
-use pairproof_canon::files::{self, KIB, Root, RootedPath};
-use pairproof_canon::{Context, Digest, PrivateKey, Result, checked_string, constant, json};
+use pairproof_canon::{Digest, Result, constant};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Captured, Digests, PAYLOAD_LIMIT, Policy};
-use crate::pack::UntrustedPack;
-use crate::receipt::{Identity, Verifier};
-
-const PROFILE_LIMIT: u64 = 256 * KIB;
+use super::{Captured, Digests, Policy};
+use crate::trust::{Profile, ProfilePolicy, ProfileVerifier};
 
 constant!(ProfileFormat = "invarlock/trust-inputs-v2");
-checked_string!(ProfilePath, "a relative path of letters, digits and `._/-`", |path| {
-    path.len() <= 512
-        && path.parse::<RootedPath>().is_ok()
-        && path.chars().all(|letter| letter.is_ascii_alphanumeric() || "._/-".contains(letter))
-});
 
 /// What the verifier expects a pack to hold. None of it may be taken from the pack.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Anchors {
     /// The baseline's run.
@@ -35,56 +25,8 @@ pub struct Anchors {
     pub subject_run_digest: Digest,
 }
 
-/// Everything that a verifier needs besides the pack.
-#[derive(Debug)]
-pub struct Trust {
-    /// What it expects.
-    pub anchors: Anchors,
-    /// Who it is.
-    pub verifier: Verifier,
-    /// What it signs receipts with.
-    pub key: PrivateKey,
-}
-
-impl Trust {
-    /// Trust that was given piece by piece.
-    pub fn new(anchors: Anchors, identity: Identity, key: PrivateKey) -> Self {
-        let signing_key_fingerprint = key.public().fingerprint();
-        let verifier = Verifier { identity, signing_key_fingerprint, trust_profile_digest: None };
-        Self { anchors, verifier, key }
-    }
-
-    /// Reads a trust profile and the two files that it names, none of which may lie in the pack.
-    pub fn from_profile(path: &Path, pack: &UntrustedPack) -> Result<Self> {
-        pack.keep_outside("trust profile", path)?;
-        let profile = json::from_authored::<TrustProfile>(&files::read(path, PROFILE_LIMIT)?);
-        let profile = profile.within(path.display())?;
-        let root = Root::open(files::parent(path))?;
-        let read = |what: &str, inside: &ProfilePath, limit| {
-            let path = root.join(&**inside);
-            pack.keep_outside(what, &path)?;
-            root.read(&inside.parse()?, limit).map(|bytes| (bytes, path))
-        };
-        let (policy, path) = read("policy", &profile.policy.path, PAYLOAD_LIMIT)?;
-        let policy_digest = Policy::parse(&policy).within(path.display())?.digest()?;
-        let (key, path) = read("key", &profile.verifier.signing_key_path, PrivateKey::FILE_LIMIT)?;
-        let key = PrivateKey::from_pem(&key).within(path.display())?;
-
-        let anchors = Anchors {
-            baseline_run_digest: profile.anchors.baseline_run_digest,
-            policy_digest,
-            request_digest: profile.anchors.request_digest,
-            signer_fingerprint: profile.anchors.evidence_signer_fingerprint,
-            subject_run_digest: profile.anchors.subject_run_digest,
-        };
-        let mut trust = Self::new(anchors, profile.verifier.identity.clone(), key);
-        trust.verifier.trust_profile_digest = Some(Digest::of_json(&profile)?);
-        Ok(trust)
-    }
-}
-
 /// A verifier's trust as one file.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TrustProfile {
     anchors: ProfileAnchors,
@@ -95,30 +37,24 @@ pub struct TrustProfile {
 }
 
 impl TrustProfile {
-    /// A profile that expects this comparison from this signer. The paths are relative to it.
+    /// A profile that expects this comparison from this signer.
     pub fn new(
         digests: Digests,
         signer: Digest,
-        identity: Identity,
-        policy_path: &str,
-        key_path: &str,
-    ) -> Result<Self> {
-        Ok(Self {
-            anchors: ProfileAnchors {
-                baseline_run_digest: digests.baseline_run_digest,
-                evidence_signer_fingerprint: signer,
-                request_digest: digests.request_digest,
-                subject_run_digest: digests.subject_run_digest,
-            },
-            format: ProfileFormat::Tag,
-            kind: Captured::Tag,
-            policy: ProfilePolicy { path: policy_path.parse()? },
-            verifier: ProfileVerifier { identity, signing_key_path: key_path.parse()? },
-        })
+        policy: ProfilePolicy,
+        verifier: ProfileVerifier,
+    ) -> Self {
+        let anchors = ProfileAnchors {
+            baseline_run_digest: digests.baseline_run_digest,
+            evidence_signer_fingerprint: signer,
+            request_digest: digests.request_digest,
+            subject_run_digest: digests.subject_run_digest,
+        };
+        Self { anchors, format: ProfileFormat::Tag, kind: Captured::Tag, policy, verifier }
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ProfileAnchors {
     baseline_run_digest: Digest,
@@ -127,15 +63,20 @@ struct ProfileAnchors {
     subject_run_digest: Digest,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ProfilePolicy {
-    path: ProfilePath,
-}
+impl Profile for TrustProfile {
+    type Expected = Anchors;
 
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct ProfileVerifier {
-    identity: Identity,
-    signing_key_path: ProfilePath,
+    fn parts(&self) -> (&ProfilePolicy, &ProfileVerifier) {
+        (&self.policy, &self.verifier)
+    }
+
+    fn expected(&self, policy: &[u8]) -> Result<Anchors> {
+        Ok(Anchors {
+            baseline_run_digest: self.anchors.baseline_run_digest,
+            policy_digest: Policy::parse(policy)?.digest()?,
+            request_digest: self.anchors.request_digest,
+            signer_fingerprint: self.anchors.evidence_signer_fingerprint,
+            subject_run_digest: self.anchors.subject_run_digest,
+        })
+    }
 }

@@ -1,6 +1,7 @@
 //! Verification: the pack is the one that the caller expects, and its comparison replays.
 
 use pairproof_canon::{Context, Result, error};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::manifest::REPORT;
@@ -23,7 +24,7 @@ pub struct Failure {
 }
 
 /// How far the recomputation of a comparison got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReplayStatus {
     /// An earlier check failed.

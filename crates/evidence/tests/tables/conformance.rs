@@ -3,7 +3,7 @@
 use pairproof_canon::Digest;
 use pairproof_canon::json::{self, Value};
 use pairproof_evidence::scorer::Scorer;
-use pairproof_stats::{self as stats, PairedCounts};
+use pairproof_stats::{self as stats, Newcombe, PairedCounts};
 use serde::de::DeserializeOwned;
 
 fn table(file: &str, key: &str) -> Vec<Value> {
@@ -65,13 +65,27 @@ fn exact_sums() {
 fn paired_binary() {
     for row in table("statistics.json", "paired_binary") {
         let [both, lost, gained, neither] = ["a", "b", "c", "d"].map(|cell| field(&row, cell));
-        let bounds = PairedCounts { both, lost, gained, neither }.newcombe().unwrap();
-        let expected: [f64; 2] = field(&row, "v2");
-        assert_eq!(
-            [bounds.lower, bounds.upper].map(f64::to_bits),
-            expected.map(f64::to_bits),
-            "{row:?}"
-        );
+        let counts = PairedCounts { both, lost, gained, neither };
+        for (version, key) in [(Newcombe::V1, "v1"), (Newcombe::V2, "v2")] {
+            let (bounds, expected) =
+                (counts.newcombe(version).unwrap(), field::<[f64; 2]>(&row, key));
+            assert_eq!(
+                [bounds.lower, bounds.upper].map(f64::to_bits),
+                expected.map(f64::to_bits),
+                "{row:?}"
+            );
+        }
+        assert_eq!(counts.mcnemar().to_bits(), field::<f64>(&row, "mcnemar").to_bits(), "{row:?}");
+        let side = |cells: [f64; 4]| -> Vec<f64> {
+            cells
+                .into_iter()
+                .zip([both, lost, gained, neither])
+                .flat_map(|(score, count)| vec![score; count as usize])
+                .collect()
+        };
+        let effect =
+            stats::delta_points(&side([1.0, 1.0, 0.0, 0.0]), &side([1.0, 0.0, 1.0, 0.0])).unwrap();
+        assert_eq!(effect.to_bits(), field::<f64>(&row, "effect_pp").to_bits(), "{row:?}");
     }
 }
 
@@ -106,16 +120,33 @@ fn scores(row: &Value) -> (Vec<f64>, Vec<f64>) {
 #[test]
 #[ignore = "needs the conformance vectors"]
 fn resampling() {
-    for row in table("statistics.json", "resampling")
-        .iter()
-        .filter(|row| field::<String>(row, "kind") == "ratio")
-    {
-        let (baseline, subject) = scores(row);
-        let figures = stats::ratio_interval(&baseline, &subject, &seed(row)).ok().map(|bounds| {
-            [stats::ratio(&baseline, &subject).unwrap(), bounds.lower, bounds.upper]
-                .map(f64::to_bits)
-        });
+    for row in &table("statistics.json", "resampling") {
+        let (old, new) = scores(row);
+        let (value, bounds) = match &*field::<String>(row, "kind") {
+            "ratio" => (stats::ratio(&old, &new), stats::ratio_interval(&old, &new, &seed(row))),
+            _ => (
+                stats::delta_points(&old, &new),
+                stats::delta_points_interval(&old, &new, &seed(row)),
+            ),
+        };
+        let figures = bounds
+            .ok()
+            .map(|bounds| [value.unwrap(), bounds.lower, bounds.upper].map(f64::to_bits));
         let expected = || ["value", "lower", "upper"].map(|key| field::<f64>(row, key).to_bits());
         assert_eq!(figures, row.get("error").is_none().then(expected), "{row:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs the conformance vectors"]
+fn scorer_descriptors() {
+    for row in table("native/tables/scorers.json", "descriptors") {
+        let name = field::<String>(&row, "scorer").replace("invarlock.", "");
+        let binding =
+            pairproof_evidence::native::Binding::of_built_in(&name, json::Map::default()).unwrap();
+        assert_eq!(
+            json::convert::<Value>(&binding).unwrap().get("descriptor_sha256"),
+            row.get("descriptor_sha256")
+        );
     }
 }

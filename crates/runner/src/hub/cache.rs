@@ -50,12 +50,27 @@ impl Cache {
         Ok((commit, names))
     }
 
-    /// Notes what a branch or tag pointed to. This only serves offline use, so a read-only cache
+    /// Whether a commit's cached files are all that the Hub listed when it was last asked.
+    pub(super) fn is_complete(&self, commit: &str, names: &[String]) -> bool {
+        let listed = fs::read_to_string(self.listing(commit));
+        listed.is_ok_and(|listed| {
+            listed.lines().all(|name| names.iter().any(|cached| cached == name))
+        })
+    }
+
+    fn listing(&self, commit: &str) -> PathBuf {
+        self.folder.join(".pairproof").join(commit)
+    }
+
+    /// Notes what a revision pointed to, and which files that has. This only serves offline use, so a read-only cache
     /// is no error.
-    pub(super) fn remember(&self, revision: &str, commit: &str) {
-        let path = self.folder.join("refs").join(revision);
-        if revision != commit && fs::read_to_string(&path).ok().as_deref() != Some(commit) {
-            let _ = create_parent(&path).map(|()| fs::write(&path, commit));
+    pub(super) fn remember(&self, revision: &str, commit: &str, names: &[String]) {
+        let named = (revision != commit)
+            .then(|| (self.folder.join("refs").join(revision), commit.to_owned()));
+        for (path, text) in named.into_iter().chain([(self.listing(commit), names.join("\n"))]) {
+            if fs::read_to_string(&path).ok().as_ref() != Some(&text) {
+                let _ = create_parent(&path).map(|()| fs::write(&path, text));
+            }
         }
     }
 
@@ -131,6 +146,7 @@ fn receive<R: Read>(
                 attempt.err().unwrap_or_else(|| error!("it ends after {reached} of {size} bytes"));
             return Err(cause.with_hint("the same command takes the download up again"));
         }
+        std::thread::sleep(Duration::from_secs(fruitless as u64));
     }
     Ok(())
 }

@@ -13,6 +13,7 @@ use crate::variable;
 
 /// A body that takes longer is asked for again from where it stopped, so a stall cannot hang.
 const BODY_TIMEOUT: Duration = Duration::from_secs(300);
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_PAGES: usize = 100;
 
 pub(super) struct Client {
@@ -51,7 +52,7 @@ impl Client {
             .http_status_as_error(false)
             .user_agent(concat!("pairproof/", env!("CARGO_PKG_VERSION")))
             .timeout_connect(Some(Duration::from_secs(20)))
-            .timeout_recv_response(Some(BODY_TIMEOUT))
+            .timeout_recv_response(Some(RESPONSE_TIMEOUT))
             .timeout_recv_body(Some(BODY_TIMEOUT));
         let text = |name| variable(name).and_then(|value| value.into_string().ok());
         let stored = variable("HF_TOKEN_PATH").map_or(super::home()?.join("token"), Into::into);

@@ -65,32 +65,33 @@ impl fmt::Display for HubId {
 pub(crate) struct Snapshot {
     pub(crate) pinned: HubId,
     pub(crate) folder: PathBuf,
+    /// Whether it is known to have every wanted file of that commit.
+    pub(crate) is_complete: bool,
     /// Sorted.
     pub(crate) files: Vec<String>,
 }
 
 pub(crate) fn fetch(id: &HubId, observer: &dyn Observer) -> Result<Snapshot> {
     let (cache, client) = (Cache::new(&id.repository)?, Client::new(&id.repository)?);
-    let offline = variable("HF_HUB_OFFLINE").is_some_and(|value| {
-        ["1", "true", "yes", "on"].iter().any(|yes| value.eq_ignore_ascii_case(yes))
-    });
-    let listing = match offline {
+    let listing = match crate::is_on("HF_HUB_OFFLINE") {
         true => Err(pairproof_canon::error!("`HF_HUB_OFFLINE` is set")),
         false => client.list(&id.revision)?,
     };
+    let was_listed = listing.is_ok();
     let (commit, mut files) = match listing {
         Ok(listing) => {
             download(id, &listing, &cache, &client, observer).map(|it| (listing.commit, it))?
         }
         Err(why) => {
             let cached = cache.lookup(&id.revision).within(&why)?;
-            let note = format!("Using the cached copy of {id} as it is, because {why}.");
-            observer.event(Event::Note(&note));
+            observer.event(Event::Note(&format!("Using the cached copy of {id}, because {why}.")));
             cached
         }
     };
     files.sort();
+    let is_complete = was_listed || cache.is_complete(&commit, &files);
     Ok(Snapshot {
+        is_complete,
         folder: cache.snapshot(&commit),
         pinned: HubId { revision: commit, ..id.clone() },
         files,
@@ -121,7 +122,7 @@ fn download(
         }
         observer.event(Event::End);
     }
-    cache.remember(&id.revision, &listing.commit);
+    cache.remember(&id.revision, &listing.commit, &names);
     Ok(names)
 }
 

@@ -40,7 +40,7 @@ pub struct Confinement {
     pub listable: Vec<PathBuf>,
     /// Further folders of programs and libraries.
     pub support: Vec<PathBuf>,
-    /// Files that it may not reach through a system or `support` folder.
+    /// Files that it may not reach through a system or `support` folder, though `files` may name them.
     pub foreign: Vec<PathBuf>,
     /// Files and folders that it may not read by any route.
     pub secret: Vec<PathBuf>,

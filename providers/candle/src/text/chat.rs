@@ -76,15 +76,44 @@ fn compile(source: &str) -> std::result::Result<Environment<'static>, minijinja:
     environment.add_function("raise_exception", |message: String| {
         Err::<String, _>(minijinja::Error::new(ErrorKind::InvalidOperation, message))
     });
+    // In Python `None` is not iterable, and templates rely on that to tell that there are no tools.
+    environment.add_test("iterable", |value: &minijinja::Value| {
+        !value.is_none() && value.try_iter().is_ok()
+    });
+    environment.add_filter("tojson", |value: &minijinja::Value| python_json(&json!(value)));
     // Jinja reads every line ending as LF. Transformers' `generation` block only marks text for
     // training, and renders its inside unchanged.
-    let mut source = source.replace("\r\n", "\n");
-    for open in ["{% ", "{%- "] {
-        source = source.replace(&format!("{open}generation "), &format!("{open}if true "));
-        source = source.replace(&format!("{open}endgeneration "), &format!("{open}endif "));
-    }
+    let source = source.replace("\r\n", "\n");
+    let tag = |piece: &str| {
+        let name =
+            piece.split("%}").next().unwrap_or_default().trim_matches(['-', '+', ' ', '\n', '\t']);
+        match name {
+            "generation" => piece.replacen(name, "if true", 1),
+            "endgeneration" => piece.replacen(name, "endif", 1),
+            _ => piece.to_owned(),
+        }
+    };
+    let source = source.split("{%").map(tag).collect::<Vec<_>>().join("{%");
     environment.add_template_owned("chat", source)?;
     Ok(environment)
+}
+
+/// As `json.dumps` writes it, with a space after each separator.
+fn python_json(value: &Value) -> String {
+    let join = |items: Vec<String>| items.join(", ");
+    match value {
+        Value::Array(items) => format!("[{}]", join(items.iter().map(python_json).collect())),
+        Value::Object(map) => {
+            // Python keeps the order of insertion, and a message is built as role, then content.
+            let mut entries: Vec<_> = map.iter().collect();
+            entries.sort_by_key(|(key, _)| *key != "role");
+            let entry = |(key, value): &(&String, &Value)| {
+                format!("{}: {}", json!(key), python_json(value))
+            };
+            format!("{{{}}}", join(entries.iter().map(entry).collect()))
+        }
+        scalar => scalar.to_string(),
+    }
 }
 
 fn failure(error: minijinja::Error) -> Failure {

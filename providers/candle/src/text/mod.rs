@@ -13,6 +13,8 @@ use sha2::{Digest, Sha256};
 use self::{chat::ChatTemplate, tokenizer::Tokenizer};
 use crate::{Result, config::Config, refuse, snapshot::Snapshot};
 
+/// Several times what any tokenizer averages on real text.
+const BYTES_PER_TOKEN: usize = 32;
 const TOKENIZER_FILES: [&str; 4] =
     [tokenizer::FILE, chat::SETTINGS_FILE, chat::SPECIAL_TOKENS_FILE, chat::TEMPLATE_FILE];
 
@@ -83,14 +85,11 @@ impl Codec {
 
         let mut plan = Plan::default();
         let mut set = |key: &str, value| plan.settings.insert(key.to_owned(), value);
-        let (bos, appended) = match records.first().filter(|_| is_chat) {
-            Some(first) => {
-                (self.bos().filter(|bos| first.tokens[0] == *bos).into_iter().collect(), vec![])
-            }
-            None => (self.tokenizer.prefix.clone(), self.tokenizer.suffix.clone()),
+        let bos = match records.first().filter(|_| is_chat) {
+            Some(first) => self.bos().filter(|bos| first.tokens[0] == *bos).into_iter().collect(),
+            None => self.tokenizer.prefix.clone(),
         };
         set("bos", json!(self.tokenizer.spell(&bos)));
-        set("appended", json!(self.tokenizer.spell(&appended)));
         set("chat_template", json!(self.chat.digest().filter(|_| is_chat)));
         let mut end_tokens = BTreeSet::new();
         if let Mode::Generation { stop, .. } = &job.mode {
@@ -115,6 +114,18 @@ impl Codec {
     }
 
     fn encode_record<'a>(&self, record: &'a Record, mode: &Mode) -> Result<EncodedRecord<'a>> {
+        // Tokenizing takes a hundred times a text's size in memory, so the hopeless is refused first.
+        let prompt_bytes = match &record.prompt {
+            Prompt::Text(text) => text.len(),
+            Prompt::Chat(messages) => messages.iter().map(|message| message.content.len()).sum(),
+        };
+        let bytes = prompt_bytes + record.target.as_ref().map_or(0, String::len);
+        if bytes > (self.context_length * BYTES_PER_TOKEN).max(1 << 20) {
+            refuse!(
+                "too long: {bytes} bytes cannot fit the model's context of {} tokens",
+                self.context_length
+            );
+        }
         let is_chat = matches!(record.prompt, Prompt::Chat(_));
         let (mut tokens, thinking) = match &record.prompt {
             Prompt::Text(text) => (self.tokenizer.prompt(text)?, Completion::opens_thinking(text)),

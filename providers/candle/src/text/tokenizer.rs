@@ -15,8 +15,6 @@ pub(super) struct Tokenizer {
     continuing: Option<tokenizers::Tokenizer>,
     /// The special tokens that it puts before a prompt.
     pub(super) prefix: Vec<u32>,
-    /// The special tokens that it puts after a prompt.
-    pub(super) suffix: Vec<u32>,
     hidden: HashSet<u32>,
 }
 
@@ -47,13 +45,10 @@ impl Tokenizer {
         let marked = || probe.get_ids().iter().zip(probe.get_special_tokens_mask());
         let prefix: Vec<u32> =
             marked().map_while(|(id, added)| (*added == 1).then_some(*id)).collect();
-        let suffix =
-            marked().skip(prefix.len()).filter(|(_, added)| **added == 1).map(|(id, _)| *id);
         let added = starting.get_added_tokens_decoder().into_iter();
         let hidden = added
             .filter(|(_, token)| token.special && !Completion::TAGS.contains(&&*token.content));
         Ok(Self {
-            suffix: suffix.collect(),
             prefix,
             hidden: hidden.map(|(id, _)| id).collect(),
             continuing: continuing.transpose()?,
@@ -61,11 +56,12 @@ impl Tokenizer {
         })
     }
 
-    /// A prompt with the tokenizer's special tokens. One that spells out its BOS gets no second.
+    /// A prompt after the tokenizer's BOS. One that spells that out gets no second. An EOS that the
+    /// tokenizer would append is left out, since the prompt is about to be continued.
     pub(super) fn prompt(&self, text: &str) -> Result<Vec<u32>> {
         let tokens = self.verbatim(text)?;
         let rest = tokens.strip_prefix(&*self.prefix).unwrap_or(&tokens);
-        Ok([&self.prefix, rest, &self.suffix].concat())
+        Ok([&self.prefix, rest].concat())
     }
 
     /// The start of a sequence, with nothing added.
@@ -150,7 +146,7 @@ mod tests {
             "normalizer": normalizer,
             "pre_tokenizer": pre_tokenizer,
             "post_processor": {
-                "type": "TemplateProcessing", "single": [bos, text], "pair": [bos, text],
+                "type": "TemplateProcessing", "single": [bos, text, bos], "pair": [bos, text],
                 "special_tokens": {"<s>": {"id": "<s>", "ids": [0], "tokens": ["<s>"]}},
             },
             "decoder": {"type": "Sequence", "decoders": [

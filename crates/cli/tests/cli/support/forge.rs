@@ -42,11 +42,42 @@ impl World {
             manifest["request_digest"] = request;
             save("manifest.json", &manifest);
         }
-        let key = PrivateKey::load(&self.path("keys/private.pem")).unwrap();
-        let mut signature = self.json(&at("manifest.signature.json"));
+        self.sign_again(pack);
+    }
+
+    /// Changes one JSON file of the native pack in `pack`, carries each new digest into every file
+    /// that held the old one, and signs with `keys/private.pem`.
+    pub(crate) fn forge_native(&self, pack: &str, file: &str, change: impl FnOnce(&mut Value)) {
+        let mut files = super::tree(&self.path(pack));
+        let mut edited: Value = serde_json::from_slice(&files[file]).unwrap();
+        change(&mut edited);
+        let ending = if files[file].ends_with(b"\n") { "\n" } else { "" };
+        let mut pending = vec![(file.to_owned(), json::to_string(&edited).unwrap() + ending)];
+        while let Some((name, text)) = pending.pop() {
+            let old =
+                Digest::of(files.insert(name.clone(), text.clone().into_bytes()).unwrap()).hex();
+            let new = Digest::of(&text).hex();
+            self.write(&format!("{pack}/{name}"), &text);
+            pending.iter_mut().for_each(|(_, text)| *text = text.replace(&old, &new));
+            for (name, bytes) in files.iter().filter(|_| old != new) {
+                let text = String::from_utf8_lossy(bytes);
+                if text.contains(&old) && pending.iter().all(|(queued, _)| queued != name) {
+                    pending.push((name.clone(), text.replace(&old, &new)));
+                }
+            }
+        }
+        self.sign_again(pack);
+    }
+
+    fn sign_again(&self, pack: &str) {
+        let (key, path) = (
+            PrivateKey::load(&self.path("keys/private.pem")).unwrap(),
+            format!("{pack}/manifest.signature.json"),
+        );
+        let mut signature = self.json(&path);
         signature["signature"]["value"] =
-            json!(key.sign(self.read(&at("manifest.json")).as_bytes()).to_base64());
-        save("manifest.signature.json", &signature);
+            json!(key.sign(self.read(&format!("{pack}/manifest.json")).as_bytes()).to_base64());
+        self.write(&path, json::to_line(&signature).unwrap());
     }
 }
 

@@ -29,8 +29,13 @@ impl World {
 
     /// A world with a signed example in `example/evidence`, and `trust/` to verify it.
     pub(crate) fn with_evidence() -> Self {
+        Self::with_example("classification")
+    }
+
+    /// The same for any of the examples.
+    pub(crate) fn with_example(name: &str) -> Self {
         let world = Self::new();
-        world.run("evaluate --init example").exits(0);
+        world.run(&format!("evaluate --init example --example {name}")).exits(0);
         world.run("evaluate --keygen keys").exits(0);
         world.run("evaluate example/request.yaml --signing-key keys/private.pem --output example/evidence").exits(0);
         world.run("anchors example/request.yaml --signer keys/public.pem --out trust").exits(0);
@@ -46,6 +51,13 @@ impl World {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         let _ = fs::remove_file(&path);
         fs::write(path, contents).unwrap();
+    }
+
+    /// Writes a program. Another process puts it in place: a file that this one had open for writing
+    /// could not be run while a test on another thread was starting a child.
+    pub(crate) fn write_program(&self, inside: &str, text: &str) {
+        self.write("bin/draft", text);
+        Output::of(self.command("install").args(["bin/draft", inside])).exits(0);
     }
 
     pub(crate) fn read(&self, inside: &str) -> String {

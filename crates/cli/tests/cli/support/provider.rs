@@ -1,8 +1,5 @@
 //! Providers written as shell scripts, for models that are only a name.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-
 use super::World;
 
 /// Compares the folders `old` and `new` on three records with the provider `script`.
@@ -50,16 +47,6 @@ impl World {
             done"#,
             "0".repeat(64)
         );
-        // Copied into place by another process: a file that this one had open for writing could not
-        // be run while a test on another thread was starting a child.
-        self.write("bin/script", script);
-        let copy =
-            self.command("cp").args(["bin/script", "bin/pairproof-provider-script"]).status();
-        assert!(copy.unwrap().success());
-        fs::set_permissions(
-            self.path("bin/pairproof-provider-script"),
-            fs::Permissions::from_mode(0o755),
-        )
-        .unwrap();
+        self.write_program("bin/pairproof-provider-script", &script);
     }
 }

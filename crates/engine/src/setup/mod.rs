@@ -1,5 +1,7 @@
 //! `evaluate --init` and `--freeze-cases`: starting points for those who write their own requests.
 
+mod import;
+
 use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, Access, Destination};
@@ -19,6 +21,8 @@ pub enum Example {
     Extraction,
     /// Ratings that a judge recorded.
     Judge,
+    /// A native request in import mode, with the sidecars that workers would leave.
+    Import,
 }
 
 const README: &str = "\
@@ -33,20 +37,29 @@ An example request. Its results are made up: put your own runs in inputs/, and y
 
 /// Makes a new folder with a request, a policy and two runs. Returns the request's path.
 pub fn init(folder: &Path, example: Example) -> Result<PathBuf> {
+    let files =
+        if example == Example::Import { import::files()? } else { captured_files(example)? };
+    let files = files
+        .iter()
+        .map(|(path, bytes)| (&**path, &**bytes))
+        .chain([("README.txt", README.as_bytes())]);
+    Destination::new(folder)?
+        .publish_folder(files.map(|(path, bytes)| (path, bytes, Access::Editable)))?;
+    Ok(folder.join("request.yaml"))
+}
+
+fn captured_files(example: Example) -> Result<Vec<(String, Vec<u8>)>> {
     let paths = Sides { baseline: "inputs/baseline.json", subject: "inputs/subject.json" };
     let request = request_text(paths, "artifacts/evidence");
     let runs = Sides::try_new(|side| json::to_pretty(&example.run(side)?))?;
     let policy = json::to_pretty(&example.policy())?;
     let files = [
-        ("README.txt", README.as_bytes()),
-        ("request.yaml", request.as_bytes()),
-        ("policy.json", &policy),
-        (paths.baseline, &runs.baseline),
-        (paths.subject, &runs.subject),
+        ("request.yaml", request.into_bytes()),
+        ("policy.json", policy),
+        (paths.baseline, runs.baseline),
+        (paths.subject, runs.subject),
     ];
-    Destination::new(folder)?
-        .publish_folder(files.map(|(path, bytes)| (path, bytes, Access::Editable)))?;
-    Ok(folder.join("request.yaml"))
+    Ok(files.map(|(path, bytes)| (path.to_owned(), bytes)).into())
 }
 
 impl Example {
@@ -64,7 +77,7 @@ impl Example {
             Self::Extraction => {
                 ("json_fields", Json::default().with("fields", ["/order", "/topic"]))
             }
-            Self::Judge => ("recorded", Json::default()),
+            Self::Judge | Self::Import => ("recorded", Json::default()),
         };
         let mut metric = metric.with("kind", kind).with("configuration", configuration);
         if self == Self::Judge {

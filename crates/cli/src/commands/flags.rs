@@ -1,0 +1,166 @@
+//! Groups of flags that several commands share.
+
+use std::path::PathBuf;
+
+use pairproof_engine::{RuntimeLayer, RuntimeOptions, Scorers, Side, Sides};
+
+use super::or_text_variable;
+
+#[derive(Clone, Debug, clap::Args)]
+pub(super) struct ImageFlags {
+    /// The image's digest, or repository@digest
+    #[arg(long, value_name = "IMAGE")]
+    runtime_image: Option<String>,
+    /// The same, for the baseline alone
+    #[arg(long, value_name = "IMAGE", hide_short_help = true)]
+    baseline_runtime_image: Option<String>,
+    /// The same, for the subject alone
+    #[arg(long, value_name = "IMAGE", hide_short_help = true)]
+    subject_runtime_image: Option<String>,
+    /// The digest of an image that is named by its tag
+    #[arg(long, value_name = "DIGEST")]
+    runtime_image_digest: Option<String>,
+    /// The same, for the baseline alone
+    #[arg(long, value_name = "DIGEST", hide_short_help = true)]
+    baseline_runtime_image_digest: Option<String>,
+    /// The same, for the subject alone
+    #[arg(long, value_name = "DIGEST", hide_short_help = true)]
+    subject_runtime_image_digest: Option<String>,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(
+    next_help_heading = "Containers (each also as a variable, such as PAIRPROOF_RUNTIME_IMAGE)"
+)]
+pub(super) struct ContainerFlags {
+    /// docker or podman [default: whichever is installed]
+    #[arg(long, value_name = "ENGINE")]
+    container_engine: Option<String>,
+    #[command(flatten)]
+    images: ImageFlags,
+    /// cpu, cuda or cuda:N [default: cpu]
+    #[arg(long, value_name = "DEVICE")]
+    runtime_device: Option<String>,
+    /// The same, for the baseline alone
+    #[arg(long, value_name = "DEVICE", hide_short_help = true)]
+    baseline_runtime_device: Option<String>,
+    /// The same, for the subject alone
+    #[arg(long, value_name = "DEVICE", hide_short_help = true)]
+    subject_runtime_device: Option<String>,
+    /// auto, python or nvidia [default: auto]
+    #[arg(long, value_name = "PROFILE")]
+    runtime_entrypoint: Option<String>,
+    /// The same, for the baseline alone
+    #[arg(long, value_name = "PROFILE", hide_short_help = true)]
+    baseline_runtime_entrypoint: Option<String>,
+    /// The same, for the subject alone
+    #[arg(long, value_name = "PROFILE", hide_short_help = true)]
+    subject_runtime_entrypoint: Option<String>,
+    /// Each worker's CPUs [default: its share of all]
+    #[arg(long, value_name = "N")]
+    runtime_cpus: Option<String>,
+    /// Each worker's memory [default: 65536]
+    #[arg(long, value_name = "MIB")]
+    runtime_memory_mib: Option<String>,
+    /// The user that workers run as [default: 65532:65532]
+    #[arg(long, value_name = "UID:GID")]
+    runtime_user: Option<String>,
+    /// A further file or folder that workers may read; may be repeated (no variable)
+    #[arg(long, value_name = "NAME=PATH", value_parser = named_path)]
+    runtime_support: Vec<(String, PathBuf)>,
+    /// The same, for the baseline alone
+    #[arg(long, value_name = "NAME=PATH", value_parser = named_path, hide_short_help = true)]
+    baseline_runtime_support: Vec<(String, PathBuf)>,
+    /// The same, for the subject alone
+    #[arg(long, value_name = "NAME=PATH", value_parser = named_path, hide_short_help = true)]
+    subject_runtime_support: Vec<(String, PathBuf)>,
+    /// A file of these settings; flags beat it, and it beats variables (no variable)
+    #[arg(long, value_name = "FILE")]
+    runtime_profile: Option<PathBuf>,
+}
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Scorers")]
+pub(super) struct ScorerFlags {
+    /// Authorize this executable, if the request pins its SHA-256; may be repeated
+    #[arg(long, value_name = "FILE", alias = "scorer")]
+    allow_scorer: Vec<PathBuf>,
+    /// A further folder that it may read, such as its interpreter's; may be repeated
+    #[arg(long, value_name = "DIR")]
+    allow_read: Vec<PathBuf>,
+    /// The reference's flag for its Python plug-ins. It authorizes nothing here.
+    #[arg(long = "allow-installed-scorers", hide = true)]
+    _allow_installed_scorers: bool,
+}
+
+impl ImageFlags {
+    pub(super) fn into_options(self) -> RuntimeOptions {
+        let mut options = RuntimeOptions::default();
+        let RuntimeLayer { shared, sides: Sides { baseline, subject }, .. } = &mut options.flags;
+        (shared.image, shared.image_digest) = (self.runtime_image, self.runtime_image_digest);
+        (baseline.image, baseline.image_digest) =
+            (self.baseline_runtime_image, self.baseline_runtime_image_digest);
+        (subject.image, subject.image_digest) =
+            (self.subject_runtime_image, self.subject_runtime_image_digest);
+        options.variables = variables();
+        options
+    }
+}
+
+impl ContainerFlags {
+    pub(super) fn into_options(self) -> RuntimeOptions {
+        let mut options = self.images.into_options();
+        let RuntimeLayer {
+            engine,
+            cpus,
+            memory_mib,
+            user,
+            shared,
+            sides: Sides { baseline, subject },
+            ..
+        } = &mut options.flags;
+        (*engine, *user) = (self.container_engine, self.runtime_user);
+        (*cpus, *memory_mib) = (self.runtime_cpus, self.runtime_memory_mib);
+        (shared.device, shared.entrypoint) = (self.runtime_device, self.runtime_entrypoint);
+        (baseline.device, baseline.entrypoint) =
+            (self.baseline_runtime_device, self.baseline_runtime_entrypoint);
+        (subject.device, subject.entrypoint) =
+            (self.subject_runtime_device, self.subject_runtime_entrypoint);
+        let own = Sides {
+            baseline: self.baseline_runtime_support,
+            subject: self.subject_runtime_support,
+        };
+        options.support = own.map(|own| [self.runtime_support.clone(), own].concat());
+        options.profile = self.runtime_profile;
+        options
+    }
+}
+
+impl ScorerFlags {
+    pub(super) fn to_scorers(&self) -> Scorers {
+        let mut scorers = Scorers::default();
+        (scorers.executables, scorers.allow_read) =
+            (self.allow_scorer.clone(), self.allow_read.clone());
+        scorers
+    }
+}
+
+fn variables() -> RuntimeLayer {
+    let (mut layer, variable) =
+        (RuntimeLayer::default(), |name: &str| or_text_variable(None, name));
+    (layer.engine, layer.user) = (variable("CONTAINER_ENGINE"), variable("RUNTIME_USER"));
+    (layer.cpus, layer.memory_mib) = (variable("RUNTIME_CPUS"), variable("RUNTIME_MEMORY_MIB"));
+    for (prefix, side) in
+        [("", None), ("BASELINE_", Some(Side::Baseline)), ("SUBJECT_", Some(Side::Subject))]
+    {
+        let runtime = side.map_or(&mut layer.shared, |side| layer.sides.get_mut(side));
+        [runtime.image, runtime.image_digest, runtime.device, runtime.entrypoint] =
+            ["IMAGE", "IMAGE_DIGEST", "DEVICE", "ENTRYPOINT"]
+                .map(|name| variable(&format!("{prefix}RUNTIME_{name}")));
+    }
+    layer
+}
+
+fn named_path(text: &str) -> Result<(String, PathBuf), &'static str> {
+    text.split_once('=').map(|(name, path)| (name.to_owned(), path.into())).ok_or("write NAME=PATH")
+}

@@ -1,0 +1,52 @@
+//! `pairproof image`
+
+use pairproof_engine::{Error, ImageOptions, Json, Result};
+
+use super::or_text_variable;
+use crate::console;
+
+const RESULT: &str = "pairproof/image-build-v1";
+
+#[derive(Debug, clap::Subcommand)]
+pub(crate) enum Command {
+    /// Make a minimal image from this binary, load it into the engine, and print its digest
+    Build(Args),
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// docker or podman [default: whichever is installed] [env: PAIRPROOF_CONTAINER_ENGINE]
+    #[arg(long, value_name = "ENGINE")]
+    container_engine: Option<String>,
+    /// Put pairproof-provider-NAME from PATH into the image [default: candle, which is built in]
+    #[arg(long, value_name = "NAME")]
+    provider: Option<String>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(Command::Build(args): Command) -> u8 {
+    let build = || -> Result<_> {
+        if !cfg!(feature = "candle") && args.provider.as_ref().is_none_or(|name| name == "candle") {
+            return Err(Error::new("this build has no model code").with_hint("name a `--provider`"));
+        }
+        let mut options = ImageOptions::new(std::env::current_exe()?);
+        options.provider = args.provider.clone();
+        options.runtime.flags.engine =
+            or_text_variable(args.container_engine.clone(), "CONTAINER_ENGINE");
+        pairproof_engine::build_image(&options)
+    };
+    match build() {
+        Ok(digest) => {
+            console::note("The image is loaded. Pass its digest as `--runtime-image`.");
+            console::finish(
+                args.json,
+                &Json::new(RESULT, true).with("image_digest", digest),
+                &format!("{digest}\n"),
+                0,
+            )
+        }
+        Err(error) => console::fail(args.json, &Json::failure(RESULT, &error), &error),
+    }
+}

@@ -1,0 +1,60 @@
+//! Anchors for a captured request.
+
+use pairproof_canon::text::counted;
+use pairproof_canon::{Context, Digest, Result, ensure, json};
+use pairproof_evidence::captured::{Inputs, Metric, Pairing, Request, TrustProfile};
+use pairproof_evidence::trust::{ProfilePolicy, ProfileVerifier};
+
+use super::{AnchorsOptions, Derived};
+use crate::compare::policy::PolicyDraft;
+use crate::{Json, Side, Sides, describe::label};
+
+pub(super) fn derive(
+    options: &AnchorsOptions,
+    request: &Request,
+    signer: Digest,
+    (policy, verifier): (ProfilePolicy, ProfileVerifier),
+) -> Result<Derived> {
+    ensure!(
+        !options.runtime.is_given(),
+        "captured evidence binds no image, so `--runtime-image` would pin nothing"
+    );
+    let inputs = Inputs::resolve(request)?;
+    Pairing::new(&inputs.runs)?;
+    if let Some(path) = &options.policy {
+        let own = PolicyDraft::load(path)?.complete(inputs.policy.nll_binding())?;
+        json::demand_same(&own, &inputs.policy)
+            .within(format_args!("the request's policy is not {}", path.display()))?;
+    }
+    let (models, mut pinned) = (Sides::new(|side| inputs.runs[side].artifact_digest), Vec::new());
+    for side in Side::BOTH {
+        pinned.push((side.to_string(), label(&inputs.runs[side])));
+        pinned.extend(models[side].map(|digest| (String::new(), digest.to_string())));
+    }
+    let run = &inputs.runs.baseline;
+    pinned.push((
+        "data".to_owned(),
+        format!("{}, {}", counted(run.records.len(), "record"), run.case_set_digest()?),
+    ));
+    pinned.extend(inputs.policy.metrics.iter().map(|metric| ("margin".to_owned(), margin(metric))));
+    let scores = "the outputs and scores in the two runs: captured evidence cannot show that these models gave them";
+    Ok(Derived {
+        profile: json::to_pretty(&TrustProfile::new(inputs.digests, signer, policy, verifier))?,
+        policy: json::to_pretty(&inputs.policy)?,
+        pinned,
+        taken_on_trust: vec![scores.to_owned()],
+        models,
+        json: Json::default()
+            .captured()
+            .with_fields(inputs.digests)
+            .with("artifact_digests", models),
+    })
+}
+
+fn margin(metric: &Metric) -> String {
+    match (&metric.ratio_max, &metric.maximum_regression) {
+        (Some(ratio), _) => format!("`{}` may be {ratio} times the baseline's", metric.name),
+        (_, Some(loss)) => format!("`{}` may be worse by {loss} ({})", metric.name, metric.unit),
+        _ => format!("`{}` has none", metric.name),
+    }
+}

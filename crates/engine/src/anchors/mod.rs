@@ -1,0 +1,152 @@
+//! `anchors`: derive a trust profile from the verifier's own copy of a request and its inputs.
+
+mod captured;
+mod native;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use pairproof_canon::files::{self, Access, Destination};
+use pairproof_canon::{Context, Digest, PrivateKey, Result, ensure, error};
+use pairproof_evidence::Request;
+use pairproof_evidence::trust::{ProfilePolicy, ProfileVerifier};
+use pairproof_runner::{ModelRef, Observer};
+
+use crate::{Json, RuntimeOptions, Side, Sides, keys};
+
+const PROFILE: &str = "trust.json";
+const POLICY: &str = "policy.json";
+const PRIVATE_KEY: &str = "verifier.pem";
+const PUBLIC_KEY: &str = "verifier.pub";
+
+/// What to pin.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct AnchorsOptions {
+    /// The verifier's own copy of the request, beside its inputs.
+    pub request: PathBuf,
+    /// The signer's public key file, or its fingerprint.
+    pub signer: PathBuf,
+    /// A new folder for the profile.
+    pub out: PathBuf,
+    /// The name to sign receipts under. By default it is made from the key's fingerprint.
+    pub verifier_identity: Option<String>,
+    /// The key to sign receipts with, which is copied into `out`. By default a new one is made.
+    pub verifier_key: Option<PathBuf>,
+    /// The verifier's own policy, which the request's must equal.
+    pub policy: Option<PathBuf>,
+    /// The verifier's own models, which the runs must name.
+    pub models: Sides<Option<OsString>>,
+    /// For a native request, the images that the verifier expects. Nothing else of it is used.
+    pub runtime: RuntimeOptions,
+}
+
+impl AnchorsOptions {
+    /// Pins a request as it is.
+    pub fn new(
+        request: impl Into<PathBuf>,
+        signer: impl Into<PathBuf>,
+        out: impl Into<PathBuf>,
+    ) -> Self {
+        let (request, signer, out) = (request.into(), signer.into(), out.into());
+        let (verifier_identity, verifier_key, policy, models, runtime) = Default::default();
+        Self { request, signer, out, verifier_identity, verifier_key, policy, models, runtime }
+    }
+}
+
+/// A trust profile on disk.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Anchored {
+    /// The profile.
+    pub trust_profile: PathBuf,
+    /// The verifier's public key, for those who will check its receipts.
+    pub verifier_public_key: PathBuf,
+    /// Where the request puts its evidence.
+    pub evidence: PathBuf,
+    /// What evidence must now match, by name.
+    pub pinned: Vec<(String, String)>,
+    /// What nobody but the request vouches for.
+    pub taken_on_trust: Vec<String>,
+    /// What `--json` prints.
+    pub json: Json,
+}
+
+impl Anchored {
+    /// The `format_version` of what `--json` prints.
+    pub const FORMAT: &str = "pairproof/anchors-v1";
+}
+
+/// Writes a trust profile. The pack is never read: the profile is worth as much as the request and
+/// its inputs are the verifier's own.
+pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anchored> {
+    let request = Request::load(&options.request)?;
+    let (root, output, inputs) = request.paths();
+    let evidence = root.join(&**output);
+    let named = [&options.request, &options.signer, &options.out].map(PathBuf::clone);
+    let inputs = inputs.into_iter().map(|path| root.join(&**path));
+    for path in named.into_iter().chain(options.policy.clone()).chain(inputs) {
+        ensure!(
+            !files::is_inside(&path, &evidence)?, "{}: this lies inside the evidence", path.display();
+            hint: "anchors must come from outside the pack that they are to check"
+        );
+    }
+    let destination = Destination::new(&options.out)?;
+    let signer = keys::fingerprint(&options.signer)?;
+    let key =
+        options.verifier_key.as_deref().map_or_else(PrivateKey::generate, PrivateKey::load)?;
+    let default_identity = format!("verifier-{:.12}", key.public().fingerprint().hex());
+    let identity = options.verifier_identity.as_ref().unwrap_or(&default_identity);
+    let verifier = ProfileVerifier {
+        identity: identity.parse().within("`--verifier-identity`")?,
+        signing_key_path: PRIVATE_KEY.parse()?,
+    };
+    let parts = (ProfilePolicy { path: POLICY.parse()? }, verifier);
+
+    let Derived { profile, policy, mut pinned, mut taken_on_trust, models, json } = match &request {
+        Request::Captured(request) => captured::derive(options, request, signer, parts)?,
+        Request::Native(request) => native::derive(options, request, signer, parts)?,
+    };
+    if options.policy.is_none() {
+        taken_on_trust.push("the request's policy (`--policy` checks it against yours)".to_owned());
+    }
+    for side in Side::BOTH {
+        let Some(model) = &options.models[side] else {
+            taken_on_trust.push(format!(
+                "which model the {side} is (`--{side}-model` checks it against yours)"
+            ));
+            continue;
+        };
+        let own = ModelRef::parse(model)?.resolve(observer)?;
+        let named = models[side]
+            .ok_or_else(|| error!("the request's {side} has no digest of its files"))?;
+        own.digest.demand(format_args!("the request's {side} is not {}", own.label), named)?;
+    }
+    pinned.push(("signer".to_owned(), signer.to_string()));
+    destination.publish_folder([
+        (PROFILE, &*profile, Access::Editable),
+        (POLICY, &*policy, Access::Editable),
+        (PRIVATE_KEY, key.to_pem()?.as_bytes(), Access::Secret),
+        (PUBLIC_KEY, key.public().to_pem()?.as_bytes(), Access::Editable),
+    ])?;
+
+    let (trust_profile, verifier_public_key) =
+        (options.out.join(PROFILE), options.out.join(PUBLIC_KEY));
+    let json = (Json::new(Anchored::FORMAT, true).with_fields(json))
+        .with_path("trust_profile", &trust_profile)
+        .with_path("verifier_public_key", &verifier_public_key)
+        .with("evidence_signer_fingerprint", signer)
+        .with("taken_on_trust", &taken_on_trust);
+    Ok(Anchored { trust_profile, verifier_public_key, evidence, pinned, taken_on_trust, json })
+}
+
+/// What one family makes of a request.
+struct Derived {
+    profile: Vec<u8>,
+    policy: Vec<u8>,
+    pinned: Vec<(String, String)>,
+    taken_on_trust: Vec<String>,
+    /// The digest of each model's files.
+    models: Sides<Option<Digest>>,
+    json: Json,
+}

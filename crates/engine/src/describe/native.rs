@@ -1,0 +1,74 @@
+//! What a report says about native evidence.
+
+use pairproof_canon::json::Value;
+use pairproof_canon::text::quoted;
+use pairproof_evidence::native::{AuthenticatedPack, NormalizedRequest};
+use pairproof_report::Report;
+
+use super::{shown, side_by_side, text};
+use crate::{Assessment, Side, Sides};
+
+pub(super) fn describe(pack: &AuthenticatedPack) -> Report {
+    let (request, claims, manifest) = (pack.request(), pack.claims(), pack.manifest());
+    let facts = Sides::new(|side| {
+        let (receipt, runtime) = (pack.receipt(side), &request.side(side).runtime);
+        let facts = [
+            ("artifact", claims.artifact_digests[side].to_string()),
+            ("image", claims.runtime_digests[side].to_string()),
+            ("provider", runtime.provider.to_string()),
+            ("backend", format!("{} {}", receipt.backend.name, receipt.backend.version)),
+            ("hardware", receipt.device.device_name.to_string()),
+        ];
+        facts
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value))
+            .chain(shown(&runtime.settings))
+            .collect()
+    });
+    let digests = [
+        ("manifest", pack.manifest_digest()),
+        ("schedule", claims.schedule_digest),
+        ("policy", claims.policy_digest),
+    ];
+    let digests =
+        digests.into_iter().chain(claims.request_digest.map(|digest| ("request", digest)));
+    let observations = manifest.observations.iter().map(|(id, entry)| {
+        (format!("observation {id}"), format!("{}, {}", entry.kind, entry.digest))
+    });
+    let bindings = [("comparison".to_owned(), manifest.comparison_id.clone())].into_iter();
+    Report {
+        assessment: Assessment::of_native(pack),
+        models: Sides::new(|side| request.side(side).artifact.locator.to_string()),
+        caveats: setting_differences(request),
+        signer: Some(claims.pack_signer_fingerprint.to_string()),
+        settings: side_by_side(&facts),
+        bindings: bindings.chain(digests.map(|(name, digest)| (name.to_owned(), digest.to_string()))).chain(observations).collect(),
+        limitations: vec![
+            "That each side ran in its image is the signer's word; an image's digest proves nothing about the host.".to_owned(),
+            "The interval describes this schedule, not every use of the model.".to_owned(),
+        ],
+    }
+}
+
+/// A warning for each setting that the sides differ in. What pins a model or a provider has to.
+pub(crate) fn setting_differences(request: &NormalizedRequest) -> Vec<String> {
+    let runtimes = Sides::new(|side| &request.side(side).runtime);
+    let same_provider = runtimes.baseline.provider == runtimes.subject.provider;
+    let mut names: Vec<&str> =
+        Side::BOTH.iter().flat_map(|side| runtimes[*side].settings.keys()).collect();
+    names.sort_unstable();
+    names.dedup();
+    let differ = |name: &str| {
+        let values = runtimes.map(|runtime| runtime.settings.get(name));
+        let comparable = same_provider || values.both().is_some();
+        let is_pin = runtimes.baseline.pins(name)
+            || runtimes.subject.pins(name)
+            || name.starts_with("backend_");
+        let Sides { baseline, subject } =
+            values.map(|value| quoted(&text(value.unwrap_or(&Value::Null))));
+        (comparable && !is_pin && values.baseline != values.subject).then(|| {
+            format!("The sides differ in the setting `{name}`: {baseline} for the baseline and {subject} for the subject.")
+        })
+    };
+    names.into_iter().filter_map(differ).take(super::SHOWN).collect()
+}

@@ -1,0 +1,120 @@
+//! The example of a native request in import mode.
+
+use pairproof_canon::files::{Access, Destination, Root};
+use pairproof_canon::{BareDigest, Digest, Result, bail, json};
+use pairproof_evidence::Request;
+use pairproof_evidence::native::{
+    Environment, Finding, Inputs, Metric, Policy, Registry, SIDECARS,
+};
+
+use crate::{Json, Side};
+
+const RECORDS: usize = 40;
+
+/// Plays both workers on a request in run mode, and then asks for their files to be imported.
+pub(super) fn files() -> Result<Vec<(String, Vec<u8>)>> {
+    let line = |at: usize| {
+        json::to_line(
+            &Json::default()
+                .with("prompt", format!("{at} + 1 ="))
+                .with("expected", format!(" {}", at + 1)),
+        )
+    };
+    let (data, policy) = (
+        (0..RECORDS).map(line).collect::<Result<Vec<_>>>()?.concat(),
+        Policy::with_limit(Metric::ExactMatch, None, -15.0)?,
+    );
+    let scratch = tempfile::tempdir()?;
+    for (name, bytes) in [("data.jsonl", &data), ("policy.json", &policy.bytes)] {
+        Destination::new(&scratch.path().join(name))?.publish_file(bytes, Access::Editable)?;
+    }
+    let dataset =
+        (Json::default().with("path", "data.jsonl").with("sha256", BareDigest::of(&data)))
+            .with("format", "jsonl")
+            .with("name", "sums")
+            .with("split", "test")
+            .with("input_field", "prompt")
+            .with("expected_output_field", "expected");
+    let run = request(dataset, Json::default().with("mode", "run"), true)?;
+    let Request::Native(run) = Request::parse(&run, Root::open(scratch.path())?)? else {
+        bail!("the example is not native")
+    };
+    let mut inputs = Inputs::resolve(&run)?;
+
+    let mut files = vec![
+        ("policy.json".to_owned(), policy.bytes),
+        ("inputs/schedule.json".to_owned(), inputs.schedule.to_bytes()?),
+    ];
+    let mut execution = Json::default()
+        .with("mode", "import")
+        .with("schedule", "inputs/schedule.json")
+        .with("records", "inputs/paired-records.json");
+    for side in Side::BOTH {
+        // The baseline errs on every ninth sum, and the subject on every other one of those.
+        let errs_every = if side == Side::Baseline { 9 } else { 18 };
+        let answer = |at: usize| {
+            Finding::Text(format!(" {}", at + usize::from(!at.is_multiple_of(errs_every))))
+        };
+        let sidecars = inputs.assignment(side).sidecars(
+            &inputs.schedule,
+            (0..RECORDS).map(answer).collect(),
+            &environment(),
+        )?;
+        let paths = SIDECARS.map(|name| format!("inputs/{side}/{name}"));
+        execution = execution.with(side.name(), &paths);
+        files.extend(paths.into_array().into_iter().zip(sidecars.clone().into_array()));
+        inputs.accept(side, sidecars)?;
+    }
+    files.push((
+        "inputs/paired-records.json".to_owned(),
+        inputs.into_paired_records(&Registry::default())?,
+    ));
+    files.push(("request.yaml".to_owned(), request("inputs/schedule.json", execution, false)?));
+    Ok(files)
+}
+
+fn request(dataset: impl serde::Serialize, execution: Json, has_models: bool) -> Result<Vec<u8>> {
+    let side = |side: Side| {
+        let artifact = Json::default()
+            .with("model_id", format!("made-up/{side}"))
+            .with("locator", format!("artifact://made-up/{side}"));
+        let settings =
+            (Json::default().with("seed", 0).with("batch_size", 1).with("offline", true))
+                .with("context_length", 256)
+                .with("max_output_tokens", 8)
+                .with("timeout_seconds", 60)
+                .with("checkpoint_tree_sha256", BareDigest::of(format!("made-up {side}")))
+                .with("tokenizer_metadata_sha256", BareDigest::of("made-up tokenizer"));
+        (Json::default()
+            .with("artifact", if has_models { artifact.with("path", side) } else { artifact }))
+        .with(
+            "runtime",
+            Json::default().with("provider", "hf_transformers").with("settings", settings),
+        )
+    };
+    let comparison = (Json::default()
+        .with("baseline", side(Side::Baseline))
+        .with("subject", side(Side::Subject)))
+    .with("dataset", dataset)
+    .with("policy", "policy.json")
+    .with("task", "text_causal")
+    .with("metric", Metric::ExactMatch);
+    let request = (Json::default().with("format_version", "invarlock/evaluation-request-v1"))
+        .with("comparison", comparison)
+        .with("execution", execution)
+        .with("output", Json::default().with("evidence", "artifacts/evidence"));
+    json::to_pretty(&request)
+}
+
+fn environment() -> Environment {
+    let image_digest = Digest::of("made-up image");
+    Environment {
+        image_digest,
+        image_ref: image_digest.to_string(),
+        provider_version: "made-up".to_owned(),
+        provider_sha256: BareDigest::of("made-up provider"),
+        device_kind: "cpu".to_owned(),
+        device_name: "made-up CPU".to_owned(),
+        time: "2000-01-01T00:00:00.000000+00:00".to_owned(),
+    }
+}

@@ -1,0 +1,222 @@
+//! `verify`: check evidence against the caller's own anchors, and sign a receipt.
+
+mod captured;
+mod native;
+
+use std::path::{Path, PathBuf};
+
+use pairproof_canon::files::{self, Access, Destination};
+use pairproof_canon::{Context, Digest, Error, PrivateKey, Result, error};
+use pairproof_evidence::pack::{Family, UntrustedPack};
+use pairproof_evidence::receipt::{self, Statement};
+use pairproof_evidence::{Rejection, captured::PAYLOAD_LIMIT, trust::Trust};
+
+use crate::{DEFAULT_DRAW_BUDGET, Json, Scorers, Sides};
+
+const UNIDENTIFIED: &str = "invarlock/evidence-verification-error-v1";
+
+/// What to verify, and against what.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct VerifyOptions {
+    /// The pack.
+    pub evidence: PathBuf,
+    /// What the caller expects.
+    pub trust: TrustSource,
+    /// A new file for the receipt, outside the pack.
+    pub receipt: PathBuf,
+    /// The most resampling draws to spend.
+    pub max_bootstrap_draws: u64,
+    /// For native evidence, the scorers that may run.
+    pub scorers: Scorers,
+    /// Whether a native report of version 1 is replayed. With one, a signer can turn a failure into a pass.
+    pub allow_report_v1: bool,
+}
+
+/// Where a verifier's expectations come from.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum TrustSource {
+    /// A trust profile, such as [`anchors`](crate::anchors()) writes.
+    Profile(PathBuf),
+    /// Each one by itself.
+    Explicit(Box<ExplicitTrust>),
+}
+
+/// A verifier's expectations, one by one.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ExplicitTrust {
+    /// The verifier's own copy of the policy.
+    pub policy: Option<PathBuf>,
+    /// For captured evidence, the digests of the two runs.
+    pub runs: Sides<Option<Digest>>,
+    /// For native evidence, the digests of the two models' identities.
+    pub artifacts: Sides<Option<Digest>>,
+    /// For native evidence, the digests of the two images.
+    pub runtimes: Sides<Option<Digest>>,
+    /// For native evidence, the digest of the schedule.
+    pub schedule: Option<Digest>,
+    /// The digest of the normalized request. Native evidence needs it only for `llama_cpp`.
+    pub request: Option<Digest>,
+    /// The fingerprint of the signer's key.
+    pub signer: Option<Digest>,
+    /// The name to sign the receipt under.
+    pub verifier_identity: Option<String>,
+    /// The key to sign the receipt with.
+    pub verifier_key: Option<PathBuf>,
+}
+
+impl VerifyOptions {
+    /// Verifies a pack within the default budget.
+    pub fn new(
+        evidence: impl Into<PathBuf>,
+        trust: TrustSource,
+        receipt: impl Into<PathBuf>,
+    ) -> Self {
+        let (evidence, receipt) = (evidence.into(), receipt.into());
+        Self {
+            evidence,
+            trust,
+            receipt,
+            max_bootstrap_draws: DEFAULT_DRAW_BUDGET,
+            scorers: Scorers::default(),
+            allow_report_v1: false,
+        }
+    }
+
+    /// What `--json` prints when [`verify`] has failed on this pack. Its shape is the family's.
+    pub fn failure_json(evidence: &Path, error: &Error) -> Json {
+        match open(evidence) {
+            Ok(Ok((_, Family::Captured))) => captured::unsound_json(error)
+                .with("reason", error.message())
+                .with("integrity_ok", ()),
+            _ => unidentified_json(error),
+        }
+    }
+}
+
+/// What a verifier found.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Verification {
+    /// 0: accepted. 7: sound, but the policy is not met. 4: malformed. 6: fails an integrity check.
+    pub status: u8,
+    /// For 4 and 6, the check that failed.
+    pub rejection: Option<Error>,
+    /// For 7, each part of the policy that is not met.
+    pub unmet: Vec<String>,
+    /// The receipt. There is none for a folder that is no pack of a known format.
+    pub receipt: Option<PathBuf>,
+    /// What is doubtful, though the format allows it.
+    pub warnings: Vec<String>,
+    /// What `--json` prints.
+    pub json: Json,
+}
+
+impl Verification {
+    /// Whether the evidence is sound and meets the policy.
+    pub fn is_accepted(&self) -> bool {
+        self.status == 0
+    }
+}
+
+/// Verifies a pack. A rejection is a result, with a receipt; an error is the caller's own.
+pub fn verify(options: &VerifyOptions) -> Result<Verification> {
+    match open(&options.evidence)? {
+        Ok((pack, Family::Captured)) => captured::verify(options, &pack),
+        Ok((pack, Family::Native)) => native::verify(options, &pack),
+        Err(Rejection { fault, error }) => {
+            let (status, json) = (fault.status(), unidentified_json(&error));
+            let (unmet, warnings) = Default::default();
+            Ok(Verification {
+                status,
+                rejection: Some(error),
+                unmet,
+                receipt: None,
+                warnings,
+                json,
+            })
+        }
+    }
+}
+
+/// Opens a pack, and checks that it is of a known family.
+pub(crate) fn open(evidence: &Path) -> Result<Result<(UntrustedPack, Family), Rejection>> {
+    Ok(UntrustedPack::open(evidence)?.and_then(|pack| pack.family().map(|family| (pack, family))))
+}
+
+/// A place for a receipt, and what signs it.
+struct Issuer<'a, E> {
+    trust: &'a Trust<E>,
+    destination: Destination,
+}
+
+impl<'a, E> Issuer<'a, E> {
+    fn new(options: &VerifyOptions, pack: &UntrustedPack, trust: &'a Trust<E>) -> Result<Self> {
+        pack.keep_outside("receipt", &options.receipt)?;
+        Ok(Self { trust, destination: Destination::new(&options.receipt)? })
+    }
+
+    /// Publishes the receipt.
+    fn issue(self, statement: &impl Statement, signer: Digest, json: Json) -> Result<Verification> {
+        self.destination
+            .publish_file(&receipt::sign(statement, &self.trust.key)?, Access::ReadOnly)?;
+        let is_own = signer == self.trust.verifier.signing_key_fingerprint;
+        let own = "The signer's key is also the verifier's, so this receipt is no second opinion.";
+        Ok(Verification {
+            status: statement.status(),
+            rejection: None,
+            unmet: Vec::new(),
+            receipt: Some(self.destination.path().to_owned()),
+            warnings: is_own.then(|| own.to_owned()).into_iter().collect(),
+            json: json.with_path("signed_receipt", self.destination.path()),
+        })
+    }
+}
+
+impl ExplicitTrust {
+    /// `own` are the family's digests by flag. `expect` gets them, the signer and the policy's bytes.
+    fn trust<const N: usize, E>(
+        &self,
+        pack: &UntrustedPack,
+        own: [(&str, Option<Digest>); N],
+        expect: impl FnOnce([Digest; N], Digest, &[u8]) -> Result<E>,
+    ) -> Result<Trust<E>> {
+        let digests: Vec<_> = own.iter().filter_map(|(_, digest)| *digest).collect();
+        let (Some(policy), Some(signer), Some(identity), Some(key), Ok(digests)) = (
+            &self.policy,
+            self.signer,
+            &self.verifier_identity,
+            &self.verifier_key,
+            digests.try_into(),
+        ) else {
+            return Err(self.missing(&own.map(|(flag, digest)| (flag, digest.is_some()))));
+        };
+        pack.keep_outside("policy", policy)?;
+        pack.keep_outside("key", key)?;
+        let identity = identity.parse().within("`--verifier-identity`")?;
+        let expected = expect(digests, signer, &files::read(policy, PAYLOAD_LIMIT)?)
+            .within(policy.display())?;
+        Ok(Trust::new(expected, identity, PrivateKey::load(key)?, key.clone()))
+    }
+
+    /// Names every flag that was not given, of a family's own and of those that all need.
+    fn missing(&self, own: &[(&str, bool)]) -> Error {
+        let common = [
+            ("--policy", self.policy.is_some()),
+            ("--expected-signer", self.signer.is_some()),
+            ("--verifier-identity", self.verifier_identity.is_some()),
+            ("--verifier-signing-key", self.verifier_key.is_some()),
+        ];
+        let missing = own.iter().chain(&common).filter(|(_, given)| !given).map(|(flag, _)| *flag);
+        error!(
+            "verifying needs `--trust-profile`, or else {}", missing.collect::<Vec<_>>().join(", ");
+            hint: "`pairproof anchors REQUEST --signer PUBLIC_KEY --out DIR` writes a trust profile"
+        )
+    }
+}
+
+fn unidentified_json(error: &Error) -> Json {
+    Json::failure(UNIDENTIFIED, error).with("warnings", [(); 0])
+}

@@ -1,0 +1,62 @@
+//! Native evidence: two models that scored one schedule, each in a pinned container.
+//!
+//! A [`Request`] is resolved into [`Inputs`]. With each side's sidecars, from a worker or from
+//! files, those are sealed into a pack. The verifier derives everything again with the same code.
+
+mod assemble;
+mod authenticate;
+mod dataset;
+mod extension;
+mod identity;
+mod inputs;
+mod manifest;
+mod observation;
+mod paired;
+mod policy;
+mod produce;
+mod report;
+mod request;
+mod runtime_manifest;
+mod schedule;
+mod settings;
+mod sidecars;
+mod statement;
+mod trust;
+mod verify;
+mod words;
+
+pub(crate) use assemble::InputIdentity;
+pub use assemble::Sealed;
+pub use authenticate::AuthenticatedPack;
+pub use dataset::Dataset;
+pub use extension::{Answer, Binding, Registry, Scorer};
+pub use identity::{ArtifactIdentity, GgufIdentity, HfIdentity, TensorRtIdentity};
+pub use inputs::Inputs;
+pub use manifest::Manifest;
+pub use observation::Observation;
+pub use paired::PairedRecords;
+pub use policy::{Policy, PolicyDocument};
+pub use produce::{Assignment, Environment, Finding};
+pub use report::Report;
+pub use request::{AuthoredRequest, Metric, NormalizedRequest, Request, Runtime, SideRequest};
+pub use runtime_manifest::RuntimeManifest;
+pub use schedule::Schedule;
+pub use settings::Limits;
+pub use sidecars::{
+    ProviderReceipt, SIDECARS, ScoringObservation, SideConfig, SideFiles, SideReport,
+};
+pub use statement::NativeStatement;
+pub use trust::{Anchors, Expectation, TrustProfile};
+pub use verify::{Allowances, VerifiedPack};
+pub use words::{Capability, Logical, Slug};
+
+use pairproof_canon::files::MIB;
+
+/// The most records that a schedule may hold.
+pub const MAX_RECORDS: usize = 10_000;
+/// The largest file of a pack.
+pub const FILE_LIMIT: u64 = 64 * MIB;
+/// The largest schedule, and the largest data set that one is made from.
+pub const SCHEDULE_LIMIT: u64 = 16 * MIB;
+/// The largest policy.
+pub const POLICY_LIMIT: u64 = 4 * MIB;

@@ -1,0 +1,98 @@
+//! Observations: signed attachments that have no say in the verdict.
+
+use pairproof_canon::files::{self, MIB};
+use pairproof_canon::json::{self, Map};
+use pairproof_canon::{Digest, Result, checked_string, constant};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{assemble::Materials, request::BoundObservation};
+use crate::{Sides, rules::check_count};
+
+pub(super) const PAYLOAD_LIMIT: u64 = MIB;
+
+constant!(ObservationFormat = "invarlock/evidence-observation-v1");
+constant!(Authority = "observation");
+
+checked_string!(
+    /// An observation's name.
+    ObservationId, "an observation's id (a letter or digit, then up to 127 of those and `._-`)", |text| {
+    text.len() <= 128
+        && text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter))
+});
+checked_string!(
+    /// What sort of thing an observation is.
+    Kind, "a kind (lowercase words joined by one of `._:-`)", |text| {
+    let is_word = |word: &str| !word.is_empty() && word.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit());
+    text.len() <= 128 && text.starts_with(char::is_alphabetic) && text.split(['.', '_', ':', '-']).all(is_word)
+});
+
+/// What an observation is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    /// The baseline.
+    Baseline,
+    /// The subject.
+    Subject,
+    /// Both.
+    Comparison,
+}
+
+/// An attachment, tied to one comparison.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Observation {
+    authority: Authority,
+    bindings: Bindings,
+    format: ObservationFormat,
+    kind: Kind,
+    observation_id: ObservationId,
+    pub(super) payload: Map,
+    scope: Scope,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Bindings {
+    artifact_digests: Sides<Digest>,
+    comparison_id: String,
+    policy_digest: Digest,
+    schedule_digest: Digest,
+}
+
+impl Observation {
+    pub(super) fn new(
+        named: &BoundObservation,
+        payload: Map,
+        materials: &Materials,
+        comparison_id: &str,
+    ) -> Result<Self> {
+        let bytes = json::to_line(&payload)?;
+        named.payload_digest.demand("the request's `payload_digest`", Digest::of(&bytes))?;
+        files::check_size(bytes.len() as u64, PAYLOAD_LIMIT)?;
+        check_count("keys in a payload", payload.len(), 0..=256)?;
+        let bindings = Bindings {
+            artifact_digests: materials.artifacts(),
+            comparison_id: comparison_id.to_owned(),
+            policy_digest: materials.policy_digest,
+            schedule_digest: materials.schedule_sha256.0,
+        };
+        let (kind, observation_id, scope) = (named.kind.clone(), named.id.clone(), named.scope);
+        Ok(Self {
+            authority: Authority::Tag,
+            bindings,
+            format: ObservationFormat::Tag,
+            kind,
+            observation_id,
+            payload,
+            scope,
+        })
+    }
+}
+
+/// Where a pack keeps the observation with this id.
+pub(super) fn path(id: &str) -> String {
+    format!("observations/{id}.json")
+}

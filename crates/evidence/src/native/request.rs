@@ -1,0 +1,347 @@
+//! The native request, as it is written and as a pack holds it.
+
+use pairproof_canon::files::{Root, RootedPath};
+use pairproof_canon::json::{self, Map, Value};
+use pairproof_canon::{Context, Digest, Error, Result, bail, constant, ensure};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::dataset::{Dataset, Preparation};
+use super::manifest::{PAIRED, POLICY, SCHEDULE};
+use super::observation::{Kind, ObservationId, Scope};
+use super::words::{Label, Slug, check_length, is_local_path};
+use super::{Binding, SideFiles};
+use crate::rules::{check_count, check_unique};
+use crate::{Side, yaml::Document};
+
+constant!(RequestFormat = "invarlock/evaluation-request-v1");
+
+/// A request file, and the folder that its paths are resolved beneath.
+#[derive(Debug)]
+pub struct Request {
+    /// The request's folder.
+    pub root: Root,
+    /// What it says.
+    pub authored: AuthoredRequest,
+}
+
+/// A request as it is written.
+pub type AuthoredRequest = RequestOf<Dataset, AuthoredObservation>;
+/// A request as a pack holds it: nothing in it depends on where it was evaluated.
+pub type NormalizedRequest = RequestOf<Preparation, BoundObservation>;
+
+/// What the two forms of a request have in common.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, bound(deserialize = "D: DeserializeOwned, O: Deserialize<'de>"))]
+pub struct RequestOf<D, O> {
+    /// What is compared.
+    pub comparison: Comparison<D>,
+    pub(super) execution: Execution,
+    format_version: RequestFormat,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) observations: Vec<O>,
+    /// Where the evidence goes.
+    pub output: Output,
+}
+
+/// Two models, one data set, one policy and one way to score.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, bound(deserialize = "D: DeserializeOwned"))]
+pub struct Comparison<D> {
+    baseline: SideRequest,
+    /// The records.
+    pub dataset: Source<D>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) metric: Option<Metric>,
+    /// The policy's file.
+    pub policy: RootedPath,
+    /// The scorer, if there is no built-in metric.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scorer_extension: Option<Binding>,
+    subject: SideRequest,
+    pub(super) task: Slug,
+}
+
+/// Where the records come from.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, try_from = "Value", bound(deserialize = "D: DeserializeOwned"))]
+pub enum Source<D> {
+    /// In import mode, a schedule.
+    Schedule(RootedPath),
+    /// In run mode, a JSONL file.
+    Jsonl(D),
+}
+
+impl<D: DeserializeOwned> TryFrom<Value> for Source<D> {
+    type Error = Error;
+
+    fn try_from(value: Value) -> Result<Self> {
+        match value {
+            Value::String(path) => path.try_into().map(Self::Schedule),
+            dataset => json::convert(&dataset).map(Self::Jsonl),
+        }
+    }
+}
+
+/// The two built-in metrics.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Metric {
+    /// The generated text is the expected text.
+    #[serde(rename = "exact_match")]
+    ExactMatch,
+    /// Negative log-likelihood of the expected text, per UTF-8 byte.
+    #[serde(rename = "normalized_nll_per_utf8_byte")]
+    Nll,
+}
+
+impl Metric {
+    /// Its name in the format.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ExactMatch => "exact_match",
+            Self::Nll => "normalized_nll_per_utf8_byte",
+        }
+    }
+}
+
+/// One model, and how it is run.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SideRequest {
+    /// The model.
+    pub artifact: Artifact,
+    /// How it is run.
+    pub runtime: Runtime,
+}
+
+/// A model as a request names it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Artifact {
+    /// Where others can find it.
+    pub locator: Label,
+    /// Its name.
+    pub model_id: Label,
+    /// Its files. A pack never says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<RootedPath>,
+}
+
+/// A provider and its settings.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Runtime {
+    /// The provider's name.
+    pub provider: Slug,
+    /// Scalars by name.
+    pub settings: Map,
+}
+
+/// Where the evidence goes.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Output {
+    /// A folder that does not exist yet.
+    pub evidence: RootedPath,
+}
+
+/// Run mode has only `mode`; import mode has every key.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Execution {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) baseline: Option<SideFiles<RootedPath>>,
+    mode: Mode,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) records: Option<RootedPath>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) schedule: Option<RootedPath>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) subject: Option<SideFiles<RootedPath>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Mode {
+    Run,
+    Import,
+}
+
+/// A file to attach to the evidence.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AuthoredObservation {
+    pub(super) id: ObservationId,
+    pub(super) kind: Kind,
+    pub(super) path: RootedPath,
+    pub(super) scope: Scope,
+}
+
+/// An attachment, by its digest.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BoundObservation {
+    pub(super) id: ObservationId,
+    pub(super) kind: Kind,
+    pub(super) payload_digest: Digest,
+    pub(super) scope: Scope,
+}
+
+impl Request {
+    pub(crate) fn decode(document: &Document, root: Root) -> Result<Self> {
+        let mut authored: AuthoredRequest = document.decode()?;
+        authored.comparison.scorer_extension.iter_mut().for_each(Binding::normalize);
+        authored.check(&|key, error| document.locate(key, error))?;
+        check_unique("observation", authored.observations.iter().map(|it| &it.id))?;
+        for side in Side::BOTH.into_iter().filter(|_| authored.is_run()) {
+            if authored.side(side).artifact.path.is_none() {
+                let key = format!("comparison.{side}.artifact");
+                return Err(
+                    document.locate(&key, Error::new(format!("`{key}`: run mode needs a `path`")))
+                );
+            }
+        }
+        Ok(Self { root, authored })
+    }
+}
+
+impl<D, O> RequestOf<D, O> {
+    /// One side.
+    pub fn side(&self, side: Side) -> &SideRequest {
+        match side {
+            Side::Baseline => &self.comparison.baseline,
+            Side::Subject => &self.comparison.subject,
+        }
+    }
+
+    /// Whether workers are started, rather than their files imported.
+    pub fn is_run(&self) -> bool {
+        self.execution.mode == Mode::Run
+    }
+
+    /// What providers measure. A scorer reads the text that exact match needs.
+    pub fn collected(&self) -> Metric {
+        self.comparison.metric.unwrap_or(Metric::ExactMatch)
+    }
+
+    /// `locate` points an error at a key.
+    fn check(&self, locate: &dyn Fn(&str, Error) -> Error) -> Result<()> {
+        let at = |key: &str, checked: Result<()>| {
+            checked.within(format_args!("`{key}`")).map_err(|it| locate(key, it))
+        };
+        let (comparison, Execution { baseline, records, schedule, subject, .. }) =
+            (&self.comparison, &self.execution);
+        let imports =
+            [baseline.is_some(), records.is_some(), schedule.is_some(), subject.is_some()];
+        let shape = || {
+            ensure!(
+                imports.iter().all(|given| *given != self.is_run()),
+                "`records`, `schedule`, `baseline` and `subject` are for import mode, which needs them all"
+            );
+            ensure!(
+                matches!(comparison.dataset, Source::Jsonl(_)) == self.is_run(),
+                "`dataset` is an object in run mode, and a schedule's path in import mode"
+            );
+            check_count("observations", self.observations.len(), 0..=64)
+        };
+        at("execution", shape())?;
+        match (&comparison.metric, &comparison.scorer_extension) {
+            (Some(_), None) => {}
+            (None, Some(binding)) => at("comparison.scorer_extension", binding.check())?,
+            _ => at(
+                "comparison",
+                Err(Error::new("it needs exactly one of `metric` and `scorer_extension`")),
+            )?,
+        }
+        Side::BOTH
+            .into_iter()
+            .try_for_each(|side| at(&format!("comparison.{side}"), self.side(side).check()))
+    }
+}
+
+impl AuthoredRequest {
+    /// The files that anchors are derived from.
+    pub(crate) fn anchored_paths(&self) -> Vec<&RootedPath> {
+        let (Source::Schedule(records) | Source::Jsonl(Dataset { path: records, .. })) =
+            &self.comparison.dataset;
+        let imported = self.execution.baseline.iter().chain(&self.execution.subject);
+        imported
+            .flat_map(|files| [&files.identity, &files.receipt])
+            .chain([records, &self.comparison.policy])
+            .collect()
+    }
+
+    /// `dataset` is what run mode made of its file, and `observations` are sorted by id.
+    pub(super) fn normalize(
+        &self,
+        dataset: Option<Preparation>,
+        observations: Vec<BoundObservation>,
+    ) -> Result<NormalizedRequest> {
+        let side = |side| {
+            let SideRequest { artifact, runtime } = self.side(side).clone();
+            SideRequest { artifact: Artifact { path: None, ..artifact }, runtime }
+        };
+        Ok(RequestOf {
+            comparison: Comparison {
+                baseline: side(Side::Baseline),
+                dataset: dataset.map_or(Source::Schedule(SCHEDULE.parse()?), Source::Jsonl),
+                metric: self.comparison.metric,
+                policy: POLICY.parse()?,
+                scorer_extension: self.comparison.scorer_extension.clone(),
+                subject: side(Side::Subject),
+                task: self.comparison.task.clone(),
+            },
+            execution: Execution::in_pack(self.execution.mode)?,
+            format_version: RequestFormat::Tag,
+            observations,
+            output: Output { evidence: "evidence".parse()? },
+        })
+    }
+}
+
+impl NormalizedRequest {
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
+        let request: Self = json::from_canonical_line(bytes)?;
+        request.check(&|_, error| error)?;
+        json::demand_same(&Execution::in_pack(request.execution.mode)?, &request.execution)?;
+        let Comparison { baseline, subject, dataset, policy, .. } = &request.comparison;
+        let is_normal = (**policy == *POLICY && *request.output.evidence == *"evidence")
+            && (baseline.artifact.path.is_none() && subject.artifact.path.is_none())
+            && !matches!(dataset, Source::Schedule(path) if **path != *SCHEDULE)
+            && request.observations.is_sorted_by(|left, right| left.id < right.id);
+        ensure!(is_normal, "its paths or observations are not in their normal form");
+        Ok(request)
+    }
+}
+
+impl Execution {
+    fn in_pack(mode: Mode) -> Result<Self> {
+        let import = mode == Mode::Import;
+        let files =
+            |side| import.then(|| SideFiles::paths(side).try_map(RootedPath::try_from)).transpose();
+        let path = |path: &str| import.then(|| path.parse()).transpose();
+        let (baseline, subject) = (files(Side::Baseline)?, files(Side::Subject)?);
+        Ok(Self { baseline, mode, records: path(PAIRED)?, schedule: path(SCHEDULE)?, subject })
+    }
+}
+
+impl SideRequest {
+    fn check(&self) -> Result<()> {
+        let Artifact { locator, model_id, .. } = &self.artifact;
+        check_length("`model_id`", model_id, 1024)?;
+        check_length("`locator`", locator, 4096)?;
+        ensure!(!model_id.contains("://"), "`model_id` is a URL"; hint: "that belongs in `locator`");
+        ensure!(!is_local_path(locator), "`locator` is a path on this machine"; hint: "that belongs in `path`");
+        for (name, value) in self.runtime.settings.iter() {
+            name.parse::<Slug>().within("a setting")?;
+            match value {
+                Value::String(text) => check_length(name, text, 4096)?,
+                Value::Array(_) | Value::Object(_) => {
+                    bail!("the setting `{name}` is {}", value.kind())
+                }
+                _ => {}
+            }
+        }
+        self.check_settings()
+    }
+}

@@ -1,0 +1,16 @@
+//! Workers in Docker or Podman containers: the host's half, the worker's half, and their image.
+
+mod boundary;
+mod engine;
+mod image;
+mod inside;
+mod job;
+mod options;
+mod supervise;
+
+pub use self::engine::{Engine, Image};
+pub use self::image::build_image;
+pub use self::inside::work;
+pub use self::job::{Inspection, Task};
+pub use self::options::{Containers, RuntimeLayer, RuntimeOptions, SideRuntime};
+pub use self::supervise::{Finished, Launch, check_mountable};

@@ -1,0 +1,285 @@
+//! Starting each side's container, watching it, and leaving none behind.
+
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use pairproof_canon::files::{self, EntryKind, Root};
+use pairproof_canon::{Context, Error, Result, bail, ensure, error};
+use pairproof_evidence::native::{FILE_LIMIT, SIDECARS, SideFiles};
+use pairproof_evidence::{Side, Sides};
+
+use super::job::{self, Inspection, Job, Message, Task};
+use super::options::{Device, overlap};
+use super::{Containers, Engine};
+use crate::process::{Polled, Process};
+use crate::{Event, Observer};
+
+/// What one side's container is started with.
+#[derive(Debug)]
+pub struct Launch<'a> {
+    /// What it does.
+    pub task: Task,
+    /// The schedule's bytes, for scoring.
+    pub schedule: &'a [u8],
+    /// Its model's folder or file.
+    pub artifact: &'a Path,
+    /// How long it may take.
+    pub deadline: Duration,
+}
+
+/// What a container left. None of it has been checked.
+#[derive(Debug)]
+pub struct Finished {
+    /// What it found, if it was to inspect.
+    pub inspection: Option<Inspection>,
+    folder: tempfile::TempDir,
+}
+
+impl Finished {
+    /// The six sidecars, if it left those as regular files and nothing else.
+    pub fn sidecars(&self) -> Result<SideFiles<Vec<u8>>> {
+        let output = Root::open(&self.folder.path().join("output"))?;
+        let sidecars = SIDECARS.try_map(|name| output.read(&name.parse()?, FILE_LIMIT))?;
+        output.walk(SIDECARS.into_array().len()).within("the worker's output").map(|_| sidecars)
+    }
+}
+
+/// Fails unless `path` can be mounted for the workers' user, and gives away none of `hidden`.
+pub fn check_mountable(
+    path: &Path,
+    containers: &Containers,
+    hidden: &[(&str, &Path)],
+) -> Result<()> {
+    for (what, hidden) in hidden {
+        ensure!(
+            !files::is_inside(hidden, path)?,
+            "{}: {what} lies inside it, where its worker could read it",
+            path.display()
+        );
+    }
+    let entries = if path.is_dir() {
+        Root::open(path)?.walk(100_000).within(path.display())?
+    } else {
+        Vec::new()
+    };
+    let (user, group) = containers.user;
+    for (name, kind) in [(String::new(), EntryKind::Folder)].into_iter().chain(entries) {
+        let path = if name.is_empty() { path.to_owned() } else { path.join(name) };
+        ensure!(
+            !matches!(kind, EntryKind::Link | EntryKind::Special),
+            "{}: a link or a special file",
+            path.display()
+        );
+        let metadata = path.metadata().within(path.display())?;
+        let shift = if metadata.uid() == user.get() {
+            6
+        } else if metadata.gid() == group.get() {
+            3
+        } else {
+            0
+        };
+        let needed = if metadata.is_dir() { 0o5 } else { 0o4 };
+        ensure!(
+            metadata.mode() >> shift & needed == needed, "{}: the worker's user {user} cannot read it", path.display();
+            hint: "`chmod -R a+rX` makes it readable"
+        );
+    }
+    Ok(())
+}
+
+impl Containers {
+    /// Runs both sides, at once if their devices allow. When one fails, the other is stopped.
+    pub fn run(
+        &self,
+        launches: &Sides<Launch<'_>>,
+        observer: &dyn Observer,
+    ) -> Result<Sides<Finished>> {
+        let (mut running, mut finished) =
+            (Vec::<Running<'_>>::new(), Sides::<Option<Finished>>::default());
+        let mut waiting = vec![Side::Subject, Side::Baseline];
+        while !waiting.is_empty() || !running.is_empty() {
+            observer.proceed()?;
+            if let Some(side) = waiting.pop_if(|_| running.is_empty() || overlap(&self.sides)) {
+                running.push(self.start(side, &launches[side]).within(side)?);
+                continue;
+            }
+            running.rotate_left(1);
+            let side = running[0].side;
+            if running[0].advance(observer).within(side)? {
+                let Running { inspection, folder, .. } = running.remove(0);
+                *finished.get_mut(side) = Some(Finished { inspection, folder });
+            }
+        }
+        finished.both().ok_or_else(|| error!("a side did not run"))
+    }
+
+    fn start(&self, side: Side, launch: &Launch<'_>) -> Result<Running<'_>> {
+        let (own, folder) = (&self.sides[side], crate::private_folder()?);
+        let artifact = if launch.artifact.is_dir() { job::ARTIFACT } else { job::ARTIFACT_FILE };
+        let job = Job {
+            version: job::VERSION,
+            task: launch.task.clone(),
+            artifact: artifact.to_owned(),
+            device: if own.device == Device::Cpu { "cpu" } else { "cuda" }.to_owned(),
+            image_digest: own.image.digest,
+            image_ref: own.image.reference.clone(),
+        };
+        // Only the private folder around them keeps other users of the host out.
+        let open_up =
+            |path: &Path, mode| fs::set_permissions(path, fs::Permissions::from_mode(mode));
+        let (input, output) = (folder.path().join("job"), folder.path().join("output"));
+        for (path, mode) in [(&input, 0o755), (&output, 0o777)] {
+            fs::create_dir(path).and_then(|()| open_up(path, mode))?;
+        }
+        for (name, bytes) in [
+            (job::JOB, &*serde_json::to_vec(&job).map_err(Error::new)?),
+            (job::SCHEDULE, launch.schedule),
+        ] {
+            fs::write(input.join(name), bytes).and_then(|()| open_up(&input.join(name), 0o644))?;
+        }
+
+        let name = folder.path().file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let mut create = self.engine.command();
+        create.args(["create", "--name", &name]).args(self.restrictions(side));
+        create.args(mount(launch.artifact, artifact, false)?).args(mount(
+            &input,
+            job::JOB_FOLDER,
+            false,
+        )?);
+        for (name, path) in &own.support {
+            create.args(mount(path, &format!("{}/{name}", job::SUPPORT), false)?);
+        }
+        create.args(mount(&output, job::OUTPUT, true)?);
+        let is_tensorrt = matches!(&launch.task, Task::Score(it) if *it.request.runtime.provider == *"tensorrt_llm");
+        let image = own.image.id.to_string();
+        match own.nvidia.unwrap_or(is_tensorrt) {
+            true => create.args([
+                "--entrypoint",
+                "/opt/nvidia/nvidia_entrypoint.sh",
+                &image,
+                job::BINARY,
+                "worker",
+            ]),
+            false => create.args(["--entrypoint", job::BINARY, &image, "worker"]),
+        };
+        // Made first and started afterwards, so that there is never a container that is on its way.
+        let container = Container { engine: &self.engine, name };
+        self.engine.run(&mut create)?;
+        let mut start = self.engine.command();
+        start.args(["start", "--attach", "--interactive", &container.name]);
+        let (process, started, deadline) =
+            (Process::start(start, None)?, Instant::now(), launch.deadline);
+        Ok(Running {
+            side,
+            _container: container,
+            process,
+            started,
+            deadline,
+            inspection: None,
+            failure: None,
+            folder,
+        })
+    }
+
+    fn restrictions(&self, side: Side) -> Vec<String> {
+        let Self { cpus, memory_mib, user: (user, group), .. } = self;
+        let mut flags = format!(
+            "--rm --interactive --pull=never --network=none --read-only --cap-drop=ALL \
+             --security-opt=no-new-privileges --pids-limit=1024 --cpus={cpus} --memory={memory_mib}m \
+             --user={user}:{group} --tmpfs=/tmp:rw,noexec,nosuid,nodev,size=4g --env=HOME=/tmp"
+        );
+        // Podman would add writable folders that hide its marker file, and pass on proxy credentials.
+        if self.engine.is_podman() {
+            flags += " --read-only-tmpfs=false --http-proxy=false";
+        }
+        if let Device::Cuda(index) = self.sides[side].device {
+            flags += &match (self.engine.is_podman(), index) {
+                (true, Some(index)) => format!(" --device=nvidia.com/gpu={index}"),
+                (true, None) => " --device=nvidia.com/gpu=all".to_owned(),
+                (false, Some(index)) => format!(" --gpus=device={index}"),
+                (false, None) => " --gpus=all".to_owned(),
+            };
+        }
+        flags.split(' ').map(str::to_owned).collect()
+    }
+}
+
+/// The engines have two ways to write a mount, and no way to escape either's separator.
+fn mount(source: &Path, target: &str, writable: bool) -> Result<[OsString; 2]> {
+    let source = files::resolve(source)?;
+    let has = |letters: &[char]| source.to_string_lossy().contains(letters);
+    let (flag, before, after) = match (has(&[',', '"', '\n']), has(&[':'])) {
+        (false, _) => (
+            "--mount",
+            "type=bind,source=",
+            format!(",target={target}{}", if writable { "" } else { ",readonly" }),
+        ),
+        (true, false) => {
+            ("--volume", "", format!(":{target}:{}", if writable { "rw" } else { "ro" }))
+        }
+        (true, true) => {
+            bail!("{}: a path with both `:` and `,` or `\"` cannot be mounted", source.display())
+        }
+    };
+    Ok([flag.into(), [before.as_ref(), source.as_os_str(), after.as_ref()].into_iter().collect()])
+}
+
+/// Fields are dropped in order: the container goes before the folder that it has mounted.
+struct Running<'a> {
+    side: Side,
+    _container: Container<'a>,
+    process: Process,
+    started: Instant,
+    deadline: Duration,
+    inspection: Option<Inspection>,
+    failure: Option<Error>,
+    folder: tempfile::TempDir,
+}
+
+impl Running<'_> {
+    /// Waits briefly for a message. Returns whether the worker has ended well.
+    fn advance(&mut self, observer: &dyn Observer) -> Result<bool> {
+        if self.started.elapsed() > self.deadline {
+            let late = error!("the worker did not finish in {} s", self.deadline.as_secs(); hint: "raise `timeout_seconds`");
+            return Err(self.process.abandon(late));
+        }
+        match self.process.poll() {
+            // Anything else is a banner, such as an entrypoint script prints.
+            Polled::Line(line) => match serde_json::from_slice(&line) {
+                Ok(Message::Advance(count)) => observer.event(Event::Advance(count)),
+                Ok(Message::Inspection(inspection)) => self.inspection = Some(inspection),
+                Ok(Message::Failure(failure)) => {
+                    self.failure = Some(crate::worker::error_of(failure))
+                }
+                Err(_) => {}
+            },
+            Polled::Nothing => {}
+            Polled::End => {
+                let ended = self.process.finish(Duration::from_secs(60));
+                return self
+                    .failure
+                    .take()
+                    .map_or(ended, |failure| Err(self.process.abandon(failure)))
+                    .map(|()| true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+struct Container<'a> {
+    engine: &'a Engine,
+    name: String,
+}
+
+impl Drop for Container<'_> {
+    fn drop(&mut self) {
+        // A container that ended by itself is gone already, which makes this fail harmlessly.
+        let at_once = self.engine.is_podman().then_some("--time=0");
+        let _ =
+            self.engine.command().args(["rm", "--force"]).args(at_once).arg(&self.name).output();
+    }
+}
