@@ -37,7 +37,11 @@ impl Error {
     /// Names the enclosing place, such as a file or a record.
     #[must_use]
     pub fn within(mut self, place: impl Display) -> Self {
-        self.message = format!("{place}: {}", self.message);
+        for error in std::iter::once(&mut self.message)
+            .chain(self.others.iter_mut().map(|other| &mut other.message))
+        {
+            *error = format!("{place}: {error}");
+        }
         self
     }
 

@@ -44,7 +44,11 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 /// One numbered line of a source text with a caret under a column, both counted from 1.
 pub fn excerpt(source: &str, line: usize, column: usize) -> String {
-    let text = source.lines().nth(line.saturating_sub(1)).unwrap_or_default();
+    line_excerpt(source.lines().nth(line.saturating_sub(1)).unwrap_or_default(), line, column)
+}
+
+/// Like [`excerpt`], given that line alone.
+pub(crate) fn line_excerpt(text: &str, line: usize, column: usize) -> String {
     let skipped = column.saturating_sub(61);
     let shown: String = text.chars().skip(skipped).take(100).collect();
     let before: String = shown.chars().take(column.saturating_sub(skipped + 1)).collect();

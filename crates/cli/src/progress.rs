@@ -23,24 +23,26 @@ pub(crate) struct Progress {
     activity: RefCell<Option<(ProgressBar, Unit)>>,
     logged_at: Cell<Duration>,
     signal: Arc<AtomicUsize>,
+    /// Set by the first signal.
+    pub(crate) stop: Arc<AtomicBool>,
 }
 
 impl Progress {
     /// From here on a signal asks the work to stop. A second Ctrl-C ends the process at once.
     pub(crate) fn new() -> Self {
-        let (signal, interrupted) =
-            (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
+        let (signal, stop) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
         // Without a handler a signal still ends this process, and workers end when their pipe does.
-        let _ = flag::register_conditional_default(SIGINT, Arc::clone(&interrupted));
-        let _ = flag::register(SIGINT, interrupted);
+        let _ = flag::register_conditional_default(SIGINT, Arc::clone(&stop));
+
         // A hang-up is left alone: under `nohup` it is ignored, and a handler would undo that.
         for number in [SIGINT, SIGTERM] {
+            let _ = flag::register(number, Arc::clone(&stop));
             let _ =
                 flag::register_usize(number, Arc::clone(&signal), number.unsigned_abs() as usize);
         }
         let watched = Arc::clone(&signal);
         std::thread::spawn(move || end_if_stuck(&watched));
-        Self { activity: RefCell::new(None), logged_at: Cell::default(), signal }
+        Self { activity: RefCell::new(None), logged_at: Cell::default(), signal, stop }
     }
 
     /// Clears the bar. Returns the shell's exit code for the signal that came, if one did.

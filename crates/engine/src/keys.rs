@@ -33,7 +33,7 @@ pub fn keygen(folder: &Path) -> Result<KeyFiles> {
 }
 
 /// Pairproof's folder in the user's configuration.
-pub(crate) fn config_folder() -> Result<PathBuf> {
+fn config_folder() -> Result<PathBuf> {
     Ok(base_folder("XDG_CONFIG_HOME", ".config")?.join("pairproof"))
 }
 
@@ -61,4 +61,9 @@ pub(crate) fn fingerprint(key: &Path) -> Result<Digest> {
         Some(text) => text.parse(),
         None => Ok(PublicKey::load(key)?.fingerprint()),
     }
+}
+
+/// What no worker or scorer may read: this key, and the folder of the user's own.
+pub(crate) fn secrets(key: Option<PathBuf>) -> Vec<PathBuf> {
+    key.into_iter().chain(config_folder()).collect()
 }

@@ -4,23 +4,7 @@
 //! later versions can add to them.
 //!
 //! ```
-//! use pairproof_engine as pairproof;
-//!
-//! # let folder = tempfile::tempdir()?;
-//! # let folder = folder.path();
-//! // One team signs a comparison of two sets of results.
-//! let request = pairproof::init(&folder.join("example"), pairproof::Example::Classification)?;
-//! let keys = pairproof::keygen(&folder.join("keys"))?;
-//! let signing = pairproof::Signing::Key(keys.private_key);
-//! let evaluated = pairproof::evaluate(&pairproof::EvaluateOptions::new(&request, signing), &pairproof::Silent)?;
-//!
-//! // Another pins what it expects, from its own copy of the request, and verifies.
-//! let options = pairproof::AnchorsOptions::new(request, keys.public_key, folder.join("trust"));
-//! let anchored = pairproof::anchors(&options, &pairproof::Silent)?;
-//! let trust = pairproof::TrustSource::Profile(anchored.trust_profile);
-//! let options = pairproof::VerifyOptions::new(evaluated.evidence, trust, folder.join("receipt.json"));
-//! assert!(pairproof::verify(&options)?.is_accepted());
-//! # Ok::<(), pairproof::Error>(())
+#![doc = include_str!("../examples/sign_and_verify.rs")]
 //! ```
 
 mod anchors;

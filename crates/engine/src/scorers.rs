@@ -1,6 +1,7 @@
 //! The scorers that a caller authorizes.
 
 use std::path::PathBuf;
+use std::sync::{Arc, atomic::AtomicBool};
 
 use pairproof_canon::Result;
 use pairproof_evidence::native::{Registry, Scorer};
@@ -17,6 +18,8 @@ pub struct Scorers {
     pub executables: Vec<PathBuf>,
     /// Further folders that those may read, such as an interpreter's.
     pub allow_read: Vec<PathBuf>,
+    /// Once this is set, an executable is killed, and the call that ran it fails.
+    pub stop: Arc<AtomicBool>,
     registry: Registry,
 }
 
@@ -27,14 +30,18 @@ impl Scorers {
         self
     }
 
-    /// No executable will be able to read `secret`.
-    pub(crate) fn registry(&self, secret: impl IntoIterator<Item = PathBuf>) -> Result<Registry> {
-        let secret = secret.into_iter().chain(keys::config_folder()).collect();
+    /// No executable will be able to read `key`.
+    pub(crate) fn registry(&self, key: Option<PathBuf>) -> Result<Registry> {
+        let secret = keys::secrets(key);
         let confinement =
             Confinement { support: self.allow_read.clone(), secret, ..Confinement::default() };
         let mut registry = self.registry.clone();
         for path in &self.executables {
-            registry.register(ExecutableScorer::load(path, confinement.clone())?);
+            registry.register(ExecutableScorer::load(
+                path,
+                confinement.clone(),
+                Arc::clone(&self.stop),
+            )?);
         }
         Ok(registry)
     }

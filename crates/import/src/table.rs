@@ -10,7 +10,7 @@ use pairproof_canon::{Context, Result, bail, ensure, error};
 
 use crate::decode::decode;
 
-const FILE_LIMIT: u64 = 512 * MIB;
+const FILE_LIMIT: u64 = 128 * MIB;
 const FORMAT_HINT: &str = r#"write one JSON object a line: {"prompt": "…", "expected": "…"}"#;
 
 /// The rows of a user's file.

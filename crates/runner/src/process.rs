@@ -95,10 +95,7 @@ impl Process {
                 Polled::End => return Err(self.died()),
             }
             if started.elapsed() > patience {
-                let silent = error!(
-                    "the worker said nothing for {} s", patience.as_secs();
-                    hint: "if the model is just that slow, raise `--timeout`"
-                );
+                let silent = error!("the worker said nothing for {} s", patience.as_secs());
                 return Err(self.abandon(silent));
             }
         }
@@ -119,8 +116,9 @@ impl Process {
     }
 
     /// Waits for the child to exit with 0, without printing anything more.
-    pub(crate) fn finish(&mut self, patience: Duration) -> Result<()> {
-        wait(patience, || self.has_exited());
+    pub(crate) fn finish(&mut self, patience: Duration, observer: &dyn Observer) -> Result<()> {
+        wait(patience, || self.has_exited() || observer.is_cancelled());
+        observer.proceed()?;
         if matches!(self.poll(), Polled::Line(_)) {
             return Err(self.abandon(error!("it printed more than it was asked for")));
         }

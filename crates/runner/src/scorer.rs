@@ -3,6 +3,8 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use pairproof_canon::files::{self, MIB};
@@ -12,7 +14,7 @@ use pairproof_canon::{Context, Digest, Result, error};
 use pairproof_evidence::native::{Answer, Scorer};
 
 use crate::process::Process;
-use crate::{Confinement, Enforced, Silent};
+use crate::{Confinement, Enforced, Event, Observer};
 
 const FILE_LIMIT: u64 = 256 * MIB;
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -23,13 +25,14 @@ pub struct ExecutableScorer {
     bytes: Vec<u8>,
     digest: Digest,
     confinement: Confinement,
+    stop: Arc<AtomicBool>,
 }
 
 impl ExecutableScorer {
-    /// Reads the file. Nothing runs until a binding pins its digest.
-    pub fn load(path: &Path, confinement: Confinement) -> Result<Self> {
+    /// Reads the file. Nothing runs until a binding pins its digest, or after `stop` is set.
+    pub fn load(path: &Path, confinement: Confinement, stop: Arc<AtomicBool>) -> Result<Self> {
         let bytes = files::read(path, FILE_LIMIT)?;
-        Ok(Self { digest: Digest::of(&bytes), bytes, confinement })
+        Ok(Self { digest: Digest::of(&bytes), bytes, confinement, stop })
     }
 }
 
@@ -65,7 +68,7 @@ impl Scorer for ExecutableScorer {
         let mut values = Vec::new();
         for answer in answers {
             let line = process
-                .receive(PATIENCE, &Silent)
+                .receive(PATIENCE, self)
                 .within(format_args!("record `{}`", answer.record_id))?;
             let Ok(value) = json::from_slice::<Number>(&line) else {
                 let printed = quoted(String::from_utf8_lossy(&line).trim_end());
@@ -76,6 +79,14 @@ impl Scorer for ExecutableScorer {
             };
             values.push(value.to_f64());
         }
-        process.finish(PATIENCE).map(|()| values)
+        process.finish(PATIENCE, self).map(|()| values)
+    }
+}
+
+impl Observer for ExecutableScorer {
+    fn event(&self, _: Event<'_>) {}
+
+    fn is_cancelled(&self) -> bool {
+        self.stop.load(Ordering::Relaxed)
     }
 }

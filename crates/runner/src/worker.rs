@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use pairproof_abi::{
     ABI, Artifact, Call, Description, Identity, Job, Mode, Outcome, Plan, Reply, Request,
@@ -166,7 +166,14 @@ impl<'a> Worker<'a> {
     }
 
     fn receive(&mut self) -> Result<Reply> {
-        let line = self.process.receive(self.patience, self.observer)?;
+        let started = Instant::now();
+        let line =
+            self.process.receive(self.patience, self.observer).map_err(|error| {
+                match started.elapsed() > self.patience {
+                    true => error.with_hint("if the model is just that slow, raise `--timeout`"),
+                    false => error,
+                }
+            })?;
         match serde_json::from_slice(&line) {
             Ok(Reply::Failure(failure)) => Err(error_of(failure)),
             Ok(reply) => Ok(reply),

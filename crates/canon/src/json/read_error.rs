@@ -46,10 +46,9 @@ impl ReadError {
 
     /// The error for a document that stands alone on line `line` of a larger file.
     pub fn on_line(self, line: usize, document: &[u8]) -> Error {
-        let source = "\n".repeat(line.saturating_sub(1)) + &String::from_utf8_lossy(document);
         let column = self.0.column;
         Error::new(format_args!("line {line}, column {column}: {}", self.without_position()))
-            .with_excerpt(text::excerpt(&source, line, column))
+            .with_excerpt(text::line_excerpt(&String::from_utf8_lossy(document), line, column))
     }
 
     pub(super) fn beneath(mut self, step: fmt::Arguments<'_>) -> Self {

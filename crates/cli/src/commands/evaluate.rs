@@ -117,10 +117,10 @@ fn evaluate(request: &Path, args: &Args) -> u8 {
     options.output = args.output.clone();
     options.max_bootstrap_draws = args.max_bootstrap_draws;
 
-    (options.runtime, options.scorers) =
-        (args.containers.clone().into_options(), args.scorers.to_scorers());
-
     let progress = Progress::new();
+    (options.runtime, options.scorers) =
+        (args.containers.clone().into_options(), args.scorers.to_scorers(&progress));
+
     let run = || -> Result<u8> {
         ensure!(
             !args.unsigned || args.signing_key.is_none(),

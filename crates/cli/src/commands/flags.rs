@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use pairproof_engine::{RuntimeLayer, RuntimeOptions, Scorers, Side, Sides};
 
 use super::or_text_variable;
+use crate::progress::Progress;
 
 #[derive(Clone, Debug, clap::Args)]
 pub(super) struct ImageFlags {
@@ -137,8 +138,9 @@ impl ContainerFlags {
 }
 
 impl ScorerFlags {
-    pub(super) fn to_scorers(&self) -> Scorers {
+    pub(super) fn to_scorers(&self, progress: &Progress) -> Scorers {
         let mut scorers = Scorers::default();
+        scorers.stop = progress.stop.clone();
         (scorers.executables, scorers.allow_read) =
             (self.allow_scorer.clone(), self.allow_read.clone());
         scorers

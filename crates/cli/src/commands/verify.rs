@@ -8,6 +8,7 @@ use pairproof_engine::{TrustSource, Verification, VerifyOptions};
 
 use super::{flags::ScorerFlags, or_text_variable, or_variable};
 use crate::console::{self, word};
+use crate::progress::Progress;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -79,7 +80,10 @@ struct Explicit {
 
 pub(crate) fn run(args: Args) -> u8 {
     let (as_json, evidence) = (args.json, args.evidence.clone());
-    match args.into_options().and_then(|options| engine::verify(&options)) {
+    let progress = Progress::new();
+    let outcome = args.into_options(&progress).and_then(|options| engine::verify(&options));
+    let signal = progress.close();
+    match outcome {
         Ok(verification) => {
             verification.warnings.iter().for_each(|warning| console::warning(warning));
             verification.rejection.iter().for_each(console::error);
@@ -91,13 +95,15 @@ pub(crate) fn run(args: Args) -> u8 {
             )
         }
         Err(error) => {
-            console::fail(as_json, &VerifyOptions::failure_json(&evidence, &error), &error)
+            let status =
+                console::fail(as_json, &VerifyOptions::failure_json(&evidence, &error), &error);
+            signal.unwrap_or(status)
         }
     }
 }
 
 impl Args {
-    fn into_options(self) -> Result<VerifyOptions> {
+    fn into_options(self, progress: &Progress) -> Result<VerifyOptions> {
         let trust = match self.trust_profile {
             Some(profile) => {
                 ensure!(
@@ -114,7 +120,7 @@ impl Args {
         let mut options = VerifyOptions::new(self.evidence, trust, receipt);
         options.max_bootstrap_draws = self.max_bootstrap_draws;
         (options.scorers, options.allow_report_v1) =
-            (self.scorers.to_scorers(), self.allow_report_v1);
+            (self.scorers.to_scorers(progress), self.allow_report_v1);
         Ok(options)
     }
 }

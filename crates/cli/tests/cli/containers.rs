@@ -226,9 +226,7 @@ fn whatever_goes_wrong_leaves_no_container_and_no_pack() {
             .unwrap();
         // Two at once: sides on the CPU run in parallel.
         eventually(|| world.path("out/request.yaml").exists() && world.containers("") == 2);
-        Output::of(world.command("bash").args(["-c", &format!("kill -{signal} {}", host.id())]))
-            .exits(0);
-        Output::from(host.wait_with_output().unwrap()).exits(status);
+        world.signal(host, signal).exits(status);
         eventually(|| signal == "INT" || world.containers("--all") == 0);
         assert_nothing_left();
     }
@@ -289,5 +287,13 @@ fn devices_decide_the_flags_and_whether_the_sides_overlap() {
     {
         world.run(&format!("compare old new --runtime-image {image} {flags}")).fails(2, message);
     }
+    world.write("log", "");
+    for (path, what) in [("config", "a signing key"), ("new/logprob", "the other model")] {
+        let support = format!(
+            "compare old new --runtime-image {image} --baseline-runtime-support extra={path}"
+        );
+        world.run(&support).fails(2, &format!("mounting it would let the worker read {what}"));
+    }
+    assert_eq!(world.read("log"), "");
     world.run("compare old new --runtime-image some/tag").fails(2, "is not pinned");
 }

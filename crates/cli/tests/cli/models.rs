@@ -127,7 +127,8 @@ fn a_broken_model_is_named_and_leaves_nothing() {
     let config = |world: &World, key: &str, value: Value| {
         world.edit("new/config.json", |it| it[key] = value)
     };
-    let cases: [(&dyn Fn(&World), &str); 9] = [
+    type Damage<'a> = &'a dyn Fn(&World);
+    let cases: [(Damage<'_>, &str); 9] = [
         (
             &|it| weights(it, |bytes| bytes.truncate(9000)),
             "model.safetensors is corrupt: it has 9000 bytes",

@@ -89,7 +89,11 @@ fn a_request_is_closed() {
     Output::of(world.pairproof(EVALUATE).env("INVARLOCK_ALLOW_NETWORK", "yes"))
         .fails(2, "`INVARLOCK_ALLOW_NETWORK` is on");
     world.replace("example/inputs/paired-records.json", "\"score\":0.0", "\"score\":1.0");
-    world.run(EVALUATE).fails(2, "the request's `records`: it does not follow from the records");
+    for flags in ["", "--preflight"] {
+        world
+            .run(&format!("{EVALUATE} {flags}"))
+            .fails(2, "the request's `records`: it does not follow from the records");
+    }
 }
 
 #[test]

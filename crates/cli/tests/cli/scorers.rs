@@ -6,7 +6,7 @@ use pairproof_evidence::Request;
 use pairproof_evidence::native::{Inputs, Registry};
 use serde_json::json;
 
-use crate::support::World;
+use crate::support::{World, eventually, is_running};
 
 const EVALUATE: &str =
     "evaluate example/request.yaml --signing-key keys/private.pem --output example/scored";
@@ -134,4 +134,15 @@ fn an_executable_is_confined_and_gives_nothing_but_values() {
         world.run(&format!("{EVALUATE} --allow-scorer bin/scorer")).fails(2, message);
         assert!(!world.path("example/scored").exists());
     }
+}
+
+#[test]
+fn ctrl_c_stops_an_executable() {
+    let seconds = format!("601.{}", std::process::id());
+    let world = world(&format!("#!/bin/sh\nexec sleep {seconds}\n"));
+    let mut command = world.pairproof(&format!("{EVALUATE} --allow-scorer bin/scorer"));
+    let host = command.stderr(std::process::Stdio::piped()).spawn().unwrap();
+    eventually(|| is_running(&seconds));
+    world.signal(host, "INT").fails(130, "interrupted; nothing was published");
+    assert!(!is_running(&seconds));
 }

@@ -149,6 +149,15 @@ fn native_leniencies_of_the_reference_are_refused() {
     forged(REPORT, &|it| it["format"] = json!("invarlock/comparison-report-v1"))
         .fails(6, "--allow-report-v1");
 
+    let receipt = "providers/subject/runtime-provider.receipt.json";
+    forged(receipt, &|it| it["capabilities"]["metrics"] = json!(["exact_match", "bleu"]))
+        .fails(6, "`metrics` must list some of");
+    let doubled = |it: &mut serde_json::Value| {
+        let image = &mut it["outer_container"]["image_ref"];
+        *image = json!(format!("a@b@{}", image.as_str().unwrap()));
+    };
+    forged("providers/subject/runtime.manifest.json", &doubled).fails(6, "`image_ref` must be");
+
     let rename = |it: &mut serde_json::Value| it["comparison_id"] = json!("comparison-of-my-own");
     let renamed = || {
         [REPORT, "manifest.json"].iter().for_each(|file| world.forge_native("pack", file, rename))

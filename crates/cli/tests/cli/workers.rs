@@ -3,7 +3,9 @@
 use std::process::Stdio;
 
 use crate::support::provider::{COMPARE, HONEST};
-use crate::support::{Output, World, eventually};
+use crate::support::{Output, World};
+#[cfg(target_os = "linux")]
+use crate::support::{eventually, is_running};
 
 #[test]
 fn a_worker_that_misbehaves_is_named_and_leaves_nothing() {
@@ -48,19 +50,13 @@ fn ctrl_c_stops_the_workers_and_what_they_started() {
     // The argument is unique, so that the process can be found.
     let seconds = format!("600.{}", std::process::id());
     world.set_provider(&format!("sleep {seconds}"));
-    let is_sleeping = || {
-        let mut processes = std::fs::read_dir("/proc").unwrap().flatten();
-        processes.any(|it| {
-            std::fs::read_to_string(it.path().join("cmdline")).is_ok_and(|it| it.contains(&seconds))
-        })
-    };
+    let is_sleeping = || is_running(&seconds);
     let host =
         world.pairproof(COMPARE).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     eventually(is_sleeping);
     world.run(COMPARE).fails(2, "out: another run is writing to it");
 
-    Output::of(world.command("bash").args(["-c", &format!("kill -INT {}", host.id())])).exits(0);
-    Output::from(host.wait_with_output().unwrap()).fails(130, "interrupted; nothing was published");
+    world.signal(host, "INT").fails(130, "interrupted; nothing was published");
     eventually(|| !is_sleeping());
     assert!(!world.path("out").exists());
 }

@@ -12,7 +12,7 @@ use pairproof_runner::container::{Containers, Inspection, Launch, Task};
 
 use super::folder::{DATASET, EVIDENCE, MODELS, POLICY, REQUEST, RunFolder, Written};
 use super::{CompareOptions, plan::Plan, policy::share};
-use crate::{Event, Json, Observer, Side, Sides};
+use crate::{Event, Json, Observer, Side, Sides, keys};
 
 const BATCH_SIZE: usize = 64;
 
@@ -114,6 +114,12 @@ impl<'a> ContainerRun<'a> {
             );
             model.place(&path, observer).map(|()| path)
         })?;
+        for side in Side::BOTH {
+            let others = [&*paths[side.other()], &*models[side.other()].artifact.folder];
+            self.containers
+                .check_mounts(side, &paths[side], &others, &keys::secrets(Some(key.to_owned())))
+                .within(side)?;
+        }
         let job = self.plan.job(&self.plan.modes[0], &Artifact::default());
         let launch = |side| Launch {
             task: Task::Inspect(job.clone()),

@@ -136,9 +136,8 @@ impl<'a> Launcher<'a> {
             listable: vec![own.artifact.folder.clone()],
             support: self.options.allow_read.clone(),
             foreign: other.paths().map(PathBuf::from).collect(),
-            secret: keys::config_folder()
+            secret: keys::secrets(Some(key.to_owned()))
                 .into_iter()
-                .chain([key.to_owned()])
                 .chain(self.options.data.clone())
                 .collect(),
         }

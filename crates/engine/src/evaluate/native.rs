@@ -1,6 +1,6 @@
 //! Evaluating a native request: run both sides in containers, or import what they left.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use pairproof_canon::files::{self, Destination, EntryKind};
@@ -8,7 +8,7 @@ use pairproof_canon::{Context, PrivateKey, Problems, Result, bail, ensure, error
 use pairproof_evidence::native::{Inputs, Registry, Request};
 use pairproof_evidence::receipt::PolicyVerdict;
 use pairproof_runner::check_artifact;
-use pairproof_runner::container::{Containers, Launch, Task, check_mountable};
+use pairproof_runner::container::{Containers, Launch, Task, provider_job};
 
 use super::{EvaluateOptions, Evaluated, Preflight, Signing};
 use crate::{Event, Json, Observer, Side, Sides, Unit, describe, keys};
@@ -103,6 +103,17 @@ pub(super) fn preflight(
             .with("runtime_image_digests", Sides::new(|side| containers.sides[side].image.digest));
         checks.push("runtime_images");
     }
+    // No scorer of the caller's runs in a preflight, and nothing is kept.
+    if run.is_none()
+        && inputs
+            .request
+            .comparison
+            .scorer_extension
+            .as_ref()
+            .is_none_or(|it| Registry::default().find(it).is_ok())
+    {
+        inputs.seal(&key, &Registry::default())?;
+    }
     Ok(Preflight { record_count: count, output, json: json.with("checks", checks) })
 }
 
@@ -125,14 +136,25 @@ fn prepare(options: &EvaluateOptions, request: &Request, observer: &dyn Observer
         problems.note(scorers.find(binding));
     }
     let inputs = problems.note(Inputs::resolve(request));
+    for (inputs, side) in
+        inputs.iter().filter(|_| authored.is_run()).flat_map(|it| Side::BOTH.map(|side| (it, side)))
+    {
+        problems.note(provider_job(&inputs.assignment(side), &inputs.schedule).within(side));
+    }
     let run = authored.is_run().then(|| {
         let containers = problems.note(options.runtime.resolve());
         let models =
             Sides::new(|side| problems.note(model(request, side, observer).within(side))).both()?;
         let containers = containers?;
         for side in Side::BOTH {
-            problems
-                .note(check_mounts(side, &containers, &models, key_path.as_deref()).within(side));
+            let is_same =
+                authored.side(side).artifact.path == authored.side(side.other()).artifact.path;
+            let others = Vec::from_iter((!is_same).then_some(&*models[side.other()]));
+            problems.note(
+                containers
+                    .check_mounts(side, &models[side], &others, &keys::secrets(key_path.clone()))
+                    .within(side),
+            );
         }
         Some((containers, models))
     });
@@ -182,20 +204,6 @@ fn model(request: &Request, side: Side, observer: &dyn Observer) -> Result<PathB
         None => bail!("no such file or folder"),
     };
     check().within(path.display()).map(|_| path)
-}
-
-fn check_mounts(
-    side: Side,
-    containers: &Containers,
-    models: &Sides<PathBuf>,
-    key: Option<&Path>,
-) -> Result<()> {
-    let (config, other) = (keys::config_folder().ok(), &models[side.other()]);
-    let keys = key.into_iter().chain(config.as_deref()).map(|key| ("a signing key", key));
-    let is_same = files::resolve(other)? == files::resolve(&models[side])?;
-    let hidden: Vec<_> = keys.chain((!is_same).then_some(("the other model", &**other))).collect();
-    let support = containers.sides[side].support.iter().map(|(_, path)| path);
-    support.chain([&models[side]]).try_for_each(|path| check_mountable(path, containers, &hidden))
 }
 
 fn score(

@@ -18,7 +18,7 @@ pub(super) fn verify(options: &VerifyOptions, pack: &UntrustedPack) -> Result<Ve
     };
     let issuer = Issuer::new(options, pack, &trust)?;
     pack.check_plain(pairproof_evidence::native::FILE_LIMIT)?;
-    let scorers = options.scorers.registry([trust.key_path.clone()])?;
+    let scorers = options.scorers.registry(Some(trust.key_path.clone()))?;
     let allowed = Allowances { scorers: &scorers, report_v1: options.allow_report_v1 };
     let outcome = VerifiedPack::new(pack, &trust.expected, allowed)?;
     let statement = NativeStatement::new(pack.manifest_digest(), &trust, &outcome);

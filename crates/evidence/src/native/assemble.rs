@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::manifest::{PAIRED, POLICY, REQUEST, SCHEDULE, input_path};
 use super::observation::{self, Observation};
 use super::request::Source;
-use super::sidecars::{ScoringRecord, Sidecars};
 use super::{Assignment, Manifest, NormalizedRequest, Policy, Report, Schedule, SideFiles};
+use super::{scoring::ScoringRecord, sidecars::Sidecars};
 use crate::{Side, Sides, pack::Files};
 
 constant!(InputFormat = "invarlock/evidence-input-identity-v1");

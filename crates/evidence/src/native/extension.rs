@@ -10,7 +10,7 @@ use pairproof_canon::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::sidecars::Abi;
+use super::provider_receipt::Abi;
 use super::words::is_slug;
 use crate::{rules::check_count, scorer};
 

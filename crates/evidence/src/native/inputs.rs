@@ -98,6 +98,7 @@ impl Inputs {
                 files,
             };
             for side in Side::BOTH {
+                problems.note(inputs.request.side(side).check_complete().within(side));
                 problems.note(match imported.get_mut(side).take() {
                     Some(sidecars) => inputs.accept(side, sidecars).map(drop),
                     None if inputs.request.is_run() => inputs.check_runnable(side).within(side),

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::assemble::Materials;
 use super::extension::{ScorerId, Version};
-use super::sidecars::{Abi, ScoringRecord};
 use super::{Answer, Binding, Logical, MAX_RECORDS, Metric, Registry};
+use super::{provider_receipt::Abi, scoring::ScoringRecord};
 use crate::{Side, Sides, rules::tolerate};
 
 constant!(PairedFormat = "invarlock/paired-records-v1");

@@ -5,9 +5,8 @@ use std::num::NonZeroU64;
 use pairproof_canon::{BareDigest, Digest, Result, ensure, json};
 use serde::{Deserialize, Serialize};
 
-use super::sidecars::{
-    Backend, Capabilities, Device, ExecutionSettings, Plugin, ScoringRecord, Status,
-};
+use super::provider_receipt::{Backend, Capabilities, Device, ExecutionSettings, Plugin};
+use super::scoring::{ScoringRecord, Status};
 use super::{Limits, Metric, ProviderReceipt, RuntimeManifest, Schedule, ScoringObservation};
 use super::{SideConfig, SideFiles, SideReport, SideRequest};
 use crate::Side;

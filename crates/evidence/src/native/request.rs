@@ -2,7 +2,7 @@
 
 use pairproof_canon::files::{Root, RootedPath};
 use pairproof_canon::json::{self, Map, Value};
-use pairproof_canon::{Context, Digest, Error, Result, bail, constant, ensure};
+use pairproof_canon::{Context, Digest, Error, Problems, Result, bail, constant, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -12,7 +12,7 @@ use super::observation::{Kind, ObservationId, Scope};
 use super::words::{Label, Slug, check_length, is_local_path};
 use super::{Binding, SideFiles};
 use crate::rules::{check_count, check_unique};
-use crate::{Side, yaml::Document};
+use crate::{Side, Sides, yaml::Document};
 
 constant!(RequestFormat = "invarlock/evaluation-request-v1");
 
@@ -253,9 +253,11 @@ impl<D, O> RequestOf<D, O> {
                 Err(Error::new("it needs exactly one of `metric` and `scorer_extension`")),
             )?,
         }
-        Side::BOTH
-            .into_iter()
-            .try_for_each(|side| at(&format!("comparison.{side}"), self.side(side).check()))
+        let mut problems = Problems::default();
+        let sides = Sides::new(|side| {
+            problems.note(at(&format!("comparison.{side}"), self.side(side).check()))
+        });
+        problems.finish(sides.both().map(drop))
     }
 }
 

@@ -112,9 +112,10 @@ impl RuntimeManifest {
         json::demand_same(&Self::new(image, reference.clone(), time.clone(), digests), self)?;
         let repository = reference.strip_suffix(&image.to_string());
         ensure!(
-            repository.is_some_and(|it| it.is_empty() || (it.len() > 1 && it.ends_with('@')))
-                && !is_local_path(reference)
-                && !reference.contains(['\\', ' ']),
+            repository.is_some_and(
+                |it| it.is_empty() || (it.len() > 1 && it.find('@') == Some(it.len() - 1))
+            ) && !is_local_path(reference)
+                && !reference.contains(|letter| letter == '\\' || crate::scorer::is_space(letter)),
             "`image_ref` must be the image's digest, or `repository@digest`"
         );
         ensure!(time.chars().count() >= 20, "`generated_at_utc` is not a time");

@@ -126,10 +126,13 @@ impl Runtime {
         }
     }
 
-    /// A setting that pins something. A digest may carry its prefix.
+    /// A setting that pins something. A snapshot's digests may carry their prefix.
     fn pin(&self, name: &str) -> Value {
         match self.settings.get(name) {
-            Some(Value::String(text)) if name.ends_with("_sha256") => {
+            Some(Value::String(text))
+                if name.ends_with("_sha256")
+                    && self.closed().is_none_or(|it| it.backend.is_none()) =>
+            {
                 text.strip_prefix("sha256:").unwrap_or(text).into()
             }
             other => other.cloned().unwrap_or_default(),
@@ -191,6 +194,14 @@ impl SideRequest {
         Value::object(fixed.into_iter().chain(pinned))
             .try_into()
             .within("its settings do not pin a model")
+    }
+
+    /// Old packs lack `llama_cpp`'s tuning settings, but a new one may not.
+    pub(super) fn check_complete(&self) -> Result<()> {
+        let is_tuned = *self.runtime.provider != *"llama_cpp"
+            || self.runtime.settings.get(LLAMA_TUNING[0]).is_some();
+        ensure!(is_tuned, "`llama_cpp` needs the settings {}", listed(LLAMA_TUNING));
+        Ok(())
     }
 
     pub(super) fn check_settings(&self) -> Result<()> {

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use pairproof_abi::{self as abi, Failure, Mode, Prompt};
+use pairproof_abi::{self as abi, Failure};
 use pairproof_canon::files::{self, Access, Destination, MIB};
 use pairproof_canon::{BareDigest, Context, Error, Result, bail, ensure, error, json};
 use pairproof_evidence::native::{
@@ -94,10 +94,20 @@ fn score(
     let schedule = Schedule::parse(&bytes)?;
     let model = check_artifact(job.artifact.as_ref(), &identity, &Silent)?;
 
-    let mut wanted = provider_job(assignment, &schedule, model.artifact.clone())?;
+    let mut wanted =
+        abi::Job { artifact: model.artifact.clone(), ..job::provider_job(assignment, &schedule)? };
     wanted.settings.insert("device".to_owned(), job.device.clone().into());
     let found = inspect(worker, &wanted)?;
     identity.tokenizer().demand("the setting `tokenizer_metadata_sha256`", found.tokenizer)?;
+    let longest = found
+        .settings
+        .get("context_length")
+        .and_then(serde_json::Value::as_u64)
+        .unwrap_or(u64::MAX);
+    ensure!(
+        runtime.limits()?.context_length.get() <= longest,
+        "the setting `context_length` is beyond the model's, {longest}"
+    );
     // A setting is signed, so it must be true: either this worker applies it, or the provider reports it.
     for (name, value) in runtime
         .own_settings()
@@ -134,48 +144,6 @@ fn score(
     SIDECARS.into_array().into_iter().zip(sidecars.into_array()).try_for_each(|(name, bytes)| {
         Destination::new(&Path::new(job::OUTPUT).join(name))?.publish_file(&bytes, Access::ReadOnly)
     })
-}
-
-fn provider_job(
-    assignment: &Assignment,
-    schedule: &Schedule,
-    artifact: abi::Artifact,
-) -> Result<abi::Job> {
-    let runtime = &assignment.request.runtime;
-    let chat: Option<bool> =
-        json::convert(&runtime.settings.get("chat")).within("the setting `chat`")?;
-    let stop: Option<String> =
-        json::convert(&runtime.settings.get("stop")).within("the setting `stop`")?;
-    let stop = json::from_slice(stop.as_deref().unwrap_or("[]").as_bytes())
-        .within("the setting `stop`, a list in JSON")?;
-    let mode = match assignment.metric {
-        Metric::Nll => Mode::Likelihood,
-        Metric::ExactMatch => Mode::Generation {
-            max_tokens: runtime.limits()?.max_output_tokens.get().try_into().unwrap_or(usize::MAX),
-            stop,
-        },
-    };
-    ensure!(
-        *schedule.task == *"text_causal",
-        "workers run only the task `text_causal`, not `{}`",
-        schedule.task
-    );
-    let records = schedule.records.iter().map(|record| {
-        let text = record
-            .prompt()
-            .ok_or_else(|| error!("record `{}` is more than a prompt", record.record_id))?
-            .to_owned();
-        let prompt = match chat {
-            Some(true) => {
-                Prompt::Chat(vec![abi::Message { role: "user".to_owned(), content: text }])
-            }
-            _ => Prompt::Text(text),
-        };
-        let target = (mode == Mode::Likelihood).then(|| record.expected_output.clone());
-        Ok(abi::Record { id: record.record_id.to_string(), prompt, target })
-    });
-    let settings = serde_json::from_slice(&json::to_vec(&runtime.settings)?).map_err(Error::new)?;
-    Ok(abi::Job { artifact, records: records.collect::<Result<_>>()?, mode, settings })
 }
 
 struct Progress;

@@ -1,8 +1,8 @@
 //! What passes between the host and the worker in a container.
 
-use pairproof_abi::{Failure, Settings};
-use pairproof_canon::{BareDigest, Digest};
-use pairproof_evidence::native::Assignment;
+use pairproof_abi::{self as abi, Failure, Mode, Prompt, Settings};
+use pairproof_canon::{BareDigest, Context, Digest, Error, Result, ensure, error, json};
+use pairproof_evidence::native::{Assignment, Metric, Schedule};
 use serde::{Deserialize, Serialize};
 
 pub(super) const PROGRAMS: &str = "/pairproof/bin";
@@ -59,4 +59,48 @@ pub(super) enum Message {
     Advance(u64),
     Inspection(Inspection),
     Failure(Failure),
+}
+
+/// What the provider is asked, but for its artifact. The host uses this to refuse a request early.
+pub fn provider_job(assignment: &Assignment, schedule: &Schedule) -> Result<abi::Job> {
+    let runtime = &assignment.request.runtime;
+    let chat: Option<bool> =
+        json::convert(&runtime.settings.get("chat")).within("the setting `chat`")?;
+    let stop: Option<String> =
+        json::convert(&runtime.settings.get("stop")).within("the setting `stop`")?;
+    let stop = json::from_slice(stop.as_deref().unwrap_or("[]").as_bytes())
+        .within("the setting `stop`, a list in JSON")?;
+    let mode = match assignment.metric {
+        Metric::Nll => Mode::Likelihood,
+        Metric::ExactMatch => Mode::Generation {
+            max_tokens: runtime.limits()?.max_output_tokens.get().try_into().unwrap_or(usize::MAX),
+            stop,
+        },
+    };
+    ensure!(
+        *schedule.task == *"text_causal",
+        "workers run only the task `text_causal`, not `{}`",
+        schedule.task
+    );
+    let records = schedule.records.iter().map(|record| {
+        let text = record
+            .prompt()
+            .ok_or_else(|| error!("record `{}` is more than a prompt", record.record_id))?
+            .to_owned();
+        let prompt = match chat {
+            Some(true) => {
+                Prompt::Chat(vec![abi::Message { role: "user".to_owned(), content: text }])
+            }
+            _ => Prompt::Text(text),
+        };
+        let target = (mode == Mode::Likelihood).then(|| record.expected_output.clone());
+        Ok(abi::Record { id: record.record_id.to_string(), prompt, target })
+    });
+    let settings = serde_json::from_slice(&json::to_vec(&runtime.settings)?).map_err(Error::new)?;
+    Ok(abi::Job {
+        artifact: Default::default(),
+        records: records.collect::<Result<_>>()?,
+        mode,
+        settings,
+    })
 }

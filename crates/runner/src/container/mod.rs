@@ -5,12 +5,13 @@ mod engine;
 mod image;
 mod inside;
 mod job;
+mod mounts;
 mod options;
 mod supervise;
 
 pub use self::engine::{Engine, Image};
 pub use self::image::build_image;
 pub use self::inside::work;
-pub use self::job::{Inspection, Task};
+pub use self::job::{Inspection, Task, provider_job};
 pub use self::options::{Containers, RuntimeLayer, RuntimeOptions, SideRuntime};
-pub use self::supervise::{Finished, Launch, check_mountable};
+pub use self::supervise::{Finished, Launch};

@@ -1,19 +1,18 @@
 //! Starting each side's container, watching it, and leaving none behind.
 
-use std::ffi::OsString;
 use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use pairproof_canon::files::{self, EntryKind, Root};
-use pairproof_canon::{Context, Error, Result, bail, ensure, error};
+use pairproof_canon::files::Root;
+use pairproof_canon::{Context, Error, Result, error};
 use pairproof_evidence::native::{FILE_LIMIT, SIDECARS, SideFiles};
 use pairproof_evidence::{Side, Sides};
 
 use super::job::{self, Inspection, Job, Message, Task};
 use super::options::{Device, overlap};
-use super::{Containers, Engine};
+use super::{Containers, Engine, mounts::mount};
 use crate::process::{Polled, Process};
 use crate::{Event, Observer};
 
@@ -45,49 +44,6 @@ impl Finished {
         let sidecars = SIDECARS.try_map(|name| output.read(&name.parse()?, FILE_LIMIT))?;
         output.walk(SIDECARS.into_array().len()).within("the worker's output").map(|_| sidecars)
     }
-}
-
-/// Fails unless `path` can be mounted for the workers' user, and gives away none of `hidden`.
-pub fn check_mountable(
-    path: &Path,
-    containers: &Containers,
-    hidden: &[(&str, &Path)],
-) -> Result<()> {
-    for (what, hidden) in hidden {
-        ensure!(
-            !files::is_inside(hidden, path)?,
-            "{}: {what} lies inside it, where its worker could read it",
-            path.display()
-        );
-    }
-    let entries = if path.is_dir() {
-        Root::open(path)?.walk(100_000).within(path.display())?
-    } else {
-        Vec::new()
-    };
-    let (user, group) = containers.user;
-    for (name, kind) in [(String::new(), EntryKind::Folder)].into_iter().chain(entries) {
-        let path = if name.is_empty() { path.to_owned() } else { path.join(name) };
-        ensure!(
-            !matches!(kind, EntryKind::Link | EntryKind::Special),
-            "{}: a link or a special file",
-            path.display()
-        );
-        let metadata = path.metadata().within(path.display())?;
-        let shift = if metadata.uid() == user.get() {
-            6
-        } else if metadata.gid() == group.get() {
-            3
-        } else {
-            0
-        };
-        let needed = if metadata.is_dir() { 0o5 } else { 0o4 };
-        ensure!(
-            metadata.mode() >> shift & needed == needed, "{}: the worker's user {user} cannot read it", path.display();
-            hint: "`chmod -R a+rX` makes it readable"
-        );
-    }
-    Ok(())
 }
 
 impl Containers {
@@ -207,26 +163,6 @@ impl Containers {
     }
 }
 
-/// The engines have two ways to write a mount, and no way to escape either's separator.
-fn mount(source: &Path, target: &str, writable: bool) -> Result<[OsString; 2]> {
-    let source = files::resolve(source)?;
-    let has = |letters: &[char]| source.to_string_lossy().contains(letters);
-    let (flag, before, after) = match (has(&[',', '"', '\n']), has(&[':'])) {
-        (false, _) => (
-            "--mount",
-            "type=bind,source=",
-            format!(",target={target}{}", if writable { "" } else { ",readonly" }),
-        ),
-        (true, false) => {
-            ("--volume", "", format!(":{target}:{}", if writable { "rw" } else { "ro" }))
-        }
-        (true, true) => {
-            bail!("{}: a path with both `:` and `,` or `\"` cannot be mounted", source.display())
-        }
-    };
-    Ok([flag.into(), [before.as_ref(), source.as_os_str(), after.as_ref()].into_iter().collect()])
-}
-
 /// Fields are dropped in order: the container goes before the folder that it has mounted.
 struct Running<'a> {
     side: Side,
@@ -258,7 +194,7 @@ impl Running<'_> {
             },
             Polled::Nothing => {}
             Polled::End => {
-                let ended = self.process.finish(Duration::from_secs(60));
+                let ended = self.process.finish(Duration::from_secs(60), observer);
                 return self
                     .failure
                     .take()

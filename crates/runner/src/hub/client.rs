@@ -45,6 +45,11 @@ impl Client {
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::PlatformVerifier)
             .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+        let text = |name| variable(name).and_then(|value| value.into_string().ok());
+        let patience =
+            text("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse::<u32>().ok());
+        let patience =
+            patience.map_or(RESPONSE_TIMEOUT, |seconds| Duration::from_secs(seconds.into()));
         // The token follows a redirect only on the same host, as to a renamed repository.
         let config = Agent::config_builder()
             .tls_config(tls.build())
@@ -52,9 +57,9 @@ impl Client {
             .http_status_as_error(false)
             .user_agent(concat!("pairproof/", env!("CARGO_PKG_VERSION")))
             .timeout_connect(Some(Duration::from_secs(20)))
-            .timeout_recv_response(Some(RESPONSE_TIMEOUT))
+            .timeout_recv_response(Some(patience))
             .timeout_recv_body(Some(BODY_TIMEOUT));
-        let text = |name| variable(name).and_then(|value| value.into_string().ok());
+
         let stored = variable("HF_TOKEN_PATH").map_or(super::home()?.join("token"), Into::into);
         let token = text("HF_TOKEN").or_else(|| std::fs::read_to_string(stored).ok());
         let endpoint = text("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".to_owned());

@@ -115,6 +115,13 @@ impl World {
         Output::of(&mut self.pairproof(arguments))
     }
 
+    /// Sends a signal to a program that was started with pipes, and waits for its end.
+    pub(crate) fn signal(&self, program: std::process::Child, signal: &str) -> Output {
+        Output::of(self.command("bash").args(["-c", &format!("kill -{signal} {}", program.id())]))
+            .exits(0);
+        program.wait_with_output().unwrap().into()
+    }
+
     /// A program of the Python environment that holds the reference and Transformers.
     pub(crate) fn oracle(&self, program: &str, arguments: &str) -> Output {
         let folder = std::env::var("PAIRPROOF_ORACLES").expect("PAIRPROOF_ORACLES is not set");
@@ -183,4 +190,12 @@ pub(crate) fn tree(folder: &Path) -> BTreeMap<String, Vec<u8>> {
 pub(crate) fn eventually(happened: impl Fn() -> bool) {
     let pause = || std::thread::sleep(std::time::Duration::from_millis(10));
     assert!((0..6000).any(|_| happened() || (pause(), false).1), "it never happened");
+}
+
+/// Whether some process has this text in its command line.
+#[cfg(target_os = "linux")]
+pub(crate) fn is_running(text: &str) -> bool {
+    let mut processes = fs::read_dir("/proc").unwrap().flatten();
+    processes
+        .any(|it| fs::read_to_string(it.path().join("cmdline")).is_ok_and(|it| it.contains(text)))
 }
