@@ -226,3 +226,58 @@ impl Preparation {
 fn positional_id(index: usize) -> String {
     format!("record/{index:08}")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn prepare(text: &str, task: &str, more: &str) -> Result<Schedule> {
+        let dataset = format!(
+            r#"{{"path":"d","sha256":"{}","format":"jsonl","name":"n","split":"s",
+                "input_field":"q","expected_output_field":"a"{more}}}"#,
+            BareDigest::of(text).0.hex()
+        );
+        let dataset: Dataset = json::from_slice(dataset.as_bytes())?;
+        let (schedule, preparation) = dataset.prepare(text.as_bytes(), &task.parse()?)?;
+        preparation.check(&schedule).map(|()| schedule)
+    }
+
+    #[test]
+    fn lines_end_in_any_way_but_none_is_blank() {
+        let line = r#"{"q":" x ","a":"y"}"#;
+        let schedule = prepare(&format!("{line}\r\n{line}\r{line}\n"), "text_causal", "").unwrap();
+        let last = &schedule.records[2];
+        assert_eq!((&*last.record_id, last.prompt()), ("record/00000002", Some(" x ")));
+        for (text, more, message) in [
+            (&*format!("{line}\n\n{line}"), "", "line 2, column 1"),
+            (line, r#","limit":2"#, "`limit` is 2, but there are only 1 lines"),
+            (line, r#","id_field":"q""#, "duplicate field `q`"),
+            (r#"{"q":"x","a":4}"#, "", "line 1: the field `a` is not a string"),
+        ] {
+            assert!(
+                prepare(text, "text_causal", more).unwrap_err().message().starts_with(message),
+                "{message}"
+            );
+        }
+    }
+
+    #[test]
+    fn content_comes_before_the_prompt_and_only_where_the_task_takes_it() {
+        let line = format!(
+            r#"{{"q":"x","a":"y","i":"cat","h":"{}","n":9,"t":"image/png"}}"#,
+            "0".repeat(64)
+        );
+        let content = r#","content_role":"image","content_id_field":"i","content_sha256_field":"h",
+            "content_byte_length_field":"n","content_media_type_field":"t""#;
+        let schedule = prepare(&line, "vision_text_generation", content).unwrap();
+        assert!(
+            schedule.records[0]
+                .input_parts
+                .iter()
+                .map(|part| &**part.role())
+                .eq(["image", "prompt"])
+        );
+        assert!(prepare(&line, "text_causal", content).is_err());
+        assert!(prepare(&line, "vision_text_generation", "").is_err());
+    }
+}
