@@ -12,10 +12,10 @@ fn the_readme_does_what_it_shows() {
         std::fs::read_to_string(repository().join("README.md")).unwrap().replace("\\\n", "");
     // In a `console` block, a command is followed by some of the lines that it prints.
     let blocks = readme.split("```console\n").skip(1).map(|rest| rest.split("```").next().unwrap());
-    let sessions: Vec<_> = blocks.flat_map(|block| block.split("$ ").skip(1)).collect();
-    assert!(sessions.len() >= 5);
-    for session in sessions {
-        let (command, shown) = session.split_once('\n').unwrap();
+    let examples: Vec<_> = blocks.flat_map(|block| block.split("$ ").skip(1)).collect();
+    assert!(examples.len() >= 5);
+    for example in examples {
+        let (command, shown) = example.split_once('\n').unwrap();
         let command = command.replace("cargo run --release --", "pairproof");
         let status = if shown.starts_with("REGRESSION") { 7 } else { 0 };
         let output = Output::of(world.command("sh").args(["-c", &command])).exits(status);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::assemble::Materials;
 use super::extension::{ScorerId, Version};
-use super::{Answer, Binding, Logical, MAX_RECORDS, Metric, Registry};
+use super::{Answer, Binding, Logical, MAX_RECORDS, Metric, Registry, Scorer};
 use super::{provider_receipt::Abi, scoring::ScoringRecord};
 use crate::{Side, Sides, rules::tolerate};
 
@@ -107,7 +107,8 @@ impl PairedRecords {
         let (request, schedule) = (&materials.request, &materials.schedule);
         let (metric, binding) = (request.collected(), request.comparison.scorer_extension.as_ref());
         let replay = binding.map(|binding| {
-            let score = |side| ScorerResult::new(materials, side, binding, scorers);
+            let scorer = scorers.find(binding)?;
+            let score = |side| ScorerResult::new(materials, side, binding, &*scorer);
             Sides::try_new(score).within(format_args!("the scorer `{}`", binding.scorer_id))
         });
         let replay = replay.transpose()?;
@@ -240,7 +241,7 @@ impl ScorerResult {
         materials: &Materials,
         side: Side,
         binding: &Binding,
-        scorers: &Registry,
+        scorer: &dyn Scorer,
     ) -> Result<Self> {
         let records: &[ScoringRecord] = materials.records(side);
         let sources = records.iter().zip(&materials.schedule.records).map(|(record, scheduled)| {
@@ -260,8 +261,7 @@ impl ScorerResult {
             expected_output: facts.expected_output,
             output_text: facts.output_text,
         });
-        let values = scorers
-            .find(binding)?
+        let values = scorer
             .score(&json::to_string(&binding.configuration)?, &answers.collect::<Vec<_>>())?;
         ensure!(
             values.len() == records.len(),
