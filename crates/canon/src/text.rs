@@ -4,26 +4,25 @@ use std::borrow::Cow;
 
 /// Replaces whatever could move a terminal's cursor or reorder a line with a visible escape.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_disruptive) {
-        return Cow::Borrowed(text);
+    escape_where(text, is_disruptive)
+}
+
+/// Like [`printable`], for a place where line breaks and tabs do no harm.
+pub fn printable_lines(text: &str) -> Cow<'_, str> {
+    escape_where(text, |letter| is_disruptive(letter) && !matches!(letter, '\n' | '\t'))
+}
+
+/// The text's first so many characters, and `…` if it has more.
+pub fn shortened(text: &str, length: usize) -> Cow<'_, str> {
+    match text.char_indices().nth(length) {
+        Some((end, _)) => format!("{}…", &text[..end]).into(),
+        None => text.into(),
     }
-    let mut shown = String::with_capacity(text.len());
-    for letter in text.chars() {
-        if is_disruptive(letter) {
-            shown.extend(letter.escape_default());
-        } else {
-            shown.push(letter);
-        }
-    }
-    Cow::Owned(shown)
 }
 
 /// The text in backticks, cut short if it is too long for a message.
 pub fn quoted(text: &str) -> String {
-    match text.char_indices().nth(80) {
-        Some((end, _)) => format!("`{}…`", &text[..end]),
-        None => format!("`{text}`"),
-    }
+    format!("`{}`", shortened(text, 80))
 }
 
 /// The first few items, quoted, and how many are left out.
@@ -37,9 +36,17 @@ pub fn listed<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
-/// A count with its noun: `1 record`, `2 records`.
+/// A count with its noun: `1 record`, `2,000 records`.
 pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+/// A count with commas between its thousands.
+pub fn grouped(count: usize) -> String {
+    match count / 1000 {
+        0 => count.to_string(),
+        thousands => format!("{},{:03}", grouped(thousands), count % 1000),
+    }
 }
 
 /// One numbered line of a source text with a caret under a column, both counted from 1.
@@ -55,6 +62,21 @@ pub(crate) fn line_excerpt(text: &str, line: usize, column: usize) -> String {
     let indent = printable(&before).chars().count();
     let gutter = line.to_string().len();
     format!("{line} | {}\n{:gutter$} | {:indent$}^", printable(&shown), "", "")
+}
+
+fn escape_where(text: &str, is_escaped: impl Fn(char) -> bool) -> Cow<'_, str> {
+    if !text.contains(&is_escaped) {
+        return Cow::Borrowed(text);
+    }
+    let mut shown = String::with_capacity(text.len());
+    for letter in text.chars() {
+        if is_escaped(letter) {
+            shown.extend(letter.escape_default());
+        } else {
+            shown.push(letter);
+        }
+    }
+    Cow::Owned(shown)
 }
 
 fn is_disruptive(letter: char) -> bool {

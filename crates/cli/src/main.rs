@@ -21,6 +21,7 @@ struct Cli {
 const AFTER_HELP: &str = "\
 Start with:
   pairproof compare BASELINE SUBJECT --data records.jsonl --out result
+  pairproof compare old-scores.csv new-scores.csv
 
 Exit codes:
   0  done, pass or accepted      6  evidence that fails an integrity check
@@ -37,7 +38,7 @@ enum Command {
     Anchors(Box<anchors::Args>),
     /// Check evidence against your own anchors, and sign a receipt
     Verify(Box<verify::Args>),
-    /// Show evidence in the terminal, or as HTML, Markdown or JUnit XML
+    /// Show evidence in the terminal, or as HTML, Markdown, JUnit XML or CSV
     Report(report::Args),
     /// Work with receipts
     #[command(subcommand)]

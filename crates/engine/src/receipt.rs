@@ -8,7 +8,7 @@ use pairproof_evidence::receipt::{self, RECEIPT_LIMIT, Statement};
 use pairproof_evidence::{Fault, Rejection, pack::UntrustedPack};
 use pairproof_evidence::{captured::CapturedStatement, native::NativeStatement};
 
-use crate::{Json, describe::describe, keys};
+use crate::{Json, describe::WholePack, keys};
 
 const RESULT: &str = "pairproof/receipt-check-v1";
 
@@ -112,7 +112,7 @@ fn check_bindings(
     statement.pack_manifest_digest().demand("it is about another pack", pack.manifest_digest())?;
     // The receipt binds the manifest alone, so the files may have been changed beneath it since.
     if matches!(statement.status(), 0 | 7) {
-        describe(pack).map_err(|it| it.error).within("the pack is no longer whole")?;
+        WholePack::new(pack).map_err(|it| it.error).within("the pack is no longer whole")?;
     }
     Ok(())
 }

@@ -8,7 +8,7 @@ use pairproof_canon::{Context, Error, Result, ensure};
 use pairproof_evidence::pack::Family;
 use pairproof_report::Report;
 
-use crate::{Assessment, Json, describe::describe};
+use crate::{Assessment, Json, describe::WholePack};
 
 const RESULT: &str = "invarlock/evidence-report-v2";
 
@@ -24,28 +24,58 @@ pub struct ReportOptions {
     pub markdown: Option<PathBuf>,
     /// JUnit XML.
     pub junit: Option<PathBuf>,
-    /// Whether the terminal text shows settings and bindings too.
+    /// Every changed record, as CSV.
+    pub changed: Option<PathBuf>,
+    /// Whether the terminal text shows every row, the settings and the bindings.
     pub explain: bool,
 }
 
-type Render = fn(&Report) -> Result<String>;
+type Render = fn(&Report<'_>) -> Result<String>;
 
 impl ReportOptions {
     /// Reports a pack without writing any file.
     pub fn new(evidence: impl Into<PathBuf>) -> Self {
-        Self { evidence: evidence.into(), html: None, markdown: None, junit: None, explain: false }
+        Self {
+            evidence: evidence.into(),
+            html: None,
+            markdown: None,
+            junit: None,
+            changed: None,
+            explain: false,
+        }
     }
 
     /// What `--json` prints when [`report`] has failed.
     pub fn failure_json(&self, error: &Error) -> Json {
-        (self.json(Json::failure(RESULT, error)))
+        let family = crate::verify::open(&self.evidence)
+            .ok()
+            .and_then(|it| it.ok())
+            .map(|(_, family)| family);
+        (self.json(Json::failure(RESULT, error), family))
             .with("pack_manifest_digest", ())
             .with("written_outputs", Json::default())
     }
 
-    fn json(&self, json: Json) -> Json {
-        let is_captured =
-            matches!(crate::verify::open(&self.evidence), Ok(Ok((_, Family::Captured))));
+    /// Fails unless each file is new, has its own name, and passes the check.
+    pub(crate) fn destinations(
+        &self,
+        check: impl Fn(&Path) -> Result<()>,
+    ) -> Result<Vec<(Destination, Render)>> {
+        let mut distinct = BTreeSet::new();
+        let destination = |(_, path, render): (_, &Path, _)| {
+            check(path)?;
+            ensure!(
+                distinct.insert(files::resolve(path)?),
+                "{}: named for two formats",
+                path.display()
+            );
+            Ok((Destination::new(path)?, render))
+        };
+        self.outputs().map(destination).collect()
+    }
+
+    fn json(&self, json: Json, family: Option<Family>) -> Json {
+        let is_captured = matches!(family, Some(Family::Captured));
         json.with("kind", if is_captured { "captured" } else { "runtime" })
             .with("requested_outputs", self.outputs_json())
             .with("failed_output", ())
@@ -56,10 +86,11 @@ impl ReportOptions {
     }
 
     fn outputs(&self) -> impl Iterator<Item = (&'static str, &Path, Render)> {
-        let formats: [(_, _, Render); 3] = [
-            ("html", &self.html, Report::html),
+        let formats: [(_, _, Render); 4] = [
+            ("html", &self.html, |report| report.html()),
             ("markdown", &self.markdown, |report| Ok(report.markdown())),
             ("junit", &self.junit, |report| Ok(report.junit())),
+            ("changed", &self.changed, |report| report.changed_csv()),
         ];
         formats
             .into_iter()
@@ -86,19 +117,11 @@ pub struct Reported {
 /// Checks that a pack is whole, and renders it. Either every file is written, or none.
 pub fn report(options: &ReportOptions) -> Result<Reported> {
     let place = options.evidence.display();
-    let (pack, _) =
+    let (pack, family) =
         crate::verify::open(&options.evidence)?.map_err(|it| it.error).within(&place)?;
-    let (mut destinations, mut distinct) = (Vec::new(), BTreeSet::new());
-    for (_, path, render) in options.outputs() {
-        pack.keep_outside("report", path)?;
-        ensure!(
-            distinct.insert(files::resolve(path)?),
-            "{}: named for two formats",
-            path.display()
-        );
-        destinations.push((Destination::new(path)?, render));
-    }
-    let report = describe(&pack).map_err(|it| it.error).within(&place)?;
+    let destinations = options.destinations(|path| pack.keep_outside("report", path))?;
+    let whole = WholePack::new(&pack).map_err(|it| it.error).within(&place)?;
+    let report = whole.describe().within(&place)?;
 
     let mut written: Vec<PathBuf> = Vec::new();
     for (destination, render) in destinations {
@@ -110,7 +133,7 @@ pub fn report(options: &ReportOptions) -> Result<Reported> {
         published?;
         written.push(destination.path().to_owned());
     }
-    let json = (options.json(Json::new(RESULT, true)).with("errors", [(); 0]))
+    let json = (options.json(Json::new(RESULT, true), Some(family)).with("errors", [(); 0]))
         .with("pack_manifest_digest", pack.manifest_digest())
         .with("written_outputs", options.outputs_json())
         .with("assessment", &report.assessment);

@@ -2,12 +2,15 @@
 
 use std::collections::HashMap;
 
-use pairproof_canon::json::{Map, Value};
+use pairproof_canon::json::Map;
 use pairproof_canon::text::{listed, quoted};
 use pairproof_canon::{Context, Result, bail, ensure, error};
 
 use crate::table::{Row, Table};
 use crate::template::{Template, cell};
+
+pub(crate) const PROMPT_COLUMNS: [&str; 3] = ["prompt", "question", "input"];
+pub(crate) const EXPECTED_COLUMNS: [&str; 3] = ["expected", "answer", "target"];
 
 /// How a table's rows become examples.
 #[derive(Clone, Debug, Default)]
@@ -54,6 +57,17 @@ pub struct DataSet {
 }
 
 impl DataSet {
+    /// The names that mark the header of such a table.
+    pub fn header_names(options: &DataOptions) -> Vec<&str> {
+        let fields = [&options.input_field, &options.expected_field, &options.id_field];
+        let templates = [&options.prompt, &options.target].into_iter().flatten();
+        (fields.into_iter().flatten().map(String::as_str))
+            .chain(templates.flat_map(|template| template.split(['{', '}']).skip(1).step_by(2)))
+            .chain(PROMPT_COLUMNS.into_iter().chain(EXPECTED_COLUMNS).chain(["id"]))
+            .filter(|name| !name.is_empty())
+            .collect()
+    }
+
     /// Builds the examples. `tags` are looked up among the columns and in a `metadata` object;
     /// `structured` lets the expected value be a fraction, an array or an object.
     pub fn new(
@@ -88,7 +102,12 @@ impl DataSet {
         }
         for tag in tags {
             let is_used = records.iter().any(|record| record.tags.get(tag).is_some());
-            ensure!(is_used, "{}: no record has a column `{tag}` to slice by", table.origin);
+            ensure!(
+                is_used,
+                "{}: no record has a value in a column `{tag}`; the columns are {}",
+                table.origin,
+                listed(table.columns())
+            );
         }
         Ok(Self { shots, records })
     }
@@ -120,20 +139,24 @@ impl<'a> Layout<'a> {
                 )
             })
         };
-        let usual = ["prompt", "question", "input"];
-        let prompt =
-            text(&options.prompt, &options.input_field, usual, ["--prompt", "--input-field"])?;
+
+        let prompt = text(
+            &options.prompt,
+            &options.input_field,
+            PROMPT_COLUMNS,
+            ["--prompt", "--input-field"],
+        )?;
         ensure!(
             prompt.has_columns(), "`--prompt` has no placeholder, so every prompt would be the same";
             hint: "name a column in braces, as in `Q: {{question}}`"
         );
-        let usual = ["expected", "answer", "target"];
+
         Ok(Self {
             prompt,
             expected: text(
                 &options.target,
                 &options.expected_field,
-                usual,
+                EXPECTED_COLUMNS,
                 ["--target", "--expected-field"],
             )?,
             id: table.choose(options.id_field.as_deref(), &["id"], "--id-field")?,
@@ -149,14 +172,6 @@ impl<'a> Layout<'a> {
         tags: &[&str],
         structured: bool,
     ) -> Result<Example> {
-        let tag = |key: &str| {
-            let nested = || row.cells.get("metadata")?.get(key);
-            match row.cells.get(self.table.column(key).unwrap_or(key)).or_else(nested)? {
-                Value::Null => None,
-                Value::String(text) => Some(text.clone()),
-                other => pairproof_canon::json::to_string(other).ok(),
-            }
-        };
         Ok(Example {
             place,
             id: self
@@ -164,7 +179,7 @@ impl<'a> Layout<'a> {
                 .map_or_else(|| Ok(format!("record/{index:08}")), |id| cell(row, id, false))?,
             prompt: self.prompt.render(row, false)?,
             expected: self.expected.render(row, structured)?,
-            tags: tags.iter().filter_map(|key| Some((*key, tag(key)?))).collect(),
+            tags: self.table.tags(row, tags),
         })
     }
 }

@@ -5,8 +5,14 @@ use std::borrow::Cow;
 use pairproof_canon::{Result, error};
 
 /// Reads UTF-8 or UTF-16, with or without a byte-order mark.
-pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
+pub(crate) fn unicode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     match bytes {
+        [b'P', b'K', 3, 4, ..]
+        | [0xd0, 0xcf, 0x11, 0xe0, ..]
+        | [0x1f, 0x8b, 8, ..]
+        | [b'P', b'A', b'R', b'1', 0x15, ..] => Err(
+            error!("this is a workbook or an archive, not text"; hint: "save or unpack it as CSV"),
+        ),
         [0xef, 0xbb, 0xbf, rest @ ..] => utf8(rest),
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
@@ -14,6 +20,14 @@ pub(crate) fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
         [0, 1..0x80, ..] => utf16(bytes, u16::from_be_bytes),
         _ => utf8(bytes),
     }
+}
+
+/// Reads what Excel saves as CSV in the West, unless the bytes are not text or are damaged UTF-8.
+pub(crate) fn windows_1252(bytes: &[u8]) -> Option<Cow<'_, str>> {
+    let is_binary = bytes.iter().any(|byte| matches!(byte, 0..9 | 14..26));
+    let has_utf8 = bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii());
+    (!is_binary && !has_utf8)
+        .then(|| encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0)
 }
 
 fn utf8(bytes: &[u8]) -> Result<Cow<'_, str>> {

@@ -3,9 +3,13 @@
 
 mod data;
 mod decode;
+mod delimited;
+mod number;
+mod results;
 mod table;
 mod template;
 
 pub use data::{DataOptions, DataSet, Example};
+pub use results::{Item, Results};
 pub use table::Table;
 pub use template::unescape;

@@ -1,14 +1,16 @@
-//! A file of rows with named columns: JSON Lines, or one JSON array of objects.
+//! A file of rows with named columns: CSV, TSV, JSON Lines, or one JSON array of objects.
 
-use std::collections::BTreeSet;
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::Arc;
 
 use pairproof_canon::files::{self, MIB};
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::text::listed;
-use pairproof_canon::{Context, Result, bail, ensure, error};
+use pairproof_canon::{Context, Digest, Result, bail, ensure, error};
 
-use crate::decode::decode;
+use crate::{decode, delimited};
 
 const FILE_LIMIT: u64 = 128 * MIB;
 const FORMAT_HINT: &str = r#"write one JSON object a line: {"prompt": "…", "expected": "…"}"#;
@@ -18,6 +20,11 @@ const FORMAT_HINT: &str = r#"write one JSON object a line: {"prompt": "…", "ex
 pub struct Table {
     /// The file, for messages.
     pub(crate) origin: String,
+    /// The digest of its bytes.
+    pub digest: Digest,
+    /// What had to be assumed to read it.
+    pub warning: Option<String>,
+
     pub(crate) rows: Vec<Row>,
     columns: BTreeSet<String>,
 }
@@ -26,22 +33,111 @@ pub struct Table {
 pub(crate) struct Row {
     /// `line 3` or `item 3`.
     pub(crate) place: String,
-    pub(crate) cells: Map,
+    pub(crate) cells: Cells,
+}
+
+#[derive(Debug)]
+pub(crate) enum Cells {
+    Json(Map),
+    /// The cells, and where each column's is.
+    Delimited(csv::StringRecord, Arc<BTreeMap<String, usize>>),
+}
+
+impl Row {
+    pub(crate) fn get(&self, column: &str) -> Option<Cow<'_, Value>> {
+        match &self.cells {
+            Cells::Json(cells) => cells.get(column).map(Cow::Borrowed),
+            Cells::Delimited(cells, columns) => {
+                Some(Cow::Owned(cells.get(*columns.get(column)?)?.into()))
+            }
+        }
+    }
+
+    /// A cell's text, or its JSON if it is something else. Null is no cell.
+    pub(crate) fn text(&self, column: &str) -> Option<Cow<'_, str>> {
+        match &self.cells {
+            Cells::Json(cells) => text(cells.get(column)?),
+            Cells::Delimited(cells, columns) => cells.get(*columns.get(column)?).map(Cow::Borrowed),
+        }
+    }
+
+    /// Whether this is a line without any delimiter.
+    pub(crate) fn is_lone_cell(&self) -> bool {
+        matches!(&self.cells, Cells::Delimited(cells, _) if cells.len() == 1)
+    }
 }
 
 impl Table {
-    /// Reads up to `max_rows` rows of a file.
-    pub fn load(path: &Path, max_rows: usize) -> Result<Self> {
-        Self::parse(&files::read(path, FILE_LIMIT)?, &path.display().to_string(), max_rows)
+    /// Reads up to `max_rows` rows of a file. In CSV, one of the `header_names` marks the header.
+    pub fn load(path: &Path, header_names: &[&str], max_rows: usize) -> Result<Self> {
+        Self::parse(
+            &files::read(path, FILE_LIMIT)?,
+            &path.display().to_string(),
+            header_names,
+            max_rows,
+        )
     }
 
-    /// Reads up to `max_rows` rows of a file that messages call `origin`.
-    pub fn parse(bytes: &[u8], origin: &str, max_rows: usize) -> Result<Self> {
-        let rows = decode(bytes).and_then(|text| rows(&text, max_rows)).within(origin)?;
-        ensure!(!rows.is_empty(), "{origin}: there are no records"; hint: "{FORMAT_HINT}");
-        let columns: BTreeSet<&str> = rows.iter().flat_map(|row| row.cells.keys()).collect();
-        let columns = columns.into_iter().map(str::to_owned).collect();
-        Ok(Self { origin: origin.to_owned(), rows, columns })
+    /// Like [`Self::load`], for a file that messages call `origin`.
+    pub fn parse(
+        bytes: &[u8],
+        origin: &str,
+        header_names: &[&str],
+        max_rows: usize,
+    ) -> Result<Self> {
+        let unicode = decode::unicode(bytes);
+        let text = unicode
+            .clone()
+            .or_else(|error| decode::windows_1252(bytes).ok_or(error))
+            .within(origin)?;
+        let extension = origin.rsplit_once('.').map(|(_, extension)| extension.to_lowercase());
+        let is_json = match extension.as_deref() {
+            Some("json" | "jsonl" | "ndjson") => true,
+            _ => {
+                let mut start = text.chars().filter(|letter| !is_padding(*letter));
+                matches!(
+                    (start.next(), start.next()),
+                    (Some('{'), Some('"')) | (Some('['), Some('{' | ']'))
+                )
+            }
+        };
+        let (columns, rows) = match is_json {
+            // JSON is Unicode by definition, so other bytes are damage.
+            true => unicode.as_ref().map_err(Clone::clone).and_then(|_| json_rows(&text, max_rows)),
+            false => delimited::rows(&text, header_names, max_rows),
+        }
+        .within(origin)?;
+        ensure!(
+            !rows.is_empty(), "{origin}: there are no records";
+            hint: "write a header and a row for each record as CSV, or one JSON object a line"
+        );
+
+        Ok(Self {
+            origin: origin.to_owned(),
+            digest: Digest::of(bytes),
+            warning: unicode
+                .err()
+                .map(|error| format!("{origin}: {error}, so the file is read as Windows-1252.")),
+
+            rows,
+            columns: columns.into_iter().collect(),
+        })
+    }
+
+    /// How many rows were read.
+    pub fn row_count(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// A row's values for these columns, or for these keys of a `metadata` object. A blank is none.
+    pub(crate) fn tags(&self, row: &Row, names: &[&str]) -> Map<String> {
+        let tag = |name: &str| {
+            let nested = || Some(text(row.get("metadata")?.get(name)?)?.into_owned().into());
+            let value = row.text(self.column(name).unwrap_or(name)).or_else(nested)?;
+            let is_json = matches!(row.cells, Cells::Json(_));
+            Some(if is_json { &value } else { value.trim() }.to_owned()).filter(|it| !it.is_empty())
+        };
+        names.iter().filter_map(|name| Some((*name, tag(name)?))).collect()
     }
 
     /// The column of this name; failing that, the only one that differs in case or spacing.
@@ -76,26 +172,50 @@ impl Table {
     }
 
     fn find(&self, names: &[&str]) -> Vec<&str> {
-        let loose = |name: &str| name.trim().to_lowercase().replace([' ', '-'], "_");
         self.columns()
             .filter(|column| names.iter().any(|name| loose(name) == loose(column)))
             .collect()
     }
 }
 
-fn rows(text: &str, max_rows: usize) -> Result<Vec<Row>> {
+/// A name without the case and spacing that people vary.
+pub(crate) fn loose(name: &str) -> String {
+    let words = name.split(|letter: char| is_padding(letter) || matches!(letter, '-' | '_'));
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").to_lowercase()
+}
+
+/// A byte-order mark starts a line wherever files were joined; old editors end on Ctrl-Z.
+fn is_padding(letter: char) -> bool {
+    letter.is_whitespace() || matches!(letter, '\u{feff}' | '\x1a')
+}
+
+fn text(value: &Value) -> Option<Cow<'_, str>> {
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(text.into()),
+        other => json::to_string(other).ok().map(Cow::Owned),
+    }
+}
+
+fn json_rows(text: &str, max_rows: usize) -> Result<(Vec<String>, Vec<Row>)> {
+    let objects = json_objects(text, max_rows)?;
+    let columns: BTreeSet<&str> = objects.iter().flat_map(|(_, cells)| cells.keys()).collect();
+    let columns = columns.into_iter().map(str::to_owned).collect();
+    let row = |(place, cells)| Row { place, cells: Cells::Json(cells) };
+    Ok((columns, objects.into_iter().map(row).collect()))
+}
+
+fn json_objects(text: &str, max_rows: usize) -> Result<Vec<(String, Map)>> {
     if text.trim_start().starts_with('[') {
         let items: Vec<Map> = json::from_slice(text.as_bytes()).hint(FORMAT_HINT)?;
-        let row = |(number, cells)| Row { place: format!("item {number}"), cells };
+        let row = |(number, cells)| (format!("item {number}"), cells);
         return Ok((1_usize..).zip(items).take(max_rows).map(row).collect());
     }
-    // A byte-order mark starts a line wherever files were joined; old editors end on Ctrl-Z.
-    let is_padding = |letter: char| letter.is_whitespace() || matches!(letter, '\u{feff}' | '\x1a');
     let lines = text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'));
     let lines = (1..).zip(lines.map(|line| line.trim_matches(is_padding)));
     let row = |(number, line): (usize, &str)| match json::from_slice::<Map<Value>>(line.as_bytes())
     {
-        Ok(cells) => Ok(Row { place: format!("line {number}"), cells }),
+        Ok(cells) => Ok((format!("line {number}"), cells)),
         Err(fault) => Err(fault.on_line(number, line.as_bytes()).with_hint(FORMAT_HINT)),
     };
     lines.filter(|(_, line)| !line.is_empty()).take(max_rows).map(row).collect()

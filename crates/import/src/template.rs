@@ -63,7 +63,7 @@ impl Template {
 
 /// A cell as text. Integers and booleans are spelled as in JSON.
 pub(crate) fn cell(row: &Row, column: &str, structured: bool) -> Result<String> {
-    match row.cells.get(column) {
+    match row.get(column).as_deref() {
         None => Err(error!("the column `{column}` is missing")),
         Some(Value::String(text)) => Ok(text.clone()),
         // Whether the file said 1.5 or 1.50 decides the score, and reading it as a number has lost that.

@@ -9,14 +9,21 @@ const CLEAN: &str = "{\"id\":1,\"question\":\" é\\r\\n\",\"answer\":4}\n{\"id\"
 fn read(bytes: &[u8], change: impl Fn(&mut DataOptions)) -> Result<Vec<[String; 3]>> {
     let mut options = DataOptions::default();
     change(&mut options);
-    let data = DataSet::new(&Table::parse(bytes, "data", 100)?, &options, &[], false)?;
+    let data = DataSet::new(
+        &Table::parse(bytes, "data", &DataSet::header_names(&options), 100)?,
+        &options,
+        &[],
+        false,
+    )?;
     Ok(data.records.into_iter().map(|it| [it.id, it.prompt, it.expected]).collect())
 }
 
 #[test]
 fn a_resaved_file_gives_the_same_text() {
     let utf16 = |unit: fn(u16) -> [u8; 2], text: &str| text.encode_utf16().flat_map(unit).collect();
-    let variants: [Vec<u8>; 8] = [
+    let variants: [Vec<u8>; 10] = [
+        "id,question,answer\n1,\" é\r\n\",4\nb,q, a \n".into(),
+        b"My quiz\r\nID;Question;Answer\r\n1;\" \xe9\r\n\";4\r\nb;q;\" a \"".into(),
         CLEAN.into(),
         format!("\u{feff}{CLEAN}").into(),
         CLEAN.replace('\n', "\r\n\r\n").into(),
@@ -72,7 +79,7 @@ fn what_is_wrong_or_ambiguous_is_named() {
         assert_eq!(read(text.as_bytes(), |_| ()).unwrap_err().message(), message);
     }
     assert_eq!(
-        read(b"\n\xe9", |_| ()).unwrap_err().message(),
+        read(b"{\"a\":1}\n\xe9", |_| ()).unwrap_err().message(),
         "data: line 2: the text is not UTF-8"
     );
 }

@@ -3,36 +3,48 @@
 use pairproof_canon::text::printable;
 use pairproof_evidence::assessment::{AssessedRow, Verdict};
 
-use crate::{Report, wording::explain};
+use crate::{Report, figures::Cells, wording::tally};
 
-impl Report {
-    /// A regression is a `failure`, and an inconclusive row an `error`.
+impl Report<'_> {
+    /// A regression is a `failure`. An inconclusive row is an `error`, or `skipped` if it need not
+    /// pass, so the suite succeeds exactly when the rows give a pass.
     pub fn junit(&self) -> String {
         let rows = &self.assessment.rows;
-        let count = |verdict| rows.iter().filter(|row| row.verdict == verdict).count();
+        let count = |element| rows.iter().filter(|row| outcome(row) == Some(element)).count();
         format!(
             "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n\
-             <testsuite name=\"Pairproof\" tests=\"{}\" failures=\"{}\" errors=\"{}\">\n{}</testsuite>\n",
+             <testsuite name=\"Pairproof\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n\
+             {}</testsuite>\n",
             rows.len(),
-            count(Verdict::Regression),
-            count(Verdict::Inconclusive),
-            rows.iter().map(test_case).collect::<String>()
+            count("failure"),
+            count("error"),
+            count("skipped"),
+            rows.iter().map(|row| self.test_case(row)).collect::<String>()
+        )
+    }
+
+    fn test_case(&self, row: &AssessedRow) -> String {
+        let Cells { baseline, subject, change, interval, margin, .. } = Cells::of(row);
+        let outcome = outcome(row).map_or(String::new(), |element| {
+            format!("    <{element} message=\"{}\"/>\n", escape(&self.explain(row)))
+        });
+        format!(
+            "  <testcase name=\"{}\" classname=\"{}\">\n{outcome}    \
+             <system-out>{baseline} to {subject}: {change} ({interval}), margin {margin}; {}</system-out>\n  \
+             </testcase>\n",
+            escape(&row.metric),
+            escape(&row.slice),
+            tally(row)
         )
     }
 }
 
-fn test_case(row: &AssessedRow) -> String {
-    let opening = format!(
-        "  <testcase name=\"{}\" classname=\"{}\"",
-        escape(&row.metric),
-        escape(&row.slice)
-    );
-    let element = match row.verdict {
-        Verdict::Pass => return format!("{opening}/>\n"),
-        Verdict::Inconclusive => "error",
-        Verdict::Regression => "failure",
-    };
-    format!("{opening}>\n    <{element} message=\"{}\"/>\n  </testcase>\n", escape(&explain(row)))
+fn outcome(row: &AssessedRow) -> Option<&'static str> {
+    match row.verdict {
+        Verdict::Pass => None,
+        Verdict::Inconclusive => Some(if row.required { "error" } else { "skipped" }),
+        Verdict::Regression => Some("failure"),
+    }
 }
 
 /// XML has no way at all to write most control characters, so they are spelled out.

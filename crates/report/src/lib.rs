@@ -1,24 +1,38 @@
 //! Renders an assessment for people and for CI. Text from the evidence stays text in every format.
 
+mod axis;
+mod changes;
+mod figures;
 mod html;
 mod junit;
 mod markdown;
+mod spreadsheet;
 mod terminal;
 mod wording;
 
+use std::borrow::Cow;
+
 use pairproof_evidence::Sides;
-use pairproof_evidence::assessment::Assessment;
+use pairproof_evidence::assessment::{AssessedRow, Assessment, Study, Verdict};
 use serde::Serialize;
 
 /// Everything that a report shows, whichever family the evidence is of.
 #[derive(Clone, Debug)]
-pub struct Report {
+pub struct Report<'a> {
     /// The verdict and its rows.
     pub assessment: Assessment,
+    /// The scores that it was made from.
+    pub study: Study,
+    /// The text of each of the study's records.
+    pub records: Vec<Record<'a>>,
+    /// The most records that a pack of this family holds.
+    pub capacity: usize,
     /// What each side is called.
     pub models: Sides<String>,
     /// Reasons to doubt the verdict.
     pub caveats: Vec<String>,
+    /// What else a reader should know of how the records were prepared.
+    pub notes: Vec<String>,
     /// The signer's fingerprint, unless the pack is unsigned.
     pub signer: Option<String>,
     /// How each side was run.
@@ -29,6 +43,21 @@ pub struct Report {
     pub limitations: Vec<String>,
 }
 
+/// What was asked and answered, as far as the evidence holds it.
+#[derive(Clone, Debug)]
+pub struct Record<'a> {
+    /// Its id.
+    pub id: &'a str,
+    /// What both models were given.
+    pub prompt: Option<Cow<'a, str>>,
+    /// The right answer.
+    pub expected: Option<Cow<'a, str>>,
+    /// What each answered.
+    pub outputs: Sides<Option<Cow<'a, str>>>,
+    /// Why a side has no result.
+    pub errors: Sides<Option<&'a str>>,
+}
+
 /// One fact about each side.
 #[derive(Clone, Debug, Serialize)]
 pub struct Setting {
@@ -36,4 +65,27 @@ pub struct Setting {
     pub name: String,
     /// Its values.
     pub values: Sides<String>,
+}
+
+impl Report<'_> {
+    /// Each metric's rows, the one for all records first. Of more than `limit` rows, those are
+    /// kept that have the most to do with the verdict. Also returns how many are left out.
+    fn rows_by_metric(&self, limit: usize) -> (Vec<Vec<&AssessedRow>>, usize) {
+        let (rows, metrics) = (&self.assessment.rows, self.study.metrics.len());
+        let rank = |at: &usize| match &rows[*at] {
+            _ if *at < metrics => 0,
+            row if row.verdict == Verdict::Regression => 1,
+            row if row.required => 2 + u8::from(row.verdict == Verdict::Pass),
+            _ => 4,
+        };
+        let loss = |at: &usize| rows[*at].loss().unwrap_or(0.0) - rows[*at].margin;
+        let mut kept: Vec<usize> = (0..rows.len()).collect();
+        kept.sort_by(|a, b| rank(a).cmp(&rank(b)).then(loss(b).total_cmp(&loss(a))));
+        kept.truncate(limit.max(metrics));
+        kept.sort_unstable();
+        let of = |metric| {
+            kept.iter().filter(|at| *at % metrics == metric).map(|at| &rows[*at]).collect()
+        };
+        ((0..metrics).map(of).collect(), rows.len() - kept.len())
+    }
 }

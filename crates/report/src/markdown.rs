@@ -1,33 +1,156 @@
-//! The report as Markdown.
+//! The report as Markdown, short enough for a pull-request comment.
 
-use pairproof_canon::text::printable;
+use pairproof_canon::text::{counted, printable, shortened};
 use pairproof_evidence::Side;
+use pairproof_evidence::assessment::{AssessedRow, Verdict};
 
-use crate::Report;
-use crate::wording::{COLUMNS, FIGURES, cells};
+use crate::changes::{Change, Kind};
+use crate::{Report, figures::Cells, wording::OPTIONAL_SLICES};
 
-impl Report {
-    /// The verdict, its rows and its caveats, short enough for a pull-request comment.
+// Even if every character needs escaping, this much stays under a forge's 65,536 characters.
+const ROWS: usize = 20;
+const RECORDS: usize = 10;
+const TEXT_LENGTH: usize = 50;
+const CAVEATS: usize = 5;
+
+impl Report<'_> {
+    /// The verdict, its rows, the next step and the worst records.
     pub fn markdown(&self) -> String {
-        let row = |cells: [String; 9]| format!("| {} |", cells.join(" | "));
-        let rule =
-            std::array::from_fn(|at| if FIGURES.contains(&at) { "--:" } else { "---" }.to_owned());
-        let mut lines = vec![
-            format!("## Pairproof: {}\n", self.assessment.verdict),
-            format!("{}\n", escape(&self.headline())),
+        let verdict = self.assessment.verdict;
+        let sign = match verdict {
+            Verdict::Pass => "✅",
+            Verdict::Inconclusive => "⚠️",
+            Verdict::Regression => "❌",
+        };
+        let model =
+            |side: Side| format!("- **{side}**: {}", escape(&shortened(&self.models[side], 200)));
+        let mut blocks = vec![
+            format!("## {sign} Pairproof: {verdict}"),
+            prose(&self.headline()),
+            Side::BOTH.map(model).join("\n"),
         ];
-        lines
-            .extend(Side::BOTH.map(|side| format!("- **{side}**: {}", escape(&self.models[side]))));
-        lines.extend([String::new(), row(COLUMNS.map(str::to_owned)), row(rule)]);
-        lines
-            .extend(self.assessment.rows.iter().map(|it| row(cells(it).map(|cell| escape(&cell)))));
-        lines.extend(
-            self.caveats.iter().map(|caveat| format!("\n> **Warning:** {}", escape(caveat))),
-        );
-        lines.extend(self.signer.iter().map(|signer| format!("\nSigner: `{signer}`")));
-        lines.push(format!("\n{}\n", self.standing()));
-        lines.join("\n")
+        blocks.extend(self.rows_table());
+        blocks.push(format!("**Next:** {}", prose(&self.next_step())));
+        let warning =
+            |caveat: &String| format!("> **Warning:** {}", prose(&shortened(caveat, 300)));
+        blocks.extend(self.caveats.iter().take(CAVEATS).map(warning));
+        if self.caveats.len() > CAVEATS {
+            blocks.push(format!(
+                "The full report has {}.",
+                counted(self.caveats.len() - CAVEATS, "more warning")
+            ));
+        }
+        blocks.extend(self.notes().iter().map(|note| prose(&shortened(note, 300))));
+        blocks.extend(self.worst_records());
+        let signer =
+            self.signer.as_ref().map_or(String::new(), |signer| format!(" Signer: `{signer}`"));
+        blocks.push(format!("<sub>{}{signer}</sub>\n", self.standing()));
+        blocks.join("\n\n")
     }
+
+    fn rows_table(&self) -> Vec<String> {
+        let (metrics, left_out) = self.rows_by_metric(ROWS);
+        let line = |row: &&AssessedRow| {
+            let Cells {
+                metric,
+                slice,
+                records,
+                baseline,
+                subject,
+                change,
+                interval,
+                margin,
+                lost,
+                gained,
+                verdict,
+            } = Cells::of(row);
+            let slice = escape(&slice) + if row.required { "" } else { " †" };
+            let verdict =
+                if row.verdict == Verdict::Regression { format!("**{verdict}**") } else { verdict };
+            cells([
+                escape(&metric),
+                slice,
+                records,
+                baseline,
+                subject,
+                change,
+                interval,
+                margin,
+                lost,
+                gained,
+                verdict,
+            ])
+        };
+        let heading = "| metric | slice | records | baseline | subject | change | 95% interval | margin | lost | gained | verdict |\n\
+                       |---|---|--:|--:|--:|--:|--:|--:|--:|--:|---|";
+        let optional = metrics.iter().flatten().any(|row| !row.required);
+        [heading.to_owned() + &metrics.iter().flatten().map(line).collect::<String>()]
+            .into_iter()
+            .chain(optional.then(|| format!("† These slices {OPTIONAL_SLICES}.")))
+            .chain(
+                (left_out > 0)
+                    .then(|| format!("The full report has {}.", counted(left_out, "more row"))),
+            )
+            .collect()
+    }
+
+    fn worst_records(&self) -> Option<String> {
+        let mut changes = self.changes();
+        changes.retain(|change| change.kind != Kind::Gained);
+        let (total, shown) = (changes.len(), &changes[..changes.len().min(RECORDS)]);
+        let texts = |Change { record, .. }: &Change<'_>| {
+            let texts = [
+                &record.prompt,
+                &record.expected,
+                &record.outputs.baseline,
+                &record.outputs.subject,
+            ];
+            texts.map(|text| text.as_deref().map(|text| escape(&shortened(text, TEXT_LENGTH))))
+        };
+        // A column that the evidence has nothing for is left out.
+        let columns: Vec<usize> =
+            (0..4).filter(|at| shown.iter().any(|it| texts(it)[*at].is_some())).collect();
+        let line = |change: &Change<'_>| {
+            let [id, scores] =
+                [change.record.id, &change.scores()].map(|it| escape(&shortened(it, TEXT_LENGTH)));
+            let texts = texts(change);
+            cells(
+                [id, scores]
+                    .into_iter()
+                    .chain(columns.iter().map(|at| texts[*at].clone().unwrap_or_default())),
+            )
+        };
+        let names = columns.iter().map(|at| ["prompt", "expected", "baseline", "subject"][*at]);
+        (total > 0).then(|| {
+            format!(
+                "<details><summary>The worst {} of {} lost or missing</summary>\n{}\n|{}{}\n\n</details>",
+                shown.len(),
+                counted(total, "record"),
+                cells(["id", "score"].into_iter().chain(names).map(str::to_owned)),
+                "---|".repeat(2 + columns.len()),
+                shown.iter().map(line).collect::<String>()
+            )
+        })
+    }
+}
+
+fn cells(cells: impl IntoIterator<Item = String>) -> String {
+    format!("\n| {} |", cells.into_iter().collect::<Vec<_>>().join(" | "))
+}
+
+/// A sentence whose plain names in backticks are code, and all else text.
+fn prose(sentence: &str) -> String {
+    let is_plain = |name: &str| {
+        !name.is_empty()
+            && name.chars().all(|letter| letter.is_alphanumeric() || " _-=.,".contains(letter))
+    };
+    let parts: Vec<&str> = sentence.split('`').collect();
+    let part = |(at, part): (usize, &&str)| match at % 2 == 1 {
+        true if is_plain(part) && at + 1 < parts.len() => format!("`{part}`"),
+        true => format!("“{}”", escape(part)),
+        false => escape(part),
+    };
+    parts.iter().enumerate().map(part).collect()
 }
 
 /// Text for the middle of a line. Forges turn addresses, mentions, references and emoji codes into
@@ -38,15 +161,20 @@ fn escape(text: &str) -> String {
     let text = printable(text);
     let mut letters = text.chars().peekable();
     while let Some(letter) = letters.next() {
-        if "\\`*_[]<>|~&$!".contains(letter) {
-            escaped.push('\\');
-        }
         let ends_www = letter == '.'
             && escaped
                 .get(escaped.len().saturating_sub(3)..)
                 .is_some_and(|it| it.eq_ignore_ascii_case("www"));
         escaped.push_str(if ends_www { JOINER } else { "" });
-        escaped.push(letter);
+        match letter {
+            '<' => escaped.push_str("&lt;"),
+            '>' => escaped.push_str("&gt;"),
+            '&' => escaped.push_str("&amp;"),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '|' | '~' | '$' | '!' => {
+                escaped.extend(['\\', letter])
+            }
+            _ => escaped.push(letter),
+        }
         if "@#:".contains(letter) && letters.peek().is_some_and(|next| *next != ' ') {
             escaped.push_str(JOINER);
         }

@@ -1,65 +1,67 @@
 //! The report as terminal text. Its colours are ANSI codes, for the caller to keep or strip.
 
 use anstyle::{AnsiColor, Style};
-use pairproof_canon::text::printable;
+use pairproof_canon::text::{counted, printable, shortened};
 use pairproof_evidence::Side;
-use pairproof_evidence::assessment::Verdict;
+use pairproof_evidence::assessment::{AssessedRow, Verdict};
+use unicode_width::UnicodeWidthStr;
 
-use crate::Report;
-use crate::wording::{COLUMNS, FIGURES, cells};
+use crate::changes::{Change, Kind};
+use crate::wording::{OPTIONAL_SLICES, tally};
+use crate::{Report, axis::Axis, figures::Cells};
 
 const DIM: Style = Style::new().dimmed();
+const BOLD: Style = Style::new().bold();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
-impl Report {
-    /// The verdict, its rows and its caveats. `explain` adds the settings and the bindings.
+/// What fits one screen beside the rest.
+const ROWS: usize = 8;
+const PLOT_WIDTH: usize = 17;
+
+impl Report<'_> {
+    /// The verdict, its rows, the worst records and the next step. `explain` adds every row, the
+    /// settings and the bindings.
     pub fn terminal(&self, explain: bool) -> String {
         let (verdict, style) = (self.assessment.verdict, colour(self.assessment.verdict));
         let word = verdict.to_string().to_uppercase();
+        let (metrics, left_out) = self.rows_by_metric(if explain { usize::MAX } else { ROWS });
         let mut lines =
             vec![format!("{style}{word}{style:#}  {}", printable(&self.headline())), String::new()];
-        lines.extend(
-            Side::BOTH
-                .map(|side| format!("  {DIM}{side:8}{DIM:#}  {}", printable(&self.models[side]))),
-        );
+        lines.extend(Side::BOTH.map(|side| fact(side.name(), &shortened(&self.models[side], 200))));
         lines.push(String::new());
-        lines.extend(self.table());
-        for caveat in &self.caveats {
-            lines.extend([
-                String::new(),
-                format!("{WARNING}warning:{WARNING:#} {}", printable(caveat)),
-            ]);
+        lines.extend(table(&metrics));
+        if left_out > 0 {
+            lines.push(format!(
+                "  {DIM}and {}, which --explain shows{DIM:#}",
+                counted(left_out, "more row")
+            ));
         }
+        if metrics.iter().flatten().any(|row| !row.required) {
+            lines.push(format!("  {DIM}* These slices {OPTIONAL_SLICES}.{DIM:#}"));
+        }
+        lines.push(String::new());
+
+        let shown = if metrics.iter().flatten().count() > 3 { 1 } else { 3 };
+        let changes = self.changes().into_iter().filter(|change| change.kind != Kind::Gained);
+        for (at, change) in changes.take(shown).enumerate() {
+            lines.push(fact(if at == 0 { "worst" } else { "" }, &example(&change)));
+        }
+        lines.extend(self.notes().iter().map(|note| fact("note", note)));
+        let warning =
+            |caveat: &String| format!("  {WARNING}warning{WARNING:#}    {}", printable(caveat));
+        lines.extend(self.caveats.iter().map(warning));
+        lines.push(fact("next", &self.next_step()));
         if explain {
             lines.extend(self.explanation());
         }
         lines.join("\n") + "\n"
     }
 
-    fn table(&self) -> Vec<String> {
-        let rows = self.assessment.rows.iter();
-        let rows =
-            rows.map(|row| (cells(row).map(|it| printable(&it).into_owned()), Some(row.verdict)));
-        let rows: Vec<_> = [(COLUMNS.map(str::to_owned), None)].into_iter().chain(rows).collect();
-        let width =
-            |column: usize| rows.iter().map(|row| row.0[column].chars().count()).max().unwrap_or(0);
-        let line = |([cells @ .., last], verdict): &([String; 9], Option<Verdict>)| {
-            let pad = |(column, cell): (usize, &String)| match FIGURES.contains(&column) {
-                true => format!("  {cell:>0$}", width(column)),
-                false => format!("  {cell:0$}", width(column)),
-            };
-            let cells: String = cells.iter().enumerate().map(pad).collect();
-            match verdict.map(colour) {
-                Some(style) => format!("{cells}  {style}{last}{style:#}"),
-                None => format!("{DIM}{cells}  {last}{DIM:#}"),
-            }
-        };
-        rows.iter().map(line).collect()
-    }
-
     fn explanation(&self) -> Vec<String> {
-        let mut facts =
-            vec![("signer".to_owned(), self.signer.clone().unwrap_or("none".to_owned()))];
+        let mut facts = vec![
+            ("signed decision".to_owned(), self.assessment.signed_decision.clone()),
+            ("signer".to_owned(), self.signer.clone().unwrap_or("none".to_owned())),
+        ];
         facts.extend(self.bindings.iter().cloned());
         for crate::Setting { name, values } in &self.settings {
             match values.baseline == values.subject {
@@ -69,7 +71,7 @@ impl Report {
                 ),
             }
         }
-        let width = facts.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
+        let width = facts.iter().map(|(name, _)| name.chars().count().min(40)).max().unwrap_or(0);
         let fact = |(name, value): &(String, String)| {
             format!("  {DIM}{:width$}{DIM:#}  {}", printable(name), printable(value))
         };
@@ -78,10 +80,91 @@ impl Report {
         blank()
             .chain(facts.iter().map(fact))
             .chain(blank())
-            .chain([self.standing()])
+            .chain([self.standing().to_owned()])
             .chain(notes)
             .collect()
     }
+}
+
+fn fact(name: &str, value: &str) -> String {
+    format!("  {DIM}{name:9}{DIM:#}  {}", printable(value))
+}
+
+/// For each metric a line of its means, and beneath it a line for each slice.
+fn table(metrics: &[Vec<&AssessedRow>]) -> Vec<String> {
+    let texts = |row: &&AssessedRow| {
+        let Cells { slice, records, change, interval, .. } = Cells::of(row);
+        let star = if row.required { "" } else { "*" };
+        [format!("{}{star}", printable(&shortened(&slice, 24))), records, change, interval]
+    };
+    let heading = ["", "records", "change", "95% interval"].map(str::to_owned);
+    let all: Vec<_> = metrics.iter().flatten().map(texts).chain([heading.clone()]).collect();
+    let widths: [usize; 4] =
+        std::array::from_fn(|at| all.iter().map(|it| it[at].width()).max().unwrap_or(0));
+    let aligned = |texts: [String; 4]| {
+        let [slice, records, change, interval] = texts;
+        let gap = " ".repeat(widths[0] - slice.width());
+        format!(
+            "  {slice}{gap}  {records:>0$}  {change:>1$}  {interval:>2$}  ",
+            widths[1], widths[2], widths[3]
+        )
+    };
+    let mut lines = Vec::new();
+    for rows in metrics {
+        let (axis, Cells { metric, baseline, subject, margin, .. }) =
+            (Axis::new(rows), Cells::of(rows[0]));
+        lines.push(format!(
+            "  {BOLD}{}{BOLD:#}  {baseline} → {subject}, margin {margin} (┆); {}",
+            printable(&metric),
+            tally(rows[0])
+        ));
+        if lines.len() == 1 {
+            let ends = format!("← worse{:>1$}", "better →", PLOT_WIDTH - "← worse".width());
+            lines.push(format!("{DIM}{}{ends}{DIM:#}", aligned(heading.clone())));
+        }
+        for row in rows {
+            let is_moot = !row.required && row.verdict == Verdict::Inconclusive;
+            let style = if is_moot { DIM } else { colour(row.verdict) };
+            lines.push(format!(
+                "{}{style}{}  {}{style:#}",
+                aligned(texts(row)),
+                plot(&axis, row),
+                row.verdict
+            ));
+        }
+    }
+    lines
+}
+
+/// A row's interval against its margin. No rounding puts a mark on the wrong side of that.
+fn plot(axis: &Axis, row: &AssessedRow) -> String {
+    let cell = |loss: f64| (axis.place(loss) * (PLOT_WIDTH - 1) as f64).round() as usize;
+    let margin = cell(row.margin).clamp(1, PLOT_WIDTH - 2);
+    let beside = |loss: f64| match row.is_past_margin(loss) {
+        true => cell(loss).min(margin - 1),
+        false => cell(loss).max(margin + 1),
+    };
+    let mut cells = [' '; PLOT_WIDTH];
+    cells[cell(0.0)] = '·';
+    if let Some(((least, most), loss)) = row.loss_range().zip(row.loss()) {
+        (beside(most)..=beside(least)).for_each(|at| cells[at] = '━');
+        cells[beside(loss)] = '●';
+    }
+    cells[margin] = if cells[margin] == '━' { '┿' } else { '┆' };
+    cells.iter().collect()
+}
+
+fn example(change: &Change<'_>) -> String {
+    let (record, short) =
+        (change.record, |text: &str, length| format!("\"{}\"", shortened(text, length)));
+    let detail = match (&record.outputs.baseline, &record.outputs.subject, &record.expected) {
+        (Some(old), Some(new), _) if old != new => {
+            format!(", was {}, now {}", short(old, 22), short(new, 22))
+        }
+        (None, None, Some(expected)) => format!(", expected {}", short(expected, 32)),
+        _ => String::new(),
+    };
+    format!("id {}: {}{detail}", shortened(record.id, 32), shortened(&change.scores(), 60))
 }
 
 fn colour(verdict: Verdict) -> Style {

@@ -1,182 +1,224 @@
-//! The words and figures that every format shares. Nothing here is escaped yet.
+//! The sentences that every format shares. Names are in backticks, and nothing is escaped yet.
 
-use pairproof_canon::text::counted;
-use pairproof_evidence::assessment::{AssessedRow, Verdict};
+use pairproof_canon::text::{counted, grouped, shortened};
+use pairproof_evidence::assessment::{AssessedRow, Reason, Verdict};
 
 use crate::Report;
+use crate::figures::{NAME_LENGTH, Scale, figure};
 
-pub(crate) const COLUMNS: [&str; 9] = [
-    "metric",
-    "slice",
-    "records",
-    "baseline",
-    "subject",
-    "change",
-    "95% interval",
-    "margin",
-    "verdict",
-];
-
-/// The columns that hold figures.
-pub(crate) const FIGURES: std::ops::Range<usize> = 2..8;
-
-impl Report {
+impl Report<'_> {
     /// The verdict in a sentence.
     pub(crate) fn headline(&self) -> String {
-        let rows = &self.assessment.rows;
-        let verdict = self.assessment.verdict;
-        let Some(row) = rows.iter().find(|row| row.verdict == verdict) else {
-            return "The rows do not support the stated decision.".to_owned();
-        };
-        match verdict {
-            Verdict::Pass if rows.len() > 1 => {
-                format!("The subject is within the margin in all {} rows.", rows.len())
+        let required = self.assessment.rows.iter().filter(|row| row.required).count();
+        match self.assessment.deciding_row() {
+            None => "The rows do not support the signed decision.".to_owned(),
+            Some(row) if row.verdict == Verdict::Pass && required > 1 => {
+                format!("The subject is within the margin in all {required} rows of the policy.")
             }
-            _ => explain(row),
+            Some(row) => self.explain(row),
         }
     }
 
+    /// One row's verdict in a sentence.
+    pub(crate) fn explain(&self, row: &AssessedRow) -> String {
+        let scale = Scale::of(row);
+        let (loss, worst) = (row.loss().unwrap_or(0.0), row.loss_range().map_or(0.0, |it| it.1));
+        let (margin, sample) = (scale.amount(row.margin), sample(row));
+        let limits = self.study.metrics.iter().find(|metric| metric.name == row.metric);
+        let breaks = |side: &str, mean: Option<f64>, how: &str, limit: Option<f64>| {
+            let [mean, limit] = [mean, limit].map(|it| scale.mean(it.unwrap_or(f64::NAN)));
+            format!("the {side}'s mean of {mean} is {how} of {limit}")
+        };
+        let minimum = limits.and_then(|metric| metric.minimum.subject);
+        let finding = match row.reasons.first() {
+            None if worst < 0.0 => {
+                format!("the subject is better, by at least {}", scale.amount(worst))
+            }
+            None if worst == 0.0 => format!("the subject is no worse in {sample}"),
+            None => format!(
+                "the subject is within the margin of {margin}: it is at most {} worse",
+                scale.amount(worst)
+            ),
+            Some(Reason::ShownWorse | Reason::NotShownWorse | Reason::NotRuledOut)
+                if row.margin < 0.0 =>
+            {
+                format!(
+                    "the policy asks for a gain of {margin}, and the change is {}",
+                    scale.change(loss)
+                )
+            }
+            Some(Reason::ShownWorse) => format!(
+                "the subject is {} worse, past the margin of {margin} and beyond chance ({})",
+                scale.amount(loss),
+                probability(row.p_worse.unwrap_or(1.0))
+            ),
+            Some(Reason::SubjectTooLow) => {
+                breaks("subject", row.subject_mean, "under the minimum", minimum)
+            }
+            Some(Reason::BaselineTooLow) => {
+                breaks("baseline", row.baseline_mean, "under the minimum", minimum)
+            }
+            Some(Reason::SubjectTooHigh) => breaks(
+                "subject",
+                row.subject_mean,
+                "over the maximum",
+                limits.and_then(|it| it.maximum),
+            ),
+            Some(Reason::MissingPairs) => format!(
+                "results are missing for {} of {}, and a pass needs them all",
+                grouped(row.missing),
+                counted(row.count, "record")
+            ),
+            Some(Reason::NoEstimate) if row.count == 0 => "there are no records".to_owned(),
+            Some(Reason::NoEstimate) => "the scores give no interval".to_owned(),
+            Some(Reason::NotShownWorse) => format!(
+                "the subject is {} worse, past the margin of {margin}, but in {sample} that could be chance",
+                scale.amount(loss)
+            ),
+            Some(Reason::NotRuledOut) => format!(
+                "{sample} cannot rule out a loss of {}, and the margin is {margin}",
+                scale.amount(worst)
+            ),
+            Some(Reason::TooFewToResample) => {
+                format!("{sample} cannot pass: these scores need 30 or more")
+            }
+            Some(Reason::TooFewForPolicy) => format!(
+                "the policy asks for {}, and has {}",
+                counted(limits.map_or(0, |metric| metric.minimum_count), "record"),
+                grouped(row.count)
+            ),
+            Some(Reason::TooWideForPolicy) => {
+                "the signed interval is wider than the policy allows".to_owned()
+            }
+            Some(_) => "the signed decision is not a pass".to_owned(),
+        };
+        match &*row.slice {
+            "overall" => format!("On {}, {finding}.", name(&row.metric)),
+            slice => format!("On {} for {}, {finding}.", name(&row.metric), name(slice)),
+        }
+    }
+
+    /// What to do about the verdict.
+    pub(crate) fn next_step(&self) -> String {
+        let Some(row) = self.assessment.deciding_row() else {
+            return "Check the evidence with `pairproof verify`.".to_owned();
+        };
+        match (row.verdict, &self.signer) {
+            (Verdict::Pass, Some(_)) => {
+                "Hand the evidence to a reviewer, who can verify it without the models.".to_owned()
+            }
+            (Verdict::Pass, None) => {
+                "Evaluate again with a signing key, so that a reviewer can verify it.".to_owned()
+            }
+            (Verdict::Regression, _) if row.reasons[0] == Reason::ShownWorse => {
+                "Keep the baseline, and read the lost records to find the cause.".to_owned()
+            }
+            (Verdict::Regression, _) => {
+                "Hold the change, and check the scores against the policy's limit.".to_owned()
+            }
+            (Verdict::Inconclusive, _) => self.how_to_settle(row),
+        }
+    }
+
+    fn how_to_settle(&self, row: &AssessedRow) -> String {
+        let required = self.assessment.rows.iter().filter(|row| row.required);
+        let missing = required.map(|row| row.missing).max().filter(|missing| *missing > 0);
+        let rerun =
+            missing.map(|it| format!("Rerun the {} without a result.", counted(it, "record")));
+        let more = match self.assessment.records_needed {
+            Some(needed) if needed > self.capacity => format!(
+                "It would take about {} to settle, and a pack holds {}. Decide whether the margin must be this tight.",
+                counted(needed, "record"),
+                grouped(self.capacity)
+            ),
+            Some(needed) => format!(
+                "Compare again on about {}. At these rates, that settles it 4 times in 5.",
+                counted(needed, "record")
+            ),
+            None if rerun.is_some() => String::new(),
+            None if self.assessment.rows.iter().any(|row| row.required && row.method.is_none()) => {
+                "Add records until every row of the policy has an interval.".to_owned()
+            }
+            None if row.margin < 0.0 => {
+                "At these rates, more records would not show that gain.".to_owned()
+            }
+            None => {
+                "More records would not settle it: the estimated loss lies at the margin itself."
+                    .to_owned()
+            }
+        };
+        format!("{} {more}", rerun.unwrap_or_default()).trim().to_owned()
+    }
+
+    /// What qualifies the verdict, without being a reason to doubt it.
+    pub(crate) fn notes(&self) -> Vec<String> {
+        let overall = &self.assessment.rows[..self.study.metrics.len()];
+        let recorded: Vec<_> =
+            overall.iter().filter(|row| !row.recomputed).map(|row| name(&row.metric)).collect();
+        let recorded = (!recorded.is_empty()).then(|| {
+            format!(
+                "The scores of {} are as given: Pairproof did not recompute them.",
+                recorded.join(", ")
+            )
+        });
+        let clustered = overall.iter().find(|row| row.units < row.count - row.missing).map(|row| {
+            format!(
+                "The records form {}, and each counts as one unit.",
+                counted(row.units, "cluster")
+            )
+        });
+        // A pass should not hide a slice that looks worse by its own interval.
+        let looks_worse = |row: &&AssessedRow| {
+            row.reasons.contains(&Reason::NotShownWorse)
+                && row.loss_range().is_some_and(|(least, _)| least > 0.0)
+        };
+        let suspect = self
+            .assessment
+            .rows
+            .iter()
+            .filter(|_| self.assessment.verdict == Verdict::Pass)
+            .find(looks_worse);
+        let suspect = suspect.map(|row| format!(
+            "{} looks worse on {}, but among {} rows that could be chance. More records of it would tell.",
+            name(&row.slice), name(&row.metric), grouped(self.assessment.rows.len())
+        ));
+        let own = self.assessment.disagreement.clone().into_iter().chain(suspect).chain(clustered);
+        own.chain(self.notes.iter().cloned()).chain(recorded).collect()
+    }
+
     /// What the report's signature is, and is not, worth.
-    pub(crate) fn standing(&self) -> String {
+    pub(crate) fn standing(&self) -> &'static str {
         match &self.signer {
             Some(_) => {
                 "This report is not a receipt. The evidence is whole and signed, but only \
-                        `pairproof verify` checks who signed it and replays the comparison."
+                 `pairproof verify` checks who signed it and replays the comparison."
             }
             None => {
                 "This report is not a receipt. The evidence is unsigned, so nobody can verify it."
             }
         }
-        .to_owned()
     }
 }
 
-/// One row's verdict in a sentence.
-pub(crate) fn explain(row: &AssessedRow) -> String {
-    let scale = Scale::of(row);
-    let records = counted(row.count, "record");
-    let scope = match &*row.slice {
-        "overall" => format!("`{}` over {records}", row.metric),
-        slice => format!("`{}` over the {records} of `{slice}`", row.metric),
-    };
-    let margin = scale.amount(row.margin);
-    let worst = if row.higher_is_better { row.lower.map(|lower| -lower) } else { row.upper };
-    let worst = worst.map(|worst| scale.relative(worst)).filter(|worst| *worst > row.margin);
-    let change =
-        row.subject_mean.zip(row.baseline_mean).map(|(new, old)| scale.relative(new - old));
-    let observed = change.map(|change| if row.higher_is_better { -change } else { change });
-    match (row.verdict, worst) {
-        (Verdict::Pass, _) => format!("The subject is within the margin of {margin} on {scope}."),
-        (Verdict::Regression, Some(worst)) if observed.is_some_and(|loss| loss <= row.margin) => {
-            format!(
-                "The change on {scope} is within the margin of {margin}, but the records are too few to \
-             rule out a loss of {}.",
-                scale.amount(worst)
-            )
-        }
-        (Verdict::Regression, Some(worst)) => format!(
-            "The subject may be up to {} worse on {scope}, and the margin is {margin}.",
-            scale.amount(worst)
-        ),
-        (Verdict::Regression, None) => {
-            format!("A mean is outside the policy's limits on {scope}.")
-        }
-        _ if row.missing > 0 => {
-            format!("There is no result for {} on {scope}.", counted(row.missing, "pair"))
-        }
-        _ if row.lower.is_none() => format!("The policy asks for more records on {scope}."),
-        _ => format!("The interval is wider than the policy allows on {scope}."),
-    }
+pub(crate) const OPTIONAL_SLICES: &str = "need not pass, but a regression in one counts";
+
+/// How many records went each way.
+pub(crate) fn tally(row: &AssessedRow) -> String {
+    let unchanged = row.count - row.missing - row.lost - row.gained;
+    let [lost, gained, unchanged] = [row.lost, row.gained, unchanged].map(grouped);
+    let missing =
+        if row.missing > 0 { format!(", {} missing", grouped(row.missing)) } else { String::new() };
+    format!("{lost} lost, {gained} gained, {unchanged} unchanged{missing}")
 }
 
-/// A row's cells, in the order of [`COLUMNS`].
-pub(crate) fn cells(row: &AssessedRow) -> [String; 9] {
-    let scale = Scale::of(row);
-    let or_dash = |text: Option<String>| text.unwrap_or_else(|| "–".to_owned());
-    let signed = |change: f64| scale.signed(scale.relative(change));
-    [
-        row.metric.clone(),
-        row.slice.clone(),
-        row.count.to_string(),
-        or_dash(row.baseline_mean.map(|mean| scale.mean(mean))),
-        or_dash(row.subject_mean.map(|mean| scale.mean(mean))),
-        or_dash(row.subject_mean.zip(row.baseline_mean).map(|(new, old)| signed(new - old))),
-        or_dash(
-            row.lower
-                .zip(row.upper)
-                .map(|(low, high)| format!("{} to {}", signed(low), signed(high))),
-        ),
-        scale.signed(if row.higher_is_better { -row.margin } else { row.margin }),
-        row.verdict.to_string(),
-    ]
+fn sample(row: &AssessedRow) -> String {
+    counted(row.units, if row.units < row.count - row.missing { "cluster" } else { "record" })
 }
 
-/// How a row's changes read best.
-enum Scale<'a> {
-    /// Accuracy and the like: per cent, and changes in points.
-    Points,
-    /// Changes in per cent of the baseline's mean, which this holds.
-    Relative(f64),
-    /// Anything else, in its own unit.
-    Plain(&'a str),
+fn probability(p: f64) -> String {
+    if p < 0.001 { "p < 0.001".to_owned() } else { format!("p = {}", figure(p, 2)) }
 }
 
-impl<'a> Scale<'a> {
-    fn of(row: &'a AssessedRow) -> Self {
-        let is_share = |mean: Option<f64>| mean.is_none_or(|mean| (0.0..=1.0).contains(&mean));
-        if row.relative_margin {
-            Self::Relative(row.baseline_mean.unwrap_or(1.0))
-        } else if row.unit == "score" && is_share(row.baseline_mean) && is_share(row.subject_mean) {
-            Self::Points
-        } else {
-            Self::Plain(&row.unit)
-        }
-    }
-
-    /// A change in score units, in the units of the margin.
-    fn relative(&self, change: f64) -> f64 {
-        if let Self::Relative(baseline) = self { change / baseline } else { change }
-    }
-
-    fn mean(&self, mean: f64) -> String {
-        if let Self::Points = self { format!("{:.1}%", mean * 100.0) } else { figure(mean, 4) }
-    }
-
-    fn amount(&self, change: f64) -> String {
-        match self {
-            Self::Points if change == 0.01 => "1 point".to_owned(),
-            Self::Points => format!("{} points", figure(change * 100.0, 3)),
-            Self::Relative(_) => format!("{}%", figure(change * 100.0, 3)),
-            Self::Plain(unit) => format!("{} {unit}", figure(change, 3)),
-        }
-    }
-
-    fn signed(&self, change: f64) -> String {
-        let sign = if change > 0.0 { "+" } else { "" };
-        match self {
-            Self::Points => format!("{sign}{} pt", figure(change * 100.0, 3)),
-            Self::Relative(_) => format!("{sign}{}%", figure(change * 100.0, 3)),
-            Self::Plain(_) => format!("{sign}{}", figure(change, 3)),
-        }
-    }
-}
-
-/// A number to so many significant digits, without trailing zeros.
-fn figure(value: f64, digits: usize) -> String {
-    let rounded: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
-    match rounded.abs() {
-        0.0 => "0".to_owned(),
-        1e-4..1e7 => rounded.to_string(),
-        _ => format!("{rounded:e}"),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn figures_keep_their_significant_digits() {
-        let shown = [2.0000000000000018, -0.012345, 123456.0, -0.0, 1.5e300, 3e-9]
-            .map(|it| super::figure(it, 3));
-        assert_eq!(shown, ["2", "-0.0123", "123000", "0", "1.5e300", "3e-9"]);
-    }
+fn name(text: &str) -> String {
+    format!("`{}`", shortened(text, NAME_LENGTH).replace('`', "'"))
 }

@@ -47,7 +47,7 @@ impl ModelRef {
         ensure!(
             path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf")),
             "{text}: not a model";
-            hint: "a model is a folder, a .gguf file or `hf://owner/name`; for results, see `pairproof evaluate`"
+            hint: "a model is a folder, a .gguf file or `hf://owner/name`"
         );
         Ok(Self::Gguf(path.into()))
     }

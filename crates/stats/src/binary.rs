@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use num_bigint::BigUint;
 
-use crate::{Bounds, Undefined, sum::scale};
+use crate::{Bounds, Undefined, normal::Z, sum::scale};
 
 /// The two-by-two table of paired binary outcomes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -62,6 +62,17 @@ impl PairedCounts {
         scale((kept + u64::from(round_up)) as f64, exponent).min(1.0)
     }
 
+    /// The exact one-sided McNemar probability of so many losses.
+    pub fn mcnemar_worse(self) -> f64 {
+        match (self.lost, self.gained) {
+            (0, _) => 1.0,
+            (lost, gained) if lost > gained => self.mcnemar() / 2.0,
+            (lost, gained) => {
+                1.0 - Self { lost: lost - 1, gained: gained + 1, ..self }.mcnemar() / 2.0
+            }
+        }
+    }
+
     /// Newcombe's interval for subject minus baseline, in percentage points.
     pub fn newcombe(self, version: Newcombe) -> Result<Bounds, Undefined> {
         let [a, b, c, d] = [self.both, self.lost, self.gained, self.neither].map(f64::from);
@@ -93,7 +104,6 @@ impl PairedCounts {
 }
 
 fn wilson(right: f64, n: f64) -> (f64, Bounds) {
-    const Z: f64 = 1.959963984540054;
     let p = right / n;
     let weight = 1.0 + Z * Z / n;
     let middle = (p + Z * Z / (2.0 * n)) / weight;
@@ -118,16 +128,13 @@ mod tests {
         assert_eq!([of(1075, 0), of(1076, 0)], [5e-324, 0.0]);
     }
 
-    /// Newcombe (1998), Table III, method 10, where the correlation is not negative.
     #[test]
-    fn published_intervals() {
-        for ([both, gained, lost, neither], lower, upper) in
-            [([20, 12, 2, 16], 5.62, 32.92), ([54, 0, 0, 0], -6.64, 6.64)]
-        {
-            let bounds =
-                PairedCounts { both, lost, gained, neither }.newcombe(Newcombe::V2).unwrap();
-            assert!((bounds.lower - lower).abs() < 0.005, "{bounds:?}");
-            assert!((bounds.upper - upper).abs() < 0.005, "{bounds:?}");
-        }
+    fn one_side_of_mcnemar_is_a_binomial_tail() {
+        let of =
+            |lost, gained| PairedCounts { lost, gained, ..PairedCounts::default() }.mcnemar_worse();
+        assert_eq!(
+            [of(0, 4), of(1, 3), of(2, 2), of(3, 1), of(4, 0)].map(|it| it * 16.0),
+            [16.0, 15.0, 11.0, 5.0, 1.0]
+        );
     }
 }

@@ -1,4 +1,5 @@
-//! The arithmetic of paired comparisons, bit for bit as the wire formats fix it.
+//! The arithmetic of paired comparisons: what the wire formats fix, bit for bit, and the calibrated
+//! intervals and tests that an assessment rests on.
 //!
 //! Everything is binary64, evaluated as written and never fused. Results do not depend on the number
 //! of threads. Only [`PairedCounts::newcombe`] depends on the platform, through the C library's `pow`.
@@ -6,7 +7,13 @@
 mod binary;
 mod bootstrap;
 mod draws;
+mod normal;
+mod power;
+mod reweight;
+mod sample;
 mod sum;
+mod tango;
+mod worse;
 
 pub use binary::{Newcombe, PairedCounts};
 pub use bootstrap::{
@@ -14,7 +21,10 @@ pub use bootstrap::{
     ratio_interval,
 };
 pub use draws::{sha256_draws, shake256_draws};
+pub use sample::{FEWEST_TO_RESAMPLE, Loss, Observation, Sample};
 pub use sum::{mean, sum};
+pub use tango::{CORRECTION, tango};
+pub use worse::{LEVEL, holm};
 
 /// A 95% interval.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -6,17 +6,17 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use pairproof_engine::{CompareOptions, Compared, DEFAULT_DRAW_BUDGET, EmbeddedProvider, Json};
-use pairproof_engine::{Sides, Verdict, unescape};
+use pairproof_engine::{Direction, Sides, Verdict, unescape};
 
-use super::{flags::ContainerFlags, or_variable};
+use super::{flags::ContainerFlags, or_variable, report::ReportFlags};
 use crate::console::{self, word};
 use crate::progress::Progress;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The model as it was: a folder, a .gguf file or hf://owner/name[@revision]
+    /// The model as it was: a folder, a .gguf file or hf://owner/name[@revision]; or its scores, as a CSV file of id,score
     baseline: OsString,
-    /// The changed model
+    /// The changed model, or its scores
     subject: OsString,
     /// Where the evidence and the report go [default: pairproof-out, pairproof-out-2, …]
     #[arg(long, value_name = "DIR")]
@@ -28,7 +28,7 @@ pub(crate) struct Args {
     #[arg(long)]
     json: bool,
 
-    /// The records, as JSON Lines [default: 200 built-in examples]
+    /// The records, as JSON Lines or CSV [default: 200 built-in examples]
     #[arg(long, value_name = "FILE", help_heading = "Data")]
     data: Option<PathBuf>,
     /// The column of the prompt [default: prompt, question or input]
@@ -56,12 +56,21 @@ pub(crate) struct Args {
     #[arg(long, help_heading = "Data")]
     chat: bool,
 
-    /// nll, exact_match, normalized_match, token_f1, numeric_tolerance or json_exact [default: nll]
+    /// nll, exact_match, normalized_match, token_f1, numeric_tolerance or json_exact [default: nll]; for files of scores, their column
     #[arg(long, value_name = "NAME", help_heading = "Scoring")]
     metric: Option<String>,
     /// How much worse the subject may be, in accuracy points or per cent of NLL [default: 2]
     #[arg(long, value_name = "POINTS", help_heading = "Scoring", allow_negative_numbers = true)]
     margin: Option<f64>,
+    /// For files of scores: which way is better. Outside 0 to 1, --margin is then in their own unit
+    #[arg(long, value_parser = ["higher", "lower"], help_heading = "Scoring")]
+    direction: Option<String>,
+    /// Also judge the records of each value of this column; may be repeated
+    #[arg(long, value_name = "COLUMN", help_heading = "Scoring")]
+    slice_by: Vec<String>,
+    /// Count records that share a value of this column as one unit
+    #[arg(long, value_name = "COLUMN", help_heading = "Scoring")]
+    cluster_by: Option<String>,
     /// A policy file with several metrics, slices or limits, in place of --metric and --margin
     #[arg(long, value_name = "FILE", help_heading = "Scoring")]
     policy: Option<PathBuf>,
@@ -93,6 +102,8 @@ pub(crate) struct Args {
     /// How long a worker may stay silent [default: 3600]
     #[arg(long, value_name = "SECONDS", help_heading = "Workers")]
     timeout: Option<NonZeroU64>,
+    #[command(flatten, next_help_heading = "Report")]
+    report: ReportFlags,
     #[command(flatten)]
     containers: ContainerFlags,
 }
@@ -132,6 +143,13 @@ impl Args {
         options.layout.limit = self.limit.map(NonZeroUsize::get);
         options.chat = self.chat;
         (options.metric, options.margin, options.policy) = (self.metric, self.margin, self.policy);
+        options.direction = self
+            .direction
+            .map(|way| if way == "lower" { Direction::Lower } else { Direction::Higher });
+        (options.slice_by, options.cluster_by) = (self.slice_by, self.cluster_by);
+        let ReportFlags { markdown, junit, changed, explain } = self.report;
+        (options.markdown, options.junit, options.changed, options.explain) =
+            (markdown, junit, changed, explain);
         options.stop = self.stop.iter().map(|stop| unescape(stop)).collect();
         options.max_tokens = self.max_tokens;
         options.max_bootstrap_draws = self.max_bootstrap_draws;
@@ -168,5 +186,5 @@ fn summary(compared: &Compared) -> String {
         ("evidence", word(&compared.evidence)),
         ("to verify", next),
     ];
-    format!("{}\n{}", compared.terminal, console::facts(&facts))
+    format!("{}{}", compared.terminal, console::facts(&facts))
 }

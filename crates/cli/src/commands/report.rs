@@ -13,24 +13,35 @@ pub(crate) struct Args {
     /// Write a self-contained web page to a new file
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Write Markdown to a new file
-    #[arg(long, value_name = "FILE")]
-    markdown: Option<PathBuf>,
-    /// Write JUnit XML to a new file
-    #[arg(long, value_name = "FILE")]
-    junit: Option<PathBuf>,
-    /// Show the settings, digests and signer too
-    #[arg(long)]
-    explain: bool,
+    #[command(flatten)]
+    report: ReportFlags,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
 }
 
+/// What `compare` takes too.
+#[derive(Debug, clap::Args)]
+pub(super) struct ReportFlags {
+    /// Write Markdown for a pull-request comment to a new file
+    #[arg(long, value_name = "FILE")]
+    pub(super) markdown: Option<PathBuf>,
+    /// Write JUnit XML to a new file
+    #[arg(long, value_name = "FILE")]
+    pub(super) junit: Option<PathBuf>,
+    /// Write every changed record to a new CSV file
+    #[arg(long, value_name = "FILE")]
+    pub(super) changed: Option<PathBuf>,
+    /// Show every row, the settings, the digests and the signer
+    #[arg(long)]
+    pub(super) explain: bool,
+}
+
 pub(crate) fn run(args: Args) -> u8 {
     let mut options = ReportOptions::new(args.evidence);
-    (options.html, options.markdown, options.junit) = (args.html, args.markdown, args.junit);
-    options.explain = args.explain;
+    let ReportFlags { markdown, junit, changed, explain } = args.report;
+    (options.html, options.markdown, options.junit) = (args.html, markdown, junit);
+    (options.changed, options.explain) = (changed, explain);
     match pairproof_engine::report(&options) {
         Ok(reported) => {
             reported

@@ -86,6 +86,9 @@ pub(crate) fn run(args: Args) -> u8 {
     match outcome {
         Ok(verification) => {
             verification.warnings.iter().for_each(|warning| console::warning(warning));
+            let disagreement =
+                verification.assessment.as_ref().and_then(|it| it.disagreement.as_ref());
+            disagreement.into_iter().for_each(|sentence| console::warning(sentence));
             verification.rejection.iter().for_each(console::error);
             console::finish(
                 as_json,

@@ -48,13 +48,9 @@ fn the_margin_decides_the_exit_code_and_rows_are_in_score_units() {
         [&result["verdict"], &row["task"], &row["metric"], &row["slice"]],
         ["regression", "data", "nll", "overall"]
     );
-    for (key, expected) in [
-        ("count", 3.0),
-        ("baseline_mean", 0.5),
-        ("subject_mean", 0.505),
-        ("lower", 0.005),
-        ("upper", 0.005),
-    ] {
+    for (key, expected) in
+        [("count", 30.0), ("baseline_mean", 0.5), ("subject_mean", 0.505), ("upper", 0.005)]
+    {
         assert!((row[key].as_f64().unwrap() - expected).abs() < 1e-12, "{key}: {row}");
     }
     assert_eq!(
@@ -93,8 +89,8 @@ fn a_policy_may_mix_metrics_and_slice_by_a_column() {
     assert_eq!(
         json!(rows.collect::<Vec<_>>()),
         json!([
-            ["loss", 3, "pass"],
-            ["right", 3, "pass"],
+            ["loss", 30, "pass"],
+            ["right", 30, "pass"],
             ["loss", 1, "inconclusive"],
             ["right", 1, "inconclusive"]
         ])
@@ -136,14 +132,27 @@ fn bad_input_is_named_before_any_work() {
         ("old new --data gone.jsonl", "gone.jsonl: no such file"),
         (
             "old new --data twice.jsonl",
-            "twice.jsonl: line 4: duplicate id `a`, first used on line 1",
+            "twice.jsonl: line 31: duplicate id `a`, first used on line 1",
         ),
         ("old new --data data.jsonl --input-field text", "data.jsonl: there is no column `text`"),
         (
             "old new --data data.jsonl --metric numeric_tolerance",
             "line 1: the expected value is not a number",
         ),
-        ("old new --data data.jsonl --shots 3", "no record is left after 3 shots"),
+        ("old new --data data.jsonl --shots 30", "no record is left after 30 shots"),
+        (
+            "old new --data data.jsonl --slice-by kind",
+            "data.jsonl: no record has a value in a column `kind`",
+        ),
+        (
+            "old new --slice-by id",
+            "the column `id` has 200 values, and `--slice-by` takes at most 100",
+        ),
+        ("old new --slice-by topic --runtime-image x", "a container run cannot bind `--slice-by`"),
+        ("old new --direction lower", "`--direction` is for tables of scores"),
+        ("old data.jsonl", "subject: data.jsonl is a file of results, but old is not"),
+        ("old new --markdown data.jsonl", "data.jsonl: already exists"),
+        ("old new --changed pairproof-out/evidence/x.csv", "the run itself writes `evidence`"),
         ("old new --metric bleu", "there is no metric `bleu`"),
         ("old new --margin -1", "`--margin` must be from 0"),
         ("old new --margin nan", "`--margin` must be from 0"),
@@ -175,9 +184,38 @@ fn a_file_that_turns_up_during_the_run_costs_no_results() {
 
 #[test]
 fn too_few_records_for_the_margin_are_pointed_out() {
-    let output = World::with_provider(HONEST).run(&format!("{COMPARE} --metric exact_match"));
-    assert!(output.stdout.contains("within the margin of 2 points, but the records are too few"));
-    output.fails(7, "3 records are too few for `exact_match` at this margin: it may fail even if no answer changes. Use 189 or more.");
+    for (flags, warning) in [
+        (
+            "--metric exact_match",
+            "With 30 records, `exact_match` will not pass even if no score changes: that takes about 236.",
+        ),
+        (
+            "--limit 29",
+            "With 29 records, `nll` will not pass even if no score changes: that takes about 30.",
+        ),
+        ("--cluster-by expected", "With 1 cluster, `nll` will not pass"),
+        ("--metric exact_match --margin 0", "`exact_match` cannot pass at its margin unless"),
+    ] {
+        let output =
+            World::with_provider(HONEST).run(&format!("{COMPARE} {flags}")).fails(8, warning);
+        assert!(
+            output.stderr.find(warning) < output.stderr.find("the baseline"),
+            "it came too late"
+        );
+    }
+    assert!(!World::with_provider(HONEST).run(COMPARE).stderr.contains("will not pass"));
+}
+
+#[test]
+fn slices_and_clusters_are_written_to_the_metadata() {
+    let world = World::with_provider(HONEST);
+    let result = world
+        .run(&format!("{COMPARE} --slice-by expected --cluster-by topic --json"))
+        .exits(0)
+        .json();
+    assert_eq!(result["rows"][1]["slice"], "expected= yes");
+    let metadata = &world.json("out/evidence/records/baseline.json")["records"][0]["metadata"];
+    assert_eq!(*metadata, json!({"cluster": "a", "slice:expected": " yes"}));
 }
 
 #[test]

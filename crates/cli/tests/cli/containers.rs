@@ -9,7 +9,7 @@ use crate::support::{Output, World, eventually};
 
 /// Scores three records with shell built-ins, which are all that its image has.
 const SCORE: &str = r#"
-    for id in a b c; do reply outcomes "[{\"id\":\"$id\",\"logprob_sum\":$(<"$model/logprob"),\"token_count\":1}]"; done
+    for id in {a..z} {0..3}; do reply outcomes "[{\"id\":\"$id\",\"logprob_sum\":$(<"$model/logprob"),\"token_count\":1}]"; done
     echo '{"reply":"done"}'
 "#;
 
@@ -86,9 +86,9 @@ fn generation_is_scored_and_every_setting_that_is_signed_is_true() {
     world.scripted_model("new", &["?", "a", ".", "!"]);
     world.write("data.jsonl", "{\"prompt\":\"Q?\",\"expected\":\"A\"}\n".repeat(9));
     let image = world.image("");
-    for (metric, status) in [("exact_match", 7), ("normalized_match", 0)] {
+    for (metric, verdict, status) in [("exact_match", 7, 7), ("normalized_match", 8, 0)] {
         Output::of(&mut world.compare_in(&image, &format!("--metric {metric} --stop . --chat")))
-            .exits(status);
+            .exits(verdict);
         let _ = std::fs::remove_dir_all(world.path("trust"));
         world
             .run(&format!("anchors out/request.yaml --signer out/signer.pub --out trust {image}"))

@@ -94,7 +94,7 @@ fn answer(
 fn a_model_is_downloaded_once_pinned_and_hashed_through_its_links() {
     let hub = Hub::start(false);
     let output =
-        hub.compare("team/model", "0").fails(0, "The two models are the same, byte for byte.");
+        hub.compare("team/model", "0").fails(8, "The two models are the same, byte for byte.");
     assert!(output.stdout.contains(&format!("hf://team/model@{COMMIT}")));
     assert_eq!(hub.downloads(), 2 * 4);
     assert!(
@@ -104,16 +104,16 @@ fn a_model_is_downloaded_once_pinned_and_hashed_through_its_links() {
     );
     assert_eq!(hub.world.read("cache/models--team--model/refs/main"), COMMIT);
 
-    hub.compare("team/model", "0").exits(0);
+    hub.compare("team/model", "0").exits(8);
     assert_eq!(hub.downloads(), 0);
-    hub.compare("team/model", "1").fails(0, "Using the cached copy");
+    hub.compare("team/model", "1").fails(8, "Using the cached copy");
     assert!(hub.requests.lock().unwrap().is_empty());
     std::fs::remove_file(
         hub.world
             .path(&format!("cache/models--team--model/snapshots/{COMMIT}/tokenizer_config.json")),
     )
     .unwrap();
-    hub.compare("team/model", "1").fails(0, "the cached copy may lack files of its commit");
+    hub.compare("team/model", "1").fails(8, "the cached copy may lack files of its commit");
     hub.compare("team/other", "1")
         .fails(2, "`HF_HUB_OFFLINE` is set: the model is not in the cache");
     hub.compare("team/other", "0").fails(2, "hf://team/other@main: the Hub answered 404");

@@ -3,6 +3,7 @@
 //! Ignored tests need something from outside, which `.ci/run` provides: see `docs/development.md`.
 #![cfg(test)]
 
+mod browser;
 mod compare;
 mod conformance;
 #[cfg(all(feature = "candle", target_os = "linux"))]
@@ -21,8 +22,10 @@ mod report;
 #[cfg(target_os = "linux")]
 mod scorers;
 mod support;
+mod tables;
 mod tamper;
 #[cfg(feature = "candle")]
 mod transformers;
+mod verdicts;
 mod verify;
 mod workers;

@@ -19,7 +19,8 @@ impl World {
     /// Compares `old` with itself, and returns one part of each of its records.
     fn results(&self, flags: &str, pointer: &str) -> Vec<Value> {
         let _ = std::fs::remove_dir_all(self.path("out"));
-        self.run(&format!("compare old old --data data.jsonl --out out {flags}")).exits(0);
+        let output = self.run(&format!("compare old old --data data.jsonl --out out {flags}"));
+        assert!(matches!(output.status, 0 | 8), "{}", output.stderr);
         let records = self.json("out/evidence/records/baseline.json")["records"].take();
         records.as_array().unwrap().iter().map(|it| it.pointer(pointer).unwrap().clone()).collect()
     }

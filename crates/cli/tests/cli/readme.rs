@@ -8,6 +8,7 @@ fn the_readme_does_what_it_shows() {
     let world = World::new();
     std::fs::create_dir(world.path("bin")).unwrap();
     std::os::unix::fs::symlink(binary(), world.path("bin/pairproof")).unwrap();
+    std::os::unix::fs::symlink(repository().join("examples"), world.path("examples")).unwrap();
     let readme =
         std::fs::read_to_string(repository().join("README.md")).unwrap().replace("\\\n", "");
     // In a `console` block, a command is followed by some of the lines that it prints.
@@ -17,7 +18,11 @@ fn the_readme_does_what_it_shows() {
     for example in examples {
         let (command, shown) = example.split_once('\n').unwrap();
         let command = command.replace("cargo run --release --", "pairproof");
-        let status = if shown.starts_with("REGRESSION") { 7 } else { 0 };
+        let status = match shown.split(' ').next() {
+            Some("REGRESSION") => 7,
+            Some("INCONCLUSIVE") => 8,
+            _ => 0,
+        };
         let output = Output::of(world.command("sh").args(["-c", &command])).exits(status);
         for line in shown.lines() {
             assert!(output.stdout.contains(line), "`{line}` is not in:\n{}", output.stdout);

@@ -26,7 +26,7 @@ fn a_worker_that_misbehaves_is_named_and_leaves_nothing() {
         ),
         (&(outcome("a", "-1") + done), "no result for record `b`"),
         (&(outcome("a", "-1").repeat(2) + done), "record `a` is unasked, repeated or invalid"),
-        (&(outcome("z", "-1") + done), "record `z` is unasked, repeated or invalid"),
+        (&(outcome("zz", "-1") + done), "record `zz` is unasked, repeated or invalid"),
         (&(outcome("a", "0.5") + done), "record `a` is unasked, repeated or invalid"),
         ("reply plan {}", "does not answer what it was asked"),
         (

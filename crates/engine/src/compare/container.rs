@@ -11,7 +11,7 @@ use pairproof_runner::Model;
 use pairproof_runner::container::{Containers, Inspection, Launch, Task};
 
 use super::folder::{DATASET, EVIDENCE, MODELS, POLICY, REQUEST, RunFolder, Written};
-use super::{CompareOptions, plan::Plan, policy::share};
+use super::{CompareOptions, DEFAULT_MARGIN, plan::Plan, policy::share};
 use crate::{Event, Json, Observer, Side, Sides, keys};
 
 const BATCH_SIZE: usize = 64;
@@ -29,13 +29,18 @@ pub(super) struct ContainerRun<'a> {
 impl<'a> ContainerRun<'a> {
     /// Refuses whatever a native pack could not bind, before anything is downloaded.
     pub(super) fn new(options: &'a CompareOptions, plan: &'a Plan) -> Result<Self> {
+        ensure!(
+            options.slice_by.is_empty() && options.cluster_by.is_none(),
+            "native records have no metadata, so a container run cannot bind `--slice-by` or `--cluster-by`";
+            hint: "run on the host, or leave them out"
+        );
         ensure!(options.threads.is_none(), "`--threads` is for the host"; hint: "a container takes `--runtime-cpus`");
         ensure!(options.allow_read.is_empty(), "`--allow-read` is for the host"; hint: "a container takes `--runtime-support`");
         ensure!(
             plan.cases.len() <= MAX_RECORDS, "a native pack holds at most {MAX_RECORDS} records";
             hint: "pass `--limit {MAX_RECORDS}`"
         );
-        let margin = options.margin.unwrap_or(2.0);
+        let margin = options.margin.unwrap_or(DEFAULT_MARGIN);
         let (metric, scorer, limit) = match &plan.policy.provisional()?.metrics[0] {
             nll if nll.kind == Kind::Nll => (Metric::Nll, None, share(100.0 + margin)),
             exact if exact.kind == Kind::ExactMatch => (Metric::ExactMatch, None, 0.0 - margin),

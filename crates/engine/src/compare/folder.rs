@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, Access, Destination, STAGING_PREFIX};
 use pairproof_canon::text::listed;
-use pairproof_canon::{Context, PublicKey, Result, bail, ensure};
-
+use pairproof_canon::{Context, PublicKey, Result, bail, ensure, json};
+use pairproof_evidence::captured::{Policy, Run};
 use pairproof_runner::ModelRef;
 
 use crate::{Side, Sides};
@@ -17,7 +17,7 @@ pub(super) const EVIDENCE: &str = "evidence";
 pub(super) const REQUEST: &str = "request.yaml";
 pub(super) const POLICY: &str = "policy.json";
 const SIGNER: &str = "signer.pub";
-pub(super) const RUNS: Sides<&str> = Sides { baseline: "baseline.json", subject: "subject.json" };
+const RUNS: Sides<&str> = Sides { baseline: "baseline.json", subject: "subject.json" };
 pub(super) const DATASET: &str = "dataset.jsonl";
 pub(super) const MODELS: &str = "models";
 /// What a run may write before its evidence.
@@ -37,6 +37,16 @@ pub(crate) fn request_text(runs: Sides<&str>, evidence: &str) -> String {
     )
 }
 
+/// The files of a request for these runs.
+pub(super) fn captured_request(runs: &Sides<Run>, policy: &Policy) -> Result<Written> {
+    Ok(vec![
+        (RUNS.baseline, json::to_line(&runs.baseline)?),
+        (RUNS.subject, json::to_line(&runs.subject)?),
+        (POLICY, json::to_pretty(policy)?),
+        (REQUEST, request_text(RUNS, EVIDENCE).into_bytes()),
+    ])
+}
+
 /// A folder that this run alone writes to. If it ends with nothing written, it leaves nothing.
 pub(super) struct RunFolder {
     path: PathBuf,
@@ -46,16 +56,17 @@ pub(super) struct RunFolder {
 
 pub(super) struct RunFiles {
     pub(super) request: PathBuf,
+    pub(super) evidence: PathBuf,
     pub(super) signer: PathBuf,
     pub(super) report: PathBuf,
 }
 
 impl RunFolder {
     /// Takes a new or empty folder, or one that an unfinished run left.
-    pub(super) fn claim(out: Option<&Path>, models: &Sides<ModelRef>) -> Result<Self> {
+    pub(super) fn claim(out: Option<&Path>, models: Option<&Sides<ModelRef>>) -> Result<Self> {
         let path = out.map_or_else(default_path, Path::to_owned);
         for side in Side::BOTH {
-            if let ModelRef::Folder(model) = &models[side] {
+            if let Some(ModelRef::Folder(model)) = models.map(|models| &models[side]) {
                 ensure!(
                     !files::is_inside(&path, model)?, "{}: this lies inside the {side}", path.display();
                     hint: "a model's digest covers its whole folder: choose an `--out` elsewhere"
@@ -88,16 +99,32 @@ impl RunFolder {
     }
 
     /// Whatever else has turned up in the folder meanwhile is left alone, and costs no results.
-    pub(super) fn write(&self, mut files: Written, signer: &PublicKey) -> Result<RunFiles> {
+    pub(super) fn write(&self, mut files: Written, signer: &PublicKey) -> Result<()> {
         files.push((SIGNER, signer.to_pem()?.into_bytes()));
         for (name, bytes) in files {
             Destination::new(&self.join(name))?.publish_file(&bytes, Access::Editable)?;
         }
-        Ok(RunFiles {
-            signer: self.join(SIGNER),
+        Ok(())
+    }
+
+    pub(super) fn files(&self) -> RunFiles {
+        RunFiles {
             request: self.join(REQUEST),
-            report: self.path.join("report.html"),
-        })
+            evidence: self.join(EVIDENCE),
+            signer: self.join(SIGNER),
+            report: self.join("report.html"),
+        }
+    }
+
+    /// Fails if a further file would take the place of one of the run's own.
+    pub(super) fn keep_apart(&self, path: &Path) -> Result<()> {
+        for name in INPUTS.into_iter().chain([EVIDENCE]) {
+            ensure!(
+                !files::is_inside(path, &self.join(name))?, "{}: the run itself writes `{name}`", path.display();
+                hint: "choose another name"
+            );
+        }
+        Ok(())
     }
 
     /// Marks the run as finished, once its evidence is published.

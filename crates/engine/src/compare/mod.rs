@@ -1,31 +1,40 @@
-//! `compare`: score two models on the same records, sign the evidence, and report it.
+//! `compare`: score two models on the same records, or take their scores, sign the evidence, and
+//! report it.
 
 mod container;
 mod folder;
+mod groups;
+mod models;
 mod plan;
 pub(crate) mod policy;
 mod runs;
+mod tables;
 mod workers;
 
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use pairproof_canon::{Context, Digest, PrivateKey, Result};
-
-use pairproof_runner::{Event, ModelRef, Observer};
+use pairproof_canon::{Context, Digest, PrivateKey, Result, bail, ensure};
+use pairproof_evidence::captured::{self, Case, Policy};
+use pairproof_runner::{ModelRef, Observer};
 
 pub(crate) use self::folder::request_text;
-use self::{container::ContainerRun, folder::RunFolder, plan::Plan, workers::Launcher};
+use self::folder::{RunFolder, Written};
+pub(crate) use self::tables::REPEATS;
+use self::{groups::Groups, models::Place, plan::Plan, policy::PolicyDraft};
 use crate::{Assessment, DEFAULT_DRAW_BUDGET, DataOptions, EvaluateOptions, Json, ReportOptions};
-use crate::{RuntimeOptions, Sides, Signing, evaluate, keys, report};
+use crate::{Direction, RuntimeOptions, Side, Sides, Signing, evaluate, keys, report};
+
+/// In accuracy points, or per cent of NLL.
+const DEFAULT_MARGIN: f64 = 2.0;
 
 /// What to compare, and how.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CompareOptions {
-    /// Each a folder, a `.gguf` file or `hf://owner/name[@revision]`.
+    /// Two models, each a folder, a `.gguf` file or `hf://owner/name[@revision]`; or two tables of scores.
     pub models: Sides<OsString>,
     /// The folder to write to. By default, the first free one of `pairproof-out`, `pairproof-out-2`, …
     pub out: Option<PathBuf>,
@@ -39,10 +48,17 @@ pub struct CompareOptions {
     pub stop: Vec<String>,
     /// The most tokens to generate. By default, 256.
     pub max_tokens: Option<NonZeroUsize>,
-    /// The metric. By default, `nll`.
+    /// The metric. By default, `nll`. For tables, the column of the scores.
     pub metric: Option<String>,
     /// How much worse the subject may be, in accuracy points or per cent of NLL. By default, 2.
+    /// For scores outside 0 to 1 it is in their own unit, and has no default.
     pub margin: Option<f64>,
+    /// For tables, which way a score is better. Scores from 0 to 1 are by default better when higher.
+    pub direction: Option<Direction>,
+    /// Columns whose every value is a slice, which need not pass but can show a regression.
+    pub slice_by: Vec<String>,
+    /// A column whose records count as one unit where they share a value.
+    pub cluster_by: Option<String>,
     /// A policy file, in place of `metric` and `margin`.
     pub policy: Option<PathBuf>,
     /// Each side's provider. By default, the embedded one.
@@ -61,6 +77,14 @@ pub struct CompareOptions {
     pub runtime: RuntimeOptions,
     /// The most resampling draws to spend.
     pub max_bootstrap_draws: u64,
+    /// A new file for the report as Markdown.
+    pub markdown: Option<PathBuf>,
+    /// A new file for the report as JUnit XML.
+    pub junit: Option<PathBuf>,
+    /// A new file for every changed record, as CSV.
+    pub changed: Option<PathBuf>,
+    /// Whether the terminal text shows every row, the settings and the bindings.
+    pub explain: bool,
 }
 
 /// A `pairproof` binary that has the provider `candle` built in.
@@ -80,6 +104,9 @@ impl CompareOptions {
             max_tokens: None,
             metric: None,
             margin: None,
+            direction: None,
+            slice_by: Vec::new(),
+            cluster_by: None,
             policy: None,
             providers: Sides::default(),
             embedded: None,
@@ -89,7 +116,23 @@ impl CompareOptions {
             signing_key: None,
             runtime: RuntimeOptions::default(),
             max_bootstrap_draws: DEFAULT_DRAW_BUDGET,
+            markdown: None,
+            junit: None,
+            changed: None,
+            explain: false,
         }
+    }
+
+    /// The captured policy that the caller wrote, if there is one.
+    fn own_policy(&self) -> Result<Option<PolicyDraft>> {
+        let Some(path) = self.policy.as_ref().filter(|_| !self.runtime.is_given()) else {
+            return Ok(None);
+        };
+        ensure!(
+            self.metric.is_none() && self.margin.is_none() && self.direction.is_none(),
+            "`--policy` replaces `--metric`, `--margin` and `--direction`; give one or the other"
+        );
+        PolicyDraft::load(path).map(Some)
     }
 }
 
@@ -120,42 +163,67 @@ impl Compared {
     pub const FORMAT: &str = "pairproof/compare-v1";
 }
 
-/// Compares two models. Whatever can fail is tried on both sides before either is scored.
+/// Compares two sides. Whatever can fail is tried on both before either is scored.
 pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Compared> {
+    let is_table = Sides::new(|side| tables::is_table(Path::new(&options.models[side])));
+    if is_table.baseline && is_table.subject {
+        let inputs = tables::request(options, observer)?;
+        return publish(options, None, None, observer, |_, _| Ok(inputs));
+    }
+    if let Some(side) = Side::BOTH.into_iter().find(|side| is_table[*side]) {
+        let other = &options.models[side.other()];
+        ensure!(
+            Path::new(other).exists() || other.to_string_lossy().starts_with("hf://"),
+            "{}: {}: no such file or folder",
+            side.other(),
+            other.display()
+        );
+        bail!(
+            "{side}: {} is a file of results, but {} is not", options.models[side].display(), other.display();
+            hint: "compare two models, or two tables of `id,score`"
+        );
+    }
     let references = Sides::try_new(|side| ModelRef::parse(&options.models[side]).within(side))?;
-    let in_containers = options.runtime.is_given();
-    let plan = Plan::new(options, in_containers, observer)?;
-    let place = match in_containers {
-        true => Place::Containers(Box::new(ContainerRun::new(options, &plan)?)),
-        false => Place::Host(Launcher::new(options, &references)?),
+    let plan = Plan::new(options, observer)?;
+    let place = Place::new(options, &plan, &references)?;
+    publish(options, Some(&references), place.images(), observer, |folder, key| {
+        place.request(&plan, &references, folder, key, observer)
+    })
+}
+
+/// Claims the folder, has `request` make the inputs with the signer's key kept from any worker,
+/// evaluates them, and reports.
+fn publish(
+    options: &CompareOptions,
+    models: Option<&Sides<ModelRef>>,
+    images: Option<Sides<Digest>>,
+    observer: &dyn Observer,
+    request: impl FnOnce(&RunFolder, &Path) -> Result<Written>,
+) -> Result<Compared> {
+    let folder = RunFolder::claim(options.out.as_deref(), models)?;
+    let files = folder.files();
+    let reports = ReportOptions {
+        html: Some(files.report.clone()),
+        markdown: options.markdown.clone(),
+        junit: options.junit.clone(),
+        changed: options.changed.clone(),
+        explain: options.explain,
+        ..ReportOptions::new(&files.evidence)
     };
-    let folder = RunFolder::claim(options.out.as_deref(), &references)?;
+    reports.destinations(|path| folder.keep_apart(path))?;
     let key_path = options.signing_key.clone().map_or_else(|| keys::default_key(observer), Ok)?;
     let signer = PrivateKey::load(&key_path)?.public();
 
-    let models = Sides::try_new(|side| references[side].resolve(observer).within(side))?;
-    if models.baseline.digest == models.subject.digest {
-        observer.event(Event::Note("The two models are the same, byte for byte."));
-    }
-    let (inputs, images) = match &place {
-        Place::Host(launcher) => (launcher.run(&models, &key_path, &plan, observer)?, None),
-        Place::Containers(run) => {
-            (run.request(&models, &folder, &key_path, observer)?, Some(run.images()))
-        }
-    };
+    let inputs = request(&folder, &key_path)?;
     observer.proceed()?;
-    let files = folder.write(inputs, &signer)?;
+    folder.write(inputs, &signer)?;
     let mut evaluation = EvaluateOptions::new(&files.request, Signing::Key(key_path));
     (evaluation.max_bootstrap_draws, evaluation.runtime) =
         (options.max_bootstrap_draws, options.runtime.clone());
     let evidence = evaluate(&evaluation, observer)?.evidence;
     folder.finish();
 
-    let reported = report(&ReportOptions {
-        html: Some(files.report.clone()),
-        ..ReportOptions::new(&evidence)
-    });
-    let reported = reported
+    let reported = report(&reports)
         .within(format_args!("{} was published, but not its report", evidence.display()))?;
     let json = (Json::new(Compared::FORMAT, true).with_fields(&reported.assessment))
         .with_path("evidence", &evidence)
@@ -173,8 +241,17 @@ pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Comp
     })
 }
 
-/// Where the models run.
-enum Place<'a> {
-    Host(Launcher<'a>),
-    Containers(Box<ContainerRun<'a>>),
+/// Says now, rather than after the run, that the policy could not be applied to these cases.
+fn check_cases(
+    policy: &Policy,
+    groups: &Groups,
+    cases: &[&Case],
+    digest: Digest,
+    options: &CompareOptions,
+) -> Result<()> {
+    groups.check(policy, cases)?;
+    let draws = captured::planned_draws(policy, cases.iter().map(|case| &case.metadata))?;
+    captured::check_affordable(policy, draws, options.max_bootstrap_draws)?;
+    let pinned = policy.expected_case_set_digest.unwrap_or(digest);
+    pinned.demand("the policy's case set is not the data's", digest)
 }

@@ -4,14 +4,16 @@ use std::num::NonZeroUsize;
 
 use pairproof_abi::{Artifact, Job, Message, Mode, Prompt, Record};
 use pairproof_canon::json::{self, Map, Value};
+use pairproof_canon::text::{counted, grouped};
 use pairproof_canon::{Context, Digest, Result, bail, ensure, files};
+use pairproof_evidence::assessment;
 use pairproof_evidence::captured::{
-    self, Case, CaseSet, HostContext, Kind, MAX_RECORDS, Measure, NllBinding, PAYLOAD_LIMIT, Policy,
+    Case, CaseSet, HostContext, Kind, MAX_RECORDS, Measure, NllBinding, PAYLOAD_LIMIT, Policy,
 };
 use pairproof_import::{DataSet, Example, Table};
 use pairproof_runner::{Event, Observer};
 
-use super::{CompareOptions, policy::PolicyDraft};
+use super::{CompareOptions, DEFAULT_MARGIN, groups::Groups, policy::PolicyDraft};
 use crate::{Json, Sides};
 
 const EXAMPLE_DATA: &[u8] = include_bytes!("../../../../examples/everyday.jsonl");
@@ -30,39 +32,23 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    /// `in_containers` leaves `--policy` alone, since it is then of the native family.
-    pub(super) fn new(
-        options: &CompareOptions,
-        in_containers: bool,
-        observer: &dyn Observer,
-    ) -> Result<Self> {
-        let mut draft = match (
-            options.policy.as_ref().filter(|_| !in_containers),
-            &options.metric,
-            options.margin,
-        ) {
-            (Some(path), None, None) => PolicyDraft::load(path)?,
-            (Some(_), ..) => {
-                bail!("`--policy` replaces `--metric` and `--margin`; give one or the other")
-            }
-            (None, metric, margin) => {
-                PolicyDraft::with_margin(metric.as_deref().unwrap_or("nll"), margin.unwrap_or(2.0))?
-            }
-        };
+    pub(super) fn new(options: &CompareOptions, observer: &dyn Observer) -> Result<Self> {
+        ensure!(options.direction.is_none(), "`--direction` is for tables of scores: a model's metric has its own"; hint: "leave it out");
+        let (metric, margin) =
+            (options.metric.as_deref().unwrap_or("nll"), options.margin.unwrap_or(DEFAULT_MARGIN));
+        let mut draft =
+            options.own_policy()?.map_or_else(|| PolicyDraft::with_margin(metric, margin), Ok)?;
         let policy = draft.provisional()?;
-        let modes = modes(options, &policy)?;
-        let (task, data) = read_data(options, &policy, observer)?;
-        let cases = cases(&data, options.chat, &policy)?;
+        let (modes, groups) = (modes(options, &policy)?, Groups::new(options, Some(&policy))?);
+        let (task, data) = read_data(options, &policy, &groups, observer)?;
+        let cases = cases(&data, options.chat, &policy, &groups)?;
 
-        check_scopes(&policy, &cases, observer)?;
-        let draws = captured::planned_draws(&policy, cases.iter().map(|(case, _)| &case.metadata))?;
-        captured::check_affordable(&policy, draws, options.max_bootstrap_draws)?;
-        let digest =
-            CaseSet::new(cases.iter().map(|(case, _)| case.clone()).collect())?.digest()?;
-        match policy.expected_case_set_digest {
-            Some(pinned) => pinned.demand("the policy's case set is not the data's", digest)?,
-            None if options.policy.is_none() => draft.pin_cases(digest),
-            None => {}
+        let asked: Vec<&Case> = cases.iter().map(|(case, _)| case).collect();
+        let digest = CaseSet::new(asked.iter().copied().cloned().collect())?.digest()?;
+        super::check_cases(&policy, &groups, &asked, digest, options)?;
+        warn_if_too_few(&policy, &asked, observer)?;
+        if options.policy.is_none() {
+            draft.pin_cases(digest);
         }
         let mut configuration =
             Json::default().with("chat", options.chat).with("shots", data.shots.len());
@@ -125,18 +111,28 @@ impl Plan {
 }
 
 /// Says now, rather than after the run, that these records could never pass.
-fn check_scopes(policy: &Policy, cases: &[(Case, Prompt)], observer: &dyn Observer) -> Result<()> {
-    for slice in &policy.slices {
-        let is_used = cases.iter().any(|(case, _)| slice.holds(&case.metadata));
-        ensure!(is_used, "no record belongs to the slice `{}`", slice.name; hint: "check its `where` against the data");
-    }
+fn warn_if_too_few(policy: &Policy, cases: &[&Case], observer: &dyn Observer) -> Result<()> {
+    let slices = policy.slices.iter().map(Some);
     for metric in &policy.metrics {
-        if let Some(needed) = metric.records_needed()?.filter(|needed| *needed > cases.len()) {
-            observer.event(Event::Warning(&format!(
-                "{} records are too few for `{}` at this margin: it may fail even if no answer changes. Use {needed} or more.",
-                cases.len(), metric.name
-            )));
-        }
+        let fewest = assessment::fewest_to_pass(metric)?;
+        let warning = [None].into_iter().chain(slices.clone()).find_map(|slice| {
+            let metadata = || cases.iter().map(|it| &it.metadata).filter(|it| slice.is_none_or(|slice| slice.holds(it)));
+            let (records, units) = (metadata().count(), assessment::units(metadata()));
+            let Some(fewest) = fewest else {
+                return Some(format!("`{}` cannot pass at its margin unless the subject is shown to be better.", metric.name));
+            };
+            let (have, needed, noun) = match metric.minimum_count.to_f64() as usize {
+                minimum if records < minimum && units >= fewest => (records, minimum, "record"),
+                _ if units < records => (units, fewest, "cluster"),
+                minimum => (records, fewest.max(minimum), "record"),
+            };
+            let place = slice.map_or(String::new(), |slice| format!(" in `{}`", slice.name));
+            (have < needed).then(|| format!(
+                "With {}{place}, `{}` will not pass even if no score changes: that takes about {}. The run can still show a regression.",
+                counted(have, noun), metric.name, grouped(needed)
+            ))
+        });
+        warning.iter().for_each(|warning| observer.event(Event::Warning(warning)));
     }
     Ok(())
 }
@@ -161,6 +157,7 @@ fn modes(options: &CompareOptions, policy: &Policy) -> Result<Vec<Mode>> {
 fn read_data(
     options: &CompareOptions,
     policy: &Policy,
+    groups: &Groups,
     observer: &dyn Observer,
 ) -> Result<(String, DataSet)> {
     let layout = &options.layout;
@@ -168,21 +165,21 @@ fn read_data(
     let (task, table) = match &options.data {
         Some(path) => (
             path.file_stem().unwrap_or_default().to_string_lossy().into(),
-            Table::load(path, rows)?,
+            Table::load(path, &DataSet::header_names(layout), rows)?,
         ),
         None => {
             observer.event(Event::Note(
                 "Using the built-in example records. `--data FILE` takes your own.",
             ));
-            ("everyday".to_owned(), Table::parse(EXAMPLE_DATA, "the example records", rows)?)
+            ("everyday".to_owned(), Table::parse(EXAMPLE_DATA, "the example records", &[], rows)?)
         }
     };
-    let tags: Vec<&str> = policy.slices.iter().flat_map(|slice| slice.tags.keys()).collect();
+    table.warning.iter().for_each(|warning| observer.event(Event::Warning(warning)));
     let structured = policy
         .metrics
         .iter()
         .all(|it| matches!(it.kind, Kind::JsonExact | Kind::JsonFields | Kind::NumericTolerance));
-    let data = DataSet::new(&table, layout, &tags, structured)?;
+    let data = DataSet::new(&table, layout, &groups.columns(), structured)?;
     ensure!(
         data.records.len() <= MAX_RECORDS, "{task}: more than {MAX_RECORDS} records, which is all that a pack holds";
         hint: "pass `--limit {MAX_RECORDS}`"
@@ -190,7 +187,12 @@ fn read_data(
     Ok((task, data))
 }
 
-fn cases(data: &DataSet, chat: bool, policy: &Policy) -> Result<Vec<(Case, Prompt)>> {
+fn cases(
+    data: &DataSet,
+    chat: bool,
+    policy: &Policy,
+    groups: &Groups,
+) -> Result<Vec<(Case, Prompt)>> {
     // Every prompt repeats the shots, so their size is checked before they are multiplied.
     let shots: usize = data.shots.iter().map(|shot| shot.prompt.len() + shot.expected.len()).sum();
     let repeated = files::check_size((shots * data.records.len()) as u64, PAYLOAD_LIMIT);
@@ -214,7 +216,7 @@ fn cases(data: &DataSet, chat: bool, policy: &Policy) -> Result<Vec<(Case, Promp
             json::convert(&prompt)?
         };
         let (id, metadata) =
-            (example.id.parse().within("its id")?, example.tags.clone().try_into()?);
+            (example.id.parse().within("its id")?, groups.metadata(&example.tags)?);
         Ok((Case { expected, id, input, metadata }, prompt))
     };
     data.records.iter().map(|example| case(example).within(&example.place)).collect()

@@ -4,13 +4,42 @@ use std::path::Path;
 
 use pairproof_canon::json::{self, Value};
 use pairproof_canon::{Context, Digest, Result, bail, ensure, files};
-use pairproof_evidence::captured::{Kind, NllBinding, PAYLOAD_LIMIT, Policy};
+use pairproof_evidence::captured::{Kind, Name, NllBinding, PAYLOAD_LIMIT, Policy, Provenance};
 use pairproof_evidence::scorer::Normalizer;
 
-use crate::Json;
+use super::{CompareOptions, DEFAULT_MARGIN};
+use crate::{Direction, Json};
 
 const METRICS: &str =
     "nll, exact_match, normalized_match, token_f1, numeric_tolerance or json_exact";
+
+/// Words in the names of scores that are better when lower.
+const COSTS: [&str; 24] = [
+    "bpb",
+    "brier",
+    "cer",
+    "cost",
+    "distance",
+    "ece",
+    "err",
+    "error",
+    "errors",
+    "failed",
+    "failure",
+    "hallucination",
+    "kl",
+    "latency",
+    "loss",
+    "mae",
+    "mse",
+    "nll",
+    "perplexity",
+    "ppl",
+    "rmse",
+    "seconds",
+    "toxicity",
+    "wer",
+];
 
 /// A policy whose NLL metrics may still have an empty `configuration`: nobody can write the digests
 /// that belong there before the models have been looked at.
@@ -31,15 +60,10 @@ impl PolicyDraft {
     /// One metric with a margin, a minimum count of 1, and a width limit that never binds.
     pub(super) fn with_margin(name: &str, margin: f64) -> Result<Self> {
         let nll = matches!(name, "nll" | "normalized_nll_per_utf8_byte");
-        let highest = if nll { 1e6 } else { 100.0 };
-        ensure!(
-            (0.0..=highest).contains(&margin),
-            "`--margin` must be from 0 to {highest}, not {margin}"
-        );
-        let metric = Json::default().with("aggregation", "mean").with("minimum_count", 1);
+        check_margin(margin, if nll { 1e6 } else { 100.0 })?;
+
         let scored = |configuration: Json| {
-            (metric
-                .clone()
+            (Json::default()
                 .with("name", name)
                 .with("kind", name)
                 .with("configuration", configuration))
@@ -49,7 +73,7 @@ impl PolicyDraft {
             .with("maximum_interval_width", 2)
         };
         let metric = match name {
-            _ if nll => (metric.clone().with("name", "nll").with("kind", Kind::Nll))
+            _ if nll => (Json::default().with("name", "nll").with("kind", Kind::Nll))
                 .with("configuration", Json::default())
                 .with("direction", "lower")
                 .with("unit", "nats_per_utf8_byte")
@@ -66,6 +90,53 @@ impl PolicyDraft {
                 bail!("there is no metric `{name}` for models"; hint: "`--metric` takes {METRICS}")
             }
         };
+        Self::of_metric(metric)
+    }
+
+    /// The same for a column of scores. Those from 0 to 1 have a margin in points.
+    pub(super) fn for_scores(
+        column: &str,
+        mut scores: impl Iterator<Item = f64>,
+        options: &CompareOptions,
+    ) -> Result<Self> {
+        let (direction, margin, unit) = match scores.find(|score| !(0.0..=1.0).contains(score)) {
+            Some(score) => {
+                let (Some(direction), Some(margin)) = (options.direction, options.margin) else {
+                    bail!(
+                        "`{column}` has scores outside 0 to 1, such as {score}, so neither their direction nor a margin is known";
+                        hint: "pass `--direction higher` or `lower`, and `--margin` in the scores' own unit"
+                    );
+                };
+                (direction, check_margin(margin, f64::MAX)?, "units")
+            }
+            None => {
+                let name = column.to_lowercase();
+                ensure!(
+                    options.direction.is_some() || !name.split(|it: char| !it.is_alphabetic()).any(|it| COSTS.contains(&it)),
+                    "`{column}` sounds like a score that is better when lower";
+                    hint: "pass `--direction lower`, or `--direction higher` if it is not"
+                );
+                let margin = check_margin(options.margin.unwrap_or(DEFAULT_MARGIN), 100.0)?;
+                (options.direction.unwrap_or(Direction::Higher), share(margin), "score")
+            }
+        };
+        let name: Name = column.parse().within("the column of the scores")?;
+        let metric = (Json::default().with("name", &name).with("kind", Kind::Recorded))
+            .with("score_key", name)
+            .with(
+                "accepted_provenance",
+                Provenance::external(super::tables::source()?, unit.parse()?),
+            )
+            .with("configuration", Json::default())
+            .with("direction", direction)
+            .with("unit", unit)
+            .with("maximum_regression", margin)
+            .with("maximum_interval_width", 1e308);
+        Self::of_metric(metric)
+    }
+
+    fn of_metric(metric: Json) -> Result<Self> {
+        let metric = metric.with("aggregation", "mean").with("minimum_count", 1);
         let policy = (Json::default().with("format", "invarlock/comparison-policy-v1"))
             .with("metrics", [metric])
             .with("slices", [(); 0]);
@@ -92,13 +163,12 @@ impl PolicyDraft {
     pub(crate) fn complete(&self, binding: Option<NllBinding>) -> Result<Policy> {
         let policy = self.fill(binding)?;
         for metric in policy.metrics.iter().filter(|metric| metric.kind == Kind::Nll) {
-            let stated = Value::Object(metric.configuration.clone());
-            if let Some(difference) = json::first_difference(&stated, &json::convert(&binding)?) {
-                bail!(
-                    "{}: {metric} was written for other settings or tokenizers: {difference}", self.origin;
-                    hint: "leave its `configuration` as {{}} to have it filled in"
-                );
-            }
+            json::demand_same(&metric.configuration, &binding)
+                .within(format_args!(
+                    "{}: {metric} was written for other settings or tokenizers",
+                    self.origin
+                ))
+                .hint("leave its `configuration` as {} to have it filled in")?;
         }
         Ok(policy)
     }
@@ -120,6 +190,13 @@ impl PolicyDraft {
         }
         json::convert::<Policy>(&policy).and_then(Policy::checked).within(&self.origin)
     }
+}
+
+fn check_margin(margin: f64, highest: f64) -> Result<f64> {
+    let range =
+        if highest == f64::MAX { "0 or more".to_owned() } else { format!("from 0 to {highest}") };
+    ensure!((0.0..=highest).contains(&margin), "`--margin` must be {range}, not {margin}");
+    Ok(margin)
 }
 
 /// Per cent as a share, through decimal text, so that 0.7 is 0.007 and not its neighbour.

@@ -8,7 +8,7 @@ use pairproof_canon::{Context, Digest, Result, bail, ensure, json};
 use pairproof_evidence::captured::{HostContext, Isolation, Run};
 use pairproof_runner::{Confinement, Event, Executable, Model, ModelRef, Observer, Unit, Worker};
 
-use super::folder::{EVIDENCE, POLICY, REQUEST, RUNS, Written, request_text};
+use super::folder::{Written, captured_request};
 use super::{CompareOptions, plan::Plan, runs};
 use crate::{Side, Sides, keys};
 
@@ -68,12 +68,11 @@ impl<'a> Launcher<'a> {
             observer.event(Event::Warning(&caveat));
         }
         // One after the other: each gets every core, and only one model is in memory at a time.
-        Ok(vec![
-            (RUNS.baseline, json::to_line(&workers.baseline.score(plan)?)?),
-            (RUNS.subject, json::to_line(&workers.subject.score(plan)?)?),
-            (POLICY, json::to_pretty(&policy)?),
-            (REQUEST, request_text(RUNS, EVIDENCE).into_bytes()),
-        ])
+        let runs = Sides {
+            baseline: workers.baseline.score(plan)?,
+            subject: workers.subject.score(plan)?,
+        };
+        captured_request(&runs, &policy)
     }
 
     fn prepare(

@@ -1,18 +1,30 @@
 //! What a report says about captured evidence.
 
-use pairproof_evidence::captured::{AuthenticatedPack, HostContext, Run};
-use pairproof_report::Report;
+use std::borrow::Cow;
+
+use pairproof_canon::json::Value;
+use pairproof_canon::text::{counted, listed};
+use pairproof_evidence::assessment::{MAX_SLICE_COLUMNS, MAX_SLICE_VALUES, Study};
+use pairproof_evidence::captured::{
+    AuthenticatedPack, HostContext, MAX_RECORDS, Pair, Pairing, Run,
+};
+use pairproof_report::{Record, Report};
 
 use super::{shown, side_by_side};
-use crate::{Assessment, Side, Sides};
+use crate::{Assessment, Result, Side, Sides, compare::REPEATS};
 
-pub(super) fn describe(pack: &AuthenticatedPack) -> Report {
-    let (runs, digests, assessment) = (pack.runs(), pack.digests(), Assessment::of_captured(pack));
+pub(super) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
+    let (runs, digests, pairing) = (pack.runs(), pack.digests(), Pairing::new(pack.runs())?);
+    let study = Study::of_captured(pack, &pairing)?;
     let hosts = Sides::new(|side| HostContext::of(&runs[side]));
     let mut caveats = host_caveats(runs);
     caveats.extend(
         Side::BOTH.into_iter().filter_map(|side| HostContext::cut_off_caveat(side, &runs[side])),
     );
+    caveats.extend((!study.unsliced.is_empty()).then(|| format!(
+        "There are no slices for {}: the limit is {MAX_SLICE_COLUMNS} columns of {MAX_SLICE_VALUES} values each.",
+        listed(&study.unsliced)
+    )));
     let facts = Sides::new(|side| facts(&runs[side], hosts[side].as_ref()));
     let bindings = [
         ("manifest", pack.manifest_digest()),
@@ -22,15 +34,57 @@ pub(super) fn describe(pack: &AuthenticatedPack) -> Report {
         ("baseline run", digests.baseline_run_digest),
         ("subject run", digests.subject_run_digest),
     ];
-    Report {
-        assessment,
+    Ok(Report {
+        assessment: Assessment::of(&study),
+        study,
+        records: pairing.pairs.iter().map(record).collect(),
+        capacity: MAX_RECORDS,
+        notes: repeats(runs).into_iter().collect(),
         models: Sides::new(|side| label(&runs[side])),
         caveats,
         signer: pack.manifest().signing_key_fingerprint.map(|signer| signer.to_string()),
         settings: side_by_side(&facts),
         bindings: bindings.map(|(name, digest)| (name.to_owned(), digest.to_string())).into(),
         limitations: pack.comparison().limitations.clone(),
+    })
+}
+
+fn record<'a>(pair: &Pair<'a>) -> Record<'a> {
+    Record {
+        id: &pair.baseline.id,
+        prompt: readable(&pair.baseline.input),
+        expected: readable(&pair.baseline.expected),
+        outputs: pair.map(|record| readable(&record.output)),
+        errors: pair.map(|record| record.error.as_deref()),
     }
+}
+
+/// Text as it is, a conversation turn by turn, and anything else as JSON.
+fn readable(value: &Value) -> Option<Cow<'_, str>> {
+    let turn = |turn: &Value| {
+        Some(format!("{}: {}", turn.get("role")?.as_str()?, turn.get("content")?.as_str()?))
+    };
+    match value {
+        Value::Null => None,
+        Value::String(text) => Some(text.into()),
+        Value::Array(turns)
+            if let Some(turns @ [_, ..]) =
+                turns.iter().map(turn).collect::<Option<Vec<_>>>().as_deref() =>
+        {
+            Some(turns.join("\n").into())
+        }
+        other => Some(super::text(other).into()),
+    }
+}
+
+fn repeats(runs: &Sides<Run>) -> Option<String> {
+    let is_averaged =
+        |record: &&pairproof_evidence::captured::Record| record.context.get(REPEATS).is_some();
+    let counts = Side::BOTH.map(|side| runs[side].records.iter().filter(is_averaged).count());
+    (counts != [0, 0]).then(|| format!(
+        "Rows with one id were averaged as repeats, for {} of the baseline and {} of the subject.",
+        counted(counts[0], "record"), counted(counts[1], "record")
+    ))
 }
 
 /// What is doubtful about two runs that Pairproof made on the host.

@@ -10,31 +10,54 @@ use pairproof_report::{Report, Setting};
 
 pub(crate) use self::captured::{host_caveats, label};
 pub(crate) use self::native::setting_differences;
-use crate::Sides;
+use crate::{AssessedRow, Result, Sides};
 
 /// How many of a side's settings are shown.
 const SHOWN: usize = 50;
 
-/// Checks that a pack is whole, and describes it.
-pub(crate) fn describe(pack: &UntrustedPack) -> Result<Report, Rejection> {
-    let mut report = match pack.family()? {
-        Family::Captured => {
-            captured::describe(&pairproof_evidence::captured::AuthenticatedPack::new(pack)?)
-        }
-        Family::Native => {
-            native::describe(&pairproof_evidence::native::AuthenticatedPack::new(pack)?)
-        }
-    };
-    let overall =
-        report.assessment.rows.iter().filter(|row| row.slice == "overall" && row.higher_is_better);
-    report.caveats.extend(overall.filter(|row| row.baseline_mean == Some(0.0) && row.unit == "score").map(|row| {
-        format!(
-            "The baseline scores 0 on every record of `{}`, so nothing could be lost. Check that \
-             the outputs have the form of the expected text.",
-            row.metric
-        )
-    }));
-    Ok(report)
+/// A pack of either family whose bytes are the ones that were sealed.
+pub(crate) enum WholePack {
+    Captured(Box<pairproof_evidence::captured::AuthenticatedPack>),
+    Native(Box<pairproof_evidence::native::AuthenticatedPack>),
+}
+
+impl WholePack {
+    pub(crate) fn new(pack: &UntrustedPack) -> Result<Self, Rejection> {
+        Ok(match pack.family()? {
+            Family::Captured => {
+                Self::Captured(pairproof_evidence::captured::AuthenticatedPack::new(pack)?.into())
+            }
+            Family::Native => {
+                Self::Native(pairproof_evidence::native::AuthenticatedPack::new(pack)?.into())
+            }
+        })
+    }
+
+    /// Assesses it, and gathers all that a report shows.
+    pub(crate) fn describe(&self) -> Result<Report<'_>> {
+        let mut report = match self {
+            Self::Captured(pack) => captured::describe(pack)?,
+            Self::Native(pack) => native::describe(pack),
+        };
+        let is_floored = |row: &&AssessedRow| {
+            row.slice == "overall"
+                && row.higher_is_better
+                && row.bounded
+                && row.baseline_mean == Some(0.0)
+        };
+        report.caveats.extend(report.assessment.rows.iter().filter(is_floored).map(|row| {
+            let cause = if row.recomputed {
+                " Check that the outputs have the form of the expected text."
+            } else {
+                ""
+            };
+            format!(
+                "The baseline scores 0 on every record of `{}`, so nothing could be lost.{cause}",
+                row.metric
+            )
+        }));
+        Ok(report)
+    }
 }
 
 fn text(value: &Value) -> String {

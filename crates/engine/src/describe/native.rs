@@ -2,13 +2,14 @@
 
 use pairproof_canon::json::Value;
 use pairproof_canon::text::quoted;
-use pairproof_evidence::native::{AuthenticatedPack, NormalizedRequest};
-use pairproof_report::Report;
+use pairproof_evidence::assessment::Study;
+use pairproof_evidence::native::{AuthenticatedPack, MAX_RECORDS, NormalizedRequest};
+use pairproof_report::{Record, Report};
 
 use super::{shown, side_by_side, text};
 use crate::{Assessment, Side, Sides};
 
-pub(super) fn describe(pack: &AuthenticatedPack) -> Report {
+pub(super) fn describe(pack: &AuthenticatedPack) -> Report<'_> {
     let (request, claims, manifest) = (pack.request(), pack.claims(), pack.manifest());
     let facts = Sides::new(|side| {
         let (receipt, runtime) = (pack.receipt(side), &request.side(side).runtime);
@@ -36,8 +37,20 @@ pub(super) fn describe(pack: &AuthenticatedPack) -> Report {
         (format!("observation {id}"), format!("{}, {}", entry.kind, entry.digest))
     });
     let bindings = [("comparison".to_owned(), manifest.comparison_id.clone())].into_iter();
+    let study = Study::of_native(pack);
+    let records = pack.schedule().records.iter().enumerate().map(|(index, record)| Record {
+        id: &record.record_id,
+        prompt: Some(record.input_text()),
+        expected: Some(record.expected_output.as_str().into()),
+        outputs: Sides::new(|side| pack.output(side, index).map(Into::into)),
+        errors: Sides::default(),
+    });
     Report {
-        assessment: Assessment::of_native(pack),
+        assessment: Assessment::of(&study),
+        study,
+        records: records.collect(),
+        capacity: MAX_RECORDS,
+        notes: Vec::new(),
         models: Sides::new(|side| request.side(side).artifact.locator.to_string()),
         caveats: setting_differences(request),
         signer: Some(claims.pack_signer_fingerprint.to_string()),

@@ -2,12 +2,12 @@
 
 use pairproof_canon::{Error, Result, ensure};
 use pairproof_evidence::captured::{
-    Anchors, CapturedStatement, Policy, TrustProfile, VerifiedPack,
+    Anchors, CapturedStatement, Pairing, Policy, TrustProfile, VerifiedPack,
 };
-use pairproof_evidence::{pack::UntrustedPack, trust::Trust};
+use pairproof_evidence::{assessment::Study, pack::UntrustedPack, trust::Trust};
 
 use super::{ExplicitTrust, Issuer, TrustSource, Verification, VerifyOptions};
-use crate::{Json, Sides, describe};
+use crate::{Assessment, Json, Sides, describe};
 
 const RESULT: &str = "invarlock/evidence-pack-verify-v2";
 
@@ -23,9 +23,13 @@ pub(super) fn verify(options: &VerifyOptions, pack: &UntrustedPack) -> Result<Ve
         Ok(pack) => sound_json(pack, &statement),
         Err(failure) => unsound_json(&failure.rejection.error),
     };
+    let study =
+        outcome.as_ref().ok().map(|pack| Study::of_captured(pack, &Pairing::new(pack.runs())?));
+    let assessment = study.transpose()?.as_ref().map(Assessment::of);
     let mut verification = issuer.issue(&statement, trust.expected.signer_fingerprint, json)?;
     match outcome {
         Ok(pack) => {
+            verification.assessment = assessment;
             verification.warnings.extend(describe::host_caveats(pack.runs()));
             verification.unmet.extend(pack.comparison().rows.iter().flat_map(|row| {
                 row.reasons

@@ -11,7 +11,7 @@ use pairproof_evidence::pack::{Family, UntrustedPack};
 use pairproof_evidence::receipt::{self, Statement};
 use pairproof_evidence::{Rejection, captured::PAYLOAD_LIMIT, trust::Trust};
 
-use crate::{DEFAULT_DRAW_BUDGET, Json, Scorers, Sides};
+use crate::{Assessment, DEFAULT_DRAW_BUDGET, Json, Scorers, Sides};
 
 const UNIDENTIFIED: &str = "invarlock/evidence-verification-error-v1";
 
@@ -106,6 +106,8 @@ pub struct Verification {
     pub rejection: Option<Error>,
     /// For 7, each part of the policy that is not met.
     pub unmet: Vec<String>,
+    /// For 0 and 7, what the records show. It has no say in the status.
+    pub assessment: Option<Assessment>,
     /// The receipt. There is none for a folder that is no pack of a known format.
     pub receipt: Option<PathBuf>,
     /// What is doubtful, though the format allows it.
@@ -133,6 +135,7 @@ pub fn verify(options: &VerifyOptions) -> Result<Verification> {
                 status,
                 rejection: Some(error),
                 unmet,
+                assessment: None,
                 receipt: None,
                 warnings,
                 json,
@@ -168,6 +171,7 @@ impl<'a, E> Issuer<'a, E> {
             status: statement.status(),
             rejection: None,
             unmet: Vec::new(),
+            assessment: None,
             receipt: Some(self.destination.path().to_owned()),
             warnings: is_own.then(|| own.to_owned()).into_iter().collect(),
             json: json.with_path("signed_receipt", self.destination.path()),

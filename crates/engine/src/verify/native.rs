@@ -4,10 +4,10 @@ use pairproof_canon::{Result, ensure};
 use pairproof_evidence::native::{
     Allowances, Anchors, Expectation, NativeStatement, Policy, TrustProfile, VerifiedPack,
 };
-use pairproof_evidence::{Rejection, pack::UntrustedPack, trust::Trust};
+use pairproof_evidence::{Rejection, assessment::Study, pack::UntrustedPack, trust::Trust};
 
 use super::{ExplicitTrust, Issuer, TrustSource, Verification, VerifyOptions};
-use crate::{Json, Sides, describe};
+use crate::{Assessment, Json, Sides, describe};
 
 const RESULT: &str = "invarlock/evidence-pack-verify-v1";
 
@@ -27,6 +27,7 @@ pub(super) fn verify(options: &VerifyOptions, pack: &UntrustedPack) -> Result<Ve
         issuer.issue(&statement, trust.expected.anchors.pack_signer_fingerprint, json)?;
     match outcome {
         Ok(pack) => {
+            verification.assessment = Some(Assessment::of(&Study::of_native(&pack)));
             verification.warnings.extend(describe::setting_differences(pack.request()));
             verification.unmet.extend(
                 [pack.report().losses(), pack.report().doubts()]

@@ -33,7 +33,7 @@ pub use manifest::{Authentication, Manifest};
 pub use pairing::{Pair, Pairing, Scope};
 pub use policy::{Direction, Kind, Measure, Metric, NllBinding, Policy};
 pub use request::Request;
-pub use run::{Likelihood, Name, Record, Run, Source, Tags};
+pub use run::{Likelihood, Name, Provenance, Record, Run, Source, Tags};
 pub use statement::{CapturedStatement, Verdict};
 pub use trust::{Anchors, TrustProfile};
 pub use verify::{Failure, ReplayStatus, VerifiedPack};

@@ -205,19 +205,6 @@ impl Policy {
 }
 
 impl Metric {
-    /// For right-or-wrong scores, about how many records it takes to pass if every answer is right
-    /// on both sides, or wrong on both.
-    pub fn records_needed(&self) -> Result<Option<usize>> {
-        const Z_SQUARED: f64 = 3.8415;
-        let is_binary = matches!(self.measure()?, Measure::Scored(scorer) if scorer.is_binary());
-        let margin = self
-            .maximum_regression
-            .as_ref()
-            .map(Number::to_f64)
-            .filter(|margin| is_binary && *margin > 0.0);
-        Ok(margin.map(|margin| (Z_SQUARED * (1.0 - margin) / margin).ceil() as usize))
-    }
-
     /// Where the scores come from.
     pub fn measure(&self) -> Result<Measure<'_>> {
         let configured = match (self.kind, &self.score_key, &self.accepted_provenance) {

@@ -123,6 +123,19 @@ pub struct Provenance {
     version: Name,
 }
 
+impl Provenance {
+    /// Scores in this unit that some program computed.
+    pub fn external(Source { name, version }: Source, unit: Name) -> Self {
+        Self {
+            kind: ProvenanceKind::ExternalMetric,
+            rubric_digest: None,
+            source: name,
+            unit,
+            version,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum ProvenanceKind {

@@ -114,6 +114,16 @@ impl AuthenticatedPack {
         &self.materials.sides[side].receipt
     }
 
+    /// The scores that the signer states.
+    pub fn paired(&self) -> &PairedRecords {
+        &self.paired
+    }
+
+    /// What one side answered on the record at this place in the schedule, if it generated text.
+    pub fn output(&self, side: Side, index: usize) -> Option<&str> {
+        self.materials.records(side).get(index)?.output_text.as_deref()
+    }
+
     /// The result that the signer states.
     pub fn report(&self) -> &Report {
         &self.report

@@ -211,9 +211,16 @@ impl Report {
         Ok(report)
     }
 
-    /// Each side's mean score.
-    pub fn means(&self) -> Sides<f64> {
-        Sides { baseline: self.baseline.mean_score, subject: self.subject.mean_score }
+    /// The fewest records that the policy takes, and the interval's width over the widest it takes.
+    pub fn controls(&self) -> Option<(usize, f64)> {
+        let Qualification { interval_width, record_count, .. } =
+            self.sample_qualification.as_ref()?;
+        Some((record_count.minimum, interval_width.observed / interval_width.maximum.to_f64()))
+    }
+
+    /// The lowest mean that either side may have.
+    pub fn minimum_side_accuracy(&self) -> Option<f64> {
+        self.side_accuracy.as_ref().map(|check| check.minimum.to_f64())
     }
 
     /// The limits on the scores that are not kept.

@@ -181,6 +181,16 @@ impl ScheduledRecord {
         }
     }
 
+    /// The whole input, for people.
+    pub fn input_text(&self) -> std::borrow::Cow<'_, str> {
+        let part = |part: &Part| match part {
+            Part::Text(part) => format!("{}: {}", part.role, part.text),
+            Part::Content(part) => format!("{}: [{}]", part.role, part.content_id),
+        };
+        let parts = || self.input_parts.iter().map(part).collect::<Vec<_>>().join("\n").into();
+        self.prompt().map_or_else(parts, Into::into)
+    }
+
     fn check(&self) -> Result<()> {
         let check_text = |what: &str, text: &str| {
             ensure!(!text.chars().all(is_space), "{what} is blank");

@@ -4,6 +4,7 @@ pub(crate) mod forge;
 #[cfg(feature = "candle")]
 pub(crate) mod model;
 pub(crate) mod provider;
+pub(crate) mod scores;
 
 use std::collections::BTreeMap;
 use std::fs;

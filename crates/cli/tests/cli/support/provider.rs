@@ -2,7 +2,7 @@
 
 use super::World;
 
-/// Compares the folders `old` and `new` on three records with the provider `script`.
+/// Compares the folders `old` and `new` on 30 records, of which the first are `a`, `b` and `c`, with the provider `script`.
 pub(crate) const COMPARE: &str = "compare old new --data data.jsonl --provider script --out out";
 
 /// Scores each record with its model's `logprob` file, and answers each prompt with ` yes`.
@@ -22,12 +22,12 @@ impl World {
             world.write(&format!("{model}/config.json"), "{}");
             world.write(&format!("{model}/logprob"), logprob);
         }
-        let record = |id| {
+        let record = |id: char| {
             format!(
                 "{{\"id\":\"{id}\",\"prompt\":\"{id}?\",\"expected\":\" yes\",\"topic\":\"{id}\"}}\n"
             )
         };
-        world.write("data.jsonl", ["a", "b", "c"].map(record).concat());
+        world.write("data.jsonl", ('a'..='z').chain('0'..='3').map(record).collect::<String>());
         world.set_provider(on_score);
         world
     }

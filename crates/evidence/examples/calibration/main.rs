@@ -1,0 +1,53 @@
+//! Measures how often the assessment, and the format's signed decision, are wrong. It prints the
+//! tables of `docs/verdicts.md`, and fails if a rate is past its limit.
+//!
+//! `--quick` simulates fewer runs, and leaves out the signed bootstraps.
+
+mod exact;
+mod simulate;
+mod trial;
+
+use std::io::{Write, stdout};
+use std::ops::RangeInclusive;
+use std::process::ExitCode;
+
+/// One line of a table.
+struct Finding {
+    case: String,
+    rate: f64,
+    /// The same rate for the signed decision, or another figure to show beside it.
+    beside: String,
+}
+
+struct Table {
+    heading: [&'static str; 3],
+    allowed: RangeInclusive<f64>,
+    findings: Vec<Finding>,
+}
+
+fn main() -> std::io::Result<ExitCode> {
+    let quick = std::env::args().any(|argument| argument == "--quick");
+    let tables: [fn(bool) -> Table; 4] = [
+        exact::false_passes,
+        simulate::false_regressions,
+        simulate::false_passes,
+        simulate::settled,
+    ];
+    let mut status = ExitCode::SUCCESS;
+    for table in tables {
+        let Table { heading, allowed, findings } = table(quick);
+        writeln!(stdout(), "\n| {} |\n|---|--:|--:|", heading.join(" | "))?;
+        for Finding { case, rate, beside } in findings {
+            writeln!(stdout(), "| {case} | {} | {beside} |", per_cent(rate))?;
+            if !allowed.contains(&rate) {
+                writeln!(stdout(), "That rate is not in {allowed:?}.")?;
+                status = ExitCode::FAILURE;
+            }
+        }
+    }
+    Ok(status)
+}
+
+fn per_cent(rate: f64) -> String {
+    format!("{:.1$}%", rate * 100.0, if rate < 0.1 { 2 } else { 1 })
+}

@@ -1,0 +1,143 @@
+//! One simulated comparison: made-up scores, put through the real signed rule and assessment.
+
+use pairproof_evidence::Sides;
+use pairproof_evidence::assessment::{Assessment, Measured, Scope, Signed, Study, Verdict};
+use pairproof_stats::{self as stats, Loss, Newcombe, PairedCounts};
+use rand::{Rng, SeedableRng, rngs::StdRng};
+use rand_distr::{Exp1, StandardNormal};
+use rayon::prelude::*;
+
+/// Where records come from. In each, the subject's true loss is the given one.
+#[derive(Clone, Copy)]
+pub(crate) enum Population {
+    /// Right or wrong, with these rates of losses and gains.
+    Flips { lost: f64, gained: f64 },
+    /// NLL that rises by this share on average, each record by a draw of this shape.
+    Nll(f64, Shape),
+    /// Scores from 0 to 1 that are mostly unchanged: a loss, the size of one, and the rate of gains.
+    Sparse { loss: f64, size: Size, gain_rate: f64 },
+}
+
+/// How a record's rise is spread around its mean.
+#[derive(Clone, Copy)]
+pub(crate) enum Shape {
+    Normal,
+    Exponential,
+    Lognormal,
+    /// One record in twenty takes most of it.
+    Spikes,
+}
+
+/// How far a sparse score moves.
+#[derive(Clone, Copy)]
+pub(crate) enum Size {
+    Uniform,
+    Fixed(f64),
+    /// Mostly a tenth, and one time in ten nearly all.
+    Mixed,
+}
+
+impl Population {
+    pub(crate) fn draw(self, rng: &mut StdRng) -> Sides<f64> {
+        let (luck, normal): (f64, f64) = (rng.random(), rng.sample(StandardNormal));
+        match self {
+            Self::Flips { lost, gained } => Sides {
+                baseline: f64::from(luck < 0.5),
+                subject: f64::from((lost..0.5 + gained).contains(&luck)),
+            },
+            Self::Nll(rise, shape) => {
+                let noise: f64 = rng.sample(StandardNormal);
+                let times = match shape {
+                    Shape::Normal => 1.0 + 4.0 * noise,
+                    Shape::Exponential => rng.sample(Exp1),
+                    Shape::Lognormal => (noise - 0.5).exp(),
+                    Shape::Spikes => noise / 2.0 + if luck < 0.05 { 20.0 } else { 0.0 },
+                };
+                let baseline = (normal / 2.0).exp();
+                Sides { baseline, subject: baseline * (1.0 + rise * times) }
+            }
+            Self::Sparse { loss, size, gain_rate } => {
+                let (mean, size) = match size {
+                    Size::Uniform => (0.5, rng.random()),
+                    Size::Fixed(size) => (size, size),
+                    Size::Mixed => (0.185, if rng.random_bool(0.1) { 0.95 } else { 0.1 }),
+                };
+                match luck - gain_rate {
+                    ..0.0 => Sides { baseline: 1.0 - size, subject: 1.0 },
+                    rest if rest < gain_rate + loss / mean => {
+                        Sides { baseline: 1.0, subject: 1.0 - size }
+                    }
+                    _ => Sides::new(|_| 0.6),
+                }
+            }
+        }
+    }
+
+    fn loss(self) -> Loss {
+        if matches!(self, Self::Nll(..)) { Loss::RelativeRise } else { Loss::Fall }
+    }
+}
+
+/// How simulated scores are compared.
+#[derive(Clone, Copy)]
+pub(crate) struct Trial {
+    pub(crate) population: Population,
+    pub(crate) margin: f64,
+    /// How many equal slices the policy names.
+    pub(crate) slices: usize,
+    /// Whether signed bootstraps are computed, or taken for passes.
+    pub(crate) resample: bool,
+}
+
+impl Trial {
+    pub(crate) fn assess(self, scores: &[Sides<f64>]) -> Assessment {
+        let all = 0..scores.len();
+        let scope = |members: Vec<usize>| {
+            let sides =
+                Sides::<Vec<f64>>::new(|side| members.iter().map(|at| scores[*at][side]).collect());
+            let signed = Signed { passed: self.signed_pass(&sides), relative_width: None };
+            Scope { name: String::new(), members, signed: Some(vec![signed]) }
+        };
+        let slices =
+            (0..self.slices).map(|slice| all.clone().skip(slice).step_by(self.slices).collect());
+        let scopes: Vec<_> = [all.clone().collect()].into_iter().chain(slices).map(scope).collect();
+        let passed = scopes.iter().flat_map(|it| it.signed.iter().flatten()).all(|it| it.passed);
+        let signed_verdict = if passed { Verdict::Pass } else { Verdict::Regression };
+        let scores = scores.iter().copied().map(Some).collect();
+        Assessment::of(&Study {
+            task: String::new(),
+            clusters: all.collect(),
+            metrics: vec![Measured::new("", self.population.loss(), self.margin, scores)],
+            scopes,
+            signed_decision: signed_verdict.to_string(),
+            signed_verdict,
+            unsliced: Vec::new(),
+        })
+    }
+
+    /// The assessments of many seeded runs.
+    pub(crate) fn repeat(
+        self,
+        runs: u64,
+        draw: impl Fn(&mut StdRng) -> Vec<Sides<f64>> + Sync,
+    ) -> Vec<Assessment> {
+        let run = |seed| self.assess(&draw(&mut StdRng::seed_from_u64(seed)));
+        (0..runs).into_par_iter().map(run).collect()
+    }
+
+    fn signed_pass(self, Sides { baseline, subject }: &Sides<Vec<f64>>) -> bool {
+        let worst = match self.population {
+            Population::Flips { .. } => PairedCounts::tally(baseline, subject)
+                .newcombe(Newcombe::V2)
+                .map(|it| -it.lower / 100.0),
+            _ if !self.resample => return true,
+            Population::Nll(..) => {
+                stats::ratio_interval(baseline, subject, &[0; 32]).map(|it| it.upper - 1.0)
+            }
+            Population::Sparse { .. } => {
+                stats::mean_difference_interval(baseline, subject, "seed").map(|it| -it.lower)
+            }
+        };
+        worst.is_ok_and(|worst| worst <= self.margin)
+    }
+}

@@ -1,0 +1,202 @@
+//! The verdict that people are shown: a pure function of a pack's records and policy, which changes
+//! no signed byte. `docs/verdicts.md` gives the method.
+//!
+//! Either family's pack becomes a [`Study`], and a study an [`Assessment`].
+
+mod captured;
+mod judge;
+mod native;
+mod study;
+
+use serde::Serialize;
+
+pub use self::captured::{CLUSTER_KEY, MAX_SLICE_COLUMNS, MAX_SLICE_VALUES, SLICE_PREFIX};
+pub use self::captured::{fewest_to_pass, units};
+pub use self::study::{Measured, Scope, Signed, Study};
+
+/// What a comparison shows, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// The subject is shown to be within the margin.
+    Pass,
+    /// The evidence does not settle it.
+    Inconclusive,
+    /// The subject is shown to be worse, by an estimated loss past the margin, or breaks a limit.
+    Regression,
+}
+
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Pass => "pass",
+            Self::Inconclusive => "inconclusive",
+            Self::Regression => "regression",
+        })
+    }
+}
+
+/// A verdict, and the rows that it follows from.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Assessment {
+    /// The version of the method. It changes whenever the same pack could get another verdict.
+    pub version: u32,
+    /// The worst of the rows that must pass, unless any other row is a regression.
+    pub verdict: Verdict,
+    /// The format's own decision, in its own words.
+    pub signed_decision: String,
+    /// Why that is not the verdict, if it is not.
+    pub disagreement: Option<String>,
+    /// For an inconclusive verdict, about how many records in all would settle it, if any would.
+    pub records_needed: Option<usize>,
+    /// For each slice, each metric.
+    pub rows: Vec<AssessedRow>,
+}
+
+/// One metric on one slice. Means and bounds are in score units, and those of the complete pairs.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct AssessedRow {
+    /// The data set's name, or `default`.
+    pub task: String,
+    /// The metric's name.
+    pub metric: String,
+    /// `overall` for all records, the name of a policy's slice, or `COLUMN=value`.
+    pub slice: String,
+    /// Whether the policy names this row, so that it must pass.
+    pub required: bool,
+    /// The pairs in the slice.
+    pub count: usize,
+    /// How many of them lack a result.
+    pub missing: usize,
+    /// How many independent units the complete pairs form: fewer than they, if there are clusters.
+    pub units: usize,
+    /// In how many pairs the subject is worse.
+    pub lost: usize,
+    /// In how many it is better.
+    pub gained: usize,
+    /// For scores of 0 or 1, in how many pairs both sides are right.
+    pub both_right: Option<usize>,
+    /// The baseline's mean score.
+    pub baseline_mean: Option<f64>,
+    /// The subject's mean score.
+    pub subject_mean: Option<f64>,
+    /// The lower end of the calibrated 95% interval of subject minus baseline.
+    pub lower: Option<f64>,
+    /// Its upper end.
+    pub upper: Option<f64>,
+    /// How the interval was computed.
+    pub method: Option<Method>,
+    /// The one-sided probability of so large a loss without a true change, Holm-adjusted.
+    pub p_worse: Option<f64>,
+    /// The unit of the scores.
+    pub unit: String,
+    /// Whether every score of the metric is from 0 to 1.
+    pub bounded: bool,
+    /// Whether a higher score is better.
+    pub higher_is_better: bool,
+    /// Whether a verifier recomputes the scores, or takes them as another tool's word.
+    pub recomputed: bool,
+    /// How much worse the subject may be.
+    pub margin: f64,
+    /// Whether `margin` is a share of the baseline's mean, as it is for NLL, and not in score units.
+    pub relative_margin: bool,
+    /// This row's verdict.
+    pub verdict: Verdict,
+    /// Why it did not pass, the weightiest first.
+    pub reasons: Vec<Reason>,
+    /// If it is inconclusive, about how many records of this slice would settle it, if any would.
+    pub records_needed: Option<usize>,
+}
+
+/// How a calibrated interval is computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Method {
+    /// Tango's score interval, for units that are right or wrong.
+    Tango,
+    /// The paired bootstrap, for any others.
+    Bootstrap,
+}
+
+/// Why a row did not pass. The first four make a regression.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// The estimated loss is past the margin, and the subject is shown to be worse.
+    ShownWorse,
+    /// The subject's mean is under the policy's minimum.
+    SubjectTooLow,
+    /// The subject's mean is over the policy's maximum.
+    SubjectTooHigh,
+    /// The baseline's mean is under a minimum that the policy sets for both sides.
+    BaselineTooLow,
+    /// Pairs are missing or errored.
+    MissingPairs,
+    /// There are no scores that an interval could be computed from.
+    NoEstimate,
+    /// The estimated loss is past the margin, but chance could explain it.
+    NotShownWorse,
+    /// The estimated loss is within the margin, but the interval is not.
+    NotRuledOut,
+    /// There are fewer than 30 units to resample.
+    TooFewToResample,
+    /// There are fewer records than the policy asks for.
+    TooFewForPolicy,
+    /// The signed interval is wider than the policy allows.
+    TooWideForPolicy,
+    /// The signed decision is no pass, for none of these reasons.
+    SignedDecision,
+}
+
+impl Reason {
+    fn verdict(self) -> Verdict {
+        match self {
+            Self::ShownWorse
+            | Self::SubjectTooLow
+            | Self::SubjectTooHigh
+            | Self::BaselineTooLow => Verdict::Regression,
+            _ => Verdict::Inconclusive,
+        }
+    }
+}
+
+impl Assessment {
+    /// The row that best explains the verdict.
+    pub fn deciding_row(&self) -> Option<&AssessedRow> {
+        let rows = || self.rows.iter().filter(|row| row.verdict == self.verdict);
+        rows().find(|row| row.required).or_else(|| rows().next())
+    }
+}
+
+impl AssessedRow {
+    /// A change in score units as a loss in the margin's: positive if the subject is worse.
+    pub fn as_loss(&self, change: f64) -> f64 {
+        let base = self.baseline_mean.filter(|_| self.relative_margin).unwrap_or(1.0);
+        if self.higher_is_better { -change / base } else { change / base }
+    }
+
+    /// Whether a loss is more than the margin allows.
+    pub fn is_past_margin(&self, loss: f64) -> bool {
+        is_past(loss, self.margin)
+    }
+
+    /// The estimated loss, in the margin's units.
+    pub fn loss(&self) -> Option<f64> {
+        Some(self.as_loss(self.subject_mean? - self.baseline_mean?))
+    }
+
+    /// The least and the greatest loss in the interval.
+    pub fn loss_range(&self) -> Option<(f64, f64)> {
+        let (one, other) = (self.as_loss(self.lower?), self.as_loss(self.upper?));
+        Some((one.min(other), one.max(other)))
+    }
+}
+
+/// A loss that is the margin, but for the rounding of either, is not past it.
+fn is_past(loss: f64, margin: f64) -> bool {
+    loss > margin + 1e-12 * margin.abs()
+}

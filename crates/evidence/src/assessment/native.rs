@@ -1,0 +1,51 @@
+//! Native evidence as a study: one metric, and no slices or clusters.
+
+use pairproof_stats::Loss;
+
+use super::{Measured, Scope, Signed, Study, Verdict};
+use crate::{Sides, native::AuthenticatedPack, receipt::PolicyVerdict};
+
+impl Study {
+    /// Takes a pack's paired scores, in the order of its schedule.
+    pub fn of_native(pack: &AuthenticatedPack) -> Self {
+        let (report, count) = (pack.report(), pack.schedule().records.len());
+        let Sides { baseline, subject } = pack.paired().scores();
+        let pair =
+            |at: usize| Sides { baseline: baseline.get(at), subject: subject.get(at) }.both();
+        let scores = (0..count).map(|at| pair(at).map(|pair| pair.map(|score| *score))).collect();
+        let metric = match (report.comparison.maximum, report.comparison.minimum) {
+            (Some(ratio), _) => Measured {
+                unit: "nats_per_utf8_byte".to_owned(),
+                ..Measured::new("nll", Loss::RelativeRise, ratio - 1.0, scores)
+            },
+            (None, points) => {
+                let name = report.metric.trim_start_matches("invarlock.");
+                Measured::new(name, Loss::Fall, 0.0 - points.unwrap_or(0.0) / 100.0, scores)
+            }
+        };
+        let (controls, passed) = (report.controls(), report.verdict == PolicyVerdict::Pass);
+        let signed = Signed { passed, relative_width: controls.map(|(_, width)| width) };
+        let overall = Scope {
+            name: "overall".to_owned(),
+            members: (0..count).collect(),
+            signed: Some(vec![signed]),
+        };
+        Self {
+            task: pack.schedule().dataset_name().unwrap_or("default").to_owned(),
+            clusters: (0..count).collect(),
+            metrics: vec![Measured {
+                minimum: Sides::new(|_| report.minimum_side_accuracy()),
+                minimum_count: controls.map_or(1, |(count, _)| count),
+                ..metric
+            }],
+            scopes: vec![overall],
+            signed_decision: if passed { "pass" } else { "fail" }.to_owned(),
+            signed_verdict: match (passed, report.losses().is_empty()) {
+                (true, _) => Verdict::Pass,
+                (false, true) => Verdict::Inconclusive,
+                (false, false) => Verdict::Regression,
+            },
+            unsliced: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! CSV and its kin, as spreadsheets and scripts save them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use csv::StringRecord;
+use pairproof_canon::text::quoted;
+use pairproof_canon::{Result, bail, ensure};
+
+use crate::table::{Cells, Row, loose};
+
+const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
+/// How far down the header may be.
+const TITLE_LINES: usize = 30;
+
+/// The names of the columns, and the rows beneath them. The header is the first line that has one
+/// of the `expected` names; whatever stands above it is a title.
+pub(crate) fn rows(
+    text: &str,
+    expected: &[&str],
+    max_rows: usize,
+) -> Result<(Vec<String>, Vec<Row>)> {
+    let text = text.trim_end_matches('\x1a');
+    let Some((header_at, delimiter)) = find_header(text, expected) else {
+        return Ok(Default::default());
+    };
+    let mut lines = Lines::new(text, delimiter).skip(header_at);
+    let Some(header) = lines.next() else { return Ok(Default::default()) };
+    header.check_quotes(delimiter)?;
+    let mut columns = BTreeMap::new();
+    for (at, name) in
+        header.cells.iter().map(str::trim).enumerate().filter(|(_, name)| !name.is_empty())
+    {
+        ensure!(
+            columns.insert(name.to_owned(), at).is_none(),
+            "line {}: two columns are named {}", header.number, quoted(name);
+            hint: "rename or remove one"
+        );
+    }
+    let (columns, width) = (Arc::new(columns), header.cells.len());
+    // Files that were joined repeat their header.
+    let is_header = |line: &Line<'_>| line.raw.trim_start_matches('\u{feff}') == header.raw;
+    let row = |line: Line<'_>| {
+        line.check_quotes(delimiter)?;
+        ensure!(
+            line.cells.iter().skip(width).all(|cell| cell.trim().is_empty()),
+            "line {}: it has {} cells, and the header {width}", line.number, line.cells.len();
+            hint: "put quotes around a cell that holds {:?}", char::from(delimiter)
+        );
+        let cells = Cells::Delimited(line.cells, Arc::clone(&columns));
+        Ok(Row { place: format!("line {}", line.number), cells })
+    };
+    let rows =
+        lines.filter(|line| !is_header(line)).take(max_rows).map(row).collect::<Result<_>>()?;
+    Ok((columns.keys().cloned().collect(), rows))
+}
+
+/// How many lines precede the header, and what separates its cells.
+fn find_header(text: &str, expected: &[&str]) -> Option<(usize, u8)> {
+    let expected: Vec<String> = expected.iter().map(|name| loose(name)).collect();
+    let candidates = DELIMITERS.into_iter().flat_map(|delimiter| {
+        let lines = Lines::new(text, delimiter).take(TITLE_LINES).enumerate();
+        lines.map(move |(at, line)| (at, delimiter, line))
+    });
+    let best = candidates.min_by_key(|(_, _, line)| {
+        let filled = line.cells.iter().filter(|cell| !cell.trim().is_empty()).count();
+        let is_known = line.cells.iter().any(|cell| expected.contains(&loose(cell)));
+        (filled < 2, !is_known, line.number, std::cmp::Reverse(filled))
+    });
+    best.map(|(at, delimiter, _)| (at, delimiter))
+}
+
+/// One record, which may span lines of the file.
+struct Line<'a> {
+    number: usize,
+    raw: &'a str,
+    cells: StringRecord,
+}
+
+impl Line<'_> {
+    /// The parser makes what it can of a stray quote, and so would alter text or swallow rows.
+    fn check_quotes(&self, delimiter: u8) -> Result<()> {
+        let mut rest = self.raw;
+        for cell in self.cells.iter().filter(|_| self.raw.contains('"')) {
+            let after = match rest.starts_with('"') {
+                true => rest.strip_prefix(&format!("\"{}\"", cell.replace('"', "\"\""))),
+                false => rest.strip_prefix(cell),
+            };
+            let Some(after) = after else {
+                bail!(
+                    "line {}: the quote that opens {} does not close at the end of a cell", self.number, quoted(rest);
+                    hint: "put quotes around the whole cell, and double each quote inside it"
+                );
+            };
+            rest = after.strip_prefix(char::from(delimiter)).unwrap_or(after);
+        }
+        Ok(())
+    }
+}
+
+/// The records that are not blank.
+struct Lines<'a> {
+    text: &'a str,
+    reader: csv::Reader<&'a [u8]>,
+    /// Where the last record began, and on which line.
+    last: (usize, usize),
+}
+
+impl<'a> Lines<'a> {
+    fn new(text: &'a str, delimiter: u8) -> Self {
+        let mut builder = csv::ReaderBuilder::new();
+        builder.delimiter(delimiter).has_headers(false).flexible(true);
+        Self { text, reader: builder.from_reader(text.as_bytes()), last: (0, 1) }
+    }
+}
+
+impl<'a> Iterator for Lines<'a> {
+    type Item = Line<'a>;
+
+    fn next(&mut self) -> Option<Line<'a>> {
+        let mut cells = StringRecord::new();
+        loop {
+            let start = self.reader.position().byte() as usize;
+            // Reading text from memory, with rows of any length, cannot fail.
+            self.reader.read_record(&mut cells).ok().filter(|is_read| *is_read)?;
+            let end = self.reader.position().byte() as usize;
+            let raw = self.text.get(start..end)?.trim_start_matches(['\r', '\n']);
+            let passed = &self.text[self.last.0..end - raw.len()];
+            let breaks = passed.matches(['\r', '\n']).count() - passed.matches("\r\n").count();
+            self.last = (end - raw.len(), self.last.1 + breaks);
+            if cells.iter().any(|cell| !cell.trim().is_empty()) {
+                return Some(Line {
+                    number: self.last.1,
+                    raw: raw.trim_end_matches(['\r', '\n']),
+                    cells,
+                });
+            }
+        }
+    }
+}

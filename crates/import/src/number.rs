@@ -1,0 +1,57 @@
+//! Scores as people and their tools write them.
+
+use pairproof_canon::text::quoted;
+use pairproof_canon::{Result, ensure, error};
+
+const RIGHT: [&str; 8] = ["true", "yes", "y", "pass", "passed", "correct", "wahr", "vrai"];
+const WRONG: [&str; 8] = ["false", "no", "n", "fail", "failed", "incorrect", "falsch", "faux"];
+const MISSING: [&str; 10] = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "error", "-"];
+
+/// What a column separates a fraction with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Decimal {
+    Point,
+    Comma,
+}
+
+impl Decimal {
+    /// A comma, if some cell has one that cannot be a separator of thousands.
+    pub(crate) fn of<T: AsRef<str>>(mut cells: impl Iterator<Item = T>) -> Self {
+        let is_fraction = |cell: &str| {
+            let Some((whole, rest)) = cell.split_once(',') else { return false };
+            let whole = whole.trim_matches(|letter: char| !letter.is_ascii_digit());
+            let digits = rest.bytes().take_while(u8::is_ascii_digit).count();
+            !cell.contains('.')
+                && (digits != 3 || whole.len() > 3 || whole.trim_matches('0').is_empty())
+        };
+        if cells.any(|cell| is_fraction(cell.as_ref())) { Self::Comma } else { Self::Point }
+    }
+
+    /// The cell's score, or `None` if it says that there is none. `85%` is 0.85.
+    pub(crate) fn score(self, cell: &str) -> Result<Option<f64>> {
+        let word = cell.trim().to_lowercase().replace('−', "-");
+        for (words, score) in [(&RIGHT[..], Some(1.0)), (&WRONG, Some(0.0)), (&MISSING, None)] {
+            if words.contains(&&*word) {
+                return Ok(score);
+            }
+        }
+        let (mark, other) = if self == Self::Comma { (',', '.') } else { ('.', ',') };
+        ensure!(
+            !(word.contains(other) && word.contains(|letter: char| letter.is_ascii_digit())),
+            "{} has a `{other}`, which could mark a fraction or thousands", quoted(cell);
+            hint: "write every score with a decimal point, and no separator of thousands"
+        );
+        let digits = word.replace(mark, ".");
+        let number = match digits.strip_suffix('%') {
+            Some(per_cent) => format!("{}e-2", per_cent.trim_end()).parse::<f64>(),
+            None => digits.parse(),
+        };
+        let number = number.ok().filter(|number| number.is_finite());
+        number.map(|number| Some(number + 0.0)).ok_or_else(|| {
+            error!(
+                "{} is not a score", quoted(cell);
+                hint: "write a number, `true` or `false`, or leave the cell empty for a record without a result"
+            )
+        })
+    }
+}

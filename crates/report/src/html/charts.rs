@@ -1,0 +1,116 @@
+//! Where the marks of each metric's charts go.
+
+use pairproof_evidence::assessment::{AssessedRow, Measured};
+use serde::Serialize;
+
+use crate::axis::{Axis, Marks};
+use crate::figures::{Cells, figure};
+use crate::wording::tally;
+
+/// The bars on each side of no change.
+const BARS: usize = 12;
+
+#[derive(Serialize)]
+pub(super) struct Metric {
+    overall: Cells,
+    tally: String,
+    higher_is_better: bool,
+    margin: f64,
+    zero: f64,
+    rows: Vec<Row>,
+    flips: Option<Flips>,
+    histogram: Option<Histogram>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    cells: Cells,
+    required: bool,
+    marks: Option<Marks>,
+}
+
+#[derive(Serialize)]
+struct Flips {
+    both: usize,
+    lost: usize,
+    gained: usize,
+    neither: usize,
+}
+
+/// The changed records by the size of their change, the worst on the left.
+#[derive(Serialize)]
+struct Histogram {
+    bars: Vec<Bar>,
+    tallest: usize,
+    /// The change at each end. The outer bars also hold whatever lies beyond.
+    left: String,
+    right: String,
+}
+
+#[derive(Serialize)]
+struct Bar {
+    count: usize,
+    range: String,
+}
+
+impl Metric {
+    pub(super) fn new(rows: &[&AssessedRow], scores: &Measured) -> Self {
+        let (axis, overall) = (Axis::new(rows), rows[0]);
+        let row = |row: &&AssessedRow| Row {
+            cells: Cells::of(row),
+            required: row.required,
+            marks: axis.marks(row),
+        };
+        let flips = overall.both_right.map(|both| {
+            let AssessedRow { count, missing, lost, gained, .. } = *overall;
+            Flips { both, lost, gained, neither: count - missing - both - lost - gained }
+        });
+        Self {
+            overall: Cells::of(overall),
+            tally: tally(overall),
+            higher_is_better: overall.higher_is_better,
+            margin: axis.place(overall.margin),
+            zero: axis.place(0.0),
+            rows: rows.iter().map(row).collect(),
+            histogram: flips
+                .is_none()
+                .then(|| Histogram::new(scores, overall.higher_is_better))
+                .flatten(),
+            flips,
+        }
+    }
+}
+
+impl Histogram {
+    fn new(metric: &Measured, higher_is_better: bool) -> Option<Self> {
+        let losses = (0..metric.scores.len()).filter_map(|record| metric.loss_on(record));
+        let mut losses: Vec<f64> = losses.filter(|loss| *loss != 0.0 && loss.is_finite()).collect();
+        losses.sort_by(|a, b| a.abs().total_cmp(&b.abs()));
+        let reach = losses.get(losses.len() * 99 / 100)?.abs();
+        let mut counts = [0; 2 * BARS];
+        for loss in losses {
+            let distance = ((loss.abs() / reach * BARS as f64) as usize).min(BARS - 1);
+            counts[if loss > 0.0 { BARS - 1 - distance } else { BARS + distance }] += 1;
+        }
+        let edge = |at: usize| {
+            let gain = (at as f64 / BARS as f64 - 1.0) * reach;
+            let change = if higher_is_better { gain } else { -gain };
+            format!("{}{}", if change > 0.0 { "+" } else { "" }, figure(change, 2))
+        };
+        let range = |at: usize| match at {
+            0 => format!("beyond {}", edge(1)),
+            _ if at == 2 * BARS - 1 => format!("beyond {}", edge(at)),
+            _ => format!("{} to {}", edge(at), edge(at + 1)),
+        };
+        Some(Self {
+            bars: counts
+                .iter()
+                .enumerate()
+                .map(|(at, count)| Bar { count: *count, range: range(at) })
+                .collect(),
+            tallest: counts.into_iter().max()?,
+            left: edge(0),
+            right: edge(2 * BARS),
+        })
+    }
+}

@@ -1,0 +1,70 @@
+//! The report as one HTML file that asks no server for anything.
+
+mod cards;
+mod charts;
+mod marks;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use minijinja::{Environment, Value, context, value::Serde};
+use pairproof_canon::text::{grouped, printable, printable_lines, shortened};
+use pairproof_canon::{Digest, Error, Result};
+
+use crate::{Report, wording::OPTIONAL_SLICES};
+
+const SCRIPT: &str = include_str!("filter.js");
+
+/// With the limits on records and on each text, this keeps any page under 10 MB.
+const ROWS: usize = 400;
+const LIST_LENGTH: usize = 100;
+
+impl Report<'_> {
+    /// The whole report.
+    pub fn html(&self) -> Result<String> {
+        let environment = environment().map_err(Error::new)?;
+        let (metrics, rows_left_out) = self.rows_by_metric(ROWS);
+        let charts = metrics
+            .iter()
+            .zip(&self.study.metrics)
+            .map(|(rows, scores)| charts::Metric::new(rows, scores));
+        let variables = context! {
+            verdict => self.assessment.verdict.to_string(),
+            headline => self.headline(),
+            next_step => self.next_step(),
+            standing => self.standing(),
+            models => Serde(&self.models),
+            caveats => first(&self.caveats),
+            notes => Serde(self.notes()),
+            metrics => Serde(charts.collect::<Vec<_>>()),
+            optional_slices => OPTIONAL_SLICES,
+            rows_left_out,
+            changes => self.cards(&environment).map_err(Error::new)?,
+            signed_decision => &self.assessment.signed_decision,
+            signer => Serde(&self.signer),
+            settings => first(&self.settings),
+            bindings => first(&self.bindings),
+            limitations => first(&self.limitations),
+            style => Value::from_safe_string(include_str!("style.css").to_owned()),
+            script => Value::from_safe_string(SCRIPT.to_owned()),
+            script_digest => Value::from_safe_string(BASE64_STANDARD.encode(Digest::of(SCRIPT).bytes())),
+        };
+        let page = environment.get_template("page.html").and_then(|page| page.render(variables));
+        page.map(|page| page + "\n").map_err(Error::new)
+    }
+}
+
+/// A template's extension is what switches HTML escaping on.
+fn environment() -> Result<Environment<'static>, minijinja::Error> {
+    let mut environment = Environment::new();
+    environment.add_filter("text", |text: &str| printable(&shortened(text, 500)).into_owned());
+    environment.add_filter("lines", |text: &str| printable_lines(text).into_owned());
+    environment.add_filter("grouped", grouped);
+    environment.add_filter("percent", |share: f64| format!("{:.2}%", share * 100.0));
+    environment.add_template("page.html", include_str!("page.html"))?;
+    environment.add_template("metric.html", include_str!("metric.html"))?;
+    environment.add_template("card.html", include_str!("card.html"))?;
+    Ok(environment)
+}
+
+fn first<T: serde::Serialize>(items: &[T]) -> Value {
+    Serde(&items[..items.len().min(LIST_LENGTH)]).into()
+}

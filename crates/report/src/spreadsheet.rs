@@ -1,0 +1,63 @@
+//! Every changed record as CSV.
+
+use pairproof_canon::text::printable_lines;
+use pairproof_canon::{Error, Result};
+
+use crate::Report;
+
+const COLUMNS: [&str; 12] = [
+    "id",
+    "metric",
+    "change",
+    "baseline_score",
+    "subject_score",
+    "difference",
+    "slices",
+    "prompt",
+    "expected",
+    "baseline_output",
+    "subject_output",
+    "error",
+];
+
+impl Report<'_> {
+    /// One line for each record and metric whose score changed or is missing, worst first.
+    pub fn changed_csv(&self) -> Result<String> {
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        writer.write_record(COLUMNS).map_err(Error::new)?;
+        let memberships = self.memberships();
+        for change in self.changes().into_iter().flat_map(|change| self.moves(change)) {
+            let (record, pair) = (change.record, change.metric.scores[change.index]);
+            let scores = pair.map(|it| {
+                [it.baseline, it.subject, it.subject - it.baseline].map(|it| it.to_string())
+            });
+            let slices = memberships[change.index].iter().map(|at| &*self.study.scopes[*at].name);
+            let texts = [
+                &record.prompt,
+                &record.expected,
+                &record.outputs.baseline,
+                &record.outputs.subject,
+            ];
+            let cells =
+                ([record.id, &change.metric.name, change.kind.name()].map(text).into_iter())
+                    .chain(scores.unwrap_or_default())
+                    .chain([text(&slices.collect::<Vec<_>>().join(" | "))])
+                    .chain(texts.map(|it| text(it.as_deref().unwrap_or_default())))
+                    .chain([text(&change.error().unwrap_or_default())]);
+            writer.write_record(cells).map_err(Error::new)?;
+        }
+        String::from_utf8(writer.into_inner().map_err(Error::new)?).map_err(Error::new)
+    }
+}
+
+/// An apostrophe keeps a spreadsheet from running a cell as a formula. A plain negative number is none.
+fn text(text: &str) -> String {
+    let start =
+        text.trim_start_matches(|letter: char| letter.is_whitespace() || letter == '\u{feff}');
+    let is_formula =
+        text.starts_with('\t') || start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    let is_number = text.strip_prefix('-').is_some_and(|rest| {
+        rest.starts_with(|first: char| first.is_ascii_digit()) && rest.parse::<f64>().is_ok()
+    });
+    format!("{}{}", if is_formula && !is_number { "'" } else { "" }, printable_lines(text))
+}

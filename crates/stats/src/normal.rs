@@ -1,0 +1,23 @@
+//! The normal distribution, from portable functions so that every platform gets the same bits.
+
+/// The quantile that leaves 2.5% above it.
+pub(crate) const Z: f64 = 1.959963984540054;
+
+/// The probability above `z`.
+pub(crate) fn tail(z: f64) -> f64 {
+    libm::erfc(z / std::f64::consts::SQRT_2) / 2.0
+}
+
+/// The quantile that leaves `probability` above it.
+pub(crate) fn quantile(probability: f64) -> f64 {
+    last_where(-40.0, 40.0, |z| tail(z) >= probability)
+}
+
+/// Where a condition that holds at `low` stops holding, by bisection.
+pub(crate) fn last_where(mut low: f64, mut high: f64, holds: impl Fn(f64) -> bool) -> f64 {
+    for _ in 0..60 {
+        let middle = low.midpoint(high);
+        *if holds(middle) { &mut low } else { &mut high } = middle;
+    }
+    high
+}

@@ -1,0 +1,169 @@
+//! Paired scores as independent units, and what they show about the subject's loss.
+
+use std::collections::BTreeMap;
+
+use crate::tango::{CORRECTION, tango};
+use crate::{Bounds, PairedCounts, Undefined, finite, reweight, sum, worse};
+
+/// Resampling fewer units than this says too little to pass on.
+pub const FEWEST_TO_RESAMPLE: usize = 30;
+
+/// What counts as a loss.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Loss {
+    /// A lower score.
+    Fall,
+    /// A higher score.
+    Rise,
+    /// A higher score, as a share of the baseline's mean.
+    RelativeRise,
+}
+
+impl Loss {
+    /// How much worse the subject's score is, in score units.
+    pub fn between(self, baseline: f64, subject: f64) -> f64 {
+        if self == Self::Fall { baseline - subject } else { subject - baseline }
+    }
+}
+
+/// One record's scores.
+#[derive(Clone, Copy, Debug)]
+pub struct Observation {
+    /// The baseline's.
+    pub baseline: f64,
+    /// The subject's.
+    pub subject: f64,
+    /// Records with the same number are one unit.
+    pub cluster: usize,
+}
+
+/// A record or a cluster. The sample's loss is the total of `loss` over the total of `base`.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Unit {
+    pub(crate) loss: f64,
+    /// The number of records, or for a relative loss the baseline's total score.
+    pub(crate) base: f64,
+}
+
+/// Paired scores, grouped into independent units.
+#[derive(Clone, Debug)]
+pub struct Sample {
+    /// Sorted, so that neither ids nor order can move an interval.
+    pub(crate) units: Vec<Unit>,
+    pub(crate) loss: f64,
+    /// The records' table, if every score is 0 or 1.
+    flips: Option<PairedCounts>,
+    /// The units' table, if each is as right or wrong as one record.
+    pub(crate) binary: Option<PairedCounts>,
+    is_bounded: bool,
+}
+
+impl Sample {
+    /// Groups the records. Each weighs the same, whatever the size of its cluster.
+    pub fn new(records: &[Observation], loss: Loss) -> Result<Self, Undefined> {
+        let is_relative = loss == Loss::RelativeRise;
+        let scores = || records.iter().flat_map(|record| [record.baseline, record.subject]);
+        let is_bounded = !is_relative && scores().all(|score| (0.0..=1.0).contains(&score));
+        let is_binary = is_bounded && scores().all(|score| score.fract() == 0.0);
+
+        let mut clusters: BTreeMap<usize, Vec<&Observation>> = BTreeMap::new();
+        for record in records {
+            clusters.entry(record.cluster).or_default().push(record);
+        }
+        let unit = |members: &Vec<&Observation>| {
+            members.iter().fold(Unit::default(), |unit, record| Unit {
+                loss: unit.loss + loss.between(record.baseline, record.subject),
+                base: unit.base + if is_relative { record.baseline } else { 1.0 },
+            })
+        };
+        let mut units: Vec<Unit> = clusters.values().map(unit).collect();
+        units.sort_by(|a, b| a.loss.total_cmp(&b.loss).then(a.base.total_cmp(&b.base)));
+        let total = |part: fn(&Unit) -> f64| sum(&units.iter().map(part).collect::<Vec<_>>());
+        let (lost, base) = (total(|unit| unit.loss)?, total(|unit| unit.base)?);
+        if base <= 0.0 {
+            return Err(if units.is_empty() { Undefined::Empty } else { Undefined::ZeroBaseline });
+        }
+
+        let is_like_one_record = |members: &Vec<&Observation>| {
+            let scores = |record: &Observation| (record.baseline, record.subject);
+            members.len() * units.len() == records.len()
+                && members.iter().all(|record| scores(record) == scores(members[0]))
+        };
+        let binary = (is_binary && clusters.values().all(is_like_one_record))
+            .then(|| tally(clusters.values().map(|members| members[0]), loss));
+        let flips = is_binary.then(|| tally(records.iter(), loss));
+        Ok(Self { loss: finite(lost / base)? + 0.0, units, flips, binary, is_bounded })
+    }
+
+    /// The estimated loss. A gain is negative.
+    pub fn loss(&self) -> f64 {
+        self.loss
+    }
+
+    /// How many independent units there are.
+    pub fn units(&self) -> usize {
+        self.units.len()
+    }
+
+    /// The records' table, if every score is 0 or 1.
+    pub fn flips(&self) -> Option<PairedCounts> {
+        self.flips
+    }
+
+    /// Whether the interval comes from the bootstrap, and not from Tango's score.
+    pub fn is_resampled(&self) -> bool {
+        self.binary.is_none()
+    }
+
+    /// The calibrated 95% interval of the loss.
+    pub fn interval(&self) -> Result<Bounds, Undefined> {
+        if let Some(counts) = self.binary {
+            return Ok(tango_of(counts));
+        }
+        let mut bounds = reweight::interval(&self.units, self.unseen());
+        // Clusters can only take information away.
+        if let Some(unclustered) = self.flips.map(tango_of) {
+            bounds.lower = bounds.lower.min(unclustered.lower);
+            bounds.upper = bounds.upper.max(unclustered.upper);
+        }
+        let limit = if self.is_bounded { 1.0 } else { f64::INFINITY };
+        Ok(Bounds {
+            lower: finite(bounds.lower)?.min(self.loss).max(-limit) + 0.0,
+            upper: finite(bounds.upper)?.max(self.loss).min(limit) + 0.0,
+        })
+    }
+
+    /// The one-sided probability of so large a loss, if the subject were no different.
+    pub fn probability(&self) -> f64 {
+        match self.binary {
+            Some(counts) => counts.mcnemar_worse(),
+            None => worse::sign_flip(self.units.iter().map(|unit| unit.loss)),
+        }
+    }
+
+    /// The change that the sample may have missed: as large as the largest in it. Scores from 0 to
+    /// 1 that seldom change show little of how far they can, so there it tends to the whole range.
+    pub(crate) fn unseen(&self) -> Unit {
+        let count = self.units.len() as f64;
+        let base = self.units.iter().map(|unit| unit.base).sum::<f64>() / count;
+        let largest = self.units.iter().map(|unit| unit.loss.abs()).fold(0.0, f64::max);
+        if !self.is_bounded {
+            return Unit { loss: largest, base };
+        }
+        // A record is likelier to lie in a large cluster than in a small one.
+        let size = self.units.iter().map(|unit| unit.base * unit.base).sum::<f64>() / base / count;
+        let unchanged = self.units.iter().filter(|unit| unit.loss.abs() < 1e-6).count() as f64;
+        Unit { loss: largest.max(size * unchanged / count), base: size }
+    }
+}
+
+fn tally<'a>(records: impl Iterator<Item = &'a Observation>, loss: Loss) -> PairedCounts {
+    let right = |score: f64| if loss == Loss::Fall { score } else { 1.0 - score };
+    let (baseline, subject): (Vec<_>, Vec<_>) =
+        records.map(|record| (right(record.baseline), right(record.subject))).unzip();
+    PairedCounts::tally(&baseline, &subject)
+}
+
+fn tango_of(PairedCounts { both, lost, gained, neither }: PairedCounts) -> Bounds {
+    tango(lost.into(), gained.into(), (both + lost + gained + neither).into(), CORRECTION)
+}

@@ -1,0 +1,27 @@
+//! Tango's score interval for the difference of two paired proportions.
+
+use crate::{Bounds, normal::Z, normal::last_where};
+
+/// The continuity correction, in counts, that keeps the rate of false passes under 2.5%.
+pub const CORRECTION: f64 = 0.5;
+
+/// The 95% interval of `(first - second) / count`, where `first` and `second` count the pairs in
+/// which only that side is right. Counts may be fractions, as they are in a plan.
+pub fn tango(first: f64, second: f64, count: f64, correction: f64) -> Bounds {
+    Bounds {
+        lower: -upper(second, first, count, correction),
+        upper: upper(first, second, count, correction),
+    }
+}
+
+pub(crate) fn upper(first: f64, second: f64, count: f64, correction: f64) -> f64 {
+    let is_plausible = |difference: f64| {
+        // The likeliest rate of `second`, given this difference, is the root of a quadratic.
+        let spread = difference * (1.0 - difference);
+        let linear = (2.0 * count - first + second) * difference - first - second;
+        let root = (linear * linear + 8.0 * count * second * spread).max(0.0).sqrt();
+        let variance = count * ((root - linear) / (2.0 * count) + spread);
+        count * difference - (first - second) - correction <= Z * variance.max(0.0).sqrt()
+    };
+    last_where((first - second) / count, 1.0, is_plausible)
+}
