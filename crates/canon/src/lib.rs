@@ -8,6 +8,7 @@ pub mod json;
 mod keys;
 mod schema;
 pub mod text;
+pub mod yaml;
 
 pub use digest::{BareDigest, Digest, Hasher};
 pub use error::{Context, Error, Problems, Result};

@@ -15,7 +15,6 @@ mod rules;
 pub mod scorer;
 mod side;
 pub mod trust;
-pub mod yaml;
 
 pub use rejection::{Fault, Rejection};
 pub use request::Request;

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use pairproof_canon::files::{self, Root, RootedPath};
 use pairproof_canon::json::Value;
+use pairproof_canon::yaml::Document;
+pub(crate) use pairproof_canon::yaml::LIMIT as REQUEST_LIMIT;
 use pairproof_canon::{Context, Result, ensure, error};
 
-use crate::yaml::{Document, REQUEST_LIMIT};
 use crate::{captured, native, pack::Family};
 
 /// A request file that has been read. Nothing that it names is opened yet.
@@ -59,7 +60,7 @@ impl Request {
 }
 
 fn document(bytes: &[u8]) -> Result<Document> {
-    Document::parse(bytes, ".service_identity.configuration")
+    Document::parse(bytes, &[".service_identity.configuration"])
 }
 
 fn family(document: &Document) -> Result<Family> {

@@ -3,8 +3,9 @@
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Result, ensure, error};
 
-const RIGHT: [&str; 8] = ["true", "yes", "y", "pass", "passed", "correct", "wahr", "vrai"];
-const WRONG: [&str; 8] = ["false", "no", "n", "fail", "failed", "incorrect", "falsch", "faux"];
+const RIGHT: [&str; 9] = ["true", "right", "yes", "y", "pass", "passed", "correct", "wahr", "vrai"];
+const WRONG: [&str; 9] =
+    ["false", "wrong", "no", "n", "fail", "failed", "incorrect", "falsch", "faux"];
 const MISSING: [&str; 10] = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "error", "-"];
 
 /// What a column separates a fraction with.
@@ -47,6 +48,12 @@ impl Decimal {
             None => digits.parse(),
         };
         let number = number.ok().filter(|number| number.is_finite());
+        // A margin is in points for shares, and in the scores' own unit for anything else.
+        ensure!(
+            !word.ends_with('%') || number.is_none_or(|share| (0.0..=1.0).contains(&share)),
+            "{} is not from 0% to 100%", quoted(cell);
+            hint: "correct it, or write the whole column without `%`"
+        );
         number.map(|number| Some(number + 0.0)).ok_or_else(|| {
             error!(
                 "{} is not a score", quoted(cell);

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use pairproof_canon::json::Map;
-use pairproof_canon::text::{listed, quoted};
+use pairproof_canon::text::{counted, listed, quoted};
 use pairproof_canon::{Context, Result, bail, ensure, error};
 
 use crate::data::{DataOptions, EXPECTED_COLUMNS, PROMPT_COLUMNS};
@@ -14,8 +14,42 @@ const ID_COLUMNS: [&str; 7] =
     ["id", "doc_id", "record_id", "sample_id", "item_id", "example_id", "question_id"];
 const OUTPUT_COLUMNS: [&str; 4] = ["output", "response", "prediction", "completion"];
 /// What a spreadsheet's last rows are called when they sum up the others.
-const SUMMARIES: [&str; 9] =
-    ["total", "totals", "grand_total", "subtotal", "sum", "mean", "average", "avg", "overall"];
+const SUMMARIES: [&str; 11] = [
+    "accuracy",
+    "score",
+    "total",
+    "totals",
+    "grand_total",
+    "subtotal",
+    "sum",
+    "mean",
+    "average",
+    "avg",
+    "overall",
+];
+
+/// Numbers that say something about a row, and are no score unless the user says so.
+const BOOKKEEPING: [&str; 16] = [
+    "class",
+    "epoch",
+    "fold",
+    "gold",
+    "ground_truth",
+    "idx",
+    "index",
+    "label",
+    "reference",
+    "repeat",
+    "row",
+    "run",
+    "sample",
+    "seed",
+    "step",
+    "trial",
+];
+/// Rows that differ in one of these are different records, whatever their ids.
+const COLLECTIONS: [&str; 8] =
+    ["benchmark", "dataset", "filter", "metric", "model", "split", "subset", "task"];
 
 /// One side's results.
 #[derive(Debug)]
@@ -24,6 +58,8 @@ pub struct Results {
     pub columns: Vec<String>,
     /// One for each id, in the order of the file.
     pub items: Vec<Item>,
+    /// What is doubtful about the file.
+    pub warning: Option<String>,
 }
 
 /// All rows with one id.
@@ -63,6 +99,9 @@ impl Results {
         tags: &[&str],
     ) -> Result<Self> {
         let layout = Layout::new(table, options, scores, tags).within(&table.origin)?;
+        let is_score = |column: &&str| layout.scores.iter().any(|(score, _)| score == column);
+        let collections = COLLECTIONS.iter().filter_map(|name| table.column(name).ok());
+        let collections: Vec<&str> = collections.filter(|column| !is_score(column)).collect();
         let (mut groups, mut places) = (Vec::<Vec<Item>>::new(), HashMap::new());
         for (at, row) in table.rows.iter().enumerate() {
             let place = format!("{}: {}", table.origin, row.place);
@@ -72,13 +111,26 @@ impl Results {
                 "{place}: {} looks like a summary of the rows above it", quoted(&item.id);
                 hint: "remove the row or, if it is a record, move it up"
             );
-            let group = *places.entry(item.id.clone()).or_insert(groups.len());
+            let (group, first) = *places.entry(item.id.clone()).or_insert((groups.len(), row));
+            if let Some(column) = collections.iter().find(|it| row.text(it) != first.text(it)) {
+                bail!(
+                    "{place}: the id {} is also on {}, with another `{column}`", quoted(&item.id), first.place;
+                    hint: "rows with one id are repeats of one record: make ids unique, or keep one `{column}` in each file"
+                );
+            }
             match groups.get_mut(group) {
                 Some(repeats) => repeats.push(item),
                 None => groups.push(vec![item]),
             }
         }
+        let is_overruled =
+            |item: &&Item| item.error.is_some() && item.scores.iter().all(Option::is_some);
+        let overruled = groups.iter().flatten().filter(is_overruled).count();
         Ok(Self {
+            warning: (overruled > 0).then(|| format!(
+                "{}: the scores of {} are set aside, since they have an `error` too. To count them, rename that column.",
+                table.origin, counted(overruled, "row")
+            )),
             columns: layout.scores.iter().map(|(column, _)| (*column).to_owned()).collect(),
             items: groups.iter().map(|repeats| average(repeats)).collect::<Result<_>>()?,
         })
@@ -100,12 +152,12 @@ fn average(repeats: &[Item]) -> Result<Item> {
     let mean = |column: usize| {
         let mut scores =
             repeats.iter().map(|item| item.scores[column]).collect::<Option<Vec<_>>>()?;
-        // Measured from the least, equal repeats give exactly their score, in any order.
         scores.sort_by(f64::total_cmp);
-        Some(
-            scores[0]
-                + scores.iter().map(|score| score - scores[0]).sum::<f64>() / scores.len() as f64,
-        )
+        if scores.first() == scores.last() {
+            return Some(scores[0]);
+        }
+        // Rounding noise must not make the mean of 0.2 and 0.4 better than 0.3.
+        format!("{:.12e}", scores.iter().sum::<f64>() / scores.len() as f64).parse().ok()
     };
     Ok(Item {
         scores: (0..first.scores.len()).map(mean).collect(),
@@ -179,8 +231,16 @@ impl<'a> Layout<'a> {
         let taken =
             [&[Some(self.id), self.prompt, self.expected, self.output, self.error], &tags[..]]
                 .concat();
-        let free: Vec<&str> =
-            self.table.columns().filter(|column| !taken.contains(&Some(column))).collect();
+        let is_bookkeeping = |column: &str| {
+            self.table.columns().count() > 2 && BOOKKEEPING.contains(&loose(column).as_str())
+        };
+        let free: Vec<&str> = self
+            .table
+            .columns()
+            .filter(|column| {
+                !taken.contains(&Some(column)) && !BOOKKEEPING.contains(&loose(column).as_str())
+            })
+            .collect();
         let holds_scores = |column: &&str| {
             let (decimal, cells) =
                 (self.decimal(column), self.table.rows.iter().filter_map(|row| row.text(column)));
@@ -191,7 +251,7 @@ impl<'a> Layout<'a> {
             (Ok(only), ..) | (_, &[only], _) | (_, _, &[only]) => Ok(only),
             (_, _, []) => Err(error!(
                 "there is no column of scores; the columns are {}", listed(self.table.columns());
-                hint: "each side's file needs an id and a score for each record, as in `id,score`"
+                hint: "each side's file needs an id and a score for each record, as in `id,score`; `--metric` names any column"
             )),
             (_, _, several) => Err(error!(
                 "the columns {} could each hold the scores", listed(several);
@@ -214,7 +274,7 @@ impl<'a> Layout<'a> {
                 .within(format_args!("column `{column}`"))
         };
         let is_error = |text: &String| {
-            loose(text) == "error" || !matches!(Decimal::Point.score(text), Ok(None | Some(0.0)))
+            loose(text) == "error" || matches!(Decimal::Point.score(text), Err(_) | Ok(Some(1.0)))
         };
         Ok(Item {
             place,

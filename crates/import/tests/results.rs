@@ -81,8 +81,22 @@ fn what_is_wrong_or_ambiguous_is_named() {
             "id,prompt,score\n1,a,1\n1,b,1\n",
             "s: line 3: the id `1` has another prompt, expected answer, slice or cluster than at s: line 2",
         ),
+        (
+            "id,label,prediction\n1,1,0\n",
+            "s: there is no column of scores; the columns are `id`, `label`, `prediction`",
+        ),
+        (
+            "task,id,acc\na,1,1\nb,1,0\n",
+            "s: line 3: the id `1` is also on line 2, with another `task`",
+        ),
+        ("id,score\n1,105%\n", "s: line 2: column `score`: `105%` is not from 0% to 100%"),
         ("PK\x03\x04", "s: this is a workbook or an archive, not text"),
     ] {
         assert_eq!(read(text).unwrap_err().message(), message);
     }
+}
+
+#[test]
+fn the_mean_of_repeats_has_no_rounding_noise() {
+    assert_eq!(read("id,seed,f1\na,1,0.2\na,2,0.4\n"), Ok(vec![("a".to_owned(), Some(0.3))]));
 }

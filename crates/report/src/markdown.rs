@@ -161,11 +161,13 @@ fn escape(text: &str) -> String {
     let text = printable(text);
     let mut letters = text.chars().peekable();
     while let Some(letter) = letters.next() {
-        let ends_www = letter == '.'
-            && escaped
-                .get(escaped.len().saturating_sub(3)..)
-                .is_some_and(|it| it.eq_ignore_ascii_case("www"));
-        escaped.push_str(if ends_www { JOINER } else { "" });
+        let follows = |word: &str| {
+            escaped
+                .get(escaped.len().saturating_sub(word.len())..)
+                .is_some_and(|it| it.eq_ignore_ascii_case(word))
+        };
+        let is_link = (letter == '.' && follows("www")) || (letter == '-' && follows("gh"));
+        escaped.push_str(if is_link { JOINER } else { "" });
         match letter {
             '<' => escaped.push_str("&lt;"),
             '>' => escaped.push_str("&gt;"),

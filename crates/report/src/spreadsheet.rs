@@ -59,5 +59,11 @@ fn text(text: &str) -> String {
     let is_number = text.strip_prefix('-').is_some_and(|rest| {
         rest.starts_with(|first: char| first.is_ascii_digit()) && rest.parse::<f64>().is_ok()
     });
-    format!("{}{}", if is_formula && !is_number { "'" } else { "" }, printable_lines(text))
+    let mut cell =
+        format!("{}{}", if is_formula && !is_number { "'" } else { "" }, printable_lines(text));
+    // Where lists are separated by semicolons, a spreadsheet starts a cell after each.
+    for sign in ['=', '+', '-', '@'] {
+        cell = cell.replace(&format!(";{sign}"), &format!(";'{sign}"));
+    }
+    cell
 }

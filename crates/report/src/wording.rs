@@ -71,6 +71,11 @@ impl Report<'_> {
             ),
             Some(Reason::NoEstimate) if row.count == 0 => "there are no records".to_owned(),
             Some(Reason::NoEstimate) => "the scores give no interval".to_owned(),
+            Some(Reason::NotShownWorse) if self.assessment.is_lost_among_rows(row) => format!(
+                "the subject is {} worse, past the margin of {margin}, but among {} rows that could be chance",
+                scale.amount(loss),
+                grouped(self.assessment.rows.len())
+            ),
             Some(Reason::NotShownWorse) => format!(
                 "the subject is {} worse, past the margin of {margin}, but in {sample} that could be chance",
                 scale.amount(loss)
@@ -131,10 +136,12 @@ impl Report<'_> {
                 counted(needed, "record"),
                 grouped(self.capacity)
             ),
-            Some(needed) => format!(
-                "Compare again on about {}. At these rates, that settles it 4 times in 5.",
-                counted(needed, "record")
-            ),
+            Some(needed) => {
+                let overall = &self.assessment.rows[0];
+                let clusters = (needed * overall.units).div_ceil((overall.count - overall.missing).max(1));
+                let clusters = if clusters < needed { format!(" in {}", counted(clusters, "cluster")) } else { String::new() };
+                format!("Compare again on about {}{clusters}. At these rates, that settles it 4 times in 5.", counted(needed, "record"))
+            }
             None if rerun.is_some() => String::new(),
             None if self.assessment.rows.iter().any(|row| row.required && row.method.is_none()) => {
                 "Add records until every row of the policy has an interval.".to_owned()
@@ -143,7 +150,7 @@ impl Report<'_> {
                 "At these rates, more records would not show that gain.".to_owned()
             }
             None => {
-                "More records would not settle it: the estimated loss lies at the margin itself."
+                "Add records. How many it takes cannot be said, since the estimate lies at the margin itself."
                     .to_owned()
             }
         };
@@ -153,31 +160,31 @@ impl Report<'_> {
     /// What qualifies the verdict, without being a reason to doubt it.
     pub(crate) fn notes(&self) -> Vec<String> {
         let overall = &self.assessment.rows[..self.study.metrics.len()];
-        let recorded: Vec<_> =
-            overall.iter().filter(|row| !row.recomputed).map(|row| name(&row.metric)).collect();
-        let recorded = (!recorded.is_empty()).then(|| {
+        let given = |row: &AssessedRow| {
             format!(
-                "The scores of {} are as given: Pairproof did not recompute them.",
-                recorded.join(", ")
+                "{} ({} is better)",
+                name(&row.metric),
+                if row.higher_is_better { "higher" } else { "lower" }
             )
-        });
+        };
+        let recorded: Vec<_> = overall.iter().filter(|row| !row.recomputed).map(given).collect();
+        let recorded = (!recorded.is_empty())
+            .then(|| format!("Pairproof did not recompute the scores of {}.", recorded.join(", ")));
         let clustered = overall.iter().find(|row| row.units < row.count - row.missing).map(|row| {
             format!(
                 "The records form {}, and each counts as one unit.",
                 counted(row.units, "cluster")
             )
         });
-        // A pass should not hide a slice that looks worse by its own interval.
-        let looks_worse = |row: &&AssessedRow| {
-            row.reasons.contains(&Reason::NotShownWorse)
-                && row.loss_range().is_some_and(|(least, _)| least > 0.0)
-        };
+        // No verdict but a regression should hide a slice that looks worse by its own interval.
+        let looks_worse =
+            |row: &&AssessedRow| !row.required && self.assessment.is_lost_among_rows(row);
         let suspect = self
             .assessment
             .rows
             .iter()
-            .filter(|_| self.assessment.verdict == Verdict::Pass)
-            .find(looks_worse);
+            .find(looks_worse)
+            .filter(|_| self.assessment.verdict != Verdict::Regression);
         let suspect = suspect.map(|row| format!(
             "{} looks worse on {}, but among {} rows that could be chance. More records of it would tell.",
             name(&row.slice), name(&row.metric), grouped(self.assessment.rows.len())

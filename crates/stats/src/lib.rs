@@ -21,6 +21,7 @@ pub use bootstrap::{
     ratio_interval,
 };
 pub use draws::{sha256_draws, shake256_draws};
+pub use power::{Outlook, enough};
 pub use sample::{FEWEST_TO_RESAMPLE, Loss, Observation, Sample};
 pub use sum::{mean, sum};
 pub use tango::{CORRECTION, tango};

@@ -1,39 +1,73 @@
-//! How many units it would take to settle a comparison.
+//! How likely more units like a sample's are to settle a comparison.
 
 use crate::normal::{self, Z, last_where};
 use crate::tango::{self, CORRECTION};
 use crate::{FEWEST_TO_RESAMPLE, Sample};
 
-/// The quantile of luck that four samples in five do better than.
-const UNLUCKY: f64 = 0.8416212335729143;
-/// Beyond this many units, the answer is that no number would do.
+/// How often a suggested number of records should settle a comparison.
+const POWER: f64 = 0.8;
+/// Beyond this many, the answer is that no number would do.
 const MOST: f64 = 1e9;
 
-impl Sample {
-    /// How many units like these settle the comparison four times in five: as a pass if the loss
-    /// is under the margin, and otherwise as a regression, tested at `level`.
-    pub fn units_needed(&self, margin: f64, level: f64) -> Option<f64> {
-        let moments = Moments::of(self);
-        let needed = if self.loss < margin {
-            let fewest = if self.is_resampled() { FEWEST_TO_RESAMPLE as f64 } else { 1.0 };
-            fewest_where(fewest, |count| self.upper_bound(&moments, count) <= margin)
-        } else {
-            let z = normal::quantile(level);
-            fewest_where(1.0, |count| moments.shows_loss(count, margin, z))
-        };
-        needed.map(f64::ceil)
+/// The least count, from `fewest` on, at which the chance of settling reaches 80%.
+pub fn enough(fewest: f64, chance: impl Fn(f64) -> f64) -> Option<f64> {
+    let is_short = |count: f64| chance(count) < POWER;
+    match is_short(fewest) {
+        true => (!is_short(MOST))
+            .then(|| (last_where(fewest, MOST, is_short) - 1e-4).ceil().max(fewest)),
+        false => Some(fewest),
+    }
+}
+
+/// What larger samples would show, if this one's rates were the true ones.
+#[derive(Clone, Copy, Debug)]
+pub struct Outlook<'a> {
+    sample: &'a Sample,
+    moments: Moments,
+    margin: f64,
+    /// The quantile that the test of "worse" must pass.
+    z: f64,
+}
+
+impl<'a> Outlook<'a> {
+    /// `level` is that of the test of "worse".
+    pub fn new(sample: &'a Sample, margin: f64, level: f64) -> Self {
+        Self { sample, moments: Moments::of(sample), margin, z: normal::quantile(level) }
     }
 
-    /// The upper end of the interval in an unlucky sample of this many units.
-    fn upper_bound(&self, moments: &Moments, count: f64) -> f64 {
-        let Moments { loss, variance, skew, unseen, .. } = *moments;
-        let excess = UNLUCKY * (count * variance).sqrt();
+    /// Whether they would settle as a pass, rather than as a regression.
+    pub fn is_pass(&self) -> bool {
+        self.sample.loss < self.margin
+    }
+
+    /// The chance that so many units settle it that way.
+    pub fn chance(&self, units: f64) -> f64 {
+        if self.is_pass() && self.sample.is_resampled() && units < FEWEST_TO_RESAMPLE as f64 {
+            return 0.0;
+        }
+        // `luck` is how many standard errors the sample strays in the unhelpful direction.
+        let settles = |luck: f64| match self.is_pass() {
+            true => self.upper_bound(units, luck) <= self.margin,
+            false => self.moments.shows_loss(units, luck, self.margin, self.z),
+        };
+        if settles(-2.0) { normal::tail(-last_where(-2.0, 8.0, settles)) } else { 0.0 }
+    }
+
+    /// The upper end of the interval in a sample of this many units.
+    fn upper_bound(&self, count: f64, luck: f64) -> f64 {
+        let Moments { loss, variance, skew, unseen, .. } = self.moments;
+        let excess = luck * (count * variance).sqrt();
         let shift = if variance > 0.0 { excess / variance } else { 0.0 };
-        if let Some(counts) = self.binary {
-            let rate = |part: u32| f64::from(part) / self.units() as f64;
+        if let Some(counts) = self.sample.binary {
+            let rate = |part: u32| f64::from(part) / self.sample.units() as f64;
             let lost = rate(counts.lost) * (count + shift * (1.0 - loss));
             let gained = rate(counts.gained) * (count - shift * (1.0 + loss));
-            return tango::upper(lost.min(count), gained.max(0.0), count, CORRECTION);
+            return tango::upper(
+                lost.clamp(0.0, count),
+                gained.clamp(0.0, count),
+                count,
+                CORRECTION,
+            );
         }
         // The Cornish-Fisher quantile of the bootstrap's weighted total.
         let squares = (count * variance + shift * skew).max(0.0) + unseen * unseen;
@@ -44,7 +78,7 @@ impl Sample {
 }
 
 /// How units vary about the sample's loss, in the loss's own scale.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 struct Moments {
     loss: f64,
     variance: f64,
@@ -71,20 +105,13 @@ impl Moments {
         }
     }
 
-    /// Whether a sample of this many units that is kind to the subject still shows a regression.
-    fn shows_loss(&self, count: f64, margin: f64, z: f64) -> bool {
+    /// Whether a sample of this many units shows a regression.
+    fn shows_loss(&self, count: f64, luck: f64, margin: f64, z: f64) -> bool {
         let Self { loss, variance, skew, step, .. } = *self;
-        let shortfall = UNLUCKY * (count * variance).sqrt();
+        let shortfall = luck * (count * variance).sqrt();
         let total = count * loss - shortfall;
         let per_loss = 2.0 * loss + if variance > 0.0 { skew / variance } else { 0.0 };
         let squares = count * (variance + loss * loss) - shortfall * per_loss;
         total > count * margin && total - step > z * squares.max(step * step).sqrt()
-    }
-}
-
-fn fewest_where(fewest: f64, settles: impl Fn(f64) -> bool) -> Option<f64> {
-    match settles(fewest) {
-        true => Some(fewest),
-        false => settles(MOST).then(|| last_where(fewest, MOST, |count| !settles(count))),
     }
 }

@@ -8,6 +8,9 @@ use crate::{Bounds, PairedCounts, Undefined, finite, reweight, sum, worse};
 /// Resampling fewer units than this says too little to pass on.
 pub const FEWEST_TO_RESAMPLE: usize = 30;
 
+/// A change under this share of the range counts partly as none: noise must not hide sparseness.
+const NOISE: f64 = 0.005;
+
 /// What counts as a loss.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Loss {
@@ -56,6 +59,8 @@ pub struct Sample {
     /// The units' table, if each is as right or wrong as one record.
     pub(crate) binary: Option<PairedCounts>,
     is_bounded: bool,
+    /// How far a score can move, as far as is known: 0 for a relative loss.
+    range: f64,
 }
 
 impl Sample {
@@ -92,7 +97,20 @@ impl Sample {
         let binary = (is_binary && clusters.values().all(is_like_one_record))
             .then(|| tally(clusters.values().map(|members| members[0]), loss));
         let flips = is_binary.then(|| tally(records.iter(), loss));
-        Ok(Self { loss: finite(lost / base)? + 0.0, units, flips, binary, is_bounded })
+        let (low, high) =
+            scores().fold((f64::MAX, f64::MIN), |(low, high), it| (low.min(it), high.max(it)));
+        let range = match (is_relative, is_bounded) {
+            (true, _) => 0.0,
+            (_, true) => 1.0,
+            _ => {
+                if high > low {
+                    high - low
+                } else {
+                    high.abs()
+                }
+            }
+        };
+        Ok(Self { loss: finite(lost / base)? + 0.0, units, flips, binary, is_bounded, range })
     }
 
     /// The estimated loss. A gain is negative.
@@ -141,19 +159,21 @@ impl Sample {
         }
     }
 
-    /// The change that the sample may have missed: as large as the largest in it. Scores from 0 to
-    /// 1 that seldom change show little of how far they can, so there it tends to the whole range.
+    /// The change that the sample may have missed: as large as the largest in it. Scores that seldom
+    /// change show little of how far they can, so for them it tends to their whole range.
     pub(crate) fn unseen(&self) -> Unit {
         let count = self.units.len() as f64;
         let base = self.units.iter().map(|unit| unit.base).sum::<f64>() / count;
         let largest = self.units.iter().map(|unit| unit.loss.abs()).fold(0.0, f64::max);
-        if !self.is_bounded {
+        if self.range == 0.0 {
             return Unit { loss: largest, base };
         }
         // A record is likelier to lie in a large cluster than in a small one.
         let size = self.units.iter().map(|unit| unit.base * unit.base).sum::<f64>() / base / count;
-        let unchanged = self.units.iter().filter(|unit| unit.loss.abs() < 1e-6).count() as f64;
-        Unit { loss: largest.max(size * unchanged / count), base: size }
+        let stillness =
+            |unit: &Unit| (1.0 - unit.loss.abs() / (unit.base * self.range * NOISE)).max(0.0);
+        let unchanged: f64 = self.units.iter().map(stillness).sum();
+        Unit { loss: largest.max(size * self.range * unchanged / count), base: size }
     }
 }
 

@@ -37,7 +37,7 @@ fn regression(name: &str) -> World {
 
 #[test]
 fn each_format_shows_the_same_rows() {
-    let world = regression("label");
+    let world = regression("grade");
     world.run(ALL_FORMATS).exits(0);
     let terminal = world.run("report out/evidence").exits(0).stdout;
     assert!(terminal.lines().count() <= 20);
@@ -52,7 +52,7 @@ fn each_format_shows_the_same_rows() {
         "not a receipt",
         signer.as_str().unwrap(),
         "<del>four</del>",
-        "<ins>label</ins>",
+        "<ins>grade</ins>",
     ] {
         assert!(page.contains(part), "{part}");
     }
@@ -77,7 +77,7 @@ fn text_from_the_evidence_stays_text() {
 #[test]
 fn an_output_cannot_drive_a_terminal_or_a_spreadsheet() {
     let world = World::new();
-    let outputs = ["\x1b]0;x\x07\r", "=1+1", " +A1", "\t@SUM(1)", "-2+3", "-5", "a\nb"];
+    let outputs = ["\x1b]0;x\x07\r", "=1+1", " +A1", "\t@SUM(1)", "-2+3", "-5", "a\nb", "a;=1"];
     let rows = |score: u8| {
         outputs.iter().zip(1..).map(move |(output, id)| {
             format!("{id},\"{}\",{score}\n", if score == 1 { "ok" } else { output })
@@ -92,7 +92,7 @@ fn an_output_cannot_drive_a_terminal_or_a_spreadsheet() {
     for text in [terminal, world.read("out/report.html"), world.read("r.md"), world.read("r.csv")] {
         assert!(text.contains("u{1b}") && !text.contains(['\x1b', '\x07', '\r']));
     }
-    for cell in ["'=1+1", "' +A1", "'\t@SUM(1)", "'-2+3", "-5", "\"a\nb\""] {
+    for cell in ["'=1+1", "' +A1", "'\t@SUM(1)", "'-2+3", "-5", "a;'=1", "\"a\nb\""] {
         assert!(world.read("r.csv").contains(&format!(",1,0,-1,,,,ok,{cell},\n")), "{cell}");
     }
 }
@@ -113,7 +113,7 @@ fn unsigned_evidence_says_so() {
 
 #[test]
 fn either_every_file_is_written_or_none() {
-    let world = regression("label");
+    let world = regression("grade");
     world.write("r.xml", "mine");
     let result =
         world.run(&format!("{ALL_FORMATS} --json")).fails(2, "r.xml: already exists").json();
@@ -124,7 +124,7 @@ fn either_every_file_is_written_or_none() {
 
 #[test]
 fn a_closed_pipe_and_no_color_are_respected() {
-    let world = regression("label");
+    let world = regression("grade");
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let output = Output::of(world.pairproof("report out/evidence").stdout(Stdio::from(writer)));

@@ -40,7 +40,7 @@ fn scores_with_no_known_direction_need_one() {
 
     let world = World::with_scores(&[(40, "0", "1", "")]);
     for file in ["old.csv", "new.csv"] {
-        world.replace(file, "score", "word_error_rate");
+        world.replace(file, "score", "wordErrorRate");
     }
     world.run("compare old.csv new.csv").fails(2, "sounds like a score that is better when lower");
     assert_eq!(world.compare_scores("--direction lower", 7)["rows"][0]["lost"], 40);

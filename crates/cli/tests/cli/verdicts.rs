@@ -188,5 +188,23 @@ fn the_policys_own_limits_bind() {
         policy.as_object_mut().unwrap().remove("expected_case_set_digest");
     });
     let result = world.compare_scores("--policy own.json", 8);
-    assert_eq!([&result["rows"][1]["records_needed"], &result["records_needed"]], [240, 960]);
+    assert_eq!([&result["rows"][1]["records_needed"], &result["records_needed"]], [240, 945]);
+}
+
+#[test]
+fn neither_a_scale_nor_noise_hides_that_changes_are_rare() {
+    let scaled = World::with_scores(&[(80, "100", "100", ""), (20, "0", "0", "")]);
+    assert!(bounds(&scaled.compare_scores("--direction higher --margin 2", 8))[0] < -3.0);
+    World::with_scores(&[(50, "0.99", "0.9901", ""), (50, "0.99", "0.9899", "")])
+        .compare_scores("", 8);
+}
+
+#[test]
+fn advice_counts_clusters_and_never_asks_for_fewer_records() {
+    let world = World::with_scores(&[(300, "1", "0", "one")]);
+    world.compare_scores("--cluster-by group", 8);
+    assert!(world.run("report out/evidence").stdout.contains(" records in 6 clusters."));
+    let result =
+        World::with_scores(&[(200, "1", "1", ""), (100, "1", "", "")]).compare_scores("", 8);
+    assert_eq!(result["records_needed"], Value::Null);
 }

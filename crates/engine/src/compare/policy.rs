@@ -13,32 +13,40 @@ use crate::{Direction, Json};
 const METRICS: &str =
     "nll, exact_match, normalized_match, token_f1, numeric_tolerance or json_exact";
 
-/// Words in the names of scores that are better when lower.
-const COSTS: [&str; 24] = [
+/// How words begin in the names of scores that are better when lower.
+const COSTS: [&str; 32] = [
     "bpb",
     "brier",
-    "cer",
     "cost",
     "distance",
-    "ece",
+    "duration",
     "err",
-    "error",
-    "errors",
-    "failed",
-    "failure",
-    "hallucination",
-    "kl",
-    "latency",
+    "fail",
+    "hallucinat",
+    "harm",
+    "incorrect",
+    "latenc",
+    "logloss",
     "loss",
     "mae",
     "mse",
     "nll",
-    "perplexity",
+    "perplex",
     "ppl",
+    "refus",
     "rmse",
-    "seconds",
-    "toxicity",
-    "wer",
+    "second",
+    "time",
+    "toxic",
+    "ttft",
+    "unsafe",
+    "violat",
+    "wrong",
+    "cer ",
+    "ece ",
+    "kl ",
+    "kld ",
+    "wer ",
 ];
 
 /// A policy whose NLL metrics may still have an empty `configuration`: nobody can write the digests
@@ -110,10 +118,9 @@ impl PolicyDraft {
                 (direction, check_margin(margin, f64::MAX)?, "units")
             }
             None => {
-                let name = column.to_lowercase();
                 ensure!(
-                    options.direction.is_some() || !name.split(|it: char| !it.is_alphabetic()).any(|it| COSTS.contains(&it)),
-                    "`{column}` sounds like a score that is better when lower";
+                    options.direction.is_some() || !sounds_like_a_cost(column),
+                "`{column}` sounds like a score that is better when lower";
                     hint: "pass `--direction lower`, or `--direction higher` if it is not"
                 );
                 let margin = check_margin(options.margin.unwrap_or(DEFAULT_MARGIN), 100.0)?;
@@ -190,6 +197,16 @@ impl PolicyDraft {
         }
         json::convert::<Policy>(&policy).and_then(Policy::checked).within(&self.origin)
     }
+}
+
+fn sounds_like_a_cost(column: &str) -> bool {
+    let mut words = String::from(" ");
+    for (previous, letter) in " ".chars().chain(column.chars()).zip(column.chars()) {
+        words.extend((previous.is_lowercase() && letter.is_uppercase()).then_some(' '));
+        words.push(if letter.is_alphabetic() { letter.to_ascii_lowercase() } else { ' ' });
+    }
+    words.push(' ');
+    COSTS.iter().any(|cost| words.contains(&format!(" {cost}")))
 }
 
 fn check_margin(margin: f64, highest: f64) -> Result<f64> {

@@ -46,6 +46,10 @@ pub(super) fn request(options: &CompareOptions, observer: &dyn Observer) -> Resu
     let subject =
         read(Side::Subject, &baseline.columns.iter().map(String::as_str).collect::<Vec<_>>())?;
     let results = Sides { baseline, subject };
+    Side::BOTH
+        .iter()
+        .flat_map(|side| &results[*side].warning)
+        .for_each(|it| observer.event(Event::Warning(it)));
 
     let pairs = pair(&results, options)?;
     let cases = pairs.iter().map(|pair| case(*pair, &groups).within(&pair.baseline.place));

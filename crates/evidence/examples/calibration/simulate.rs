@@ -35,7 +35,7 @@ pub(crate) fn false_regressions(quick: bool) -> Table {
 pub(crate) fn false_passes(quick: bool) -> Table {
     let sparse = |size, gain_rate| move |loss| Population::Sparse { loss, size, gain_rate };
     let nll = |shape| move |rise| Population::Nll(rise, shape);
-    let cases: [(&str, &dyn Fn(f64) -> Population); 9] = [
+    let cases: [(&str, &dyn Fn(f64) -> Population); 10] = [
         ("NLL, normal changes", &nll(Shape::Normal)),
         ("NLL, exponential changes", &nll(Shape::Exponential)),
         ("NLL, lognormal changes", &nll(Shape::Lognormal)),
@@ -44,6 +44,7 @@ pub(crate) fn false_passes(quick: bool) -> Table {
         ("Sparse, and 3% gains", &sparse(Size::Uniform, 0.03)),
         ("Sparse, losses of 0.2", &sparse(Size::Fixed(0.2), 0.0)),
         ("Sparse, losses of 0.95", &sparse(Size::Fixed(0.95), 0.0)),
+        ("The same, with noise of 0.001 in every score", &sparse(Size::Noisy, 0.0)),
         ("Sparse, losses of 0.1 and a few of 0.95", &sparse(Size::Mixed, 0.0)),
     ];
     let sizes: &[usize] = if quick { &[100, 200] } else { &[100, 200, 400, 1000] };
@@ -122,21 +123,33 @@ pub(crate) fn settled(quick: bool) -> Table {
         drawn("Sparse, no true loss", sparse(0.0, 0.05), 100),
         drawn("Sparse, a large loss", sparse(0.05, 0.05), 60),
     ];
-    let finding = |(case, population, margin, scores): (String, _, _, Vec<Sides<f64>>)| {
-        let trial = Trial { population, margin, slices: 0, resample: !quick };
-        let needed = trial.assess(&scores).records_needed.unwrap_or(0);
-        let again = |rng: &mut StdRng| {
-            (0..needed).map(|_| scores[rng.random_range(..scores.len())]).collect()
+    let finding =
+        |((case, population, margin, scores), slices): ((String, _, _, Vec<Sides<f64>>), _)| {
+            let case =
+                if slices > 0 { format!("{case}, {slices} slices that must pass") } else { case };
+            let trial = Trial { population, margin, slices, resample: !quick };
+            let needed = trial.assess(&scores).records_needed.unwrap_or(0);
+            let again = |rng: &mut StdRng| {
+                (0..needed).map(|_| scores[rng.random_range(..scores.len())]).collect()
+            };
+            let runs = trial.repeat(if quick { 500 } else { 2000 }, again);
+            Finding {
+                case,
+                rate: share(&runs, |it| it.verdict != Verdict::Inconclusive),
+                beside: needed.to_string(),
+            }
         };
-        let runs = trial.repeat(if quick { 500 } else { 2000 }, again);
-        Finding {
-            case,
-            rate: share(&runs, |it| it.verdict != Verdict::Inconclusive),
-            beside: needed.to_string(),
-        }
-    };
     let heading = ["An inconclusive run", "Settled", "Records suggested"];
-    Table { heading, allowed: 0.7..=0.9, findings: cases.map(finding).into() }
+    Table {
+        heading,
+        allowed: 0.7..=0.9,
+        findings: cases
+            .map(|case| (case, 0))
+            .into_iter()
+            .chain([(flips(200, 12, 12, 0.05), 4)])
+            .map(finding)
+            .collect(),
+    }
 }
 
 fn fresh(trial: Trial, records: usize, runs: u64) -> Vec<Assessment> {

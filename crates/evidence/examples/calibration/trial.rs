@@ -33,6 +33,8 @@ pub(crate) enum Shape {
 pub(crate) enum Size {
     Uniform,
     Fixed(f64),
+    /// Nearly all, while every other score wavers.
+    Noisy,
     /// Mostly a tenth, and one time in ten nearly all.
     Mixed,
 }
@@ -57,7 +59,9 @@ impl Population {
                 Sides { baseline, subject: baseline * (1.0 + rise * times) }
             }
             Self::Sparse { loss, size, gain_rate } => {
+                let noise = if matches!(size, Size::Noisy) { normal / 1000.0 } else { 0.0 };
                 let (mean, size) = match size {
+                    Size::Noisy => (0.95, 0.95),
                     Size::Uniform => (0.5, rng.random()),
                     Size::Fixed(size) => (size, size),
                     Size::Mixed => (0.185, if rng.random_bool(0.1) { 0.95 } else { 0.1 }),
@@ -67,7 +71,7 @@ impl Population {
                     rest if rest < gain_rate + loss / mean => {
                         Sides { baseline: 1.0, subject: 1.0 - size }
                     }
-                    _ => Sides::new(|_| 0.6),
+                    _ => Sides { baseline: 0.6, subject: 0.6 + noise },
                 }
             }
         }

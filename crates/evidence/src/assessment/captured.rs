@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use pairproof_canon::json::Number;
 use pairproof_canon::{Context, Result};
-use pairproof_stats::{LEVEL, Loss, Observation, Sample};
+use pairproof_stats::{LEVEL, Loss, Observation, Outlook, Sample, enough};
 
 use super::{Measured, Scope, Signed, Study, Verdict};
 use crate::Sides;
@@ -80,7 +80,10 @@ pub fn fewest_to_pass(metric: &Metric) -> Result<Option<usize>> {
     let (loss, margin) = margin(metric);
     let unchanged =
         Sample::new(&[Observation { baseline: score, subject: score, cluster: 0 }], loss);
-    let needed = unchanged.ok().and_then(|sample| sample.units_needed(margin, LEVEL));
+    let needed = unchanged.ok().and_then(|sample| {
+        let outlook = Outlook::new(&sample, margin, LEVEL);
+        enough(1.0, |units| outlook.chance(units))
+    });
     Ok(needed.map(|needed| needed as usize))
 }
 

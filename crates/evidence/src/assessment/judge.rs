@@ -1,10 +1,11 @@
 //! The rule that turns a study into verdicts.
 
 use pairproof_stats::{
-    self as stats, Bounds, FEWEST_TO_RESAMPLE, LEVEL, Loss, Observation, Sample,
+    self as stats, Bounds, FEWEST_TO_RESAMPLE, LEVEL, Loss, Observation, Outlook, Sample,
 };
 use rayon::prelude::*;
 
+use super::plan::{self, Prospect};
 use super::{AssessedRow, Assessment, Measured, Method, Reason, Scope, Signed, Study, Verdict};
 use crate::Sides;
 
@@ -21,19 +22,29 @@ impl Assessment {
         let raw: Vec<f64> = rows.iter().filter_map(|row| Some(row.estimate.as_ref()?.p)).collect();
         let mut adjusted = stats::holm(&raw).into_iter();
         let bounded: Vec<bool> = study.metrics.iter().map(Measured::is_bounded).collect();
-        let rows = rows.iter().zip(bounded.iter().cycle()).map(|(row, bounded)| {
+        let prospects: Vec<_> =
+            rows.iter().map(|row| row.prospect(LEVEL / raw.len() as f64)).collect();
+        let judge = |(at, row): (usize, &Row<'_>)| {
             let p_worse = row.estimate.as_ref().and_then(|_| adjusted.next());
-            row.judge(&study.task, *bounded, p_worse, LEVEL / raw.len() as f64)
-        });
-        let rows: Vec<AssessedRow> = rows.collect();
+            let mut judged = row.judge(&study.task, bounded[at % bounded.len()], p_worse);
+            if judged.verdict == Verdict::Inconclusive {
+                judged.records_needed = plan::records_needed(
+                    &[Prospect { required: true, ..prospects[at] }],
+                    judged.count,
+                    judged.missing > 0,
+                );
+            }
+            judged
+        };
+        let rows: Vec<AssessedRow> = rows.iter().enumerate().map(judge).collect();
 
         let counted =
             || rows.iter().filter(|row| row.required || row.verdict == Verdict::Regression);
         let at_best = study.signed_verdict.min(Verdict::Inconclusive);
         let verdict = counted().map(|row| row.verdict).fold(at_best, Verdict::max);
-        let unsettled = counted().filter(|row| row.verdict == Verdict::Inconclusive);
+        let is_incomplete = rows.iter().any(|row| row.missing > 0);
         let records_needed = (verdict == Verdict::Inconclusive)
-            .then(|| total_needed(unsettled.collect(), study.clusters.len()))
+            .then(|| plan::records_needed(&prospects, study.clusters.len(), is_incomplete))
             .flatten();
         let mut assessment = Self {
             version: VERSION,
@@ -56,6 +67,9 @@ impl Assessment {
     fn why_not(&self, signed: Verdict) -> &'static str {
         let Some(row) = self.deciding_row() else { return "its own rows do not bear it out" };
         match (signed, self.verdict) {
+            (Verdict::Regression, _) if self.is_lost_among_rows(row) => {
+                "the format makes no allowance for testing many rows at once"
+            }
             (Verdict::Regression, _) => {
                 "the format fails any interval that reaches past the margin, even when no loss past \
                  it has been shown"
@@ -122,8 +136,7 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// `level` is what a row must be significant at, whatever the other rows show.
-    fn judge(&self, task: &str, bounded: bool, p_worse: Option<f64>, level: f64) -> AssessedRow {
+    fn judge(&self, task: &str, bounded: bool, p_worse: Option<f64>) -> AssessedRow {
         let (metric, count) = (self.metric, self.scope.members.len());
         let reasons = self.reasons(p_worse);
         let verdict = reasons.first().map_or(Verdict::Pass, |reason| reason.verdict());
@@ -161,9 +174,7 @@ impl<'a> Row<'a> {
             margin: metric.margin,
             relative_margin: metric.loss == Loss::RelativeRise,
             verdict,
-            records_needed: (verdict == Verdict::Inconclusive && reasons != [Reason::MissingPairs])
-                .then(|| self.records_needed(level))
-                .flatten(),
+            records_needed: None,
             reasons,
         }
     }
@@ -211,35 +222,23 @@ impl<'a> Row<'a> {
         self.signed.and_then(|signed| signed.relative_width).unwrap_or(0.0)
     }
 
-    fn records_needed(&self, level: f64) -> Option<usize> {
-        let (sample, have) = (&self.estimate.as_ref()?.sample, self.complete.len() as f64);
-        let units = sample.units_needed(self.metric.margin, level)?;
-        let mut needed = (units * have / sample.units() as f64).max(have + 1.0);
-        if self.signed.is_some() && sample.loss() < self.metric.margin {
-            // A width shrinks with the root of the count, and varies by a few per cent.
-            let narrow_enough = have * (1.05 * self.relative_width()).powi(2);
-            needed = needed.max(narrow_enough).max(self.metric.minimum_count as f64);
+    /// `level` is what a row must be significant at, whatever the other rows show.
+    fn prospect(&self, level: f64) -> Prospect<'_> {
+        let (sample, count) =
+            (self.estimate.as_ref().map(|it| &it.sample), self.scope.members.len() as f64);
+        // A width shrinks with the root of the count, and varies by a few per cent.
+        let narrow_enough = (1.05 * self.relative_width()).powi(2);
+        let is_named = self.signed.is_some();
+        Prospect {
+            outlook: sample.map(|sample| Outlook::new(sample, self.metric.margin, level)),
+            units: sample
+                .map_or(0.0, |sample| sample.units() as f64 * count / self.complete.len() as f64),
+            least_growth: if is_named {
+                narrow_enough.max(self.metric.minimum_count as f64 / count)
+            } else {
+                0.0
+            },
+            required: is_named,
         }
-        Some(round_up(needed))
     }
-}
-
-/// One regression settles a pack, but a pass takes every row.
-fn total_needed(rows: Vec<&AssessedRow>, records: usize) -> Option<usize> {
-    let total = |row: &&AssessedRow| {
-        Some(round_up(row.records_needed? as f64 * records as f64 / row.count as f64))
-    };
-    let (worse, rest): (Vec<_>, Vec<_>) =
-        rows.into_iter().partition(|row| row.reasons.contains(&Reason::NotShownWorse));
-    if !worse.is_empty() {
-        return worse.iter().filter_map(total).min();
-    }
-    let short = rest.into_iter().filter(|row| row.reasons != [Reason::MissingPairs]);
-    short.map(|row| total(&row)).collect::<Option<Vec<_>>>()?.into_iter().max()
-}
-
-/// The next count that claims no more precision than a plan has.
-fn round_up(count: f64) -> usize {
-    let count = (count - 1e-6).ceil().clamp(1.0, 1e15) as usize;
-    count.next_multiple_of((10_usize.pow(count.ilog10()) / 20).max(1))
 }

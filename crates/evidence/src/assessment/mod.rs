@@ -6,6 +6,7 @@
 mod captured;
 mod judge;
 mod native;
+mod plan;
 mod study;
 
 use serde::Serialize;
@@ -165,6 +166,13 @@ impl Reason {
 }
 
 impl Assessment {
+    /// Whether a row looks worse by its own interval, and only the number of rows makes that doubtful.
+    pub fn is_lost_among_rows(&self, row: &AssessedRow) -> bool {
+        self.rows.len() > 1
+            && row.reasons.contains(&Reason::NotShownWorse)
+            && row.loss_range().is_some_and(|(least, _)| least > 0.0)
+    }
+
     /// The row that best explains the verdict.
     pub fn deciding_row(&self) -> Option<&AssessedRow> {
         let rows = || self.rows.iter().filter(|row| row.verdict == self.verdict);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Captured, Digests, PAYLOAD_LIMIT};
 use crate::pack::{CHECKSUMS, ChecksumsPath, Files, MANIFEST, Payload, SIGNATURE};
-use crate::{Sides, yaml::REQUEST_LIMIT};
+use crate::{Sides, request::REQUEST_LIMIT};
 
 pub(super) const REQUEST: &str = "request.json";
 pub(super) const POLICY: &str = "inputs/policy.json";

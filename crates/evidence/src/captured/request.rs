@@ -1,12 +1,13 @@
 //! The request: which two runs are compared, under which policy, and where the evidence goes.
 
 use pairproof_canon::files::{Root, RootedPath};
+use pairproof_canon::yaml::Document;
 use pairproof_canon::{Context, Digest, Result, constant, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Captured, Kind, Policy, Run, RunSource};
-use crate::yaml::Document;
+
 use crate::{Side, Sides};
 
 constant!(RequestFormat = "invarlock/evaluation-request-v2");

@@ -11,7 +11,7 @@ use super::observation::{self, Kind, ObservationId, Scope};
 use super::{FILE_LIMIT, SCHEDULE_LIMIT, SideFiles};
 use crate::pack::{CHECKSUMS, ChecksumsPath, Files, MANIFEST, MANIFEST_LIMIT, Payload, SIGNATURE};
 use crate::rules::check_count;
-use crate::{Side, yaml::REQUEST_LIMIT};
+use crate::{Side, request::REQUEST_LIMIT};
 
 pub(super) const REQUEST: &str = "request.json";
 pub(super) const SCHEDULE: &str = "schedule/runtime-behavioral-schedule.json";

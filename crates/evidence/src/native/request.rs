@@ -2,6 +2,7 @@
 
 use pairproof_canon::files::{Root, RootedPath};
 use pairproof_canon::json::{self, Map, Value};
+use pairproof_canon::yaml::Document;
 use pairproof_canon::{Context, Digest, Error, Problems, Result, bail, constant, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -12,7 +13,7 @@ use super::observation::{Kind, ObservationId, Scope};
 use super::words::{Label, Slug, check_length, is_local_path};
 use super::{Binding, SideFiles};
 use crate::rules::{check_count, check_unique};
-use crate::{Side, Sides, yaml::Document};
+use crate::{Side, Sides};
 
 constant!(RequestFormat = "invarlock/evaluation-request-v1");
 

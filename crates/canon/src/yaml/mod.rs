@@ -1,24 +1,24 @@
-//! The closed subset of YAML that requests are written in: JSON's data model and nothing more.
+//! The closed subset of YAML that requests and rules are written in: JSON's data model and nothing more.
 
 mod scalar;
 
 use std::collections::HashMap;
 
+use crate::files::MIB;
+use crate::json::{self, Value};
+use crate::text::{excerpt, quoted};
+use crate::{Error, Result, error};
 use granit_parser::{Event, Marker, Parser, ScalarStyle, ScanError, Scanner, TokenType};
-use pairproof_canon::files::MIB;
-use pairproof_canon::json::{self, Value};
-use pairproof_canon::text::{excerpt, quoted};
-use pairproof_canon::{Error, Result, error};
 use serde::de::DeserializeOwned;
 
-/// The largest request that is read.
-pub const REQUEST_LIMIT: u64 = MIB;
+/// The largest document that is read.
+pub const LIMIT: u64 = MIB;
 const MAX_NODES: usize = 10_000;
 const MAX_DEPTH: usize = 64;
 const INCLUDE_KEYS: [&str; 6] =
     ["include", "includes", "include_file", "include_files", "extends", "ref"];
 
-/// A parsed request that remembers where each key stood.
+/// A parsed document that remembers where each key stood.
 #[derive(Debug)]
 pub struct Document {
     source: String,
@@ -27,10 +27,10 @@ pub struct Document {
 }
 
 impl Document {
-    /// Parses a request. Below a key whose path ends in `free_form`, any key and text is taken.
-    pub fn parse(bytes: &[u8], free_form: &str) -> Result<Self> {
+    /// Parses a document. Below a key whose path ends in one of `free_form`, any key and text is taken.
+    pub fn parse(bytes: &[u8], free_form: &[&str]) -> Result<Self> {
         let source = str::from_utf8(bytes)
-            .map_err(|_| error!("the text is not UTF-8"; hint: "save the request as UTF-8"))?;
+            .map_err(|_| error!("the text is not UTF-8"; hint: "save the file as UTF-8"))?;
         let source = source.strip_prefix('\u{feff}').unwrap_or(source);
         refuse_indirection(source)?;
         let events = Parser::new_from_str(source).map(|event| match event {
@@ -42,12 +42,12 @@ impl Document {
         Ok(Self { source: source.to_owned(), value, places: builder.places })
     }
 
-    /// The whole request, untyped.
+    /// The whole document, untyped.
     pub fn value(&self) -> &Value {
         &self.value
     }
 
-    /// The request as a `T`. An error shows the line that it concerns.
+    /// The document as a `T`. An error shows the line that it concerns.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T> {
         json::from_slice(&json::to_vec(&self.value)?)
             .map_err(|fault| self.locate(fault.path(), Error::new(fault.without_position())))
@@ -62,7 +62,7 @@ impl Document {
     }
 }
 
-/// Anchors, aliases, tags and directives would let a request mean more than it says.
+/// Anchors, aliases, tags and directives would let a document mean more than it says.
 fn refuse_indirection(source: &str) -> Result<()> {
     for token in Scanner::new(granit_parser::StrInput::new(source)) {
         let (span, token) = token.map_err(|cause| syntax_error(source, &cause))?.into_parts();
@@ -83,7 +83,7 @@ fn refuse_indirection(source: &str) -> Result<()> {
 struct Builder<'a, I> {
     source: &'a str,
     events: I,
-    free_form: &'a str,
+    free_form: &'a [&'a str],
     places: HashMap<String, Marker>,
     nodes: usize,
 }
@@ -102,7 +102,7 @@ impl<'a, I: Iterator<Item = Result<(Event<'a>, Marker)>>> Builder<'a, I> {
         loop {
             match self.next()? {
                 (Event::StreamEnd { .. }, _) => {
-                    return root.ok_or_else(|| error!("the request is empty"));
+                    return root.ok_or_else(|| error!("the file is empty"));
                 }
                 (event, place) if event.is_node() && root.is_some() => {
                     return Err(located(self.source, place, error!("a second YAML document")));
@@ -116,7 +116,7 @@ impl<'a, I: Iterator<Item = Result<(Event<'a>, Marker)>>> Builder<'a, I> {
     }
 
     fn next(&mut self) -> Result<(Event<'a>, Marker)> {
-        self.events.next().unwrap_or_else(|| Err(error!("the request ends too early")))
+        self.events.next().unwrap_or_else(|| Err(error!("the file ends too early")))
     }
 
     fn node(&mut self, event: Event<'a>, place: Marker, at: &Position) -> Result<Value> {
@@ -169,7 +169,7 @@ impl<'a, I: Iterator<Item = Result<(Event<'a>, Marker)>>> Builder<'a, I> {
                 return refuse(error!("duplicate key {}", quoted(&key)));
             }
             if !at.free_form && INCLUDE_KEYS.contains(&key.to_lowercase().as_str()) {
-                return refuse(error!("`{key}` is not allowed: a request includes no other file"));
+                return refuse(error!("`{key}` is not allowed: no other file is ever included"));
             }
             let dot = if at.depth == 0 { "" } else { "." };
             let inner = self.enter(at, format_args!("{dot}{key}"), place);
@@ -182,7 +182,7 @@ impl<'a, I: Iterator<Item = Result<(Event<'a>, Marker)>>> Builder<'a, I> {
         // Paths only serve messages, and a long one would be copied for every node beneath it.
         let path: String = format!("{}{step}", at.path).chars().take(256).collect();
         self.places.entry(path.clone()).or_insert(place);
-        let free_form = at.free_form || path.ends_with(self.free_form);
+        let free_form = at.free_form || self.free_form.iter().any(|end| path.ends_with(end));
         Position { path, depth: at.depth + 1, free_form }
     }
 }
@@ -205,7 +205,7 @@ mod tests {
     use super::*;
 
     fn parse(text: &str) -> Result<String> {
-        json::to_string(Document::parse(text.as_bytes(), ".free")?.value())
+        json::to_string(Document::parse(text.as_bytes(), &[".free"])?.value())
     }
 
     #[test]
@@ -229,7 +229,7 @@ mod tests {
             ("a: \"\\e\"", "line 1: `\x1b` holds a control character"),
             ("a: 1\n---\na: 1", "line 3: a second YAML document"),
             ("a: [1", "line 1: not YAML"),
-            ("# nothing", "the request is empty"),
+            ("# nothing", "the file is empty"),
             (&format!("{}1{}", "[".repeat(70), "]".repeat(70)), "line 1: more than 10000 nodes"),
             (&format!("[{}1]", "1,".repeat(10_000)), "line 1: more than 10000 nodes"),
         ] {

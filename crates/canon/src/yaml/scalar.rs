@@ -1,10 +1,10 @@
 //! Unquoted scalars. YAML 1.1 decides their type, and they must then be spelled as in JSON, so that
-//! no two YAML readers can take one request differently.
+//! no two YAML readers can take one document differently.
 
 use std::sync::LazyLock;
 
-use pairproof_canon::json::{self, Value};
-use pairproof_canon::{Error, Result, error, text::quoted};
+use crate::json::{self, Value};
+use crate::{Error, Result, error, text::quoted};
 use regex_lite::Regex;
 
 /// Everything that YAML 1.1 takes for something other than a string.
