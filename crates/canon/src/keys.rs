@@ -92,6 +92,14 @@ impl PublicKey {
             .map_err(|_| error!("not an Ed25519 public key in PEM"))
     }
 
+    /// Reads a key that stands beside a signature. Nothing signs that text, so only its one exact
+    /// spelling is taken.
+    pub fn from_exact_pem(pem: &str) -> Result<Self> {
+        let key = Self::from_pem(pem.as_bytes())?;
+        ensure!(key.to_pem()? == pem, "the public key is not three lines of PEM");
+        Ok(key)
+    }
+
     /// Three lines of SPKI PEM.
     pub fn to_pem(&self) -> Result<String> {
         self.0

@@ -12,6 +12,7 @@ pub(crate) const BAD_INPUT: u8 = 2;
 
 const DIM: Style = Style::new().dimmed();
 const GOOD: Style = AnsiColor::Green.on_default().bold();
+const UNSURE: Style = AnsiColor::Yellow.on_default().bold();
 const BAD: Style = AnsiColor::Red.on_default().bold();
 
 /// Prints a command's result as `--json` asks, and returns its exit code. A reader that has gone
@@ -53,8 +54,7 @@ fn one_error(error: &Error) {
 }
 
 pub(crate) fn warning(text: &str) {
-    let style = AnsiColor::Yellow.on_default().bold();
-    message(&format!("{style}warning:{style:#} {}", printable(text)));
+    message(&format!("{UNSURE}warning:{UNSURE:#} {}", printable(text)));
 }
 
 pub(crate) fn note(text: &str) {
@@ -63,7 +63,23 @@ pub(crate) fn note(text: &str) {
 
 /// A line that starts with a word in green or red.
 pub(crate) fn headline(good: bool, word: &str, rest: &str) -> String {
-    let style = if good { GOOD } else { BAD };
+    toned_headline(if good { Tone::Good } else { Tone::Bad }, word, rest)
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Tone {
+    Good,
+    Unsure,
+    Bad,
+}
+
+/// The same, or in yellow.
+pub(crate) fn toned_headline(tone: Tone, word: &str, rest: &str) -> String {
+    let style = match tone {
+        Tone::Good => GOOD,
+        Tone::Unsure => UNSURE,
+        Tone::Bad => BAD,
+    };
     format!("{style}{word}{style:#}  {}\n", printable(rest))
 }
 

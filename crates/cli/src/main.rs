@@ -8,7 +8,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{anchors, compare, evaluate, image, receipt, report, verify};
+use crate::commands::{
+    anchors, compare, decision, evaluate, gate, image, memory, receipt, report, verify,
+};
 
 /// Did this model change regress? Prove it.
 #[derive(Debug, Parser)]
@@ -24,9 +26,9 @@ Start with:
   pairproof compare old-scores.csv new-scores.csv
 
 Exit codes:
-  0  done, pass or accepted      6  evidence that fails an integrity check
-  2  bad usage or input          7  regression, or policy not met
-  4  malformed evidence          8  inconclusive";
+  0  done, pass, accepted or allow   6  evidence or a decision that fails an integrity check
+  2  bad usage or input              7  regression, policy not met, or abstain
+  4  malformed evidence              8  inconclusive, or confirmation required";
 
 #[derive(Debug, Subcommand)]
 enum Command {
@@ -40,6 +42,13 @@ enum Command {
     Verify(Box<verify::Args>),
     /// Show evidence in the terminal, or as HTML, Markdown, JUnit XML or CSV
     Report(report::Args),
+    /// Verify evidence, decide whether it may be released, and sign that decision
+    Gate(Box<gate::Args>),
+    /// Make, confirm, replay and read decisions on any action
+    #[command(subcommand)]
+    Decision(Box<decision::Command>),
+    /// Keep the constraints that decisions obey, such as a release freeze
+    Memory(Box<memory::Args>),
     /// Work with receipts
     #[command(subcommand)]
     Receipt(receipt::Command),
@@ -62,6 +71,9 @@ fn main() -> ExitCode {
         Command::Anchors(args) => anchors::run(*args),
         Command::Verify(args) => verify::run(*args),
         Command::Report(args) => report::run(args),
+        Command::Gate(args) => gate::run(*args),
+        Command::Decision(command) => decision::run(*command),
+        Command::Memory(args) => memory::run(*args),
         Command::Receipt(command) => receipt::run(command),
         Command::Image(command) => image::run(command),
         Command::Worker => u8::from(!pairproof_engine::work()),

@@ -33,13 +33,18 @@ pub fn keygen(folder: &Path) -> Result<KeyFiles> {
 }
 
 /// Pairproof's folder in the user's configuration.
-fn config_folder() -> Result<PathBuf> {
+pub(crate) fn config_folder() -> Result<PathBuf> {
     Ok(base_folder("XDG_CONFIG_HOME", ".config")?.join("pairproof"))
 }
 
-/// The user's own signing key, which is made on first use.
+/// Where the user's own signing key is kept.
+pub(crate) fn own_key() -> Result<PathBuf> {
+    Ok(config_folder()?.join("signing-key.pem"))
+}
+
+/// That key, which is made on first use.
 pub(crate) fn default_key(observer: &dyn Observer) -> Result<PathBuf> {
-    let path = config_folder()?.join("signing-key.pem");
+    let path = own_key()?;
     if !path.exists() {
         let pem = PrivateKey::generate()?.to_pem()?;
         match Destination::new(&path).and_then(|it| it.publish_file(pem.as_bytes(), Access::Secret))

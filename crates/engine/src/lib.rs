@@ -9,6 +9,7 @@
 
 mod anchors;
 mod compare;
+mod decisions;
 mod describe;
 mod evaluate;
 mod image;
@@ -22,11 +23,17 @@ mod verify;
 
 pub use anchors::{Anchored, AnchorsOptions, anchors};
 pub use compare::{CompareOptions, Compared, EmbeddedProvider, compare};
+pub use decisions::{
+    CheckOptions, CheckedDecisions, ConfirmOptions, GateOptions, Gated, Made, MakeOptions, Permit,
+    Ran,
+};
+pub use decisions::{check_decisions, confirm, gate, make_decisions, memory, seal, shipped_rules};
 pub use evaluate::{EvaluateOptions, Evaluated, Preflight, Signing, evaluate, preflight};
 pub use image::{ImageOptions, build_image};
 pub use keys::{KeyFiles, keygen};
 pub use output::Json;
 pub use pairproof_canon::{Digest, Error, Result};
+pub use pairproof_decision as decision;
 pub use pairproof_evidence::assessment::{AssessedRow, Assessment, Method, Reason, Verdict};
 pub use pairproof_evidence::captured::{DEFAULT_DRAW_BUDGET, Direction};
 pub use pairproof_evidence::native::{Answer, Scorer};
@@ -40,4 +47,4 @@ pub use receipt::{CheckedReceipt, ReceiptOptions, check_receipt};
 pub use report::{ReportOptions, Reported, report};
 pub use scorers::Scorers;
 pub use setup::{Example, FrozenCases, freeze_cases, init};
-pub use verify::{ExplicitTrust, TrustSource, Verification, VerifyOptions, verify};
+pub use verify::{ExplicitTrust, Pins, TrustSource, Verification, VerifyOptions, verify};

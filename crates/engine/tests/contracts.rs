@@ -6,7 +6,9 @@ use std::{fs, path::Path};
 #[test]
 fn contracts_are_current() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../contracts");
-    for (name, schema) in pairproof_evidence::contracts::schemas() {
+    for (name, schema) in
+        [pairproof_evidence::contracts::schemas(), pairproof_decision::schemas()].concat()
+    {
         let path = folder.join(format!("{name}.schema.json"));
         let generated = pairproof_canon::json::to_pretty(&schema).unwrap();
         if std::env::var_os("UPDATE_CONTRACTS").is_some() {

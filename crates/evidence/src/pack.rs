@@ -306,10 +306,7 @@ impl PemKey {
         Ok(Self { encoding: Pem::Tag, value: key.to_pem()? })
     }
 
-    /// Nothing signs this text, so only its one exact spelling is taken.
     pub(crate) fn decode(&self) -> Result<PublicKey> {
-        let key = PublicKey::from_pem(self.value.as_bytes())?;
-        ensure!(key.to_pem()? == self.value, "the public key is not three lines of PEM");
-        Ok(key)
+        PublicKey::from_exact_pem(&self.value)
     }
 }

@@ -67,6 +67,39 @@ pub struct ProfileVerifier {
     pub signing_key_path: ProfilePath,
 }
 
+/// What a trust profile of either family says about its owner. It serves when a pack is too broken
+/// to tell its family.
+#[derive(Debug)]
+pub struct ProfileOwner {
+    /// Their name.
+    pub identity: Identity,
+    /// Their key.
+    pub key: PrivateKey,
+    /// The subject's run or identity that they expect.
+    pub subject: Option<Digest>,
+}
+
+impl ProfileOwner {
+    /// Reads a profile, and the key that it names.
+    pub fn load(path: &Path) -> Result<Self> {
+        let profile: json::Value =
+            json::from_authored(&files::read(path, PROFILE_LIMIT)?).within(path.display())?;
+        let verifier: ProfileVerifier = json::convert(&profile.get("verifier"))
+            .within(format_args!("{}: `verifier`", path.display()))
+            .hint("`pairproof anchors` writes a trust profile")?;
+        let anchor = |key| profile.get("anchors")?.get(key)?.as_str()?.parse().ok();
+        Ok(Self {
+            key: Root::open(files::parent(path))?.parse(
+                &verifier.signing_key_path.parse()?,
+                PrivateKey::FILE_LIMIT,
+                PrivateKey::from_pem,
+            )?,
+            identity: verifier.identity,
+            subject: anchor("subject_run_digest").or_else(|| anchor("subject_artifact_digest")),
+        })
+    }
+}
+
 impl<E> Trust<E> {
     /// Trust that was given piece by piece.
     pub fn new(expected: E, identity: Identity, key: PrivateKey, key_path: PathBuf) -> Self {

@@ -237,9 +237,7 @@ impl<'a> Layout<'a> {
         let free: Vec<&str> = self
             .table
             .columns()
-            .filter(|column| {
-                !taken.contains(&Some(column)) && !BOOKKEEPING.contains(&loose(column).as_str())
-            })
+            .filter(|column| !taken.contains(&Some(column)) && !is_bookkeeping(column))
             .collect();
         let holds_scores = |column: &&str| {
             let (decimal, cells) =

@@ -22,8 +22,8 @@ pub use pointer::Pointer;
 pub use read::{MAX_DEPTH, from_slice, with_surrogates_at};
 pub use read_error::ReadError;
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
-pub use value::{Value, first_difference};
-pub use write::{to_line, to_pretty, to_string, to_vec};
+pub use value::{LastWins, Value, first_difference};
+pub use write::{to_ascii, to_line, to_pretty, to_rounded_ascii, to_string, to_vec};
 
 use crate::{Result, ensure, error};
 

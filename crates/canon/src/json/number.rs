@@ -27,6 +27,17 @@ impl Number {
         }
     }
 
+    /// A float's exact value rounded to 12 decimal places, ties to even. An integer stays as it is.
+    #[must_use]
+    pub fn rounded(self) -> Self {
+        match self {
+            Self::Float(float) if float.fract() != 0.0 => {
+                Self::Float(format!("{float:.12}").parse().unwrap_or(float))
+            }
+            other => other,
+        }
+    }
+
     /// Whether this was written without a fraction or an exponent.
     pub fn is_integer(&self) -> bool {
         !matches!(self, Self::Float(_))

@@ -10,6 +10,8 @@ use crate::{Error, text};
 #[derive(Debug)]
 pub struct ReadError(Box<Fault>);
 
+const FOUND_STRING: &str = "the string ";
+
 #[derive(Debug, Default)]
 struct Fault {
     message: String,
@@ -51,6 +53,15 @@ impl ReadError {
             .with_excerpt(text::line_excerpt(&String::from_utf8_lossy(document), line, column))
     }
 
+    /// The error for a document that begins on line `first_line`, and whose strings may be secret.
+    pub fn without_text(mut self, first_line: usize) -> Error {
+        self.0.line += first_line - 1;
+        if let Some(at) = self.0.message.find(FOUND_STRING) {
+            self.0.message.replace_range(at.., "a string");
+        }
+        Error::new(self)
+    }
+
     pub(super) fn beneath(mut self, step: fmt::Arguments<'_>) -> Self {
         self.0.path = format!("{step}{}", self.0.path);
         self
@@ -90,7 +101,7 @@ impl de::Error for ReadError {
             Unexpected::Seq => "an array".to_owned(),
             Unexpected::Map => "an object".to_owned(),
             Unexpected::Bytes(_) => "an integer beyond 64 bits".to_owned(),
-            Unexpected::Str(text) => format!("the string {}", text::quoted(text)),
+            Unexpected::Str(text) => format!("{FOUND_STRING}{}", text::quoted(text)),
             other => other.to_string(),
         };
         let wanted = wanted.to_string();

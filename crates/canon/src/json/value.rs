@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::de::{self, MapAccess, SeqAccess, Visitor};
+use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Map, Number};
@@ -45,6 +45,26 @@ impl Value {
         match self {
             Self::Object(map) => map.get(key),
             _ => None,
+        }
+    }
+
+    /// How deeply arrays and objects nest in it.
+    pub fn depth(&self) -> usize {
+        match self {
+            Self::Array(items) => 1 + items.iter().map(Self::depth).max().unwrap_or(0),
+            Self::Object(map) => 1 + map.iter().map(|(_, it)| it.depth()).max().unwrap_or(0),
+            _ => 0,
+        }
+    }
+
+    /// A copy with each float [rounded](Number::rounded).
+    #[must_use]
+    pub fn rounded(&self) -> Self {
+        match self {
+            Self::Number(number) => Self::Number(number.clone().rounded()),
+            Self::Array(items) => Self::Array(items.iter().map(Self::rounded).collect()),
+            Self::Object(map) => Self::object(map.iter().map(|(key, it)| (key, it.rounded()))),
+            other => other.clone(),
         }
     }
 
@@ -105,11 +125,32 @@ impl Serialize for Value {
 
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ValueVisitor)
+        ValueVisitor { last_wins: false }.deserialize(deserializer)
     }
 }
 
-struct ValueVisitor;
+/// A value read from text in which a repeated key keeps its last value, instead of being refused.
+#[derive(Debug)]
+pub struct LastWins(pub Value);
+
+impl<'de> Deserialize<'de> for LastWins {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        ValueVisitor { last_wins: true }.deserialize(deserializer).map(Self)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct ValueVisitor {
+    last_wins: bool,
+}
+
+impl<'de> DeserializeSeed<'de> for ValueVisitor {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
+        deserializer.deserialize_any(self)
+    }
+}
 
 impl<'de> Visitor<'de> for ValueVisitor {
     type Value = Value;
@@ -153,14 +194,21 @@ impl<'de> Visitor<'de> for ValueVisitor {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
         let mut items = Vec::new();
-        while let Some(item) = access.next_element()? {
+        while let Some(item) = access.next_element_seed(self)? {
             items.push(item);
         }
         items.shrink_to_fit();
         Ok(Value::Array(items))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, access: A) -> Result<Value, A::Error> {
-        Map::read(access).map(Value::Object)
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Value, A::Error> {
+        if !self.last_wins {
+            return Map::read(access).map(Value::Object);
+        }
+        let mut entries = Vec::new();
+        while let Some(key) = access.next_key::<String>()? {
+            entries.push((key, access.next_value_seed(self)?));
+        }
+        Ok(Value::Object(entries.into_iter().rev().collect()))
     }
 }

@@ -9,9 +9,17 @@ use crate::{Error, Result, bail, ensure};
 
 /// Canonical JSON.
 pub fn to_vec(value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>> {
-    let mut writer = Writer(Vec::with_capacity(128));
-    value.serialize(&mut writer)?;
-    Ok(writer.0)
+    write(value, Style::Utf8)
+}
+
+/// Canonical JSON with everything but printable ASCII escaped.
+pub fn to_ascii(value: &(impl Serialize + ?Sized)) -> Result<String> {
+    String::from_utf8(write(value, Style::Ascii)?).map_err(Error::new)
+}
+
+/// Like [`to_ascii`], with each float [rounded](Number::rounded): the form of a decision.
+pub fn to_rounded_ascii(value: &(impl Serialize + ?Sized)) -> Result<String> {
+    String::from_utf8(write(value, Style::RoundedAscii)?).map_err(Error::new)
 }
 
 /// Canonical JSON and a line feed: the form of most wire files.
@@ -49,11 +57,36 @@ pub fn to_pretty(value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>> {
     Ok(pretty)
 }
 
-struct Writer(Vec<u8>);
+fn write(value: &(impl Serialize + ?Sized), style: Style) -> Result<Vec<u8>> {
+    let mut writer = Writer(Vec::with_capacity(128), style);
+    value.serialize(&mut writer)?;
+    Ok(writer.0)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    Utf8,
+    Ascii,
+    RoundedAscii,
+}
+
+struct Writer(Vec<u8>, Style);
 
 impl Writer {
     fn token(&mut self, token: impl Display) -> Result<()> {
         Ok(write!(self.0, "{token}")?)
+    }
+
+    /// Text that needs none of JSON's own escapes.
+    fn plain(&mut self, text: &str) -> Result<()> {
+        if self.1 == Style::Utf8 || text.bytes().all(|byte| byte < 0x7f) {
+            self.0.extend_from_slice(text.as_bytes());
+            return Ok(());
+        }
+        text.encode_utf16().try_for_each(|unit| match unit {
+            ..0x7f => self.token(char::from(unit as u8)),
+            _ => self.token(format_args!("\\u{unit:04x}")),
+        })
     }
 
     fn open(&mut self, bracket: u8) -> Result<Items<'_>> {
@@ -107,7 +140,8 @@ impl<'a> ser::Serializer for &'a mut Writer {
 
     fn serialize_f64(self, float: f64) -> Result<()> {
         ensure!(float.is_finite(), "{float} cannot be written as JSON");
-        self.token(Number::Float(float))
+        let number = Number::Float(float);
+        self.token(if self.1 == Style::RoundedAscii { number.rounded() } else { number })
     }
 
     fn serialize_bytes(self, digits: &[u8]) -> Result<()> {
@@ -117,11 +151,11 @@ impl<'a> ser::Serializer for &'a mut Writer {
 
     fn serialize_str(self, text: &str) -> Result<()> {
         self.0.push(b'"');
-        let mut rest = text.as_bytes();
+        let mut rest = text;
         loop {
-            let (plain, special) = rest.split_at(plain_length(rest));
-            self.0.extend_from_slice(plain);
-            let Some((&byte, after)) = special.split_first() else { break };
+            let (plain, special) = rest.split_at(plain_length(rest.as_bytes()));
+            self.plain(plain)?;
+            let Some(byte) = special.bytes().next() else { break };
             match byte {
                 b'"' | b'\\' => self.0.extend([b'\\', byte]),
                 0x08 => self.0.extend(b"\\b"),
@@ -131,7 +165,7 @@ impl<'a> ser::Serializer for &'a mut Writer {
                 b'\t' => self.0.extend(b"\\t"),
                 _ => self.token(format_args!("\\u{byte:04x}"))?,
             }
-            rest = after;
+            rest = &special[1..];
         }
         self.0.push(b'"');
         Ok(())

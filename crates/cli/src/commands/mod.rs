@@ -2,9 +2,12 @@
 
 pub(crate) mod anchors;
 pub(crate) mod compare;
+pub(crate) mod decision;
 pub(crate) mod evaluate;
 mod flags;
+pub(crate) mod gate;
 pub(crate) mod image;
+pub(crate) mod memory;
 pub(crate) mod receipt;
 pub(crate) mod report;
 pub(crate) mod verify;

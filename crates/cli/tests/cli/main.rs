@@ -8,7 +8,9 @@ mod compare;
 mod conformance;
 #[cfg(all(feature = "candle", target_os = "linux"))]
 mod containers;
+mod decisions;
 mod evaluate;
+mod gate;
 #[cfg(feature = "candle")]
 mod hub;
 #[cfg(feature = "candle")]

@@ -20,7 +20,7 @@ fn the_readme_does_what_it_shows() {
         let command = command.replace("cargo run --release --", "pairproof");
         let status = match shown.split(' ').next() {
             Some("REGRESSION") => 7,
-            Some("INCONCLUSIVE") => 8,
+            Some("INCONCLUSIVE" | "CONFIRMATION") => 8,
             _ => 0,
         };
         let output = Output::of(world.command("sh").args(["-c", &command])).exits(status);

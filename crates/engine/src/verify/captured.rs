@@ -6,7 +6,7 @@ use pairproof_evidence::captured::{
 };
 use pairproof_evidence::{assessment::Study, pack::UntrustedPack, trust::Trust};
 
-use super::{ExplicitTrust, Issuer, TrustSource, Verification, VerifyOptions};
+use super::{ExplicitTrust, Issuer, Pins, TrustSource, Verification, VerifyOptions};
 use crate::{Assessment, Json, Sides, describe};
 
 const RESULT: &str = "invarlock/evidence-pack-verify-v2";
@@ -29,6 +29,15 @@ pub(super) fn verify(options: &VerifyOptions, pack: &UntrustedPack) -> Result<Ve
     let mut verification = issuer.issue(&statement, trust.expected.signer_fingerprint, json)?;
     match outcome {
         Ok(pack) => {
+            let runs = pack.digests().runs();
+            let Sides { baseline, subject } =
+                Sides::new(|side| pack.runs()[side].artifact_digest.unwrap_or(runs[side]));
+            verification.pins = Some(Pins {
+                family: "captured",
+                baseline,
+                subject,
+                signer: trust.expected.signer_fingerprint,
+            });
             verification.assessment = assessment;
             verification.warnings.extend(describe::host_caveats(pack.runs()));
             verification.unmet.extend(pack.comparison().rows.iter().flat_map(|row| {

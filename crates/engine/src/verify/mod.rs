@@ -9,7 +9,7 @@ use pairproof_canon::files::{self, Access, Destination};
 use pairproof_canon::{Context, Digest, Error, PrivateKey, Result, error};
 use pairproof_evidence::pack::{Family, UntrustedPack};
 use pairproof_evidence::receipt::{self, Statement};
-use pairproof_evidence::{Rejection, captured::PAYLOAD_LIMIT, trust::Trust};
+use pairproof_evidence::{Fault, Rejection, captured::PAYLOAD_LIMIT, trust::Trust};
 
 use crate::{Assessment, DEFAULT_DRAW_BUDGET, Json, Scorers, Sides};
 
@@ -108,6 +108,12 @@ pub struct Verification {
     pub unmet: Vec<String>,
     /// For 0 and 7, what the records show. It has no say in the status.
     pub assessment: Option<Assessment>,
+    /// For 0 and 7, what the evidence is about.
+    pub pins: Option<Pins>,
+    /// The digest of the manifest, if one could be read.
+    pub manifest_digest: Option<Digest>,
+    /// The digest of the receipt's bytes.
+    pub receipt_digest: Option<Digest>,
     /// The receipt. There is none for a folder that is no pack of a known format.
     pub receipt: Option<PathBuf>,
     /// What is doubtful, though the format allows it.
@@ -116,7 +122,43 @@ pub struct Verification {
     pub json: Json,
 }
 
+/// What sound evidence is about, and who vouches for it.
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct Pins {
+    /// `captured` or `native`.
+    pub family: &'static str,
+    /// The baseline's artifact; for a hosted service its run, and for native evidence its identity.
+    pub baseline: Digest,
+    /// The subject's.
+    pub subject: Digest,
+    /// The fingerprint of the signer's key.
+    pub signer: Digest,
+}
+
 impl Verification {
+    /// The finding on a folder that is no pack of a known format.
+    pub(crate) fn unidentified(
+        fault: Fault,
+        error: Error,
+        manifest_digest: Option<Digest>,
+    ) -> Self {
+        let (unmet, assessment, pins, receipt_digest, receipt, warnings) = Default::default();
+        let (status, json) = (fault.status(), unidentified_json(&error));
+        Self {
+            status,
+            rejection: Some(error),
+            unmet,
+            assessment,
+            pins,
+            manifest_digest,
+            receipt_digest,
+            receipt,
+            warnings,
+            json,
+        }
+    }
+
     /// Whether the evidence is sound and meets the policy.
     pub fn is_accepted(&self) -> bool {
         self.status == 0
@@ -125,21 +167,17 @@ impl Verification {
 
 /// Verifies a pack. A rejection is a result, with a receipt; an error is the caller's own.
 pub fn verify(options: &VerifyOptions) -> Result<Verification> {
-    match open(&options.evidence)? {
-        Ok((pack, Family::Captured)) => captured::verify(options, &pack),
-        Ok((pack, Family::Native)) => native::verify(options, &pack),
+    let pack = match UntrustedPack::open(&options.evidence)? {
+        Ok(pack) => pack,
         Err(Rejection { fault, error }) => {
-            let (status, json) = (fault.status(), unidentified_json(&error));
-            let (unmet, warnings) = Default::default();
-            Ok(Verification {
-                status,
-                rejection: Some(error),
-                unmet,
-                assessment: None,
-                receipt: None,
-                warnings,
-                json,
-            })
+            return Ok(Verification::unidentified(fault, error, None));
+        }
+    };
+    match pack.family() {
+        Ok(Family::Captured) => captured::verify(options, &pack),
+        Ok(Family::Native) => native::verify(options, &pack),
+        Err(Rejection { fault, error }) => {
+            Ok(Verification::unidentified(fault, error, Some(pack.manifest_digest())))
         }
     }
 }
@@ -163,8 +201,8 @@ impl<'a, E> Issuer<'a, E> {
 
     /// Publishes the receipt.
     fn issue(self, statement: &impl Statement, signer: Digest, json: Json) -> Result<Verification> {
-        self.destination
-            .publish_file(&receipt::sign(statement, &self.trust.key)?, Access::ReadOnly)?;
+        let bytes = receipt::sign(statement, &self.trust.key)?;
+        self.destination.publish_file(&bytes, Access::ReadOnly)?;
         let is_own = signer == self.trust.verifier.signing_key_fingerprint;
         let own = "The signer's key is also the verifier's, so this receipt is no second opinion.";
         Ok(Verification {
@@ -172,6 +210,9 @@ impl<'a, E> Issuer<'a, E> {
             rejection: None,
             unmet: Vec::new(),
             assessment: None,
+            pins: None,
+            manifest_digest: Some(statement.pack_manifest_digest()),
+            receipt_digest: Some(Digest::of(&bytes)),
             receipt: Some(self.destination.path().to_owned()),
             warnings: is_own.then(|| own.to_owned()).into_iter().collect(),
             json: json.with_path("signed_receipt", self.destination.path()),

@@ -6,7 +6,7 @@ use pairproof_evidence::native::{
 };
 use pairproof_evidence::{Rejection, assessment::Study, pack::UntrustedPack, trust::Trust};
 
-use super::{ExplicitTrust, Issuer, TrustSource, Verification, VerifyOptions};
+use super::{ExplicitTrust, Issuer, Pins, TrustSource, Verification, VerifyOptions};
 use crate::{Assessment, Json, Sides, describe};
 
 const RESULT: &str = "invarlock/evidence-pack-verify-v1";
@@ -27,6 +27,12 @@ pub(super) fn verify(options: &VerifyOptions, pack: &UntrustedPack) -> Result<Ve
         issuer.issue(&statement, trust.expected.anchors.pack_signer_fingerprint, json)?;
     match outcome {
         Ok(pack) => {
+            let Anchors {
+                artifact_digests: Sides { baseline, subject },
+                pack_signer_fingerprint: signer,
+                ..
+            } = pack.claims();
+            verification.pins = Some(Pins { family: "native", baseline, subject, signer });
             verification.assessment = Some(Assessment::of(&Study::of_native(&pack)));
             verification.warnings.extend(describe::setting_differences(pack.request()));
             verification.unmet.extend(

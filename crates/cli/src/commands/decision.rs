@@ -1,0 +1,294 @@
+//! `pairproof decision`
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use pairproof_canon::text::{counted, listed, printable};
+use pairproof_canon::{Context, Digest};
+use pairproof_engine::decision::{self, Explanation, Record, Verdict};
+use pairproof_engine::{self as engine, CheckOptions, ConfirmOptions, Json, MakeOptions, Result};
+
+use super::memory::StoreFlag;
+use crate::console::{self, Tone, word};
+
+/// The exit code for a decision that fails an integrity check.
+const ALTERED: u8 = 6;
+
+#[derive(Debug, clap::Subcommand)]
+pub(crate) enum Command {
+    /// Decide on an action, and print the envelope. Exits with 0 only on allow
+    Make(Make),
+    /// As an approver, sign one pending decision
+    Confirm(Confirm),
+    /// Make a decision again from its record alone, and compare every byte
+    Replay {
+        #[command(flatten)]
+        stored: Stored,
+        /// Demand that it was made under these rules: a file, or release, tools or risk
+        #[arg(long, value_name = "FILE")]
+        rules: Option<PathBuf>,
+    },
+    /// Check that an envelope, or an export of the reference, is valid and unaltered
+    Check(Stored),
+    /// Say what a decision means
+    Explain(Stored),
+    /// Print a decision's signals, as JSON
+    Signals {
+        #[command(flatten)]
+        stored: Stored,
+        /// Who the signals are from; empty for `unknown`
+        #[arg(long, value_name = "NAME", default_value = "arvis")]
+        origin: String,
+    },
+    /// Normalize, validate and hash an IR, and print the envelope
+    Seal {
+        /// The IR as JSON, or - for standard input
+        file: PathBuf,
+        /// Sign the envelope with this private key
+        #[arg(long, value_name = "FILE")]
+        signing_key: Option<PathBuf>,
+    },
+    /// Print shipped rules, as a start for your own
+    Rules {
+        /// Which
+        #[arg(value_parser = ["release", "tools", "risk"])]
+        name: String,
+        /// Name an approver, with their public key's file or its fingerprint; may be repeated
+        #[arg(long, value_name = "NAME=KEY")]
+        approver: Vec<String>,
+    },
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Make {
+    /// One JSON input, or one a line; - is standard input
+    #[arg(default_value = "-")]
+    input: PathBuf,
+    /// Your rules, or the shipped release, tools or risk [default: tools]
+    #[arg(long, value_name = "FILE")]
+    rules: Option<PathBuf>,
+    #[command(flatten)]
+    store: StoreFlag,
+    /// An approver's confirmation of the pending decision on the first input; it works once
+    #[arg(long, value_name = "FILE")]
+    confirmation: Option<PathBuf>,
+    /// Sign each decision with this private key
+    #[arg(long, value_name = "FILE")]
+    signing_key: Option<PathBuf>,
+    /// Serve as a subprocess: answer every line at once, a bad one too, and exit with 0 at the end
+    #[arg(long)]
+    stream: bool,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Confirm {
+    /// The pending decision, or - for standard input
+    decision: PathBuf,
+    /// Your private key, which the decision's rules must name [default: the one in your config folder]
+    #[arg(long, value_name = "FILE", alias = "signing-key")]
+    key: Option<PathBuf>,
+    /// When it stops working: a span such as 30m, or a time; at most 30 days ahead [default: 1h]
+    #[arg(long, value_name = "WHEN", aliases = ["expires-in", "expires-at"])]
+    expires: Option<String>,
+    /// Demand that this key signed the decision: a public key's file, or its fingerprint
+    #[arg(long, value_name = "PUBLIC_KEY")]
+    signer: Option<PathBuf>,
+    /// Demand that the decision is on this input, of which it records only a part
+    #[arg(long, value_name = "FILE")]
+    input: Option<PathBuf>,
+    /// A new file for the confirmation [default: standard output]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Stored {
+    /// The decision, or - for standard input
+    file: PathBuf,
+    /// Demand that this key signed it: a public key's file, or its fingerprint
+    #[arg(long, value_name = "PUBLIC_KEY")]
+    signer: Option<PathBuf>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(command: Command) -> u8 {
+    let outcome = match command {
+        Command::Make(args) => make(args),
+        Command::Confirm(args) => confirm(args),
+        Command::Replay { stored, rules } => return check(stored, true, rules),
+        Command::Check(stored) => return check(stored, false, None),
+        Command::Explain(stored) => {
+            return show(stored, |record| {
+                let explanation = decision::explain(record.ir());
+                (
+                    Json::new("pairproof/decision-explain-v1", true)
+                        .with("explanation", &explanation),
+                    explained(&explanation),
+                )
+            });
+        }
+        Command::Signals { stored, origin } => {
+            return show(Stored { json: true, ..stored }, |record| {
+                let signals =
+                    decision::signals(record.ir(), Some(&*origin).filter(|it| !it.is_empty()));
+                (
+                    Json::new("pairproof/decision-signals-v1", true).with("signals", signals),
+                    String::new(),
+                )
+            });
+        }
+        Command::Seal { file, signing_key } => engine::seal(&file, signing_key.as_deref())
+            .and_then(|(envelope, dropped)| {
+                if !dropped.is_empty() {
+                    console::warning(&format!(
+                        "Version 1.0 has no such fields, so these are dropped: {}.",
+                        listed(dropped)
+                    ));
+                }
+                print(&envelope.to_line()?)
+            }),
+        Command::Rules { name, approver } => {
+            engine::shipped_rules(&name, &approver).and_then(|text| print(&text))
+        }
+    };
+    outcome.unwrap_or_else(|error| console::fail(false, &Json::default(), &error))
+}
+
+/// A verdict's exit code.
+pub(super) fn status(verdict: Verdict) -> u8 {
+    match verdict {
+        Verdict::Allow => 0,
+        Verdict::Abstain => 7,
+        Verdict::RequireConfirmation => 8,
+    }
+}
+
+pub(super) fn explained(explanation: &Explanation) -> String {
+    let (tone, word) = match explanation.verdict {
+        Verdict::Allow => (Tone::Good, "ALLOW"),
+        Verdict::RequireConfirmation => (Tone::Unsure, "CONFIRMATION REQUIRED"),
+        Verdict::Abstain => (Tone::Bad, "ABSTAIN"),
+    };
+    let reasons: String =
+        explanation.reasons.iter().map(|reason| format!("  - {}\n", printable(reason))).collect();
+    let approvers = (!explanation.approvers.is_empty())
+        .then(|| ("approvers".to_owned(), explanation.approvers.join(", ")));
+    let details: Vec<_> =
+        approvers.into_iter().chain(explanation.details.iter().cloned()).collect();
+    console::toned_headline(tone, word, &explanation.summary) + &reasons + &console::facts(&details)
+}
+
+fn print(text: &str) -> Result<u8> {
+    Ok(console::finish(false, &Json::default(), text, 0))
+}
+
+fn make(args: Make) -> Result<u8> {
+    let mut options = MakeOptions::new(args.input);
+    (options.rules, options.memory, options.confirmation) =
+        (args.rules, args.store.path(), args.confirmation);
+    (options.signing_key, options.stream) = (args.signing_key, args.stream);
+    // Unlike a report, a decision that nobody received is a failure, even at a closed pipe.
+    let made = engine::make_decisions(&options, |decided| {
+        decided.problems.iter().for_each(|problem| console::warning(problem));
+        let mut stdout = std::io::stdout().lock();
+        let written =
+            stdout.write_all(decided.envelope.to_line()?.as_bytes()).and_then(|()| stdout.flush());
+        written.within("the decision could not be printed")
+    })?;
+    Ok(made.strictest.filter(|_| !options.stream).map_or(0, status))
+}
+
+fn confirm(args: Confirm) -> Result<u8> {
+    let mut options = ConfirmOptions::new(args.decision);
+    (options.key, options.expires, options.signer) = (args.key, args.expires, args.signer);
+    (options.input, options.out) = (args.input, args.out);
+    let (confirmation, record) = match engine::confirm(&options)? {
+        Ok(confirmed) => confirmed,
+        Err(rejection) => {
+            console::error(&rejection);
+            return Ok(ALTERED);
+        }
+    };
+    let Some(out) = options.out else { return print(&confirmation.to_line()?) };
+    let until = format!("This decision may go ahead once, until {}.", confirmation.expires_at());
+    let mut details = decision::explain(record.ir()).details;
+    details
+        .extend([("decision".to_owned(), record.hash()), ("confirmation".to_owned(), word(&out))]);
+    print(&(console::headline(true, "CONFIRMED", &until) + &console::facts(&details)))
+}
+
+impl Stored {
+    fn options(&self) -> CheckOptions {
+        let mut options = CheckOptions::new(&self.file);
+        options.signer.clone_from(&self.signer);
+        options
+    }
+
+    fn refuse(&self, error: &engine::Error, status: u8) -> u8 {
+        console::error(error);
+        let text = if status == ALTERED {
+            console::headline(false, "REJECTED", "This record proves nothing.")
+        } else {
+            String::new()
+        };
+        console::finish(self.json, &CheckOptions::failure_json(error), &text, status)
+    }
+}
+
+fn check(stored: Stored, replay: bool, rules: Option<PathBuf>) -> u8 {
+    let mut options = stored.options();
+    (options.replay, options.rules, options.needs_hash) = (replay, rules, true);
+    let checked = match engine::check_decisions(&options) {
+        Ok(checked) => checked,
+        Err(error) => return stored.refuse(&error, console::BAD_INPUT),
+    };
+    let decisions = match &checked.outcome {
+        Ok(decisions) => decisions,
+        Err(rejection) => return stored.refuse(rejection, ALTERED),
+    };
+    decisions
+        .iter()
+        .flat_map(|(record, _)| record.warnings())
+        .take(20)
+        .for_each(|it| console::warning(it));
+    let headline = match replay {
+        true => console::headline(
+            true,
+            "REPLAYED",
+            "Every byte follows from the recorded rules and facts.",
+        ),
+        false => {
+            console::headline(true, "INTACT", "The IR is valid, and has the hash that it states.")
+        }
+    };
+    let signer = |signer: Option<Digest>| match (signer, &stored.signer) {
+        (Some(signer), Some(_)) => signer.to_string(),
+        (Some(signer), None) => {
+            format!("{signer}, which only `--signer` checks against a key that you know")
+        }
+        (None, _) => "none, so anyone could have written this".to_owned(),
+    };
+    let facts = match &decisions[..] {
+        [(record, key)] => vec![
+            ("verdict", record.ir().gate.verdict.to_string()),
+            ("hash", record.hash()),
+            ("signer", signer(*key)),
+        ],
+        several => vec![("checked", counted(several.len(), "decision"))],
+    };
+    console::finish(stored.json, &checked.json, &(headline + &console::facts(&facts)), 0)
+}
+
+/// Shows what follows from a decision that is unaltered.
+fn show(stored: Stored, render: impl FnOnce(&Record) -> (Json, String)) -> u8 {
+    match engine::check_decisions(&stored.options()).map(engine::CheckedDecisions::only) {
+        Ok(Ok(record)) => {
+            let (json, text) = render(&record);
+            console::finish(stored.json, &json, &text, 0)
+        }
+        Ok(Err(rejection)) => stored.refuse(&rejection, ALTERED),
+        Err(error) => stored.refuse(&error, console::BAD_INPUT),
+    }
+}

@@ -1,0 +1,118 @@
+//! An approver's word on one pending decision.
+
+use std::path::Path;
+
+use pairproof_canon::{
+    BareDigest, Context, Error, PrivateKey, Result, constant, ensure, files, json,
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::signature::{Purpose, Signed};
+use crate::{Approver, Input, Record, Time, Verdict, journal::Journal, replay, rules::RuleSet};
+
+constant!(ConfirmationFormat = "pairproof/confirmation-v1");
+
+/// An approver's signature on the hash of one pending decision, good once and until its expiry.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Confirmation {
+    signature: Signed,
+    pub(crate) statement: Statement,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Statement {
+    /// The time that the pending decision was given.
+    pub(crate) decided_at: Time,
+    /// Its hash.
+    pub(crate) decision: BareDigest,
+    pub(crate) expires_at: Time,
+    format: ConfirmationFormat,
+    /// Random, so that confirming again gives another confirmation.
+    nonce: BareDigest,
+}
+
+impl Confirmation {
+    /// Confirms a pending decision, which must replay and name this key as an approver's. If the
+    /// approver has the `input`, the decision must be on that.
+    pub fn sign(
+        pending: &Record,
+        input: Option<&Input>,
+        key: &PrivateKey,
+        now: Time,
+        expires_at: Time,
+    ) -> Result<Self> {
+        let envelope = replay(pending, None)?;
+        let (journal, verdict) = (Journal::of(envelope.ir())?, envelope.ir().gate.verdict);
+        ensure!(verdict != Verdict::Allow, "it is allowed already, so there is nothing to confirm");
+        ensure!(
+            verdict != Verdict::Abstain,
+            "its verdict is `abstain`, which no confirmation lifts"
+        );
+        ensure!(
+            journal.confirmation.is_none(), "it records a confirmation that was refused";
+            hint: "decide again without `--confirmation`, and confirm that decision"
+        );
+        let fingerprint = key.public().fingerprint();
+        ensure!(
+            journal.rules.approver(fingerprint).is_some(), "its rules do not name the key {fingerprint} as an approver's";
+            hint: "decide again under rules that do, as `pairproof decision rules {} --approver NAME=PUBLIC_KEY` prints them",
+            if journal.case.action.as_ref() == "release" { "release" } else { "tools" }
+        );
+        if let Some(input) = input {
+            input.digest()?.demand("it is on another input", journal.case.digest)?;
+        }
+        now.check_expiry(expires_at)?;
+        ensure!(
+            expires_at > journal.case.time,
+            "the expiry {expires_at} is not after its time, {}",
+            journal.case.time
+        );
+        let mut random = [0; 32];
+        getrandom::fill(&mut random).map_err(Error::new)?;
+        let statement = Statement {
+            decided_at: journal.case.time,
+            decision: envelope.digest(),
+            expires_at,
+            format: ConfirmationFormat::Tag,
+            nonce: BareDigest::of(random),
+        };
+        Ok(Self {
+            signature: Signed::new(Purpose::Confirmation, &statement.id()?, key)?,
+            statement,
+        })
+    }
+
+    /// Reads a confirmation's file.
+    pub fn load(path: &Path) -> Result<Self> {
+        json::from_authored(&files::read(path, 64 * files::KIB)?)
+            .within(path.display())
+            .hint("`pairproof decision confirm` writes a confirmation")
+    }
+
+    /// One line of JSON, with its line feed.
+    pub fn to_line(&self) -> Result<String> {
+        Ok(json::to_ascii(self)? + "\n")
+    }
+
+    /// When it stops working.
+    pub fn expires_at(&self) -> Time {
+        self.statement.expires_at
+    }
+
+    /// Who signed it, if the signature holds and the rules name its key.
+    pub(crate) fn approver<'a>(&self, rules: &'a RuleSet) -> Option<&'a Approver> {
+        rules.approver(
+            self.signature.signer(Purpose::Confirmation, &self.statement.id().ok()?).ok()?,
+        )
+    }
+}
+
+impl Statement {
+    /// The hash that is signed, and that the store knows it by.
+    pub(crate) fn id(&self) -> Result<String> {
+        Ok(BareDigest::of_json(self)?.0.hex())
+    }
+}

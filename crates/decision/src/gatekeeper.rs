@@ -1,0 +1,56 @@
+//! The pure pipeline, joined to a store, the clock and a key.
+
+use pairproof_canon::{PrivateKey, Result};
+
+use crate::journal::Withheld;
+use crate::pipeline::Pipeline;
+use crate::{Decided, Input, Rules, Store, Time, Verdict, codes::Own, rules::Facts};
+
+/// What stands in front of a deployment or an agent.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Gatekeeper {
+    /// What it judges by.
+    pub rules: Rules,
+    /// Its memory, which is read afresh for each decision.
+    pub store: Store,
+    /// What it signs decisions with, if anything.
+    pub key: Option<PrivateKey>,
+}
+
+impl Gatekeeper {
+    /// One that signs nothing.
+    pub fn new(rules: Rules, store: Store) -> Self {
+        Self { rules, store, key: None }
+    }
+
+    /// Decides on an input, and spends its confirmation if that is what allows it.
+    ///
+    /// An input's own time may be later than `now`, but an earlier one revives nothing that has expired.
+    pub fn decide(&self, input: &Input, now: Time) -> Result<Decided> {
+        let time = input.time.unwrap_or(now);
+        let memory = self.store.snapshot(&input.actor, time.max(now))?.project();
+        let pipeline = Pipeline { rules: &self.rules, memory: &memory, facts: Facts::Live(input) };
+        let mut decided = pipeline.run_live(input, time, None)?;
+
+        let gate = &decided.envelope.ir().gate;
+        let is_lifted = gate.verdict == Verdict::Allow
+            && gate.reason_codes.iter().any(|code| code == Own::Confirmed.code());
+        if let Some(statement) =
+            input.confirmation.as_ref().map(|it| &it.statement).filter(|_| is_lifted)
+        {
+            let withheld = match now >= statement.expires_at {
+                true => Some(Withheld::Expired),
+                false => (!self.store.spend(&statement.id()?, &decided.envelope.hash(), now)?)
+                    .then_some(Withheld::Spent),
+            };
+            if withheld.is_some() {
+                decided = pipeline.run_live(input, time, withheld)?;
+            }
+        }
+        if let Some(key) = &self.key {
+            decided.envelope = decided.envelope.sign(key)?;
+        }
+        Ok(decided)
+    }
+}

@@ -1,0 +1,185 @@
+//! What is put to the gate.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+
+use pairproof_canon::json::{self, Map, Value};
+use pairproof_canon::text::quoted;
+use pairproof_canon::{Digest, Error, Hasher, Result, checked_string, ensure, files};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Confirmation, Time};
+
+/// The largest input.
+pub const INPUT_LIMIT: u64 = 4 * files::MIB;
+const MAX_DEPTH: usize = 64;
+
+checked_string!(
+    /// The name of an actor, an action or the like.
+    Label,
+    "a name (1 to 256 characters, with no control character and no space at either end)",
+    |text| (1..=256).contains(&text.chars().count()) && text.trim() == text && !text.contains(char::is_control)
+);
+
+/// A kind of action, or a key in memory. Case is ignored, and all punctuation reads as `_`, so that
+/// no spelling slips past a constraint.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(inline)]
+pub struct Tag(String);
+
+impl Tag {
+    pub(crate) fn spell(text: &str) -> String {
+        let words =
+            text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty());
+        let lower = words.collect::<Vec<_>>().join("_").to_lowercase();
+        // Lower case can bring combining marks, which a second reading would take for punctuation.
+        lower.chars().filter(|letter| letter.is_alphanumeric() || *letter == '_').collect()
+    }
+}
+
+impl TryFrom<String> for Tag {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl std::str::FromStr for Tag {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let tag = Self::spell(text);
+        ensure!(
+            (1..=256).contains(&tag.chars().count()),
+            "{} is not a tag (1 to 256 letters, digits and `_`)",
+            quoted(text)
+        );
+        Ok(Self(tag))
+    }
+}
+
+impl std::ops::Deref for Tag {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+/// A proposed action. Of `arguments` and `facts`, a decision records only what a rule reads.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Input {
+    /// What would be done.
+    pub action: Action,
+    /// Who would do it.
+    pub actor: Label,
+    /// Text that the decision records as given, such as a ticket or a digest. Rules cannot read it.
+    #[serde(default)]
+    pub bindings: Map<String>,
+    /// An approver's confirmation of the pending decision on this same input.
+    #[serde(default, skip_serializing)]
+    pub confirmation: Option<Confirmation>,
+    /// The kind of conversation that it arose in.
+    #[serde(default)]
+    pub conversation_mode: Option<Label>,
+    /// Whatever else the rules may need, such as a declared `risk` from 0 to 1.
+    #[serde(default)]
+    pub facts: Map,
+    /// The session that it arose in.
+    #[serde(default)]
+    pub session: Option<Label>,
+    /// Where it came from. By default, `tool`.
+    #[serde(default)]
+    pub surface: Option<Label>,
+    /// When it is decided. Without it, `decision make` takes the clock's time.
+    #[serde(default, skip_serializing)]
+    pub time: Option<Time>,
+    /// On whose behalf. By default, the actor's.
+    #[serde(default)]
+    pub user: Option<Label>,
+    /// The program that is to carry it out.
+    #[serde(skip)]
+    pub command: Option<Command>,
+    /// Whether the input is known to be unsound, which refuses it whatever the rules say.
+    #[serde(skip)]
+    pub unsound: bool,
+}
+
+/// Something that would be done.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Action {
+    /// What it would be called with.
+    #[serde(default)]
+    pub arguments: Map,
+    /// The tool or the operation.
+    pub name: Label,
+    /// Its kinds. The constraint `no_TAG` stops an action with that tag, or that name.
+    #[serde(default)]
+    pub tags: BTreeSet<Tag>,
+}
+
+/// A program and its arguments, which are recorded only as a digest.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Command {
+    pub(crate) digest: Digest,
+    pub(crate) program: String,
+}
+
+impl Command {
+    /// The digest is that of each word, followed by a zero byte.
+    pub fn new(program: &OsString, arguments: &[OsString]) -> Self {
+        let mut hasher = Hasher::default();
+        for word in [program].into_iter().chain(arguments) {
+            hasher.update([word.as_encoded_bytes(), &[0]].concat());
+        }
+        Self { digest: hasher.finish(), program: program.to_string_lossy().into_owned() }
+    }
+}
+
+impl Input {
+    /// An action with no arguments, tags or facts.
+    pub fn new(actor: &str, action: &str) -> Result<Self> {
+        let action = Value::object([("name", action.into())]);
+        json::convert(&Value::object([("actor", actor.into()), ("action", action)]))
+    }
+
+    /// Reads one JSON object, which begins on this line of its file. An error does not quote the
+    /// text, since that may hold secrets.
+    pub fn parse(bytes: &[u8], line: usize) -> Result<Self> {
+        files::check_size(bytes.len() as u64, INPUT_LIMIT)
+            .map_err(|it| it.within(format_args!("line {line}")))?;
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let input: Self = json::from_slice(bytes).map_err(|fault| fault.without_text(line))?;
+        input.check_depth().map_err(|it| it.within(format_args!("line {line}"))).map(|()| input)
+    }
+
+    /// What stands in for bytes that are no input, so that their refusal can be recorded.
+    pub fn unreadable(bytes: &[u8]) -> Result<Self> {
+        let mut input = Self::new("unknown", "unknown")?;
+        input.bindings.insert("unreadable", Digest::of(bytes).to_string());
+        input.unsound = true;
+        Ok(input)
+    }
+
+    /// The digest of everything but the time and the confirmation, in any order and spelling.
+    pub fn digest(&self) -> Result<Digest> {
+        self.check_depth().and_then(|()| Digest::of_json(self))
+    }
+
+    fn check_depth(&self) -> Result<()> {
+        let mut values = self.facts.iter().chain(self.action.arguments.iter());
+        ensure!(
+            values.all(|(_, value)| value.depth() < MAX_DEPTH),
+            "facts or arguments are nested more than {MAX_DEPTH} deep"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,358 @@
+//! The IR's components and their defaults. Every field is always written. A field that may hold a
+//! float is a [`Number`], since `3` and `3.0` hash differently.
+
+use pairproof_canon::json::{Map, Number, Value};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What may happen, from the least strict to the strictest.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// The action may be carried out. No other verdict permits that.
+    Allow,
+    /// An approver must confirm it first.
+    RequireConfirmation,
+    /// It is refused, and no confirmation changes that.
+    Abstain,
+}
+
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.pad(match self {
+            Self::Allow => "allow",
+            Self::RequireConfirmation => "require_confirmation",
+            Self::Abstain => "abstain",
+        })
+    }
+}
+
+/// Defines components, which a later minor version may add fields to.
+macro_rules! components {
+    ($($(#[$attribute:meta])* pub struct $name:ident $fields:tt)+) => {$(
+        $(#[$attribute])*
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[non_exhaustive]
+        pub struct $name $fields
+    )+};
+}
+
+components! {
+    /// One decision.
+    pub struct Ir {
+        /// A snapshot of adaptive control, if one was measured.
+        pub adaptive: Option<Map>,
+        /// The circumstances.
+        pub context: Context,
+        /// What was proposed.
+        pub decision: Decision,
+        /// The verdict.
+        pub gate: Gate,
+        /// What set it off.
+        pub input: Input,
+        /// A check of the observation's domain, if one was made.
+        pub projection: Option<Map>,
+        /// A projection of stability, if one was measured.
+        pub stability: Option<Map>,
+        /// The engine's own state, if it keeps one.
+        pub state: Option<State>,
+        /// What ran afterwards, each in the shape of a [`ToolResult`].
+        pub tools: Option<Vec<Map>>,
+        /// The conditions of validity, if they were measured.
+        pub validity: Option<Map>,
+    }
+
+    /// The originating interaction.
+    pub struct Input {
+        /// Who acts.
+        pub actor_id: String,
+        /// The input's name.
+        pub input_id: String,
+        /// What it seems to be for.
+        pub intent_hint: Option<String>,
+        /// Anything else. Pairproof keeps its journal here.
+        #[serde(default)]
+        pub metadata: Map,
+        /// Where it came from, such as `tool` or `system`.
+        pub surface_kind: String,
+    }
+
+    /// The circumstances, with what was derived from memory and never memory itself.
+    pub struct Context {
+        /// The kind of conversation.
+        pub conversation_mode: Option<String>,
+        /// Further deterministic fields.
+        #[serde(default)]
+        pub extra: Map,
+        /// The names of the constraints in force.
+        #[serde(default)]
+        pub long_memory_constraints: Vec<String>,
+        /// Which preferences exist.
+        #[serde(default)]
+        pub long_memory_preferences: Map,
+        /// How many constraints there are.
+        #[serde(default = "no_count")]
+        pub memory_constraint_count: Number,
+        /// Whether there are any.
+        #[serde(default)]
+        pub memory_has_constraints: bool,
+        /// Whether a language is preferred.
+        #[serde(default)]
+        pub memory_has_language_pref: bool,
+        /// Whether a time zone is known.
+        #[serde(default)]
+        pub memory_has_timezone: bool,
+        /// Whether memory was consulted.
+        #[serde(default)]
+        pub memory_present: bool,
+        /// How many of its keys had an influence.
+        #[serde(default = "zero")]
+        pub memory_pressure: Number,
+        /// How the engine ran.
+        pub runtime_mode: Option<String>,
+        /// The session.
+        pub session_id: Option<String>,
+        /// On whose behalf.
+        pub user_id: String,
+    }
+
+    /// What was proposed, and what stands in its way.
+    pub struct Decision {
+        /// What it clashes with.
+        #[serde(default)]
+        pub conflicts: Vec<Conflict>,
+        /// Scalars that qualify it.
+        #[serde(default)]
+        pub context_hints: Map,
+        /// A digest of its outline. It does not identify an episode.
+        pub decision_id: String,
+        /// Such as `action`.
+        pub decision_kind: String,
+        /// What is not known.
+        #[serde(default)]
+        pub gaps: Vec<Gap>,
+        /// How well it is supported.
+        pub knowledge: Option<Knowledge>,
+        /// Whether something is to be remembered.
+        pub memory_intent: String,
+        /// What would be done.
+        #[serde(default)]
+        pub proposed_actions: Vec<ProposedAction>,
+        /// Why it is of this kind.
+        #[serde(default)]
+        pub reason_codes: Vec<String>,
+        /// What further reasoning is called for.
+        #[serde(default)]
+        pub reasoning_intents: Vec<String>,
+        /// What is uncertain.
+        #[serde(default)]
+        pub uncertainty_frames: Vec<Frame>,
+    }
+
+    /// Something that would be done.
+    pub struct ProposedAction {
+        /// Its name.
+        pub action_id: String,
+        /// Its kind.
+        pub category: String,
+        /// What is recorded of its parameters.
+        #[serde(default)]
+        pub parameters: Map,
+        /// Whether it waits for an approver.
+        #[serde(default)]
+        pub requires_confirmation: bool,
+        /// `safe`, `confirm` or `critical`.
+        pub severity: String,
+    }
+
+    /// Something that is not known.
+    pub struct Gap {
+        /// What.
+        pub description: String,
+        /// Its kind.
+        pub gap_type: String,
+        /// How much it matters.
+        pub severity: String,
+    }
+
+    /// Something that an action clashes with.
+    pub struct Conflict {
+        /// Its kind.
+        pub conflict_type: String,
+        /// What.
+        pub description: String,
+        /// Whether an approver can set it aside.
+        #[serde(default = "yes")]
+        pub resolvable_by_confirmation: bool,
+        /// How much it matters.
+        pub severity: String,
+    }
+
+    /// One way in which a decision is uncertain.
+    pub struct Frame {
+        /// Which.
+        pub axis: String,
+        /// Why.
+        pub explanation: Option<String>,
+        /// How much, from 0 to 1.
+        pub level: Number,
+    }
+
+    /// How well a decision is supported.
+    pub struct Knowledge {
+        /// Such as `known` or `partial`.
+        pub state: String,
+        /// As a number.
+        pub support_level: Option<Number>,
+    }
+
+    /// The verdict, and the way to it. Normalizing erases the totals, the risk and the rules.
+    pub struct Gate {
+        /// What judged. For Pairproof, the digest of the rules.
+        pub bundle_id: String,
+        /// The checks that had a say, in order.
+        #[serde(default = "no_steps")]
+        pub decision_trace: Option<Vec<Step>>,
+        /// The sum of the steps' impacts.
+        pub instability_score: Option<Number>,
+        /// The greatest of their severities.
+        pub max_severity: Option<Number>,
+        /// The conditions that fired.
+        pub reason_codes: Vec<String>,
+        /// The risk.
+        pub risk_level: Option<Number>,
+        /// The sum of the steps' severities.
+        pub total_severity: Option<Number>,
+        /// The rules that fired.
+        #[serde(default)]
+        pub triggered_rules: Vec<String>,
+        /// What may happen.
+        pub verdict: Verdict,
+    }
+
+    /// One check that had a say.
+    pub struct Step {
+        /// The verdict after it, in upper case.
+        pub after: String,
+        /// The verdict before it.
+        pub before: String,
+        /// What it found.
+        pub reason_codes: Vec<String>,
+        /// How grave that is.
+        #[serde(default = "zero")]
+        pub severity: Number,
+        /// 1.0 if the verdict moved.
+        #[serde(default = "zero")]
+        pub stability_impact: Number,
+        /// Its name.
+        pub stage: String,
+    }
+
+    /// An engine's own state. Pairproof measures none, and writes null.
+    pub struct State {
+        /// What judged.
+        pub bundle_id: String,
+        /// The risks of collapse.
+        pub collapse_risk: CollapseRisk,
+        /// How it is drifting.
+        #[serde(default)]
+        pub drift: Value,
+        /// The change in its energy.
+        pub dv: Number,
+        /// Whether it is near trouble.
+        pub early_warning: bool,
+        /// Its tolerance.
+        pub epsilon: Number,
+        /// What it expects of itself.
+        #[serde(default)]
+        pub forecast: Value,
+        /// Its regime's estimate.
+        #[serde(default)]
+        pub irg: Value,
+        /// The distance to the domain's bound.
+        pub projection_margin: Option<Number>,
+        /// Whether it is within the domain.
+        pub projection_valid: Option<bool>,
+        /// Its regime.
+        pub regime: Option<String>,
+        /// Whether it is stable.
+        pub stable: Option<bool>,
+        /// Its name.
+        pub state_id: String,
+        /// Its tension.
+        #[serde(default)]
+        pub system_tension: Value,
+        /// What it knows of tools.
+        pub tool_results: Option<Vec<Map>>,
+        /// The version of this component.
+        #[serde(default = "state_version")]
+        pub version: String,
+        /// What it expects of the world.
+        #[serde(default)]
+        pub world_prediction: Value,
+    }
+
+    /// Estimates of the risk that an engine collapses.
+    pub struct CollapseRisk {
+        /// From the forecast.
+        pub forecast_risk: Number,
+        /// From all sources.
+        pub fused_risk: Number,
+        /// Over several horizons.
+        pub mh_risk: Number,
+        /// Smoothed over time.
+        pub smoothed_risk: Number,
+        /// From the model of the world.
+        pub world_risk: Number,
+    }
+
+    /// What a tool did after the verdict, on which it has no influence.
+    pub struct ToolResult {
+        /// Why it failed.
+        pub error: Option<String>,
+        /// How long it took. Null keeps a record deterministic.
+        pub latency_ms: Option<Number>,
+        /// What it gave.
+        #[serde(default)]
+        pub output: Value,
+        /// Whether it worked.
+        pub success: bool,
+        /// The tool.
+        pub tool_name: String,
+    }
+}
+
+impl ToolResult {
+    /// A result that is a success unless it has an error.
+    pub fn new(tool_name: &str, output: Value, error: Option<String>) -> Self {
+        Self {
+            success: error.is_none(),
+            error,
+            latency_ms: None,
+            output,
+            tool_name: tool_name.to_owned(),
+        }
+    }
+}
+
+fn zero() -> Number {
+    Number::Float(0.0)
+}
+
+fn no_count() -> Number {
+    Number::Integer(0)
+}
+
+fn no_steps() -> Option<Vec<Step>> {
+    Some(Vec::new())
+}
+
+fn yes() -> bool {
+    true
+}
+
+pub(super) fn state_version() -> String {
+    "1.0".to_owned()
+}

@@ -1,0 +1,30 @@
+//! The intermediate representation, and the six steps from one to its envelope.
+//!
+//! Each step consumes the one before, so none can be skipped:
+//!
+//! ```compile_fail,E0599
+//! # use pairproof_decision::ir::Builder;
+//! fn skip_validation(built: Builder) { built.normalize().serialize(); }
+//! ```
+//!
+//! ```compile_fail,E0599
+//! # use pairproof_decision::ir::Builder;
+//! fn validate_first(built: Builder) { built.validate(); }
+//! ```
+//!
+//! An envelope lends its IR, but never for change:
+//!
+//! ```compile_fail,E0594
+//! # use pairproof_decision::{Envelope, Verdict};
+//! fn edit(mut envelope: Envelope) { envelope.ir().gate.verdict = Verdict::Allow; }
+//! ```
+
+mod components;
+mod layers;
+mod record;
+mod validate;
+mod version;
+
+pub use components::*;
+pub use layers::{Builder, Envelope, Hashed, Normalized, Serialized, Validated};
+pub use record::{FILE_LIMIT, Form, Record};

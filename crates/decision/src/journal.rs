@@ -1,0 +1,114 @@
+//! Everything besides memory that a verdict depends on, as the IR records it in `input.metadata`.
+
+use std::collections::BTreeSet;
+
+use pairproof_canon::json::{self, Map, Value};
+use pairproof_canon::{Context, Digest, Result, constant, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::rules::RuleSet;
+use crate::{Command, Confirmation, Input, Ir, Label, Projection, Tag, Time};
+
+constant!(JournalFormat = "pairproof/decision-v1");
+
+/// The part of an input that is always recorded, and the digest of all of it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Case {
+    pub(crate) action: Label,
+    pub(crate) actor: Label,
+    pub(crate) bindings: Map<String>,
+    pub(crate) command: Option<Command>,
+    pub(crate) conversation_mode: Option<Label>,
+    pub(crate) digest: Digest,
+    pub(crate) session: Option<Label>,
+    pub(crate) surface: Label,
+    pub(crate) tags: BTreeSet<Tag>,
+    pub(crate) time: Time,
+    pub(crate) unsound: bool,
+    pub(crate) user: Label,
+}
+
+impl Case {
+    pub(crate) fn of(input: &Input, time: Time) -> Result<Self> {
+        Ok(Self {
+            action: input.action.name.clone(),
+            actor: input.actor.clone(),
+            bindings: input.bindings.clone(),
+            command: input.command.clone(),
+            conversation_mode: input.conversation_mode.clone(),
+            digest: input.digest()?,
+            session: input.session.clone(),
+            surface: input.surface.clone().map_or_else(|| "tool".parse(), Ok)?,
+            tags: input.action.tags.clone(),
+            time,
+            unsound: input.unsound,
+            user: input.user.clone().unwrap_or_else(|| input.actor.clone()),
+        })
+    }
+
+    /// It and memory, under the names that conditions use.
+    pub(crate) fn for_rules(&self, memory: &Projection) -> Map {
+        let text = |label: &Label| Value::from(&**label);
+        let list = |tags: &BTreeSet<Tag>| {
+            Value::Array(tags.iter().map(|tag| Value::from(&**tag)).collect())
+        };
+        let memory = [
+            ("constraints", list(memory.constraints())),
+            ("preferences", Value::Object(memory.preferences())),
+        ];
+        Map::from_iter([
+            ("action", Value::object([("name", text(&self.action)), ("tags", list(&self.tags))])),
+            ("actor", text(&self.actor)),
+            ("conversation_mode", self.conversation_mode.as_ref().map_or(Value::Null, text)),
+            ("memory", Value::object(memory)),
+            ("session", self.session.as_ref().map_or(Value::Null, text)),
+            ("surface", text(&self.surface)),
+            ("user", text(&self.user)),
+        ])
+    }
+}
+
+/// A confirmation that was offered, and what the store had against it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Offer {
+    pub(crate) offered: Confirmation,
+    pub(crate) withheld: Option<Withheld>,
+}
+
+/// Why the store would not spend a confirmation that was otherwise good.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Withheld {
+    /// By the clock, whatever time the input claims.
+    Expired,
+    Spent,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Journal {
+    pub(crate) case: Case,
+    pub(crate) confirmation: Option<Offer>,
+    /// What the rules read of the arguments and the facts.
+    pub(crate) facts: Map,
+    format: JournalFormat,
+    pub(crate) rules: RuleSet,
+}
+
+impl Journal {
+    pub(crate) fn new(case: Case, confirmation: Option<Offer>, facts: Map, rules: RuleSet) -> Self {
+        Self { case, confirmation, facts, format: JournalFormat::Tag, rules }
+    }
+
+    pub(crate) fn of(ir: &Ir) -> Result<Self> {
+        let format = ir.input.metadata.get("format").and_then(Value::as_str);
+        ensure!(
+            format.is_some_and(|format| format.starts_with("pairproof/")),
+            "`input.metadata` records no rules or facts, so another engine made this decision";
+            hint: "`pairproof decision check` checks its hash"
+        );
+        json::convert(&ir.input.metadata).within("`input.metadata`")
+    }
+}

@@ -1,0 +1,221 @@
+//! The SQLite file that holds memory and spent confirmations. Several processes may share it.
+
+use std::fs::{self, File};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use pairproof_canon::json::{self, Value};
+use pairproof_canon::{Context, Error, Result, ensure, files};
+use rusqlite::{Connection, OpenFlags, Row, TransactionBehavior, params};
+
+use super::{Entry, Snapshot, Status};
+use crate::{Tag, Time};
+
+/// `PPRF`, which marks the file as a store.
+const APPLICATION_ID: i32 = 0x5050_5246;
+const VERSION: i32 = 1;
+const SCHEMA: &str = "
+    CREATE TABLE entries (
+        id INTEGER PRIMARY KEY, key TEXT NOT NULL, memory_type TEXT NOT NULL, source TEXT NOT NULL,
+        actor TEXT, value TEXT, notes TEXT, created_at TEXT NOT NULL, expires_at TEXT, revoked_at TEXT
+    ) STRICT;
+    CREATE TABLE spent (
+        confirmation TEXT PRIMARY KEY, decision TEXT NOT NULL, spent_at TEXT NOT NULL
+    ) STRICT, WITHOUT ROWID;";
+const EVERYTHING: &str = "SELECT id, key, memory_type, source, actor, value, notes, created_at, expires_at, revoked_at FROM entries";
+/// A decision does not so much as load a value.
+const KEYS: &str = "SELECT id, key, memory_type, source, actor, NULL, NULL, created_at, expires_at, revoked_at FROM entries WHERE revoked_at IS NULL";
+/// How long to wait for another process's write.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// A store's place. The file is opened for each use, so a long-lived process sees every change.
+#[derive(Clone, Debug)]
+pub struct Store {
+    path: PathBuf,
+    must_exist: bool,
+}
+
+impl Store {
+    /// A store that must exist, since a mistyped name would otherwise lift every constraint.
+    pub fn existing(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), must_exist: true }
+    }
+
+    /// A store that counts as empty until something is written to it.
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        Self { path: path.into(), must_exist: false }
+    }
+
+    /// Its file.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Makes the file, unless it is there. Only its owner may use a new one.
+    pub fn create(&self) -> Result<()> {
+        self.write(|_| Ok(()))
+    }
+
+    /// Adds an entry, and returns its number.
+    pub fn add(&self, entry: &Entry) -> Result<i64> {
+        entry.check()?;
+        let word = |value: Value| value.as_str().map(str::to_owned);
+        let words = [json::convert(&entry.memory_type)?, json::convert(&entry.source)?].map(word);
+        let times = [Some(entry.created_at), entry.expires_at, entry.revoked_at]
+            .map(|time| time.map(String::from));
+        self.write(|connection| {
+            let values = params![
+                &*entry.key,
+                words[0],
+                words[1],
+                entry.actor.as_deref(),
+                entry.value,
+                entry.notes,
+                times[0],
+                times[1],
+                times[2]
+            ];
+            connection
+                .execute("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+                .map_err(Error::new)?;
+            Ok(connection.last_insert_rowid())
+        })
+    }
+
+    /// Every entry that it ever had, with its number.
+    pub fn entries(&self) -> Result<Vec<(i64, Entry)>> {
+        self.read(EVERYTHING)
+    }
+
+    /// Revokes the active entries with this key, or the one with this number, and returns them.
+    pub fn revoke(&self, key_or_number: &str, now: Time) -> Result<Vec<(i64, Entry)>> {
+        let (key, number): (Tag, _) = (key_or_number.parse()?, key_or_number.parse::<i64>().ok());
+        self.write(|connection| {
+            let mut entries = select(connection, KEYS)?;
+            entries.retain(|(id, entry)| entry.status(now) == Status::Active && number.map_or(entry.key == key, |it| it == *id));
+            ensure!(!entries.is_empty(), "there is no active entry `{}`", &*key; hint: "`pairproof memory list` shows them");
+            for (id, entry) in &mut entries {
+                entry.revoked_at = Some(now);
+                let update = "UPDATE entries SET revoked_at = ? WHERE id = ?";
+                connection.execute(update, params![String::from(now), *id]).map_err(Error::new)?;
+            }
+            Ok(entries)
+        })
+    }
+
+    /// The entries that are in force for an actor, without their values and notes.
+    pub fn snapshot(&self, actor: &str, time: Time) -> Result<Snapshot> {
+        Ok(Snapshot::new(
+            self.read(KEYS)?.into_iter().map(|(_, entry)| entry).collect(),
+            actor,
+            time,
+        ))
+    }
+
+    /// Marks a confirmation as used. Of all who ever try that, exactly one gets `true`.
+    pub(crate) fn spend(&self, confirmation: &str, decision: &str, now: Time) -> Result<bool> {
+        self.write(|connection| {
+            let insert = "INSERT INTO spent VALUES (?, ?, ?) ON CONFLICT DO NOTHING";
+            Ok(connection
+                .execute(insert, [confirmation, decision, &String::from(now)])
+                .map_err(Error::new)?
+                == 1)
+        })
+    }
+
+    fn read(&self, query: &str) -> Result<Vec<(i64, Entry)>> {
+        let read = || -> Result<_> {
+            if !self.is_there()? {
+                return Ok(Vec::new());
+            }
+            let mut connection = self.connect()?;
+            let transaction = connection.transaction().map_err(Error::new)?;
+            if has_schema(&transaction)? { select(&transaction, query) } else { Ok(Vec::new()) }
+        };
+        read().within(self.path.display())
+    }
+
+    fn write<T>(&self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let write = || {
+            if !self.is_there()? {
+                fs::create_dir_all(files::parent(&self.path))?;
+                File::options().append(true).create(true).mode(0o600).open(&self.path)?;
+            }
+            let mut connection = self.connect()?;
+            let transaction = connection
+                .transaction_with_behavior(TransactionBehavior::Immediate)
+                .map_err(Error::new)?;
+            if !has_schema(&transaction)? {
+                let marks = format!(
+                    "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};"
+                );
+                transaction.execute_batch(&format!("{SCHEMA} {marks}")).map_err(Error::new)?;
+            }
+            let changed = change(&transaction)?;
+            transaction.commit().map(|()| changed).map_err(Error::new)
+        };
+        write().within(self.path.display())
+    }
+
+    fn is_there(&self) -> Result<bool> {
+        let is_there = self.path.try_exists()? || self.path.is_symlink();
+        ensure!(is_there || !self.must_exist, "there is no such store"; hint: "check the name, or make it with `pairproof memory init`");
+        Ok(is_there)
+    }
+
+    fn connect(&self) -> Result<Connection> {
+        // An absolute path is never one of SQLite's special names.
+        let connection = Connection::open_with_flags(
+            std::path::absolute(&self.path)?,
+            OpenFlags::SQLITE_OPEN_READ_WRITE,
+        );
+        let connection = connection.map_err(Error::new)?;
+        connection.busy_timeout(PATIENCE).map_err(Error::new)?;
+        // A spent confirmation must stay spent through a loss of power.
+        connection.execute_batch("PRAGMA synchronous = EXTRA").map_err(Error::new)?;
+        Ok(connection)
+    }
+}
+
+/// Whether the tables are there. Only a wholly empty database may lack them.
+fn has_schema(connection: &Connection) -> Result<bool> {
+    let number =
+        |query| connection.query_row(query, [], |row| row.get::<_, i32>(0)).map_err(Error::new);
+    let application = number("PRAGMA application_id")?;
+    if application == 0 && number("SELECT count(*) FROM sqlite_schema")? == 0 {
+        return Ok(false);
+    }
+    ensure!(application == APPLICATION_ID, "this is another program's database"; hint: "name another file with `--memory`");
+    let version = number("PRAGMA user_version")?;
+    ensure!(version == VERSION, "this store is of version {version}, and this Pairproof reads {VERSION}"; hint: "upgrade Pairproof");
+    Ok(true)
+}
+
+fn select(connection: &Connection, query: &str) -> Result<Vec<(i64, Entry)>> {
+    let mut statement = connection.prepare(query).map_err(Error::new)?;
+    let (mut rows, mut entries) = (statement.query([]).map_err(Error::new)?, Vec::new());
+    while let Some(row) = rows.next().map_err(Error::new)? {
+        let id = row.get(0).map_err(Error::new)?;
+        entries.push((id, entry(row).within(format_args!("entry {id}"))?));
+    }
+    Ok(entries)
+}
+
+/// An entry that cannot be read is an error, and not passed over: it might be a constraint.
+fn entry(row: &Row<'_>) -> Result<Entry> {
+    fn cell<T: serde::de::DeserializeOwned>(row: &Row<'_>, at: usize) -> Result<T> {
+        json::convert(&row.get::<_, Option<String>>(at).map_err(Error::new)?)
+    }
+    Ok(Entry {
+        key: cell(row, 1)?,
+        memory_type: cell(row, 2)?,
+        source: cell(row, 3)?,
+        actor: cell(row, 4)?,
+        value: cell(row, 5)?,
+        notes: cell(row, 6)?,
+        created_at: cell(row, 7)?,
+        expires_at: cell(row, 8)?,
+        revoked_at: cell(row, 9)?,
+    })
+}

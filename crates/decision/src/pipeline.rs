@@ -1,0 +1,175 @@
+//! From an input, rules, memory and a confirmation to an IR. Nothing here reads a clock or a file.
+
+use std::collections::BTreeMap;
+
+use pairproof_canon::json::{self, Value};
+use pairproof_canon::text::listed;
+use pairproof_canon::{Result, ensure};
+
+use crate::codes::Own;
+use crate::ir::Builder;
+use crate::journal::{Case, Journal, Offer, Withheld};
+use crate::rules::{Facts, Outcome};
+use crate::trace::{MEMORY_STAGE, RULE_STAGE, Trace};
+use crate::{Envelope, Input, Projection, Rules, Time, ToolResult, Verdict};
+
+/// The key of `context.extra` that holds the hash of the decision that tool results follow.
+pub(crate) const FOLLOWS: &str = "follows";
+
+/// A decision that was just made.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Decided {
+    /// Its record.
+    pub envelope: Envelope,
+    /// Why a rule failed or a confirmation was refused, in more words than the record has.
+    pub problems: Vec<String>,
+}
+
+/// Decides on an input, with its confirmation, at `time`. Equal arguments give equal bytes.
+///
+/// A function cannot know that a confirmation was used before: a [`Gatekeeper`](crate::Gatekeeper) does.
+pub fn decide(input: &Input, rules: &Rules, memory: &Projection, time: Time) -> Result<Decided> {
+    Pipeline { rules, memory, facts: Facts::Live(input) }.run_live(input, time, None)
+}
+
+pub(crate) struct Pipeline<'a> {
+    pub(crate) rules: &'a Rules,
+    pub(crate) memory: &'a Projection,
+    pub(crate) facts: Facts<'a>,
+}
+
+/// What the rules and memory make of a case.
+struct Judged {
+    trace: Trace,
+    read: BTreeMap<String, Value>,
+    problems: Vec<String>,
+}
+
+impl Pipeline<'_> {
+    pub(crate) fn run_live(
+        &self,
+        input: &Input,
+        time: Time,
+        withheld: Option<Withheld>,
+    ) -> Result<Decided> {
+        self.run(
+            &Case::of(input, time)?,
+            input.confirmation.clone().map(|offered| Offer { offered, withheld }),
+        )
+    }
+
+    pub(crate) fn run(&self, case: &Case, offer: Option<Offer>) -> Result<Decided> {
+        let mut judged = self.judge(case)?;
+        if let Some(offer) = &offer {
+            let outcome = self.weigh(offer, case, &mut judged)?;
+            judged.trace.confirm(outcome);
+            judged
+                .problems
+                .extend((outcome != Own::Confirmed).then(|| outcome.meaning().to_owned()));
+        }
+        Ok(Decided { envelope: self.seal(case, &judged, offer)?, problems: judged.problems })
+    }
+
+    fn judge(&self, case: &Case) -> Result<Judged> {
+        let evaluation =
+            self.rules.evaluate(&case.for_rules(self.memory), case.time, self.facts)?;
+        let (mut trace, mut problems, mut is_allowed) = (Trace::new(), Vec::new(), false);
+        for (rule, outcome) in evaluation.outcomes {
+            let stage = format!("{RULE_STAGE}{}", rule.id);
+            match outcome {
+                Outcome::DoesNotHold => {}
+                Outcome::Holds => {
+                    is_allowed |= rule.verdict == Verdict::Allow;
+                    trace.tighten(&stage, rule.verdict, &rule.reason);
+                }
+                Outcome::Missing(names) => {
+                    problems.push(format!(
+                        "The rule `{}` needs {}, which the input lacks.",
+                        rule.id,
+                        listed(&names)
+                    ));
+                    trace.refuse(&stage, Own::MissingFact);
+                    trace.missing.extend(names);
+                }
+                Outcome::Failed(cause) => {
+                    problems.push(format!(
+                        "The rule `{}` failed: {}",
+                        rule.id,
+                        pairproof_canon::text::shortened(&cause, 200)
+                    ));
+                    trace.refuse(&stage, Own::RuleError);
+                }
+            }
+        }
+        // If asking for confirmation counted as allowing, adding such a rule could loosen a verdict.
+        if !is_allowed {
+            trace.refuse("rules", Own::NoAllowingRule);
+        }
+        if case.unsound {
+            trace.refuse("input", Own::Unsound);
+        }
+        for constraint in self.memory.stopping(&case.action, &case.tags) {
+            trace.refuse(&format!("{MEMORY_STAGE}{}", &**constraint), Own::Constraint);
+        }
+        Ok(Judged { trace, read: evaluation.read, problems })
+    }
+
+    /// A confirmation names a pending decision by its hash. That decision is made again, at its own
+    /// time, so it must have had this input, these rules and this memory.
+    fn weigh(&self, offer: &Offer, case: &Case, judged: &mut Judged) -> Result<Own> {
+        let statement = &offer.offered.statement;
+        match judged.trace.verdict() {
+            Verdict::Allow => return Ok(Own::Unneeded),
+            Verdict::Abstain => return Ok(Own::CannotLift),
+            Verdict::RequireConfirmation => {}
+        }
+        if offer.offered.approver(&self.rules.set).is_none() {
+            return Ok(Own::Unauthorized);
+        }
+        let mut pending = Case { time: statement.decided_at, ..case.clone() };
+        let then = self.judge(&pending)?;
+        let mut is_named = self.seal(&pending, &then, None)?.digest() == statement.decision;
+        // Whoever confirmed a decision that names no command left the command to the operator.
+        if !is_named && pending.command.take().is_some() {
+            is_named = self.seal(&pending, &then, None)?.digest() == statement.decision;
+        }
+        // Time may have brought a reason that the approver never saw.
+        let was_seen = |stage: &String| then.trace.steps().iter().any(|step| step.stage == *stage);
+        let is_same = is_named && judged.trace.steps().iter().all(|step| was_seen(&step.stage));
+        judged.read.extend(then.read);
+        Ok(match offer.withheld {
+            _ if !is_same => Own::Foreign,
+            _ if case.time >= statement.expires_at => Own::Expired,
+            Some(Withheld::Expired) => Own::Expired,
+            Some(Withheld::Spent) => Own::Spent,
+            None => Own::Confirmed,
+        })
+    }
+
+    fn seal(&self, case: &Case, judged: &Judged, offer: Option<Offer>) -> Result<Envelope> {
+        let journal = Journal::new(
+            case.clone(),
+            offer,
+            judged.read.clone().into_iter().collect(),
+            self.rules.set.clone(),
+        );
+        judged.trace.seal(&journal, self.memory, self.rules.digest())
+    }
+}
+
+impl Envelope {
+    /// A new, unsigned envelope that adds what really ran to this decision, and links to it.
+    pub fn with_results(&self, results: &[ToolResult]) -> Result<Self> {
+        let mut ir = self.ir().clone();
+        ensure!(
+            ir.gate.verdict == Verdict::Allow,
+            "nothing may have run, since the verdict is `{}`",
+            ir.gate.verdict
+        );
+        ensure!(ir.tools.is_none(), "this decision has its results already");
+        ir.tools = Some(json::convert(results)?);
+        ir.context.extra.insert(FOLLOWS, Value::String(self.hash()));
+        Builder::new(ir).seal()
+    }
+}

@@ -1,0 +1,207 @@
+//! From a condition in CEL to one whose reads can be watched, and whose work can be counted.
+//!
+//! Each path into the input, such as `action.arguments.path`, becomes a variable of its own, so the
+//! interpreter never holds more of the input than a rule asks for.
+
+use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedExpr, LiteralValue, operators};
+use cel::parser::Parser;
+use pairproof_canon::text::{listed, quoted};
+use pairproof_canon::{Result, bail, ensure, error};
+
+use super::fact::{Fact, Probe};
+
+const MAX_LENGTH: usize = 8192;
+const MAX_NESTING: u16 = 32;
+
+/// What a condition may read, and for each the fields that it has, if those are fixed.
+const ROOTS: [(&str, &[&str]); 9] = [
+    ("action", &["arguments", "name", "tags"]),
+    ("actor", &[]),
+    ("conversation_mode", &[]),
+    ("facts", &[]),
+    ("memory", &["constraints", "preferences"]),
+    ("session", &[]),
+    ("surface", &[]),
+    ("time", &[]),
+    ("user", &[]),
+];
+const TYPES: &str = "bool bytes double int list map null_type string type uint";
+/// The language is fixed by this list, whatever a later interpreter adds.
+const FUNCTIONS: &str = "bool bytes contains double duration dyn endsWith getDate getDayOfMonth \
+    getDayOfWeek getDayOfYear getFullYear getHours getMinutes getMonth getSeconds int lowerAscii \
+    matches size split startsWith string timestamp trim type uint upperAscii";
+
+/// The variable of the fact with an index begins like this, which no name in CEL can.
+pub(super) const FACT: &str = "$";
+/// `@charge(value, extra)` is the value, once its size and the extra have been paid for.
+pub(super) const CHARGE: &str = "@charge";
+/// `@range(value, extra)` is a list's items or a map's sorted keys, with the extra paid for each.
+pub(super) const RANGE: &str = "@range";
+/// The interpreter compiles a pattern each time that it matches one.
+const MATCH_COST: usize = 2000;
+
+#[derive(Clone, Debug)]
+pub(super) struct Condition {
+    pub(super) expression: IdedExpr,
+    pub(super) facts: Vec<Fact>,
+}
+
+impl Condition {
+    pub(super) fn compile(source: &str) -> Result<Self> {
+        ensure!(source.len() <= MAX_LENGTH, "the condition is longer than {MAX_LENGTH} bytes");
+        let parser =
+            Parser::new().max_recursion_depth(MAX_NESTING).enable_ident_escape_syntax(false);
+        let mut expression =
+            parser.parse(source).map_err(|faults| match faults.errors.first() {
+                Some(fault) => error!(
+                    "not CEL, at line {}, column {} of the condition: {}",
+                    fault.pos.0, fault.pos.1, fault.msg
+                ),
+                None => error!("not CEL"),
+            })?;
+        let mut compiler = Compiler { facts: Vec::new(), variables: Vec::new(), size: 0 };
+        compiler.rewrite(&mut expression)?;
+        Ok(Self { expression, facts: compiler.facts })
+    }
+}
+
+struct Compiler {
+    facts: Vec<Fact>,
+    /// Those of the enclosing loops.
+    variables: Vec<String>,
+    /// The work that the parts so far take, apart from what is charged as they run.
+    size: usize,
+}
+
+impl Compiler {
+    fn rewrite(&mut self, node: &mut IdedExpr) -> Result<()> {
+        self.size += 8;
+        if let Some((path, probe)) = self.question(&node.expr) {
+            check_path(&path)?;
+            node.expr = Expr::Ident(format!("{FACT}{}", self.facts.len()));
+            self.facts.push(Fact::new(path, probe));
+            return Ok(());
+        }
+        match &mut node.expr {
+            Expr::Ident(name) if self.variables.contains(name) => wrap(node, CHARGE, 0),
+            // A macro's own accumulator begins with `@`.
+            Expr::Ident(name) if name.starts_with('@') || is_in(TYPES, name) => {}
+            Expr::Ident(name) => bail!(
+                "there is no {}; a condition reads {}",
+                quoted(name),
+                ROOTS.map(|it| it.0).join(", ")
+            ),
+            Expr::Literal(LiteralValue::String(text)) => self.size += text.inner().len(),
+            Expr::Literal(LiteralValue::Bytes(bytes)) => self.size += bytes.inner().len(),
+            Expr::Literal(_) => {}
+            Expr::Select(select) => self.rewrite(&mut select.operand)?,
+            Expr::List(list) => list.elements.iter_mut().try_for_each(|item| self.rewrite(item))?,
+            Expr::Map(map) => {
+                for entry in &mut map.entries {
+                    let EntryExpr::MapEntry(entry) = &mut entry.expr else {
+                        bail!("there are no message types")
+                    };
+                    self.rewrite(&mut entry.key).and_then(|()| self.rewrite(&mut entry.value))?;
+                }
+            }
+            Expr::Call(CallExpr { func_name, target, args }) => {
+                let is_operator =
+                    !func_name.chars().all(|it| it.is_alphanumeric() || "_.".contains(it));
+                ensure!(
+                    is_operator || is_in(FUNCTIONS, func_name),
+                    "there is no function {}",
+                    quoted(func_name)
+                );
+                target
+                    .iter_mut()
+                    .map(|it| &mut **it)
+                    .chain(args)
+                    .try_for_each(|it| self.rewrite(it))?;
+                if func_name == "matches" {
+                    wrap(node, CHARGE, MATCH_COST);
+                }
+            }
+            Expr::Comprehension(fold) => {
+                self.rewrite(&mut fold.iter_range)
+                    .and_then(|()| self.rewrite(&mut fold.accu_init))?;
+                let before = self.size;
+                self.variables.push(fold.iter_var.clone());
+                self.rewrite(&mut fold.loop_cond)
+                    .and_then(|()| self.rewrite(&mut fold.loop_step))?;
+                self.variables.pop();
+                wrap(&mut fold.iter_range, RANGE, self.size - before);
+            }
+            Expr::Struct(_) | Expr::Unspecified => bail!("there are no message types"),
+        }
+        Ok(())
+    }
+
+    /// What an expression asks of the input, if that is all that it does.
+    fn question(&self, expression: &Expr) -> Option<(Vec<String>, Probe)> {
+        match expression {
+            Expr::Select(select) if select.test => {
+                Some((self.path_to(&select.operand, &select.field)?, Probe::Has))
+            }
+            Expr::Call(call) => match (&*call.func_name, call.target.as_deref(), &call.args[..]) {
+                ("size", Some(operand), []) | ("size", None, [operand]) => {
+                    Some((self.path(&operand.expr)?, Probe::Size))
+                }
+                (operators::IN, None, [item, operand]) => {
+                    Some((self.path(&operand.expr)?, Probe::Holds(text(item)?.to_owned())))
+                }
+                _ => Some((self.path(expression)?, Probe::Value)),
+            },
+            _ => Some((self.path(expression)?, Probe::Value)),
+        }
+    }
+
+    fn path(&self, expression: &Expr) -> Option<Vec<String>> {
+        match expression {
+            Expr::Ident(name) if !self.variables.contains(name) => {
+                ROOTS.iter().any(|it| it.0 == name).then(|| vec![name.clone()])
+            }
+            Expr::Select(select) if !select.test => self.path_to(&select.operand, &select.field),
+            Expr::Call(CallExpr { func_name, args, .. }) if func_name == operators::INDEX => {
+                self.path_to(args.first()?, text(args.get(1)?)?)
+            }
+            _ => None,
+        }
+    }
+
+    fn path_to(&self, operand: &IdedExpr, key: &str) -> Option<Vec<String>> {
+        Some([self.path(&operand.expr)?, vec![key.to_owned()]].concat())
+    }
+}
+
+fn check_path(path: &[String]) -> Result<()> {
+    let (root, fields) = ROOTS
+        .iter()
+        .find(|it| it.0 == path[0])
+        .ok_or_else(|| error!("there is no {}", quoted(&path[0])))?;
+    match path.get(1) {
+        Some(field) if *root != "facts" && !fields.contains(&field.as_str()) => {
+            bail!("`{root}` has no field {}; it has {}", quoted(field), listed(*fields))
+        }
+        None if !fields.is_empty() => bail!("`{root}` is read by its fields, {}", listed(*fields)),
+        _ => Ok(()),
+    }
+}
+
+fn text(node: &IdedExpr) -> Option<&str> {
+    if let Expr::Literal(LiteralValue::String(text)) = &node.expr {
+        Some(text.inner())
+    } else {
+        None
+    }
+}
+
+fn is_in(words: &str, word: &str) -> bool {
+    words.split(' ').any(|listed| listed == word)
+}
+
+fn wrap(node: &mut IdedExpr, function: &str, extra: usize) {
+    let extra =
+        IdedExpr { id: node.id, expr: Expr::Literal(LiteralValue::Int((extra as i64).into())) };
+    let args = vec![std::mem::take(node), extra];
+    node.expr = Expr::Call(CallExpr { func_name: function.to_owned(), target: None, args });
+}

@@ -1,0 +1,197 @@
+//! Running the rules: which hold, and which facts it took to find out.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+
+use cel::common::value::CowVal;
+use cel::context::VariableResolver;
+use cel::objects::Key;
+use cel::{Context, Env, ExecutionError};
+use pairproof_canon::json::{Map, Number, Value};
+use pairproof_canon::{Error, Result};
+
+use super::compile::{CHARGE, Condition, FACT, RANGE};
+use super::{Facts, Rule, Rules};
+use crate::Time;
+
+/// The work that one decision's rules may take: about the bytes that they read or loop over.
+const BUDGET: i64 = 8_000_000;
+
+static ENVIRONMENT: LazyLock<Result<Arc<Env>>> = LazyLock::new(|| {
+    let mut environment = Env::stdlib();
+    environment.add_extension(cel::extensions::strings).map_err(Error::new)?;
+    Ok(Arc::new(environment))
+});
+
+/// How one rule fared.
+#[derive(Debug)]
+pub(crate) enum Outcome {
+    Holds,
+    DoesNotHold,
+    /// It asked for these, and got no answer. That counts even where CEL would overlook it.
+    Missing(BTreeSet<String>),
+    /// The interpreter's words, which are never recorded.
+    Failed(String),
+}
+
+#[derive(Debug)]
+pub(crate) struct Evaluation<'a> {
+    pub(crate) outcomes: Vec<(&'a Rule, Outcome)>,
+    /// The answers about arguments and facts that were given, by name.
+    pub(crate) read: BTreeMap<String, Value>,
+}
+
+impl Rules {
+    /// `public` holds what a decision always records, under the names that conditions use.
+    pub(crate) fn evaluate(
+        &self,
+        public: &Map,
+        time: Time,
+        facts: Facts<'_>,
+    ) -> Result<Evaluation<'_>> {
+        let (budget, read) = (Budget(Arc::new(AtomicI64::new(BUDGET))), Mutex::default());
+        let mut root = Context::with_env(ENVIRONMENT.clone()?);
+        let (for_values, for_ranges) = (budget.clone(), budget.clone());
+        let charge = move |value: cel::Value, extra: i64| {
+            for_values.pay(size(&value) + extra).map(|()| value)
+        };
+        root.add_function(CHARGE, charge).map_err(Error::new)?;
+        let range = move |value: cel::Value, extra: i64| {
+            let items = in_order(value)?;
+            for_ranges.pay(items.len() as i64 * extra).map(|()| cel::Value::List(items))
+        };
+        root.add_function(RANGE, range).map_err(Error::new)?;
+
+        let outcome = |condition: &Condition| {
+            let reader = Reader {
+                condition,
+                public,
+                time,
+                facts,
+                budget: &budget,
+                read: &read,
+                missing: Mutex::default(),
+            };
+            let mut scope = root.new_inner_scope();
+            scope.set_variable_resolver(&reader);
+            let result = scope.resolve(&condition.expression);
+            let missing =
+                std::mem::take(&mut *reader.missing.lock().unwrap_or_else(PoisonError::into_inner));
+            match result {
+                _ if !missing.is_empty() => Outcome::Missing(missing),
+                _ if budget.is_spent() => {
+                    Outcome::Failed("the rules take too much work".to_owned())
+                }
+                Ok(cel::Value::Bool(true)) => Outcome::Holds,
+                Ok(cel::Value::Bool(false)) => Outcome::DoesNotHold,
+                Ok(other) => {
+                    Outcome::Failed(format!("it gives a {}, not true or false", other.type_of()))
+                }
+                Err(cause) => Outcome::Failed(cause.to_string()),
+            }
+        };
+        let outcomes = self.set.rules.iter().zip(self.conditions.iter().map(outcome)).collect();
+        Ok(Evaluation { outcomes, read: read.into_inner().unwrap_or_else(PoisonError::into_inner) })
+    }
+}
+
+#[derive(Clone)]
+struct Budget(Arc<AtomicI64>);
+
+impl Budget {
+    fn pay(&self, cost: i64) -> Result<(), ExecutionError> {
+        match self.is_spent() || self.0.fetch_sub(cost, Relaxed) < cost {
+            true => Err(ExecutionError::function_error(CHARGE, "too much work")),
+            false => Ok(()),
+        }
+    }
+
+    fn is_spent(&self) -> bool {
+        self.0.load(Relaxed) < 0
+    }
+}
+
+/// Answers one condition's questions, and notes them.
+struct Reader<'a> {
+    condition: &'a Condition,
+    public: &'a Map,
+    time: Time,
+    facts: Facts<'a>,
+    budget: &'a Budget,
+    read: &'a Mutex<BTreeMap<String, Value>>,
+    missing: Mutex<BTreeSet<String>>,
+}
+
+impl VariableResolver for Reader<'_> {
+    fn resolve<'b>(&'b self, variable: &str) -> Option<CowVal<'b, 'b>> {
+        let fact = self.condition.facts.get(variable.strip_prefix(FACT)?.parse::<usize>().ok()?)?;
+        if self.budget.is_spent() {
+            return None;
+        }
+        let answer =
+            if fact.is_private() { self.facts.answer(fact) } else { fact.answer(self.public, 0) };
+        let value = match answer {
+            _ if fact.name == "time" => cel::Value::Timestamp(self.time.0.fixed_offset()),
+            Some(answer) => {
+                let value = to_cel(&answer);
+                // A fact that breaks the budget is recorded too, or a replay would find it missing.
+                if fact.is_private() {
+                    self.read.lock().ok()?.insert(fact.name.clone(), answer);
+                }
+                value
+            }
+            None => {
+                self.missing.lock().ok()?.insert(fact.name.clone());
+                return None;
+            }
+        };
+        self.budget.pay(size(&value)).ok()?;
+        Box::try_from(value).ok().map(CowVal::Owned)
+    }
+}
+
+fn to_cel(value: &Value) -> cel::Value {
+    match value {
+        Value::Null => cel::Value::Null,
+        Value::Bool(flag) => cel::Value::Bool(*flag),
+        Value::Number(Number::Integer(integer)) => cel::Value::Int(*integer),
+        Value::Number(Number::Big(digits)) if let Ok(integer) = digits.parse() => {
+            cel::Value::UInt(integer)
+        }
+        Value::Number(number) => cel::Value::Float(number.to_f64()),
+        Value::String(text) => text.as_str().into(),
+        Value::Array(items) => cel::Value::List(Arc::new(items.iter().map(to_cel).collect())),
+        Value::Object(map) => {
+            let entries = map.iter().map(|(key, value)| (Key::from(key), to_cel(value)));
+            cel::Value::Map(cel::objects::Map { map: Arc::new(entries.collect()) })
+        }
+    }
+}
+
+fn size(value: &cel::Value) -> i64 {
+    8 + match value {
+        cel::Value::String(text) => text.len() as i64,
+        cel::Value::Bytes(bytes) => bytes.len() as i64,
+        cel::Value::List(items) => items.iter().map(size).sum(),
+        cel::Value::Map(map) => {
+            map.map.iter().map(|(key, value)| size(&key.into()) + size(value)).sum()
+        }
+        _ => 0,
+    }
+}
+
+/// The interpreter would take a map's keys in an order that changes from run to run.
+fn in_order(range: cel::Value) -> Result<Arc<Vec<cel::Value>>, ExecutionError> {
+    match range {
+        cel::Value::List(items) => Ok(items),
+        cel::Value::Map(map) => {
+            let keys: BTreeSet<&Key> = map.map.keys().collect();
+            Ok(Arc::new(keys.into_iter().map(Into::into).collect()))
+        }
+        other => Err(ExecutionError::UnexpectedType {
+            got: other.type_of().to_string(),
+            want: "list or map".to_owned(),
+        }),
+    }
+}

@@ -1,0 +1,46 @@
+//! Signatures that stand beside what they sign.
+
+use pairproof_canon::{Digest, PrivateKey, PublicKey, Result, Signature, constant};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+constant!(Algorithm = "ed25519");
+
+/// What a signature is for. The message names it, so that none can stand in for another.
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    Decision,
+    Confirmation,
+}
+
+/// An Ed25519 signature of a format's name, a space, and a hash in hex.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Signed {
+    algorithm: Algorithm,
+    /// SPKI PEM.
+    public_key: String,
+    /// Base64.
+    value: String,
+}
+
+impl Signed {
+    pub(crate) fn new(purpose: Purpose, hash: &str, key: &PrivateKey) -> Result<Self> {
+        let value = key.sign(message(purpose, hash).as_bytes()).to_base64();
+        Ok(Self { algorithm: Algorithm::Tag, public_key: key.public().to_pem()?, value })
+    }
+
+    /// The fingerprint of the key that signed this hash.
+    pub(crate) fn signer(&self, purpose: Purpose, hash: &str) -> Result<Digest> {
+        let key = PublicKey::from_exact_pem(&self.public_key)?;
+        key.verify(message(purpose, hash).as_bytes(), &Signature::from_base64(&self.value)?)?;
+        Ok(key.fingerprint())
+    }
+}
+
+fn message(purpose: Purpose, hash: &str) -> String {
+    match purpose {
+        Purpose::Decision => format!("pairproof/decision-v1 {hash}"),
+        Purpose::Confirmation => format!("pairproof/confirmation-v1 {hash}"),
+    }
+}

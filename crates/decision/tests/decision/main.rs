@@ -1,0 +1,12 @@
+//! The IR, the pipeline and the store, through the crate's public API.
+#![cfg(test)]
+
+mod confirmation;
+mod conformance;
+mod ir;
+mod memory;
+mod properties;
+mod replay;
+mod rules;
+mod support;
+mod views;
