@@ -103,7 +103,8 @@ pub(crate) fn word(path: &Path) -> String {
     }
 }
 
-fn message(text: &str) {
+/// Text that is escaped already, for stderr.
+pub(crate) fn message(text: &str) {
     // There is nowhere left to report a failure of stderr.
     let _ = writeln!(anstream::stderr(), "{text}");
 }

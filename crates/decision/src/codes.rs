@@ -22,7 +22,11 @@ pub(crate) enum Own {
 /// Each with its code and its meaning.
 const OWN: [(Own, &str, &str); 12] = [
     (Own::Unsound, "input_corrupted", "The input is unreadable or unsound."),
-    (Own::MissingFact, "input_missing", "A fact that it needs is missing, or of the wrong kind."),
+    (
+        Own::MissingFact,
+        "input_missing",
+        "A fact that it needs is missing, of the wrong kind, or too large.",
+    ),
     (Own::RuleError, "gate_fail_closed", "It could not be evaluated on these facts."),
     (Own::NoAllowingRule, "no_allowing_rule", "No rule allows this action."),
     (Own::Constraint, "memory_constraint", "A constraint in memory stops this action."),

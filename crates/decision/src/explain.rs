@@ -20,6 +20,7 @@ pub struct Explanation {
     pub reasons: Vec<String>,
     /// What else it records, by name.
     pub details: Vec<(String, String)>,
+
     /// Who could confirm it, if it is pending.
     pub approvers: Vec<String>,
 }

@@ -26,10 +26,11 @@ impl Gatekeeper {
 
     /// Decides on an input, and spends its confirmation if that is what allows it.
     ///
-    /// An input's own time may be later than `now`, but an earlier one revives nothing that has expired.
+    /// The store is read as of `now`, so no time that an input claims lifts a constraint or revives a
+    /// confirmation.
     pub fn decide(&self, input: &Input, now: Time) -> Result<Decided> {
         let time = input.time.unwrap_or(now);
-        let memory = self.store.snapshot(&input.actor, time.max(now))?.project();
+        let memory = self.store.snapshot(&input.actor, now)?.project();
         let pipeline = Pipeline { rules: &self.rules, memory: &memory, facts: Facts::Live(input) };
         let mut decided = pipeline.run_live(input, time, None)?;
 

@@ -22,7 +22,7 @@ checked_string!(
     |text| (1..=256).contains(&text.chars().count()) && text.trim() == text && !text.contains(char::is_control)
 );
 
-/// A kind of action, or a key in memory. Case is ignored, and all punctuation reads as `_`, so that
+/// A key in memory. Case is ignored, and all punctuation reads as `_`, so that
 /// no spelling slips past a constraint.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
@@ -122,7 +122,7 @@ pub struct Action {
     pub name: Label,
     /// Its kinds. The constraint `no_TAG` stops an action with that tag, or that name.
     #[serde(default)]
-    pub tags: BTreeSet<Tag>,
+    pub tags: BTreeSet<Label>,
 }
 
 /// A program and its arguments, which are recorded only as a digest.
@@ -158,7 +158,7 @@ impl Input {
             .map_err(|it| it.within(format_args!("line {line}")))?;
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
         let input: Self = json::from_slice(bytes).map_err(|fault| fault.without_text(line))?;
-        input.check_depth().map_err(|it| it.within(format_args!("line {line}"))).map(|()| input)
+        input.check_limits().map_err(|it| it.within(format_args!("line {line}"))).map(|()| input)
     }
 
     /// What stands in for bytes that are no input, so that their refusal can be recorded.
@@ -171,10 +171,13 @@ impl Input {
 
     /// The digest of everything but the time and the confirmation, in any order and spelling.
     pub fn digest(&self) -> Result<Digest> {
-        self.check_depth().and_then(|()| Digest::of_json(self))
+        self.check_limits().and_then(|()| Digest::of_json(self))
     }
 
-    fn check_depth(&self) -> Result<()> {
+    fn check_limits(&self) -> Result<()> {
+        let always = (&self.action.tags, &self.bindings, &self.confirmation);
+        files::check_size(json::to_vec(&always)?.len() as u64, 64 * files::KIB)
+            .map_err(|it| it.within("the tags, bindings and confirmation are"))?;
         let mut values = self.facts.iter().chain(self.action.arguments.iter());
         ensure!(
             values.all(|(_, value)| value.depth() < MAX_DEPTH),

@@ -7,7 +7,7 @@ use pairproof_canon::{Context, Digest, Result, constant, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::rules::RuleSet;
-use crate::{Command, Confirmation, Input, Ir, Label, Projection, Tag, Time};
+use crate::{Command, Confirmation, Input, Ir, Label, Projection, Time};
 
 constant!(JournalFormat = "pairproof/decision-v1");
 
@@ -23,7 +23,7 @@ pub(crate) struct Case {
     pub(crate) digest: Digest,
     pub(crate) session: Option<Label>,
     pub(crate) surface: Label,
-    pub(crate) tags: BTreeSet<Tag>,
+    pub(crate) tags: BTreeSet<Label>,
     pub(crate) time: Time,
     pub(crate) unsound: bool,
     pub(crate) user: Label,
@@ -50,15 +50,19 @@ impl Case {
     /// It and memory, under the names that conditions use.
     pub(crate) fn for_rules(&self, memory: &Projection) -> Map {
         let text = |label: &Label| Value::from(&**label);
-        let list = |tags: &BTreeSet<Tag>| {
-            Value::Array(tags.iter().map(|tag| Value::from(&**tag)).collect())
-        };
+        let constraints = memory.constraints().iter().map(|name| Value::from(&**name)).collect();
         let memory = [
-            ("constraints", list(memory.constraints())),
+            ("constraints", Value::Array(constraints)),
             ("preferences", Value::Object(memory.preferences())),
         ];
         Map::from_iter([
-            ("action", Value::object([("name", text(&self.action)), ("tags", list(&self.tags))])),
+            (
+                "action",
+                Value::object([
+                    ("name", text(&self.action)),
+                    ("tags", Value::Array(self.tags.iter().map(text).collect())),
+                ]),
+            ),
             ("actor", text(&self.actor)),
             ("conversation_mode", self.conversation_mode.as_ref().map_or(Value::Null, text)),
             ("memory", Value::object(memory)),
@@ -102,10 +106,17 @@ impl Journal {
         Self { case, confirmation, facts, format: JournalFormat::Tag, rules }
     }
 
+    pub(crate) fn is_in(ir: &Ir) -> bool {
+        ir.input
+            .metadata
+            .get("format")
+            .and_then(Value::as_str)
+            .is_some_and(|it| it.starts_with("pairproof/"))
+    }
+
     pub(crate) fn of(ir: &Ir) -> Result<Self> {
-        let format = ir.input.metadata.get("format").and_then(Value::as_str);
         ensure!(
-            format.is_some_and(|format| format.starts_with("pairproof/")),
+            Self::is_in(ir),
             "`input.metadata` records no rules or facts, so another engine made this decision";
             hint: "`pairproof decision check` checks its hash"
         );

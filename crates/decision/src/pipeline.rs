@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use pairproof_canon::json::{self, Value};
-use pairproof_canon::text::listed;
+use pairproof_canon::text::{listed, quoted, shortened};
 use pairproof_canon::{Result, ensure};
 
 use crate::codes::Own;
@@ -96,7 +96,7 @@ impl Pipeline<'_> {
                     problems.push(format!(
                         "The rule `{}` failed: {}",
                         rule.id,
-                        pairproof_canon::text::shortened(&cause, 200)
+                        shortened(&cause, 200)
                     ));
                     trace.refuse(&stage, Own::RuleError);
                 }
@@ -139,7 +139,7 @@ impl Pipeline<'_> {
         let is_same = is_named && judged.trace.steps().iter().all(|step| was_seen(&step.stage));
         judged.read.extend(then.read);
         Ok(match offer.withheld {
-            _ if !is_same => Own::Foreign,
+            _ if !is_same || case.time < statement.decided_at => Own::Foreign,
             _ if case.time >= statement.expires_at => Own::Expired,
             Some(Withheld::Expired) => Own::Expired,
             Some(Withheld::Spent) => Own::Spent,
@@ -168,6 +168,15 @@ impl Envelope {
             ir.gate.verdict
         );
         ensure!(ir.tools.is_none(), "this decision has its results already");
+        ensure!(!results.is_empty(), "there are no results");
+        if let Some(command) = Journal::of(&ir).ok().and_then(|journal| journal.case.command) {
+            let is_its_own = matches!(results, [only] if only.tool_name == command.program);
+            ensure!(
+                is_its_own,
+                "the decision allows one run of {}, and nothing else",
+                quoted(&command.program)
+            );
+        }
         ir.tools = Some(json::convert(results)?);
         ir.context.extra.insert(FOLLOWS, Value::String(self.hash()));
         Builder::new(ir).seal()

@@ -1,11 +1,14 @@
 //! Making a decision again from its IR alone.
 
+use std::sync::{Arc, Mutex};
+
 use pairproof_canon::json::{self, Value};
-use pairproof_canon::{Context, Result, bail};
+use pairproof_canon::{Context, Digest, Result, bail, ensure, text::listed};
 
 use crate::ir::Builder;
+use crate::rules::{Facts, RuleSet};
 use crate::{Envelope, Form, Ir, Projection, Record, Rules, ToolResult, Verdict};
-use crate::{journal::Journal, pipeline::Pipeline, rules::Facts};
+use crate::{journal::Journal, pipeline::Pipeline};
 
 /// Reruns the recorded rules on the recorded facts, time and memory, and returns what follows from
 /// them. It reads nothing else and runs no tool: results are copied.
@@ -21,24 +24,26 @@ pub fn replay(record: &Record, demanded: Option<&Rules>) -> Result<Envelope> {
     // A bare IR may be in any order, and leave defaults out.
     let theirs = match record.form() {
         Form::Bare => {
+            let unknown = record.unknown_fields()?;
+            ensure!(unknown.is_empty(), "nothing gives the fields {}", listed(unknown));
             json::from_slice(Builder::new(record.ir().clone()).seal()?.serialized().as_bytes())?
         }
         _ => record.whole().clone(),
     };
-    // The verdict says more than the fields that follow from it, so it is looked at first.
-    let part = |ir: &Value, key| {
-        Value::object([(
-            "gate",
-            Value::object(ir.get("gate").and_then(|it| it.get(key)).map(|it| (key, it.clone()))),
-        )])
-    };
+    // The verdict and its reasons say more than the fields that follow from them, so they come first.
     let telling = ["verdict", "reason_codes"]
         .into_iter()
-        .find_map(|key| json::first_difference(&part(&ours, key), &part(&theirs, key)));
+        .find_map(|key| json::first_difference(&in_gate(&ours, key), &in_gate(&theirs, key)));
     if let Some(difference) = telling.or_else(|| json::first_difference(&ours, &theirs)) {
         bail!("it does not follow from its own rules and facts: {difference}");
     }
     Ok(envelope)
+}
+
+/// The IR with nothing but one field of its gate.
+fn in_gate(ir: &Value, key: &str) -> Value {
+    let field = ir.get("gate").and_then(|gate| gate.get(key)).cloned().unwrap_or_default();
+    Value::object([("gate", Value::object([(key, field)]))])
 }
 
 fn rerun(ir: &Ir, demanded: Option<&Rules>) -> Result<Envelope> {
@@ -49,8 +54,7 @@ fn rerun(ir: &Ir, demanded: Option<&Rules>) -> Result<Envelope> {
             .map(|()| rules)
             .within("it was made under other rules")?,
         None => {
-            compiled =
-                Rules::new(journal.rules, |_, error| error).within("`input.metadata.rules`")?;
+            compiled = compile(journal.rules).within("`input.metadata.rules`")?;
             &compiled
         }
     };
@@ -59,8 +63,23 @@ fn rerun(ir: &Ir, demanded: Option<&Rules>) -> Result<Envelope> {
     let envelope = pipeline.run(&journal.case, journal.confirmation)?.envelope;
     match &ir.tools {
         Some(tools) if envelope.ir().gate.verdict == Verdict::Allow => {
-            envelope.with_results(&json::convert::<Vec<ToolResult>>(tools).within("`tools`")?)
+            json::convert::<Vec<ToolResult>>(tools)
+                .and_then(|results| envelope.with_results(&results))
+                .within("`tools`")
         }
         _ => Ok(envelope),
     }
+}
+
+/// Compiling takes longer than deciding, and the decisions of one log mostly share their rules.
+fn compile(set: RuleSet) -> Result<Arc<Rules>> {
+    static LAST: Mutex<Option<Arc<Rules>>> = Mutex::new(None);
+    let digest = Digest::of_json(&set)?;
+    let last = LAST.lock().ok().and_then(|last| last.clone());
+    if let Some(rules) = last.filter(|rules| rules.digest() == digest) {
+        return Ok(rules);
+    }
+    let rules = Arc::new(Rules::new(set, |_, error| error)?);
+    LAST.lock().into_iter().for_each(|mut last| *last = Some(Arc::clone(&rules)));
+    Ok(rules)
 }

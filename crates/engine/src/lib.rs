@@ -24,8 +24,8 @@ mod verify;
 pub use anchors::{Anchored, AnchorsOptions, anchors};
 pub use compare::{CompareOptions, Compared, EmbeddedProvider, compare};
 pub use decisions::{
-    CheckOptions, CheckedDecisions, ConfirmOptions, GateOptions, Gated, Made, MakeOptions, Permit,
-    Ran,
+    CheckOptions, CheckedDecision, CheckedDecisions, ConfirmOptions, GateOptions, Gated, Made,
+    MakeOptions, Permit, Ran,
 };
 pub use decisions::{check_decisions, confirm, gate, make_decisions, memory, seal, shipped_rules};
 pub use evaluate::{EvaluateOptions, Evaluated, Preflight, Signing, evaluate, preflight};

@@ -51,35 +51,21 @@ impl Report<'_> {
     fn rows_table(&self) -> Vec<String> {
         let (metrics, left_out) = self.rows_by_metric(ROWS);
         let line = |row: &&AssessedRow| {
-            let Cells {
-                metric,
-                slice,
-                records,
-                baseline,
-                subject,
-                change,
-                interval,
-                margin,
-                lost,
-                gained,
-                verdict,
-            } = Cells::of(row);
-            let slice = escape(&slice) + if row.required { "" } else { " †" };
-            let verdict =
-                if row.verdict == Verdict::Regression { format!("**{verdict}**") } else { verdict };
-            cells([
-                escape(&metric),
-                slice,
-                records,
-                baseline,
-                subject,
-                change,
-                interval,
-                margin,
-                lost,
-                gained,
-                verdict,
-            ])
+            let it = Cells::of(row);
+            let names =
+                [escape(&it.metric), escape(&it.slice) + if row.required { "" } else { " †" }];
+            let figures = [
+                it.records,
+                it.baseline,
+                it.subject,
+                it.change,
+                it.interval,
+                it.margin,
+                it.lost,
+                it.gained,
+            ];
+            let bold = if row.verdict == Verdict::Regression { "**" } else { "" };
+            cells(names.into_iter().chain(figures).chain([format!("{bold}{}{bold}", it.verdict)]))
         };
         let heading = "| metric | slice | records | baseline | subject | change | 95% interval | margin | lost | gained | verdict |\n\
                        |---|---|--:|--:|--:|--:|--:|--:|--:|--:|---|";

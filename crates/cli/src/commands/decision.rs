@@ -211,12 +211,21 @@ fn confirm(args: Confirm) -> Result<u8> {
             return Ok(ALTERED);
         }
     };
-    let Some(out) = options.out else { return print(&confirmation.to_line()?) };
-    let until = format!("This decision may go ahead once, until {}.", confirmation.expires_at());
-    let mut details = decision::explain(record.ir()).details;
-    details
-        .extend([("decision".to_owned(), record.hash()), ("confirmation".to_owned(), word(&out))]);
-    print(&(console::headline(true, "CONFIRMED", &until) + &console::facts(&details)))
+    let mut explanation = decision::explain(record.ir());
+    if !explanation.details.iter().any(|(name, _)| name == "command") {
+        explanation
+            .details
+            .push(("command".to_owned(), "any, since the decision names none".to_owned()));
+    }
+    let until = format!("This decision may go ahead once, until {}:", confirmation.expires_at());
+    let summary = console::headline(true, "CONFIRMED", &until) + &explained(&explanation);
+    match options.out {
+        Some(out) => print(&(summary + &console::facts(&[("written", word(&out))]))),
+        None => {
+            console::message(summary.trim_end());
+            print(&confirmation.to_line()?)
+        }
+    }
 }
 
 impl Stored {
@@ -250,7 +259,7 @@ fn check(stored: Stored, replay: bool, rules: Option<PathBuf>) -> u8 {
     };
     decisions
         .iter()
-        .flat_map(|(record, _)| record.warnings())
+        .flat_map(|decision| &decision.warnings)
         .take(20)
         .for_each(|it| console::warning(it));
     let headline = match replay {
@@ -271,10 +280,10 @@ fn check(stored: Stored, replay: bool, rules: Option<PathBuf>) -> u8 {
         (None, _) => "none, so anyone could have written this".to_owned(),
     };
     let facts = match &decisions[..] {
-        [(record, key)] => vec![
-            ("verdict", record.ir().gate.verdict.to_string()),
-            ("hash", record.hash()),
-            ("signer", signer(*key)),
+        [only] => vec![
+            ("verdict", only.verdict.to_string()),
+            ("hash", only.hash.clone()),
+            ("signer", signer(only.signer)),
         ],
         several => vec![("checked", counted(several.len(), "decision"))],
     };
@@ -283,8 +292,13 @@ fn check(stored: Stored, replay: bool, rules: Option<PathBuf>) -> u8 {
 
 /// Shows what follows from a decision that is unaltered.
 fn show(stored: Stored, render: impl FnOnce(&Record) -> (Json, String)) -> u8 {
-    match engine::check_decisions(&stored.options()).map(engine::CheckedDecisions::only) {
+    match engine::check_decisions(&stored.options()).and_then(engine::CheckedDecisions::only) {
         Ok(Ok(record)) => {
+            record.warnings().iter().for_each(|warning| console::warning(warning));
+            if let Some(Err(fault)) = record.has_journal().then(|| decision::replay(&record, None))
+            {
+                console::warning(&format!("Do not believe this record: {fault}"));
+            }
             let (json, text) = render(&record);
             console::finish(stored.json, &json, &text, 0)
         }

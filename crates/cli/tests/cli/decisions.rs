@@ -90,6 +90,7 @@ fn a_stream_answers_each_line_at_once_and_sees_memory_change() {
     assert!(gate.wait().unwrap().success());
 
     world.write("log.jsonl", &log);
+    world.run("decision explain log.jsonl").fails(2, "the file has 5 decisions");
     assert!(world.run("decision replay log.jsonl").exits(0).stdout.contains("5 decisions"));
     world.write(
         "log.jsonl",
@@ -145,7 +146,13 @@ fn seal_check_and_replay_have_their_exit_codes() {
     world
         .run("decision replay forged.json")
         .fails(6, "`gate.verdict`: expected `\"abstain\"`, found `\"allow\"`");
-    assert!(world.run("decision explain forged.json").exits(0).stdout.contains(r"by `\u{1b}[2J`"));
+    assert!(
+        world
+            .run("decision explain forged.json")
+            .fails(0, "Do not believe this record")
+            .stdout
+            .contains(r"by `\u{1b}[2J`")
+    );
     world.replace("forged.json", "allow", "abstain");
     for command in ["check", "replay", "explain", "signals", "confirm"] {
         world

@@ -81,7 +81,7 @@ fn native_evidence_is_gated_alike() {
         world.run("gate example --trust-profile trust/trust.json --out d.json --json").json();
     assert_eq!(
         [&result["assessment"]["verdict"], &bindings(&world)["subject"]],
-        [&verdict, &bindings(&world)["expected_subject"]]
+        [&verdict, &world.json("trust/trust.json")["anchors"]["subject_artifact_digest"]]
     );
     std::os::unix::fs::symlink("manifest.json", world.path("example/evidence/link")).unwrap();
     world
@@ -114,6 +114,10 @@ fn unsound_evidence_is_refused_on_record_whatever_the_rules_say() {
         assert_eq!(
             [bindings(&world)["receipt"].is_string(), bindings(&world)["subject"].is_string()],
             [has_receipt, false]
+        );
+        assert_eq!(
+            bindings(&world)["expected_subject"],
+            world.json("trust/trust.json")["anchors"]["subject_run_digest"]
         );
         world.run(&format!("{REPLAY} d.json")).exits(0);
 

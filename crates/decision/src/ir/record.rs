@@ -67,6 +67,11 @@ impl Record {
         self.hash.0.hex()
     }
 
+    /// Whether it records rules and facts, as Pairproof's decisions do, and so can be replayed.
+    pub fn has_journal(&self) -> bool {
+        crate::journal::Journal::is_in(&self.ir)
+    }
+
     /// What is doubtful, though the format allows it.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
@@ -84,6 +89,10 @@ impl Record {
             (None, _) => {}
         }
         Ok(signer)
+    }
+
+    pub(crate) fn unknown_fields(&self) -> Result<Vec<String>> {
+        Ok(version::unknown_fields(&self.whole, &json::convert(&self.ir)?))
     }
 
     pub(crate) fn whole(&self) -> &Value {

@@ -221,17 +221,15 @@ impl Projection {
     }
 
     /// The constraints that stop an action with this name and these tags.
-    pub(crate) fn stopping<'a>(
-        &'a self,
-        name: &str,
-        tags: &'a BTreeSet<Tag>,
-    ) -> impl Iterator<Item = &'a Tag> {
-        let name = Tag::spell(name);
-        let stops = move |stopped: &str| {
-            stopped == name || stopped.parse().is_ok_and(|tag: Tag| tags.contains(&tag))
-        };
+    pub(crate) fn stopping(
+        &self,
+        name: &Label,
+        tags: &BTreeSet<Label>,
+    ) -> impl Iterator<Item = &Tag> {
+        let words: BTreeSet<String> =
+            tags.iter().chain([name]).map(|word| Tag::spell(word)).collect();
         self.constraints
             .iter()
-            .filter(move |constraint| constraint.strip_prefix(CONSTRAINT).is_some_and(&stops))
+            .filter(move |it| it.strip_prefix(CONSTRAINT).is_some_and(|word| words.contains(word)))
     }
 }

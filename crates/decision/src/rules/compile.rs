@@ -8,7 +8,8 @@ use cel::parser::Parser;
 use pairproof_canon::text::{listed, quoted};
 use pairproof_canon::{Result, bail, ensure, error};
 
-use super::fact::{Fact, Probe};
+use super::fact::{Fact, Probe, Step};
+use super::pattern::Patterns;
 
 const MAX_LENGTH: usize = 8192;
 const MAX_NESTING: u16 = 32;
@@ -29,16 +30,16 @@ const TYPES: &str = "bool bytes double int list map null_type string type uint";
 /// The language is fixed by this list, whatever a later interpreter adds.
 const FUNCTIONS: &str = "bool bytes contains double duration dyn endsWith getDate getDayOfMonth \
     getDayOfWeek getDayOfYear getFullYear getHours getMinutes getMonth getSeconds int lowerAscii \
-    matches size split startsWith string timestamp trim type uint upperAscii";
+    size split startsWith string timestamp trim type uint upperAscii";
 
 /// The variable of the fact with an index begins like this, which no name in CEL can.
 pub(super) const FACT: &str = "$";
-/// `@charge(value, extra)` is the value, once its size and the extra have been paid for.
+/// `@charge(value)` is the value, once its size has been paid for.
 pub(super) const CHARGE: &str = "@charge";
 /// `@range(value, extra)` is a list's items or a map's sorted keys, with the extra paid for each.
 pub(super) const RANGE: &str = "@range";
-/// The interpreter compiles a pattern each time that it matches one.
-const MATCH_COST: usize = 2000;
+/// `@matches(text, index)` is whether the pattern with that index is found in the text.
+pub(super) const MATCHES: &str = "@matches";
 
 #[derive(Clone, Debug)]
 pub(super) struct Condition {
@@ -47,7 +48,7 @@ pub(super) struct Condition {
 }
 
 impl Condition {
-    pub(super) fn compile(source: &str) -> Result<Self> {
+    pub(super) fn compile(source: &str, patterns: &mut Patterns) -> Result<Self> {
         ensure!(source.len() <= MAX_LENGTH, "the condition is longer than {MAX_LENGTH} bytes");
         let parser =
             Parser::new().max_recursion_depth(MAX_NESTING).enable_ident_escape_syntax(false);
@@ -59,13 +60,14 @@ impl Condition {
                 ),
                 None => error!("not CEL"),
             })?;
-        let mut compiler = Compiler { facts: Vec::new(), variables: Vec::new(), size: 0 };
+        let mut compiler = Compiler { facts: Vec::new(), variables: Vec::new(), size: 0, patterns };
         compiler.rewrite(&mut expression)?;
         Ok(Self { expression, facts: compiler.facts })
     }
 }
 
-struct Compiler {
+struct Compiler<'a> {
+    patterns: &'a mut Patterns,
     facts: Vec<Fact>,
     /// Those of the enclosing loops.
     variables: Vec<String>,
@@ -73,17 +75,14 @@ struct Compiler {
     size: usize,
 }
 
-impl Compiler {
+impl Compiler<'_> {
     fn rewrite(&mut self, node: &mut IdedExpr) -> Result<()> {
         self.size += 8;
         if let Some((path, probe)) = self.question(&node.expr) {
-            check_path(&path)?;
-            node.expr = Expr::Ident(format!("{FACT}{}", self.facts.len()));
-            self.facts.push(Fact::new(path, probe));
-            return Ok(());
+            return self.ask(node, path, probe);
         }
         match &mut node.expr {
-            Expr::Ident(name) if self.variables.contains(name) => wrap(node, CHARGE, 0),
+            Expr::Ident(name) if self.variables.contains(name) => wrap(node, CHARGE, None),
             // A macro's own accumulator begins with `@`.
             Expr::Ident(name) if name.starts_with('@') || is_in(TYPES, name) => {}
             Expr::Ident(name) => bail!(
@@ -104,6 +103,25 @@ impl Compiler {
                     self.rewrite(&mut entry.key).and_then(|()| self.rewrite(&mut entry.value))?;
                 }
             }
+            Expr::Call(call) if call.func_name == "matches" => {
+                let operands: Vec<_> = call
+                    .target
+                    .take()
+                    .map(|it| *it)
+                    .into_iter()
+                    .chain(call.args.drain(..))
+                    .collect();
+                let Ok([subject, pattern]) = <[_; 2]>::try_from(operands) else {
+                    bail!("`matches` takes a text and a pattern")
+                };
+                let pattern = text(&pattern).ok_or_else(|| {
+                    error!("the pattern of `matches` must be written out as a string")
+                })?;
+                let index = self.patterns.add(pattern)?;
+                *node = subject;
+                self.rewrite(node)?;
+                wrap(node, MATCHES, Some(index));
+            }
             Expr::Call(CallExpr { func_name, target, args }) => {
                 let is_operator =
                     !func_name.chars().all(|it| it.is_alphanumeric() || "_.".contains(it));
@@ -117,30 +135,38 @@ impl Compiler {
                     .map(|it| &mut **it)
                     .chain(args)
                     .try_for_each(|it| self.rewrite(it))?;
-                if func_name == "matches" {
-                    wrap(node, CHARGE, MATCH_COST);
-                }
             }
             Expr::Comprehension(fold) => {
-                self.rewrite(&mut fold.iter_range)
-                    .and_then(|()| self.rewrite(&mut fold.accu_init))?;
+                match self.path(&fold.iter_range.expr) {
+                    Some(path) => self.ask(&mut fold.iter_range, path, Probe::Each)?,
+                    None => self.rewrite(&mut fold.iter_range)?,
+                }
+                self.rewrite(&mut fold.accu_init)?;
                 let before = self.size;
                 self.variables.push(fold.iter_var.clone());
                 self.rewrite(&mut fold.loop_cond)
                     .and_then(|()| self.rewrite(&mut fold.loop_step))?;
                 self.variables.pop();
-                wrap(&mut fold.iter_range, RANGE, self.size - before);
+                wrap(&mut fold.iter_range, RANGE, Some(self.size - before));
             }
             Expr::Struct(_) | Expr::Unspecified => bail!("there are no message types"),
         }
         Ok(())
     }
 
+    /// Puts a fact's variable in a node's place.
+    fn ask(&mut self, node: &mut IdedExpr, path: Vec<Step>, probe: Probe) -> Result<()> {
+        check_path(&path)?;
+        node.expr = Expr::Ident(format!("{FACT}{}", self.facts.len()));
+        self.facts.push(Fact::new(path, probe));
+        Ok(())
+    }
+
     /// What an expression asks of the input, if that is all that it does.
-    fn question(&self, expression: &Expr) -> Option<(Vec<String>, Probe)> {
+    fn question(&self, expression: &Expr) -> Option<(Vec<Step>, Probe)> {
         match expression {
             Expr::Select(select) if select.test => {
-                Some((self.path_to(&select.operand, &select.field)?, Probe::Has))
+                Some((self.path_to(&select.operand, Step::Key(select.field.clone()))?, Probe::Has))
             }
             Expr::Call(call) => match (&*call.func_name, call.target.as_deref(), &call.args[..]) {
                 ("size", Some(operand), []) | ("size", None, [operand]) => {
@@ -155,34 +181,40 @@ impl Compiler {
         }
     }
 
-    fn path(&self, expression: &Expr) -> Option<Vec<String>> {
+    fn path(&self, expression: &Expr) -> Option<Vec<Step>> {
         match expression {
             Expr::Ident(name) if !self.variables.contains(name) => {
-                ROOTS.iter().any(|it| it.0 == name).then(|| vec![name.clone()])
+                ROOTS.iter().any(|it| it.0 == name).then(|| vec![Step::Key(name.clone())])
             }
-            Expr::Select(select) if !select.test => self.path_to(&select.operand, &select.field),
+            Expr::Select(select) if !select.test => {
+                self.path_to(&select.operand, Step::Key(select.field.clone()))
+            }
             Expr::Call(CallExpr { func_name, args, .. }) if func_name == operators::INDEX => {
-                self.path_to(args.first()?, text(args.get(1)?)?)
+                let step = match &args.get(1)?.expr {
+                    Expr::Literal(LiteralValue::Int(index)) => {
+                        Step::Index((*index.inner()).try_into().ok()?)
+                    }
+                    _ => Step::Key(text(args.get(1)?)?.to_owned()),
+                };
+                self.path_to(args.first()?, step)
             }
             _ => None,
         }
     }
 
-    fn path_to(&self, operand: &IdedExpr, key: &str) -> Option<Vec<String>> {
-        Some([self.path(&operand.expr)?, vec![key.to_owned()]].concat())
+    fn path_to(&self, operand: &IdedExpr, step: Step) -> Option<Vec<Step>> {
+        Some([self.path(&operand.expr)?, vec![step]].concat())
     }
 }
 
-fn check_path(path: &[String]) -> Result<()> {
-    let (root, fields) = ROOTS
-        .iter()
-        .find(|it| it.0 == path[0])
-        .ok_or_else(|| error!("there is no {}", quoted(&path[0])))?;
-    match path.get(1) {
-        Some(field) if *root != "facts" && !fields.contains(&field.as_str()) => {
-            bail!("`{root}` has no field {}; it has {}", quoted(field), listed(*fields))
+fn check_path(path: &[Step]) -> Result<()> {
+    let root = path[0].key();
+    let fields = ROOTS.iter().find(|it| it.0 == root).map_or(&[][..], |it| it.1);
+    match path.get(1).map(Step::key) {
+        Some(field) if root != "facts" && !fields.contains(&field) => {
+            bail!("`{root}` has no field {}; it has {}", quoted(field), listed(fields))
         }
-        None if !fields.is_empty() => bail!("`{root}` is read by its fields, {}", listed(*fields)),
+        None if !fields.is_empty() => bail!("`{root}` is read by its fields, {}", listed(fields)),
         _ => Ok(()),
     }
 }
@@ -199,9 +231,9 @@ fn is_in(words: &str, word: &str) -> bool {
     words.split(' ').any(|listed| listed == word)
 }
 
-fn wrap(node: &mut IdedExpr, function: &str, extra: usize) {
-    let extra =
-        IdedExpr { id: node.id, expr: Expr::Literal(LiteralValue::Int((extra as i64).into())) };
-    let args = vec![std::mem::take(node), extra];
+fn wrap(node: &mut IdedExpr, function: &str, number: Option<usize>) {
+    let literal = |number: usize| Expr::Literal(LiteralValue::Int((number as i64).into()));
+    let number = number.map(|number| IdedExpr { id: node.id, expr: literal(number) });
+    let args = [std::mem::take(node)].into_iter().chain(number).collect();
     node.expr = Expr::Call(CallExpr { func_name: function.to_owned(), target: None, args });
 }

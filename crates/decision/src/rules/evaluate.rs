@@ -8,15 +8,18 @@ use cel::common::value::CowVal;
 use cel::context::VariableResolver;
 use cel::objects::Key;
 use cel::{Context, Env, ExecutionError};
-use pairproof_canon::json::{Map, Number, Value};
+use pairproof_canon::json::{self, Map, Number, Value};
 use pairproof_canon::{Error, Result};
 
-use super::compile::{CHARGE, Condition, FACT, RANGE};
+use super::compile::{CHARGE, Condition, FACT, MATCHES, RANGE};
 use super::{Facts, Rule, Rules};
 use crate::Time;
 
 /// The work that one decision's rules may take: about the bytes that they read or loop over.
 const BUDGET: i64 = 8_000_000;
+
+/// The most JSON that a decision records of facts. One that does not fit counts as missing.
+const MOST_RECORDED: usize = 2 << 20;
 
 static ENVIRONMENT: LazyLock<Result<Arc<Env>>> = LazyLock::new(|| {
     let mut environment = Env::stdlib();
@@ -50,18 +53,24 @@ impl Rules {
         time: Time,
         facts: Facts<'_>,
     ) -> Result<Evaluation<'_>> {
-        let (budget, read) = (Budget(Arc::new(AtomicI64::new(BUDGET))), Mutex::default());
+        let (budget, answers) = (Budget(Arc::new(AtomicI64::new(BUDGET))), Mutex::default());
         let mut root = Context::with_env(ENVIRONMENT.clone()?);
         let (for_values, for_ranges) = (budget.clone(), budget.clone());
-        let charge = move |value: cel::Value, extra: i64| {
-            for_values.pay(size(&value) + extra).map(|()| value)
-        };
+        let charge = move |value: cel::Value| for_values.pay(size(&value)).map(|()| value);
         root.add_function(CHARGE, charge).map_err(Error::new)?;
         let range = move |value: cel::Value, extra: i64| {
             let items = in_order(value)?;
             for_ranges.pay(items.len() as i64 * extra).map(|()| cel::Value::List(items))
         };
         root.add_function(RANGE, range).map_err(Error::new)?;
+        let (patterns, for_patterns) = (Arc::clone(&self.patterns), budget.clone());
+        let matches = move |text: Arc<String>, index: i64| {
+            let (regex, cost) = patterns
+                .get(index)
+                .ok_or_else(|| ExecutionError::function_error(MATCHES, "no such pattern"))?;
+            for_patterns.pay((text.len() as i64 + 8) * cost).map(|()| regex.is_match(&text))
+        };
+        root.add_function(MATCHES, matches).map_err(Error::new)?;
 
         let outcome = |condition: &Condition| {
             let reader = Reader {
@@ -70,7 +79,7 @@ impl Rules {
                 time,
                 facts,
                 budget: &budget,
-                read: &read,
+                answers: &answers,
                 missing: Mutex::default(),
             };
             let mut scope = root.new_inner_scope();
@@ -92,7 +101,10 @@ impl Rules {
             }
         };
         let outcomes = self.set.rules.iter().zip(self.conditions.iter().map(outcome)).collect();
-        Ok(Evaluation { outcomes, read: read.into_inner().unwrap_or_else(PoisonError::into_inner) })
+        Ok(Evaluation {
+            outcomes,
+            read: answers.into_inner().unwrap_or_else(PoisonError::into_inner).recorded,
+        })
     }
 }
 
@@ -112,6 +124,26 @@ impl Budget {
     }
 }
 
+/// Every question so far, so that none is looked up twice.
+#[derive(Default)]
+struct Answers {
+    known: BTreeMap<String, Option<cel::Value>>,
+    recorded: BTreeMap<String, Value>,
+    recorded_bytes: usize,
+}
+
+impl Answers {
+    fn record(&mut self, name: &str, answer: Value) -> Option<cel::Value> {
+        let bytes = self.recorded_bytes + json::to_vec(&answer).ok()?.len();
+        (bytes <= MOST_RECORDED).then(|| {
+            let value = to_cel(&answer);
+            self.recorded.insert(name.to_owned(), answer);
+            self.recorded_bytes = bytes;
+            value
+        })
+    }
+}
+
 /// Answers one condition's questions, and notes them.
 struct Reader<'a> {
     condition: &'a Condition,
@@ -119,7 +151,7 @@ struct Reader<'a> {
     time: Time,
     facts: Facts<'a>,
     budget: &'a Budget,
-    read: &'a Mutex<BTreeMap<String, Value>>,
+    answers: &'a Mutex<Answers>,
     missing: Mutex<BTreeSet<String>>,
 }
 
@@ -129,22 +161,22 @@ impl VariableResolver for Reader<'_> {
         if self.budget.is_spent() {
             return None;
         }
-        let answer =
-            if fact.is_private() { self.facts.answer(fact) } else { fact.answer(self.public, 0) };
-        let value = match answer {
-            _ if fact.name == "time" => cel::Value::Timestamp(self.time.0.fixed_offset()),
-            Some(answer) => {
-                let value = to_cel(&answer);
-                // A fact that breaks the budget is recorded too, or a replay would find it missing.
-                if fact.is_private() {
-                    self.read.lock().ok()?.insert(fact.name.clone(), answer);
+        let mut answers = self.answers.lock().ok()?;
+        if !answers.known.contains_key(&fact.name) {
+            let answer = match fact.is_private() {
+                true => {
+                    self.facts.answer(fact).and_then(|answer| answers.record(&fact.name, answer))
                 }
-                value
-            }
-            None => {
-                self.missing.lock().ok()?.insert(fact.name.clone());
-                return None;
-            }
+                false if fact.name == "time" => {
+                    Some(cel::Value::Timestamp(self.time.0.fixed_offset()))
+                }
+                false => fact.answer(self.public, 0).as_ref().map(to_cel),
+            };
+            answers.known.insert(fact.name.clone(), answer);
+        }
+        let Some(value) = answers.known.get(&fact.name)?.clone() else {
+            self.missing.lock().ok()?.insert(fact.name.clone());
+            return None;
         };
         self.budget.pay(size(&value)).ok()?;
         Box::try_from(value).ok().map(CowVal::Owned)

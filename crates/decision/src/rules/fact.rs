@@ -2,18 +2,24 @@
 
 use pairproof_canon::json::{self, Map, Value};
 
-use crate::Input;
+use crate::{Input, Tag};
 
 /// One question about the input. Its answer is all that a decision records of that part.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub(super) struct Fact {
-    /// The question as CEL, under which the answer is recorded.
+    /// The question in words, under which the answer is recorded.
     pub(super) name: String,
-    pub(super) path: Vec<String>,
+    path: Vec<Step>,
     probe: Probe,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
+pub(super) enum Step {
+    Key(String),
+    Index(usize),
+}
+
+#[derive(Clone, Debug)]
 pub(super) enum Probe {
     Value,
     /// Whether there is a value.
@@ -21,57 +27,79 @@ pub(super) enum Probe {
     Size,
     /// Whether it holds this key or item.
     Holds(String),
+    /// What a loop goes over: a list's items, or a map's keys without their values.
+    Each,
+}
+
+impl Step {
+    pub(super) fn key(&self) -> &str {
+        if let Self::Key(key) = self { key } else { "" }
+    }
 }
 
 impl Fact {
-    pub(super) fn new(path: Vec<String>, probe: Probe) -> Self {
+    pub(super) fn new(path: Vec<Step>, probe: Probe) -> Self {
         let literal = |text: &str| json::to_string(text).unwrap_or_default();
-        let step = |(at, key): (usize, &String)| match at {
-            0 => key.clone(),
-            _ if !key.is_empty()
-                && key.chars().all(|it| it.is_ascii_alphanumeric() || it == '_') =>
-            {
-                format!(".{key}")
-            }
-            _ => format!("[{}]", literal(key)),
+        let is_word = |key: &str| {
+            !key.is_empty() && key.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
         };
-        let place: String = path.iter().enumerate().map(step).collect();
+        let step = |step: &Step| match step {
+            Step::Key(key) if is_word(key) => format!(".{key}"),
+            Step::Key(key) => format!("[{}]", literal(key)),
+            Step::Index(index) => format!("[{index}]"),
+        };
+        let place: String = path.iter().map(step).collect();
+        let place = place.trim_start_matches('.');
         let name = match &probe {
-            Probe::Value => place,
+            Probe::Value => place.to_owned(),
             Probe::Has => format!("has({place})"),
             Probe::Size => format!("size({place})"),
             Probe::Holds(item) => format!("{} in {place}", literal(item)),
+            Probe::Each => format!("each({place})"),
         };
         Self { name, path, probe }
     }
 
     /// Whether it is about the arguments or the facts. Everything else is always recorded.
     pub(super) fn is_private(&self) -> bool {
-        self.path[0] == "facts" || (self.path[0] == "action" && self.path[1] == "arguments")
+        self.path[0].key() == "facts"
+            || self.path.get(1).is_some_and(|step| step.key() == "arguments")
     }
 
     /// The answer, if the last steps of the path start from this object.
     pub(super) fn answer(&self, object: &Map, skipped: usize) -> Option<Value> {
         let whole;
         let value = match self.path[skipped..].split_first() {
-            Some((first, rest)) => {
-                rest.iter().fold(object.get(first), |value, key| value?.get(key))
+            Some((Step::Key(first), rest)) => {
+                rest.iter().fold(object.get(first), |value, step| match (value?, step) {
+                    (Value::Array(items), Step::Index(index)) => items.get(*index),
+                    (value, Step::Key(key)) => value.get(key),
+                    _ => None,
+                })
             }
+            Some((Step::Index(_), _)) => None,
             None => {
                 whole = Value::Object(object.clone());
                 Some(&whole)
             }
         };
         let count = |count: usize| Some(Value::Number((count as u64).into()));
+        // The only lists outside the arguments and the facts are of tags, which any spelling matches.
+        let is_same = |item: &str, wanted: &str| {
+            item == wanted || (!self.is_private() && Tag::spell(item) == Tag::spell(wanted))
+        };
         match (&self.probe, value) {
             (Probe::Has, _) => Some(Value::Bool(value.is_some())),
-            (Probe::Value, _) => value.map(Value::rounded),
+            (Probe::Each, Some(Value::Object(map))) => {
+                Some(Value::Array(map.keys().map(Value::from).collect()))
+            }
+            (Probe::Value, _) | (Probe::Each, Some(Value::Array(_))) => value.map(Value::rounded),
             (Probe::Size, Some(Value::String(text))) => count(text.chars().count()),
             (Probe::Size, Some(Value::Array(items))) => count(items.len()),
             (Probe::Size, Some(Value::Object(map))) => count(map.len()),
-            (Probe::Holds(item), Some(Value::Array(items))) => {
-                Some(Value::Bool(items.iter().any(|it| it.as_str() == Some(item))))
-            }
+            (Probe::Holds(wanted), Some(Value::Array(items))) => Some(Value::Bool(
+                items.iter().filter_map(Value::as_str).any(|item| is_same(item, wanted)),
+            )),
             (Probe::Holds(key), Some(Value::Object(map))) => {
                 Some(Value::Bool(map.get(key).is_some()))
             }
@@ -92,7 +120,7 @@ pub(crate) enum Facts<'a> {
 impl Facts<'_> {
     pub(super) fn answer(self, fact: &Fact) -> Option<Value> {
         match self {
-            Self::Live(input) if fact.path[0] == "facts" => fact.answer(&input.facts, 1),
+            Self::Live(input) if fact.path[0].key() == "facts" => fact.answer(&input.facts, 1),
             Self::Live(input) => fact.answer(&input.action.arguments, 2),
             Self::Journaled(answers) => answers.get(&fact.name).map(Value::rounded),
         }

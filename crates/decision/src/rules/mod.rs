@@ -3,8 +3,10 @@
 mod compile;
 mod evaluate;
 mod fact;
+mod pattern;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use pairproof_canon::text::{listed, quoted};
 use pairproof_canon::yaml::{self, Document};
@@ -14,9 +16,9 @@ use pairproof_canon::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use self::compile::Condition;
 pub(crate) use self::evaluate::Outcome;
 pub(crate) use self::fact::Facts;
+use self::{compile::Condition, pattern::Patterns};
 use crate::codes::{self, Own};
 use crate::{Label, Verdict};
 
@@ -94,6 +96,7 @@ pub struct Rules {
     /// Its rules are sorted, the least strict first, so that their order in a file cannot matter.
     pub(crate) set: RuleSet,
     conditions: Vec<Condition>,
+    patterns: Arc<Patterns>,
     digest: Digest,
 }
 
@@ -153,7 +156,7 @@ impl Rules {
             256 * files::KIB,
         )
         .within("the conditions are")?;
-        let mut compiled = Vec::new();
+        let (mut compiled, mut patterns) = (Vec::new(), Patterns::default());
         for (at, rule) in set.rules.iter().enumerate() {
             let place = |key: &str, error: Error| {
                 locate(
@@ -172,7 +175,8 @@ impl Rules {
                 ..rule.clone()
             };
             compiled.push((
-                Condition::compile(&trimmed.when).map_err(|error| place("when", error))?,
+                Condition::compile(&trimmed.when, &mut patterns)
+                    .map_err(|error| place("when", error))?,
                 trimmed,
             ));
         }
@@ -181,7 +185,7 @@ impl Rules {
         (conditions, set.rules) = compiled.into_iter().unzip();
         set.approvers.sort();
         set.approvers.dedup();
-        Ok(Self { digest: Digest::of_json(&set)?, set, conditions })
+        Ok(Self { digest: Digest::of_json(&set)?, set, conditions, patterns: Arc::new(patterns) })
     }
 }
 

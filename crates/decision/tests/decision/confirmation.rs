@@ -2,6 +2,7 @@
 
 use pairproof_decision::{
     Command, Confirmation, Entry, Envelope, Gatekeeper, Input, PrivateKey, Result, Store,
+    ToolResult,
 };
 use serde_json::json;
 
@@ -93,6 +94,10 @@ fn it_is_refused_for_anything_else_and_is_not_spent_by_that() {
     );
     assert_eq!(with(json!({"n": 2})), "abstain: confirmation_cannot_lift r0 r1 r2");
     assert_eq!(with(json!({"n": 0})), "allow: confirmation_unneeded r0");
+    assert_eq!(
+        scene.offer(&scene.input, &confirmation, "11:59"),
+        "require_confirmation: confirmation_foreign r0 r1"
+    );
     // In the evening another rule fires, which the approver has not seen.
     assert_eq!(
         scene.offer(&scene.input, &confirmation, "19:00"),
@@ -152,7 +157,11 @@ fn it_binds_the_command_if_the_pending_decision_had_one() {
     for other in [running("b"), scene.input.clone()] {
         assert!(scene.offer(&other, &bound, "13:00").contains("confirmation_foreign"));
     }
-    assert!(scene.offer(&running("a"), &bound, "13:00").starts_with("allow"));
+    let allowed = scene.decide(&running("a"), Some(&bound), "13:00");
+    let ran = |program| {
+        allowed.with_results(&[ToolResult::new(program, Default::default(), None)]).is_ok()
+    };
+    assert_eq!([ran("deploy"), ran("other")], [true, false]);
     assert!(
         scene
             .offer(&running("b"), &scene.confirm(&scene.input, &approver()).unwrap(), "13:00")

@@ -99,3 +99,17 @@ fn an_entry_that_would_not_work_is_refused() {
     }
     assert!(!store.path().exists());
 }
+
+#[test]
+fn no_claimed_time_lifts_a_constraint() {
+    let folder = tempfile::tempdir().unwrap();
+    gate(&folder).store.add(&entry("no_mail", |it| it.expires_at = Some(time("14:00")))).unwrap();
+    let mut input = input(json!({}));
+    for claimed in ["09:00", "15:00"] {
+        input.time = Some(time(claimed));
+        assert_eq!(
+            outcome(&gate(&folder).decide(&input, time("12:00")).unwrap().envelope),
+            "abstain: memory_constraint r0"
+        );
+    }
+}

@@ -73,6 +73,11 @@ fn the_ir_alone_is_enough_and_other_rules_can_be_ruled_out() {
         replay(&parsed(&ir_of(&envelope)).unwrap(), Some(&rules(&RULES))).unwrap().hash(),
         envelope.hash()
     );
+    let mut added = ir_of(&envelope);
+    added["gate"]["override"] = json!(true);
+    assert!(
+        replay(&parsed(&added).unwrap(), None).unwrap_err().message().contains("`gate.override`")
+    );
     let other = rules(&[RULES[0], ("facts.n > 1.5", "abstain")]);
     let error = replay(&stored(&envelope), Some(&other)).unwrap_err();
     assert!(
@@ -121,4 +126,16 @@ fn threads_and_repetition_change_no_byte() {
         let threads: Vec<_> = (0..8).map(|_| scope.spawn(hash)).collect();
         assert!(threads.into_iter().all(|thread| thread.join().unwrap() == first));
     });
+}
+
+/// What users stored must keep replaying. Add to this file, and never change a line of it.
+#[test]
+fn stored_decisions_still_replay() {
+    let lines = include_str!("stored.jsonl").lines();
+    assert!(lines.clone().count() >= 6);
+    for line in lines {
+        let record = pairproof_decision::Record::parse(line.as_bytes()).unwrap();
+        assert_eq!(replay(&record, None).unwrap().hash(), record.hash());
+        assert!(record.signer(None).unwrap().is_some());
+    }
 }

@@ -34,7 +34,7 @@ fn asking_for_confirmation_allows_nothing() {
 
 #[test]
 fn a_missing_fact_or_an_error_refuses_whatever_the_rules_verdict() {
-    let facts = json!({"n": 1, "text": "a", "list": (0..4000).collect::<Vec<_>>()});
+    let facts = json!({"n": 1, "text": "a", "long": "ab".repeat(100_000), "large": "a".repeat(3 << 20),  "list": (0..4000).collect::<Vec<_>>()});
     for (when, code) in [
         ("facts.gone == 1", "input_missing"),
         ("facts.gone == 1 || true", "input_missing"),
@@ -43,13 +43,11 @@ fn a_missing_fact_or_an_error_refuses_whatever_the_rules_verdict() {
         ("facts.text > 1", "gate_fail_closed"),
         ("1 / (facts.n - 1) == 0", "gate_fail_closed"),
         ("facts.n", "gate_fail_closed"),
-        ("facts.text.matches('(')", "gate_fail_closed"),
+        ("facts.n.matches('a')", "gate_fail_closed"),
+        ("facts.large.contains('b')", "input_missing"),
+        ("facts.long.matches('(?:[ab]{1,50}){1,30}c') || true", "gate_fail_closed"),
         (
             "facts.list.all(a, facts.list.all(b, facts.list.all(c, true))) || true",
-            "gate_fail_closed",
-        ),
-        (
-            "[facts.text].map(a, a+a+a+a+a+a+a+a+a+a).size() < 0 || facts.list.all(n, 'a'.matches('a')) || true",
             "gate_fail_closed",
         ),
     ] {
@@ -67,7 +65,7 @@ fn conditions_read_every_part_of_the_input() {
     let input = Input::parse(text.as_bytes(), 1).unwrap();
     for when in [
         "actor == 'bot' && user == 'ada' && session == 's' && conversation_mode == 'chat' && surface == 'tool'",
-        "action.name == 'send' && action.tags == ['mail_out'] && 'mail_out' in action.tags",
+        "action.name == 'send' && action.tags == ['Mail Out'] && 'MAIL-OUT' in action.tags && matches(actor, '^b')",
         "action.arguments.to.all(action, action.lowerAscii().endsWith('@x.org')) && action.arguments.to[0].split('@')[1] == 'x.org'",
         "action.arguments['a b'].c > 1 && type(action.arguments['a b'].c) == double && facts.big > 1",
         "action.arguments.map(key, key) == ['a b', 'to'] && !has(facts.a.b)",
@@ -80,10 +78,10 @@ fn conditions_read_every_part_of_the_input() {
 
 #[test]
 fn only_what_a_rule_reached_is_recorded() {
-    let when = "has(facts.token) && size(facts.body) < 9 && 'k' in facts.map && (facts.a.b == 1 || facts.skipped == 2)";
-    let facts = json!({"token": "t", "body": "héllo", "map": {"k": 1}, "a": {"b": 1, "c": 2}, "skipped": 3, "unread": 4});
+    let when = "has(facts.token) && size(facts.body) < 9 && 'k' in facts.map && (facts.a.b == 1 || facts.skipped == 2) && facts.map.all(key, key != 'x') && facts.rows[1].n == 2";
+    let facts = json!({"token": "t", "body": "héllo", "map": {"k": 1}, "a": {"b": 1, "c": 2}, "skipped": 3, "unread": 4, "rows": [{"n": 1}, {"n": 2, "m": 3}]});
     let ir = ir_of(&made(&rules(&[(when, "allow")]), &input(facts)));
-    let recorded = json!({"has(facts.token)": true, "size(facts.body)": 5, "\"k\" in facts.map": true, "facts.a.b": 1});
+    let recorded = json!({"has(facts.token)": true, "size(facts.body)": 5, "\"k\" in facts.map": true, "facts.a.b": 1, "each(facts.map)": ["k"], "facts.rows[1].n": 2});
     assert_eq!(ir["input"]["metadata"]["facts"], recorded);
 }
 
@@ -173,6 +171,9 @@ fn a_mistake_in_the_rules_is_named_with_its_line() {
     for (when, message) in [
         ("facts.a ==", "not CEL, at line 1, column 11"),
         ("fact.a", "there is no `fact`"),
+        ("actor.matches('(')", "the pattern `(`"),
+        ("actor.matches('(a{1000}){1000}')", "size limit"),
+        ("actor.matches(facts.pattern)", "must be written out"),
         ("action.nmae == 'a'", "`action` has no field `nmae`"),
         ("size(action) > 0", "`action` is read by its fields"),
         ("actor.startswith('a')", "there is no function `startswith`"),

@@ -26,7 +26,7 @@ fn views_of_a_stored_decision_equal_those_of_the_fresh_one_and_change_nothing() 
         explanation.reasons,
         [
             "The rule `r0` allows. `facts.n == 1` holds. (r0)",
-            "The rule `r1` refuses. A fact that it needs is missing, or of the wrong kind. (input_missing)",
+            "The rule `r1` refuses. A fact that it needs is missing, of the wrong kind, or too large. (input_missing)",
             "The constraint `no_mail` stops this action. (memory_constraint)",
         ]
     );

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use pairproof_canon::{Context, Digest, Error, Result, ensure, error};
 use pairproof_decision::ir::FILE_LIMIT;
-use pairproof_decision::{Form, Record, Rules, replay};
+use pairproof_decision::{Form, Record, Rules, Verdict, replay};
 
 use super::{is_whole, name, read};
 use crate::{Json, keys};
@@ -43,19 +43,41 @@ impl CheckOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CheckedDecisions {
-    /// Each decision, with the fingerprint of its signer; or else the first check that one failed.
-    pub outcome: Result<Vec<(Record, Option<Digest>)>>,
+    /// Each decision in brief; or else the first check that one failed.
+    pub outcome: Result<Vec<CheckedDecision>>,
     /// What `--json` prints.
     pub json: Json,
+    /// A long log is not kept whole.
+    last: Option<Record>,
+}
+
+/// A decision that passed every check.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct CheckedDecision {
+    /// Its hash.
+    pub hash: String,
+    /// Its verdict.
+    pub verdict: Verdict,
+    /// The reasons for that.
+    pub reason_codes: Vec<String>,
+    /// The fingerprint of the key that signed it.
+    pub signer: Option<Digest>,
+    /// What is doubtful, though the format allows it.
+    pub warnings: Vec<String>,
 }
 
 impl CheckedDecisions {
-    /// The file's one decision.
-    pub fn only(self) -> Result<Record> {
-        let decisions = <[_; 1]>::try_from(self.outcome?);
-        decisions.map(|[(record, _)]| record).map_err(
-            |all| error!("there are {} decisions", all.len(); hint: "pass one line of the file"),
-        )
+    /// The file's one decision. The outer error means that it has several; the inner one is the
+    /// check that failed.
+    pub fn only(self) -> Result<Result<Record>> {
+        match (self.outcome, self.last) {
+            (Err(rejection), _) => Ok(Err(rejection)),
+            (Ok(all), Some(record)) if all.len() == 1 => Ok(Ok(record)),
+            (Ok(all), _) => {
+                Err(error!("the file has {} decisions", all.len(); hint: "pass one line of it"))
+            }
+        }
     }
 }
 
@@ -65,7 +87,8 @@ pub fn check_decisions(options: &CheckOptions) -> Result<CheckedDecisions> {
     let rules = options.rules.as_deref().map(Rules::load).transpose()?;
     let bytes = read(&options.file, FILE_LIMIT)?;
     let is_replay = options.replay || rules.is_some();
-    let check = |bytes: &[u8]| {
+    let mut last = None;
+    let mut check = |bytes: &[u8]| -> Result<_> {
         let record = Record::parse(bytes)?;
         ensure!(
             record.form() != Form::Bare || is_replay || !options.needs_hash, "this is an IR with no hash to check";
@@ -74,7 +97,15 @@ pub fn check_decisions(options: &CheckOptions) -> Result<CheckedDecisions> {
         if is_replay {
             replay(&record, rules.as_ref())?;
         }
-        record.signer(signer).map(|signer| (record, signer))
+        let (signer, record) = (record.signer(signer)?, last.insert(record));
+        let (gate, warnings) = (&record.ir().gate, record.warnings().to_vec());
+        Ok(CheckedDecision {
+            hash: record.hash(),
+            verdict: gate.verdict,
+            reason_codes: gate.reason_codes.clone(),
+            signer,
+            warnings,
+        })
     };
     let lines = (1..)
         .zip(bytes.split(|byte| *byte == b'\n'))
@@ -87,17 +118,10 @@ pub fn check_decisions(options: &CheckOptions) -> Result<CheckedDecisions> {
     };
     let outcome = outcome.within(name(&options.file));
     let json = match &outcome {
-        Ok(decisions) => {
-            let summary = |(record, signer): &(Record, Option<Digest>)| {
-                (Json::default().with("hash", record.hash()).with("signer", signer))
-                    .with("verdict", record.ir().gate.verdict)
-                    .with("reason_codes", &record.ir().gate.reason_codes)
-                    .with("warnings", record.warnings())
-            };
-            (Json::new(RESULT, true).with("errors", [(); 0]).with("replayed", is_replay))
-                .with("decisions", decisions.iter().map(summary).collect::<Vec<_>>())
-        }
+        Ok(decisions) => (Json::new(RESULT, true).with("errors", [(); 0]))
+            .with("replayed", is_replay)
+            .with("decisions", decisions),
         Err(rejection) => CheckOptions::failure_json(rejection),
     };
-    Ok(CheckedDecisions { outcome, json })
+    Ok(CheckedDecisions { outcome, json, last })
 }

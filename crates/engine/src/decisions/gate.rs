@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, Access, Destination};
-use pairproof_canon::{Error, Result, ensure, json};
+use pairproof_canon::{Digest, Error, Result, ensure, json};
 use pairproof_decision::{
     Command, Confirmation, Envelope, Gatekeeper, Input, Rules, Time, Verdict,
 };
@@ -131,11 +131,8 @@ pub fn gate(options: &GateOptions) -> Result<Gated> {
     gatekeeper.key = Some(owner.key);
 
     let verification = verify_or_refuse(options, evidence, receipt)?;
-    owner
-        .subject
-        .into_iter()
-        .for_each(|it| drop(input.bindings.insert("expected_subject", it.to_string())));
-    let decided = add_findings(&mut input, &verification)
+
+    let decided = add_findings(&mut input, &verification, owner.subject)
         .and_then(|()| gatekeeper.decide(&input, Time::now()));
     let decided = decided.and_then(|it| {
         destination.publish_file(it.envelope.to_line()?.as_bytes(), Access::ReadOnly).map(|()| it)
@@ -210,7 +207,11 @@ fn verify_or_refuse(
 }
 
 /// Nothing that unsound evidence says about itself becomes a fact.
-fn add_findings(input: &mut Input, verification: &Verification) -> Result<()> {
+fn add_findings(
+    input: &mut Input,
+    verification: &Verification,
+    expected: Option<Digest>,
+) -> Result<()> {
     let sound = verification.assessment.as_ref().zip(verification.pins.as_ref());
     let facts = match sound {
         Some((assessment, pins)) => {
@@ -227,8 +228,11 @@ fn add_findings(input: &mut Input, verification: &Verification) -> Result<()> {
         ("manifest", verification.manifest_digest),
         ("receipt", verification.receipt_digest),
         ("subject", subject),
+        ("expected_subject", expected.filter(|_| sound.is_none())),
     ] {
-        digest.into_iter().for_each(|digest| drop(input.bindings.insert(name, digest.to_string())));
+        if let Some(digest) = digest {
+            input.bindings.insert(name, digest.to_string());
+        }
     }
     Ok(())
 }

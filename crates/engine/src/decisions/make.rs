@@ -70,7 +70,7 @@ pub fn make_decisions(
         if may_be_alone && !is_whole(&text) {
             (&mut lines.reader).take(INPUT_LIMIT).read_to_end(&mut text).within(&place)?;
         }
-        let (input, problem) = match Input::parse(&text, number).within(&place) {
+        let (mut input, problem) = match Input::parse(&text, number).within(&place) {
             Ok(input) => (input, None),
             Err(error)
                 if may_be_alone && (!is_whole(&text) || lines.is_over().within(&place)?) =>
@@ -79,7 +79,7 @@ pub fn make_decisions(
             }
             Err(error) => (Input::unreadable(&text)?, Some(error.to_string())),
         };
-        let mut input = input;
+
         if let Some(confirmation) = confirmation.take() {
             ensure!(
                 input.confirmation.replace(confirmation).is_none(),

@@ -15,7 +15,7 @@ use pairproof_decision::{
     Approver, Confirmation, Envelope, INPUT_LIMIT, Input, Record, Rules, Store, Time,
 };
 
-pub use self::check::{CheckOptions, CheckedDecisions, check_decisions};
+pub use self::check::{CheckOptions, CheckedDecision, CheckedDecisions, check_decisions};
 pub use self::command::{Permit, Ran};
 pub use self::gate::{GateOptions, Gated, gate};
 pub use self::make::{Made, MakeOptions, make_decisions};
@@ -90,7 +90,7 @@ impl ConfirmOptions {
 pub fn confirm(options: &ConfirmOptions) -> Result<Result<(Confirmation, Record)>> {
     let mut check = CheckOptions::new(&options.decision);
     (check.replay, check.signer) = (true, options.signer.clone());
-    let record = match check_decisions(&check)?.only() {
+    let record = match check_decisions(&check)?.only()? {
         Ok(record) => record,
         Err(rejection) => return Ok(Err(rejection)),
     };
