@@ -171,13 +171,18 @@ pub(super) fn explained(explanation: &Explanation) -> String {
         Verdict::RequireConfirmation => (Tone::Unsure, "CONFIRMATION REQUIRED"),
         Verdict::Abstain => (Tone::Bad, "ABSTAIN"),
     };
+    console::toned_headline(tone, word, &explanation.summary) + &grounds(explanation)
+}
+
+/// An explanation's reasons and details.
+fn grounds(explanation: &Explanation) -> String {
     let reasons: String =
         explanation.reasons.iter().map(|reason| format!("  - {}\n", printable(reason))).collect();
     let approvers = (!explanation.approvers.is_empty())
         .then(|| ("approvers".to_owned(), explanation.approvers.join(", ")));
     let details: Vec<_> =
         approvers.into_iter().chain(explanation.details.iter().cloned()).collect();
-    console::toned_headline(tone, word, &explanation.summary) + &reasons + &console::facts(&details)
+    reasons + &console::facts(&details)
 }
 
 fn print(text: &str) -> Result<u8> {
@@ -217,10 +222,13 @@ fn confirm(args: Confirm) -> Result<u8> {
             .details
             .push(("command".to_owned(), "any, since the decision names none".to_owned()));
     }
-    let until = format!("This decision may go ahead once, until {}:", confirmation.expires_at());
-    let summary = console::headline(true, "CONFIRMED", &until) + &explained(&explanation);
+    let (ir, expiry) = (record.ir(), confirmation.expires_at());
+    let actions = listed(ir.decision.proposed_actions.iter().map(|action| &action.action_id));
+    let until = format!("{actions} by `{}` may go ahead once, until {expiry}.", ir.input.actor_id);
+    explanation.details.extend(options.out.as_deref().map(|out| ("written".to_owned(), word(out))));
+    let summary = console::headline(true, "CONFIRMED", &until) + &grounds(&explanation);
     match options.out {
-        Some(out) => print(&(summary + &console::facts(&[("written", word(&out))]))),
+        Some(_) => print(&summary),
         None => {
             console::message(summary.trim_end());
             print(&confirmation.to_line()?)

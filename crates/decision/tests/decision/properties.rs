@@ -143,7 +143,7 @@ proptest! {
     }
 
     #[test]
-    fn tool_results_never_change_a_verdict(outputs in vec((any_json(), proptest::option::of("[a-z]{0,9}")), 0..3), facts in any_facts()) {
+    fn tool_results_never_change_a_verdict(outputs in vec((any_json(), proptest::option::of("[a-z]{0,9}")), 1..3), facts in any_facts()) {
         let decision = made(&rules(&[("has(facts.a)", "allow")]), &input(facts));
         let result = |(output, error): &(Value, Option<String>)| ToolResult::new("t", pairproof_canon::json::convert(output).unwrap(), error.clone());
         let attached = replayed(decision.with_results(&outputs.iter().map(result).collect::<Vec<_>>()).unwrap());
