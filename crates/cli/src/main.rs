@@ -49,6 +49,9 @@ enum Command {
     Decision(Box<decision::Command>),
     /// Keep the constraints that decisions obey, such as a release freeze
     Memory(Box<memory::Args>),
+    /// Say where two models' weights differ, tensor by tensor
+    #[cfg(feature = "diagnostics")]
+    Diagnose(commands::diagnose::Args),
     /// Work with receipts
     #[command(subcommand)]
     Receipt(receipt::Command),
@@ -74,6 +77,8 @@ fn main() -> ExitCode {
         Command::Gate(args) => gate::run(*args),
         Command::Decision(command) => decision::run(*command),
         Command::Memory(args) => memory::run(*args),
+        #[cfg(feature = "diagnostics")]
+        Command::Diagnose(args) => commands::diagnose::run(args),
         Command::Receipt(command) => receipt::run(command),
         Command::Image(command) => image::run(command),
         Command::Worker => u8::from(!pairproof_engine::work()),

@@ -11,6 +11,8 @@ mod anchors;
 mod compare;
 mod decisions;
 mod describe;
+#[cfg(feature = "diagnostics")]
+mod diagnose;
 mod evaluate;
 mod image;
 mod keys;
@@ -28,6 +30,8 @@ pub use decisions::{
     MakeOptions, Permit, Ran,
 };
 pub use decisions::{check_decisions, confirm, gate, make_decisions, memory, seal, shipped_rules};
+#[cfg(feature = "diagnostics")]
+pub use diagnose::{DiagnoseOptions, Diagnosed, diagnose};
 pub use evaluate::{EvaluateOptions, Evaluated, Preflight, Signing, evaluate, preflight};
 pub use image::{ImageOptions, build_image};
 pub use keys::{KeyFiles, keygen};
@@ -43,6 +47,7 @@ pub use pairproof_import::{DataOptions, unescape};
 pub use pairproof_runner::container::work;
 pub use pairproof_runner::container::{RuntimeLayer, RuntimeOptions, SideRuntime};
 pub use pairproof_runner::{Event, Observer, Silent, Unit};
+pub use pairproof_weights::{Diagnosis, TensorChange};
 pub use receipt::{CheckedReceipt, ReceiptOptions, check_receipt};
 pub use report::{ReportOptions, Reported, report};
 pub use scorers::Scorers;

@@ -2,6 +2,7 @@
 
 mod axis;
 mod changes;
+mod diagnosis;
 mod figures;
 mod html;
 mod junit;
@@ -14,7 +15,10 @@ use std::borrow::Cow;
 
 use pairproof_evidence::Sides;
 use pairproof_evidence::assessment::{AssessedRow, Assessment, Study, Verdict};
+use pairproof_weights::Diagnosis;
 use serde::Serialize;
+
+pub use crate::diagnosis::diagnosis_text;
 
 /// Everything that a report shows, whichever family the evidence is of.
 #[derive(Clone, Debug)]
@@ -33,6 +37,8 @@ pub struct Report<'a> {
     pub caveats: Vec<String>,
     /// What else a reader should know of how the records were prepared.
     pub notes: Vec<String>,
+    /// Where the weights moved, if the evidence has such an observation.
+    pub diagnosis: Option<Diagnosis>,
     /// The signer's fingerprint, unless the pack is unsigned.
     pub signer: Option<String>,
     /// How each side was run.

@@ -5,7 +5,7 @@ use pairproof_evidence::Side;
 use pairproof_evidence::assessment::{AssessedRow, Verdict};
 
 use crate::changes::{Change, Kind};
-use crate::{Report, figures::Cells, wording::OPTIONAL_SLICES};
+use crate::{Report, diagnosis::Findings, figures::Cells, wording::OPTIONAL_SLICES};
 
 // Even if every character needs escaping, this much stays under a forge's 65,536 characters.
 const ROWS: usize = 20;
@@ -41,6 +41,7 @@ impl Report<'_> {
             ));
         }
         blocks.extend(self.notes().iter().map(|note| prose(&shortened(note, 300))));
+        blocks.extend(self.diagnosis.iter().map(|it| prose(&Findings::new(it, 0).summary)));
         blocks.extend(self.worst_records());
         let signer =
             self.signer.as_ref().map_or(String::new(), |signer| format!(" Signer: `{signer}`"));

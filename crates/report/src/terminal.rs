@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::changes::{Change, Kind};
 use crate::wording::{OPTIONAL_SLICES, tally};
-use crate::{Report, axis::Axis, figures::Cells};
+use crate::{Report, axis::Axis, diagnosis::Findings, figures::Cells};
 
 const DIM: Style = Style::new().dimmed();
 const BOLD: Style = Style::new().bold();
@@ -46,6 +46,8 @@ impl Report<'_> {
         for (at, change) in changes.take(shown).enumerate() {
             lines.push(fact(if at == 0 { "worst" } else { "" }, &example(&change)));
         }
+        lines
+            .extend(self.diagnosis.iter().map(|it| fact("weights", &Findings::new(it, 0).summary)));
         lines.extend(self.notes().iter().map(|note| fact("note", note)));
         let warning =
             |caveat: &String| format!("  {WARNING}warning{WARNING:#}    {}", printable(caveat));

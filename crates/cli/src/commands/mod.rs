@@ -3,6 +3,8 @@
 pub(crate) mod anchors;
 pub(crate) mod compare;
 pub(crate) mod decision;
+#[cfg(feature = "diagnostics")]
+pub(crate) mod diagnose;
 pub(crate) mod evaluate;
 mod flags;
 pub(crate) mod gate;

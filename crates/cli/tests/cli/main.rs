@@ -9,6 +9,8 @@ mod conformance;
 #[cfg(all(feature = "candle", target_os = "linux"))]
 mod containers;
 mod decisions;
+#[cfg(all(feature = "candle", feature = "diagnostics"))]
+mod diagnose;
 mod evaluate;
 mod gate;
 #[cfg(feature = "candle")]

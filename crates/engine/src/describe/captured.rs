@@ -39,6 +39,7 @@ pub(super) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
         study,
         records: pairing.pairs.iter().map(record).collect(),
         capacity: MAX_RECORDS,
+        diagnosis: None,
         notes: repeats(runs).into_iter().collect(),
         models: Sides::new(|side| label(&runs[side])),
         caveats,

@@ -1,13 +1,13 @@
 //! What a report says about native evidence.
 
-use pairproof_canon::json::Value;
+use pairproof_canon::json::{self, Value};
 use pairproof_canon::text::quoted;
 use pairproof_evidence::assessment::Study;
 use pairproof_evidence::native::{AuthenticatedPack, MAX_RECORDS, NormalizedRequest};
 use pairproof_report::{Record, Report};
 
 use super::{shown, side_by_side, text};
-use crate::{Assessment, Side, Sides};
+use crate::{Assessment, Diagnosis, Side, Sides};
 
 pub(super) fn describe(pack: &AuthenticatedPack) -> Report<'_> {
     let (request, claims, manifest) = (pack.request(), pack.claims(), pack.manifest());
@@ -37,6 +37,16 @@ pub(super) fn describe(pack: &AuthenticatedPack) -> Report<'_> {
         (format!("observation {id}"), format!("{}, {}", entry.kind, entry.digest))
     });
     let bindings = [("comparison".to_owned(), manifest.comparison_id.clone())].into_iter();
+    let diagnoses = pack
+        .observations()
+        .flatten()
+        .filter_map(|payload| json::convert::<Diagnosis>(&payload).ok());
+    let (own, foreign): (Vec<_>, Vec<_>) =
+        diagnoses.partition(|diagnosis| is_about(diagnosis, request));
+    let (diagnosis, mut caveats) = (own.into_iter().next(), setting_differences(request));
+    caveats.extend(foreign.first().map(|_| {
+        "An attached diagnosis is about other models than these, so it is not shown.".to_owned()
+    }));
     let study = Study::of_native(pack);
     let records = pack.schedule().records.iter().enumerate().map(|(index, record)| Record {
         id: &record.record_id,
@@ -50,9 +60,10 @@ pub(super) fn describe(pack: &AuthenticatedPack) -> Report<'_> {
         study,
         records: records.collect(),
         capacity: MAX_RECORDS,
+diagnosis,
         notes: Vec::new(),
         models: Sides::new(|side| request.side(side).artifact.locator.to_string()),
-        caveats: setting_differences(request),
+        caveats,
         signer: Some(claims.pack_signer_fingerprint.to_string()),
         settings: side_by_side(&facts),
         bindings: bindings.chain(digests.map(|(name, digest)| (name.to_owned(), digest.to_string()))).chain(observations).collect(),
@@ -61,6 +72,17 @@ pub(super) fn describe(pack: &AuthenticatedPack) -> Report<'_> {
             "The interval describes this schedule, not every use of the model.".to_owned(),
         ],
     }
+}
+
+/// Whether the diagnosed files are the ones that the request pins.
+fn is_about(diagnosis: &Diagnosis, request: &NormalizedRequest) -> bool {
+    Side::BOTH.into_iter().zip(&diagnosis.models).all(|(side, model)| {
+        let settings = &request.side(side).runtime.settings;
+        let pin = ["checkpoint_tree_sha256", "artifact_sha256"]
+            .into_iter()
+            .find_map(|key| settings.get(key)?.as_str());
+        pin.is_some_and(|pin| pin.trim_start_matches("sha256:") == model.digest.hex())
+    })
 }
 
 /// A warning for each setting that the sides differ in. What pins a model or a provider has to.

@@ -54,11 +54,7 @@ impl AuthenticatedPack {
         let derived =
             Manifest::describe(&files, &materials, id.clone(), manifest.signing_key_fingerprint);
         derived.and_then(|derived| json::demand_same(&derived, &manifest)).within(MANIFEST)?;
-        let payloads = materials.request.observations.iter().map(|named| {
-            files
-                .parse(&observation::path(&named.id), json::from_canonical_line::<Observation>)
-                .map(|it| it.payload)
-        });
+        let payloads = payloads(&files, &materials);
         for (path, derived) in materials.bound_files(payloads.collect::<Result<_>>()?, id)? {
             files.parse(&path, |stored| {
                 json::demand_same(
@@ -114,6 +110,11 @@ impl AuthenticatedPack {
         &self.materials.sides[side].receipt
     }
 
+    /// The payload of each observation.
+    pub fn observations(&self) -> impl Iterator<Item = Result<json::Map>> {
+        payloads(&self.files, &self.materials)
+    }
+
     /// The scores that the signer states.
     pub fn paired(&self) -> &PairedRecords {
         &self.paired
@@ -128,4 +129,12 @@ impl AuthenticatedPack {
     pub fn report(&self) -> &Report {
         &self.report
     }
+}
+
+fn payloads(files: &Files, materials: &Materials) -> impl Iterator<Item = Result<json::Map>> {
+    materials.request.observations.iter().map(|named| {
+        files
+            .parse(&observation::path(&named.id), json::from_canonical_line::<Observation>)
+            .map(|it| it.payload)
+    })
 }

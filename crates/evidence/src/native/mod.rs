@@ -35,7 +35,7 @@ pub use extension::{Answer, Binding, Registry, Scorer};
 pub use identity::{ArtifactIdentity, GgufIdentity, HfIdentity, TensorRtIdentity};
 pub use inputs::Inputs;
 pub use manifest::Manifest;
-pub use observation::Observation;
+pub use observation::{Observation, PAYLOAD_LIMIT as OBSERVATION_LIMIT};
 pub use paired::PairedRecords;
 pub use policy::{Policy, PolicyDocument};
 pub use produce::{Assignment, Environment, Finding};

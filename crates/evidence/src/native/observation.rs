@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::{assemble::Materials, request::BoundObservation};
 use crate::{Sides, rules::check_count};
 
-pub(super) const PAYLOAD_LIMIT: u64 = MIB;
+/// The largest payload of an observation.
+pub const PAYLOAD_LIMIT: u64 = MIB;
 
 constant!(ObservationFormat = "invarlock/evidence-observation-v1");
 constant!(Authority = "observation");

@@ -9,6 +9,7 @@ use minijinja::{Environment, Value, context, value::Serde};
 use pairproof_canon::text::{grouped, printable, printable_lines, shortened};
 use pairproof_canon::{Digest, Error, Result};
 
+use crate::diagnosis::{Findings, WORST};
 use crate::{Report, wording::OPTIONAL_SLICES};
 
 const SCRIPT: &str = include_str!("filter.js");
@@ -37,6 +38,7 @@ impl Report<'_> {
             metrics => Serde(charts.collect::<Vec<_>>()),
             optional_slices => OPTIONAL_SLICES,
             rows_left_out,
+            weights => Serde(self.diagnosis.as_ref().map(|it| Findings::new(it, WORST))),
             changes => self.cards(&environment).map_err(Error::new)?,
             signed_decision => &self.assessment.signed_decision,
             signer => Serde(&self.signer),

@@ -1,0 +1,120 @@
+//! `diagnose`: say where two models' weights differ.
+
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use pairproof_canon::files::{self, Access, Destination};
+use pairproof_canon::{Context, Result, ensure, json};
+use pairproof_diagnostics::{Pairing, Weights};
+use pairproof_evidence::native::OBSERVATION_LIMIT;
+use pairproof_runner::{Event, ModelRef, Observer, Unit};
+use pairproof_weights::Compared;
+
+use crate::{Diagnosis, Json, Side, Sides};
+
+/// Which models to look at.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DiagnoseOptions {
+    /// Each a folder of safetensors, one such file, a `.gguf` file or `hf://owner/name[@revision]`.
+    pub models: Sides<OsString>,
+    /// A new file for the diagnosis, in the form of an observation's payload.
+    pub out: Option<PathBuf>,
+    /// Whether the terminal text shows every changed tensor, and not only the worst.
+    pub all: bool,
+}
+
+impl DiagnoseOptions {
+    /// Diagnoses two models, and writes no file.
+    pub fn new(baseline: impl Into<OsString>, subject: impl Into<OsString>) -> Self {
+        Self {
+            models: Sides { baseline: baseline.into(), subject: subject.into() },
+            out: None,
+            all: false,
+        }
+    }
+}
+
+/// Where the weights moved.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Diagnosed {
+    /// The figures.
+    pub diagnosis: Diagnosis,
+    /// The same for a terminal, with ANSI colours.
+    pub terminal: String,
+    /// What `--json` prints.
+    pub json: Json,
+}
+
+impl Diagnosed {
+    /// The `format_version` of what `--json` prints.
+    pub const FORMAT: &str = "pairproof/diagnose-v1";
+}
+
+/// Compares two models' weights, tensor by tensor. The result has no say in any verdict.
+pub fn diagnose(options: &DiagnoseOptions, observer: &dyn Observer) -> Result<Diagnosed> {
+    let references = Sides::try_new(|side| reference(&options.models[side]).within(side))?;
+    for (side, out) in Side::BOTH.into_iter().flat_map(|side| Some((side, options.out.as_ref()?))) {
+        ensure!(
+            !matches!(&references[side], ModelRef::Folder(model) if files::is_inside(out, model)?),
+            "{}: this lies inside the {side}", out.display();
+            hint: "a model's digest covers its whole folder: choose an `--out` elsewhere"
+        );
+    }
+    let destination = options.out.as_deref().map(Destination::new).transpose()?;
+    let models = Sides::try_new(|side| references[side].resolve(observer).within(side))?;
+    let Sides { baseline, subject } = Sides::try_new(|side| {
+        let artifact = &models[side].artifact;
+        Weights::open(&artifact.folder, &artifact.files)
+            .within(format_args!("{side} ({})", models[side].label))
+    })?;
+    let pairing = Pairing::new([baseline, subject])?;
+
+    observer.event(Event::Begin {
+        activity: "Comparing the weights",
+        total: pairing.bytes(),
+        unit: Unit::Bytes,
+    });
+    let named = Side::BOTH
+        .map(|side| Compared { name: models[side].label.clone(), digest: models[side].digest });
+    let diagnosis = pairing.measure(named, &|bytes| {
+        observer.event(Event::Advance(bytes));
+        observer.proceed()
+    })?;
+    observer.event(Event::End);
+    Side::BOTH.into_iter().try_for_each(|side| models[side].check_unchanged())?;
+    if let Some(destination) = destination {
+        destination.publish_file(&payload(diagnosis.clone())?, Access::Editable)?;
+    }
+    Ok(Diagnosed {
+        terminal: pairproof_report::diagnosis_text(&diagnosis, options.all),
+        json: Json::new(Diagnosed::FORMAT, true).with_fields(&diagnosis),
+        diagnosis,
+    })
+}
+
+/// Weights need no configuration, and may be one safetensors file, which is hashed as a GGUF file is.
+fn reference(argument: &OsStr) -> Result<ModelRef> {
+    let path = Path::new(argument);
+    match path.extension() {
+        _ if path.is_dir() => Ok(ModelRef::Folder(path.into())),
+        Some(extension) if path.is_file() && extension.eq_ignore_ascii_case("safetensors") => {
+            Ok(ModelRef::Gguf(path.into()))
+        }
+        _ => ModelRef::parse(argument),
+    }
+}
+
+/// As many of the worst tensors as an observation has room for. The counts still cover all.
+fn payload(mut diagnosis: Diagnosis) -> Result<Vec<u8>> {
+    loop {
+        let bytes = json::to_line(&diagnosis)?;
+        let longest = diagnosis.tensors.len().max(diagnosis.skipped.len());
+        if bytes.len() as u64 <= OBSERVATION_LIMIT || longest == 0 {
+            return Ok(bytes);
+        }
+        diagnosis.tensors.truncate(longest * 3 / 4);
+        diagnosis.skipped.truncate(longest * 3 / 4);
+    }
+}

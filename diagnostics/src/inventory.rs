@@ -1,0 +1,162 @@
+//! The tensors of a model's files: where each lies, and how it is stored.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
+use std::sync::Arc;
+
+use candle_core::quantized::GgmlDType;
+use pairproof_canon::text::quoted;
+use pairproof_canon::{Context, Result, ensure};
+use pairproof_weights::gguf::{self, Gguf};
+use pairproof_weights::safetensors::{self, Dtype};
+
+/// A model's tensors, none of which has been read.
+#[derive(Debug)]
+pub struct Weights {
+    pub(crate) tensors: BTreeMap<String, Stored>,
+    /// What a GGUF file says of itself. Safetensors say nothing.
+    pub(crate) architecture: Option<Architecture>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Architecture {
+    pub(crate) name: String,
+    pub(crate) query_heads: usize,
+    pub(crate) key_heads: usize,
+}
+
+#[derive(Debug)]
+pub(crate) struct Stored {
+    pub(crate) file: Arc<File>,
+    pub(crate) start: u64,
+    pub(crate) bytes: u64,
+    /// The outermost dimension first.
+    pub(crate) shape: Vec<usize>,
+    pub(crate) dtype: String,
+    pub(crate) encoding: Option<Encoding>,
+    /// In each run of so many rows, the two halves are interleaved. 1 means that none are.
+    pub(crate) head_rows: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Encoding {
+    F64,
+    F32,
+    F16,
+    Bf16,
+    Blocks(GgmlDType),
+}
+
+impl Weights {
+    /// Reads the headers of a GGUF file, or of the safetensors among these files of a folder.
+    pub fn open(folder: &Path, files: &[String]) -> Result<Self> {
+        if let [name] = files
+            && name.to_lowercase().ends_with(".gguf")
+        {
+            return Self::of_gguf(File::open(folder.join(name))?);
+        }
+        let all: Vec<&String> = files
+            .iter()
+            .filter(|name| name.to_lowercase().ends_with(".safetensors") && !name.contains('/'))
+            .collect();
+        // A folder may hold the same weights in a second layout beside the usual one.
+        let only = |wanted: fn(&str) -> bool| {
+            all.iter().copied().filter(|name| wanted(name)).collect::<Vec<_>>()
+        };
+        let layouts = [
+            only(|name| name == "model.safetensors"),
+            only(|name| name.starts_with("model-")),
+            only(|_| true),
+        ];
+        let mut tensors = BTreeMap::new();
+        for name in layouts.into_iter().find(|shards| !shards.is_empty()).unwrap_or_default() {
+            let file = Arc::new(File::open(folder.join(name)).within(name)?);
+            for tensor in safetensors::tensors(&file).within(name)? {
+                let encoding = match tensor.dtype {
+                    Dtype::F64 => Some(Encoding::F64),
+                    Dtype::F32 => Some(Encoding::F32),
+                    Dtype::F16 => Some(Encoding::F16),
+                    Dtype::BF16 => Some(Encoding::Bf16),
+                    _ => None,
+                };
+                let (file, start, bytes, dtype) = (
+                    Arc::clone(&file),
+                    tensor.start,
+                    tensor.bytes as u64,
+                    tensor.dtype.to_string(),
+                );
+                let stored = Stored {
+                    file,
+                    start,
+                    bytes,
+                    shape: tensor.shape,
+                    dtype,
+                    encoding,
+                    head_rows: 1,
+                };
+                ensure!(
+                    !tensors.contains_key(&tensor.name),
+                    "{name}: it repeats the tensor {} of another file",
+                    quoted(&tensor.name)
+                );
+                tensors.insert(tensor.name, stored);
+            }
+        }
+        ensure!(!tensors.is_empty(), "it has no tensors"; hint: "a model is a folder of safetensors, one such file, or a .gguf file");
+        Ok(Self { tensors, architecture: None })
+    }
+
+    fn of_gguf(file: File) -> Result<Self> {
+        let (header, file) =
+            (Gguf::read(BufReader::new(&file), file.metadata()?.len())?, Arc::new(file));
+        let name = header.architecture.clone().unwrap_or_default();
+        let count = |key: &str| Some(header.integer(&format!("{name}.attention.{key}"))? as usize);
+        let query_heads = count("head_count").unwrap_or(0);
+        let key_heads = count("head_count_kv").unwrap_or(query_heads);
+        let stored = |tensor: &gguf::Tensor| Stored {
+            file: Arc::clone(&file),
+            start: header.data_start + tensor.offset,
+            bytes: tensor.byte_length,
+            shape: tensor.dimensions.iter().rev().map(|size| *size as usize).collect(),
+            dtype: tensor.type_name().to_owned(),
+            encoding: encoding(tensor.type_name()),
+            head_rows: 1,
+        };
+        let tensors =
+            header.tensors.iter().map(|tensor| (tensor.name.clone(), stored(tensor))).collect();
+        Ok(Self { tensors, architecture: Some(Architecture { name, query_heads, key_heads }) })
+    }
+}
+
+impl Stored {
+    /// A vector counts as one column.
+    pub(crate) fn columns(&self) -> usize {
+        if let [_, .., last] = self.shape[..] { last } else { 1 }
+    }
+
+    pub(crate) fn elements(&self) -> usize {
+        self.shape.iter().product()
+    }
+}
+
+fn encoding(gguf_type: &str) -> Option<Encoding> {
+    Some(Encoding::Blocks(match gguf_type {
+        "F64" => return Some(Encoding::F64),
+        "F32" => return Some(Encoding::F32),
+        "F16" => return Some(Encoding::F16),
+        "BF16" => return Some(Encoding::Bf16),
+        "Q4_0" => GgmlDType::Q4_0,
+        "Q4_1" => GgmlDType::Q4_1,
+        "Q5_0" => GgmlDType::Q5_0,
+        "Q5_1" => GgmlDType::Q5_1,
+        "Q8_0" => GgmlDType::Q8_0,
+        "Q2_K" => GgmlDType::Q2K,
+        "Q3_K" => GgmlDType::Q3K,
+        "Q4_K" => GgmlDType::Q4K,
+        "Q5_K" => GgmlDType::Q5K,
+        "Q6_K" => GgmlDType::Q6K,
+        _ => return None,
+    }))
+}
