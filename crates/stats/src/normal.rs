@@ -14,8 +14,13 @@ pub(crate) fn quantile(probability: f64) -> f64 {
 }
 
 /// Where a condition that holds at `low` stops holding, by bisection.
-pub(crate) fn last_where(mut low: f64, mut high: f64, holds: impl Fn(f64) -> bool) -> f64 {
-    for _ in 0..60 {
+pub(crate) fn last_where(low: f64, high: f64, holds: impl Fn(f64) -> bool) -> f64 {
+    bisect(60, low, high, holds)
+}
+
+/// The same, to only so many bits.
+pub(crate) fn bisect(bits: u32, mut low: f64, mut high: f64, holds: impl Fn(f64) -> bool) -> f64 {
+    for _ in 0..bits {
         let middle = low.midpoint(high);
         *if holds(middle) { &mut low } else { &mut high } = middle;
     }

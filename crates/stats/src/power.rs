@@ -1,6 +1,6 @@
 //! How likely more units like a sample's are to settle a comparison.
 
-use crate::normal::{self, Z, last_where};
+use crate::normal::{self, Z, bisect};
 use crate::tango::{self, CORRECTION};
 use crate::{FEWEST_TO_RESAMPLE, Sample};
 
@@ -14,7 +14,7 @@ pub fn enough(fewest: f64, chance: impl Fn(f64) -> f64) -> Option<f64> {
     let is_short = |count: f64| chance(count) < POWER;
     match is_short(fewest) {
         true => (!is_short(MOST))
-            .then(|| (last_where(fewest, MOST, is_short) - 1e-4).ceil().max(fewest)),
+            .then(|| (bisect(44, fewest, MOST, is_short) - 1e-4).ceil().max(fewest)),
         false => Some(fewest),
     }
 }
@@ -47,14 +47,14 @@ impl<'a> Outlook<'a> {
         }
         // `luck` is how many standard errors the sample strays in the unhelpful direction.
         let settles = |luck: f64| match self.is_pass() {
-            true => self.upper_bound(units, luck) <= self.margin,
+            true => self.passes(units, luck),
             false => self.moments.shows_loss(units, luck, self.margin, self.z),
         };
-        if settles(-2.0) { normal::tail(-last_where(-2.0, 8.0, settles)) } else { 0.0 }
+        if settles(-2.0) { normal::tail(-bisect(20, -2.0, 8.0, settles)) } else { 0.0 }
     }
 
-    /// The upper end of the interval in a sample of this many units.
-    fn upper_bound(&self, count: f64, luck: f64) -> f64 {
+    /// Whether the interval ends within the margin in a sample of this many units.
+    fn passes(&self, count: f64, luck: f64) -> bool {
         let Moments { loss, variance, skew, unseen, .. } = self.moments;
         let excess = luck * (count * variance).sqrt();
         let shift = if variance > 0.0 { excess / variance } else { 0.0 };
@@ -62,18 +62,15 @@ impl<'a> Outlook<'a> {
             let rate = |part: u32| f64::from(part) / self.sample.units() as f64;
             let lost = rate(counts.lost) * (count + shift * (1.0 - loss));
             let gained = rate(counts.gained) * (count - shift * (1.0 + loss));
-            return tango::upper(
-                lost.clamp(0.0, count),
-                gained.clamp(0.0, count),
-                count,
-                CORRECTION,
-            );
+            let [lost, gained] = [lost, gained].map(|part| part.clamp(0.0, count));
+            return self.margin >= 1.0
+                || !tango::is_within(lost, gained, count, CORRECTION, self.margin);
         }
         // The Cornish-Fisher quantile of the bootstrap's weighted total.
         let squares = (count * variance + shift * skew).max(0.0) + unseen * unseen;
         let cubes = count * skew + unseen * unseen * unseen;
         let lean = if squares > 0.0 { (Z * Z - 1.0) / 3.0 * cubes / squares } else { 0.0 };
-        loss + (excess + unseen + Z * squares.sqrt() + lean) / (count + 1.0)
+        loss + (excess + unseen + Z * squares.sqrt() + lean) / (count + 1.0) <= self.margin
     }
 }
 

@@ -14,14 +14,22 @@ pub fn tango(first: f64, second: f64, count: f64, correction: f64) -> Bounds {
     }
 }
 
-pub(crate) fn upper(first: f64, second: f64, count: f64, correction: f64) -> f64 {
-    let is_plausible = |difference: f64| {
-        // The likeliest rate of `second`, given this difference, is the root of a quadratic.
-        let spread = difference * (1.0 - difference);
-        let linear = (2.0 * count - first + second) * difference - first - second;
-        let root = (linear * linear + 8.0 * count * second * spread).max(0.0).sqrt();
-        let variance = count * ((root - linear) / (2.0 * count) + spread);
-        count * difference - (first - second) - correction <= Z * variance.max(0.0).sqrt()
-    };
-    last_where((first - second) / count, 1.0, is_plausible)
+fn upper(first: f64, second: f64, count: f64, correction: f64) -> f64 {
+    last_where((first - second) / count, 1.0, |it| is_within(first, second, count, correction, it))
+}
+
+/// Whether a difference is no higher than the interval's upper end.
+pub(crate) fn is_within(
+    first: f64,
+    second: f64,
+    count: f64,
+    correction: f64,
+    difference: f64,
+) -> bool {
+    // The likeliest rate of `second`, given this difference, is the root of a quadratic.
+    let spread = difference * (1.0 - difference);
+    let linear = (2.0 * count - first + second) * difference - first - second;
+    let root = (linear * linear + 8.0 * count * second * spread).max(0.0).sqrt();
+    let variance = count * ((root - linear) / (2.0 * count) + spread);
+    count * difference - (first - second) - correction <= Z * variance.max(0.0).sqrt()
 }
