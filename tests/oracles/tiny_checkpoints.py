@@ -42,6 +42,11 @@ VARIANTS: dict[str, tuple[str, torch.dtype, dict[str, Any]]] = {
     "qwen2-sliding": ("qwen2", torch.float32, SLIDING),
     "qwen3": ("qwen3", torch.bfloat16, {"head_dim": 32}),
     "qwen3-sliding": ("qwen3", torch.float32, {"head_dim": 16, "attention_bias": True, **SLIDING}),
+    # The embedded provider has none of these.
+    "gpt2": ("gpt2", torch.float32, {}),
+    "gemma2": ("gemma2", torch.bfloat16, {"head_dim": 16, "sliding_window": 9}),
+    "bloom": ("bloom", torch.float32, {}),
+    "mamba": ("mamba", torch.float32, {"num_hidden_layers": 1, "state_size": 4}),
 }
 TEMPLATE = """{{ bos_token }}
 {%- set seen = namespace(turns=0) %}

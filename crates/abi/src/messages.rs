@@ -62,17 +62,50 @@ pub struct Description {
     pub version: String,
     /// The [`Artifact::format`]s that it loads.
     pub formats: Vec<String>,
+    /// Whether it gives no likelihoods.
+    #[serde(default)]
+    pub generation_only: bool,
+    /// Whether its records have a [`Record::image`] each. Otherwise none has.
+    #[serde(default)]
+    pub images: bool,
+    /// The library that does its arithmetic, if that is not the provider itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub backend: Option<Backend>,
+    /// The hardware that it can use, for people.
+    #[serde(default)]
+    pub devices: Vec<String>,
+    /// What a user should know before relying on it, as a sentence.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caveat: Option<String>,
+}
+
+/// The library that does a provider's arithmetic.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Backend {
+    /// Its name.
+    pub name: String,
+    /// Its version.
+    pub version: String,
+    /// The SHA-256 of its source, as 64 lowercase hex digits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source_sha256: Option<String>,
+    /// The SHA-256 of whatever identifies its build.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build_sha256: Option<String>,
 }
 
 /// A model on disk.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Artifact {
-    /// `hf_snapshot` for a folder, or `gguf` for a file.
+    /// `hf_snapshot` or `tensorrt_llm_engine` for a folder, or `gguf` for a file.
     pub format: String,
     /// The folder that holds the files.
     pub folder: PathBuf,
     /// The files that were hashed, relative to the folder. No others may be used.
     pub files: Vec<String>,
+    /// Further files and folders by name, such as an engine's `tokenizer_contract`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub support: BTreeMap<String, PathBuf>,
 }
 
 /// What a provider knows of an artifact without loading its weights.
@@ -94,8 +127,8 @@ pub struct Job {
     pub mode: Mode,
     /// The records, with unique ids.
     pub records: Vec<Record>,
-    /// In a container, the request's settings and the `device`. The provider must keep to
-    /// `context_length` and `device`, or refuse.
+    /// The `device`, which is `cpu` or `cuda`, and in a container the request's settings. The provider
+    /// must keep to `context_length` and `device`, or refuse.
     #[serde(default, skip_serializing_if = "Settings::is_empty")]
     pub settings: Settings,
 }
@@ -125,6 +158,22 @@ pub struct Record {
     /// The text whose likelihood is wanted. A generation job has none, so it cannot leak.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
+    /// The image that the prompt is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<Image>,
+}
+
+/// An image. A provider must refuse bytes that are not as described.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Image {
+    /// Its file.
+    pub path: PathBuf,
+    /// Its SHA-256, as 64 lowercase hex digits.
+    pub sha256: String,
+    /// Its size.
+    pub byte_length: u64,
+    /// Such as `image/png`.
+    pub media_type: String,
 }
 
 /// What a model is given.
@@ -156,6 +205,27 @@ pub struct Plan {
     /// Doubts that do not stop the job, each a sentence that follows "For the baseline,".
     #[serde(default)]
     pub warnings: Vec<String>,
+    /// For each record, the first 16 hex digits of the SHA-256 of its tokens, each as four
+    /// little-endian bytes. A difference between the sides is pointed out to the user.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tokens: Vec<String>,
+    /// The hardware that it would run on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<Device>,
+}
+
+/// The hardware that a job runs on.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Device {
+    /// Its model.
+    pub name: String,
+    /// A GPU's, such as `9.0`.
+    pub compute_capability: Option<String>,
+    /// A GPU's driver.
+    pub driver_version: Option<String>,
+    /// The CUDA runtime.
+    pub cuda_runtime_version: Option<String>,
 }
 
 /// One record's result: the first two options for a likelihood, and `output` for a generation.
@@ -189,18 +259,27 @@ pub struct Failure {
     /// How to fix it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
+    /// Whether the model may be sound, and only of a kind that this provider does not run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unsupported: bool,
 }
 
 impl Failure {
     /// A failure with this message.
     pub fn new(message: impl fmt::Display) -> Self {
-        Self { message: message.to_string(), hint: None }
+        Self { message: message.to_string(), ..Self::default() }
     }
 
     /// Says how to fix it.
     #[must_use]
     pub fn with_hint(self, hint: impl fmt::Display) -> Self {
         Self { hint: Some(hint.to_string()), ..self }
+    }
+
+    /// Says that another provider might run the model.
+    #[must_use]
+    pub fn unsupported(self) -> Self {
+        Self { unsupported: true, ..self }
     }
 
     /// Names the file or record that it concerns.

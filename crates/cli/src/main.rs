@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    anchors, compare, decision, evaluate, gate, image, memory, receipt, report, verify,
+    anchors, compare, decision, evaluate, gate, image, memory, providers, receipt, report, verify,
 };
 
 /// Did this model change regress? Prove it.
@@ -52,6 +52,8 @@ enum Command {
     /// Say where two models' weights differ, tensor by tensor
     #[cfg(feature = "diagnostics")]
     Diagnose(commands::diagnose::Args),
+    /// List the runtimes that are installed, or check one against the protocol
+    Providers(providers::Args),
     /// Work with receipts
     #[command(subcommand)]
     Receipt(receipt::Command),
@@ -79,6 +81,7 @@ fn main() -> ExitCode {
         Command::Memory(args) => memory::run(*args),
         #[cfg(feature = "diagnostics")]
         Command::Diagnose(args) => commands::diagnose::run(args),
+        Command::Providers(args) => providers::run(args),
         Command::Receipt(command) => receipt::run(command),
         Command::Image(command) => image::run(command),
         Command::Worker => u8::from(!pairproof_engine::work()),

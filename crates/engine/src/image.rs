@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use pairproof_canon::{Digest, Result};
-use pairproof_runner::{Executable, container};
+use pairproof_canon::{Digest, Result, ensure};
+use pairproof_runner::{Known, Lookup, container};
 
 use crate::RuntimeOptions;
 
@@ -13,8 +13,10 @@ use crate::RuntimeOptions;
 pub struct ImageOptions {
     /// A `pairproof` binary for Linux.
     pub binary: PathBuf,
-    /// A provider on `PATH`, in place of the one that the binary has built in.
+    /// A provider in place of the one that the binary has built in.
     pub provider: Option<String>,
+    /// For a Python provider, the image to build on, in place of its usual one.
+    pub base_image: Option<String>,
     /// Only its engine is used.
     pub runtime: RuntimeOptions,
 }
@@ -22,13 +24,27 @@ pub struct ImageOptions {
 impl ImageOptions {
     /// An image of this binary alone.
     pub fn new(binary: impl Into<PathBuf>) -> Self {
-        Self { binary: binary.into(), provider: None, runtime: RuntimeOptions::default() }
+        Self {
+            binary: binary.into(),
+            provider: None,
+            base_image: None,
+            runtime: RuntimeOptions::default(),
+        }
     }
 }
 
-/// Builds an image without a registry or a base image, loads it into the engine, and returns its digest.
+/// Builds an image, loads it into the engine, and returns its digest. Only a Python provider needs a
+/// base image, and for that the engine's own output goes to stderr.
 pub fn build_image(options: &ImageOptions) -> Result<Digest> {
-    let provider = options.provider.as_deref().filter(|name| *name != Executable::EMBEDDED);
-    let provider = provider.map(Executable::find).transpose()?;
-    container::build_image(&options.runtime.engine()?, &options.binary, provider.as_ref())
+    let (engine, base) = (options.runtime.engine()?, options.base_image.as_deref());
+    let name = options.provider.as_deref().filter(|name| *name != Known::CANDLE.name);
+    if let Some(known) = name.and_then(Known::named).filter(|known| known.is_python()) {
+        return container::build_python_image(&engine, &options.binary, known, base);
+    }
+    ensure!(
+        base.is_none(),
+        "`--base-image` is for the Python providers: any other image has no base"
+    );
+    let provider = name.map(|name| Lookup::default().find(name)).transpose()?;
+    container::build_image(&engine, &options.binary, provider.as_ref())
 }

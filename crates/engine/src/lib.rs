@@ -16,7 +16,9 @@ mod diagnose;
 mod evaluate;
 mod image;
 mod keys;
+mod native_request;
 mod output;
+mod providers;
 mod receipt;
 mod report;
 mod scorers;
@@ -48,6 +50,10 @@ pub use pairproof_runner::container::work;
 pub use pairproof_runner::container::{RuntimeLayer, RuntimeOptions, SideRuntime};
 pub use pairproof_runner::{Event, Observer, Silent, Unit};
 pub use pairproof_weights::{Diagnosis, TensorChange};
+pub use providers::{
+    CheckedProvider, ListedProvider, ListedProviders, ProviderOptions, check_provider,
+    list_providers,
+};
 pub use receipt::{CheckedReceipt, ReceiptOptions, check_receipt};
 pub use report::{ReportOptions, Reported, report};
 pub use scorers::Scorers;

@@ -22,6 +22,8 @@ pub struct DataOptions {
     pub expected_field: Option<String>,
     /// The column of the id, if it is not `id`. Without one, rows are numbered.
     pub id_field: Option<String>,
+    /// The column that holds the path of each record's image.
+    pub image_field: Option<String>,
     /// A template for the prompt, with `{column}` placeholders.
     pub prompt: Option<String>,
     /// A template for the expected text.
@@ -43,6 +45,8 @@ pub struct Example {
     pub prompt: String,
     /// What should follow.
     pub expected: String,
+    /// The path of the image that the prompt is about, as the file has it.
+    pub image: Option<String>,
     /// The tags that were asked for, where the row has them.
     pub tags: Map<String>,
 }
@@ -59,7 +63,12 @@ pub struct DataSet {
 impl DataSet {
     /// The names that mark the header of such a table.
     pub fn header_names(options: &DataOptions) -> Vec<&str> {
-        let fields = [&options.input_field, &options.expected_field, &options.id_field];
+        let fields = [
+            &options.input_field,
+            &options.expected_field,
+            &options.id_field,
+            &options.image_field,
+        ];
         let templates = [&options.prompt, &options.target].into_iter().flatten();
         (fields.into_iter().flatten().map(String::as_str))
             .chain(templates.flat_map(|template| template.split(['{', '}']).skip(1).step_by(2)))
@@ -117,6 +126,7 @@ struct Layout<'a> {
     prompt: Template,
     expected: Template,
     id: Option<&'a str>,
+    image: Option<&'a str>,
     table: &'a Table,
 }
 
@@ -160,6 +170,7 @@ impl<'a> Layout<'a> {
                 ["--target", "--expected-field"],
             )?,
             id: table.choose(options.id_field.as_deref(), &["id"], "--id-field")?,
+            image: table.choose(options.image_field.as_deref(), &[], "--image-field")?,
             table,
         })
     }
@@ -179,6 +190,10 @@ impl<'a> Layout<'a> {
                 .map_or_else(|| Ok(format!("record/{index:08}")), |id| cell(row, id, false))?,
             prompt: self.prompt.render(row, false)?,
             expected: self.expected.render(row, structured)?,
+            image: self
+                .image
+                .map(|column| cell(row, column, false).map(|path| path.trim().to_owned()))
+                .transpose()?,
             tags: self.table.tags(row, tags),
         })
     }

@@ -1,26 +1,35 @@
 //! Gets models onto the disk, and runs each in a confined worker process.
 
 mod artifact;
+mod conformance;
 pub mod container;
+mod content;
+mod device;
 mod hub;
 mod model;
 mod observer;
 mod process;
+mod provider;
 mod sandbox;
 mod scorer;
 mod worker;
 
-use std::{os::unix::fs::PermissionsExt, path::PathBuf};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
 
 use pairproof_canon::{Context, Result, error};
 
-pub use artifact::{check_artifact, gguf_identity, tensorrt_identity};
+pub use artifact::{Bundle, check_artifact, gguf_identity, tokenizer_contract};
+pub use conformance::{SAMPLE_IMAGE, Specimen, check_conformance};
+pub use content::{bind_image, check_image};
+pub use device::Device;
 pub use hub::HubId;
 pub use model::{Model, ModelRef};
 pub use observer::{Event, Observer, Silent, Unit};
+pub use provider::{Executable, Known, Lookup};
 pub use sandbox::{Confinement, Enforced};
 pub use scorer::ExecutableScorer;
-pub use worker::{Executable, Worker};
+pub use worker::{Resources, Worker};
 
 /// The value of an environment variable, unless it is unset or empty.
 pub fn variable(name: &str) -> Option<std::ffi::OsString> {
@@ -36,17 +45,18 @@ pub fn base_folder(name: &str, default: &str) -> Result<PathBuf> {
 
 /// The absolute path of the first executable of this name on `PATH`.
 fn on_path(name: &str) -> Option<PathBuf> {
-    let is_executable = |program: &PathBuf| {
-        program.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
-    };
-    let program = std::env::split_paths(&variable("PATH")?)
-        .map(|folder| folder.join(name))
-        .find(is_executable)?;
+    let folders = variable("PATH")?;
+    let program =
+        std::env::split_paths(&folders).map(|it| it.join(name)).find(|it| is_executable(it))?;
     std::path::absolute(program).ok()
 }
 
+fn is_executable(program: &Path) -> bool {
+    program.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+}
+
 /// A temporary folder that no other user can enter.
-fn private_folder() -> Result<tempfile::TempDir> {
+pub fn private_folder() -> Result<tempfile::TempDir> {
     let private = std::fs::Permissions::from_mode(0o700);
     let made =
         tempfile::Builder::new().prefix("pairproof-").rand_bytes(12).permissions(private).tempdir();

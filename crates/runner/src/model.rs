@@ -1,15 +1,14 @@
 //! A model as the user names it, and as files on disk with a digest.
 
 use std::ffi::OsStr;
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use pairproof_abi::Artifact;
 use pairproof_canon::{Context, Digest, Hasher, Result, bail, ensure, files};
 
 use crate::artifact::tree::{self, ModelFile};
-use crate::{Event, HubId, Observer, Unit, hub};
+use crate::container::place_file;
+use crate::{Bundle, Device, Event, HubId, Observer, Unit, hub};
 
 /// A model as the user names it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +19,8 @@ pub enum ModelRef {
     Folder(PathBuf),
     /// A GGUF file.
     Gguf(PathBuf),
+    /// A TensorRT-LLM engine bundle.
+    Engine(PathBuf),
 }
 
 impl ModelRef {
@@ -42,7 +43,11 @@ impl ModelRef {
                 path.join("config.json").exists(), "{text}: not a model folder: it has no config.json";
                 hint: "name the folder that holds config.json, tokenizer.json and the weights"
             );
-            return Ok(Self::Folder(path.into()));
+            return Ok(if Bundle::is_at(path) {
+                Self::Engine(path.into())
+            } else {
+                Self::Folder(path.into())
+            });
         }
         ensure!(
             path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf")),
@@ -57,11 +62,21 @@ impl ModelRef {
         match self {
             Self::Hub(_) | Self::Folder(_) => "hf_snapshot",
             Self::Gguf(_) => "gguf",
+            Self::Engine(_) => "tensorrt_llm_engine",
         }
     }
 
-    /// Downloads the model if need be, and hashes it.
-    pub fn resolve(&self, observer: &dyn Observer) -> Result<Model> {
+    /// The device that the caller named, or else the one that such a model usually runs on.
+    pub fn device(&self, named: Option<&str>) -> Result<Device> {
+        let usual = if matches!(self, Self::Engine(_)) { "cuda" } else { "cpu" };
+        named.unwrap_or(usual).parse().within("`--device`")
+    }
+
+    /// Downloads the model if need be. Returns its label, its files, and what is doubtful about them.
+    pub(crate) fn locate(
+        &self,
+        observer: &dyn Observer,
+    ) -> Result<(String, Artifact, Vec<String>)> {
         let base_name = |path: &Path| -> Result<String> {
             let path = std::path::absolute(path)?;
             let path = if path.file_name().is_some() { path } else { files::resolve(&path)? };
@@ -75,27 +90,39 @@ impl ModelRef {
                 warnings.extend((!snapshot.is_complete).then(|| partial.to_owned()));
                 (snapshot.pinned.to_string(), snapshot.folder, snapshot.files)
             }
-            Self::Folder(path) => (base_name(path)?, path.clone(), tree::list(path)?),
+            Self::Folder(path) | Self::Engine(path) => {
+                (base_name(path)?, path.clone(), tree::list(path)?)
+            }
             Self::Gguf(path) => {
                 (base_name(path)?, files::parent(path).into(), vec![base_name(path)?])
             }
         };
-        let folder = files::resolve(&folder)?;
-        let files = names.iter().map(|name| ModelFile::new(&folder, name.clone()));
+        let (format, folder) = (self.format().to_owned(), files::resolve(&folder)?);
+        Ok((label, Artifact { format, folder, files: names, ..Artifact::default() }, warnings))
+    }
+
+    /// Downloads the model if need be, and hashes it.
+    pub fn resolve(&self, observer: &dyn Observer) -> Result<Model> {
+        let (label, artifact, warnings) = self.locate(observer)?;
+        let files =
+            artifact.files.iter().map(|name| ModelFile::new(&artifact.folder, name.clone()));
         let files = files.collect::<Result<Vec<_>>>()?;
 
         let (activity, total) = (format!("Hashing {label}"), files.iter().map(|it| it.size).sum());
         observer.event(Event::Begin { activity: &activity, total, unit: Unit::Bytes });
-        let digest = match (self, &files[..]) {
-            (Self::Gguf(_), [file]) => {
+        let bundle = matches!(self, Self::Engine(_))
+            .then(|| Bundle::read(&artifact.folder, observer))
+            .transpose()?;
+        let digest = match (self, &files[..], &bundle) {
+            (.., Some(bundle)) => bundle.tree.0,
+            (Self::Gguf(_), [file], _) => {
                 let mut hasher = Hasher::default();
                 file.hash_into(&mut hasher, observer).map(|()| hasher.finish())?
             }
             _ => tree::digest(&files, observer)?,
         };
         observer.event(Event::End);
-        let artifact = Artifact { format: self.format().to_owned(), folder, files: names };
-        Ok(Model { label, digest, artifact, warnings, files })
+        Ok(Model { label, digest, artifact, warnings, bundle, files })
     }
 }
 
@@ -104,16 +131,30 @@ impl ModelRef {
 pub struct Model {
     /// A pinned `hf://` id, or a file's or folder's own name. It never holds a path.
     pub label: String,
-    /// The checkpoint tree's digest, or a single file's.
+    /// The checkpoint tree's digest, a bundle's, or a single file's.
     pub digest: Digest,
     /// What a provider is told.
     pub artifact: Artifact,
     /// What is doubtful about these files.
     pub warnings: Vec<String>,
+    pub(crate) bundle: Option<Bundle>,
     files: Vec<ModelFile>,
 }
 
 impl Model {
+    /// Its folder, or its file if it is one.
+    pub fn path(&self) -> PathBuf {
+        self.path_in(&self.artifact.folder)
+    }
+
+    /// The same, once it has been [placed](Self::place) at `folder`.
+    pub fn path_in(&self, folder: &Path) -> PathBuf {
+        match &self.artifact.files[..] {
+            [file] if self.artifact.format == "gguf" => folder.join(file),
+            _ => folder.to_owned(),
+        }
+    }
+
     /// Fails if a file is no longer the one that was hashed.
     pub fn check_unchanged(&self) -> Result<()> {
         for file in &self.files {
@@ -142,29 +183,11 @@ impl Model {
         own.map(|file| &*file.resolved).filter(|path| path.extension() != Some("pem".as_ref()))
     }
 
-    /// Puts link-free files that anybody may read at `folder`: hard links where that is possible,
-    /// and otherwise copies, which share their blocks where the file system can.
+    /// Puts its files at `folder`, for a container to mount.
     pub fn place(&self, folder: &Path, observer: &dyn Observer) -> Result<()> {
-        let open_up =
-            |path: &Path, mode| fs::set_permissions(path, fs::Permissions::from_mode(mode));
-        for file in &self.files {
-            observer.proceed()?;
-            let path = folder.join(&file.name);
-            let place = || {
-                fs::create_dir_all(files::parent(&path))?;
-                path.ancestors()
-                    .skip(1)
-                    .take_while(|it| it.starts_with(folder))
-                    .try_for_each(|it| open_up(it, 0o755))?;
-                let is_public = file.resolved.metadata()?.permissions().mode() & 0o044 == 0o044;
-                if is_public && fs::hard_link(&file.resolved, &path).is_ok() {
-                    return Ok(());
-                }
-                fs::copy(&file.resolved, &path).and_then(|_| open_up(&path, 0o644))
-            };
-            place().within(path.display())?;
-        }
-        Ok(())
+        self.files.iter().try_for_each(|file| {
+            observer.proceed().and_then(|()| place_file(&file.resolved, folder, &file.name))
+        })
     }
 
     /// Where its files really are.
@@ -175,6 +198,7 @@ impl Model {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
 
     use super::*;
     use crate::Silent;

@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 use std::num::NonZeroUsize;
-
-use std::path::PathBuf;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -12,78 +10,67 @@ use pairproof_abi::{
 };
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Context, Digest, Error, Result, ensure, error};
+use serde::Serialize;
 
 use crate::process::Process;
-use crate::{Confinement, Enforced, Event, Observer};
+use crate::{Confinement, Device, Enforced, Event, Executable, Observer};
 
-/// A provider's program.
-#[derive(Clone, Debug)]
-pub struct Executable {
-    /// The name that it must describe itself by.
-    pub name: String,
-    /// Its file.
-    pub program: PathBuf,
-    /// What makes it speak the protocol.
-    pub arguments: Vec<String>,
-}
+const VISIBLE_GPUS: &str = "CUDA_VISIBLE_DEVICES";
 
-impl Executable {
-    /// The name of the provider that a `pairproof` binary has built in.
-    pub const EMBEDDED: &str = "candle";
-
-    /// The provider that is built into this `pairproof` binary.
-    pub fn embedded(binary: PathBuf) -> Self {
-        Self {
-            name: Self::EMBEDDED.to_owned(),
-            program: binary,
-            arguments: vec!["provider".to_owned()],
-        }
-    }
-
-    /// Finds `pairproof-provider-NAME` on `PATH`.
-    pub fn find(name: &str) -> Result<Self> {
-        let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);
-        ensure!(
-            !name.is_empty() && name.chars().all(is_plain),
-            "{} is not a provider's name",
-            quoted(name)
-        );
-        let file = format!("pairproof-provider-{name}");
-        let program = crate::on_path(&file).ok_or_else(|| {
-            error!("the provider `{name}` is not installed"; hint: "put an executable `{file}` on `PATH`")
-        })?;
-        Ok(Self { name: name.to_owned(), program, arguments: Vec::new() })
-    }
+/// What a worker is given.
+#[derive(Clone, Copy, Debug)]
+pub struct Resources {
+    /// Its threads. By default, one for each core.
+    pub threads: Option<NonZeroUsize>,
+    /// The GPUs that it sees, if any.
+    pub device: Device,
+    /// How long it may be silent at a time.
+    pub patience: Duration,
 }
 
 /// A running provider. It is killed when this is dropped.
 pub struct Worker<'a> {
     process: Process,
+    /// Its home and temporary folder, which goes after it.
+    _scratch: tempfile::TempDir,
     description: Description,
     patience: Duration,
     observer: &'a dyn Observer,
+    /// Whether its last failure said that another provider might do.
+    declined: bool,
 }
 
 impl<'a> Worker<'a> {
-    /// Starts a provider, which may then be silent for up to `patience` at a time.
+    /// Starts a provider, and asks what it is.
     pub fn start(
         executable: &Executable,
         confinement: Option<&Confinement>,
-        threads: NonZeroUsize,
-        patience: Duration,
+        Resources { threads, device, patience }: Resources,
         observer: &'a dyn Observer,
     ) -> Result<Self> {
-        let mut command = confinement.map_or_else(
-            || Command::new(&executable.program),
-            |_| Confinement::command(&executable.program),
-        );
-        command.args(&executable.arguments);
+        let (program, scratch) = (&executable.program, crate::private_folder()?);
+        let mut command =
+            confinement.map_or_else(|| Command::new(program), |_| Confinement::command(program));
+        let mut own = Confinement {
+            scratch: Some(scratch.path().to_owned()),
+            gpu: device != Device::Cpu,
+            ..confinement.cloned().unwrap_or_default()
+        };
+        executable.prepare(&mut command, scratch.path(), &mut own)?;
+        let threads =
+            threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        let visible = device.visible(std::env::var(VISIBLE_GPUS).ok().as_deref());
         command
-            .envs(["OMP_NUM_THREADS", "RAYON_NUM_THREADS"].map(|name| (name, threads.to_string())));
-        let process = Process::start(command, confinement)
-            .within(executable.program.display())
+            .envs(["OMP_NUM_THREADS", "RAYON_NUM_THREADS"].map(|name| (name, threads.to_string())))
+            .envs(["HOME", "TMPDIR"].map(|name| (name, scratch.path())))
+            .env("USER", "pairproof")
+            .envs(visible.map(|gpus| (VISIBLE_GPUS, gpus)));
+        let process = Process::start(command, confinement.and(Some(&own)))
+            .within(program.display())
             .hint("if it needs an interpreter or libraries outside /usr, name them with `--allow-read`")?;
-        let mut worker = Self { process, description: Description::default(), patience, observer };
+        let description = Description::default();
+        let mut worker =
+            Self { process, _scratch: scratch, description, patience, observer, declined: false };
         let Reply::Description(description) = worker.ask(Call::Describe)? else {
             return Err(worker.out_of_turn());
         };
@@ -106,8 +93,18 @@ impl<'a> Worker<'a> {
         self.process.enforced
     }
 
+    /// Whether the last call failed only because the provider does not run such a model.
+    pub fn declined(&self) -> bool {
+        self.declined
+    }
+
     /// What the provider makes of an artifact, and its tokenizer's digest.
     pub fn identify(&mut self, artifact: &Artifact) -> Result<(Identity, Digest)> {
+        let Description { name, formats, .. } = &self.description;
+        ensure!(
+            formats.contains(&artifact.format), "the provider `{name}` does not load {}", artifact.format;
+            hint: "without `--provider`, one that does is chosen"
+        );
         let Reply::Identity(identity) = self.ask(Call::Identify(artifact.clone()))? else {
             return Err(self.out_of_turn());
         };
@@ -120,8 +117,19 @@ impl<'a> Worker<'a> {
 
     /// Has the provider refuse a job now, rather than after the other side has been scored.
     pub fn check(&mut self, job: &Job) -> Result<Plan> {
+        let Description { name, generation_only, images, .. } = &self.description;
+        ensure!(
+            !generation_only || job.mode != Mode::Likelihood, "the provider `{name}` gives no likelihoods";
+            hint: "choose a metric of generated answers, such as `--metric normalized_match`"
+        );
+        // One that knows nothing of images would pass over them, and answer the prompt alone.
+        ensure!(
+            job.records.iter().all(|record| record.image.is_some() == *images),
+            "the provider `{name}` takes {}", if *images { "an image with each record" } else { "no images" };
+            hint: "`--image-field` names the column of the images"
+        );
         match self.ask(Call::Check(job.clone()))? {
-            Reply::Plan(plan) => Ok(plan),
+            Reply::Plan(plan) if [0, job.records.len()].contains(&plan.tokens.len()) => Ok(plan),
             _ => Err(self.out_of_turn()),
         }
     }
@@ -145,7 +153,7 @@ impl<'a> Worker<'a> {
                 };
                 outcomes[index] = outcome;
             }
-            reply = self.receive()?;
+            reply = self.receive().and_then(|reply| self.unless_failure(reply))?;
         }
         match (reply, pending.into_values().min()) {
             (Reply::Done, None) => Ok(outcomes),
@@ -158,11 +166,28 @@ impl<'a> Worker<'a> {
         }
     }
 
-    fn ask(&mut self, call: Call) -> Result<Reply> {
-        let mut line = serde_json::to_vec(&Request { abi: ABI, call }).map_err(Error::new)?;
+    /// Closes its input, and fails unless it then ends well.
+    pub(crate) fn end(&mut self) -> Result<()> {
+        self.process.close_input();
+        self.process.finish(self.patience.min(Duration::from_secs(60)), self.observer)
+    }
+
+    /// Sends any request, and returns the first reply, which may be a failure.
+    pub(crate) fn exchange(&mut self, request: &impl Serialize) -> Result<Reply> {
+        let mut line = serde_json::to_vec(request).map_err(Error::new)?;
         line.push(b'\n');
         self.process.send(line);
         self.receive()
+    }
+
+    fn ask(&mut self, call: Call) -> Result<Reply> {
+        let reply = self.exchange(&Request { abi: ABI, call })?;
+        self.unless_failure(reply)
+    }
+
+    fn unless_failure(&mut self, reply: Reply) -> Result<Reply> {
+        self.declined = matches!(&reply, Reply::Failure(failure) if failure.unsupported);
+        if let Reply::Failure(failure) = reply { Err(error_of(failure)) } else { Ok(reply) }
     }
 
     fn receive(&mut self) -> Result<Reply> {
@@ -175,7 +200,6 @@ impl<'a> Worker<'a> {
                 }
             })?;
         match serde_json::from_slice(&line) {
-            Ok(Reply::Failure(failure)) => Err(error_of(failure)),
             Ok(reply) => Ok(reply),
             Err(cause) => Err(self.process.abandon(error!(
                 "the provider printed {}, which is no reply ({cause})",

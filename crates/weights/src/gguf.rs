@@ -82,7 +82,13 @@ impl Gguf {
         })
     }
 
-    /// The value of a key, if it is an integer of 32 or 64 bits.
+    /// The digest of the keys that begin with `tokenizer.`, and their values.
+    pub fn tokenizer_sha256(&self) -> Result<BareDigest> {
+        let entries = self.entries.iter().filter(|entry| entry.key.starts_with("tokenizer."));
+        BareDigest::of_json(&entries.collect::<Vec<_>>())
+    }
+
+    /// The value of a key, if it is an integer.
     pub fn integer(&self, key: &str) -> Option<u64> {
         self.entries.iter().find(|entry| entry.key == key)?.integer
     }
@@ -116,16 +122,8 @@ impl<R: Read> Header<R> {
         let mut architecture = None;
         for _ in 0..key_count {
             let (key, value_type) = (self.text(MAX_KEY_LENGTH)?, self.word()?);
-            let is_word = |word: &str| {
-                !word.is_empty()
-                    && word.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit())
-            };
             key_bytes += key.len() as u64;
-            ensure!(
-                key.split(['_', '.']).all(is_word) && key_bytes <= MAX_STRING,
-                "{} is not a key",
-                quoted(&key)
-            );
+            ensure!(key_bytes <= MAX_STRING, "the keys are too long in all");
             let value_sha256 = BareDigest(self.value(value_type, 0).within(quoted(&key))?);
             if key == "general.alignment" {
                 alignment = self.last_scalar;
@@ -137,7 +135,7 @@ impl<R: Read> Header<R> {
             if key == "general.architecture" && value_type == 8 {
                 architecture = Some(std::mem::take(&mut self.last_text));
             }
-            let integer = matches!(value_type, 4 | 5 | 10 | 11).then_some(self.last_scalar);
+            let integer = matches!(value_type, 0..=5 | 10 | 11).then_some(self.last_scalar);
             let earlier =
                 entries.insert(key.clone(), Entry { key, value_sha256, value_type, integer });
             earlier.map_or(Ok(()), |entry| Err(error!("duplicate key {}", quoted(&entry.key))))?;

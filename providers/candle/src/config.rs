@@ -48,7 +48,8 @@ impl Config {
                 hint: "merge the adapter into its base model and compare the result"
             );
         }
-        Self::parse(&Options(snapshot.json(FILE)?)).map_err(|failure| failure.within(FILE))
+        Self::parse(&Options(snapshot.json(FILE)?))
+            .map_err(|failure| failure.within(FILE).unsupported())
     }
 
     fn parse(options: &Options) -> Result<Self> {

@@ -6,18 +6,19 @@
 mod checkpoint;
 mod config;
 mod model;
-mod schedule;
-mod scoring;
 mod snapshot;
 mod text;
 
-use pairproof_abi::{ABI, Artifact, Description, Failure, Identity, Job, Mode, Outcome, Plan};
+use pairproof_abi::{ABI, Artifact, Description, Identity, Job, Mode, Outcome, Plan};
+use pairproof_scoring::{Limits, Result, refuse, size};
 use serde_json::json;
 
-use crate::{checkpoint::Checkpoint, config::Config, model::Decoder, snapshot::Snapshot};
-use crate::{schedule::Limits, text::Codec};
+use crate::model::{Cache, Decoder, Session};
+use crate::{checkpoint::Checkpoint, config::Config, snapshot::Snapshot};
 
-type Result<T> = std::result::Result<T, Failure>;
+const BATCH_TOKENS: usize = 512;
+const GENERATING: usize = 64;
+const CACHE_BYTES: usize = 1 << 30;
 
 /// The provider named `candle`.
 #[derive(Debug)]
@@ -30,6 +31,8 @@ impl pairproof_abi::Provider for Candle {
             name: "candle".to_owned(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
             formats: vec!["hf_snapshot".to_owned()],
+            devices: vec!["cpu".to_owned()],
+            ..Description::default()
         }
     }
 
@@ -53,7 +56,7 @@ impl pairproof_abi::Provider for Candle {
 
     fn check(&mut self, job: &Job) -> Result<Plan> {
         let (snapshot, config) = (Snapshot(&job.artifact), configure(job)?);
-        Ok(Codec::load(snapshot, &config)?.encode(job)?.plan)
+        Ok(text::codec(snapshot, &config)?.encode(job)?.plan)
     }
 
     fn score(
@@ -62,21 +65,19 @@ impl pairproof_abi::Provider for Candle {
         report: &mut dyn FnMut(Vec<Outcome>) -> Result<()>,
     ) -> Result<()> {
         let (snapshot, config) = (Snapshot(&job.artifact), configure(job)?);
-        let codec = Codec::load(snapshot, &config)?;
-        let encoded = codec.encode(job)?;
-        let decoder = Decoder::load(config, &Checkpoint::open(snapshot)?)?;
-        let defaults = Limits::default();
+        let codec = text::codec(snapshot, &config)?;
+        let (encoded, cache) = (codec.encode(job)?, Cache::new(&config));
         let limits = Limits {
-            generating: size(job, "batch_size").unwrap_or(defaults.generating),
-            ..defaults
+            batch_tokens: BATCH_TOKENS,
+            sequences: match job.mode {
+                Mode::Likelihood => usize::MAX,
+                Mode::Generation { .. } => size(job, "batch_size")?.unwrap_or(GENERATING),
+            },
+            slots: CACHE_BYTES / cache.slot_bytes(),
+            sharing: true,
         };
-        let run = scoring::Run { decoder: &decoder, limits, encoded: &encoded };
-        match &job.mode {
-            Mode::Likelihood => run.likelihoods(report),
-            Mode::Generation { max_tokens, stop } => {
-                run.generate(&codec, *max_tokens, stop, report)
-            }
-        }
+        let decoder = Decoder::load(config, &Checkpoint::open(snapshot)?)?;
+        encoded.score(Session { decoder, cache }, limits, report)
     }
 }
 
@@ -87,19 +88,6 @@ fn configure(job: &Job) -> Result<Config> {
         refuse!("the provider `candle` runs on the CPU, not on {device}");
     }
     config.context_length =
-        config.context_length.min(size(job, "context_length").unwrap_or(usize::MAX));
+        config.context_length.min(size(job, "context_length")?.unwrap_or(usize::MAX));
     Ok(config)
 }
-
-fn size(job: &Job, setting: &str) -> Option<usize> {
-    job.settings.get(setting)?.as_u64()?.try_into().ok()
-}
-
-/// Returns a [`Failure`] built from a format string, optionally followed by `; hint: "…"`.
-macro_rules! refuse {
-    ($($message:expr),+ $(; hint: $($hint:expr),+)?) => {
-        return Err(pairproof_abi::Failure::new(format_args!($($message),+))
-            $(.with_hint(format_args!($($hint),+)))?)
-    };
-}
-pub(crate) use refuse;

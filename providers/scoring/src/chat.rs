@@ -4,19 +4,17 @@ use std::collections::BTreeMap;
 
 use minijinja::{Environment, ErrorKind, syntax::SyntaxConfig, value::Serde};
 use pairproof_abi::{Failure, Message};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::{Result, snapshot::Snapshot};
-
-pub(super) const SETTINGS_FILE: &str = "tokenizer_config.json";
-pub(super) const SPECIAL_TOKENS_FILE: &str = "special_tokens_map.json";
-pub(super) const TEMPLATE_FILE: &str = "chat_template.jinja";
+use crate::Result;
 
 /// Far more steps than any real template takes, so that an endless one fails instead of hanging.
 const FUEL: u64 = 10_000_000;
 
-pub(super) struct ChatTemplate {
+/// A model's chat template, if it has one, and the special tokens that a template may name.
+#[derive(Debug)]
+pub struct ChatTemplate {
     source: Option<String>,
     /// A model without a usable template only fails when one is asked for.
     compiled: Result<Environment<'static>>,
@@ -24,29 +22,17 @@ pub(super) struct ChatTemplate {
 }
 
 impl ChatTemplate {
-    pub(super) fn load(snapshot: Snapshot<'_>) -> Result<Self> {
-        let settings: Map<String, Value> = snapshot.json_or_default(SETTINGS_FILE)?;
-        let older: Map<String, Value> = snapshot.json_or_default(SPECIAL_TOKENS_FILE)?;
-        let special_tokens = older.iter().chain(&settings).filter_map(|(key, token)| {
-            let text = token.get("content").unwrap_or(token).as_str()?;
-            key.ends_with("_token").then(|| (key.clone(), text.to_owned()))
-        });
-        let source = match settings.get("chat_template") {
-            _ if snapshot.has(TEMPLATE_FILE) => Some(snapshot.text(TEMPLATE_FILE)?),
-            Some(Value::Array(named)) => (named.iter().find(|it| it["name"] == "default"))
-                .and_then(|default| default["template"].as_str().map(str::to_owned)),
-            other => other.and_then(Value::as_str).map(str::to_owned),
-        };
+    /// `special_tokens` holds the text of `bos_token`, `eos_token` and the like.
+    pub fn new(source: Option<String>, special_tokens: BTreeMap<String, String>) -> Self {
         let compiled = match &source {
             Some(source) => compile(source).map_err(failure),
             None => {
                 Err(Failure::new("the model has no chat template").with_hint("leave out `--chat`"))
             }
         };
-        Ok(Self { source, compiled, special_tokens: special_tokens.collect() })
+        Self { source, compiled, special_tokens }
     }
 
-    /// The text of `bos_token`, `eos_token` and the like.
     pub(super) fn special_token(&self, name: &str) -> Option<&str> {
         self.special_tokens.get(name).map(String::as_str)
     }

@@ -1,18 +1,27 @@
 //! Likelihoods and greedy generation, batch by batch.
 
-use pairproof_abi::{Completion, Failure, Outcome};
+use pairproof_abi::{Completion, Failure, Mode, Outcome};
 
-use crate::schedule::{Limits, Prediction, Schedule, Sequence};
-use crate::text::{Codec, Encoded, EncodedRecord};
-use crate::{Result, model::Decoder};
+use crate::Result;
+use crate::codec::{Encoded, EncodedRecord};
+use crate::schedule::{Limits, Prediction, Row, Schedule, Sequence};
 
-type Report<'a> = &'a mut dyn FnMut(Vec<Outcome>) -> Result<()>;
+/// Takes outcomes as they finish.
+pub type Report<'a> = &'a mut dyn FnMut(Vec<Outcome>) -> Result<()>;
 
-/// One job on one loaded model.
-pub(crate) struct Run<'a> {
-    pub(crate) decoder: &'a Decoder,
-    pub(crate) limits: Limits,
-    pub(crate) encoded: &'a Encoded<'a>,
+/// A loaded model and its cache.
+pub trait Decoder {
+    /// Runs a batch. For each row that predicts, `read` gets its rank among those and its logits.
+    fn forward<T: Send>(
+        &mut self,
+        rows: &[Row<'_>],
+        read: impl Fn(usize, &[f32]) -> T + Sync,
+    ) -> Result<Vec<T>>;
+
+    /// A sequence has had its last row.
+    fn finish(&mut self, _sequence: usize) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// What a prediction means for its sequence.
@@ -22,8 +31,26 @@ enum Step {
     Finish(Outcome),
 }
 
-impl Run<'_> {
-    pub(crate) fn likelihoods(&self, report: Report<'_>) -> Result<()> {
+impl Encoded<'_> {
+    /// Scores every record.
+    pub fn score(&self, decoder: impl Decoder, limits: Limits, report: Report<'_>) -> Result<()> {
+        let run = Run { decoder, limits, encoded: self };
+        match self.mode {
+            Mode::Likelihood => run.likelihoods(report),
+            Mode::Generation { max_tokens, stop } => run.generate(*max_tokens, stop, report),
+        }
+    }
+}
+
+/// One job on one loaded model.
+struct Run<'a, D> {
+    decoder: D,
+    limits: Limits,
+    encoded: &'a Encoded<'a>,
+}
+
+impl<D: Decoder> Run<'_, D> {
+    fn likelihoods(self, report: Report<'_>) -> Result<()> {
         let records = &self.encoded.records;
         let mut sums = vec![0.0; records.len()];
         // The last token is only predicted, never fed.
@@ -45,14 +72,8 @@ impl Run<'_> {
         })
     }
 
-    pub(crate) fn generate(
-        &self,
-        codec: &Codec,
-        max_tokens: usize,
-        stop: &[String],
-        report: Report<'_>,
-    ) -> Result<()> {
-        let records = &self.encoded.records;
+    fn generate(self, max_tokens: usize, stop: &[String], report: Report<'_>) -> Result<()> {
+        let (encoded, records) = (self.encoded, &self.encoded.records);
         let mut generated = vec![Vec::new(); records.len()];
         let sequences: Vec<_> = records.iter().map(|it| sequence(it, 0, max_tokens)).collect();
         self.drive(
@@ -61,13 +82,13 @@ impl Run<'_> {
             report,
             |at, token| {
                 let (record, generated) = (&records[at.sequence], &mut generated[at.sequence]);
-                let ended = self.encoded.end_tokens.contains(&token);
+                let ended = encoded.end_tokens.contains(&token);
                 generated.extend((!ended).then_some(token));
                 let over = ended || generated.len() >= max_tokens;
                 if !over && stop.is_empty() {
                     return Ok(Step::Append(token));
                 }
-                let text = codec.decode(record, generated)?;
+                let text = encoded.codec.decode(record, generated)?;
                 let Completion { thinking, answer, stopped } =
                     Completion::split(&text, record.thinking, stop);
                 Ok(match over || stopped {
@@ -86,21 +107,20 @@ impl Run<'_> {
     /// `read` reduces each prediction's logits, in parallel, and gives `None` if they are not finite.
     /// `step` then takes the results in order.
     fn drive<T: Send>(
-        &self,
+        mut self,
         sequences: &[Sequence<'_>],
         read: impl Fn(Prediction, &[f32]) -> Option<T> + Sync,
         report: Report<'_>,
         mut step: impl FnMut(Prediction, T) -> Result<Step>,
     ) -> Result<()> {
-        let mut cache = self.decoder.new_cache();
-        let mut schedule = Schedule::new(sequences, self.limits, cache.slot_bytes());
+        let mut schedule = Schedule::new(sequences, self.limits);
         loop {
             let (rows, predictions) = schedule.next_batch();
             if rows.is_empty() {
                 return Ok(());
             }
             let read = |rank: usize, logits: &[f32]| read(predictions[rank], logits);
-            let results = self.decoder.forward(&rows, &mut cache, read)?;
+            let results = self.decoder.forward(&rows, read)?;
             let mut finished = Vec::new();
             for (at, result) in predictions.into_iter().zip(results) {
                 let id = self.encoded.records[at.sequence].id;
@@ -109,6 +129,7 @@ impl Run<'_> {
                     Step::Append(token) => schedule.extend(at.sequence, token),
                     Step::Finish(outcome) => {
                         schedule.finish(at.sequence);
+                        self.decoder.finish(at.sequence)?;
                         finished.push(Outcome { id: id.to_owned(), ..outcome });
                     }
                 }

@@ -5,20 +5,31 @@
 
 use std::ops::Range;
 
-use crate::model::Row;
-
-/// How much is in flight at once. None of it affects a result.
+/// How much is in flight at once.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Limits {
-    pub(crate) batch_tokens: usize,
-    pub(crate) generating: usize,
-    pub(crate) cache_bytes: usize,
+pub struct Limits {
+    /// The tokens of one batch.
+    pub batch_tokens: usize,
+    /// The sequences that have started and not finished.
+    pub sequences: usize,
+    /// The tokens in the cache. A sequence that needs more runs alone.
+    pub slots: usize,
+    /// Whether a sequence may borrow the slots of a prefix.
+    pub sharing: bool,
 }
 
-impl Default for Limits {
-    fn default() -> Self {
-        Self { batch_tokens: 512, generating: 64, cache_bytes: 1 << 30 }
-    }
+/// One token of a batch.
+#[derive(Clone, Copy, Debug)]
+pub struct Row<'a> {
+    /// The token.
+    pub token: u32,
+    /// Its sequence. What precedes a sequence's first row is borrowed from the one that started before it.
+    pub sequence: usize,
+    /// The cache slots of its sequence from the start, its own last. They may be shared with other
+    /// sequences, and filled by other rows of the same batch.
+    pub slots: &'a [u32],
+    /// Whether the next token's logits are wanted.
+    pub predicts: bool,
 }
 
 /// Tokens to put through the model.
@@ -49,7 +60,6 @@ pub(crate) struct Schedule<'a> {
     previous: (&'a [u32], Vec<u32>),
     slots: Slots,
     limits: Limits,
-    slot_budget: usize,
 }
 
 struct Active {
@@ -61,20 +71,12 @@ struct Active {
 }
 
 impl<'a> Schedule<'a> {
-    pub(crate) fn new(sequences: &'a [Sequence<'a>], limits: Limits, slot_bytes: usize) -> Self {
+    pub(crate) fn new(sequences: &'a [Sequence<'a>], limits: Limits) -> Self {
         let mut waiting: Vec<usize> = (0..sequences.len()).collect();
         waiting.sort_by_key(|index| sequences[*index].tokens);
         waiting.reverse();
-        let (slots, slot_budget) = (Slots::default(), limits.cache_bytes / slot_bytes);
-        Self {
-            sequences,
-            waiting,
-            active: Vec::new(),
-            previous: (&[], Vec::new()),
-            slots,
-            limits,
-            slot_budget,
-        }
+        let (active, previous) = (Vec::new(), Default::default());
+        Self { sequences, waiting, active, previous, slots: Slots::default(), limits }
     }
 
     /// The next batch and its predictions, in the same order. It is empty when all is done.
@@ -92,7 +94,12 @@ impl<'a> Schedule<'a> {
         for &Active { sequence, ref tokens, ref slots, ref batched } in &self.active {
             for position in batched.clone() {
                 let predicts = position >= self.sequences[sequence].predicts_from;
-                rows.push(Row { token: tokens[position], slots: &slots[..=position], predicts });
+                rows.push(Row {
+                    token: tokens[position],
+                    sequence,
+                    slots: &slots[..=position],
+                    predicts,
+                });
                 let is_last = position + 1 == tokens.len();
                 predictions.extend(predicts.then_some(Prediction { sequence, position, is_last }));
             }
@@ -119,11 +126,11 @@ impl<'a> Schedule<'a> {
         let Some(&sequence) = self.waiting.last() else { return false };
         let Sequence { tokens, predicts_from, growth } = self.sequences[sequence];
         let common = tokens.iter().zip(self.previous.0).take_while(|(ours, theirs)| ours == theirs);
-        let shared = common.count().min(predicts_from);
+        let shared = if self.limits.sharing { common.count().min(predicts_from) } else { 0 };
 
         let needed = self.slots.in_use() + tokens.len() - shared + growth * (self.active.len() + 1);
-        let crowded = growth > 0 && self.active.len() >= self.limits.generating;
-        if !self.active.is_empty() && (crowded || needed > self.slot_budget) {
+        let crowded = self.active.len() >= self.limits.sequences;
+        if !self.active.is_empty() && (crowded || needed > self.limits.slots) {
             return false;
         }
         let mut slots = self.previous.1[..shared].to_vec();
@@ -189,7 +196,7 @@ mod tests {
             .iter()
             .map(|tokens| Sequence { tokens, predicts_from: tokens.len() - 1, growth })
             .collect();
-        let mut schedule = Schedule::new(&sequences, limits, 1);
+        let mut schedule = Schedule::new(&sequences, limits);
         let (mut cache, mut grown, mut computed) = (HashMap::new(), texts.to_vec(), 0);
         loop {
             let (rows, predictions) = schedule.next_batch();
@@ -222,16 +229,18 @@ mod tests {
         let text = |record: u32| [vec![7; 50], vec![record % 3; 5], vec![record; 2]].concat();
         let texts: Vec<_> = (0..30).map(text).collect();
         for (batch_tokens, growth) in [(1, 0), (7, 0), (512, 0), (1, 4), (7, 4), (512, 4)] {
-            let limits = Limits { batch_tokens, generating: 5, cache_bytes: 80 };
+            let limits = Limits { batch_tokens, sequences: 5, slots: 80, sharing: true };
             let (computed, slots) = simulate(&texts, growth, limits);
             assert_eq!(computed, 50 + 3 * 5 + 30 * (2 + growth));
             assert!(slots <= 80, "{slots}");
+            let apart = simulate(&texts, growth, Limits { sharing: false, ..limits });
+            assert_eq!(apart.0, 30 * (57 + growth));
         }
     }
 
     #[test]
     fn a_sequence_larger_than_the_cache_budget_still_runs() {
-        let limits = Limits { cache_bytes: 3, ..Limits::default() };
+        let limits = Limits { batch_tokens: 512, sequences: 64, slots: 3, sharing: true };
         assert_eq!(simulate(&[vec![1; 9], vec![1; 9], vec![1]], 2, limits).0, 1 + 8 + 1 + 3 * 2);
     }
 }

@@ -5,16 +5,17 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use pairproof_engine::{CompareOptions, Compared, DEFAULT_DRAW_BUDGET, EmbeddedProvider, Json};
+use pairproof_engine::{CompareOptions, Compared, DEFAULT_DRAW_BUDGET, Json};
 use pairproof_engine::{Direction, Sides, Verdict, unescape};
 
-use super::{flags::ContainerFlags, or_variable, report::ReportFlags};
+use super::flags::{ContainerFlags, HostFlags};
+use super::{or_variable, report::ReportFlags};
 use crate::console::{self, word};
 use crate::progress::Progress;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The model as it was: a folder, a .gguf file or hf://owner/name[@revision]; or its scores, as a CSV file of id,score
+    /// The model as it was: a folder, a .gguf file, a TensorRT-LLM engine or hf://owner/name[@revision]; or its scores, as a CSV file of id,score
     baseline: OsString,
     /// The changed model, or its scores
     subject: OsString,
@@ -40,6 +41,9 @@ pub(crate) struct Args {
     /// The column of the id [default: id, or else the row's number]
     #[arg(long, value_name = "COLUMN", help_heading = "Data")]
     id_field: Option<String>,
+    /// The column of each record's image: a path, counted from the data file
+    #[arg(long, value_name = "COLUMN", help_heading = "Data")]
+    image_field: Option<String>,
     /// Build the prompt from columns, as in 'Q: {question}\nA:'
     #[arg(long, value_name = "TEMPLATE", help_heading = "Data", allow_hyphen_values = true)]
     prompt: Option<String>,
@@ -56,7 +60,7 @@ pub(crate) struct Args {
     #[arg(long, help_heading = "Data")]
     chat: bool,
 
-    /// nll, exact_match, normalized_match, token_f1, numeric_tolerance or json_exact [default: nll]; for files of scores, their column
+    /// nll, exact_match, normalized_match, token_f1, numeric_tolerance or json_exact [default: nll; with images, normalized_match]; for files of scores, their column
     #[arg(long, value_name = "NAME", help_heading = "Scoring")]
     metric: Option<String>,
     /// How much worse the subject may be, in accuracy points or per cent of NLL [default: 2]
@@ -84,7 +88,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", default_value_t = DEFAULT_DRAW_BUDGET, help_heading = "Scoring")]
     max_bootstrap_draws: u64,
 
-    /// Run both models with pairproof-provider-NAME from PATH [default: candle, which is built in]
+    /// Run both models with this provider; `pairproof providers` lists them [default: chosen by the model]
     #[arg(long, value_name = "NAME", help_heading = "Workers")]
     provider: Option<String>,
     /// The baseline's provider
@@ -93,9 +97,14 @@ pub(crate) struct Args {
     /// The subject's provider
     #[arg(long, value_name = "NAME", help_heading = "Workers")]
     subject_provider: Option<String>,
-    /// A further folder that workers may read, such as a provider's interpreter; may be repeated
-    #[arg(long, value_name = "DIR", help_heading = "Workers")]
-    allow_read: Vec<PathBuf>,
+    #[command(flatten)]
+    host: HostFlags,
+    /// The baseline's device
+    #[arg(long, value_name = "DEVICE", help_heading = "Workers", hide_short_help = true)]
+    baseline_device: Option<String>,
+    /// The subject's device
+    #[arg(long, value_name = "DEVICE", help_heading = "Workers", hide_short_help = true)]
+    subject_device: Option<String>,
     /// Each worker's threads [default: one for each core]
     #[arg(long, value_name = "N", help_heading = "Workers")]
     threads: Option<NonZeroUsize>,
@@ -137,6 +146,7 @@ impl Args {
         options.layout.input_field = self.input_field;
         options.layout.expected_field = self.expected_field;
         options.layout.id_field = self.id_field;
+        options.layout.image_field = self.image_field;
         options.layout.prompt = self.prompt.as_deref().map(unescape);
         options.layout.target = self.target.as_deref().map(unescape);
         options.layout.shots = self.shots;
@@ -156,9 +166,11 @@ impl Args {
         options.providers =
             Sides { baseline: self.baseline_provider, subject: self.subject_provider }
                 .map(|own| own.or_else(|| self.provider.clone()));
-        options.embedded =
-            std::env::current_exe().ok().filter(|_| cfg!(feature = "candle")).map(EmbeddedProvider);
-        options.allow_read = self.allow_read;
+        let HostFlags { device, python, engine_tokenizer, allow_read } = self.host;
+        options.devices = Sides { baseline: self.baseline_device, subject: self.subject_device }
+            .map(|own| own.or_else(|| device.clone()));
+        (options.embedded, options.python) = (super::embedded(), or_variable(python, "PYTHON"));
+        (options.engine_tokenizer, options.allow_read) = (engine_tokenizer, allow_read);
         options.threads = self.threads;
         options.runtime = self.containers.into_options();
         options.timeout = self.timeout.map_or(options.timeout, |it| Duration::from_secs(it.get()));

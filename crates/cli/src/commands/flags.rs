@@ -7,6 +7,22 @@ use pairproof_engine::{RuntimeLayer, RuntimeOptions, Scorers, Side, Sides};
 use super::or_text_variable;
 use crate::progress::Progress;
 
+#[derive(Debug, clap::Args)]
+pub(super) struct HostFlags {
+    /// cpu, cuda or cuda:N [default: cpu; for an engine, cuda]
+    #[arg(long, value_name = "DEVICE", help_heading = "Workers")]
+    pub(super) device: Option<String>,
+    /// The interpreter for the Python providers [default: python3 on PATH] [env: PAIRPROOF_PYTHON]
+    #[arg(long, value_name = "FILE", help_heading = "Workers")]
+    pub(super) python: Option<PathBuf>,
+    /// A TensorRT-LLM engine's tokenizer: the model folder that it was built from, or a contract
+    #[arg(long, value_name = "PATH", help_heading = "Workers")]
+    pub(super) engine_tokenizer: Option<PathBuf>,
+    /// A further folder that workers may read, such as a provider's interpreter; may be repeated
+    #[arg(long, value_name = "DIR", help_heading = "Workers")]
+    pub(super) allow_read: Vec<PathBuf>,
+}
+
 #[derive(Clone, Debug, clap::Args)]
 pub(super) struct ImageFlags {
     /// The image's digest, or repository@digest
@@ -152,6 +168,12 @@ fn variables() -> RuntimeLayer {
         (RuntimeLayer::default(), |name: &str| or_text_variable(None, name));
     (layer.engine, layer.user) = (variable("CONTAINER_ENGINE"), variable("RUNTIME_USER"));
     (layer.cpus, layer.memory_mib) = (variable("RUNTIME_CPUS"), variable("RUNTIME_MEMORY_MIB"));
+    let resource = |provider: &str, name: &str| {
+        let root = variable(&format!("{provider}_RESOURCE_ROOT")).unwrap_or_default();
+        variable(&format!("{provider}_{name}")).map(|path| PathBuf::from(root).join(path))
+    };
+    layer.content_store = resource("HF_VISION_TEXT", "CONTENT_STORE");
+    layer.tokenizer_contract = resource("TENSORRT_LLM", "TOKENIZER_CONTRACT");
     for (prefix, side) in
         [("", None), ("BASELINE_", Some(Side::Baseline)), ("SUBJECT_", Some(Side::Subject))]
     {

@@ -9,7 +9,7 @@ const RESULT: &str = "pairproof/image-build-v1";
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
-    /// Make a minimal image from this binary, load it into the engine, and print its digest
+    /// Make an image from this binary and one provider, load it into the engine, and print its digest
     Build(Args),
 }
 
@@ -18,9 +18,12 @@ pub(crate) struct Args {
     /// docker or podman [default: whichever is installed] [env: PAIRPROOF_CONTAINER_ENGINE]
     #[arg(long, value_name = "ENGINE")]
     container_engine: Option<String>,
-    /// Put pairproof-provider-NAME from PATH into the image [default: candle, which is built in]
+    /// The image's provider; `pairproof providers` lists them [default: candle, which is built in]
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
+    /// For a Python provider, the image to build on [default: Python's or NVIDIA's own]
+    #[arg(long, value_name = "IMAGE")]
+    base_image: Option<String>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -32,7 +35,7 @@ pub(crate) fn run(Command::Build(args): Command) -> u8 {
             return Err(Error::new("this build has no model code").with_hint("name a `--provider`"));
         }
         let mut options = ImageOptions::new(std::env::current_exe()?);
-        options.provider = args.provider.clone();
+        (options.provider, options.base_image) = (args.provider.clone(), args.base_image.clone());
         options.runtime.flags.engine =
             or_text_variable(args.container_engine.clone(), "CONTAINER_ENGINE");
         pairproof_engine::build_image(&options)

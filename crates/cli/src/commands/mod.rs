@@ -10,11 +10,19 @@ mod flags;
 pub(crate) mod gate;
 pub(crate) mod image;
 pub(crate) mod memory;
+pub(crate) mod providers;
 pub(crate) mod receipt;
 pub(crate) mod report;
 pub(crate) mod verify;
 
 use std::ffi::OsString;
+
+use pairproof_engine::EmbeddedProvider;
+
+/// This binary, if it was built with its provider.
+fn embedded() -> Option<EmbeddedProvider> {
+    std::env::current_exe().ok().filter(|_| cfg!(feature = "candle")).map(EmbeddedProvider)
+}
 
 /// A flag's value; failing that, `PAIRPROOF_NAME`; failing that, the reference's `INVARLOCK_NAME`.
 fn or_variable<T: From<OsString>>(flag: Option<T>, name: &str) -> Option<T> {

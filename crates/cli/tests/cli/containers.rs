@@ -1,10 +1,10 @@
-//! Container runs. `PAIRPROOF_TEST_ENGINE` names the engine, which is `podman` by default.
+//! Container runs.
 
 use std::process::Stdio;
-use std::sync::{Mutex, MutexGuard};
 
 use serde_json::json;
 
+use crate::support::engine::{engine, turn};
 use crate::support::{Output, World, eventually};
 
 /// Scores three records with shell built-ins, which are all that its image has.
@@ -13,26 +13,7 @@ const SCORE: &str = r#"
     echo '{"reply":"done"}'
 "#;
 
-fn engine() -> String {
-    std::env::var("PAIRPROOF_TEST_ENGINE").unwrap_or("podman".to_owned())
-}
-
-/// The tests look at all of the engine's containers, so they take turns.
-fn turn() -> MutexGuard<'static, ()> {
-    static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
-
 impl World {
-    /// Builds an image, and returns the flags that run in it.
-    fn image(&self, flags: &str) -> String {
-        let built = self
-            .run(&format!("image build --container-engine {} {flags}", engine()))
-            .exits(0)
-            .stdout;
-        format!("--runtime-image {}", built.lines().last().unwrap())
-    }
-
     fn compare_in(&self, image: &str, flags: &str) -> std::process::Command {
         let _ = std::fs::remove_dir_all(self.path("out"));
         self.pairproof(&format!(
@@ -89,16 +70,8 @@ fn generation_is_scored_and_every_setting_that_is_signed_is_true() {
     for (metric, verdict, status) in [("exact_match", 7, 7), ("normalized_match", 8, 0)] {
         Output::of(&mut world.compare_in(&image, &format!("--metric {metric} --stop . --chat")))
             .exits(verdict);
-        let _ = std::fs::remove_dir_all(world.path("trust"));
-        world
-            .run(&format!("anchors out/request.yaml --signer out/signer.pub --out trust {image}"))
-            .exits(0);
-        world.verify_with_both("out/evidence", status);
+        world.verify_native(&image, status);
     }
-    let evaluate = format!(
-        "evaluate out/request.yaml --signing-key config/pairproof/signing-key.pem --output out/again --container-engine {} {image}",
-        engine()
-    );
     let request = world.read("out/request.yaml");
     for (key, value, message) in [
         ("compute_dtype", json!("f16"), "the setting `compute_dtype`"),
@@ -115,14 +88,14 @@ fn generation_is_scored_and_every_setting_that_is_signed_is_true() {
         world.edit("out/request.yaml", |it| {
             it["comparison"]["subject"]["runtime"]["settings"][key] = value
         });
-        world.run(&evaluate).fails(2, message);
+        world.evaluate_again(&image).fails(2, message);
     }
     world.write("out/request.yaml", &request);
     world.edit("out/request.yaml", |it| {
         it["comparison"]["subject"]["runtime"]["settings"]["batch_size"] = json!(1)
     });
     world
-        .run(&evaluate)
+        .evaluate_again(&image)
         .fails(0, "The sides differ in the setting `batch_size`: `64` for the baseline and `1`");
     Output::of(&mut world.compare_in(&image, "--chat --shots 1"))
         .fails(2, "`--chat` cannot have `--shots` in a container");
@@ -237,7 +210,10 @@ fn whatever_goes_wrong_leaves_no_container_and_no_pack() {
 fn devices_decide_the_flags_and_whether_the_sides_overlap() {
     let world = World::with_provider("");
     let image = format!("sha256:{}", "1".repeat(64));
-    let inspection = json!({"inspection": {"provider": "script", "tokenizer": "0".repeat(64), "settings": {}, "warnings": []}});
+    let inspection = json!({"inspection": {
+        "provider": "script", "tokenizer": "0".repeat(64), "settings": {},
+        "warnings": [], "tokens": [], "backend": {"name": "script", "version": "1"}, "device": {"device_kind": "cpu", "device_name": "CPU"},
+    }});
     let stand_in = format!(
         "#!/bin/sh\ncase $1 in\nimage) echo '[{{\"Id\":\"{image}\"}}]' ;;\nstart) echo '{inspection}' ;;\n*) echo \"$*\" >>{} ;;\nesac\n",
         world.path("log").display()

@@ -15,9 +15,13 @@ mod evaluate;
 mod gate;
 #[cfg(feature = "candle")]
 mod hub;
+#[cfg(all(feature = "candle", target_os = "linux"))]
+mod llama_cpp;
 #[cfg(feature = "candle")]
 mod models;
 mod native;
+#[cfg(feature = "candle")]
+mod providers;
 #[cfg(target_os = "linux")]
 mod publication;
 mod readme;
@@ -28,8 +32,12 @@ mod scorers;
 mod support;
 mod tables;
 mod tamper;
+#[cfg(all(feature = "candle", target_os = "linux"))]
+mod tensorrt;
 #[cfg(feature = "candle")]
 mod transformers;
 mod verdicts;
 mod verify;
+#[cfg(all(feature = "candle", target_os = "linux"))]
+mod vision;
 mod workers;

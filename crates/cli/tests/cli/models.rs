@@ -18,11 +18,9 @@ fn world(records: &[(&str, &str)]) -> World {
 impl World {
     /// Compares `old` with itself, and returns one part of each of its records.
     fn results(&self, flags: &str, pointer: &str) -> Vec<Value> {
-        let _ = std::fs::remove_dir_all(self.path("out"));
-        let output = self.run(&format!("compare old old --data data.jsonl --out out {flags}"));
+        let (output, [records, _]) = self.compared(&format!("old old --data data.jsonl {flags}"));
         assert!(matches!(output.status, 0 | 8), "{}", output.stderr);
-        let records = self.json("out/evidence/records/baseline.json")["records"].take();
-        records.as_array().unwrap().iter().map(|it| it.pointer(pointer).unwrap().clone()).collect()
+        records.iter().map(|it| it.pointer(pointer).unwrap().clone()).collect()
     }
 
     fn compare(&self, flags: &str) -> Output {
@@ -65,6 +63,17 @@ fn sides_that_differ_in_bos_or_template_are_pointed_out_before_the_run_and_in_th
         assert!(world.read("out/report.html").contains(&warning[..30]));
     }
     assert!(!world(&[("Hello", " you")]).compare("--chat").stderr.contains("differ"));
+}
+
+#[test]
+fn a_difference_in_tokenization_is_counted_before_the_run_and_in_the_report() {
+    let world = world(&[("Hello", " you"), ("An", "swer"), ("swan", "!")]);
+    assert!(!world.compared("old new --data data.jsonl").0.stderr.contains("tokenization"));
+    world.edit("new/tokenizer.json", |tokenizer| tokenizer["model"]["merges"] = json!([]));
+    let warning = "the tokenization differs from the baseline's in 2 of 3 records, first in `record/00000001`";
+    let stderr = world.compared("old new --data data.jsonl").0.stderr;
+    assert!(stderr.find(warning).unwrap() < stderr.find("Scoring").unwrap(), "{stderr}");
+    assert!(world.run("report out/evidence").stdout.contains(warning));
 }
 
 #[test]
@@ -158,7 +167,7 @@ fn a_broken_model_is_named_and_leaves_nothing() {
     for (damage, message) in cases {
         let world = world(&[("Hello", " you")]);
         damage(&world);
-        world.compare("").fails(2, message);
+        world.compare("--provider candle").fails(2, message);
         assert!(!world.path("out").exists());
     }
 }

@@ -13,7 +13,13 @@ impl World {
         let take =
             || (self.read("both.json"), std::fs::remove_file(self.path("both.json")).unwrap()).0;
         let theirs = (self.oracle("invarlock", &verify).exits(status).json(), take());
-        assert_eq!((self.run(&verify).exits(status).json(), take()), theirs);
+        let mut ours = self.run(&verify).exits(status).json();
+        if let Some(warnings) = ours.get_mut("warnings").and_then(Value::as_array_mut) {
+            // Only Pairproof looks for this.
+            warnings
+                .retain(|it| !it.as_str().unwrap().starts_with("The sides differ in the setting"));
+        }
+        assert_eq!((ours, take()), theirs);
     }
 
     /// Both writers make the same pack of `example/request.yaml`, and print the same about it.

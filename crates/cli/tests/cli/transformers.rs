@@ -1,4 +1,4 @@
-//! The embedded provider against Transformers in f32.
+//! The embedded provider and `hf_transformers`, against each other and against plain Transformers.
 
 use serde_json::Value;
 
@@ -6,29 +6,34 @@ use crate::support::{World, repository};
 
 const MAX_TOKENS: usize = 16;
 
-/// Asserts that each record's log-likelihood and greedy output are those of Transformers.
-fn assert_same_results(world: &World, model: &str, expected: &Value, flags: &str) {
+/// Asserts that each record's log-likelihood and greedy output are those of plain Transformers.
+fn assert_same_results(world: &World, models: [&str; 2], expected: &Value, flags: &str) {
     let records = |scoring: &str| {
-        let _ = std::fs::remove_dir_all(world.path("out"));
-        world.run(&format!(
-            "compare {model} {model} --data data.jsonl --out out --margin 50 {flags} {scoring}"
-        ));
-        world.json("out/evidence/records/subject.json")["records"].take()
+        world.compared(&format!("{} --data data.jsonl {flags} {scoring}", models.join(" "))).1
     };
     let (scored, generated) =
         (records(""), records(&format!("--metric token_f1 --max-tokens {MAX_TOKENS}")));
-    let mut worst = 0.0_f64;
-    for (at, expected) in expected.as_array().unwrap().iter().enumerate() {
-        let ours = &scored[at]["likelihood"];
-        worst = worst.max(
-            (ours["logprob_sum"].as_f64().unwrap() - expected["logprob_sum"].as_f64().unwrap())
-                .abs(),
-        );
-        assert_eq!(ours["token_count"], expected["token_count"], "{model} {flags}, record {at}");
-        assert_eq!(generated[at]["output"], expected["output"], "{model} {flags}, record {at}");
+    for (side, model) in models.into_iter().enumerate() {
+        let mut worst = 0.0_f64;
+        for (at, expected) in expected[model].as_array().unwrap().iter().enumerate() {
+            let ours = &scored[side][at]["likelihood"];
+            worst = worst.max(distance(ours, expected));
+            assert_eq!(
+                ours["token_count"], expected["token_count"],
+                "{model} {flags}, record {at}"
+            );
+            assert_eq!(
+                generated[side][at]["output"], expected["output"],
+                "{model} {flags}, record {at}"
+            );
+        }
+        assert!(worst < 1e-3, "{model} {flags}: {worst}");
+        println!("{model} {flags}: the largest difference is {worst:.1e}");
     }
-    assert!(worst < 1e-3, "{model} {flags}: {worst}");
-    println!("{model} {flags}: the largest difference is {worst:.1e}");
+}
+
+fn distance(one: &Value, other: &Value) -> f64 {
+    (one["logprob_sum"].as_f64().unwrap() - other["logprob_sum"].as_f64().unwrap()).abs()
 }
 
 /// Every `step`th example record, and some long prompts that share their beginnings.
@@ -60,8 +65,29 @@ fn tiny_checkpoints_of_each_architecture_match() {
             models.join(" ")
         );
         let expected = world.oracle("python", &score).exits(0).json();
-        models.iter().for_each(|model| assert_same_results(&world, model, &expected[model], flags));
+        // The embedded provider declines the last four, and Transformers takes its place.
+        let (own, other) = models.split_at(models.len() - 4);
+        let pairs = own
+            .iter()
+            .map(|model| [*model; 2])
+            .chain(other.chunks(2).map(|pair| [pair[0], pair[1]]));
+        // A template gives all records a prefix, so the plain run would add nothing for those.
+        let pairs = pairs.take(if flags.is_empty() { own.len() } else { usize::MAX });
+        pairs.for_each(|pair| assert_same_results(&world, pair, &expected, flags));
     }
+    world.conforms("hf_transformers --check models/gemma2", 12);
+
+    world.edit("models/gpt2/config.json", |config| config["n_layer"] = 4.into());
+    world
+        .run("compare models/gpt2 models/llama --limit 1")
+        .fails(2, "the checkpoint has no tensor `transformer.h.3.");
+    world.write("models/gpt2/config.json", r#"{"model_type": "bert"}"#);
+    world.run("compare models/gpt2 models/llama").fails(2, "`bert` is not a causal language model");
+    world.write(
+        "models/gpt2/config.json",
+        r#"{"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}"#,
+    );
+    world.run("compare models/gpt2 models/llama").fails(2, "a model's own code is never run");
 }
 
 #[test]
@@ -74,14 +100,67 @@ fn smollm2_matches() {
         ("hf://HuggingFaceTB/SmolLM2-135M-Instruct", "--chat"),
     ] {
         // Pairproof downloads it, and Transformers must then find it in the shared cache.
-        world.run(&format!("compare {model} {model} --limit 1"));
+        world.fetch(model);
         let score =
             format!("-m transformers_scores data.jsonl {model} --max-tokens {MAX_TOKENS} {flags}");
         assert_same_results(
             &world,
-            model,
-            &world.oracle("python", &score).exits(0).json()[model],
+            [model; 2],
+            &world.oracle("python", &score).exits(0).json(),
             flags,
         );
     }
+}
+
+#[test]
+#[ignore = "needs Transformers, and downloads SmolLM2"]
+fn the_two_providers_agree_wherever_their_tokens_do() {
+    let step = std::env::var("PAIRPROOF_EVERY_NTH").map_or(5, |step| step.parse().unwrap());
+    let (world, model) = (world_with_records(step), "hf://HuggingFaceTB/SmolLM2-135M");
+    // Transformers' own class for this tokenizer does not split numbers off before it looks at spaces.
+    let numbers = r#"{"id": "numbers", "prompt": "Count:  1,  2,", "expected": "  3"}"#;
+    world.write("data.jsonl", format!("{}\n{numbers}", world.read("data.jsonl")));
+    let (output, [old, new]) = world.compared(&format!(
+        "{model} {model} --subject-provider hf_transformers --data data.jsonl --shots 2"
+    ));
+    let mut distances = Vec::from_iter(
+        old.iter().zip(&new).map(|(old, new)| distance(&old["likelihood"], &new["likelihood"])),
+    );
+    let warning = format!(
+        "the tokenization differs from the baseline's in 1 of {} records, first in `numbers`",
+        old.len()
+    );
+    assert!(output.stderr.contains(&warning) && distances.pop() > Some(1e-3), "{}", output.stderr);
+    let worst = distances.into_iter().fold(0.0, f64::max);
+    println!("The largest difference is {worst:.1e}.");
+    assert!(worst < 1e-3);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs Transformers, a container engine and the reference, and downloads distilgpt2"]
+fn distilgpt2_is_scored_on_the_host_and_in_a_container() {
+    use crate::support::engine::{engine, turn};
+
+    let world = World::new();
+    let sides = "hf://distilbert/distilgpt2 hf://HuggingFaceTB/SmolLM2-135M --limit 40 --json";
+    let (host, _) = world.compared(sides);
+    let host = host
+        .fails(
+            0,
+            "Using `hf_transformers`, because the built-in provider does not run the baseline",
+        )
+        .json();
+
+    let _turn = turn();
+    let image =
+        world.image(&format!("--provider hf_transformers --base-image {}", world.python_base()));
+    std::fs::remove_dir_all(world.path("out")).unwrap();
+    let native = world
+        .run(&format!("compare {sides} --out out --container-engine {} {image}", engine()))
+        .exits(0)
+        .json();
+    let [host, native] = [host, native].map(|it| it["rows"][0]["baseline_mean"].as_f64().unwrap());
+    assert!((host - native).abs() < 1e-5, "{host} {native}");
+    world.verify_native(&image, 0);
 }

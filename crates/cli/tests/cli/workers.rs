@@ -93,6 +93,33 @@ fn a_worker_reaches_only_its_own_model() {
     }
 }
 
+#[test]
+#[cfg(target_os = "linux")]
+fn a_worker_has_a_folder_of_its_own_and_only_the_gpus_that_it_is_given() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let world = World::with_provider(&format!(
+        r#"can() {{ (eval "$2") >/dev/null 2>&1 && printf '%s ' "$1"; }}
+        reached=$(
+            can scratch 'echo >$TMPDIR/file'; can beside 'echo >$TMPDIR-file'; can proc 'echo name >/proc/self/comm'
+            can host 'cat /proc/$PPID/environ'; can network 'exec 3<>/dev/tcp/127.0.0.1/{}'
+        )
+        reply failure "{{\"message\":\"[ $reached] gpus=$CUDA_VISIBLE_DEVICES in $TMPDIR\"}}""#,
+        server.local_addr().unwrap().port()
+    ));
+    for (flags, reached) in
+        [("", "[ scratch ] gpus= in "), ("--device cuda:1", "[ scratch proc ] gpus=6 in ")]
+    {
+        let mut command = world.pairproof(&format!("{COMPARE} {flags}"));
+        let stderr =
+            Output::of(command.env("CUDA_VISIBLE_DEVICES", "4,6")).fails(2, reached).stderr;
+        let scratch = stderr.split(reached).nth(1).unwrap().trim();
+        assert!(
+            scratch.contains("pairproof-") && !std::path::Path::new(scratch).exists(),
+            "{scratch}"
+        );
+    }
+}
+
 /// Runs `compare` as if the kernel had neither Landlock nor seccomp.
 #[test]
 #[cfg(target_os = "linux")]

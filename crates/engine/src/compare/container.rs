@@ -2,28 +2,30 @@
 
 use std::path::{Path, PathBuf};
 
-use pairproof_abi::{Artifact, Mode, Prompt};
+use pairproof_abi::{Artifact, Mode};
 use pairproof_canon::json::{self, Map};
-use pairproof_canon::{BareDigest, Context, Digest, Result, bail, ensure, error, files};
+use pairproof_canon::{Context, Digest, Result, bail, ensure, error, files};
 use pairproof_evidence::captured::Kind;
-use pairproof_evidence::native::{Binding, Logical, MAX_RECORDS, Metric, POLICY_LIMIT, Policy};
-use pairproof_runner::Model;
-use pairproof_runner::container::{Containers, Inspection, Launch, Task};
+use pairproof_evidence::native::{Binding, MAX_RECORDS, Metric, POLICY_LIMIT, Policy, Runtime};
+use pairproof_runner::container::{self, CONTENT_STORE, Containers, Inspection, Launch, Task};
+use pairproof_runner::{Known, Model};
 
-use super::folder::{DATASET, EVIDENCE, MODELS, POLICY, REQUEST, RunFolder, Written};
-use super::{CompareOptions, DEFAULT_MARGIN, plan::Plan, policy::share};
-use crate::{Event, Json, Observer, Side, Sides, keys};
+use super::folder::{DATASET, EVIDENCE, MODELS, POLICY, REQUEST, RunFolder, WARNINGS, Written};
+use super::{CompareOptions, DEFAULT_MARGIN, dataset, plan::Plan, policy::share};
+use crate::describe::Warnings;
+use crate::evaluate::support::IMAGES;
+use crate::{Event, Json, Observer, Side, Sides, keys, native_request::NativeRequest};
 
 const BATCH_SIZE: usize = 64;
 
 pub(super) struct ContainerRun<'a> {
     options: &'a CompareOptions,
     plan: &'a Plan,
-    containers: Containers,
+    images: Sides<Digest>,
     metric: Metric,
     scorer: Option<Binding>,
     policy: Policy,
-    dataset: Vec<u8>,
+    dataset: (Vec<u8>, Json),
 }
 
 impl<'a> ContainerRun<'a> {
@@ -35,6 +37,7 @@ impl<'a> ContainerRun<'a> {
             hint: "run on the host, or leave them out"
         );
         ensure!(options.threads.is_none(), "`--threads` is for the host"; hint: "a container takes `--runtime-cpus`");
+        ensure!(options.devices == Sides::default(), "`--device` is for the host"; hint: "a container takes `--runtime-device`");
         ensure!(options.allow_read.is_empty(), "`--allow-read` is for the host"; hint: "a container takes `--runtime-support`");
         ensure!(
             plan.cases.len() <= MAX_RECORDS, "a native pack holds at most {MAX_RECORDS} records";
@@ -62,35 +65,13 @@ impl<'a> ContainerRun<'a> {
                 )?,
             None => Policy::with_limit(metric, scorer.as_ref(), limit)?,
         };
-        let mut dataset = Vec::new();
-        for (case, prompt) in &plan.cases {
-            let prompt = match prompt {
-                Prompt::Text(text) => text,
-                Prompt::Chat(turns) if turns.len() == 1 => &turns[0].content,
-                Prompt::Chat(_) => bail!(
-                    "a native record holds one prompt, so `--chat` cannot have `--shots` in a container"
-                ),
-            };
-            dataset.extend(json::to_line(
-                &Json::default()
-                    .with("id", &case.id)
-                    .with("prompt", prompt)
-                    .with("expected", &case.expected),
-            )?);
-        }
-        Ok(Self {
-            options,
-            plan,
-            containers: options.runtime.resolve()?,
-            metric,
-            scorer,
-            policy,
-            dataset,
-        })
+        let (dataset, containers) = (dataset::write(plan)?, options.runtime.resolve()?);
+        let images = Sides::new(|side| containers.sides[side].image.digest);
+        Ok(Self { options, plan, images, metric, scorer, policy, dataset })
     }
 
     pub(super) fn images(&self) -> Sides<Digest> {
-        Sides::new(|side| self.containers.sides[side].image.digest)
+        self.images
     }
 
     /// Puts the models beneath the folder, asks each image about its own, and writes down the answers.
@@ -101,13 +82,59 @@ impl<'a> ContainerRun<'a> {
         key: &Path,
         observer: &dyn Observer,
     ) -> Result<Written> {
+        let found = self.inspect(models, folder, key, observer)?;
+        let sides =
+            Sides::try_new(|side| self.side(side, &models[side], &found[side]).within(side))?;
+        let mut warnings = Vec::new();
+        for side in Side::BOTH {
+            let own = models[side].warnings.iter().chain(&found[side].warnings);
+            warnings.extend(own.map(|warning| format!("For the {side}, {warning}")));
+            let known = Known::named(&found[side].provider);
+            let caveat = known
+                .and_then(|it| Some(format!("The {side} runs on `{}`. {}", it.name, it.caveat?)));
+            caveat.iter().for_each(|caveat| observer.event(Event::Warning(caveat)));
+        }
+        let tokenization = self.plan.tokenization_warning(Sides::new(|side| &*found[side].tokens));
+        warnings.extend(tokenization.map(|warning| format!("For the subject, {warning}")));
+        warnings.iter().for_each(|warning| observer.event(Event::Warning(warning)));
+
+        let mut written =
+            vec![(DATASET, self.dataset.0.clone()), (POLICY, self.policy.bytes.clone())];
+        let mut observations = Vec::new();
+        // A native pack has no other place for them, and a report should show them.
+        if !warnings.is_empty() {
+            written.push((WARNINGS, json::to_line(&Warnings::new(warnings))?));
+            let observation =
+                Json::default().with("id", "warnings").with("kind", "pairproof.warnings");
+            observations.push(observation.with("scope", "comparison").with("path", WARNINGS));
+        }
+        let request = NativeRequest {
+            sides,
+            dataset: &self.dataset.1,
+            task: if self.plan.images().next().is_some() {
+                "vision_text_generation"
+            } else {
+                "text_causal"
+            },
+            metric: self.metric,
+            scorer: self.scorer.as_ref(),
+            execution: Json::default().with("mode", "run"),
+            observations,
+            evidence: EVIDENCE,
+        };
+        written.push((REQUEST, request.to_bytes()?));
+        Ok(written)
+    }
+
+    fn inspect(
+        &self,
+        models: &Sides<Model>,
+        folder: &RunFolder,
+        key: &Path,
+        observer: &dyn Observer,
+    ) -> Result<Sides<Inspection>> {
         let paths = Sides::try_new(|side| -> Result<PathBuf> {
             let (model, path) = (&models[side], folder.join(&format!("{MODELS}/{side}")));
-            ensure!(
-                model.artifact.format == "hf_snapshot",
-                "{}: only a model folder can be compared in a container",
-                model.label
-            );
             let (key, is_whole) = (
                 files::resolve(key)?,
                 model.readable(&models[side.other()]).count() == model.paths().count(),
@@ -117,60 +144,50 @@ impl<'a> ContainerRun<'a> {
                 "{}: a key or the other model lies inside it",
                 model.label
             );
-            model.place(&path, observer).map(|()| path)
+            model.place(&path, observer).map(|()| model.path_in(&path))
         })?;
+        let (mut job, store) =
+            (self.plan.job(&self.plan.modes[0], &Artifact::default()), folder.join(IMAGES));
+        for image in job.records.iter_mut().filter_map(|record| record.image.as_mut()) {
+            let id = dataset::content_id(image);
+            if !store.join(&id).exists() {
+                container::place_file(&image.path, &store, &id)?;
+            }
+            image.path = container::stored_image(&id);
+        }
+        let containers = self.containers(models, store.exists().then_some(&store))?;
         for side in Side::BOTH {
-            let others = [&*paths[side.other()], &*models[side.other()].artifact.folder];
-            self.containers
+            let others = [&*paths[side.other()], &*models[side.other()].path()];
+            containers
                 .check_mounts(side, &paths[side], &others, &keys::secrets(Some(key.to_owned())))
                 .within(side)?;
         }
-        let job = self.plan.job(&self.plan.modes[0], &Artifact::default());
         let launch = |side| Launch {
             task: Task::Inspect(job.clone()),
             schedule: &[],
             artifact: &paths[side],
             deadline: self.options.timeout,
         };
-        let finished = self.containers.run(&Sides::new(launch), observer)?;
-        let Sides { baseline, subject } = Sides::try_new(|side| {
-            let found = finished[side]
+        let finished = containers.run(&Sides::new(launch), observer)?;
+        Sides::try_new(|side| {
+            finished[side]
                 .inspection
-                .as_ref()
-                .ok_or_else(|| error!("the {side}'s worker said nothing"))?;
-            for warning in models[side].warnings.iter().chain(&found.warnings) {
-                observer.event(Event::Warning(&format!("For the {side}, {warning}")));
-            }
-            self.side(side, &models[side], found).within(side)
-        })?;
+                .clone()
+                .ok_or_else(|| error!("the {side}'s worker said nothing"))
+        })
+    }
 
-        let name =
-            self.plan.task.parse::<Logical>().map_or("data".to_owned(), |name| name.to_string());
-        let dataset =
-            (Json::default().with("path", DATASET).with("sha256", BareDigest::of(&self.dataset)))
-                .with("format", "jsonl")
-                .with("name", name)
-                .with("split", "test")
-                .with("id_field", "id")
-                .with("input_field", "prompt")
-                .with("expected_output_field", "expected");
-        let comparison = (Json::default().with("baseline", baseline).with("subject", subject))
-            .with("dataset", dataset)
-            .with("policy", POLICY)
-            .with("task", "text_causal");
-        let comparison = match &self.scorer {
-            Some(binding) => comparison.with("scorer_extension", binding),
-            None => comparison.with("metric", self.metric),
-        };
-        let request = (Json::default().with("format_version", "invarlock/evaluation-request-v1"))
-            .with("comparison", comparison)
-            .with("execution", Json::default().with("mode", "run"))
-            .with("output", Json::default().with("evidence", EVIDENCE));
-        Ok(vec![
-            (DATASET, self.dataset.clone()),
-            (POLICY, self.policy.bytes.clone()),
-            (REQUEST, json::to_pretty(&request)?),
-        ])
+    /// The caller's containers, with the support files that this run has made.
+    fn containers(&self, models: &Sides<Model>, store: Option<&PathBuf>) -> Result<Containers> {
+        let mut runtime = self.options.runtime.clone();
+        for side in Side::BOTH {
+            let store = store.map(|store| (CONTENT_STORE.to_owned(), store.clone()));
+            runtime
+                .support
+                .get_mut(side)
+                .extend(models[side].artifact.support.clone().into_iter().chain(store));
+        }
+        runtime.resolve()
     }
 
     fn side(&self, side: Side, model: &Model, found: &Inspection) -> Result<Json> {
@@ -180,32 +197,40 @@ impl<'a> ContainerRun<'a> {
             bail!("the image's provider is `{}`, not `{wanted}`", found.provider; hint: "`pairproof image build --provider {wanted}`");
         }
         let reported: Map = json::convert(&found.settings)?;
-        let mut settings = (Json::default().with("context_length", u32::MAX).with_fields(reported))
-            .with("checkpoint_tree_sha256", BareDigest(model.digest))
-            .with("tokenizer_metadata_sha256", found.tokenizer)
-            .with("batch_size", BATCH_SIZE)
+        let context_length =
+            reported.get("context_length").cloned().unwrap_or(json::convert(&u32::MAX)?);
+        let chat = self.options.chat && self.plan.images().next().is_none();
+        let offered = (Json::default().with("batch_size", BATCH_SIZE).with_fields(reported))
+            .with("context_length", &context_length)
             .with("seed", 0)
             .with("timeout_seconds", self.options.timeout.as_secs().max(1))
-            .with("chat", self.options.chat);
-        settings = match &self.plan.modes[0] {
-            Mode::Likelihood => settings.with("max_output_tokens", 1),
+            .with("chat", chat);
+        let offered = match &self.plan.modes[0] {
+            // For a likelihood this bounds the expected text, which only the context does here.
+            Mode::Likelihood => offered.with("max_output_tokens", context_length),
             Mode::Generation { max_tokens, stop } => {
-                settings.with("max_output_tokens", max_tokens).with("stop", json::to_string(stop)?)
+                offered.with("max_output_tokens", max_tokens).with("stop", json::to_string(stop)?)
             }
         };
-        let (model_id, locator) =
-            match model.label.strip_prefix("hf://").and_then(|id| id.split_once('@')) {
-                Some((repository, commit)) => {
-                    settings = settings.with("immutable_revision", commit);
-                    (repository, model.label.clone())
-                }
-                None => (&*model.label, format!("artifact://{}", model.label)),
-            };
+        let identity = model.identity(found.tokenizer, found.device.compute_capability.as_ref())?;
+        let runtime = Runtime::pinning(
+            found.provider.parse()?,
+            &identity,
+            &found.backend,
+            &json::convert(&offered)?,
+        )?;
+        for (setting, is_used) in [("chat", chat), ("stop", !self.options.stop.is_empty())] {
+            ensure!(
+                !is_used || runtime.allows(setting),
+                "the format fixes the settings of `{}`, so a container run cannot bind `--{setting}`", found.provider;
+                hint: "run on the host, or leave it out"
+            );
+        }
+        let scheme = if model.label.starts_with("hf://") { "" } else { "artifact://" };
         let artifact = Json::default()
-            .with("model_id", model_id)
-            .with("locator", locator)
-            .with("path", format!("{MODELS}/{side}"));
-        let runtime = Json::default().with("provider", &found.provider).with("settings", settings);
+            .with("model_id", identity.model_id())
+            .with("locator", format!("{scheme}{}", model.label))
+            .with_path("path", &model.path_in(format!("{MODELS}/{side}").as_ref()));
         Ok(Json::default().with("artifact", artifact).with("runtime", runtime))
     }
 }

@@ -9,6 +9,7 @@ use pairproof_canon::{Context, PublicKey, Result, bail, ensure, json};
 use pairproof_evidence::captured::{Policy, Run};
 use pairproof_runner::ModelRef;
 
+use crate::evaluate::support::{CONTRACT, IMAGES};
 use crate::{Side, Sides};
 
 /// It marks the folder as an unfinished run's, and is locked while that run lives.
@@ -20,8 +21,20 @@ const SIGNER: &str = "signer.pub";
 const RUNS: Sides<&str> = Sides { baseline: "baseline.json", subject: "subject.json" };
 pub(super) const DATASET: &str = "dataset.jsonl";
 pub(super) const MODELS: &str = "models";
+pub(super) const WARNINGS: &str = "warnings.json";
 /// What a run may write before its evidence.
-const INPUTS: [&str; 7] = [REQUEST, POLICY, SIGNER, RUNS.baseline, RUNS.subject, DATASET, MODELS];
+const INPUTS: [&str; 10] = [
+    REQUEST,
+    POLICY,
+    SIGNER,
+    RUNS.baseline,
+    RUNS.subject,
+    DATASET,
+    MODELS,
+    IMAGES,
+    CONTRACT,
+    WARNINGS,
+];
 
 /// A request and its inputs, by name.
 pub(super) type Written = Vec<(&'static str, Vec<u8>)>;
@@ -66,7 +79,9 @@ impl RunFolder {
     pub(super) fn claim(out: Option<&Path>, models: Option<&Sides<ModelRef>>) -> Result<Self> {
         let path = out.map_or_else(default_path, Path::to_owned);
         for side in Side::BOTH {
-            if let Some(ModelRef::Folder(model)) = models.map(|models| &models[side]) {
+            if let Some(ModelRef::Folder(model) | ModelRef::Engine(model)) =
+                models.map(|models| &models[side])
+            {
                 ensure!(
                     !files::is_inside(&path, model)?, "{}: this lies inside the {side}", path.display();
                     hint: "a model's digest covers its whole folder: choose an `--out` elsewhere"

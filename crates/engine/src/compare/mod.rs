@@ -1,7 +1,9 @@
 //! `compare`: score two models on the same records, or take their scores, sign the evidence, and
 //! report it.
 
+mod choice;
 mod container;
+mod dataset;
 mod folder;
 mod groups;
 mod models;
@@ -34,7 +36,8 @@ const DEFAULT_MARGIN: f64 = 2.0;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CompareOptions {
-    /// Two models, each a folder, a `.gguf` file or `hf://owner/name[@revision]`; or two tables of scores.
+    /// Two models, each a folder, a `.gguf` file, an engine bundle or `hf://owner/name[@revision]`; or
+    /// two tables of scores.
     pub models: Sides<OsString>,
     /// The folder to write to. By default, the first free one of `pairproof-out`, `pairproof-out-2`, …
     pub out: Option<PathBuf>,
@@ -48,7 +51,7 @@ pub struct CompareOptions {
     pub stop: Vec<String>,
     /// The most tokens to generate. By default, 256.
     pub max_tokens: Option<NonZeroUsize>,
-    /// The metric. By default, `nll`. For tables, the column of the scores.
+    /// The metric. By default `nll`, or `normalized_match` with images. For tables, the column of the scores.
     pub metric: Option<String>,
     /// How much worse the subject may be, in accuracy points or per cent of NLL. By default, 2.
     /// For scores outside 0 to 1 it is in their own unit, and has no default.
@@ -61,8 +64,14 @@ pub struct CompareOptions {
     pub cluster_by: Option<String>,
     /// A policy file, in place of `metric` and `margin`.
     pub policy: Option<PathBuf>,
-    /// Each side's provider. By default, the embedded one.
+    /// Each side's provider. By default, the one that its model calls for.
     pub providers: Sides<Option<String>>,
+    /// Each side's device on the host: `cpu`, `cuda` or `cuda:N`. By default `cpu`, but for an engine.
+    pub devices: Sides<Option<String>>,
+    /// The interpreter for the Python providers. By default, `python3` on `PATH`.
+    pub python: Option<PathBuf>,
+    /// A TensorRT-LLM engine's tokenizer contract, or a model folder to make one from.
+    pub engine_tokenizer: Option<PathBuf>,
     /// The embedded provider, if the caller has one.
     pub embedded: Option<EmbeddedProvider>,
     /// Further folders that workers may read, such as a provider's interpreter.
@@ -109,6 +118,9 @@ impl CompareOptions {
             cluster_by: None,
             policy: None,
             providers: Sides::default(),
+            devices: Sides::default(),
+            python: None,
+            engine_tokenizer: None,
             embedded: None,
             allow_read: Vec::new(),
             threads: None,
@@ -187,7 +199,7 @@ pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Comp
     let plan = Plan::new(options, observer)?;
     let place = Place::new(options, &plan, &references)?;
     publish(options, Some(&references), place.images(), observer, |folder, key| {
-        place.request(&plan, &references, folder, key, observer)
+        place.request(options, &plan, &references, folder, key, observer)
     })
 }
 

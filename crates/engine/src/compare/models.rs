@@ -2,16 +2,19 @@
 
 use std::path::Path;
 
-use pairproof_canon::{Context, Digest, Result};
+use pairproof_canon::files::{self, Access, Destination};
+use pairproof_canon::{Context, Digest, Result, ensure};
+use pairproof_runner::container::TOKENIZER_CONTRACT;
 use pairproof_runner::{Event, ModelRef, Observer};
 
 use super::folder::{RunFolder, Written};
 use super::{CompareOptions, container::ContainerRun, plan::Plan, workers::Launcher};
-use crate::Sides;
+use crate::evaluate::support::CONTRACT;
+use crate::{Side, Sides};
 
 /// Where the models run.
 pub(super) enum Place<'a> {
-    Host(Launcher<'a>),
+    Host(Box<Launcher<'a>>),
     Containers(Box<ContainerRun<'a>>),
 }
 
@@ -21,9 +24,19 @@ impl<'a> Place<'a> {
         plan: &'a Plan,
         references: &Sides<ModelRef>,
     ) -> Result<Self> {
+        let has_engine =
+            Side::BOTH.iter().any(|side| matches!(references[*side], ModelRef::Engine(_)));
+        ensure!(
+            !has_engine || options.engine_tokenizer.is_some(), "a TensorRT-LLM engine has no tokenizer of its own";
+            hint: "name the model folder that it was built from, or its tokenizer contract, with `--engine-tokenizer`"
+        );
+        ensure!(
+            has_engine || options.engine_tokenizer.is_none(),
+            "`--engine-tokenizer` is for a TensorRT-LLM engine, and neither side is one"
+        );
         Ok(match options.runtime.is_given() {
             true => Self::Containers(Box::new(ContainerRun::new(options, plan)?)),
-            false => Self::Host(Launcher::new(options, references)?),
+            false => Self::Host(Box::new(Launcher::new(options, references)?)),
         })
     }
 
@@ -34,13 +47,33 @@ impl<'a> Place<'a> {
     /// Fetches the models, and returns the files of the request.
     pub(super) fn request(
         &self,
+        options: &CompareOptions,
         plan: &Plan,
         references: &Sides<ModelRef>,
         folder: &RunFolder,
         key: &Path,
         observer: &dyn Observer,
     ) -> Result<Written> {
-        let models = Sides::try_new(|side| references[side].resolve(observer).within(side))?;
+        let contract = options
+            .engine_tokenizer
+            .as_deref()
+            .map(pairproof_runner::tokenizer_contract)
+            .transpose()?;
+        let mut models = Sides::try_new(|side| references[side].resolve(observer).within(side))?;
+        if let Some(contract) = contract {
+            let path = files::resolve(&folder.join(CONTRACT))?;
+            Destination::new(&path)?.publish_file(&contract, Access::ReadOnly)?;
+            for side in Side::BOTH
+                .into_iter()
+                .filter(|side| matches!(references[*side], ModelRef::Engine(_)))
+            {
+                models
+                    .get_mut(side)
+                    .artifact
+                    .support
+                    .insert(TOKENIZER_CONTRACT.to_owned(), path.clone());
+            }
+        }
         if models.baseline.digest == models.subject.digest {
             observer.event(Event::Note("The two models are the same, byte for byte."));
         }

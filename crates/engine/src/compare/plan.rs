@@ -1,10 +1,11 @@
 //! What both models will be asked: the cases, the measurements and the shared settings.
 
 use std::num::NonZeroUsize;
+use std::path::Path;
 
-use pairproof_abi::{Artifact, Job, Message, Mode, Prompt, Record};
+use pairproof_abi::{Artifact, Image, Job, Message, Mode, Prompt, Record};
 use pairproof_canon::json::{self, Map, Value};
-use pairproof_canon::text::{counted, grouped};
+use pairproof_canon::text::{counted, grouped, quoted};
 use pairproof_canon::{Context, Digest, Result, bail, ensure, files};
 use pairproof_evidence::assessment;
 use pairproof_evidence::captured::{
@@ -23,8 +24,8 @@ const SHOT_SEPARATOR: &str = "\n\n";
 pub(super) struct Plan {
     /// The data set's name.
     pub(super) task: String,
-    /// In the order of the file, each with its prompt.
-    pub(super) cases: Vec<(Case, Prompt)>,
+    /// In the order of the file, each with what a provider is given, but for the target.
+    pub(super) cases: Vec<(Case, Record)>,
     pub(super) modes: Vec<Mode>,
     /// The settings that both sides share.
     pub(super) configuration: Map,
@@ -34,14 +35,23 @@ pub(super) struct Plan {
 impl Plan {
     pub(super) fn new(options: &CompareOptions, observer: &dyn Observer) -> Result<Self> {
         ensure!(options.direction.is_none(), "`--direction` is for tables of scores: a model's metric has its own"; hint: "leave it out");
+        let has_images = options.layout.image_field.is_some();
+        ensure!(
+            !has_images || options.layout.shots == 0,
+            "a record with an image cannot have `--shots`"
+        );
+        // A record with an image always goes through its processor's chat template.
+        let (usual, chat) =
+            if has_images { ("normalized_match", false) } else { ("nll", options.chat) };
         let (metric, margin) =
-            (options.metric.as_deref().unwrap_or("nll"), options.margin.unwrap_or(DEFAULT_MARGIN));
+            (options.metric.as_deref().unwrap_or(usual), options.margin.unwrap_or(DEFAULT_MARGIN));
         let mut draft =
             options.own_policy()?.map_or_else(|| PolicyDraft::with_margin(metric, margin), Ok)?;
         let policy = draft.provisional()?;
         let (modes, groups) = (modes(options, &policy)?, Groups::new(options, Some(&policy))?);
         let (task, data) = read_data(options, &policy, &groups, observer)?;
-        let cases = cases(&data, options.chat, &policy, &groups)?;
+        let beside = options.data.as_deref().map_or(Path::new("."), files::parent);
+        let cases = cases(&data, beside, chat, &policy, &groups)?;
 
         let asked: Vec<&Case> = cases.iter().map(|(case, _)| case).collect();
         let digest = CaseSet::new(asked.iter().copied().cloned().collect())?.digest()?;
@@ -51,7 +61,7 @@ impl Plan {
             draft.pin_cases(digest);
         }
         let mut configuration =
-            Json::default().with("chat", options.chat).with("shots", data.shots.len());
+            Json::default().with("chat", chat || has_images).with("shots", data.shots.len());
         if let Some(Mode::Generation { max_tokens, stop }) = modes.last() {
             configuration = configuration
                 .with("decoding", "greedy")
@@ -68,10 +78,9 @@ impl Plan {
     }
 
     pub(super) fn job(&self, mode: &Mode, artifact: &Artifact) -> Job {
-        let record = |(case, prompt): &(Case, Prompt)| Record {
-            id: case.id.to_string(),
-            prompt: prompt.clone(),
+        let record = |(case, record): &(Case, Record)| Record {
             target: case.expected.as_str().filter(|_| *mode == Mode::Likelihood).map(str::to_owned),
+            ..record.clone()
         };
         Job {
             artifact: artifact.clone(),
@@ -79,6 +88,24 @@ impl Plan {
             records: self.cases.iter().map(record).collect(),
             settings: Default::default(),
         }
+    }
+
+    pub(super) fn images(&self) -> impl Iterator<Item = &Image> {
+        self.cases.iter().filter_map(|(_, record)| record.image.as_ref())
+    }
+
+    /// Says so, in words that follow "For the subject,", if the sides' providers give other tokens.
+    pub(super) fn tokenization_warning(&self, tokens: Sides<&[String]>) -> Option<String> {
+        let records = tokens.baseline.iter().zip(tokens.subject).zip(&self.cases);
+        let mut differing =
+            records.filter(|((old, new), _)| old != new).map(|(_, (case, _))| &case.id);
+        let first = differing.next()?;
+        Some(format!(
+            "the tokenization differs from the baseline's in {} of {}, first in {}. That alone can move scores.",
+            grouped(differing.count() + 1),
+            counted(self.cases.len(), "record"),
+            quoted(first)
+        ))
     }
 
     pub(super) fn configuration_digest(&self) -> Result<Digest> {
@@ -187,12 +214,14 @@ fn read_data(
     Ok((task, data))
 }
 
+/// An image's path counts from the folder that the data lies `beside`.
 fn cases(
     data: &DataSet,
+    beside: &Path,
     chat: bool,
     policy: &Policy,
     groups: &Groups,
-) -> Result<Vec<(Case, Prompt)>> {
+) -> Result<Vec<(Case, Record)>> {
     // Every prompt repeats the shots, so their size is checked before they are multiplied.
     let shots: usize = data.shots.iter().map(|shot| shot.prompt.len() + shot.expected.len()).sum();
     let repeated = files::check_size((shots * data.records.len()) as u64, PAYLOAD_LIMIT);
@@ -210,14 +239,31 @@ fn cases(
             }
         }
         let prompt = prompt(&data.shots, example, chat);
-        let input = if data.shots.is_empty() {
-            Value::from(&*example.prompt)
-        } else {
-            json::convert(&prompt)?
+        let image = example
+            .image
+            .as_ref()
+            .map(|path| pairproof_runner::bind_image(&beside.join(path)))
+            .transpose()?;
+        let input = match &image {
+            Some(Image { path, sha256, byte_length, media_type }) => {
+                let image = (Json::default()
+                    .with_path("name", path.file_name().unwrap_or_default().as_ref()))
+                .with("sha256", sha256)
+                .with("byte_length", byte_length)
+                .with("media_type", media_type);
+                json::convert(
+                    &Json::default().with("image", image).with("prompt", &example.prompt),
+                )?
+            }
+            None if data.shots.is_empty() => Value::from(&*example.prompt),
+            None => json::convert(&prompt)?,
         };
         let (id, metadata) =
             (example.id.parse().within("its id")?, groups.metadata(&example.tags)?);
-        Ok((Case { expected, id, input, metadata }, prompt))
+        Ok((
+            Case { expected, id, input, metadata },
+            Record { id: example.id.clone(), prompt, target: None, image },
+        ))
     };
     data.records.iter().map(|example| case(example).within(&example.place)).collect()
 }

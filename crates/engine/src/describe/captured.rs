@@ -60,7 +60,7 @@ fn record<'a>(pair: &Pair<'a>) -> Record<'a> {
     }
 }
 
-/// Text as it is, a conversation turn by turn, and anything else as JSON.
+/// Text as it is, a conversation turn by turn, an image by its name, and anything else as JSON.
 fn readable(value: &Value) -> Option<Cow<'_, str>> {
     let turn = |turn: &Value| {
         Some(format!("{}: {}", turn.get("role")?.as_str()?, turn.get("content")?.as_str()?))
@@ -73,6 +73,11 @@ fn readable(value: &Value) -> Option<Cow<'_, str>> {
                 turns.iter().map(turn).collect::<Option<Vec<_>>>().as_deref() =>
         {
             Some(turns.join("\n").into())
+        }
+        _ if let Some(name) = value.get("image").and_then(|image| image.get("name")?.as_str())
+            && let Some(prompt) = value.get("prompt").and_then(Value::as_str) =>
+        {
+            Some(format!("image: [{name}]\nprompt: {prompt}").into())
         }
         other => Some(super::text(other).into()),
     }

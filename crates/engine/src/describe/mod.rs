@@ -9,7 +9,7 @@ use pairproof_evidence::pack::{Family, UntrustedPack};
 use pairproof_report::{Report, Setting};
 
 pub(crate) use self::captured::{host_caveats, label};
-pub(crate) use self::native::setting_differences;
+pub(crate) use self::native::{Warnings, setting_differences};
 use crate::{AssessedRow, Result, Sides};
 
 /// How many of a side's settings are shown.

@@ -5,9 +5,25 @@ use pairproof_canon::text::quoted;
 use pairproof_evidence::assessment::Study;
 use pairproof_evidence::native::{AuthenticatedPack, MAX_RECORDS, NormalizedRequest};
 use pairproof_report::{Record, Report};
+use serde::{Deserialize, Serialize};
 
 use super::{shown, side_by_side, text};
 use crate::{Assessment, Diagnosis, Side, Sides};
+
+const WARNINGS_FORMAT: &str = "pairproof/warnings-v1";
+
+/// An observation's payload: what was found doubtful before the run.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Warnings {
+    format: String,
+    warnings: Vec<String>,
+}
+
+impl Warnings {
+    pub(crate) fn new(warnings: Vec<String>) -> Self {
+        Self { format: WARNINGS_FORMAT.to_owned(), warnings }
+    }
+}
 
 pub(super) fn describe(pack: &AuthenticatedPack) -> Report<'_> {
     let (request, claims, manifest) = (pack.request(), pack.claims(), pack.manifest());
@@ -37,16 +53,21 @@ pub(super) fn describe(pack: &AuthenticatedPack) -> Report<'_> {
         (format!("observation {id}"), format!("{}, {}", entry.kind, entry.digest))
     });
     let bindings = [("comparison".to_owned(), manifest.comparison_id.clone())].into_iter();
-    let diagnoses = pack
-        .observations()
-        .flatten()
-        .filter_map(|payload| json::convert::<Diagnosis>(&payload).ok());
+    let payloads: Vec<_> = pack.observations().flatten().collect();
+    let diagnoses = payloads.iter().filter_map(|payload| json::convert::<Diagnosis>(payload).ok());
     let (own, foreign): (Vec<_>, Vec<_>) =
         diagnoses.partition(|diagnosis| is_about(diagnosis, request));
     let (diagnosis, mut caveats) = (own.into_iter().next(), setting_differences(request));
     caveats.extend(foreign.first().map(|_| {
         "An attached diagnosis is about other models than these, so it is not shown.".to_owned()
     }));
+    let warnings = payloads.iter().filter_map(|payload| json::convert::<Warnings>(payload).ok());
+    caveats.extend(
+        warnings
+            .filter(|it| it.format == WARNINGS_FORMAT)
+            .flat_map(|it| it.warnings)
+            .take(super::SHOWN),
+    );
     let study = Study::of_native(pack);
     let records = pack.schedule().records.iter().enumerate().map(|(index, record)| Record {
         id: &record.record_id,
@@ -60,7 +81,7 @@ pub(super) fn describe(pack: &AuthenticatedPack) -> Report<'_> {
         study,
         records: records.collect(),
         capacity: MAX_RECORDS,
-diagnosis,
+        diagnosis,
         notes: Vec::new(),
         models: Sides::new(|side| request.side(side).artifact.locator.to_string()),
         caveats,
@@ -95,10 +116,8 @@ pub(crate) fn setting_differences(request: &NormalizedRequest) -> Vec<String> {
     names.dedup();
     let differ = |name: &str| {
         let values = runtimes.map(|runtime| runtime.settings.get(name));
-        let comparable = same_provider || values.both().is_some();
-        let is_pin = runtimes.baseline.pins(name)
-            || runtimes.subject.pins(name)
-            || name.starts_with("backend_");
+        let comparable = same_provider || (values.both().is_some() && name != "batch_size");
+        let is_pin = runtimes.baseline.pins(name) || runtimes.subject.pins(name);
         let Sides { baseline, subject } =
             values.map(|value| quoted(&text(value.unwrap_or(&Value::Null))));
         (comparable && !is_pin && values.baseline != values.subject).then(|| {

@@ -2,6 +2,7 @@
 
 mod captured;
 mod native;
+pub(crate) mod support;
 
 use std::path::PathBuf;
 

@@ -10,7 +10,7 @@ use pairproof_evidence::receipt::PolicyVerdict;
 use pairproof_runner::check_artifact;
 use pairproof_runner::container::{Containers, Launch, Task, provider_job};
 
-use super::{EvaluateOptions, Evaluated, Preflight, Signing};
+use super::{EvaluateOptions, Evaluated, Preflight, Signing, support};
 use crate::{Event, Json, Observer, Side, Sides, Unit, describe, keys};
 
 pub(super) const RESULT: &str = "invarlock/evaluation-result-v1";
@@ -135,14 +135,19 @@ fn prepare(options: &EvaluateOptions, request: &Request, observer: &dyn Observer
     {
         problems.note(scorers.find(binding));
     }
-    let inputs = problems.note(Inputs::resolve(request));
+    let (inputs, mut runtime) = (problems.note(Inputs::resolve(request)), options.runtime.clone());
     for (inputs, side) in
         inputs.iter().filter(|_| authored.is_run()).flat_map(|it| Side::BOTH.map(|side| (it, side)))
     {
-        problems.note(provider_job(&inputs.assignment(side), &inputs.schedule).within(side));
+        let (root, own) = (request.root.path(), (side, authored.side(side)));
+        let job = provider_job(&inputs.assignment(side), &inputs.schedule);
+        problems.note(
+            job.and_then(|job| support::supply(&mut runtime, root, own, &job, observer))
+                .within(side),
+        );
     }
     let run = authored.is_run().then(|| {
-        let containers = problems.note(options.runtime.resolve());
+        let containers = problems.note(runtime.resolve());
         let models =
             Sides::new(|side| problems.note(model(request, side, observer).within(side))).both()?;
         let containers = containers?;

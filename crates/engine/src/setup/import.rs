@@ -7,7 +7,7 @@ use pairproof_evidence::native::{
     Environment, Finding, Inputs, Metric, Policy, Registry, SIDECARS,
 };
 
-use crate::{Json, Side};
+use crate::{Json, Side, Sides, native_request::NativeRequest};
 
 const RECORDS: usize = 40;
 
@@ -58,7 +58,7 @@ pub(super) fn files() -> Result<Vec<(String, Vec<u8>)>> {
         let sidecars = inputs.assignment(side).sidecars(
             &inputs.schedule,
             (0..RECORDS).map(answer).collect(),
-            &environment(),
+            &environment()?,
         )?;
         let paths = SIDECARS.map(|name| format!("inputs/{side}/{name}"));
         execution = execution.with(side.name(), &paths);
@@ -92,29 +92,30 @@ fn request(dataset: impl serde::Serialize, execution: Json, has_models: bool) ->
             Json::default().with("provider", "hf_transformers").with("settings", settings),
         )
     };
-    let comparison = (Json::default()
-        .with("baseline", side(Side::Baseline))
-        .with("subject", side(Side::Subject)))
-    .with("dataset", dataset)
-    .with("policy", "policy.json")
-    .with("task", "text_causal")
-    .with("metric", Metric::ExactMatch);
-    let request = (Json::default().with("format_version", "invarlock/evaluation-request-v1"))
-        .with("comparison", comparison)
-        .with("execution", execution)
-        .with("output", Json::default().with("evidence", "artifacts/evidence"));
-    json::to_pretty(&request)
+    NativeRequest {
+        sides: Sides::new(side),
+        dataset,
+        task: "text_causal",
+        metric: Metric::ExactMatch,
+        scorer: None,
+        execution,
+        observations: Vec::new(),
+        evidence: "artifacts/evidence",
+    }
+    .to_bytes()
 }
 
-fn environment() -> Environment {
+fn environment() -> Result<Environment> {
     let image_digest = Digest::of("made-up image");
-    Environment {
+    let backend = (Json::default().with("name", "hf_transformers").with("version", "made-up"))
+        .with("binary_sha256", BareDigest::of("made-up provider"));
+    Ok(Environment {
         image_digest,
         image_ref: image_digest.to_string(),
-        provider_version: "made-up".to_owned(),
-        provider_sha256: BareDigest::of("made-up provider"),
-        device_kind: "cpu".to_owned(),
-        device_name: "made-up CPU".to_owned(),
+        backend: json::convert(&backend)?,
+        device: json::convert(
+            &Json::default().with("device_kind", "cpu").with("device_name", "made-up CPU"),
+        )?,
         time: "2000-01-01T00:00:00.000000+00:00".to_owned(),
-    }
+    })
 }

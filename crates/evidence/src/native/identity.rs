@@ -107,6 +107,25 @@ impl TryFrom<Value> for ArtifactIdentity {
     }
 }
 
+impl HfIdentity {
+    /// The identity of a checkpoint tree.
+    pub fn new(
+        name: &str,
+        revision: Option<&str>,
+        tree: BareDigest,
+        tokenizer: BareDigest,
+    ) -> Result<Self> {
+        Ok(Self {
+            artifact_format: HfSnapshot::Tag,
+            checkpoint_tree_sha256: Some(tree),
+            format_version: IdentityFormat::Tag,
+            immutable_revision: revision.map(str::parse).transpose()?,
+            model_id: name.parse()?,
+            tokenizer_metadata_sha256: tokenizer,
+        })
+    }
+}
+
 impl ArtifactIdentity {
     /// Its `artifact_format`.
     pub fn format(&self) -> &'static str {

@@ -33,14 +33,10 @@ pub struct Environment {
     pub image_digest: Digest,
     /// That digest, or `repository@digest`.
     pub image_ref: String,
-    /// The provider's version.
-    pub provider_version: String,
-    /// The provider's executable.
-    pub provider_sha256: BareDigest,
-    /// `cpu` or `cuda`.
-    pub device_kind: String,
-    /// The device, for people.
-    pub device_name: String,
+    /// The library that did the arithmetic.
+    pub backend: Backend,
+    /// The hardware.
+    pub device: Device,
     /// When it finished, in ISO 8601.
     pub time: String,
 }
@@ -114,13 +110,7 @@ impl Assignment {
         let Limits { batch_size, context_length, max_output_tokens, seed, timeout_seconds } =
             self.request.runtime.limits()?;
         Ok(ProviderReceipt {
-            backend: Backend {
-                binary_sha256: Some(environment.provider_sha256),
-                build_sha256: None,
-                name: provider.parse()?,
-                source_sha256: None,
-                version: environment.provider_version.parse()?,
-            },
+            backend: environment.backend.clone(),
             // Only what this run has shown that the provider can do.
             capabilities: Capabilities {
                 artifact_formats: vec![identity.format().parse()?],
@@ -134,13 +124,7 @@ impl Assignment {
                 tasks: vec![schedule.task.clone()],
             },
             artifact_identity: identity,
-            device: Device {
-                compute_capability: None,
-                cuda_runtime_version: None,
-                device_kind: environment.device_kind.parse()?,
-                device_name: environment.device_name.parse()?,
-                driver_version: None,
-            },
+            device: environment.device.clone(),
             execution_settings: ExecutionSettings {
                 allow_network: false,
                 batch_size,

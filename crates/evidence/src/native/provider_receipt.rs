@@ -64,7 +64,8 @@ pub(super) struct Capabilities {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Device {
-    pub(super) compute_capability: Option<Capability>,
+    /// A GPU's.
+    pub compute_capability: Option<Capability>,
     pub(super) cuda_runtime_version: Option<Label>,
     pub(super) device_kind: Slug,
     /// Its name.

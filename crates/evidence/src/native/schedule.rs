@@ -18,7 +18,9 @@ constant!(pub(super) ScheduleFormat = "invarlock/runtime-behavioral-schedule-v1"
 constant!(TextKind = "text");
 constant!(pub(super) ContentKind = "content");
 
-checked_string!(MediaType, "a media type such as `image/png`", |text| {
+checked_string!(
+/// The type of some content.
+MediaType, "a media type such as `image/png`", |text| {
     let is_token = |part: &str| {
         part.starts_with(|first: char| first.is_ascii_alphanumeric())
             && part.bytes().all(|it| {
@@ -80,15 +82,20 @@ pub(super) struct TextPart {
     text: String,
 }
 
+/// An input that is not text. The schedule binds its bytes, and does not hold them.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub(super) struct ContentPart {
-    byte_length: NonZeroU64,
-    content_id: Slug,
+pub struct ContentPart {
+    /// Its size.
+    pub byte_length: NonZeroU64,
+    /// The name of its file in the content store.
+    pub content_id: Slug,
     kind: ContentKind,
-    media_type: MediaType,
+    /// Its type.
+    pub media_type: MediaType,
     role: Slug,
-    sha256: BareDigest,
+    /// Its bytes.
+    pub sha256: BareDigest,
 }
 
 impl TryFrom<Value> for Part {
@@ -178,6 +185,18 @@ impl ScheduledRecord {
         match &self.input_parts[..] {
             [Part::Text(part)] if *part.role == *"prompt" => Some(&part.text),
             _ => None,
+        }
+    }
+
+    /// The prompt and any image before it, if that is all of the input.
+    pub fn image_and_prompt(&self) -> Option<(Option<&ContentPart>, &str)> {
+        match &self.input_parts[..] {
+            [Part::Content(image), Part::Text(text)]
+                if (&*image.role, &*text.role) == ("image", "prompt") =>
+            {
+                Some((Some(image), &text.text))
+            }
+            _ => Some((None, self.prompt()?)),
         }
     }
 

@@ -8,7 +8,7 @@ use pairproof_canon::{BareDigest, Context, Result, bail, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ArtifactIdentity, ProviderReceipt, Runtime, SideRequest};
+use super::{ArtifactIdentity, Backend, ProviderReceipt, Runtime, SideRequest, Slug};
 
 const LIMITS: [&str; 5] =
     ["batch_size", "context_length", "max_output_tokens", "seed", "timeout_seconds"];
@@ -93,25 +93,84 @@ const TENSORRT: Closed = Closed {
     other: &[],
 };
 
+impl Closed {
+    fn pins(&self) -> impl Iterator<Item = &'static str> {
+        self.identity
+            .iter()
+            .chain(self.backend.iter().flat_map(|backend| &backend.1))
+            .map(|pin| pin.0)
+    }
+
+    fn has(&self, setting: &str) -> bool {
+        self.pins().chain(LIMITS).chain(self.other.iter().copied()).any(|name| name == setting)
+    }
+}
+
 impl Runtime {
+    /// A provider's settings: the pins of this model and backend, and those `offered` that it may have.
+    pub fn pinning(
+        provider: Slug,
+        identity: &ArtifactIdentity,
+        backend: &Backend,
+        offered: &Map,
+    ) -> Result<Self> {
+        let mut runtime = Self { provider, settings: Map::default() };
+        for (name, value) in offered.iter() {
+            if runtime.allows(name) {
+                runtime.settings.insert(name, value.clone());
+            }
+        }
+        let closed = runtime.closed().unwrap_or(SNAPSHOT);
+        ensure!(
+            closed.format == identity.format(),
+            "native evidence does not let the provider `{}` run {}",
+            runtime.provider,
+            identity.format()
+        );
+        let (identity, backend): (Value, Value) =
+            (json::convert(identity)?, json::convert(backend)?);
+        let of_backend =
+            closed.backend.iter().flat_map(|it| it.1).map(|(name, key)| (name, backend.get(key)));
+        for (name, value) in
+            closed.identity.iter().map(|(name, key)| (*name, identity.get(key))).chain(of_backend)
+        {
+            if let Some(value) = value.filter(|value| **value != Value::Null) {
+                runtime.settings.insert(name, value.clone());
+            }
+        }
+        Ok(runtime)
+    }
+
+    /// Fails unless this is the backend that the settings pin, where they pin one.
+    pub fn check_backend(&self, backend: &Backend) -> Result<()> {
+        let Some((name, keys)) = self.closed().and_then(|closed| closed.backend) else {
+            return Ok(());
+        };
+        let unset =
+            ["source_sha256", "binary_sha256", "build_sha256"].map(|key| (key, Value::Null));
+        let pinned = keys.into_iter().map(|(setting, key)| (key, self.pin(setting)));
+        let expected = Value::object(pinned.chain([("name", name.into())]).chain(unset));
+        json::demand_same(&expected, backend).within("the backend")
+    }
+
     /// The five settings that every provider has.
     pub fn limits(&self) -> Result<Limits> {
         json::convert(&self.settings).within("`settings`")
     }
 
-    /// The settings that neither pin the model nor are among those five.
+    /// The settings that are neither pins nor among those five.
     pub fn own_settings(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.settings.iter().filter(|(name, _)| !LIMITS.contains(name) && !self.pins(name))
     }
 
-    /// Whether a setting of this name pins the model.
+    /// Whether a setting of this name pins the model or the backend.
     pub fn pins(&self, setting: &str) -> bool {
-        self.closed().unwrap_or(SNAPSHOT).identity.iter().any(|pin| pin.0 == setting)
+        self.closed().unwrap_or(SNAPSHOT).pins().any(|pin| pin == setting)
     }
 
-    /// Whether the format fixes this provider's settings.
-    pub fn is_closed(&self) -> bool {
-        self.closed().is_some()
+    /// Whether the format lets this provider have a setting of this name.
+    pub fn allows(&self, setting: &str) -> bool {
+        self.closed().is_none_or(|closed| closed.has(setting))
     }
 
     fn closed(&self) -> Option<Closed> {
@@ -141,11 +200,7 @@ impl Runtime {
 
     fn check_closed(&self, closed: &Closed) -> Result<()> {
         let limits = self.limits()?;
-        let pins =
-            closed.identity.iter().chain(closed.backend.iter().flat_map(|backend| &backend.1));
-        let known: Vec<&str> =
-            pins.map(|pin| pin.0).chain(LIMITS).chain(closed.other.iter().copied()).collect();
-        let mut unknown = self.settings.keys().filter(|name| !known.contains(name)).peekable();
+        let mut unknown = self.settings.keys().filter(|name| !closed.has(name)).peekable();
         ensure!(
             unknown.peek().is_none(),
             "`{}` has no settings {}",
@@ -229,7 +284,7 @@ impl SideRequest {
             identity.model_id()
         );
 
-        let Some(closed) = runtime.closed() else {
+        if runtime.closed().is_none() {
             ensure!(identity.format() != "gguf", "only `llama_cpp` may run a GGUF file");
             // The format leaves these settings free, but one that reads like a pin has to be one.
             let identity: Value = json::convert(identity)?;
@@ -238,15 +293,9 @@ impl SideRequest {
             return pins
                 .try_for_each(|(name, key)| agree(name, identity.get(key)))
                 .within("the model");
-        };
-        json::demand_same(&self.identity()?, identity).within("the model")?;
-        if let Some((name, keys)) = closed.backend {
-            let unset =
-                ["source_sha256", "binary_sha256", "build_sha256"].map(|key| (key, Value::Null));
-            let pinned = keys.into_iter().map(|(setting, key)| (key, runtime.pin(setting)));
-            let expected = Value::object(pinned.chain([("name", name.into())]).chain(unset));
-            json::demand_same(&expected, &receipt.backend).within("the backend")?;
         }
+        json::demand_same(&self.identity()?, identity).within("the model")?;
+        runtime.check_backend(&receipt.backend)?;
         if let ArtifactIdentity::TensorRt(engine) = identity
             && receipt.device.compute_capability.as_ref() != Some(&engine.target_compute_capability)
         {

@@ -6,11 +6,11 @@ pub(crate) mod tree;
 
 use std::path::Path;
 
-use pairproof_canon::{BareDigest, Context, Result, json};
-use pairproof_evidence::native::ArtifactIdentity;
+use pairproof_canon::{BareDigest, Context, Result, error, json};
+use pairproof_evidence::native::{ArtifactIdentity, Capability, HfIdentity};
 
 pub use self::gguf::gguf_identity;
-pub use self::tensorrt::tensorrt_identity;
+pub use self::tensorrt::{Bundle, tokenizer_contract};
 use crate::{Model, ModelRef, Observer};
 
 /// Hashes the files at `path`, and fails unless they have the identity that a request pins.
@@ -19,31 +19,49 @@ pub fn check_artifact(
     pinned: &ArtifactIdentity,
     observer: &dyn Observer,
 ) -> Result<Model> {
-    let reference =
-        if path.is_dir() { ModelRef::Folder(path.into()) } else { ModelRef::Gguf(path.into()) };
-    let mut model = reference.resolve(observer)?;
+    let (reference, capability) = match pinned {
+        ArtifactIdentity::Hf(_) => (ModelRef::Folder(path.into()), None),
+        ArtifactIdentity::Gguf(_) => (ModelRef::Gguf(path.into()), None),
+        ArtifactIdentity::TensorRt(it) => {
+            (ModelRef::Engine(path.into()), Some(&it.target_compute_capability))
+        }
+    };
+    let model = reference.resolve(observer)?;
     let found = match pinned {
+        // Its name and revision are only labels.
         ArtifactIdentity::Hf(pinned) => {
             let mut found = pinned.clone();
             found.checkpoint_tree_sha256 = Some(BareDigest(model.digest));
             ArtifactIdentity::Hf(found)
         }
-        ArtifactIdentity::Gguf(_) => {
-            let file = std::fs::File::open(path)?;
-            let size = file.metadata()?.len();
-            ArtifactIdentity::Gguf(gguf_identity(
-                std::io::BufReader::new(file),
-                size,
-                model.digest,
-            )?)
-        }
-        ArtifactIdentity::TensorRt(pinned) => {
-            let (capability, tokenizer) =
-                (&pinned.target_compute_capability, pinned.tokenizer_metadata_sha256);
-            ArtifactIdentity::TensorRt(tensorrt_identity(path, capability, tokenizer, observer)?)
-        }
+        _ => model.identity(pinned.tokenizer(), capability)?,
     };
     json::demand_same(pinned, &found).within("the files are not the ones that the request pins")?;
-    pinned.format().clone_into(&mut model.artifact.format);
     Ok(model)
+}
+
+impl Model {
+    /// What a native request pins it by. An engine's identity also holds its GPU's `capability`.
+    pub fn identity(
+        &self,
+        tokenizer: BareDigest,
+        capability: Option<&Capability>,
+    ) -> Result<ArtifactIdentity> {
+        if let Some(bundle) = &self.bundle {
+            let capability =
+                capability.ok_or_else(|| error!("the GPU's compute capability is not known"))?;
+            return bundle.identity(capability, tokenizer).map(ArtifactIdentity::TensorRt);
+        }
+        if self.artifact.format == "gguf" {
+            let file = std::fs::File::open(self.path())?;
+            let size = file.metadata()?.len();
+            return gguf_identity(std::io::BufReader::new(file), size, self.digest)
+                .map(ArtifactIdentity::Gguf);
+        }
+        let on_hub = self.label.strip_prefix("hf://").and_then(|id| id.split_once('@'));
+        let (name, revision) =
+            on_hub.map_or((&*self.label, None), |(name, commit)| (name, Some(commit)));
+        HfIdentity::new(name, revision, BareDigest(self.digest), tokenizer)
+            .map(ArtifactIdentity::Hf)
+    }
 }

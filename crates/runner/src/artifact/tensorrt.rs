@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use pairproof_canon::files::{EntryKind, MIB, Root};
+use pairproof_canon::files::{self, EntryKind, MIB, Root};
 use pairproof_canon::json::{self, Map, Value};
-use pairproof_canon::{BareDigest, Context, Hasher, Result, ensure};
+use pairproof_canon::{BareDigest, Context, Hasher, Result, ensure, error};
 use pairproof_evidence::native::{Capability, TensorRtIdentity};
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ use crate::Observer;
 
 const CONFIG: &str = "config.json";
 
-#[derive(Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Config {
     build_config: Map,
@@ -28,7 +28,7 @@ struct Listed {
     sha256: BareDigest,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Debug, Serialize)]
 struct Engine {
     byte_length: u64,
     rank: usize,
@@ -39,65 +39,113 @@ struct Engine {
 struct Metadata<'a> {
     config_version: &'a str,
     pretrained_config: &'a Value,
-    rank_engines: Vec<Engine>,
+    rank_engines: &'a [Engine],
     target_compute_capability: &'a Capability,
     tokenizer_metadata_sha256: BareDigest,
 }
 
-/// Hashes a bundle. Its files do not say which GPUs or which tokenizer it is for, so the caller does.
-pub fn tensorrt_identity(
-    folder: &Path,
-    capability: &Capability,
-    tokenizer: BareDigest,
-    observer: &dyn Observer,
-) -> Result<TensorRtIdentity> {
-    let root = Root::open(folder)?;
-    let bytes = root.read(&CONFIG.parse()?, 16 * MIB)?;
-    let config: Config = json::from_slice(&bytes).within(CONFIG)?;
-    let ranks =
-        config.pretrained_config.get("mapping").and_then(|mapping| mapping.get("world_size"));
-    let ranks: usize = json::convert(&ranks).within("`pretrained_config.mapping.world_size`")?;
-    let entries = root.walk(1024)?;
-    ensure!(
-        ranks >= 1
-            && entries.len() - 1 == ranks
-            && entries.iter().all(|(_, kind)| matches!(kind, EntryKind::File(1..))),
-        "a bundle holds {CONFIG} and one engine for each of its {ranks} ranks, and no link or empty file"
-    );
+/// A bundle that has been hashed.
+#[derive(Clone, Debug)]
+pub struct Bundle {
+    pub(crate) tree: BareDigest,
+    inventory: BareDigest,
+    config: Config,
+    rank_engines: Vec<Engine>,
+}
 
-    let mut inventory = vec![Listed {
-        byte_length: bytes.len() as u64,
-        logical_name: CONFIG.to_owned(),
-        sha256: BareDigest::of(&bytes),
-    }];
-    let mut rank_engines = Vec::new();
-    for rank in 0..ranks {
-        let (file, mut hasher) =
-            (ModelFile::new(folder, format!("rank{rank}.engine"))?, Hasher::default());
-        file.hash_into(&mut hasher, observer)?;
-        let (byte_length, sha256) = (file.size, BareDigest(hasher.finish()));
-        rank_engines.push(Engine { byte_length, rank, sha256 });
-        inventory.push(Listed { byte_length, logical_name: file.name, sha256 });
+impl Bundle {
+    /// Whether a folder holds engines rather than a snapshot.
+    pub(crate) fn is_at(folder: &Path) -> bool {
+        folder.join("rank0.engine").exists()
     }
-    inventory.sort_by(|left, right| left.logical_name.cmp(&right.logical_name));
-    let inventory = json::to_vec(&inventory)?;
-    let tree = BareDigest::of([b"invarlock/tensorrt-llm-engine-tree-v1\0", &*inventory].concat());
-    let metadata = Metadata {
-        config_version: &config.version,
-        pretrained_config: &config.pretrained_config,
-        rank_engines,
-        target_compute_capability: capability,
-        tokenizer_metadata_sha256: tokenizer,
+
+    /// Hashes the bundle in a folder.
+    pub fn read(folder: &Path, observer: &dyn Observer) -> Result<Self> {
+        let root = Root::open(folder)?;
+        let bytes = root.read(&CONFIG.parse()?, 16 * MIB)?;
+        let config: Config = json::from_slice(&bytes).within(CONFIG)?;
+        let ranks =
+            config.pretrained_config.get("mapping").and_then(|mapping| mapping.get("world_size"));
+        let ranks: usize =
+            json::convert(&ranks).within("`pretrained_config.mapping.world_size`")?;
+        let entries = root.walk(1024)?;
+        ensure!(
+            ranks >= 1
+                && entries.len() - 1 == ranks
+                && entries.iter().all(|(_, kind)| matches!(kind, EntryKind::File(1..))),
+            "a bundle holds {CONFIG} and one engine for each of its {ranks} ranks, and no link or empty file"
+        );
+
+        let mut inventory = vec![Listed {
+            byte_length: bytes.len() as u64,
+            logical_name: CONFIG.to_owned(),
+            sha256: BareDigest::of(&bytes),
+        }];
+        let mut rank_engines = Vec::new();
+        for rank in 0..ranks {
+            let (file, mut hasher) =
+                (ModelFile::new(folder, format!("rank{rank}.engine"))?, Hasher::default());
+            file.hash_into(&mut hasher, observer)?;
+            let (byte_length, sha256) = (file.size, BareDigest(hasher.finish()));
+            rank_engines.push(Engine { byte_length, rank, sha256 });
+            inventory.push(Listed { byte_length, logical_name: file.name, sha256 });
+        }
+        inventory.sort_by(|left, right| left.logical_name.cmp(&right.logical_name));
+        let inventory = json::to_vec(&inventory)?;
+        let tree =
+            BareDigest::of([b"invarlock/tensorrt-llm-engine-tree-v1\0", &*inventory].concat());
+        Ok(Self { tree, inventory: BareDigest::of(inventory), config, rank_engines })
+    }
+
+    /// Its files do not say which GPUs or which tokenizer it is for, so the caller does.
+    pub fn identity(
+        &self,
+        capability: &Capability,
+        tokenizer: BareDigest,
+    ) -> Result<TensorRtIdentity> {
+        let Self { tree, inventory, config, rank_engines } = self;
+        let metadata = Metadata {
+            config_version: &config.version,
+            pretrained_config: &config.pretrained_config,
+            rank_engines,
+            target_compute_capability: capability,
+            tokenizer_metadata_sha256: tokenizer,
+        };
+        Ok(TensorRtIdentity {
+            artifact_format: Default::default(),
+            builder_config_sha256: BareDigest::of_json(&config.build_config)?,
+            bundle_name: format!("tensorrt-llm-sha256-{}", tree.0.hex()).try_into()?,
+            engine_bundle_tree_sha256: *tree,
+            engine_metadata_sha256: BareDigest::of_json(&metadata)?,
+            file_inventory_sha256: *inventory,
+            format_version: Default::default(),
+            target_compute_capability: capability.clone(),
+            tokenizer_metadata_sha256: tokenizer,
+        })
+    }
+}
+
+/// An engine's tokenizer contract: the file at `path`, or one made from the model folder there.
+pub fn tokenizer_contract(path: &Path) -> Result<Vec<u8>> {
+    let read = |path: &Path| files::read(path, 256 * MIB);
+    if !path.is_dir() {
+        return read(path);
+    }
+    let parse = |name: &str| {
+        json::from_authored::<Value>(&read(&path.join(name))?).within(path.join(name).display())
     };
-    Ok(TensorRtIdentity {
-        artifact_format: Default::default(),
-        builder_config_sha256: BareDigest::of_json(&config.build_config)?,
-        bundle_name: format!("tensorrt-llm-sha256-{}", tree.0.hex()).try_into()?,
-        engine_bundle_tree_sha256: tree,
-        engine_metadata_sha256: BareDigest::of_json(&metadata)?,
-        file_inventory_sha256: BareDigest::of(inventory),
-        format_version: Default::default(),
-        target_compute_capability: capability.clone(),
-        tokenizer_metadata_sha256: tokenizer,
-    })
+    let config = parse(CONFIG)?;
+    let token = |key| config.get(key).filter(|token| matches!(token, Value::Number(_))).cloned();
+    let eos = token("eos_token_id").ok_or_else(|| {
+        error!("{}: `eos_token_id` is not one token", path.join(CONFIG).display(); hint: "write a tokenizer contract, which names one")
+    })?;
+    json::to_line(&Value::object([
+        ("format_version", "invarlock/tensorrt-llm-tokenizer-contract-v1".into()),
+        ("tokenizer_json", parse("tokenizer.json")?),
+        ("pad_token_id", token("pad_token_id").unwrap_or_else(|| eos.clone())),
+        ("eos_token_id", eos),
+        ("add_special_tokens", Value::Bool(false)),
+        ("skip_special_tokens", Value::Bool(true)),
+        ("clean_up_tokenization_spaces", Value::Bool(false)),
+    ]))
 }

@@ -13,7 +13,7 @@ use serde::Deserialize;
 pub struct Engine {
     /// `docker` or `podman`.
     pub name: &'static str,
-    program: PathBuf,
+    pub(super) program: PathBuf,
 }
 
 /// An image that the engine has.

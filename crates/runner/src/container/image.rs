@@ -1,5 +1,5 @@
-//! A minimal image: a few programs and the libraries that they load. It has no base image, no
-//! time and no owner in it, so the same files always give the same digest.
+//! Images. A minimal one holds a few programs and the libraries that they load: it has no base, no
+//! time and no owner in it, so the same files always give the same digest. Python needs a base.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -10,9 +10,9 @@ use pairproof_canon::files::{self, MIB};
 use pairproof_canon::{Context, Digest, Result, ensure, error};
 use serde_json::json;
 
-use super::Engine;
 use super::job::{BINARY, PROGRAMS};
-use crate::Executable;
+use super::{Engine, mounts::open_up};
+use crate::{Executable, Known};
 
 const FILE_LIMIT: u64 = 4096 * MIB;
 const LIBRARIES: &str = "/pairproof/lib";
@@ -24,10 +24,7 @@ pub fn build_image(
     binary: &Path,
     provider: Option<&Executable>,
 ) -> Result<Digest> {
-    ensure!(
-        cfg!(target_os = "linux"),
-        "an image is made from a Linux build of Pairproof, and this is not one"
-    );
+    demand_linux()?;
     let mut contents = BTreeMap::new();
     add_program(&mut contents, BINARY.into(), binary)?;
     if let Some(Executable { name, program, .. }) = provider {
@@ -67,6 +64,48 @@ pub fn build_image(
     engine.run(engine.command().args(["load", "--input"]).arg(file.path()))?;
     // Most engines know an image by its configuration's digest, but it is theirs to say.
     Ok(engine.inspect(&tag)?.0)
+}
+
+/// Builds an image of a `pairproof` binary and one of its Python providers, on a base image that
+/// the engine may pull. Returns its digest.
+pub fn build_python_image(
+    engine: &Engine,
+    binary: &Path,
+    provider: Known,
+    base: Option<&str>,
+) -> Result<Digest> {
+    demand_linux()?;
+    let recipe = match provider.name == Known::TENSORRT.name {
+        true => include_str!("../../../../containers/tensorrt_llm.Containerfile"),
+        false => include_str!("../../../../containers/transformers.Containerfile"),
+    };
+    let context = crate::private_folder()?;
+    let [file, id, program] =
+        ["Containerfile", "id", "pairproof"].map(|name| context.path().join(name));
+    std::fs::write(&file, recipe)?;
+    std::fs::copy(binary, &program)
+        .and_then(|_| open_up(&program, 0o755))
+        .within(binary.display())?;
+    let mut build = Command::new(&engine.program);
+    build.args(["build", "--file"]).arg(file).arg("--iidfile").arg(&id);
+    build.arg(format!("--tag=localhost/pairproof-runtime:{}", provider.name));
+    build.args(
+        recipe.contains("ARG PROVIDER").then(|| format!("--build-arg=PROVIDER={}", provider.name)),
+    );
+    build.args(base.map(|base| format!("--build-arg=BASE={base}"))).arg(context.path());
+    // It may take minutes, so the user sees what the engine says.
+    let status =
+        build.stdin(Stdio::null()).stdout(std::io::stderr()).status().within(engine.name)?;
+    ensure!(status.success(), "`{} build` failed", engine.name; hint: "its own messages are above");
+    Ok(engine.inspect(std::fs::read_to_string(id)?.trim())?.0)
+}
+
+fn demand_linux() -> Result<()> {
+    ensure!(
+        cfg!(target_os = "linux"),
+        "an image is made from a Linux build of Pairproof, and this is not one"
+    );
+    Ok(())
 }
 
 fn add_program(

@@ -1,7 +1,6 @@
 //! The worker in a container: it drives the image's provider for one side, and writes the sidecars.
 
 use std::io::Write;
-use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -9,11 +8,14 @@ use pairproof_abi::{self as abi, Failure};
 use pairproof_canon::files::{self, Access, Destination, MIB};
 use pairproof_canon::{BareDigest, Context, Error, Result, bail, ensure, error, json};
 use pairproof_evidence::native::{
-    Assignment, Environment, Finding, Metric, SCHEDULE_LIMIT, SIDECARS, Schedule,
+    Assignment, Backend, Device, Environment, Finding, Metric, SCHEDULE_LIMIT, SIDECARS, Schedule,
 };
+use serde_json::json;
 
 use super::job::{self, Inspection, Job, Message, Task};
-use crate::{Event, Executable, ModelRef, Observer, Silent, Worker, check_artifact};
+use crate::{
+    Event, Executable, Known, Lookup, ModelRef, Observer, Resources, Silent, Worker, check_artifact,
+};
 
 /// Carries out the job that the host has mounted. Returns whether it succeeded.
 pub fn work() -> bool {
@@ -27,7 +29,7 @@ pub fn work() -> bool {
     });
     let failure = |error: Error| {
         let _ = writeln!(std::io::stderr(), "{}", error.excerpt().unwrap_or_default());
-        Failure { message: error.message().to_owned(), hint: error.hint().map(str::to_owned) }
+        Failure { hint: error.hint().map(str::to_owned), ..Failure::new(error.message()) }
     };
     outcome.map_err(|error| say(&Message::Failure(failure(error)))).is_ok()
 }
@@ -39,31 +41,41 @@ fn carry_out() -> Result<()> {
         || error!("the image is of another version of Pairproof"; hint: "build a new one"),
     )?;
     let executable = provider()?;
-    let threads = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
     // The container is the confinement, and the host keeps the time.
-    let mut worker = Worker::start(&executable, None, threads, Duration::MAX, &Progress)?;
+    let resources =
+        Resources { threads: None, device: job.device.parse()?, patience: Duration::MAX };
+    let mut worker = Worker::start(&executable, None, resources, &Progress)?;
     match &job.task {
         Task::Inspect(wanted) => {
-            let artifact = ModelRef::parse(job.artifact.as_ref())?.resolve(&Silent)?.artifact;
-            let mut wanted = abi::Job { artifact, ..wanted.clone() };
-            wanted.settings.insert("device".to_owned(), job.device.clone().into());
-            say(&Message::Inspection(inspect(&mut worker, &wanted)?));
+            let (_, artifact, _) = ModelRef::parse(job.artifact.as_ref())?.locate(&Silent)?;
+            let wanted = complete(wanted.clone(), artifact, &job);
+            say(&Message::Inspection(inspect(&mut worker, &executable, &wanted)?.into()));
             Ok(())
         }
         Task::Score(assignment) => score(&mut worker, &executable, &job, assignment),
     }
 }
 
-/// The one provider that the image was built with. Nothing is looked up on `PATH`.
+/// The one provider that the image was built with. No other is looked for.
 fn provider() -> Result<Executable> {
-    let own = std::fs::read_dir(job::PROGRAMS)?.flatten().find_map(|entry| {
-        let name = entry.file_name().to_str()?.strip_prefix("pairproof-provider-")?.to_owned();
-        Some(Executable { name, program: entry.path(), arguments: Vec::new() })
-    });
-    Ok(own.unwrap_or_else(|| Executable::embedded(job::BINARY.into())))
+    let lookup = Lookup { embedded: Some(job::BINARY.as_ref()), python: None };
+    let named = std::env::var("PAIRPROOF_IMAGE_PROVIDER").ok();
+    let carried = named.as_deref().and_then(Known::named).filter(|known| known.is_python());
+    let own =
+        std::fs::read_dir(job::PROGRAMS)?.flatten().find_map(|entry| Executable::at(&entry.path()));
+    own.map_or_else(|| lookup.find(carried.unwrap_or(Known::CANDLE).name), Ok)
 }
 
-fn inspect(worker: &mut Worker<'_>, job: &abi::Job) -> Result<Inspection> {
+/// Adds what only the container knows: where its files are, and its device.
+fn complete(mut wanted: abi::Job, artifact: abi::Artifact, job: &Job) -> abi::Job {
+    let mounted = std::fs::read_dir(job::SUPPORT).into_iter().flatten().flatten();
+    let support =
+        mounted.map(|it| (it.file_name().to_string_lossy().into_owned(), it.path())).collect();
+    wanted.settings.insert("device".to_owned(), job.device.clone().into());
+    abi::Job { artifact: abi::Artifact { support, ..artifact }, ..wanted }
+}
+
+fn inspect(worker: &mut Worker<'_>, executable: &Executable, job: &abi::Job) -> Result<Inspection> {
     let ((identity, tokenizer), plan) = (worker.identify(&job.artifact)?, worker.check(job)?);
     let scalar = |(name, value): (String, serde_json::Value)| match value {
         _ if value.is_array() || value.is_object() || value.is_f64() => {
@@ -71,9 +83,30 @@ fn inspect(worker: &mut Worker<'_>, job: &abi::Job) -> Result<Inspection> {
         }
         _ => (name, value),
     };
-    let settings = identity.settings.into_iter().chain(plan.settings).map(scalar).collect();
-    let provider = worker.description().name.clone();
-    Ok(Inspection { provider, tokenizer: BareDigest(tokenizer), settings, warnings: plan.warnings })
+    let abi::Description { name, version, backend, .. } = worker.description().clone();
+    let backend =
+        backend.unwrap_or(abi::Backend { name: name.clone(), version, ..Default::default() });
+    let backend = json!({
+        "name": backend.name, "version": backend.version, "binary_sha256": executable.digest()?,
+        "source_sha256": backend.source_sha256, "build_sha256": backend.build_sha256,
+    });
+    let (kind, device) =
+        (job.settings["device"].as_str().unwrap_or_default(), plan.device.unwrap_or_default());
+    let unnamed = || format!("{} {}", kind.to_uppercase(), std::env::consts::ARCH);
+    let device = json!({
+        "device_kind": kind, "device_name": Some(device.name).filter(|it| !it.is_empty()).unwrap_or_else(unnamed),
+        "compute_capability": device.compute_capability, "driver_version": device.driver_version,
+        "cuda_runtime_version": device.cuda_runtime_version,
+    });
+    Ok(Inspection {
+        provider: name,
+        tokenizer: BareDigest(tokenizer),
+        settings: identity.settings.into_iter().chain(plan.settings).map(scalar).collect(),
+        warnings: plan.warnings,
+        tokens: plan.tokens,
+        backend: json::convert::<Backend>(&backend).within("the provider's backend")?,
+        device: json::convert::<Device>(&device).within("the provider's device")?,
+    })
 }
 
 fn score(
@@ -94,10 +127,9 @@ fn score(
     let schedule = Schedule::parse(&bytes)?;
     let model = check_artifact(job.artifact.as_ref(), &identity, &Silent)?;
 
-    let mut wanted =
-        abi::Job { artifact: model.artifact.clone(), ..job::provider_job(assignment, &schedule)? };
-    wanted.settings.insert("device".to_owned(), job.device.clone().into());
-    let found = inspect(worker, &wanted)?;
+    let wanted = complete(job::provider_job(assignment, &schedule)?, model.artifact.clone(), job);
+    let found = inspect(worker, executable, &wanted)?;
+    runtime.check_backend(&found.backend)?;
     identity.tokenizer().demand("the setting `tokenizer_metadata_sha256`", found.tokenizer)?;
     let longest = found
         .settings
@@ -109,9 +141,7 @@ fn score(
         "the setting `context_length` is beyond the model's, {longest}"
     );
     // A setting is signed, so it must be true: either this worker applies it, or the provider reports it.
-    for (name, value) in runtime
-        .own_settings()
-        .filter(|(name, _)| !runtime.is_closed() && !["chat", "stop"].contains(name))
+    for (name, value) in runtime.own_settings().filter(|(name, _)| !["chat", "stop"].contains(name))
     {
         let Some(actual) = found.settings.get(name) else {
             bail!("`{}` has no setting `{name}`", runtime.provider)
@@ -128,14 +158,11 @@ fn score(
     };
     let findings = worker.score(&wanted)?.into_iter().map(finding).collect();
     model.check_unchanged()?;
-    let kind = if job.device == "cpu" { "cpu" } else { "cuda" };
     let environment = Environment {
         image_digest: job.image_digest,
         image_ref: job.image_ref.clone(),
-        provider_version: worker.description().version.clone(),
-        provider_sha256: BareDigest::of(files::read(&executable.program, u64::MAX / 2)?),
-        device_kind: kind.to_owned(),
-        device_name: format!("{} {}", kind.to_uppercase(), std::env::consts::ARCH),
+        backend: found.backend,
+        device: found.device,
         time: humantime::format_rfc3339_micros(SystemTime::now())
             .to_string()
             .replace('Z', "+00:00"),

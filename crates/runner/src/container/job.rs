@@ -1,8 +1,10 @@
 //! What passes between the host and the worker in a container.
 
+use std::path::PathBuf;
+
 use pairproof_abi::{self as abi, Failure, Mode, Prompt, Settings};
-use pairproof_canon::{BareDigest, Context, Digest, Error, Result, ensure, error, json};
-use pairproof_evidence::native::{Assignment, Metric, Schedule};
+use pairproof_canon::{BareDigest, Context, Digest, Error, Result, bail, error, json};
+use pairproof_evidence::native::{Assignment, Backend, Device, Metric, Schedule};
 use serde::{Deserialize, Serialize};
 
 pub(super) const PROGRAMS: &str = "/pairproof/bin";
@@ -15,6 +17,11 @@ pub(super) const ARTIFACT: &str = "/pairproof/artifact";
 pub(super) const ARTIFACT_FILE: &str = "/pairproof/artifact/model.gguf";
 pub(super) const SUPPORT: &str = "/pairproof/support";
 pub(super) const OUTPUT: &str = "/pairproof/output";
+
+/// The support folder that holds a schedule's images, each under its `content_id`.
+pub const CONTENT_STORE: &str = "content_store";
+/// The support file that is an engine's tokenizer.
+pub const TOKENIZER_CONTRACT: &str = "tokenizer_contract";
 
 /// An image outlives the host that built it, so this changes with the form of a job.
 pub(super) const VERSION: u32 = 1;
@@ -50,6 +57,12 @@ pub struct Inspection {
     pub settings: Settings,
     /// What the provider found doubtful.
     pub warnings: Vec<String>,
+    /// What each record's tokens are compared by.
+    pub tokens: Vec<String>,
+    /// The library that does the arithmetic.
+    pub backend: Backend,
+    /// The hardware.
+    pub device: Device,
 }
 
 /// One line of a worker's stdout.
@@ -57,7 +70,7 @@ pub struct Inspection {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Message {
     Advance(u64),
-    Inspection(Inspection),
+    Inspection(Box<Inspection>),
     Failure(Failure),
 }
 
@@ -77,16 +90,29 @@ pub fn provider_job(assignment: &Assignment, schedule: &Schedule) -> Result<abi:
             stop,
         },
     };
-    ensure!(
-        *schedule.task == *"text_causal",
-        "workers run only the task `text_causal`, not `{}`",
-        schedule.task
-    );
+    let has_images = match &*schedule.task {
+        "text_causal" => false,
+        "vision_text_generation" => true,
+        other => {
+            bail!("workers run the tasks `text_causal` and `vision_text_generation`, not `{other}`")
+        }
+    };
     let records = schedule.records.iter().map(|record| {
-        let text = record
-            .prompt()
-            .ok_or_else(|| error!("record `{}` is more than a prompt", record.record_id))?
-            .to_owned();
+        let input = record.image_and_prompt().filter(|(image, _)| image.is_some() == has_images);
+        let (image, text) = input.ok_or_else(|| {
+            error!(
+                "record `{}` is not {}one prompt",
+                record.record_id,
+                if has_images { "one image and " } else { "" }
+            )
+        })?;
+        let text = text.to_owned();
+        let image = image.map(|part| abi::Image {
+            path: stored_image(&part.content_id),
+            sha256: part.sha256.0.hex(),
+            byte_length: part.byte_length.get(),
+            media_type: part.media_type.to_string(),
+        });
         let prompt = match chat {
             Some(true) => {
                 Prompt::Chat(vec![abi::Message { role: "user".to_owned(), content: text }])
@@ -94,7 +120,7 @@ pub fn provider_job(assignment: &Assignment, schedule: &Schedule) -> Result<abi:
             _ => Prompt::Text(text),
         };
         let target = (mode == Mode::Likelihood).then(|| record.expected_output.clone());
-        Ok(abi::Record { id: record.record_id.to_string(), prompt, target })
+        Ok(abi::Record { id: record.record_id.to_string(), prompt, target, image })
     });
     let settings = serde_json::from_slice(&json::to_vec(&runtime.settings)?).map_err(Error::new)?;
     Ok(abi::Job {
@@ -103,4 +129,9 @@ pub fn provider_job(assignment: &Assignment, schedule: &Schedule) -> Result<abi:
         mode,
         settings,
     })
+}
+
+/// Where a worker finds the image of this id.
+pub fn stored_image(content_id: &str) -> PathBuf {
+    [SUPPORT, CONTENT_STORE, content_id].iter().collect()
 }

@@ -11,6 +11,7 @@ use pairproof_evidence::{Side, Sides};
 use serde::Deserialize;
 
 use super::{Engine, Image};
+use crate::Device;
 
 /// Where container settings come from, strongest first.
 #[derive(Clone, Debug, Default)]
@@ -38,6 +39,10 @@ pub struct RuntimeLayer {
     pub memory_mib: Option<String>,
     /// `UID:GID`, neither 0. By default, `65532:65532`.
     pub user: Option<String>,
+    /// The folder of a schedule's images, unless a side's support names a `content_store`.
+    pub content_store: Option<PathBuf>,
+    /// An engine's tokenizer contract, unless a side's support names a `tokenizer_contract`.
+    pub tokenizer_contract: Option<PathBuf>,
     /// For both sides.
     pub shared: SideRuntime,
     /// For one side.
@@ -80,12 +85,6 @@ pub struct SideContainer {
     pub(super) device: Device,
     /// Whether it starts through NVIDIA's script, unless that is left to its provider.
     pub(super) nvidia: Option<bool>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Device {
-    Cpu,
-    Cuda(Option<u32>),
 }
 
 impl RuntimeOptions {
@@ -153,14 +152,7 @@ impl RuntimeOptions {
         side: Side,
         engine: Option<&Engine>,
     ) -> Result<Option<SideContainer>> {
-        let device = match of_side(layers, side, |it| &it.device).unwrap_or("cpu") {
-            "cpu" => Device::Cpu,
-            "cuda" => Device::Cuda(None),
-            other if let Some(Ok(index)) = other.strip_prefix("cuda:").map(str::parse) => {
-                Device::Cuda(Some(index))
-            }
-            other => bail!("the device {} is not `cpu`, `cuda` or `cuda:N`", quoted(other)),
-        };
+        let device = of_side(layers, side, |it| &it.device).unwrap_or("cpu").parse()?;
         let nvidia = match of_side(layers, side, |it| &it.entrypoint).unwrap_or("auto") {
             "auto" => None,
             profile @ ("python" | "nvidia") => Some(profile == "nvidia"),
@@ -272,6 +264,7 @@ impl From<Profile> for RuntimeLayer {
             user,
             shared,
             sides: Sides { baseline, subject },
+            ..Self::default()
         }
     }
 }

@@ -1,7 +1,6 @@
 //! Starting each side's container, watching it, and leaving none behind.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -11,10 +10,10 @@ use pairproof_evidence::native::{FILE_LIMIT, SIDECARS, SideFiles};
 use pairproof_evidence::{Side, Sides};
 
 use super::job::{self, Inspection, Job, Message, Task};
-use super::options::{Device, overlap};
-use super::{Containers, Engine, mounts::mount};
+use super::mounts::{mount, open_up};
+use super::{Containers, Engine, options::overlap};
 use crate::process::{Polled, Process};
-use crate::{Event, Observer};
+use crate::{Bundle, Device, Event, Observer};
 
 /// What one side's container is started with.
 #[derive(Debug)]
@@ -79,13 +78,11 @@ impl Containers {
             version: job::VERSION,
             task: launch.task.clone(),
             artifact: artifact.to_owned(),
-            device: if own.device == Device::Cpu { "cpu" } else { "cuda" }.to_owned(),
+            device: own.device.kind().to_owned(),
             image_digest: own.image.digest,
             image_ref: own.image.reference.clone(),
         };
         // Only the private folder around them keeps other users of the host out.
-        let open_up =
-            |path: &Path, mode| fs::set_permissions(path, fs::Permissions::from_mode(mode));
         let (input, output) = (folder.path().join("job"), folder.path().join("output"));
         for (path, mode) in [(&input, 0o755), (&output, 0o777)] {
             fs::create_dir(path).and_then(|()| open_up(path, mode))?;
@@ -99,7 +96,7 @@ impl Containers {
 
         let name = folder.path().file_name().unwrap_or_default().to_string_lossy().into_owned();
         let mut create = self.engine.command();
-        create.args(["create", "--name", &name]).args(self.restrictions(side));
+        create.args(["create", "--name", &name]).args(self.restrictions(side, launch.artifact));
         create.args(mount(launch.artifact, artifact, false)?).args(mount(
             &input,
             job::JOB_FOLDER,
@@ -109,9 +106,8 @@ impl Containers {
             create.args(mount(path, &format!("{}/{name}", job::SUPPORT), false)?);
         }
         create.args(mount(&output, job::OUTPUT, true)?);
-        let is_tensorrt = matches!(&launch.task, Task::Score(it) if *it.request.runtime.provider == *"tensorrt_llm");
         let image = own.image.id.to_string();
-        match own.nvidia.unwrap_or(is_tensorrt) {
+        match own.nvidia.unwrap_or(Bundle::is_at(launch.artifact)) {
             true => create.args([
                 "--entrypoint",
                 "/opt/nvidia/nvidia_entrypoint.sh",
@@ -140,12 +136,15 @@ impl Containers {
         })
     }
 
-    fn restrictions(&self, side: Side) -> Vec<String> {
+    fn restrictions(&self, side: Side, artifact: &Path) -> Vec<String> {
+        // TensorRT-LLM may want room for two copies of its engine.
+        let engine = artifact.join("rank0.engine").metadata().map_or(0, |it| it.len());
+        let scratch = ((2 * engine).div_ceil(1 << 30) + 1).clamp(4, 64);
         let Self { cpus, memory_mib, user: (user, group), .. } = self;
         let mut flags = format!(
             "--rm --interactive --pull=never --network=none --read-only --cap-drop=ALL \
              --security-opt=no-new-privileges --pids-limit=1024 --cpus={cpus} --memory={memory_mib}m \
-             --user={user}:{group} --tmpfs=/tmp:rw,noexec,nosuid,nodev,size=4g --env=HOME=/tmp"
+             --user={user}:{group} --tmpfs=/tmp:rw,noexec,nosuid,nodev,size={scratch}g --env=HOME=/tmp"
         );
         // Podman would add writable folders that hide its marker file, and pass on proxy credentials.
         if self.engine.is_podman() {
@@ -186,7 +185,7 @@ impl Running<'_> {
             // Anything else is a banner, such as an entrypoint script prints.
             Polled::Line(line) => match serde_json::from_slice(&line) {
                 Ok(Message::Advance(count)) => observer.event(Event::Advance(count)),
-                Ok(Message::Inspection(inspection)) => self.inspection = Some(inspection),
+                Ok(Message::Inspection(inspection)) => self.inspection = Some(*inspection),
                 Ok(Message::Failure(failure)) => {
                     self.failure = Some(crate::worker::error_of(failure))
                 }

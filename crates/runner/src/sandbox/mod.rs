@@ -1,4 +1,5 @@
-//! Confining a child process: it reads only what it is given, writes nothing, and opens no socket.
+//! Confining a child process: it reads only what it is given, writes only in its own folder, and
+//! opens no socket.
 
 #[cfg(target_os = "linux")]
 mod linux;
@@ -44,6 +45,12 @@ pub struct Confinement {
     pub foreign: Vec<PathBuf>,
     /// Files and folders that it may not read by any route.
     pub secret: Vec<PathBuf>,
+    /// A folder of its own, to write in.
+    pub scratch: Option<PathBuf>,
+    /// Whether it may use NVIDIA's driver.
+    pub gpu: bool,
+    /// Whether it may open sockets, and so reach the network.
+    pub sockets: bool,
 }
 
 /// Which restrictions the kernel took on.
@@ -63,7 +70,7 @@ impl Confinement {
         // to start the child confines it from its first instruction, without `unsafe` after a fork.
         let spawn = || {
             #[cfg(target_os = "linux")]
-            let enforced = linux::confine_this_thread(&readable, &self.listable)?;
+            let enforced = linux::confine_this_thread(&readable, self)?;
             #[cfg(not(target_os = "linux"))]
             let (enforced, _) = (Enforced::default(), &readable);
             Ok((command.spawn()?, enforced))

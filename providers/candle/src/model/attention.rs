@@ -92,7 +92,7 @@ impl Visibility {
 }
 
 impl Cache {
-    pub(super) fn new(config: &Config) -> Self {
+    pub(crate) fn new(config: &Config) -> Self {
         let &Config { heads, kv_heads, head_size, .. } = config;
         let shape = Shape { heads, kv_heads, head_size, padded: head_size.next_multiple_of(BLOCK) };
         Self { shape, planes: vec![Vec::new(); config.windows.len() * kv_heads] }

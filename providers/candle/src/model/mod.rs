@@ -6,6 +6,7 @@ mod linear;
 mod weights;
 
 use candle_core::{DType, Device, Tensor};
+use pairproof_scoring::Row;
 use rayon::prelude::*;
 
 pub(crate) use self::attention::Cache;
@@ -16,17 +17,6 @@ use crate::{Result, config::Config};
 
 /// How many rows of logits exist at once. A row of a large vocabulary takes over half a megabyte.
 const LOGIT_ROWS: usize = 256;
-
-/// One token of a batch.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Row<'a> {
-    pub(crate) token: u32,
-    /// The cache slots of its sequence from the start, its own last. They may be shared with other
-    /// sequences, and filled by other rows of the same batch.
-    pub(crate) slots: &'a [u32],
-    /// Whether the next token's logits are wanted.
-    pub(crate) predicts: bool,
-}
 
 pub(crate) struct Decoder {
     config: Config,
@@ -49,13 +39,24 @@ struct Layer {
     down: Linear,
 }
 
-impl Decoder {
-    pub(crate) fn new_cache(&self) -> Cache {
-        Cache::new(&self.config)
-    }
+/// A decoder at work on one job.
+pub(crate) struct Session {
+    pub(crate) decoder: Decoder,
+    pub(crate) cache: Cache,
+}
 
-    /// Runs a batch. For each row that predicts, `read` gets its rank among those and its logits.
-    pub(crate) fn forward<T: Send>(
+impl pairproof_scoring::Decoder for Session {
+    fn forward<T: Send>(
+        &mut self,
+        rows: &[Row<'_>],
+        read: impl Fn(usize, &[f32]) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        self.decoder.forward(rows, &mut self.cache, read)
+    }
+}
+
+impl Decoder {
+    fn forward<T: Send>(
         &self,
         rows: &[Row<'_>],
         cache: &mut Cache,

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use pairproof_abi::{Completion, Failure};
+use pairproof_abi::Failure;
 use serde_json::{Value, json};
 
 use crate::{Result, snapshot::Snapshot};
@@ -13,9 +13,8 @@ pub(super) struct Tokenizer {
     starting: tokenizers::Tokenizer,
     /// The same without the space that SentencePiece tokenizers put before a text, if it has one.
     continuing: Option<tokenizers::Tokenizer>,
-    /// The special tokens that it puts before a prompt.
-    pub(super) prefix: Vec<u32>,
-    hidden: HashSet<u32>,
+    prefix: Vec<u32>,
+    special: HashSet<u32>,
 }
 
 impl Tokenizer {
@@ -46,57 +45,12 @@ impl Tokenizer {
         let prefix: Vec<u32> =
             marked().map_while(|(id, added)| (*added == 1).then_some(*id)).collect();
         let added = starting.get_added_tokens_decoder().into_iter();
-        let hidden = added
-            .filter(|(_, token)| token.special && !Completion::TAGS.contains(&&*token.content));
         Ok(Self {
             prefix,
-            hidden: hidden.map(|(id, _)| id).collect(),
+            special: added.filter(|(_, token)| token.special).map(|(id, _)| id).collect(),
             continuing: continuing.transpose()?,
             starting,
         })
-    }
-
-    /// A prompt after the tokenizer's BOS. One that spells that out gets no second. An EOS that the
-    /// tokenizer would append is left out, since the prompt is about to be continued.
-    pub(super) fn prompt(&self, text: &str) -> Result<Vec<u32>> {
-        let tokens = self.verbatim(text)?;
-        let rest = tokens.strip_prefix(&*self.prefix).unwrap_or(&tokens);
-        Ok([&self.prefix, rest].concat())
-    }
-
-    /// The start of a sequence, with nothing added.
-    pub(super) fn verbatim(&self, text: &str) -> Result<Vec<u32>> {
-        encode(&self.starting, text)
-    }
-
-    /// Text that follows other text directly.
-    pub(super) fn continuation(&self, text: &str) -> Result<Vec<u32>> {
-        encode(self.variant(true), text)
-    }
-
-    /// Whether these tokens of a continuation spell exactly `text`.
-    pub(super) fn spells(&self, tokens: &[u32], text: &str) -> Result<bool> {
-        Ok(self.variant(true).decode(tokens, false).map_err(Failure::new)? == text)
-    }
-
-    /// The text of generated tokens, without special ones.
-    pub(super) fn decode(&self, tokens: &[u32], continues: bool) -> Result<String> {
-        let visible: Vec<u32> = tokens.iter().copied().filter(|it| !self.is_hidden(*it)).collect();
-        self.variant(continues).decode(&visible, false).map_err(Failure::new)
-    }
-
-    /// The names of tokens, joined, unless there are none.
-    pub(super) fn spell(&self, tokens: &[u32]) -> Option<String> {
-        (!tokens.is_empty())
-            .then(|| tokens.iter().filter_map(|id| self.starting.id_to_token(*id)).collect())
-    }
-
-    pub(super) fn id(&self, token: &str) -> Option<u32> {
-        self.starting.token_to_id(token)
-    }
-
-    pub(super) fn is_hidden(&self, token: u32) -> bool {
-        self.hidden.contains(&token)
     }
 
     fn variant(&self, continues: bool) -> &tokenizers::Tokenizer {
@@ -104,8 +58,35 @@ impl Tokenizer {
     }
 }
 
-fn encode(tokenizer: &tokenizers::Tokenizer, text: &str) -> Result<Vec<u32>> {
-    Ok(tokenizer.encode_fast(text, false).map_err(Failure::new)?.get_ids().to_vec())
+impl pairproof_scoring::Tokenizer for Tokenizer {
+    fn prefix(&self) -> &[u32] {
+        &self.prefix
+    }
+
+    fn encode(&self, text: &str, continues: bool) -> Result<Vec<u32>> {
+        Ok(self
+            .variant(continues)
+            .encode_fast(text, false)
+            .map_err(Failure::new)?
+            .get_ids()
+            .to_vec())
+    }
+
+    fn decode(&self, tokens: &[u32], continues: bool) -> Result<String> {
+        self.variant(continues).decode(tokens, false).map_err(Failure::new)
+    }
+
+    fn name(&self, token: u32) -> Option<String> {
+        self.starting.id_to_token(token)
+    }
+
+    fn id(&self, name: &str) -> Option<u32> {
+        self.starting.token_to_id(name)
+    }
+
+    fn is_special(&self, token: u32) -> bool {
+        self.special.contains(&token)
+    }
 }
 
 /// Switches off each step that adds a space before a text, or takes it off again when decoding.
@@ -132,6 +113,8 @@ fn remove_leading_space(step: &mut Value) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use pairproof_scoring::Tokenizer as _;
+
     use super::*;
 
     fn sentencepiece(normalizer: &Value, pre_tokenizer: &Value) -> Tokenizer {
@@ -169,13 +152,17 @@ mod tests {
         for tokenizer in
             [sentencepiece(&old_style, &json!(null)), sentencepiece(&json!(null), &new_style)]
         {
-            assert_eq!(tokenizer.prompt("a a a").unwrap(), [0, 3, 3, 3]);
-            assert_eq!(tokenizer.prompt("<s>").unwrap(), [0]);
-            assert_eq!(tokenizer.continuation("a").unwrap(), [2]);
-            assert_eq!(tokenizer.continuation(" a").unwrap(), [3]);
-            assert_eq!(tokenizer.decode(&[3, 0], true).unwrap(), " a");
-            assert_eq!(tokenizer.decode(&[3, 0], false).unwrap(), "a");
-            assert!(!tokenizer.spells(&tokenizer.continuation("ab").unwrap(), "ab").unwrap());
+            assert_eq!((tokenizer.prefix(), tokenizer.is_special(0)), (&[0][..], true));
+            assert_eq!(tokenizer.encode("a a a", false).unwrap(), [3, 3, 3]);
+            assert_eq!(tokenizer.encode("<s>", false).unwrap(), [0]);
+            assert_eq!(tokenizer.encode("a", true).unwrap(), [2]);
+            assert_eq!(tokenizer.encode(" a", true).unwrap(), [3]);
+            assert_eq!(tokenizer.decode(&[3], true).unwrap(), " a");
+            assert_eq!(tokenizer.decode(&[3], false).unwrap(), "a");
+            assert_eq!(
+                tokenizer.decode(&tokenizer.encode("ab", true).unwrap(), true).unwrap(),
+                "a"
+            );
         }
     }
 }

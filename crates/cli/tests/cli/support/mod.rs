@@ -1,5 +1,7 @@
 //! A scratch folder to run commands in.
 
+#[cfg(all(feature = "candle", target_os = "linux"))]
+pub(crate) mod engine;
 pub(crate) mod forge;
 #[cfg(feature = "candle")]
 pub(crate) mod model;
@@ -98,7 +100,11 @@ impl World {
             }
         }
         let path = format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap());
+        // The Python providers run in the oracles' environment, and without that in none.
+        let python =
+            std::env::var("PAIRPROOF_ORACLES").unwrap_or("/nowhere".to_owned()) + "/python";
         command
+            .env("PAIRPROOF_PYTHON", python)
             .current_dir(self.0.path())
             .env("XDG_CONFIG_HOME", self.path("config"))
             .env("PATH", path);
@@ -116,6 +122,24 @@ impl World {
         Output::of(&mut self.pairproof(arguments))
     }
 
+    /// Runs a comparison into a fresh `out`, whatever its verdict. Returns each side's records.
+    #[cfg(feature = "candle")]
+    pub(crate) fn compared(&self, arguments: &str) -> (Output, [Vec<Value>; 2]) {
+        let _ = fs::remove_dir_all(self.path("out"));
+        let output = self.run(&format!("compare {arguments} --out out"));
+        assert!(matches!(output.status, 0 | 7 | 8), "{}", output.stderr);
+        let records =
+            |side| self.json(&format!("out/{side}.json"))["records"].as_array().unwrap().clone();
+        (output, ["baseline", "subject"].map(records))
+    }
+
+    /// Downloads a model into the shared cache, as a check that no provider can pass does.
+    #[cfg(feature = "candle")]
+    pub(crate) fn fetch(&self, model: &str) {
+        self.write_program("bin/pairproof-provider-none", "#!/bin/sh");
+        self.run(&format!("providers none --check {model}")).fails(2, "the worker died");
+    }
+
     /// Sends a signal to a program that was started with pipes, and waits for its end.
     pub(crate) fn signal(&self, program: std::process::Child, signal: &str) -> Output {
         Output::of(self.command("bash").args(["-c", &format!("kill -{signal} {}", program.id())]))
@@ -125,8 +149,7 @@ impl World {
 
     /// A program of the Python environment that holds the reference and Transformers.
     pub(crate) fn oracle(&self, program: &str, arguments: &str) -> Output {
-        let folder = std::env::var("PAIRPROOF_ORACLES").expect("PAIRPROOF_ORACLES is not set");
-        let mut command = self.command(format!("{folder}/{program}"));
+        let mut command = self.command(oracles().join(program));
         Output::of(
             command
                 .env("PYTHONPATH", repository().join("tests/oracles"))
@@ -173,6 +196,11 @@ impl From<std::process::Output> for Output {
 pub(crate) fn binary() -> PathBuf {
     std::env::var_os("PAIRPROOF_BINARY")
         .map_or(env!("CARGO_BIN_EXE_pairproof").into(), PathBuf::from)
+}
+
+/// The `bin` folder of the Python environment that holds the references and Transformers.
+pub(crate) fn oracles() -> PathBuf {
+    std::env::var_os("PAIRPROOF_ORACLES").expect("PAIRPROOF_ORACLES is not set").into()
 }
 
 pub(crate) fn repository() -> PathBuf {

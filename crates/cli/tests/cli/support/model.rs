@@ -9,7 +9,7 @@ const WORDS: [&str; 7] = ["<s>", "</s>", "<think>", "</think>", "sw", "swe", "sw
 const VOCABULARY: usize = 103;
 const HIDDEN: usize = 104;
 
-fn token(text: &str) -> usize {
+pub(crate) fn token(text: &str) -> usize {
     vocabulary().iter().position(|word| word == text).unwrap()
 }
 

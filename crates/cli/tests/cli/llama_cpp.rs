@@ -1,0 +1,119 @@
+//! The provider `llama_cpp`, which has to be on `PATH`.
+
+use serde_json::{Value, json};
+
+use crate::support::engine::{engine, turn};
+use crate::support::{World, repository};
+
+const MODEL: &str = "hf://HuggingFaceTB/SmolLM2-135M-Instruct";
+
+/// A world with `mamba.gguf`, and the model in these precisions.
+fn world(model: &str, precisions: &str) -> World {
+    let world = World::new();
+    world.fetch(model);
+    world.oracle("python", &format!("-m make_gguf {model} {precisions}")).exits(0);
+    world
+}
+
+fn part(records: &[Value], pointer: &str) -> Vec<Value> {
+    records.iter().map(|record| record.pointer(pointer).unwrap().clone()).collect()
+}
+
+#[test]
+#[ignore = "needs the provider `llama_cpp` and `gguf`, and downloads SmolLM2"]
+fn f32_agrees_with_the_embedded_provider_and_four_bits_lose_more_than_eight() {
+    let base = "hf://HuggingFaceTB/SmolLM2-135M";
+    let world = world(base, "F32 Q8_0 Q4_0");
+    let [exact, eight, four] = ["F32", "Q8_0", "Q4_0"].map(|precision| {
+        let (output, [old, new]) =
+            world.compared(&format!("{base} {precision}.gguf --limit 80 --json"));
+        let providers =
+            [&old, &new].map(|records| records[0]["context"]["pairproof"]["provider"].clone());
+        assert_eq!(providers, ["candle", "llama_cpp"]);
+        assert!(!output.stderr.contains("differ"), "{}", output.stderr);
+        let row = &output.json()["rows"][0];
+        row["subject_mean"].as_f64().unwrap() / row["baseline_mean"].as_f64().unwrap() - 1.0
+    });
+    println!(
+        "The mean NLL changes by {exact:+.2e} in F32, {eight:+.2e} in Q8_0 and {four:+.2e} in Q4_0."
+    );
+    assert!(exact.abs() < 1e-3 && four > 0.01 && four > 2.0 * eight.abs());
+}
+
+#[test]
+#[ignore = "needs the provider `llama_cpp` and `gguf`, and downloads SmolLM2"]
+fn batches_and_shared_prefixes_change_no_result() {
+    let world = world(MODEL, "F32 Q8_0");
+    // More records than lanes, with shared shots, and answers that end at different times.
+    for flags in ["--shots 2 --stop .", "--chat"] {
+        let flags = format!("--limit 20 --metric token_f1 --max-tokens 8 {flags}");
+        let (output, [old, new]) = world.compared(&format!("{MODEL} F32.gguf {flags}"));
+        assert_eq!(part(&old, "/output"), part(&new, "/output"), "{flags}");
+        assert!(!output.stderr.contains("differ"), "{}", output.stderr);
+    }
+
+    let examples = std::fs::read_to_string(repository().join("examples/everyday.jsonl")).unwrap();
+    let lines: Vec<_> = examples.lines().take(14).collect();
+    let sums = |lines: &[&str], threads: usize| {
+        world.write("data.jsonl", lines.join("\n"));
+        let (_, [old, _]) = world.compared(&format!(
+            "Q8_0.gguf mamba.gguf --data data.jsonl --shots 2 --threads {threads}"
+        ));
+        part(&old, "/likelihood/logprob_sum")
+    };
+    let together = sums(&lines, 2);
+    for at in [3, 8, 13] {
+        assert_eq!(sums(&[lines[0], lines[1], lines[at]], 1), together[at - 2..=at - 2]);
+    }
+    world.conforms("llama_cpp --check Q8_0.gguf", 12);
+    world.conforms("llama_cpp --check mamba.gguf", 12);
+
+    // SentencePiece puts a space before a text, but a target continues its prompt.
+    world.write(
+        "data.jsonl",
+        "{\"prompt\":\"Ans\",\"expected\":\"wer!\"}\n{\"prompt\":\"A\",\"expected\":\" b\"}",
+    );
+    let (output, [records, _]) = world.compared("mamba.gguf mamba.gguf --data data.jsonl");
+    assert_eq!(part(&records, "/likelihood/token_count"), [4, 1]);
+    assert_eq!(records[0]["context"]["pairproof"]["settings"]["bos"], "<s>");
+    assert!(!output.stderr.contains("drops or changes"), "{}", output.stderr);
+
+    let sound = std::fs::read(world.path("mamba.gguf")).unwrap();
+    let at = sound.windows(7).position(|it| it == b"ssm_out").unwrap();
+    let renamed = [&sound[..at], b"ssm_oot", &sound[at + 7..]].concat();
+    for (bytes, message) in
+        [(&sound[..sound.len() - 999], "ends after the file"), (&renamed, "blk.0.ssm_out.weight")]
+    {
+        world.write("broken.gguf", bytes);
+        world.run("compare mamba.gguf broken.gguf --limit 1 --out none").fails(2, message);
+        assert!(!world.path("none").exists());
+    }
+}
+
+#[test]
+#[ignore = "needs the provider `llama_cpp`, a container engine and the reference, and downloads SmolLM2"]
+fn a_container_run_gives_native_evidence_that_the_reference_accepts() {
+    let (world, _turn) = (world(MODEL, "Q8_0"), turn());
+    let images = [("baseline", ""), ("subject", "--provider llama_cpp")]
+        .map(|(side, flags)| world.image(flags).replace("--", &format!("--{side}-")))
+        .join(" ");
+    let compare = format!(
+        "compare {MODEL} Q8_0.gguf --limit 30 --margin 10 --out out --container-engine {} {images}",
+        engine()
+    );
+    world
+        .run(&format!("{compare} --chat"))
+        .fails(2, "the settings of `llama_cpp`, so a container run cannot bind `--chat`");
+    world.run(&compare).exits(0);
+    world.verify_native(&format!("{images} --subject-model Q8_0.gguf"), 0);
+    assert_eq!(
+        world.json("out/evidence/providers/subject/runtime-provider.receipt.json")["backend"]["name"],
+        "llama.cpp"
+    );
+
+    world.edit("out/request.yaml", |it| {
+        it["comparison"]["subject"]["runtime"]["settings"]["backend_source_sha256"] =
+            json!("0".repeat(64));
+    });
+    world.evaluate_again(&images).fails(2, "subject: the backend");
+}

@@ -1,0 +1,54 @@
+//! The files that a side's worker needs besides its model: a schedule's images, an engine's tokenizer.
+
+use std::path::Path;
+
+use pairproof_abi::Job;
+use pairproof_canon::files::{self, MIB};
+use pairproof_canon::{BareDigest, Context, Result, ensure};
+use pairproof_evidence::native::{ArtifactIdentity, SideRequest};
+use pairproof_runner::container::{CONTENT_STORE, TOKENIZER_CONTRACT};
+
+use crate::{Observer, RuntimeOptions, Side};
+
+/// Where they are by default, beside the request.
+pub(crate) const IMAGES: &str = "images";
+pub(crate) const CONTRACT: &str = "tokenizer-contract.json";
+
+/// Adds each to the side's support, unless it is there, and fails unless it is what the request binds.
+pub(super) fn supply(
+    options: &mut RuntimeOptions,
+    root: &Path,
+    (side, request): (Side, &SideRequest),
+    job: &Job,
+    observer: &dyn Observer,
+) -> Result<()> {
+    let support = options.support.get_mut(side);
+    let mut find = |name: &str, variable: Option<&Path>, usual: &str| -> Result<_> {
+        if let Some((_, path)) = support.iter().find(|(given, _)| given == name) {
+            return Ok(path.clone());
+        }
+        let path = variable.map_or_else(|| root.join(usual), Path::to_owned);
+        ensure!(
+            path.exists(), "{}: no such file or folder", path.display();
+            hint: "`--runtime-support {name}=PATH` names another place"
+        );
+        support.push((name.to_owned(), path.clone()));
+        Ok(path)
+    };
+    if let ArtifactIdentity::TensorRt(engine) = request.identity()? {
+        let path =
+            find(TOKENIZER_CONTRACT, options.variables.tokenizer_contract.as_deref(), CONTRACT)?;
+        let found = BareDigest::of(files::read(&path, 256 * MIB)?);
+        engine
+            .tokenizer_metadata_sha256
+            .demand(format_args!("the tokenizer contract {}", path.display()), found)?;
+    }
+    for (record, image) in job.records.iter().filter_map(|it| Some((it, it.image.as_ref()?))) {
+        observer.proceed()?;
+        let store = find(CONTENT_STORE, options.variables.content_store.as_deref(), IMAGES)?;
+        let path = store.join(image.path.file_name().unwrap_or_default());
+        pairproof_runner::check_image(image, &path)
+            .within(format_args!("record `{}`", record.id))?;
+    }
+    Ok(())
+}

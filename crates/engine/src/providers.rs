@@ -1,0 +1,212 @@
+//! `providers`: what is installed, and whether one keeps to the protocol.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use pairproof_canon::{Context, Error, Result, error};
+use pairproof_runner::container::TOKENIZER_CONTRACT;
+use pairproof_runner::{Confinement, Device, Executable, Known, Lookup, ModelRef, Observer};
+use pairproof_runner::{Resources, SAMPLE_IMAGE, Specimen, Worker};
+
+use crate::{EmbeddedProvider, Json, keys};
+
+/// Long enough to import a framework from a network drive, or to load a small model.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+/// Which providers to look at.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ProviderOptions {
+    /// A name, or the path of a `pairproof-provider-NAME`. Without one, all are listed.
+    pub provider: Option<String>,
+    /// The embedded provider, if the caller has one.
+    pub embedded: Option<EmbeddedProvider>,
+    /// The interpreter for the Python providers. By default, `python3` on `PATH`.
+    pub python: Option<PathBuf>,
+    /// Further folders that a provider may read.
+    pub allow_read: Vec<PathBuf>,
+    /// For a check: `cpu`, `cuda` or `cuda:N`.
+    pub device: Option<String>,
+    /// For a check with an engine: its tokenizer contract, or a model folder to make one from.
+    pub engine_tokenizer: Option<PathBuf>,
+}
+
+/// One provider on this machine.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ListedProvider {
+    /// Its name.
+    pub name: String,
+    /// What it runs, for people.
+    pub runs: String,
+    /// Its version, if it was started. Somebody else's is started only when it is named.
+    pub version: Option<String>,
+    /// The hardware that it can use.
+    pub devices: Vec<String>,
+    /// Why it cannot be used.
+    pub problem: Option<Error>,
+    /// The command that installs it, if it is the project's own and cannot be used.
+    pub install: Option<&'static str>,
+    /// What a user should know before relying on it.
+    pub caveats: Vec<String>,
+}
+
+/// The providers on this machine.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ListedProviders {
+    /// The project's own, and then other people's.
+    pub providers: Vec<ListedProvider>,
+    /// What `--json` prints.
+    pub json: Json,
+}
+
+impl ListedProviders {
+    /// The `format_version` of what `--json` prints.
+    pub const FORMAT: &str = "pairproof/providers-v1";
+}
+
+/// How one provider did in the conformance suite.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CheckedProvider {
+    /// Each thing that it must do, and whether it did.
+    pub checks: Vec<(&'static str, Result<()>)>,
+    /// What `--json` prints.
+    pub json: Json,
+}
+
+impl CheckedProvider {
+    /// The `format_version` of what `--json` prints.
+    pub const FORMAT: &str = "pairproof/provider-check-v1";
+}
+
+/// Starts the project's own providers, or the one that is named, to ask what they are.
+pub fn list_providers(
+    options: &ProviderOptions,
+    observer: &dyn Observer,
+) -> Result<ListedProviders> {
+    let providers: Vec<_> = match &options.provider {
+        Some(name) => vec![options.describe(name, observer)],
+        None => (Known::ALL.iter().map(|known| options.describe(known.name, observer)))
+            .chain(Lookup::third_party().iter().map(|name| ListedProvider::unstarted(name)))
+            .collect(),
+    };
+    observer.proceed()?;
+    let entry = |it: &ListedProvider| {
+        (Json::default().with("name", &it.name).with("installed", it.problem.is_none()))
+            .with("version", &it.version)
+            .with("devices", &it.devices)
+            .with("problem", it.problem.as_ref().map(Error::message))
+            .with("install", it.install)
+            .with("caveats", &it.caveats)
+    };
+    let is_ok = options.provider.is_none() || providers.iter().all(|it| it.problem.is_none());
+    let json = Json::new(ListedProviders::FORMAT, is_ok)
+        .with("providers", Vec::from_iter(providers.iter().map(entry)));
+    Ok(ListedProviders { providers, json })
+}
+
+/// Runs the conformance suite against the named provider, with a model that it loads.
+pub fn check_provider(
+    options: &ProviderOptions,
+    model: impl Into<OsString>,
+    observer: &dyn Observer,
+) -> Result<CheckedProvider> {
+    let name = options.provider.as_deref().ok_or_else(|| error!("no provider is named"))?;
+    let (executable, reference) = (options.find(name)?, ModelRef::parse(&model.into())?);
+    let device = reference.device(options.device.as_deref())?;
+    let (mut model, folder) = (reference.resolve(observer)?, pairproof_runner::private_folder()?);
+    let [image, contract] = ["sample.png", "contract.json"].map(|name| folder.path().join(name));
+    std::fs::write(&image, SAMPLE_IMAGE)?;
+    if let Some(source) = &options.engine_tokenizer {
+        std::fs::write(&contract, pairproof_runner::tokenizer_contract(source)?)?;
+        model.artifact.support.insert(TOKENIZER_CONTRACT.to_owned(), contract);
+    }
+    let confinement = Confinement {
+        files: model.readable(&model).chain([folder.path()]).map(PathBuf::from).collect(),
+        listable: vec![model.artifact.folder.clone()],
+        ..options.confinement()
+    };
+    let start = || Worker::start(&executable, Some(&confinement), resources(device), observer);
+    let specimen = Specimen {
+        artifact: &model.artifact,
+        device,
+        image: &pairproof_runner::bind_image(&image)?,
+    };
+    let checks = pairproof_runner::check_conformance(start, &specimen, observer).within(name)?;
+    let entry = |(claim, result): &(&str, Result<()>)| {
+        let problem = result.as_ref().err().map(Error::message);
+        Json::default().with("check", claim).with("ok", result.is_ok()).with("problem", problem)
+    };
+    let json = Json::new(CheckedProvider::FORMAT, checks.iter().all(|(_, result)| result.is_ok()))
+        .with("checks", Vec::from_iter(checks.iter().map(entry)));
+    Ok(CheckedProvider { checks, json })
+}
+
+impl ProviderOptions {
+    fn find(&self, name: &str) -> Result<Executable> {
+        if name.contains('/') {
+            let unfit =
+                || error!("{name}: not an executable that is named `pairproof-provider-NAME`");
+            return Executable::at(Path::new(name)).ok_or_else(unfit);
+        }
+        Lookup { embedded: self.embedded.as_ref().map(|it| &*it.0), python: self.python.as_deref() }
+            .find(name)
+    }
+
+    fn confinement(&self) -> Confinement {
+        Confinement {
+            support: self.allow_read.clone(),
+            secret: keys::secrets(None),
+            ..Confinement::default()
+        }
+    }
+
+    fn describe(&self, name: &str, observer: &dyn Observer) -> ListedProvider {
+        let (listed, known) = (ListedProvider::unstarted(name), Known::named(name));
+        let start = |executable| {
+            Worker::start(
+                &executable,
+                Some(&self.confinement()),
+                resources(Device::Cuda(None)),
+                observer,
+            )
+        };
+        match self.find(name).and_then(start).map(|worker| worker.description().clone()) {
+            Ok(said) => ListedProvider {
+                runs: known.map_or(said.formats.join(", "), |known| known.runs.to_owned()),
+                version: Some(said.version),
+                devices: said.devices,
+                caveats: listed.caveats.into_iter().chain(said.caveat).collect(),
+                name: said.name,
+                ..listed
+            },
+            Err(problem) => ListedProvider {
+                problem: Some(problem),
+                install: known.map(|it| it.install),
+                ..listed
+            },
+        }
+    }
+}
+
+impl ListedProvider {
+    fn unstarted(name: &str) -> Self {
+        let known = Known::named(name);
+        Self {
+            name: name.to_owned(),
+            runs: known.map(|known| known.runs).unwrap_or_default().to_owned(),
+            version: None,
+            devices: Vec::new(),
+            problem: None,
+            install: None,
+            caveats: known.and_then(|known| known.caveat).map(str::to_owned).into_iter().collect(),
+        }
+    }
+}
+
+fn resources(device: Device) -> Resources {
+    Resources { threads: None, device, patience: PATIENCE }
+}

@@ -1,0 +1,190 @@
+//! Which providers there are, and where each one's program is.
+
+mod python;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use pairproof_canon::text::quoted;
+use pairproof_canon::{BareDigest, Context, Result, ensure, error, files};
+
+use self::python::Python;
+use crate::Confinement;
+
+const PREFIX: &str = "pairproof-provider-";
+
+/// One of the project's own providers.
+#[derive(Clone, Copy, Debug)]
+pub struct Known {
+    /// Its name.
+    pub name: &'static str,
+    /// What it runs.
+    pub runs: &'static str,
+    /// The command that installs it.
+    pub install: &'static str,
+    /// What a user should know before relying on it.
+    pub caveat: Option<&'static str>,
+    /// The modules that it imports, if it is written in Python.
+    modules: &'static [&'static str],
+}
+
+impl Known {
+    /// The one that a `pairproof` binary has built in.
+    pub const CANDLE: Self = Self {
+        name: "candle",
+        runs: "Llama, Mistral and Qwen folders",
+        install: "cargo install --locked --path crates/cli",
+        caveat: None,
+        modules: &[],
+    };
+    /// The one for GGUF files.
+    pub const LLAMA_CPP: Self = Self {
+        name: "llama_cpp",
+        runs: "GGUF files",
+        install: "RUSTFLAGS='-C target-cpu=native' cargo install --locked --path providers/llama_cpp",
+        ..Self::CANDLE
+    };
+    /// The one for every other causal architecture.
+    pub const TRANSFORMERS: Self = Self {
+        name: "hf_transformers",
+        runs: "any causal language model's folder",
+        install: "python3 -m pip install 'transformers[torch]>=5'",
+        caveat: None,
+        modules: &["torch", "transformers"],
+    };
+    /// The one for records with images.
+    pub const VISION: Self = Self {
+        name: "hf_vision_text",
+        runs: "models that answer about an image",
+        install: "python3 -m pip install 'transformers[torch,vision]>=5'",
+        caveat: None,
+        modules: &["torch", "transformers", "PIL", "torchvision"],
+    };
+    /// The one for engine bundles.
+    pub const TENSORRT: Self = Self {
+        name: "tensorrt_llm",
+        runs: "TensorRT-LLM engines",
+        install: "pairproof image build --provider tensorrt_llm",
+        caveat: Some(
+            "It has not been run on hardware, only against a stand-in for NVIDIA's library.",
+        ),
+        modules: &["tensorrt_llm", "torch", "tokenizers"],
+    };
+    /// All of them.
+    pub const ALL: [Self; 5] =
+        [Self::CANDLE, Self::LLAMA_CPP, Self::TRANSFORMERS, Self::VISION, Self::TENSORRT];
+
+    /// The one of this name.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|known| known.name == name)
+    }
+
+    /// Whether the binary carries it as a Python program.
+    pub fn is_python(self) -> bool {
+        !self.modules.is_empty()
+    }
+
+    fn advice(self) -> String {
+        match self.is_python() {
+            true => format!("run `{}`, or name another interpreter with `--python`", self.install),
+            false => format!("in a clone of Pairproof, run `{}`", self.install),
+        }
+    }
+}
+
+/// Where providers are looked for, besides `PATH`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Lookup<'a> {
+    /// A `pairproof` binary that has `candle` built in.
+    pub embedded: Option<&'a Path>,
+    /// The interpreter for the Python providers. By default, `python3` on `PATH`.
+    pub python: Option<&'a Path>,
+}
+
+impl Lookup<'_> {
+    /// The provider of this name. One that the binary does not carry is `pairproof-provider-NAME` on `PATH`.
+    pub fn find(self, name: &str) -> Result<Executable> {
+        let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);
+        ensure!(
+            !name.is_empty() && name.chars().all(is_plain),
+            "{} is not a provider's name",
+            quoted(name)
+        );
+        let (known, file) = (Known::named(name), format!("{PREFIX}{name}"));
+        let found = match known {
+            Some(known) if known.is_python() => Python::find(self.python, known.modules)
+                .map(|python| (python.program.clone(), Kind::Python(python))),
+            _ if name == Known::CANDLE.name => {
+                (self.embedded.map(|it| (it.to_owned(), Kind::Embedded)))
+                    .ok_or_else(|| error!("this build has no model code"))
+            }
+            _ => (crate::on_path(&file).map(|program| (program, Kind::Own)))
+                .ok_or_else(|| error!("there is no `{file}` on `PATH`")),
+        };
+        let advice =
+            known.map_or("`pairproof providers` lists those that are".to_owned(), Known::advice);
+        let (program, kind) =
+            found.within(format_args!("the provider `{name}` is not installed")).hint(advice)?;
+        Ok(Executable { name: name.to_owned(), program, kind })
+    }
+
+    /// The names of other people's providers on `PATH`. None is run.
+    pub fn third_party() -> BTreeSet<String> {
+        let path = crate::variable("PATH").unwrap_or_default();
+        let entries = std::env::split_paths(&path).flat_map(std::fs::read_dir).flatten().flatten();
+        let names = entries.filter_map(|entry| Executable::at(&entry.path())).map(|it| it.name);
+        names.filter(|name| Known::named(name).is_none()).collect()
+    }
+}
+
+/// A provider's program.
+#[derive(Clone, Debug)]
+pub struct Executable {
+    /// The name that it must describe itself by.
+    pub name: String,
+    /// Its file, or its interpreter.
+    pub program: PathBuf,
+    kind: Kind,
+}
+
+#[derive(Clone, Debug)]
+enum Kind {
+    Own,
+    Embedded,
+    Python(Python),
+}
+
+impl Executable {
+    /// The provider at this path, if that is an executable named `pairproof-provider-NAME`.
+    pub fn at(path: &Path) -> Option<Self> {
+        let name = path.file_name()?.to_str()?.strip_prefix(PREFIX)?.to_owned();
+        let program = std::path::absolute(path).ok().filter(|it| crate::is_executable(it))?;
+        Some(Self { name, program, kind: Kind::Own })
+    }
+
+    /// The digest of its own code.
+    pub(crate) fn digest(&self) -> Result<BareDigest> {
+        match self.kind {
+            Kind::Python(_) => BareDigest::of_json(&python::SOURCES),
+            _ => Ok(BareDigest::of(files::read(&self.program, u64::MAX / 2)?)),
+        }
+    }
+
+    /// Has `command` speak the protocol, and lets it read what that takes.
+    pub(crate) fn prepare(
+        &self,
+        command: &mut Command,
+        scratch: &Path,
+        confinement: &mut Confinement,
+    ) -> Result<()> {
+        match &self.kind {
+            Kind::Own => {}
+            Kind::Embedded => drop(command.arg("provider")),
+            Kind::Python(python) => python.prepare(command, scratch, confinement, &self.name)?,
+        }
+        // The library starts MPI as it is imported, and that listens on sockets.
+        confinement.sockets |= self.name == Known::TENSORRT.name;
+        Ok(())
+    }
+}

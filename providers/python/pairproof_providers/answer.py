@@ -1,0 +1,62 @@
+"""Finding the answer in generated text, as `pairproof_abi::Completion` does."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from .protocol import Json
+
+OPEN, CLOSE = "<think>", "</think>"
+
+
+@dataclass
+class Answer:
+    """One record's generation, token by token."""
+
+    id: str
+    mode: Json
+    end_tokens: set[int]
+    decode: Callable[[list[int]], str]
+    #: The prompt as the model sees it, which may leave a `<think>` block open.
+    prompt: str
+    tokens: list[int] = field(default_factory=list)
+    outcome: Json | None = None
+
+    def push(self, token: int) -> bool:
+        """Takes the next token, unless the answer is complete. Returns whether it now is."""
+        if self.outcome is not None:
+            return True
+        ended = token in self.end_tokens
+        if not ended:
+            self.tokens.append(token)
+        over = ended or len(self.tokens) >= self.mode["max_tokens"]
+        if not over and not self.mode["stop"]:
+            return False
+        text, thinking = self.decode(self.tokens), None
+        opened = self.prompt.rstrip().endswith(OPEN)
+        if opened or text.lstrip().startswith(OPEN):
+            block = text if opened else text.lstrip().removeprefix(OPEN)
+            thinking, _, text = block.partition(CLOSE)
+            text = text.lstrip()
+        stop = first_stop(text, self.mode["stop"])
+        if over or stop is not None:
+            cut_off = not ended and stop is None
+            self.outcome = {
+                "id": self.id,
+                "output": text[:stop],
+                "thinking": thinking,
+                "cut_off": cut_off,
+            }
+        return self.outcome is not None
+
+
+def first_stop(text: str, stops: list[str]) -> int | None:
+    """Where the first stop string begins that is not inside a `<think>` block."""
+    start = 0
+    while found := [at for stop in stops if (at := text.find(stop, start)) >= 0]:
+        opening = text.find(OPEN, start)
+        if not 0 <= opening <= min(found):
+            return min(found)
+        if (closing := text.find(CLOSE, opening)) < 0:
+            break
+        start = closing + len(CLOSE)
+    return None

@@ -1,0 +1,182 @@
+"""Causal language models in Transformers."""
+
+import copy
+import inspect
+import math
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+import transformers
+from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
+
+from .hardware import device_of
+from .protocol import Failure, Json, Report, setting, within
+from .snapshot import LOCAL, Snapshot, describe, generate, not_finite
+from .text import Codec, Encoded
+
+BATCH_SIZE = 64
+#: The most tokens in a batch, padding included, whose logits or whose cache exist at once.
+SCORED_TOKENS, CACHED_TOKENS = 1024, 16384
+#: A shorter prefix costs more to copy for each batch than to compute again.
+WORTH_SHARING = 16
+#: How many rows of logits are in f64 at once.
+UPCAST_ROWS = 128
+
+
+class Provider:
+    """The provider `hf_transformers`."""
+
+    def describe(self) -> Json:
+        return describe("hf_transformers")
+
+    def identify(self, artifact: Json) -> Json:
+        snapshot, tokenizer = open_model(artifact)
+        return snapshot.identity(tokenizer)
+
+    def check(self, job: Json) -> Json:
+        snapshot, codec = open_job(job)
+        plan = snapshot.plan(codec, codec.encode())
+        plan["settings"]["batch_size"] = setting(job, "batch_size", BATCH_SIZE)
+        return plan
+
+    def score(self, job: Json, report: Report) -> None:
+        snapshot, codec = open_job(job)
+        records = codec.encode()
+        model = snapshot.load(transformers.AutoModelForCausalLM, device_of(job))
+        with torch.inference_mode():
+            if job["mode"]["kind"] == "likelihood":
+                likelihoods(model, job, records, report)
+            else:
+                generations(model, codec, records, report)
+
+
+def open_model(artifact: Json) -> tuple[Snapshot, Any]:
+    """A causal model's snapshot and tokenizer."""
+    snapshot = Snapshot(artifact)
+    config = snapshot.config
+    # Transformers also loads encoders such as BERT as "causal", and they would see the target.
+    sees_ahead = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(
+        config, "is_decoder", False
+    )
+    if (
+        sees_ahead
+        or config.is_encoder_decoder
+        or type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    ):
+        takes_images = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+        raise Failure(
+            f"config.json: `{config.model_type}` is not a causal language model",
+            "it takes images: name their column with `--image-field`" if takes_images else None,
+        )
+    with within("the tokenizer"):
+        return snapshot, transformers.AutoTokenizer.from_pretrained(snapshot.folder, **LOCAL)
+
+
+def open_job(job: Json) -> tuple[Snapshot, Codec]:
+    """The same, for one job."""
+    snapshot, tokenizer = open_model(job["artifact"])
+    is_chat = any(not isinstance(record["prompt"], str) for record in job["records"])
+    return snapshot, snapshot.codec(job, tokenizer, is_chat)
+
+
+def batches(
+    job: Json, records: list[Encoded], length: Callable[[Encoded], int], tokens: int, padded: bool
+) -> Iterator[list[Encoded]]:
+    """Records of like length together, the longest first. It depends on the job alone."""
+    batch: list[Encoded] = []
+    for record in sorted(records, key=lambda it: (-length(it), it.prompt, it.target)):
+        if batch and (
+            len(batch) >= min(setting(job, "batch_size", BATCH_SIZE), tokens // length(batch[0]))
+            or not (padded or length(record) == length(batch[0]))
+        ):
+            yield batch
+            batch = []
+        batch.append(record)
+    yield from filter(None, [batch])
+
+
+def takes(model: Any, argument: str) -> bool:
+    """Whether the architecture's forward pass has this argument."""
+    return argument in inspect.signature(model.forward).parameters
+
+
+def forward(model: Any, rows: list[list[int]], wanted: int, cache: Any) -> Any:
+    """The logits of the last `wanted` positions. Padding comes last, so no token sees it."""
+    width = max(map(len, rows))
+    tokens = torch.tensor([row + [0] * (width - len(row)) for row in rows], device=model.device)
+    options: Json = (
+        {"use_cache": False} if cache is None else {"use_cache": True, "past_key_values": cache}
+    )
+    if takes(model, "logits_to_keep"):
+        options["logits_to_keep"] = wanted
+    return model(input_ids=tokens, **options).logits[:, -wanted:]
+
+
+def shared_prefix(model: Any, records: list[Encoded]) -> tuple[int, Any]:
+    """The length and the cache of what all prompts begin with, where a cache can be copied."""
+    prefix = os.path.commonprefix([record.prompt[:-1] for record in records])
+    if len(prefix) < WORTH_SHARING or len(records) < 2 or not takes(model, "past_key_values"):
+        return 0, None
+    tokens = torch.tensor([prefix], device=model.device)
+    options = {"logits_to_keep": 1} if takes(model, "logits_to_keep") else {}
+    cache: Any = getattr(model(input_ids=tokens, use_cache=True, **options), "past_key_values", None)
+    is_plain = type(cache) is DynamicCache and all(
+        type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in cache.layers
+    )
+    return (len(prefix), cache) if is_plain else (0, None)
+
+
+def likelihoods(model: Any, job: Json, records: list[Encoded], report: Report) -> None:
+    """Reports each target's log-probability."""
+    shared, prefix_cache = shared_prefix(model, records)
+
+    def fed(record: Encoded) -> list[int]:
+        return (record.prompt + record.target)[shared:-1]
+
+    def length(record: Encoded) -> int:
+        # Each row has its own copy of the prefix's cache.
+        return len(fed(record)) + shared * SCORED_TOKENS // CACHED_TOKENS
+
+    for batch in batches(job, records, length, SCORED_TOKENS, padded=True):
+        rows, cache = [fed(record) for record in batch], copy.deepcopy(prefix_cache)
+        if cache is not None:
+            cache.batch_repeat_interleave(len(batch))
+        starts = [len(record.prompt) - shared - 1 for record in batch]
+        logits = forward(model, rows, max(map(len, rows)) - min(starts), cache)
+        report(
+            [
+                outcome(it, row[at - min(starts) :])
+                for it, row, at in zip(batch, logits, starts, strict=True)
+            ]
+        )
+
+
+def outcome(record: Encoded, logits: Any) -> Json:
+    """A record's likelihood, from logits that begin where its target does."""
+    target = torch.tensor(record.target, device=logits.device)[:, None]
+    pieces = zip(logits[: len(target)].split(UPCAST_ROWS), target.split(UPCAST_ROWS), strict=True)
+    total = sum(rows.double().log_softmax(-1).gather(1, it).sum().item() for rows, it in pieces)
+    if not math.isfinite(total):
+        raise not_finite(record.id)
+    return {"id": record.id, "logprob_sum": total, "token_count": len(record.target)}
+
+
+def generations(model: Any, codec: Codec, records: list[Encoded], report: Report) -> None:
+    """Reports each prompt's greedy continuation."""
+
+    def length(record: Encoded) -> int:
+        return len(record.prompt) + int(codec.job["mode"]["max_tokens"])
+
+    # Padding comes first here, which only an architecture that is told positions can pass over.
+    for batch in batches(codec.job, records, length, CACHED_TOKENS, takes(model, "position_ids")):
+        gaps = [[0] * (len(batch[0].prompt) - len(record.prompt)) for record in batch]
+        inputs = {
+            "input_ids": [gap + it.prompt for gap, it in zip(gaps, batch, strict=True)],
+            "attention_mask": [
+                gap + [1] * len(it.prompt) for gap, it in zip(gaps, batch, strict=True)
+            ],
+        }
+        tensors = {key: torch.tensor(rows, device=model.device) for key, rows in inputs.items()}
+        generate(model, tensors, [codec.answer(record) for record in batch], report)

@@ -1,0 +1,180 @@
+"""From records to tokens and back, by the same rules as the Rust providers."""
+
+import hashlib
+import json
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import tokenizers
+
+from .answer import CLOSE, OPEN, Answer
+from .protocol import Failure, Json, about, setting
+
+#: Several times what any tokenizer averages on real text.
+BYTES_PER_TOKEN = 32
+
+
+@dataclass
+class Tokenizer:
+    """Text that continues other text, as the flags say, gains no space before it."""
+
+    encode: Callable[[str, bool], list[int]]
+    decode: Callable[[list[int], bool], str]
+    #: The control tokens, by name.
+    special: dict[str, int]
+
+    @classmethod
+    def of(cls, definition: str) -> "Tokenizer":
+        """The tokenizer that a `tokenizer.json` defines, without truncation or padding."""
+        starting = json.loads(definition) | {"truncation": None, "padding": None}
+        variants = [tokenizers.Tokenizer.from_str(json.dumps(starting))]
+        for stage in ("normalizer", "pre_tokenizer", "decoder"):
+            remove_leading_space(starting.get(stage))
+        variants.append(tokenizers.Tokenizer.from_str(json.dumps(starting)))
+        added = variants[0].get_added_tokens_decoder()
+        return cls(
+            lambda text, continues: variants[continues].encode(text, add_special_tokens=False).ids,
+            lambda ids, continues: variants[continues].decode(ids, skip_special_tokens=False),
+            {token.content: number for number, token in added.items() if token.special},
+        )
+
+
+def remove_leading_space(step: Any) -> None:
+    """Switches off each step that adds a space before a text, or takes it off when decoding."""
+    match step:
+        case {"type": "Prepend"}:
+            step["prepend"] = ""
+        case {"type": "ByteLevel"}:
+            step["add_prefix_space"] = False
+        case {"type": "Metaspace"}:
+            step.pop("add_prefix_space", None)
+            step["prepend_scheme"] = "never"
+        case {"type": "Strip", "content": _}:
+            step["start"] = 0
+        case {"type": "Sequence"}:
+            for inner in (it for steps in step.values() if isinstance(steps, list) for it in steps):
+                remove_leading_space(inner)
+
+
+@dataclass
+class Encoded:
+    """One record in tokens."""
+
+    id: str
+    #: The prompt, as the model sees it.
+    text: str
+    is_chat: bool
+    prompt: list[int]
+    target: list[int]
+    #: Whether the target's tokens spell something other than the target.
+    altered: bool = False
+
+
+@dataclass
+class Codec:
+    """A model's tokenizer, chat template and limits, for one job."""
+
+    job: Json
+    tokenizer: Tokenizer
+    #: The special tokens before a plain prompt, and the token that a template may begin with.
+    prefix: list[int]
+    bos: int | None
+    eos: set[int]
+    context_length: int
+    vocabulary: int
+    template: str | None = None
+    render: Callable[[list[Json]], str] | None = None
+
+    def __post_init__(self) -> None:
+        self.context_length = min(self.context_length, setting(self.job, "context_length", 2**63))
+        self.hidden = {
+            it for name, it in self.tokenizer.special.items() if name not in (OPEN, CLOSE)
+        }
+        # Special tokens never reach the text, so a stop string that is one has to end it here.
+        stops = {self.tokenizer.special.get(stop, -1) for stop in self.job["mode"].get("stop", [])}
+        self.end_tokens = self.eos | (stops & self.hidden)
+
+    def encode(self) -> list[Encoded]:
+        """Every record. One that could not be scored is refused by name."""
+        encoded = []
+        for record in self.job["records"]:
+            with about(record):
+                encoded.append(self.checked(self.encode_record(record)))
+        return encoded
+
+    def encode_record(self, record: Json) -> Encoded:
+        """One record, which may yet be too long."""
+        text, is_chat = record["prompt"], not isinstance(record["prompt"], str)
+        if is_chat:
+            if self.render is None:
+                raise Failure("the model has no chat template", "leave out `--chat`")
+            text = self.render(text)
+        expected = record.get("target", "")
+        # Tokenizing takes a hundred times a text's size in memory.
+        if (size := len(text) + len(expected)) > max(self.context_length * BYTES_PER_TOKEN, 2**20):
+            raise Failure(f"too long: {size} characters cannot fit the model's context")
+        prompt = self.tokenizer.encode(text, False)
+        if not is_chat and prompt[: len(self.prefix)] != self.prefix:
+            prompt = self.prefix + prompt
+        # Apart from the prompt: together, a target could merge into it and vanish.
+        target = self.tokenizer.encode(expected, True)
+        altered = self.tokenizer.decode(target, True) != expected
+        return Encoded(record["id"], text, is_chat, prompt, target, altered)
+
+    def checked(self, record: Encoded) -> Encoded:
+        """The record, unless the model cannot take it."""
+        if not record.prompt:
+            raise Failure("the prompt has no tokens, and this model adds no BOS to predict from")
+        after, what = self.job["mode"].get("max_tokens"), "`--max-tokens`"
+        if after is None:
+            after, what = len(record.target), "the expected text"
+            if not after:
+                raise Failure("the expected text has no tokens")
+        if len(record.prompt) + after > self.context_length:
+            raise Failure(
+                f"too long: the prompt ({len(record.prompt)} tokens) and {what} ({after}) exceed "
+                f"the model's context of {self.context_length}",
+                "nothing is ever truncated: shorten or remove the record, or use fewer `--shots`",
+            )
+        if (token := max(record.prompt + record.target)) >= self.vocabulary:
+            raise Failure(
+                f"the tokenizer gives token {token}, but the model has only {self.vocabulary}"
+            )
+        return record
+
+    def plan(self, records: list[Encoded]) -> Json:
+        """How these records would run."""
+        bos, template = self.prefix, None
+        if any(record.is_chat for record in records):
+            bos = [token for token in records[0].prompt[:1] if token == self.bos]
+            template = f"sha256:{hashlib.sha256((self.template or '').encode()).hexdigest()}"
+        settings: Json = {
+            "bos": self.tokenizer.decode(bos, True) or None,
+            "chat_template": template,
+        }
+        if self.job["mode"]["kind"] == "generation":
+            settings["end_tokens"] = sorted(self.end_tokens)
+        warnings = []
+        if altered := [record.id for record in records if record.altered]:
+            warnings.append(
+                f"the tokenizer drops or changes part of the expected text in {len(altered)} of "
+                f"the records, first in `{altered[0]}`."
+            )
+        tokens = [fingerprint(record.prompt + record.target) for record in records]
+        return {"settings": settings, "warnings": warnings, "tokens": tokens}
+
+    def answer(self, record: Encoded) -> Answer:
+        """An empty answer. It continues a plain prompt, but starts a reply afresh."""
+
+        def decode(tokens: list[int]) -> str:
+            visible = [token for token in tokens if token not in self.hidden]
+            return self.tokenizer.decode(visible, not record.is_chat)
+
+        return Answer(record.id, self.job["mode"], self.end_tokens, decode, record.text)
+
+
+def fingerprint(tokens: list[int]) -> str:
+    """What the host compares the sides' tokens by."""
+    return hashlib.sha256(struct.pack(f"<{len(tokens)}I", *tokens)).hexdigest()[:16]

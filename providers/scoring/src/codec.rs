@@ -1,0 +1,215 @@
+//! From records to tokens, and from generated tokens back to text.
+
+use std::collections::BTreeSet;
+
+use pairproof_abi::{Completion, Job, Mode, Plan, Prompt, Record};
+use rayon::prelude::*;
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use crate::{ChatTemplate, Result, refuse};
+
+/// Several times what any tokenizer averages on real text.
+const BYTES_PER_TOKEN: usize = 32;
+
+/// A runtime's tokenizer. Text that `continues` other text gains no space before it, as text that
+/// starts a sequence does with SentencePiece.
+pub trait Tokenizer: Sync {
+    /// The special tokens that it puts before a prompt.
+    fn prefix(&self) -> &[u32];
+    /// The tokens of a text, with none added.
+    fn encode(&self, text: &str, continues: bool) -> Result<Vec<u32>>;
+    /// The text of tokens, special ones included.
+    fn decode(&self, tokens: &[u32], continues: bool) -> Result<String>;
+    /// A token's name in the vocabulary.
+    fn name(&self, token: u32) -> Option<String>;
+    /// The token of this name.
+    fn id(&self, name: &str) -> Option<u32>;
+    /// Whether a token is a control token rather than text.
+    fn is_special(&self, token: u32) -> bool;
+}
+
+/// A model's tokenizer, chat template and limits.
+#[expect(missing_debug_implementations, reason = "a tokenizer has nothing worth printing")]
+pub struct Codec {
+    /// Its tokenizer.
+    pub tokenizer: Box<dyn Tokenizer>,
+    /// Its chat template.
+    pub chat: ChatTemplate,
+    /// The tokens that end a generation.
+    pub eos: BTreeSet<u32>,
+    /// The most tokens in a sequence.
+    pub context_length: usize,
+    /// How many tokens the model knows.
+    pub vocabulary: usize,
+}
+
+/// A job in tokens.
+#[expect(missing_debug_implementations, reason = "it holds a codec")]
+pub struct Encoded<'a> {
+    /// How it would run.
+    pub plan: Plan,
+    pub(crate) codec: &'a Codec,
+    pub(crate) mode: &'a Mode,
+    pub(crate) records: Vec<EncodedRecord<'a>>,
+    pub(crate) end_tokens: BTreeSet<u32>,
+}
+
+impl Encoded<'_> {
+    /// The most tokens that one of its sequences can reach.
+    pub fn longest(&self) -> usize {
+        let growth =
+            if let Mode::Generation { max_tokens, .. } = self.mode { *max_tokens } else { 0 };
+        self.records.iter().map(|record| record.tokens.len() + growth).max().unwrap_or(0)
+    }
+}
+
+pub(crate) struct EncodedRecord<'a> {
+    pub(crate) id: &'a str,
+    /// The prompt, then the target if there is one.
+    pub(crate) tokens: Vec<u32>,
+    pub(crate) prompt_length: usize,
+    /// Whether the prompt leaves a `<think>` block open.
+    pub(crate) thinking: bool,
+    is_chat: bool,
+    /// Whether the target's tokens spell something other than the target.
+    altered: bool,
+}
+
+impl Codec {
+    /// Refuses a record that could not be scored, by name.
+    pub fn encode<'a>(&'a self, job: &'a Job) -> Result<Encoded<'a>> {
+        let encode = |record: &'a Record| {
+            let encoded = self.encode_record(record, &job.mode);
+            encoded.map_err(|failure| failure.within(format_args!("record `{}`", record.id)))
+        };
+        // Collected whole first, so that the error is always that of the first bad record.
+        let records: Vec<_> = job.records.par_iter().map(encode).collect();
+        let records: Vec<_> = records.into_iter().collect::<Result<_>>()?;
+        let is_chat = records.iter().any(|record| record.is_chat);
+
+        let mut plan =
+            Plan { tokens: records.iter().map(fingerprint).collect(), ..Plan::default() };
+        let mut set = |key: &str, value| plan.settings.insert(key.to_owned(), value);
+        let bos = match records.first().filter(|_| is_chat) {
+            Some(first) => self.bos().filter(|bos| first.tokens[0] == *bos).into_iter().collect(),
+            None => self.tokenizer.prefix().to_vec(),
+        };
+        let bos: String = bos.into_iter().filter_map(|token| self.tokenizer.name(token)).collect();
+        set("bos", json!(Some(bos).filter(|bos| !bos.is_empty())));
+        set("chat_template", json!(self.chat.digest().filter(|_| is_chat)));
+        let mut end_tokens = BTreeSet::new();
+        if let Mode::Generation { stop, .. } = &job.mode {
+            end_tokens = self.end_tokens(is_chat, stop);
+            set("end_tokens", json!(end_tokens));
+        }
+        let mut altered = records.iter().filter(|record| record.altered);
+        plan.warnings.extend(altered.next().map(|first| {
+            format!(
+                "the tokenizer drops or changes part of the expected text in {} of the records, \
+                 first in `{}`.",
+                altered.count() + 1,
+                first.id
+            )
+        }));
+        Ok(Encoded { plan, codec: self, mode: &job.mode, records, end_tokens })
+    }
+
+    /// The text of generated tokens. It continues a plain prompt, but starts a reply afresh.
+    pub(crate) fn decode(&self, record: &EncodedRecord<'_>, generated: &[u32]) -> Result<String> {
+        let visible: Vec<u32> =
+            generated.iter().copied().filter(|it| !self.is_hidden(*it)).collect();
+        self.tokenizer.decode(&visible, !record.is_chat)
+    }
+
+    fn encode_record<'a>(&self, record: &'a Record, mode: &Mode) -> Result<EncodedRecord<'a>> {
+        // Tokenizing takes a hundred times a text's size in memory, so the hopeless is refused first.
+        let prompt_bytes = match &record.prompt {
+            Prompt::Text(text) => text.len(),
+            Prompt::Chat(messages) => messages.iter().map(|message| message.content.len()).sum(),
+        };
+        let bytes = prompt_bytes + record.target.as_ref().map_or(0, String::len);
+        if bytes > (self.context_length * BYTES_PER_TOKEN).max(1 << 20) {
+            refuse!(
+                "too long: {bytes} bytes cannot fit the model's context of {} tokens",
+                self.context_length
+            );
+        }
+        let is_chat = matches!(record.prompt, Prompt::Chat(_));
+        let (mut tokens, thinking) = match &record.prompt {
+            Prompt::Text(text) => (self.prompt(text)?, Completion::opens_thinking(text)),
+            // A template writes its own special tokens, BOS among them, so none is added.
+            Prompt::Chat(messages) => {
+                let text = self.chat.render(messages)?;
+                (self.tokenizer.encode(&text, false)?, Completion::opens_thinking(&text))
+            }
+        };
+        let (prompt_length, mut altered) = (tokens.len(), false);
+        if prompt_length == 0 {
+            refuse!("the prompt has no tokens, and this model adds no BOS to predict from");
+        }
+        let (after, what) = match mode {
+            Mode::Generation { max_tokens, .. } => (*max_tokens, "`--max-tokens`"),
+            // Tokenized apart from the prompt: together, a target could merge into it and vanish.
+            Mode::Likelihood => {
+                let text = record.target.as_deref().unwrap_or_default();
+                let target = self.tokenizer.encode(text, true)?;
+                if target.is_empty() {
+                    refuse!("the expected text has no tokens");
+                }
+                altered = self.tokenizer.decode(&target, true)? != text;
+                tokens.extend(&target);
+                (target.len(), "the expected text")
+            }
+        };
+        if prompt_length.saturating_add(after) > self.context_length {
+            refuse!(
+                "too long: the prompt ({prompt_length} tokens) and {what} ({after}) exceed the \
+                 model's context of {}", self.context_length;
+                hint: "nothing is ever truncated: shorten or remove the record, or use fewer `--shots`"
+            );
+        }
+        if let Some(token) = tokens.iter().find(|token| **token as usize >= self.vocabulary) {
+            refuse!(
+                "the tokenizer gives token {token}, but the model has only {}",
+                self.vocabulary
+            );
+        }
+        Ok(EncodedRecord { id: &record.id, tokens, prompt_length, thinking, is_chat, altered })
+    }
+
+    /// A prompt after the tokenizer's BOS. One that spells that out gets no second. An EOS that the
+    /// tokenizer would append is left out, since the prompt is about to be continued.
+    fn prompt(&self, text: &str) -> Result<Vec<u32>> {
+        let (prefix, tokens) = (self.tokenizer.prefix(), self.tokenizer.encode(text, false)?);
+        Ok([prefix, tokens.strip_prefix(prefix).unwrap_or(&tokens)].concat())
+    }
+
+    fn is_hidden(&self, token: u32) -> bool {
+        let is_tag = |name: String| Completion::TAGS.contains(&&*name);
+        self.tokenizer.is_special(token) && !self.tokenizer.name(token).is_some_and(is_tag)
+    }
+
+    fn bos(&self) -> Option<u32> {
+        let named = self.chat.special_token("bos_token").and_then(|text| self.tokenizer.id(text));
+        self.tokenizer.prefix().first().copied().or(named)
+    }
+
+    /// Special tokens never reach the text, so a stop string that is one ends the answer here.
+    fn end_tokens(&self, is_chat: bool, stop: &[String]) -> BTreeSet<u32> {
+        let named = self.chat.special_token("eos_token").filter(|_| is_chat || self.eos.is_empty());
+        let stops = stop.iter().filter_map(|stop| self.tokenizer.id(stop));
+        let stops = stops.filter(|token| self.is_hidden(*token));
+        self.eos
+            .iter()
+            .copied()
+            .chain(named.and_then(|it| self.tokenizer.id(it)))
+            .chain(stops)
+            .collect()
+    }
+}
+
+fn fingerprint(record: &EncodedRecord<'_>) -> String {
+    let bytes: Vec<u8> = record.tokens.iter().flat_map(|token| token.to_le_bytes()).collect();
+    hex::encode(&Sha256::digest(bytes)[..8])
+}
