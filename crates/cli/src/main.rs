@@ -6,7 +6,7 @@ mod progress;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     anchors, compare, decision, evaluate, gate, image, memory, providers, receipt, report, verify,
@@ -23,7 +23,7 @@ struct Cli {
 const AFTER_HELP: &str = "\
 Start with:
   pairproof compare BASELINE SUBJECT --data records.jsonl --out result
-  pairproof compare old-scores.csv new-scores.csv
+  pairproof compare old-results/ new-results/
 
 Exit codes:
   0  done, pass, accepted or allow   6  evidence or a decision that fails an integrity check
@@ -60,6 +60,11 @@ enum Command {
     /// Work with images for container runs
     #[command(subcommand)]
     Image(image::Command),
+    /// Print a script that completes commands and flags in your shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
     /// Carry out the job that the host has mounted into this container
     #[command(hide = true)]
     Worker,
@@ -84,6 +89,11 @@ fn main() -> ExitCode {
         Command::Providers(args) => providers::run(args),
         Command::Receipt(command) => receipt::run(command),
         Command::Image(command) => image::run(command),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "pairproof", &mut script);
+            console::finish(false, &Default::default(), &String::from_utf8_lossy(&script), 0)
+        }
         Command::Worker => u8::from(!pairproof_engine::work()),
         #[cfg(feature = "candle")]
         Command::Provider => {

@@ -23,6 +23,7 @@ mod receipt;
 mod report;
 mod scorers;
 mod setup;
+mod tasks;
 mod verify;
 
 pub use anchors::{Anchored, AnchorsOptions, anchors};
@@ -41,7 +42,7 @@ pub use output::Json;
 pub use pairproof_canon::{Digest, Error, Result};
 pub use pairproof_decision as decision;
 pub use pairproof_evidence::assessment::{AssessedRow, Assessment, Method, Reason, Verdict};
-pub use pairproof_evidence::captured::{DEFAULT_DRAW_BUDGET, Direction};
+pub use pairproof_evidence::captured::{DEFAULT_DRAW_BUDGET, Direction, OnError};
 pub use pairproof_evidence::native::{Answer, Scorer};
 pub use pairproof_evidence::{Side, Sides};
 pub use pairproof_import::{DataOptions, unescape};

@@ -170,7 +170,7 @@ impl ProviderOptions {
             Worker::start(
                 &executable,
                 Some(&self.confinement()),
-                resources(Device::Cuda(None)),
+                resources(Device::best()),
                 observer,
             )
         };

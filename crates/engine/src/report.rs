@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use pairproof_canon::files::{self, Access, Destination};
 use pairproof_canon::{Context, Error, Result, ensure};
 use pairproof_evidence::pack::Family;
-use pairproof_report::Report;
+use pairproof_report::Reports;
 
-use crate::{Assessment, Json, describe::WholePack};
+use crate::{Assessment, Json, describe::WholePack, tasks::Parts};
 
 const RESULT: &str = "invarlock/evidence-report-v2";
 
@@ -16,7 +16,7 @@ const RESULT: &str = "invarlock/evidence-report-v2";
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ReportOptions {
-    /// The pack.
+    /// The pack, or the folder that `compare` wrote, which may hold one for each of several tasks.
     pub evidence: PathBuf,
     /// A self-contained web page.
     pub html: Option<PathBuf>,
@@ -30,7 +30,7 @@ pub struct ReportOptions {
     pub explain: bool,
 }
 
-type Render = fn(&Report<'_>) -> Result<String>;
+type Render = fn(&Reports<'_>) -> Result<String>;
 
 impl ReportOptions {
     /// Reports a pack without writing any file.
@@ -114,14 +114,25 @@ pub struct Reported {
     pub json: Json,
 }
 
-/// Checks that a pack is whole, and renders it. Either every file is written, or none.
+/// Checks that each pack is whole, and renders them as one report. Either every file is written, or none.
 pub fn report(options: &ReportOptions) -> Result<Reported> {
-    let place = options.evidence.display();
-    let (pack, family) =
-        crate::verify::open(&options.evidence)?.map_err(|it| it.error).within(&place)?;
-    let destinations = options.destinations(|path| pack.keep_outside("report", path))?;
-    let whole = WholePack::new(&pack).map_err(|it| it.error).within(&place)?;
-    let report = whole.describe().within(&place)?;
+    report_on(&Parts::named("evidence", &options.evidence)?.paths(), options)
+}
+
+pub(crate) fn report_on(paths: &[&Path], options: &ReportOptions) -> Result<Reported> {
+    let (mut packs, mut digests, mut family) = (Vec::new(), Vec::new(), None);
+    for path in paths {
+        let (pack, own) =
+            crate::verify::open(path)?.map_err(|it| it.error).within(path.display())?;
+        options.outputs().try_for_each(|(_, path, _)| pack.keep_outside("report", path))?;
+        packs.push(WholePack::new(&pack).map_err(|it| it.error).within(path.display())?);
+        digests.push(pack.manifest_digest());
+        family = Some(own);
+    }
+    let destinations = options.destinations(|_| Ok(()))?;
+    let described =
+        packs.iter().zip(paths).map(|(pack, path)| pack.describe().within(path.display()));
+    let report = Reports::new(described.collect::<Result<_>>()?)?;
 
     let mut written: Vec<PathBuf> = Vec::new();
     for (destination, render) in destinations {
@@ -133,10 +144,11 @@ pub fn report(options: &ReportOptions) -> Result<Reported> {
         published?;
         written.push(destination.path().to_owned());
     }
-    let json = (options.json(Json::new(RESULT, true), Some(family)).with("errors", [(); 0]))
-        .with("pack_manifest_digest", pack.manifest_digest())
+    let json = (options.json(Json::new(RESULT, true), family).with("errors", [(); 0]))
+        .with("pack_manifest_digest", digests.first().filter(|_| digests.len() == 1))
         .with("written_outputs", options.outputs_json())
         .with("assessment", &report.assessment);
-    let terminal = report.terminal(options.explain);
-    Ok(Reported { assessment: report.assessment, caveats: report.caveats, terminal, written, json })
+    let json = if digests.len() == 1 { json } else { json.with("pack_manifest_digests", digests) };
+    let (terminal, caveats) = (report.terminal(options.explain), report.caveats());
+    Ok(Reported { assessment: report.assessment, caveats, terminal, written, json })
 }

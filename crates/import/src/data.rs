@@ -24,6 +24,8 @@ pub struct DataOptions {
     pub id_field: Option<String>,
     /// The column that holds the path of each record's image.
     pub image_field: Option<String>,
+    /// For scores, whether a comma marks a fraction and a point thousands, or the other way round.
+    pub decimal_comma: Option<bool>,
     /// A template for the prompt, with `{column}` placeholders.
     pub prompt: Option<String>,
     /// A template for the expected text.
@@ -85,7 +87,8 @@ impl DataSet {
         tags: &[&str],
         structured: bool,
     ) -> Result<Self> {
-        let layout = Layout::new(table, options).within(&table.origin)?;
+        let layout =
+            table.check_text().and_then(|()| Layout::new(table, options)).within(&table.origin)?;
         let wanted = options.shots.saturating_add(options.limit.unwrap_or(usize::MAX));
         let example = |(index, row): (usize, &Row)| {
             let place = format!("{}: {}", table.origin, row.place);

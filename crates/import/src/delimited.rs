@@ -13,7 +13,7 @@ const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// How far down the header may be.
 const TITLE_LINES: usize = 30;
 
-/// The names of the columns, and the rows beneath them. The header is the first line that has one
+/// The names of the columns as they are written, and the rows beneath them. The header is the first line that has one
 /// of the `expected` names; whatever stands above it is a title.
 pub(crate) fn rows(
     text: &str,
@@ -52,7 +52,7 @@ pub(crate) fn rows(
     };
     let rows =
         lines.filter(|line| !is_header(line)).take(max_rows).map(row).collect::<Result<_>>()?;
-    Ok((columns.keys().cloned().collect(), rows))
+    Ok((header.cells.iter().map(str::to_owned).collect(), rows))
 }
 
 /// How many lines precede the header, and what separates its cells.

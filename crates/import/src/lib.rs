@@ -4,12 +4,18 @@
 mod data;
 mod decode;
 mod delimited;
+mod items;
+mod logs;
 mod number;
 mod results;
 mod table;
 mod template;
+mod text;
 
 pub use data::{DataOptions, DataSet, Example};
-pub use results::{Item, Results};
+pub use items::{Column, Item, MAX_ROWS, Repeat, Results, Wanted};
+pub use logs::{Choice, LogOptions, Logs};
+pub use results::Scores;
 pub use table::Table;
 pub use template::unescape;
+pub use text::Text;

@@ -13,9 +13,19 @@ const MISSING: [&str; 10] = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "no
 pub(crate) enum Decimal {
     Point,
     Comma,
+    /// The user has said which, so the other one separates thousands.
+    Stated {
+        mark: char,
+        thousands: char,
+    },
 }
 
 impl Decimal {
+    pub(crate) fn stated(is_comma: bool) -> Self {
+        let (mark, thousands) = if is_comma { (',', '.') } else { ('.', ',') };
+        Self::Stated { mark, thousands }
+    }
+
     /// A comma, if some cell has one that cannot be a separator of thousands.
     pub(crate) fn of<T: AsRef<str>>(mut cells: impl Iterator<Item = T>) -> Self {
         let is_fraction = |cell: &str| {
@@ -36,11 +46,21 @@ impl Decimal {
                 return Ok(score);
             }
         }
-        let (mark, other) = if self == Self::Comma { (',', '.') } else { ('.', ',') };
+        let (word, mark, other) = match self {
+            Self::Point => (word, '.', ','),
+            Self::Comma => (word, ',', '.'),
+            Self::Stated { mark, thousands } => {
+                let (whole, fraction) = word.split_once(mark).unwrap_or((&word, ""));
+                let is_grouped = whole.split(thousands).skip(1).all(|group| group.len() == 3);
+                let is_sound =
+                    is_grouped && !fraction.contains(thousands) && !whole.starts_with('0');
+                (if is_sound { word.replace(thousands, "") } else { word }, mark, thousands)
+            }
+        };
         ensure!(
             !(word.contains(other) && word.contains(|letter: char| letter.is_ascii_digit())),
             "{} has a `{other}`, which could mark a fraction or thousands", quoted(cell);
-            hint: "write every score with a decimal point, and no separator of thousands"
+            hint: "say what marks a fraction with `--decimal point` or `--decimal comma`, and use it in every score"
         );
         let digits = word.replace(mark, ".");
         let number = match digits.strip_suffix('%') {

@@ -1,12 +1,12 @@
-//! One side's results as a table: an id and its scores, and whatever text comes with them.
+//! One side's results as a table: an id, and its scores or its output and the expected answer.
 
 use std::collections::HashMap;
 
-use pairproof_canon::json::Map;
 use pairproof_canon::text::{counted, listed, quoted};
 use pairproof_canon::{Context, Result, bail, ensure, error};
 
 use crate::data::{DataOptions, EXPECTED_COLUMNS, PROMPT_COLUMNS};
+use crate::items::{Collector, Item, Repeat, Results, Wanted};
 use crate::number::Decimal;
 use crate::table::{Row, Table, loose};
 
@@ -51,38 +51,15 @@ const BOOKKEEPING: [&str; 16] = [
 const COLLECTIONS: [&str; 8] =
     ["benchmark", "dataset", "filter", "metric", "model", "split", "subset", "task"];
 
-/// One side's results.
-#[derive(Debug)]
-pub struct Results {
-    /// The columns that the scores are from.
-    pub columns: Vec<String>,
-    /// One for each id, in the order of the file.
-    pub items: Vec<Item>,
-    /// What is doubtful about the file.
-    pub warning: Option<String>,
-}
-
-/// All rows with one id.
-#[derive(Clone, Debug)]
-pub struct Item {
-    /// The file and first line, for messages.
-    pub place: String,
-    /// What pairs it with the other side's.
-    pub id: String,
-    /// For each column the mean of the repeats, unless one of them has no score.
-    pub scores: Vec<Option<f64>>,
-    /// How many rows it has.
-    pub repeats: usize,
-    /// What the model was given.
-    pub prompt: Option<String>,
-    /// The right answer.
-    pub expected: Option<String>,
-    /// The first repeat's answer.
-    pub output: Option<String>,
-    /// Why some repeat has no result.
-    pub error: Option<String>,
-    /// The tags that were asked for, where the row has them.
-    pub tags: Map<String>,
+/// Which columns of a table hold its scores.
+#[derive(Clone, Copy, Debug)]
+pub enum Scores<'a> {
+    /// The one that can be meant. There is none in a table of outputs and expected answers alone.
+    Any,
+    /// These.
+    Named(&'a [&'a str]),
+    /// These, and it must have outputs and expected answers to compute further ones from.
+    Computed(&'a [&'a str]),
 }
 
 impl Results {
@@ -91,85 +68,56 @@ impl Results {
         options.id_field.as_deref().into_iter().chain(ID_COLUMNS).collect()
     }
 
-    /// Reads the `scores` columns or, if none is named, the one that can be meant.
+    /// Reads a table's results.
     pub fn new(
         table: &Table,
         options: &DataOptions,
-        scores: &[&str],
+        scores: Scores<'_>,
         tags: &[&str],
     ) -> Result<Self> {
         let layout = Layout::new(table, options, scores, tags).within(&table.origin)?;
         let is_score = |column: &&str| layout.scores.iter().any(|(score, _)| score == column);
         let collections = COLLECTIONS.iter().filter_map(|name| table.column(name).ok());
         let collections: Vec<&str> = collections.filter(|column| !is_score(column)).collect();
-        let (mut groups, mut places) = (Vec::<Vec<Item>>::new(), HashMap::new());
+        let (mut collector, mut firsts, mut overruled) =
+            (Collector::new(Wanted::ALL), HashMap::new(), 0);
+        layout.scores.iter().try_for_each(|(column, _)| collector.column(column).map(drop))?;
         for (at, row) in table.rows.iter().enumerate() {
             let place = format!("{}: {}", table.origin, row.place);
-            let item = layout.item(row, place.clone(), tags).within(&place)?;
+            let item = layout.item(row, tags).within(&place)?;
             ensure!(
                 at + 3 < table.rows.len() || !SUMMARIES.contains(&loose(item.id.trim_end_matches(':')).as_str()),
                 "{place}: {} looks like a summary of the rows above it", quoted(&item.id);
                 hint: "remove the row or, if it is a record, move it up"
             );
-            let (group, first) = *places.entry(item.id.clone()).or_insert((groups.len(), row));
+            let first = *firsts.entry(item.id.clone()).or_insert(row);
             if let Some(column) = collections.iter().find(|it| row.text(it) != first.text(it)) {
                 bail!(
                     "{place}: the id {} is also on {}, with another `{column}`", quoted(&item.id), first.place;
                     hint: "rows with one id are repeats of one record: make ids unique, or keep one `{column}` in each file"
                 );
             }
-            match groups.get_mut(group) {
-                Some(repeats) => repeats.push(item),
-                None => groups.push(vec![item]),
-            }
+            let Repeat { scores, error, .. } = &item.repeats[0];
+            let is_scored =
+                !scores.is_empty() && scores.iter().flatten().all(|score| score.is_finite());
+            overruled += usize::from(error.is_some() && is_scored);
+            collector.add(item).within(&place)?;
         }
-        let is_overruled =
-            |item: &&Item| item.error.is_some() && item.scores.iter().all(Option::is_some);
-        let overruled = groups.iter().flatten().filter(is_overruled).count();
-        Ok(Self {
-            warning: (overruled > 0).then(|| format!(
-                "{}: the scores of {} are set aside, since they have an `error` too. To count them, rename that column.",
-                table.origin, counted(overruled, "row")
-            )),
-            columns: layout.scores.iter().map(|(column, _)| (*column).to_owned()).collect(),
-            items: groups.iter().map(|repeats| average(repeats)).collect::<Result<_>>()?,
-        })
+        let mut results = collector.finish(&table.origin, table.digest, "table");
+        results.warnings.extend(table.warning.clone().into_iter().chain((overruled > 0).then(|| format!(
+            "{}: the scores of {} are set aside, since they have an `error` too. To count them, rename that column.",
+            table.origin, counted(overruled, "row")
+        ))));
+        Ok(results)
     }
-}
-
-/// Repeats of an item are one record, so that they cannot narrow an interval.
-fn average(repeats: &[Item]) -> Result<Item> {
-    let first = &repeats[0];
-    let is_other = |item: &&Item| {
-        (&item.prompt, &item.expected, &item.tags) != (&first.prompt, &first.expected, &first.tags)
-    };
-    if let Some(other) = repeats.iter().find(is_other) {
-        bail!(
-            "{}: the id {} has another prompt, expected answer, slice or cluster than at {}", other.place, quoted(&first.id), first.place;
-            hint: "rows with one id are repeats of one record: make ids unique, or use `--id-field`"
-        );
-    }
-    let mean = |column: usize| {
-        let mut scores =
-            repeats.iter().map(|item| item.scores[column]).collect::<Option<Vec<_>>>()?;
-        scores.sort_by(f64::total_cmp);
-        if scores.first() == scores.last() {
-            return Some(scores[0]);
-        }
-        // Rounding noise must not make the mean of 0.2 and 0.4 better than 0.3.
-        format!("{:.12e}", scores.iter().sum::<f64>() / scores.len() as f64).parse().ok()
-    };
-    Ok(Item {
-        scores: (0..first.scores.len()).map(mean).collect(),
-        repeats: repeats.len(),
-        error: repeats.iter().find_map(|item| item.error.clone()),
-        ..first.clone()
-    })
 }
 
 struct Layout<'a> {
     table: &'a Table,
+    decimal: Option<Decimal>,
     id: &'a str,
+    /// Whether every id is a whole number with `.0`, as a data frame writes them once one was blank.
+    has_float_ids: bool,
     scores: Vec<(&'a str, Decimal)>,
     prompt: Option<&'a str>,
     expected: Option<&'a str>,
@@ -181,7 +129,7 @@ impl<'a> Layout<'a> {
     fn new(
         table: &'a Table,
         options: &DataOptions,
-        scores: &[&str],
+        scores: Scores<'_>,
         tags: &[&str],
     ) -> Result<Self> {
         let usual = if table.column("id").is_ok() { &ID_COLUMNS[..1] } else { &ID_COLUMNS };
@@ -193,7 +141,12 @@ impl<'a> Layout<'a> {
         })?;
         let mut layout = Self {
             table,
+            decimal: options.decimal_comma.map(Decimal::stated),
             id,
+            has_float_ids: table
+                .rows
+                .iter()
+                .all(|row| row.text(id).is_some_and(|id| whole_number(&id).is_some())),
             scores: Vec::new(),
             prompt: table.choose(
                 options.input_field.as_deref(),
@@ -209,13 +162,20 @@ impl<'a> Layout<'a> {
             error: table.column("error").ok().filter(|_| table.columns().count() > 2),
         };
         let columns = match scores {
-            [] => vec![layout.only_score(tags)?],
-            named => named
+            Scores::Any => Vec::from_iter(layout.only_score(tags)?),
+            Scores::Computed(_) if layout.output.and(layout.expected).is_none() => bail!(
+                "there are no outputs and expected answers to score; the columns are {}", listed(table.columns());
+                hint: "name them `output` and `expected`, or choose a column of scores with `--metric`"
+            ),
+            Scores::Named(named) | Scores::Computed(named) => named
                 .iter()
                 .map(|name| table.column(name))
                 .collect::<Result<_>>()
                 .hint("both files need the scores under one name, which `--metric` chooses")?,
         };
+        if columns.is_empty() || matches!(scores, Scores::Computed(_)) {
+            table.check_text()?;
+        }
         layout.error = layout.error.filter(|error| !columns.contains(error));
         layout.scores =
             columns.into_iter().map(|column| (column, layout.decimal(column))).collect();
@@ -223,10 +183,12 @@ impl<'a> Layout<'a> {
     }
 
     fn decimal(&self, column: &str) -> Decimal {
-        Decimal::of(self.table.rows.iter().filter_map(|row| row.text(column)))
+        self.decimal.unwrap_or_else(|| {
+            Decimal::of(self.table.rows.iter().filter_map(|row| row.text(column)))
+        })
     }
 
-    fn only_score(&self, tags: &[&str]) -> Result<&'a str> {
+    fn only_score(&self, tags: &[&str]) -> Result<Option<&'a str>> {
         let tags: Vec<_> = tags.iter().map(|tag| self.table.column(tag).ok()).collect();
         let taken =
             [&[Some(self.id), self.prompt, self.expected, self.output, self.error], &tags[..]]
@@ -246,10 +208,12 @@ impl<'a> Layout<'a> {
         };
         let numeric: Vec<&str> = free.iter().copied().filter(holds_scores).collect();
         match (self.table.column("score"), &free[..], &numeric[..]) {
-            (Ok(only), ..) | (_, &[only], _) | (_, _, &[only]) => Ok(only),
+            (Ok(only), ..) | (_, _, &[only]) => Ok(Some(only)),
+            (_, _, []) if self.output.and(self.expected).is_some() => Ok(None),
+            (_, &[only], _) => Ok(Some(only)),
             (_, _, []) => Err(error!(
                 "there is no column of scores; the columns are {}", listed(self.table.columns());
-                hint: "each side's file needs an id and a score for each record, as in `id,score`; `--metric` names any column"
+                hint: "each side's file needs `id,score`, or `id,output,expected`; `--metric` names any column"
             )),
             (_, _, several) => Err(error!(
                 "the columns {} could each hold the scores", listed(several);
@@ -258,9 +222,10 @@ impl<'a> Layout<'a> {
         }
     }
 
-    fn item(&self, row: &Row, place: String, tags: &[&str]) -> Result<Item> {
+    fn item(&self, row: &Row, tags: &[&str]) -> Result<Item> {
         let text = |column: Option<&str>| row.text(column?).map(|text| text.into_owned());
-        let id = text(Some(self.id)).unwrap_or_default().trim().to_owned();
+        let id = text(Some(self.id)).unwrap_or_default();
+        let id = whole_number(&id).filter(|_| self.has_float_ids).unwrap_or(id.trim()).to_owned();
         ensure!(!id.is_empty(), "it has no id"; hint: "give every row an id, and remove rows that are not records");
         ensure!(
             !row.is_lone_cell(), "it holds only {}", quoted(&id);
@@ -269,21 +234,29 @@ impl<'a> Layout<'a> {
         let score = |(column, decimal): &(&str, Decimal)| {
             decimal
                 .score(&row.text(column).unwrap_or_default())
+                .map(|score| score.or(Some(f64::NAN)))
                 .within(format_args!("column `{column}`"))
         };
         let is_error = |text: &String| {
             loose(text) == "error" || matches!(Decimal::Point.score(text), Err(_) | Ok(Some(1.0)))
         };
-        Ok(Item {
-            place,
-            id,
+        let repeat = Repeat {
             scores: self.scores.iter().map(score).collect::<Result<_>>()?,
-            repeats: 1,
-            prompt: text(self.prompt),
-            expected: text(self.expected),
-            output: text(self.output),
+            output: text(self.output).map(Into::into),
             error: text(self.error).filter(is_error),
+        };
+        Ok(Item {
+            place: row.place.clone(),
+            id,
+            prompt: text(self.prompt).map(Into::into),
+            expected: text(self.expected).map(Into::into),
+            details: Vec::new(),
             tags: self.table.tags(row, tags),
+            repeats: vec![repeat],
         })
     }
+}
+
+fn whole_number(id: &str) -> Option<&str> {
+    id.trim().strip_suffix(".0").filter(|digits| digits.parse::<u64>().is_ok())
 }

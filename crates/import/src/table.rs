@@ -27,6 +27,8 @@ pub struct Table {
 
     pub(crate) rows: Vec<Row>,
     columns: BTreeSet<String>,
+    /// Whether its header has a space after each delimiter.
+    is_spaced: bool,
 }
 
 #[derive(Debug)]
@@ -120,13 +122,37 @@ impl Table {
                 .map(|error| format!("{origin}: {error}, so the file is read as Windows-1252.")),
 
             rows,
-            columns: columns.into_iter().collect(),
+            is_spaced: !is_json
+                && columns.len() > 1
+                && columns[1..].iter().all(|name| name.starts_with(' ')),
+            columns: match is_json {
+                true => columns.into_iter().collect(),
+                false => columns
+                    .iter()
+                    .map(|name| name.trim().to_owned())
+                    .filter(|name| !name.is_empty())
+                    .collect(),
+            },
         })
+    }
+
+    /// Fails if it is unclear where the text of a cell begins.
+    pub(crate) fn check_text(&self) -> Result<()> {
+        ensure!(
+            !self.is_spaced, "the header has a space after each delimiter, so a space before a text may or may not be part of it";
+            hint: "remove those spaces: from the header alone if the texts are as they should be, and otherwise from every line"
+        );
+        Ok(())
     }
 
     /// How many rows were read.
     pub fn row_count(&self) -> usize {
         self.rows.len()
+    }
+
+    /// Whether it has a column of this name, in any case or spacing.
+    pub fn has_column(&self, name: &str) -> bool {
+        self.column(name).is_ok()
     }
 
     /// A row's values for these columns, or for these keys of a `metadata` object. A blank is none.

@@ -2,15 +2,21 @@
 #![cfg(test)]
 
 use pairproof_canon::Result;
-use pairproof_import::{DataOptions, Results, Table};
+use pairproof_import::{DataOptions, Repeat, Results, Scores, Table};
 
 const CLEAN: &str = "id,score\né,0.5\n2,1\n3,0\n4,\n";
 
 fn read(bytes: impl AsRef<[u8]>) -> Result<Vec<(String, Option<f64>)>> {
     let options = DataOptions::default();
     let table = Table::parse(bytes.as_ref(), "s", &Results::header_names(&options), 100)?;
-    let items = Results::new(&table, &options, &[], &[])?.items.into_iter();
-    Ok(items.map(|item| (item.id, item.scores[0].filter(|_| item.error.is_none()))).collect())
+    let items = Results::new(&table, &options, Scores::Any, &[])?.items.into_iter();
+    let mean = |repeats: &[Repeat]| {
+        let scores = repeats
+            .iter()
+            .map(|it| it.score(0).filter(|score| it.error.is_none() && score.is_finite()));
+        Some(scores.sum::<Option<f64>>()? / repeats.len() as f64)
+    };
+    Ok(items.map(|item| (item.id, mean(&item.repeats))).collect())
 }
 
 #[test]
@@ -79,7 +85,7 @@ fn what_is_wrong_or_ambiguous_is_named() {
         ),
         (
             "id,prompt,score\n1,a,1\n1,b,1\n",
-            "s: line 3: the id `1` has another prompt, expected answer, slice or cluster than at s: line 2",
+            "s: line 3: the id `1` has another prompt, expected answer, slice or cluster than on line 2",
         ),
         (
             "id,label,prediction\n1,1,0\n",
@@ -95,8 +101,9 @@ fn what_is_wrong_or_ambiguous_is_named() {
         assert_eq!(read(text).unwrap_err().message(), message);
     }
 }
-
 #[test]
-fn the_mean_of_repeats_has_no_rounding_noise() {
-    assert_eq!(read("id,seed,f1\na,1,0.2\na,2,0.4\n"), Ok(vec![("a".to_owned(), Some(0.3))]));
+fn ids_that_a_data_frame_made_floats_are_whole_numbers_again() {
+    let ids = |text| Vec::from_iter(read(text).unwrap().into_iter().map(|(id, _)| id));
+    assert_eq!(ids("id,score\n1.0,1\n20.0,0\n"), ["1", "20"]);
+    assert_eq!(ids("id,score\n1.0,1\n1.1,0\n"), ["1.0", "1.1"]);
 }

@@ -3,14 +3,19 @@
 use pairproof_canon::text::printable;
 use pairproof_evidence::assessment::{AssessedRow, Verdict};
 
-use crate::{Report, figures::Cells, wording::tally};
+use crate::{Report, Reports, figures::Cells, wording::tally};
 
-impl Report<'_> {
+impl Reports<'_> {
     /// A regression is a `failure`. An inconclusive row is an `error`, or `skipped` if it need not
     /// pass, so the suite succeeds exactly when the rows give a pass.
     pub fn junit(&self) -> String {
         let rows = &self.assessment.rows;
         let count = |element| rows.iter().filter(|row| outcome(row) == Some(element)).count();
+        let cases = |task: &Report<'_>| {
+            Vec::from_iter(
+                task.assessment.rows.iter().map(|row| task.test_case(row, self.is_one())),
+            )
+        };
         format!(
             "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n\
              <testsuite name=\"Pairproof\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n\
@@ -19,11 +24,13 @@ impl Report<'_> {
             count("failure"),
             count("error"),
             count("skipped"),
-            rows.iter().map(|row| self.test_case(row)).collect::<String>()
+            self.tasks.iter().flat_map(cases).collect::<String>()
         )
     }
+}
 
-    fn test_case(&self, row: &AssessedRow) -> String {
+impl Report<'_> {
+    fn test_case(&self, row: &AssessedRow, is_alone: bool) -> String {
         let Cells { baseline, subject, change, interval, margin, .. } = Cells::of(row);
         let outcome = outcome(row).map_or(String::new(), |element| {
             format!("    <{element} message=\"{}\"/>\n", escape(&self.explain(row)))
@@ -33,7 +40,11 @@ impl Report<'_> {
              <system-out>{baseline} to {subject}: {change} ({interval}), margin {margin}; {}</system-out>\n  \
              </testcase>\n",
             escape(&row.metric),
-            escape(&row.slice),
+            escape(&if is_alone {
+                row.slice.clone()
+            } else {
+                format!("{}.{}", row.task, row.slice)
+            }),
             tally(row)
         )
     }

@@ -8,6 +8,7 @@ mod html;
 mod junit;
 mod markdown;
 mod spreadsheet;
+mod tasks;
 mod terminal;
 mod wording;
 
@@ -19,6 +20,7 @@ use pairproof_weights::Diagnosis;
 use serde::Serialize;
 
 pub use crate::diagnosis::diagnosis_text;
+pub use crate::tasks::Reports;
 
 /// Everything that a report shows, whichever family the evidence is of.
 #[derive(Clone, Debug)]

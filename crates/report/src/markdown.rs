@@ -5,25 +5,26 @@ use pairproof_evidence::Side;
 use pairproof_evidence::assessment::{AssessedRow, Verdict};
 
 use crate::changes::{Change, Kind};
-use crate::{Report, diagnosis::Findings, figures::Cells, wording::OPTIONAL_SLICES};
+use crate::{Report, Reports, diagnosis::Findings, figures::Cells, wording::OPTIONAL_SLICES};
 
 // Even if every character needs escaping, this much stays under a forge's 65,536 characters.
 const ROWS: usize = 20;
 const RECORDS: usize = 10;
 const TEXT_LENGTH: usize = 50;
 const CAVEATS: usize = 5;
+const NOTES: usize = 10;
 
-impl Report<'_> {
+impl Reports<'_> {
     /// The verdict, its rows, the next step and the worst records.
     pub fn markdown(&self) -> String {
-        let verdict = self.assessment.verdict;
+        let (verdict, worst, caveats) = (self.assessment.verdict, self.worst(), self.caveats());
         let sign = match verdict {
             Verdict::Pass => "✅",
             Verdict::Inconclusive => "⚠️",
             Verdict::Regression => "❌",
         };
         let model =
-            |side: Side| format!("- **{side}**: {}", escape(&shortened(&self.models[side], 200)));
+            |side: Side| format!("- **{side}**: {}", escape(&shortened(&worst.models[side], 200)));
         let mut blocks = vec![
             format!("## {sign} Pairproof: {verdict}"),
             prose(&self.headline()),
@@ -33,28 +34,33 @@ impl Report<'_> {
         blocks.push(format!("**Next:** {}", prose(&self.next_step())));
         let warning =
             |caveat: &String| format!("> **Warning:** {}", prose(&shortened(caveat, 300)));
-        blocks.extend(self.caveats.iter().take(CAVEATS).map(warning));
-        if self.caveats.len() > CAVEATS {
+        blocks.extend(caveats.iter().take(CAVEATS).map(warning));
+        if caveats.len() > CAVEATS {
             blocks.push(format!(
                 "The full report has {}.",
-                counted(self.caveats.len() - CAVEATS, "more warning")
+                counted(caveats.len() - CAVEATS, "more warning")
             ));
         }
-        blocks.extend(self.notes().iter().map(|note| prose(&shortened(note, 300))));
-        blocks.extend(self.diagnosis.iter().map(|it| prose(&Findings::new(it, 0).summary)));
-        blocks.extend(self.worst_records());
+        blocks.extend(self.notes().iter().take(NOTES).map(|note| prose(&shortened(note, 300))));
+        blocks.extend(worst.diagnosis.iter().map(|it| prose(&Findings::new(it, 0).summary)));
+        blocks.extend(worst.worst_records());
         let signer =
-            self.signer.as_ref().map_or(String::new(), |signer| format!(" Signer: `{signer}`"));
-        blocks.push(format!("<sub>{}{signer}</sub>\n", self.standing()));
+            worst.signer.as_ref().map_or(String::new(), |signer| format!(" Signer: `{signer}`"));
+        blocks.push(format!("<sub>{}{signer}</sub>\n", worst.standing()));
         blocks.join("\n\n")
     }
 
     fn rows_table(&self) -> Vec<String> {
-        let (metrics, left_out) = self.rows_by_metric(ROWS);
+        let of_task = |task| Report::rows_by_metric(task, ROWS / self.tasks.len()).0.concat();
+        let rows: Vec<_> = self.tasks.iter().flat_map(of_task).take(ROWS).collect();
+        let left_out = self.assessment.rows.len() - rows.len();
         let line = |row: &&AssessedRow| {
             let it = Cells::of(row);
-            let names =
-                [escape(&it.metric), escape(&it.slice) + if row.required { "" } else { " †" }];
+            let task = (!self.is_one()).then(|| escape(&shortened(&row.task, TEXT_LENGTH)));
+            let names = task.into_iter().chain([
+                escape(&it.metric),
+                escape(&it.slice) + if row.required { "" } else { " †" },
+            ]);
             let figures = [
                 it.records,
                 it.baseline,
@@ -66,12 +72,15 @@ impl Report<'_> {
                 it.gained,
             ];
             let bold = if row.verdict == Verdict::Regression { "**" } else { "" };
-            cells(names.into_iter().chain(figures).chain([format!("{bold}{}{bold}", it.verdict)]))
+            cells(names.chain(figures).chain([format!("{bold}{}{bold}", it.verdict)]))
         };
-        let heading = "| metric | slice | records | baseline | subject | change | 95% interval | margin | lost | gained | verdict |\n\
-                       |---|---|--:|--:|--:|--:|--:|--:|--:|--:|---|";
-        let optional = metrics.iter().flatten().any(|row| !row.required);
-        [heading.to_owned() + &metrics.iter().flatten().map(line).collect::<String>()]
+        let (name, rule) = if self.is_one() { ("", "") } else { ("| task ", "|---") };
+        let heading = format!(
+            "{name}| metric | slice | records | baseline | subject | change | 95% interval | margin | lost | gained | verdict |\n\
+             {rule}|---|---|--:|--:|--:|--:|--:|--:|--:|--:|---|"
+        );
+        let optional = rows.iter().any(|row| !row.required);
+        [heading + &rows.iter().map(line).collect::<String>()]
             .into_iter()
             .chain(optional.then(|| format!("† These slices {OPTIONAL_SLICES}.")))
             .chain(
@@ -80,7 +89,9 @@ impl Report<'_> {
             )
             .collect()
     }
+}
 
+impl Report<'_> {
     fn worst_records(&self) -> Option<String> {
         let mut changes = self.changes();
         changes.retain(|change| change.kind != Kind::Gained);

@@ -3,7 +3,7 @@
 use pairproof_canon::text::printable_lines;
 use pairproof_canon::{Error, Result};
 
-use crate::Report;
+use crate::{Report, Reports};
 
 const COLUMNS: [&str; 12] = [
     "id",
@@ -20,11 +20,28 @@ const COLUMNS: [&str; 12] = [
     "error",
 ];
 
-impl Report<'_> {
-    /// One line for each record and metric whose score changed or is missing, worst first.
+impl Reports<'_> {
+    /// One line for each record and metric whose score changed or is missing, worst first. With several
+    /// tasks, a first column names each line's.
     pub fn changed_csv(&self) -> Result<String> {
         let mut writer = csv::Writer::from_writer(Vec::new());
-        writer.write_record(COLUMNS).map_err(Error::new)?;
+        let first = |name: &str| (!self.is_one()).then(|| text(name));
+        writer
+            .write_record(first("task").into_iter().chain(COLUMNS.map(str::to_owned)))
+            .map_err(Error::new)?;
+        self.tasks.iter().try_for_each(|task| {
+            task.write_changes(&mut writer, first(&task.study.task).as_ref())
+        })?;
+        String::from_utf8(writer.into_inner().map_err(Error::new)?).map_err(Error::new)
+    }
+}
+
+impl Report<'_> {
+    fn write_changes(
+        &self,
+        writer: &mut csv::Writer<Vec<u8>>,
+        first: Option<&String>,
+    ) -> Result<()> {
         let memberships = self.memberships();
         for change in self.changes().into_iter().flat_map(|change| self.moves(change)) {
             let (record, pair) = (change.record, change.metric.scores[change.index]);
@@ -44,9 +61,9 @@ impl Report<'_> {
                     .chain([text(&slices.collect::<Vec<_>>().join(" | "))])
                     .chain(texts.map(|it| text(it.as_deref().unwrap_or_default())))
                     .chain([text(&change.error().unwrap_or_default())]);
-            writer.write_record(cells).map_err(Error::new)?;
+            writer.write_record(first.cloned().into_iter().chain(cells)).map_err(Error::new)?;
         }
-        String::from_utf8(writer.into_inner().map_err(Error::new)?).map_err(Error::new)
+        Ok(())
     }
 }
 

@@ -8,7 +8,7 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::changes::{Change, Kind};
 use crate::wording::{OPTIONAL_SLICES, tally};
-use crate::{Report, axis::Axis, diagnosis::Findings, figures::Cells};
+use crate::{Report, Reports, axis::Axis, diagnosis::Findings, figures::Cells};
 
 const DIM: Style = Style::new().dimmed();
 const BOLD: Style = Style::new().bold();
@@ -16,49 +16,77 @@ const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
 /// What fits one screen beside the rest.
 const ROWS: usize = 8;
+const TASKS: usize = 6;
 const PLOT_WIDTH: usize = 17;
 
-impl Report<'_> {
-    /// The verdict, its rows, the worst records and the next step. `explain` adds every row, the
-    /// settings and the bindings.
+impl Reports<'_> {
+    /// The verdict, its rows, the worst records and the next step. `explain` adds every task and row,
+    /// the settings and the bindings.
     pub fn terminal(&self, explain: bool) -> String {
-        let (verdict, style) = (self.assessment.verdict, colour(self.assessment.verdict));
+        let (verdict, style, worst) =
+            (self.assessment.verdict, colour(self.assessment.verdict), self.worst());
         let word = verdict.to_string().to_uppercase();
-        let (metrics, left_out) = self.rows_by_metric(if explain { usize::MAX } else { ROWS });
         let mut lines =
             vec![format!("{style}{word}{style:#}  {}", printable(&self.headline())), String::new()];
-        lines.extend(Side::BOTH.map(|side| fact(side.name(), &shortened(&self.models[side], 200))));
+        lines
+            .extend(Side::BOTH.map(|side| fact(side.name(), &shortened(&worst.models[side], 200))));
         lines.push(String::new());
-        lines.extend(table(&metrics));
-        if left_out > 0 {
-            lines.push(format!(
-                "  {DIM}and {}, which --explain shows{DIM:#}",
-                counted(left_out, "more row")
-            ));
+        let tasks =
+            &self.tasks[..if explain { self.tasks.len() } else { self.tasks.len().min(TASKS) }];
+        let mut row_count = 0;
+        for task in tasks {
+            let (metrics, left_out) =
+                task.rows_by_metric(if explain { usize::MAX } else { ROWS / tasks.len() });
+            let (name, own) = (printable(&task.study.task), task.assessment.verdict);
+            lines.extend(
+                (!self.is_one()).then(|| {
+                    format!("{BOLD}{name}{BOLD:#}  {}{own}{:#}", colour(own), colour(own))
+                }),
+            );
+            lines.extend(table(&metrics));
+            lines.extend(more(left_out, "more row"));
+            if metrics.iter().flatten().any(|row| !row.required) {
+                lines.push(format!("  {DIM}* These slices {OPTIONAL_SLICES}.{DIM:#}"));
+            }
+            row_count += metrics.iter().flatten().count();
         }
-        if metrics.iter().flatten().any(|row| !row.required) {
-            lines.push(format!("  {DIM}* These slices {OPTIONAL_SLICES}.{DIM:#}"));
-        }
+        lines.extend(more(self.tasks.len() - tasks.len(), "more task"));
         lines.push(String::new());
 
-        let shown = if metrics.iter().flatten().count() > 3 { 1 } else { 3 };
-        let changes = self.changes().into_iter().filter(|change| change.kind != Kind::Gained);
-        for (at, change) in changes.take(shown).enumerate() {
-            lines.push(fact(if at == 0 { "worst" } else { "" }, &example(&change)));
+        let changes = worst.changes().into_iter().filter(|change| change.kind != Kind::Gained);
+        for (at, change) in changes.take(if row_count > 3 { 1 } else { 3 }).enumerate() {
+            let task =
+                if self.is_one() { String::new() } else { format!("{}, ", worst.study.task) };
+            lines.push(fact(if at == 0 { "worst" } else { "" }, &(task + &example(&change))));
         }
-        lines
-            .extend(self.diagnosis.iter().map(|it| fact("weights", &Findings::new(it, 0).summary)));
-        lines.extend(self.notes().iter().map(|note| fact("note", note)));
+        lines.extend(
+            worst.diagnosis.iter().map(|it| fact("weights", &Findings::new(it, 0).summary)),
+        );
+        let notes = self.notes();
+        let shown = if explain || self.is_one() { notes.len() } else { notes.len().min(2 * TASKS) };
+        lines.extend(notes[..shown].iter().map(|note| fact("note", note)));
+        lines.extend(more(notes.len() - shown, "more note"));
         let warning =
             |caveat: &String| format!("  {WARNING}warning{WARNING:#}    {}", printable(caveat));
-        lines.extend(self.caveats.iter().map(warning));
+        lines.extend(self.caveats().iter().map(warning));
         lines.push(fact("next", &self.next_step()));
-        if explain {
-            lines.extend(self.explanation());
+        for task in self.tasks.iter().filter(|_| explain) {
+            lines.extend(
+                (!self.is_one())
+                    .then(|| format!("\n{BOLD}{}{BOLD:#}", printable(&task.study.task))),
+            );
+            lines.extend(task.explanation());
         }
         lines.join("\n") + "\n"
     }
+}
 
+fn more(count: usize, noun: &str) -> Option<String> {
+    (count > 0)
+        .then(|| format!("  {DIM}and {}, which --explain shows{DIM:#}", counted(count, noun)))
+}
+
+impl Report<'_> {
     fn explanation(&self) -> Vec<String> {
         let mut facts = vec![
             ("signed decision".to_owned(), self.assessment.signed_decision.clone()),

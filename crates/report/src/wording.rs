@@ -160,16 +160,6 @@ impl Report<'_> {
     /// What qualifies the verdict, without being a reason to doubt it.
     pub(crate) fn notes(&self) -> Vec<String> {
         let overall = &self.assessment.rows[..self.study.metrics.len()];
-        let given = |row: &AssessedRow| {
-            format!(
-                "{} ({} is better)",
-                name(&row.metric),
-                if row.higher_is_better { "higher" } else { "lower" }
-            )
-        };
-        let recorded: Vec<_> = overall.iter().filter(|row| !row.recomputed).map(given).collect();
-        let recorded = (!recorded.is_empty())
-            .then(|| format!("Pairproof did not recompute the scores of {}.", recorded.join(", ")));
         let clustered = overall.iter().find(|row| row.units < row.count - row.missing).map(|row| {
             format!(
                 "The records form {}, and each counts as one unit.",
@@ -190,7 +180,7 @@ impl Report<'_> {
             name(&row.slice), name(&row.metric), grouped(self.assessment.rows.len())
         ));
         let own = self.assessment.disagreement.clone().into_iter().chain(suspect).chain(clustered);
-        own.chain(self.notes.iter().cloned()).chain(recorded).collect()
+        own.chain(self.notes.iter().cloned()).collect()
     }
 
     /// What the report's signature is, and is not, worth.
@@ -205,6 +195,26 @@ impl Report<'_> {
             }
         }
     }
+}
+
+/// Names the metrics whose scores are another program's word, if there are any.
+pub(crate) fn not_recomputed(rows: &[AssessedRow]) -> Option<String> {
+    let given = |row: &AssessedRow| {
+        format!(
+            "{} ({} is better)",
+            name(&row.metric),
+            if row.higher_is_better { "higher" } else { "lower" }
+        )
+    };
+    let mut recorded = Vec::new();
+    for given in rows.iter().filter(|row| !row.recomputed).map(given) {
+        recorded.extend((!recorded.contains(&given)).then_some(given));
+    }
+    let which = match recorded.len() > 3 && rows.iter().all(|row| !row.recomputed) {
+        true => "any of these scores".to_owned(),
+        false => format!("the scores of {}", recorded.join(", ")),
+    };
+    (!recorded.is_empty()).then(|| format!("Pairproof did not recompute {which}."))
 }
 
 pub(crate) const OPTIONAL_SLICES: &str = "need not pass, but a regression in one counts";

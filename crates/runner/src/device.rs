@@ -15,6 +15,13 @@ pub enum Device {
 }
 
 impl Device {
+    /// Every GPU if NVIDIA's driver is there, and otherwise the CPU.
+    pub fn best() -> Self {
+        let has_driver =
+            ["/dev/nvidiactl", "/dev/dxg"].iter().any(|node| std::path::Path::new(node).exists());
+        if has_driver { Self::Cuda(None) } else { Self::Cpu }
+    }
+
     /// What a provider is told. It sees only the GPUs that it may use.
     pub fn kind(self) -> &'static str {
         if self == Self::Cpu { "cpu" } else { "cuda" }

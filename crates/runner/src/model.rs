@@ -41,7 +41,7 @@ impl ModelRef {
         if path.is_dir() {
             ensure!(
                 path.join("config.json").exists(), "{text}: not a model folder: it has no config.json";
-                hint: "name the folder that holds config.json, tokenizer.json and the weights"
+                hint: "name a folder with config.json, or one with logs of lm-eval, Inspect or promptfoo; name a `.gguf` file or a table by itself"
             );
             return Ok(if Bundle::is_at(path) {
                 Self::Engine(path.into())
@@ -171,7 +171,13 @@ impl Model {
     /// What this model's worker may read when it is compared with `other`: its own files, but no key
     /// that lies among them, and not the other model if that is a folder inside this one.
     pub fn readable(&self, other: &Self) -> impl Iterator<Item = &Path> {
-        let nested = other.artifact.folder.strip_prefix(&self.artifact.folder).ok();
+        // A model that is one file holds no other, even if they lie side by side.
+        let nested = other
+            .artifact
+            .folder
+            .strip_prefix(&self.artifact.folder)
+            .ok()
+            .filter(|_| self.artifact.format != "gguf");
         let is_others = move |name: &Path| {
             let inside = nested.and_then(|nested| name.strip_prefix(nested).ok());
             self.digest != other.digest
@@ -239,5 +245,12 @@ mod tests {
         let (outer, inner) = (resolve(root.path()), resolve(&root.path().join("step-9")));
         assert!(outer.readable(&inner).eq([outer.artifact.folder.join("config.json")]));
         assert!(inner.readable(&outer).eq([inner.artifact.folder.join("config.json")]));
+
+        fs::write(root.path().join("small.gguf"), "GGUF").unwrap();
+        let (outer, file) = (resolve(root.path()), resolve(&root.path().join("small.gguf")));
+        assert!(
+            file.readable(&outer).eq([file.path()])
+                && outer.readable(&file).all(|it| it != file.path())
+        );
     }
 }

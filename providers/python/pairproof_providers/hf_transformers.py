@@ -46,6 +46,9 @@ class Provider:
         records = codec.encode()
         model = snapshot.load(transformers.AutoModelForCausalLM, device_of(job))
         with torch.inference_mode():
+            check_causal(model)
+            if is_solitary(model):
+                job.setdefault("settings", {})["batch_size"] = 1
             if job["mode"]["kind"] == "likelihood":
                 likelihoods(model, job, records, report)
             else:
@@ -79,6 +82,19 @@ def open_job(job: Json) -> tuple[Snapshot, Codec]:
     snapshot, tokenizer = open_model(job["artifact"])
     is_chat = any(not isinstance(record["prompt"], str) for record in job["records"])
     return snapshot, snapshot.codec(job, tokenizer, is_chat)
+
+
+def check_causal(model: Any) -> None:
+    """Refuses a model in which a token changes what was predicted before it."""
+    one, other = forward(model, [[1, 2, 3], [1, 2, 4]], 3, None)[:, :2].float().nan_to_num()
+    if not torch.allclose(one, other, rtol=1e-3, atol=1e-3):
+        raise Failure("it is not a causal language model: its attention looks ahead")
+
+
+def is_solitary(model: Any) -> bool:
+    """Whether its rotary frequencies follow the longest sequence of a call, as with LongRoPE."""
+    kinds = (str(getattr(module, "rope_type", "")) for module in model.modules())
+    return any("longrope" in kind or "dynamic" in kind for kind in kinds)
 
 
 def batches(
@@ -121,7 +137,9 @@ def shared_prefix(model: Any, records: list[Encoded]) -> tuple[int, Any]:
         return 0, None
     tokens = torch.tensor([prefix], device=model.device)
     options = {"logits_to_keep": 1} if takes(model, "logits_to_keep") else {}
-    cache: Any = getattr(model(input_ids=tokens, use_cache=True, **options), "past_key_values", None)
+    cache: Any = getattr(
+        model(input_ids=tokens, use_cache=True, **options), "past_key_values", None
+    )
     is_plain = type(cache) is DynamicCache and all(
         type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in cache.layers
     )
@@ -130,7 +148,7 @@ def shared_prefix(model: Any, records: list[Encoded]) -> tuple[int, Any]:
 
 def likelihoods(model: Any, job: Json, records: list[Encoded], report: Report) -> None:
     """Reports each target's log-probability."""
-    shared, prefix_cache = shared_prefix(model, records)
+    shared, prefix_cache = (0, None) if is_solitary(model) else shared_prefix(model, records)
 
     def fed(record: Encoded) -> list[int]:
         return (record.prompt + record.target)[shared:-1]

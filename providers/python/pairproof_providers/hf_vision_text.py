@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import PIL.Image
+import PIL.ImageOps
 import torch
 import transformers
 
 from .hardware import device_of
 from .protocol import Failure, Json, Report, about, digest, within
-from .snapshot import LOCAL, Snapshot, describe, generate, undefined
+from .snapshot import LOCAL, TEMPLATE_CLOCK, Snapshot, describe, generate
 from .text import Codec, Encoded
 
 #: Pillow's decoder for each media type. No other is tried.
@@ -90,7 +91,7 @@ def encode(processor: Any, codec: Codec, record: Json) -> tuple[Encoded, Any]:
         options = {
             "add_generation_prompt": True,
             "enable_thinking": False,
-            "strftime_now": undefined(),
+            "strftime_now": TEMPLATE_CLOCK,
         }
         text = processor.apply_chat_template(messages, tokenize=False, **options)
         # A template that writes its own BOS gets no second.
@@ -106,7 +107,7 @@ def encode(processor: Any, codec: Codec, record: Json) -> tuple[Encoded, Any]:
 
 
 def read_image(image: Json) -> Any:
-    """The picture, upright and in RGB. The bytes that are hashed are the bytes that are decoded."""
+    """The picture as a viewer shows it. The bytes that are hashed are those that are decoded."""
     path = Path(image["path"])
     with within(path.name):
         with path.open("rb") as file:
@@ -115,5 +116,13 @@ def read_image(image: Json) -> Any:
             raise Failure("not the image that the record binds: its digest or size differs")
         if image["media_type"] not in FORMATS:
             raise Failure(f"`{image['media_type']}` is not one of {', '.join(FORMATS)}")
-        picture = PIL.Image.open(io.BytesIO(data), formats=[FORMATS[image["media_type"]]])
-        return transformers.image_utils.load_image(picture)
+        try:
+            picture = PIL.Image.open(io.BytesIO(data), formats=[FORMATS[image["media_type"]]])
+        except PIL.UnidentifiedImageError:
+            raise Failure(f"not a valid {FORMATS[image['media_type']]} image") from None
+        picture = PIL.ImageOps.exif_transpose(picture)
+        # A plain conversion would turn 16 bits white, and what is transparent black.
+        if picture.mode.startswith("I"):
+            picture = picture.convert("I").point(lambda level: level / 257).convert("L")
+        paper = PIL.Image.new("RGBA", picture.size, "white")
+        return PIL.Image.alpha_composite(paper, picture.convert("RGBA")).convert("RGB")

@@ -2,7 +2,9 @@
 
 import importlib.util
 import json
+import re
 import tempfile
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,10 @@ from .text import Codec, Encoded, Tokenizer
 
 LOCAL = {"local_files_only": True, "trust_remote_code": False}
 UNLIMITED = 2**31 - 1
+#: A prompt must not depend on the day. This is the one that Llama's templates fall back on.
+TEMPLATE_CLOCK = datetime(2024, 7, 26).strftime
+#: Tensors that have no part in the result: other modalities, draft heads and stored constants.
+IDLE = re.compile(r"vision|visual|audio|multi_modal|mtp|nextn|rotary_emb|masked_bias|attn\.bias")
 
 
 def describe(name: str) -> Json:
@@ -66,6 +72,10 @@ class Snapshot:
 
     def identity(self, tokenizer: Any) -> Json:
         """What `identify` answers. The digest covers the tokenizer as Transformers has built it."""
+        # Without its files, Transformers makes up a tokenizer that has hardly any tokens.
+        names = ("tokenizer.json", *tokenizer.vocab_files_names.values())
+        if tokenizer.vocab_files_names and not any((self.folder / it).exists() for it in names):
+            raise Failure("the model has no tokenizer", "copy its base model's into the folder")
         backend = getattr(tokenizer, "backend_tokenizer", None)
         definition = json.loads(backend.to_str()) if backend else {}
         facts = {
@@ -109,9 +119,8 @@ class Snapshot:
         )
         if tokenizer.chat_template:
             codec.template = tokenizer.get_chat_template()
-            # A prompt must not depend on the day, so a template finds no clock.
             codec.render = lambda messages: tokenizer.apply_chat_template(
-                messages, add_generation_prompt=True, tokenize=False, strftime_now=undefined()
+                messages, add_generation_prompt=True, tokenize=False, strftime_now=TEMPLATE_CLOCK
             )
         return codec
 
@@ -139,11 +148,16 @@ class Snapshot:
     def load(self, loader: Any, device: str) -> Any:
         """The model, with every weight from the checkpoint, set to decode greedily."""
         spreads = device == "cuda" and importlib.util.find_spec("accelerate") is not None
+        # The fused kernel passes over these options.
+        needs_plain = any(
+            getattr(self.text_config, it, None) for it in ("attn_logit_softcapping", "alibi")
+        )
         with within("the weights"):
             model, found = loader.from_pretrained(
                 self.folder,
                 dtype=torch.float32 if self.precision(device) == "f32" else "auto",
                 device_map="auto" if spreads else None,
+                attn_implementation="eager" if needs_plain else None,
                 use_safetensors=True,
                 output_loading_info=True,
                 **LOCAL,
@@ -151,15 +165,17 @@ class Snapshot:
         # Transformers would fill these with random numbers.
         if missing := sorted(found["missing_keys"]):
             raise Failure(f"the checkpoint has no tensor `{missing[0]}`")
+        # It would also pass over an unknown quantization, and a tensor that it has no place for.
+        if getattr(self.config, "quantization_config", None) and not getattr(
+            model, "hf_quantizer", None
+        ):
+            raise Failure("config.json: Transformers does not know its `quantization_config`")
+        if unused := sorted(key for key in found["unexpected_keys"] if not IDLE.search(key)):
+            raise Failure(
+                f"the checkpoint has a tensor `{unused[0]}` that config.json does not account for"
+            )
         model.generation_config = transformers.GenerationConfig(do_sample=False, pad_token_id=0)
         return model if spreads or device == "cpu" else model.to(device)
-
-
-def undefined() -> Any:
-    """What a template sees of a variable that is not there."""
-    import jinja2
-
-    return jinja2.Undefined(name="strftime_now")
 
 
 def not_finite(record: str) -> Failure:

@@ -89,7 +89,10 @@ class Provider:
 def gpu_for(job: Json) -> Json:
     """The GPU, if it is of the compute capability that the job pins."""
     if device_of(job) != "cuda":
-        raise Failure("an engine runs only on a GPU", "pass `--runtime-device cuda`")
+        raise Failure(
+            "an engine runs only on a GPU",
+            "pass `--device cuda`, or for a container `--runtime-device cuda`",
+        )
     device = describe_device("cuda")
     found = device["compute_capability"]
     if (target := setting(job, "target_compute_capability", found)) != found:

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use chrono::{NaiveDate, NaiveTime};
 use minijinja::{Environment, ErrorKind, syntax::SyntaxConfig, value::Serde};
 use pairproof_abi::{Failure, Message};
 use serde_json::{Value, json};
@@ -52,8 +53,6 @@ impl ChatTemplate {
     }
 }
 
-/// `strftime_now` is left undefined: a prompt must not depend on the day. Templates that test for
-/// it fall back to a fixed date.
 fn compile(source: &str) -> std::result::Result<Environment<'static>, minijinja::Error> {
     let mut environment = Environment::new();
     environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
@@ -61,6 +60,15 @@ fn compile(source: &str) -> std::result::Result<Environment<'static>, minijinja:
     environment.set_fuel(Some(FUEL));
     environment.add_function("raise_exception", |message: String| {
         Err::<String, _>(minijinja::Error::new(ErrorKind::InvalidOperation, message))
+    });
+    // A prompt must not depend on the day. This is the one that Llama's templates fall back on.
+    environment.add_function("strftime_now", |format: String| {
+        let (day, mut text) =
+            (NaiveDate::from_ymd_opt(2024, 7, 26).unwrap_or_default(), String::new());
+        let written = day.and_time(NaiveTime::MIN).format(&format).write_to(&mut text);
+        written.map(|()| text).map_err(|_| {
+            minijinja::Error::new(ErrorKind::InvalidOperation, "not a format of a date")
+        })
     });
     // In Python `None` is not iterable, and templates rely on that to tell that there are no tools.
     environment.add_test("iterable", |value: &minijinja::Value| {

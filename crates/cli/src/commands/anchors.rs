@@ -10,7 +10,7 @@ use crate::progress::Progress;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// Your own copy of the request, beside its inputs
+    /// Your own copy of the request, beside its inputs, or of the folder that `compare` wrote
     request: PathBuf,
     /// The signer's public key file, or its fingerprint
     #[arg(long, value_name = "PUBLIC_KEY")]
@@ -64,10 +64,18 @@ fn summary(anchored: &Anchored) -> String {
     let trusted: Vec<_> = anchored.taken_on_trust.iter().map(|what| ("-", what)).collect();
     let next = [
         ("your public key", word(&anchored.verifier_public_key)),
-        (
-            "to verify",
-            format!("pairproof verify {evidence} --trust-profile {profile} --receipt receipt.json"),
-        ),
+        match anchored.tasks {
+            1 => (
+                "to verify",
+                format!(
+                    "pairproof verify {evidence} --trust-profile {profile} --receipt receipt.json"
+                ),
+            ),
+            _ => (
+                "to verify all",
+                format!("pairproof gate {evidence} --trust-profile {profile} --out decision.json"),
+            ),
+        },
     ];
     format!(
         "{}{}\nTaken on trust:\n{}\n{}",

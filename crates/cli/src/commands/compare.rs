@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use pairproof_engine::{CompareOptions, Compared, DEFAULT_DRAW_BUDGET, Json};
-use pairproof_engine::{Direction, Sides, Verdict, unescape};
+use pairproof_engine::{Direction, OnError, Sides, Verdict, unescape};
 
 use super::flags::{ContainerFlags, HostFlags};
 use super::{or_variable, report::ReportFlags};
@@ -15,10 +15,10 @@ use crate::progress::Progress;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The model as it was: a folder, a .gguf file, a TensorRT-LLM engine or hf://owner/name[@revision]; or its scores, as a CSV file of id,score
+    /// The model as it was: a folder, a .gguf file, a TensorRT-LLM engine or hf://owner/name[@revision]; or its results: a table, or a log or folder of lm-eval, Inspect or promptfoo
     baseline: OsString,
-    /// The changed model, or its scores
-    subject: OsString,
+    /// The changed model, or its results [default: for a promptfoo file with two providers, the same file]
+    subject: Option<OsString>,
     /// Where the evidence and the report go [default: pairproof-out, pairproof-out-2, …]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -29,7 +29,7 @@ pub(crate) struct Args {
     #[arg(long)]
     json: bool,
 
-    /// The records, as JSON Lines or CSV [default: 200 built-in examples]
+    /// The records, as CSV, TSV, JSON or JSON Lines [default: 200 built-in examples]
     #[arg(long, value_name = "FILE", help_heading = "Data")]
     data: Option<PathBuf>,
     /// The column of the prompt [default: prompt, question or input]
@@ -60,13 +60,13 @@ pub(crate) struct Args {
     #[arg(long, help_heading = "Data")]
     chat: bool,
 
-    /// nll, exact_match, normalized_match, token_f1, numeric_tolerance or json_exact [default: nll; with images, normalized_match]; for files of scores, their column
+    /// nll, exact_match, normalized_match, token_f1, numeric_tolerance or json_exact [default: nll; with images, normalized_match]; for results, a column or the tool's name for one [default: all]
     #[arg(long, value_name = "NAME", help_heading = "Scoring")]
     metric: Option<String>,
     /// How much worse the subject may be, in accuracy points or per cent of NLL [default: 2]
     #[arg(long, value_name = "POINTS", help_heading = "Scoring", allow_negative_numbers = true)]
     margin: Option<f64>,
-    /// For files of scores: which way is better. Outside 0 to 1, --margin is then in their own unit
+    /// For results: which way is better. Outside 0 to 1, --margin is then in their own unit
     #[arg(long, value_parser = ["higher", "lower"], help_heading = "Scoring")]
     direction: Option<String>,
     /// Also judge the records of each value of this column; may be repeated
@@ -88,13 +88,26 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", default_value_t = DEFAULT_DRAW_BUDGET, help_heading = "Scoring")]
     max_bootstrap_draws: u64,
 
+    /// Only this task of the logs; may be repeated
+    #[arg(long, value_name = "NAME", help_heading = "Results")]
+    task: Vec<String>,
+    /// What marks a fraction in a table's scores; the other one then separates thousands
+    #[arg(long, value_parser = ["point", "comma"], help_heading = "Results")]
+    decimal: Option<String>,
+    /// Compare only the ids, metrics and tasks that both sides have
+    #[arg(long, help_heading = "Results")]
+    intersect: bool,
+    /// What becomes of an error: it blocks a pass, is left out, or scores 0
+    #[arg(long, value_parser = ["block", "drop", "zero"], default_value = "block", help_heading = "Results")]
+    on_error: String,
+
     /// Run both models with this provider; `pairproof providers` lists them [default: chosen by the model]
     #[arg(long, value_name = "NAME", help_heading = "Workers")]
     provider: Option<String>,
-    /// The baseline's provider
+    /// The baseline's provider; in a promptfoo file, its label
     #[arg(long, value_name = "NAME", help_heading = "Workers")]
     baseline_provider: Option<String>,
-    /// The subject's provider
+    /// The subject's provider; in a promptfoo file, its label
     #[arg(long, value_name = "NAME", help_heading = "Workers")]
     subject_provider: Option<String>,
     #[command(flatten)]
@@ -139,7 +152,15 @@ pub(crate) fn run(args: Args) -> u8 {
 
 impl Args {
     fn into_options(self) -> CompareOptions {
-        let mut options = CompareOptions::new(self.baseline, self.subject);
+        let mut options =
+            CompareOptions::new(&self.baseline, self.subject.as_ref().unwrap_or(&self.baseline));
+        (options.tasks, options.intersect, options.is_one_file) =
+            (self.task, self.intersect, self.subject.is_none());
+        options.on_error = match &*self.on_error {
+            "drop" => OnError::Drop,
+            "zero" => OnError::Zero,
+            _ => OnError::Block,
+        };
         options.out = self.out;
         options.signing_key = or_variable(self.signing_key, "SIGNING_KEY");
         options.data = self.data;
@@ -147,6 +168,7 @@ impl Args {
         options.layout.expected_field = self.expected_field;
         options.layout.id_field = self.id_field;
         options.layout.image_field = self.image_field;
+        options.layout.decimal_comma = self.decimal.map(|mark| mark == "comma");
         options.layout.prompt = self.prompt.as_deref().map(unescape);
         options.layout.target = self.target.as_deref().map(unescape);
         options.layout.shots = self.shots;

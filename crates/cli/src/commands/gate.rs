@@ -13,9 +13,9 @@ use crate::progress::Progress;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The evidence folder
+    /// The evidence, or the folder that `compare` wrote
     evidence: PathBuf,
-    /// Your anchors, policy, name and key in one file, as `pairproof anchors` writes it
+    /// Your anchors, policy, name and key in one file, as `pairproof anchors` writes it; for several tasks, its folder
     #[arg(long, value_name = "FILE")]
     trust_profile: PathBuf,
     /// A new file for the signed decision

@@ -8,7 +8,7 @@ use crate::console::{self, word};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The evidence folder
+    /// The evidence, or the folder that `compare` wrote
     evidence: PathBuf,
     /// Write a self-contained web page to a new file
     #[arg(long, value_name = "FILE")]

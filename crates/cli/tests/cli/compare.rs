@@ -150,7 +150,7 @@ fn bad_input_is_named_before_any_work() {
         ),
         ("old new --slice-by topic --runtime-image x", "a container run cannot bind `--slice-by`"),
         ("old new --direction lower", "`--direction` is for tables of scores"),
-        ("old data.jsonl", "subject: data.jsonl is a file of results, but old is not"),
+        ("old data.jsonl", "subject: data.jsonl holds results, but old does not"),
         ("old new --markdown data.jsonl", "data.jsonl: already exists"),
         ("old new --changed pairproof-out/evidence/x.csv", "the run itself writes `evidence`"),
         ("old new --metric bleu", "there is no metric `bleu`"),

@@ -169,3 +169,45 @@ fn the_references_files_fit_the_contracts() {
         .oracle("python", &format!("-m check_contracts {} {vectors}", contracts.display()))
         .exits(0);
 }
+
+/// The samples lie beside the vectors. The figures are those that each tool reported.
+#[test]
+#[ignore = "needs the conformance vectors"]
+fn real_logs_give_their_tools_own_means_or_say_why_not() {
+    let (world, vectors) = (World::new(), std::env::var("PAIRPROOF_VECTORS").unwrap());
+    world.copy(&std::path::Path::new(&vectors).join("../samples"), ".samples");
+    let rows = |tool: &str, baseline: &str, subject: &str, flags: &str| {
+        world.rows(&format!(".samples/{tool}/{baseline} .samples/{tool}/{subject} {flags}"))
+    };
+    let (all, report) = rows("lm-eval", "baseline", "subject", "");
+    assert_eq!((all.len(), &*all[2]), (5, "shelf_sums exact_match,strict-match 30 0.8333 0.7333"));
+    assert!(
+        report.contains("In 2 tasks: The means equal") && report.contains("37.533701 → 39.677288"),
+        "{report}"
+    );
+    for form in ["eval", "deflate.eval", "json"] {
+        let [old, new] = ["baseline", "subject"].map(|side| format!("{side}.{form}"));
+        for (log, expected) in [
+            (&old, "shelf_sums match 30 0.9167 0.9167"),
+            (&new, "shelf_sums match 29 0.8621 0.8621"),
+        ] {
+            let (alone, report) = rows("inspect", log, log, "--on-error drop");
+            assert!(
+                alone[0] == expected && report.contains("The means equal those that Inspect"),
+                "{report}"
+            );
+        }
+        assert!(rows("inspect", &old, &new, "").1.contains(
+            "`match` 0.916667 → 0.862069, `f1` 0.906667 → 0.841379. The means here differ"
+        ));
+    }
+    assert_eq!(
+        rows("promptfoo", "baseline.json", "subject.json", "--on-error zero").0[0],
+        "default success 30 0.8667 0.7667"
+    );
+    let (both, report) = rows("promptfoo", "both-repeat2.json", "both-repeat2.json", "");
+    assert!(
+        both[0] == "default success 10 0.8000 0.8000" && report.contains("The means equal those"),
+        "{report}"
+    );
+}

@@ -15,8 +15,10 @@ mod evaluate;
 mod gate;
 #[cfg(feature = "candle")]
 mod hub;
+mod install;
 #[cfg(all(feature = "candle", target_os = "linux"))]
 mod llama_cpp;
+mod logs;
 #[cfg(feature = "candle")]
 mod models;
 mod native;
@@ -32,6 +34,7 @@ mod scorers;
 mod support;
 mod tables;
 mod tamper;
+mod tasks;
 #[cfg(all(feature = "candle", target_os = "linux"))]
 mod tensorrt;
 #[cfg(feature = "candle")]

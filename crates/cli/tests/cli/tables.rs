@@ -75,6 +75,120 @@ fn sides_that_do_not_pair_are_refused_and_nothing_is_written() {
 }
 
 #[test]
+fn what_can_be_read_in_two_ways_is_settled_by_the_user() {
+    let world = World::new();
+    ["old.csv", "new.csv"].iter().for_each(|file| world.write(file, "id;score\n1;1,234\n2;2\n"));
+    let flags = "--direction higher --margin 1";
+    world
+        .run(&format!("compare old.csv new.csv {flags}"))
+        .fails(2, "`--decimal point` or `--decimal comma`");
+    for (mark, mean) in [("comma", 1.617), ("point", 618.0)] {
+        assert_eq!(
+            world.compare_scores(&format!("{flags} --decimal {mark}"), 8)["rows"][0]["baseline_mean"],
+            mean
+        );
+    }
+    world.write("old.csv", "id, output, expected\n1, a, a\n");
+    world.run("compare old.csv old.csv").fails(2, "the header has a space after each delimiter");
+}
+
+#[test]
+fn outputs_and_expected_answers_are_scored_here() {
+    let world = World::new();
+    world.write("old.tsv", "id\toutput\texpected\n1\tParis\tParis\n2\t rome\tRome\n3\t\tOslo\n");
+    world.write("new.jsonl", [(1, "paris"), (2, "Rome"), (3, "Oslo")].map(|(id, output)| {
+        format!("{}\n", json!({"id": id, "output": output, "expected": (["Paris", "Rome", "Oslo"][id - 1])}))
+    }).concat());
+    let figures = |flags: &str| {
+        let row =
+            world.run(&format!("compare old.tsv new.jsonl --json {flags}")).exits(8).json()["rows"]
+                [0]
+            .take();
+        json!([row["metric"], row["lost"], row["gained"], row["recomputed"]])
+    };
+    assert_eq!(figures(""), json!(["exact_match", 1, 2, true]));
+    assert_eq!(figures("--metric normalized_match"), json!(["normalized_match", 0, 1, true]));
+    // A verifier could not compute the mean of two outputs from one.
+    world.write("old.tsv", world.read("old.tsv") + "2\tRome\tRome\n");
+    assert_eq!(figures(""), json!(["exact_match", 1, 2, false]));
+}
+
+#[test]
+fn errors_are_shown_and_cannot_raise_the_score() {
+    let world = World::with_scores(&[(80, "1", "1", ""), (10, "0", "0", ""), (10, "1", "", "")]);
+    let subject = |flags, status| {
+        let compared = world.compare_scores(flags, status);
+        let row = &compared["rows"][0];
+        (
+            row["count"].clone(),
+            row["subject_mean"].as_f64().unwrap() - row["baseline_mean"].as_f64().unwrap(),
+            compared["warnings"][0].as_str().unwrap().to_owned(),
+        )
+    };
+    // With so wide a margin, only the errors stand in the way of a pass.
+    let (count, change, warning) = subject("--margin 50", 8);
+    assert!(
+        count == 100
+            && change == 0.0
+            && warning.starts_with("The subject has errors in 10 records ("),
+        "{warning}"
+    );
+    let (count, change, warning) = subject("--margin 50 --on-error drop", 0);
+    assert!(
+        count == 90
+            && change == 0.0
+            && warning.contains("`--on-error drop` left them out, and so 10 records"),
+        "{warning}"
+    );
+    let (count, change, warning) = subject("--on-error zero", 7);
+    assert!(
+        count == 100 && (change + 0.1).abs() < 1e-12 && warning.contains("scored them 0"),
+        "{warning}"
+    );
+    assert_eq!(
+        world.json("out/evidence/records/subject.json")["records"][0]["context"]["pairproof_import"]
+            ["on_error"],
+        "zero"
+    );
+
+    let flattered = world.run("compare new.csv old.csv --on-error zero").exits(0).stdout;
+    assert!(
+        flattered.contains("The baseline's errors flatter the subject: in 10 records"),
+        "{flattered}"
+    );
+    world
+        .run("compare old.csv new.csv --on-error zero --direction lower")
+        .fails(2, "would reward an error");
+}
+
+#[test]
+fn five_identical_repeats_do_not_narrow_the_interval() {
+    let world = World::with_scores(&[(50, "1", "1", ""), (4, "1", "0", ""), (3, "0", "1", "")]);
+    let once = world.compare_scores("", 8)["rows"].take();
+    for file in ["old.csv", "new.csv"] {
+        world.write(file, world.read(file).repeat(5));
+    }
+    assert_eq!(world.compare_scores("", 8)["rows"], once);
+
+    world.write("old.csv", "id,seed,f1\na,1,0.2\na,2,0.4\n");
+    world.write("new.csv", "id,f1\na,0.3\n");
+    assert_eq!(world.compare_scores("", 8)["rows"][0]["lost"], 0);
+}
+
+#[test]
+fn ids_that_one_side_lacks_are_left_out_only_on_request_and_on_record() {
+    let world = World::new();
+    world.write("old.csv", "id,score\n1,1\n2,0\n");
+    world.write("new.csv", "id,score\n3,1\n1,1\n");
+    assert_eq!(world.compare_scores("--intersect", 8)["rows"][0]["count"], 1);
+    let report = world.run("report out").stdout;
+    assert!(
+        report.contains("left out 1 record (`2`) that only the baseline has")
+            && report.contains("(`3`) that only the subject")
+    );
+}
+
+#[test]
 #[ignore = "needs the reference"]
 fn the_reference_verifies_evidence_from_tables() {
     let world = World::with_scores(&[(3, "1", "0.5", "a"), (800, "1", "1", "")]);

@@ -81,6 +81,21 @@ fn tiny_checkpoints_of_each_architecture_match() {
     world
         .run("compare models/gpt2 models/llama --limit 1")
         .fails(2, "the checkpoint has no tensor `transformer.h.3.");
+    let config = world.read("models/gemma2/config.json");
+    for (key, value, message) in [
+        (
+            "quantization_config",
+            serde_json::json!({"quant_method": "own"}),
+            "does not know its `quantization_config`",
+        ),
+        ("is_causal", false.into(), "its attention looks ahead"),
+    ] {
+        world.edit("models/gemma2/config.json", |config| config[key] = value);
+        world
+            .run("compare models/gemma2 models/llama --limit 1 --subject-provider candle")
+            .fails(2, message);
+        world.write("models/gemma2/config.json", &config);
+    }
     world.write("models/gpt2/config.json", r#"{"model_type": "bert"}"#);
     world.run("compare models/gpt2 models/llama").fails(2, "`bert` is not a causal language model");
     world.write(

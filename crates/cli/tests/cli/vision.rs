@@ -42,7 +42,7 @@ fn smolvlm_answers_and_a_swapped_image_is_refused() {
         world.image(&format!("--provider hf_vision_text --base-image {}", world.python_base()));
     std::fs::remove_dir_all(world.path("out")).unwrap();
     let flags = format!("--limit 1 --margin 100 --out out --container-engine {} {image}", engine());
-    assert_ne!(world.run(&format!("compare coarse coarse {DATA} {flags}")).status, 2);
+    world.run(&format!("compare coarse coarse {DATA} {flags}")).exits(0);
     world.verify_native(&image, 0);
     let stored =
         format!("out/images/{}", world.json("out/dataset.jsonl")["image_id"].as_str().unwrap());

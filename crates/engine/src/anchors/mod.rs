@@ -4,7 +4,7 @@ mod captured;
 mod native;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, Access, Destination};
 use pairproof_canon::{Context, Digest, PrivateKey, Result, ensure, error};
@@ -12,7 +12,7 @@ use pairproof_evidence::Request;
 use pairproof_evidence::trust::{ProfilePolicy, ProfileVerifier};
 use pairproof_runner::{ModelRef, Observer};
 
-use crate::{Json, RuntimeOptions, Side, Sides, keys};
+use crate::{Json, RuntimeOptions, Side, Sides, keys, tasks::Parts};
 
 const PROFILE: &str = "trust.json";
 const POLICY: &str = "policy.json";
@@ -23,7 +23,7 @@ const PUBLIC_KEY: &str = "verifier.pub";
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct AnchorsOptions {
-    /// The verifier's own copy of the request, beside its inputs.
+    /// The verifier's own copy of the request, beside its inputs, or of the folder that `compare` wrote.
     pub request: PathBuf,
     /// The signer's public key file, or its fingerprint.
     pub signer: PathBuf,
@@ -58,12 +58,14 @@ impl AnchorsOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Anchored {
-    /// The profile.
+    /// The profile, or for several tasks the folder that has one for each.
     pub trust_profile: PathBuf,
     /// The verifier's public key, for those who will check its receipts.
     pub verifier_public_key: PathBuf,
     /// Where the request puts its evidence.
     pub evidence: PathBuf,
+    /// How many tasks have a profile.
+    pub tasks: usize,
     /// What evidence must now match, by name.
     pub pinned: Vec<(String, String)>,
     /// What nobody but the request vouches for.
@@ -80,10 +82,80 @@ impl Anchored {
 /// Writes a trust profile. The pack is never read: the profile is worth as much as the request and
 /// its inputs are the verifier's own.
 pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anchored> {
-    let request = Request::load(&options.request)?;
+    let (requests, destination) =
+        (Parts::named("request.yaml", &options.request)?, Destination::new(&options.out)?);
+    let signer = keys::fingerprint(&options.signer)?;
+    let key =
+        options.verifier_key.as_deref().map_or_else(PrivateKey::generate, PrivateKey::load)?;
+    let derive = |request: &Path| pin(options, request, signer, &key, observer);
+    let (mut files, mut pinned, mut taken_on_trust) = (Vec::new(), Vec::new(), Vec::new());
+    let mut keep = |folder: &str, derived: &Derived| -> Result<()> {
+        files.extend([
+            (format!("{folder}{PROFILE}"), derived.profile.clone(), Access::Editable),
+            (format!("{folder}{POLICY}"), derived.policy.clone(), Access::Editable),
+            (format!("{folder}{PRIVATE_KEY}"), key.to_pem()?.as_bytes().to_vec(), Access::Secret),
+        ]);
+        pinned.extend(derived.pinned.clone());
+        let new: Vec<_> = derived
+            .taken_on_trust
+            .iter()
+            .filter(|it| !taken_on_trust.contains(*it))
+            .cloned()
+            .collect();
+        taken_on_trust.extend(new);
+        Ok(())
+    };
+    let (trust_profile, evidence, json) = match &requests {
+        Parts::One(request) => {
+            let (derived, evidence) = derive(request)?;
+            keep("", &derived)?;
+            (options.out.join(PROFILE), evidence, derived.json)
+        }
+        Parts::Several(requests) => {
+            let mut tasks = Json::default();
+            for (name, request) in requests {
+                let (mut derived, _) = derive(request).within(name)?;
+                derived.pinned.insert(0, ("task".to_owned(), name.clone()));
+                keep(&format!("{name}/"), &derived)?;
+                tasks = tasks.with(name, derived.json);
+            }
+            (options.out.clone(), options.request.clone(), Json::default().with("tasks", tasks))
+        }
+    };
+    pinned.push(("signer".to_owned(), signer.to_string()));
+    files.push((PUBLIC_KEY.to_owned(), key.public().to_pem()?.into_bytes(), Access::Editable));
+    destination
+        .publish_folder(files.iter().map(|(name, bytes, access)| (&**name, &**bytes, *access)))?;
+
+    let (verifier_public_key, tasks) = (options.out.join(PUBLIC_KEY), requests.paths().len());
+    let json = (Json::new(Anchored::FORMAT, true).with_fields(json))
+        .with_path("trust_profile", &trust_profile)
+        .with_path("verifier_public_key", &verifier_public_key)
+        .with("evidence_signer_fingerprint", signer)
+        .with("taken_on_trust", &taken_on_trust);
+    Ok(Anchored {
+        trust_profile,
+        verifier_public_key,
+        evidence,
+        tasks,
+        pinned,
+        taken_on_trust,
+        json,
+    })
+}
+
+/// One request's profile, and where its evidence goes.
+fn pin(
+    options: &AnchorsOptions,
+    path: &Path,
+    signer: Digest,
+    key: &PrivateKey,
+    observer: &dyn Observer,
+) -> Result<(Derived, PathBuf)> {
+    let request = Request::load(path)?;
     let (root, output, inputs) = request.paths();
     let evidence = root.join(&**output);
-    let named = [&options.request, &options.signer, &options.out].map(PathBuf::clone);
+    let named = [path, &options.signer, &options.out].map(Path::to_owned);
     let inputs = inputs.into_iter().map(|path| root.join(&**path));
     for path in named.into_iter().chain(options.policy.clone()).chain(inputs) {
         ensure!(
@@ -91,10 +163,6 @@ pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anch
             hint: "anchors must come from outside the pack that they are to check"
         );
     }
-    let destination = Destination::new(&options.out)?;
-    let signer = keys::fingerprint(&options.signer)?;
-    let key =
-        options.verifier_key.as_deref().map_or_else(PrivateKey::generate, PrivateKey::load)?;
     let default_identity = format!("verifier-{:.12}", key.public().fingerprint().hex());
     let identity = options.verifier_identity.as_ref().unwrap_or(&default_identity);
     let verifier = ProfileVerifier {
@@ -103,10 +171,11 @@ pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anch
     };
     let parts = (ProfilePolicy { path: POLICY.parse()? }, verifier);
 
-    let Derived { profile, policy, mut pinned, mut taken_on_trust, models, json } = match &request {
+    let mut derived = match &request {
         Request::Captured(request) => captured::derive(options, request, signer, parts)?,
         Request::Native(request) => native::derive(options, request, signer, parts)?,
     };
+    let Derived { taken_on_trust, models, .. } = &mut derived;
     if options.policy.is_none() {
         taken_on_trust.push("the request's policy (`--policy` checks it against yours)".to_owned());
     }
@@ -122,22 +191,7 @@ pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anch
             .ok_or_else(|| error!("the request's {side} has no digest of its files"))?;
         own.digest.demand(format_args!("the request's {side} is not {}", own.label), named)?;
     }
-    pinned.push(("signer".to_owned(), signer.to_string()));
-    destination.publish_folder([
-        (PROFILE, &*profile, Access::Editable),
-        (POLICY, &*policy, Access::Editable),
-        (PRIVATE_KEY, key.to_pem()?.as_bytes(), Access::Secret),
-        (PUBLIC_KEY, key.public().to_pem()?.as_bytes(), Access::Editable),
-    ])?;
-
-    let (trust_profile, verifier_public_key) =
-        (options.out.join(PROFILE), options.out.join(PUBLIC_KEY));
-    let json = (Json::new(Anchored::FORMAT, true).with_fields(json))
-        .with_path("trust_profile", &trust_profile)
-        .with_path("verifier_public_key", &verifier_public_key)
-        .with("evidence_signer_fingerprint", signer)
-        .with("taken_on_trust", &taken_on_trust);
-    Ok(Anchored { trust_profile, verifier_public_key, evidence, pinned, taken_on_trust, json })
+    Ok((derived, evidence))
 }
 
 /// What one family makes of a request.

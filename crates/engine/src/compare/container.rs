@@ -53,6 +53,11 @@ impl<'a> ContainerRun<'a> {
                 0.0 - margin,
             ),
         };
+        ensure!(
+            scorer.is_none() || plan.images().next().is_none(),
+            "native evidence scores answers about images only by exact match";
+            hint: "pass `--metric exact_match`, or run on the host"
+        );
         let policy = match &options.policy {
             Some(_) if options.margin.is_some() => {
                 bail!("`--policy` replaces `--margin`; give one or the other")
@@ -141,8 +146,8 @@ impl<'a> ContainerRun<'a> {
             );
             ensure!(
                 is_whole && model.paths().all(|it| it != key),
-                "{}: a key or the other model lies inside it",
-                model.label
+                "{}: a key or the other model lies inside it", model.label;
+                hint: "a container gets the whole folder: move that file out of it"
             );
             model.place(&path, observer).map(|()| model.path_in(&path))
         })?;

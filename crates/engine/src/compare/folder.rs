@@ -1,6 +1,7 @@
 //! The folder that `compare` writes: a request root.
 
 use std::fs::{self, File, TryLockError};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, Access, Destination, STAGING_PREFIX};
@@ -10,14 +11,14 @@ use pairproof_evidence::captured::{Policy, Run};
 use pairproof_runner::ModelRef;
 
 use crate::evaluate::support::{CONTRACT, IMAGES};
+use crate::tasks::{self, UNFINISHED as MARKER};
 use crate::{Side, Sides};
 
-/// It marks the folder as an unfinished run's, and is locked while that run lives.
-const MARKER: &str = ".pairproof-unfinished";
 pub(super) const EVIDENCE: &str = "evidence";
 pub(super) const REQUEST: &str = "request.yaml";
 pub(super) const POLICY: &str = "policy.json";
 const SIGNER: &str = "signer.pub";
+const REPORT: &str = "report.html";
 const RUNS: Sides<&str> = Sides { baseline: "baseline.json", subject: "subject.json" };
 pub(super) const DATASET: &str = "dataset.jsonl";
 pub(super) const MODELS: &str = "models";
@@ -64,12 +65,12 @@ pub(super) fn captured_request(runs: &Sides<Run>, policy: &Policy) -> Result<Wri
 pub(super) struct RunFolder {
     path: PathBuf,
     created: bool,
-    _lock: File,
+    /// It lists the folders of the run's tasks, if it has several.
+    marker: File,
 }
 
 pub(super) struct RunFiles {
-    pub(super) request: PathBuf,
-    pub(super) evidence: PathBuf,
+    pub(super) root: PathBuf,
     pub(super) signer: PathBuf,
     pub(super) report: PathBuf,
 }
@@ -100,12 +101,13 @@ impl RunFolder {
             !matches!(lock.try_lock(), Err(TryLockError::WouldBlock)),
             "another run is writing to it"
         );
-        let folder = Self { path: path.to_owned(), created, _lock: lock };
+        let folder = Self { path: path.to_owned(), created, marker: lock };
         // Looked at again, now that nobody else can be finishing.
         for name in leftovers(path)? {
             let path = path.join(name);
             fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).within(path.display())?;
         }
+        folder.marker.set_len(0)?;
         Ok(folder)
     }
 
@@ -113,22 +115,38 @@ impl RunFolder {
         self.path.join(name)
     }
 
+    /// Writes each task's request, in a folder of its own if there are several, and returns their roots.
     /// Whatever else has turned up in the folder meanwhile is left alone, and costs no results.
-    pub(super) fn write(&self, mut files: Written, signer: &PublicKey) -> Result<()> {
-        files.push((SIGNER, signer.to_pem()?.into_bytes()));
-        for (name, bytes) in files {
-            Destination::new(&self.join(name))?.publish_file(&bytes, Access::Editable)?;
+    pub(super) fn write(
+        &self,
+        tasks: Vec<(String, Written)>,
+        signer: &PublicKey,
+    ) -> Result<Vec<PathBuf>> {
+        let publish = |path: PathBuf, bytes: &[u8]| {
+            Destination::new(&path)?.publish_file(bytes, Access::Editable)
+        };
+        let mut roots = vec![self.path.clone()];
+        if tasks.len() > 1 {
+            let taken =
+                [&INPUTS[..], &[EVIDENCE, REPORT, "manifest.json", "trust.json", "verifier.pub"]]
+                    .concat();
+            let names = tasks::folder_names(tasks.iter().map(|(task, _)| &**task), &taken);
+            ensure!(
+                names.iter().all(|name| !self.join(name).exists()),
+                "{}: somebody else is writing to it",
+                self.path.display()
+            );
+            (&self.marker).write_all(names.join("\n").as_bytes())?;
+            roots = names.iter().map(|name| self.join(name)).collect();
         }
-        Ok(())
+        for (root, (_, files)) in roots.iter().zip(tasks) {
+            files.iter().try_for_each(|(name, bytes)| publish(root.join(name), bytes))?;
+        }
+        publish(self.join(SIGNER), signer.to_pem()?.as_bytes()).map(|()| roots)
     }
 
     pub(super) fn files(&self) -> RunFiles {
-        RunFiles {
-            request: self.join(REQUEST),
-            evidence: self.join(EVIDENCE),
-            signer: self.join(SIGNER),
-            report: self.join("report.html"),
-        }
+        RunFiles { root: self.path.clone(), signer: self.join(SIGNER), report: self.join(REPORT) }
     }
 
     /// Fails if a further file would take the place of one of the run's own.
@@ -140,6 +158,13 @@ impl RunFolder {
             );
         }
         Ok(())
+    }
+
+    /// Removes the packs of several tasks, some of which could not be made.
+    pub(super) fn withdraw(&self, roots: &[PathBuf]) {
+        for root in roots.iter().filter(|root| **root != self.path) {
+            let _ = fs::remove_dir_all(root.join(EVIDENCE));
+        }
     }
 
     /// Marks the run as finished, once its evidence is published.
@@ -172,8 +197,12 @@ fn leftovers(path: &Path) -> Result<Vec<String>> {
     if path.join(EVIDENCE).join("manifest.json").exists() {
         bail!("it already holds finished evidence");
     }
+    let tasks = fs::read_to_string(path.join(MARKER)).unwrap_or_default();
     let is_leftover = |name: &&String| {
-        is_ours && (INPUTS.contains(&&***name) || name.starts_with(STAGING_PREFIX))
+        is_ours
+            && (INPUTS.contains(&&***name)
+                || tasks.lines().any(|task| task == *name)
+                || name.starts_with(STAGING_PREFIX))
     };
     let foreign: Vec<_> = names.iter().filter(|name| !is_leftover(name)).collect();
     ensure!(

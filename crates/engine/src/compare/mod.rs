@@ -9,8 +9,8 @@ mod groups;
 mod models;
 mod plan;
 pub(crate) mod policy;
+mod results;
 mod runs;
-mod tables;
 mod workers;
 
 use std::ffi::OsString;
@@ -23,21 +23,26 @@ use pairproof_evidence::captured::{self, Case, Policy};
 use pairproof_runner::{ModelRef, Observer};
 
 pub(crate) use self::folder::request_text;
-use self::folder::{RunFolder, Written};
-pub(crate) use self::tables::REPEATS;
+use self::folder::{EVIDENCE, REQUEST, RunFolder, Written};
+use self::results::Found;
+pub(crate) use self::results::REPEATS;
 use self::{groups::Groups, models::Place, plan::Plan, policy::PolicyDraft};
 use crate::{Assessment, DEFAULT_DRAW_BUDGET, DataOptions, EvaluateOptions, Json, ReportOptions};
-use crate::{Direction, RuntimeOptions, Side, Sides, Signing, evaluate, keys, report};
+use crate::{
+    Direction, OnError, RuntimeOptions, Side, Sides, Signing, evaluate, keys, report::report_on,
+};
 
 /// In accuracy points, or per cent of NLL.
 const DEFAULT_MARGIN: f64 = 2.0;
+
+const ONE_SIDE: &str = "only a promptfoo file with two providers holds both sides";
 
 /// What to compare, and how.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CompareOptions {
     /// Two models, each a folder, a `.gguf` file, an engine bundle or `hf://owner/name[@revision]`; or
-    /// two tables of scores.
+    /// two sides' results, each a table, a tool's log or a folder of logs.
     pub models: Sides<OsString>,
     /// The folder to write to. By default, the first free one of `pairproof-out`, `pairproof-out-2`, …
     pub out: Option<PathBuf>,
@@ -51,20 +56,29 @@ pub struct CompareOptions {
     pub stop: Vec<String>,
     /// The most tokens to generate. By default, 256.
     pub max_tokens: Option<NonZeroUsize>,
-    /// The metric. By default `nll`, or `normalized_match` with images. For tables, the column of the scores.
+    /// The metric. By default `nll`, or `normalized_match` with images. For results, the tool's
+    /// name for one, or a table's column.
     pub metric: Option<String>,
     /// How much worse the subject may be, in accuracy points or per cent of NLL. By default, 2.
     /// For scores outside 0 to 1 it is in their own unit, and has no default.
     pub margin: Option<f64>,
     /// For tables, which way a score is better. Scores from 0 to 1 are by default better when higher.
     pub direction: Option<Direction>,
+    /// Whether both sides must be in one file, as two providers of a promptfoo run can be.
+    pub is_one_file: bool,
+    /// For logs, only these tasks. By default, all.
+    pub tasks: Vec<String>,
+    /// For results, whether to leave out the ids, metrics and tasks that only one side has.
+    pub intersect: bool,
+    /// For results, what becomes of an error.
+    pub on_error: OnError,
     /// Columns whose every value is a slice, which need not pass but can show a regression.
     pub slice_by: Vec<String>,
     /// A column whose records count as one unit where they share a value.
     pub cluster_by: Option<String>,
     /// A policy file, in place of `metric` and `margin`.
     pub policy: Option<PathBuf>,
-    /// Each side's provider. By default, the one that its model calls for.
+    /// Each side's provider. By default, the one that its model calls for. For a promptfoo file, its label.
     pub providers: Sides<Option<String>>,
     /// Each side's device on the host: `cpu`, `cuda` or `cuda:N`. By default `cpu`, but for an engine.
     pub devices: Sides<Option<String>>,
@@ -114,6 +128,10 @@ impl CompareOptions {
             metric: None,
             margin: None,
             direction: None,
+            is_one_file: false,
+            tasks: Vec::new(),
+            intersect: false,
+            on_error: OnError::Block,
             slice_by: Vec::new(),
             cluster_by: None,
             policy: None,
@@ -156,9 +174,9 @@ pub struct Compared {
     pub assessment: Assessment,
     /// The report for a terminal, with ANSI colours.
     pub terminal: String,
-    /// The request that was evaluated.
+    /// The request that was evaluated. For several tasks, the folder that has one for each.
     pub request: PathBuf,
-    /// The signed pack.
+    /// The signed pack. For several tasks, that folder too.
     pub evidence: PathBuf,
     /// The HTML report.
     pub report: PathBuf,
@@ -177,12 +195,18 @@ impl Compared {
 
 /// Compares two sides. Whatever can fail is tried on both before either is scored.
 pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Compared> {
-    let is_table = Sides::new(|side| tables::is_table(Path::new(&options.models[side])));
-    if is_table.baseline && is_table.subject {
-        let inputs = tables::request(options, observer)?;
-        return publish(options, None, None, observer, |_, _| Ok(inputs));
+    let found = Sides::try_new(|side| Found::at(Path::new(&options.models[side])).within(side))?;
+    ensure!(
+        !options.is_one_file || matches!(found.baseline, Some(Found::Logs(_))),
+        "{}", ONE_SIDE; hint: "name the subject too"
+    );
+    let results_side = Side::BOTH.into_iter().find(|side| found[*side].is_some());
+    if let Some(found) = found.both() {
+        return publish(options, None, None, observer, |_, _| {
+            results::requests(&found, options, observer)
+        });
     }
-    if let Some(side) = Side::BOTH.into_iter().find(|side| is_table[*side]) {
+    if let Some(side) = results_side {
         let other = &options.models[side.other()];
         ensure!(
             Path::new(other).exists() || other.to_string_lossy().starts_with("hf://"),
@@ -191,26 +215,33 @@ pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Comp
             other.display()
         );
         bail!(
-            "{side}: {} is a file of results, but {} is not", options.models[side].display(), other.display();
-            hint: "compare two models, or two tables of `id,score`"
+            "{side}: {} holds results, but {} does not", options.models[side].display(), other.display();
+            hint: "compare two models, or two sides' results"
         );
     }
     let references = Sides::try_new(|side| ModelRef::parse(&options.models[side]).within(side))?;
+    ensure!(
+        options.tasks.is_empty() && !options.intersect && options.on_error == OnError::Block,
+        "`--task`, `--intersect` and `--on-error` are for results, and these sides are models"; hint: "leave them out"
+    );
     let plan = Plan::new(options, observer)?;
     let place = Place::new(options, &plan, &references)?;
     publish(options, Some(&references), place.images(), observer, |folder, key| {
-        place.request(options, &plan, &references, folder, key, observer)
+        Ok(vec![(
+            plan.task.clone(),
+            place.request(options, &plan, &references, folder, key, observer)?,
+        )])
     })
 }
 
-/// Claims the folder, has `request` make the inputs with the signer's key kept from any worker,
+/// Claims the folder, has `request` make each task's inputs with the signer's key kept from any worker,
 /// evaluates them, and reports.
 fn publish(
     options: &CompareOptions,
     models: Option<&Sides<ModelRef>>,
     images: Option<Sides<Digest>>,
     observer: &dyn Observer,
-    request: impl FnOnce(&RunFolder, &Path) -> Result<Written>,
+    request: impl FnOnce(&RunFolder, &Path) -> Result<Vec<(String, Written)>>,
 ) -> Result<Compared> {
     let folder = RunFolder::claim(options.out.as_deref(), models)?;
     let files = folder.files();
@@ -220,7 +251,7 @@ fn publish(
         junit: options.junit.clone(),
         changed: options.changed.clone(),
         explain: options.explain,
-        ..ReportOptions::new(&files.evidence)
+        ..ReportOptions::new(&files.root)
     };
     reports.destinations(|path| folder.keep_apart(path))?;
     let key_path = options.signing_key.clone().map_or_else(|| keys::default_key(observer), Ok)?;
@@ -228,23 +259,36 @@ fn publish(
 
     let inputs = request(&folder, &key_path)?;
     observer.proceed()?;
-    folder.write(inputs, &signer)?;
-    let mut evaluation = EvaluateOptions::new(&files.request, Signing::Key(key_path));
-    (evaluation.max_bootstrap_draws, evaluation.runtime) =
-        (options.max_bootstrap_draws, options.runtime.clone());
-    let evidence = evaluate(&evaluation, observer)?.evidence;
+    let roots = folder.write(inputs, &signer)?;
+    let seal = |root: &PathBuf| {
+        let mut evaluation =
+            EvaluateOptions::new(root.join(REQUEST), Signing::Key(key_path.clone()));
+        (evaluation.max_bootstrap_draws, evaluation.runtime) =
+            (options.max_bootstrap_draws, options.runtime.clone());
+        evaluate(&evaluation, observer).map(|evaluated| evaluated.evidence)
+    };
+    let packs = roots
+        .iter()
+        .map(seal)
+        .collect::<Result<Vec<_>>>()
+        .inspect_err(|_| folder.withdraw(&roots))?;
     folder.finish();
 
-    let reported = report(&reports)
+    let (request, evidence) = match &packs[..] {
+        [_] => (files.root.join(REQUEST), files.root.join(EVIDENCE)),
+        _ => (files.root.clone(), files.root),
+    };
+    let reported = report_on(&Vec::from_iter(packs.iter().map(PathBuf::as_path)), &reports)
         .within(format_args!("{} was published, but not its report", evidence.display()))?;
     let json = (Json::new(Compared::FORMAT, true).with_fields(&reported.assessment))
         .with_path("evidence", &evidence)
+        .with("packs", Vec::from_iter(packs.iter().map(|pack| pack.to_string_lossy())))
         .with_path("report", &files.report)
         .with("warnings", &reported.caveats);
     Ok(Compared {
         assessment: reported.assessment,
         terminal: reported.terminal,
-        request: files.request,
+        request,
         evidence,
         report: files.report,
         signer: files.signer,

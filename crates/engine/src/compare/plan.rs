@@ -41,8 +41,11 @@ impl Plan {
             "a record with an image cannot have `--shots`"
         );
         // A record with an image always goes through its processor's chat template.
-        let (usual, chat) =
-            if has_images { ("normalized_match", false) } else { ("nll", options.chat) };
+        let (usual, chat) = match (has_images, options.runtime.is_given()) {
+            (true, true) => ("exact_match", false),
+            (true, false) => ("normalized_match", false),
+            (false, _) => ("nll", options.chat),
+        };
         let (metric, margin) =
             (options.metric.as_deref().unwrap_or(usual), options.margin.unwrap_or(DEFAULT_MARGIN));
         let mut draft =

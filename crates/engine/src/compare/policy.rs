@@ -4,11 +4,13 @@ use std::path::Path;
 
 use pairproof_canon::json::{self, Value};
 use pairproof_canon::{Context, Digest, Result, bail, ensure, files};
-use pairproof_evidence::captured::{Kind, Name, NllBinding, PAYLOAD_LIMIT, Policy, Provenance};
+use pairproof_evidence::captured::{
+    Kind, Name, NllBinding, PAYLOAD_LIMIT, Policy, Provenance, Source,
+};
 use pairproof_evidence::scorer::Normalizer;
 
 use super::{CompareOptions, DEFAULT_MARGIN};
-use crate::{Direction, Json};
+use crate::{Direction, Json, Sides};
 
 const METRICS: &str =
     "nll, exact_match, normalized_match, token_f1, numeric_tolerance or json_exact";
@@ -98,54 +100,14 @@ impl PolicyDraft {
                 bail!("there is no metric `{name}` for models"; hint: "`--metric` takes {METRICS}")
             }
         };
-        Self::of_metric(metric)
+        Self::of_metrics(vec![metric])
     }
 
-    /// The same for a column of scores. Those from 0 to 1 have a margin in points.
-    pub(super) fn for_scores(
-        column: &str,
-        mut scores: impl Iterator<Item = f64>,
-        options: &CompareOptions,
-    ) -> Result<Self> {
-        let (direction, margin, unit) = match scores.find(|score| !(0.0..=1.0).contains(score)) {
-            Some(score) => {
-                let (Some(direction), Some(margin)) = (options.direction, options.margin) else {
-                    bail!(
-                        "`{column}` has scores outside 0 to 1, such as {score}, so neither their direction nor a margin is known";
-                        hint: "pass `--direction higher` or `lower`, and `--margin` in the scores' own unit"
-                    );
-                };
-                (direction, check_margin(margin, f64::MAX)?, "units")
-            }
-            None => {
-                ensure!(
-                    options.direction.is_some() || !sounds_like_a_cost(column),
-                "`{column}` sounds like a score that is better when lower";
-                    hint: "pass `--direction lower`, or `--direction higher` if it is not"
-                );
-                let margin = check_margin(options.margin.unwrap_or(DEFAULT_MARGIN), 100.0)?;
-                (options.direction.unwrap_or(Direction::Higher), share(margin), "score")
-            }
-        };
-        let name: Name = column.parse().within("the column of the scores")?;
-        let metric = (Json::default().with("name", &name).with("kind", Kind::Recorded))
-            .with("score_key", name)
-            .with(
-                "accepted_provenance",
-                Provenance::external(super::tables::source()?, unit.parse()?),
-            )
-            .with("configuration", Json::default())
-            .with("direction", direction)
-            .with("unit", unit)
-            .with("maximum_regression", margin)
-            .with("maximum_interval_width", 1e308);
-        Self::of_metric(metric)
-    }
-
-    fn of_metric(metric: Json) -> Result<Self> {
-        let metric = metric.with("aggregation", "mean").with("minimum_count", 1);
+    pub(super) fn of_metrics(metrics: Vec<Json>) -> Result<Self> {
+        let metrics =
+            metrics.into_iter().map(|it| it.with("aggregation", "mean").with("minimum_count", 1));
         let policy = (Json::default().with("format", "invarlock/comparison-policy-v1"))
-            .with("metrics", [metric])
+            .with("metrics", metrics.collect::<Vec<_>>())
             .with("slices", [(); 0]);
         Ok(Self { policy: json::convert(&policy)?, origin: "the policy".to_owned() })
     }
@@ -196,6 +158,80 @@ impl PolicyDraft {
             }
         }
         json::convert::<Policy>(&policy).and_then(Policy::checked).within(&self.origin)
+    }
+}
+
+/// A metric whose scores somebody else computed.
+pub(super) struct RecordedMetric<'a> {
+    pub(super) name: &'a str,
+    pub(super) scores: Sides<Vec<f64>>,
+    /// Which way it is better, if the results say.
+    pub(super) direction: Option<Direction>,
+    /// Its unit, if it is a loss whose margin is in per cent of the baseline's mean.
+    pub(super) loss_unit: Option<&'static str>,
+    pub(super) source: &'a Source,
+}
+
+impl RecordedMetric<'_> {
+    /// Its entry in a policy. Scores from 0 to 1 have a margin in points.
+    pub(super) fn to_json(&self, options: &CompareOptions) -> Result<Json> {
+        let (Self { name, scores, .. }, usual) = (self, options.margin.unwrap_or(DEFAULT_MARGIN));
+        if let Some((given, own)) =
+            options.direction.zip(self.direction).filter(|(given, own)| given != own)
+        {
+            let [given, own] =
+                [given, own].map(|it| if it == Direction::Higher { "higher" } else { "lower" });
+            bail!("`--direction` is {given}, but the results say that `{name}` is better when {own}"; hint: "leave it out, or choose another `--metric`");
+        }
+        let direction = self.direction.or(options.direction);
+        let outside = scores
+            .baseline
+            .iter()
+            .chain(&scores.subject)
+            .find(|score| !(0.0..=1.0).contains(*score));
+        let (direction, margin, unit) = match (self.loss_unit, outside) {
+            (Some(unit), _) => {
+                let mean =
+                    scores.baseline.iter().sum::<f64>() / scores.baseline.len().max(1) as f64;
+                let margin = format!("{:.3e}", share(check_margin(usual, 1e6)?) * mean.abs());
+                (Direction::Lower, margin.parse().unwrap_or(0.0), unit)
+            }
+            (None, Some(score)) => {
+                let (Some(direction), Some(margin)) = (direction, options.margin) else {
+                    let flags = if direction.is_none() {
+                        "`--direction higher` or `lower`, and "
+                    } else {
+                        ""
+                    };
+                    bail!(
+                        "`{name}` has scores outside 0 to 1, such as {score}, so {} is known", if direction.is_none() { "neither their direction nor a margin" } else { "no margin" };
+                        hint: "pass {flags}`--margin` in the scores' own unit, or choose another `--metric`"
+                    );
+                };
+                (direction, check_margin(margin, f64::MAX)?, "units")
+            }
+            (None, None) => {
+                ensure!(
+                    direction.is_some() || !sounds_like_a_cost(name),
+                    "`{name}` sounds like a score that is better when lower";
+                    hint: "pass `--direction lower`, or `--direction higher` if it is not"
+                );
+                (
+                    direction.unwrap_or(Direction::Higher),
+                    share(check_margin(usual, 100.0)?),
+                    "score",
+                )
+            }
+        };
+        let name: Name = name.parse().within("the name of the scores")?;
+        Ok((Json::default().with("name", &name).with("kind", Kind::Recorded))
+            .with("score_key", name)
+            .with("accepted_provenance", Provenance::external(self.source.clone(), unit.parse()?))
+            .with("configuration", Json::default())
+            .with("direction", direction)
+            .with("unit", unit)
+            .with("maximum_regression", margin)
+            .with("maximum_interval_width", 1e308))
     }
 }
 

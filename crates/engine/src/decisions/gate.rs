@@ -9,13 +9,10 @@ use pairproof_canon::{Digest, Error, Result, ensure, json};
 use pairproof_decision::{
     Command, Confirmation, Envelope, Gatekeeper, Input, Rules, Time, Verdict,
 };
-use pairproof_evidence::{Fault, pack::Family, trust::ProfileOwner};
+use pairproof_evidence::Fault;
 
-use super::{Permit, memory};
-use crate::{
-    Assessment, DEFAULT_DRAW_BUDGET, Json, Scorers, TrustSource, Verification, VerifyOptions,
-    verify,
-};
+use super::{Permit, memory, packs::Packs};
+use crate::{Assessment, DEFAULT_DRAW_BUDGET, Json, Scorers, Verification};
 
 /// The action's name and its tag, which the constraint `no_release` stops.
 const RELEASE: &str = "release";
@@ -24,13 +21,15 @@ const RELEASE: &str = "release";
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct GateOptions {
-    /// The pack, or the folder that `compare` wrote it to.
+    /// The pack, or the folder that `compare` wrote it to. That may hold one for each of several tasks.
     pub evidence: PathBuf,
-    /// What the evidence must match, and whose key signs the receipt and the decision.
+    /// What the evidence must match, and whose key signs the receipt and the decision. For several
+    /// tasks, the folder that `anchors` wrote.
     pub trust_profile: PathBuf,
     /// A new file for the decision.
     pub out: PathBuf,
-    /// A new file for the receipt. For `decision.json`, by default `decision.receipt.json`.
+    /// A new file for the receipt. For `decision.json`, by default `decision.receipt.json`, or for
+    /// several tasks the folder `decision.receipts`.
     pub receipt: Option<PathBuf>,
     /// A rules file, or the name of shipped rules. By default, `release`.
     pub rules: Option<PathBuf>,
@@ -104,20 +103,16 @@ impl Gated {
 
 /// Verifies a pack and decides on its release. Unsound evidence is a result: a signed refusal.
 pub fn gate(options: &GateOptions) -> Result<Gated> {
-    let inner = options.evidence.join("evidence");
-    let is_run_folder = !options.evidence.join("manifest.json").exists() && inner.is_dir();
-    let evidence = if is_run_folder { &inner } else { &options.evidence };
-    let receipt =
-        options.receipt.clone().unwrap_or_else(|| options.out.with_extension("receipt.json"));
+    let packs = Packs::find(options)?;
     let result = (!options.command.is_empty()).then(|| options.out.with_extension("result.json"));
 
     // All that can be wrong on the caller's side is found before a confirmation is spent.
-    let outputs = [Some(&options.out), Some(&receipt), result.as_ref()];
+    let outputs = [Some(&options.out), Some(&packs.receipt), result.as_ref()];
     let own = [Some(&options.trust_profile), options.rules.as_ref(), options.memory.as_ref()];
-    check_places(evidence, outputs.into_iter().chain(own).flatten())?;
+    check_places(&packs.evidence, outputs.into_iter().chain(own).flatten())?;
     let (destination, result) =
         (Destination::new(&options.out)?, result.as_deref().map(Destination::new).transpose()?);
-    let owner = ProfileOwner::load(&options.trust_profile)?;
+    let owner = packs.owner()?;
     let mut input = Input::new(options.actor.as_deref().unwrap_or(&owner.identity), RELEASE)?;
     let tags = options.tags.iter().map(String::as_str).chain([RELEASE]);
     input.action.tags = tags.map(str::parse).collect::<Result<_>>()?;
@@ -130,15 +125,17 @@ pub fn gate(options: &GateOptions) -> Result<Gated> {
     gatekeeper.store.snapshot(&input.actor, Time::now())?;
     gatekeeper.key = Some(owner.key);
 
-    let verification = verify_or_refuse(options, evidence, receipt)?;
+    let verification = packs.verify(options)?;
 
     let decided = add_findings(&mut input, &verification, owner.subject)
         .and_then(|()| gatekeeper.decide(&input, Time::now()));
     let decided = decided.and_then(|it| {
         destination.publish_file(it.envelope.to_line()?.as_bytes(), Access::ReadOnly).map(|()| it)
     });
-    let decided =
-        decided.inspect_err(|_| drop(verification.receipt.as_ref().map(std::fs::remove_file)))?;
+    let decided = decided.inspect_err(|_| {
+        drop(verification.receipt.as_ref().map(std::fs::remove_file));
+        packs.discard_receipts();
+    })?;
 
     let (envelope, warnings) =
         (decided.envelope, [verification.warnings, decided.problems].concat());
@@ -181,29 +178,6 @@ fn check_places<'a>(evidence: &Path, paths: impl Iterator<Item = &'a PathBuf>) -
         );
     }
     Ok(())
-}
-
-/// To `verify`, a folder that is no pack at all is the caller's mistake. A gate refuses it on record.
-fn verify_or_refuse(
-    options: &GateOptions,
-    evidence: &Path,
-    receipt: PathBuf,
-) -> Result<Verification> {
-    let fault = match verify::open(evidence) {
-        Err(error) if evidence.is_dir() && !evidence.is_symlink() => Some(error),
-        Ok(Ok((pack, Family::Native))) => {
-            pack.check_plain(pairproof_evidence::native::FILE_LIMIT).err()
-        }
-        _ => None,
-    };
-    if let Some(error) = fault {
-        return Ok(Verification::unidentified(Fault::Malformed, error, None));
-    }
-    let mut verifying =
-        VerifyOptions::new(evidence, TrustSource::Profile(options.trust_profile.clone()), receipt);
-    (verifying.max_bootstrap_draws, verifying.scorers) =
-        (options.max_bootstrap_draws, options.scorers.clone());
-    verify(&verifying)
 }
 
 /// Nothing that unsound evidence says about itself becomes a fact.

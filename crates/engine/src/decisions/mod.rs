@@ -4,6 +4,7 @@ mod check;
 mod command;
 mod gate;
 mod make;
+mod packs;
 
 use std::io::Read;
 use std::path::{Path, PathBuf};

@@ -2,16 +2,16 @@
 
 use std::borrow::Cow;
 
-use pairproof_canon::json::Value;
+use pairproof_canon::json::{self, Value};
 use pairproof_canon::text::{counted, listed};
 use pairproof_evidence::assessment::{MAX_SLICE_COLUMNS, MAX_SLICE_VALUES, Study};
 use pairproof_evidence::captured::{
-    AuthenticatedPack, HostContext, MAX_RECORDS, Pair, Pairing, Run,
+    AuthenticatedPack, HostContext, ImportContext, MAX_RECORDS, Pair, Pairing, Run,
 };
 use pairproof_report::{Record, Report};
 
-use super::{shown, side_by_side};
-use crate::{Assessment, Result, Side, Sides, compare::REPEATS};
+use super::{imported, shown, side_by_side};
+use crate::{Assessment, Json, Result, Side, Sides, compare::REPEATS};
 
 pub(super) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     let (runs, digests, pairing) = (pack.runs(), pack.digests(), Pairing::new(pack.runs())?);
@@ -25,6 +25,11 @@ pub(super) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
         "There are no slices for {}: the limit is {MAX_SLICE_COLUMNS} columns of {MAX_SLICE_VALUES} values each.",
         listed(&study.unsliced)
     )));
+    let (assessment, mut notes) = (Assessment::of(&study), Vec::from_iter(repeats(runs)));
+    if let Some(contexts) = Sides::new(|side| ImportContext::of(&runs[side])).both() {
+        caveats.extend(imported::caveats(&contexts));
+        notes.extend(imported::notes(&contexts, &runs.baseline.source.name, &assessment.rows));
+    }
     let facts = Sides::new(|side| facts(&runs[side], hosts[side].as_ref()));
     let bindings = [
         ("manifest", pack.manifest_digest()),
@@ -35,12 +40,12 @@ pub(super) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
         ("subject run", digests.subject_run_digest),
     ];
     Ok(Report {
-        assessment: Assessment::of(&study),
+        assessment,
         study,
         records: pairing.pairs.iter().map(record).collect(),
         capacity: MAX_RECORDS,
         diagnosis: None,
-        notes: repeats(runs).into_iter().collect(),
+        notes,
         models: Sides::new(|side| label(&runs[side])),
         caveats,
         signer: pack.manifest().signing_key_fingerprint.map(|signer| signer.to_string()),
@@ -79,6 +84,9 @@ fn readable(value: &Value) -> Option<Cow<'_, str>> {
         {
             Some(format!("image: [{name}]\nprompt: {prompt}").into())
         }
+        _ if let Some(end) = pairproof_import::Text::end_of(value) => {
+            Some(format!("…{end}").into())
+        }
         other => Some(super::text(other).into()),
     }
 }
@@ -112,6 +120,13 @@ fn facts(run: &Run, host: Option<&HostContext>) -> Vec<(String, String)> {
     let mut facts =
         Vec::from_iter(run.artifact_digest.map(|it| ("artifact".to_owned(), it.to_string())));
     facts.push(("source".to_owned(), format!("{} {}", run.source.name, run.source.version)));
+    if let Some(import) = ImportContext::of(run) {
+        let choices = Json::default()
+            .with("importer", import.importer)
+            .with("on_error", import.on_error)
+            .with("intersect", import.intersect);
+        facts.extend(json::convert(&choices).iter().flat_map(shown));
+    }
     if let Some(host) = host {
         facts.push(("provider".to_owned(), format!("{} {}", host.provider, host.provider_version)));
         facts.extend([shown(&host.settings), shown(&host.configuration)].concat());

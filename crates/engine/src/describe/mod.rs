@@ -1,6 +1,7 @@
 //! What a report says about a pack.
 
 mod captured;
+mod imported;
 mod native;
 
 use pairproof_canon::json::{self, Map, Value};

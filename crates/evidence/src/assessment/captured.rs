@@ -8,7 +8,7 @@ use pairproof_stats::{LEVEL, Loss, Observation, Outlook, Sample, enough};
 
 use super::{Measured, Scope, Signed, Study, Verdict};
 use crate::Sides;
-use crate::captured::{AuthenticatedPack, Decision, Direction, HostContext, Kind};
+use crate::captured::{AuthenticatedPack, Decision, Direction, HostContext, ImportContext, Kind};
 use crate::captured::{Measure, Metric, Pairing, Tags};
 
 /// Records that share this key of their metadata are one unit.
@@ -53,8 +53,10 @@ impl Study {
         });
         let metadata = || pairing.pairs.iter().map(|pair| &pair.baseline.metadata);
         let (slices, unsliced) = slices(metadata());
+        let run = &pack.runs().baseline;
+        let task = HostContext::of(run).map(|it| it.task).or_else(|| ImportContext::of(run)?.task);
         Ok(Self {
-            task: HostContext::of(&pack.runs().baseline).map_or("default".to_owned(), |it| it.task),
+            task: task.unwrap_or("default".to_owned()),
             clusters: clusters(metadata()),
             metrics: policy.metrics.iter().map(measured).collect::<Result<_>>()?,
             scopes: named.chain(slices).collect(),

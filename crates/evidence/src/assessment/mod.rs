@@ -166,6 +166,24 @@ impl Reason {
 }
 
 impl Assessment {
+    /// The worst of several tasks' verdicts, with all their rows. Tasks are not adjusted jointly.
+    pub fn of_tasks(tasks: Vec<&Self>) -> Option<Self> {
+        let worst = (*tasks.iter().rev().max_by_key(|task| task.verdict)?).clone();
+        let rank = |decision: &&String| {
+            ["pass", "insufficient_evidence"].iter().position(|it| it == decision).unwrap_or(2)
+        };
+        Some(Self {
+            signed_decision: tasks
+                .iter()
+                .map(|task| &task.signed_decision)
+                .max_by_key(rank)?
+                .clone(),
+            records_needed: worst.records_needed.filter(|_| tasks.len() == 1),
+            rows: tasks.iter().flat_map(|task| task.rows.clone()).collect(),
+            ..worst
+        })
+    }
+
     /// Whether a row looks worse by its own interval, and only the number of rows makes that doubtful.
     pub fn is_lost_among_rows(&self, row: &AssessedRow) -> bool {
         self.rows.len() > 1

@@ -93,8 +93,15 @@ impl HostContext {
         }
         for side in Side::BOTH {
             let Isolation { files, network } = sides[side].isolation;
-            let open =
-                [(files, "other files (no Landlock)"), (network, "the network (no seccomp)")];
+            let cause = if sides[side].provider == "tensorrt_llm" {
+                "its library needs sockets"
+            } else {
+                "no seccomp"
+            };
+            let open = [
+                (files, "other files (no Landlock)".to_owned()),
+                (network, format!("the network ({cause})")),
+            ];
             caveats.extend(open.iter().filter(|(enforced, _)| !enforced).map(|(_, what)| {
                 format!("The system could not keep the {side}'s worker from {what}.")
             }));

@@ -7,47 +7,70 @@ use pairproof_canon::text::shortened;
 
 use super::marks::{ending, marked};
 use crate::changes::{Change, Kind};
-use crate::{Report, figures::NAME_LENGTH};
+use crate::{Report, Reports, figures::NAME_LENGTH};
 
 const MOST_CARDS: usize = 2000;
 const MOST_BYTES: usize = 5_000_000;
 /// The characters that are shown of a prompt or an expected answer.
 const TEXT_LENGTH: usize = 700;
 
-impl Report<'_> {
+impl Reports<'_> {
+    /// Tasks share the room equally. With several, each is a slice too.
     pub(super) fn cards(&self, environment: &Environment<'_>) -> Result<Value, Error> {
-        let (changes, memberships) = (self.changes(), self.memberships());
-        let template = environment.get_template("card.html")?;
-        let (mut cards, mut bytes) = (BTreeMap::new(), 0);
-        for at in by_interest(&changes).take(MOST_CARDS) {
-            let card = template.render(self.card(changes[at], &memberships[changes[at].index]))?;
-            bytes += card.len();
-            if bytes > MOST_BYTES {
-                break;
+        let (template, count) = (environment.get_template("card.html")?, self.tasks.len());
+        let (mut all, mut kinds, mut slices) =
+            (Vec::new(), BTreeSet::<Kind>::new(), BTreeMap::new());
+        let (mut total, mut reworded, mut first_scope) = (0, 0, 0);
+        for task in &self.tasks {
+            let (changes, memberships) = (task.changes(), task.memberships());
+            let name = |scope: usize| {
+                let (task, own) = (
+                    shortened(&task.study.task, NAME_LENGTH),
+                    shortened(&task.study.scopes[scope].name, NAME_LENGTH),
+                );
+                match scope {
+                    _ if self.is_one() => own.into_owned(),
+                    0 => task.into_owned(),
+                    _ => format!("{task}: {own}"),
+                }
+            };
+            let (mut cards, mut bytes) = (BTreeMap::new(), 0);
+            for at in by_interest(&changes).take(MOST_CARDS / count) {
+                let scopes = (!self.is_one())
+                    .then_some(&0)
+                    .into_iter()
+                    .chain(&memberships[changes[at].index]);
+                let own: Vec<_> = scopes.map(|scope| (first_scope + scope, name(*scope))).collect();
+                let card = template.render(task.card(changes[at], &own))?;
+                bytes += card.len();
+                if bytes > MOST_BYTES / count {
+                    break;
+                }
+                kinds.extend(task.moves(changes[at]).map(|it| it.kind));
+                slices.extend(own);
+                cards.insert(at, card);
             }
-            cards.insert(at, card);
+            let is_reworded = |(index, record): &(usize, &crate::Record<'_>)| {
+                record.outputs.baseline != record.outputs.subject
+                    && task.study.metrics.iter().all(|metric| metric.loss_on(*index) == Some(0.0))
+            };
+            all.extend(cards.into_values());
+            reworded += task.records.iter().enumerate().filter(is_reworded).count();
+            (total, first_scope) = (total + changes.len(), first_scope + task.study.scopes.len());
         }
-        let shown = || cards.keys().map(|at| changes[*at]);
-        let kinds: BTreeSet<Kind> =
-            shown().flat_map(|it| self.moves(it)).map(|it| it.kind).collect();
-        let slices: BTreeSet<usize> =
-            shown().flat_map(|it| memberships[it.index].clone()).collect();
-        let slices = slices.into_iter().map(|at| (at, self.slice_name(at)));
-        let is_reworded = |(index, record): &(usize, &crate::Record<'_>)| {
-            record.outputs.baseline != record.outputs.subject
-                && self.study.metrics.iter().all(|metric| metric.loss_on(*index) == Some(0.0))
-        };
         Ok(context! {
-            total => changes.len(),
-            shown => cards.len(),
-            reworded => self.records.iter().enumerate().filter(is_reworded).count(),
+            total,
+            shown => all.len(),
+            reworded,
             kinds => Serde(kinds.into_iter().map(Kind::name).collect::<Vec<_>>()),
-            slices => Serde(slices.collect::<Vec<_>>()),
-            cards => Value::from_safe_string(cards.into_values().collect::<Vec<_>>().join("\n")),
+            slices => Serde(Vec::from_iter(slices)),
+            cards => Value::from_safe_string(all.join("\n")),
         })
     }
+}
 
-    fn card(&self, change: Change<'_>, slices: &[usize]) -> Value {
+impl Report<'_> {
+    fn card(&self, change: Change<'_>, slices: &[(usize, String)]) -> Value {
         let record = change.record;
         let moves = self.moves(change).map(|it| {
             (it.kind.name(), shortened(&it.metric.name, NAME_LENGTH).into_owned(), it.scores())
@@ -56,15 +79,11 @@ impl Report<'_> {
             id => record.id,
             kind => change.kind.name(),
             moves => Serde(moves.collect::<Vec<_>>()),
-            slices => Serde(slices.iter().map(|at| (at, self.slice_name(*at))).collect::<Vec<_>>()),
+            slices => Serde(slices),
             prompt => Serde(record.prompt.as_deref().map(|text| ending(text, TEXT_LENGTH))),
             expected => Serde(record.expected.as_deref().map(|text| shortened(text, TEXT_LENGTH))),
             outputs => Serde(marked(&record.outputs)),
         }
-    }
-
-    fn slice_name(&self, scope: usize) -> String {
-        shortened(&self.study.scopes[scope].name, NAME_LENGTH).into_owned()
     }
 }
 

@@ -26,4 +26,4 @@ function filter() {
 controls.hidden = !cards.length;
 controls.addEventListener("input", filter);
 addEventListener("pageshow", filter);
-addEventListener("beforeprint", () => { document.querySelector("details").open = true; });
+addEventListener("beforeprint", () => { document.querySelectorAll("details").forEach((it) => { it.open = true; }); });

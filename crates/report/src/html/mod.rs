@@ -10,7 +10,7 @@ use pairproof_canon::text::{grouped, printable, printable_lines, shortened};
 use pairproof_canon::{Digest, Error, Result};
 
 use crate::diagnosis::{Findings, WORST};
-use crate::{Report, wording::OPTIONAL_SLICES};
+use crate::{Report, Reports, wording::OPTIONAL_SLICES};
 
 const SCRIPT: &str = include_str!("filter.js");
 
@@ -19,32 +19,45 @@ const ROWS: usize = 400;
 const LIST_LENGTH: usize = 100;
 
 impl Report<'_> {
-    /// The whole report.
-    pub fn html(&self) -> Result<String> {
-        let environment = environment().map_err(Error::new)?;
-        let (metrics, rows_left_out) = self.rows_by_metric(ROWS);
+    /// One task's part of the page, with up to this many rows.
+    fn section(&self, rows: usize) -> Value {
+        let (metrics, rows_left_out) = self.rows_by_metric(rows);
         let charts = metrics
             .iter()
             .zip(&self.study.metrics)
             .map(|(rows, scores)| charts::Metric::new(rows, scores));
-        let variables = context! {
+        context! {
+            name => &self.study.task,
             verdict => self.assessment.verdict.to_string(),
             headline => self.headline(),
-            next_step => self.next_step(),
-            standing => self.standing(),
-            models => Serde(&self.models),
-            caveats => first(&self.caveats),
-            notes => Serde(self.notes()),
             metrics => Serde(charts.collect::<Vec<_>>()),
-            optional_slices => OPTIONAL_SLICES,
             rows_left_out,
-            weights => Serde(self.diagnosis.as_ref().map(|it| Findings::new(it, WORST))),
-            changes => self.cards(&environment).map_err(Error::new)?,
+            notes => first(&self.notes()),
             signed_decision => &self.assessment.signed_decision,
             signer => Serde(&self.signer),
             settings => first(&self.settings),
             bindings => first(&self.bindings),
             limitations => first(&self.limitations),
+        }
+    }
+}
+
+impl Reports<'_> {
+    /// The whole report.
+    pub fn html(&self) -> Result<String> {
+        let (environment, worst) = (environment().map_err(Error::new)?, self.worst());
+        let variables = context! {
+            verdict => self.assessment.verdict.to_string(),
+            headline => self.headline(),
+            next_step => self.next_step(),
+            standing => worst.standing(),
+            models => Serde(&worst.models),
+            caveats => first(&self.caveats()),
+            notes => first(&if self.is_one() { self.notes() } else { self.shared_notes() }),
+            tasks => Value::from_iter(self.tasks.iter().map(|task| task.section(ROWS / self.tasks.len()))),
+            optional_slices => OPTIONAL_SLICES,
+            weights => Serde(worst.diagnosis.as_ref().map(|it| Findings::new(it, WORST))),
+            changes => self.cards(&environment).map_err(Error::new)?,
             style => Value::from_safe_string(include_str!("style.css").to_owned()),
             script => Value::from_safe_string(SCRIPT.to_owned()),
             script_digest => Value::from_safe_string(BASE64_STANDARD.encode(Digest::of(SCRIPT).bytes())),

@@ -134,14 +134,21 @@ pub fn tokenizer_contract(path: &Path) -> Result<Vec<u8>> {
     let parse = |name: &str| {
         json::from_authored::<Value>(&read(&path.join(name))?).within(path.join(name).display())
     };
-    let config = parse(CONFIG)?;
+    let (config, tokenizer) = (parse(CONFIG)?, parse("tokenizer.json")?);
     let token = |key| config.get(key).filter(|token| matches!(token, Value::Number(_))).cloned();
-    let eos = token("eos_token_id").ok_or_else(|| {
-        error!("{}: `eos_token_id` is not one token", path.join(CONFIG).display(); hint: "write a tokenizer contract, which names one")
+    // A contract has one end token. Where a model has several, its tokenizer names the usual one.
+    let named = || {
+        let settings = parse("tokenizer_config.json").ok()?;
+        let name = settings.get("eos_token").map(|token| token.get("content").unwrap_or(token))?;
+        let Value::Array(added) = tokenizer.get("added_tokens")? else { return None };
+        added.iter().find(|token| token.get("content") == Some(name))?.get("id").cloned()
+    };
+    let eos = token("eos_token_id").or_else(named).ok_or_else(|| {
+        error!("{}: it names no single end token", path.display(); hint: "write a tokenizer contract, which does")
     })?;
     json::to_line(&Value::object([
         ("format_version", "invarlock/tensorrt-llm-tokenizer-contract-v1".into()),
-        ("tokenizer_json", parse("tokenizer.json")?),
+        ("tokenizer_json", tokenizer),
         ("pad_token_id", token("pad_token_id").unwrap_or_else(|| eos.clone())),
         ("eos_token_id", eos),
         ("add_special_tokens", Value::Bool(false)),

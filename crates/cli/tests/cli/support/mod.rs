@@ -3,6 +3,7 @@
 #[cfg(all(feature = "candle", target_os = "linux"))]
 pub(crate) mod engine;
 pub(crate) mod forge;
+pub(crate) mod logs;
 #[cfg(feature = "candle")]
 pub(crate) mod model;
 pub(crate) mod provider;

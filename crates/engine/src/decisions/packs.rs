@@ -1,0 +1,191 @@
+//! Verifying what a gate decides on: one pack, or one for each task of a comparison.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use pairproof_canon::text::listed;
+use pairproof_canon::{Digest, Result, bail, ensure, error};
+use pairproof_evidence::{Fault, pack::Family, trust::ProfileOwner};
+
+use super::GateOptions;
+use crate::tasks::Parts;
+use crate::{Assessment, Pins, TrustSource, Verification, VerifyOptions, verify};
+
+/// The packs, each with its trust profile and the place for its receipt.
+pub(super) struct Packs {
+    /// The pack, or the folder of all.
+    pub(super) evidence: PathBuf,
+    /// The receipt, or the folder of all.
+    pub(super) receipt: PathBuf,
+    /// There is at least one. Only one of several has a name.
+    tasks: Vec<Task>,
+}
+
+struct Task {
+    name: String,
+    evidence: PathBuf,
+    profile: PathBuf,
+    receipt: PathBuf,
+}
+
+impl Packs {
+    /// The verifier's profiles say which tasks there are, so removing a pack cannot remove its verdict.
+    pub(super) fn find(options: &GateOptions) -> Result<Self> {
+        let place = |extension| {
+            options.receipt.clone().unwrap_or_else(|| options.out.with_extension(extension))
+        };
+        let folder = &options.evidence;
+        match (
+            Parts::named("evidence", folder)?,
+            Parts::named("trust.json", &options.trust_profile)?,
+        ) {
+            (Parts::One(evidence), Parts::One(profile)) => {
+                let task = Task {
+                    name: String::new(),
+                    evidence: evidence.clone(),
+                    profile,
+                    receipt: place("receipt.json"),
+                };
+                Ok(Self { evidence, receipt: task.receipt.clone(), tasks: vec![task] })
+            }
+            (Parts::Several(_), Parts::One(_)) => bail!(
+                "{}: it holds several tasks, and the trust profile is for one", folder.display();
+                hint: "`pairproof anchors FOLDER` writes a folder of profiles, for `--trust-profile`"
+            ),
+            (found, Parts::Several(profiles)) => {
+                let found = if let Parts::Several(found) = found { found } else { Vec::new() };
+                ensure!(
+                    !found.is_empty(),
+                    "{}: the trust profiles are for several tasks, and it holds none",
+                    folder.display()
+                );
+                let names = found.iter().map(|(name, _)| name);
+                let unpinned: Vec<_> = names
+                    .filter(|name| profiles.iter().all(|(pinned, _)| pinned != *name))
+                    .collect();
+                ensure!(
+                    unpinned.is_empty(),
+                    "{}: no trust profile pins {}",
+                    folder.display(),
+                    listed(unpinned)
+                );
+                let receipts = place("receipts");
+                ensure!(!receipts.exists(), "{}: already exists", receipts.display(); hint: "choose a new `--out`");
+                let task = |(name, profile): (String, PathBuf)| Task {
+                    evidence: folder.join(&name).join("evidence"),
+                    receipt: receipts.join(format!("{name}.json")),
+                    name,
+                    profile,
+                };
+                Ok(Self {
+                    evidence: folder.clone(),
+                    tasks: profiles.into_iter().map(task).collect(),
+                    receipt: receipts,
+                })
+            }
+        }
+    }
+
+    /// The one verifier whose profiles they are.
+    pub(super) fn owner(&self) -> Result<ProfileOwner> {
+        let mut owners = self.tasks.iter().map(|task| ProfileOwner::load(&task.profile));
+        let first = owners.next().ok_or_else(|| error!("there is no trust profile"))??;
+        owners.try_fold(first, |first, other| {
+            let other = other?;
+            ensure!(
+                other.identity == first.identity
+                    && other.key.public().fingerprint() == first.key.public().fingerprint(),
+                "the trust profiles are not all one verifier's"
+            );
+            Ok(ProfileOwner { subject: None, ..first })
+        })
+    }
+
+    /// Verifies every pack. Several are sound if each is, and each digest is then that of theirs by task.
+    pub(super) fn verify(&self, options: &GateOptions) -> Result<Verification> {
+        if let [only] = &self.tasks[..]
+            && only.name.is_empty()
+        {
+            return only.verify(options);
+        }
+        let all = self.tasks.iter().map(|task| task.verify(options)).collect::<Result<Vec<_>>>();
+        let all = all.inspect_err(|_| self.discard_receipts())?;
+        let joint = |digest: &dyn Fn(&Verification) -> Option<Digest>| {
+            let by_task: BTreeMap<_, _> =
+                self.tasks.iter().map(|task| &task.name).zip(all.iter().map(digest)).collect();
+            Digest::of_json(&by_task)
+        };
+        let unsound = all
+            .iter()
+            .zip(&self.tasks)
+            .find(|(it, _)| it.assessment.is_none() || it.pins.is_none());
+        let (baseline, subject) =
+            (joint(&|it| Some(it.pins?.baseline))?, joint(&|it| Some(it.pins?.subject))?);
+        let signers: Vec<_> = all.iter().filter_map(|it| Some(it.pins?.signer)).collect();
+        let signer = if signers.windows(2).all(|two| two[0] == two[1]) {
+            signers.first().copied()
+        } else {
+            joint(&|it| Some(it.pins?.signer)).ok()
+        };
+        let mut warnings: Vec<_> = all.iter().flat_map(|it| it.warnings.clone()).collect();
+        warnings.dedup();
+        let deciding = unsound.map_or(&all[0], |(verification, _)| verification).clone();
+        Ok(Verification {
+            rejection: unsound
+                .and_then(|(it, task)| Some(it.rejection.clone()?.within(&task.name))),
+            assessment: all
+                .iter()
+                .map(|it| it.assessment.as_ref())
+                .collect::<Option<Vec<_>>>()
+                .and_then(Assessment::of_tasks),
+            pins: deciding.pins.zip(signer).map(|(pins, signer)| Pins {
+                baseline,
+                subject,
+                signer,
+                ..pins
+            }),
+            manifest_digest: Some(joint(&|it| it.manifest_digest)?),
+            receipt_digest: Some(joint(&|it| it.receipt_digest)?),
+            receipt: self.receipt.exists().then(|| self.receipt.clone()),
+            warnings,
+            ..deciding
+        })
+    }
+
+    /// Removes the receipts of several tasks, whose folder this call has made.
+    pub(super) fn discard_receipts(&self) {
+        if self.tasks.iter().all(|task| !task.name.is_empty()) {
+            self.tasks.iter().for_each(|task| drop(std::fs::remove_file(&task.receipt)));
+            let _ = std::fs::remove_dir(&self.receipt);
+        }
+    }
+}
+
+impl Task {
+    /// To `verify`, a folder that is no pack at all is the caller's mistake. A gate refuses it on record.
+    fn verify(&self, options: &GateOptions) -> Result<Verification> {
+        let evidence: &Path = &self.evidence;
+        let fault = match verify::open(evidence) {
+            Err(error)
+                if !self.name.is_empty() || (evidence.is_dir() && !evidence.is_symlink()) =>
+            {
+                Some(error)
+            }
+            Ok(Ok((pack, Family::Native))) => {
+                pack.check_plain(pairproof_evidence::native::FILE_LIMIT).err()
+            }
+            _ => None,
+        };
+        if let Some(error) = fault {
+            return Ok(Verification::unidentified(Fault::Malformed, error, None));
+        }
+        let mut verifying = VerifyOptions::new(
+            evidence,
+            TrustSource::Profile(self.profile.clone()),
+            self.receipt.clone(),
+        );
+        (verifying.max_bootstrap_draws, verifying.scorers) =
+            (options.max_bootstrap_draws, options.scorers.clone());
+        verify(&verifying)
+    }
+}

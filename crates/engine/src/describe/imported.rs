@@ -1,0 +1,153 @@
+//! What a report says about how imported results were prepared, and about their tool's own figures.
+
+use pairproof_canon::text::{counted, grouped, listed, quoted};
+use pairproof_evidence::captured::{Ids, ImportContext, OnError};
+
+use crate::{AssessedRow, Side, Sides};
+
+/// Reasons for doubt.
+pub(super) fn caveats(contexts: &Sides<ImportContext>) -> Vec<String> {
+    let mut caveats = contexts.baseline.omissions.clone();
+    for side in Side::BOTH {
+        let ImportContext { errored, dropped, unpaired, first_error, on_error, .. } =
+            &contexts[side];
+        caveats.extend((unpaired.count > 0).then(|| {
+            format!("`--intersect` left out {} that only the {side} has.", named(unpaired))
+        }));
+        let fate = match (on_error, dropped.count) {
+            (OnError::Zero, _) => "`--on-error zero` scored them 0.".to_owned(),
+            (OnError::Drop, 0) => "`--on-error drop` left those repeats out.".to_owned(),
+            (OnError::Drop, _) => {
+                format!("`--on-error drop` left them out, and so {} altogether.", named(dropped))
+            }
+            _ => "They block a pass, unless `--on-error` is `drop` or `zero`.".to_owned(),
+        };
+        let first = first_error
+            .as_deref()
+            .map_or(String::new(), |error| format!(" The first is {}.", quoted(error)));
+        caveats.extend(
+            (errored.count > 0)
+                .then(|| format!("The {side} has errors in {}. {fate}{first}", named(errored))),
+        );
+    }
+    let ImportContext { on_error, errored_alone, .. } = contexts.baseline;
+    caveats.extend((on_error == OnError::Zero && errored_alone > 0).then(|| format!(
+        "The baseline's errors flatter the subject: in {}, it is compared with a zero that is no answer.",
+        counted(errored_alone, "record")
+    )));
+    caveats
+}
+
+/// The tool's own figures beside these, and why they differ.
+pub(super) fn notes(
+    contexts: &Sides<ImportContext>,
+    tool: &str,
+    rows: &[AssessedRow],
+) -> Vec<String> {
+    let mut notes = Vec::from_iter(
+        contexts
+            .baseline
+            .limit
+            .map(|limit| format!("`--limit` took the first {}.", counted(limit, "record"))),
+    );
+    let (mut equal, mut different) = (Vec::new(), Vec::new());
+    for row in rows.iter().filter(|row| row.slice == "overall") {
+        let Some(totals) = Sides::new(|side| contexts[side].metrics.get(&row.metric)).both() else {
+            continue;
+        };
+        let both = totals.baseline.reported.iter().zip(&totals.subject.reported);
+        let figures: Vec<_> = both.map(|((name, old), (_, new))| (name, *old, *new)).collect();
+        let shown = figures.iter().map(|(name, old, new)| {
+            format!("{} {} → {}", quoted(name), digits(*old), digits(*new))
+        });
+        let shown = shown.collect::<Vec<_>>().join(", ");
+        let is_equal = |ours: Option<f64>, theirs: f64| {
+            ours.is_some_and(|ours| (ours - theirs).abs() <= 1e-9 * theirs.abs().max(1.0))
+        };
+        match figures[..] {
+            _ if totals.baseline.is_loss => {
+                let corpus = if shown.is_empty() {
+                    String::new()
+                } else {
+                    format!(" For the corpus as a whole, {tool} reported {shown}.")
+                };
+                notes.push(format!(
+                    "{} is the mean of each document's loss.{corpus}",
+                    quoted(&row.metric)
+                ));
+            }
+            [(_, old, new)]
+                if is_equal(row.baseline_mean, old) && is_equal(row.subject_mean, new) =>
+            {
+                equal.push(&row.metric)
+            }
+            [] => {}
+            _ => different.push((
+                shown,
+                row.missing,
+                totals.baseline.reducer.as_ref().or(totals.subject.reducer.as_ref()),
+            )),
+        }
+    }
+    notes.extend((!equal.is_empty()).then(|| match different.is_empty() {
+        true => format!("The means equal those that {tool} reported."),
+        false => format!("The means of {} equal those that {tool} reported.", listed(equal)),
+    }));
+    if let Some(missing) = different.iter().map(|(_, missing, _)| *missing).max() {
+        let shown: Vec<_> = different.iter().map(|(shown, ..)| shown.as_str()).collect();
+        let reasons =
+            reasons(contexts, missing, different.iter().find_map(|(.., reducer)| *reducer));
+        notes.push(format!(
+            "{tool} reported {}. The means here differ, because {reasons}.",
+            shown.join(", ")
+        ));
+    }
+    notes
+}
+
+fn reasons(contexts: &Sides<ImportContext>, missing: usize, reducer: Option<&String>) -> String {
+    let any = |count: fn(&ImportContext) -> usize| {
+        count(&contexts.baseline) + count(&contexts.subject) > 0
+    };
+    let ImportContext { on_error, limit, omissions, .. } = &contexts.baseline;
+    let reasons = [
+        (missing > 0).then(|| {
+            format!(
+                "they leave out the {} with an error on either side",
+                counted(missing, "record")
+            )
+        }),
+        (any(|it| it.errored.count) && *on_error == OnError::Drop).then(|| {
+            "they leave out errors, and a record that one side lacks counts on neither".to_owned()
+        }),
+        (any(|it| it.errored.count) && *on_error == OnError::Zero)
+            .then(|| "they count an error as 0".to_owned()),
+        any(|it| it.unpaired.count)
+            .then(|| "they cover only the records that both sides have".to_owned()),
+        limit.map(|limit| format!("they cover only the first {}", grouped(limit))),
+        reducer.map(|reducer| format!("the tool's figure is no mean, but {}", quoted(reducer))),
+    ];
+    let reasons: Vec<_> = reasons.into_iter().flatten().collect();
+    match (reasons.is_empty(), omissions.is_empty()) {
+        (false, _) => reasons.join(", and "),
+        (true, false) => {
+            "of what is left out, or because the tool weighs records differently".to_owned()
+        }
+        (true, true) => {
+            "each record counts once here, and the tool's totals are not that mean of its own log"
+                .to_owned()
+        }
+    }
+}
+
+fn named(ids: &Ids) -> String {
+    let more = if ids.count > ids.first.len() { ", …" } else { "" };
+    format!("{} ({}{more})", counted(ids.count, "record"), listed(&ids.first))
+}
+
+/// Six decimals, as the tools print them, without trailing zeros.
+fn digits(figure: f64) -> String {
+    let text =
+        if figure.abs() < 1e9 { format!("{figure:.6}") } else { return format!("{figure:.6e}") };
+    text.trim_end_matches('0').trim_end_matches('.').to_owned()
+}

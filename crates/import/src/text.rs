@@ -1,0 +1,78 @@
+//! A prompt or an answer, which may be too long to keep whole.
+
+use pairproof_canon::Digest;
+use pairproof_canon::json::Value;
+
+/// A text, or its end and the digest of all of it.
+#[derive(Clone, Debug)]
+pub struct Text {
+    kept: String,
+    /// The digest and length of the whole, if it is not all kept.
+    whole: Option<Box<(Digest, usize)>>,
+}
+
+impl Text {
+    /// As much of it as is kept.
+    pub fn as_str(&self) -> &str {
+        &self.kept
+    }
+
+    /// What evidence holds of it.
+    pub fn to_value(&self) -> Value {
+        let kept = Value::from(&*self.kept);
+        self.whole.as_deref().map_or(kept.clone(), |(digest, length)| {
+            let bytes = Value::Number((*length as u64).into());
+            Value::object([
+                ("end", kept),
+                ("bytes", bytes),
+                ("sha256", Value::String(digest.hex())),
+            ])
+        })
+    }
+
+    /// The end of a text that [`Self::to_value`] did not hold whole.
+    pub fn end_of(value: &Value) -> Option<&str> {
+        value.get("sha256").and(value.get("end"))?.as_str()
+    }
+
+    /// Keeps no more than its last `limit` bytes. Returns how many that is.
+    pub(crate) fn cut(&mut self, limit: usize) -> usize {
+        if self.kept.len() > limit {
+            self.whole.get_or_insert_with(|| Box::new((Digest::of(&self.kept), self.kept.len())));
+            self.kept =
+                self.kept[self.kept.ceil_char_boundary(self.kept.len() - limit)..].to_owned();
+        }
+        self.kept.shrink_to_fit();
+        self.kept.len()
+    }
+
+    /// Both texts, from shortly before where they part.
+    pub fn contrast<'a>(&'a self, other: &'a Self) -> [String; 2] {
+        let (one, two) = (self.as_str(), other.as_str());
+        let same = one.bytes().zip(two.bytes()).take_while(|(one, two)| one == two).count();
+        let start = one.floor_char_boundary(same.saturating_sub(30));
+        [self, other].map(|text| {
+            let is_cut = start > 0 || text.whole.is_some();
+            format!("{}{}", if is_cut { "…" } else { "" }, &text.kept[start..])
+        })
+    }
+
+    fn digest(&self) -> Digest {
+        self.whole.as_ref().map_or_else(|| Digest::of(&self.kept), |whole| whole.0)
+    }
+}
+
+impl<T: Into<String>> From<T> for Text {
+    fn from(text: T) -> Self {
+        Self { kept: text.into(), whole: None }
+    }
+}
+
+impl PartialEq for Text {
+    fn eq(&self, other: &Self) -> bool {
+        match (&self.whole, &other.whole) {
+            (None, None) => self.kept == other.kept,
+            _ => self.digest() == other.digest(),
+        }
+    }
+}
