@@ -8,7 +8,11 @@ use pairproof_canon::{Context, Error, Result, ensure};
 use pairproof_evidence::pack::Family;
 use pairproof_report::Reports;
 
-use crate::{Assessment, Json, describe::WholePack, tasks::Parts};
+use crate::{
+    Assessment, Json,
+    describe::WholePack,
+    tasks::{self, Parts},
+};
 
 const RESULT: &str = "invarlock/evidence-report-v2";
 
@@ -116,16 +120,21 @@ pub struct Reported {
 
 /// Checks that each pack is whole, and renders them as one report. Either every file is written, or none.
 pub fn report(options: &ReportOptions) -> Result<Reported> {
-    report_on(&Parts::named("evidence", &options.evidence)?.paths(), options)
+    report_on(&Parts::named("evidence", &options.evidence)?, options)
 }
 
-pub(crate) fn report_on(paths: &[&Path], options: &ReportOptions) -> Result<Reported> {
+pub(crate) fn report_on(parts: &Parts, options: &ReportOptions) -> Result<Reported> {
     let (mut packs, mut digests, mut family) = (Vec::new(), Vec::new(), None);
-    for path in paths {
+    let paths = parts.paths();
+    for path in &paths {
         let (pack, own) =
             crate::verify::open(path)?.map_err(|it| it.error).within(path.display())?;
         options.outputs().try_for_each(|(_, path, _)| pack.keep_outside("report", path))?;
         packs.push(WholePack::new(&pack).map_err(|it| it.error).within(path.display())?);
+        if let (Parts::Several(_), Some(WholePack::Captured(pack))) = (parts, packs.last()) {
+            tasks::check_whole(&pack.runs().baseline, paths.len())
+                .within(options.evidence.display())?;
+        }
         digests.push(pack.manifest_digest());
         family = Some(own);
     }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use pairproof_canon::{Context, Result, ensure};
+use pairproof_evidence::captured::{ImportContext, Run};
 
 /// It marks a folder as an unfinished run's, and is locked while that run lives.
 pub(crate) const UNFINISHED: &str = ".pairproof-unfinished";
@@ -49,6 +50,16 @@ impl Parts {
             Self::Several(parts) => parts.iter().map(|(_, path)| &**path).collect(),
         }
     }
+}
+
+/// Fails if a run says that its comparison had more tasks than the `found` of a folder.
+pub(crate) fn check_whole(run: &Run, found: usize) -> Result<()> {
+    let had = ImportContext::of(run).map_or(0, |context| context.tasks);
+    ensure!(
+        had <= found, "its comparison had {had} tasks, and this folder has {found}";
+        hint: "restore the others, or name one task's own folder"
+    );
+    Ok(())
 }
 
 /// A folder for each task: its name as far as that is safe everywhere, and none of those `taken`.

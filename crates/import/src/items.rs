@@ -38,6 +38,10 @@ pub struct Results {
     pub is_partial: bool,
     /// What is doubtful about the file.
     pub warnings: Vec<String>,
+    /// What its run had and it lacks, each as a sentence that names no path.
+    pub omissions: Vec<String>,
+    /// How the task was set up, by the tool's names. The sides should agree on these.
+    pub settings: Vec<(&'static str, String)>,
 }
 
 /// One metric.
@@ -221,7 +225,20 @@ impl<'a> Collector<'a> {
 
     pub(crate) fn finish(self, origin: &str, digest: Digest, tool: &'static str) -> Results {
         let (Self { columns, items, is_partial, .. }, origin) = (self, origin.to_owned());
-        let (version, task, model, warnings) = Default::default();
-        Results { origin, digest, tool, version, task, model, columns, items, is_partial, warnings }
+        let (version, task, model, warnings, omissions, settings) = Default::default();
+        Results {
+            origin,
+            digest,
+            tool,
+            version,
+            task,
+            model,
+            columns,
+            items,
+            is_partial,
+            warnings,
+            omissions,
+            settings,
+        }
     }
 }

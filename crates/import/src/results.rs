@@ -208,7 +208,14 @@ impl<'a> Layout<'a> {
         };
         let numeric: Vec<&str> = free.iter().copied().filter(holds_scores).collect();
         match (self.table.column("score"), &free[..], &numeric[..]) {
-            (Ok(only), ..) | (_, _, &[only]) => Ok(Some(only)),
+            (Ok(only), ..) => Ok(Some(only)),
+            (_, _, &[only]) if self.output.and(self.expected).is_some() && !is_score_name(only) => {
+                Err(error!(
+                    "the column `{only}` could hold the scores, or the outputs could be scored";
+                    hint: "choose with `--metric {only}` or `--metric exact_match`"
+                ))
+            }
+            (_, _, &[only]) => Ok(Some(only)),
             (_, _, []) if self.output.and(self.expected).is_some() => Ok(None),
             (_, &[only], _) => Ok(Some(only)),
             (_, _, []) => Err(error!(
@@ -238,7 +245,10 @@ impl<'a> Layout<'a> {
                 .within(format_args!("column `{column}`"))
         };
         let is_error = |text: &String| {
-            loose(text) == "error" || matches!(Decimal::Point.score(text), Err(_) | Ok(Some(1.0)))
+            // A whole number is a flag or a status code.
+            let is_code = |score: f64| score != 0.0 && score.fract() == 0.0;
+            loose(text) == "error"
+                || Decimal::Point.score(text).map_or(true, |score| score.is_some_and(is_code))
         };
         let repeat = Repeat {
             scores: self.scores.iter().map(score).collect::<Result<_>>()?,
@@ -259,4 +269,10 @@ impl<'a> Layout<'a> {
 
 fn whole_number(id: &str) -> Option<&str> {
     id.trim().strip_suffix(".0").filter(|digits| digits.parse::<u64>().is_ok())
+}
+
+fn is_score_name(column: &str) -> bool {
+    let words =
+        ["acc", "accuracy", "correct", "em", "f1", "match", "pass", "passed", "score", "success"];
+    loose(column).split('_').any(|word| words.contains(&word))
 }

@@ -4,11 +4,11 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use pairproof_abi::Artifact;
-use pairproof_canon::{Context, Digest, Hasher, Result, bail, ensure, files};
+use pairproof_canon::{Context, Digest, Hasher, Result, bail, ensure, error, files};
 
 use crate::artifact::tree::{self, ModelFile};
 use crate::container::place_file;
-use crate::{Bundle, Device, Event, HubId, Observer, Unit, hub};
+use crate::{Bundle, Device, Event, HubId, Observer, Silent, Unit, hub};
 
 /// A model as the user names it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -110,19 +110,26 @@ impl ModelRef {
 
         let (activity, total) = (format!("Hashing {label}"), files.iter().map(|it| it.size).sum());
         observer.event(Event::Begin { activity: &activity, total, unit: Unit::Bytes });
-        let bundle = matches!(self, Self::Engine(_))
-            .then(|| Bundle::read(&artifact.folder, observer))
-            .transpose()?;
-        let digest = match (self, &files[..], &bundle) {
-            (.., Some(bundle)) => bundle.tree.0,
-            (Self::Gguf(_), [file], _) => {
-                let mut hasher = Hasher::default();
-                file.hash_into(&mut hasher, observer).map(|()| hasher.finish())?
-            }
-            _ => tree::digest(&files, observer)?,
-        };
+        let (digest, bundle) = hash(&artifact, &files, observer)?;
         observer.event(Event::End);
         Ok(Model { label, digest, artifact, warnings, bundle, files })
+    }
+}
+
+fn hash(
+    artifact: &Artifact,
+    files: &[ModelFile],
+    observer: &dyn Observer,
+) -> Result<(Digest, Option<Bundle>)> {
+    match (&*artifact.format, files) {
+        ("tensorrt_llm_engine", _) => {
+            Bundle::read(&artifact.folder, observer).map(|it| (it.tree.0, Some(it)))
+        }
+        ("gguf", [file]) => {
+            let mut hasher = Hasher::default();
+            file.hash_into(&mut hasher, observer).map(|()| (hasher.finish(), None))
+        }
+        _ => Ok((tree::digest(files, observer)?, None)),
     }
 }
 
@@ -157,15 +164,23 @@ impl Model {
 
     /// Fails if a file is no longer the one that was hashed.
     pub fn check_unchanged(&self) -> Result<()> {
+        let changed = |name: &str| error!("{}: {name} changed during the run", self.label; hint: "compare a copy that nothing writes to");
+        let mut touched = None;
         for file in &self.files {
             let now =
                 ModelFile::new(&self.artifact.folder, file.name.clone()).within(&self.label)?;
-            ensure!(
-                now == *file, "{}: {} changed during the run", self.label, file.name;
-                hint: "compare a copy that nothing writes to"
-            );
+            if !now.resembles(file) {
+                return Err(changed(&file.name));
+            }
+            touched = touched.or((now.touched != file.touched).then_some(&file.name));
         }
-        Ok(())
+        // Another run may only have linked it into its own folder.
+        match touched {
+            Some(name) if hash(&self.artifact, &self.files, &Silent)?.0 != self.digest => {
+                Err(changed(name))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// What this model's worker may read when it is compared with `other`: its own files, but no key
@@ -207,7 +222,6 @@ mod tests {
     use std::fs;
 
     use super::*;
-    use crate::Silent;
 
     fn resolve(path: &Path) -> Model {
         ModelRef::parse(path.as_os_str()).unwrap().resolve(&Silent).unwrap()
@@ -227,6 +241,7 @@ mod tests {
         let model = resolve(&linked);
         assert_eq!([model.digest, resolve(&plain).digest], [Digest::of(preimage); 2]);
 
+        fs::hard_link(plain.join("config.json"), root.path().join("link")).unwrap();
         assert_eq!(model.check_unchanged(), Ok(()));
         fs::write(plain.join("config.json"), "{ }").unwrap();
         assert_eq!(

@@ -20,7 +20,7 @@ const VISIBLE_GPUS: &str = "CUDA_VISIBLE_DEVICES";
 /// What a worker is given.
 #[derive(Clone, Copy, Debug)]
 pub struct Resources {
-    /// Its threads. By default, one for each core.
+    /// Its threads. By default, the caller's `OMP_NUM_THREADS`, or else one for each core.
     pub threads: Option<NonZeroUsize>,
     /// The GPUs that it sees, if any.
     pub device: Device,
@@ -57,8 +57,10 @@ impl<'a> Worker<'a> {
             ..confinement.cloned().unwrap_or_default()
         };
         executable.prepare(&mut command, scratch.path(), &mut own)?;
-        let threads =
-            threads.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        let threads = threads
+            .or_else(|| std::env::var("OMP_NUM_THREADS").ok()?.parse().ok())
+            .or(std::thread::available_parallelism().ok())
+            .map_or(1, NonZeroUsize::get);
         let visible = device.visible(std::env::var(VISIBLE_GPUS).ok().as_deref());
         command
             .envs(["OMP_NUM_THREADS", "RAYON_NUM_THREADS"].map(|name| (name, threads.to_string())))

@@ -118,7 +118,7 @@ pub(crate) struct Args {
     /// The subject's device
     #[arg(long, value_name = "DEVICE", help_heading = "Workers", hide_short_help = true)]
     subject_device: Option<String>,
-    /// Each worker's threads [default: one for each core]
+    /// Each worker's threads [default: OMP_NUM_THREADS, or one for each core]
     #[arg(long, value_name = "N", help_heading = "Workers")]
     threads: Option<NonZeroUsize>,
     /// How long a worker may stay silent [default: 3600]

@@ -193,7 +193,7 @@ fn real_logs_give_their_tools_own_means_or_say_why_not() {
         ] {
             let (alone, report) = rows("inspect", log, log, "--on-error drop");
             assert!(
-                alone[0] == expected && report.contains("The means equal those that Inspect"),
+                alone[1] == expected && report.contains("The means equal those that Inspect"),
                 "{report}"
             );
         }

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::support::engine::{engine, turn};
 use crate::support::{Output, World, eventually};
 
-/// Scores three records with shell built-ins, which are all that its image has.
+/// Scores 30 records with shell built-ins, which are all that its image has.
 const SCORE: &str = r#"
     for id in {a..z} {0..3}; do reply outcomes "[{\"id\":\"$id\",\"logprob_sum\":$(<"$model/logprob"),\"token_count\":1}]"; done
     echo '{"reply":"done"}'
@@ -187,7 +187,7 @@ fn whatever_goes_wrong_leaves_no_container_and_no_pack() {
 
     world.set_provider("read -r never");
     let image = world.image("--provider script");
-    Output::of(&mut world.compare_in(&image, "--timeout 2"))
+    Output::of(&mut world.compare_in(&image, "--timeout 2 --limit 3"))
         .fails(2, "the worker did not finish in 10 s");
     assert_nothing_left();
     for (signal, status) in [("INT", 130), ("KILL", -1)] {

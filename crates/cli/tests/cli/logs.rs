@@ -71,7 +71,13 @@ fn lm_eval_gives_a_row_for_each_task_filter_and_metric() {
     assert_eq!(world.json("out/add_one/subject.json")["records"][3]["output"], "");
 
     assert_eq!(world.rows("old new --metric exact_match,lenient").0, expected[1..2]);
-    assert_eq!(world.rows("old new --metric word_perplexity").0, expected[2..3]);
+    let (rows, report) = world.rows("old new --metric word_perplexity");
+    assert_eq!(rows, expected[2..3]);
+    assert_says(&report, "`--metric` left out 2 tasks without it: `add_one`, `yes_no`.");
+    world.refuses(
+        "old new --task text --task yes_no --metric acc",
+        "there is no metric `acc` in `text`",
+    );
     assert_eq!(
         world.rows(&format!("{} {}", samples("old", "yes_no"), samples("new", "yes_no"))).0,
         expected[3..]
@@ -150,6 +156,10 @@ fn an_lm_eval_folder_must_be_one_whole_run() {
         &world.rows("old new --intersect").1,
         "left out 1 task that only the subject has: `add_one`",
     );
+    assert_says(&world.rows("old old").1, "totals have tasks without a samples file: `add_one`");
+    let totals = world.path("new/model/results_2026-01-31T17-00-00.000001.json");
+    std::fs::rename(&totals, totals.to_str().unwrap().replace("results_", "mine_")).unwrap();
+    assert_says(&world.rows("old new --task yes_no").1, "The means equal");
     world.refuses("old new --task none", "there is no task `none`; the tasks are `text`, `yes_no`");
     for task in ["text", "yes_no"] {
         std::fs::remove_file(world.path(&samples("old", task))).unwrap();
@@ -215,6 +225,8 @@ fn inspect_averages_epochs_and_names_errors_in_each_of_its_forms() {
     world.edit("old.json", |log| {
         log["results"]["scores"][0] = json!({"name": "match", "scorer": "match", "reducer": "max", "metrics": {"mean": {"value": 0.75}}});
     });
+    world.edit("new.json", |log| log["plan"]["config"] = json!({"max_tokens": 5}));
+    assert_says(&world.rows("old.json new.json").1, "set up differently, in `max_tokens`");
     assert_says(
         &world.rows("old.json old.json").1,
         "because the tool's figure is no mean, but `max`",
@@ -391,6 +403,9 @@ fn one_promptfoo_file_holds_both_sides_and_its_repeats_are_one_record() {
         world.rows("three.json --baseline-provider c --subject-provider a").0[0],
         "default success 2 0.5000 1.0000"
     );
+    world.refuses("both.json --subject-provider old", "both sides are the same provider");
+    world.write("same.json", promptfoo(&[("a", "PP"), ("a", "FF")], 1).to_string());
+    world.refuses("same.json same.json", "two of its providers are called `a`");
     world.write("one.json", promptfoo(&[("a", "PP")], 1).to_string());
     world.refuses("one.json", "only a promptfoo file with two providers holds both sides");
 }

@@ -88,6 +88,18 @@ fn what_can_be_read_in_two_ways_is_settled_by_the_user() {
             mean
         );
     }
+    world.write("old.csv", "id,output,expected,confidence\n1,a,b,0.9\n");
+    world
+        .run("compare old.csv old.csv")
+        .fails(2, "`--metric confidence` or `--metric exact_match`");
+    world.write("old.csv", "id,sim\n1,-0.1\n2,0.9\n");
+    world
+        .run("compare old.csv old.csv --direction higher --margin 2")
+        .fails(2, "larger than any of them");
+    world.write("old.csv", "id,sim,error\n1,1.0000001,\n2,0,429\n");
+    let row =
+        world.run("compare old.csv old.csv --metric sim --json").exits(8).json()["rows"][0].take();
+    assert_eq!(json!([row["margin"], row["missing"]]), json!([0.02, 1]));
     world.write("old.csv", "id, output, expected\n1, a, a\n");
     world.run("compare old.csv old.csv").fails(2, "the header has a space after each delimiter");
 }

@@ -62,6 +62,9 @@ fn the_gate_decides_on_all_tasks_that_the_verifier_has_pinned() {
     assert!(
         gate("fewer").exits(7).json()["reason_codes"].to_string().contains("evidence_malformed")
     );
+    for command in ["report out", "anchors out --signer out/signer.pub --out again"] {
+        world.run(command).fails(2, "its comparison had 3 tasks, and this folder has 1");
+    }
     world.copy(&world.path("out/text"), "out/extra");
     gate("more").fails(2, "no trust profile pins `extra`");
 }

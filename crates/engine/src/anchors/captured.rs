@@ -12,6 +12,7 @@ use crate::{Json, Side, Sides, describe::label};
 pub(super) fn derive(
     options: &AnchorsOptions,
     request: &Request,
+    tasks: usize,
     signer: Digest,
     (policy, verifier): (ProfilePolicy, ProfileVerifier),
 ) -> Result<Derived> {
@@ -21,6 +22,7 @@ pub(super) fn derive(
     );
     let inputs = Inputs::resolve(request)?;
     Pairing::new(&inputs.runs)?;
+    crate::tasks::check_whole(&inputs.runs.baseline, tasks)?;
     if let Some(path) = &options.policy {
         let own = PolicyDraft::load(path)?.complete(inputs.policy.nll_binding())?;
         json::demand_same(&own, &inputs.policy)

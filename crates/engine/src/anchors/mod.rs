@@ -87,7 +87,8 @@ pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anch
     let signer = keys::fingerprint(&options.signer)?;
     let key =
         options.verifier_key.as_deref().map_or_else(PrivateKey::generate, PrivateKey::load)?;
-    let derive = |request: &Path| pin(options, request, signer, &key, observer);
+    let found = if let Parts::Several(all) = &requests { all.len() } else { usize::MAX };
+    let derive = |request: &Path| pin(options, request, found, signer, &key, observer);
     let (mut files, mut pinned, mut taken_on_trust) = (Vec::new(), Vec::new(), Vec::new());
     let mut keep = |folder: &str, derived: &Derived| -> Result<()> {
         files.extend([
@@ -144,10 +145,11 @@ pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anch
     })
 }
 
-/// One request's profile, and where its evidence goes.
+/// One request's profile, and where its evidence goes. Its comparison may have had so many `tasks`.
 fn pin(
     options: &AnchorsOptions,
     path: &Path,
+    tasks: usize,
     signer: Digest,
     key: &PrivateKey,
     observer: &dyn Observer,
@@ -172,7 +174,7 @@ fn pin(
     let parts = (ProfilePolicy { path: POLICY.parse()? }, verifier);
 
     let mut derived = match &request {
-        Request::Captured(request) => captured::derive(options, request, signer, parts)?,
+        Request::Captured(request) => captured::derive(options, request, tasks, signer, parts)?,
         Request::Native(request) => native::derive(options, request, signer, parts)?,
     };
     let Derived { taken_on_trust, models, .. } = &mut derived;

@@ -30,6 +30,7 @@ use self::{groups::Groups, models::Place, plan::Plan, policy::PolicyDraft};
 use crate::{Assessment, DEFAULT_DRAW_BUDGET, DataOptions, EvaluateOptions, Json, ReportOptions};
 use crate::{
     Direction, OnError, RuntimeOptions, Side, Sides, Signing, evaluate, keys, report::report_on,
+    tasks::Parts,
 };
 
 /// In accuracy points, or per cent of NLL.
@@ -90,7 +91,7 @@ pub struct CompareOptions {
     pub embedded: Option<EmbeddedProvider>,
     /// Further folders that workers may read, such as a provider's interpreter.
     pub allow_read: Vec<PathBuf>,
-    /// Each worker's threads. By default, one for each core.
+    /// Each worker's threads. By default, `OMP_NUM_THREADS`, or else one for each core.
     pub threads: Option<NonZeroUsize>,
     /// How long a worker may stay silent.
     pub timeout: Duration,
@@ -274,11 +275,11 @@ fn publish(
         .inspect_err(|_| folder.withdraw(&roots))?;
     folder.finish();
 
-    let (request, evidence) = match &packs[..] {
-        [_] => (files.root.join(REQUEST), files.root.join(EVIDENCE)),
-        _ => (files.root.clone(), files.root),
+    let (request, evidence, parts) = match &packs[..] {
+        [pack] => (files.root.join(REQUEST), files.root.join(EVIDENCE), Parts::One(pack.clone())),
+        _ => (files.root.clone(), files.root.clone(), Parts::named(EVIDENCE, &files.root)?),
     };
-    let reported = report_on(&Vec::from_iter(packs.iter().map(PathBuf::as_path)), &reports)
+    let reported = report_on(&parts, &reports)
         .within(format_args!("{} was published, but not its report", evidence.display()))?;
     let json = (Json::new(Compared::FORMAT, true).with_fields(&reported.assessment))
         .with_path("evidence", &evidence)

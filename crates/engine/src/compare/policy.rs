@@ -161,6 +161,9 @@ impl PolicyDraft {
     }
 }
 
+/// How far past 0 or 1 a similarity can be, and still be a share.
+const ROUNDING: f64 = 1e-6;
+
 /// A metric whose scores somebody else computed.
 pub(super) struct RecordedMetric<'a> {
     pub(super) name: &'a str,
@@ -184,11 +187,8 @@ impl RecordedMetric<'_> {
             bail!("`--direction` is {given}, but the results say that `{name}` is better when {own}"; hint: "leave it out, or choose another `--metric`");
         }
         let direction = self.direction.or(options.direction);
-        let outside = scores
-            .baseline
-            .iter()
-            .chain(&scores.subject)
-            .find(|score| !(0.0..=1.0).contains(*score));
+        let all = || scores.baseline.iter().chain(&scores.subject).copied();
+        let outside = all().find(|score| !(-ROUNDING..=1.0 + ROUNDING).contains(score));
         let (direction, margin, unit) = match (self.loss_unit, outside) {
             (Some(unit), _) => {
                 let mean =
@@ -208,6 +208,12 @@ impl RecordedMetric<'_> {
                         hint: "pass {flags}`--margin` in the scores' own unit, or choose another `--metric`"
                     );
                 };
+                // Somebody who takes them for shares means points, and would let any loss pass.
+                ensure!(
+                    all().any(|score| score.abs() > margin.min(2.0)),
+                    "`{name}` has scores outside 0 to 1, such as {score}, so `--margin {margin}` is in their own unit, and larger than any of them";
+                    hint: "write the margin as a difference of scores, such as 0.02"
+                );
                 (direction, check_margin(margin, f64::MAX)?, "units")
             }
             (None, None) => {

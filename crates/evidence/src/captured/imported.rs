@@ -32,6 +32,8 @@ pub struct ImportContext {
     pub importer: String,
     /// The task, if the results name one.
     pub task: Option<String>,
+    /// How many tasks the comparison had, each with its own pack.
+    pub tasks: usize,
     /// What became of repeats without a result.
     pub on_error: OnError,
     /// Whether what only one side has could be left out.
@@ -50,7 +52,7 @@ pub struct ImportContext {
     pub first_error: Option<String>,
     /// What the tool itself says of each metric.
     pub metrics: Map<ToolTotals>,
-    /// What else was left out, each as a sentence.
+    /// What else was left out or is doubtful, each as a sentence.
     pub omissions: Vec<String>,
 }
 

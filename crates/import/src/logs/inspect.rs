@@ -51,7 +51,7 @@ pub(super) fn read_json(path: &Path, options: &LogOptions<'_>) -> Result<Results
     let (header, digest) = stream::rows(
         options.open(path)?,
         &["samples"],
-        &["eval", "results", "status"],
+        &["eval", "plan", "results", "status"],
         |number, sample| {
             count = number;
             add(&mut collector, sample, options.tags)
@@ -214,6 +214,23 @@ fn finish(
     let text = |value: &Value| value.as_str().map(str::to_owned);
     (results.task, results.model) = (text(&eval["task"]), text(&eval["model"]));
     results.version = text(&eval["packages"]["inspect_ai"]);
+    let steps = header["plan"]["steps"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|step| [&step["solver"], step.get("params_passed").unwrap_or(&step["params"])]);
+    let generation = |key| {
+        [&header["plan"]["config"][key], &eval["model_generate_config"][key]]
+            .into_iter()
+            .find(|it| !it.is_null())
+    };
+    results.settings = vec![
+        ("task_args", eval["task_args"].to_string()),
+        ("solver", serde_json::json!(steps.collect::<Vec<_>>()).to_string()),
+    ];
+    for key in ["max_tokens", "stop_seqs", "system_message", "temperature"] {
+        results.settings.push((key, generation(key).map(plain).unwrap_or_default()));
+    }
     for column in &mut results.columns {
         let is_own = |total: &&Value| {
             let (scorer, name) = (plain(&total["scorer"]), plain(&total["name"]));

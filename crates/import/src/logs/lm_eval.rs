@@ -37,13 +37,20 @@ pub(super) fn task_of(samples: &Path) -> Option<&str> {
     name_parts(samples).map(|(task, _)| task)
 }
 
-/// Where the totals of the same run would be.
+/// The totals of the same run: `results_TIME.json`, or with `--output_path NAME.json`, `NAME_TIME.json`.
 pub(super) fn summary_of(samples: &Path) -> Option<PathBuf> {
-    name_parts(samples).map(|(_, time)| samples.with_file_name(format!("results_{time}.json")))
+    let ending = format!("_{}.json", name_parts(samples)?.1);
+    let usual =
+        Some(samples.with_file_name(format!("results{ending}"))).filter(|path| path.exists());
+    usual.or_else(|| {
+        let mut beside =
+            std::fs::read_dir(files::parent(samples)).ok()?.flatten().map(|entry| entry.path());
+        beside.find(|path| path.to_string_lossy().ends_with(&ending))
+    })
 }
 
 pub(super) fn read(path: &Path, options: &LogOptions<'_>) -> Result<Results> {
-    let summary: Value = match summary_of(path).filter(|summary| summary.exists()) {
+    let summary: Value = match summary_of(path) {
         Some(summary) => {
             options.open(&summary).and_then(stream::document).within(summary.display())?
         }
@@ -72,6 +79,25 @@ pub(super) fn read(path: &Path, options: &LogOptions<'_>) -> Result<Results> {
     let (task, digest) = (task_of(path), source.into_inner().hasher.finish());
     check_complete(&lines_by_filter, &summary, task.unwrap_or_default())?;
     let mut results = collector.finish(&path.display().to_string(), digest, "lm-eval");
+    if summary.is_null() {
+        let doubt = "its run's totals are not beside it, so it cannot be checked for being whole.";
+        results.warnings.push(format!("{}: {doubt}", path.display()));
+    }
+    let time = name_parts(path).unwrap_or_default().1;
+    let is_missing = |task: &&String| {
+        options.wants(Some(task))
+            && !path.with_file_name(format!("samples_{task}_{time}.jsonl")).exists()
+    };
+    let missing = Vec::from_iter(
+        summary["n-samples"]
+            .as_object()
+            .into_iter()
+            .flat_map(|tasks| tasks.keys())
+            .filter(is_missing),
+    );
+    results.omissions.extend((!missing.is_empty()).then(|| {
+        format!("A run's totals have tasks without a samples file: {}.", listed(missing))
+    }));
     results.task = task.map(str::to_owned);
     results.model =
         summary["model_name"].as_str().filter(|name| !name.is_empty()).map(str::to_owned);

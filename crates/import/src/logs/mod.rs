@@ -180,9 +180,7 @@ fn kind(path: &Path) -> Result<Option<Kind>> {
     }
     file.rewind()?;
     let keys = stream::first_keys(Clean::new(file, &|| true), |keys| by_keys(keys).is_some());
-    Ok(by_keys(&keys).or_else(|| {
-        lm_eval::summary_of(path).filter(|it| it.exists()).map(|_| Kind::LmEvalSamples)
-    }))
+    Ok(by_keys(&keys).or_else(|| lm_eval::summary_of(path).map(|_| Kind::LmEvalSamples)))
 }
 
 fn by_keys(keys: &[String]) -> Option<Kind> {

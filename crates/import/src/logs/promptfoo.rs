@@ -84,6 +84,12 @@ pub(super) fn read(path: &Path, options: &LogOptions<'_>) -> Result<Vec<Results>
     let provider = choose(prompts, options.provider)?;
     let own: Vec<_> =
         prompts.iter().enumerate().filter(|(_, prompt)| prompt["provider"] == provider).collect();
+    let is_twice = |(at, (_, prompt)): (usize, &(usize, &Value))| {
+        own[..at]
+            .iter()
+            .any(|(_, other)| other["raw"] == prompt["raw"] && other["label"] == prompt["label"])
+    };
+    ensure!(!own.iter().enumerate().any(is_twice), "two of its providers are called {}", quoted(provider); hint: "give each a `label`, and run it again");
     let task = |(number, (at, prompt)): (usize, &(usize, &Value))| {
         let cell = cells
             .remove(at)

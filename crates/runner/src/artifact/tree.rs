@@ -35,8 +35,10 @@ pub(crate) struct ModelFile {
     pub(crate) name: String,
     pub(crate) resolved: PathBuf,
     pub(crate) size: u64,
-    /// The inode and its change time, which no write can leave as they were.
+    /// The inode and the time of its last write.
     stamp: (u64, i64, i64),
+    /// Its change time, which no write can leave as it was. A new hard link moves it too.
+    pub(crate) touched: (i64, i64),
 }
 
 impl ModelFile {
@@ -45,8 +47,14 @@ impl ModelFile {
         let resolved = path.canonicalize().within(path.display())?;
         let metadata: Metadata = resolved.metadata().within(path.display())?;
         ensure!(metadata.is_file(), "{}: not a regular file", path.display());
-        let stamp = (metadata.ino(), metadata.ctime(), metadata.ctime_nsec());
-        Ok(Self { name, resolved, size: metadata.len(), stamp })
+        let stamp = (metadata.ino(), metadata.mtime(), metadata.mtime_nsec());
+        let touched = (metadata.ctime(), metadata.ctime_nsec());
+        Ok(Self { name, resolved, size: metadata.len(), stamp, touched })
+    }
+
+    /// Whether the two differ in nothing but their change time.
+    pub(crate) fn resembles(&self, other: &Self) -> bool {
+        *self == Self { touched: self.touched, ..other.clone() }
     }
 
     pub(crate) fn hash_into(&self, hasher: &mut Hasher, observer: &dyn Observer) -> Result<()> {

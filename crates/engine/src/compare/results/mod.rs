@@ -26,12 +26,13 @@ pub(super) fn requests(
     let own = options.own_policy()?.map(|draft| draft.provisional()).transpose()?;
     let groups = Groups::new(options, own.as_ref())?;
     let (tasks, omissions) = sources::read(found, options, own.as_ref(), &groups, observer)?;
-    let is_one = tasks.len() == 1;
+    let count = tasks.len();
     let request = |results: Sides<Results>| {
         let task = results.baseline.task.clone().or(results.subject.task.clone());
         let context = ImportContext {
             importer: format!("pairproof {}", env!("CARGO_PKG_VERSION")),
             task: task.clone(),
+            tasks: count,
             on_error: options.on_error,
             intersect: options.intersect,
             omissions: omissions.clone(),
@@ -40,7 +41,7 @@ pub(super) fn requests(
         let (task, contexts) = (task.unwrap_or_default(), Sides::new(|_| context.clone()));
         let written = request(results, contexts, options, own.as_ref(), &groups);
         observer.proceed()?;
-        (if is_one { written } else { written.within(&task) }).map(|written| (task, written))
+        (if count == 1 { written } else { written.within(&task) }).map(|written| (task, written))
     };
     tasks.into_iter().map(request).collect()
 }

@@ -54,6 +54,16 @@ pub(super) fn pair<'a>(
     );
     let limit = (results.baseline.is_partial || items.len() > wanted).then_some(wanted);
     (contexts.baseline.limit, contexts.subject.limit) = (limit, limit);
+    let settings = results.baseline.settings.iter().zip(&results.subject.settings);
+    let differing =
+        Vec::from_iter(settings.filter(|(old, new)| old != new).map(|((name, _), _)| name));
+    if !differing.is_empty() {
+        let warning = format!(
+            "The runs were set up differently, in {}. That alone can move scores.",
+            listed(differing)
+        );
+        contexts.baseline.omissions.push(warning);
+    }
     check_same(results, &pairs).map(|()| pairs)
 }
 

@@ -93,10 +93,13 @@ pub(super) fn read(
         Wanted { first: 2 * MAX_RECORDS, ids: ids.as_ref(), ..wanted },
         baseline.first(),
     )?;
-    ensure!(
-        !options.is_one_file || baseline.first().map(|it| &it.model) != subject.first().map(|it| &it.model),
-        "{}", crate::compare::ONE_SIDE; hint: "name the subject too"
-    );
+    let is_itself = baseline.first().map(|it| &it.model) == subject.first().map(|it| &it.model);
+    let was_chosen = options.providers != Sides::default();
+    ensure!(!(is_one_file && is_itself && was_chosen), "both sides are the same provider"; hint: "name both, with `--baseline-provider` and `--subject-provider`");
+    ensure!(!(options.is_one_file && is_itself), "{}", crate::compare::ONE_SIDE; hint: "name the subject too");
+    if is_one_file && is_itself {
+        observer.event(Event::Warning("The two sides are the same results."));
+    }
     match_tasks(Sides { baseline, subject }, paths, options)
 }
 
@@ -159,7 +162,10 @@ fn match_tasks(
     // A file that was renamed has lost its task, and its records will show whether it is the same.
     let is_one = all.baseline.len() == 1 && all.subject.len() == 1;
     let is_same = |one: &Results, other: &Results| is_one || one.task == other.task;
-    let mut omissions = Vec::new();
+    let mut omissions =
+        Vec::from_iter(all.baseline.iter().chain(&all.subject).flat_map(|it| it.omissions.clone()));
+    omissions.sort();
+    omissions.dedup();
     for side in Side::BOTH {
         let is_alone = |own: &&Results| !all[side.other()].iter().any(|other| is_same(own, other));
         let alone: Vec<_> = all[side]
@@ -189,9 +195,21 @@ fn match_tasks(
             .flat_map(|task| &task.baseline.columns)
             .map(|it| it.name.clone())
             .collect();
-        tasks.retain(|task| {
+        let has_it = |task: &Sides<Results>| {
             task.baseline.columns.iter().any(|column| metrics::is_named(column, name))
-        });
+        };
+        let without = Vec::from_iter(
+            tasks.iter().filter(|task| !has_it(task)).filter_map(|task| task.baseline.task.clone()),
+        );
+        ensure!(without.is_empty() || options.tasks.is_empty(), "there is no metric {} in {}", quoted(name), listed(&without); hint: "check `--task` and `--metric`");
+        omissions.extend((!without.is_empty()).then(|| {
+            format!(
+                "`--metric` left out {} without it: {}.",
+                counted(without.len(), "task"),
+                listed(&without)
+            )
+        }));
+        tasks.retain(has_it);
         if tasks.is_empty() {
             bail!("no task has a metric {}; the metrics are {}", quoted(name), listed(known); hint: "check `--metric`");
         }
