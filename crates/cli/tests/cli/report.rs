@@ -31,7 +31,8 @@ fn regression(name: &str) -> World {
     };
     table("old.csv", &|at| if at == 99 { "five,0" } else { "four,1" }.to_owned());
     table("new.csv", &|at| if at < 12 { format!("{cell},0") } else { "four,1".to_owned() });
-    world.run("compare old.csv new.csv --slice-by topic --out out").exits(7);
+    let mut compare = world.pairproof("compare old.csv new.csv --slice-by topic --out out");
+    Output::of(compare.arg(format!("--metric={name}"))).exits(7);
     world
 }
 
