@@ -198,7 +198,7 @@ fn real_logs_give_their_tools_own_means_or_say_why_not() {
             );
         }
         assert!(rows("inspect", &old, &new, "").1.contains(
-            "`match` 0.916667 → 0.862069, `f1` 0.906667 → 0.841379. The means here differ"
+            "`f1` 0.906667 → 0.841379, `match` 0.916667 → 0.862069. The means here differ"
         ));
     }
     assert_eq!(
