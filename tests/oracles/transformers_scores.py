@@ -15,6 +15,9 @@ def score(folder: Path, records: list[dict[str, str]], chat: bool, max_tokens: i
     # AutoTokenizer would replace parts of tokenizer.json with its own idea of the architecture.
     tokenizer: Any = PreTrainedTokenizerFast.from_pretrained(folder)
     model: Any = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+    if getattr(model.config, "attn_logit_softcapping", None):
+        # The default kernel leaves the cap out.
+        model.set_attn_implementation("eager")
     results = []
     for record in records:
         if chat:
