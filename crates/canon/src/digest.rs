@@ -2,14 +2,14 @@
 
 use std::{fmt, str::FromStr};
 
-use serde::{Deserialize, Serialize, Serializer};
+use const_hex::Buffer;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use sha2::{Digest as _, Sha256};
 
 use crate::{Error, Result, error, json, text::quoted};
 
 /// A SHA-256 digest.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest([u8; 32]);
 
 impl Digest {
@@ -25,14 +25,16 @@ impl Digest {
 
     /// Reads the bare form: 64 lowercase hex digits.
     pub fn from_hex(digits: &str) -> Option<Self> {
-        let mut bytes = [0; 32];
-        hex::decode_to_slice(digits, &mut bytes).ok()?;
-        (!digits.bytes().any(|digit| digit.is_ascii_uppercase())).then_some(Self(bytes))
+        let (digits, mut bytes): (&[u8; 64], _) = (digits.as_bytes().try_into().ok()?, [0; 32]);
+        // Only the letters from `A` to `F` lack this bit among hex digits.
+        let is_lowercase = digits.iter().fold(0x20, |all, digit| all & digit) != 0;
+        const_hex::decode_to_slice(digits, &mut bytes).ok().filter(|()| is_lowercase)?;
+        Some(Self(bytes))
     }
 
     /// The bare form, without `sha256:`.
     pub fn hex(&self) -> String {
-        hex::encode(self.0)
+        const_hex::encode(self.0)
     }
 
     /// The 32 raw bytes.
@@ -67,9 +69,7 @@ impl TryFrom<String> for Digest {
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut digits = [0; 64];
-        hex::encode_to_slice(self.0, &mut digits).map_err(|_| fmt::Error)?;
-        write!(f, "sha256:{}", str::from_utf8(&digits).map_err(|_| fmt::Error)?)
+        write!(f, "sha256:{}", Buffer::<32>::new().format(&self.0))
     }
 }
 
@@ -81,13 +81,36 @@ impl fmt::Debug for Digest {
 
 impl Serialize for Digest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        let mut text = [0; 71];
+        text[..7].copy_from_slice(b"sha256:");
+        text[7..].copy_from_slice(Buffer::<32>::new().format(&self.0).as_bytes());
+        serializer.serialize_str(str::from_utf8(&text).map_err(serde::ser::Error::custom)?)
+    }
+}
+
+impl<'de> Deserialize<'de> for Digest {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_string(Parse(Self::from_str))
+    }
+}
+
+/// Reads a string without copying it.
+struct Parse<T>(fn(&str) -> Result<T>);
+
+impl<T> de::Visitor<'_> for Parse<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+        self.0(text).map_err(E::custom)
     }
 }
 
 /// A [`Digest`] that is written without `sha256:`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BareDigest(pub Digest);
 
 impl BareDigest {
@@ -107,19 +130,25 @@ impl BareDigest {
     }
 }
 
-impl TryFrom<String> for BareDigest {
-    type Error = Error;
+impl FromStr for BareDigest {
+    type Err = Error;
 
-    fn try_from(text: String) -> Result<Self> {
-        Digest::from_hex(&text)
+    fn from_str(text: &str) -> Result<Self> {
+        Digest::from_hex(text)
             .map(Self)
-            .ok_or_else(|| error!("{} is not 64 lowercase hex digits", quoted(&text)))
+            .ok_or_else(|| error!("{} is not 64 lowercase hex digits", quoted(text)))
     }
 }
 
 impl Serialize for BareDigest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&self.0.hex())
+        serializer.serialize_str(Buffer::<32>::new().format(self.0.bytes()))
+    }
+}
+
+impl<'de> Deserialize<'de> for BareDigest {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_string(Parse(Self::from_str))
     }
 }
 
@@ -152,5 +181,6 @@ mod tests {
         for wrong in [&ABC[7..], &ABC[..70], &ABC.replace('f', "F"), &format!("{ABC}\n")] {
             assert!(wrong.parse::<Digest>().is_err(), "{wrong}");
         }
+        assert_eq!(Digest::from_hex(&format!("0x{}", &ABC[9..])), None);
     }
 }

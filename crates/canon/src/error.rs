@@ -7,7 +7,11 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure, with the place it concerns and, where one is known, the fix.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error {
+pub struct Error(Box<Parts>);
+
+/// Behind a box, so that a result is hardly larger than its value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Parts {
     message: String,
     hint: Option<String>,
     excerpt: Option<String>,
@@ -16,29 +20,31 @@ pub struct Error {
 
 impl Error {
     /// An error with this message.
+    #[cold]
     pub fn new(message: impl Display) -> Self {
-        Self { message: message.to_string(), hint: None, excerpt: None, others: Vec::new() }
+        let (message, others) = (message.to_string(), Vec::new());
+        Self(Box::new(Parts { message, hint: None, excerpt: None, others }))
     }
 
     /// Says how to fix it, unless a more specific hint is already there.
     #[must_use]
     pub fn with_hint(mut self, hint: impl Display) -> Self {
-        self.hint.get_or_insert_with(|| hint.to_string());
+        self.0.hint.get_or_insert_with(|| hint.to_string());
         self
     }
 
     /// Attaches source text or a program's output, to be shown beneath the message.
     #[must_use]
     pub fn with_excerpt(mut self, excerpt: impl Display) -> Self {
-        self.excerpt = Some(excerpt.to_string());
+        self.0.excerpt = Some(excerpt.to_string());
         self
     }
 
     /// Names the enclosing place, such as a file or a record.
     #[must_use]
     pub fn within(mut self, place: impl Display) -> Self {
-        for error in std::iter::once(&mut self.message)
-            .chain(self.others.iter_mut().map(|other| &mut other.message))
+        for error in std::iter::once(&mut self.0.message)
+            .chain(self.0.others.iter_mut().map(|other| &mut other.0.message))
         {
             *error = format!("{place}: {error}");
         }
@@ -47,28 +53,28 @@ impl Error {
 
     /// What went wrong, and where. It may quote untrusted text.
     pub fn message(&self) -> &str {
-        &self.message
+        &self.0.message
     }
 
     /// How to fix it.
     pub fn hint(&self) -> Option<&str> {
-        self.hint.as_deref()
+        self.0.hint.as_deref()
     }
 
     /// This error, and then every other that was found with it.
     pub fn all(&self) -> impl Iterator<Item = &Self> {
-        std::iter::once(self).chain(&self.others)
+        std::iter::once(self).chain(&self.0.others)
     }
 
     /// Lines to show beneath the message.
     pub fn excerpt(&self) -> Option<&str> {
-        self.excerpt.as_deref()
+        self.0.excerpt.as_deref()
     }
 }
 
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        f.write_str(&self.0.message)
     }
 }
 
@@ -98,7 +104,7 @@ impl Problems {
     /// The value, or `None` once its error has been noted.
     pub fn note<T>(&mut self, result: Result<T>) -> Option<T> {
         let keep = |mut error: Error| {
-            let others = std::mem::take(&mut error.others);
+            let others = std::mem::take(&mut error.0.others);
             self.0.extend([error].into_iter().chain(others));
         };
         result.map_err(keep).ok()
@@ -111,7 +117,9 @@ impl Problems {
         match (errors.next(), value) {
             (None, Some(value)) => Ok(value),
             (None, None) => Err(Error::new("a check was not made")),
-            (Some(first), _) => Err(Error { others: errors.collect(), ..first }),
+            (Some(first), _) => {
+                Err(Error(Box::new(Parts { others: errors.collect(), ..*first.0 })))
+            }
         }
     }
 }

@@ -105,6 +105,26 @@ fn the_indented_form_leaves_strings_alone() {
     );
 }
 
+#[test]
+fn a_long_document_is_compared_whole_whatever_the_order_of_its_fields() {
+    #[derive(Serialize)]
+    struct Unsorted<'a> {
+        z: &'a [Value],
+        a: u8,
+    }
+    let items = vec![Value::object([("k", Value::Array(vec!["a,".into(); 3]))]); 5000];
+    let unsorted = Unsorted { z: &items, a: 1 };
+    let value = Value::object([("a", Value::Array(items.clone())), ("b", Value::Null)]);
+    let all = (&items, &value, &unsorted);
+    assert!(json::spells(&json::to_vec(&all).unwrap(), &all));
+    let bytes = json::to_vec(&items).unwrap();
+    assert!(json::spells(&bytes, &items) && !json::spells(&[&bytes[..], b" "].concat(), &items));
+    for at in [0, 20_000, bytes.len() - 1] {
+        let changed = [&bytes[..at], b"?", &bytes[at + 1..]].concat();
+        assert!(!json::spells(&changed, &items) && !json::spells(&bytes[..at], &items));
+    }
+}
+
 fn any_value() -> impl Strategy<Value = Value> {
     let text = || prop::collection::vec(any::<char>(), 0..40).prop_map(String::from_iter);
     let floats = any::<u64>().prop_map(f64::from_bits).prop_filter("finite", |x| x.is_finite());
@@ -133,6 +153,13 @@ proptest! {
         let line = json::to_line(&value).unwrap();
         prop_assert_eq!(&json::from_canonical_line::<Value>(&line).unwrap(), &value);
         prop_assert_eq!(json::from_slice::<Value>(&json::to_pretty(&value).unwrap()).unwrap(), value);
+    }
+
+    #[test]
+    fn rounding_is_that_of_twelve_printed_places(units in 0..2_000_000_000_000_000_u64, off in 0..3_u64) {
+        let float = f64::from_bits((units as f64 / 1e12).to_bits() + off);
+        let printed: f64 = format!("{float:.12}").parse().unwrap();
+        prop_assert_eq!(Number::Float(float).rounded(), Number::Float(printed));
     }
 
     #[test]

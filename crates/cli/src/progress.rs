@@ -22,6 +22,8 @@ const GRACE: Duration = Duration::from_secs(5);
 pub(crate) struct Progress {
     activity: RefCell<Option<(ProgressBar, Unit)>>,
     logged_at: Cell<Duration>,
+    /// How long the activity's model took to load, if that is known.
+    loading: Cell<Option<Duration>>,
     signal: Arc<AtomicUsize>,
     /// Set by the first signal.
     pub(crate) stop: Arc<AtomicBool>,
@@ -42,7 +44,8 @@ impl Progress {
         }
         let watched = Arc::clone(&signal);
         std::thread::spawn(move || end_if_stuck(&watched));
-        Self { activity: RefCell::new(None), logged_at: Cell::default(), signal, stop }
+        let (activity, logged_at, loading) = Default::default();
+        Self { activity, logged_at, loading, signal, stop }
     }
 
     /// Clears the bar. Returns the shell's exit code for the signal that came, if one did.
@@ -64,6 +67,12 @@ impl Progress {
         self.activity.replace(Some((bar, unit)));
     }
 
+    fn loaded(&self) {
+        let Some((bar, _)) = &*self.activity.borrow() else { return };
+        self.loading.set(Some(bar.elapsed()));
+        bar.reset_elapsed();
+    }
+
     fn advance(&self, amount: u64) {
         let Some((bar, unit)) = &*self.activity.borrow() else { return };
         bar.inc(amount);
@@ -81,7 +90,10 @@ impl Progress {
         if unit == Unit::Records || seconds >= 1.0 {
             let (amount, rate) =
                 (amount(unit, done as f64, 0), amount(unit, done as f64 / seconds, 1));
-            console::note(&format!("{}: {amount} in {seconds:.1} s ({rate}/s)", bar.message()));
+            let loading =
+                self.loading.take().map(|it| format!(", after {:.1} s to load", it.as_secs_f64()));
+            let (activity, loading) = (bar.message(), loading.unwrap_or_default());
+            console::note(&format!("{activity}: {amount} in {seconds:.1} s ({rate}/s){loading}"));
         }
     }
 }
@@ -90,6 +102,7 @@ impl Observer for Progress {
     fn event(&self, event: Event<'_>) {
         match event {
             Event::Begin { activity, total, unit } => self.begin(activity, total, unit),
+            Event::Loaded => self.loaded(),
             Event::Advance(amount) => self.advance(amount),
             Event::End => self.end(),
             Event::Note(text) => console::note(text),
@@ -133,6 +146,7 @@ fn count(unit: Unit, count: u64) -> String {
 fn amount(unit: Unit, amount: f64, decimals: usize) -> String {
     match unit {
         Unit::Bytes => HumanBytes(amount as u64).to_string(),
+        _ if amount == 1.0 && decimals == 0 => "1 record".to_owned(),
         _ if amount < 1.0 => format!("{amount:.3} records"),
         _ => format!("{amount:.decimals$} records"),
     }

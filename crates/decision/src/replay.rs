@@ -20,6 +20,9 @@ pub fn run_from_ir(ir: &Ir) -> Result<Envelope> {
 /// With `demanded`, the recorded rules must be those.
 pub fn replay(record: &Record, demanded: Option<&Rules>) -> Result<Envelope> {
     let envelope = rerun(record.ir(), demanded)?;
+    if record.form() == Form::Envelope && record.hash() == envelope.hash() {
+        return Ok(envelope);
+    }
     let ours: Value = json::from_slice(envelope.serialized().as_bytes())?;
     // A bare IR may be in any order, and leave defaults out.
     let theirs = match record.form() {

@@ -58,5 +58,5 @@ pub use providers::{
 pub use receipt::{CheckedReceipt, ReceiptOptions, check_receipt};
 pub use report::{ReportOptions, Reported, report};
 pub use scorers::Scorers;
-pub use setup::{Example, FrozenCases, freeze_cases, init};
+pub use setup::{Example, FrozenCases, freeze_cases, init, init_import};
 pub use verify::{ExplicitTrust, Pins, TrustSource, Verification, VerifyOptions, verify};

@@ -7,6 +7,7 @@ use pairproof_canon::files::{self, Access, Destination, EntryKind, KIB, Root};
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Context, Digest, PrivateKey, PublicKey, Result, Signature};
 use pairproof_canon::{bail, constant, ensure, error, json};
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -150,12 +151,15 @@ impl UntrustedPack {
             }
         }
         files::check_size(total, total_limit).within("the pack")?;
-        let mut files = Files::default();
-        for (path, limit) in inventory.iter().filter(|(path, _)| *path != MANIFEST) {
+        let read = |(path, limit): &(&str, u64)| {
             ensure!(found.iter().any(|(name, _)| name == path), "`{path}` is missing");
-            files.add(path, self.root.read(&path.parse()?, *limit)?);
-        }
-        Ok(files)
+            let bytes = self.root.read(&path.parse()?, *limit)?;
+            let digest = Digest::of(&bytes);
+            Ok(((*path).to_owned(), (bytes, digest)))
+        };
+        let others = inventory.par_iter().with_max_len(1).filter(|(path, _)| *path != MANIFEST);
+        // Collected whole first, so that the error is always that of the first bad file.
+        others.map(read).collect::<Vec<_>>().into_iter().collect::<Result<_>>().map(Files)
     }
 }
 
@@ -168,6 +172,10 @@ impl Files {
         let digest = Digest::of(&bytes);
         self.0.insert(path.to_owned(), (bytes, digest));
         digest
+    }
+
+    pub(crate) fn absorb(&mut self, others: Self) {
+        self.0.extend(others.0);
     }
 
     pub(crate) fn bytes(&self, path: &str) -> Result<&[u8]> {

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, ops::RangeInclusive};
 
-use pairproof_canon::{Context, Digest, Result, bail, ensure, json};
+use pairproof_canon::{Context, Result, bail, ensure, json};
 
 /// How far a value that depends on the C library's `pow` or `exp` may be from this platform's.
 const PLATFORM_TOLERANCE: f64 = 1e-9;
@@ -23,8 +23,9 @@ pub(crate) fn check_unique<'a, N: AsRef<str> + 'a>(
     what: &str,
     names: impl IntoIterator<Item = &'a N>,
 ) -> Result<()> {
-    let mut seen = HashSet::new();
-    match names.into_iter().map(N::as_ref).find(|name| !seen.insert(*name)) {
+    let names = names.into_iter();
+    let mut seen = HashSet::with_capacity(names.size_hint().0);
+    match names.map(N::as_ref).find(|name| !seen.insert(*name)) {
         Some(name) => bail!("duplicate {what} `{name}`"),
         None => Ok(()),
     }
@@ -38,13 +39,13 @@ pub(crate) fn tolerate(recomputed: &mut f64, stored: f64, scale: f64) {
     }
 }
 
-/// Fails unless a stored file, given as its value and its digest, is the line that was recomputed.
+/// Fails unless a stored file, given as its value and its bytes, is the line that was recomputed.
 pub(crate) fn demand_replayed<T: serde::Serialize>(
     recomputed: &T,
     stored: &T,
-    digest: Digest,
+    bytes: &[u8],
 ) -> Result<()> {
-    if Digest::of_json(recomputed)? == digest {
+    if bytes.strip_suffix(b"\n").is_some_and(|bytes| json::spells(bytes, recomputed)) {
         return Ok(());
     }
     json::demand_same(recomputed, stored).within("it does not follow from the records")?;

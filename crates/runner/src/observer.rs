@@ -26,6 +26,8 @@ pub enum Event<'a> {
         /// What is counted.
         unit: Unit,
     },
+    /// Its model is loaded, so that its rate counts from here.
+    Loaded,
     /// This much more of it is done.
     Advance(u64),
     /// It is complete.

@@ -142,6 +142,9 @@ impl<'a> Worker<'a> {
             job.records.iter().map(|it| &*it.id).zip(0..).collect();
         let mut outcomes = vec![Outcome::default(); job.records.len()];
         let mut reply = self.ask(Call::Score(job.clone()))?;
+        if matches!(&reply, Reply::Outcomes(batch) if batch.is_empty()) {
+            self.observer.event(Event::Loaded);
+        }
         while let Reply::Outcomes(batch) = reply {
             self.observer.event(Event::Advance(batch.len() as u64));
             for outcome in batch {

@@ -1,7 +1,5 @@
 //! Paired scores as independent units, and what they show about the subject's loss.
 
-use std::collections::BTreeMap;
-
 use crate::tango::{CORRECTION, tango};
 use crate::{Bounds, PairedCounts, Undefined, finite, reweight, sum, worse};
 
@@ -71,17 +69,16 @@ impl Sample {
         let is_bounded = !is_relative && scores().all(|score| (0.0..=1.0).contains(&score));
         let is_binary = is_bounded && scores().all(|score| score.fract() == 0.0);
 
-        let mut clusters: BTreeMap<usize, Vec<&Observation>> = BTreeMap::new();
-        for record in records {
-            clusters.entry(record.cluster).or_default().push(record);
-        }
-        let unit = |members: &Vec<&Observation>| {
+        let mut sorted = records.to_vec();
+        sorted.sort_by_key(|record| record.cluster);
+        let clusters = || sorted.chunk_by(|one, other| one.cluster == other.cluster);
+        let unit = |members: &[Observation]| {
             members.iter().fold(Unit::default(), |unit, record| Unit {
                 loss: unit.loss + loss.between(record.baseline, record.subject),
                 base: unit.base + if is_relative { record.baseline } else { 1.0 },
             })
         };
-        let mut units: Vec<Unit> = clusters.values().map(unit).collect();
+        let mut units: Vec<Unit> = clusters().map(unit).collect();
         units.sort_by(|a, b| a.loss.total_cmp(&b.loss).then(a.base.total_cmp(&b.base)));
         let total = |part: fn(&Unit) -> f64| sum(&units.iter().map(part).collect::<Vec<_>>());
         let (lost, base) = (total(|unit| unit.loss)?, total(|unit| unit.base)?);
@@ -89,13 +86,13 @@ impl Sample {
             return Err(if units.is_empty() { Undefined::Empty } else { Undefined::ZeroBaseline });
         }
 
-        let is_like_one_record = |members: &Vec<&Observation>| {
+        let is_like_one_record = |members: &[Observation]| {
             let scores = |record: &Observation| (record.baseline, record.subject);
             members.len() * units.len() == records.len()
-                && members.iter().all(|record| scores(record) == scores(members[0]))
+                && members.iter().all(|record| scores(record) == scores(&members[0]))
         };
-        let binary = (is_binary && clusters.values().all(is_like_one_record))
-            .then(|| tally(clusters.values().map(|members| members[0]), loss));
+        let binary = (is_binary && clusters().all(is_like_one_record))
+            .then(|| tally(clusters().map(|members| &members[0]), loss));
         let flips = is_binary.then(|| tally(records.iter(), loss));
         let (low, high) =
             scores().fold((f64::MAX, f64::MIN), |(low, high), it| (low.min(it), high.max(it)));

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::{fs::File, os::unix::fs::FileExt};
 
-use candle_core::{DType, Device, Tensor};
 use pairproof_weights::safetensors::{self, Dtype};
+use pulp::bytemuck::{self, Pod};
 use serde::Deserialize;
 
-use crate::{Result, refuse, snapshot::Snapshot};
+use crate::{Result, refuse, snapshot::Snapshot, values::Values};
 
 const WHOLE: &str = "model.safetensors";
 const INDEX: &str = "model.safetensors.index.json";
@@ -69,13 +69,9 @@ impl Checkpoint {
         self.tensors.values().map(|(_, stored)| stored.dtype.to_string().to_lowercase()).collect()
     }
 
-    pub(crate) fn parameters(&self) -> usize {
-        self.tensors.values().map(|(_, stored)| stored.shape.iter().product::<usize>()).sum()
-    }
-
     /// Fails unless the tensor is there, in this shape and a floating-point type.
     pub(crate) fn check(&self, name: &str, shape: &[usize]) -> Result<()> {
-        let (_, stored, _) = self.find(name)?;
+        let (_, stored) = self.find(name)?;
         if stored.shape != shape {
             refuse!(
                 "the tensor `{name}` has shape {:?}, but config.json needs {shape:?}",
@@ -86,24 +82,31 @@ impl Checkpoint {
     }
 
     /// The tensor, in the type that it is stored in.
-    pub(crate) fn read(&self, name: &str) -> Result<Tensor> {
-        let (shard, stored, dtype) = self.find(name)?;
-        let mut bytes = vec![0; stored.bytes];
-        shard.read_exact_at(&mut bytes, stored.start)?;
-        Ok(Tensor::from_raw_buffer(&bytes, dtype, &stored.shape, &Device::Cpu)?)
+    pub(crate) fn read(&self, name: &str) -> Result<Values> {
+        let (shard, stored) = self.find(name)?;
+        Ok(match stored.dtype {
+            Dtype::F16 => Values::F16(elements(shard, stored)?),
+            Dtype::BF16 => Values::Bf16(elements(shard, stored)?),
+            _ => Values::F32(elements(shard, stored)?),
+        })
     }
 
-    fn find(&self, name: &str) -> Result<(&File, &safetensors::Tensor, DType)> {
+    fn find(&self, name: &str) -> Result<(&File, &safetensors::Tensor)> {
         let Some((shard, stored)) = self.tensors.get(name) else {
             refuse!("the checkpoint has no tensor `{name}`");
         };
         match stored.dtype {
-            Dtype::F32 => Ok((&self.shards[*shard], stored, DType::F32)),
-            Dtype::F16 => Ok((&self.shards[*shard], stored, DType::F16)),
-            Dtype::BF16 => Ok((&self.shards[*shard], stored, DType::BF16)),
+            Dtype::F32 | Dtype::F16 | Dtype::BF16 => Ok((&self.shards[*shard], stored)),
             other => {
                 refuse!("the tensor `{name}` is {other}"; hint: "F32, F16 and BF16 are supported")
             }
         }
     }
+}
+
+fn elements<T: Pod>(shard: &File, stored: &safetensors::Tensor) -> Result<Vec<T>> {
+    const { assert!(cfg!(target_endian = "little"), "safetensors are little-endian") };
+    let mut elements = vec![T::zeroed(); stored.bytes / size_of::<T>()];
+    shard.read_exact_at(bytemuck::cast_slice_mut(&mut elements), stored.start)?;
+    Ok(elements)
 }

@@ -8,6 +8,7 @@ mod config;
 mod model;
 mod snapshot;
 mod text;
+mod values;
 
 use pairproof_abi::{ABI, Artifact, Description, Identity, Job, Mode, Outcome, Plan};
 use pairproof_scoring::{Limits, Result, refuse, size};
@@ -77,7 +78,7 @@ impl pairproof_abi::Provider for Candle {
             sharing: true,
         };
         let decoder = Decoder::load(config, &Checkpoint::open(snapshot)?)?;
-        encoded.score(Session { decoder, cache }, limits, report)
+        encoded.score(Session::new(decoder, cache), limits, report)
     }
 }
 

@@ -6,6 +6,12 @@ use rayon::prelude::*;
 
 use crate::log;
 
+/// llama.cpp sums in another order for a lone row, and its repacked types have another kernel for what
+/// is left over from groups of this many. Filler rows complete a batch, and its rows that predict.
+const GROUP: usize = 4;
+/// The most filler rows that this takes.
+pub(crate) const FILLERS: usize = 2 * (GROUP - 1);
+
 pub(crate) struct Lanes<'a> {
     context: LlamaContext<'a>,
     batch: LlamaBatch<'static>,
@@ -13,12 +19,16 @@ pub(crate) struct Lanes<'a> {
     owners: Vec<Option<usize>>,
     /// The lane of the sequence that started last. Its cells outlive that sequence, for the next to borrow.
     latest: usize,
+    /// The spare lane of the filler rows, if batches are filled up.
+    filler: Option<i32>,
 }
 
 impl<'a> Lanes<'a> {
-    pub(crate) fn new(context: LlamaContext<'a>, limits: Limits) -> Result<Self> {
-        let batch = LlamaBatch::new(limits.batch_tokens, limits.sequences.try_into()?);
-        Ok(Self { context, batch, owners: vec![None; limits.sequences], latest: 0 })
+    pub(crate) fn new(context: LlamaContext<'a>, limits: Limits, fills: bool) -> Result<Self> {
+        let lanes = limits.sequences.try_into()?;
+        let batch = LlamaBatch::new(limits.batch_tokens + FILLERS, lanes);
+        let (owners, filler) = (vec![None; limits.sequences], fills.then_some(lanes));
+        Ok(Self { context, batch, owners, latest: 0, filler })
     }
 
     fn lane_of(&self, sequence: Option<usize>) -> Option<usize> {
@@ -69,8 +79,16 @@ impl Decoder for Lanes<'_> {
         for (row, (position, lanes)) in rows.iter().zip(&placed) {
             self.batch.add(LlamaToken(row.token as i32), *position as i32, lanes, row.predicts)?;
         }
-        self.context.decode(&mut self.batch).map_err(log::explain)?;
         let predicting = (0..).zip(rows).filter(|(_, row)| row.predicts);
+        if let Some(lane) = self.filler {
+            let outputs = predicting.clone().count().wrapping_neg() % GROUP;
+            let fillers = (rows.len() + outputs).next_multiple_of(GROUP) - rows.len();
+            for position in 0..fillers {
+                self.batch.add(LlamaToken(0), position as i32, &[lane], position < outputs)?;
+            }
+        }
+        self.context.decode(&mut self.batch).map_err(log::explain)?;
+        self.filler.map(|lane| self.context.kv_cache_seq_rm(lane, None, None)).transpose()?;
         let logits: Vec<_> = predicting.map(|(at, _)| self.context.get_logits_ith(at)).collect();
         Ok(logits.into_par_iter().enumerate().map(|(rank, logits)| read(rank, logits)).collect())
     }

@@ -93,7 +93,7 @@ impl Provider for LlamaCpp {
         let sharing = !model.is_recurrent() && !model.is_hybrid();
         let limits = tuning.limits(encoded.longest(), sharing);
         let context = model.new_context(&self.0, tuning.context(limits)?).map_err(log::explain)?;
-        encoded.score(Lanes::new(context, limits)?, limits, report)
+        encoded.score(Lanes::new(context, limits, tuning.fills(sharing))?, limits, report)
     }
 }
 

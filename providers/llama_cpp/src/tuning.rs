@@ -7,7 +7,7 @@ use pairproof_abi::{Job, Mode, Settings};
 use pairproof_scoring::{Limits, Result, size};
 use serde_json::json;
 
-use crate::hardware::Hardware;
+use crate::{hardware::Hardware, lanes::FILLERS};
 
 const BATCH_TOKENS: usize = 512;
 const SEQUENCES: usize = 16;
@@ -22,23 +22,29 @@ pub(crate) struct Tuning {
     microbatch: usize,
     sequences: usize,
     on_cpu: bool,
+    /// Whether a result is kept from depending on its batch.
+    is_exact: bool,
 }
 
 impl Tuning {
     pub(crate) fn of(job: &Job, context_length: usize, hardware: &Hardware) -> Result<Self> {
         let (on_cpu, threads) = (hardware.gpus.is_empty(), rayon::current_num_threads().min(256));
         let batch = size(job, "prompt_batch_size")?.unwrap_or(BATCH_TOKENS.min(context_length));
+        let is_exact = on_cpu && job.mode == Mode::Likelihood;
         Ok(Self {
             threads: size(job, "cpu_threads")?.unwrap_or(threads),
             batch,
             microbatch: size(job, "prompt_microbatch_size")?.unwrap_or(batch),
-            sequences: match job.mode {
+            sequences: match is_exact {
                 // Alone in the cache, a token's cell is its position, so its sums have the same order
                 // whatever else is scored. The CPU is as fast that way.
-                Mode::Likelihood if on_cpu => 1,
-                _ => size(job, "batch_size")?.unwrap_or(SEQUENCES).min(MAX_SEQUENCES).min(batch),
+                true => 1,
+                false => {
+                    size(job, "batch_size")?.unwrap_or(SEQUENCES).min(MAX_SEQUENCES).min(batch)
+                }
             },
             on_cpu,
+            is_exact,
         })
     }
 
@@ -57,19 +63,30 @@ impl Tuning {
     /// The limits for a job whose longest sequence has this many tokens.
     pub(crate) fn limits(&self, longest: usize, sharing: bool) -> Limits {
         let slots = longest + (longest * (self.sequences - 1)).min(SPARE_CELLS);
-        Limits { batch_tokens: self.batch, sequences: self.sequences, slots, sharing }
+        // llama.cpp must not split a batch that has been filled up.
+        let batch_tokens =
+            if self.fills(sharing) { self.batch.min(self.microbatch) } else { self.batch };
+        Limits { batch_tokens, sequences: self.sequences, slots, sharing }
+    }
+
+    /// Whether batches get filler rows. Without `sharing`, a record's batches depend on it alone.
+    pub(crate) fn fills(&self, sharing: bool) -> bool {
+        self.is_exact && sharing
     }
 
     pub(crate) fn context(&self, limits: Limits) -> Result<LlamaContextParams> {
+        let lanes = usize::from(self.fills(limits.sharing));
+        let [slots, batch, microbatch] =
+            [limits.slots, self.batch, self.microbatch].map(|size| size + lanes * FILLERS);
         // llama.cpp cuts the batch down to the cache.
-        let cells = limits.slots.max(self.batch).try_into()?;
+        let cells = slots.max(batch).try_into()?;
         let parameters = LlamaContextParams::default()
             .with_n_ctx(NonZeroU32::new(cells))
-            .with_n_seq_max(self.sequences.try_into()?)
+            .with_n_seq_max((self.sequences + lanes).try_into()?)
             .with_kv_unified(true)
             .with_swa_full(true)
-            .with_n_batch(self.batch.try_into()?)
-            .with_n_ubatch(self.microbatch.try_into()?)
+            .with_n_batch(batch.try_into()?)
+            .with_n_ubatch(microbatch.try_into()?)
             .with_n_threads(self.threads.try_into()?)
             .with_n_threads_batch(self.threads.try_into()?);
         // With the defaults, a result depends on the size of its batch.

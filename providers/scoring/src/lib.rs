@@ -3,6 +3,7 @@
 
 mod chat;
 mod codec;
+mod logits;
 mod run;
 mod schedule;
 

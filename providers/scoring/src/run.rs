@@ -4,6 +4,7 @@ use pairproof_abi::{Completion, Failure, Mode, Outcome};
 
 use crate::Result;
 use crate::codec::{Encoded, EncodedRecord};
+use crate::logits::{log_probability, most_likely};
 use crate::schedule::{Limits, Prediction, Row, Schedule, Sequence};
 
 /// Takes outcomes as they finish.
@@ -113,6 +114,8 @@ impl<D: Decoder> Run<'_, D> {
         report: Report<'_>,
         mut step: impl FnMut(Prediction, T) -> Result<Step>,
     ) -> Result<()> {
+        // An empty first report says that the model is loaded.
+        report(Vec::new())?;
         let mut schedule = Schedule::new(sequences, self.limits);
         loop {
             let (rows, predictions) = schedule.next_batch();
@@ -143,20 +146,6 @@ impl<D: Decoder> Run<'_, D> {
 fn sequence<'a>(record: &'a EncodedRecord<'_>, unfed: usize, growth: usize) -> Sequence<'a> {
     let tokens = &record.tokens[..record.tokens.len() - unfed];
     Sequence { tokens, predicts_from: record.prompt_length - 1, growth }
-}
-
-/// Log-softmax in f64.
-fn log_probability(logits: &[f32], token: u32) -> Option<f64> {
-    let highest = f64::from(logits.iter().copied().fold(f32::MIN, f32::max));
-    let total: f64 = logits.iter().map(|logit| (f64::from(*logit) - highest).exp()).sum();
-    Some(f64::from(*logits.get(token as usize)?) - highest - total.ln()).filter(|it| it.is_finite())
-}
-
-/// The first of the highest logits, as PyTorch's `argmax` chooses.
-fn most_likely(logits: &[f32]) -> Option<u32> {
-    let finite = logits.iter().fold(true, |all, logit| all & logit.is_finite());
-    let highest = logits.iter().copied().fold(f32::MIN, f32::max);
-    logits.iter().position(|logit| *logit == highest).filter(|_| finite).map(|at| at as u32)
 }
 
 fn not_finite(id: &str) -> Failure {

@@ -1,5 +1,6 @@
 //! Publication: stage beside the destination, sync, and rename without replacing.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::Write;
@@ -73,7 +74,7 @@ impl Destination {
 
     /// Publishes one file, whole or not at all.
     pub fn publish_file(&self, bytes: &[u8], access: Access) -> Result<()> {
-        self.publish(|parent, staged| write(parent, staged, bytes, access))
+        self.publish(|parent, staged| Ok(write(parent, staged, bytes, access)?.sync_all()?))
     }
 
     /// Publishes a folder of files, whole or not at all.
@@ -83,14 +84,17 @@ impl Destination {
     ) -> Result<()> {
         self.publish(|parent, staged| {
             let staged = parent.descend(staged, true)?;
+            let (mut written, mut filled) = (Vec::new(), BTreeMap::new());
             for (path, bytes, access) in files {
                 let path: RootedPath = path.parse()?;
                 let (folders, name) = path.rsplit_once('/').unwrap_or(("", &path));
                 let folder = staged.descend(folders, true)?;
-                write(&folder, name, bytes, access)?;
-                folder.sync()?;
+                written.push(write(&folder, name, bytes, access)?);
+                filled.insert(folders.to_owned(), folder);
             }
-            Ok(())
+            // Synced last, they can all share one commit of the file system's journal.
+            written.iter().try_for_each(File::sync_all)?;
+            filled.values().try_for_each(Root::sync)
         })
     }
 
@@ -128,7 +132,7 @@ fn taken() -> Error {
     error!("already exists"; hint: "nothing is ever overwritten: choose a new name, or remove it")
 }
 
-fn write(folder: &Root, name: &str, bytes: &[u8], access: Access) -> Result<()> {
+fn write(folder: &Root, name: &str, bytes: &[u8], access: Access) -> Result<File> {
     let mode = Mode::from_raw_mode(match access {
         Access::Editable => 0o666,
         Access::ReadOnly => 0o444,
@@ -137,7 +141,7 @@ fn write(folder: &Root, name: &str, bytes: &[u8], access: Access) -> Result<()> 
     let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
     let mut file = File::from(fs::openat(&folder.handle, name, flags, mode)?);
     file.write_all(bytes)?;
-    Ok(file.sync_all()?)
+    Ok(file)
 }
 
 /// Removes whatever is still staged. A failure here must not hide the error that led to it.

@@ -22,6 +22,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Skips white space and returns the next byte without taking it.
+    #[inline]
     pub(super) fn peek(&mut self) -> Option<u8> {
         while matches!(self.byte(), Some(b' ' | b'\t' | b'\n' | b'\r')) {
             self.offset += 1;
@@ -30,13 +31,15 @@ impl<'a> Lexer<'a> {
     }
 
     /// Takes `token` if it comes next, after any white space.
+    #[inline(always)]
     pub(super) fn take(&mut self, token: &str) -> bool {
         self.peek();
-        let found = self.rest().starts_with(token);
+        let found = self.text.as_bytes()[self.offset..].starts_with(token.as_bytes());
         self.offset += if found { token.len() } else { 0 };
         found
     }
 
+    #[cold]
     pub(super) fn unexpected(&self, wanted: &str) -> ReadError {
         let rest = self.rest();
         let found = match rest.chars().next() {
@@ -101,6 +104,7 @@ impl<'a> Lexer<'a> {
         Ok(literal.parse().map_or_else(|_| Number::Big(literal.into()), Number::Integer))
     }
 
+    #[inline]
     fn byte(&self) -> Option<u8> {
         self.text.as_bytes().get(self.offset).copied()
     }
@@ -167,12 +171,24 @@ impl<'a> Lexer<'a> {
 }
 
 /// How many leading bytes stand for themselves inside a JSON string.
+#[inline]
 pub(super) fn plain_length(bytes: &[u8]) -> usize {
-    let special = |byte: &u8| (*byte < 0x20) | (*byte == b'"') | (*byte == b'\\');
-    // Whole blocks are tested without branching, so that the compiler uses SIMD.
-    let blocks = bytes.as_chunks::<16>().0.iter();
-    let clear =
-        blocks.take_while(|block| !block.iter().fold(false, |any, byte| any | special(byte)));
-    let skipped = clear.count() * 16;
-    skipped + bytes[skipped..].iter().take_while(|byte| !special(byte)).count()
+    const ONES: u64 = u64::MAX / 255;
+    // Eight at a time. A borrow can mark bytes after a special one, but never one before it.
+    let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES * 0x80);
+    let (words, rest) = bytes.as_chunks::<8>();
+    for (index, word) in words.iter().enumerate() {
+        let word = u64::from_le_bytes(*word);
+        // Flipping one bit puts `"` right after the control characters.
+        let marks = below(word ^ (ONES * 2), 0x21) | below(word ^ (ONES * u64::from(b'\\')), 1);
+        if marks != 0 {
+            return 8 * index + marks.trailing_zeros() as usize / 8;
+        }
+    }
+    8 * words.len() + rest.iter().take_while(|byte| !is_special(**byte)).count()
+}
+
+#[inline]
+pub(super) fn is_special(byte: u8) -> bool {
+    (byte < 0x20) | (byte == b'"') | (byte == b'\\')
 }

@@ -23,19 +23,20 @@ pub use read::{MAX_DEPTH, from_slice, with_surrogates_at};
 pub use read_error::ReadError;
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 pub use value::{LastWins, Value, first_difference};
-pub use write::{to_ascii, to_line, to_pretty, to_rounded_ascii, to_string, to_vec};
+pub use write::{
+    append, spells, to_ascii, to_line, to_pretty, to_rounded_ascii, to_string, to_vec,
+};
 
-use crate::{Result, ensure, error};
+use crate::{Result, bail, error};
 
 /// Reads a document that must already be canonical JSON with a final line feed.
 pub fn from_canonical_line<T: DeserializeOwned + Serialize>(bytes: &[u8]) -> Result<T> {
     let value = from_slice(bytes)?;
-    let canonical = to_line(&value)?;
-    ensure!(
-        canonical == bytes,
-        "not canonical JSON: it departs from the canonical form at byte {}",
-        canonical.iter().zip(bytes).take_while(|(ours, theirs)| ours == theirs).count()
-    );
+    if !bytes.strip_suffix(b"\n").is_some_and(|bytes| spells(bytes, &value)) {
+        let same =
+            to_line(&value)?.iter().zip(bytes).take_while(|(ours, theirs)| ours == theirs).count();
+        bail!("not canonical JSON: it departs from the canonical form at byte {same}");
+    }
     Ok(value)
 }
 
@@ -43,7 +44,7 @@ pub fn from_canonical_line<T: DeserializeOwned + Serialize>(bytes: &[u8]) -> Res
 /// less, and no null for an absent one.
 pub fn from_exact<T: DeserializeOwned + Serialize>(bytes: &[u8]) -> Result<T> {
     let value = from_slice(bytes)?;
-    if to_vec(&value)? != bytes.trim_ascii_end()
+    if !spells(bytes.trim_ascii_end(), &value)
         && let Some(difference) = first_difference(&convert(&value)?, &from_slice(bytes)?)
     {
         return Err(crate::Error::new(difference));

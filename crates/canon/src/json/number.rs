@@ -31,6 +31,10 @@ impl Number {
     #[must_use]
     pub fn rounded(self) -> Self {
         match self {
+            // Below 1,000, the float nearest to twelve places is nearer to them than to any others.
+            Self::Float(float) if float.abs() < 1e3 && (float * 1e12).round() / 1e12 == float => {
+                self
+            }
             Self::Float(float) if float.fract() != 0.0 => {
                 Self::Float(format!("{float:.12}").parse().unwrap_or(float))
             }

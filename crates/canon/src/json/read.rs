@@ -55,7 +55,7 @@ impl<'a> Reader<'a> {
 
     fn nested<T>(
         &mut self,
-        close: &'static str,
+        close: u8,
         visit: impl FnOnce(Items<'_, 'a>) -> Result<T>,
     ) -> Result<T> {
         if self.depth == MAX_DEPTH {
@@ -65,7 +65,11 @@ impl<'a> Reader<'a> {
         self.lexer.offset += 1;
         let value = visit(Items { reader: self, close, count: 0, key: Cow::Borrowed("") })?;
         self.depth -= 1;
-        if self.lexer.take(close) { Ok(value) } else { Err(self.lexer.unexpected(close)) }
+        if self.lexer.peek() != Some(close) {
+            return Err(self.lexer.unexpected(&char::from(close).to_string()));
+        }
+        self.lexer.offset += 1;
+        Ok(value)
     }
 }
 
@@ -78,8 +82,8 @@ impl<'a> de::Deserializer<'a> for &mut Reader<'a> {
                 Cow::Borrowed(text) => visitor.visit_borrowed_str(text),
                 Cow::Owned(text) => visitor.visit_string(text),
             },
-            Some(b'{') => self.nested("}", |items| visitor.visit_map(items)),
-            Some(b'[') => self.nested("]", |items| visitor.visit_seq(items)),
+            Some(b'{') => self.nested(b'}', |items| visitor.visit_map(items)),
+            Some(b'[') => self.nested(b']', |items| visitor.visit_seq(items)),
             Some(b'-' | b'0'..=b'9') => match self.lexer.number()? {
                 Number::Integer(integer) => visitor.visit_i64(integer),
                 Number::Big(digits) => visitor.visit_bytes(digits.as_bytes()),
@@ -146,19 +150,20 @@ impl<'a> de::Deserializer<'a> for &mut Reader<'a> {
 /// The inside of an array or an object.
 struct Items<'r, 'a> {
     reader: &'r mut Reader<'a>,
-    close: &'static str,
+    close: u8,
     count: usize,
     key: Cow<'a, str>,
 }
 
 impl Items<'_, '_> {
+    #[inline]
     fn has_next(&mut self) -> Result<bool> {
         let lexer = &mut self.reader.lexer;
-        if lexer.peek() == self.close.bytes().next() {
+        if lexer.peek() == Some(self.close) {
             return Ok(false);
         }
         if self.count > 0 && !lexer.take(",") {
-            return Err(lexer.unexpected(&format!("`,` or `{}`", self.close)));
+            return Err(lexer.unexpected(&format!("`,` or `{}`", char::from(self.close))));
         }
         self.count += 1;
         Ok(true)

@@ -62,6 +62,7 @@ impl ReadError {
         Error::new(self)
     }
 
+    #[cold]
     pub(super) fn beneath(mut self, step: fmt::Arguments<'_>) -> Self {
         self.0.path = format!("{step}{}", self.0.path);
         self

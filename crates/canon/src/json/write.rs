@@ -1,10 +1,11 @@
 //! The canonical writer: a serde serializer that sorts keys.
 
-use std::{borrow::Cow, fmt::Display, io::Write as _};
+use std::{borrow::Cow, fmt::Display, io::Write as _, ops::Range};
 
 use serde::ser::{self, Impossible, Serialize};
 
-use super::{Number, lexer::plain_length};
+use super::Number;
+use super::lexer::{is_special, plain_length};
 use crate::{Error, Result, bail, ensure};
 
 /// Canonical JSON.
@@ -57,11 +58,29 @@ pub fn to_pretty(value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>> {
     Ok(pretty)
 }
 
-fn write(value: &(impl Serialize + ?Sized), style: Style) -> Result<Vec<u8>> {
-    let mut writer = Writer(Vec::with_capacity(128), style);
-    value.serialize(&mut writer)?;
-    Ok(writer.0)
+/// Adds canonical JSON to `bytes`, whose room can so be reused.
+pub fn append(bytes: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) -> Result<()> {
+    let mut writer = Writer::new(std::mem::take(bytes), Style::Utf8);
+    value.serialize(&mut writer).map(|()| *bytes = writer.bytes)
 }
+
+/// Whether `bytes` are a value's canonical JSON. They are compared piece by piece, without a copy,
+/// unless an object that spans pieces turns out to need sorting.
+pub fn spells(bytes: &[u8], value: &(impl Serialize + ?Sized)) -> bool {
+    let mut writer = Writer { expected: Some(bytes), ..Writer::new(Vec::new(), Style::Utf8) };
+    match value.serialize(&mut writer) {
+        Ok(()) => writer.expected == Some(&writer.bytes),
+        Err(_) => to_vec(value).is_ok_and(|canonical| canonical == bytes),
+    }
+}
+
+fn write(value: &(impl Serialize + ?Sized), style: Style) -> Result<Vec<u8>> {
+    let mut writer = Writer::new(Vec::with_capacity(512), style);
+    value.serialize(&mut writer).map(|()| writer.bytes)
+}
+
+/// About how many bytes [`spells`] compares at a time.
+const PIECE: usize = 1 << 14;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Style {
@@ -70,18 +89,67 @@ enum Style {
     RoundedAscii,
 }
 
-struct Writer(Vec<u8>, Style);
+struct Writer<'e> {
+    bytes: Vec<u8>,
+    style: Style,
+    /// Where the keys of all open objects lie, with their quotes.
+    keys: Vec<Range<usize>>,
+    /// If it only compares, what is still to come.
+    expected: Option<&'e [u8]>,
+    /// How many of the keys have been compared, and are no longer in `bytes`.
+    gone_keys: usize,
+}
 
-impl Writer {
+impl<'e> Writer<'e> {
+    fn new(bytes: Vec<u8>, style: Style) -> Self {
+        Self { bytes, style, keys: Vec::new(), expected: None, gone_keys: 0 }
+    }
+
+    #[inline]
+    fn compare_piece(&mut self) -> Result<()> {
+        if let Some(expected) = self.expected.filter(|_| self.bytes.len() > PIECE) {
+            ensure!(expected.starts_with(&self.bytes), "it differs");
+            (self.expected, self.gone_keys) =
+                (Some(&expected[self.bytes.len()..]), self.keys.len());
+            self.bytes.clear();
+        }
+        Ok(())
+    }
+
     fn token(&mut self, token: impl Display) -> Result<()> {
-        Ok(write!(self.0, "{token}")?)
+        Ok(write!(self.bytes, "{token}")?)
+    }
+
+    #[inline]
+    fn word(&mut self, word: &str) -> Result<()> {
+        self.bytes.extend_from_slice(word.as_bytes());
+        Ok(())
+    }
+
+    /// The inside of a string.
+    fn escaped(&mut self, mut rest: &str) -> Result<()> {
+        loop {
+            let (plain, special) = rest.split_at(plain_length(rest.as_bytes()));
+            self.plain(plain)?;
+            let Some(byte) = special.bytes().next() else { return Ok(()) };
+            match byte {
+                b'"' | b'\\' => self.bytes.extend([b'\\', byte]),
+                0x08 => self.word("\\b")?,
+                0x0c => self.word("\\f")?,
+                b'\n' => self.word("\\n")?,
+                b'\r' => self.word("\\r")?,
+                b'\t' => self.word("\\t")?,
+                _ => self.token(format_args!("\\u{byte:04x}"))?,
+            }
+            rest = &special[1..];
+        }
     }
 
     /// Text that needs none of JSON's own escapes.
+    #[inline]
     fn plain(&mut self, text: &str) -> Result<()> {
-        if self.1 == Style::Utf8 || text.bytes().all(|byte| byte < 0x7f) {
-            self.0.extend_from_slice(text.as_bytes());
-            return Ok(());
+        if self.style == Style::Utf8 || text.bytes().fold(0, u8::max) < 0x7f {
+            return self.word(text);
         }
         text.encode_utf16().try_for_each(|unit| match unit {
             ..0x7f => self.token(char::from(unit as u8)),
@@ -89,15 +157,26 @@ impl Writer {
         })
     }
 
-    fn open(&mut self, bracket: u8) -> Result<Items<'_>> {
-        self.0.push(bracket);
-        Ok(Items { start: self.0.len(), writer: self, keys: Vec::new() })
+    #[inline]
+    fn open(&mut self, bracket: u8) -> Result<Items<'_, 'e>> {
+        self.bytes.push(bracket);
+        let first_key = self.keys.len();
+        Ok(Items { writer: self, first_key, last_field: "", is_sorted: true })
+    }
+
+    /// A key without its quotes and escapes, whose bytes are in the order of its code points.
+    fn key(&self, index: usize) -> Result<Cow<'_, [u8]>> {
+        ensure!(index >= self.gone_keys, "the key is gone");
+        Ok(match &self.bytes[self.keys[index].clone()] {
+            [b'"', inside @ .., b'"'] if !inside.contains(&b'\\') => inside.into(),
+            written => super::from_slice::<String>(written)?.into_bytes().into(),
+        })
     }
 }
 
-macro_rules! displayed {
+macro_rules! integers {
     ($($method:ident: $type:ty),+) => {
-        $(fn $method(self, value: $type) -> Result<()> { self.token(value) })+
+        $(fn $method(self, value: $type) -> Result<()> { self.word(itoa::Buffer::new().format(value)) })+
     };
 }
 
@@ -109,21 +188,20 @@ macro_rules! unsupported {
     };
 }
 
-impl<'a> ser::Serializer for &'a mut Writer {
+impl<'a, 'e> ser::Serializer for &'a mut Writer<'e> {
     type Ok = ();
     type Error = Error;
-    type SerializeSeq = Items<'a>;
-    type SerializeMap = Items<'a>;
-    type SerializeStruct = Items<'a>;
-    type SerializeTuple = Items<'a>;
+    type SerializeSeq = Items<'a, 'e>;
+    type SerializeMap = Items<'a, 'e>;
+    type SerializeStruct = Items<'a, 'e>;
+    type SerializeTuple = Items<'a, 'e>;
     type SerializeTupleStruct = Impossible<(), Error>;
     type SerializeTupleVariant = Impossible<(), Error>;
     type SerializeStructVariant = Impossible<(), Error>;
 
-    displayed!(
-        serialize_bool: bool, serialize_i8: i8, serialize_i16: i16, serialize_i32: i32,
-        serialize_i64: i64, serialize_u8: u8, serialize_u16: u16, serialize_u32: u32,
-        serialize_u64: u64
+    integers!(
+        serialize_i8: i8, serialize_i16: i16, serialize_i32: i32, serialize_i64: i64,
+        serialize_u8: u8, serialize_u16: u16, serialize_u32: u32, serialize_u64: u64
     );
 
     unsupported!(
@@ -134,14 +212,23 @@ impl<'a> ser::Serializer for &'a mut Writer {
         serialize_struct_variant(&str, u32, &str, usize) -> Impossible<(), Error>
     );
 
+    #[inline]
+    fn serialize_bool(self, flag: bool) -> Result<()> {
+        self.word(if flag { "true" } else { "false" })
+    }
+
     fn serialize_f32(self, float: f32) -> Result<()> {
         self.serialize_f64(float.into())
     }
 
     fn serialize_f64(self, float: f64) -> Result<()> {
         ensure!(float.is_finite(), "{float} cannot be written as JSON");
+        let whole = float as i32;
+        if f64::from(whole).to_bits() == float.to_bits() {
+            return self.serialize_i32(whole).and(self.word(".0"));
+        }
         let number = Number::Float(float);
-        self.token(if self.1 == Style::RoundedAscii { number.rounded() } else { number })
+        self.token(if self.style == Style::RoundedAscii { number.rounded() } else { number })
     }
 
     fn serialize_bytes(self, digits: &[u8]) -> Result<()> {
@@ -150,29 +237,14 @@ impl<'a> ser::Serializer for &'a mut Writer {
     }
 
     fn serialize_str(self, text: &str) -> Result<()> {
-        self.0.push(b'"');
-        let mut rest = text;
-        loop {
-            let (plain, special) = rest.split_at(plain_length(rest.as_bytes()));
-            self.plain(plain)?;
-            let Some(byte) = special.bytes().next() else { break };
-            match byte {
-                b'"' | b'\\' => self.0.extend([b'\\', byte]),
-                0x08 => self.0.extend(b"\\b"),
-                0x0c => self.0.extend(b"\\f"),
-                b'\n' => self.0.extend(b"\\n"),
-                b'\r' => self.0.extend(b"\\r"),
-                b'\t' => self.0.extend(b"\\t"),
-                _ => self.token(format_args!("\\u{byte:04x}"))?,
-            }
-            rest = &special[1..];
-        }
-        self.0.push(b'"');
-        Ok(())
+        self.bytes.push(b'"');
+        self.escaped(text)?;
+        self.word("\"")
     }
 
+    #[inline]
     fn serialize_unit(self) -> Result<()> {
-        self.token("null")
+        self.word("null")
     }
 
     fn serialize_none(self) -> Result<()> {
@@ -201,19 +273,19 @@ impl<'a> ser::Serializer for &'a mut Writer {
         bail!("the enumeration {name} has no canonical JSON form")
     }
 
-    fn serialize_seq(self, _: Option<usize>) -> Result<Items<'a>> {
+    fn serialize_seq(self, _: Option<usize>) -> Result<Items<'a, 'e>> {
         self.open(b'[')
     }
 
-    fn serialize_tuple(self, _: usize) -> Result<Items<'a>> {
+    fn serialize_tuple(self, _: usize) -> Result<Items<'a, 'e>> {
         self.open(b'[')
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Result<Items<'a>> {
+    fn serialize_map(self, _: Option<usize>) -> Result<Items<'a, 'e>> {
         self.open(b'{')
     }
 
-    fn serialize_struct(self, _: &str, _: usize) -> Result<Items<'a>> {
+    fn serialize_struct(self, _: &str, _: usize) -> Result<Items<'a, 'e>> {
         self.open(b'{')
     }
 }
@@ -226,49 +298,67 @@ impl ser::Error for Error {
 
 /// An open array or object. Each item is written as it comes, with a comma after it; an object's
 /// entries are put in order when it closes.
-struct Items<'a> {
-    writer: &'a mut Writer,
-    start: usize,
-    /// Each key, and where its entry begins.
-    keys: Vec<(Cow<'static, str>, usize)>,
+struct Items<'a, 'e> {
+    writer: &'a mut Writer<'e>,
+    /// Where its own begin among the writer's keys.
+    first_key: usize,
+    last_field: &'static str,
+    is_sorted: bool,
 }
 
-impl Items<'_> {
+impl Items<'_, '_> {
+    #[inline]
     fn item(&mut self, value: &(impl Serialize + ?Sized), after: u8) -> Result<()> {
         value.serialize(&mut *self.writer)?;
-        self.writer.0.push(after);
+        self.writer.bytes.push(after);
         Ok(())
     }
 
+    #[inline]
     fn close(mut self, bracket: u8) -> Result<()> {
-        if !self.keys.is_sorted_by(|left, right| left.0 < right.0) {
+        if !self.is_sorted {
             self.sort_entries()?;
         }
-        let bytes = &mut self.writer.0;
-        if bytes.len() > self.start {
-            bytes.pop();
-        }
+        let Writer { bytes, keys, gone_keys, .. } = self.writer;
+        keys.truncate(self.first_key);
+        *gone_keys = self.first_key.min(*gone_keys);
+        bytes.pop_if(|last| *last == b',');
         bytes.push(bracket);
         Ok(())
     }
 
     fn sort_entries(&mut self) -> Result<()> {
-        let unsorted = self.writer.0.split_off(self.start);
-        let mut rest = unsorted.as_slice();
-        let mut entries = Vec::with_capacity(self.keys.len());
-        for (key, begin) in self.keys.iter().rev() {
-            let (before, entry) = rest.split_at(begin - self.start);
+        let (mut entries, mut rest) = (Vec::new(), &self.writer.bytes[..]);
+        for index in (self.first_key..self.writer.keys.len()).rev() {
+            let key = self.writer.key(index)?;
+            let (before, entry) = rest.split_at(self.writer.keys[index].start);
             entries.push((key, entry));
             rest = before;
         }
-        entries.sort_unstable_by_key(|(key, _)| *key);
+        let start = rest.len();
+        entries.sort_unstable_by(|left, right| left.0.cmp(&right.0));
         ensure!(entries.is_sorted_by(|left, right| left.0 < right.0), "a key is written twice");
-        entries.iter().for_each(|(_, entry)| self.writer.0.extend_from_slice(entry));
+        let sorted = Vec::from_iter(entries.into_iter().map(|(_, entry)| entry)).concat();
+        self.writer.bytes[start..].copy_from_slice(&sorted);
         Ok(())
     }
 }
 
-impl ser::SerializeSeq for Items<'_> {
+impl ser::SerializeSeq for Items<'_, '_> {
+    type Ok = ();
+    type Error = Error;
+
+    fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
+        self.writer.compare_piece()?;
+        self.item(value, b',')
+    }
+
+    fn end(self) -> Result<()> {
+        self.close(b']')
+    }
+}
+
+impl ser::SerializeTuple for Items<'_, '_> {
     type Ok = ();
     type Error = Error;
 
@@ -281,29 +371,19 @@ impl ser::SerializeSeq for Items<'_> {
     }
 }
 
-impl ser::SerializeTuple for Items<'_> {
-    type Ok = ();
-    type Error = Error;
-
-    fn serialize_element<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
-        self.item(value, b',')
-    }
-
-    fn end(self) -> Result<()> {
-        self.close(b']')
-    }
-}
-
-impl ser::SerializeMap for Items<'_> {
+impl ser::SerializeMap for Items<'_, '_> {
     type Ok = ();
     type Error = Error;
 
     fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<()> {
-        let begin = self.writer.0.len();
-        key.serialize(&mut *self.writer)?;
-        let key: String = super::from_slice(&self.writer.0[begin..])?;
-        self.keys.push((key.into(), begin));
-        self.writer.0.push(b':');
+        let begin = self.writer.bytes.len();
+        self.item(key, b':')?;
+        let index = self.writer.keys.len();
+        self.writer.keys.push(begin..self.writer.bytes.len() - 1);
+        let key = self.writer.key(index)?;
+        if index > self.first_key {
+            self.is_sorted &= self.writer.key(index - 1)? < key;
+        }
         Ok(())
     }
 
@@ -316,17 +396,27 @@ impl ser::SerializeMap for Items<'_> {
     }
 }
 
-impl ser::SerializeStruct for Items<'_> {
+impl ser::SerializeStruct for Items<'_, '_> {
     type Ok = ();
     type Error = Error;
 
+    /// Inlined, all that concerns the key is worked out by the compiler.
+    #[inline(always)]
     fn serialize_field<T: Serialize + ?Sized>(
         &mut self,
         key: &'static str,
         value: &T,
     ) -> Result<()> {
-        self.keys.push((key.into(), self.writer.0.len()));
-        self.item(key, b':')?;
+        let begin = self.writer.bytes.len();
+        self.is_sorted &= self.last_field.bytes().lt(key.bytes());
+        self.last_field = key;
+        if key.bytes().any(|byte| is_special(byte) || byte >= 0x7f) {
+            self.item(key, b':')?;
+        } else {
+            self.writer.bytes.push(b'"');
+            self.writer.word(key).and(self.writer.word("\":"))?;
+        }
+        self.writer.keys.push(begin..self.writer.bytes.len() - 1);
         self.item(value, b',')
     }
 

@@ -65,6 +65,18 @@ fn batches_and_shared_prefixes_change_no_result() {
     for at in [3, 8, 13] {
         assert_eq!(sums(&[lines[0], lines[1], lines[at]], 1), together[at - 2..=at - 2]);
     }
+    // After the first of several choices, one token is all that is left to compute.
+    let choices = [" A", " B", " C is right"].map(|it| {
+        json!({"prompt": "Paris is in: A. France B. Italy\nAnswer:", "expected": it}).to_string()
+    });
+    let of_choices = |choices: &[String]| {
+        world.write("data.jsonl", choices.join("\n"));
+        world
+            .compared("F32.gguf Q8_0.gguf --data data.jsonl")
+            .1
+            .map(|it| part(&it, "/likelihood/logprob_sum"))
+    };
+    assert_eq!(of_choices(&choices).map(|sums| sums[1..2].to_vec()), of_choices(&choices[1..2]));
     world.conforms("llama_cpp --check Q8_0.gguf", 12);
     world.conforms("llama_cpp --check mamba.gguf", 12);
 

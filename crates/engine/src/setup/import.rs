@@ -9,10 +9,8 @@ use pairproof_evidence::native::{
 
 use crate::{Json, Side, Sides, native_request::NativeRequest};
 
-const RECORDS: usize = 40;
-
 /// Plays both workers on a request in run mode, and then asks for their files to be imported.
-pub(super) fn files() -> Result<Vec<(String, Vec<u8>)>> {
+pub(super) fn files(records: usize, metric: Metric) -> Result<Vec<(String, Vec<u8>)>> {
     let line = |at: usize| {
         json::to_line(
             &Json::default()
@@ -21,8 +19,8 @@ pub(super) fn files() -> Result<Vec<(String, Vec<u8>)>> {
         )
     };
     let (data, policy) = (
-        (0..RECORDS).map(line).collect::<Result<Vec<_>>>()?.concat(),
-        Policy::with_limit(Metric::ExactMatch, None, -15.0)?,
+        (0..records).map(line).collect::<Result<Vec<_>>>()?.concat(),
+        Policy::with_limit(metric, None, if metric == Metric::Nll { 1.05 } else { -15.0 })?,
     );
     let scratch = tempfile::tempdir()?;
     for (name, bytes) in [("data.jsonl", &data), ("policy.json", &policy.bytes)] {
@@ -35,7 +33,7 @@ pub(super) fn files() -> Result<Vec<(String, Vec<u8>)>> {
             .with("split", "test")
             .with("input_field", "prompt")
             .with("expected_output_field", "expected");
-    let run = request(dataset, Json::default().with("mode", "run"), true)?;
+    let run = request(dataset, metric, Json::default().with("mode", "run"), true)?;
     let Request::Native(run) = Request::parse(&run, Root::open(scratch.path())?)? else {
         bail!("the example is not native")
     };
@@ -53,11 +51,18 @@ pub(super) fn files() -> Result<Vec<(String, Vec<u8>)>> {
         // The baseline errs on every ninth sum, and the subject on every other one of those.
         let errs_every = if side == Side::Baseline { 9 } else { 18 };
         let answer = |at: usize| {
-            Finding::Text(format!(" {}", at + usize::from(!at.is_multiple_of(errs_every))))
+            let is_right = !at.is_multiple_of(errs_every);
+            match metric {
+                Metric::ExactMatch => Finding::Text(format!(" {}", at + usize::from(is_right))),
+                Metric::Nll => {
+                    let loss = 2.0 + (at % 97) as f64 / 31.0 - f64::from(is_right);
+                    Finding::Likelihood(-loss, 2)
+                }
+            }
         };
         let sidecars = inputs.assignment(side).sidecars(
             &inputs.schedule,
-            (0..RECORDS).map(answer).collect(),
+            (0..records).map(answer).collect(),
             &environment()?,
         )?;
         let paths = SIDECARS.map(|name| format!("inputs/{side}/{name}"));
@@ -69,11 +74,19 @@ pub(super) fn files() -> Result<Vec<(String, Vec<u8>)>> {
         "inputs/paired-records.json".to_owned(),
         inputs.into_paired_records(&Registry::default())?,
     ));
-    files.push(("request.yaml".to_owned(), request("inputs/schedule.json", execution, false)?));
+    files.push((
+        "request.yaml".to_owned(),
+        request("inputs/schedule.json", metric, execution, false)?,
+    ));
     Ok(files)
 }
 
-fn request(dataset: impl serde::Serialize, execution: Json, has_models: bool) -> Result<Vec<u8>> {
+fn request(
+    dataset: impl serde::Serialize,
+    metric: Metric,
+    execution: Json,
+    has_models: bool,
+) -> Result<Vec<u8>> {
     let side = |side: Side| {
         let artifact = Json::default()
             .with("model_id", format!("made-up/{side}"))
@@ -96,7 +109,7 @@ fn request(dataset: impl serde::Serialize, execution: Json, has_models: bool) ->
         sides: Sides::new(side),
         dataset,
         task: "text_causal",
-        metric: Metric::ExactMatch,
+        metric,
         scorer: None,
         execution,
         observations: Vec::new(),

@@ -8,6 +8,7 @@ use pairproof_canon::files::{self, Access, Destination};
 use pairproof_canon::json::{self, Value};
 use pairproof_canon::{Context, Digest, Result};
 use pairproof_evidence::captured::{CaseSet, PAYLOAD_LIMIT};
+use pairproof_evidence::native::Metric;
 
 use crate::{Json, Side, Sides, compare::request_text};
 
@@ -37,8 +38,19 @@ An example request. Its results are made up: put your own runs in inputs/, and y
 
 /// Makes a new folder with a request, a policy and two runs. Returns the request's path.
 pub fn init(folder: &Path, example: Example) -> Result<PathBuf> {
-    let files =
-        if example == Example::Import { import::files()? } else { captured_files(example)? };
+    match example {
+        Example::Import => init_import(folder, 40, false),
+        _ => publish(folder, &captured_files(example)?),
+    }
+}
+
+/// [`Example::Import`] at any size, and with likelihoods if asked: the benchmark's input.
+#[doc(hidden)]
+pub fn init_import(folder: &Path, records: usize, is_nll: bool) -> Result<PathBuf> {
+    publish(folder, &import::files(records, if is_nll { Metric::Nll } else { Metric::ExactMatch })?)
+}
+
+fn publish(folder: &Path, files: &[(String, Vec<u8>)]) -> Result<PathBuf> {
     let files = files
         .iter()
         .map(|(path, bytes)| (&**path, &**bytes))

@@ -22,7 +22,7 @@ pub struct AuthenticatedPack {
     policy: Policy,
     runs: Sides<Run>,
     comparison: Comparison,
-    pub(super) comparison_digest: Digest,
+    pub(super) comparison_bytes: Vec<u8>,
 }
 
 impl AuthenticatedPack {
@@ -52,7 +52,7 @@ impl AuthenticatedPack {
             policy,
             runs,
             comparison,
-            comparison_digest: files.digest(REPORT).or_malformed()?,
+            comparison_bytes: files.bytes(REPORT).or_malformed()?.to_vec(),
         };
         authenticated.check_consistent(&request).or_tampered()?;
         Ok(authenticated)

@@ -158,7 +158,7 @@ impl Comparison {
     ///
     /// The one freedom is in the last digits of Newcombe bounds, which depend on the C library.
     /// Decisions and reasons are compared like everything else, so those digits can change no verdict.
-    pub(super) fn demand(mut self, stored: &Self, stored_digest: Digest) -> Result<()> {
+    pub(super) fn demand(mut self, stored: &Self, bytes: &[u8]) -> Result<()> {
         for (ours, theirs) in self.rows.iter_mut().zip(&stored.rows) {
             if let (Some(ours), Some(theirs)) = (&mut ours.interval, &theirs.interval)
                 && ours.method == Method::Newcombe
@@ -167,6 +167,6 @@ impl Comparison {
                 tolerate(&mut ours.upper, theirs.upper, 1.0);
             }
         }
-        demand_replayed(&self, stored, stored_digest)
+        demand_replayed(&self, stored, bytes)
     }
 }

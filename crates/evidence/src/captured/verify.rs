@@ -91,7 +91,7 @@ fn replay(pack: &AuthenticatedPack) -> Result<(), Failure> {
     compare::compare(pack.runs(), pack.policy(), pack.digests().bindings())
         .or_tampered()
         .map_err(failure(ReplayStatus::Failed))?
-        .demand(pack.comparison(), pack.comparison_digest)
+        .demand(pack.comparison(), &pack.comparison_bytes)
         .within(REPORT)
         .or_tampered()
         .map_err(failure(ReplayStatus::Completed))

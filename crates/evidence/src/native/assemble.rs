@@ -114,7 +114,7 @@ impl Materials {
     }
 
     pub(super) fn records(&self, side: Side) -> &[ScoringRecord] {
-        &self.sides[side].observation.records
+        &self.sides[side].records
     }
 
     pub(super) fn artifacts(&self) -> Sides<Digest> {

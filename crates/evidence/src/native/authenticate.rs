@@ -41,11 +41,11 @@ impl AuthenticatedPack {
         manifest.check_payloads(&files)?;
         files.check_checksums()?;
         let request = files.parse(REQUEST, NormalizedRequest::parse)?;
-        let schedule = files.parse(SCHEDULE, |bytes| {
-            let schedule = Schedule::parse(bytes)?;
-            ensure!(schedule.to_bytes()? == bytes, "not canonical JSON");
-            Ok(schedule)
-        })?;
+        let (schedule, paired) = rayon::join(
+            || files.parse(SCHEDULE, Schedule::parse_canonical),
+            || files.parse(PAIRED, json::from_canonical_line),
+        );
+        let schedule = schedule?;
         let policy =
             manifest.policy_digest().ok_or_else(|| error!("{MANIFEST} names no policy"))?;
         let materials = Materials::new(request, schedule, policy, &files)?;
@@ -68,8 +68,7 @@ impl AuthenticatedPack {
             ensure!(report.comparison_id == *id, "its comparison ID is not the manifest's");
             policy.demand("its policy", report.policy_digest).map(|()| report)
         })?;
-        let (paired, request_digest) =
-            (files.parse(PAIRED, json::from_canonical_line)?, files.digest(REQUEST)?);
+        let (paired, request_digest) = (paired?, files.digest(REQUEST)?);
         Ok(Self { manifest, manifest_digest, request_digest, materials, paired, report, files })
     }
 

@@ -210,7 +210,7 @@ impl Preparation {
                     field.as_ref().map(value).transpose()?.cloned().unwrap_or_default(),
                 );
             }
-            parts.push(Value::Object(part).try_into()?);
+            parts.push(json::convert(&part)?);
         }
         parts.push(Part::prompt(text(&self.input_field)?)?);
         let id = self

@@ -160,7 +160,7 @@ impl Binding {
 
 fn built_in_descriptor(name: &str) -> Result<BareDigest> {
     let found = BUILT_IN.iter().find(|(known, _)| *known == name);
-    found.ok_or_else(|| error!("there is no built-in scorer `{name}`"))?.1.to_owned().try_into()
+    found.ok_or_else(|| error!("there is no built-in scorer `{name}`"))?.1.parse()
 }
 
 pub(super) struct BuiltIn {

@@ -36,7 +36,7 @@ pub struct Inputs {
     pub policy: Policy,
     payloads: Vec<Map>,
     /// In import mode, the paired records that the request states.
-    stated: Option<(PairedRecords, Digest)>,
+    stated: Option<(PairedRecords, Vec<u8>)>,
     sidecars: Sides<Option<Sidecars>>,
     files: Files,
 }
@@ -45,7 +45,15 @@ impl Inputs {
     /// Reads what a request names, but for its models. Every problem is reported at once.
     pub fn resolve(request: &Request) -> Result<Self> {
         let (Request { root, authored }, mut problems) = (request, Problems::default());
-        let schedule = problems.note(read_schedule(request));
+        let read_stated = |path: &RootedPath| {
+            let bytes = root.read(path, FILE_LIMIT)?;
+            Ok((json::from_canonical_line(&bytes).within(root.join(&**path).display())?, bytes))
+        };
+        let (schedule, stated) = rayon::join(
+            || read_schedule(request),
+            || authored.execution.records.as_ref().map(read_stated),
+        );
+        let schedule = problems.note(schedule);
         let policy =
             problems.note(root.parse(&authored.comparison.policy, POLICY_LIMIT, |bytes| {
                 let policy = Policy::parse(bytes)?;
@@ -60,16 +68,15 @@ impl Inputs {
         named.sort_by_key(|observation| &observation.id);
         let (observations, payloads) =
             named.into_iter().filter_map(|it| problems.note(read_observation(request, it))).unzip();
-        let stated = authored.execution.records.as_ref().and_then(|path| {
-            problems.note(root.parse(path, FILE_LIMIT, |bytes| {
-                Ok((json::from_canonical_line(bytes)?, Digest::of(bytes)))
-            }))
-        });
+        let stated = stated.and_then(|stated| problems.note(stated));
         let imports =
             Sides { baseline: &authored.execution.baseline, subject: &authored.execution.subject };
         let read =
             |paths: SideFiles<RootedPath>| paths.try_map(|path| root.read(&path, FILE_LIMIT));
-        let mut imported = imports.map(|paths| problems.note(read(paths.clone()?)));
+        let imported = Sides::parallel(|side| {
+            imports[side].clone().map(|paths| read(paths).map(|it| gather(side, it)))
+        });
+        let imported = imported.map(|files| problems.note(files?));
 
         let inputs = schedule.zip(policy).and_then(|((schedule, preparation), policy)| {
             let request = problems.note(authored.normalize(preparation, observations))?;
@@ -97,14 +104,20 @@ impl Inputs {
                 sidecars,
                 files,
             };
+            let mut read = Sides::parallel(|side| {
+                imported[side].as_ref().map(|files| inputs.read(side, files))
+            });
             for side in Side::BOTH {
                 problems.note(inputs.request.side(side).check_complete().within(side));
-                problems.note(match imported.get_mut(side).take() {
-                    Some(sidecars) => inputs.accept(side, sidecars).map(drop),
-                    None if inputs.request.is_run() => inputs.check_runnable(side).within(side),
-                    None => Ok(()),
-                });
+                match read.get_mut(side).take() {
+                    Some(sidecars) => *inputs.sidecars.get_mut(side) = problems.note(sidecars),
+                    None if inputs.request.is_run() => {
+                        problems.note(inputs.check_runnable(side).within(side));
+                    }
+                    None => {}
+                }
             }
+            imported.map(|files| inputs.files.absorb(files.unwrap_or_default()));
             Some(inputs)
         });
         problems.finish(inputs)
@@ -117,12 +130,9 @@ impl Inputs {
 
     /// Checks one side's sidecars against everything that is known. Returns the image that they name.
     pub fn accept(&mut self, side: Side, sidecars: SideFiles<Vec<u8>>) -> Result<Digest> {
-        for (path, bytes) in
-            SideFiles::paths(side).into_array().into_iter().zip(sidecars.into_array())
-        {
-            self.files.add(&path, bytes);
-        }
-        let sidecars = Sidecars::read(&self.files, &self.assignment(side), &self.schedule)?;
+        let files = gather(side, sidecars);
+        let sidecars = self.read(side, &files)?;
+        self.files.absorb(files);
         Ok(self.sidecars.get_mut(side).insert(sidecars).receipt.outer_image_digest)
     }
 
@@ -143,23 +153,28 @@ impl Inputs {
     }
 
     /// The bytes of the paired records that the accepted sidecars give, which import mode asks for.
-    pub fn into_paired_records(mut self, scorers: &Registry) -> Result<Vec<u8>> {
-        json::to_line(&PairedRecords::derive(&self.materials()?, scorers)?)
+    pub fn into_paired_records(self, scorers: &Registry) -> Result<Vec<u8>> {
+        let Self { request, schedule, schedule_sha256, policy, sidecars, .. } = self;
+        let materials = materials(request, schedule, schedule_sha256, &policy, sidecars)?;
+        json::to_line(&PairedRecords::derive(&materials, scorers)?)
     }
 
     /// Makes the pack, once both sides' sidecars have been accepted.
-    pub fn seal(mut self, key: &PrivateKey, scorers: &Registry) -> Result<Sealed> {
-        let materials = self.materials()?;
+    pub fn seal(self, key: &PrivateKey, scorers: &Registry) -> Result<Sealed> {
+        let Self { request, schedule, schedule_sha256, policy, sidecars, mut files, .. } = self;
+        let materials = materials(request, schedule, schedule_sha256, &policy, sidecars)?;
         let mut paired = PairedRecords::derive(&materials, scorers)?;
-        if let Some((stated, digest)) = &self.stated {
-            paired.tolerate(stated);
-            demand_replayed(&paired, stated, *digest).within("the request's `records`")?;
-        }
-        let mut files = self.files;
-        files.add(PAIRED, json::to_line(&paired)?);
-        let id = materials.comparison_id(&files, &self.policy)?;
-        let report =
-            Report::derive(&paired, &self.policy, self.schedule_sha256, id.clone(), Version::V3)?;
+        let line = match self.stated {
+            Some((stated, line)) => {
+                paired.tolerate(&stated);
+                demand_replayed(&paired, &stated, &line).within("the request's `records`")?;
+                line
+            }
+            None => json::to_line(&paired)?,
+        };
+        files.add(PAIRED, line);
+        let id = materials.comparison_id(&files, &policy)?;
+        let report = Report::derive(&paired, &policy, schedule_sha256, id.clone(), Version::V3)?;
         files.add(REPORT, json::to_line(&report)?);
         for (path, bytes) in materials.bound_files(self.payloads, &id)? {
             files.add(&path, bytes);
@@ -171,18 +186,8 @@ impl Inputs {
         Ok(Sealed { files, manifest, manifest_digest, report })
     }
 
-    fn materials(&mut self) -> Result<Materials> {
-        let sides = std::mem::take(&mut self.sidecars)
-            .both()
-            .ok_or_else(|| error!("a side has no sidecars"))?;
-        let (request, schedule) = (self.request.clone(), self.schedule.clone());
-        Ok(Materials {
-            request,
-            schedule,
-            schedule_sha256: self.schedule_sha256,
-            policy_digest: self.policy.digest,
-            sides,
-        })
+    fn read(&self, side: Side, files: &Files) -> Result<Sidecars> {
+        Sidecars::read(files, &self.assignment(side), &self.schedule)
     }
 
     fn check_runnable(&self, side: Side) -> Result<()> {
@@ -194,6 +199,27 @@ impl Inputs {
         );
         Ok(())
     }
+}
+
+fn materials(
+    request: NormalizedRequest,
+    schedule: Schedule,
+    schedule_sha256: BareDigest,
+    policy: &Policy,
+    sidecars: Sides<Option<Sidecars>>,
+) -> Result<Materials> {
+    let sides = sidecars.both().ok_or_else(|| error!("a side has no sidecars"))?;
+    Ok(Materials { request, schedule, schedule_sha256, policy_digest: policy.digest, sides })
+}
+
+/// One side's sidecars, as files of a pack.
+fn gather(side: Side, sidecars: SideFiles<Vec<u8>>) -> Files {
+    let mut files = Files::default();
+    for (path, bytes) in SideFiles::paths(side).into_array().into_iter().zip(sidecars.into_array())
+    {
+        files.add(&path, bytes);
+    }
+    files
 }
 
 fn read_schedule(Request { root, authored }: &Request) -> Result<(Schedule, Option<Preparation>)> {

@@ -113,7 +113,7 @@ impl PairedRecords {
         });
         let replay = replay.transpose()?;
         let pair = |(index, record): (usize, &super::schedule::ScheduledRecord)| {
-            let Sides { baseline, subject } = Sides::try_new(|side| -> Result<_> {
+            let Sides { baseline, subject } = Sides::new(|side| {
                 let observed = &materials.records(side)[index];
                 let score = match (&replay, metric) {
                     (Some(replay), _) => replay[side].record_results[index].value,
@@ -124,21 +124,24 @@ impl PairedRecords {
                         negated(observed.logprob_sum.as_ref()) / record.expected_output.len() as f64
                     }
                 };
-                Ok(Scored { observation_record_digest: BareDigest::of_json(observed)?.0, score })
-            })?;
-            Ok(Pair {
+                Scored {
+                    observation_record_digest: materials.sides[side].record_digests[index],
+                    score,
+                }
+            });
+            Pair {
                 baseline,
                 input_sha256: record.input_sha256,
                 record_id: record.record_id.clone(),
                 subject,
-            })
+            }
         };
         Ok(Self {
             derived_measurements: (metric == Metric::Nll)
                 .then(|| Derived { perplexity_ratio: Perplexity::new(materials) }),
             format: PairedFormat::Tag,
             metric: binding.map_or(metric.name(), |binding| &binding.scorer_id).to_owned(),
-            records: schedule.records.iter().enumerate().map(pair).collect::<Result<_>>()?,
+            records: schedule.records.iter().enumerate().map(pair).collect(),
             schedule_sha256: materials.schedule_sha256,
             scorer_extension: binding.cloned(),
             scorer_replay: replay,

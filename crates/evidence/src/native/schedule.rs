@@ -2,10 +2,11 @@
 
 use std::num::NonZeroU64;
 
-use pairproof_canon::json::{self, Value};
+use pairproof_canon::json;
 use pairproof_canon::{
-    BareDigest, Context, Error, Result, checked_string, constant, ensure, files,
+    BareDigest, Context, Error, Result, bail, checked_string, constant, ensure, files,
 };
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -67,7 +68,7 @@ pub struct ScheduledRecord {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(untagged, try_from = "Value")]
+#[serde(untagged, try_from = "AnyPart")]
 pub(super) enum Part {
     Text(TextPart),
     Content(ContentPart),
@@ -98,14 +99,53 @@ pub struct ContentPart {
     pub sha256: BareDigest,
 }
 
-impl TryFrom<Value> for Part {
+/// The keys of both kinds of part, so that one is read in a single pass.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct AnyPart {
+    byte_length: Option<NonZeroU64>,
+    content_id: Option<Slug>,
+    kind: PartKind,
+    media_type: Option<MediaType>,
+    role: Slug,
+    sha256: BareDigest,
+    text: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum PartKind {
+    Text,
+    Content,
+}
+
+impl TryFrom<AnyPart> for Part {
     type Error = Error;
 
-    fn try_from(value: Value) -> Result<Self> {
-        match value.get("kind").and_then(Value::as_str) {
-            Some("content") => json::convert(&value).map(Self::Content),
-            _ => json::convert(&value).map(Self::Text),
-        }
+    fn try_from(part: AnyPart) -> Result<Self> {
+        let AnyPart { role, sha256, .. } = part;
+        Ok(match (part.kind, part.text, part.byte_length, part.content_id, part.media_type) {
+            (PartKind::Text, Some(text), None, None, None) => {
+                Self::Text(TextPart { kind: TextKind::Tag, role, sha256, text })
+            }
+            (PartKind::Content, None, Some(byte_length), Some(content_id), Some(media_type)) => {
+                let kind = ContentKind::Tag;
+                Self::Content(ContentPart {
+                    byte_length,
+                    content_id,
+                    kind,
+                    media_type,
+                    role,
+                    sha256,
+                })
+            }
+            (PartKind::Text, ..) => {
+                bail!("a text part has only `kind`, `role`, `sha256` and `text`, and needs each")
+            }
+            (PartKind::Content, ..) => bail!(
+                "a content part needs `byte_length`, `content_id` and `media_type`, and has no `text`"
+            ),
+        })
     }
 }
 
@@ -134,6 +174,19 @@ impl Schedule {
         schedule.check().map(|()| schedule)
     }
 
+    /// Reads and checks the bytes that a pack holds.
+    pub(super) fn parse_canonical(bytes: &[u8]) -> Result<Self> {
+        files::check_size(bytes.len() as u64, SCHEDULE_LIMIT)?;
+        let schedule: Self = json::from_slice(bytes)?;
+        let (checked, canonical) =
+            rayon::join(|| schedule.check(), || json::spells(bytes, &schedule));
+        if !canonical {
+            Self::parse(bytes)?;
+            bail!("not canonical JSON");
+        }
+        checked.map(|()| schedule)
+    }
+
     /// The bytes that a pack holds, and whose digest is the schedule's.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let bytes = json::to_vec(self)?;
@@ -160,9 +213,9 @@ impl Schedule {
         check_length("`split`", split, 128)?;
         check_count("records", self.records.len(), 1..=MAX_RECORDS)?;
         check_unique("record id", self.records.iter().map(|record| &record.record_id))?;
-        self.records
-            .iter()
-            .try_for_each(|it| it.check().within(format_args!("record `{}`", it.record_id)))
+        let check =
+            |it: &ScheduledRecord| it.check().within(format_args!("record `{}`", it.record_id));
+        self.records.par_iter().find_map_first(|record| check(record).err()).map_or(Ok(()), Err)
     }
 }
 
@@ -218,7 +271,9 @@ impl ScheduledRecord {
         check_length("its id", &self.record_id, 256)?;
         check_text("the expected output", &self.expected_output)?;
         check_count("input parts", self.input_parts.len(), 1..=64)?;
-        check_unique("role", self.input_parts.iter().map(Part::role))?;
+        if self.input_parts.len() > 1 {
+            check_unique("role", self.input_parts.iter().map(Part::role))?;
+        }
         ensure!(self.input_parts.iter().any(Part::is_text), "it has no text part");
         for part in &self.input_parts {
             if let Part::Text(TextPart { text, sha256, .. }) = part {

@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use pairproof_canon::json::{self, Number};
-use pairproof_canon::{BareDigest, Context, Result, constant, ensure};
+use pairproof_canon::{BareDigest, Context, Digest, Hasher, Result, constant, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -52,15 +52,46 @@ impl ScoringObservation {
         model: BareDigest,
         records: Vec<ScoringRecord>,
     ) -> Result<Self> {
-        Ok(Self {
-            aggregate_source_sha256: BareDigest::of_json(&records)?,
+        let header = Self::header(job, model, digests(&records)?.0);
+        Ok(Self { records, ..header })
+    }
+
+    /// Fails unless it is what its records give. Returns those, and the digest of each.
+    pub(super) fn into_records(
+        mut self,
+        job: &Assignment,
+        model: BareDigest,
+    ) -> Result<(Vec<ScoringRecord>, Vec<Digest>)> {
+        let records = std::mem::take(&mut self.records);
+        let (aggregate, each) = digests(&records)?;
+        json::demand_same(&Self::header(job, model, aggregate), &self).map(|()| (records, each))
+    }
+
+    fn header(job: &Assignment, model: BareDigest, aggregate: BareDigest) -> Self {
+        Self {
+            aggregate_source_sha256: aggregate,
             artifact_identity_sha256: model,
             format_version: ObservationFormat::Tag,
             provider_name: job.request.runtime.provider.clone(),
-            records,
+            records: Vec::new(),
             schedule_sha256: job.schedule_sha256,
-        })
+        }
     }
+}
+
+/// The digest of the array of these records, and that of each.
+fn digests(records: &[ScoringRecord]) -> Result<(BareDigest, Vec<Digest>)> {
+    let (mut array, mut each, mut bytes) = (Hasher::default(), Vec::new(), Vec::new());
+    array.update("[");
+    for record in records {
+        array.update(if each.is_empty() { "" } else { "," });
+        bytes.clear();
+        json::append(&mut bytes, record)?;
+        array.update(&bytes);
+        each.push(Digest::of(&bytes));
+    }
+    array.update("]");
+    Ok((BareDigest(array.finish()), each))
 }
 
 pub(super) fn check_records(

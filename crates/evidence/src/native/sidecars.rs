@@ -4,7 +4,7 @@ use pairproof_canon::{BareDigest, Context, Digest, Result, constant, json};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::scoring::check_records;
+use super::scoring::{ScoringRecord, check_records};
 use super::{
     ArtifactIdentity, Assignment, ProviderReceipt, RuntimeManifest, Schedule, ScoringObservation,
     Slug,
@@ -115,7 +115,8 @@ pub struct SideConfig {
 /// One side's sidecars, read and found to agree with each other, the request and the schedule.
 #[derive(Clone, Debug)]
 pub(super) struct Sidecars {
-    pub(super) observation: ScoringObservation,
+    pub(super) records: Vec<ScoringRecord>,
+    pub(super) record_digests: Vec<Digest>,
     pub(super) receipt: ProviderReceipt,
     /// The artifact anchor: the digest of the identity's file.
     pub(super) artifact: Digest,
@@ -128,11 +129,10 @@ impl Sidecars {
         let identity: ArtifactIdentity = files.parse(&paths.identity, json::from_exact)?;
         let digests = paths.clone().try_map(|path| files.digest(&path).map(BareDigest))?;
         let model = BareDigest::of_json(&identity)?;
-        let observation = files.parse(&paths.observation, |bytes| {
+        let (records, record_digests) = files.parse(&paths.observation, |bytes| {
             let stated: ScoringObservation = json::from_exact(bytes)?;
             check_records(&stated.records, schedule, job.metric)?;
-            let derived = ScoringObservation::new(job, model, stated.records.clone())?;
-            json::demand_same(&derived, &stated).map(|()| derived)
+            stated.into_records(job, model)
         })?;
         let receipt = files.parse(&paths.receipt, |bytes| {
             let receipt: ProviderReceipt = json::from_exact(bytes)?;
@@ -151,7 +151,7 @@ impl Sidecars {
         files.parse(&paths.runtime_manifest, |bytes| {
             json::from_exact::<RuntimeManifest>(bytes)?.check(receipt.outer_image_digest, &digests)
         })?;
-        Ok(Self { observation, receipt, artifact: digests.identity.0 })
+        Ok(Self { records, record_digests, receipt, artifact: digests.identity.0 })
     }
 }
 

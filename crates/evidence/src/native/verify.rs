@@ -89,12 +89,14 @@ fn replay(
 ) -> Result<()> {
     let (materials, stored, policy) = (&pack.materials, pack.report(), &expected.policy);
     paired.tolerate(&pack.paired);
-    demand_replayed(&paired, &pack.paired, pack.files.digest(PAIRED)?).within(PAIRED)?;
-    let (id, stated) =
-        (materials.comparison_id(&pack.files, policy)?, &pack.manifest().comparison_id);
+    let (replayed, id) = rayon::join(
+        || demand_replayed(&paired, &pack.paired, pack.files.bytes(PAIRED)?).within(PAIRED),
+        || materials.comparison_id(&pack.files, policy),
+    );
+    let (id, stated) = (replayed.and(id)?, &pack.manifest().comparison_id);
     ensure!(id == *stated, "{MANIFEST}: comparison ID: expected {id}, pack has {stated}");
     let mut report = Report::derive(&paired, policy, materials.schedule_sha256, id, stored.format)
         .within(REPORT)?;
     report.tolerate(stored);
-    demand_replayed(&report, stored, pack.files.digest(REPORT)?).within(REPORT)
+    demand_replayed(&report, stored, pack.files.bytes(REPORT)?).within(REPORT)
 }

@@ -23,11 +23,11 @@ checked_string!(
     Logical,
     "a logical name (a label that is no absolute path or URL, and has no `.` or `..` segment)",
     |text| {
-        let path = text.replace('\\', "/");
+        let is_slash = |byte: &u8| matches!(byte, b'/' | b'\\');
         is_label(text)
-            && !path.contains(":/")
-            && path.chars().nth(1) != Some(':')
-            && path.split('/').all(|segment| !matches!(segment, "" | "." | ".."))
+            && !text.as_bytes().windows(2).any(|pair| pair[0] == b':' && is_slash(&pair[1]))
+            && text.chars().nth(1) != Some(':')
+            && text.as_bytes().split(is_slash).all(|segment| !matches!(segment, b"" | b"." | b".."))
     }
 );
 

@@ -1,17 +1,63 @@
 //! The decoder's element-wise steps. Each row is computed alone, so batching cannot change it.
 
-use pulp::Arch;
+use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
 /// Rows per task, so that a small batch stays on one thread.
 const GRAIN: usize = 16;
 
-/// RMS normalization of every row.
-pub(super) fn normalized(rows: &[f32], weight: &[f32], epsilon: f32) -> Vec<f32> {
-    let mut rows = rows.to_vec();
-    let each = rows.par_chunks_mut(weight.len()).with_min_len(GRAIN);
-    each.for_each(|row| normalize(row, weight, epsilon));
-    rows
+/// How many f32 the CPU's widest SIMD vector holds.
+pub(super) fn lanes() -> usize {
+    struct Lanes;
+
+    impl WithSimd for Lanes {
+        type Output = usize;
+
+        fn with_simd<S: Simd>(self, _: S) -> usize {
+            S::F32_LANES
+        }
+    }
+    Arch::new().dispatch(Lanes)
+}
+
+/// Asks for a value to be brought into the cache. It is only a hint, so any address will do.
+#[inline(always)]
+pub(super) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(sse) = pulp::core_arch::x86::Sse::try_new() {
+        for line in 0..size_of::<T>().div_ceil(64) {
+            let address = address.cast::<i8>().wrapping_add(64 * line);
+            sse._mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address);
+        }
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// So many values of a buffer that only grows, from the start of a cache line. They hold anything.
+pub(super) fn sized(buffer: &mut Vec<f32>, length: usize) -> &mut [f32] {
+    const LINE: usize = 16;
+    buffer.resize(buffer.len().max(length + LINE), 0.0);
+    let skipped = buffer.as_ptr().align_offset(LINE * size_of::<f32>()).min(LINE);
+    &mut buffer[skipped..][..length]
+}
+
+/// Adds the `update`, unless it is empty, to the state, and returns that with each row RMS-normalized.
+pub(super) fn advance<'a>(
+    state: &mut [f32],
+    update: &[f32],
+    weight: &[f32],
+    epsilon: f32,
+    buffer: &'a mut Vec<f32>,
+) -> &'a [f32] {
+    let (normalized, width) = (sized(buffer, state.len()), weight.len());
+    let rows = state.par_chunks_mut(width).zip(normalized.par_chunks_mut(width));
+    rows.enumerate().with_min_len(GRAIN).for_each(|(index, (row, normalized))| {
+        add(row, update.get(index * width..).unwrap_or_default());
+        normalized.copy_from_slice(row);
+        normalize(normalized, weight, epsilon);
+    });
+    normalized
 }
 
 /// RMS normalization of one row.
@@ -25,13 +71,14 @@ pub(super) fn normalize(row: &mut [f32], weight: &[f32], epsilon: f32) {
     row.iter_mut().zip(weight).for_each(|(value, weight)| *value = weight * (*value * scale));
 }
 
+#[inline(always)]
 pub(super) fn add(state: &mut [f32], update: &[f32]) {
     state.iter_mut().zip(update).for_each(|(value, update)| *value += update);
 }
 
 /// `silu(gate) * up`, for rows that hold `width` gates and then `width` ups.
-pub(super) fn gate(gate_up: &[f32], width: usize) -> Vec<f32> {
-    let mut gated = vec![0.0; gate_up.len() / 2];
+pub(super) fn gate<'a>(gate_up: &[f32], width: usize, buffer: &'a mut Vec<f32>) -> &'a [f32] {
+    let gated = sized(buffer, gate_up.len() / 2);
     let rows = gated.par_chunks_mut(width).zip(gate_up.par_chunks(2 * width)).with_min_len(GRAIN);
     rows.for_each(|(gated, row)| {
         let (gates, ups) = row.split_at(width);

@@ -1,93 +1,183 @@
-//! Matrix products, kept on the one path of candle's GEMM whose rounding ignores the batch size.
+//! Matrix products whose rounding is fixed by the weights' shape alone.
+//!
+//! A GEMM library picks its blocking, and so its order of sums, from the batch size and the caches,
+//! and packs the weights again on every call. Here they are packed once, in their stored type, and
+//! each output adds its terms one by one in runs of a fixed length.
 
-use candle_core::{CpuStorage, DType, Device, Storage, Tensor};
-use half::slice::HalfFloatSliceExt;
+use std::cell::Cell;
+
+use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
-use crate::{Result, refuse};
+use super::kernels::{add, lanes, prefetch, sized};
+use crate::values::Values;
 
-const PANEL_WIDTH: usize = 128;
+/// The SIMD vectors across a panel. With a quarter as many rows as registers, a tile's sums fill three
+/// quarters of them.
+const VECTORS: usize = 3;
+/// The most inputs in a run. The runs of one product are equally long, and their sums are then added.
+const RUN: usize = 512;
+/// How many inputs ahead a tile asks for its weights, which only fit the second cache.
+const AHEAD: usize = 6;
+/// The most rows in a task, so that their inputs stay in a core's cache.
+const TASK_ROWS: usize = 264;
+
+thread_local! {
+    /// One run of one panel, in f32.
+    static WIDENED: Cell<Vec<f32>> = const { Cell::new(Vec::new()) };
+}
 
 /// One or more linear layers with the same input, side by side.
 pub(super) struct Linear {
-    /// Runs of outputs, each inputs by outputs: the transpose of what checkpoints store. GEMM packs
-    /// this layout fastest, and never takes its dot-product shortcut for it. Weights that are kept
-    /// in 16 bits are split, so that each piece is widened within a core's cache.
-    panels: Vec<Tensor>,
-    bias: Option<Tensor>,
+    inputs: usize,
+    outputs: usize,
+    /// The outputs in a panel.
+    width: usize,
+    /// For each panel, for each input, the weights of its outputs. The last is filled up with zeros.
+    panels: Values,
+    /// Empty if there is none.
+    bias: Vec<f32>,
 }
-
-/// Rows of f32 that a product gave.
-pub(super) struct Matrix(Tensor);
 
 impl Linear {
-    pub(super) fn new(weights: &[Tensor], biases: &[Tensor], widen: bool) -> Result<Self> {
-        let stored = weights.first().map(Tensor::dtype);
-        let kept = stored.filter(|dtype| !widen && weights.iter().all(|it| it.dtype() == *dtype));
-        let join = |parts: &[Tensor], dtype: DType| {
-            let parts = parts.iter().map(|part| part.to_dtype(dtype));
-            Tensor::cat(&parts.collect::<candle_core::Result<Vec<_>>>()?, 0)
+    /// `weights` holds, for each output, a weight for each input.
+    pub(super) fn new(weights: &Values, inputs: usize, bias: Vec<f32>) -> Self {
+        let width = VECTORS * lanes();
+        let panels = match weights {
+            Values::F32(values) => Values::F32(pack(values, inputs, width)),
+            Values::F16(bits) => Values::F16(pack(bits, inputs, width)),
+            Values::Bf16(bits) => Values::Bf16(pack(bits, inputs, width)),
         };
-        let weight = join(weights, kept.unwrap_or(DType::F32))?;
-        let outputs = weight.dim(0)?;
-        let width = if weight.dtype() == DType::F32 { outputs } else { PANEL_WIDTH };
-        let panel = |first: usize| {
-            weight.narrow(0, first, width.min(outputs - first))?.t()?.force_contiguous()
-        };
-        Ok(Self {
-            panels: (0..outputs).step_by(width).map(panel).collect::<candle_core::Result<_>>()?,
-            bias: (!biases.is_empty()).then(|| join(biases, DType::F32)).transpose()?,
-        })
+        Self { inputs, outputs: weights.len() / inputs, width, panels, bias }
     }
 
-    pub(super) fn apply(&self, mut input: Vec<f32>) -> Result<Matrix> {
-        let (inputs, narrowest) = self.panels[self.panels.len() - 1].dims2()?;
-        let rows = input.len() / inputs;
-        // GEMM sums in another order for a single row, and for products of at most 64 by 64.
-        let padded = |outputs: usize| rows.max(if outputs <= 64 { 65 } else { 2 });
-        input.resize(padded(narrowest) * inputs, 0.0);
-        let input = Tensor::from_vec(input, (padded(narrowest), inputs), &Device::Cpu)?;
-        let product = |panel: &Tensor| {
-            input.narrow(0, 0, padded(panel.dim(1)?))?.matmul(&widened(panel)?)?.narrow(0, 0, rows)
-        };
-        let product = match &self.panels[..] {
-            [whole] => product(whole)?,
-            panels => Tensor::cat(
-                &panels.par_iter().map(product).collect::<candle_core::Result<Vec<_>>>()?,
-                1,
-            )?,
-        };
-        Ok(Matrix(match &self.bias {
-            Some(bias) => product.broadcast_add(bias)?,
-            None => product,
-        }))
+    /// Puts each row of `input` through the layer. `buffer` is reused, since fresh memory is slow.
+    pub(super) fn apply<'a>(&self, input: &[f32], buffer: &'a mut Vec<f32>) -> &'a mut [f32] {
+        let (rows, panels) = (input.len() / self.inputs, self.outputs.div_ceil(self.width));
+        let output = sized(buffer, rows * self.outputs);
+        // Several tasks for each thread even out their speeds.
+        let wanted = 6 * rayon::current_num_threads();
+        let blocks = rows.div_ceil(TASK_ROWS).max(wanted.div_ceil(panels).min(rows / 32)).max(1);
+        let height = rows.div_ceil(blocks).next_multiple_of(8).max(8);
+        let span = (panels * blocks / wanted).clamp(1, 4) * self.width;
+
+        let mut tasks = Vec::new();
+        for (input, output) in
+            input.chunks(height * self.inputs).zip(output.chunks_mut(height * self.outputs))
+        {
+            let start = tasks.len();
+            let task = |first| Task { layer: self, input, first, rows: Vec::with_capacity(height) };
+            tasks.extend((0..self.outputs).step_by(span).map(task));
+            for row in output.chunks_mut(self.outputs) {
+                let parts = tasks[start..].iter_mut().zip(row.chunks_mut(span));
+                parts.for_each(|(task, part)| task.rows.push(part));
+            }
+        }
+        tasks.into_par_iter().with_max_len(1).for_each(|task| Arch::new().dispatch(task));
+        output
     }
 }
 
-/// Candle's own conversion goes one value at a time.
-fn widened(panel: &Tensor) -> candle_core::Result<Tensor> {
-    let values = match &*panel.storage_and_layout().0 {
-        Storage::Cpu(CpuStorage::F16(values)) => values.to_f32_vec(),
-        Storage::Cpu(CpuStorage::BF16(values)) => {
-            values.iter().map(|value| f32::from_bits(u32::from(value.to_bits()) << 16)).collect()
+fn pack<T: Copy + Default + Send + Sync>(weights: &[T], inputs: usize, width: usize) -> Vec<T> {
+    let mut panels = vec![T::default(); weights.len().next_multiple_of(inputs * width)];
+    let pairs = panels.par_chunks_mut(inputs * width).zip(weights.par_chunks(inputs * width));
+    pairs.for_each(|(panel, outputs)| {
+        for (input, packed) in panel.chunks_mut(width).enumerate() {
+            let column = outputs[input..].iter().step_by(inputs);
+            packed.iter_mut().zip(column).for_each(|(to, from)| *to = *from);
         }
-        _ => return Ok(panel.clone()),
-    };
-    Tensor::from_vec(values, panel.shape(), &Device::Cpu)
+    });
+    panels
 }
 
-impl Matrix {
-    /// Lends the values, row after row, without copying them.
-    pub(super) fn with<T>(&self, read: impl FnOnce(&[f32]) -> T) -> Result<T> {
-        let (storage, layout) = self.0.storage_and_layout();
-        match (&*storage, layout.contiguous_offsets()) {
-            (Storage::Cpu(values), Some((start, end))) => Ok(read(&values.as_slice()?[start..end])),
-            _ => refuse!("a matrix product is not in main memory"),
-        }
-    }
+/// Some rows of the input against some neighbouring panels.
+struct Task<'a> {
+    layer: &'a Linear,
+    input: &'a [f32],
+    /// The first of its outputs.
+    first: usize,
+    /// For each row, its outputs.
+    rows: Vec<&'a mut [f32]>,
+}
 
-    pub(super) fn to_vec(&self) -> Result<Vec<f32>> {
-        self.with(<[f32]>::to_vec)
+impl WithSimd for Task<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(mut self, simd: S) {
+        let &Linear { inputs, width, ref panels, ref bias, .. } = self.layer;
+        let run = inputs.div_ceil(inputs.div_ceil(RUN));
+        let mut buffer = WIDENED.take();
+        let widened = S::as_mut_simd_f32s(sized(&mut buffer, run * width)).0.as_chunks_mut().0;
+        for column in (0..self.rows[0].len()).step_by(width) {
+            for start in (0..inputs).step_by(run) {
+                let weights = &mut widened[..run.min(inputs - start)];
+                let from = (self.first + column) * inputs + start * width;
+                panels.widen(from, pulp::bytemuck::cast_slice_mut(weights.as_flattened_mut()));
+                let (mut row, place) = (0, (start, column));
+                while row < self.rows.len() {
+                    row += match self.rows.len() - row {
+                        8.. if S::REGISTER_COUNT >= 32 => {
+                            self.tile::<S, 8>(simd, weights, row, place)
+                        }
+                        4.. => self.tile::<S, 4>(simd, weights, row, place),
+                        2.. => self.tile::<S, 2>(simd, weights, row, place),
+                        _ => self.tile::<S, 1>(simd, weights, row, place),
+                    };
+                }
+            }
+        }
+        WIDENED.set(buffer);
+        let bias = bias.get(self.first..).unwrap_or_default();
+        self.rows.iter_mut().for_each(|row| add(row, bias));
+    }
+}
+
+impl Task<'_> {
+    /// Adds one run of inputs, from `start` on, to one panel's outputs in `ROWS` rows. Returns `ROWS`.
+    #[inline(always)]
+    fn tile<S: Simd, const ROWS: usize>(
+        &mut self,
+        simd: S,
+        weights: &[[S::f32s; VECTORS]],
+        first_row: usize,
+        (start, column): (usize, usize),
+    ) -> usize {
+        let mut inputs = [&self.input[..weights.len()]; ROWS];
+        for (row, input) in inputs.iter_mut().enumerate() {
+            *input = &self.input[(first_row + row) * self.layer.inputs + start..][..weights.len()];
+        }
+        for row in &self.rows[first_row..][..ROWS] {
+            prefetch(row[column..].as_ptr().cast::<[S::f32s; VECTORS]>());
+        }
+        let mut sums = [[simd.splat_f32s(0.0); VECTORS]; ROWS];
+        for (at, weights) in weights.iter().enumerate() {
+            prefetch(std::ptr::from_ref(weights).wrapping_add(AHEAD));
+            for (sums, input) in sums.iter_mut().zip(&inputs) {
+                let input = simd.splat_f32s(input[at]);
+                for (sum, weight) in sums.iter_mut().zip(weights) {
+                    *sum = simd.mul_add_e_f32s(input, *weight, *sum);
+                }
+            }
+        }
+        for (row, sums) in self.rows[first_row..][..ROWS].iter_mut().zip(sums) {
+            let outputs = &mut row[column..];
+            match (S::as_mut_simd_f32s(outputs).0.first_chunk_mut::<VECTORS>(), start) {
+                (Some(outputs), 0) => *outputs = sums,
+                (Some(outputs), _) => {
+                    for (output, sum) in outputs.iter_mut().zip(sums) {
+                        *output = simd.add_f32s(*output, sum);
+                    }
+                }
+                (None, _) => {
+                    let sums: &[f32] = pulp::bytemuck::cast_slice(&sums);
+                    for (output, sum) in outputs.iter_mut().zip(sums) {
+                        *output = if start == 0 { *sum } else { *output + sum };
+                    }
+                }
+            }
+        }
+        ROWS
     }
 }
 
@@ -96,17 +186,26 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_row_is_the_same_in_any_batch_and_storage_type() {
+    fn a_row_is_right_and_the_same_in_any_batch_and_storage_type() {
         let wave = |count: usize| (0..count).map(|at| (at as f32 * 0.37).sin()).collect::<Vec<_>>();
-        for (inputs, outputs) in [(700, 40), (700, 200), (700, 300), (16, 70)] {
-            let weight = Tensor::from_vec(wave(inputs * outputs), (outputs, inputs), &Device::Cpu);
-            let weight = [weight.unwrap().to_dtype(DType::BF16).unwrap()];
-            let first_row = |rows: usize, widen| {
-                let product = Linear::new(&weight, &[], widen).unwrap().apply(wave(rows * inputs));
-                product.unwrap().to_vec().unwrap()[..outputs].to_vec()
-            };
-            for rows in [2, 3, 64, 65, 300] {
-                assert_eq!(first_row(rows, false), first_row(1, true), "{rows} rows");
+        for (inputs, outputs) in [(700, 40), (1025, 200), (16, 1), (16, 1000)] {
+            // Sixty-fourths, which every type holds exactly.
+            let exact = wave(inputs * outputs).into_iter().map(|it| (it * 64.0).round() / 64.0);
+            let types = [
+                Values::F32(exact.clone().collect()),
+                Values::F16(exact.clone().map(|it| half::f16::from_f32(it).to_bits()).collect()),
+                Values::Bf16(exact.map(|it| half::bf16::from_f32(it).to_bits()).collect()),
+            ];
+            let (row, bias, mut buffer) = (wave(inputs), wave(outputs), Vec::new());
+            let layers = types.each_ref().map(|weights| Linear::new(weights, inputs, bias.clone()));
+            let alone = layers[0].apply(&row, &mut buffer).to_vec();
+            for ((weights, bias), found) in types[0].widened().chunks(inputs).zip(bias).zip(&alone)
+            {
+                let terms = weights.iter().zip(&row).map(|(a, b)| f64::from(*a) * f64::from(*b));
+                assert!((terms.sum::<f64>() + f64::from(bias - found)).abs() < 1e-3);
+            }
+            for (layer, rows) in layers.iter().cycle().zip([0, 1, 2, 7, 15, 64, 300]) {
+                assert_eq!(layer.apply(&row.repeat(rows), &mut buffer), alone.repeat(rows));
             }
         }
     }

@@ -2,14 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use candle_core::{DType, Tensor};
 use rayon::prelude::*;
 
 use super::{Decoder, Layer, Linear};
-use crate::{Result, checkpoint::Checkpoint, config::Config, refuse};
-
-/// A larger model keeps its 16-bit weights, and widens each as it is used. The results are the same.
-const WIDEN_AT_LOAD_UP_TO: usize = 1_000_000_000;
+use crate::{Result, checkpoint::Checkpoint, config::Config, refuse, values::Values};
 
 const EMBEDDING: &str = "model.embed_tokens.weight";
 const FINAL_NORM: &str = "model.norm.weight";
@@ -31,37 +27,40 @@ impl Decoder {
 
     pub(crate) fn load(config: Config, checkpoint: &Checkpoint) -> Result<Self> {
         Self::check(&config, checkpoint)?;
-        let widen = checkpoint.parameters() <= WIDEN_AT_LOAD_UP_TO;
-        let vector = |name: &str| -> Result<Vec<f32>> {
-            Ok(checkpoint.read(name)?.to_dtype(DType::F32)?.to_vec1()?)
-        };
+        let vector = |name: &str| checkpoint.read(name).map(|values| values.widened());
         let layer = |index: usize| {
             let path = |name: &str, part: &str| format!("model.layers.{index}.{name}.{part}");
             let norm = |name| vector(&path(name, "weight"));
-            let linear = |names: &[&str]| {
-                let parts = |part| {
+            let linear = |names: &[&str], inputs| -> Result<_> {
+                let joined = |part| {
                     let stored =
                         names.iter().map(|name| path(name, part)).filter(|it| checkpoint.has(it));
-                    stored.map(|name| checkpoint.read(&name)).collect::<Result<Vec<Tensor>>>()
+                    stored
+                        .map(|name| checkpoint.read(&name))
+                        .collect::<Result<_>>()
+                        .map(Values::join)
                 };
-                Linear::new(&parts("weight")?, &parts("bias")?, widen)
+                Ok(Linear::new(&joined("weight")?, inputs, joined("bias")?.widened()))
             };
             let head_norms =
                 || -> Result<_> { Ok([norm("self_attn.q_norm")?, norm("self_attn.k_norm")?]) };
             Ok(Layer {
                 attention_norm: norm("input_layernorm")?,
-                qkv: linear(&["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"])?,
+                qkv: linear(
+                    &["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"],
+                    config.hidden,
+                )?,
                 head_norms: config.head_norms.then(head_norms).transpose()?,
-                output: linear(&["self_attn.o_proj"])?,
+                output: linear(&["self_attn.o_proj"], config.heads * config.head_size)?,
                 mlp_norm: norm("post_attention_layernorm")?,
-                gate_up: linear(&["mlp.gate_proj", "mlp.up_proj"])?,
-                down: linear(&["mlp.down_proj"])?,
+                gate_up: linear(&["mlp.gate_proj", "mlp.up_proj"], config.hidden)?,
+                down: linear(&["mlp.down_proj"], config.intermediate)?,
             })
         };
         let embedding = checkpoint.read(EMBEDDING)?;
-        let head = if checkpoint.has(HEAD) { checkpoint.read(HEAD)? } else { embedding.clone() };
+        let head = checkpoint.has(HEAD).then(|| checkpoint.read(HEAD)).transpose()?;
         Ok(Self {
-            head: Linear::new(&[head], &[], widen)?,
+            head: Linear::new(head.as_ref().unwrap_or(&embedding), config.hidden, Vec::new()),
             layers: (0..config.windows.len()).into_par_iter().map(layer).collect::<Result<_>>()?,
             final_norm: vector(FINAL_NORM)?,
             embedding,
