@@ -39,8 +39,9 @@ class Bench:
     def run(self, *command: object, statuses: tuple[int, ...] = (0,)) -> Run:
         threads = dict.fromkeys(["OMP_NUM_THREADS", "RAYON_NUM_THREADS"], str(self.options.threads))
         homes = {"XDG_CONFIG_HOME": str(self.folder / "config")}
+        homes["PAIRPROOF_CACHE"] = str(self.folder / "store")
         homes["PYTHONPATH"] = str(REPOSITORY / "tests/oracles")
-        # A child of this process would start out with its peak memory, and one of GNU time does not.
+        # A child of this process would start out with its peak memory; one of GNU time does not.
         words = ["time", "--format=%M", "--output=peak", *map(str, command)]
         started = time.perf_counter()
         done = subprocess.run(

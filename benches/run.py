@@ -12,6 +12,7 @@ from pathlib import Path
 import decisions
 import evidence
 import scoring
+import shards
 from measure import Bench, build
 
 PARTS = {
@@ -22,6 +23,7 @@ PARTS = {
     "evidence": evidence.against_the_reference,
     "decisions": decisions.against_the_reference,
     "growth": evidence.growth,
+    "shards": shards.costs,
 }
 
 

@@ -7,7 +7,8 @@ import json
 import sys
 import timeit
 from functools import partial
-from os.path import commonprefix
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 import torch
@@ -23,9 +24,10 @@ def operations(folder: Path, records: Path) -> float:
     tokenizer = Tokenizer.from_file(f"{folder}/tokenizer.json")
     texts = [json.loads(line) for line in records.read_text().splitlines()]
     encoded = [[tokenizer.encode(it[key]).ids for key in ("prompt", "expected")] for it in texts]
-    total, previous = 0, []
+    total, previous = 0, list[int]()
     for prompt, target in sorted(encoded):
-        shared, previous = len(commonprefix([prompt[:-1], previous])), prompt
+        common = takewhile(bool, map(eq, prompt[:-1], previous))
+        shared, previous = sum(common), prompt
         for position in range(shared, len(prompt) + len(target) - 1):
             predicts = position >= len(prompt) - 1
             total += layers * cached + predicts * hidden * config["vocab_size"]
@@ -39,7 +41,8 @@ def peak() -> float:
         product = partial(torch.mm, left, right, out=out)
         return 2 * size**3 / min(timeit.repeat(product, number=1, repeat=8))
 
-    return max(map(rate, [1024, 2048, 3072]))
+    # On a shared machine, a neighbour can take a core for seconds at a time.
+    return max(map(rate, [1024, 2048, 3072] * 3))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    anchors, compare, decision, evaluate, gate, image, memory, providers, receipt, report, verify,
+    anchors, cache, compare, decision, evaluate, gate, image, jobs, memory, providers, receipt,
+    report, verify,
 };
 
 /// Did this model change regress? Prove it.
@@ -54,6 +55,11 @@ enum Command {
     Diagnose(commands::diagnose::Args),
     /// List the runtimes that are installed, or check one against the protocol
     Providers(providers::Args),
+    /// List or prune the finished records that runs resume from
+    Cache(cache::Args),
+    /// Score a comparison in shards, on machines that you schedule yourself
+    #[command(subcommand)]
+    Jobs(jobs::Command),
     /// Work with receipts
     #[command(subcommand)]
     Receipt(receipt::Command),
@@ -87,6 +93,8 @@ fn main() -> ExitCode {
         #[cfg(feature = "diagnostics")]
         Command::Diagnose(args) => commands::diagnose::run(args),
         Command::Providers(args) => providers::run(args),
+        Command::Cache(args) => cache::run(args),
+        Command::Jobs(command) => jobs::run(command),
         Command::Receipt(command) => receipt::run(command),
         Command::Image(command) => image::run(command),
         Command::Completions { shell } => {

@@ -67,6 +67,14 @@ impl Progress {
         self.activity.replace(Some((bar, unit)));
     }
 
+    /// Prints above the bar, if there is one.
+    fn say(&self, print: impl FnOnce()) {
+        match &*self.activity.borrow() {
+            Some((bar, _)) => bar.suspend(print),
+            None => print(),
+        }
+    }
+
     fn loaded(&self) {
         let Some((bar, _)) = &*self.activity.borrow() else { return };
         self.loading.set(Some(bar.elapsed()));
@@ -87,7 +95,7 @@ impl Progress {
         let Some((bar, unit)) = self.activity.take() else { return };
         let (done, seconds) = (bar.position(), bar.elapsed().as_secs_f64());
         bar.finish_and_clear();
-        if unit == Unit::Records || seconds >= 1.0 {
+        if (unit == Unit::Records && done > 0) || seconds >= 1.0 {
             let (amount, rate) =
                 (amount(unit, done as f64, 0), amount(unit, done as f64 / seconds, 1));
             let loading =
@@ -105,8 +113,8 @@ impl Observer for Progress {
             Event::Loaded => self.loaded(),
             Event::Advance(amount) => self.advance(amount),
             Event::End => self.end(),
-            Event::Note(text) => console::note(text),
-            Event::Warning(text) => console::warning(text),
+            Event::Note(text) => self.say(|| console::note(text)),
+            Event::Warning(text) => self.say(|| console::warning(text)),
             _ => {}
         }
     }

@@ -8,6 +8,7 @@
 //! ```
 
 mod anchors;
+mod cache;
 mod compare;
 mod decisions;
 mod describe;
@@ -27,6 +28,10 @@ mod tasks;
 mod verify;
 
 pub use anchors::{Anchored, AnchorsOptions, anchors};
+pub use cache::{CacheOptions, Journal, Journals, Prune, list_cache, prune_cache};
+pub use compare::cluster::{
+    RanShard, ShardOptions, SlurmOptions, WrittenJobs, merge_jobs, run_shard, write_jobs,
+};
 pub use compare::{CompareOptions, Compared, EmbeddedProvider, compare};
 pub use decisions::{
     CheckOptions, CheckedDecision, CheckedDecisions, ConfirmOptions, GateOptions, Gated, Made,

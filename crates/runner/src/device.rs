@@ -4,9 +4,11 @@ use std::str::FromStr;
 
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Error, Result, bail};
+use serde::{Deserialize, Serialize};
 
 /// The CPU, every GPU, or one of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub enum Device {
     /// `cpu`
     Cpu,
@@ -52,6 +54,23 @@ impl FromStr for Device {
             }
             _ => bail!("the device {} is not `cpu`, `cuda` or `cuda:N`", quoted(text)),
         })
+    }
+}
+
+impl TryFrom<String> for Device {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}
+
+impl From<Device> for String {
+    fn from(device: Device) -> Self {
+        match device {
+            Device::Cuda(Some(index)) => format!("cuda:{index}"),
+            _ => device.kind().to_owned(),
+        }
     }
 }
 

@@ -12,6 +12,7 @@ mod process;
 mod provider;
 mod sandbox;
 mod scorer;
+mod store;
 mod worker;
 
 use std::os::unix::fs::PermissionsExt;
@@ -29,6 +30,7 @@ pub use observer::{Event, Observer, Silent, Unit};
 pub use provider::{Executable, Known, Lookup};
 pub use sandbox::{Confinement, Enforced};
 pub use scorer::ExecutableScorer;
+pub use store::{Key, NOT_IN_KEY, Scored, Store, Stored, Tally};
 pub use worker::{Resources, Worker};
 
 /// The value of an environment variable, unless it is unset or empty.
@@ -44,7 +46,7 @@ pub fn base_folder(name: &str, default: &str) -> Result<PathBuf> {
 }
 
 /// The absolute path of the first executable of this name on `PATH`.
-fn on_path(name: &str) -> Option<PathBuf> {
+pub fn on_path(name: &str) -> Option<PathBuf> {
     let folders = variable("PATH")?;
     let program =
         std::env::split_paths(&folders).map(|it| it.join(name)).find(|it| is_executable(it))?;

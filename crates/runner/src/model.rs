@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use pairproof_abi::Artifact;
-use pairproof_canon::{Context, Digest, Hasher, Result, bail, ensure, error, files};
+use pairproof_canon::{Context, Digest, Hasher, Result, bail, ensure, files};
 
 use crate::artifact::tree::{self, ModelFile};
 use crate::container::place_file;
@@ -104,15 +104,7 @@ impl ModelRef {
     /// Downloads the model if need be, and hashes it.
     pub fn resolve(&self, observer: &dyn Observer) -> Result<Model> {
         let (label, artifact, warnings) = self.locate(observer)?;
-        let files =
-            artifact.files.iter().map(|name| ModelFile::new(&artifact.folder, name.clone()));
-        let files = files.collect::<Result<Vec<_>>>()?;
-
-        let (activity, total) = (format!("Hashing {label}"), files.iter().map(|it| it.size).sum());
-        observer.event(Event::Begin { activity: &activity, total, unit: Unit::Bytes });
-        let (digest, bundle) = hash(&artifact, &files, observer)?;
-        observer.event(Event::End);
-        Ok(Model { label, digest, artifact, warnings, bundle, files })
+        Ok(Model { warnings, ..Model::hash(label, artifact, observer)? })
     }
 }
 
@@ -149,6 +141,20 @@ pub struct Model {
 }
 
 impl Model {
+    /// Hashes files that have been located already.
+    pub fn hash(label: String, artifact: Artifact, observer: &dyn Observer) -> Result<Self> {
+        let files = Self::look_at(&artifact)?;
+        let (activity, total) = (format!("Hashing {label}"), files.iter().map(|it| it.size).sum());
+        observer.event(Event::Begin { activity: &activity, total, unit: Unit::Bytes });
+        let (digest, bundle) = hash(&artifact, &files, observer)?;
+        observer.event(Event::End);
+        Ok(Self { label, digest, artifact, warnings: Vec::new(), bundle, files })
+    }
+
+    fn look_at(artifact: &Artifact) -> Result<Vec<ModelFile>> {
+        artifact.files.iter().map(|name| ModelFile::new(&artifact.folder, name.clone())).collect()
+    }
+
     /// Its folder, or its file if it is one.
     pub fn path(&self) -> PathBuf {
         self.path_in(&self.artifact.folder)
@@ -164,23 +170,26 @@ impl Model {
 
     /// Fails if a file is no longer the one that was hashed.
     pub fn check_unchanged(&self) -> Result<()> {
-        let changed = |name: &str| error!("{}: {name} changed during the run", self.label; hint: "compare a copy that nothing writes to");
-        let mut touched = None;
-        for file in &self.files {
-            let now =
-                ModelFile::new(&self.artifact.folder, file.name.clone()).within(&self.label)?;
-            if !now.resembles(file) {
-                return Err(changed(&file.name));
-            }
-            touched = touched.or((now.touched != file.touched).then_some(&file.name));
+        self.clone().recheck()
+    }
+
+    /// The same, and remembers what it found, so that the next check is quick again.
+    pub(crate) fn recheck(&mut self) -> Result<()> {
+        let now = Self::look_at(&self.artifact).within(&self.label)?;
+        let pairs = || now.iter().zip(&self.files);
+        let changed = match pairs().find(|(now, then)| !now.resembles(then)) {
+            Some(pair) => Some(pair),
+            // Another run may only have linked it into its own folder.
+            None => match pairs().find(|(now, then)| now.touched != then.touched) {
+                Some(pair) if hash(&self.artifact, &now, &Silent)?.0 != self.digest => Some(pair),
+                _ => None,
+            },
+        };
+        if let Some((file, _)) = changed {
+            bail!("{}: {} changed during the run", self.label, file.name; hint: "compare a copy that nothing writes to");
         }
-        // Another run may only have linked it into its own folder.
-        match touched {
-            Some(name) if hash(&self.artifact, &self.files, &Silent)?.0 != self.digest => {
-                Err(changed(name))
-            }
-            _ => Ok(()),
-        }
+        self.files = now;
+        Ok(())
     }
 
     /// What this model's worker may read when it is compared with `other`: its own files, but no key

@@ -1,6 +1,5 @@
 //! The host's end of the provider protocol. Nothing that a provider says is believed unchecked.
 
-use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::process::Command;
 use std::time::{Duration, Instant};
@@ -10,15 +9,15 @@ use pairproof_abi::{
 };
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Context, Digest, Error, Result, ensure, error};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::process::Process;
-use crate::{Confinement, Device, Enforced, Event, Executable, Observer};
+use crate::{Confinement, Device, Enforced, Event, Executable, Observer, Tally};
 
 const VISIBLE_GPUS: &str = "CUDA_VISIBLE_DEVICES";
 
 /// What a worker is given.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Resources {
     /// Its threads. By default, the caller's `OMP_NUM_THREADS`, or else one for each core.
     pub threads: Option<NonZeroUsize>,
@@ -138,35 +137,28 @@ impl<'a> Worker<'a> {
 
     /// One valid outcome for each record, in the job's order.
     pub fn score(&mut self, job: &Job) -> Result<Vec<Outcome>> {
-        let mut pending: HashMap<&str, usize> =
-            job.records.iter().map(|it| &*it.id).zip(0..).collect();
-        let mut outcomes = vec![Outcome::default(); job.records.len()];
-        let mut reply = self.ask(Call::Score(job.clone()))?;
+        let mut tally = Tally::new(job);
+        self.complete(&mut tally, |_| ()).map(|()| tally.outcomes())
+    }
+
+    /// Has the records scored that the tally lacks. `pass_on` sees each batch before it is checked.
+    pub fn complete(&mut self, tally: &mut Tally<'_>, pass_on: impl Fn(&[Outcome])) -> Result<()> {
+        if tally.pending() == 0 {
+            return Ok(());
+        }
+        let mut reply = self.ask(Call::Score(tally.rest()))?;
         if matches!(&reply, Reply::Outcomes(batch) if batch.is_empty()) {
             self.observer.event(Event::Loaded);
         }
         while let Reply::Outcomes(batch) = reply {
-            self.observer.event(Event::Advance(batch.len() as u64));
-            for outcome in batch {
-                let index = pending.remove(&*outcome.id).filter(|_| answers(&job.mode, &outcome));
-                let Some(index) = index else {
-                    let id = quoted(&outcome.id);
-                    let error = error!(
-                        "the provider's result for record {id} is unasked, repeated or invalid"
-                    );
-                    return Err(self.process.abandon(error));
-                };
-                outcomes[index] = outcome;
-            }
+            let count = batch.len() as u64;
+            pass_on(&batch);
+            tally.accept(batch, self.observer).map_err(|error| self.process.abandon(error))?;
+            self.observer.event(Event::Advance(count));
             reply = self.receive().and_then(|reply| self.unless_failure(reply))?;
         }
-        match (reply, pending.into_values().min()) {
-            (Reply::Done, None) => Ok(outcomes),
-            (Reply::Done, Some(index)) => {
-                let error =
-                    error!("the provider gave no result for record `{}`", job.records[index].id);
-                Err(self.process.abandon(error))
-            }
+        match reply {
+            Reply::Done => tally.check_complete().map_err(|error| self.process.abandon(error)),
             _ => Err(self.out_of_turn()),
         }
     }
@@ -227,13 +219,4 @@ impl std::fmt::Debug for Worker<'_> {
 
 pub(crate) fn error_of(failure: pairproof_abi::Failure) -> Error {
     failure.hint.into_iter().fold(Error::new(failure.message), Error::with_hint)
-}
-
-fn answers(mode: &Mode, outcome: &Outcome) -> bool {
-    match mode {
-        Mode::Likelihood => {
-            outcome.logprob_sum.is_some_and(|sum| sum <= 0.0) && outcome.token_count >= Some(1)
-        }
-        Mode::Generation { .. } => outcome.output.is_some(),
-    }
 }

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use pairproof_engine::{CompareOptions, Compared, DEFAULT_DRAW_BUDGET, Json};
-use pairproof_engine::{Direction, OnError, Sides, Verdict, unescape};
+use pairproof_engine::{Direction, OnError, Result, Sides, Verdict, unescape};
 
-use super::flags::{ContainerFlags, HostFlags};
+use super::flags::{ContainerFlags, HostFlags, LongRunFlags};
 use super::{or_variable, report::ReportFlags};
 use crate::console::{self, word};
 use crate::progress::Progress;
@@ -27,7 +27,7 @@ pub(crate) struct Args {
     signing_key: Option<PathBuf>,
     /// Print one JSON object
     #[arg(long)]
-    json: bool,
+    pub(super) json: bool,
 
     /// The records, as CSV, TSV, JSON or JSON Lines [default: 200 built-in examples]
     #[arg(long, value_name = "FILE", help_heading = "Data")]
@@ -127,12 +127,19 @@ pub(crate) struct Args {
     #[command(flatten, next_help_heading = "Report")]
     report: ReportFlags,
     #[command(flatten)]
+    long_run: LongRunFlags,
+    #[command(flatten)]
     containers: ContainerFlags,
 }
 
 pub(crate) fn run(args: Args) -> u8 {
-    let (as_json, progress) = (args.json, Progress::new());
-    let outcome = pairproof_engine::compare(&args.into_options(), &progress);
+    conclude(args.json, |progress| pairproof_engine::compare(&args.into_options()?, progress))
+}
+
+/// Makes a comparison, prints it, and returns its exit code.
+pub(super) fn conclude(as_json: bool, compare: impl FnOnce(&Progress) -> Result<Compared>) -> u8 {
+    let progress = Progress::new();
+    let outcome = compare(&progress);
     let signal = progress.close();
     match outcome {
         Ok(compared) => {
@@ -151,7 +158,7 @@ pub(crate) fn run(args: Args) -> u8 {
 }
 
 impl Args {
-    fn into_options(self) -> CompareOptions {
+    pub(super) fn into_options(self) -> Result<CompareOptions> {
         let mut options =
             CompareOptions::new(&self.baseline, self.subject.as_ref().unwrap_or(&self.baseline));
         (options.tasks, options.intersect, options.is_one_file) =
@@ -179,9 +186,7 @@ impl Args {
             .direction
             .map(|way| if way == "lower" { Direction::Lower } else { Direction::Higher });
         (options.slice_by, options.cluster_by) = (self.slice_by, self.cluster_by);
-        let ReportFlags { markdown, junit, changed, explain } = self.report;
-        (options.markdown, options.junit, options.changed, options.explain) =
-            (markdown, junit, changed, explain);
+        self.report.apply(&mut options);
         options.stop = self.stop.iter().map(|stop| unescape(stop)).collect();
         options.max_tokens = self.max_tokens;
         options.max_bootstrap_draws = self.max_bootstrap_draws;
@@ -196,7 +201,17 @@ impl Args {
         options.threads = self.threads;
         options.runtime = self.containers.into_options();
         options.timeout = self.timeout.map_or(options.timeout, |it| Duration::from_secs(it.get()));
-        options
+        (options.cache, options.slurm, options.shards) =
+            (self.long_run.cache(), self.long_run.slurm()?, self.long_run.shards);
+        Ok(options)
+    }
+}
+
+impl ReportFlags {
+    pub(super) fn apply(self, options: &mut CompareOptions) {
+        let Self { markdown, junit, changed, explain } = self;
+        (options.markdown, options.junit, options.changed, options.explain) =
+            (markdown, junit, changed, explain);
     }
 }
 

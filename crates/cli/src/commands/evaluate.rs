@@ -9,7 +9,7 @@ use pairproof_engine::{
 };
 use pairproof_engine::{Sides, Signing};
 
-use super::flags::{ContainerFlags, ScorerFlags};
+use super::flags::{ContainerFlags, LongRunFlags, ScorerFlags};
 use super::or_variable;
 use crate::console::{self, word};
 use crate::progress::Progress;
@@ -63,6 +63,8 @@ pub(crate) struct Args {
     /// Write that case set's canonical form to a new file
     #[arg(long, value_name = "FILE", requires = "freeze_cases", help_heading = "Setup")]
     case_set_output: Option<PathBuf>,
+    #[command(flatten)]
+    long_run: LongRunFlags,
     #[command(flatten)]
     containers: ContainerFlags,
     #[command(flatten)]
@@ -120,8 +122,11 @@ fn evaluate(request: &Path, args: &Args) -> u8 {
     let progress = Progress::new();
     (options.runtime, options.scorers) =
         (args.containers.clone().into_options(), args.scorers.to_scorers(&progress));
+    (options.cache, options.shards) = (args.long_run.cache(), args.long_run.shards);
+    (options.embedded, options.python) = (super::embedded(), or_variable(None, "PYTHON"));
 
-    let run = || -> Result<u8> {
+    let mut run = || -> Result<u8> {
+        options.slurm = args.long_run.slurm()?;
         ensure!(
             !args.unsigned || args.signing_key.is_none(),
             "`--unsigned` and `--signing-key` exclude each other"
@@ -144,12 +149,14 @@ fn evaluate(request: &Path, args: &Args) -> u8 {
             ));
         }
         let done = engine::evaluate(&options, &progress)?;
-        let text = console::headline(true, "PUBLISHED", &word(&done.evidence))
-            + &console::facts(&[
-                ("decision", done.decision.clone()),
-                ("manifest", done.manifest_digest.to_string()),
-                ("to read it", format!("pairproof report {}", word(&done.evidence))),
-            ]);
+        let mut facts = vec![
+            ("decision", done.decision.clone()),
+            ("manifest", done.manifest_digest.to_string()),
+            ("to read it", format!("pairproof report {}", word(&done.evidence))),
+        ];
+        facts.extend(done.captured_request.as_deref().map(|path| ("its request", word(path))));
+        let text =
+            console::headline(true, "PUBLISHED", &word(&done.evidence)) + &console::facts(&facts);
         Ok(console::finish(
             args.json,
             &done.json,

@@ -1,10 +1,14 @@
 //! Groups of flags that several commands share.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use pairproof_engine::{RuntimeLayer, RuntimeOptions, Scorers, Side, Sides};
+use pairproof_canon::{Result, ensure};
+use pairproof_engine::{
+    CacheOptions, RuntimeLayer, RuntimeOptions, Scorers, Side, Sides, SlurmOptions,
+};
 
-use super::or_text_variable;
+use super::{or_text_variable, or_variable};
 use crate::progress::Progress;
 
 #[derive(Debug, clap::Args)]
@@ -21,6 +25,44 @@ pub(super) struct HostFlags {
     /// A further folder that workers may read, such as a provider's interpreter; may be repeated
     #[arg(long, value_name = "DIR", help_heading = "Workers")]
     pub(super) allow_read: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub(super) struct CacheFlag {
+    /// Where finished records are kept [default: pairproof/records in your cache folder] [env: PAIRPROOF_CACHE]
+    #[arg(long, value_name = "DIR", global = true)]
+    cache: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Long runs")]
+pub(super) struct LongRunFlags {
+    /// Score every record anew, and keep none for a later run
+    #[arg(long)]
+    fresh: bool,
+    #[command(flatten)]
+    store: CacheFlag,
+    /// Where the models run: on this machine, or as Slurm jobs [default: local]
+    #[arg(long, value_parser = ["local", "slurm"])]
+    executor: Option<String>,
+    /// How many jobs each side is cut into [default: 8]
+    #[arg(long, value_name = "N")]
+    pub(super) shards: Option<NonZeroUsize>,
+    /// Slurm's partition
+    #[arg(long, value_name = "NAME", alias = "partition")]
+    slurm_partition: Option<String>,
+    /// Each shard's GPUs, such as 1 or a100:2; the device is then cuda
+    #[arg(long, value_name = "GPUS", alias = "gpus")]
+    slurm_gpus: Option<String>,
+    /// Each shard's time limit, such as 2:00:00
+    #[arg(long, value_name = "TIME", alias = "time")]
+    slurm_time: Option<String>,
+    /// A further option of sbatch, such as --mem=32G; may be repeated
+    #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
+    slurm_option: Vec<String>,
+    /// How often a failed or preempted shard is submitted again [default: 2]
+    #[arg(long, value_name = "N")]
+    retries: Option<usize>,
 }
 
 #[derive(Clone, Debug, clap::Args)]
@@ -102,12 +144,43 @@ pub(super) struct ScorerFlags {
     /// Authorize this executable, if the request pins its SHA-256; may be repeated
     #[arg(long, value_name = "FILE", alias = "scorer")]
     allow_scorer: Vec<PathBuf>,
-    /// A further folder that it may read, such as its interpreter's; may be repeated
+    /// A further folder that it may read, such as its interpreter's; so may the workers of jobs; may be repeated
     #[arg(long, value_name = "DIR")]
     allow_read: Vec<PathBuf>,
     /// The reference's flag for its Python plug-ins. It authorizes nothing here.
     #[arg(long = "allow-installed-scorers", hide = true)]
     _allow_installed_scorers: bool,
+}
+
+impl CacheFlag {
+    pub(super) fn to_options(&self) -> CacheOptions {
+        let mut options = CacheOptions::default();
+        options.folder = or_variable(self.cache.clone(), "CACHE");
+        options
+    }
+}
+
+impl LongRunFlags {
+    pub(super) fn cache(&self) -> CacheOptions {
+        let mut options = self.store.to_options();
+        options.fresh = self.fresh;
+        options
+    }
+
+    pub(super) fn slurm(&self) -> Result<Option<SlurmOptions>> {
+        let mut slurm = SlurmOptions::new(std::env::current_exe().unwrap_or("pairproof".into()));
+        [slurm.partition, slurm.gpus, slurm.time] =
+            [&self.slurm_partition, &self.slurm_gpus, &self.slurm_time].map(Clone::clone);
+        (slurm.options, slurm.retries) =
+            (self.slurm_option.clone(), self.retries.unwrap_or(slurm.retries));
+        let is_wanted = self.executor.as_deref() == Some("slurm");
+        let is_unset = [&slurm.partition, &slurm.gpus, &slurm.time] == [&None; 3];
+        ensure!(
+            is_wanted || (is_unset && slurm.options.is_empty() && self.retries.is_none()),
+            "the flags of Slurm need `--executor slurm`"
+        );
+        Ok(is_wanted.then_some(slurm))
+    }
 }
 
 impl ImageFlags {

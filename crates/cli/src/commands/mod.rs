@@ -1,6 +1,7 @@
 //! One module for each command. Each returns its exit code.
 
 pub(crate) mod anchors;
+pub(crate) mod cache;
 pub(crate) mod compare;
 pub(crate) mod decision;
 #[cfg(feature = "diagnostics")]
@@ -9,6 +10,7 @@ pub(crate) mod evaluate;
 mod flags;
 pub(crate) mod gate;
 pub(crate) mod image;
+pub(crate) mod jobs;
 pub(crate) mod memory;
 pub(crate) mod providers;
 pub(crate) mod receipt;

@@ -205,6 +205,35 @@ fn whatever_goes_wrong_leaves_no_container_and_no_pack() {
     }
 }
 
+#[test]
+#[ignore = "needs a container engine and the reference"]
+fn a_container_run_resumes_within_its_own_request() {
+    let (_turn, world) = (turn(), World::with_provider(""));
+    // It waits for ever after 20 records, so only a run that resumes can finish.
+    world.set_provider(
+        r#"count=0; while [[ $line == *'"id":"'* ]]; do
+            ((count++ < 20)) || read -r never
+            line=${line#*'"id":"'}
+            reply outcomes "[{\"id\":\"${line%%'"'*}\",\"logprob_sum\":$(<"$model/logprob"),\"token_count\":1}]"
+        done; echo '{"reply":"done"}'"#,
+    );
+    let image = world.image("--provider script");
+    let compare =
+        format!("compare old new --data data.jsonl --container-engine {} {image}", engine());
+    let host = world.start(&format!("{compare} --out out"));
+    eventually(|| world.stored() == 40);
+    let request = world.read("out/request.yaml");
+    world.signal(host, "INT").exits(130);
+
+    let other = world.run(&format!("{compare} --out other --limit 20")).exits(8);
+    assert!(!other.stderr.contains("earlier run") && world.stored() == 80, "{}", other.stderr);
+    world
+        .run(&format!("{compare} --out out"))
+        .fails(0, "Continuing the subject: an earlier run finished 20 of 30 records.");
+    assert_eq!(world.read("out/request.yaml"), request);
+    world.verify_native(&image, 0);
+}
+
 /// No GPU is needed to see what an engine is asked for, and in which order.
 #[test]
 fn devices_decide_the_flags_and_whether_the_sides_overlap() {
@@ -264,7 +293,10 @@ fn devices_decide_the_flags_and_whether_the_sides_overlap() {
         world.run(&format!("compare old new --runtime-image {image} {flags}")).fails(2, message);
     }
     world.write("log", "");
-    for (path, what) in [("config", "a signing key"), ("new/logprob", "the other model")] {
+    world.write("store/entry", "");
+    for (path, what) in
+        [("config", "a signing key"), ("new/logprob", "the other model"), ("store", "the store")]
+    {
         let support = format!(
             "compare old new --runtime-image {image} --baseline-runtime-support extra={path}"
         );

@@ -4,6 +4,7 @@
 #![cfg(test)]
 
 mod browser;
+mod cache;
 mod compare;
 mod conformance;
 #[cfg(all(feature = "candle", target_os = "linux"))]
@@ -16,6 +17,7 @@ mod gate;
 #[cfg(feature = "candle")]
 mod hub;
 mod install;
+mod jobs;
 #[cfg(all(feature = "candle", target_os = "linux"))]
 mod llama_cpp;
 mod logs;
@@ -29,8 +31,10 @@ mod publication;
 mod readme;
 mod reference;
 mod report;
+mod resume;
 #[cfg(target_os = "linux")]
 mod scorers;
+mod slurm;
 mod support;
 mod tables;
 mod tamper;

@@ -1,7 +1,5 @@
 //! Workers: their confinement, and what happens when they misbehave or the user stops them.
 
-use std::process::Stdio;
-
 use crate::support::provider::{COMPARE, HONEST};
 use crate::support::{Output, World};
 #[cfg(target_os = "linux")]
@@ -51,8 +49,7 @@ fn ctrl_c_stops_the_workers_and_what_they_started() {
     let seconds = format!("600.{}", std::process::id());
     world.set_provider(&format!("sleep {seconds}"));
     let is_sleeping = || is_running(&seconds);
-    let host =
-        world.pairproof(COMPARE).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let host = world.start(COMPARE);
     eventually(is_sleeping);
     world.run(COMPARE).fails(2, "out: another run is writing to it");
 
@@ -67,6 +64,7 @@ fn a_worker_reaches_only_its_own_model() {
     let world = World::with_provider(HONEST);
     world.run("evaluate --keygen keys").exits(0);
     world.write("library/module", "");
+    world.write("store/entry", "");
     let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let probe = format!(
         r#"cd {}; can() {{ (eval "$2") >/dev/null 2>&1 && printf '%s ' "$1"; }}
@@ -74,6 +72,7 @@ fn a_worker_reaches_only_its_own_model() {
             can own 'cat old/config.json'; can library 'cat library/module'; can other 'cat new/config.json'
             can key 'cat keys/private.pem'; can linked-key 'cat old/innocent'; can write 'echo >old/extra'
             can network 'exec 3<>/dev/tcp/127.0.0.1/{}'; can token 'test -n "$HF_TOKEN"'
+            can store 'ls store || cat store/entry'
         )
         echo "{{\"reply\":\"failure\",\"with\":{{\"message\":\"reached [ $reached]\"}}}}""#,
         world.path("").display(),
@@ -82,11 +81,19 @@ fn a_worker_reaches_only_its_own_model() {
     std::os::unix::fs::symlink("../keys/private.pem", world.path("old/innocent")).unwrap();
     let unconfined =
         Output::of(world.command("bash").args(["-c", &probe]).env("HF_TOKEN", "secret"));
-    assert!(unconfined.stdout.contains("[ own library other key linked-key write network token ]"));
+    assert!(
+        unconfined
+            .stdout
+            .contains("[ own library other key linked-key write network token store ]")
+    );
 
     // Even a folder that the worker may read does not give away what lies hidden inside it.
     world.set_provider(&probe);
-    for (flags, reached) in [("", "[ own ]"), ("--allow-read .", "[ own library ]")] {
+    for (flags, reached) in [
+        ("", "[ own ]"),
+        ("--allow-read .", "[ own library ]"),
+        ("--allow-read store --fresh", "[ own ]"),
+    ] {
         let mut command =
             world.pairproof(&format!("{COMPARE} --signing-key keys/private.pem {flags}"));
         Output::of(command.env("HF_TOKEN", "secret")).fails(2, reached);

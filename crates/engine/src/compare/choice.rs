@@ -18,7 +18,8 @@ pub(super) struct Choice {
 impl Choice {
     /// What the caller named, or else what the kind of model calls for.
     pub(super) fn new(options: &CompareOptions, side: Side, model: &ModelRef) -> Result<Self> {
-        let device = model.device(options.devices[side].as_deref())?;
+        let of_jobs = options.slurm.as_ref().and_then(|slurm| slurm.gpus.as_ref()).map(|_| "cuda");
+        let device = model.device(options.devices[side].as_deref().or(of_jobs))?;
         let default = match model {
             ModelRef::Gguf(_) => Known::LLAMA_CPP,
             ModelRef::Engine(_) => Known::TENSORRT,

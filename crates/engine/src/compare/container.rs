@@ -7,11 +7,13 @@ use pairproof_canon::json::{self, Map};
 use pairproof_canon::{Context, Digest, Result, bail, ensure, error, files};
 use pairproof_evidence::captured::Kind;
 use pairproof_evidence::native::{Binding, MAX_RECORDS, Metric, POLICY_LIMIT, Policy, Runtime};
+use pairproof_runner::Model;
 use pairproof_runner::container::{self, CONTENT_STORE, Containers, Inspection, Launch, Task};
-use pairproof_runner::{Known, Model};
 
 use super::folder::{DATASET, EVIDENCE, MODELS, POLICY, REQUEST, RunFolder, WARNINGS, Written};
-use super::{CompareOptions, DEFAULT_MARGIN, dataset, plan::Plan, policy::share};
+use super::{
+    CompareOptions, DEFAULT_MARGIN, dataset, plan::Plan, policy::share, side::warn_of_provider,
+};
 use crate::describe::Warnings;
 use crate::evaluate::support::IMAGES;
 use crate::{Event, Json, Observer, Side, Sides, keys, native_request::NativeRequest};
@@ -94,10 +96,7 @@ impl<'a> ContainerRun<'a> {
         for side in Side::BOTH {
             let own = models[side].warnings.iter().chain(&found[side].warnings);
             warnings.extend(own.map(|warning| format!("For the {side}, {warning}")));
-            let known = Known::named(&found[side].provider);
-            let caveat = known
-                .and_then(|it| Some(format!("The {side} runs on `{}`. {}", it.name, it.caveat?)));
-            caveat.iter().for_each(|caveat| observer.event(Event::Warning(caveat)));
+            warn_of_provider(side, &found[side].provider, None, observer);
         }
         let tokenization = self.plan.tokenization_warning(Sides::new(|side| &*found[side].tokens));
         warnings.extend(tokenization.map(|warning| format!("For the subject, {warning}")));
@@ -164,7 +163,13 @@ impl<'a> ContainerRun<'a> {
         for side in Side::BOTH {
             let others = [&*paths[side.other()], &*models[side.other()].path()];
             containers
-                .check_mounts(side, &paths[side], &others, &keys::secrets(Some(key.to_owned())))
+                .check_mounts(
+                    side,
+                    &paths[side],
+                    &others,
+                    &keys::secrets(Some(key.to_owned())),
+                    &self.options.cache.for_a_run()?,
+                )
                 .within(side)?;
         }
         let launch = |side| Launch {
@@ -172,6 +177,7 @@ impl<'a> ContainerRun<'a> {
             schedule: &[],
             artifact: &paths[side],
             deadline: self.options.timeout,
+            tally: None,
         };
         let finished = containers.run(&Sides::new(launch), observer)?;
         Sides::try_new(|side| {

@@ -23,8 +23,11 @@ const RUNS: Sides<&str> = Sides { baseline: "baseline.json", subject: "subject.j
 pub(super) const DATASET: &str = "dataset.jsonl";
 pub(super) const MODELS: &str = "models";
 pub(super) const WARNINGS: &str = "warnings.json";
+/// The shards' jobs and results, which outlive an unfinished run.
+pub(super) const JOBS: &str = "jobs";
 /// What a run may write before its evidence.
-const INPUTS: [&str; 10] = [
+const INPUTS: [&str; 11] = [
+    JOBS,
     REQUEST,
     POLICY,
     SIGNER,
@@ -79,20 +82,25 @@ impl RunFolder {
     /// Takes a new or empty folder, or one that an unfinished run left.
     pub(super) fn claim(out: Option<&Path>, models: Option<&Sides<ModelRef>>) -> Result<Self> {
         let path = out.map_or_else(default_path, Path::to_owned);
-        for side in Side::BOTH {
-            if let Some(ModelRef::Folder(model) | ModelRef::Engine(model)) =
-                models.map(|models| &models[side])
-            {
-                ensure!(
-                    !files::is_inside(&path, model)?, "{}: this lies inside the {side}", path.display();
-                    hint: "a model's digest covers its whole folder: choose an `--out` elsewhere"
-                );
-            }
-        }
+        models.map_or(Ok(()), |models| Self::keep_outside(&path, models, "--out"))?;
         Self::lock(&path).within(path.display()).hint("choose another `--out`")
     }
 
-    fn lock(path: &Path) -> Result<Self> {
+    /// Fails if a folder that the run writes to lies inside a model.
+    pub(super) fn keep_outside(path: &Path, models: &Sides<ModelRef>, flag: &str) -> Result<()> {
+        for side in Side::BOTH {
+            if let ModelRef::Folder(model) | ModelRef::Engine(model) = &models[side] {
+                ensure!(
+                    !files::is_inside(path, model)?, "{}: this lies inside the {side}", path.display();
+                    hint: "a model's digest covers its whole folder: choose another `{flag}`"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes such a folder wherever it lies.
+    pub(super) fn lock(path: &Path) -> Result<Self> {
         let created = !path.exists();
         leftovers(path)?;
         fs::create_dir_all(path)?;
@@ -103,7 +111,7 @@ impl RunFolder {
         );
         let folder = Self { path: path.to_owned(), created, marker: lock };
         // Looked at again, now that nobody else can be finishing.
-        for name in leftovers(path)? {
+        for name in leftovers(path)?.into_iter().filter(|name| name != JOBS) {
             let path = path.join(name);
             fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).within(path.display())?;
         }
@@ -169,6 +177,7 @@ impl RunFolder {
 
     /// Marks the run as finished, once its evidence is published.
     pub(super) fn finish(self) {
+        let _ = fs::remove_dir_all(self.path.join(JOBS));
         let _ = fs::remove_file(self.path.join(MARKER));
     }
 }

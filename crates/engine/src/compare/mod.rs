@@ -2,6 +2,7 @@
 //! report it.
 
 mod choice;
+pub(crate) mod cluster;
 mod container;
 mod dataset;
 mod folder;
@@ -9,8 +10,10 @@ mod groups;
 mod models;
 mod plan;
 pub(crate) mod policy;
+pub(crate) mod rehost;
 mod results;
 mod runs;
+mod side;
 mod workers;
 
 use std::ffi::OsString;
@@ -27,7 +30,10 @@ use self::folder::{EVIDENCE, REQUEST, RunFolder, Written};
 use self::results::Found;
 pub(crate) use self::results::REPEATS;
 use self::{groups::Groups, models::Place, plan::Plan, policy::PolicyDraft};
-use crate::{Assessment, DEFAULT_DRAW_BUDGET, DataOptions, EvaluateOptions, Json, ReportOptions};
+use crate::{
+    Assessment, CacheOptions, DEFAULT_DRAW_BUDGET, DataOptions, EvaluateOptions, Json,
+    ReportOptions, SlurmOptions,
+};
 use crate::{
     Direction, OnError, RuntimeOptions, Side, Sides, Signing, evaluate, keys, report::report_on,
     tasks::Parts,
@@ -99,6 +105,12 @@ pub struct CompareOptions {
     pub signing_key: Option<PathBuf>,
     /// If any of it is given, the models run in containers, and the evidence is native.
     pub runtime: RuntimeOptions,
+    /// Where finished records are kept, so that a run can be resumed and a baseline reused.
+    pub cache: CacheOptions,
+    /// If it is given, the models run as Slurm jobs.
+    pub slurm: Option<SlurmOptions>,
+    /// For jobs, how many shards each side is cut into. By default, 8.
+    pub shards: Option<NonZeroUsize>,
     /// The most resampling draws to spend.
     pub max_bootstrap_draws: u64,
     /// A new file for the report as Markdown.
@@ -146,6 +158,9 @@ impl CompareOptions {
             timeout: Duration::from_secs(3600),
             signing_key: None,
             runtime: RuntimeOptions::default(),
+            cache: CacheOptions::default(),
+            slurm: None,
+            shards: None,
             max_bootstrap_draws: DEFAULT_DRAW_BUDGET,
             markdown: None,
             junit: None,
@@ -201,8 +216,13 @@ pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Comp
         !options.is_one_file || matches!(found.baseline, Some(Found::Logs(_))),
         "{}", ONE_SIDE; hint: "name the subject too"
     );
+    ensure!(
+        options.slurm.is_some() || options.shards.is_none(), "`--shards` is for jobs";
+        hint: "pass `--executor slurm`, or use `pairproof jobs write`"
+    );
     let results_side = Side::BOTH.into_iter().find(|side| found[*side].is_some());
     if let Some(found) = found.both() {
+        ensure!(options.slurm.is_none(), "`--executor` runs models, and these sides are results"; hint: "leave it out");
         return publish(options, None, None, observer, |_, _| {
             results::requests(&found, options, observer)
         });
@@ -220,11 +240,7 @@ pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Comp
             hint: "compare two models, or two sides' results"
         );
     }
-    let references = Sides::try_new(|side| ModelRef::parse(&options.models[side]).within(side))?;
-    ensure!(
-        options.tasks.is_empty() && !options.intersect && options.on_error == OnError::Block,
-        "`--task`, `--intersect` and `--on-error` are for results, and these sides are models"; hint: "leave them out"
-    );
+    let references = models::references(options)?;
     let plan = Plan::new(options, observer)?;
     let place = Place::new(options, &plan, &references)?;
     publish(options, Some(&references), place.images(), observer, |folder, key| {
@@ -266,6 +282,7 @@ fn publish(
             EvaluateOptions::new(root.join(REQUEST), Signing::Key(key_path.clone()));
         (evaluation.max_bootstrap_draws, evaluation.runtime) =
             (options.max_bootstrap_draws, options.runtime.clone());
+        evaluation.cache = options.cache.clone();
         evaluate(&evaluation, observer).map(|evaluated| evaluated.evidence)
     };
     let packs = roots

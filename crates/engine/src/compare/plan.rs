@@ -13,6 +13,7 @@ use pairproof_evidence::captured::{
 };
 use pairproof_import::{DataSet, Example, Table};
 use pairproof_runner::{Event, Observer};
+use serde::{Deserialize, Serialize};
 
 use super::{CompareOptions, DEFAULT_MARGIN, groups::Groups, policy::PolicyDraft};
 use crate::{Json, Sides};
@@ -21,6 +22,7 @@ const EXAMPLE_DATA: &[u8] = include_bytes!("../../../../examples/everyday.jsonl"
 const DEFAULT_MAX_TOKENS: usize = 256;
 const SHOT_SEPARATOR: &str = "\n\n";
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Plan {
     /// The data set's name.
     pub(super) task: String,
@@ -63,14 +65,7 @@ impl Plan {
         if options.policy.is_none() {
             draft.pin_cases(digest);
         }
-        let mut configuration =
-            Json::default().with("chat", chat || has_images).with("shots", data.shots.len());
-        if let Some(Mode::Generation { max_tokens, stop }) = modes.last() {
-            configuration = configuration
-                .with("decoding", "greedy")
-                .with("max_tokens", max_tokens)
-                .with("stop", stop);
-        }
+        let configuration = configuration(chat || has_images, data.shots.len(), &modes);
         Ok(Self {
             task,
             cases,
@@ -125,7 +120,7 @@ impl Plan {
 
     /// Fails now if the results, even without any output, could not be stored after the run.
     pub(super) fn check_size(&self, contexts: Sides<&HostContext>) -> Result<()> {
-        const RECORD_KEYS: usize = 64;
+        const RECORD_KEYS: usize = 80;
         const LIKELIHOOD: usize = 640;
         let context = contexts.map(|context| json::to_vec(context).map_or(0, |bytes| bytes.len()));
         let likelihood = if self.modes.contains(&Mode::Likelihood) { LIKELIHOOD } else { 0 };
@@ -138,6 +133,23 @@ impl Plan {
             files::check_size(size as u64, PAYLOAD_LIMIT).within("each side's results would be");
         fits.hint("use `--limit`, or fewer `--shots`")
     }
+}
+
+/// The settings that both sides share.
+pub(super) fn configuration(chat: bool, shots: usize, modes: &[Mode]) -> Json {
+    let configuration = Json::default().with("chat", chat).with("shots", shots);
+    let Some(Mode::Generation { max_tokens, stop }) = modes.last() else { return configuration };
+    configuration.with("decoding", "greedy").with("max_tokens", max_tokens).with("stop", stop)
+}
+
+/// The input of a case that has an image.
+pub(super) fn image_input(image: &Image, prompt: &str) -> Result<Value> {
+    let Image { path, sha256, byte_length, media_type } = image;
+    let image = (Json::default().with_path("name", path.file_name().unwrap_or_default().as_ref()))
+        .with("sha256", sha256)
+        .with("byte_length", byte_length)
+        .with("media_type", media_type);
+    json::convert(&Json::default().with("image", image).with("prompt", prompt))
 }
 
 /// Says now, rather than after the run, that these records could never pass.
@@ -248,16 +260,7 @@ fn cases(
             .map(|path| pairproof_runner::bind_image(&beside.join(path)))
             .transpose()?;
         let input = match &image {
-            Some(Image { path, sha256, byte_length, media_type }) => {
-                let image = (Json::default()
-                    .with_path("name", path.file_name().unwrap_or_default().as_ref()))
-                .with("sha256", sha256)
-                .with("byte_length", byte_length)
-                .with("media_type", media_type);
-                json::convert(
-                    &Json::default().with("image", image).with("prompt", &example.prompt),
-                )?
-            }
+            Some(image) => image_input(image, &example.prompt)?,
             None if data.shots.is_empty() => Value::from(&*example.prompt),
             None => json::convert(&prompt)?,
         };

@@ -3,11 +3,13 @@
 use std::path::Path;
 
 use pairproof_canon::json::{self, Value};
-use pairproof_canon::{Context, Digest, Result, bail, ensure, files};
+use pairproof_canon::{Context, Digest, Result, bail, ensure, error, files};
 use pairproof_evidence::captured::{
     Kind, Name, NllBinding, PAYLOAD_LIMIT, Policy, Provenance, Source,
 };
+use pairproof_evidence::native::{Binding, Rule};
 use pairproof_evidence::scorer::Normalizer;
+use serde::{Deserialize, Serialize};
 
 use super::{CompareOptions, DEFAULT_MARGIN};
 use crate::{Direction, Json, Sides};
@@ -53,6 +55,7 @@ const COSTS: [&str; 32] = [
 
 /// A policy whose NLL metrics may still have an empty `configuration`: nobody can write the digests
 /// that belong there before the models have been looked at.
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct PolicyDraft {
     policy: Value,
     origin: String,
@@ -72,23 +75,9 @@ impl PolicyDraft {
         let nll = matches!(name, "nll" | "normalized_nll_per_utf8_byte");
         check_margin(margin, if nll { 1e6 } else { 100.0 })?;
 
-        let scored = |configuration: Json| {
-            (Json::default()
-                .with("name", name)
-                .with("kind", name)
-                .with("configuration", configuration))
-            .with("direction", "higher")
-            .with("unit", "score")
-            .with("maximum_regression", share(margin))
-            .with("maximum_interval_width", 2)
-        };
+        let scored = |configuration: Json| scored_metric(name, configuration, share(margin));
         let metric = match name {
-            _ if nll => (Json::default().with("name", "nll").with("kind", Kind::Nll))
-                .with("configuration", Json::default())
-                .with("direction", "lower")
-                .with("unit", "nats_per_utf8_byte")
-                .with("ratio_max", share(100.0 + margin))
-                .with("maximum_interval_width", 1e308),
+            _ if nll => nll_metric(share(100.0 + margin)),
             "exact_match" | "numeric_tolerance" | "json_exact" => scored(Json::default()),
             "normalized_match" | "token_f1" => {
                 scored(Json::default().with("unicode_version", Normalizer::DEFAULT_VERSION))
@@ -103,9 +92,32 @@ impl PolicyDraft {
         Self::of_metrics(vec![metric])
     }
 
+    /// The limits of a native policy's rule.
+    pub(super) fn of_native(rule: &Rule, is_nll: bool, binding: Option<&Binding>) -> Result<Self> {
+        let refuse = |what: &str| error!("captured evidence cannot express {what}"; hint: "leave it out, or run in containers");
+        if rule.minimum_side_accuracy.is_some() {
+            return Err(refuse("the policy's `minimum_side_accuracy`"));
+        }
+        let margin = share(0.0 - rule.delta_min_pp.as_ref().map_or(0.0, json::Number::to_f64));
+        let metric = match binding.map(Binding::as_built_in).transpose()? {
+            _ if is_nll => nll_metric(&rule.ratio_max),
+            _ if margin < 0.0 => return Err(refuse("a `delta_min_pp` above 0")),
+            None => scored_metric("exact_match", Json::default(), margin),
+            Some(Some((name, configuration))) => scored_metric(name, configuration, margin),
+            Some(None) => return Err(refuse("a scorer of your own")),
+        };
+        Self::of_metrics(vec![rule.controls().into_iter().fold(
+            metric,
+            |metric, (count, width, _)| {
+                let width = if is_nll { width.to_f64() } else { share(width.to_f64()) };
+                metric.with("minimum_count", count).with("maximum_interval_width", width)
+            },
+        )])
+    }
+
     pub(super) fn of_metrics(metrics: Vec<Json>) -> Result<Self> {
-        let metrics =
-            metrics.into_iter().map(|it| it.with("aggregation", "mean").with("minimum_count", 1));
+        let usual = Json::default().with("aggregation", "mean").with("minimum_count", 1);
+        let metrics = metrics.into_iter().map(|metric| usual.clone().with_fields(metric));
         let policy = (Json::default().with("format", "invarlock/comparison-policy-v1"))
             .with("metrics", metrics.collect::<Vec<_>>())
             .with("slices", [(); 0]);
@@ -159,6 +171,23 @@ impl PolicyDraft {
         }
         json::convert::<Policy>(&policy).and_then(Policy::checked).within(&self.origin)
     }
+}
+
+fn scored_metric(name: &str, configuration: impl Serialize, margin: f64) -> Json {
+    (Json::default().with("name", name).with("kind", name).with("configuration", configuration))
+        .with("direction", "higher")
+        .with("unit", "score")
+        .with("maximum_regression", margin)
+        .with("maximum_interval_width", 2)
+}
+
+fn nll_metric(ratio_max: impl Serialize) -> Json {
+    (Json::default().with("name", "nll").with("kind", Kind::Nll))
+        .with("configuration", Json::default())
+        .with("direction", "lower")
+        .with("unit", "nats_per_utf8_byte")
+        .with("ratio_max", ratio_max)
+        .with("maximum_interval_width", 1e308)
 }
 
 /// How far past 0 or 1 a similarity can be, and still be a share.

@@ -1,37 +1,36 @@
-//! Confining, preparing and running each side's worker on the host.
+//! A comparison on hosts: which provider scores each side, how it is confined, and on which machines.
 
 use std::path::{Path, PathBuf};
 
-use pairproof_abi::{Job, Mode};
-use pairproof_canon::{Context, Digest, Result, json};
-use pairproof_evidence::captured::{HostContext, Isolation, Run};
-use pairproof_runner::{
-    Confinement, Event, Known, Model, ModelRef, Observer, Resources, Unit, Worker,
-};
+use pairproof_abi::Job;
+use pairproof_canon::{Context, Result, files, json};
+use pairproof_evidence::native::SideRequest;
+use pairproof_runner::{Confinement, Event, Executable, Known, Model, ModelRef};
+use pairproof_runner::{Observer, Resources, Store, Worker};
 
 use super::choice::{self, Choice};
-use super::folder::{Written, captured_request};
-use super::{CompareOptions, plan::Plan, runs};
+use super::folder::{JOBS, RunFolder, Written};
+use super::runs::{self, Named};
+use super::side::{Order, blame};
+use super::{CompareOptions, cluster, plan::Plan};
 use crate::{Side, Sides, keys};
 
 /// Each side's provider, found before anything is downloaded.
 pub(super) struct Launcher<'a> {
     options: &'a CompareOptions,
     choices: Sides<Choice>,
+    store: Store,
+    /// Each side's part of the native request that the plan was made from, if it was.
+    pub(super) pins: Sides<Option<SideRequest>>,
 }
 
-/// A worker that has accepted its model and every record.
-struct Prepared<'a> {
-    side: Side,
-    model: &'a Model,
-    worker: Worker<'a>,
-    observer: &'a dyn Observer,
-    tokenizer: Digest,
-    context: HostContext,
+/// All that scoring one side takes.
+pub(super) struct Work<'a> {
+    pub(super) order: Order,
+    pub(super) executable: Executable,
+    pub(super) model: &'a Model,
     /// One for each of the plan's modes.
-    jobs: Vec<Job>,
-    /// What the records' tokens are compared by.
-    tokens: Vec<String>,
+    pub(super) jobs: Vec<Job>,
 }
 
 impl<'a> Launcher<'a> {
@@ -39,58 +38,110 @@ impl<'a> Launcher<'a> {
         for path in &options.allow_read {
             path.metadata().within(format_args!("`--allow-read`: {}", path.display()))?;
         }
+        options.slurm.iter().try_for_each(cluster::SlurmOptions::check)?;
         let choices =
             Sides::try_new(|side| Choice::new(options, side, &models[side]).within(side))?;
-        Ok(Self { options, choices })
+        if let Some(folder) = &options.cache.folder {
+            RunFolder::keep_outside(folder, models, "--cache")?;
+        }
+        Ok(Self { options, choices, store: options.cache.for_a_run()?, pins: Sides::default() })
     }
 
     /// Scores both sides, and returns the files of the captured request.
     pub(super) fn run(
         &self,
-        models: &'a Sides<Model>,
+        models: &Sides<Model>,
         key: &Path,
         plan: &Plan,
-        observer: &'a dyn Observer,
+        folder: &RunFolder,
+        observer: &dyn Observer,
     ) -> Result<Written> {
-        let start = |side: Side, choice: &Choice| {
-            let CompareOptions { threads, timeout, .. } = *self.options;
-            let resources = Resources { threads, device: choice.device, patience: timeout };
-            let confinement = self.confinement(side, models, key, plan);
-            Worker::start(&choice.executable, Some(&confinement), resources, observer)
+        let (work, names) = (
+            self.work(models, key, plan, folder, observer)?,
+            Sides::new(|side| Named::of(&models[side])),
+        );
+        let results = match &self.options.slurm {
+            Some(slurm) => cluster::score(slurm, self.options, &work, plan, folder, observer)?,
+            None => {
+                let prepared = Sides::try_new(|side| work[side].prepare(observer))?;
+                runs::preview(
+                    plan,
+                    &names,
+                    Sides::new(|side| &prepared[side].described),
+                    observer,
+                )?;
+                // One after the other: each gets every core, and only one model is in memory at a time.
+                Sides { baseline: prepared.baseline.score()?, subject: prepared.subject.score()? }
+            }
         };
-        let choices = self.settle(models, start, observer)?;
-        let mut workers = Sides::try_new(|side| {
-            let prepare =
-                |worker| Prepared::new(side, worker, &choices[side], &models[side], plan, observer);
-            blame(start(side, &choices[side]).and_then(prepare), side, &models[side], observer)
+        runs::request(plan, &names, &results)
+    }
+
+    /// What each side's worker will be, be given, and be allowed.
+    pub(super) fn work<'m>(
+        &self,
+        models: &'m Sides<Model>,
+        key: &Path,
+        plan: &Plan,
+        folder: &RunFolder,
+        observer: &dyn Observer,
+    ) -> Result<Sides<Work<'m>>> {
+        let mut work = Sides::try_new(|side| -> Result<_> {
+            let (CompareOptions { threads, timeout, .. }, choice) =
+                (self.options, &self.choices[side]);
+            let pins = self.pins[side].clone();
+            let mut settings: pairproof_abi::Settings = pins
+                .as_ref()
+                .map(|it| json::convert(&it.runtime.settings))
+                .transpose()?
+                .unwrap_or_default();
+            settings.insert("device".to_owned(), choice.device.kind().into());
+            let job =
+                |mode| Job { settings: settings.clone(), ..plan.job(mode, &models[side].artifact) };
+            let order = Order {
+                side,
+                resources: Resources {
+                    threads: *threads,
+                    device: choice.device,
+                    patience: *timeout,
+                },
+                confinement: self.confinement(side, models, key, folder)?,
+                store: self.store.clone(),
+                is_repeat: side == Side::Subject && models.baseline.digest == models.subject.digest,
+                pins,
+            };
+            let (executable, jobs) =
+                (choice.executable.clone(), plan.modes.iter().map(job).collect());
+            Ok(Work { order, executable, model: &models[side], jobs })
         })?;
-        let warning = plan.tokenization_warning(Sides::new(|side| &*workers[side].tokens));
-        workers.subject.context.warnings.extend(warning);
-        let policy = plan
-            .policy
-            .complete(Some(plan.binding(Sides::new(|side| workers[side].tokenizer))?))?;
-        plan.check_size(Sides::new(|side| &workers[side].context))?;
-        for caveat in HostContext::caveats(Sides::new(|side| &workers[side].context)) {
-            observer.event(Event::Warning(&caveat));
+        if let Some(fallback) = self.fallback(&work, observer)? {
+            for side in Side::BOTH.into_iter().filter(|side| self.choices[*side].is_tentative) {
+                work.get_mut(side).executable = fallback.clone();
+            }
         }
-        // One after the other: each gets every core, and only one model is in memory at a time.
-        let runs = Sides {
-            baseline: workers.baseline.score(plan)?,
-            subject: workers.subject.score(plan)?,
-        };
-        captured_request(&runs, &policy)
+        for side in Side::BOTH {
+            let Work { order: Order { confinement, .. }, executable, .. } = work.get_mut(side);
+            // A job on a cluster is not even told where the key is, unless it must be to hide it.
+            let open = Confinement { secret: Vec::new(), ..confinement.clone() };
+            if !open.reaches(executable, key)? {
+                let key = files::resolve(key)?;
+                confinement.secret.retain(|secret| *secret != key);
+            }
+        }
+        Ok(work)
     }
 
     /// Where the embedded provider declines a model, Transformers runs both sides that it would have:
     /// a difference between two runtimes is no part of the change.
-    fn settle(
+    fn fallback(
         &self,
-        models: &Sides<Model>,
-        start: impl Fn(Side, &Choice) -> Result<Worker<'a>>,
+        work: &Sides<Work<'_>>,
         observer: &dyn Observer,
-    ) -> Result<Sides<Choice>> {
+    ) -> Result<Option<Executable>> {
         for side in Side::BOTH.into_iter().filter(|side| self.choices[*side].is_tentative) {
-            let (model, mut worker) = (&models[side], start(side, &self.choices[side])?);
+            let Work { order, executable, model, .. } = &work[side];
+            let mut worker =
+                Worker::start(executable, Some(&order.confinement), order.resources, observer)?;
             let Some(reason) = worker.identify(&model.artifact).err().filter(|_| worker.declined())
             else {
                 continue;
@@ -101,110 +152,48 @@ impl<'a> Launcher<'a> {
                 "Using `{}`, because the built-in provider does not run the {side} ({reason}).",
                 executable.name
             )));
-            return Ok(self.choices.clone().map(|choice| match choice.is_tentative {
-                true => Choice { executable: executable.clone(), ..choice },
-                false => choice,
-            }));
+            return Ok(Some(executable));
         }
-        Ok(self.choices.clone())
+        Ok(None)
     }
 
+    /// Its paths are absolute, so that it holds on any machine that shares these files.
     fn confinement(
         &self,
         side: Side,
         models: &Sides<Model>,
         key: &Path,
-        plan: &Plan,
-    ) -> Confinement {
+        folder: &RunFolder,
+    ) -> Result<Confinement> {
         let (own, other) = (&models[side], &models[side.other()]);
-
-        let inputs =
-            own.artifact.support.values().chain(plan.images().map(|image| &image.path)).cloned();
-        Confinement {
-            files: own.readable(other).map(PathBuf::from).chain(inputs).collect(),
-            listable: vec![own.artifact.folder.clone()],
-            support: self.options.allow_read.clone(),
-            foreign: other.paths().map(PathBuf::from).collect(),
-            secret: keys::secrets(Some(key.to_owned()))
+        let resolve =
+            |paths: &[PathBuf]| paths.iter().map(|it| files::resolve(it)).collect::<Result<_>>();
+        let mut secret = keys::secrets(Some(key.to_owned()));
+        secret.extend(
+            [self.store.folder.clone(), folder.join(JOBS)]
                 .into_iter()
-                .chain(self.options.data.clone())
+                .chain(self.options.data.clone()),
+        );
+        Ok(Confinement {
+            files: own
+                .readable(other)
+                .map(PathBuf::from)
+                .chain(own.artifact.support.values().cloned())
                 .collect(),
+            listable: vec![own.artifact.folder.clone()],
+            support: resolve(&self.options.allow_read)?,
+            foreign: other.paths().map(PathBuf::from).collect(),
+            secret: resolve(&secret)?,
             ..Confinement::default()
-        }
+        })
     }
 }
 
-impl<'a> Prepared<'a> {
-    fn new(
-        side: Side,
-        mut worker: Worker<'a>,
-        choice: &Choice,
-        model: &'a Model,
-        plan: &Plan,
+impl Work<'_> {
+    pub(super) fn prepare<'a>(
+        &'a self,
         observer: &'a dyn Observer,
-    ) -> Result<Self> {
-        let provider = worker.description().clone();
-        for caveat in Known::named(&provider.name)
-            .and_then(|it| it.caveat)
-            .into_iter()
-            .chain(provider.caveat.as_deref())
-        {
-            observer.event(Event::Warning(&format!(
-                "The {side} runs on `{}`. {caveat}",
-                provider.name
-            )));
-        }
-        let (identity, tokenizer) = worker.identify(&model.artifact)?;
-        let (mut settings, mut warnings, mut tokens) =
-            (identity.settings, model.warnings.clone(), Vec::new());
-        let device = [("device".to_owned(), choice.device.kind().into())];
-        let job = |mode| Job { settings: device.clone().into(), ..plan.job(mode, &model.artifact) };
-        let jobs: Vec<_> = plan.modes.iter().map(job).collect();
-        // A likelihood's tokens include the target's, so that mode, which is first, has the last word.
-        for job in jobs.iter().rev() {
-            let accepted = worker.check(job)?;
-            settings.extend(accepted.settings);
-            settings
-                .extend(accepted.device.map(|device| ("hardware".to_owned(), device.name.into())));
-            warnings.extend(accepted.warnings);
-            tokens = accepted.tokens;
-        }
-        settings.insert("tokenizer".to_owned(), tokenizer.to_string().into());
-        let context = HostContext {
-            task: plan.task.clone(),
-            model: model.label.clone(),
-            provider: provider.name,
-            provider_version: provider.version,
-            configuration: plan.configuration.clone(),
-            settings: json::convert(&settings)?,
-            isolation: Isolation {
-                files: worker.enforced().files,
-                network: worker.enforced().network,
-            },
-            warnings,
-        };
-        Ok(Self { side, model, worker, observer, tokenizer, context, jobs, tokens })
+    ) -> Result<super::side::Prepared<'a>> {
+        self.order.prepare(&self.executable, self.model, &self.jobs, observer)
     }
-
-    /// Scores every record, and ends the worker.
-    fn score(mut self, plan: &Plan) -> Result<Run> {
-        let mut score = |job: &Job| {
-            let verb = if job.mode == Mode::Likelihood { "Scoring" } else { "Generating with" };
-            let (activity, total) = (format!("{verb} the {}", self.side), plan.cases.len() as u64);
-            self.observer.event(Event::Begin { activity: &activity, total, unit: Unit::Records });
-            let outcomes = self.worker.score(job)?;
-            self.observer.event(Event::End);
-            Ok((job.mode.clone(), outcomes))
-        };
-        let outcomes: Result<Vec<_>> = self.jobs.iter().map(&mut score).collect();
-        let outcomes = blame(outcomes, self.side, self.model, self.observer)?;
-        self.model.check_unchanged()?;
-        runs::build(plan, &self.context, self.side, self.model.digest, self.tokenizer, &outcomes)
-    }
-}
-
-/// Names the side that failed, unless it was the user who stopped it.
-fn blame<T>(result: Result<T>, side: Side, model: &Model, observer: &dyn Observer) -> Result<T> {
-    observer.proceed()?;
-    result.within(format_args!("{side} ({})", model.label))
 }

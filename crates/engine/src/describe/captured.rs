@@ -26,6 +26,7 @@ pub(super) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
         listed(&study.unsliced)
     )));
     let (assessment, mut notes) = (Assessment::of(&study), Vec::from_iter(repeats(runs)));
+    notes.extend(HostContext::reuse_note(runs));
     if let Some(contexts) = Sides::new(|side| ImportContext::of(&runs[side])).both() {
         caveats.extend(imported::caveats(&contexts));
         notes.extend(imported::notes(&contexts, &runs.baseline.source.name, &assessment.rows));

@@ -16,11 +16,21 @@ pub(super) fn evaluate(
     observer: &dyn Observer,
 ) -> Result<Evaluated> {
     let (inputs, destination, key) = prepare(options, request)?;
+    publish(options, inputs, &destination, key.as_ref(), observer)
+}
+
+pub(super) fn publish(
+    options: &EvaluateOptions,
+    inputs: Inputs,
+    destination: &Destination,
+    key: Option<&PrivateKey>,
+    observer: &dyn Observer,
+) -> Result<Evaluated> {
     let digests = inputs.digests;
-    let sealed = inputs.seal(key.as_ref(), options.max_bootstrap_draws)?;
+    let sealed = inputs.seal(key, options.max_bootstrap_draws)?;
     let absolute = files::resolve(destination.path())?;
     observer.proceed()?;
-    sealed.files.publish(&destination)?;
+    sealed.files.publish(destination)?;
     let decision = sealed.comparison.decision;
     let json = (Json::new(RESULT, true).captured().with_fields(digests))
         .with_path("evidence", &absolute)
@@ -31,6 +41,7 @@ pub(super) fn evaluate(
         .with("policy_verdict", decision);
     Ok(Evaluated {
         evidence: destination.path().to_owned(),
+        captured_request: None,
         manifest_digest: sealed.manifest_digest,
         decision: decision.to_string(),
         policy_met: decision == Decision::Pass,

@@ -1,15 +1,18 @@
 //! `evaluate`: from a request to published evidence.
 
 mod captured;
+mod containers;
 mod native;
 pub(crate) mod support;
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use pairproof_canon::files::{Destination, Root, RootedPath};
-use pairproof_canon::{Digest, Error, PrivateKey, Result, bail};
+use pairproof_canon::{Digest, Error, PrivateKey, Result, bail, ensure};
 use pairproof_evidence::{Request, pack::Family};
 
+use crate::{CacheOptions, EmbeddedProvider, SlurmOptions};
 use crate::{DEFAULT_DRAW_BUDGET, Json, Observer, RuntimeOptions, Scorers, Sides};
 
 /// What to evaluate.
@@ -30,6 +33,16 @@ pub struct EvaluateOptions {
     pub runtime: RuntimeOptions,
     /// For a native request, the scorers that may run.
     pub scorers: Scorers,
+    /// For a native request in run mode, where finished records are kept.
+    pub cache: CacheOptions,
+    /// If it is given, such a request's models run as Slurm jobs, and the evidence is captured.
+    pub slurm: Option<SlurmOptions>,
+    /// For those jobs, how many shards each side is cut into. By default, 8.
+    pub shards: Option<NonZeroUsize>,
+    /// For those jobs, the interpreter of the Python providers.
+    pub python: Option<PathBuf>,
+    /// For those jobs, the embedded provider, if the caller has one.
+    pub embedded: Option<EmbeddedProvider>,
 }
 
 /// Whether and how evidence is signed.
@@ -45,13 +58,18 @@ pub enum Signing {
 impl EvaluateOptions {
     /// Evaluates a request as it is written.
     pub fn new(request: impl Into<PathBuf>, signing: Signing) -> Self {
-        let (runs, runtime, scorers) = Default::default();
+        let (runs, runtime, scorers, cache, slurm, shards, python, embedded) = Default::default();
         Self {
             request: request.into(),
             signing,
             runs,
             runtime,
             scorers,
+            cache,
+            slurm,
+            shards,
+            python,
+            embedded,
             output: None,
             max_bootstrap_draws: DEFAULT_DRAW_BUDGET,
         }
@@ -67,6 +85,17 @@ impl EvaluateOptions {
             (_, true) => Json::failure(native::PREFLIGHT, error),
             (_, false) => Json::failure(native::RESULT, error),
         }
+    }
+
+    /// Reads the request, and fails if the options ask for jobs that it does not have.
+    fn load(&self) -> Result<Request> {
+        let request = Request::load(&self.request)?;
+        ensure!(self.slurm.is_some() || self.shards.is_none(), "`--shards` is for jobs"; hint: "pass `--executor slurm`");
+        ensure!(
+            self.slurm.is_none() || matches!(&request, Request::Native(it) if it.authored.is_run()),
+            "`--executor` runs models, and this request has its results already"; hint: "leave it out"
+        );
+        Ok(request)
     }
 
     fn destination(&self, root: &Root, named: &RootedPath) -> Result<Destination> {
@@ -91,6 +120,8 @@ impl EvaluateOptions {
 pub struct Evaluated {
     /// Its folder.
     pub evidence: PathBuf,
+    /// If jobs scored a native request, the captured request that anchors are derived from.
+    pub captured_request: Option<PathBuf>,
     /// The digest that receipts name it by.
     pub manifest_digest: Digest,
     /// The signed decision, in the format's words.
@@ -103,7 +134,7 @@ pub struct Evaluated {
 
 /// Carries out a request, and publishes the evidence whatever the decision.
 pub fn evaluate(options: &EvaluateOptions, observer: &dyn Observer) -> Result<Evaluated> {
-    match Request::load(&options.request)? {
+    match options.load()? {
         Request::Captured(request) => captured::evaluate(options, *request, observer),
         Request::Native(request) => native::evaluate(options, &request, observer),
     }
@@ -124,7 +155,7 @@ pub struct Preflight {
 /// Checks a request, its inputs, the images, the key and the destination, without scoring or
 /// writing. The error holds every problem that was found.
 pub fn preflight(options: &EvaluateOptions, observer: &dyn Observer) -> Result<Preflight> {
-    match Request::load(&options.request)? {
+    match options.load()? {
         Request::Captured(request) => captured::preflight(options, *request),
         Request::Native(request) => native::preflight(options, &request, observer),
     }

@@ -1,22 +1,20 @@
 //! Evaluating a native request: run both sides in containers, or import what they left.
 
-use std::path::PathBuf;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, Destination, EntryKind};
 use pairproof_canon::{Context, PrivateKey, Problems, Result, bail, ensure, error};
 use pairproof_evidence::native::{Inputs, Registry, Request};
 use pairproof_evidence::receipt::PolicyVerdict;
-use pairproof_runner::check_artifact;
-use pairproof_runner::container::{Containers, Launch, Task, provider_job};
+use pairproof_runner::container::{Containers, provider_job};
+use pairproof_runner::{Model, check_artifact};
 
-use super::{EvaluateOptions, Evaluated, Preflight, Signing, support};
-use crate::{Event, Json, Observer, Side, Sides, Unit, describe, keys};
+use super::{EvaluateOptions, Evaluated, Preflight, Signing, captured, containers, support};
+use crate::compare::rehost::Rehosted;
+use crate::{Event, Json, Observer, RuntimeOptions, Side, Sides, describe, keys};
 
 pub(super) const RESULT: &str = "invarlock/evaluation-result-v1";
 pub(super) const PREFLIGHT: &str = "invarlock/evaluation-preflight-v2";
-
-const LONGEST_RUN: Duration = Duration::from_secs(24 * 3600);
 
 /// A request in which nothing more can be found wrong without running it.
 struct Ready {
@@ -24,8 +22,14 @@ struct Ready {
     destination: Destination,
     key: PrivateKey,
     scorers: Registry,
-    /// In run mode, the containers and each side's model.
-    run: Option<(Containers, Sides<PathBuf>)>,
+    /// In run mode, each side's model, and where they run.
+    run: Option<(Sides<Model>, Place)>,
+}
+
+enum Place {
+    Containers(Box<Containers>),
+    /// With the support files that the request needs.
+    Jobs(Box<RuntimeOptions>),
 }
 
 pub(super) fn evaluate(
@@ -37,8 +41,15 @@ pub(super) fn evaluate(
     describe::setting_differences(&inputs.request)
         .iter()
         .for_each(|it| observer.event(Event::Warning(it)));
-    if let Some((containers, models)) = &run {
-        score(&mut inputs, containers, models, observer)?;
+    match run {
+        Some((models, Place::Containers(own))) => {
+            containers::score(&mut inputs, &own, &models, &options.cache.for_a_run()?, observer)?;
+        }
+        Some((models, Place::Jobs(runtime))) => {
+            let request = Rehosted { inputs: &inputs, models, runtime: &runtime };
+            return rehost(options, request, &destination, &key, observer);
+        }
+        None => {}
     }
     let sealed = inputs.seal(&key, &scorers)?;
     let absolute = files::resolve(destination.path())?;
@@ -47,12 +58,40 @@ pub(super) fn evaluate(
     let policy_met = sealed.report.verdict == PolicyVerdict::Pass;
     Ok(Evaluated {
         evidence: destination.path().to_owned(),
+        captured_request: None,
         manifest_digest: sealed.manifest_digest,
         decision: if policy_met { "pass" } else { "fail" }.to_owned(),
         policy_met,
         json: (Json::new(RESULT, true).with_path("evidence", &absolute))
             .with("comparison_id", &sealed.manifest.comparison_id)
             .with("pack_manifest_digest", sealed.manifest_digest),
+    })
+}
+
+/// The captured request goes into a folder beside the evidence, for a verifier to derive anchors from.
+fn rehost(
+    options: &EvaluateOptions,
+    request: Rehosted<'_>,
+    destination: &Destination,
+    key: &PrivateKey,
+    observer: &dyn Observer,
+) -> Result<Evaluated> {
+    let (Signing::Key(key_path), mut folder) =
+        (&options.signing, destination.path().as_os_str().to_owned())
+    else {
+        bail!("a native request is always signed");
+    };
+    folder.push("-request");
+    request.run(options, folder.as_ref(), (key_path, &key.public()), observer, |path: &Path| {
+        let pairproof_evidence::Request::Captured(request) =
+            pairproof_evidence::Request::load(path)?
+        else {
+            bail!("{}: not a captured request", path.display());
+        };
+        let inputs = pairproof_evidence::captured::Inputs::resolve(&request)?;
+        let evaluated = captured::publish(options, inputs, destination, Some(key), observer)?;
+        let json = evaluated.json.with_path("captured_request", &files::resolve(path)?);
+        Ok(Evaluated { captured_request: Some(PathBuf::from(path)), json, ..evaluated })
     })
 }
 
@@ -98,7 +137,7 @@ pub(super) fn preflight(
         );
         checks.push("sample_record_count");
     }
-    if let Some((containers, _)) = &run {
+    if let Some((_, Place::Containers(containers))) = &run {
         json = json
             .with("runtime_image_digests", Sides::new(|side| containers.sides[side].image.digest));
         checks.push("runtime_images");
@@ -147,21 +186,32 @@ fn prepare(options: &EvaluateOptions, request: &Request, observer: &dyn Observer
         );
     }
     let run = authored.is_run().then(|| {
-        let containers = problems.note(runtime.resolve());
+        let containers = options.slurm.is_none().then(|| problems.note(runtime.resolve()));
+        problems.note(options.slurm.iter().try_for_each(crate::SlurmOptions::check));
         let models =
             Sides::new(|side| problems.note(model(request, side, observer).within(side))).both()?;
-        let containers = containers?;
+        let Some(containers) = containers else {
+            return Some((models, Place::Jobs(runtime.into())));
+        };
+        let (containers, store) = (containers?, problems.note(options.cache.for_a_run())?);
+        let paths = Sides::new(|side| models[side].path());
         for side in Side::BOTH {
             let is_same =
                 authored.side(side).artifact.path == authored.side(side.other()).artifact.path;
-            let others = Vec::from_iter((!is_same).then_some(&*models[side.other()]));
+            let others = Vec::from_iter((!is_same).then_some(&*paths[side.other()]));
             problems.note(
                 containers
-                    .check_mounts(side, &models[side], &others, &keys::secrets(key_path.clone()))
+                    .check_mounts(
+                        side,
+                        &paths[side],
+                        &others,
+                        &keys::secrets(key_path.clone()),
+                        &store,
+                    )
                     .within(side),
             );
         }
-        Some((containers, models))
+        Some((models, Place::Containers(containers.into())))
     });
     let ready = || {
         Some(Ready {
@@ -185,6 +235,10 @@ fn check_flags(options: &EvaluateOptions, is_run: bool) -> Result<()> {
         is_run || !options.runtime.is_given(),
         "import mode runs no container, so it takes no runtime flags"
     );
+    ensure!(
+        options.slurm.is_none() || !options.runtime.is_given(),
+        "Slurm's jobs run on its hosts, so they take no runtime flags"
+    );
     for what in ["NETWORK", "REMOTE_CODE", "THIRD_PARTY_PLUGINS"] {
         for name in ["PAIRPROOF", "INVARLOCK"].map(|prefix| format!("{prefix}_ALLOW_{what}")) {
             ensure!(
@@ -197,7 +251,7 @@ fn check_flags(options: &EvaluateOptions, is_run: bool) -> Result<()> {
 }
 
 /// A side's model, which lies beneath the request without a link, and has the identity that it pins.
-fn model(request: &Request, side: Side, observer: &dyn Observer) -> Result<PathBuf> {
+fn model(request: &Request, side: Side, observer: &dyn Observer) -> Result<Model> {
     let side = request.authored.side(side);
     let inside = side.artifact.path.as_ref().ok_or_else(|| error!("it has no `path`"))?;
     let path = request.root.join(&**inside);
@@ -208,44 +262,5 @@ fn model(request: &Request, side: Side, observer: &dyn Observer) -> Result<PathB
         Some(_) => bail!("a link or a special file"; hint: "put the model's own files there"),
         None => bail!("no such file or folder"),
     };
-    check().within(path.display()).map(|_| path)
-}
-
-fn score(
-    inputs: &mut Inputs,
-    containers: &Containers,
-    models: &Sides<PathBuf>,
-    observer: &dyn Observer,
-) -> Result<()> {
-    let (schedule, count) = (inputs.schedule.to_bytes()?, inputs.schedule.records.len() as u64);
-    let launches = Sides::try_new(|side| -> Result<_> {
-        let assignment = inputs.assignment(side);
-        let seconds =
-            assignment.request.runtime.limits()?.timeout_seconds.get().saturating_mul(count + 2);
-        let deadline = Duration::from_secs(seconds).min(LONGEST_RUN);
-        Ok(Launch {
-            task: Task::Score(assignment),
-            schedule: &schedule,
-            artifact: &models[side],
-            deadline,
-        })
-    })?;
-    observer.event(Event::Begin {
-        activity: "Scoring both sides",
-        total: 2 * count,
-        unit: Unit::Records,
-    });
-    let finished = containers.run(&launches, observer)?;
-    observer.event(Event::End);
-    for side in Side::BOTH {
-        let mut accept = || {
-            let (pinned, _) = inputs.artifact(side)?;
-            let image = inputs.accept(side, finished[side].sidecars()?)?;
-            pairproof_canon::json::demand_same(&pinned, &inputs.artifact(side)?.0)
-                .within("its model")?;
-            containers.sides[side].image.digest.demand("its image", image)
-        };
-        accept().within(format_args!("what the {side}'s worker wrote"))?;
-    }
-    Ok(())
+    check().within(path.display())
 }

@@ -2,7 +2,7 @@
 
 use pairproof_canon::Result;
 use pairproof_canon::json::{self, Map, Value};
-use pairproof_canon::text::quoted;
+use pairproof_canon::text::{counted, grouped, quoted};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +12,7 @@ use crate::{Side, Sides};
 /// The key of a record's context that holds a [`HostContext`].
 const KEY: &str = "pairproof";
 const THINKING: &str = "thinking";
+const REUSED: &str = "reused";
 const CUT_OFF: &str = "cut_off";
 
 /// Everything that affected one side's scores. Keys may be added, so unknown ones are passed over.
@@ -50,19 +51,19 @@ impl HostContext {
         json::convert(run.records.first()?.context.get(KEY)?).ok()
     }
 
-    /// A record's context that holds this, and what else is known of its generation.
-    pub fn to_context(&self, thinking: Option<&str>, cut_off: bool) -> Result<Value> {
+    /// A record's context that holds this, and what else is known of its result.
+    pub fn to_context(&self, thinking: Option<&str>, cut_off: bool, reused: bool) -> Result<Value> {
         let own = [
             thinking.map(|text| (THINKING, text.into())),
             cut_off.then_some((CUT_OFF, Value::Bool(true))),
+            reused.then_some((REUSED, Value::Bool(true))),
         ];
         Ok(Value::object(own.into_iter().flatten().chain([(KEY, json::convert(self)?)])))
     }
 
     /// Says so if outputs were cut off before the model had finished.
     pub fn cut_off_caveat(side: Side, run: &Run) -> Option<String> {
-        let contexts = run.records.iter().map(|record| &record.context);
-        let count = contexts.filter(|it| it.get(KEY).and(it.get(CUT_OFF)).is_some()).count();
+        let count = marked(run, CUT_OFF);
         (count > 0).then(|| {
             format!(
                 "The {side} was cut off in {count} of {} answers. `--stop` ends an answer earlier, \
@@ -70,6 +71,18 @@ impl HostContext {
                 run.records.len()
             )
         })
+    }
+
+    /// Says so if results were taken from an earlier run.
+    pub fn reuse_note(runs: &Sides<Run>) -> Option<String> {
+        let share = |side: Side| {
+            let (count, all) = (marked(&runs[side], REUSED), runs[side].records.len());
+            (count > 0)
+                .then(|| format!("{} of the {side}'s {}", grouped(count), counted(all, "record")))
+        };
+        let shares = Vec::from_iter(Side::BOTH.into_iter().filter_map(share));
+        (!shares.is_empty())
+            .then(|| format!("Reused from an earlier run: {}.", shares.join(", and ")))
     }
 
     /// What a reader must know before trusting a comparison of these sides.
@@ -109,4 +122,10 @@ impl HostContext {
         }
         caveats
     }
+}
+
+/// How many of a run's records have this key beside Pairproof's own.
+fn marked(run: &Run, key: &str) -> usize {
+    let contexts = run.records.iter().map(|record| &record.context);
+    contexts.filter(|it| it.get(KEY).and(it.get(key)).is_some()).count()
 }

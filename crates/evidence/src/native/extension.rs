@@ -120,6 +120,12 @@ impl Binding {
         })
     }
 
+    /// The name without its prefix, and the configuration, if the scorer is a built-in one.
+    pub fn as_built_in(&self) -> Result<Option<(&str, &Map)>> {
+        let name = self.built_in()?.and(self.scorer_id.strip_prefix(BUILT_IN_PREFIX));
+        Ok(name.map(|name| (name, &self.configuration)))
+    }
+
     /// The format reads `-0.0` in a configuration as `0.0`.
     pub(super) fn normalize(&mut self) {
         fn unsigned(value: &Value) -> Value {

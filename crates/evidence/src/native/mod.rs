@@ -37,7 +37,7 @@ pub use inputs::Inputs;
 pub use manifest::Manifest;
 pub use observation::{Observation, PAYLOAD_LIMIT as OBSERVATION_LIMIT};
 pub use paired::PairedRecords;
-pub use policy::{Policy, PolicyDocument};
+pub use policy::{Policy, PolicyDocument, Rule};
 pub use produce::{Assignment, Environment, Finding};
 pub use provider_receipt::{Backend, Device, ProviderReceipt};
 pub use report::Report;

@@ -52,8 +52,9 @@ pub struct Rule {
     maximum_interval_width_ratio: Option<Number>,
     #[serde(skip_serializing_if = "Option::is_none")]
     minimum_record_count: Option<usize>,
+    /// The lowest mean that either side may have.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) minimum_side_accuracy: Option<Number>,
+    pub minimum_side_accuracy: Option<Number>,
     /// The highest ratio of NLL that passes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ratio_max: Option<Number>,

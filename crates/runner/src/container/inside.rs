@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 
 use pairproof_abi::{self as abi, Failure};
 use pairproof_canon::files::{self, Access, Destination, MIB};
-use pairproof_canon::{BareDigest, Context, Error, Result, bail, ensure, error, json};
+use pairproof_canon::{BareDigest, Context, Error, Result, ensure, error, json};
 use pairproof_evidence::native::{
     Assignment, Backend, Device, Environment, Finding, Metric, SCHEDULE_LIMIT, SIDECARS, Schedule,
 };
@@ -14,7 +14,8 @@ use serde_json::json;
 
 use super::job::{self, Inspection, Job, Message, Task};
 use crate::{
-    Event, Executable, Known, Lookup, ModelRef, Observer, Resources, Silent, Worker, check_artifact,
+    Event, Executable, Known, Lookup, ModelRef, Observer, Resources, Silent, Tally, Worker,
+    check_artifact,
 };
 
 /// Carries out the job that the host has mounted. Returns whether it succeeded.
@@ -77,12 +78,7 @@ fn complete(mut wanted: abi::Job, artifact: abi::Artifact, job: &Job) -> abi::Jo
 
 fn inspect(worker: &mut Worker<'_>, executable: &Executable, job: &abi::Job) -> Result<Inspection> {
     let ((identity, tokenizer), plan) = (worker.identify(&job.artifact)?, worker.check(job)?);
-    let scalar = |(name, value): (String, serde_json::Value)| match value {
-        _ if value.is_array() || value.is_object() || value.is_f64() => {
-            (name, value.to_string().into())
-        }
-        _ => (name, value),
-    };
+    let scalar = |(name, value)| (name, job::scalar(value));
     let abi::Description { name, version, backend, .. } = worker.description().clone();
     let backend =
         backend.unwrap_or(abi::Backend { name: name.clone(), version, ..Default::default() });
@@ -130,24 +126,7 @@ fn score(
     let wanted = complete(job::provider_job(assignment, &schedule)?, model.artifact.clone(), job);
     let found = inspect(worker, executable, &wanted)?;
     runtime.check_backend(&found.backend)?;
-    identity.tokenizer().demand("the setting `tokenizer_metadata_sha256`", found.tokenizer)?;
-    let longest = found
-        .settings
-        .get("context_length")
-        .and_then(serde_json::Value::as_u64)
-        .unwrap_or(u64::MAX);
-    ensure!(
-        runtime.limits()?.context_length.get() <= longest,
-        "the setting `context_length` is beyond the model's, {longest}"
-    );
-    // A setting is signed, so it must be true: either this worker applies it, or the provider reports it.
-    for (name, value) in runtime.own_settings().filter(|(name, _)| !["chat", "stop"].contains(name))
-    {
-        let Some(actual) = found.settings.get(name) else {
-            bail!("`{}` has no setting `{name}`", runtime.provider)
-        };
-        json::demand_same(value, actual).within(format_args!("the setting `{name}`"))?;
-    }
+    job::check_pins(&assignment.request, found.tokenizer, &found.settings)?;
 
     let finding = |outcome: abi::Outcome| match (
         assignment.metric,
@@ -156,7 +135,14 @@ fn score(
         (Metric::Nll, Some((sum, tokens))) => Finding::Likelihood(sum, tokens),
         _ => Finding::Text(outcome.output.unwrap_or_default()),
     };
-    let findings = worker.score(&wanted)?.into_iter().map(finding).collect();
+    let mut tally = Tally::new(&wanted);
+    tally.accept(job.finished.clone(), &Silent)?;
+    worker.complete(&mut tally, |batch| {
+        if !batch.is_empty() {
+            say(&Message::Outcomes(batch.to_vec()));
+        }
+    })?;
+    let findings = tally.outcomes().into_iter().map(finding).collect();
     model.check_unchanged()?;
     let environment = Environment {
         image_digest: job.image_digest,
@@ -177,7 +163,7 @@ struct Progress;
 
 impl Observer for Progress {
     fn event(&self, event: Event<'_>) {
-        if let Event::Advance(count) = event {
+        if let Event::Advance(count @ 1..) = event {
             say(&Message::Advance(count));
         }
     }

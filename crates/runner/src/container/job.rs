@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use pairproof_abi::{self as abi, Failure, Mode, Prompt, Settings};
-use pairproof_canon::{BareDigest, Context, Digest, Error, Result, bail, error, json};
-use pairproof_evidence::native::{Assignment, Backend, Device, Metric, Schedule};
+use pairproof_canon::{BareDigest, Context, Digest, Error, Result, bail, ensure, error, json};
+use pairproof_evidence::native::{Assignment, Backend, Device, Metric, Schedule, SideRequest};
 use serde::{Deserialize, Serialize};
 
 pub(super) const PROGRAMS: &str = "/pairproof/bin";
@@ -34,6 +34,9 @@ pub(super) struct Job {
     pub(super) device: String,
     pub(super) image_digest: Digest,
     pub(super) image_ref: String,
+    /// What an earlier run of this request has scored.
+    #[serde(default)]
+    pub(super) finished: Vec<abi::Outcome>,
 }
 
 /// What a worker is started for.
@@ -70,6 +73,8 @@ pub struct Inspection {
 #[serde(rename_all = "snake_case")]
 pub(super) enum Message {
     Advance(u64),
+    /// A batch, for the host to store.
+    Outcomes(Vec<abi::Outcome>),
     Inspection(Box<Inspection>),
     Failure(Failure),
 }
@@ -129,6 +134,37 @@ pub fn provider_job(assignment: &Assignment, schedule: &Schedule) -> Result<abi:
         mode,
         settings,
     })
+}
+
+/// Fails unless a provider with this tokenizer, which reports these settings, is as the request says.
+pub fn check_pins(request: &SideRequest, tokenizer: BareDigest, reported: &Settings) -> Result<()> {
+    let runtime = &request.runtime;
+    request.identity()?.tokenizer().demand("the setting `tokenizer_metadata_sha256`", tokenizer)?;
+    let longest =
+        reported.get("context_length").and_then(serde_json::Value::as_u64).unwrap_or(u64::MAX);
+    ensure!(
+        runtime.limits()?.context_length.get() <= longest,
+        "the setting `context_length` is beyond the model's, {longest}"
+    );
+    // A setting is signed, so it must be true: either the worker applies it, or the provider reports it.
+    for (name, value) in runtime.own_settings().filter(|(name, _)| !["chat", "stop"].contains(name))
+    {
+        let Some(actual) = reported.get(name) else {
+            bail!("`{}` has no setting `{name}`", runtime.provider)
+        };
+        json::demand_same(value, &scalar(actual.clone()))
+            .within(format_args!("the setting `{name}`"))?;
+    }
+    Ok(())
+}
+
+/// A setting as a request can hold it.
+pub(super) fn scalar(value: serde_json::Value) -> serde_json::Value {
+    if value.is_array() || value.is_object() || value.is_f64() {
+        value.to_string().into()
+    } else {
+        value
+    }
 }
 
 /// Where a worker finds the image of this id.

@@ -13,7 +13,7 @@ pub use self::engine::{Engine, Image};
 pub use self::image::{build_image, build_python_image};
 pub use self::inside::work;
 pub use self::job::{
-    CONTENT_STORE, Inspection, TOKENIZER_CONTRACT, Task, provider_job, stored_image,
+    CONTENT_STORE, Inspection, TOKENIZER_CONTRACT, Task, check_pins, provider_job, stored_image,
 };
 pub use self::mounts::place_file;
 pub use self::options::{Containers, RuntimeLayer, RuntimeOptions, SideRuntime};

@@ -10,21 +10,24 @@ use pairproof_canon::{Context, Result, bail, ensure};
 use pairproof_evidence::Side;
 
 use super::Containers;
+use crate::Store;
 
 impl Containers {
-    /// Fails unless one side's model and support files can be mounted, and give away neither a
-    /// signing key nor one of the other model's folders.
+    /// Fails unless one side's model and support files can be mounted, and give away no signing
+    /// key, nothing of the store, and none of the other model's folders.
     pub fn check_mounts(
         &self,
         side: Side,
         model: &Path,
         others: &[&Path],
         keys: &[PathBuf],
+        store: &Store,
     ) -> Result<()> {
         let hidden = || {
             keys.iter()
                 .map(|key| ("a signing key", &**key))
                 .chain(others.iter().map(|it| ("the other model", *it)))
+                .chain([("the store of finished records", &*store.folder)])
         };
         for path in self.sides[side].support.iter().map(|(_, path)| &**path).chain([model]) {
             for (what, hidden) in hidden() {

@@ -82,7 +82,8 @@ pub struct SideContainer {
     pub image: Image,
     /// Its further files, by name.
     pub support: Vec<(Slug, PathBuf)>,
-    pub(super) device: Device,
+    /// Where it runs.
+    pub device: Device,
     /// Whether it starts through NVIDIA's script, unless that is left to its provider.
     pub(super) nvidia: Option<bool>,
 }

@@ -1,5 +1,6 @@
 //! Starting each side's container, watching it, and leaving none behind.
 
+use std::cell::RefCell;
 use std::fs;
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -13,7 +14,7 @@ use super::job::{self, Inspection, Job, Message, Task};
 use super::mounts::{mount, open_up};
 use super::{Containers, Engine, options::overlap};
 use crate::process::{Polled, Process};
-use crate::{Bundle, Device, Event, Observer};
+use crate::{Bundle, Device, Event, Observer, Tally};
 
 /// What one side's container is started with.
 #[derive(Debug)]
@@ -26,6 +27,8 @@ pub struct Launch<'a> {
     pub artifact: &'a Path,
     /// How long it may take.
     pub deadline: Duration,
+    /// For scoring, what is known already, and where its batches go.
+    pub tally: Option<RefCell<Tally<'a>>>,
 }
 
 /// What a container left. None of it has been checked.
@@ -63,7 +66,7 @@ impl Containers {
             }
             running.rotate_left(1);
             let side = running[0].side;
-            if running[0].advance(observer).within(side)? {
+            if running[0].advance(&launches[side], observer).within(side)? {
                 let Running { inspection, folder, .. } = running.remove(0);
                 *finished.get_mut(side) = Some(Finished { inspection, folder });
             }
@@ -81,6 +84,7 @@ impl Containers {
             device: own.device.kind().to_owned(),
             image_digest: own.image.digest,
             image_ref: own.image.reference.clone(),
+            finished: launch.tally.iter().flat_map(|tally| tally.borrow().outcomes()).collect(),
         };
         // Only the private folder around them keeps other users of the host out.
         let (input, output) = (folder.path().join("job"), folder.path().join("output"));
@@ -122,14 +126,12 @@ impl Containers {
         self.engine.run(&mut create)?;
         let mut start = self.engine.command();
         start.args(["start", "--attach", "--interactive", &container.name]);
-        let (process, started, deadline) =
-            (Process::start(start, None)?, Instant::now(), launch.deadline);
+        let (process, started) = (Process::start(start, None)?, Instant::now());
         Ok(Running {
             side,
             _container: container,
             process,
             started,
-            deadline,
             inspection: None,
             failure: None,
             folder,
@@ -168,7 +170,6 @@ struct Running<'a> {
     _container: Container<'a>,
     process: Process,
     started: Instant,
-    deadline: Duration,
     inspection: Option<Inspection>,
     failure: Option<Error>,
     folder: tempfile::TempDir,
@@ -176,15 +177,20 @@ struct Running<'a> {
 
 impl Running<'_> {
     /// Waits briefly for a message. Returns whether the worker has ended well.
-    fn advance(&mut self, observer: &dyn Observer) -> Result<bool> {
-        if self.started.elapsed() > self.deadline {
-            let late = error!("the worker did not finish in {} s", self.deadline.as_secs(); hint: "raise `timeout_seconds`");
+    fn advance(&mut self, launch: &Launch<'_>, observer: &dyn Observer) -> Result<bool> {
+        if self.started.elapsed() > launch.deadline {
+            let late = error!("the worker did not finish in {} s", launch.deadline.as_secs(); hint: "raise `timeout_seconds`");
             return Err(self.process.abandon(late));
         }
         match self.process.poll() {
             // Anything else is a banner, such as an entrypoint script prints.
             Polled::Line(line) => match serde_json::from_slice(&line) {
                 Ok(Message::Advance(count)) => observer.event(Event::Advance(count)),
+                Ok(Message::Outcomes(batch)) => {
+                    if let Some(tally) = &launch.tally {
+                        tally.borrow_mut().accept(batch, observer)?;
+                    }
+                }
                 Ok(Message::Inspection(inspection)) => self.inspection = Some(*inspection),
                 Ok(Message::Failure(failure)) => {
                     self.failure = Some(crate::worker::error_of(failure))

@@ -164,11 +164,16 @@ impl Executable {
     }
 
     /// The digest of its own code.
-    pub(crate) fn digest(&self) -> Result<BareDigest> {
+    pub fn digest(&self) -> Result<BareDigest> {
         match self.kind {
             Kind::Python(_) => BareDigest::of_json(&python::SOURCES),
             _ => Ok(BareDigest::of(files::read(&self.program, u64::MAX / 2)?)),
         }
+    }
+
+    /// The folders that its worker may read for its sake.
+    pub(crate) fn support(&self) -> Vec<PathBuf> {
+        if let Kind::Python(python) = &self.kind { python.support() } else { Vec::new() }
     }
 
     /// Has `command` speak the protocol, and lets it read what that takes.
@@ -181,8 +186,9 @@ impl Executable {
         match &self.kind {
             Kind::Own => {}
             Kind::Embedded => drop(command.arg("provider")),
-            Kind::Python(python) => python.prepare(command, scratch, confinement, &self.name)?,
+            Kind::Python(python) => python.prepare(command, scratch, &self.name)?,
         }
+        confinement.support.extend(self.support());
         // The library starts MPI as it is imported, and that listens on sockets.
         confinement.sockets |= self.name == Known::TENSORRT.name;
         Ok(())

@@ -9,7 +9,7 @@ use pairproof_canon::text::listed;
 use pairproof_canon::{Context, Error, Result, ensure, error};
 use serde::Deserialize;
 
-use crate::{Confinement, Silent, process::Process};
+use crate::{Silent, process::Process};
 
 const PACKAGE: &str = "pairproof_providers";
 
@@ -86,13 +86,7 @@ impl Python {
     }
 
     /// Unpacks the package in the worker's own folder, and has `command` run one of its providers.
-    pub(super) fn prepare(
-        &self,
-        command: &mut Command,
-        scratch: &Path,
-        confinement: &mut Confinement,
-        name: &str,
-    ) -> Result<()> {
+    pub(super) fn prepare(&self, command: &mut Command, scratch: &Path, name: &str) -> Result<()> {
         let library = scratch.join("python");
         fs::create_dir_all(library.join(PACKAGE))?;
         SOURCES
@@ -102,7 +96,11 @@ impl Python {
         let paths =
             std::env::join_paths([&library].into_iter().chain(&self.paths)).map_err(Error::new)?;
         command.args(["-Bm", PACKAGE, name]).env("PYTHONPATH", paths);
-        confinement.support.extend(self.paths.iter().chain(&self.support).cloned());
         Ok(())
+    }
+
+    /// Where it and its packages lie.
+    pub(super) fn support(&self) -> Vec<PathBuf> {
+        [&self.paths[..], &self.support].concat()
     }
 }

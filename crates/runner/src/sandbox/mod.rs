@@ -8,6 +8,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
 use pairproof_canon::{Result, error, files};
+use serde::{Deserialize, Serialize};
+
+use crate::Executable;
 
 /// What programs need in order to start, and to count cores and caches.
 const SYSTEM: [&str; 16] = [
@@ -33,7 +36,7 @@ const SYSTEM: [&str; 16] = [
 const INHERITED: [&str; 5] = ["LANG", "LC_ALL", "LD_LIBRARY_PATH", "PATH", "RUST_BACKTRACE"];
 
 /// What a child may reach, besides the system's programs and libraries.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Confinement {
     /// Files that it may read, unless they are `secret`.
     pub files: Vec<PathBuf>,
@@ -63,6 +66,17 @@ pub struct Enforced {
 }
 
 impl Confinement {
+    /// Whether this provider's worker could read the file, or any beneath the folder.
+    pub fn reaches(&self, provider: &Executable, path: &Path) -> Result<bool> {
+        let own =
+            Self { support: [self.support.clone(), provider.support()].concat(), ..self.clone() };
+        let path = files::resolve(path)?;
+        Ok(own
+            .readable(&provider.program)?
+            .iter()
+            .any(|it| path.starts_with(it) || it.starts_with(&path)))
+    }
+
     /// Starts the command, confined as far as the kernel can.
     pub(crate) fn spawn(&self, command: &mut Command) -> Result<(Child, Enforced)> {
         let readable = self.readable(Path::new(command.get_program()))?;

@@ -6,13 +6,14 @@ pub(crate) mod forge;
 pub(crate) mod logs;
 #[cfg(feature = "candle")]
 pub(crate) mod model;
+pub(crate) mod paced;
 pub(crate) mod provider;
 pub(crate) mod scores;
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 
 use pairproof_canon::files::{EntryKind, Root};
 use serde_json::Value;
@@ -108,6 +109,7 @@ impl World {
             .env("PAIRPROOF_PYTHON", python)
             .current_dir(self.0.path())
             .env("XDG_CONFIG_HOME", self.path("config"))
+            .env("PAIRPROOF_CACHE", self.path("store"))
             .env("PATH", path);
         command
     }
@@ -123,11 +125,16 @@ impl World {
         Output::of(&mut self.pairproof(arguments))
     }
 
-    /// Runs a comparison into a fresh `out`, whatever its verdict. Returns each side's records.
+    /// Starts `pairproof`, with pipes for its output.
+    pub(crate) fn start(&self, arguments: &str) -> Child {
+        self.pairproof(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    /// Scores every record into a fresh `out`, whatever the verdict. Returns each side's records.
     #[cfg(feature = "candle")]
     pub(crate) fn compared(&self, arguments: &str) -> (Output, [Vec<Value>; 2]) {
         let _ = fs::remove_dir_all(self.path("out"));
-        let output = self.run(&format!("compare {arguments} --out out"));
+        let output = self.run(&format!("compare {arguments} --out out --fresh"));
         assert!(matches!(output.status, 0 | 7 | 8), "{}", output.stderr);
         let records =
             |side| self.json(&format!("out/{side}.json"))["records"].as_array().unwrap().clone();
@@ -142,7 +149,7 @@ impl World {
     }
 
     /// Sends a signal to a program that was started with pipes, and waits for its end.
-    pub(crate) fn signal(&self, program: std::process::Child, signal: &str) -> Output {
+    pub(crate) fn signal(&self, program: Child, signal: &str) -> Output {
         Output::of(self.command("bash").args(["-c", &format!("kill -{signal} {}", program.id())]))
             .exits(0);
         program.wait_with_output().unwrap().into()
@@ -225,7 +232,14 @@ pub(crate) fn eventually(happened: impl Fn() -> bool) {
 /// Whether some process has this text in its command line.
 #[cfg(target_os = "linux")]
 pub(crate) fn is_running(text: &str) -> bool {
-    let mut processes = fs::read_dir("/proc").unwrap().flatten();
-    processes
-        .any(|it| fs::read_to_string(it.path().join("cmdline")).is_ok_and(|it| it.contains(text)))
+    !processes(text).is_empty()
+}
+
+/// The processes that have.
+#[cfg(target_os = "linux")]
+pub(crate) fn processes(text: &str) -> Vec<rustix::process::Pid> {
+    let all = fs::read_dir("/proc").unwrap().flatten();
+    all.filter(|it| fs::read_to_string(it.path().join("cmdline")).is_ok_and(|it| it.contains(text)))
+        .filter_map(|it| rustix::process::Pid::from_raw(it.file_name().to_str()?.parse().ok()?))
+        .collect()
 }

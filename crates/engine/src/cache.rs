@@ -1,0 +1,118 @@
+//! `cache`: the store of finished records.
+
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use pairproof_abi::Mode;
+use pairproof_canon::{Context, Result, ensure, files, text::quoted};
+use pairproof_runner::{Store, Stored, base_folder};
+
+use crate::Json;
+
+/// Where finished records are kept, and whether a run uses them.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct CacheOptions {
+    /// The store's folder. By default, `pairproof/records` in the user's cache folder.
+    pub folder: Option<PathBuf>,
+    /// Whether to neither read nor write it.
+    pub fresh: bool,
+}
+
+impl CacheOptions {
+    /// A user with no home folder can still run models, though not resume.
+    pub(crate) fn for_a_run(&self) -> Result<Store> {
+        let none = || Store { folder: "/nonexistent".into(), is_used: false };
+        self.store().or_else(|error| self.folder.is_none().then(none).ok_or(error))
+    }
+
+    fn store(&self) -> Result<Store> {
+        let usual =
+            || base_folder("XDG_CACHE_HOME", ".cache").map(|it| it.join("pairproof/records"));
+        let folder =
+            self.folder.clone().map_or_else(usual, Ok).hint("name a folder with `--cache`")?;
+        Ok(Store { folder: files::resolve(&folder)?, is_used: !self.fresh })
+    }
+}
+
+/// Which journals to remove.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Prune {
+    /// Those that no run has used for so long.
+    Unused(Duration),
+    /// Those whose ids begin like these.
+    Named(Vec<String>),
+}
+
+/// The results of one model under one set of settings.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Journal {
+    /// 64 hex digits.
+    pub id: String,
+    /// The model, the provider and what was measured, for people.
+    pub description: String,
+    /// How many records it holds.
+    pub records: usize,
+    /// Its size.
+    pub bytes: u64,
+    /// When a run last used it.
+    pub used: SystemTime,
+    /// What `--json` prints for it.
+    pub json: Json,
+}
+
+/// Some of a store's journals.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Journals {
+    /// The store.
+    pub folder: PathBuf,
+    /// Those that were listed or removed, the most recently used first.
+    pub journals: Vec<Journal>,
+    /// Those that were to be removed, but that a run is writing to.
+    pub busy: Vec<Journal>,
+}
+
+/// Lists the store.
+pub fn list_cache(options: &CacheOptions) -> Result<Journals> {
+    let store = options.store()?;
+    let journals = store.list()?.into_iter().map(describe).collect();
+    Ok(Journals { folder: store.folder, journals, busy: Vec::new() })
+}
+
+/// Removes journals from the store. That costs nothing but scoring their records again.
+pub fn prune_cache(options: &CacheOptions, prune: &Prune) -> Result<Journals> {
+    let store = options.store()?;
+    let mut chosen = store.list()?;
+    match prune {
+        Prune::Unused(span) => chosen.retain(|it| it.used.elapsed().unwrap_or_default() >= *span),
+        Prune::Named(starts) => {
+            for start in starts {
+                let count = chosen.iter().filter(|it| it.id.starts_with(start)).count();
+                ensure!(count == 1, "{count} journals have an id that begins with {}", quoted(start); hint: "`pairproof cache` lists them");
+            }
+            chosen.retain(|it| starts.iter().any(|start| it.id.starts_with(start)));
+        }
+    }
+    let (mut journals, mut busy) = (Vec::new(), Vec::new());
+    for stored in chosen {
+        if store.remove(&stored)? { &mut journals } else { &mut busy }.push(describe(stored));
+    }
+    Ok(Journals { folder: store.folder, journals, busy })
+}
+
+fn describe(Stored { id, about, records, bytes, used, .. }: Stored) -> Journal {
+    let description = about.as_ref().map_or("damaged".to_owned(), |(model, key)| {
+        let measured = if key.mode == Mode::Likelihood { "likelihoods" } else { "answers" };
+        let place = if key.runtime.get("image").is_some() { ", in a container" } else { "" };
+        format!("{model}: {measured} by `{}` on {}{place}", key.provider, key.device)
+    });
+    let (model, key) = about.unzip();
+    let json = (Json::default().with("id", &id).with("model", model).with("key", key))
+        .with("records", records)
+        .with("bytes", bytes)
+        .with("used_at", humantime::format_rfc3339_seconds(used).to_string());
+    Journal { id, description, records, bytes, used, json }
+}

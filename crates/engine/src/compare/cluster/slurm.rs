@@ -1,0 +1,196 @@
+//! Slurm's three commands: `sbatch`, `squeue` and `scancel`.
+
+use std::ffi::OsStr;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use pairproof_canon::files::{self, Access, Destination};
+use pairproof_canon::text::quoted;
+use pairproof_canon::{Context, Result, ensure, error};
+
+use crate::Side;
+
+/// The batch script. Its command comes as arguments, so that no path is ever read by a shell.
+const SCRIPT: &str = "#!/bin/sh\nexec \"$@\"\n";
+/// Options of `sbatch` that would hide the jobs from the host, or change what they are.
+const RESERVED: [&str; 11] = [
+    "--array",
+    "-a",
+    "--job-name",
+    "-J",
+    "--clusters",
+    "-M",
+    "--wrap",
+    "--wait",
+    "-W",
+    "--test-only",
+    "--chdir",
+];
+
+/// How to submit the jobs to Slurm.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SlurmOptions {
+    /// A `pairproof` binary that every node can run.
+    pub program: PathBuf,
+    /// The partition.
+    pub partition: Option<String>,
+    /// Each shard's GPUs, as `sbatch --gpus` takes them. With them, the device is by default `cuda`.
+    pub gpus: Option<String>,
+    /// Each shard's time limit, as `sbatch --time` takes it.
+    pub time: Option<String>,
+    /// Further options of `sbatch`, each one word, such as `--mem=32G`.
+    pub options: Vec<String>,
+    /// How often a shard that fails, is preempted or is cancelled is submitted again.
+    pub retries: usize,
+}
+
+/// A task that Slurm has not finished with.
+pub(super) struct Queued {
+    /// Its array's id.
+    pub(super) job: String,
+    pub(super) index: usize,
+    pub(super) name: String,
+    /// Why it waits, if it does.
+    pub(super) reason: Option<String>,
+}
+
+impl SlurmOptions {
+    /// Submits with the cluster's defaults, and two retries.
+    pub fn new(program: impl Into<PathBuf>) -> Self {
+        Self {
+            program: program.into(),
+            partition: None,
+            gpus: None,
+            time: None,
+            options: Vec::new(),
+            retries: 2,
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        for option in &self.options {
+            let name =
+                if option.starts_with("--") { option.split('=').next() } else { option.get(..2) };
+            ensure!(option.starts_with('-'), "{} is not an option of `sbatch`", quoted(option); hint: "write each as one word, as in `--slurm-option=--mem=32G`");
+            ensure!(
+                !name.is_some_and(|name| RESERVED.contains(&name)),
+                "{} cannot be passed to `sbatch`: the jobs could not be followed",
+                quoted(option)
+            );
+        }
+        ["sbatch", "squeue", "scancel"].into_iter().try_for_each(|name| {
+            ensure!(pairproof_runner::on_path(name).is_some(), "there is no `{name}` on `PATH`"; hint: "run this on the cluster's login node");
+            Ok(())
+        })
+    }
+
+    /// Submits these shards of one side as an array, and returns its id.
+    pub(super) fn submit(
+        &self,
+        name: &str,
+        (jobs, side): (&Path, Side),
+        indexes: &[usize],
+        threads: Option<NonZeroUsize>,
+    ) -> Result<String> {
+        let script = jobs.join("run.sh");
+        if !script.exists() {
+            Destination::new(&script)?.publish_file(SCRIPT.as_bytes(), Access::ReadOnly)?;
+        }
+        let threads = threads.map(|count| count.to_string());
+        let named = [
+            ("partition", &self.partition),
+            ("gpus", &self.gpus),
+            ("time", &self.time),
+            ("cpus-per-task", &threads),
+        ];
+        let runs = indexes.chunk_by(|one, next| one + 1 == *next);
+        let ranges = Vec::from_iter(runs.map(|run| format!("{}-{}", run[0], run[run.len() - 1])));
+        let mut sbatch = command("sbatch");
+        sbatch.args(
+            named.iter().filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?))),
+        );
+        // The host does the resubmitting, since only it can bound that.
+        sbatch
+            .args(["--nodes=1", "--no-requeue", "--output=%a.log", "--open-mode=append"])
+            .args(&self.options);
+        sbatch.args([
+            "--parsable",
+            &format!("--job-name={name}"),
+            &format!("--array={}", ranges.join(",")),
+        ]);
+        sbatch
+            .arg("--chdir")
+            .arg(jobs.join(side.name()))
+            .arg(script)
+            .arg(std::path::absolute(&self.program)?);
+        sbatch.args(["jobs", "run", "--side", side.name()]).arg(files::parent(jobs));
+        Ok(run(&mut sbatch)?.trim().split(';').next().unwrap_or_default().to_owned())
+    }
+}
+
+/// The user's tasks whose names begin like this.
+pub(super) fn queue(prefix: &str) -> Result<Vec<Queued>> {
+    let listing = run(command("squeue").args([
+        "--me",
+        "--all",
+        "--array",
+        "--noheader",
+        "--format=%F|%K|%T|%j|%r",
+    ]))?;
+    let task = |line: &str| {
+        let [job, index, state, name, reason] = Vec::from_iter(line.trim().splitn(5, '|'))[..]
+        else {
+            return None;
+        };
+        let reason = (state == "PENDING").then(|| reason.to_owned());
+        Some(Queued {
+            job: job.to_owned(),
+            index: index.parse().ok()?,
+            name: name.to_owned(),
+            reason,
+        })
+    };
+    Ok(listing.lines().filter_map(task).filter(|task| task.name.starts_with(prefix)).collect())
+}
+
+/// Cancels the arrays of these tasks.
+pub(super) fn cancel<'a>(tasks: impl IntoIterator<Item = &'a Queued>) -> Result<()> {
+    let jobs = std::collections::BTreeSet::from_iter(tasks.into_iter().map(|task| &task.job));
+    if jobs.is_empty() { Ok(()) } else { run(command("scancel").args(jobs)).map(drop) }
+}
+
+/// A job inherits the environment of `sbatch`, so keys and tokens are taken out of it. So are the
+/// variables that would filter what the other two see.
+fn command(program: &str) -> Command {
+    let is_withheld = |name: &OsStr| {
+        let name = name.to_string_lossy();
+        let starts = [
+            "PAIRPROOF_",
+            "INVARLOCK_",
+            "SQUEUE_",
+            "SCANCEL_",
+            "HF_TOKEN",
+            "HUGGING_FACE_HUB_TOKEN",
+            "SBATCH_WAIT",
+        ];
+        starts.iter().any(|start| name.starts_with(start))
+    };
+    let mut command = Command::new(program);
+    command
+        .env_clear()
+        .envs(std::env::vars_os().filter(|(name, _)| !is_withheld(name)))
+        .stdin(Stdio::null());
+    command
+}
+
+fn run(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = command.output().within(format_args!("`{program}`"))?;
+    match output.status.success() {
+        true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+        false => Err(error!("`{program}` failed")
+            .with_excerpt(String::from_utf8_lossy(&output.stderr).trim_end())),
+    }
+}

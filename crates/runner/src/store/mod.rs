@@ -1,0 +1,84 @@
+//! Finished records, kept so that none is computed twice.
+//!
+//! The store is a folder with one [journal](journal) for each [`Key`]. Only hosts open it.
+
+mod journal;
+mod key;
+mod tally;
+
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use pairproof_canon::{Context, Digest, Result};
+use serde::{Deserialize, Serialize};
+
+pub use self::key::{Key, NOT_IN_KEY};
+pub use self::tally::{Scored, Tally};
+
+/// Where finished records are kept.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Store {
+    /// Its folder, which no worker may reach even if it is not used.
+    pub folder: PathBuf,
+    /// Whether runs read and write it.
+    pub is_used: bool,
+}
+
+/// One journal of a store.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Stored {
+    /// Its key's digest, as 64 hex digits.
+    pub id: String,
+    /// What its model was called, and its key, unless they are damaged.
+    pub about: Option<(String, Key)>,
+    /// How many different records it holds.
+    pub records: usize,
+    /// Its size.
+    pub bytes: u64,
+    /// When a run last read or wrote it.
+    pub used: SystemTime,
+}
+
+impl Store {
+    /// Its journals, the most recently used first. Anything else in its folder is passed over.
+    pub fn list(&self) -> Result<Vec<Stored>> {
+        if !self.folder.exists() {
+            return Ok(Vec::new());
+        }
+        let mut journals = Vec::new();
+        for entry in fs::read_dir(&self.folder).within(self.folder.display())? {
+            let (entry, mut records) = (entry?, std::collections::HashSet::new());
+            let name = entry.file_name();
+            let Some(id) = name.to_str().and_then(Digest::from_hex) else { continue };
+            let segments = journal::segments(&entry.path());
+            let about = journal::read(&segments, id, |record, _| records.extend([record])).about;
+            let files = Vec::from_iter(segments.iter().flat_map(|path| path.metadata()));
+            let times = files.iter().flat_map(fs::Metadata::modified);
+            let Some(used) = times.max() else { continue };
+            let bytes = files.iter().map(fs::Metadata::len).sum();
+            journals.push(Stored { id: id.hex(), about, records: records.len(), bytes, used });
+        }
+        journals.sort_by(|one, other| other.used.cmp(&one.used));
+        Ok(journals)
+    }
+
+    /// Removes a journal, unless a run is writing to it. Returns whether it did.
+    pub fn remove(&self, stored: &Stored) -> Result<bool> {
+        let folder = self.folder.join(&stored.id);
+        let segments = journal::segments(&folder);
+        if segments.iter().any(|path| is_locked(path)) {
+            return Ok(false);
+        }
+        segments.iter().try_for_each(|path| fs::remove_file(path).within(path.display()))?;
+        // A run may have begun a segment meanwhile.
+        let _ = fs::remove_dir(folder);
+        Ok(true)
+    }
+}
+
+fn is_locked(path: &Path) -> bool {
+    File::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}

@@ -1,0 +1,205 @@
+//! One job's results as they come in: checked against what was asked, and stored.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use pairproof_abi::{Job, Mode, Outcome, Record};
+use pairproof_canon::text::{counted, grouped, quoted};
+use pairproof_canon::{Digest, Result, error};
+use pairproof_evidence::Side;
+use serde::{Deserialize, Serialize};
+
+use super::journal::{self, Segment};
+use super::{Key, Store};
+use crate::{Event, Model, Observer};
+
+/// One record's result.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Scored {
+    /// What the provider gave.
+    pub outcome: Outcome,
+    /// Whether it gave that in an earlier run.
+    pub reused: bool,
+}
+
+/// The results of a job so far.
+#[derive(Debug)]
+pub struct Tally<'a> {
+    job: &'a Job,
+    /// The index of each record that has no result yet.
+    pending: HashMap<&'a str, usize>,
+    results: Vec<Option<Scored>>,
+    keeper: Option<Keeper>,
+    damaged: Vec<PathBuf>,
+}
+
+/// Where new results go.
+#[derive(Debug)]
+struct Keeper {
+    folder: PathBuf,
+    key: Key,
+    model: Model,
+    /// It is begun with the first of them.
+    segment: Option<Segment>,
+}
+
+impl<'a> Tally<'a> {
+    /// One that has nothing yet, and stores nothing.
+    pub fn new(job: &'a Job) -> Self {
+        let pending = job.records.iter().map(|record| &*record.id).zip(0..).collect();
+        let results = vec![None; job.records.len()];
+        Self { job, pending, results, keeper: None, damaged: Vec::new() }
+    }
+
+    /// One that starts with what the store has under the key, and adds to it.
+    pub fn resume(
+        job: &'a Job,
+        store: &Store,
+        model: &Model,
+        key: impl FnOnce() -> Result<Key>,
+    ) -> Result<Self> {
+        let mut tally = Self::new(job);
+        if !store.is_used {
+            return Ok(tally);
+        }
+        let key = key()?;
+        let id = Digest::of_json(&key)?;
+        let folder = store.folder.join(id.hex());
+        let wanted = job.records.iter().map(|record| Ok((digest(record)?, &*record.id)));
+        let (wanted, segments) =
+            (wanted.collect::<Result<HashMap<_, _>>>()?, journal::segments(&folder));
+        let take = |record, outcome: Outcome| {
+            if wanted.get(&record) == Some(&&*outcome.id) {
+                tally.place(Scored { outcome, reused: true });
+            }
+        };
+        tally.damaged = journal::read(&segments, id, take).damaged;
+        // Pruning goes by this time. A store that cannot be written to is still good to read.
+        let _ =
+            segments.first().map(|path| std::fs::File::open(path)?.set_modified(SystemTime::now()));
+        let keeper = Keeper { folder, key, model: model.clone(), segment: None };
+        Ok(Self { keeper: Some(keeper), ..tally })
+    }
+
+    /// Says what was found in the store.
+    pub fn announce(&self, side: Side, observer: &dyn Observer) {
+        let (all, left) = (self.results.len(), self.pending.len());
+        if let Some(path) = self.damaged.first().filter(|_| left > 0) {
+            let text = format!("{} is damaged. What was lost is scored again.", path.display());
+            observer.event(Event::Warning(&text));
+        }
+        let (done, records) = (grouped(all - left), counted(all, "record"));
+        let text = match left {
+            _ if left == all => return,
+            0 => format!(
+                "Reusing the {side}'s {records} from an earlier run. `--fresh` scores them again."
+            ),
+            _ => format!("Continuing the {side}: an earlier run finished {done} of {records}."),
+        };
+        observer.event(Event::Note(&text));
+    }
+
+    /// How many records have no result yet.
+    pub fn pending(&self) -> usize {
+        self.pending.len()
+    }
+
+    /// The job with only those records.
+    pub(crate) fn rest(&self) -> Job {
+        let Job { artifact, mode, records, settings } = self.job;
+        let records = records.iter().filter(|record| self.pending.contains_key(&*record.id));
+        let (artifact, mode, settings) = (artifact.clone(), mode.clone(), settings.clone());
+        Job { artifact, mode, records: records.cloned().collect(), settings }
+    }
+
+    /// The outcomes so far.
+    pub(crate) fn outcomes(&self) -> Vec<Outcome> {
+        self.results.iter().flatten().map(|scored| scored.outcome.clone()).collect()
+    }
+
+    /// Takes a worker's batch, and stores it if all of it is valid.
+    pub(crate) fn accept(&mut self, batch: Vec<Outcome>, observer: &dyn Observer) -> Result<()> {
+        let mut entries = Vec::new();
+        for outcome in batch {
+            let index = self.place(Scored { outcome: outcome.clone(), reused: false }).ok_or_else(
+                || {
+                    let id = quoted(&outcome.id);
+                    error!("the provider's result for record {id} is unasked, repeated or invalid")
+                },
+            )?;
+            if self.keeper.is_some() {
+                entries.push((digest(&self.job.records[index])?, outcome));
+            }
+        }
+        let Some(keeper) = self.keeper.as_mut().filter(|_| !entries.is_empty()) else {
+            return Ok(());
+        };
+        // Otherwise the results of other weights could be filed under these.
+        keeper.model.recheck()?;
+        if let Err(cause) = keeper.keep(entries) {
+            let folder = keeper.folder.display();
+            observer.event(Event::Warning(&format!(
+                "{folder}: {cause}. The run goes on, but cannot be resumed; `--cache` names another folder."
+            )));
+            self.keeper = None;
+        }
+        Ok(())
+    }
+
+    /// Fails unless every record has its result.
+    pub(crate) fn check_complete(&self) -> Result<()> {
+        self.pending.values().min().map_or(Ok(()), |index| {
+            Err(error!("the provider gave no result for record `{}`", self.job.records[*index].id))
+        })
+    }
+
+    /// Each record's result, in the job's order.
+    pub fn finish(self) -> Result<Vec<Scored>> {
+        self.check_complete().map(|()| self.results.into_iter().flatten().collect())
+    }
+
+    /// Returns its record's index, if it is a valid answer to one that has none yet.
+    fn place(&mut self, scored: Scored) -> Option<usize> {
+        let index = answers(&self.job.mode, &scored.outcome)
+            .then(|| self.pending.remove(&*scored.outcome.id))??;
+        self.results[index] = Some(scored);
+        Some(index)
+    }
+}
+
+impl Keeper {
+    fn keep(&mut self, entries: Vec<(Digest, Outcome)>) -> Result<()> {
+        let segment = match &mut self.segment {
+            Some(segment) => segment,
+            none => {
+                let about = (self.model.label.clone(), self.key.clone());
+                none.insert(Segment::begin(&self.folder, Digest::of_json(&self.key)?, about)?)
+            }
+        };
+        segment.append(entries)
+    }
+}
+
+impl Scored {
+    /// Whether it is a valid result for the record of this id.
+    pub fn answers(&self, mode: &Mode, id: &str) -> bool {
+        self.outcome.id == id && answers(mode, &self.outcome)
+    }
+}
+
+fn answers(mode: &Mode, outcome: &Outcome) -> bool {
+    match mode {
+        Mode::Likelihood => {
+            let is_possible = |sum: f64| sum <= 0.0 && sum.is_finite();
+            outcome.logprob_sum.is_some_and(is_possible) && outcome.token_count >= Some(1)
+        }
+        Mode::Generation { .. } => outcome.output.is_some(),
+    }
+}
+
+/// An image counts by its contents, not by where it lies.
+fn digest(Record { id, prompt, target, image }: &Record) -> Result<Digest> {
+    let image = image.as_ref().map(|image| (&image.sha256, &image.media_type));
+    Digest::of_json(&(id, prompt, target, image))
+}
