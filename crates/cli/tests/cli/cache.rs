@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use crate::support::paced::SIDES;
+use crate::support::provider::{COMPARE, HONEST};
 use crate::support::{Output, World, eventually};
 
 #[test]
@@ -42,6 +43,17 @@ fn journals_are_listed_and_pruned_but_nothing_else_is() {
     assert_eq!(journals(&format!("prune {id:.12}"))[0]["id"], id);
     assert_eq!((journals("prune --all").len(), world.stored()), (1, 0));
     assert_eq!(world.read("store/notes.txt"), "mine");
+}
+
+/// Later versions must open what this one stores. Only the digests may change, with the test's provider.
+#[test]
+fn a_journal_has_a_fixed_format() {
+    let world = World::with_provider(HONEST);
+    world.run(&format!("{COMPARE} --limit 2")).exits(8);
+    let mut segments = world.segments();
+    segments.sort();
+    let id = segments[0].parent().unwrap().file_name().unwrap().display();
+    insta::assert_snapshot!(format!("{id}\n{}", std::fs::read_to_string(&segments[0]).unwrap()));
 }
 
 #[test]

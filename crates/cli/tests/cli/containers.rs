@@ -223,7 +223,7 @@ fn a_container_run_resumes_within_its_own_request() {
     let host = world.start(&format!("{compare} --out out"));
     eventually(|| world.stored() == 40);
     let request = world.read("out/request.yaml");
-    world.signal(host, "INT").exits(130);
+    world.signal(host, "INT").fails(130, "Kept 20 of the subject's 30 records");
 
     let other = world.run(&format!("{compare} --out other --limit 20")).exits(8);
     assert!(!other.stderr.contains("earlier run") && world.stored() == 80, "{}", other.stderr);

@@ -70,6 +70,19 @@ fn fifty_kills_lose_only_the_records_in_flight() {
 }
 
 #[test]
+fn ctrl_c_and_the_next_run_say_what_was_kept() {
+    let (world, compare) = (World::paced(), format!("compare {SIDES}"));
+    let (gate, host) = (world.gate(), world.start(&compare));
+    gate.let_through(42);
+    eventually(|| world.stored() == 42);
+    world.signal(host, "INT").fails(130, "Kept 12 of the subject's 30 records");
+    drop(gate);
+    world
+        .run(&compare)
+        .fails(0, "Continuing the subject: an earlier run finished 12 of 30 records.");
+}
+
+#[test]
 fn a_second_subject_is_all_that_a_second_comparison_scores() {
     let world = World::paced();
     assert_eq!(world.reused(SIDES), [0, 0]);

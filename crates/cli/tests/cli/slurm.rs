@@ -122,7 +122,7 @@ fn a_native_request_gives_the_same_scores_as_captured_evidence() {
     let (_turn, world) = (engine::turn(), World::new().with_stand_ins());
     world.random_model("old", 1);
     world.random_model("new", 2);
-    let compare = format!("compare old new --limit 20 --margin 90 --container-engine {}", engine());
+    let compare = format!("compare old new --limit 40 --margin 90 --container-engine {}", engine());
     let native =
         world.run(&format!("{compare} {} --out out --json", world.image(""))).exits(0).json();
     let evaluate = "evaluate out/request.yaml --signing-key config/pairproof/signing-key.pem --executor slurm --shards 3";
@@ -167,7 +167,7 @@ fn four_shards_with_a_cancelled_task_equal_the_local_run() {
 fn ctrl_c_cancels_the_jobs_and_a_killed_host_finds_them_again() {
     let (_turn, world) = (turn(), World::paced());
     let (gate, compare) =
-        (world.gate(), format!("compare {SIDES} --executor slurm --shards 2 --out out"));
+        (world.gate(), format!("compare {SIDES} --executor slurm --shards 2 --out it's%j$(out)"));
     let host = world.start(&compare);
     gate.let_through(5);
     eventually(|| world.stored() == 5 && world.queued(ACTIVE).len() == 4);
@@ -184,6 +184,6 @@ fn ctrl_c_cancels_the_jobs_and_a_killed_host_finds_them_again() {
     gate.let_through(55);
     assert!(!lines.any(|line| line.contains("Submitted")));
     assert!(host.wait().unwrap().success());
-    assert_eq!((world.findings("out/evidence").1, world.stored()), ([5, 0], 60));
+    assert_eq!((world.findings("it's%j$(out)/evidence").1, world.stored()), ([5, 0], 60));
     eventually(|| world.queued(ACTIVE).is_empty());
 }

@@ -156,7 +156,8 @@ impl<'a> Prepared<'a> {
             let verb = if job.0.mode == Mode::Likelihood { "Scoring" } else { "Generating with" };
             let (activity, total) = (format!("{verb} the {side}"), tally.pending() as u64);
             self.observer.event(Event::Begin { activity: &activity, total, unit: Unit::Records });
-            self.worker.complete(&mut tally, |_| ())?;
+            let scoring = self.worker.complete(&mut tally, |_| ());
+            scoring.inspect_err(|_| tally.take_leave(side, self.observer))?;
             self.observer.event(Event::End);
         }
         tally.finish()

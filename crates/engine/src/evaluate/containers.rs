@@ -45,7 +45,11 @@ pub(super) fn score(
         })
     })?;
     observer.event(Event::Begin { activity: "Scoring both sides", total, unit: Unit::Records });
-    let finished = containers.run(&launches, observer)?;
+    let finished = containers.run(&launches, observer).inspect_err(|_| {
+        for side in Side::BOTH {
+            launches[side].tally.iter().for_each(|it| it.borrow().take_leave(side, observer));
+        }
+    })?;
     observer.event(Event::End);
     for side in Side::BOTH {
         let mut accept = || {

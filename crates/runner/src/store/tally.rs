@@ -100,6 +100,17 @@ impl<'a> Tally<'a> {
         observer.event(Event::Note(&text));
     }
 
+    /// Says what a run that breaks off has kept.
+    pub fn take_leave(&self, side: Side, observer: &dyn Observer) {
+        let (all, left) = (self.results.len(), self.pending.len());
+        if self.keeper.is_some() && left < all {
+            let (done, records) = (grouped(all - left), counted(all, "record"));
+            let text =
+                format!("Kept {done} of the {side}'s {records}: the same command continues.");
+            observer.event(Event::Note(&text));
+        }
+    }
+
     /// How many records have no result yet.
     pub fn pending(&self) -> usize {
         self.pending.len()

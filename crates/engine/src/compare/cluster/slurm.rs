@@ -112,9 +112,8 @@ impl SlurmOptions {
             named.iter().filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?))),
         );
         // The host does the resubmitting, since only it can bound that.
-        sbatch
-            .args(["--nodes=1", "--no-requeue", "--output=%a.log", "--open-mode=append"])
-            .args(&self.options);
+        sbatch.args(["--nodes=1", "--no-requeue", "--open-mode=append"]);
+        sbatch.arg(log_option(&jobs.join(side.name()))?).args(&self.options);
         sbatch.args([
             "--parsable",
             &format!("--job-name={name}"),
@@ -128,6 +127,15 @@ impl SlurmOptions {
         sbatch.args(["jobs", "run", "--side", side.name()]).arg(files::parent(jobs));
         Ok(run(&mut sbatch)?.trim().split(';').next().unwrap_or_default().to_owned())
     }
+}
+
+/// Slurm reads a log's whole path as a pattern, even the part that comes from the working folder.
+fn log_option(folder: &Path) -> Result<String> {
+    let text = folder.to_str().filter(|text| !text.contains('\\'));
+    let text = text.ok_or_else(|| {
+        error!("{}: Slurm cannot write logs to such a path", folder.display(); hint: "choose an `--out` in UTF-8, with no backslash")
+    })?;
+    Ok(format!("--output={}/%a.log", text.replace('%', "%%")))
 }
 
 /// The user's tasks whose names begin like this.
