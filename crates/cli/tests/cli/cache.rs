@@ -38,6 +38,8 @@ fn journals_are_listed_and_pruned_but_nothing_else_is() {
     assert!(journals("prune --older-than 32d").is_empty());
     assert_eq!(Vec::from_iter(journals("prune").iter().map(|it| it["records"].clone())), [7, 7]);
 
+    let impossible = SystemTime::UNIX_EPOCH - Duration::from_secs(9);
+    std::fs::File::open(&world.segments()[0]).unwrap().set_modified(impossible).unwrap();
     let id = journals("list")[0]["id"].as_str().unwrap().to_owned();
     world.run("cache prune xyz").fails(2, "0 journals have an id that begins with `xyz`");
     assert_eq!(journals(&format!("prune {id:.12}"))[0]["id"], id);

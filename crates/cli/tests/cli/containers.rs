@@ -282,8 +282,10 @@ fn devices_decide_the_flags_and_whether_the_sides_overlap() {
             .fails(2, "no such file");
         let log = world.read("log");
         let actions: Vec<_> = log.lines().map(|line| line.split(' ').next().unwrap()).collect();
+        // For the store's sake, `evaluate` first asks for the model of a GPU.
+        let rounds = if flags.ends_with("podman") { 2 } else { 3 };
         assert!(
-            actions.join(" ") == format!("{order} {order}") && log.contains(asked),
+            actions.join(" ") == vec![order; rounds].join(" ") && log.contains(asked),
             "{flags}:\n{log}"
         );
     }

@@ -95,6 +95,7 @@ fn the_merge_takes_each_shard_once_and_nothing_else() {
 #[test]
 fn a_shard_refuses_other_weights_and_the_merge_another_provider() {
     let world = World::paced();
+    world.set_backend("1");
     world.run(&format!("jobs write {SIDES} --shards 2 --out out")).exits(0);
     world.write("new/logprob", "-2.03");
     world
@@ -102,10 +103,26 @@ fn a_shard_refuses_other_weights_and_the_merge_another_provider() {
         .fails(2, "the subject (new) is not the model that the jobs were written for");
     world.write("new/logprob", "-2.02");
     world.run_shards("out", 1);
+    world.write("gate/backend", "2");
+    world.run("jobs run out --index 1").exits(0);
+    world.run("jobs merge out").fails(2, "were not scored alike");
+
+    world.results_in("out/jobs", "").iter().for_each(|it| fs::remove_file(world.path(it)).unwrap());
+    world.run_shards("out", 1);
     let script = world.read("bin/pairproof-provider-script");
     world.write_program("bin/pairproof-provider-script", &format!("{script}\n# Patched."));
     world.run("jobs run out --index 1").exits(0);
     world.run("jobs merge out").fails(2, "were not scored alike");
+}
+
+#[test]
+fn jobs_that_are_written_again_take_the_new_interpreter() {
+    let world = World::paced();
+    world.run(&format!("jobs write {SIDES}")).fails(2, "name it with `--out`");
+    for python in ["wrong", "right"] {
+        world.run(&format!("jobs write {SIDES} --out out --python {python}")).exits(0);
+        assert_eq!(world.json("out/jobs/subject/7.job")["python"], python);
+    }
 }
 
 #[test]

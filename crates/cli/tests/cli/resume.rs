@@ -236,4 +236,8 @@ fn a_store_that_cannot_be_written_to_costs_only_the_resuming() {
     let world = World::paced();
     world.run(&format!("compare {SIDES} --cache data.jsonl/store")).fails(0, "cannot be resumed");
     world.run(&format!("compare {SIDES} --cache new/store")).fails(2, "lies inside the subject");
+    world.run(&format!("compare {SIDES} --cache .")).fails(2, "which no worker may read");
+    world
+        .run(&format!("compare {SIDES} --cache out/store --out out"))
+        .fails(2, "the run's own folder");
 }

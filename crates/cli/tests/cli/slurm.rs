@@ -6,7 +6,9 @@ use crate::support::paced::SIDES;
 use crate::support::{Output, World, eventually, tree};
 
 /// Runs an array's tasks before it returns, except that `fail` names one that does nothing.
+/// `before` may hold more for it to do.
 const SBATCH: &str = r#"#!/bin/bash
+    name=$(printf '%s\n' "$@" | sed -n 's/^--job-name=//p'); [[ ! -e before ]] || source before
     printf '%s\n' "$@" >>submitted; env >>submitted; fail=$(cat fail 2>/dev/null)
     while [[ $1 != --chdir ]]; do [[ $1 == --array=* ]] && ranges=${1#*=}; shift; done
     cd "$2"; shift 2
@@ -19,7 +21,12 @@ const SBATCH: &str = r#"#!/bin/bash
 impl World {
     fn with_stand_ins(self) -> Self {
         self.write_program("bin/sbatch", SBATCH);
-        ["bin/squeue", "bin/scancel"].iter().for_each(|name| self.write_program(name, "#!/bin/sh"));
+        self.write_program("bin/squeue", "#!/bin/sh\ncat queue");
+        self.write_program(
+            "bin/scancel",
+            "#!/bin/sh\necho $1 >>cancelled; sed -i /${1#*=}/d queue",
+        );
+        self.write("queue", "");
         self
     }
 
@@ -84,6 +91,67 @@ fn options_reach_sbatch_and_no_key_reaches_a_job() {
 }
 
 #[test]
+fn shards_of_an_earlier_run_are_kept_only_if_its_provider_was_the_same() {
+    for device in ["cpu", "cuda"] {
+        let world = World::paced().with_stand_ins();
+        let compare = format!(
+            "compare {SIDES} --executor slurm --shards 2 --retries 0 --fresh --device {device}"
+        );
+        world.set_backend("1");
+        for (backend, kept) in [("1", 15), ("2", 0)] {
+            world.write("fail", "1");
+            world
+                .run(&format!("{compare} --out {backend}"))
+                .fails(2, "shard 1 ended without a result");
+            world.write("fail", "");
+            world.write("gate/backend", backend);
+            let stderr = world.run(&format!("{compare} --out {backend}")).exits(0).stderr;
+            assert_eq!(world.findings(&format!("{backend}/evidence")).1, [kept; 2]);
+            assert_eq!(stderr.contains("an earlier run finished 1 of 2 shards"), kept > 0);
+        }
+    }
+}
+
+#[test]
+fn neither_a_late_result_nor_a_busy_controller_costs_an_attempt() {
+    let world = World::paced().with_stand_ins();
+    // The baseline's task succeeds with nothing to show, and the subject's is refused once.
+    world.write(
+        "before",
+        r#"[[ $name == *baseline* ]] && echo "0|COMPLETED|$name|None" >queue && echo 6 && exit
+        rm before; echo 'Socket timed out' >&2; exit 1"#,
+    );
+    let host =
+        world.start(&format!("compare {SIDES} --executor slurm --shards 1 --retries 0 --out out"));
+    eventually(|| world.stored() == 30);
+    world.run("jobs run out --side baseline --index 0").exits(0);
+    Output::from(host.wait_with_output().unwrap())
+        .fails(0, "wait to be submitted: Socket timed out");
+    assert!(world.arrays().len() == 1 && !world.path("cancelled").exists());
+}
+
+#[test]
+fn a_run_takes_up_its_own_jobs_and_leaves_other_comparisons_theirs() {
+    let world = World::paced().with_stand_ins();
+    let compare = format!("compare {SIDES} --executor slurm --shards 1 --fresh");
+    world.write("before", r#"echo "0|PENDING|$name|Priority" >>queue; echo 6; exit"#);
+    let host = world.start(&compare);
+    eventually(|| world.read("queue").lines().count() == 2);
+    world.signal(host, "KILL");
+    let queue = world.read("queue");
+    world.run(&format!("compare {SIDES}")).exits(0);
+    assert!(world.path("pairproof-out-2/evidence").exists());
+
+    // With other weights, the subject's job is other work.
+    world.write("new/logprob", "-2.01");
+    let host = world.start(&compare);
+    eventually(|| world.read("queue").lines().count() == 2 && world.read("queue") != queue);
+    assert_eq!(world.read("queue").lines().next(), queue.lines().next());
+    world.signal(host, "INT").fails(130, "Reattached to 1 shard of the baseline");
+    assert_eq!((&*world.read("queue"), world.read("cancelled").lines().count()), ("", 3));
+}
+
+#[test]
 fn a_stored_side_is_not_submitted() {
     let world = World::paced().with_stand_ins();
     world.run(&format!("compare {SIDES}")).exits(0);
@@ -103,6 +171,7 @@ fn what_cannot_be_run_as_jobs_is_refused() {
         ("--shards 2", "`--shards` is for jobs"),
         ("--executor slurm --shards 1001", "at most 1000"),
         ("--executor slurm --slurm-option --array=1", "cannot be passed to `sbatch`"),
+        ("--executor slurm --slurm-option --cluster=x", "cannot be passed to `sbatch`"),
         ("--executor slurm --slurm-option mem", "is not an option of `sbatch`"),
         (&image, "container"),
     ] {
@@ -178,8 +247,8 @@ fn ctrl_c_cancels_the_jobs_and_a_killed_host_finds_them_again() {
     eventually(|| world.queued(ACTIVE).len() == 4);
     world.signal(host, "KILL");
     let mut host = world.start(&compare);
-    let mut lines =
-        std::io::BufRead::lines(std::io::BufReader::new(host.stderr.take().unwrap())).flatten();
+    let mut lines = std::io::BufRead::lines(std::io::BufReader::new(host.stderr.take().unwrap()))
+        .map(Result::unwrap);
     assert!(lines.any(|line| line.contains("Reattached to 2 shards of the subject")));
     gate.let_through(55);
     assert!(!lines.any(|line| line.contains("Submitted")));

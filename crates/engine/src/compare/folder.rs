@@ -10,6 +10,7 @@ use pairproof_canon::{Context, PublicKey, Result, bail, ensure, json};
 use pairproof_evidence::captured::{Policy, Run};
 use pairproof_runner::ModelRef;
 
+use super::CompareOptions;
 use crate::evaluate::support::{CONTRACT, IMAGES};
 use crate::tasks::{self, UNFINISHED as MARKER};
 use crate::{Side, Sides};
@@ -25,6 +26,8 @@ pub(super) const MODELS: &str = "models";
 pub(super) const WARNINGS: &str = "warnings.json";
 /// The shards' jobs and results, which outlive an unfinished run.
 pub(super) const JOBS: &str = "jobs";
+/// A file among them, which says whose they are.
+pub(super) const OWNER: &str = "owner";
 /// What a run may write before its evidence.
 const INPUTS: [&str; 11] = [
     JOBS,
@@ -80,8 +83,17 @@ pub(super) struct RunFiles {
 
 impl RunFolder {
     /// Takes a new or empty folder, or one that an unfinished run left.
-    pub(super) fn claim(out: Option<&Path>, models: Option<&Sides<ModelRef>>) -> Result<Self> {
-        let path = out.map_or_else(default_path, Path::to_owned);
+    pub(super) fn claim(
+        options: &CompareOptions,
+        models: Option<&Sides<ModelRef>>,
+    ) -> Result<Self> {
+        let path = options.out.clone().unwrap_or_else(|| default_path(options));
+        if let Some(store) = options.cache.folder.as_ref().filter(|_| models.is_some()) {
+            ensure!(
+                !files::is_inside(store, &path)?, "{}: this lies inside the run's own folder", store.display();
+                hint: "choose another `--cache`"
+            );
+        }
         models.map_or(Ok(()), |models| Self::keep_outside(&path, models, "--out"))?;
         Self::lock(&path).within(path.display()).hint("choose another `--out`")
     }
@@ -222,8 +234,23 @@ fn leftovers(path: &Path) -> Result<Vec<String>> {
     Ok(names)
 }
 
-fn default_path() -> PathBuf {
+/// What tells one comparison's jobs from another's before any model has been read.
+pub(super) fn owner(options: &CompareOptions) -> String {
+    let Sides { baseline, subject } = Sides::new(|side| options.models[side].display());
+    let data = options.data.as_deref().unwrap_or("".as_ref()).display();
+    let executor = if options.slurm.is_some() { "slurm" } else { "local" };
+    format!("{executor}\n{baseline}\n{subject}\n{data}\n")
+}
+
+/// The first that is free, or that an unfinished run left without any jobs of another's.
+fn default_path(options: &CompareOptions) -> PathBuf {
+    let is_own = |path: &Path| {
+        let stated = fs::read_to_string(path.join(JOBS).join(OWNER));
+        stated.is_err() || (options.slurm.is_some() && stated.is_ok_and(|it| it == owner(options)))
+    };
     let numbered = (2_u32..).map(|number| PathBuf::from(format!("pairproof-out-{number}")));
     let mut candidates = [PathBuf::from("pairproof-out")].into_iter().chain(numbered);
-    candidates.find(|path| !path.exists() || leftovers(path).is_ok()).unwrap_or_default()
+    candidates
+        .find(|path| !path.exists() || (leftovers(path).is_ok() && is_own(path)))
+        .unwrap_or_default()
 }

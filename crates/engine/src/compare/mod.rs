@@ -260,7 +260,7 @@ fn publish(
     observer: &dyn Observer,
     request: impl FnOnce(&RunFolder, &Path) -> Result<Vec<(String, Written)>>,
 ) -> Result<Compared> {
-    let folder = RunFolder::claim(options.out.as_deref(), models)?;
+    let folder = RunFolder::claim(options, models)?;
     let files = folder.files();
     let reports = ReportOptions {
         html: Some(files.report.clone()),

@@ -87,10 +87,13 @@ pub(super) fn resolve(
         .as_deref()
         .map(pairproof_runner::tokenizer_contract)
         .transpose()?;
+    // It is written first, since jobs of an earlier run may be about to read it.
+    let path = files::resolve(&folder.join(CONTRACT))?;
+    if let Some(contract) = &contract {
+        Destination::new(&path)?.publish_file(contract, Access::ReadOnly)?;
+    }
     let mut models = Sides::try_new(|side| references[side].resolve(observer).within(side))?;
-    if let Some(contract) = contract {
-        let path = files::resolve(&folder.join(CONTRACT))?;
-        Destination::new(&path)?.publish_file(&contract, Access::ReadOnly)?;
+    if contract.is_some() {
         for side in
             Side::BOTH.into_iter().filter(|side| matches!(references[*side], ModelRef::Engine(_)))
         {

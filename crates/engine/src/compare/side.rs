@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use pairproof_abi::{Job, Mode, Settings};
+use pairproof_abi::{Backend, Job, Mode, Settings};
 use pairproof_canon::json::{self, Map};
 use pairproof_canon::{BareDigest, Context, Digest, Result};
 use pairproof_evidence::captured::Isolation;
@@ -34,6 +34,7 @@ pub(super) struct Order {
 pub(super) struct Described {
     pub(super) provider: String,
     pub(super) provider_version: String,
+    pub(super) backend: Option<Backend>,
     /// The digest of its program. It is only taken for a store's sake.
     pub(super) program: Option<BareDigest>,
     pub(super) tokenizer: Digest,
@@ -61,6 +62,18 @@ pub(super) struct Prepared<'a> {
     pub(super) described: Described,
     /// One for each mode, with the settings that its results depend on.
     jobs: Vec<(&'a Job, Settings)>,
+}
+
+impl Described {
+    /// All of it that is the same on any machine and for any records.
+    pub(super) fn essence(&self) -> Json {
+        let mut settings = self.settings.clone();
+        NOT_IN_KEY.iter().for_each(|name| drop(settings.remove(name)));
+        (Json::default().with("provider", &self.provider).with("version", &self.provider_version))
+            .with("backend", &self.backend)
+            .with("program", self.program)
+            .with("settings", settings)
+    }
 }
 
 impl Order {
@@ -122,6 +135,7 @@ impl<'a> Prepared<'a> {
         let described = Described {
             provider: provider.name,
             provider_version: provider.version,
+            backend: provider.backend,
             program,
             tokenizer,
             settings: json::convert(&settings)?,
@@ -164,11 +178,12 @@ impl<'a> Prepared<'a> {
     }
 
     fn tally(&self, &(job, ref settings): &(&'a Job, Settings)) -> Result<Tally<'a>> {
-        let Described { provider, provider_version, program, tokenizer, .. } = &self.described;
+        let Described { provider, provider_version, backend, program, tokenizer, .. } =
+            &self.described;
         Tally::resume(job, &self.order.store, self.model, || {
             let runtime =
                 (Json::default().with("version", provider_version).with("program", program))
-                    .with("backend", &self.worker.description().backend)
+                    .with("backend", backend)
                     .with("tokenizer", tokenizer)
                     .with("repeat", self.order.is_repeat)
                     .with("settings", settings);

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use pairproof_abi::Job;
-use pairproof_canon::{Context, Result, files, json};
+use pairproof_canon::{Context, Result, ensure, files, json};
 use pairproof_evidence::native::SideRequest;
 use pairproof_runner::{Confinement, Event, Executable, Known, Model, ModelRef};
 use pairproof_runner::{Observer, Resources, Store, Worker};
@@ -166,6 +166,11 @@ impl<'a> Launcher<'a> {
         folder: &RunFolder,
     ) -> Result<Confinement> {
         let (own, other) = (&models[side], &models[side.other()]);
+        ensure!(
+            !files::is_inside(&own.path(), &self.store.folder)?,
+            "the {side} lies inside {}, which no worker may read", self.store.folder.display();
+            hint: "give `--cache` a folder of its own"
+        );
         let resolve =
             |paths: &[PathBuf]| paths.iter().map(|it| files::resolve(it)).collect::<Result<_>>();
         let mut secret = keys::secrets(Some(key.to_owned()));

@@ -57,10 +57,12 @@ impl Store {
             let files = Vec::from_iter(segments.iter().flat_map(|path| path.metadata()));
             let times = files.iter().flat_map(fs::Metadata::modified);
             let Some(used) = times.max() else { continue };
+            // A clock that was set wrongly can leave any time at all.
+            let used = used.min(SystemTime::now()).max(SystemTime::UNIX_EPOCH);
             let bytes = files.iter().map(fs::Metadata::len).sum();
             journals.push(Stored { id: id.hex(), about, records: records.len(), bytes, used });
         }
-        journals.sort_by(|one, other| other.used.cmp(&one.used));
+        journals.sort_by_key(|journal| std::cmp::Reverse(journal.used));
         Ok(journals)
     }
 

@@ -1,4 +1,4 @@
-//! SHA-256 of many blocks at once, which no library offers: sixteen across AVX-512, or four in turn
+//! SHA-256 of many blocks at once, which no library offers: sixteen across AVX-512, or two in turn
 //! through the SHA instructions, each of which otherwise waits for the one before.
 //!
 //! This module holds all of the project's `unsafe` code. Rust asks for it to call a function that is
@@ -79,7 +79,7 @@ fn round(index: usize, words: &mut Block, state: &mut [u32; 8]) {
 
 #[target_feature(enable = "sha,sse4.1")]
 fn interleaved(block: &Block, high: &mut [u32], low: &mut [u32]) {
-    const STREAMS: usize = 4;
+    const STREAMS: usize = 2;
     let vector = |four: &[u32]| {
         _mm_setr_epi32(four[0] as i32, four[1] as i32, four[2] as i32, four[3] as i32)
     };

@@ -31,6 +31,16 @@ impl World {
         world
     }
 
+    /// Has the provider report the backend's version from `gate/backend`, which begins as this one.
+    pub(crate) fn set_backend(&self, version: &str) {
+        let file = self.path("gate/backend");
+        let backend =
+            format!(r#""backend":{{"name":"b","version":"'"$(<{})"'"}},"abi""#, file.display());
+        let script = self.read("bin/pairproof-provider-script").replace("\"abi\"", &backend);
+        self.write_program("bin/pairproof-provider-script", &script);
+        self.write("gate/backend", version);
+    }
+
     pub(crate) fn gate(&self) -> Gate<'_> {
         Output::of(self.command("mkfifo").arg("gate/pipe")).exits(0);
         Gate(self, File::options().read(true).write(true).open(self.path("gate/pipe")).unwrap())

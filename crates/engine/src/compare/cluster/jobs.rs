@@ -11,15 +11,15 @@ use std::path::{Path, PathBuf};
 use pairproof_abi::Job;
 use pairproof_canon::files::{self, Access, Destination, MIB};
 use pairproof_canon::{Context, Digest, Result, constant, ensure, json};
-use pairproof_runner::Store;
+use pairproof_runner::{Key, Store};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::split::split;
-use crate::compare::folder::{JOBS, RunFolder, Written};
+use crate::compare::folder::{JOBS, OWNER, RunFolder, Written, owner};
 use crate::compare::runs::{self, Named};
 use crate::compare::side::{Order, Results};
 use crate::compare::{CompareOptions, plan::Plan, workers::Work};
-use crate::{Side, Sides};
+use crate::{Json, Side, Sides};
 
 const USUAL_SHARDS: usize = 8;
 /// The largest job array that Slurm takes by default.
@@ -70,7 +70,7 @@ impl<'a> Jobs<'a> {
     pub(super) fn plan(
         run: &RunFolder,
         options: &CompareOptions,
-        work: &Sides<Work<'_>>,
+        (work, runtimes): (&Sides<Work<'_>>, &Sides<Json>),
         plan: &'a Plan,
     ) -> Result<Self> {
         let count = options.shards.map_or(USUAL_SHARDS, Into::into);
@@ -78,14 +78,10 @@ impl<'a> Jobs<'a> {
         let shards = split(&work.baseline.jobs[0].records, count);
         let bindings = Sides::try_new(|side| {
             let Work { order, executable, model, jobs } = &work[side];
-            Digest::of_json(&(
-                order,
-                &executable.name,
-                executable.digest()?,
-                model.digest,
-                jobs,
-                &shards,
-            ))
+            let support = model.artifact.support.iter().map(|(name, path)| (&**name, path));
+            let provider = (&*executable.name, &runtimes[side]);
+            let key = Key::new(model, &jobs[0], provider, order.resources.device, support)?;
+            Digest::of_json(&(order, key, executable.digest()?, python(options)?, jobs, &shards))
         })?;
         let (folder, names) =
             (files::resolve(&run.join(JOBS))?, Sides::new(|side| Named::of(work[side].model)));
@@ -116,12 +112,11 @@ impl<'a> Jobs<'a> {
 
     /// Writes the files. A side that an earlier run asked the same of keeps its results.
     pub(super) fn write(&self, options: &CompareOptions, work: &Sides<Work<'_>>) -> Result<()> {
-        let earlier = read::<Jobs<'_>>(&self.folder.join(PLAN)).ok().map(|it| it.bindings);
-        let _ = fs::remove_file(self.folder.join(PLAN));
-        for side in Side::BOTH
-            .into_iter()
-            .filter(|side| earlier.is_none_or(|it| it[*side] != self.bindings[*side]))
-        {
+        let is_written = |side: &Side| {
+            let first = read::<ShardJob>(&shard_file(&self.folder, *side, 0, "job"));
+            first.is_ok_and(|it| it.binding == self.bindings[*side])
+        };
+        for side in Side::BOTH.into_iter().filter(|side| !is_written(side)) {
             let (folder, Work { order, executable, model, jobs }) =
                 (self.folder.join(side.name()), &work[side]);
             let mut order = order.clone();
@@ -145,7 +140,7 @@ impl<'a> Jobs<'a> {
                     model: self.names[side].clone(),
                     model_warnings: model.warnings.clone(),
                     provider: executable.name.clone(),
-                    python: options.python.as_deref().map(interpreter).transpose()?,
+                    python: python(options)?,
                     jobs: jobs.iter().map(part).collect(),
                 };
                 Ok((format!("{index}.job"), json::to_line(&job)?))
@@ -156,8 +151,11 @@ impl<'a> Jobs<'a> {
                 written.iter().map(|(name, bytes)| (&**name, &**bytes, Access::ReadOnly)),
             )?;
         }
-        Destination::new(&self.folder.join(PLAN))?
-            .publish_file(&json::to_line(self)?, Access::ReadOnly)
+        for (name, bytes) in [(PLAN, json::to_line(self)?), (OWNER, owner(options).into_bytes())] {
+            let _ = fs::remove_file(self.folder.join(name));
+            Destination::new(&self.folder.join(name))?.publish_file(&bytes, Access::ReadOnly)?;
+        }
+        Ok(())
     }
 
     /// The files of each shard that has left any results.
@@ -185,7 +183,7 @@ impl<'a> Jobs<'a> {
 pub(super) fn folder_in(run: &Path) -> Result<PathBuf> {
     let folder = run.join(JOBS);
     ensure!(
-        folder.join(PLAN).exists(), "{}: it holds no jobs", run.display();
+        folder.is_dir(), "{}: it holds no jobs", run.display();
         hint: "name the `--out` of `pairproof jobs write`; its jobs are removed once they are merged"
     );
     Ok(folder)
@@ -201,6 +199,7 @@ pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
 }
 
 /// A bare name is left for each machine's `PATH`. A link stays, since it chooses an environment.
-fn interpreter(named: &Path) -> Result<PathBuf> {
-    Ok(if named.exists() { std::path::absolute(named)? } else { named.to_owned() })
+fn python(options: &CompareOptions) -> Result<Option<PathBuf>> {
+    let found = options.python.as_ref().filter(|named| named.exists());
+    Ok(found.map(std::path::absolute).transpose()?.or_else(|| options.python.clone()))
 }

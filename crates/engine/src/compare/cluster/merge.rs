@@ -9,8 +9,8 @@ use pairproof_canon::{Context, Result, ensure, error};
 use pairproof_runner::{NOT_IN_KEY, Scored};
 
 use super::jobs::{self, Jobs, ShardResult};
+use crate::Side;
 use crate::compare::side::{Described, Results};
-use crate::{Json, Side};
 
 impl Jobs<'_> {
     /// Fails on a gap, a shard of other jobs, or two results that disagree.
@@ -112,12 +112,5 @@ fn joined(shards: &[(&Path, Described)]) -> Result<Described> {
 }
 
 fn demand_alike(one: &Described, other: &Described) -> Result<()> {
-    let essence = |it: &Described| {
-        let mut settings = it.settings.clone();
-        NOT_IN_KEY.iter().for_each(|name| drop(settings.remove(name)));
-        (Json::default().with("provider", &it.provider).with("version", &it.provider_version))
-            .with("program", it.program)
-            .with("settings", settings)
-    };
-    json::demand_same(&essence(one), &essence(other))
+    json::demand_same(&one.essence(), &other.essence())
 }

@@ -12,8 +12,8 @@ mod watch;
 
 use std::path::PathBuf;
 
-use pairproof_canon::{Result, ensure};
-use pairproof_runner::{Device, ModelRef, Observer};
+use pairproof_canon::{Result, ensure, text::counted};
+use pairproof_runner::{Device, Event, ModelRef, Observer, Worker};
 
 use self::jobs::Jobs;
 pub use self::shard::{RanShard, ShardOptions, run_shard};
@@ -23,7 +23,7 @@ use super::runs::{self, Named};
 use super::side::Results;
 use super::workers::{Launcher, Work};
 use super::{CompareOptions, Compared, models, plan::Plan};
-use crate::{Side, Sides, keys};
+use crate::{Json, Side, Sides, keys};
 
 /// Jobs that are ready to be run.
 #[derive(Clone, Debug)]
@@ -45,14 +45,15 @@ pub fn write_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<W
         [&options.markdown, &options.junit, &options.changed] == [&None; 3] && !options.explain,
         "nothing is reported yet"; hint: "give the report's flags to `pairproof jobs merge`"
     );
+    ensure!(options.out.is_some(), "jobs need a folder that every machine shares"; hint: "name it with `--out`");
     let references: Sides<ModelRef> = models::references(options)?;
     let (plan, launcher) = (Plan::new(options, observer)?, Launcher::new(options, &references)?);
-    let folder = RunFolder::claim(options.out.as_deref(), Some(&references))?;
+    let folder = RunFolder::claim(options, Some(&references))?;
     let key = options.signing_key.clone().map_or_else(keys::own_key, Ok)?;
     let models = models::resolve(options, &references, &folder, observer)?;
     let work = launcher.work(&models, &key, &plan, &folder, observer)?;
-    check_here(&work, &plan, observer)?;
-    let jobs = Jobs::plan(&folder, options, &work, &plan)?;
+    let (runtimes, _) = check_here(&work, &plan, observer)?;
+    let jobs = Jobs::plan(&folder, options, (&work, &runtimes), &plan)?;
     jobs.write(options, &work)?;
     Ok(WrittenJobs { folder: folder.files().root, shards: jobs.count() })
 }
@@ -75,23 +76,37 @@ pub(super) fn score(
     folder: &RunFolder,
     observer: &dyn Observer,
 ) -> Result<Sides<Results>> {
-    let mut stored = check_here(work, plan, observer)?;
+    let (runtimes, mut stored) = check_here(work, plan, observer)?;
     let wanted = Vec::from_iter(Side::BOTH.into_iter().filter(|side| stored[*side].is_none()));
-    let jobs = Jobs::plan(folder, options, work, plan)?;
+    let jobs = Jobs::plan(folder, options, (work, &runtimes), plan)?;
     let mut watch = watch::Watch::new(slurm, options.threads, &jobs, &wanted, observer);
     watch.cancel_others()?;
     jobs.write(options, work)?;
+    let earlier = Sides::try_new(|side| jobs.results(side))?;
+    for side in wanted.iter().filter(|side| !earlier[**side].is_empty()) {
+        let (done, all) = (earlier[*side].len(), counted(jobs.count(), "shard"));
+        let text = format!("Continuing the {side}: an earlier run finished {done} of {all}.");
+        observer.event(Event::Note(&text));
+    }
     watch.until_done()?;
-    Sides::try_new(|side| stored.get_mut(side).take().map_or_else(|| jobs.merge(side), Ok))
+    let merge = |side| {
+        let mut results = jobs.merge(side)?;
+        for at in earlier[side].keys().flat_map(|index| jobs.shards.get(*index)).flatten() {
+            results.scored.iter_mut().for_each(|of_mode| of_mode[*at].reused = true);
+        }
+        Ok(results)
+    };
+    Sides::try_new(|side| stored.get_mut(side).take().map_or_else(|| merge(side), Ok))
 }
 
-/// Refuses now what would fail after a wait in the queue, and returns the sides that the store has
-/// whole. A side on a GPU is left to its jobs, since this machine may have none.
+/// Refuses now what would fail after a wait in the queue. Returns what each side's provider says of
+/// itself, and the sides that the store has whole. A side on a GPU is left to its jobs, since this
+/// machine may have none.
 fn check_here(
     work: &Sides<Work<'_>>,
     plan: &Plan,
     observer: &dyn Observer,
-) -> Result<Sides<Option<Results>>> {
+) -> Result<(Sides<Json>, Sides<Option<Results>>)> {
     let is_here = |side: Side| work[side].order.resources.device == Device::Cpu;
     let mut prepared =
         Sides::try_new(|side| is_here(side).then(|| work[side].prepare(observer)).transpose())?;
@@ -100,8 +115,21 @@ fn check_here(
     {
         runs::preview(plan, &Sides::new(|side| Named::of(work[side].model)), described, observer)?;
     }
-    Sides::try_new(|side| match prepared.get_mut(side).take() {
+    let runtimes = Sides::new(|side| {
+        let Work { order, executable, .. } = &work[side];
+        let Some(prepared) = &prepared[side] else {
+            // Some cannot even start without a GPU.
+            let worker =
+                Worker::start(executable, Some(&order.confinement), order.resources, observer);
+            let said = worker.ok().map(|worker| worker.description().clone());
+            return Json::default().with("build", said.map(|it| (it.version, it.backend)));
+        };
+        prepared.described.essence()
+    });
+    observer.proceed()?;
+    let stored = Sides::try_new(|side| match prepared.get_mut(side).take() {
         Some(prepared) if prepared.is_stored()? => prepared.score().map(Some),
         _ => Ok(None),
-    })
+    });
+    Ok((runtimes, stored?))
 }

@@ -13,7 +13,8 @@ use crate::Side;
 
 /// The batch script. Its command comes as arguments, so that no path is ever read by a shell.
 const SCRIPT: &str = "#!/bin/sh\nexec \"$@\"\n";
-/// Options of `sbatch` that would hide the jobs from the host, or change what they are.
+/// Options of `sbatch` that would hide the jobs from the host, or change what they are. It also takes
+/// any of them cut short.
 const RESERVED: [&str; 11] = [
     "--array",
     "-a",
@@ -46,12 +47,24 @@ pub struct SlurmOptions {
     pub retries: usize,
 }
 
-/// A task that Slurm has not finished with.
+/// The states of a task that has ended badly.
+const FAILED: [&str; 9] = [
+    "BOOT_FAIL",
+    "CANCELLED",
+    "DEADLINE",
+    "FAILED",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "PREEMPTED",
+    "REVOKED",
+    "TIMEOUT",
+];
+
+/// A task that Slurm has not finished with, or that it saw succeed a few minutes ago at most.
 pub(super) struct Queued {
-    /// Its array's id.
-    pub(super) job: String,
     pub(super) index: usize,
     pub(super) name: String,
+    pub(super) has_succeeded: bool,
     /// Why it waits, if it does.
     pub(super) reason: Option<String>,
 }
@@ -75,11 +88,15 @@ impl SlurmOptions {
                 if option.starts_with("--") { option.split('=').next() } else { option.get(..2) };
             ensure!(option.starts_with('-'), "{} is not an option of `sbatch`", quoted(option); hint: "write each as one word, as in `--slurm-option=--mem=32G`");
             ensure!(
-                !name.is_some_and(|name| RESERVED.contains(&name)),
+                !name.is_some_and(|name| RESERVED.iter().any(|it| it.starts_with(name))),
                 "{} cannot be passed to `sbatch`: the jobs could not be followed",
                 quoted(option)
             );
         }
+        ensure!(
+            pairproof_runner::variable("SBATCH_CLUSTERS").is_none(), "`SBATCH_CLUSTERS` is set, and only `sbatch` would heed it";
+            hint: "set `SLURM_CLUSTERS` instead"
+        );
         ["sbatch", "squeue", "scancel"].into_iter().try_for_each(|name| {
             ensure!(pairproof_runner::on_path(name).is_some(), "there is no `{name}` on `PATH`"; hint: "run this on the cluster's login node");
             Ok(())
@@ -145,28 +162,24 @@ pub(super) fn queue(prefix: &str) -> Result<Vec<Queued>> {
         "--all",
         "--array",
         "--noheader",
-        "--format=%F|%K|%T|%j|%r",
+        "--states=all",
+        "--format=%K|%T|%j|%r",
     ]))?;
     let task = |line: &str| {
-        let [job, index, state, name, reason] = Vec::from_iter(line.trim().splitn(5, '|'))[..]
-        else {
+        let [index, state, name, reason] = Vec::from_iter(line.trim().splitn(4, '|'))[..] else {
             return None;
         };
+        let (index, name) = (index.parse().ok()?, name.to_owned());
         let reason = (state == "PENDING").then(|| reason.to_owned());
-        Some(Queued {
-            job: job.to_owned(),
-            index: index.parse().ok()?,
-            name: name.to_owned(),
-            reason,
-        })
+        let task = Queued { index, name, has_succeeded: state == "COMPLETED", reason };
+        (!FAILED.contains(&state)).then_some(task)
     };
     Ok(listing.lines().filter_map(task).filter(|task| task.name.starts_with(prefix)).collect())
 }
 
-/// Cancels the arrays of these tasks.
-pub(super) fn cancel<'a>(tasks: impl IntoIterator<Item = &'a Queued>) -> Result<()> {
-    let jobs = std::collections::BTreeSet::from_iter(tasks.into_iter().map(|task| &task.job));
-    if jobs.is_empty() { Ok(()) } else { run(command("scancel").args(jobs)).map(drop) }
+/// Cancels every job of this name.
+pub(super) fn cancel(name: &str) -> Result<()> {
+    run(command("scancel").arg(format!("--name={name}"))).map(drop)
 }
 
 /// A job inherits the environment of `sbatch`, so keys and tokens are taken out of it. So are the

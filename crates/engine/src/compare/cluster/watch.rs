@@ -19,6 +19,9 @@ use crate::{Side, Sides};
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// How long the controller may fail to answer.
 const PATIENCE: Duration = Duration::from_secs(600);
+/// How long the result of a task that succeeded may stay invisible. NFS keeps a folder's listing for
+/// up to a minute.
+const LAG: Duration = Duration::from_secs(90);
 
 pub(super) struct Watch<'a> {
     slurm: &'a SlurmOptions,
@@ -29,10 +32,21 @@ pub(super) struct Watch<'a> {
     /// How the names of all jobs for this folder begin.
     prefix: String,
     started: Instant,
-    /// For each shard, how often it has been in the queue, and how many of its records were seen done.
-    shards: Sides<Vec<(usize, u64)>>,
-    /// The reasons for waiting that have been told.
-    reasons: BTreeSet<String>,
+    shards: Sides<Vec<Shard>>,
+    /// Since when `sbatch` has failed, or since the last of these jobs ended if that is later.
+    refused: Option<Instant>,
+    /// What has been said about waiting.
+    told: BTreeSet<String>,
+}
+
+#[derive(Clone, Default)]
+struct Shard {
+    /// How often it has been in the queue.
+    attempts: usize,
+    /// How many of its records were seen done.
+    seen: u64,
+    /// Since when it has succeeded without a result.
+    awaited: Option<Instant>,
 }
 
 impl<'a> Watch<'a> {
@@ -47,53 +61,54 @@ impl<'a> Watch<'a> {
             "pairproof-{:.8}-",
             Digest::of(jobs.folder.as_os_str().as_encoded_bytes()).hex()
         );
-        let (shards, reasons) = (Sides::new(|_| vec![(0, 0); jobs.count()]), BTreeSet::new());
-        Self {
-            slurm,
-            threads,
-            jobs,
-            sides,
-            observer,
-            prefix,
-            started: Instant::now(),
-            shards,
-            reasons,
-        }
+        let (shards, started) =
+            (Sides::new(|_| vec![Shard::default(); jobs.count()]), Instant::now());
+        let (refused, told) = Default::default();
+        Self { slurm, threads, jobs, sides, observer, prefix, started, shards, refused, told }
     }
 
     /// Ends the jobs that an earlier run in this folder submitted for other work.
     pub(super) fn cancel_others(&self) -> Result<()> {
-        let is_other = |task: &Queued| self.sides.iter().all(|side| task.name != self.name(*side));
-        let mut others = Vec::from_iter(slurm::queue(&self.prefix)?.into_iter().filter(is_other));
-        if !others.is_empty() {
-            let text = format!(
-                "Cancelling {} of an earlier run's other work.",
-                counted(others.len(), "task")
-            );
+        let others = |queue: Vec<Queued>| {
+            let names = queue.into_iter().filter(|task| !task.has_succeeded).map(|task| task.name);
+            BTreeSet::from_iter(
+                names.filter(|name| self.sides.iter().all(|side| *name != self.name(*side))),
+            )
+        };
+        let mut names = others(slurm::queue(&self.prefix)?);
+        for name in &names {
+            let text = format!("Cancelling `{name}`, an earlier run's other work.");
             self.observer.event(Event::Note(&text));
-            slurm::cancel(&others)?;
+            slurm::cancel(name)?;
         }
-        while !others.is_empty() {
+        while !names.is_empty() {
             self.pause()?;
-            others = self.queue()?.into_iter().filter(is_other).collect();
+            names = others(self.queue()?);
         }
         Ok(())
     }
 
-    /// Returns once every shard has a result. If that fails or is interrupted, no job is left.
+    /// Returns once every shard has a result. However it ends, it leaves no job.
     pub(super) fn until_done(&mut self) -> Result<()> {
         if self.sides.is_empty() {
             return Ok(());
         }
-        self.follow().inspect_err(|_| {
-            if let Err(cause) = slurm::queue(&self.prefix).and_then(|tasks| slurm::cancel(&tasks)) {
-                let text = format!(
-                    "Jobs named `{}…` may be left: {cause}. The same command finds them again.",
-                    self.prefix
-                );
+        let outcome = self.follow();
+        for side in self.sides {
+            let name = self.name(*side);
+            let most = self.shards[*side].iter().map(|shard| shard.attempts).max();
+            if outcome.is_err() && most > Some(0) {
+                self.observer.event(Event::Note(&format!("Cancelling `{name}`.")));
+            }
+            // After a success, a second attempt may still be queued if the first's result came late.
+            if (outcome.is_err() || most > Some(1))
+                && let Err(cause) = slurm::cancel(&name)
+            {
+                let text = format!("Jobs named `{name}` may be left: {cause}.");
                 self.observer.event(Event::Warning(&text));
             }
-        })
+        }
+        outcome
     }
 
     fn follow(&mut self) -> Result<()> {
@@ -116,10 +131,7 @@ impl<'a> Watch<'a> {
             }
             for reason in queue.into_iter().filter_map(|task| task.reason).filter(|it| it != "None")
             {
-                if self.reasons.insert(reason.clone()) {
-                    self.observer
-                        .event(Event::Note(&format!("Shards wait in the queue: {reason}.")));
-                }
+                self.tell_once(format!("Shards wait in the queue: {reason}."));
             }
             self.pause()?;
         }
@@ -129,11 +141,16 @@ impl<'a> Watch<'a> {
     /// whether all are done.
     fn tend(&mut self, side: Side, queue: &[Queued]) -> Result<bool> {
         let (name, results, jobs) = (self.name(side), self.jobs.results(side)?, self.jobs);
-        let queued = BTreeSet::from_iter(
-            queue.iter().filter(|task| task.name == name).map(|task| task.index),
-        );
+        let tasks = |has_succeeded: bool| {
+            let own =
+                queue.iter().filter(|it| it.name == name && it.has_succeeded == has_succeeded);
+            BTreeSet::from_iter(own.map(|task| task.index))
+        };
+        let (queued, succeeded) = (tasks(false), tasks(true));
         let (mut absent, mut found_again, mut is_done) = (Vec::new(), 0, true);
-        for (index, (attempts, seen)) in self.shards.get_mut(side).iter_mut().enumerate() {
+        for (index, Shard { attempts, seen, awaited }) in
+            self.shards.get_mut(side).iter_mut().enumerate()
+        {
             let all = (jobs.shards[index].len() * jobs.plan.modes.len()) as u64;
             let file = |extension| shard_file(&jobs.folder, side, index, extension);
             let is_finished = results.contains_key(&index);
@@ -141,39 +158,76 @@ impl<'a> Watch<'a> {
             let done = if is_finished { all } else { counted().unwrap_or(0).clamp(*seen, all) };
             self.observer.event(Event::Advance(done - std::mem::replace(seen, done)));
             is_done &= is_finished;
+            let mut is_due = || {
+                succeeded.contains(&index)
+                    && awaited.get_or_insert_with(Instant::now).elapsed() < LAG
+            };
             match (is_finished, queued.contains(&index), *attempts) {
-                (true, ..) | (_, true, 1..) => continue,
-                (_, true, 0) => found_again += 1,
-                (_, false, 0) => absent.push(index),
+                (true, ..) | (_, true, 1..) => {}
+                (_, true, 0) => (*attempts, found_again) = (1, found_again + 1),
+                (_, false, 1..) if is_due() => {}
                 (_, false, failed) if failed > self.slurm.retries => {
                     return Err(gave_up(side, index, failed, &file("log")));
                 }
-                (_, false, _) => {
-                    let text = format!(
-                        "The {side}'s shard {index} ended without a result; see {}.",
-                        file("log").display()
-                    );
-                    self.observer.event(Event::Note(&text));
-                    absent.push(index);
-                }
+                (_, false, _) => absent.push(index),
             }
-            *attempts += 1;
         }
         if found_again > 0 {
-            let text = format!(
-                "Reattached to {} of the {side}, from an earlier run.",
-                counted(found_again, "shard")
-            );
+            let text = format!("Reattached to {} of the {side}.", counted(found_again, "shard"));
             self.observer.event(Event::Note(&text));
         }
         if !absent.is_empty() {
-            self.observer.proceed()?;
-            let job = self.slurm.submit(&name, (&jobs.folder, side), &absent, self.threads)?;
-            let text =
-                format!("Submitted {} of the {side} as job {job}.", counted(absent.len(), "shard"));
-            self.observer.event(Event::Note(&text));
+            self.submit(side, &absent, queue.iter().any(|task| !task.has_succeeded))?;
         }
         Ok(is_done)
+    }
+
+    /// Once a job has been accepted, a refusal may be a busy controller or a limit on the user's jobs.
+    /// That is no reason to end the others, so the next look at the queue tries again.
+    fn submit(&mut self, side: Side, indexes: &[usize], is_active: bool) -> Result<()> {
+        self.observer.proceed()?;
+        let folder = &self.jobs.folder;
+        let job = match self.slurm.submit(&self.name(side), (folder, side), indexes, self.threads) {
+            Ok(job) => job,
+            Err(error) => {
+                let since = *self
+                    .refused
+                    .insert(self.refused.filter(|_| !is_active).unwrap_or_else(Instant::now));
+                let is_first =
+                    Side::BOTH.iter().flat_map(|it| &self.shards[*it]).all(|it| it.attempts == 0);
+                if is_first || since.elapsed() > PATIENCE {
+                    return Err(error);
+                }
+                let reason =
+                    error.excerpt().and_then(|it| it.lines().last()).unwrap_or(error.message());
+                self.tell_once(format!("Shards of the {side} wait to be submitted: {reason}"));
+                return Ok(());
+            }
+        };
+        for index in indexes {
+            let shard = &mut self.shards.get_mut(side)[*index];
+            shard.attempts += 1;
+            if shard.attempts > 1 {
+                let log = shard_file(folder, side, *index, "log");
+                let text = format!(
+                    "The {side}'s shard {index} ended without a result; see {}.",
+                    log.display()
+                );
+                self.observer.event(Event::Note(&text));
+            }
+        }
+        self.refused = None;
+        let text =
+            format!("Submitted {} of the {side} as job {job}.", counted(indexes.len(), "shard"));
+        self.observer.event(Event::Note(&text));
+        Ok(())
+    }
+
+    fn tell_once(&mut self, text: String) {
+        if !self.told.contains(&text) {
+            self.observer.event(Event::Note(&text));
+            self.told.insert(text);
+        }
     }
 
     fn name(&self, side: Side) -> String {
