@@ -156,6 +156,9 @@ fn an_lm_eval_folder_must_be_one_whole_run() {
         &world.rows("old new --intersect").1,
         "left out 1 task that only the subject has: `add_one`",
     );
+    world.write("new/model/renamed.jsonl", &whole);
+    assert_says(&world.rows("old new --intersect").1, "subject has: `renamed.jsonl`, `add_one`");
+    std::fs::remove_file(world.path("new/model/renamed.jsonl")).unwrap();
     assert_says(&world.rows("old old").1, "totals have tasks without a samples file: `add_one`");
     let totals = world.path("new/model/results_2026-01-31T17-00-00.000001.json");
     std::fs::rename(&totals, totals.to_str().unwrap().replace("results_", "mine_")).unwrap();

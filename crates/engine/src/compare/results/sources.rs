@@ -168,11 +168,13 @@ fn match_tasks(
     omissions.dedup();
     for side in Side::BOTH {
         let is_alone = |own: &&Results| !all[side.other()].iter().any(|other| is_same(own, other));
-        let alone: Vec<_> = all[side]
-            .iter()
-            .filter(is_alone)
-            .map(|it| it.task.as_ref().unwrap_or(&it.origin))
-            .collect();
+        // These names go into the evidence, which holds no local path.
+        let file = |it: &Results| {
+            Path::new(&it.origin).file_name().unwrap_or_default().display().to_string()
+        };
+        let alone = Vec::from_iter(
+            all[side].iter().filter(is_alone).map(|it| it.task.clone().unwrap_or_else(|| file(it))),
+        );
         let count = counted(alone.len(), "task");
         ensure!(
             alone.is_empty() || options.intersect,
