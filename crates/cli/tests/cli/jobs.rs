@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::support::paced::SIDES;
-use crate::support::{Output, World, eventually, tree};
+use crate::support::{World, eventually, tree};
 
 impl World {
     fn run_shards(&self, folder: &str, count: usize) {
@@ -22,6 +22,8 @@ impl World {
 #[test]
 #[cfg(feature = "candle")]
 fn shards_of_a_real_model_give_the_bytes_of_one_run() {
+    use crate::support::Output;
+
     let world = World::new();
     world.random_model("old", 1);
     world.random_model("new", 2);

@@ -34,6 +34,7 @@ mod report;
 mod resume;
 #[cfg(target_os = "linux")]
 mod scorers;
+#[cfg(target_os = "linux")]
 mod slurm;
 mod support;
 mod tables;
