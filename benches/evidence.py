@@ -11,7 +11,8 @@ from typing import Any
 from measure import Bench, Run, demand, duration, row
 
 NAMES = {"exact": "native, exact match", "nll": "native, NLL", "captured": "captured, NLL"}
-REPEATS = 5
+# Enough to last for seconds, as the reference's one run does: a shared machine's pace wanders.
+REPEATS = 21
 
 
 class Request:
