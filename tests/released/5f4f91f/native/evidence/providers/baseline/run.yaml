@@ -1,0 +1,1 @@
+{"artifact_identity_sha256":"dd6e777b972beefcbf246f571a631bcde22bda902a4c0ddb47af588bc53ef5d8","format":"invarlock/runtime-side-config-v1","policy_digest":"sha256:2e70f1245ecf3caa4bff6775d9c477625add406219199730a3b008f1d4f56f39","provider":"hf_transformers","role":"baseline","schedule_sha256":"fb7682f330059e301a2ad62995ddb422db2ebfc4a0a8424bdf675611a6a0650f"}

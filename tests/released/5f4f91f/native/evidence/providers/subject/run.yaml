@@ -1,0 +1,1 @@
+{"artifact_identity_sha256":"cda58c343bcabeff7ee1c16d64f4081171c37f12af758f1701a159ccf4f5ccca","format":"invarlock/runtime-side-config-v1","policy_digest":"sha256:2e70f1245ecf3caa4bff6775d9c477625add406219199730a3b008f1d4f56f39","provider":"hf_transformers","role":"subject","schedule_sha256":"fb7682f330059e301a2ad62995ddb422db2ebfc4a0a8424bdf675611a6a0650f"}
