@@ -13,6 +13,8 @@ use crate::{Approver, Input, Record, Time, Verdict, journal::Journal, replay, ru
 
 constant!(ConfirmationFormat = "pairproof/confirmation-v1");
 
+const MAX_REASON: usize = 1000;
+
 /// An approver's signature on the hash of one pending decision, good once and until its expiry.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -32,6 +34,9 @@ pub(crate) struct Statement {
     format: ConfirmationFormat,
     /// Random, so that confirming again gives another confirmation.
     nonce: BareDigest,
+    /// Why the approver confirmed it.
+    #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<String>,
 }
 
 impl Confirmation {
@@ -78,11 +83,20 @@ impl Confirmation {
             expires_at,
             format: ConfirmationFormat::Tag,
             nonce: BareDigest::of(random),
+            reason: None,
         };
-        Ok(Self {
-            signature: Signed::new(Purpose::Confirmation, &statement.id()?, key)?,
-            statement,
-        })
+        statement.sign(key)
+    }
+
+    /// The same confirmation with a reason, signed again by the key that signed it.
+    pub fn with_reason(self, reason: &str, key: &PrivateKey) -> Result<Self> {
+        ensure!(
+            (1..=MAX_REASON).contains(&reason.trim().chars().count()),
+            "a reason has 1 to {MAX_REASON} characters"
+        );
+        let signer = self.signature.signer(Purpose::Confirmation, &self.statement.id()?)?;
+        signer.demand("the approver's key", key.public().fingerprint())?;
+        Statement { reason: Some(reason.trim().to_owned()), ..self.statement }.sign(key)
     }
 
     /// Reads a confirmation's file.
@@ -111,6 +125,11 @@ impl Confirmation {
 }
 
 impl Statement {
+    fn sign(self, key: &PrivateKey) -> Result<Confirmation> {
+        let signature = Signed::new(Purpose::Confirmation, &self.id()?, key)?;
+        Ok(Confirmation { signature, statement: self })
+    }
+
     /// The hash that is signed, and that the store knows it by.
     pub(crate) fn id(&self) -> Result<String> {
         Ok(BareDigest::of_json(self)?.0.hex())

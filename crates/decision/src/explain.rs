@@ -79,7 +79,14 @@ fn reason(step: &Step, journal: &Journal) -> String {
             quoted(step.stage.trim_start_matches(MEMORY_STAGE))
         ),
         (Some(Own::Confirmed), _, Some(approver)) => {
-            format!("The approver {} confirmed it.", quoted(&approver.name))
+            let offer = journal.confirmation.as_ref();
+            match offer.and_then(|offer| offer.offered.statement.reason.as_ref()) {
+                Some(why) => format!(
+                    "The approver {} confirmed it, saying \"{why}\".",
+                    quoted(&approver.name)
+                ),
+                None => format!("The approver {} confirmed it.", quoted(&approver.name)),
+            }
         }
         (Some(own), ..) => own.meaning().to_owned(),
         (None, Some(rule), _) => {

@@ -37,7 +37,8 @@ pub use decisions::{
     CheckOptions, CheckedDecision, CheckedDecisions, ConfirmOptions, GateOptions, Gated, Made,
     MakeOptions, Permit, Ran,
 };
-pub use decisions::{check_decisions, confirm, gate, make_decisions, memory, seal, shipped_rules};
+pub use decisions::{check_decisions, confirm, confirm_after_review, gate, make_decisions};
+pub use decisions::{memory, seal, shipped_rules};
 #[cfg(feature = "diagnostics")]
 pub use diagnose::{DiagnoseOptions, Diagnosed, diagnose};
 pub use evaluate::{EvaluateOptions, Evaluated, Preflight, Signing, evaluate, preflight};
@@ -47,7 +48,7 @@ pub use output::Json;
 pub use pairproof_canon::{Digest, Error, Result};
 pub use pairproof_decision as decision;
 pub use pairproof_evidence::assessment::{AssessedRow, Assessment, Method, Reason, Verdict};
-pub use pairproof_evidence::captured::{DEFAULT_DRAW_BUDGET, Direction, OnError};
+pub use pairproof_evidence::captured::{DEFAULT_DRAW_BUDGET, Direction, FULL_DRAW_BUDGET, OnError};
 pub use pairproof_evidence::native::{Answer, Scorer};
 pub use pairproof_evidence::{Side, Sides};
 pub use pairproof_import::{DataOptions, unescape};

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use pairproof_canon::json::{self, Value};
-use pairproof_canon::{Context, Digest, Error, Result, ensure, files};
+use pairproof_canon::{Context, Digest, Error, Result, bail, ensure, files};
 use pairproof_evidence::receipt::{self, RECEIPT_LIMIT, Statement};
 use pairproof_evidence::{Fault, Rejection, pack::UntrustedPack};
 use pairproof_evidence::{captured::CapturedStatement, native::NativeStatement};
 
-use crate::{Json, describe::WholePack, keys};
+use crate::{Assessment, Json, describe::WholePack, keys, tasks::Parts};
 
 const RESULT: &str = "pairproof/receipt-check-v1";
 
@@ -53,6 +53,10 @@ pub struct CheckedReceipt {
     pub rejection: Option<Error>,
     /// What an authentic receipt says, by name.
     pub facts: Vec<(&'static str, String)>,
+    /// What the pack's records show, if a pack was given and the receipt finds it sound.
+    pub assessment: Option<Assessment>,
+    /// What is doubtful about that pack.
+    pub warnings: Vec<String>,
     /// What `--json` prints.
     pub json: Json,
 }
@@ -61,7 +65,13 @@ pub struct CheckedReceipt {
 pub fn check_receipt(options: &ReceiptOptions) -> Result<CheckedReceipt> {
     let verifier = keys::fingerprint(&options.verifier)?;
     let bytes = files::read(&options.receipt, RECEIPT_LIMIT)?;
-    let pack = options.evidence.as_deref().map(UntrustedPack::open).transpose()?;
+    let open = |path: &PathBuf| match Parts::named("evidence", path)? {
+        Parts::One(pack) => UntrustedPack::open(&pack),
+        Parts::Several(_) => {
+            bail!("{}: it holds several tasks", path.display(); hint: "a receipt is for one: name that task's folder")
+        }
+    };
+    let pack = options.evidence.as_ref().map(open).transpose()?;
     let is_captured = json::from_slice::<Value>(&bytes)
         .is_ok_and(|it| it.get("statement").and_then(|it| it.get("kind")).is_some());
     let checked = pack.transpose().and_then(|pack| match is_captured {
@@ -71,7 +81,15 @@ pub fn check_receipt(options: &ReceiptOptions) -> Result<CheckedReceipt> {
     Ok(checked.unwrap_or_else(|Rejection { fault, error }| {
         let error = error.within(options.receipt.display());
         let json = ReceiptOptions::failure_json(&error);
-        CheckedReceipt { status: fault.status(), rejection: Some(error), facts: Vec::new(), json }
+        let (facts, assessment, warnings) = Default::default();
+        CheckedReceipt {
+            status: fault.status(),
+            rejection: Some(error),
+            facts,
+            assessment,
+            warnings,
+            json,
+        }
     }))
 }
 
@@ -82,8 +100,11 @@ fn check<S: Statement>(
     pack: Option<&UntrustedPack>,
 ) -> Result<CheckedReceipt, Rejection> {
     let statement: S = receipt::open(bytes, verifier)?;
-    check_bindings(options, &statement, pack)
-        .map_err(|error| Rejection { fault: Fault::Integrity, error })?;
+    let unsound = |error| Rejection { fault: Fault::Integrity, error };
+    let whole = check_bindings(options, &statement, pack).map_err(unsound)?;
+    let report = whole.as_ref().map(WholePack::describe).transpose().map_err(unsound)?;
+    let (assessment, warnings) = report.map(|report| (report.assessment, report.caveats)).unzip();
+    let warnings = warnings.unwrap_or_default();
     let digests = [("pack", statement.pack_manifest_digest())].into_iter().chain(statement.pins());
     let named = ("verifier", statement.verifier().identity.to_string());
     Ok(CheckedReceipt {
@@ -95,24 +116,30 @@ fn check<S: Statement>(
             .collect(),
         json: (Json::new(RESULT, statement.status() == 0).with("errors", [(); 0]))
             .with("authentic", true)
+            .with("verdict", assessment.as_ref().map(|assessment| assessment.verdict))
+            .with("warnings", &warnings)
             .with("statement", statement),
+        assessment,
+        warnings,
     })
 }
 
+/// Returns the pack, if there is one and the receipt finds it sound.
 fn check_bindings(
     options: &ReceiptOptions,
     statement: &impl Statement,
     pack: Option<&UntrustedPack>,
-) -> Result<()> {
+) -> Result<Option<WholePack>> {
     let identity = &*statement.verifier().identity;
     if let Some(expected) = &options.verifier_identity {
         ensure!(expected == identity, "the verifier: expected `{expected}`, found `{identity}`");
     }
-    let Some(pack) = pack else { return Ok(()) };
-    statement.pack_manifest_digest().demand("it is about another pack", pack.manifest_digest())?;
+    let Some(pack) = pack else { return Ok(None) };
+    let is_same =
+        statement.pack_manifest_digest().demand("it is about another pack", pack.manifest_digest());
+    is_same.map_err(|error| pack.explain(error))?;
     // The receipt binds the manifest alone, so the files may have been changed beneath it since.
-    if matches!(statement.status(), 0 | 7) {
-        WholePack::new(pack).map_err(|it| it.error).within("the pack is no longer whole")?;
-    }
-    Ok(())
+    let whole =
+        || WholePack::new(pack).map_err(|it| it.error).within("the pack is no longer whole");
+    matches!(statement.status(), 0 | 7).then(whole).transpose()
 }

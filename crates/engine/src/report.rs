@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, Access, Destination};
-use pairproof_canon::{Context, Error, Result, ensure};
-use pairproof_evidence::pack::Family;
+use pairproof_canon::text::counted;
+use pairproof_canon::{Context, Error, Result, ensure, json};
+use pairproof_evidence::{captured::ImportContext, pack::Family};
 use pairproof_report::Reports;
 
 use crate::{
-    Assessment, Json,
+    Assessment, Json, Sides,
     describe::WholePack,
     tasks::{self, Parts},
 };
@@ -138,6 +139,7 @@ pub(crate) fn report_on(parts: &Parts, options: &ReportOptions) -> Result<Report
         digests.push(pack.manifest_digest());
         family = Some(own);
     }
+    check_related(&packs).within(options.evidence.display())?;
     let destinations = options.destinations(|_| Ok(()))?;
     let described =
         packs.iter().zip(paths).map(|(pack, path)| pack.describe().within(path.display()));
@@ -156,8 +158,33 @@ pub(crate) fn report_on(parts: &Parts, options: &ReportOptions) -> Result<Report
     let json = (options.json(Json::new(RESULT, true), family).with("errors", [(); 0]))
         .with("pack_manifest_digest", digests.first().filter(|_| digests.len() == 1))
         .with("written_outputs", options.outputs_json())
-        .with("assessment", &report.assessment);
+        .with("assessment", &report.assessment)
+        .with("warnings", report.caveats());
     let json = if digests.len() == 1 { json } else { json.with("pack_manifest_digests", digests) };
     let (terminal, caveats) = (report.terminal(options.explain), report.caveats());
     Ok(Reported { assessment: report.assessment, caveats, terminal, written, json })
+}
+
+/// Fails unless the packs are the tasks of one comparison, or all of the same two models.
+fn check_related(packs: &[WholePack]) -> Result<()> {
+    let kinship = |pack: &WholePack| match pack {
+        WholePack::Native(pack) => json::to_vec(&pack.claims().artifact_digests),
+        WholePack::Captured(pack) => {
+            let runs = Sides::new(|side| &pack.runs()[side]);
+            match ImportContext::of(runs.baseline).filter(|import| import.tasks == packs.len()) {
+                Some(ImportContext { comparison: Some(comparison), .. }) => {
+                    json::to_vec(&comparison)
+                }
+                // Older packs do not name their comparison.
+                Some(_) => json::to_vec(&runs.map(|run| &run.run_id)),
+                None => json::to_vec(&runs.map(|run| (run.artifact_digest, &run.service_identity))),
+            }
+        }
+    };
+    let families = packs.iter().map(kinship).collect::<Result<BTreeSet<_>>>()?;
+    ensure!(
+        families.len() <= 1, "it holds {} that are not of one baseline and one subject", counted(packs.len(), "comparison");
+        hint: "name the folder of one of them"
+    );
+    Ok(())
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use pairproof_canon::files::{self, Access, Destination, EntryKind, KIB, Root};
 use pairproof_canon::text::quoted;
-use pairproof_canon::{Context, Digest, PrivateKey, PublicKey, Result, Signature};
+use pairproof_canon::{Context, Digest, Error, PrivateKey, PublicKey, Result, Signature};
 use pairproof_canon::{bail, constant, ensure, error, json};
 use rayon::prelude::*;
 use schemars::JsonSchema;
@@ -102,6 +102,17 @@ impl UntrustedPack {
         Digest::of(&self.manifest)
     }
 
+    /// Adds the likely cause to a rejection of this pack, if its line endings were changed.
+    pub fn explain(&self, error: Error) -> Error {
+        match self.manifest.ends_with(b"\r\n") {
+            true => error.with_hint(
+                "its lines end in CRLF, as after a checkout by git on Windows: put `* -text` in a \
+                 `.gitattributes` beside the evidence, and check it out again",
+            ),
+            false => error,
+        }
+    }
+
     /// Fails if `path`, the caller's own `what`, lies inside the pack.
     pub fn keep_outside(&self, what: &str, path: &Path) -> Result<()> {
         ensure!(
@@ -147,6 +158,10 @@ impl UntrustedPack {
                 (EntryKind::Folder, _) if inventory.iter().any(|it| it.0.starts_with(&folder)) => {}
                 (EntryKind::Link, _) => bail!("{} is a symbolic link", quoted(path)),
                 (_, Some(_)) => bail!("{} is not a regular file", quoted(path)),
+                (_, None) if is_litter(path) => bail!(
+                    "{} does not belong in the pack", quoted(path);
+                    hint: "a file browser leaves such files behind: delete it, and try again"
+                ),
                 (_, None) => bail!("{} does not belong in the pack", quoted(path)),
             }
         }
@@ -161,6 +176,12 @@ impl UntrustedPack {
         // Collected whole first, so that the error is always that of the first bad file.
         others.map(read).collect::<Vec<_>>().into_iter().collect::<Result<_>>().map(Files)
     }
+}
+
+/// Whether macOS or Windows adds a file of this name to folders that people look into.
+fn is_litter(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    [".DS_Store", "Thumbs.db", "desktop.ini"].contains(&name) || name.starts_with("._")
 }
 
 /// A pack's files in memory, each with its digest.

@@ -6,7 +6,7 @@ use pairproof_canon::json::Map;
 use pairproof_canon::text::{listed, quoted};
 use pairproof_canon::{Context, Result, bail, ensure, error};
 
-use crate::table::{Row, Table};
+use crate::table::{Row, Table, TableOptions};
 use crate::template::{Template, cell};
 
 pub(crate) const PROMPT_COLUMNS: [&str; 3] = ["prompt", "question", "input"];
@@ -20,12 +20,16 @@ pub struct DataOptions {
     pub input_field: Option<String>,
     /// The column of the expected text, if it has no usual name.
     pub expected_field: Option<String>,
+    /// For results, the column of the model's answer, if it has no usual name.
+    pub output_field: Option<String>,
     /// The column of the id, if it is not `id`. Without one, rows are numbered.
     pub id_field: Option<String>,
     /// The column that holds the path of each record's image.
     pub image_field: Option<String>,
     /// For scores, whether a comma marks a fraction and a point thousands, or the other way round.
     pub decimal_comma: Option<bool>,
+    /// The files' encoding, such as `windows-1251`. By default it is detected.
+    pub encoding: Option<String>,
     /// A template for the prompt, with `{column}` placeholders.
     pub prompt: Option<String>,
     /// A template for the expected text.
@@ -63,8 +67,8 @@ pub struct DataSet {
 }
 
 impl DataSet {
-    /// The names that mark the header of such a table.
-    pub fn header_names(options: &DataOptions) -> Vec<&str> {
+    /// How up to `max_rows` rows of such a table are read.
+    pub fn table_options(options: &DataOptions, max_rows: usize) -> TableOptions<'_> {
         let fields = [
             &options.input_field,
             &options.expected_field,
@@ -72,11 +76,13 @@ impl DataSet {
             &options.image_field,
         ];
         let templates = [&options.prompt, &options.target].into_iter().flatten();
-        (fields.into_iter().flatten().map(String::as_str))
+        let header_names = (fields.into_iter().flatten().map(String::as_str))
             .chain(templates.flat_map(|template| template.split(['{', '}']).skip(1).step_by(2)))
             .chain(PROMPT_COLUMNS.into_iter().chain(EXPECTED_COLUMNS).chain(["id"]))
             .filter(|name| !name.is_empty())
-            .collect()
+            .collect();
+        let encoding = options.encoding.as_deref();
+        TableOptions { header_names, max_rows, encoding, mends_json: false }
     }
 
     /// Builds the examples. `tags` are looked up among the columns and in a `metadata` object;

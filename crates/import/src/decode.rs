@@ -2,47 +2,55 @@
 
 use std::borrow::Cow;
 
-use pairproof_canon::{Result, error};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use pairproof_canon::text::quoted;
+use pairproof_canon::{Result, ensure, error};
 
-/// Reads UTF-8 or UTF-16, with or without a byte-order mark.
-pub(crate) fn unicode(bytes: &[u8]) -> Result<Cow<'_, str>> {
-    match bytes {
-        [b'P', b'K', 3, 4, ..]
-        | [0xd0, 0xcf, 0x11, 0xe0, ..]
-        | [0x1f, 0x8b, 8, ..]
-        | [b'P', b'A', b'R', b'1', 0x15, ..] => Err(
-            error!("this is a workbook or an archive, not text"; hint: "save or unpack it as CSV"),
-        ),
-        [0xef, 0xbb, 0xbf, rest @ ..] => utf8(rest),
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [1..0x80, 0, ..] => utf16(bytes, u16::from_le_bytes),
-        [0, 1..0x80, ..] => utf16(bytes, u16::from_be_bytes),
-        _ => utf8(bytes),
+/// How much the detector is shown, from the first byte that is not ASCII.
+const SAMPLE_BYTES: usize = 1 << 20;
+
+pub(crate) struct Decoded<'a> {
+    pub(crate) text: Cow<'a, str>,
+    /// The encoding's name, unless it is UTF-8 or UTF-16.
+    pub(crate) legacy_encoding: Option<&'static str>,
+}
+
+/// A byte-order mark decides the encoding; without one `named` does, or else the detector.
+pub(crate) fn decode<'a>(bytes: &'a [u8], named: Option<&str>) -> Result<Decoded<'a>> {
+    let archives: [&[u8]; 4] = [b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b\x08", b"PAR1\x15"];
+    ensure!(
+        !archives.iter().any(|start| bytes.starts_with(start)),
+        "this is a workbook or an archive, not text"; hint: "save or unpack it as CSV"
+    );
+    let encoding = match named {
+        Some(name) => Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
+            error!("there is no encoding {}", quoted(name); hint: "`--encoding` takes a name such as windows-1252, shift_jis or utf-16le")
+        })?,
+        None => detect(bytes),
+    };
+    let (text, encoding, is_damaged) = encoding.decode(bytes);
+    let fault = if is_damaged {
+        text.find('\u{fffd}')
+    } else {
+        text.lines().next().and_then(|it| it.find('\0'))
+    };
+    if let Some(at) = fault {
+        return Err(error!(
+            "line {}: the text is not {}", text[..at].split('\n').count(), encoding.name();
+            hint: "save the file as UTF-8, or name its encoding, as in `--encoding utf-16le`"
+        ));
     }
+    let is_unicode = [UTF_8, UTF_16LE, UTF_16BE].contains(&encoding);
+    Ok(Decoded { text, legacy_encoding: (!is_unicode).then(|| encoding.name()) })
 }
 
-/// Reads what Excel saves as CSV in the West, unless the bytes are not text or are damaged UTF-8.
-pub(crate) fn windows_1252(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    let is_binary = bytes.iter().any(|byte| matches!(byte, 0..9 | 14..26));
-    let has_utf8 = bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii());
-    (!is_binary && !has_utf8)
-        .then(|| encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0)
-}
-
-fn utf8(bytes: &[u8]) -> Result<Cow<'_, str>> {
-    str::from_utf8(bytes).map(Cow::Borrowed).map_err(|cause| {
-        let line = bytes[..cause.valid_up_to()].split(|byte| *byte == b'\n').count();
-        error!("line {line}: the text is not UTF-8"; hint: "save the file as UTF-8")
-    })
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'_, str>> {
-    let (pairs, odd) = bytes.as_chunks();
-    let text: Option<String> =
-        char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok).collect();
-    let text = text.filter(|_| odd.is_empty()).map(Cow::Owned);
-    text.ok_or_else(
-        || error!("the text is neither UTF-8 nor UTF-16"; hint: "save the file as UTF-8"),
-    )
+fn detect(bytes: &[u8]) -> &'static Encoding {
+    if Encoding::utf8_valid_up_to(bytes) == bytes.len() {
+        return UTF_8;
+    }
+    let end = bytes.len().min(Encoding::ascii_valid_up_to(bytes) + SAMPLE_BYTES);
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(&bytes[..end], end == bytes.len());
+    detector.guess(None, Utf8Detection::Allow)
 }

@@ -1,12 +1,13 @@
 //! One side's results on one task, whichever file they come from.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 use pairproof_canon::json::Map;
 use pairproof_canon::text::{grouped, quoted, shortened};
 use pairproof_canon::{Digest, Result, bail, ensure};
 
-use crate::Text;
+use crate::{Group, Reducer, Text};
 
 /// The most rows of one file, repeats included.
 pub const MAX_ROWS: usize = 1_000_000;
@@ -16,7 +17,7 @@ const ERROR_LENGTH: usize = 300;
 const DETAIL_LENGTH: usize = 160;
 
 /// One side's results on one task.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Results {
     /// The file, for messages.
     pub origin: String,
@@ -36,12 +37,24 @@ pub struct Results {
     pub items: Vec<Item>,
     /// Whether the file has further items, which were not asked for.
     pub is_partial: bool,
-    /// What is doubtful about the file.
+    /// What is doubtful about the file, each in words that follow "The baseline's file".
     pub warnings: Vec<String>,
     /// What its run had and it lacks, each as a sentence that names no path.
     pub omissions: Vec<String>,
     /// How the task was set up, by the tool's names. The sides should agree on these.
     pub settings: Vec<(&'static str, String)>,
+    /// If the task is a fixed benchmark, how many items it has in all.
+    pub available: Option<usize>,
+    /// The task's figures that are in none of `columns`.
+    pub other_totals: Vec<Column>,
+    /// The figures of its run's tasks that have no records, each named with its task.
+    pub totals_of_other_tasks: Vec<Column>,
+    /// The groups of tasks that its run had.
+    pub groups: Arc<[Group]>,
+    /// Whether this is one of a file's two prompts, whose sides differ in the prompt by design.
+    pub is_one_of_two_prompts: bool,
+    /// Whether its expected answers come from a column that as often holds the model's own.
+    pub(crate) has_unclear_answers: bool,
 }
 
 /// One metric.
@@ -57,8 +70,12 @@ pub struct Column {
     pub loss_unit: Option<&'static str>,
     /// The figures that the tool itself reported for it, by name.
     pub reported: Vec<(String, f64)>,
-    /// How the tool combined repeats or records, if not by their mean.
-    pub reducer: Option<String>,
+    /// How an item's repeats are combined.
+    pub reducer: Reducer,
+    /// How the tool got its figure, if that is not the mean of what is read here.
+    pub aggregation: Option<String>,
+    /// The options and the grader that the scores depend on, if the file says.
+    pub grading: Option<BTreeMap<String, String>>,
 }
 
 /// All rows with one id.
@@ -72,12 +89,57 @@ pub struct Item {
     pub prompt: Option<Text>,
     /// The right answer.
     pub expected: Option<Text>,
-    /// What else the sides must agree on, each with words for it.
-    pub details: Vec<(&'static str, Text)>,
+    /// What else the sides must agree on.
+    pub(crate) details: Vec<Detail>,
     /// The tags that were asked for, where the row has them.
     pub tags: Map<String>,
     /// There is at least one.
     pub repeats: Vec<Repeat>,
+    /// How much it counts in a column's mean, where not all items count the same.
+    pub weights: Vec<(usize, f64)>,
+    /// In a group, the task that it belongs to.
+    pub task: Option<Arc<str>>,
+}
+
+/// A part of an item besides its prompt and its expected answer.
+#[derive(Clone, Debug)]
+pub(crate) struct Detail {
+    /// Words for it.
+    what: &'static str,
+    role: Role,
+    text: Text,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// It changes with the wording of the prompt.
+    Prompt,
+    /// The model is given it too, so items that differ in it ask different things.
+    Input,
+    /// The same, but the sides may differ in it, as in the passages that each retrieved.
+    UncheckedInput,
+    Other,
+}
+
+impl Detail {
+    pub(crate) fn new(what: &'static str, role: Role, text: impl Into<Text>) -> Self {
+        Self { what, role, text: text.into() }
+    }
+
+    pub(crate) fn unchecked_input(text: String) -> Self {
+        Self::new("the further input", Role::UncheckedInput, text)
+    }
+}
+
+/// A part in which two items differ.
+#[derive(Clone, Copy, Debug)]
+pub struct Difference<'a> {
+    /// Words for the part.
+    pub what: &'static str,
+    /// Whether it only reflects the wording of the prompt.
+    pub is_in_prompt: bool,
+    /// Each item's text.
+    pub texts: [&'a Text; 2],
 }
 
 /// One try at an item.
@@ -89,6 +151,8 @@ pub struct Repeat {
     pub output: Option<Text>,
     /// Why it has no result.
     pub error: Option<String>,
+    /// Whether the answer ended before the model had finished.
+    pub is_cut_off: bool,
 }
 
 impl Repeat {
@@ -105,24 +169,49 @@ impl Repeat {
 }
 
 impl Item {
-    /// The first part that both have, and in which they differ.
-    pub fn difference<'a>(&'a self, other: &'a Self) -> Option<(&'static str, &'a Text, &'a Text)> {
-        let parts = |item: &'a Self| {
-            let main = [("the prompt", &item.prompt), ("the expected answer", &item.expected)];
-            let main = main.into_iter().filter_map(|(what, text)| Some((what, text.as_ref()?)));
-            main.chain(item.details.iter().map(|(what, text)| (*what, text)))
-        };
-        parts(self).find_map(|(what, own)| {
-            parts(other)
-                .find(|(theirs, text)| *theirs == what && *text != own)
-                .map(|(_, text)| (what, own, text))
+    /// The parts that both have, and in which they differ.
+    pub fn differences<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = Difference<'a>> {
+        self.parts().filter_map(|(what, role, own)| {
+            let (.., theirs) = other.parts().find(|part| part.0 == what && part.2 != own)?;
+            Some(Difference { what, is_in_prompt: role == Role::Prompt, texts: [own, theirs] })
         })
+    }
+
+    /// A short digest of what the model was given besides the prompt, if there is any such thing.
+    pub fn further_input(&self) -> Option<String> {
+        let inputs = self
+            .details
+            .iter()
+            .filter(|detail| matches!(detail.role, Role::Input | Role::UncheckedInput));
+        let digests: String = inputs.map(|detail| detail.text.digest().hex()).collect();
+        (!digests.is_empty()).then(|| format!("{:.16}", Digest::of(digests).hex()))
+    }
+
+    /// The numbers in a column, of the repeats that have no error.
+    pub fn numbers(&self, column: usize) -> Vec<f64> {
+        let repeats = self.repeats.iter().filter(|repeat| repeat.error.is_none());
+        repeats
+            .filter_map(|repeat| repeat.score(column))
+            .filter(|score| score.is_finite())
+            .collect()
+    }
+
+    /// How much it counts in a column's mean.
+    pub fn weight(&self, column: usize) -> f64 {
+        self.weights.iter().find(|(at, _)| *at == column).map_or(1.0, |(_, weight)| *weight)
+    }
+
+    fn parts(&self) -> impl Iterator<Item = (&'static str, Role, &Text)> {
+        let prompt = self.prompt.iter().map(|text| ("the prompt", Role::Prompt, text));
+        let expected = self.expected.iter().map(|text| ("the expected answer", Role::Other, text));
+        let details = self.details.iter().filter(|detail| detail.role != Role::UncheckedInput);
+        prompt.chain(expected).chain(details.map(|it| (it.what, it.role, &it.text)))
     }
 
     fn cut(&mut self, limit: usize) -> usize {
         let outputs = self.repeats.iter_mut().map(|repeat| &mut repeat.output);
         let texts = outputs.chain([&mut self.prompt, &mut self.expected]).flatten();
-        let details = self.details.iter_mut().map(|(_, text)| text.cut(limit.min(DETAIL_LENGTH)));
+        let details = self.details.iter_mut().map(|it| it.text.cut(limit.min(DETAIL_LENGTH)));
         texts.map(|text| text.cut(limit)).chain(details).sum()
     }
 }
@@ -186,7 +275,7 @@ impl<'a> Collector<'a> {
             *error = shortened(error, ERROR_LENGTH).into_owned();
         }
         if let Some(first) = known.map(|at| &mut self.items[at]) {
-            if row.difference(first).is_some() || row.tags != first.tags {
+            if row.differences(first).next().is_some() || row.tags != first.tags {
                 bail!(
                     "the id {} has another prompt, expected answer, slice or cluster than on {}", quoted(&row.id), first.place;
                     hint: "rows with one id are repeats of one record, so ids must be unique"
@@ -224,21 +313,62 @@ impl<'a> Collector<'a> {
     }
 
     pub(crate) fn finish(self, origin: &str, digest: Digest, tool: &'static str) -> Results {
-        let (Self { columns, items, is_partial, .. }, origin) = (self, origin.to_owned());
-        let (version, task, model, warnings, omissions, settings) = Default::default();
         Results {
-            origin,
+            origin: origin.to_owned(),
             digest,
             tool,
-            version,
-            task,
-            model,
-            columns,
-            items,
-            is_partial,
-            warnings,
-            omissions,
-            settings,
+            version: None,
+            task: None,
+            model: None,
+            columns: self.columns,
+            items: self.items,
+            is_partial: self.is_partial,
+            warnings: Vec::new(),
+            omissions: Vec::new(),
+            settings: Vec::new(),
+            available: None,
+            other_totals: Vec::new(),
+            totals_of_other_tasks: Vec::new(),
+            groups: Arc::default(),
+            is_one_of_two_prompts: false,
+            has_unclear_answers: false,
         }
+    }
+}
+
+impl Column {
+    /// A metric that has a total, and nothing else.
+    pub(crate) fn total(name: String, total: f64, higher_is_better: Option<bool>) -> Self {
+        Self { reported: vec![(name.clone(), total)], name, higher_is_better, ..Self::default() }
+    }
+}
+
+impl Results {
+    /// The mean of the numbers in a column, if it has any.
+    pub fn mean(&self, column: usize) -> Option<f64> {
+        let (mut sum, mut weights) = (0.0, 0.0);
+        for item in &self.items {
+            if let Some(score) = self.columns[column].reducer.reduce(&item.numbers(column)) {
+                sum += item.weight(column) * score;
+                weights += item.weight(column);
+            }
+        }
+        (weights > 0.0).then(|| sum / weights)
+    }
+
+    /// Adds a column that combines the repeats of another in its own way, and returns it.
+    pub(crate) fn add_reduced(&mut self, source: usize, reducer: Reducer) -> &mut Column {
+        let (at, like) = (self.columns.len(), &self.columns[source]);
+        for repeat in self.items.iter_mut().flat_map(|item| &mut item.repeats) {
+            repeat.score(source).into_iter().for_each(|score| repeat.set(at, score));
+        }
+        self.columns.push(Column {
+            name: format!("{},{reducer}", like.name),
+            reported: Vec::new(),
+            reducer,
+            aggregation: None,
+            ..like.clone()
+        });
+        &mut self.columns[at]
     }
 }

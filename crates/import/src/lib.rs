@@ -1,21 +1,30 @@
 //! Users' files to records. These files are read as people really save them, unlike wire files,
 //! and the text of a prompt or an answer is never altered.
 
+mod clean;
+mod columns;
 mod data;
 mod decode;
 mod delimited;
+mod group;
 mod items;
+mod json_rows;
 mod logs;
+mod names;
 mod number;
+mod reducer;
 mod results;
 mod table;
 mod template;
 mod text;
 
 pub use data::{DataOptions, DataSet, Example};
-pub use items::{Column, Item, MAX_ROWS, Repeat, Results, Wanted};
+pub use group::Group;
+pub use items::{Column, Difference, Item, MAX_ROWS, Repeat, Results, Wanted};
 pub use logs::{Choice, LogOptions, Logs};
+pub use names::Meaning;
+pub use reducer::Reducer;
 pub use results::Scores;
-pub use table::Table;
+pub use table::{Table, TableOptions};
 pub use template::unescape;
 pub use text::Text;

@@ -2,17 +2,15 @@
 
 use std::collections::HashMap;
 
-use pairproof_canon::text::{counted, listed, quoted};
-use pairproof_canon::{Context, Result, bail, ensure, error};
+use pairproof_canon::text::{counted, quoted};
+use pairproof_canon::{Context, Result, bail, ensure};
 
-use crate::data::{DataOptions, EXPECTED_COLUMNS, PROMPT_COLUMNS};
-use crate::items::{Collector, Item, Repeat, Results, Wanted};
+use crate::columns::{self, Layout};
+use crate::data::DataOptions;
+use crate::items::{Collector, Detail, Item, MAX_ROWS, Repeat, Results, Wanted};
 use crate::number::Decimal;
-use crate::table::{Row, Table, loose};
+use crate::table::{Row, Table, TableOptions, loose};
 
-const ID_COLUMNS: [&str; 7] =
-    ["id", "doc_id", "record_id", "sample_id", "item_id", "example_id", "question_id"];
-const OUTPUT_COLUMNS: [&str; 4] = ["output", "response", "prediction", "completion"];
 /// What a spreadsheet's last rows are called when they sum up the others.
 const SUMMARIES: [&str; 11] = [
     "accuracy",
@@ -28,25 +26,6 @@ const SUMMARIES: [&str; 11] = [
     "overall",
 ];
 
-/// Numbers that say something about a row, and are no score unless the user says so.
-const BOOKKEEPING: [&str; 16] = [
-    "class",
-    "epoch",
-    "fold",
-    "gold",
-    "ground_truth",
-    "idx",
-    "index",
-    "label",
-    "reference",
-    "repeat",
-    "row",
-    "run",
-    "sample",
-    "seed",
-    "step",
-    "trial",
-];
 /// Rows that differ in one of these are different records, whatever their ids.
 const COLLECTIONS: [&str; 8] =
     ["benchmark", "dataset", "filter", "metric", "model", "split", "subset", "task"];
@@ -63,9 +42,15 @@ pub enum Scores<'a> {
 }
 
 impl Results {
-    /// The names that mark the header of such a table.
-    pub fn header_names(options: &DataOptions) -> Vec<&str> {
-        options.id_field.as_deref().into_iter().chain(ID_COLUMNS).collect()
+    /// How such a table is read: with one row more than it may have, which shows that it has too many.
+    pub fn table_options(options: &DataOptions) -> TableOptions<'_> {
+        let usual = columns::IDS.iter().copied().flatten().copied();
+        TableOptions {
+            header_names: options.id_field.as_deref().into_iter().chain(usual).collect(),
+            max_rows: MAX_ROWS + 1,
+            encoding: options.encoding.as_deref(),
+            mends_json: true,
+        }
     }
 
     /// Reads a table's results.
@@ -104,135 +89,46 @@ impl Results {
             collector.add(item).within(&place)?;
         }
         let mut results = collector.finish(&table.origin, table.digest, "table");
-        results.warnings.extend(table.warning.clone().into_iter().chain((overruled > 0).then(|| format!(
-            "{}: the scores of {} are set aside, since they have an `error` too. To count them, rename that column.",
-            table.origin, counted(overruled, "row")
-        ))));
+        let encoding = table.legacy_encoding.map(|name| {
+            format!("was read as {name}. If that is wrong, `--encoding` names another.")
+        });
+        let overruled = (overruled > 0).then(|| format!(
+            "has {} with both a score and an error, and the error counts. To count the scores, rename its column.",
+            counted(overruled, "row")
+        ));
+        results.warnings.extend(encoding.into_iter().chain(overruled));
+        let graders = layout.graders();
+        results.columns.iter_mut().for_each(|column| column.grading.clone_from(&graders));
+        results.other_totals = layout.other_totals(tags);
+        results.has_unclear_answers = layout.has_unclear_answers;
         Ok(results)
     }
+
+    /// Takes a column `answer` for the models' replies if the sides differ in it, as expected answers cannot.
+    pub fn settle_answers(baseline: &mut Self, subject: &mut Self) {
+        let theirs: HashMap<&str, &Item> = subject.items.iter().map(|it| (&*it.id, it)).collect();
+        let differs =
+            |own: &Item| theirs.get(&*own.id).is_some_and(|other| other.expected != own.expected);
+        let is_unclear = baseline.has_unclear_answers && subject.has_unclear_answers;
+        if !is_unclear || !baseline.items.iter().any(differs) {
+            return;
+        }
+        for item in baseline.items.iter_mut().chain(&mut subject.items) {
+            item.repeats[0].output = item.expected.take();
+        }
+        let note = "The sides differ in the column `answer`, so it is taken for the model's reply.";
+        baseline.omissions.push(note.to_owned());
+    }
 }
 
-struct Layout<'a> {
-    table: &'a Table,
-    decimal: Option<Decimal>,
-    id: &'a str,
-    /// Whether every id is a whole number with `.0`, as a data frame writes them once one was blank.
-    has_float_ids: bool,
-    scores: Vec<(&'a str, Decimal)>,
-    prompt: Option<&'a str>,
-    expected: Option<&'a str>,
-    output: Option<&'a str>,
-    error: Option<&'a str>,
-}
-
-impl<'a> Layout<'a> {
-    fn new(
-        table: &'a Table,
-        options: &DataOptions,
-        scores: Scores<'_>,
-        tags: &[&str],
-    ) -> Result<Self> {
-        let usual = if table.column("id").is_ok() { &ID_COLUMNS[..1] } else { &ID_COLUMNS };
-        let id = table.choose(options.id_field.as_deref(), usual, "--id-field")?.ok_or_else(|| {
-            error!(
-                "there is no column `id` to pair the sides by; the columns are {}", listed(table.columns());
-                hint: "start the file with a header such as `id,score`, or name a column with `--id-field`"
-            )
-        })?;
-        let mut layout = Self {
-            table,
-            decimal: options.decimal_comma.map(Decimal::stated),
-            id,
-            has_float_ids: table
-                .rows
-                .iter()
-                .all(|row| row.text(id).is_some_and(|id| whole_number(&id).is_some())),
-            scores: Vec::new(),
-            prompt: table.choose(
-                options.input_field.as_deref(),
-                &PROMPT_COLUMNS,
-                "--input-field",
-            )?,
-            expected: table.choose(
-                options.expected_field.as_deref(),
-                &EXPECTED_COLUMNS,
-                "--expected-field",
-            )?,
-            output: OUTPUT_COLUMNS.iter().find_map(|name| table.column(name).ok()),
-            error: table.column("error").ok().filter(|_| table.columns().count() > 2),
-        };
-        let columns = match scores {
-            Scores::Any => Vec::from_iter(layout.only_score(tags)?),
-            Scores::Computed(_) if layout.output.and(layout.expected).is_none() => bail!(
-                "there are no outputs and expected answers to score; the columns are {}", listed(table.columns());
-                hint: "name them `output` and `expected`, or choose a column of scores with `--metric`"
-            ),
-            Scores::Named(named) | Scores::Computed(named) => named
-                .iter()
-                .map(|name| table.column(name))
-                .collect::<Result<_>>()
-                .hint("both files need the scores under one name, which `--metric` chooses")?,
-        };
-        if columns.is_empty() || matches!(scores, Scores::Computed(_)) {
-            table.check_text()?;
-        }
-        layout.error = layout.error.filter(|error| !columns.contains(error));
-        layout.scores =
-            columns.into_iter().map(|column| (column, layout.decimal(column))).collect();
-        Ok(layout)
-    }
-
-    fn decimal(&self, column: &str) -> Decimal {
-        self.decimal.unwrap_or_else(|| {
-            Decimal::of(self.table.rows.iter().filter_map(|row| row.text(column)))
-        })
-    }
-
-    fn only_score(&self, tags: &[&str]) -> Result<Option<&'a str>> {
-        let tags: Vec<_> = tags.iter().map(|tag| self.table.column(tag).ok()).collect();
-        let taken =
-            [&[Some(self.id), self.prompt, self.expected, self.output, self.error], &tags[..]]
-                .concat();
-        let is_bookkeeping = |column: &str| {
-            self.table.columns().count() > 2 && BOOKKEEPING.contains(&loose(column).as_str())
-        };
-        let free: Vec<&str> = self
-            .table
-            .columns()
-            .filter(|column| !taken.contains(&Some(column)) && !is_bookkeeping(column))
-            .collect();
-        let holds_scores = |column: &&str| {
-            let (decimal, cells) =
-                (self.decimal(column), self.table.rows.iter().filter_map(|row| row.text(column)));
-            cells.take(1000).any(|cell| matches!(decimal.score(&cell), Ok(Some(_))))
-        };
-        let numeric: Vec<&str> = free.iter().copied().filter(holds_scores).collect();
-        match (self.table.column("score"), &free[..], &numeric[..]) {
-            (Ok(only), ..) => Ok(Some(only)),
-            (_, _, &[only]) if self.output.and(self.expected).is_some() && !is_score_name(only) => {
-                Err(error!(
-                    "the column `{only}` could hold the scores, or the outputs could be scored";
-                    hint: "choose with `--metric {only}` or `--metric exact_match`"
-                ))
-            }
-            (_, _, &[only]) => Ok(Some(only)),
-            (_, _, []) if self.output.and(self.expected).is_some() => Ok(None),
-            (_, &[only], _) => Ok(Some(only)),
-            (_, _, []) => Err(error!(
-                "there is no column of scores; the columns are {}", listed(self.table.columns());
-                hint: "each side's file needs `id,score`, or `id,output,expected`; `--metric` names any column"
-            )),
-            (_, _, several) => Err(error!(
-                "the columns {} could each hold the scores", listed(several);
-                hint: "choose one with `--metric`"
-            )),
-        }
-    }
-
+impl Layout<'_> {
     fn item(&self, row: &Row, tags: &[&str]) -> Result<Item> {
         let text = |column: Option<&str>| row.text(column?).map(|text| text.into_owned());
         let id = text(Some(self.id)).unwrap_or_default();
-        let id = whole_number(&id).filter(|_| self.has_float_ids).unwrap_or(id.trim()).to_owned();
+        let id = columns::whole_number(&id)
+            .filter(|_| self.has_float_ids)
+            .unwrap_or(id.trim())
+            .to_owned();
         ensure!(!id.is_empty(), "it has no id"; hint: "give every row an id, and remove rows that are not records");
         ensure!(
             !row.is_lone_cell(), "it holds only {}", quoted(&id);
@@ -250,29 +146,32 @@ impl<'a> Layout<'a> {
             loose(text) == "error"
                 || Decimal::Point.score(text).map_or(true, |score| score.is_some_and(is_code))
         };
+        let word = |column: &&str| text(Some(column)).map(|text| loose(&text)).unwrap_or_default();
+        let failed = self.statuses.iter().find(|column| word(column) == "error");
+        let is_cut_off = |column: &&str| match &*loose(column) {
+            "truncated" => matches!(Decimal::Point.score(&word(column)), Ok(Some(1.0))),
+            _ => ["length", "max_tokens"].contains(&&*word(column)),
+        };
         let repeat = Repeat {
             scores: self.scores.iter().map(score).collect::<Result<_>>()?,
             output: text(self.output).map(Into::into),
-            error: text(self.error).filter(is_error),
+            error: (self.errors.iter().find_map(|column| text(Some(column)).filter(is_error)))
+                .or_else(|| failed.map(|column| format!("its `{column}` is `error`"))),
+            is_cut_off: self.statuses.iter().any(is_cut_off),
         };
+        let further =
+            self.further_inputs.iter().map(|column| text(Some(column)).unwrap_or_default());
         Ok(Item {
             place: row.place.clone(),
             id,
             prompt: text(self.prompt).map(Into::into),
             expected: text(self.expected).map(Into::into),
-            details: Vec::new(),
+            details: Vec::from_iter(
+                further.reduce(|one, other| one + "\n" + &other).map(Detail::unchecked_input),
+            ),
             tags: self.table.tags(row, tags),
             repeats: vec![repeat],
+            ..Item::default()
         })
     }
-}
-
-fn whole_number(id: &str) -> Option<&str> {
-    id.trim().strip_suffix(".0").filter(|digits| digits.parse::<u64>().is_ok())
-}
-
-fn is_score_name(column: &str) -> bool {
-    let words =
-        ["acc", "accuracy", "correct", "em", "f1", "match", "pass", "passed", "score", "success"];
-    loose(column).split('_').any(|word| words.contains(&word))
 }

@@ -1,7 +1,8 @@
-//! A file of rows with named columns: CSV, TSV, JSON Lines, or one JSON array of objects.
+//! A file of rows with named columns: CSV, TSV or JSON.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,10 +11,22 @@ use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::text::listed;
 use pairproof_canon::{Context, Digest, Result, bail, ensure, error};
 
-use crate::{decode, delimited};
+use crate::clean::Clean;
+use crate::decode::{Decoded, decode};
+use crate::{delimited, json_rows};
 
 const FILE_LIMIT: u64 = 128 * MIB;
-const FORMAT_HINT: &str = r#"write one JSON object a line: {"prompt": "…", "expected": "…"}"#;
+
+/// How a table is read.
+#[derive(Clone, Debug)]
+pub struct TableOptions<'a> {
+    /// The header has one of these names.
+    pub(crate) header_names: Vec<&'a str>,
+    pub(crate) max_rows: usize,
+    pub(crate) encoding: Option<&'a str>,
+    /// Whether `NaN` is read as null, and half of a surrogate pair as U+FFFD.
+    pub(crate) mends_json: bool,
+}
 
 /// The rows of a user's file.
 #[derive(Debug)]
@@ -22,8 +35,8 @@ pub struct Table {
     pub(crate) origin: String,
     /// The digest of its bytes.
     pub digest: Digest,
-    /// What had to be assumed to read it.
-    pub warning: Option<String>,
+    /// The encoding that it was read in, unless that is UTF-8 or UTF-16.
+    pub legacy_encoding: Option<&'static str>,
 
     pub(crate) rows: Vec<Row>,
     columns: BTreeSet<String>,
@@ -70,28 +83,19 @@ impl Row {
 }
 
 impl Table {
-    /// Reads up to `max_rows` rows of a file. In CSV, one of the `header_names` marks the header.
-    pub fn load(path: &Path, header_names: &[&str], max_rows: usize) -> Result<Self> {
-        Self::parse(
-            &files::read(path, FILE_LIMIT)?,
-            &path.display().to_string(),
-            header_names,
-            max_rows,
-        )
+    /// Reads a file, or standard input for `-`.
+    pub fn load(path: &Path, options: &TableOptions<'_>) -> Result<Self> {
+        Self::load_as(path, &files::name(path), options)
     }
 
     /// Like [`Self::load`], for a file that messages call `origin`.
-    pub fn parse(
-        bytes: &[u8],
-        origin: &str,
-        header_names: &[&str],
-        max_rows: usize,
-    ) -> Result<Self> {
-        let unicode = decode::unicode(bytes);
-        let text = unicode
-            .clone()
-            .or_else(|error| decode::windows_1252(bytes).ok_or(error))
-            .within(origin)?;
+    pub fn load_as(path: &Path, origin: &str, options: &TableOptions<'_>) -> Result<Self> {
+        Self::parse(&files::read_or_stdin(path, FILE_LIMIT)?, origin, options)
+    }
+
+    /// Reads the bytes of a file that messages call `origin`.
+    pub fn parse(bytes: &[u8], origin: &str, options: &TableOptions<'_>) -> Result<Self> {
+        let Decoded { text, legacy_encoding } = decode(bytes, options.encoding).within(origin)?;
         let extension = origin.rsplit_once('.').map(|(_, extension)| extension.to_lowercase());
         let is_json = match extension.as_deref() {
             Some("json" | "jsonl" | "ndjson") => true,
@@ -104,9 +108,12 @@ impl Table {
             }
         };
         let (columns, rows) = match is_json {
-            // JSON is Unicode by definition, so other bytes are damage.
-            true => unicode.as_ref().map_err(Clone::clone).and_then(|_| json_rows(&text, max_rows)),
-            false => delimited::rows(&text, header_names, max_rows),
+            // JSON is Unicode by definition, so other bytes are damage unless the user says otherwise.
+            true if legacy_encoding.is_some() && options.encoding.is_none() => {
+                decode(bytes, Some("utf-8")).and_then(|utf8| read_json(&utf8.text, options))
+            }
+            true => read_json(&text, options),
+            false => delimited::rows(&text, &options.header_names, options.max_rows),
         }
         .within(origin)?;
         ensure!(
@@ -117,10 +124,7 @@ impl Table {
         Ok(Self {
             origin: origin.to_owned(),
             digest: Digest::of(bytes),
-            warning: unicode
-                .err()
-                .map(|error| format!("{origin}: {error}, so the file is read as Windows-1252.")),
-
+            legacy_encoding,
             rows,
             is_spaced: !is_json
                 && columns.len() > 1
@@ -197,7 +201,8 @@ impl Table {
         self.columns.iter().map(String::as_str)
     }
 
-    fn find(&self, names: &[&str]) -> Vec<&str> {
+    /// The columns with one of these names, in any case or spacing.
+    pub(crate) fn find(&self, names: &[&str]) -> Vec<&str> {
         self.columns()
             .filter(|column| names.iter().any(|name| loose(name) == loose(column)))
             .collect()
@@ -211,7 +216,7 @@ pub(crate) fn loose(name: &str) -> String {
 }
 
 /// A byte-order mark starts a line wherever files were joined; old editors end on Ctrl-Z.
-fn is_padding(letter: char) -> bool {
+pub(crate) fn is_padding(letter: char) -> bool {
     letter.is_whitespace() || matches!(letter, '\u{feff}' | '\x1a')
 }
 
@@ -223,26 +228,15 @@ fn text(value: &Value) -> Option<Cow<'_, str>> {
     }
 }
 
-fn json_rows(text: &str, max_rows: usize) -> Result<(Vec<String>, Vec<Row>)> {
-    let objects = json_objects(text, max_rows)?;
+fn read_json(text: &str, options: &TableOptions<'_>) -> Result<(Vec<String>, Vec<Row>)> {
+    let mut mended = String::new();
+    if options.mends_json {
+        Clean::new(text.as_bytes(), &|| true).read_to_string(&mut mended)?;
+    }
+    let text = if options.mends_json { &mended } else { text };
+    let objects = json_rows::rows(text, &options.header_names, options.max_rows)?;
     let columns: BTreeSet<&str> = objects.iter().flat_map(|(_, cells)| cells.keys()).collect();
     let columns = columns.into_iter().map(str::to_owned).collect();
     let row = |(place, cells)| Row { place, cells: Cells::Json(cells) };
     Ok((columns, objects.into_iter().map(row).collect()))
-}
-
-fn json_objects(text: &str, max_rows: usize) -> Result<Vec<(String, Map)>> {
-    if text.trim_start().starts_with('[') {
-        let items: Vec<Map> = json::from_slice(text.as_bytes()).hint(FORMAT_HINT)?;
-        let row = |(number, cells)| (format!("item {number}"), cells);
-        return Ok((1_usize..).zip(items).take(max_rows).map(row).collect());
-    }
-    let lines = text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'));
-    let lines = (1..).zip(lines.map(|line| line.trim_matches(is_padding)));
-    let row = |(number, line): (usize, &str)| match json::from_slice::<Map<Value>>(line.as_bytes())
-    {
-        Ok(cells) => Ok((format!("line {number}"), cells)),
-        Err(fault) => Err(fault.on_line(number, line.as_bytes()).with_hint(FORMAT_HINT)),
-    };
-    lines.filter(|(_, line)| !line.is_empty()).take(max_rows).map(row).collect()
 }

@@ -35,6 +35,14 @@ impl Text {
         value.get("sha256").and(value.get("end"))?.as_str()
     }
 
+    /// The length in bytes of a text that [`Self::to_value`] did not hold whole.
+    pub fn length_of(value: &Value) -> Option<usize> {
+        match value.get("sha256").and(value.get("bytes"))? {
+            Value::Number(bytes) => Some(bytes.to_f64() as usize),
+            _ => None,
+        }
+    }
+
     /// Keeps no more than its last `limit` bytes. Returns how many that is.
     pub(crate) fn cut(&mut self, limit: usize) -> usize {
         if self.kept.len() > limit {
@@ -57,7 +65,7 @@ impl Text {
         })
     }
 
-    fn digest(&self) -> Digest {
+    pub(crate) fn digest(&self) -> Digest {
         self.whole.as_ref().map_or_else(|| Digest::of(&self.kept), |whole| whole.0)
     }
 }

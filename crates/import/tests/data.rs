@@ -10,7 +10,7 @@ fn read(bytes: &[u8], change: impl Fn(&mut DataOptions)) -> Result<Vec<[String; 
     let mut options = DataOptions::default();
     change(&mut options);
     let data = DataSet::new(
-        &Table::parse(bytes, "data", &DataSet::header_names(&options), 100)?,
+        &Table::parse(bytes, "data", &DataSet::table_options(&options, 100))?,
         &options,
         &[],
         false,
@@ -31,7 +31,7 @@ fn a_resaved_file_gives_the_same_text() {
         CLEAN.replace("question", " Question").replace("\"id\"", "\"ID\"").into(),
         format!("[\n{}]", CLEAN.replacen('\n', ",\n", 1)).into(),
         utf16(u16::to_le_bytes, &format!("\u{feff}{CLEAN}")),
-        utf16(u16::to_be_bytes, CLEAN),
+        utf16(u16::to_be_bytes, &format!("\u{feff}{CLEAN}")),
     ];
     for bytes in variants {
         assert_eq!(read(&bytes, |_| ()).unwrap(), [["1", " é\r\n", "4"], ["b", "q", " a "]]);

@@ -8,7 +8,7 @@ const CLEAN: &str = "id,score\né,0.5\n2,1\n3,0\n4,\n";
 
 fn read(bytes: impl AsRef<[u8]>) -> Result<Vec<(String, Option<f64>)>> {
     let options = DataOptions::default();
-    let table = Table::parse(bytes.as_ref(), "s", &Results::header_names(&options), 100)?;
+    let table = Table::parse(bytes.as_ref(), "s", &Results::table_options(&options))?;
     let items = Results::new(&table, &options, Scores::Any, &[])?.items.into_iter();
     let mean = |repeats: &[Repeat]| {
         let scores = repeats
@@ -22,7 +22,7 @@ fn read(bytes: impl AsRef<[u8]>) -> Result<Vec<(String, Option<f64>)>> {
 #[test]
 fn a_resaved_table_gives_the_same_scores() {
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let variants: [Vec<u8>; 14] = [
+    let variants: [Vec<u8>; 18] = [
         CLEAN.into(),
         format!("\u{feff}{}\x1a", CLEAN.replace('\n', "\r\n,\r\n\r\n")).into(),
         CLEAN.replace('\n', "\r").into(),
@@ -35,6 +35,10 @@ fn a_resaved_table_gives_the_same_scores() {
         ",id,model,f1,\n0,é,big,5e-1,\n1,2,big,1.,\n2,3,big,.0,\n3,4,big,,".into(),
         "id,score\né,0\n2,1\nid,score\né,1\n3,0\n4,1\n4,".into(),
         "id|score|error\né|.5|\n2|1|none\n3|0|false\n4|0|timeout".into(),
+        r#"{"id":{"0":"é","1":2,"2":3,"10":4},"score":{"0":0.5,"1":1,"2":0,"10":null}}"#.into(),
+        "{\n\"id\":[\"é\",2,3,4],\n\"score\":[0.5,1,0,NaN]\n}".into(),
+        r#"{"0":{"id":"é","f1":0.5},"1":{"id":2,"f1":1},"2":{"id":3,"f1":0},"3":{"id":4}}"#.into(),
+        r#"[{"id":"é","f1":0.5,"output":"\ud835"},{"id":2,"f1":1},{"id":3,"f1":0},{"id":4,"f1":NaN}]"#.into(),
         r#"[{"id":"é","score":0.5},{"id":2,"score":true},{"id":3,"score":"0"},{"id":4,"score":null}]"#.into(),
         "{\"doc_id\":\"é\",\"acc\":0.5}\n{\"doc_id\":2,\"acc\":1}\n{\"doc_id\":3,\"acc\":0}\n{\"doc_id\":4}".into(),
     ];
@@ -96,6 +100,15 @@ fn what_is_wrong_or_ambiguous_is_named() {
             "s: line 3: the id `1` is also on line 2, with another `task`",
         ),
         ("id,score\n1,105%\n", "s: line 2: column `score`: `105%` is not from 0% to 100%"),
+        (
+            "{\"runs\": {\"a\": [1]},\n\"n\": 1}",
+            "s: this is valid JSON of an unknown layout: one object with the keys `n`, `runs`",
+        ),
+        (
+            "[{\"id\": 1}, 2]",
+            "s: this is valid JSON of an unknown layout: item 2 is a number, and no object",
+        ),
+        ("i\0d\0,\0", "s: line 1: the text is not UTF-8"),
         ("PK\x03\x04", "s: this is a workbook or an archive, not text"),
     ] {
         assert_eq!(read(text).unwrap_err().message(), message);

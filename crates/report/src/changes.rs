@@ -51,7 +51,7 @@ impl Report<'_> {
         let mut metrics: Vec<&Measured> = self.study.metrics.iter().collect();
         metrics.sort_by_key(|metric| is_other(metric));
         let scope =
-            self.study.scopes.iter().find(|it| deciding.is_some_and(|row| row.slice == it.name));
+            self.study.scopes.iter().find(|it| deciding.is_some_and(|row| row.scope() == it.name));
         let is_outside = |index| scope.is_some_and(|it| it.members.binary_search(&index).is_err());
 
         let change = |(index, record)| {
@@ -103,4 +103,14 @@ impl Change<'_> {
             .filter_map(error)
             .reduce(|first, second| format!("{first}; {second}"))
     }
+}
+
+/// Two answers without their equal beginning, but for its last `lead` characters. Of a beginning that
+/// is hardly longer, nothing is left out.
+pub(crate) fn from_where_they_part(one: &str, other: &str, lead: usize) -> [String; 2] {
+    let shared = one.chars().zip(other.chars()).take_while(|(a, b)| a == b).count();
+    [one, other].map(|text| match shared > 2 * lead {
+        true => ['…'].into_iter().chain(text.chars().skip(shared - lead)).collect(),
+        false => text.to_owned(),
+    })
 }

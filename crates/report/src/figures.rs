@@ -1,7 +1,7 @@
 //! Numbers as people read them.
 
 use pairproof_canon::text::{grouped, shortened};
-use pairproof_evidence::assessment::AssessedRow;
+use pairproof_evidence::assessment::{AssessedRow, Reason};
 use serde::Serialize;
 
 /// The longest name of a metric or slice that is shown whole.
@@ -21,6 +21,8 @@ pub(crate) struct Cells {
     pub(crate) lost: String,
     pub(crate) gained: String,
     pub(crate) verdict: String,
+    /// Why it did not pass, in a few words. It is empty where the figures say so themselves.
+    pub(crate) why: &'static str,
 }
 
 impl Cells {
@@ -33,7 +35,7 @@ impl Cells {
         });
         Self {
             metric: shortened(&row.metric, NAME_LENGTH).into_owned(),
-            slice: shortened(&row.slice, NAME_LENGTH).into_owned(),
+            slice: shortened(row.scope(), NAME_LENGTH).into_owned(),
             records: grouped(row.count),
             baseline: or_dash(row.baseline_mean.map(|mean| scale.mean(mean))),
             subject: or_dash(row.subject_mean.map(|mean| scale.mean(mean))),
@@ -43,7 +45,39 @@ impl Cells {
             lost: grouped(row.lost),
             gained: grouped(row.gained),
             verdict: row.verdict.to_string(),
+            why: why(row),
         }
+    }
+
+    /// The verdict, and why it is no pass.
+    pub(crate) fn outcome(&self) -> String {
+        if self.why.is_empty() {
+            self.verdict.clone()
+        } else {
+            format!("{}: {}", self.verdict, self.why)
+        }
+    }
+}
+
+fn why(row: &AssessedRow) -> &'static str {
+    match row.reasons.first() {
+        None | Some(Reason::ShownWorse) => "",
+        Some(Reason::SubjectTooLow) => "under the minimum",
+        Some(Reason::SubjectTooHigh) => "over the maximum",
+        Some(Reason::BaselineTooLow) => "the baseline is under the minimum",
+        Some(Reason::MissingPairs) => "results are missing",
+        Some(Reason::NoEstimate) => "no interval",
+        Some(Reason::NothingToLose) => "no loss could show",
+        Some(Reason::ScoredDifferently) => "scored differently",
+        Some(Reason::TotalFell) => "another total fell",
+        Some(Reason::NotShownWorse) if row.reasons.contains(&Reason::SuspectSlice) => {
+            "blocks a pass"
+        }
+        Some(Reason::NotShownWorse) => "could be chance",
+        Some(Reason::NotRuledOut) => "a loss is not ruled out",
+        Some(Reason::TooFewToResample | Reason::TooFewForPolicy) => "too few records",
+        Some(Reason::TooWideForPolicy) => "too wide for the policy",
+        Some(_) => "by the signed decision",
     }
 }
 
@@ -83,7 +117,16 @@ impl<'a> Scale<'a> {
             (Kind::Points, number) if number == "1" => "1 point".to_owned(),
             (Kind::Points, number) => format!("{number} points"),
             (Kind::Relative, number) => format!("{number}%"),
+            (Kind::Plain, _)
+                if let Some(per_cent) =
+                    self.row.margin_per_cent.filter(|it| *it > 0.0 && self.row.margin > 0.0) =>
+            {
+                format!("{}%", figure(loss.abs() / self.row.margin * per_cent, 3))
+            }
             (Kind::Plain, number) if self.row.unit == "score" => number,
+            (Kind::Plain, number) if number == "1" && self.row.unit == "units" => {
+                "1 unit".to_owned()
+            }
             (Kind::Plain, number) => format!("{number} {}", shortened(&self.row.unit, NAME_LENGTH)),
         }
     }

@@ -40,7 +40,7 @@ impl Report<'_> {
              <system-out>{baseline} to {subject}: {change} ({interval}), margin {margin}; {}</system-out>\n  \
              </testcase>\n",
             escape(&row.metric),
-            escape(&if is_alone {
+            escape(&if is_alone && row.group.is_none() {
                 row.slice.clone()
             } else {
                 format!("{}.{}", row.task, row.slice)
@@ -53,7 +53,7 @@ impl Report<'_> {
 fn outcome(row: &AssessedRow) -> Option<&'static str> {
     match row.verdict {
         Verdict::Pass => None,
-        Verdict::Inconclusive => Some(if row.required { "error" } else { "skipped" }),
+        Verdict::Inconclusive => Some(if row.counts() { "error" } else { "skipped" }),
         Verdict::Regression => Some("failure"),
     }
 }

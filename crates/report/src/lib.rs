@@ -20,7 +20,8 @@ use pairproof_weights::Diagnosis;
 use serde::Serialize;
 
 pub use crate::diagnosis::diagnosis_text;
-pub use crate::tasks::Reports;
+pub use crate::tasks::{Reports, gather};
+pub use crate::wording::row_in_words;
 
 /// Everything that a report shows, whichever family the evidence is of.
 #[derive(Clone, Debug)]
@@ -35,6 +36,10 @@ pub struct Report<'a> {
     pub capacity: usize,
     /// What each side is called.
     pub models: Sides<String>,
+    /// What the records are.
+    pub data: String,
+    /// How each side answered, if the evidence holds answers.
+    pub answers: Option<Sides<Answers>>,
     /// Reasons to doubt the verdict.
     pub caveats: Vec<String>,
     /// What else a reader should know of how the records were prepared.
@@ -62,8 +67,25 @@ pub struct Record<'a> {
     pub expected: Option<Cow<'a, str>>,
     /// What each answered.
     pub outputs: Sides<Option<Cow<'a, str>>>,
+    /// How many characters each answer had, however much of it the evidence holds.
+    pub output_lengths: Sides<usize>,
+    /// Whether each answer is known to have ended before the model had finished.
+    pub is_cut_off: Sides<bool>,
     /// Why a side has no result.
     pub errors: Sides<Option<&'a str>>,
+}
+
+/// One side's answers.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Answers {
+    /// How many there are.
+    pub count: usize,
+    /// How many are blank.
+    pub empty: usize,
+    /// How many are known to have ended before the model had finished.
+    pub cut_off: usize,
+    /// In characters.
+    pub mean_length: usize,
 }
 
 /// One fact about each side.
@@ -83,7 +105,7 @@ impl Report<'_> {
         let rank = |at: &usize| match &rows[*at] {
             _ if *at < metrics => 0,
             row if row.verdict == Verdict::Regression => 1,
-            row if row.required => 2 + u8::from(row.verdict == Verdict::Pass),
+            row if row.counts() => 2 + u8::from(row.verdict == Verdict::Pass),
             _ => 4,
         };
         let loss = |at: &usize| rows[*at].loss().unwrap_or(0.0) - rows[*at].margin;

@@ -1,17 +1,19 @@
 //! The report as Markdown, short enough for a pull-request comment.
 
+use pairproof_canon::json;
 use pairproof_canon::text::{counted, printable, shortened};
 use pairproof_evidence::Side;
 use pairproof_evidence::assessment::{AssessedRow, Verdict};
 
-use crate::changes::{Change, Kind};
+use crate::changes::{Change, Kind, from_where_they_part};
 use crate::{Report, Reports, diagnosis::Findings, figures::Cells, wording::OPTIONAL_SLICES};
 
 // Even if every character needs escaping, this much stays under a forge's 65,536 characters.
 const ROWS: usize = 20;
 const RECORDS: usize = 10;
 const TEXT_LENGTH: usize = 50;
-const CAVEATS: usize = 5;
+/// The characters that warnings may take, once they are escaped.
+const CAVEATS_LENGTH: usize = 12_000;
 const NOTES: usize = 10;
 
 impl Reports<'_> {
@@ -28,26 +30,48 @@ impl Reports<'_> {
         let mut blocks = vec![
             format!("## {sign} Pairproof: {verdict}"),
             prose(&self.headline()),
-            Side::BOTH.map(model).join("\n"),
+            Side::BOTH.map(model).join("\n")
+                + &format!("\n- **data**: {}", escape(&shortened(&self.data(), 200))),
         ];
         blocks.extend(self.rows_table());
         blocks.push(format!("**Next:** {}", prose(&self.next_step())));
         let warning =
-            |caveat: &String| format!("> **Warning:** {}", prose(&shortened(caveat, 300)));
-        blocks.extend(caveats.iter().take(CAVEATS).map(warning));
-        if caveats.len() > CAVEATS {
-            blocks.push(format!(
-                "The full report has {}.",
-                counted(caveats.len() - CAVEATS, "more warning")
-            ));
-        }
-        blocks.extend(self.notes().iter().take(NOTES).map(|note| prose(&shortened(note, 300))));
+            |caveat: &String| format!("> **Warning:** {}", prose(&shortened(caveat, 400)));
+        let mut length = 0;
+        let fits = |warning: &String| {
+            length += warning.len();
+            length <= CAVEATS_LENGTH
+        };
+        let warnings: Vec<_> = caveats.iter().map(warning).take_while(fits).collect();
+        let more = caveats.len() - warnings.len();
+        blocks.extend(warnings);
+        blocks.extend(
+            (more > 0).then(|| format!("The full report has {}.", counted(more, "more warning"))),
+        );
+        blocks.extend(
+            worst
+                .answer_figures()
+                .filter(|_| self.is_one())
+                .map(|figures| format!("**Answers:** {figures}")),
+        );
+        blocks
+            .extend(self.notes(false).iter().take(NOTES).map(|note| prose(&shortened(note, 300))));
         blocks.extend(worst.diagnosis.iter().map(|it| prose(&Findings::new(it, 0).summary)));
         blocks.extend(worst.worst_records());
         let signer =
             worst.signer.as_ref().map_or(String::new(), |signer| format!(" Signer: `{signer}`"));
-        blocks.push(format!("<sub>{}{signer}</sub>\n", worst.standing()));
-        blocks.join("\n\n")
+        blocks.push(format!("<sub>{}{signer}</sub>", worst.standing()));
+        blocks.extend(self.reasons_comment());
+        blocks.join("\n\n") + "\n"
+    }
+
+    /// Why there is no pass, for a script that has only this file.
+    fn reasons_comment(&self) -> Option<String> {
+        let rows = self.assessment.rows.iter().filter(|row| row.counts());
+        let names =
+            rows.flat_map(|row| &row.reasons).filter_map(|it| json::convert::<String>(it).ok());
+        let names = Vec::from_iter(std::collections::BTreeSet::from_iter(names));
+        (!names.is_empty()).then(|| format!("<!-- pairproof reasons: {} -->", names.join(" ")))
     }
 
     fn rows_table(&self) -> Vec<String> {
@@ -56,7 +80,9 @@ impl Reports<'_> {
         let left_out = self.assessment.rows.len() - rows.len();
         let line = |row: &&AssessedRow| {
             let it = Cells::of(row);
-            let task = (!self.is_one()).then(|| escape(&shortened(&row.task, TEXT_LENGTH)));
+            let task = row.group.as_ref().unwrap_or(&row.task);
+            let task = (!self.is_one()).then(|| escape(&shortened(task, TEXT_LENGTH)));
+            let outcome = it.outcome();
             let names = task.into_iter().chain([
                 escape(&it.metric),
                 escape(&it.slice) + if row.required { "" } else { " †" },
@@ -72,7 +98,7 @@ impl Reports<'_> {
                 it.gained,
             ];
             let bold = if row.verdict == Verdict::Regression { "**" } else { "" };
-            cells(names.chain(figures).chain([format!("{bold}{}{bold}", it.verdict)]))
+            cells(names.chain(figures).chain([format!("{bold}{outcome}{bold}")]))
         };
         let (name, rule) = if self.is_one() { ("", "") } else { ("| task ", "|---") };
         let heading = format!(
@@ -97,13 +123,20 @@ impl Report<'_> {
         changes.retain(|change| change.kind != Kind::Gained);
         let (total, shown) = (changes.len(), &changes[..changes.len().min(RECORDS)]);
         let texts = |Change { record, .. }: &Change<'_>| {
+            let outputs =
+                match (record.outputs.baseline.as_deref(), record.outputs.subject.as_deref()) {
+                    (Some(old), Some(new)) if old != new => {
+                        from_where_they_part(old, new, 15).map(Some)
+                    }
+                    (old, new) => [old, new].map(|text| text.map(str::to_owned)),
+                };
             let texts = [
-                &record.prompt,
-                &record.expected,
-                &record.outputs.baseline,
-                &record.outputs.subject,
+                record.prompt.as_deref(),
+                record.expected.as_deref(),
+                outputs[0].as_deref(),
+                outputs[1].as_deref(),
             ];
-            texts.map(|text| text.as_deref().map(|text| escape(&shortened(text, TEXT_LENGTH))))
+            texts.map(|text| text.map(|text| escape(&shortened(text, TEXT_LENGTH))))
         };
         // A column that the evidence has nothing for is left out.
         let columns: Vec<usize> =

@@ -4,10 +4,13 @@ use pairproof_canon::text::{counted, grouped, quoted};
 use pairproof_canon::{Result, error};
 use pairproof_evidence::assessment::{Assessment, Verdict};
 
-use crate::{Report, wording::not_recomputed};
+use crate::{
+    Report,
+    wording::{assumption, not_recomputed},
+};
 
-const JUDGED_APART: &str = "Each task is judged by itself. Tasks are not adjusted jointly, so among many, \
-                                       one may be called a regression by chance.";
+const JUDGED_TOGETHER: &str =
+    "Every task must pass. The test of \"worse\" allows for the number of rows in all of them.";
 
 /// Each task's report, and the verdict on all of them.
 #[derive(Clone, Debug)]
@@ -21,6 +24,7 @@ pub struct Reports<'a> {
 impl<'a> Reports<'a> {
     /// Fails if there is no task.
     pub fn new(mut tasks: Vec<Report<'a>>) -> Result<Self> {
+        Assessment::adjust(tasks.iter_mut().map(|task| &mut task.assessment));
         let assessment = Assessment::of_tasks(tasks.iter().map(|task| &task.assessment).collect());
         tasks.sort_by_key(|task| std::cmp::Reverse(task.assessment.verdict));
         Ok(Self { assessment: assessment.ok_or_else(|| error!("there is no evidence"))?, tasks })
@@ -47,7 +51,7 @@ impl<'a> Reports<'a> {
             format!("{} of {}", grouped(count), counted(total, "task")),
             quoted(&worst.study.task),
         );
-        match verdict {
+        let finding = match verdict {
             _ if self.is_one() => worst.headline(),
             Verdict::Pass => {
                 format!("The subject is within the margin in all {}.", counted(total, "task"))
@@ -59,6 +63,18 @@ impl<'a> Reports<'a> {
             ),
             Verdict::Regression => {
                 format!("{share} regressed, first {first}. {}", worst.headline())
+            }
+        };
+        finding + &assumption(&self.assessment.rows)
+    }
+
+    /// What the records are.
+    pub(crate) fn data(&self) -> String {
+        let records = self.tasks.iter().map(|task| task.records.len()).sum();
+        match self.is_one() {
+            true => self.worst().data.clone(),
+            false => {
+                format!("{} in {}", counted(records, "record"), counted(self.tasks.len(), "task"))
             }
         }
     }
@@ -72,32 +88,35 @@ impl<'a> Reports<'a> {
         }
     }
 
-    pub(crate) fn notes(&self) -> Vec<String> {
-        let (own, shared) = (self.gather(Report::notes), self.shared_notes());
+    pub(crate) fn notes(&self, explain: bool) -> Vec<String> {
+        let (own, shared) = (self.gather(|task| task.notes(explain)), self.shared_notes());
         if self.is_one() { [own, shared] } else { [shared, own] }.concat()
     }
 
     /// Those that are about no task in particular.
     pub(crate) fn shared_notes(&self) -> Vec<String> {
-        let apart = (!self.is_one()).then(|| JUDGED_APART.to_owned());
-        apart.into_iter().chain(not_recomputed(&self.assessment.rows)).collect()
+        let together = (!self.is_one()).then(|| JUDGED_TOGETHER.to_owned());
+        together.into_iter().chain(not_recomputed(&self.assessment.rows)).collect()
     }
 
-    /// Every task's sentences, each once, with the task that it is about unless it is about all.
     fn gather(&self, sentences: impl Fn(&Report<'a>) -> Vec<String>) -> Vec<String> {
-        let own: Vec<_> = self.tasks.iter().map(sentences).collect();
-        let mut gathered = Vec::new();
-        for (sentence, task) in
-            own.iter().zip(&self.tasks).flat_map(|(own, task)| own.iter().map(move |it| (it, task)))
-        {
-            let count = own.iter().filter(|own| own.contains(sentence)).count();
-            let sentence = match count {
-                _ if count == own.len() => sentence.clone(),
-                1 => format!("{}: {sentence}", quoted(&task.study.task)),
-                _ => format!("In {}: {sentence}", counted(count, "task")),
-            };
-            gathered.extend((!gathered.contains(&sentence)).then_some(sentence));
-        }
-        gathered
+        gather(self.tasks.iter().map(|task| (&*task.study.task, sentences(task))).collect())
     }
+}
+
+/// Every task's sentences, each once, with the task that it is about unless it is about all.
+pub fn gather(tasks: Vec<(&str, Vec<String>)>) -> Vec<String> {
+    let mut gathered = Vec::new();
+    for (task, sentence) in
+        tasks.iter().flat_map(|(task, own)| own.iter().map(move |it| (task, it)))
+    {
+        let count = tasks.iter().filter(|(_, own)| own.contains(sentence)).count();
+        let sentence = match count {
+            _ if count == tasks.len() => sentence.clone(),
+            1 => format!("{}: {sentence}", quoted(task)),
+            _ => format!("In {}: {sentence}", counted(count, "task")),
+        };
+        gathered.extend((!gathered.contains(&sentence)).then_some(sentence));
+    }
+    gathered
 }

@@ -6,7 +6,7 @@ use pairproof_evidence::Side;
 use pairproof_evidence::assessment::{AssessedRow, Verdict};
 use unicode_width::UnicodeWidthStr;
 
-use crate::changes::{Change, Kind};
+use crate::changes::{Change, Kind, from_where_they_part};
 use crate::wording::{OPTIONAL_SLICES, tally};
 use crate::{Report, Reports, axis::Axis, diagnosis::Findings, figures::Cells};
 
@@ -53,16 +53,21 @@ impl Reports<'_> {
         lines.extend(more(self.tasks.len() - tasks.len(), "more task"));
         lines.push(String::new());
 
+        let of_task = if self.is_one() { String::new() } else { format!("{}, ", worst.study.task) };
         let changes = worst.changes().into_iter().filter(|change| change.kind != Kind::Gained);
         for (at, change) in changes.take(if row_count > 3 { 1 } else { 3 }).enumerate() {
-            let task =
-                if self.is_one() { String::new() } else { format!("{}, ", worst.study.task) };
-            lines.push(fact(if at == 0 { "worst" } else { "" }, &(task + &example(&change))));
+            lines.push(fact(
+                if at == 0 { "worst" } else { "" },
+                &format!("{of_task}{}", example(&change)),
+            ));
         }
+        lines.extend(
+            worst.answer_figures().map(|figures| fact("answers", &format!("{of_task}{figures}"))),
+        );
         lines.extend(
             worst.diagnosis.iter().map(|it| fact("weights", &Findings::new(it, 0).summary)),
         );
-        let notes = self.notes();
+        let notes = self.notes(explain);
         let shown = if explain || self.is_one() { notes.len() } else { notes.len().min(2 * TASKS) };
         lines.extend(notes[..shown].iter().map(|note| fact("note", note)));
         lines.extend(more(notes.len() - shown, "more note"));
@@ -153,13 +158,13 @@ fn table(metrics: &[Vec<&AssessedRow>]) -> Vec<String> {
             lines.push(format!("{DIM}{}{ends}{DIM:#}", aligned(heading.clone())));
         }
         for row in rows {
-            let is_moot = !row.required && row.verdict == Verdict::Inconclusive;
+            let is_moot = !row.counts() && row.verdict == Verdict::Inconclusive;
             let style = if is_moot { DIM } else { colour(row.verdict) };
             lines.push(format!(
                 "{}{style}{}  {}{style:#}",
                 aligned(texts(row)),
                 plot(&axis, row),
-                row.verdict
+                Cells::of(row).outcome()
             ));
         }
     }
@@ -189,7 +194,8 @@ fn example(change: &Change<'_>) -> String {
         (change.record, |text: &str, length| format!("\"{}\"", shortened(text, length)));
     let detail = match (&record.outputs.baseline, &record.outputs.subject, &record.expected) {
         (Some(old), Some(new), _) if old != new => {
-            format!(", was {}, now {}", short(old, 22), short(new, 22))
+            let [old, new] = from_where_they_part(old, new, 8);
+            format!(", was {}, now {}", short(&old, 24), short(&new, 24))
         }
         (None, None, Some(expected)) => format!(", expected {}", short(expected, 32)),
         _ => String::new(),

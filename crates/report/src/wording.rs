@@ -1,10 +1,11 @@
 //! The sentences that every format shares. Names are in backticks, and nothing is escaped yet.
 
 use pairproof_canon::text::{counted, grouped, shortened};
+use pairproof_evidence::Side;
 use pairproof_evidence::assessment::{AssessedRow, Reason, Verdict};
 
-use crate::Report;
-use crate::figures::{NAME_LENGTH, Scale, figure};
+use crate::figures::{Cells, NAME_LENGTH, Scale, figure};
+use crate::{Answers, Report};
 
 impl Report<'_> {
     /// The verdict in a sentence.
@@ -71,10 +72,20 @@ impl Report<'_> {
             ),
             Some(Reason::NoEstimate) if row.count == 0 => "there are no records".to_owned(),
             Some(Reason::NoEstimate) => "the scores give no interval".to_owned(),
+            Some(Reason::NothingToLose) => {
+                "the baseline's scores are at the bottom of their scale, so no loss could have shown".to_owned()
+            }
+            Some(Reason::ScoredDifferently) => "the sides were not scored in the same way".to_owned(),
+            Some(Reason::TotalFell) => {
+                "no loss past the margin shows, but a total that no row judges fell past it".to_owned()
+            }
+            Some(Reason::NotShownWorse) if row.reasons.contains(&Reason::SuspectSlice) => format!(
+                "the subject is {} worse, and the whole interval is past the margin of {margin}; among so many rows that could be chance, but it cannot pass",
+                scale.amount(loss)
+            ),
             Some(Reason::NotShownWorse) if self.assessment.is_lost_among_rows(row) => format!(
-                "the subject is {} worse, past the margin of {margin}, but among {} rows that could be chance",
-                scale.amount(loss),
-                grouped(self.assessment.rows.len())
+                "the subject is {} worse, past the margin of {margin}, but among so many rows that could be chance",
+                scale.amount(loss)
             ),
             Some(Reason::NotShownWorse) => format!(
                 "the subject is {} worse, past the margin of {margin}, but in {sample} that could be chance",
@@ -97,7 +108,7 @@ impl Report<'_> {
             }
             Some(_) => "the signed decision is not a pass".to_owned(),
         };
-        match &*row.slice {
+        match row.scope() {
             "overall" => format!("On {}, {finding}.", name(&row.metric)),
             slice => format!("On {} for {}, {finding}.", name(&row.metric), name(slice)),
         }
@@ -126,6 +137,14 @@ impl Report<'_> {
     }
 
     fn how_to_settle(&self, row: &AssessedRow) -> String {
+        let counted_rows = || self.assessment.rows.iter().filter(|row| row.counts());
+        let has = |reason| counted_rows().any(|row| row.reasons.contains(&reason));
+        if [Reason::NothingToLose, Reason::ScoredDifferently, Reason::TotalFell]
+            .into_iter()
+            .any(has)
+        {
+            return "Mend what the warnings name, and compare again. More records would not settle it.".to_owned();
+        }
         let required = self.assessment.rows.iter().filter(|row| row.required);
         let missing = required.map(|row| row.missing).max().filter(|missing| *missing > 0);
         let rerun =
@@ -143,6 +162,10 @@ impl Report<'_> {
                 format!("Compare again on about {}{clusters}. At these rates, that settles it 4 times in 5.", counted(needed, "record"))
             }
             None if rerun.is_some() => String::new(),
+            None if let Some(available) = self.study.available => self.what_a_benchmark_settles(available),
+            None if self.assessment.is_lost_among_rows(row) => {
+                "Compare it by itself on new records: it looks worse, but among so many rows that could be chance.".to_owned()
+            }
             None if self.assessment.rows.iter().any(|row| row.required && row.method.is_none()) => {
                 "Add records until every row of the policy has an interval.".to_owned()
             }
@@ -157,8 +180,34 @@ impl Report<'_> {
         format!("{} {more}", rerun.unwrap_or_default()).trim().to_owned()
     }
 
-    /// What qualifies the verdict, without being a reason to doubt it.
-    pub(crate) fn notes(&self) -> Vec<String> {
+    /// What to do where no number of records that a benchmark has would settle the verdict.
+    fn what_a_benchmark_settles(&self, available: usize) -> String {
+        let have = self.study.clusters.len();
+        let start = format!(
+            "The benchmark has only {}, too few to settle this",
+            counted(available, "record")
+        );
+        let rows = self.assessment.rows.iter().filter(|row| row.counts());
+        let widest = rows
+            .filter_map(|row| Some((row, row.margin_needed?)))
+            .max_by(|a, b| a.1.total_cmp(&b.1));
+        let Some((row, margin)) = widest else {
+            return format!("{start}. Compare on other data too.");
+        };
+        let these =
+            if have < available { format!("These {}", grouped(have)) } else { "They".to_owned() };
+        // Rounded up, since the figure as shown must be enough.
+        let step = 10_f64.powf(margin.log10().floor() - 1.0);
+        format!(
+            "{start} margin. {these} can settle a margin of {} on {}. Decide whether that will do, or add other data.",
+            Scale::of(row).amount((margin / step).ceil() * step),
+            name(&row.metric)
+        )
+    }
+
+    /// What qualifies the verdict, without being a reason to doubt it. The signed decision comes up only
+    /// where it would mislead, or with `explain`.
+    pub(crate) fn notes(&self, explain: bool) -> Vec<String> {
         let overall = &self.assessment.rows[..self.study.metrics.len()];
         let clustered = overall.iter().find(|row| row.units < row.count - row.missing).map(|row| {
             format!(
@@ -168,7 +217,7 @@ impl Report<'_> {
         });
         // No verdict but a regression should hide a slice that looks worse by its own interval.
         let looks_worse =
-            |row: &&AssessedRow| !row.required && self.assessment.is_lost_among_rows(row);
+            |row: &&AssessedRow| !row.counts() && self.assessment.is_lost_among_rows(row);
         let suspect = self
             .assessment
             .rows
@@ -177,10 +226,35 @@ impl Report<'_> {
             .filter(|_| self.assessment.verdict != Verdict::Regression);
         let suspect = suspect.map(|row| format!(
             "{} looks worse on {}, but among {} rows that could be chance. More records of it would tell.",
-            name(&row.slice), name(&row.metric), grouped(self.assessment.rows.len())
+            name(row.scope()), name(&row.metric), grouped(self.assessment.rows.len())
         ));
-        let own = self.assessment.disagreement.clone().into_iter().chain(suspect).chain(clustered);
+        let spans_zero = |row: &&AssessedRow| {
+            row.reasons.contains(&Reason::ShownWorse)
+                && row.loss_range().is_some_and(|(least, _)| least <= 0.0)
+        };
+        let wide = self.assessment.rows.iter().find(spans_zero).map(|row| format!(
+            "The interval of {} includes zero because it allows for a gain that these records may have missed. \
+             The test of \"worse\" counts the changes that they do show: {} lost, and {} gained.",
+            name(&row.metric), grouped(row.lost), grouped(row.gained)
+        ));
+        let disagreement = self.assessment.disagreement.clone();
+        let disagreement = disagreement.filter(|_| explain || self.assessment.overrules_a_pass());
+        let own = disagreement.into_iter().chain(wide).chain(suspect).chain(clustered);
         own.chain(self.notes.iter().cloned()).collect()
+    }
+
+    /// How each side answered.
+    pub(crate) fn answer_figures(&self) -> Option<String> {
+        let answers = self.answers?;
+        let both = |figure: fn(&Answers) -> usize| {
+            Side::BOTH.map(|side| grouped(figure(&answers[side]))).join(" → ")
+        };
+        Some(format!(
+            "mean length {} characters; empty {}; cut off {}",
+            both(|it| it.mean_length),
+            both(|it| it.empty),
+            both(|it| it.cut_off)
+        ))
     }
 
     /// What the report's signature is, and is not, worth.
@@ -194,6 +268,33 @@ impl Report<'_> {
                 "This report is not a receipt. The evidence is unsigned, so nobody can verify it."
             }
         }
+    }
+}
+
+/// A row as one line that needs no table around it.
+pub fn row_in_words(row: &AssessedRow) -> String {
+    let cells = Cells::of(row);
+    let Cells { baseline, subject, change, interval, margin, .. } = &cells;
+    let scope =
+        [&*row.task, &*row.slice].into_iter().filter(|it| !["default", "overall"].contains(it));
+    let scope: String = scope.map(|it| format!(" in {}", name(it))).collect();
+    format!(
+        "{}{scope}: {baseline} → {subject} on {}, a change of {change} (95% interval {interval}) against a margin of {margin}; {}",
+        name(&row.metric),
+        counted(row.count, "record"),
+        cells.outcome()
+    )
+}
+
+/// Names the metrics whose direction was assumed, as a further sentence of a headline.
+pub(crate) fn assumption(rows: &[AssessedRow]) -> String {
+    let assumed = rows.iter().filter(|row| row.direction_assumed).map(|row| &row.metric);
+    match std::collections::BTreeSet::from_iter(assumed) {
+        assumed if assumed.is_empty() => String::new(),
+        assumed => format!(
+            " Higher was assumed to be better for {}.",
+            pairproof_canon::text::listed(assumed)
+        ),
     }
 }
 

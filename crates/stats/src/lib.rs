@@ -27,13 +27,18 @@ pub use sum::{mean, sum};
 pub use tango::{CORRECTION, tango};
 pub use worse::{LEVEL, holm};
 
-/// A 95% interval.
+/// A 95% interval, or the range of a score.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bounds {
     /// The lower end.
     pub lower: f64,
     /// The upper end.
     pub upper: f64,
+}
+
+impl Bounds {
+    /// From 0 to 1.
+    pub const SHARE: Self = Self { lower: 0.0, upper: 1.0 };
 }
 
 /// Why a statistic has no value.

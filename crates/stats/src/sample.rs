@@ -36,13 +36,15 @@ pub struct Observation {
     pub subject: f64,
     /// Records with the same number are one unit.
     pub cluster: usize,
+    /// How much it counts in a mean, against the other records.
+    pub weight: f64,
 }
 
 /// A record or a cluster. The sample's loss is the total of `loss` over the total of `base`.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Unit {
     pub(crate) loss: f64,
-    /// The number of records, or for a relative loss the baseline's total score.
+    /// The records' total weight, or for a relative loss the baseline's total score.
     pub(crate) base: f64,
 }
 
@@ -56,26 +58,30 @@ pub struct Sample {
     flips: Option<PairedCounts>,
     /// The units' table, if each is as right or wrong as one record.
     pub(crate) binary: Option<PairedCounts>,
-    is_bounded: bool,
-    /// How far a score can move, as far as is known: 0 for a relative loss.
-    range: f64,
+    /// How far a score can move. A relative loss has no such limit.
+    range: Option<f64>,
 }
 
 impl Sample {
-    /// Groups the records. Each weighs the same, whatever the size of its cluster.
-    pub fn new(records: &[Observation], loss: Loss) -> Result<Self, Undefined> {
+    /// Groups the records. Each keeps its weight, whatever the size of its cluster. `range` holds
+    /// every score that is possible; a relative loss has none, and ignores it.
+    pub fn new(records: &[Observation], loss: Loss, range: Bounds) -> Result<Self, Undefined> {
         let is_relative = loss == Loss::RelativeRise;
         let scores = || records.iter().flat_map(|record| [record.baseline, record.subject]);
-        let is_bounded = !is_relative && scores().all(|score| (0.0..=1.0).contains(&score));
-        let is_binary = is_bounded && scores().all(|score| score.fract() == 0.0);
+        let is_bounded = !is_relative && range == Bounds::SHARE;
+        let is_even = records.windows(2).all(|two| two[0].weight == two[1].weight);
+        let is_binary = is_bounded && is_even && scores().all(|score| score.fract() == 0.0);
 
         let mut sorted = records.to_vec();
         sorted.sort_by_key(|record| record.cluster);
         let clusters = || sorted.chunk_by(|one, other| one.cluster == other.cluster);
         let unit = |members: &[Observation]| {
-            members.iter().fold(Unit::default(), |unit, record| Unit {
-                loss: unit.loss + loss.between(record.baseline, record.subject),
-                base: unit.base + if is_relative { record.baseline } else { 1.0 },
+            members.iter().fold(Unit::default(), |unit, record| {
+                let weight = if is_even { 1.0 } else { record.weight };
+                Unit {
+                    loss: unit.loss + weight * loss.between(record.baseline, record.subject),
+                    base: unit.base + weight * if is_relative { record.baseline } else { 1.0 },
+                }
             })
         };
         let mut units: Vec<Unit> = clusters().map(unit).collect();
@@ -94,20 +100,8 @@ impl Sample {
         let binary = (is_binary && clusters().all(is_like_one_record))
             .then(|| tally(clusters().map(|members| &members[0]), loss));
         let flips = is_binary.then(|| tally(records.iter(), loss));
-        let (low, high) =
-            scores().fold((f64::MAX, f64::MIN), |(low, high), it| (low.min(it), high.max(it)));
-        let range = match (is_relative, is_bounded) {
-            (true, _) => 0.0,
-            (_, true) => 1.0,
-            _ => {
-                if high > low {
-                    high - low
-                } else {
-                    high.abs()
-                }
-            }
-        };
-        Ok(Self { loss: finite(lost / base)? + 0.0, units, flips, binary, is_bounded, range })
+        let range = (!is_relative).then_some(range.upper - range.lower);
+        Ok(Self { loss: finite(lost / base)? + 0.0, units, flips, binary, range })
     }
 
     /// The estimated loss. A gain is negative.
@@ -141,10 +135,11 @@ impl Sample {
             bounds.lower = bounds.lower.min(unclustered.lower);
             bounds.upper = bounds.upper.max(unclustered.upper);
         }
-        let limit = if self.is_bounded { 1.0 } else { f64::INFINITY };
+        // No score moves by more than its range, and a relative loss cannot fall below zero.
+        let (least, most) = self.range.map_or((-1.0, f64::INFINITY), |range| (-range, range));
         Ok(Bounds {
-            lower: finite(bounds.lower)?.min(self.loss).max(-limit) + 0.0,
-            upper: finite(bounds.upper)?.max(self.loss).min(limit) + 0.0,
+            lower: finite(bounds.lower)?.max(least).min(self.loss) + 0.0,
+            upper: finite(bounds.upper)?.min(most).max(self.loss) + 0.0,
         })
     }
 
@@ -162,15 +157,13 @@ impl Sample {
         let count = self.units.len() as f64;
         let base = self.units.iter().map(|unit| unit.base).sum::<f64>() / count;
         let largest = self.units.iter().map(|unit| unit.loss.abs()).fold(0.0, f64::max);
-        if self.range == 0.0 {
-            return Unit { loss: largest, base };
-        }
+        let Some(range) = self.range else { return Unit { loss: largest, base } };
         // A record is likelier to lie in a large cluster than in a small one.
         let size = self.units.iter().map(|unit| unit.base * unit.base).sum::<f64>() / base / count;
         let stillness =
-            |unit: &Unit| (1.0 - unit.loss.abs() / (unit.base * self.range * NOISE)).max(0.0);
+            |unit: &Unit| (1.0 - unit.loss.abs() / (unit.base * range * NOISE)).max(0.0);
         let unchanged: f64 = self.units.iter().map(stillness).sum();
-        Unit { loss: largest.max(size * self.range * unchanged / count), base: size }
+        Unit { loss: largest.max(size * range * unchanged / count), base: size }
     }
 }
 

@@ -23,6 +23,21 @@ pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     read().within(path.display())
 }
 
+/// Like [`read`], but `-` is standard input.
+pub fn read_or_stdin(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    if path != "-" {
+        return read(path, limit);
+    }
+    let mut bytes = Vec::new();
+    std::io::stdin().take(limit + 1).read_to_end(&mut bytes).within(name(path))?;
+    check_size(bytes.len() as u64, limit).within(name(path)).map(|()| bytes)
+}
+
+/// What messages call a file, where `-` is standard input.
+pub fn name(path: &Path) -> String {
+    if path == "-" { "standard input".to_owned() } else { path.display().to_string() }
+}
+
 /// Fails if `size` is past `limit`.
 pub fn check_size(size: u64, limit: u64) -> Result<()> {
     let (unit, name) = if limit >= MIB { (MIB, "MiB") } else { (KIB, "KiB") };

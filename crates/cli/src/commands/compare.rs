@@ -5,19 +5,19 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use pairproof_engine::{CompareOptions, Compared, DEFAULT_DRAW_BUDGET, Json};
-use pairproof_engine::{Direction, OnError, Result, Sides, Verdict, unescape};
+use pairproof_engine::{CompareOptions, Compared, FULL_DRAW_BUDGET, Json};
+use pairproof_engine::{OnError, Result, Sides, Verdict, unescape};
 
 use super::flags::{ContainerFlags, HostFlags, LongRunFlags};
-use super::{or_variable, report::ReportFlags};
+use super::{judging::JudgingFlags, or_variable, report::ReportFlags};
 use crate::console::{self, word};
 use crate::progress::Progress;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The model as it was: a folder, a .gguf file, a TensorRT-LLM engine or hf://owner/name[@revision]; or its results: a table, or a log or folder of lm-eval, Inspect or promptfoo
+    /// The model as it was: a folder, a .gguf file, a TensorRT-LLM engine or hf://owner/name[@revision]; or its results: a table, a log or folder of lm-eval, Inspect, promptfoo, EvalPlus, SWE-bench or NeMo Evaluator, or - for standard input
     baseline: OsString,
-    /// The changed model, or its results [default: for a promptfoo file with two providers, the same file]
+    /// The changed model, or its results [default: for a promptfoo file with two providers or two prompts, the same file]
     subject: Option<OsString>,
     /// Where the evidence and the report go [default: pairproof-out, pairproof-out-2, …]
     #[arg(long, value_name = "DIR")]
@@ -29,9 +29,12 @@ pub(crate) struct Args {
     #[arg(long)]
     pub(super) json: bool,
 
-    /// The records, as CSV, TSV, JSON or JSON Lines [default: 200 built-in examples]
+    /// The records, as CSV, TSV, JSON or JSON Lines; - is standard input [default: 200 built-in examples]
     #[arg(long, value_name = "FILE", help_heading = "Data")]
     data: Option<PathBuf>,
+    /// The encoding of tables, such as windows-1251 [default: detected]
+    #[arg(long, value_name = "NAME", help_heading = "Data")]
+    encoding: Option<String>,
     /// The column of the prompt [default: prompt, question or input]
     #[arg(long, value_name = "COLUMN", help_heading = "Data")]
     input_field: Option<String>,
@@ -60,15 +63,8 @@ pub(crate) struct Args {
     #[arg(long, help_heading = "Data")]
     chat: bool,
 
-    /// nll, exact_match, normalized_match, token_f1, numeric_tolerance or json_exact [default: nll; with images, normalized_match]; for results, a column or the tool's name for one [default: all]
-    #[arg(long, value_name = "NAME", help_heading = "Scoring")]
-    metric: Option<String>,
-    /// How much worse the subject may be, in accuracy points or per cent of NLL [default: 2]
-    #[arg(long, value_name = "POINTS", help_heading = "Scoring", allow_negative_numbers = true)]
-    margin: Option<f64>,
-    /// For results: which way is better. Outside 0 to 1, --margin is then in their own unit
-    #[arg(long, value_parser = ["higher", "lower"], help_heading = "Scoring")]
-    direction: Option<String>,
+    #[command(flatten)]
+    judging: JudgingFlags,
     /// Also judge the records of each value of this column; may be repeated
     #[arg(long, value_name = "COLUMN", help_heading = "Scoring")]
     slice_by: Vec<String>,
@@ -85,12 +81,24 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", help_heading = "Scoring")]
     max_tokens: Option<NonZeroUsize>,
     /// The most resampling draws to spend
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_DRAW_BUDGET, help_heading = "Scoring")]
+    #[arg(long, value_name = "N", default_value_t = FULL_DRAW_BUDGET, help_heading = "Scoring")]
     max_bootstrap_draws: u64,
 
-    /// Only this task of the logs; may be repeated
+    /// Only this task or group of the logs; may be repeated
     #[arg(long, value_name = "NAME", help_heading = "Results")]
     task: Vec<String>,
+    /// The column of the model's answer [default: output, response, prediction or completion]
+    #[arg(long, value_name = "COLUMN", help_heading = "Results")]
+    output_field: Option<String>,
+    /// Score only this part of each output in a table: last_number
+    #[arg(long, value_name = "RULE", help_heading = "Results")]
+    extract: Option<String>,
+    /// Pair records although their prompts differ, as under another chat template
+    #[arg(long, help_heading = "Results")]
+    allow_prompt_change: bool,
+    /// Let sides pass that were scored under other options, or by another grader
+    #[arg(long, help_heading = "Results")]
+    allow_scorer_change: bool,
     /// What marks a fraction in a table's scores; the other one then separates thousands
     #[arg(long, value_parser = ["point", "comma"], help_heading = "Results")]
     decimal: Option<String>,
@@ -143,17 +151,22 @@ pub(super) fn conclude(as_json: bool, compare: impl FnOnce(&Progress) -> Result<
     let signal = progress.close();
     match outcome {
         Ok(compared) => {
-            let status = match compared.assessment.verdict {
-                Verdict::Pass => 0,
-                Verdict::Regression => 7,
-                Verdict::Inconclusive => 8,
-            };
+            let status = status(compared.assessment.verdict);
             console::finish(as_json, &compared.json, &summary(&compared), status)
         }
         Err(error) => {
             let status = console::fail(as_json, &Json::failure(Compared::FORMAT, &error), &error);
             signal.unwrap_or(status)
         }
+    }
+}
+
+/// A verdict's exit code.
+pub(super) fn status(verdict: Verdict) -> u8 {
+    match verdict {
+        Verdict::Pass => 0,
+        Verdict::Regression => 7,
+        Verdict::Inconclusive => 8,
     }
 }
 
@@ -181,10 +194,13 @@ impl Args {
         options.layout.shots = self.shots;
         options.layout.limit = self.limit.map(NonZeroUsize::get);
         options.chat = self.chat;
-        (options.metric, options.margin, options.policy) = (self.metric, self.margin, self.policy);
-        options.direction = self
-            .direction
-            .map(|way| if way == "lower" { Direction::Lower } else { Direction::Higher });
+        options.layout.encoding = self.encoding;
+        options.layout.output_field = self.output_field;
+        options.extract = self.extract;
+        options.allow_prompt_change = self.allow_prompt_change;
+        options.allow_scorer_change = self.allow_scorer_change;
+        options.policy = self.policy;
+        self.judging.apply(&mut options)?;
         (options.slice_by, options.cluster_by) = (self.slice_by, self.cluster_by);
         self.report.apply(&mut options);
         options.stop = self.stop.iter().map(|stop| unescape(stop)).collect();

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use pairproof_canon::text::{counted, listed, printable};
-use pairproof_canon::{Context, Digest};
+use pairproof_canon::{Context, Digest, ensure};
 use pairproof_engine::decision::{self, Explanation, Record, Verdict};
 use pairproof_engine::{self as engine, CheckOptions, ConfirmOptions, Json, MakeOptions, Result};
 
@@ -96,6 +96,12 @@ pub(crate) struct Confirm {
     /// Demand that the decision is on this input, of which it records only a part
     #[arg(long, value_name = "FILE")]
     input: Option<PathBuf>,
+    /// Why you confirm it. It is signed too, and the decision that it allows shows it
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    reason: Option<String>,
+    /// Show what is to be confirmed, and sign only if you then type yes
+    #[arg(long)]
+    ask: bool,
     /// A new file for the confirmation [default: standard output]
     #[arg(long, value_name = "FILE")]
     out: Option<PathBuf>,
@@ -181,8 +187,24 @@ fn grounds(explanation: &Explanation) -> String {
     let approvers = (!explanation.approvers.is_empty())
         .then(|| ("approvers".to_owned(), explanation.approvers.join(", ")));
     let details: Vec<_> =
-        approvers.into_iter().chain(explanation.details.iter().cloned()).collect();
+        approvers.into_iter().chain(briefing(explanation.details.clone())).collect();
     reasons + &console::facts(&details)
+}
+
+/// Puts first what a gate recorded for an approver, under plain names.
+pub(super) fn briefing(details: Vec<(String, String)>) -> Vec<(String, String)> {
+    const PARTS: [&str; 3] = ["model", "finding", "warning"];
+    let rename = |(name, value): (String, String)| {
+        let binding = value.split_once(" = ").filter(|_| name == "bound");
+        match binding.and_then(|(key, text)| Some((key.split_once('.')?.0, text))) {
+            Some((part, text)) if PARTS.contains(&part) => (part.to_owned(), text.to_owned()),
+            _ => (name, value),
+        }
+    };
+    let mut details: Vec<_> = details.into_iter().map(rename).collect();
+    details
+        .sort_by_key(|(name, _)| PARTS.iter().position(|part| part == name).unwrap_or(PARTS.len()));
+    details
 }
 
 fn print(text: &str) -> Result<u8> {
@@ -194,6 +216,7 @@ fn make(args: Make) -> Result<u8> {
     (options.rules, options.memory, options.confirmation) =
         (args.rules, args.store.path(), args.confirmation);
     (options.signing_key, options.stream) = (args.signing_key, args.stream);
+    options.on_wait = Some(super::memory::say_waiting);
     // Unlike a report, a decision that nobody received is a failure, even at a closed pipe.
     let made = engine::make_decisions(&options, |decided| {
         decided.problems.iter().for_each(|problem| console::warning(problem));
@@ -209,7 +232,13 @@ fn confirm(args: Confirm) -> Result<u8> {
     let mut options = ConfirmOptions::new(args.decision);
     (options.key, options.expires, options.signer) = (args.key, args.expires, args.signer);
     (options.input, options.out) = (args.input, args.out);
-    let (confirmation, record) = match engine::confirm(&options)? {
+    options.reason = args.reason;
+    ensure!(
+        !args.ask || options.decision != std::path::Path::new("-"),
+        "`--ask` reads your answer from standard input, so the decision must be a file"
+    );
+    let review = |record: &Record| if args.ask { ask(record) } else { Ok(()) };
+    let (confirmation, record) = match engine::confirm_after_review(&options, review)? {
         Ok(confirmed) => confirmed,
         Err(rejection) => {
             console::error(&rejection);
@@ -226,6 +255,7 @@ fn confirm(args: Confirm) -> Result<u8> {
     let actions = listed(ir.decision.proposed_actions.iter().map(|action| &action.action_id));
     let until = format!("{actions} by `{}` may go ahead once, until {expiry}.", ir.input.actor_id);
     explanation.details.extend(options.out.as_deref().map(|out| ("written".to_owned(), word(out))));
+    explanation.details.extend(options.reason.clone().map(|reason| ("reason".to_owned(), reason)));
     let summary = console::headline(true, "CONFIRMED", &until) + &grounds(&explanation);
     match options.out {
         Some(_) => print(&summary),
@@ -234,6 +264,16 @@ fn confirm(args: Confirm) -> Result<u8> {
             print(&confirmation.to_line()?)
         }
     }
+}
+
+/// Shows a pending decision, and fails unless the approver then agrees.
+fn ask(record: &Record) -> Result<()> {
+    let shown = explained(&decision::explain(record.ir()));
+    console::message(&format!("{shown}Type yes to confirm it:"));
+    let mut answer = String::new();
+    std::io::stdin().read_line(&mut answer).within("standard input")?;
+    ensure!(["y", "yes"].contains(&&*answer.trim().to_lowercase()), "it was not confirmed");
+    Ok(())
 }
 
 impl Stored {

@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use pairproof_engine::decision::{Time, Verdict, explain};
-use pairproof_engine::{DEFAULT_DRAW_BUDGET, GateOptions, Gated, Json};
+use pairproof_engine::{FULL_DRAW_BUDGET, GateOptions, Gated, Json};
 
-use super::decision::{explained, status};
+use super::decision::{briefing, explained, status};
 use super::{flags::ScorerFlags, memory::StoreFlag};
 use crate::console::{self, word};
 use crate::progress::Progress;
@@ -42,7 +42,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "TIME")]
     time: Option<Time>,
     /// The most resampling draws to spend
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_DRAW_BUDGET)]
+    #[arg(long, value_name = "N", default_value_t = FULL_DRAW_BUDGET)]
     max_bootstrap_draws: u64,
     /// Print one JSON object; the command's output then goes to stderr
     #[arg(long)]
@@ -96,13 +96,18 @@ impl Args {
         (options.time, options.command) = (self.time, self.command);
         options.max_bootstrap_draws = self.max_bootstrap_draws;
         options.scorers = self.scorers.to_scorers(progress);
+        options.on_wait = Some(super::memory::say_waiting);
         options
     }
 }
 
 fn summary(gated: &Gated, options: &GateOptions) -> String {
     let mut explanation = explain(gated.envelope.ir());
-    explanation.details = vec![("decision".to_owned(), word(&options.out))];
+    // Its warnings have just been printed.
+    let is_pending = explanation.verdict == Verdict::RequireConfirmation;
+    explanation.details = briefing(explanation.details);
+    explanation.details.retain(|(name, _)| is_pending && ["model", "finding"].contains(&&**name));
+    explanation.details.push(("decision".to_owned(), word(&options.out)));
     explanation
         .details
         .extend(gated.receipt.as_deref().map(|receipt| ("receipt".to_owned(), word(receipt))));
@@ -111,7 +116,7 @@ fn summary(gated: &Gated, options: &GateOptions) -> String {
             "No approver is named. `pairproof decision rules release --approver NAME=PUBLIC_KEY` prints rules for `--rules`.".to_owned()
         }
         (Verdict::RequireConfirmation, false, None) => {
-            format!("pairproof decision confirm {} --key APPROVER_KEY --out confirmation.json", word(&options.out))
+            format!("pairproof decision confirm {} --ask --key APPROVER_KEY --out confirmation.json", word(&options.out))
         }
         (Verdict::RequireConfirmation, false, Some(_)) => "Run again without `--confirmation`, and have that decision confirmed.".to_owned(),
         _ => return explained(&explanation),

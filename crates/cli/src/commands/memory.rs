@@ -86,7 +86,7 @@ pub(crate) fn run(Args { command, store, json: as_json }: Args) -> u8 {
     let (now, show_values) =
         (Time::now(), matches!(command, Command::List { show_values: true, .. }));
     match pairproof_engine::memory(store.path().as_deref())
-        .and_then(|store| carry_out(command, &store, now))
+        .and_then(|store| carry_out(command, &store.on_wait(Some(say_waiting)), now))
     {
         Ok(entries) => {
             let described =
@@ -98,9 +98,14 @@ pub(crate) fn run(Args { command, store, json: as_json }: Args) -> u8 {
     }
 }
 
+pub(super) fn say_waiting(store: &std::path::Path) {
+    console::note(&format!("Waiting for {}, which another program has locked.", store.display()));
+}
+
 /// Returns the entries that the command concerns.
 fn carry_out(command: Command, store: &Store, now: Time) -> Result<Vec<(i64, Entry)>> {
-    let (is_new, new) = (!store.path().exists(), Store::at(store.path()));
+    let (is_new, new) =
+        (!store.path().exists(), Store::at(store.path()).on_wait(Some(say_waiting)));
     let entries = match command {
         Command::Add(add) => {
             let entry = add.into_entry(now)?;

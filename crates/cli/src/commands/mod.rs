@@ -11,6 +11,7 @@ mod flags;
 pub(crate) mod gate;
 pub(crate) mod image;
 pub(crate) mod jobs;
+mod judging;
 pub(crate) mod memory;
 pub(crate) mod providers;
 pub(crate) mod receipt;

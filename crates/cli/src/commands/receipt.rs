@@ -35,12 +35,13 @@ pub(crate) fn run(Command::Check(args): Command) -> u8 {
     (options.verifier_identity, options.evidence) = (args.verifier_identity, args.evidence);
     match pairproof_engine::check_receipt(&options) {
         Ok(checked) => {
+            checked.warnings.iter().for_each(|warning| console::warning(warning));
             checked.rejection.iter().for_each(console::error);
             let text = match checked.rejection {
                 Some(_) => console::headline(false, "INVALID", "This receipt proves nothing."),
                 None => {
                     console::headline(true, "AUTHENTIC", "The verifier signed this finding:")
-                        + &super::verify::headline(checked.status)
+                        + &super::verify::headline(checked.status, checked.assessment.as_ref())
                         + &console::facts(&checked.facts)
                 }
             };

@@ -3,25 +3,28 @@
 use std::path::PathBuf;
 
 use pairproof_canon::{Context, ensure, error};
-use pairproof_engine::{self as engine, DEFAULT_DRAW_BUDGET, Digest, ExplicitTrust, Result};
-use pairproof_engine::{TrustSource, Verification, VerifyOptions};
+use pairproof_engine::{self as engine, Digest, ExplicitTrust, FULL_DRAW_BUDGET, Result};
+use pairproof_engine::{Assessment, TrustSource, Verdict, Verification, VerifyOptions};
 
 use super::{flags::ScorerFlags, or_text_variable, or_variable};
-use crate::console::{self, word};
+use crate::console::{self, Tone, word};
 use crate::progress::Progress;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The evidence folder
+    /// The evidence, or the folder that `compare` wrote
     evidence: PathBuf,
-    /// Your anchors, policy, name and key in one file, as `pairproof anchors` writes it
+    /// Your anchors, policy, name and key in one file, as `pairproof anchors` writes it; for several tasks, its folder
     #[arg(long, value_name = "FILE")]
     trust_profile: Option<PathBuf>,
-    /// A new file for the signed receipt (required)
+    /// A new file for the signed receipt, or for several tasks a new folder (required)
     #[arg(long, value_name = "FILE")]
     receipt: Option<PathBuf>,
+    /// Exit by the verdict (0, 7 or 8), and not by the signed decision
+    #[arg(long)]
+    strict: bool,
     /// The most resampling draws to spend
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_DRAW_BUDGET)]
+    #[arg(long, value_name = "N", default_value_t = FULL_DRAW_BUDGET)]
     max_bootstrap_draws: u64,
     /// Print one JSON object
     #[arg(long)]
@@ -80,6 +83,7 @@ struct Explicit {
 
 pub(crate) fn run(args: Args) -> u8 {
     let (as_json, evidence) = (args.json, args.evidence.clone());
+    let is_strict = args.strict;
     let progress = Progress::new();
     let outcome = args.into_options(&progress).and_then(|options| engine::verify(&options));
     let signal = progress.close();
@@ -90,12 +94,14 @@ pub(crate) fn run(args: Args) -> u8 {
                 verification.assessment.as_ref().and_then(|it| it.disagreement.as_ref());
             disagreement.into_iter().for_each(|sentence| console::warning(sentence));
             verification.rejection.iter().for_each(console::error);
-            console::finish(
-                as_json,
-                &verification.json,
-                &summary(&verification),
-                verification.status,
-            )
+            let (mut json, mut status) = (verification.json.clone(), verification.status);
+            if let Some(assessment) = verification.assessment.as_ref().filter(|_| is_strict) {
+                status = super::compare::status(assessment.verdict);
+                json = (json.with("ok", status == 0).with("verdict", assessment.verdict))
+                    .with("assessment", assessment)
+                    .with("warnings", &verification.warnings);
+            }
+            console::finish(as_json, &json, &summary(&verification), status)
         }
         Err(error) => {
             let status =
@@ -157,9 +163,25 @@ fn digest(given: Option<String>, flag: &str) -> Result<Option<Digest>> {
         .transpose()
 }
 
-/// What a status says about evidence, as a headline.
-pub(super) fn headline(status: u8) -> String {
+/// What a status says about evidence, as a headline. It is not the verdict, so it names one that differs.
+pub(super) fn headline(status: u8, assessment: Option<&Assessment>) -> String {
+    let verdict = assessment.map(|assessment| assessment.verdict);
     match status {
+        0 if verdict == Some(Verdict::Inconclusive) => console::toned_headline(
+            Tone::Unsure,
+            "INCONCLUSIVE",
+            "The evidence is sound, and the receipt accepts it, but it does not show that the change is safe.",
+        ),
+        0 if verdict == Some(Verdict::Regression) => console::headline(
+            false,
+            "REGRESSION",
+            "The evidence is sound, and the receipt accepts it, but it shows that the subject is worse.",
+        ),
+        7 if let Some(verdict) = verdict => console::headline(
+            false,
+            "POLICY NOT MET",
+            &format!("The evidence is sound, but it does not pass. The verdict is `{verdict}`."),
+        ),
         0 => console::headline(true, "ACCEPTED", "The evidence is sound, and it meets the policy."),
         7 => console::headline(
             false,
@@ -174,5 +196,6 @@ pub(super) fn headline(status: u8) -> String {
 fn summary(verification: &Verification) -> String {
     let unmet = verification.unmet.iter().map(|reason| ("not met", reason.clone()));
     let receipt = verification.receipt.as_deref().map(|receipt| ("receipt", word(receipt)));
-    headline(verification.status) + &console::facts(&unmet.chain(receipt).collect::<Vec<_>>())
+    headline(verification.status, verification.assessment.as_ref())
+        + &console::facts(&unmet.chain(receipt).collect::<Vec<_>>())
 }

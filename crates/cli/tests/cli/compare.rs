@@ -18,6 +18,7 @@ fn a_pass_leaves_evidence_that_verifies_with_no_hand_made_file() {
     assert_eq!(
         files,
         [
+            ".gitattributes",
             "baseline.json",
             "policy.json",
             "report.html",
@@ -231,7 +232,7 @@ fn only_an_unfinished_runs_folder_is_taken_up_again() {
     world.write("out/.pairproof-staging-0/request.json", "half of it");
     world.run(COMPARE).exits(0);
     let finished = tree(&world.path("out"));
-    assert!(finished.keys().all(|name| !name.starts_with('.')));
+    assert!(finished.keys().all(|name| !name.starts_with(".pairproof")));
 
     world.run(COMPARE).fails(2, "out: it already holds finished evidence");
     assert_eq!(tree(&world.path("out")), finished);

@@ -12,10 +12,13 @@ fn bash_completes_commands_and_flags() {
 }
 
 #[test]
-fn the_ci_recipe_fails_on_a_regression_and_writes_the_summary() {
-    for (subject, strict, status, verdict) in
-        [("0", "", 7, "regression"), ("1", "", 0, "inconclusive"), ("1", "1", 8, "inconclusive")]
-    {
+fn the_ci_recipe_fails_on_a_regression_or_errors_and_writes_the_summary() {
+    for (subject, strict, status, verdict) in [
+        ("0", "", 7, "regression"),
+        ("1", "", 0, "inconclusive"),
+        ("1", "1", 8, "inconclusive"),
+        ("", "", 8, "inconclusive"),
+    ] {
         let world = World::with_scores(&[(40, "1", subject, "")]);
         world.write_program(
             "bin/pairproof",

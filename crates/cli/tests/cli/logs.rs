@@ -22,14 +22,15 @@ impl World {
         (rows, self.run("report out --explain").exits(0).stdout)
     }
 
-    fn refuses(&self, arguments: &str, message: &str) {
+    #[track_caller]
+    pub(crate) fn refuses(&self, arguments: &str, message: &str) {
         self.run(&format!("compare {arguments} --out refused")).fails(2, message);
         assert!(!self.path("refused").exists());
     }
 }
 
 #[track_caller]
-fn assert_says(report: &str, sentence: &str) {
+pub(crate) fn assert_says(report: &str, sentence: &str) {
     assert!(report.contains(sentence), "no `{sentence}` in:\n{report}");
 }
 
@@ -226,13 +227,13 @@ fn inspect_averages_epochs_and_names_errors_in_each_of_its_forms() {
         ["quiz match 2 0.7500 0.7500"]
     );
     world.edit("old.json", |log| {
-        log["results"]["scores"][0] = json!({"name": "match", "scorer": "match", "reducer": "max", "metrics": {"mean": {"value": 0.75}}});
+        log["results"]["scores"][0] = json!({"name": "match", "scorer": "match", "reducer": "mine", "metrics": {"mean": {"value": 0.75}}});
     });
     world.edit("new.json", |log| log["plan"]["config"] = json!({"max_tokens": 5}));
     assert_says(&world.rows("old.json new.json").1, "set up differently, in `max_tokens`");
     assert_says(
         &world.rows("old.json old.json").1,
-        "because the tool's figure is no mean, but `max`",
+        "because the tool's figure is no mean, but `mine`",
     );
 }
 

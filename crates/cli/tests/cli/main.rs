@@ -5,6 +5,8 @@
 
 mod browser;
 mod cache;
+mod carried;
+mod causes;
 mod compare;
 mod conformance;
 #[cfg(all(feature = "candle", target_os = "linux"))]
@@ -14,6 +16,7 @@ mod decisions;
 mod diagnose;
 mod evaluate;
 mod gate;
+mod groups;
 #[cfg(feature = "candle")]
 mod hub;
 mod install;
@@ -21,6 +24,7 @@ mod jobs;
 #[cfg(all(feature = "candle", target_os = "linux"))]
 mod llama_cpp;
 mod logs;
+mod meanings;
 #[cfg(feature = "candle")]
 mod models;
 mod native;
@@ -30,6 +34,7 @@ mod providers;
 mod publication;
 mod readme;
 mod reference;
+mod released;
 mod report;
 mod resume;
 #[cfg(target_os = "linux")]
@@ -42,8 +47,10 @@ mod tamper;
 mod tasks;
 #[cfg(all(feature = "candle", target_os = "linux"))]
 mod tensorrt;
+mod tools;
 #[cfg(feature = "candle")]
 mod transformers;
+mod traps;
 mod verdicts;
 mod verify;
 #[cfg(all(feature = "candle", target_os = "linux"))]

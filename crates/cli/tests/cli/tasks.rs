@@ -1,6 +1,6 @@
 //! Several tasks: one pack each, one report, one verdict and one decision.
 
-use crate::support::World;
+use crate::support::{World, logs::totals};
 
 /// `out` holds a regression in `add_one` and `yes_no`, and no change in `text`, which `trust` pins.
 fn world() -> World {
@@ -9,6 +9,9 @@ fn world() -> World {
     world.lm_eval("new", 12);
     let text = crate::support::logs::samples("new", "text");
     world.write(&text, world.read(&text.replace("new", "old")));
+    world.edit(&totals("new"), |new| {
+        new["results"]["text"] = world.json(&totals("old"))["results"]["text"].take();
+    });
     world.run("compare old new --out out --markdown r.md --junit r.xml --changed r.csv").exits(7);
     world.run("anchors out --signer out/signer.pub --out trust").exits(0);
     world

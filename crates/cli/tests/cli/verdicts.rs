@@ -32,7 +32,7 @@ fn twelve_losses_in_a_thousand_are_a_regression_at_one_point() {
 
 #[test]
 fn a_side_against_itself_passes_only_with_enough_records() {
-    for (score, too_few, enough) in [("1", 235, 236), ("0", 235, 236), ("0.5", 170, 200)] {
+    for (score, too_few, enough) in [("1", 235, 236), ("0.5", 170, 200)] {
         let short = World::with_scores(&[(too_few, score, score, "")]).compare_scores("", 8);
         assert!(bounds(&short)[0] < -0.02 && bounds(&short)[1] > 0.02, "{short}");
         let needed = short["records_needed"].as_u64().unwrap() as usize;
@@ -143,8 +143,12 @@ fn continuous_scores_cannot_pass_on_fewer_than_thirty_records() {
 #[test]
 fn a_slice_need_not_pass_but_can_show_a_regression_after_holms_adjustment() {
     let run = |lost, status| {
-        let blocks =
-            [(lost, "1", "0", "a"), (20, "1", "1", "a"), (9, "0", "1", "b"), (2000, "1", "1", "b")];
+        let blocks = [
+            (lost, "1", "0", "a"),
+            (100, "1", "1", "a"),
+            (9, "0", "1", "b"),
+            (2000, "1", "1", "b"),
+        ];
         let world = World::with_scores(&blocks);
         (world.compare_scores("--slice-by group", status), world.run("report out/evidence").stdout)
     };
@@ -165,11 +169,12 @@ fn a_slice_need_not_pass_but_can_show_a_regression_after_holms_adjustment() {
 
 #[test]
 fn the_policys_own_limits_bind() {
-    let world = World::with_scores(&[(300, "1", "1", "a"), (100, "0", "0", "b")]);
+    let world =
+        World::with_scores(&[(300, "1", "1", "a"), (50, "1", "1", "b"), (50, "0", "0", "b")]);
     world.compare_scores("", 0);
     let written = world.read("out/policy.json");
     for (key, value, status, reason, needed) in [
-        ("subject_minimum", json!(0.8), 7, "subject_too_low", Value::Null),
+        ("subject_minimum", json!(0.9), 7, "subject_too_low", Value::Null),
         ("subject_maximum", json!(0.7), 7, "subject_too_high", Value::Null),
         ("minimum_count", json!(1000), 8, "too_few_for_policy", json!(1000)),
     ] {

@@ -104,7 +104,5 @@ fn nothing_of_the_verifiers_may_lie_inside_the_pack() {
     world
         .run("anchors example/request.yaml --signer keys/public.pem --out other")
         .fails(2, "lies inside the evidence");
-    world
-        .run("verify example --trust-profile trust/trust.json --receipt r")
-        .fails(2, "did you mean example/evidence?");
+    world.run("verify example --trust-profile trust --receipt r").exits(0);
 }

@@ -1,13 +1,12 @@
 //! The SQLite file that holds memory and spent confirmations. Several processes may share it.
 
-use std::fs::{self, File};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use pairproof_canon::files::{Access, Destination};
 use pairproof_canon::json::{self, Value};
-use pairproof_canon::{Context, Error, Result, ensure, files};
-use rusqlite::{Connection, OpenFlags, Row, TransactionBehavior, params};
+use pairproof_canon::{Context, Error, Result, ensure};
+use rusqlite::{Connection, MAIN_DB, OpenFlags, Row, TransactionBehavior, params};
 
 use super::{Entry, Snapshot, Status};
 use crate::{Tag, Time};
@@ -26,7 +25,8 @@ const SCHEMA: &str = "
 const EVERYTHING: &str = "SELECT id, key, memory_type, source, actor, value, notes, created_at, expires_at, revoked_at FROM entries";
 /// A decision does not so much as load a value.
 const KEYS: &str = "SELECT id, key, memory_type, source, actor, NULL, NULL, created_at, expires_at, revoked_at FROM entries WHERE revoked_at IS NULL";
-/// How long to wait for another process's write.
+/// How long to wait for another process's write: first without a word, and then after saying so.
+const MOMENT: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// A store's place. The file is opened for each use, so a long-lived process sees every change.
@@ -34,17 +34,24 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub struct Store {
     path: PathBuf,
     must_exist: bool,
+    on_wait: Option<fn(&Path)>,
 }
 
 impl Store {
     /// A store that must exist, since a mistyped name would otherwise lift every constraint.
     pub fn existing(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), must_exist: true }
+        Self { path: path.into(), must_exist: true, on_wait: None }
     }
 
     /// A store that counts as empty until something is written to it.
     pub fn at(path: impl Into<PathBuf>) -> Self {
-        Self { path: path.into(), must_exist: false }
+        Self { path: path.into(), must_exist: false, on_wait: None }
+    }
+
+    /// The same store, which calls this with its path before it waits for another program's lock.
+    #[must_use]
+    pub fn on_wait(self, on_wait: Option<fn(&Path)>) -> Self {
+        Self { on_wait, ..self }
     }
 
     /// Its file.
@@ -125,37 +132,42 @@ impl Store {
     }
 
     fn read(&self, query: &str) -> Result<Vec<(i64, Entry)>> {
-        let read = || -> Result<_> {
-            if !self.is_there()? {
-                return Ok(Vec::new());
-            }
-            let mut connection = self.connect()?;
-            let transaction = connection.transaction().map_err(Error::new)?;
-            if has_schema(&transaction)? { select(&transaction, query) } else { Ok(Vec::new()) }
-        };
-        read().within(self.path.display())
+        if !self.is_there().within(self.path.display())? {
+            return Ok(Vec::new());
+        }
+        self.transact(TransactionBehavior::Deferred, &|connection| select(connection, query))
     }
 
-    fn write<T>(&self, change: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let write = || {
-            if !self.is_there()? {
-                fs::create_dir_all(files::parent(&self.path))?;
-                File::options().append(true).create(true).mode(0o600).open(&self.path)?;
-            }
-            let mut connection = self.connect()?;
-            let transaction = connection
-                .transaction_with_behavior(TransactionBehavior::Immediate)
-                .map_err(Error::new)?;
-            if !has_schema(&transaction)? {
-                let marks = format!(
-                    "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};"
-                );
-                transaction.execute_batch(&format!("{SCHEMA} {marks}")).map_err(Error::new)?;
-            }
-            let changed = change(&transaction)?;
-            transaction.commit().map(|()| changed).map_err(Error::new)
+    fn write<T>(&self, change: impl Fn(&Connection) -> Result<T>) -> Result<T> {
+        if !self.is_there().within(self.path.display())? {
+            // It appears with its tables, so an empty file is always one that has lost them.
+            let made = Destination::new(&self.path)
+                .and_then(|it| it.publish_file(&empty_store()?, Access::Secret));
+            made.or_else(|error| if self.path.exists() { Ok(()) } else { Err(error) })?;
+        }
+        self.transact(TransactionBehavior::Immediate, &change)
+    }
+
+    fn transact<T>(
+        &self,
+        behavior: TransactionBehavior,
+        work: &dyn Fn(&Connection) -> Result<T>,
+    ) -> Result<T> {
+        let attempt = |patience| {
+            let mut connection = self.connect(patience)?;
+            let transaction = connection.transaction_with_behavior(behavior).map_err(Error::new)?;
+            check_schema(&transaction)?;
+            let outcome = work(&transaction)?;
+            transaction.commit().map(|()| outcome).map_err(Error::new)
         };
-        write().within(self.path.display())
+        let outcome = attempt(MOMENT).or_else(|error| {
+            if !error.message().contains("database is locked") {
+                return Err(error);
+            }
+            self.on_wait.iter().for_each(|say| say(&self.path));
+            attempt(PATIENCE)
+        });
+        outcome.within(self.path.display())
     }
 
     fn is_there(&self) -> Result<bool> {
@@ -164,32 +176,42 @@ impl Store {
         Ok(is_there)
     }
 
-    fn connect(&self) -> Result<Connection> {
+    fn connect(&self, patience: Duration) -> Result<Connection> {
         // An absolute path is never one of SQLite's special names.
         let connection = Connection::open_with_flags(
             std::path::absolute(&self.path)?,
             OpenFlags::SQLITE_OPEN_READ_WRITE,
         );
         let connection = connection.map_err(Error::new)?;
-        connection.busy_timeout(PATIENCE).map_err(Error::new)?;
+        connection.busy_timeout(patience).map_err(Error::new)?;
         // A spent confirmation must stay spent through a loss of power.
         connection.execute_batch("PRAGMA synchronous = EXTRA").map_err(Error::new)?;
         Ok(connection)
     }
 }
 
-/// Whether the tables are there. Only a wholly empty database may lack them.
-fn has_schema(connection: &Connection) -> Result<bool> {
+/// The bytes of a store without entries.
+fn empty_store() -> Result<Vec<u8>> {
+    let mut connection = Connection::open_in_memory().map_err(Error::new)?;
+    let marks =
+        format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {VERSION};");
+    connection.execute_batch(&format!("{SCHEMA} {marks}")).map_err(Error::new)?;
+    Ok(connection.serialize(MAIN_DB).map_err(Error::new)?.to_vec())
+}
+
+fn check_schema(connection: &Connection) -> Result<()> {
     let number =
         |query| connection.query_row(query, [], |row| row.get::<_, i32>(0)).map_err(Error::new);
     let application = number("PRAGMA application_id")?;
-    if application == 0 && number("SELECT count(*) FROM sqlite_schema")? == 0 {
-        return Ok(false);
-    }
+    ensure!(
+        application != 0 || number("SELECT count(*) FROM sqlite_schema")? > 0,
+        "the store is empty, so its constraints and spent confirmations may have been lost";
+        hint: "restore it; to start afresh, delete it and run `pairproof memory init`"
+    );
     ensure!(application == APPLICATION_ID, "this is another program's database"; hint: "name another file with `--memory`");
     let version = number("PRAGMA user_version")?;
     ensure!(version == VERSION, "this store is of version {version}, and this Pairproof reads {VERSION}"; hint: "upgrade Pairproof");
-    Ok(true)
+    Ok(())
 }
 
 fn select(connection: &Connection, query: &str) -> Result<Vec<(i64, Entry)>> {

@@ -11,9 +11,7 @@ use pairproof_runner::Model;
 use pairproof_runner::container::{self, CONTENT_STORE, Containers, Inspection, Launch, Task};
 
 use super::folder::{DATASET, EVIDENCE, MODELS, POLICY, REQUEST, RunFolder, WARNINGS, Written};
-use super::{
-    CompareOptions, DEFAULT_MARGIN, dataset, plan::Plan, policy::share, side::warn_of_provider,
-};
+use super::{CompareOptions, dataset, judging::Judging, plan::Plan, policy::share, side};
 use crate::describe::Warnings;
 use crate::evaluate::support::IMAGES;
 use crate::{Event, Json, Observer, Side, Sides, keys, native_request::NativeRequest};
@@ -45,8 +43,12 @@ impl<'a> ContainerRun<'a> {
             plan.cases.len() <= MAX_RECORDS, "a native pack holds at most {MAX_RECORDS} records";
             hint: "pass `--limit {MAX_RECORDS}`"
         );
-        let margin = options.margin.unwrap_or(DEFAULT_MARGIN);
-        let (metric, scorer, limit) = match &plan.policy.provisional()?.metrics[0] {
+        let (judging, planned) = (Judging::of(options)?, plan.policy.provisional()?);
+        let [only] = &planned.metrics[..] else {
+            bail!("a native pack holds one metric"; hint: "give one `--metric`, or run on the host");
+        };
+        let margin = judging.margin_of(judging.metrics.first().map_or(&only.name, |name| name));
+        let (metric, scorer, limit) = match only {
             nll if nll.kind == Kind::Nll => (Metric::Nll, None, share(100.0 + margin)),
             exact if exact.kind == Kind::ExactMatch => (Metric::ExactMatch, None, 0.0 - margin),
             other => (
@@ -61,7 +63,7 @@ impl<'a> ContainerRun<'a> {
             hint: "pass `--metric exact_match`, or run on the host"
         );
         let policy = match &options.policy {
-            Some(_) if options.margin.is_some() => {
+            Some(_) if judging.margin.is_given() => {
                 bail!("`--policy` replaces `--margin`; give one or the other")
             }
             Some(path) => Policy::parse(&files::read(path, POLICY_LIMIT)?)
@@ -92,11 +94,11 @@ impl<'a> ContainerRun<'a> {
         let found = self.inspect(models, folder, key, observer)?;
         let sides =
             Sides::try_new(|side| self.side(side, &models[side], &found[side]).within(side))?;
-        let mut warnings = Vec::new();
+        let mut warnings = self.plan.doubts.clone();
         for side in Side::BOTH {
             let own = models[side].warnings.iter().chain(&found[side].warnings);
             warnings.extend(own.map(|warning| format!("For the {side}, {warning}")));
-            warn_of_provider(side, &found[side].provider, None, observer);
+            warnings.extend(side::provider_doubts(side, &found[side].provider, None));
         }
         let tokenization = self.plan.tokenization_warning(Sides::new(|side| &*found[side].tokens));
         warnings.extend(tokenization.map(|warning| format!("For the subject, {warning}")));

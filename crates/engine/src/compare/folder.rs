@@ -18,9 +18,9 @@ use crate::{Side, Sides};
 pub(super) const EVIDENCE: &str = "evidence";
 pub(super) const REQUEST: &str = "request.yaml";
 pub(super) const POLICY: &str = "policy.json";
-const SIGNER: &str = "signer.pub";
-const REPORT: &str = "report.html";
-const RUNS: Sides<&str> = Sides { baseline: "baseline.json", subject: "subject.json" };
+pub(super) const SIGNER: &str = "signer.pub";
+pub(super) const REPORT: &str = "report.html";
+pub(super) const RUNS: Sides<&str> = Sides { baseline: "baseline.json", subject: "subject.json" };
 pub(super) const DATASET: &str = "dataset.jsonl";
 pub(super) const MODELS: &str = "models";
 pub(super) const WARNINGS: &str = "warnings.json";
@@ -28,8 +28,11 @@ pub(super) const WARNINGS: &str = "warnings.json";
 pub(super) const JOBS: &str = "jobs";
 /// A file among them, which says whose they are.
 pub(super) const OWNER: &str = "owner";
+/// It keeps git from changing the line endings of signed files.
+const GIT_ATTRIBUTES: (&str, &str) = (".gitattributes", "* -text\n");
 /// What a run may write before its evidence.
-const INPUTS: [&str; 11] = [
+const INPUTS: [&str; 12] = [
+    GIT_ATTRIBUTES.0,
     JOBS,
     REQUEST,
     POLICY,
@@ -73,6 +76,8 @@ pub(super) struct RunFolder {
     created: bool,
     /// It lists the folders of the run's tasks, if it has several.
     marker: File,
+    /// If an earlier run has published its evidence here, where this one writes instead.
+    scratch: Option<tempfile::TempDir>,
 }
 
 pub(super) struct RunFiles {
@@ -95,7 +100,26 @@ impl RunFolder {
             );
         }
         models.map_or(Ok(()), |models| Self::keep_outside(&path, models, "--out"))?;
-        Self::lock(&path).within(path.display()).hint("choose another `--out`")
+        let is_unreported = options.out.is_some() && super::unreported::is_at(&path);
+        let folder = if is_unreported { Self::reopen(&path) } else { Self::lock(&path) };
+        folder.within(path.display()).hint("choose another `--out`")
+    }
+
+    /// Takes a folder whose evidence has no report yet, and changes nothing in it.
+    fn reopen(path: &Path) -> Result<Self> {
+        // A run that is still alive holds its marker. Failing that, any file of its own can be locked.
+        let lock = File::open(path.join(MARKER)).or_else(|_| File::open(path.join(SIGNER)))?;
+        let scratch = tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(path)?;
+        Ok(Self {
+            path: path.to_owned(),
+            created: false,
+            marker: locked(lock)?,
+            scratch: Some(scratch),
+        })
+    }
+
+    pub(super) fn is_published(&self) -> bool {
+        self.scratch.is_some()
     }
 
     /// Fails if a folder that the run writes to lies inside a model.
@@ -117,11 +141,7 @@ impl RunFolder {
         leftovers(path)?;
         fs::create_dir_all(path)?;
         let lock = File::options().append(true).create(true).open(path.join(MARKER))?;
-        ensure!(
-            !matches!(lock.try_lock(), Err(TryLockError::WouldBlock)),
-            "another run is writing to it"
-        );
-        let folder = Self { path: path.to_owned(), created, marker: lock };
+        let folder = Self { path: path.to_owned(), created, marker: locked(lock)?, scratch: None };
         // Looked at again, now that nobody else can be finishing.
         for name in leftovers(path)?.into_iter().filter(|name| name != JOBS) {
             let path = path.join(name);
@@ -131,8 +151,10 @@ impl RunFolder {
         Ok(folder)
     }
 
+    /// Where the run writes a file of this name.
     pub(super) fn join(&self, name: &str) -> PathBuf {
-        self.path.join(name)
+        let scratch = self.scratch.as_ref().filter(|_| name != JOBS);
+        scratch.map_or(&*self.path, tempfile::TempDir::path).join(name)
     }
 
     /// Writes each task's request, in a folder of its own if there are several, and returns their roots.
@@ -145,35 +167,33 @@ impl RunFolder {
         let publish = |path: PathBuf, bytes: &[u8]| {
             Destination::new(&path)?.publish_file(bytes, Access::Editable)
         };
-        let mut roots = vec![self.path.clone()];
+        let roots = task_roots(&self.path, &tasks);
         if tasks.len() > 1 {
-            let taken =
-                [&INPUTS[..], &[EVIDENCE, REPORT, "manifest.json", "trust.json", "verifier.pub"]]
-                    .concat();
-            let names = tasks::folder_names(tasks.iter().map(|(task, _)| &**task), &taken);
             ensure!(
-                names.iter().all(|name| !self.join(name).exists()),
+                roots.iter().all(|root| !root.exists()),
                 "{}: somebody else is writing to it",
                 self.path.display()
             );
-            (&self.marker).write_all(names.join("\n").as_bytes())?;
-            roots = names.iter().map(|name| self.join(name)).collect();
+            let names = roots.iter().filter_map(|root| root.file_name()?.to_str());
+            (&self.marker).write_all(Vec::from_iter(names).join("\n").as_bytes())?;
         }
         for (root, (_, files)) in roots.iter().zip(tasks) {
             files.iter().try_for_each(|(name, bytes)| publish(root.join(name), bytes))?;
+            publish(root.join(GIT_ATTRIBUTES.0), GIT_ATTRIBUTES.1.as_bytes())?;
         }
         publish(self.join(SIGNER), signer.to_pem()?.as_bytes()).map(|()| roots)
     }
 
     pub(super) fn files(&self) -> RunFiles {
-        RunFiles { root: self.path.clone(), signer: self.join(SIGNER), report: self.join(REPORT) }
+        let root = self.path.clone();
+        RunFiles { signer: root.join(SIGNER), report: root.join(REPORT), root }
     }
 
     /// Fails if a further file would take the place of one of the run's own.
     pub(super) fn keep_apart(&self, path: &Path) -> Result<()> {
         for name in INPUTS.into_iter().chain([EVIDENCE]) {
             ensure!(
-                !files::is_inside(path, &self.join(name))?, "{}: the run itself writes `{name}`", path.display();
+                !files::is_inside(path, &self.path.join(name))?, "{}: the run itself writes `{name}`", path.display();
                 hint: "choose another name"
             );
         }
@@ -201,6 +221,24 @@ impl Drop for RunFolder {
             let _ = self.created.then(|| fs::remove_dir(&self.path));
         }
     }
+}
+
+/// The folder of each task's request: the run's own for one, and a subfolder each for several.
+pub(super) fn task_roots(path: &Path, tasks: &[(String, Written)]) -> Vec<PathBuf> {
+    if tasks.len() == 1 {
+        return vec![path.to_owned()];
+    }
+    let taken = [&INPUTS[..], &[EVIDENCE, REPORT, "manifest.json", "trust.json", "verifier.pub"]];
+    let names = tasks::folder_names(tasks.iter().map(|(task, _)| &**task), &taken.concat());
+    names.iter().map(|name| path.join(name)).collect()
+}
+
+fn locked(file: File) -> Result<File> {
+    ensure!(
+        !matches!(file.try_lock(), Err(TryLockError::WouldBlock)),
+        "another run is writing to it"
+    );
+    Ok(file)
 }
 
 /// What an unfinished run left in the folder. Fails if it holds anything else.

@@ -7,6 +7,7 @@ mod container;
 mod dataset;
 mod folder;
 mod groups;
+mod judging;
 mod models;
 mod plan;
 pub(crate) mod policy;
@@ -14,6 +15,7 @@ pub(crate) mod rehost;
 mod results;
 mod runs;
 mod side;
+mod unreported;
 mod workers;
 
 use std::ffi::OsString;
@@ -28,28 +30,25 @@ use pairproof_runner::{ModelRef, Observer};
 pub(crate) use self::folder::request_text;
 use self::folder::{EVIDENCE, REQUEST, RunFolder, Written};
 use self::results::Found;
-pub(crate) use self::results::REPEATS;
-use self::{groups::Groups, models::Place, plan::Plan, policy::PolicyDraft};
+use self::{groups::Groups, judging::Judging, models::Place, plan::Plan, policy::PolicyDraft};
 use crate::{
-    Assessment, CacheOptions, DEFAULT_DRAW_BUDGET, DataOptions, EvaluateOptions, Json,
-    ReportOptions, SlurmOptions,
+    Assessment, CacheOptions, DataOptions, EvaluateOptions, FULL_DRAW_BUDGET, Json, ReportOptions,
+    SlurmOptions,
 };
 use crate::{
     Direction, OnError, RuntimeOptions, Side, Sides, Signing, evaluate, keys, report::report_on,
     tasks::Parts,
 };
 
-/// In accuracy points, or per cent of NLL.
-const DEFAULT_MARGIN: f64 = 2.0;
-
-const ONE_SIDE: &str = "only a promptfoo file with two providers holds both sides";
+const ONE_SIDE: &str =
+    "only a promptfoo file with two providers holds both sides, or one with two prompts";
 
 /// What to compare, and how.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CompareOptions {
     /// Two models, each a folder, a `.gguf` file, an engine bundle or `hf://owner/name[@revision]`; or
-    /// two sides' results, each a table, a tool's log or a folder of logs.
+    /// two sides' results, each a table, a tool's log, a folder of logs or `-` for standard input.
     pub models: Sides<OsString>,
     /// The folder to write to. By default, the first free one of `pairproof-out`, `pairproof-out-2`, …
     pub out: Option<PathBuf>,
@@ -66,14 +65,30 @@ pub struct CompareOptions {
     /// The metric. By default `nll`, or `normalized_match` with images. For results, the tool's
     /// name for one, or a table's column.
     pub metric: Option<String>,
-    /// How much worse the subject may be, in accuracy points or per cent of NLL. By default, 2.
-    /// For scores outside 0 to 1 it is in their own unit, and has no default.
+    /// Further metrics.
+    pub metrics: Vec<String>,
+    /// How much worse the subject may be, in accuracy points or per cent of a loss. By default, 2.
+    /// For other scores outside 0 to 1 it is in their own unit, and has a default only with a `scale`.
     pub margin: Option<f64>,
+    /// The margins of single metrics, by name.
+    pub margins: Vec<(String, f64)>,
     /// For tables, which way a score is better. Scores from 0 to 1 are by default better when higher.
     pub direction: Option<Direction>,
+    /// The directions of single metrics, by name.
+    pub directions: Vec<(String, Direction)>,
+    /// For results, the lowest and the highest score that are possible.
+    pub scale: Option<[f64; 2]>,
+    /// The scales of single metrics, by name.
+    pub scales: Vec<(String, [f64; 2])>,
+    /// For a table of outputs, the rule that takes the answer from each: `last_number`.
+    pub extract: Option<String>,
+    /// For results, whether records pair although their prompts differ.
+    pub allow_prompt_change: bool,
+    /// For results, whether sides that were scored under other options, or by another grader, can pass.
+    pub allow_scorer_change: bool,
     /// Whether both sides must be in one file, as two providers of a promptfoo run can be.
     pub is_one_file: bool,
-    /// For logs, only these tasks. By default, all.
+    /// For logs, only these tasks and groups. By default, all.
     pub tasks: Vec<String>,
     /// For results, whether to leave out the ids, metrics and tasks that only one side has.
     pub intersect: bool,
@@ -139,8 +154,16 @@ impl CompareOptions {
             stop: Vec::new(),
             max_tokens: None,
             metric: None,
+            metrics: Vec::new(),
             margin: None,
+            margins: Vec::new(),
             direction: None,
+            directions: Vec::new(),
+            scale: None,
+            scales: Vec::new(),
+            extract: None,
+            allow_prompt_change: false,
+            allow_scorer_change: false,
             is_one_file: false,
             tasks: Vec::new(),
             intersect: false,
@@ -161,7 +184,7 @@ impl CompareOptions {
             cache: CacheOptions::default(),
             slurm: None,
             shards: None,
-            max_bootstrap_draws: DEFAULT_DRAW_BUDGET,
+            max_bootstrap_draws: FULL_DRAW_BUDGET,
             markdown: None,
             junit: None,
             changed: None,
@@ -170,12 +193,14 @@ impl CompareOptions {
     }
 
     /// The captured policy that the caller wrote, if there is one.
-    fn own_policy(&self) -> Result<Option<PolicyDraft>> {
+    fn own_policy(&self, judging: &Judging) -> Result<Option<PolicyDraft>> {
         let Some(path) = self.policy.as_ref().filter(|_| !self.runtime.is_given()) else {
             return Ok(None);
         };
         ensure!(
-            self.metric.is_none() && self.margin.is_none() && self.direction.is_none(),
+            judging.metrics.is_empty()
+                && !judging.margin.is_given()
+                && !judging.direction.is_given(),
             "`--policy` replaces `--metric`, `--margin` and `--direction`; give one or the other"
         );
         PolicyDraft::load(path).map(Some)
@@ -211,9 +236,9 @@ impl Compared {
 
 /// Compares two sides. Whatever can fail is tried on both before either is scored.
 pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Compared> {
-    let found = Sides::try_new(|side| Found::at(Path::new(&options.models[side])).within(side))?;
+    let found = Found::of(&options.models)?;
     ensure!(
-        !options.is_one_file || matches!(found.baseline, Some(Found::Logs(_))),
+        !options.is_one_file || found.baseline.as_ref().is_some_and(Found::is_log),
         "{}", ONE_SIDE; hint: "name the subject too"
     );
     ensure!(
@@ -276,20 +301,10 @@ fn publish(
 
     let inputs = request(&folder, &key_path)?;
     observer.proceed()?;
-    let roots = folder.write(inputs, &signer)?;
-    let seal = |root: &PathBuf| {
-        let mut evaluation =
-            EvaluateOptions::new(root.join(REQUEST), Signing::Key(key_path.clone()));
-        (evaluation.max_bootstrap_draws, evaluation.runtime) =
-            (options.max_bootstrap_draws, options.runtime.clone());
-        evaluation.cache = options.cache.clone();
-        evaluate(&evaluation, observer).map(|evaluated| evaluated.evidence)
+    let packs = match folder.is_published() {
+        true => unreported::packs(&files.root, &inputs, &signer, images)?,
+        false => seal(options, &folder, inputs, &key_path, observer)?,
     };
-    let packs = roots
-        .iter()
-        .map(seal)
-        .collect::<Result<Vec<_>>>()
-        .inspect_err(|_| folder.withdraw(&roots))?;
     folder.finish();
 
     let (request, evidence, parts) = match &packs[..] {
@@ -313,6 +328,25 @@ fn publish(
         images,
         json,
     })
+}
+
+/// Writes each task's request, and evaluates it. Returns the packs.
+fn seal(
+    options: &CompareOptions,
+    folder: &RunFolder,
+    inputs: Vec<(String, Written)>,
+    key: &Path,
+    observer: &dyn Observer,
+) -> Result<Vec<PathBuf>> {
+    let roots = folder.write(inputs, &PrivateKey::load(key)?.public())?;
+    let seal = |root: &PathBuf| {
+        let mut evaluation = EvaluateOptions::new(root.join(REQUEST), Signing::Key(key.to_owned()));
+        evaluation.max_bootstrap_draws = options.max_bootstrap_draws;
+        evaluation.runtime = options.runtime.clone();
+        evaluation.cache = options.cache.clone();
+        evaluate(&evaluation, observer).map(|evaluated| evaluated.evidence)
+    };
+    roots.iter().map(seal).collect::<Result<_>>().inspect_err(|_| folder.withdraw(&roots))
 }
 
 /// Says now, rather than after the run, that the policy could not be applied to these cases.

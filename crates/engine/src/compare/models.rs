@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use pairproof_canon::files::{self, Access, Destination};
-use pairproof_canon::{Context, Digest, Result, ensure};
+use pairproof_canon::{Context, Digest, Result, bail, ensure};
 use pairproof_runner::container::TOKENIZER_CONTRACT;
 use pairproof_runner::{Event, Model, ModelRef, Observer};
 
@@ -59,6 +59,15 @@ pub(super) fn references(options: &CompareOptions) -> Result<Sides<ModelRef>> {
         options.tasks.is_empty() && !options.intersect && options.on_error == OnError::Block,
         "`--task`, `--intersect` and `--on-error` are for results, and these sides are models"; hint: "leave them out"
     );
+    let for_results = [
+        ("--allow-prompt-change", options.allow_prompt_change),
+        ("--allow-scorer-change", options.allow_scorer_change),
+        ("--extract", options.extract.is_some()),
+        ("--output-field", options.layout.output_field.is_some()),
+    ];
+    if let Some((flag, _)) = for_results.iter().find(|(_, is_given)| *is_given) {
+        bail!("`{flag}` is for results, and these sides are models"; hint: "leave it out");
+    }
     let has_engine = Side::BOTH.iter().any(|side| matches!(references[*side], ModelRef::Engine(_)));
     ensure!(
         !has_engine || options.engine_tokenizer.is_some(), "a TensorRT-LLM engine has no tokenizer of its own";

@@ -15,7 +15,8 @@ use pairproof_import::{DataSet, Example, Table};
 use pairproof_runner::{Event, Observer};
 use serde::{Deserialize, Serialize};
 
-use super::{CompareOptions, DEFAULT_MARGIN, groups::Groups, policy::PolicyDraft};
+use super::policy::{PolicyDraft, built_in_metric};
+use super::{CompareOptions, groups::Groups, judging::Judging};
 use crate::{Json, Sides};
 
 const EXAMPLE_DATA: &[u8] = include_bytes!("../../../../examples/everyday.jsonl");
@@ -32,11 +33,16 @@ pub(super) struct Plan {
     /// The settings that both sides share.
     pub(super) configuration: Map,
     pub(super) policy: PolicyDraft,
+    /// What is doubtful about the data, each as a sentence.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) doubts: Vec<String>,
 }
 
 impl Plan {
     pub(super) fn new(options: &CompareOptions, observer: &dyn Observer) -> Result<Self> {
-        ensure!(options.direction.is_none(), "`--direction` is for tables of scores: a model's metric has its own"; hint: "leave it out");
+        let judging = Judging::of(options)?;
+        ensure!(!judging.scale.is_given(), "`--scale` is for tables of scores: a model's metric has its own"; hint: "leave it out");
+        ensure!(!judging.direction.is_given(), "`--direction` is for tables of scores: a model's metric has its own"; hint: "leave it out");
         let has_images = options.layout.image_field.is_some();
         ensure!(
             !has_images || options.layout.shots == 0,
@@ -48,13 +54,20 @@ impl Plan {
             (true, false) => ("normalized_match", false),
             (false, _) => ("nll", options.chat),
         };
-        let (metric, margin) =
-            (options.metric.as_deref().unwrap_or(usual), options.margin.unwrap_or(DEFAULT_MARGIN));
-        let mut draft =
-            options.own_policy()?.map_or_else(|| PolicyDraft::with_margin(metric, margin), Ok)?;
+        let names =
+            if judging.metrics.is_empty() { &[usual.to_owned()][..] } else { &judging.metrics };
+        let mut draft = match options.own_policy(&judging)? {
+            Some(own) => own,
+            None => {
+                judging.check_names(names)?;
+                let metrics =
+                    names.iter().map(|name| built_in_metric(name, judging.margin_of(name)));
+                PolicyDraft::of_metrics(metrics.collect::<Result<_>>()?)?
+            }
+        };
         let policy = draft.provisional()?;
         let (modes, groups) = (modes(options, &policy)?, Groups::new(options, Some(&policy))?);
-        let (task, data) = read_data(options, &policy, &groups, observer)?;
+        let (task, data, doubts) = read_data(options, &policy, &groups, observer)?;
         let beside = options.data.as_deref().map_or(Path::new("."), files::parent);
         let cases = cases(&data, beside, chat, &policy, &groups)?;
 
@@ -72,6 +85,7 @@ impl Plan {
             modes,
             configuration: json::convert(&configuration)?,
             policy: draft,
+            doubts,
         })
     }
 
@@ -158,8 +172,8 @@ fn warn_if_too_few(policy: &Policy, cases: &[&Case], observer: &dyn Observer) ->
     for metric in &policy.metrics {
         let fewest = assessment::fewest_to_pass(metric)?;
         let warning = [None].into_iter().chain(slices.clone()).find_map(|slice| {
-            let metadata = || cases.iter().map(|it| &it.metadata).filter(|it| slice.is_none_or(|slice| slice.holds(it)));
-            let (records, units) = (metadata().count(), assessment::units(metadata()));
+            let members = || cases.iter().copied().filter(|it| slice.is_none_or(|slice| slice.holds(&it.metadata)));
+            let (records, units) = (members().count(), assessment::units(members()));
             let Some(fewest) = fewest else {
                 return Some(format!("`{}` cannot pass at its margin unless the subject is shown to be better.", metric.name));
             };
@@ -196,27 +210,31 @@ fn modes(options: &CompareOptions, policy: &Policy) -> Result<Vec<Mode>> {
     Ok(any(true).then_some(Mode::Likelihood).into_iter().chain(generation).collect())
 }
 
+/// The data's name, its records, and what is doubtful about them.
 fn read_data(
     options: &CompareOptions,
     policy: &Policy,
     groups: &Groups,
     observer: &dyn Observer,
-) -> Result<(String, DataSet)> {
+) -> Result<(String, DataSet, Vec<String>)> {
     let layout = &options.layout;
     let rows = layout.shots.saturating_add(layout.limit.unwrap_or(usize::MAX).min(MAX_RECORDS + 1));
+    let reading = DataSet::table_options(layout, rows);
     let (task, table) = match &options.data {
-        Some(path) => (
-            path.file_stem().unwrap_or_default().to_string_lossy().into(),
-            Table::load(path, &DataSet::header_names(layout), rows)?,
-        ),
+        Some(path) => {
+            let stem = path.file_stem().filter(|_| path != "-").unwrap_or("stdin".as_ref());
+            (stem.to_string_lossy().into(), Table::load(path, &reading)?)
+        }
         None => {
             observer.event(Event::Note(
                 "Using the built-in example records. `--data FILE` takes your own.",
             ));
-            ("everyday".to_owned(), Table::parse(EXAMPLE_DATA, "the example records", &[], rows)?)
+            ("everyday".to_owned(), Table::parse(EXAMPLE_DATA, "the example records", &reading)?)
         }
     };
-    table.warning.iter().for_each(|warning| observer.event(Event::Warning(warning)));
+    let doubts = Vec::from_iter(table.legacy_encoding.map(|name| {
+        format!("The data was read as {name}. If that is wrong, `--encoding` names another.")
+    }));
     let structured = policy
         .metrics
         .iter()
@@ -226,7 +244,7 @@ fn read_data(
         data.records.len() <= MAX_RECORDS, "{task}: more than {MAX_RECORDS} records, which is all that a pack holds";
         hint: "pass `--limit {MAX_RECORDS}`"
     );
-    Ok((task, data))
+    Ok((task, data, doubts))
 }
 
 /// An image's path counts from the folder that the data lies `beside`.

@@ -4,54 +4,15 @@ use std::path::Path;
 
 use pairproof_canon::json::{self, Value};
 use pairproof_canon::{Context, Digest, Result, bail, ensure, error, files};
-use pairproof_evidence::captured::{
-    Kind, Name, NllBinding, PAYLOAD_LIMIT, Policy, Provenance, Source,
-};
+use pairproof_evidence::captured::{Kind, NllBinding, PAYLOAD_LIMIT, Policy};
 use pairproof_evidence::native::{Binding, Rule};
 use pairproof_evidence::scorer::Normalizer;
 use serde::{Deserialize, Serialize};
 
-use super::{CompareOptions, DEFAULT_MARGIN};
-use crate::{Direction, Json, Sides};
+use crate::Json;
 
 const METRICS: &str =
     "nll, exact_match, normalized_match, token_f1, numeric_tolerance or json_exact";
-
-/// How words begin in the names of scores that are better when lower.
-const COSTS: [&str; 32] = [
-    "bpb",
-    "brier",
-    "cost",
-    "distance",
-    "duration",
-    "err",
-    "fail",
-    "hallucinat",
-    "harm",
-    "incorrect",
-    "latenc",
-    "logloss",
-    "loss",
-    "mae",
-    "mse",
-    "nll",
-    "perplex",
-    "ppl",
-    "refus",
-    "rmse",
-    "second",
-    "time",
-    "toxic",
-    "ttft",
-    "unsafe",
-    "violat",
-    "wrong",
-    "cer ",
-    "ece ",
-    "kl ",
-    "kld ",
-    "wer ",
-];
 
 /// A policy whose NLL metrics may still have an empty `configuration`: nobody can write the digests
 /// that belong there before the models have been looked at.
@@ -68,28 +29,6 @@ impl PolicyDraft {
             policy: json::from_authored(&files::read(path, PAYLOAD_LIMIT)?).within(&origin)?,
             origin,
         })
-    }
-
-    /// One metric with a margin, a minimum count of 1, and a width limit that never binds.
-    pub(super) fn with_margin(name: &str, margin: f64) -> Result<Self> {
-        let nll = matches!(name, "nll" | "normalized_nll_per_utf8_byte");
-        check_margin(margin, if nll { 1e6 } else { 100.0 })?;
-
-        let scored = |configuration: Json| scored_metric(name, configuration, share(margin));
-        let metric = match name {
-            _ if nll => nll_metric(share(100.0 + margin)),
-            "exact_match" | "numeric_tolerance" | "json_exact" => scored(Json::default()),
-            "normalized_match" | "token_f1" => {
-                scored(Json::default().with("unicode_version", Normalizer::DEFAULT_VERSION))
-            }
-            "json_fields" => {
-                bail!("`json_fields` needs a list of fields"; hint: "write it in a `--policy`")
-            }
-            _ => {
-                bail!("there is no metric `{name}` for models"; hint: "`--metric` takes {METRICS}")
-            }
-        };
-        Self::of_metrics(vec![metric])
     }
 
     /// The limits of a native policy's rule.
@@ -115,6 +54,7 @@ impl PolicyDraft {
         )])
     }
 
+    /// These metrics, each with a minimum count of 1.
     pub(super) fn of_metrics(metrics: Vec<Json>) -> Result<Self> {
         let usual = Json::default().with("aggregation", "mean").with("minimum_count", 1);
         let metrics = metrics.into_iter().map(|metric| usual.clone().with_fields(metric));
@@ -173,6 +113,25 @@ impl PolicyDraft {
     }
 }
 
+/// A built-in metric's entry in a policy, with a width limit that never binds.
+pub(super) fn built_in_metric(name: &str, margin: f64) -> Result<Json> {
+    let nll = matches!(name, "nll" | "normalized_nll_per_utf8_byte");
+    check_margin(margin, if nll { 1e6 } else { 100.0 })?;
+
+    let scored = |configuration: Json| scored_metric(name, configuration, share(margin));
+    Ok(match name {
+        _ if nll => nll_metric(share(100.0 + margin)),
+        "exact_match" | "numeric_tolerance" | "json_exact" => scored(Json::default()),
+        "normalized_match" | "token_f1" => {
+            scored(Json::default().with("unicode_version", Normalizer::DEFAULT_VERSION))
+        }
+        "json_fields" => {
+            bail!("`json_fields` needs a list of fields"; hint: "write it in a `--policy`")
+        }
+        _ => bail!("there is no metric `{name}` for models"; hint: "`--metric` takes {METRICS}"),
+    })
+}
+
 fn scored_metric(name: &str, configuration: impl Serialize, margin: f64) -> Json {
     (Json::default().with("name", name).with("kind", name).with("configuration", configuration))
         .with("direction", "higher")
@@ -190,97 +149,7 @@ fn nll_metric(ratio_max: impl Serialize) -> Json {
         .with("maximum_interval_width", 1e308)
 }
 
-/// How far past 0 or 1 a similarity can be, and still be a share.
-const ROUNDING: f64 = 1e-6;
-
-/// A metric whose scores somebody else computed.
-pub(super) struct RecordedMetric<'a> {
-    pub(super) name: &'a str,
-    pub(super) scores: Sides<Vec<f64>>,
-    /// Which way it is better, if the results say.
-    pub(super) direction: Option<Direction>,
-    /// Its unit, if it is a loss whose margin is in per cent of the baseline's mean.
-    pub(super) loss_unit: Option<&'static str>,
-    pub(super) source: &'a Source,
-}
-
-impl RecordedMetric<'_> {
-    /// Its entry in a policy. Scores from 0 to 1 have a margin in points.
-    pub(super) fn to_json(&self, options: &CompareOptions) -> Result<Json> {
-        let (Self { name, scores, .. }, usual) = (self, options.margin.unwrap_or(DEFAULT_MARGIN));
-        if let Some((given, own)) =
-            options.direction.zip(self.direction).filter(|(given, own)| given != own)
-        {
-            let [given, own] =
-                [given, own].map(|it| if it == Direction::Higher { "higher" } else { "lower" });
-            bail!("`--direction` is {given}, but the results say that `{name}` is better when {own}"; hint: "leave it out, or choose another `--metric`");
-        }
-        let direction = self.direction.or(options.direction);
-        let all = || scores.baseline.iter().chain(&scores.subject).copied();
-        let outside = all().find(|score| !(-ROUNDING..=1.0 + ROUNDING).contains(score));
-        let (direction, margin, unit) = match (self.loss_unit, outside) {
-            (Some(unit), _) => {
-                let mean =
-                    scores.baseline.iter().sum::<f64>() / scores.baseline.len().max(1) as f64;
-                let margin = format!("{:.3e}", share(check_margin(usual, 1e6)?) * mean.abs());
-                (Direction::Lower, margin.parse().unwrap_or(0.0), unit)
-            }
-            (None, Some(score)) => {
-                let (Some(direction), Some(margin)) = (direction, options.margin) else {
-                    let flags = if direction.is_none() {
-                        "`--direction higher` or `lower`, and "
-                    } else {
-                        ""
-                    };
-                    bail!(
-                        "`{name}` has scores outside 0 to 1, such as {score}, so {} is known", if direction.is_none() { "neither their direction nor a margin" } else { "no margin" };
-                        hint: "pass {flags}`--margin` in the scores' own unit, or choose another `--metric`"
-                    );
-                };
-                // Somebody who takes them for shares means points, and would let any loss pass.
-                ensure!(
-                    all().any(|score| score.abs() > margin.min(2.0)),
-                    "`{name}` has scores outside 0 to 1, such as {score}, so `--margin {margin}` is in their own unit, and larger than any of them";
-                    hint: "write the margin as a difference of scores, such as 0.02"
-                );
-                (direction, check_margin(margin, f64::MAX)?, "units")
-            }
-            (None, None) => {
-                ensure!(
-                    direction.is_some() || !sounds_like_a_cost(name),
-                    "`{name}` sounds like a score that is better when lower";
-                    hint: "pass `--direction lower`, or `--direction higher` if it is not"
-                );
-                (
-                    direction.unwrap_or(Direction::Higher),
-                    share(check_margin(usual, 100.0)?),
-                    "score",
-                )
-            }
-        };
-        let name: Name = name.parse().within("the name of the scores")?;
-        Ok((Json::default().with("name", &name).with("kind", Kind::Recorded))
-            .with("score_key", name)
-            .with("accepted_provenance", Provenance::external(self.source.clone(), unit.parse()?))
-            .with("configuration", Json::default())
-            .with("direction", direction)
-            .with("unit", unit)
-            .with("maximum_regression", margin)
-            .with("maximum_interval_width", 1e308))
-    }
-}
-
-fn sounds_like_a_cost(column: &str) -> bool {
-    let mut words = String::from(" ");
-    for (previous, letter) in " ".chars().chain(column.chars()).zip(column.chars()) {
-        words.extend((previous.is_lowercase() && letter.is_uppercase()).then_some(' '));
-        words.push(if letter.is_alphabetic() { letter.to_ascii_lowercase() } else { ' ' });
-    }
-    words.push(' ');
-    COSTS.iter().any(|cost| words.contains(&format!(" {cost}")))
-}
-
-fn check_margin(margin: f64, highest: f64) -> Result<f64> {
+pub(super) fn check_margin(margin: f64, highest: f64) -> Result<f64> {
     let range =
         if highest == f64::MAX { "0 or more".to_owned() } else { format!("from 0 to {highest}") };
     ensure!((0.0..=highest).contains(&margin), "`--margin` must be {range}, not {margin}");

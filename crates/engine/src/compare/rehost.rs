@@ -91,7 +91,7 @@ impl Rehosted<'_> {
         let (task, modes) = (schedule.dataset_name().unwrap_or("default").to_owned(), vec![mode]);
         let configuration =
             json::convert(&plan::configuration(chat || images.is_some(), 0, &modes))?;
-        Ok(Plan { task, cases, modes, configuration, policy: draft })
+        Ok(Plan { task, cases, modes, configuration, policy: draft, doubts: Vec::new() })
     }
 
     fn options(&self, evaluation: &EvaluateOptions) -> Result<CompareOptions> {

@@ -65,7 +65,9 @@ fn settle(
         settings: described[side].settings.clone(),
         isolation: described[side].isolation,
         warnings: described[side].warnings.clone(),
+        doubts: described[side].doubts.clone(),
     });
+    contexts.baseline.doubts.extend(plan.doubts.iter().cloned());
     contexts.subject.warnings.extend(plan.tokenization_warning(described.map(|it| &*it.tokens)));
     let binding = plan.binding(described.map(|it| it.tokenizer))?;
     Ok((plan.policy.complete(Some(binding))?, contexts))

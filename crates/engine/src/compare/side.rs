@@ -41,6 +41,9 @@ pub(super) struct Described {
     pub(super) settings: Map,
     pub(super) isolation: Isolation,
     pub(super) warnings: Vec<String>,
+    /// What is known against the provider, each as a sentence.
+    #[serde(default)]
+    pub(super) doubts: Vec<String>,
     /// What the records' tokens are compared by.
     pub(super) tokens: Vec<String>,
 }
@@ -107,7 +110,7 @@ impl<'a> Prepared<'a> {
         observer: &'a dyn Observer,
     ) -> Result<Self> {
         let provider = worker.description().clone();
-        warn_of_provider(order.side, &provider.name, provider.caveat.as_deref(), observer);
+        let doubts = provider_doubts(order.side, &provider.name, provider.caveat.as_deref());
         let (identity, tokenizer) = worker.identify(&model.artifact)?;
         let (mut settings, mut warnings) = (identity.settings.clone(), model.warnings.clone());
         let (mut tokens, mut jobs) = (Vec::new(), Vec::new());
@@ -133,6 +136,7 @@ impl<'a> Prepared<'a> {
             .try_for_each(|pins| check_pins(pins, BareDigest(tokenizer), &settings))?;
         settings.insert("tokenizer".to_owned(), tokenizer.to_string().into());
         let described = Described {
+            doubts,
             provider: provider.name,
             provider_version: provider.version,
             backend: provider.backend,
@@ -193,11 +197,10 @@ impl<'a> Prepared<'a> {
     }
 }
 
-/// Says what is known against a side's provider, and what it says against itself.
-pub(super) fn warn_of_provider(side: Side, name: &str, own: Option<&str>, observer: &dyn Observer) {
-    for caveat in Known::named(name).and_then(|known| known.caveat).into_iter().chain(own) {
-        observer.event(Event::Warning(&format!("The {side} runs on `{name}`. {caveat}")));
-    }
+/// What is known against a side's provider, and what it says against itself.
+pub(super) fn provider_doubts(side: Side, name: &str, own: Option<&str>) -> Vec<String> {
+    let caveats = Known::named(name).and_then(|known| known.caveat).into_iter().chain(own);
+    caveats.map(|caveat| format!("The {side} runs on `{name}`. {caveat}")).collect()
 }
 
 /// Names the side that failed, unless it was the user who stopped it.

@@ -5,17 +5,23 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, Access, Destination};
+use pairproof_canon::text::shortened;
 use pairproof_canon::{Digest, Error, Result, ensure, json};
 use pairproof_decision::{
     Command, Confirmation, Envelope, Gatekeeper, Input, Rules, Time, Verdict,
 };
 use pairproof_evidence::Fault;
 
-use super::{Permit, memory, packs::Packs};
-use crate::{Assessment, DEFAULT_DRAW_BUDGET, Json, Scorers, Verification};
+use super::{Permit, memory};
+use crate::verify::packs::Packs;
+use crate::{
+    Assessment, FULL_DRAW_BUDGET, Json, Scorers, Side, TrustSource, Verification, VerifyOptions,
+};
 
 /// The action's name and its tag, which the constraint `no_release` stops.
 const RELEASE: &str = "release";
+/// How many rows and how many warnings a decision spells out.
+const BRIEFED: usize = 10;
 
 /// What to gate, and by what.
 #[derive(Clone, Debug)]
@@ -49,6 +55,8 @@ pub struct GateOptions {
     pub max_bootstrap_draws: u64,
     /// For native evidence, the scorers that may run.
     pub scorers: Scorers,
+    /// Called with the store's path if another program keeps it locked.
+    pub on_wait: Option<fn(&Path)>,
 }
 
 impl GateOptions {
@@ -70,8 +78,9 @@ impl GateOptions {
             tags: Vec::new(),
             time: None,
             command: Vec::new(),
-            max_bootstrap_draws: DEFAULT_DRAW_BUDGET,
+            max_bootstrap_draws: FULL_DRAW_BUDGET,
             scorers: Scorers::default(),
+            on_wait: None,
         }
     }
 }
@@ -103,7 +112,10 @@ impl Gated {
 
 /// Verifies a pack and decides on its release. Unsound evidence is a result: a signed refusal.
 pub fn gate(options: &GateOptions) -> Result<Gated> {
-    let packs = Packs::find(options)?;
+    let place = |extension: &str| {
+        options.receipt.clone().unwrap_or_else(|| options.out.with_extension(extension))
+    };
+    let packs = Packs::find(&options.evidence, &options.trust_profile, place)?;
     let result = (!options.command.is_empty()).then(|| options.out.with_extension("result.json"));
 
     // All that can be wrong on the caller's side is found before a confirmation is spent.
@@ -121,11 +133,16 @@ pub fn gate(options: &GateOptions) -> Result<Gated> {
         options.command.split_first().map(|(program, arguments)| Command::new(program, arguments));
     input.confirmation = options.confirmation.as_deref().map(Confirmation::load).transpose()?;
     let rules = options.rules.as_deref().map_or_else(|| Rules::shipped(RELEASE), Rules::load)?;
-    let mut gatekeeper = Gatekeeper::new(rules, memory(options.memory.as_deref())?);
+    let mut gatekeeper =
+        Gatekeeper::new(rules, memory(options.memory.as_deref())?.on_wait(options.on_wait));
     gatekeeper.store.snapshot(&input.actor, Time::now())?;
     gatekeeper.key = Some(owner.key);
 
-    let verification = packs.verify(options)?;
+    let trust = TrustSource::Profile(options.trust_profile.clone());
+    let mut verifying = VerifyOptions::new(&packs.evidence, trust, &packs.receipt);
+    verifying.max_bootstrap_draws = options.max_bootstrap_draws;
+    verifying.scorers = options.scorers.clone();
+    let verification = packs.verify(&verifying, true)?;
 
     let decided = add_findings(&mut input, &verification, owner.subject)
         .and_then(|()| gatekeeper.decide(&input, Time::now()));
@@ -188,15 +205,16 @@ fn add_findings(
 ) -> Result<()> {
     let sound = verification.assessment.as_ref().zip(verification.pins.as_ref());
     let facts = match sound {
-        Some((assessment, pins)) => {
-            (Json::default().with_fields(assessment).with_fields(pins)).with("evidence", "verified")
-        }
+        Some((assessment, pins)) => (Json::default().with_fields(assessment).with_fields(pins))
+            .with("evidence", "verified")
+            .with("warnings", &verification.warnings),
         None if verification.status == Fault::Malformed.status() => {
             Json::default().with("evidence", "malformed")
         }
         None => Json::default().with("evidence", "tampered"),
     };
     (input.facts, input.unsound) = (json::convert(&facts)?, sound.is_none());
+    sound.iter().for_each(|(assessment, _)| brief(input, verification, assessment));
     let subject = sound.map(|(_, pins)| pins.subject);
     for (name, digest) in [
         ("manifest", verification.manifest_digest),
@@ -209,4 +227,26 @@ fn add_findings(
         }
     }
     Ok(())
+}
+
+/// Records in words what an approver must see: the decision holds no other fact that no rule read.
+fn brief(input: &mut Input, verification: &Verification, assessment: &Assessment) {
+    let mut add = |name: &str, texts: Vec<String>| {
+        let more = texts.len().saturating_sub(BRIEFED);
+        let more = (more > 0).then(|| format!("and {more} more, which `pairproof report` shows"));
+        for (at, text) in texts.into_iter().take(BRIEFED).chain(more).enumerate() {
+            input
+                .bindings
+                .insert(format!("{name}.{:02}", at + 1), shortened(&text, 400).into_owned());
+        }
+    };
+    let models = verification
+        .models
+        .iter()
+        .flat_map(|models| Side::BOTH.map(|side| format!("{side}: {}", models[side])));
+    add("model", models.collect());
+    let mut rows: Vec<_> = assessment.rows.iter().filter(|row| row.counts()).collect();
+    rows.sort_by_key(|row| std::cmp::Reverse(row.verdict));
+    add("finding", rows.into_iter().map(pairproof_report::row_in_words).collect());
+    add("warning", verification.warnings.clone());
 }

@@ -27,6 +27,8 @@ pub struct MakeOptions {
     pub signing_key: Option<PathBuf>,
     /// Whether each line is an input, and is answered before the next is read, whatever it holds.
     pub stream: bool,
+    /// Called with the store's path if another program keeps it locked.
+    pub on_wait: Option<fn(&Path)>,
 }
 
 impl MakeOptions {
@@ -39,6 +41,7 @@ impl MakeOptions {
             confirmation: None,
             signing_key: None,
             stream: false,
+            on_wait: None,
         }
     }
 }
@@ -58,7 +61,8 @@ pub fn make_decisions(
     mut deliver: impl FnMut(Decided) -> Result<()>,
 ) -> Result<Made> {
     let rules = options.rules.as_deref().map_or_else(|| Rules::shipped("tools"), Rules::load)?;
-    let mut gatekeeper = Gatekeeper::new(rules, memory(options.memory.as_deref())?);
+    let mut gatekeeper =
+        Gatekeeper::new(rules, memory(options.memory.as_deref())?.on_wait(options.on_wait));
     gatekeeper.key = options.signing_key.as_deref().map(PrivateKey::load).transpose()?;
     gatekeeper.store.snapshot("", Time::now())?;
     let mut confirmation = options.confirmation.as_deref().map(Confirmation::load).transpose()?;

@@ -4,12 +4,10 @@ mod check;
 mod command;
 mod gate;
 mod make;
-mod packs;
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use pairproof_canon::files::{self, Access, Destination};
+use pairproof_canon::files::{Access, Destination, name, read_or_stdin as read};
 use pairproof_canon::{Context, PrivateKey, Result};
 use pairproof_decision::ir::{Builder, FILE_LIMIT};
 use pairproof_decision::{
@@ -71,6 +69,8 @@ pub struct ConfirmOptions {
     pub input: Option<PathBuf>,
     /// A new file for the confirmation.
     pub out: Option<PathBuf>,
+    /// Why it is confirmed. That is signed too, and the decision that it allows shows it.
+    pub reason: Option<String>,
 }
 
 impl ConfirmOptions {
@@ -83,12 +83,21 @@ impl ConfirmOptions {
             signer: None,
             input: None,
             out: None,
+            reason: None,
         }
     }
 }
 
 /// Confirms a pending decision. The inner error means that the decision fails an integrity check.
 pub fn confirm(options: &ConfirmOptions) -> Result<Result<(Confirmation, Record)>> {
+    confirm_after_review(options, |_| Ok(()))
+}
+
+/// Like [`confirm`], but `review` sees the decision first, and nothing is confirmed if it fails.
+pub fn confirm_after_review(
+    options: &ConfirmOptions,
+    review: impl FnOnce(&Record) -> Result<()>,
+) -> Result<Result<(Confirmation, Record)>> {
     let mut check = CheckOptions::new(&options.decision);
     (check.replay, check.signer) = (true, options.signer.clone());
     let record = match check_decisions(&check)?.only()? {
@@ -102,28 +111,24 @@ pub fn confirm(options: &ConfirmOptions) -> Result<Result<(Confirmation, Record)
         .map(|path| Input::parse(&read(path, INPUT_LIMIT)?, 1).within(name(path)));
     let key = PrivateKey::load(&options.key.clone().map_or_else(keys::own_key, Ok)?)
         .hint("name the approver's private key with `--key`")?;
-    let now = Time::now();
-    let expiry = now.expiry(options.expires.as_deref().unwrap_or("1h"))?;
-    let confirmation = Confirmation::sign(&record, input.transpose()?.as_ref(), &key, now, expiry)
-        .within(name(&options.decision))?;
+    let input = input.transpose()?;
+    let sign = || {
+        let now = Time::now();
+        let expiry = now.expiry(options.expires.as_deref().unwrap_or("1h"))?;
+        Confirmation::sign(&record, input.as_ref(), &key, now, expiry)
+            .within(name(&options.decision))
+    };
+    // Whatever would refuse it does so before anybody is asked.
+    sign()?;
+    review(&record)?;
+    let mut confirmation = sign()?;
+    if let Some(reason) = &options.reason {
+        confirmation = confirmation.with_reason(reason, &key)?;
+    }
     if let Some(destination) = destination {
         destination.publish_file(confirmation.to_line()?.as_bytes(), Access::ReadOnly)?;
     }
     Ok(Ok((confirmation, record)))
-}
-
-/// Reads a file, or standard input for `-`.
-fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
-    if path != "-" {
-        return files::read(path, limit);
-    }
-    let mut bytes = Vec::new();
-    std::io::stdin().take(limit + 1).read_to_end(&mut bytes).within(name(path))?;
-    files::check_size(bytes.len() as u64, limit).within(name(path)).map(|()| bytes)
-}
-
-fn name(path: &Path) -> String {
-    if path == "-" { "standard input".to_owned() } else { path.display().to_string() }
 }
 
 /// Whether a line closes every brace that it opens. If the first does not, the text is one document

@@ -4,32 +4,51 @@ use std::borrow::Cow;
 
 use pairproof_canon::json::{self, Value};
 use pairproof_canon::text::{counted, listed};
-use pairproof_evidence::assessment::{MAX_SLICE_COLUMNS, MAX_SLICE_VALUES, Study};
+use pairproof_evidence::assessment::{
+    self, CLUSTER_KEY, MAX_SLICE_COLUMNS, MAX_SLICE_VALUES, Study,
+};
+use pairproof_evidence::captured::imported::{REPEATS, is_table};
 use pairproof_evidence::captured::{
     AuthenticatedPack, HostContext, ImportContext, MAX_RECORDS, Pair, Pairing, Run,
 };
+use pairproof_import::Text;
 use pairproof_report::{Record, Report};
 
-use super::{imported, shown, side_by_side};
-use crate::{Assessment, Json, Result, Side, Sides, compare::REPEATS};
+use super::{SAME_MODEL, answers, imported, scoring, shown, side_by_side};
+use crate::{Assessment, Json, Result, Side, Sides};
 
-pub(super) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
+pub(crate) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     let (runs, digests, pairing) = (pack.runs(), pack.digests(), Pairing::new(pack.runs())?);
     let study = Study::of_captured(pack, &pairing)?;
+    let assessment = Assessment::of(&study);
+    let records: Vec<_> = pairing.pairs.iter().map(record).collect();
     let hosts = Sides::new(|side| HostContext::of(&runs[side]));
-    let mut caveats = host_caveats(runs);
+    let imports = Sides::new(|side| ImportContext::of(&runs[side])).both();
+
+    let mut caveats = host_caveats(runs, &hosts);
+    caveats.extend(imports.iter().flat_map(imported::caveats));
     caveats.extend(
-        Side::BOTH.into_iter().filter_map(|side| HostContext::cut_off_caveat(side, &runs[side])),
+        Side::BOTH.into_iter().filter_map(|side| cut_off(side, &runs[side], hosts[side].is_some())),
     );
+    caveats.extend(answers::warnings(&records, &assessment.rows));
+    let can_extract = is_table(&runs.baseline)
+        && imports.as_ref().is_some_and(|it| it.baseline.extract.is_none());
+    for metric in &pack.policy().metrics {
+        let own = scoring::warnings(metric.kind, &records, can_extract);
+        caveats.extend(own.into_iter().filter(|it| !caveats.contains(it)).collect::<Vec<_>>());
+    }
+    caveats.extend(templates(&runs.baseline));
     caveats.extend((!study.unsliced.is_empty()).then(|| format!(
         "There are no slices for {}: the limit is {MAX_SLICE_COLUMNS} columns of {MAX_SLICE_VALUES} values each.",
         listed(&study.unsliced)
     )));
-    let (assessment, mut notes) = (Assessment::of(&study), Vec::from_iter(repeats(runs)));
+    caveats.extend(imported::doubts_on_margins(&study, &assessment.rows));
+
+    let mut notes = Vec::from_iter(repeats(runs, imports.as_ref()));
+    notes.extend(repeated_prompts(&study, &runs.baseline));
     notes.extend(HostContext::reuse_note(runs));
-    if let Some(contexts) = Sides::new(|side| ImportContext::of(&runs[side])).both() {
-        caveats.extend(imported::caveats(&contexts));
-        notes.extend(imported::notes(&contexts, &runs.baseline.source.name, &assessment.rows));
+    if let Some(contexts) = &imports {
+        notes.extend(imported::notes(contexts, &runs.baseline.source.name, &assessment.rows));
     }
     let facts = Sides::new(|side| facts(&runs[side], hosts[side].as_ref()));
     let bindings = [
@@ -41,9 +60,11 @@ pub(super) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
         ("subject run", digests.subject_run_digest),
     ];
     Ok(Report {
+        data: data(&study, &runs.baseline, hosts.baseline.is_some()),
+        answers: answers::figures(&records),
         assessment,
         study,
-        records: pairing.pairs.iter().map(record).collect(),
+        records,
         capacity: MAX_RECORDS,
         diagnosis: None,
         notes,
@@ -57,11 +78,16 @@ pub(super) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
 }
 
 fn record<'a>(pair: &Pair<'a>) -> Record<'a> {
+    let length = |output: &Value| {
+        Text::length_of(output).or(readable(output).map(|text| text.chars().count()))
+    };
     Record {
         id: &pair.baseline.id,
         prompt: readable(&pair.baseline.input),
         expected: readable(&pair.baseline.expected),
         outputs: pair.map(|record| readable(&record.output)),
+        output_lengths: pair.map(|record| length(&record.output).unwrap_or(0)),
+        is_cut_off: pair.map(|record| record.is_cut_off()),
         errors: pair.map(|record| record.error.as_deref()),
     }
 }
@@ -85,14 +111,61 @@ fn readable(value: &Value) -> Option<Cow<'_, str>> {
         {
             Some(format!("image: [{name}]\nprompt: {prompt}").into())
         }
-        _ if let Some(end) = pairproof_import::Text::end_of(value) => {
-            Some(format!("…{end}").into())
-        }
+        _ if let Some(end) = Text::end_of(value) => Some(format!("…{end}").into()),
         other => Some(super::text(other).into()),
     }
 }
 
-fn repeats(runs: &Sides<Run>) -> Option<String> {
+/// What the records are, for people.
+fn data(study: &Study, run: &Run, is_from_host: bool) -> String {
+    let count = counted(run.records.len(), "record");
+    let named = if study.task == "default" { count } else { format!("{}, {count}", study.task) };
+    match is_from_host {
+        true => named,
+        false if is_table(run) => format!("{named} from tables"),
+        false => format!("{named} from {}", run.source.name),
+    }
+}
+
+fn cut_off(side: Side, run: &Run, is_from_host: bool) -> Option<String> {
+    let count = run.records.iter().filter(|record| record.is_cut_off()).count();
+    let advice = " `--stop` ends an answer earlier, and `--max-tokens` allows a longer one.";
+    let advice = if is_from_host { advice } else { "" };
+    (count > 0).then(|| {
+        format!("The {side} was cut off in {count} of {} answers.{advice}", run.records.len())
+    })
+}
+
+fn templates(run: &Run) -> Option<String> {
+    let count =
+        assessment::template_count(&Vec::from_iter(&run.records)).filter(|_| is_table(run))?;
+    Some(format!(
+        "All {} share {}, which may only name templates, so each record counts by itself. \
+         If they are repeats of the same questions, pass `--cluster-by` with the column of the prompt.",
+        counted(run.records.len(), "record"),
+        counted(count, "prompt")
+    ))
+}
+
+fn repeated_prompts(study: &Study, run: &Run) -> Option<String> {
+    let is_clustered = study.clusters.iter().enumerate().any(|(index, first)| index != *first);
+    let is_named = run.records.iter().any(|record| record.metadata.get(CLUSTER_KEY).is_some());
+    (is_clustered && !is_named).then(|| {
+        "Records with the same prompt and expected text are one cluster, unless `--cluster-by` names others.".to_owned()
+    })
+}
+
+fn repeats(runs: &Sides<Run>, imports: Option<&Sides<ImportContext>>) -> Option<String> {
+    let readings = imports.into_iter().flat_map(|it| it.baseline.metrics.iter());
+    let reduced =
+        readings.filter_map(|(name, it)| Some(format!("`{name}` by `{}`", it.repeats.as_ref()?)));
+    let reduced: Vec<_> = reduced.collect();
+    if !reduced.is_empty() {
+        return Some(format!(
+            "Repeats are combined as the tool combines them: {}.",
+            reduced.join(", ")
+        ));
+    }
     let is_averaged =
         |record: &&pairproof_evidence::captured::Record| record.context.get(REPEATS).is_some();
     let counts = Side::BOTH.map(|side| runs[side].records.iter().filter(is_averaged).count());
@@ -103,9 +176,14 @@ fn repeats(runs: &Sides<Run>) -> Option<String> {
 }
 
 /// What is doubtful about two runs that Pairproof made on the host.
-pub(crate) fn host_caveats(runs: &Sides<Run>) -> Vec<String> {
-    let hosts = Sides::new(|side| HostContext::of(&runs[side])).both();
-    hosts.map_or(Vec::new(), |hosts| HostContext::caveats(Sides::new(|side| &hosts[side])))
+fn host_caveats(runs: &Sides<Run>, hosts: &Sides<Option<HostContext>>) -> Vec<String> {
+    let Some(hosts) = Sides::new(|side| hosts[side].as_ref()).both() else { return Vec::new() };
+    let is_itself = runs.baseline.artifact_digest == runs.subject.artifact_digest
+        && hosts.baseline.provider == hosts.subject.provider
+        && hosts.baseline.settings == hosts.subject.settings;
+    let mut caveats = HostContext::caveats(hosts);
+    caveats.extend(is_itself.then(|| SAME_MODEL.to_owned()));
+    caveats
 }
 
 /// What people call a run.

@@ -1,13 +1,15 @@
 //! What a report says about how imported results were prepared, and about their tool's own figures.
 
 use pairproof_canon::text::{counted, grouped, listed, quoted};
+use pairproof_evidence::assessment::Study;
 use pairproof_evidence::captured::{Ids, ImportContext, OnError};
 
 use crate::{AssessedRow, Side, Sides};
 
 /// Reasons for doubt.
 pub(super) fn caveats(contexts: &Sides<ImportContext>) -> Vec<String> {
-    let mut caveats = contexts.baseline.omissions.clone();
+    let obstacles = contexts.baseline.obstacles.iter().map(|obstacle| obstacle.finding.clone());
+    let mut caveats: Vec<String> = obstacles.chain(contexts.baseline.omissions.clone()).collect();
     for side in Side::BOTH {
         let ImportContext { errored, dropped, unpaired, first_error, on_error, .. } =
             &contexts[side];
@@ -38,6 +40,25 @@ pub(super) fn caveats(contexts: &Sides<ImportContext>) -> Vec<String> {
     caveats
 }
 
+/// Says where a direction was assumed, or a margin in the scores' own unit is so wide that it may have
+/// been meant in points.
+pub(super) fn doubts_on_margins(study: &Study, rows: &[AssessedRow]) -> Vec<String> {
+    let mut doubts = Vec::new();
+    for row in &rows[..study.metrics.len()] {
+        let name = quoted(&row.metric);
+        doubts.extend(row.direction_assumed.then(|| {
+            format!("Nothing says which way {name} is better, so higher was assumed. `--direction` settles it.")
+        }));
+        let is_own_unit = row.unit == "units" && row.margin_per_cent.is_none();
+        let share =
+            row.baseline_mean.map(|mean| row.margin / mean.abs()).filter(|it| it.is_finite());
+        doubts.extend(share.filter(|share| is_own_unit && *share >= 0.2 && row.margin >= 1.0).map(|share| format!(
+            "The margin of {name} is {} in its own unit, which is {:.0}% of the baseline's mean.", digits(row.margin), share * 100.0
+        )));
+    }
+    doubts
+}
+
 /// The tool's own figures beside these, and why they differ.
 pub(super) fn notes(
     contexts: &Sides<ImportContext>,
@@ -50,11 +71,30 @@ pub(super) fn notes(
             .limit
             .map(|limit| format!("`--limit` took the first {}.", counted(limit, "record"))),
     );
+    let ImportContext { extract, metrics, .. } = &contexts.baseline;
+    notes.extend(extract.as_ref().map(|rule| {
+        format!("Each answer was taken from its output by the rule {}.", quoted(rule))
+    }));
+    let weighted: Vec<_> =
+        metrics.iter().filter(|(_, it)| it.is_weighted).map(|(name, _)| name).collect();
+    notes.extend(
+        (!weighted.is_empty()).then(|| {
+            format!("In {}, records are weighted as {tool} weighs them.", listed(weighted))
+        }),
+    );
     let (mut equal, mut different) = (Vec::new(), Vec::new());
-    for row in rows.iter().filter(|row| row.slice == "overall") {
+    for row in rows.iter().filter(|row| row.scope() == "overall") {
         let Some(totals) = Sides::new(|side| contexts[side].metrics.get(&row.metric)).both() else {
             continue;
         };
+        if let Some(per_cent) = totals.baseline.margin_per_cent.filter(|_| !totals.baseline.is_loss)
+        {
+            notes.push(format!(
+                "The margin of {} is {}% of the baseline's mean.",
+                quoted(&row.metric),
+                digits(per_cent)
+            ));
+        }
         let both = totals.baseline.reported.iter().zip(&totals.subject.reported);
         let figures: Vec<_> = both.map(|((name, old), (_, new))| (name, *old, *new)).collect();
         let shown = figures.iter().map(|(name, old, new)| {
@@ -146,7 +186,7 @@ fn named(ids: &Ids) -> String {
 }
 
 /// Six decimals, as the tools print them, without trailing zeros.
-fn digits(figure: f64) -> String {
+pub(crate) fn digits(figure: f64) -> String {
     let text =
         if figure.abs() < 1e9 { format!("{figure:.6}") } else { return format!("{figure:.6e}") };
     text.trim_end_matches('0').trim_end_matches('.').to_owned()

@@ -1,17 +1,21 @@
-//! What a report says about a pack.
+//! What a report says about a pack. Every warning on a comparison comes from here, and so from the
+//! pack alone, whoever shows it.
 
+mod answers;
 mod captured;
 mod imported;
 mod native;
+mod scoring;
 
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_evidence::Rejection;
 use pairproof_evidence::pack::{Family, UntrustedPack};
 use pairproof_report::{Report, Setting};
 
-pub(crate) use self::captured::{host_caveats, label};
-pub(crate) use self::native::{Warnings, setting_differences};
-use crate::{AssessedRow, Result, Sides};
+pub(crate) use self::captured::{describe as captured, label};
+pub(crate) use self::imported::digits;
+pub(crate) use self::native::{Warnings, describe as native, setting_differences};
+use crate::{Result, Sides};
 
 /// How many of a side's settings are shown.
 const SHOWN: usize = 50;
@@ -24,6 +28,10 @@ pub(crate) enum WholePack {
 
 impl WholePack {
     pub(crate) fn new(pack: &UntrustedPack) -> Result<Self, Rejection> {
+        Self::authenticate(pack).map_err(|it| Rejection { error: pack.explain(it.error), ..it })
+    }
+
+    fn authenticate(pack: &UntrustedPack) -> Result<Self, Rejection> {
         Ok(match pack.family()? {
             Family::Captured => {
                 Self::Captured(pairproof_evidence::captured::AuthenticatedPack::new(pack)?.into())
@@ -36,30 +44,14 @@ impl WholePack {
 
     /// Assesses it, and gathers all that a report shows.
     pub(crate) fn describe(&self) -> Result<Report<'_>> {
-        let mut report = match self {
-            Self::Captured(pack) => captured::describe(pack)?,
-            Self::Native(pack) => native::describe(pack),
-        };
-        let is_floored = |row: &&AssessedRow| {
-            row.slice == "overall"
-                && row.higher_is_better
-                && row.bounded
-                && row.baseline_mean == Some(0.0)
-        };
-        report.caveats.extend(report.assessment.rows.iter().filter(is_floored).map(|row| {
-            let cause = if row.recomputed {
-                " Check that the outputs have the form of the expected text."
-            } else {
-                ""
-            };
-            format!(
-                "The baseline scores 0 on every record of `{}`, so nothing could be lost.{cause}",
-                row.metric
-            )
-        }));
-        Ok(report)
+        match self {
+            Self::Captured(pack) => captured(pack),
+            Self::Native(pack) => Ok(native(pack)),
+        }
     }
 }
+
+const SAME_MODEL: &str = "The two sides are the same model, run in the same way.";
 
 fn text(value: &Value) -> String {
     match value {

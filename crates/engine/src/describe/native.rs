@@ -1,13 +1,14 @@
 //! What a report says about native evidence.
 
 use pairproof_canon::json::{self, Value};
-use pairproof_canon::text::quoted;
+use pairproof_canon::text::{counted, quoted};
 use pairproof_evidence::assessment::Study;
+use pairproof_evidence::captured::Kind;
 use pairproof_evidence::native::{AuthenticatedPack, MAX_RECORDS, NormalizedRequest};
 use pairproof_report::{Record, Report};
 use serde::{Deserialize, Serialize};
 
-use super::{shown, side_by_side, text};
+use super::{SAME_MODEL, answers, scoring, shown, side_by_side, text};
 use crate::{Assessment, Diagnosis, Side, Sides};
 
 const WARNINGS_FORMAT: &str = "pairproof/warnings-v1";
@@ -25,7 +26,7 @@ impl Warnings {
     }
 }
 
-pub(super) fn describe(pack: &AuthenticatedPack) -> Report<'_> {
+pub(crate) fn describe(pack: &AuthenticatedPack) -> Report<'_> {
     let (request, claims, manifest) = (pack.request(), pack.claims(), pack.manifest());
     let facts = Sides::new(|side| {
         let (receipt, runtime) = (pack.receipt(side), &request.side(side).runtime);
@@ -74,12 +75,28 @@ pub(super) fn describe(pack: &AuthenticatedPack) -> Report<'_> {
         prompt: Some(record.input_text()),
         expected: Some(record.expected_output.as_str().into()),
         outputs: Sides::new(|side| pack.output(side, index).map(Into::into)),
+        output_lengths: Sides::new(|side| {
+            pack.output(side, index).map_or(0, |it| it.chars().count())
+        }),
+        is_cut_off: Sides::default(),
         errors: Sides::default(),
     });
+    let (assessment, records) = (Assessment::of(&study), records.collect::<Vec<_>>());
+    let is_same = |digests: Sides<_>| digests.baseline == digests.subject;
+    let is_itself = is_same(claims.artifact_digests)
+        && is_same(claims.runtime_digests)
+        && setting_differences(request).is_empty();
+    caveats.extend(is_itself.then(|| SAME_MODEL.to_owned()));
+    caveats.extend(answers::warnings(&records, &assessment.rows));
+    if let Ok(kind) = json::convert::<Kind>(&study.metrics[0].name) {
+        caveats.extend(scoring::warnings(kind, &records, false));
+    }
     Report {
-        assessment: Assessment::of(&study),
+        data: format!("{}, {}", study.task, counted(records.len(), "record")),
+        answers: answers::figures(&records),
+        assessment,
         study,
-        records: records.collect(),
+        records,
         capacity: MAX_RECORDS,
         diagnosis,
         notes: Vec::new(),

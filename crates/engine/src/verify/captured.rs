@@ -2,12 +2,12 @@
 
 use pairproof_canon::{Error, Result, ensure};
 use pairproof_evidence::captured::{
-    Anchors, CapturedStatement, Pairing, Policy, TrustProfile, VerifiedPack,
+    Anchors, CapturedStatement, Policy, TrustProfile, VerifiedPack,
 };
-use pairproof_evidence::{assessment::Study, pack::UntrustedPack, trust::Trust};
+use pairproof_evidence::{pack::UntrustedPack, trust::Trust};
 
 use super::{ExplicitTrust, Issuer, Pins, TrustSource, Verification, VerifyOptions};
-use crate::{Assessment, Json, Sides, describe};
+use crate::{Json, Sides, describe};
 
 const RESULT: &str = "invarlock/evidence-pack-verify-v2";
 
@@ -23,10 +23,9 @@ pub(super) fn verify(options: &VerifyOptions, pack: &UntrustedPack) -> Result<Ve
         Ok(pack) => sound_json(pack, &statement),
         Err(failure) => unsound_json(&failure.rejection.error),
     };
-    let study =
-        outcome.as_ref().ok().map(|pack| Study::of_captured(pack, &Pairing::new(pack.runs())?));
-    let assessment = study.transpose()?.as_ref().map(Assessment::of);
+    let report = outcome.as_ref().ok().map(|pack| describe::captured(pack)).transpose()?;
     let mut verification = issuer.issue(&statement, trust.expected.signer_fingerprint, json)?;
+    report.into_iter().for_each(|report| verification.add(report));
     match outcome {
         Ok(pack) => {
             let runs = pack.digests().runs();
@@ -38,15 +37,13 @@ pub(super) fn verify(options: &VerifyOptions, pack: &UntrustedPack) -> Result<Ve
                 subject,
                 signer: trust.expected.signer_fingerprint,
             });
-            verification.assessment = assessment;
-            verification.warnings.extend(describe::host_caveats(pack.runs()));
             verification.unmet.extend(pack.comparison().rows.iter().flat_map(|row| {
                 row.reasons
                     .iter()
                     .map(move |reason| format!("`{}` on `{}`: {reason}", row.name, row.slice))
             }));
         }
-        Err(failure) => verification.rejection = Some(failure.rejection.error),
+        Err(failure) => verification.rejection = Some(pack.explain(failure.rejection.error)),
     }
     Ok(verification)
 }

@@ -2,6 +2,7 @@
 
 mod captured;
 mod native;
+pub(crate) mod packs;
 
 use std::path::{Path, PathBuf};
 
@@ -11,7 +12,11 @@ use pairproof_evidence::pack::{Family, UntrustedPack};
 use pairproof_evidence::receipt::{self, Statement};
 use pairproof_evidence::{Fault, Rejection, captured::PAYLOAD_LIMIT, trust::Trust};
 
-use crate::{Assessment, DEFAULT_DRAW_BUDGET, Json, Scorers, Sides};
+use pairproof_report::Report;
+
+use self::packs::Packs;
+use crate::tasks::Parts;
+use crate::{Assessment, FULL_DRAW_BUDGET, Json, Scorers, Sides};
 
 const UNIDENTIFIED: &str = "invarlock/evidence-verification-error-v1";
 
@@ -19,11 +24,11 @@ const UNIDENTIFIED: &str = "invarlock/evidence-verification-error-v1";
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct VerifyOptions {
-    /// The pack.
+    /// The pack, or the folder that `compare` wrote it to. That may hold one for each of several tasks.
     pub evidence: PathBuf,
     /// What the caller expects.
     pub trust: TrustSource,
-    /// A new file for the receipt, outside the pack.
+    /// A new file for the receipt, outside the pack. For several tasks, a new folder.
     pub receipt: PathBuf,
     /// The most resampling draws to spend.
     pub max_bootstrap_draws: u64,
@@ -37,7 +42,7 @@ pub struct VerifyOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum TrustSource {
-    /// A trust profile, such as [`anchors`](crate::anchors()) writes.
+    /// A trust profile, such as [`anchors`](crate::anchors()) writes, or the folder that it wrote.
     Profile(PathBuf),
     /// Each one by itself.
     Explicit(Box<ExplicitTrust>),
@@ -79,7 +84,7 @@ impl VerifyOptions {
             evidence,
             trust,
             receipt,
-            max_bootstrap_draws: DEFAULT_DRAW_BUDGET,
+            max_bootstrap_draws: FULL_DRAW_BUDGET,
             scorers: Scorers::default(),
             allow_report_v1: false,
         }
@@ -118,6 +123,8 @@ pub struct Verification {
     pub receipt: Option<PathBuf>,
     /// What is doubtful, though the format allows it.
     pub warnings: Vec<String>,
+    /// For 0 and 7, what the models are called.
+    pub models: Option<Sides<String>>,
     /// What `--json` prints.
     pub json: Json,
 }
@@ -155,8 +162,16 @@ impl Verification {
             receipt_digest,
             receipt,
             warnings,
+            models: None,
             json,
         }
+    }
+
+    /// Adds what sound evidence shows.
+    fn add(&mut self, report: Report<'_>) {
+        self.warnings.extend(report.caveats);
+        self.models = Some(report.models);
+        self.assessment = Some(report.assessment);
     }
 
     /// Whether the evidence is sound and meets the policy.
@@ -165,8 +180,23 @@ impl Verification {
     }
 }
 
-/// Verifies a pack. A rejection is a result, with a receipt; an error is the caller's own.
+/// Verifies a pack, or every pack of a comparison. A rejection is a result, with a receipt; an error
+/// is the caller's own.
 pub fn verify(options: &VerifyOptions) -> Result<Verification> {
+    match (&options.trust, Parts::named("evidence", &options.evidence)?) {
+        (TrustSource::Profile(profile), _) => {
+            Packs::find(&options.evidence, profile, |_| options.receipt.clone())?
+                .verify(options, false)
+        }
+        (_, Parts::One(evidence)) => verify_pack(&VerifyOptions { evidence, ..options.clone() }),
+        (_, Parts::Several(_)) => Err(error!(
+            "{}: it holds several tasks, and these anchors are for one", options.evidence.display();
+            hint: "`pairproof anchors FOLDER` writes a folder of profiles, for `--trust-profile`"
+        )),
+    }
+}
+
+fn verify_pack(options: &VerifyOptions) -> Result<Verification> {
     let pack = match UntrustedPack::open(&options.evidence)? {
         Ok(pack) => pack,
         Err(Rejection { fault, error }) => {
@@ -177,7 +207,7 @@ pub fn verify(options: &VerifyOptions) -> Result<Verification> {
         Ok(Family::Captured) => captured::verify(options, &pack),
         Ok(Family::Native) => native::verify(options, &pack),
         Err(Rejection { fault, error }) => {
-            Ok(Verification::unidentified(fault, error, Some(pack.manifest_digest())))
+            Ok(Verification::unidentified(fault, pack.explain(error), Some(pack.manifest_digest())))
         }
     }
 }
@@ -215,6 +245,7 @@ impl<'a, E> Issuer<'a, E> {
             receipt_digest: Some(Digest::of(&bytes)),
             receipt: Some(self.destination.path().to_owned()),
             warnings: is_own.then(|| own.to_owned()).into_iter().collect(),
+            models: None,
             json: json.with_path("signed_receipt", self.destination.path()),
         })
     }

@@ -4,10 +4,10 @@ use pairproof_canon::{Result, ensure};
 use pairproof_evidence::native::{
     Allowances, Anchors, Expectation, NativeStatement, Policy, TrustProfile, VerifiedPack,
 };
-use pairproof_evidence::{Rejection, assessment::Study, pack::UntrustedPack, trust::Trust};
+use pairproof_evidence::{Rejection, pack::UntrustedPack, trust::Trust};
 
 use super::{ExplicitTrust, Issuer, Pins, TrustSource, Verification, VerifyOptions};
-use crate::{Assessment, Json, Sides, describe};
+use crate::{Json, Sides, describe};
 
 const RESULT: &str = "invarlock/evidence-pack-verify-v1";
 
@@ -33,8 +33,7 @@ pub(super) fn verify(options: &VerifyOptions, pack: &UntrustedPack) -> Result<Ve
                 ..
             } = pack.claims();
             verification.pins = Some(Pins { family: "native", baseline, subject, signer });
-            verification.assessment = Some(Assessment::of(&Study::of_native(&pack)));
-            verification.warnings.extend(describe::setting_differences(pack.request()));
+            verification.add(describe::native(&pack));
             verification.unmet.extend(
                 [pack.report().losses(), pack.report().doubts()]
                     .concat()
@@ -42,7 +41,7 @@ pub(super) fn verify(options: &VerifyOptions, pack: &UntrustedPack) -> Result<Ve
                     .map(str::to_owned),
             );
         }
-        Err(rejection) => verification.rejection = Some(rejection.error),
+        Err(rejection) => verification.rejection = Some(pack.explain(rejection.error)),
     }
     verification.json = verification.json.with("warnings", &verification.warnings);
     Ok(verification)

@@ -5,6 +5,7 @@
 
 mod exact;
 mod simulate;
+mod structured;
 mod trial;
 
 use std::io::{Write, stdout};
@@ -27,10 +28,14 @@ struct Table {
 
 fn main() -> std::io::Result<ExitCode> {
     let quick = std::env::args().any(|argument| argument == "--quick");
-    let tables: [fn(bool) -> Table; 4] = [
+    let tables: [fn(bool) -> Table; 8] = [
         exact::false_passes,
         simulate::false_regressions,
         simulate::false_passes,
+        structured::false_passes,
+        structured::false_regressions,
+        structured::group_passes,
+        structured::group_regressions,
         simulate::settled,
     ];
     let mut status = ExitCode::SUCCESS;

@@ -152,11 +152,11 @@ pub(crate) fn settled(quick: bool) -> Table {
     }
 }
 
-fn fresh(trial: Trial, records: usize, runs: u64) -> Vec<Assessment> {
+pub(crate) fn fresh(trial: Trial, records: usize, runs: u64) -> Vec<Assessment> {
     trial.repeat(runs, |rng| (0..records).map(|_| trial.population.draw(rng)).collect())
 }
 
-fn share(runs: &[Assessment], holds: impl Fn(&Assessment) -> bool) -> f64 {
+pub(crate) fn share(runs: &[Assessment], holds: impl Fn(&Assessment) -> bool) -> f64 {
     runs.iter().filter(|run| holds(run)).count() as f64 / runs.len() as f64
 }
 

@@ -16,6 +16,8 @@ pub(crate) enum Population {
     Nll(f64, Shape),
     /// Scores from 0 to 1 that are mostly unchanged: a loss, the size of one, and the rate of gains.
     Sparse { loss: f64, size: Size, gain_rate: f64 },
+    /// Ratings of 4 or 5, of which a few fall to 1: a loss, and the share that waver between the two.
+    Ratings { loss: f64, wavering: f64 },
 }
 
 /// How a record's rise is spread around its mean.
@@ -57,6 +59,11 @@ impl Population {
                 };
                 let baseline = (normal / 2.0).exp();
                 Sides { baseline, subject: baseline * (1.0 + rise * times) }
+            }
+            Self::Ratings { loss, wavering } => {
+                let baseline = 4.0 + f64::from(normal > 0.0);
+                let subject = if rng.random_bool(wavering) { 9.0 - baseline } else { baseline };
+                Sides { baseline, subject: if luck < loss / 3.5 { 1.0 } else { subject } }
             }
             Self::Sparse { loss, size, gain_rate } => {
                 let noise = if matches!(size, Size::Noisy) { normal / 1000.0 } else { 0.0 };
@@ -100,7 +107,7 @@ impl Trial {
             let sides =
                 Sides::<Vec<f64>>::new(|side| members.iter().map(|at| scores[*at][side]).collect());
             let signed = Signed { passed: self.signed_pass(&sides), relative_width: None };
-            Scope { name: String::new(), members, signed: Some(vec![signed]) }
+            Scope { name: String::new(), members, signed: Some(vec![signed]), is_task: false }
         };
         let slices =
             (0..self.slices).map(|slice| all.clone().skip(slice).step_by(self.slices).collect());
@@ -108,14 +115,10 @@ impl Trial {
         let passed = scopes.iter().flat_map(|it| it.signed.iter().flatten()).all(|it| it.passed);
         let signed_verdict = if passed { Verdict::Pass } else { Verdict::Regression };
         let scores = scores.iter().copied().map(Some).collect();
+        let metric = Measured::new("", self.population.loss(), self.margin, scores);
         Assessment::of(&Study {
-            task: String::new(),
-            clusters: all.collect(),
-            metrics: vec![Measured::new("", self.population.loss(), self.margin, scores)],
             scopes,
-            signed_decision: signed_verdict.to_string(),
-            signed_verdict,
-            unsliced: Vec::new(),
+            ..Study::new("", metric, Signed::default(), signed_verdict)
         })
     }
 
@@ -129,7 +132,7 @@ impl Trial {
         (0..runs).into_par_iter().map(run).collect()
     }
 
-    fn signed_pass(self, Sides { baseline, subject }: &Sides<Vec<f64>>) -> bool {
+    pub(crate) fn signed_pass(self, Sides { baseline, subject }: &Sides<Vec<f64>>) -> bool {
         let worst = match self.population {
             Population::Flips { .. } => PairedCounts::tally(baseline, subject)
                 .newcombe(Newcombe::V2)
@@ -138,7 +141,7 @@ impl Trial {
             Population::Nll(..) => {
                 stats::ratio_interval(baseline, subject, &[0; 32]).map(|it| it.upper - 1.0)
             }
-            Population::Sparse { .. } => {
+            Population::Sparse { .. } | Population::Ratings { .. } => {
                 stats::mean_difference_interval(baseline, subject, "seed").map(|it| -it.lower)
             }
         };

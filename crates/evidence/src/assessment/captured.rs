@@ -1,32 +1,38 @@
 //! Captured evidence as a study: its metadata gives the clusters and the further slices.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
-use pairproof_canon::json::Number;
+use pairproof_canon::json::{Number, Value};
 use pairproof_canon::{Context, Result};
-use pairproof_stats::{LEVEL, Loss, Observation, Outlook, Sample, enough};
+use pairproof_stats::{Bounds, LEVEL, Loss, Observation, Outlook, Sample, enough};
 
-use super::{Measured, Scope, Signed, Study, Verdict};
+use super::{Measured, Scope, Signed, Study, Verdict, clusters};
 use crate::Sides;
 use crate::captured::{AuthenticatedPack, Decision, Direction, HostContext, ImportContext, Kind};
-use crate::captured::{Measure, Metric, Pairing, Tags};
+use crate::captured::{Measure, Metric, Pairing, Record, Tags, imported};
 
-/// Records that share this key of their metadata are one unit.
-pub const CLUSTER_KEY: &str = "cluster";
 /// Each value under a key that starts like this is a slice.
 pub const SLICE_PREFIX: &str = "slice:";
 /// The most columns that are sliced by.
 pub const MAX_SLICE_COLUMNS: usize = 8;
 /// The most values that such a column may have.
 pub const MAX_SLICE_VALUES: usize = 100;
+/// The most tasks that a group may pool.
+pub const MAX_MEMBERS: usize = 1000;
 
 impl Study {
     /// Scores a pack's records, in the order of their pairing.
     pub fn of_captured(pack: &AuthenticatedPack, pairing: &Pairing<'_>) -> Result<Self> {
         let (policy, comparison) = (pack.policy(), pack.comparison());
+        let run = &pack.runs().baseline;
+        let import = ImportContext::of(run).unwrap_or_default();
+        let records: Vec<&Record> = pairing.pairs.iter().map(|pair| pair.baseline).collect();
         let measured = |metric: &Metric| -> Result<_> {
             let (loss, margin) = margin(metric);
-            let scores = pairing.scores(&metric.measure()?).within(metric)?;
+            let measure = metric.measure()?;
+            let scores = pairing.scores(&measure).within(metric)?;
+            let key = if let Measure::Recorded { key, .. } = measure { key } else { &metric.name };
+            let reading = import.metrics.get(key).cloned().unwrap_or_default();
             let limit = |limit: &Option<Number>| limit.as_ref().map(Number::to_f64);
             Ok(Measured {
                 unit: metric.unit.to_string(),
@@ -34,6 +40,10 @@ impl Study {
                 minimum: Sides { baseline: None, subject: limit(&metric.subject_minimum) },
                 maximum: limit(&metric.subject_maximum),
                 minimum_count: metric.minimum_count.to_f64() as usize,
+                weights: reading.is_weighted.then(|| weights(&records, key)),
+                scale: reading.scale.map(|[lower, upper]| Bounds { lower, upper }),
+                margin_per_cent: reading.margin_per_cent,
+                is_direction_assumed: reading.is_direction_assumed,
                 ..Measured::new(&metric.name, loss, margin, scores)
             })
         };
@@ -50,16 +60,15 @@ impl Study {
             signed: Some(policy.metrics.iter().map(|metric| signed(&scope.name, metric)).collect()),
             name: scope.name.to_string(),
             members: scope.members,
+            is_task: false,
         });
-        let metadata = || pairing.pairs.iter().map(|pair| &pair.baseline.metadata);
-        let (slices, unsliced) = slices(metadata());
-        let run = &pack.runs().baseline;
-        let task = HostContext::of(run).map(|it| it.task).or_else(|| ImportContext::of(run)?.task);
+        let (slices, unsliced) = slices(records.iter().map(|record| &record.metadata));
+        let task = HostContext::of(run).map(|host| host.task).or(import.task.clone());
         Ok(Self {
             task: task.unwrap_or("default".to_owned()),
-            clusters: clusters(metadata()),
+            clusters: clusters::of_records(&records, imported::is_table(run)),
             metrics: policy.metrics.iter().map(measured).collect::<Result<_>>()?,
-            scopes: named.chain(slices).collect(),
+            scopes: named.chain(member_tasks(&records, &import)).chain(slices).collect(),
             signed_decision: comparison.decision.to_string(),
             signed_verdict: match comparison.decision {
                 Decision::Pass => Verdict::Pass,
@@ -67,6 +76,8 @@ impl Study {
                 Decision::Regression => Verdict::Regression,
             },
             unsliced,
+            obstacles: import.obstacles.iter().map(|obstacle| obstacle.kind.into()).collect(),
+            available: import.available,
         })
     }
 }
@@ -80,18 +91,12 @@ pub fn fewest_to_pass(metric: &Metric) -> Result<Option<usize>> {
         Measure::Recorded { .. } => return Ok(None),
     };
     let (loss, margin) = margin(metric);
-    let unchanged =
-        Sample::new(&[Observation { baseline: score, subject: score, cluster: 0 }], loss);
-    let needed = unchanged.ok().and_then(|sample| {
+    let unchanged = Observation { baseline: score, subject: score, cluster: 0, weight: 1.0 };
+    let needed = Sample::new(&[unchanged], loss, Bounds::SHARE).ok().and_then(|sample| {
         let outlook = Outlook::new(&sample, margin, LEVEL);
         enough(1.0, |units| outlook.chance(units))
     });
     Ok(needed.map(|needed| needed as usize))
-}
-
-/// How many independent units records with this metadata form.
-pub fn units<'a>(metadata: impl Iterator<Item = &'a Tags>) -> usize {
-    clusters(metadata).into_iter().enumerate().filter(|(index, first)| index == first).count()
 }
 
 fn margin(metric: &Metric) -> (Loss, f64) {
@@ -105,13 +110,38 @@ fn margin(metric: &Metric) -> (Loss, f64) {
     }
 }
 
-/// For each record, the index of the first of its cluster.
-fn clusters<'a>(metadata: impl Iterator<Item = &'a Tags>) -> Vec<usize> {
-    let mut firsts = HashMap::new();
-    let cluster = |(index, tags): (usize, &'a Tags)| {
-        tags.get(CLUSTER_KEY).map_or(index, |name| *firsts.entry(name).or_insert(index))
+/// A record's weight is 1, unless its context states another that is positive.
+fn weights(records: &[&Record], metric: &str) -> Vec<f64> {
+    let stated = |record: &Record| match record.context.get(imported::WEIGHTS)?.get(metric)? {
+        Value::Number(weight) => Some(weight.to_f64()).filter(|it| it.is_normal() && *it > 0.0),
+        _ => None,
     };
-    metadata.enumerate().map(cluster).collect()
+    records.iter().map(|record| stated(record).unwrap_or(1.0)).collect()
+}
+
+/// A group's subgroups, then its member tasks.
+fn member_tasks(records: &[&Record], import: &ImportContext) -> Vec<Scope> {
+    let mut members: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+    for (index, record) in records.iter().enumerate() {
+        if let Some(task) = record.metadata.get(imported::MEMBER_KEY) {
+            members.entry(task).or_default().push(index);
+        }
+    }
+    let subgroups = import.subgroups.iter().take(MAX_SLICE_VALUES).map(|(name, tasks)| {
+        let tasks: BTreeSet<&String> = tasks.iter().collect();
+        let mut records: Vec<usize> =
+            tasks.iter().filter_map(|task| members.get(task.as_str())).flatten().copied().collect();
+        records.sort_unstable();
+        (name, records)
+    });
+    let tasks = members.iter().take(MAX_MEMBERS).map(|(name, records)| (*name, records.clone()));
+    let scope = |(name, members): (&str, _)| Scope {
+        name: name.to_owned(),
+        members,
+        signed: None,
+        is_task: true,
+    };
+    subgroups.filter(|(_, records)| !records.is_empty()).chain(tasks).map(scope).collect()
 }
 
 /// The slices that the metadata asks for, and the columns that are past the limits.
@@ -135,6 +165,7 @@ fn slices<'a>(metadata: impl Iterator<Item = &'a Tags>) -> (Vec<Scope>, Vec<Stri
             name: format!("{column}={value}"),
             members,
             signed: None,
+            is_task: false,
         }));
     }
     (scopes, unsliced)

@@ -1,4 +1,4 @@
-//! The rule that turns a study into verdicts.
+//! What each row of a study shows by itself.
 
 use pairproof_stats::{
     self as stats, Bounds, FEWEST_TO_RESAMPLE, LEVEL, Loss, Observation, Outlook, Sample,
@@ -9,91 +9,36 @@ use super::plan::{self, Prospect};
 use super::{AssessedRow, Assessment, Measured, Method, Reason, Scope, Signed, Study, Verdict};
 use crate::Sides;
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+
+/// Both sides count as having the worst score if they lie within the margin of it, and within this
+/// share of the range.
+const FLOOR: f64 = 0.05;
 
 impl Assessment {
     /// Assesses a study.
     pub fn of(study: &Study) -> Self {
+        let ranges: Vec<Bounds> = study.metrics.iter().map(Measured::range).collect();
         let cells =
             study.scopes.iter().flat_map(|it| (0..study.metrics.len()).map(move |at| (it, at)));
         let cells: Vec<_> = cells.collect();
-        let rows: Vec<Row<'_>> =
-            cells.into_par_iter().map(|(scope, metric)| Row::new(study, scope, metric)).collect();
-        let raw: Vec<f64> = rows.iter().filter_map(|row| Some(row.estimate.as_ref()?.p)).collect();
-        let mut adjusted = stats::holm(&raw).into_iter();
-        let bounded: Vec<bool> = study.metrics.iter().map(Measured::is_bounded).collect();
-        let prospects: Vec<_> =
-            rows.iter().map(|row| row.prospect(LEVEL / raw.len() as f64)).collect();
-        let judge = |(at, row): (usize, &Row<'_>)| {
-            let p_worse = row.estimate.as_ref().and_then(|_| adjusted.next());
-            let mut judged = row.judge(&study.task, bounded[at % bounded.len()], p_worse);
-            if judged.verdict == Verdict::Inconclusive {
-                judged.records_needed = plan::records_needed(
-                    &[Prospect { required: true, ..prospects[at] }],
-                    judged.count,
-                    judged.missing > 0,
-                );
-            }
-            judged
-        };
-        let rows: Vec<AssessedRow> = rows.iter().enumerate().map(judge).collect();
-
-        let counted =
-            || rows.iter().filter(|row| row.required || row.verdict == Verdict::Regression);
-        let at_best = study.signed_verdict.min(Verdict::Inconclusive);
-        let verdict = counted().map(|row| row.verdict).fold(at_best, Verdict::max);
-        let is_incomplete = rows.iter().any(|row| row.missing > 0);
-        let records_needed = (verdict == Verdict::Inconclusive)
-            .then(|| plan::records_needed(&prospects, study.clusters.len(), is_incomplete))
-            .flatten();
+        let row = |(scope, metric): (_, usize)| Row::new(study, scope, metric, ranges[metric]);
+        let rows: Vec<Row<'_>> = cells.into_par_iter().map(row).collect();
         let mut assessment = Self {
             version: VERSION,
-            verdict,
+            verdict: Verdict::Inconclusive,
             signed_decision: study.signed_decision.clone(),
             disagreement: None,
-            records_needed,
-            rows,
+            records_needed: None,
+            rows: rows.iter().map(|row| row.judge(study)).collect(),
+            signed_verdict: study.signed_verdict,
         };
-        assessment.disagreement = (verdict != study.signed_verdict).then(|| {
-            let why = assessment.why_not(study.signed_verdict);
-            format!(
-                "The signed decision is `{}`, but the verdict is `{verdict}`: {why}.",
-                study.signed_decision
-            )
-        });
-        assessment
-    }
+        Self::adjust([&mut assessment]);
 
-    fn why_not(&self, signed: Verdict) -> &'static str {
-        let Some(row) = self.deciding_row() else { return "its own rows do not bear it out" };
-        match (signed, self.verdict) {
-            (Verdict::Regression, _) if self.is_lost_among_rows(row) => {
-                "the format makes no allowance for testing many rows at once"
-            }
-            (Verdict::Regression, _) => {
-                "the format fails any interval that reaches past the margin, even when no loss past \
-                 it has been shown"
-            }
-            (_, Verdict::Regression) if !row.required => {
-                "the loss is in a slice that the policy does not name"
-            }
-            (Verdict::Inconclusive, _) if row.missing > 0 => {
-                "the format gives up when a result is missing, and the complete pairs are enough"
-            }
-            (Verdict::Inconclusive, _) => {
-                "the format gives up on a sample that the policy finds too small, and this one is enough"
-            }
-            (_, Verdict::Regression) => "the records do not bear it out",
-            _ if row.units < row.count - row.missing => {
-                "the format counts every record of a cluster as independent"
-            }
-            _ if row.reasons.first() == Some(&Reason::TooFewToResample) => {
-                "the format trusts a bootstrap of however few records"
-            }
-            _ => {
-                "the format's interval is too narrow here, and the calibrated one reaches past the margin"
-            }
-        }
+        let tests = rows.iter().filter(|row| row.estimate.is_some()).count();
+        let prospects: Vec<_> = rows.iter().map(|row| row.prospect(LEVEL / tests as f64)).collect();
+        plan::advise(&mut assessment, &prospects, study);
+        assessment
     }
 }
 
@@ -102,6 +47,7 @@ struct Row<'a> {
     metric: &'a Measured,
     scope: &'a Scope,
     signed: Option<Signed>,
+    range: Bounds,
     complete: Vec<Observation>,
     means: Sides<Option<f64>>,
     estimate: Option<Estimate>,
@@ -114,45 +60,49 @@ struct Estimate {
 }
 
 impl<'a> Row<'a> {
-    fn new(study: &'a Study, scope: &'a Scope, index: usize) -> Self {
+    fn new(study: &'a Study, scope: &'a Scope, index: usize, range: Bounds) -> Self {
         let metric = &study.metrics[index];
         let observe = |record: &usize| {
             let Sides { baseline, subject } = metric.scores[*record]?;
-            Some(Observation { baseline, subject, cluster: study.clusters[*record] })
+            let weight = metric.weights.as_ref().map_or(1.0, |weights| weights[*record]);
+            Some(Observation { baseline, subject, cluster: study.clusters[*record], weight })
         };
         let complete: Vec<_> = scope.members.iter().filter_map(observe).collect();
-        let (baseline, subject): (Vec<_>, Vec<_>) =
-            complete.iter().map(|record| (record.baseline, record.subject)).unzip();
-        let estimate = Sample::new(&complete, metric.loss).and_then(|sample| {
+        let mean = |score: fn(&Observation) -> f64| {
+            let weighted: Vec<_> = complete.iter().map(|it| it.weight * score(it)).collect();
+            let weights: Vec<_> = complete.iter().map(|it| it.weight).collect();
+            Some(stats::mean(&weighted).ok()? / stats::mean(&weights).ok()?)
+        };
+        let means = Sides { baseline: mean(|it| it.baseline), subject: mean(|it| it.subject) };
+        let estimate = Sample::new(&complete, metric.loss, range).and_then(|sample| {
             Ok(Estimate { interval: sample.interval()?, p: sample.probability(), sample })
         });
         Self {
             metric,
             scope,
             signed: scope.signed.as_ref().map(|signed| signed[index]),
+            range,
             complete,
-            means: Sides { baseline, subject }.map(|scores| stats::mean(&scores).ok()),
+            means,
             estimate: estimate.ok(),
         }
     }
 
-    fn judge(&self, task: &str, bounded: bool, p_worse: Option<f64>) -> AssessedRow {
+    /// The row, but for what depends on the other rows.
+    fn judge(&self, study: &Study) -> AssessedRow {
         let (metric, count) = (self.metric, self.scope.members.len());
-        let reasons = self.reasons(p_worse);
-        let verdict = reasons.first().map_or(Verdict::Pass, |reason| reason.verdict());
         let sample = self.estimate.as_ref().map(|estimate| &estimate.sample);
-        let change = self.estimate.as_ref().map(|Estimate { interval, .. }| {
-            let scale = self.means.baseline.filter(|_| metric.loss == Loss::RelativeRise);
-            match (metric.loss, scale.unwrap_or(1.0)) {
-                (Loss::Fall, _) => (0.0 - interval.upper, 0.0 - interval.lower),
-                (_, scale) => (interval.lower * scale, interval.upper * scale),
-            }
-        });
+        let change = self.estimate.as_ref().map(|estimate| self.change(estimate.interval));
+        let (task, group, slice) = match self.scope.is_task {
+            true => (&*self.scope.name, Some(study.task.clone()), "overall"),
+            false => (&*study.task, None, &*self.scope.name),
+        };
         let losses = || self.complete.iter().map(|it| metric.loss.between(it.baseline, it.subject));
         AssessedRow {
             task: task.to_owned(),
+            group,
             metric: metric.name.clone(),
-            slice: self.scope.name.clone(),
+            slice: slice.to_owned(),
             required: self.signed.is_some(),
             count,
             missing: count - self.complete.len(),
@@ -166,25 +116,57 @@ impl<'a> Row<'a> {
             upper: change.map(|(_, upper)| upper),
             method: sample
                 .map(|it| if it.is_resampled() { Method::Bootstrap } else { Method::Tango }),
-            p_worse,
+            p_worse: None,
+            p_unadjusted: self.estimate.as_ref().map(|estimate| estimate.p),
             unit: metric.unit.clone(),
-            bounded,
+            bounded: self.is_share(),
             higher_is_better: metric.loss == Loss::Fall,
+            direction_assumed: metric.is_direction_assumed,
             recomputed: metric.recomputed,
             margin: metric.margin,
+            margin_per_cent: metric.margin_per_cent,
             relative_margin: metric.loss == Loss::RelativeRise,
-            verdict,
+            verdict: Verdict::Inconclusive,
             records_needed: None,
-            reasons,
+            margin_needed: None,
+            reasons: self.reasons(&study.obstacles),
         }
     }
 
-    fn reasons(&self, p_worse: Option<f64>) -> Vec<Reason> {
+    fn is_share(&self) -> bool {
+        self.metric.loss != Loss::RelativeRise && self.range == Bounds::SHARE
+    }
+
+    /// An interval of the loss as one of subject minus baseline, in score units.
+    fn change(&self, Bounds { lower, upper }: Bounds) -> (f64, f64) {
+        let baseline = self.means.baseline.unwrap_or(1.0);
+        match self.metric.loss {
+            Loss::Fall => (0.0 - upper, 0.0 - lower),
+            Loss::RelativeRise => (lower * baseline, upper * baseline),
+            Loss::Rise if self.is_share() && self.metric.unit == "score" => (lower, upper),
+            // A loss or a cost cannot fall by more than all of it.
+            Loss::Rise => (lower.max(self.range.lower - baseline), upper),
+        }
+    }
+
+    /// Whether the baseline is at the worst score, or both sides so near it that no loss past the
+    /// margin was possible.
+    fn has_nothing_to_lose(&self) -> bool {
+        let Some(worst) = self.metric.worst_score(self.range) else { return false };
+        let near = self.metric.margin.min(FLOOR * (self.range.upper - self.range.lower));
+        let is_whole = self.complete.len() == self.scope.members.len();
+        self.means.both().filter(|_| is_whole).is_some_and(|means| {
+            let room = means.map(|mean| (mean - worst).abs());
+            self.complete.iter().all(|record| record.baseline == worst)
+                || room.baseline.max(room.subject) <= near
+        })
+    }
+
+    fn reasons(&self, obstacles: &[Reason]) -> Vec<Reason> {
         let (metric, count, estimate) =
             (self.metric, self.scope.members.len(), self.estimate.as_ref());
         let is_past = |loss: f64| super::is_past(loss, metric.margin);
         let looks_worse = estimate.is_some_and(|it| is_past(it.sample.loss()));
-        let is_shown = looks_worse && p_worse.is_some_and(|p| p <= LEVEL);
         // The policy's other limits are for the rows that it names.
         let is_named = self.signed.is_some();
         let under = |low: Option<f64>, high: Option<f64>| {
@@ -193,13 +175,13 @@ impl<'a> Row<'a> {
         let is_small =
             |it: &Estimate| it.sample.is_resampled() && it.sample.units() < FEWEST_TO_RESAMPLE;
         let reasons = [
-            (is_shown, Reason::ShownWorse),
             (under(self.means.subject, metric.minimum.subject), Reason::SubjectTooLow),
             (under(metric.maximum, self.means.subject), Reason::SubjectTooHigh),
             (under(self.means.baseline, metric.minimum.baseline), Reason::BaselineTooLow),
             (self.complete.len() < count, Reason::MissingPairs),
             (estimate.is_none(), Reason::NoEstimate),
-            (looks_worse && !is_shown, Reason::NotShownWorse),
+            (self.has_nothing_to_lose(), Reason::NothingToLose),
+            (looks_worse, Reason::NotShownWorse),
             (
                 !looks_worse && estimate.is_some_and(|it| is_past(it.interval.upper)),
                 Reason::NotRuledOut,
@@ -208,8 +190,13 @@ impl<'a> Row<'a> {
             (is_named && count < metric.minimum_count, Reason::TooFewForPolicy),
             (self.relative_width() > 1.0, Reason::TooWideForPolicy),
         ];
-        let reasons: Vec<_> =
-            reasons.into_iter().filter_map(|(is, why)| is.then_some(why)).collect();
+        let obstacles = [Reason::ScoredDifferently, Reason::TotalFell]
+            .map(|reason| (is_named && obstacles.contains(&reason), reason));
+        let reasons: Vec<_> = reasons
+            .into_iter()
+            .chain(obstacles)
+            .filter_map(|(is, why)| is.then_some(why))
+            .collect();
         match self.signed {
             Some(Signed { passed: false, .. }) if reasons.is_empty() => {
                 vec![Reason::SignedDecision]

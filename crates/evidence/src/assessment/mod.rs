@@ -4,16 +4,20 @@
 //! Either family's pack becomes a [`Study`], and a study an [`Assessment`].
 
 mod captured;
+mod clusters;
 mod judge;
 mod native;
 mod plan;
 mod study;
+mod verdict;
 
 use serde::Serialize;
 
-pub use self::captured::{CLUSTER_KEY, MAX_SLICE_COLUMNS, MAX_SLICE_VALUES, SLICE_PREFIX};
-pub use self::captured::{fewest_to_pass, units};
+pub use self::captured::{MAX_MEMBERS, MAX_SLICE_COLUMNS, MAX_SLICE_VALUES};
+pub use self::captured::{SLICE_PREFIX, fewest_to_pass};
+pub use self::clusters::{CLUSTER_KEY, clusters_of, template_count, units};
 pub use self::study::{Measured, Scope, Signed, Study};
+use crate::captured::ObstacleKind;
 
 /// What a comparison shows, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -43,7 +47,7 @@ impl std::fmt::Display for Verdict {
 pub struct Assessment {
     /// The version of the method. It changes whenever the same pack could get another verdict.
     pub version: u32,
-    /// The worst of the rows that must pass, unless any other row is a regression.
+    /// The worst of the rows that must pass, unless any other row is a regression or suspect.
     pub verdict: Verdict,
     /// The format's own decision, in its own words.
     pub signed_decision: String,
@@ -53,6 +57,9 @@ pub struct Assessment {
     pub records_needed: Option<usize>,
     /// For each slice, each metric.
     pub rows: Vec<AssessedRow>,
+    /// The verdict that the signed decision suggests.
+    #[serde(skip)]
+    signed_verdict: Verdict,
 }
 
 /// One metric on one slice. Means and bounds are in score units, and those of the complete pairs.
@@ -61,6 +68,8 @@ pub struct Assessment {
 pub struct AssessedRow {
     /// The data set's name, or `default`.
     pub task: String,
+    /// If that task is a member of a group, and so need not pass by itself, the group's name.
+    pub group: Option<String>,
     /// The metric's name.
     pub metric: String,
     /// `overall` for all records, the name of a policy's slice, or `COLUMN=value`.
@@ -91,16 +100,22 @@ pub struct AssessedRow {
     pub method: Option<Method>,
     /// The one-sided probability of so large a loss without a true change, Holm-adjusted.
     pub p_worse: Option<f64>,
+    /// The same before the adjustment.
+    pub p_unadjusted: Option<f64>,
     /// The unit of the scores.
     pub unit: String,
     /// Whether every score of the metric is from 0 to 1.
     pub bounded: bool,
     /// Whether a higher score is better.
     pub higher_is_better: bool,
+    /// Whether that was assumed, since neither the results nor the user said so.
+    pub direction_assumed: bool,
     /// Whether a verifier recomputes the scores, or takes them as another tool's word.
     pub recomputed: bool,
     /// How much worse the subject may be.
     pub margin: f64,
+    /// For a recorded loss, the per cent of the baseline's overall mean that `margin` stands for.
+    pub margin_per_cent: Option<f64>,
     /// Whether `margin` is a share of the baseline's mean, as it is for NLL, and not in score units.
     pub relative_margin: bool,
     /// This row's verdict.
@@ -109,6 +124,8 @@ pub struct AssessedRow {
     pub reasons: Vec<Reason>,
     /// If it is inconclusive, about how many records of this slice would settle it, if any would.
     pub records_needed: Option<usize>,
+    /// If a fixed benchmark has too few records to settle it, the least margin that these do settle.
+    pub margin_needed: Option<f64>,
 }
 
 /// How a calibrated interval is computed.
@@ -151,6 +168,23 @@ pub enum Reason {
     TooWideForPolicy,
     /// The signed decision is no pass, for none of these reasons.
     SignedDecision,
+    /// The baseline's scores are the worst that are possible, so no loss could have shown.
+    NothingToLose,
+    /// A total of the evaluation tool's, which no row judges, fell by more than the margin.
+    TotalFell,
+    /// The sides were scored under other options, or by another grader.
+    ScoredDifferently,
+    /// The row need not pass, but its whole interval is past the margin.
+    SuspectSlice,
+}
+
+impl From<ObstacleKind> for Reason {
+    fn from(kind: ObstacleKind) -> Self {
+        match kind {
+            ObstacleKind::TotalFell => Self::TotalFell,
+            ObstacleKind::ScoredDifferently => Self::ScoredDifferently,
+        }
+    }
 }
 
 impl Reason {
@@ -166,39 +200,33 @@ impl Reason {
 }
 
 impl Assessment {
-    /// The worst of several tasks' verdicts, with all their rows. Tasks are not adjusted jointly.
-    pub fn of_tasks(tasks: Vec<&Self>) -> Option<Self> {
-        let worst = (*tasks.iter().rev().max_by_key(|task| task.verdict)?).clone();
-        let rank = |decision: &&String| {
-            ["pass", "insufficient_evidence"].iter().position(|it| it == decision).unwrap_or(2)
-        };
-        Some(Self {
-            signed_decision: tasks
-                .iter()
-                .map(|task| &task.signed_decision)
-                .max_by_key(rank)?
-                .clone(),
-            records_needed: worst.records_needed.filter(|_| tasks.len() == 1),
-            rows: tasks.iter().flat_map(|task| task.rows.clone()).collect(),
-            ..worst
-        })
-    }
-
     /// Whether a row looks worse by its own interval, and only the number of rows makes that doubtful.
     pub fn is_lost_among_rows(&self, row: &AssessedRow) -> bool {
-        self.rows.len() > 1
-            && row.reasons.contains(&Reason::NotShownWorse)
+        row.reasons.contains(&Reason::NotShownWorse)
+            && row.p_worse > row.p_unadjusted
             && row.loss_range().is_some_and(|(least, _)| least > 0.0)
     }
 
     /// The row that best explains the verdict.
     pub fn deciding_row(&self) -> Option<&AssessedRow> {
         let rows = || self.rows.iter().filter(|row| row.verdict == self.verdict);
-        rows().find(|row| row.required).or_else(|| rows().next())
+        rows().find(|row| row.required).or_else(|| rows().find(|row| row.counts()))
     }
 }
 
 impl AssessedRow {
+    /// Whether it has a say in the verdict.
+    pub fn counts(&self) -> bool {
+        self.required
+            || self.verdict == Verdict::Regression
+            || self.reasons.contains(&Reason::SuspectSlice)
+    }
+
+    /// What it covers within its pack: the slice, or a group's member.
+    pub fn scope(&self) -> &str {
+        if self.group.is_some() { &self.task } else { &self.slice }
+    }
+
     /// A change in score units as a loss in the margin's: positive if the subject is worse.
     pub fn as_loss(&self, change: f64) -> f64 {
         let base = self.baseline_mean.filter(|_| self.relative_margin).unwrap_or(1.0);

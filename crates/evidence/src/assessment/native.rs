@@ -1,8 +1,8 @@
-//! Native evidence as a study: one metric, and no slices or clusters.
+//! Native evidence as a study: one metric, and no slices.
 
 use pairproof_stats::Loss;
 
-use super::{Measured, Scope, Signed, Study, Verdict};
+use super::{Measured, Signed, Study, Verdict, clusters};
 use crate::{Sides, native::AuthenticatedPack, receipt::PolicyVerdict};
 
 impl Study {
@@ -25,27 +25,23 @@ impl Study {
         };
         let (controls, passed) = (report.controls(), report.verdict == PolicyVerdict::Pass);
         let signed = Signed { passed, relative_width: controls.map(|(_, width)| width) };
-        let overall = Scope {
-            name: "overall".to_owned(),
-            members: (0..count).collect(),
-            signed: Some(vec![signed]),
+        let metric = Measured {
+            minimum: Sides::new(|_| report.minimum_side_accuracy()),
+            minimum_count: controls.map_or(1, |(count, _)| count),
+            ..metric
         };
+        let signed_verdict = match (passed, report.losses().is_empty()) {
+            (true, _) => Verdict::Pass,
+            (false, true) => Verdict::Inconclusive,
+            (false, false) => Verdict::Regression,
+        };
+        let task = pack.schedule().dataset_name().unwrap_or("default");
         Self {
-            task: pack.schedule().dataset_name().unwrap_or("default").to_owned(),
-            clusters: (0..count).collect(),
-            metrics: vec![Measured {
-                minimum: Sides::new(|_| report.minimum_side_accuracy()),
-                minimum_count: controls.map_or(1, |(count, _)| count),
-                ..metric
-            }],
-            scopes: vec![overall],
+            clusters: clusters::by_key(
+                pack.schedule().records.iter().map(|it| Some(it.question())),
+            ),
             signed_decision: if passed { "pass" } else { "fail" }.to_owned(),
-            signed_verdict: match (passed, report.losses().is_empty()) {
-                (true, _) => Verdict::Pass,
-                (false, true) => Verdict::Inconclusive,
-                (false, false) => Verdict::Regression,
-            },
-            unsliced: Vec::new(),
+            ..Self::new(task, metric, signed, signed_verdict)
         }
     }
 }

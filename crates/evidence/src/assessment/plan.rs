@@ -2,6 +2,8 @@
 
 use pairproof_stats::{Outlook, enough};
 
+use super::{AssessedRow, Assessment, Reason, Study, Verdict};
+
 /// What one row would show if there were more records like the present ones.
 #[derive(Clone, Copy)]
 pub(super) struct Prospect<'a> {
@@ -13,13 +15,44 @@ pub(super) struct Prospect<'a> {
     pub(super) required: bool,
 }
 
+/// Says what would settle each inconclusive row, and the whole. `prospects` has one for each row.
+pub(super) fn advise(assessment: &mut Assessment, prospects: &[Prospect<'_>], study: &Study) {
+    let count = study.clusters.len();
+    let most_growth = study.available.map_or(f64::INFINITY, |all| all as f64 / count as f64);
+    let exist = |needed: usize, have: usize| needed as f64 <= most_growth * have as f64;
+    for (row, prospect) in assessment.rows.iter_mut().zip(prospects) {
+        if row.verdict != Verdict::Inconclusive || is_hopeless(row) {
+            continue;
+        }
+        let alone = Prospect { required: true, ..*prospect };
+        let needed = records_needed(&[alone], row.count, row.missing > 0);
+        row.records_needed = needed.filter(|needed| exist(*needed, row.count));
+        let is_too_small = study.available.is_some() && row.records_needed.is_none();
+        let has_enough_to_pass =
+            row.missing == 0 && !row.reasons.contains(&Reason::TooFewToResample);
+        row.margin_needed = (row.loss_range().map(|(_, most)| most))
+            .filter(|most| is_too_small && has_enough_to_pass && row.is_past_margin(*most));
+    }
+    let counted = || assessment.rows.iter().filter(|row| row.counts());
+    if assessment.verdict == Verdict::Inconclusive && !counted().any(is_hopeless) {
+        let is_incomplete = assessment.rows.iter().any(|row| row.missing > 0);
+        let rows = assessment.rows.iter().zip(prospects);
+        let prospects: Vec<_> =
+            rows.map(|(row, prospect)| Prospect { required: row.counts(), ..*prospect }).collect();
+        assessment.records_needed =
+            records_needed(&prospects, count, is_incomplete).filter(|needed| exist(*needed, count));
+    }
+}
+
+/// Whether it is kept from passing by something that no number of records changes.
+fn is_hopeless(row: &AssessedRow) -> bool {
+    let lasting = [Reason::NothingToLose, Reason::ScoredDifferently, Reason::TotalFell];
+    row.reasons.iter().any(|reason| lasting.contains(reason))
+}
+
 /// The records, in place of the `count` that there are, at which these rows are settled four times
 /// in five. There is no such number if none would do, or if filling in what is missing would.
-pub(super) fn records_needed(
-    rows: &[Prospect<'_>],
-    count: usize,
-    is_incomplete: bool,
-) -> Option<usize> {
+fn records_needed(rows: &[Prospect<'_>], count: usize, is_incomplete: bool) -> Option<usize> {
     // One regression settles a pack, but a pass takes every required row.
     let chance = |records: f64| {
         let growth = records / count as f64;

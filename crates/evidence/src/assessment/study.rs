@@ -1,8 +1,8 @@
 //! What an assessment needs to know of a pack, whichever family it is of.
 
-use pairproof_stats::Loss;
+use pairproof_stats::{Bounds, Loss};
 
-use super::Verdict;
+use super::{Reason, Verdict};
 use crate::Sides;
 
 /// Paired scores, and what the policy asks of them. Records are known by their index.
@@ -22,6 +22,10 @@ pub struct Study {
     pub signed_verdict: Verdict,
     /// The columns that have too many values to slice by, or come after too many others.
     pub unsliced: Vec<String>,
+    /// What keeps the comparison from passing, whatever its scores are.
+    pub obstacles: Vec<Reason>,
+    /// If the records come from a fixed benchmark, how many it has in all.
+    pub available: Option<usize>,
 }
 
 /// One metric's scores and limits.
@@ -37,6 +41,8 @@ pub struct Measured {
     pub loss: Loss,
     /// The greatest loss that may pass.
     pub margin: f64,
+    /// The same in per cent of the baseline's mean, if it was given so and then fixed in score units.
+    pub margin_per_cent: Option<f64>,
     /// The lowest mean that each side may have.
     pub minimum: Sides<Option<f64>>,
     /// The highest mean that the subject may have.
@@ -45,6 +51,12 @@ pub struct Measured {
     pub minimum_count: usize,
     /// Each record's scores, unless a side's result is missing.
     pub scores: Vec<Option<Sides<f64>>>,
+    /// How much each record counts in a mean, unless all count the same.
+    pub weights: Option<Vec<f64>>,
+    /// The range that scores can take, if somebody has stated it.
+    pub scale: Option<Bounds>,
+    /// Whether nobody said which way is better.
+    pub is_direction_assumed: bool,
 }
 
 /// The records that a row covers.
@@ -56,6 +68,8 @@ pub struct Scope {
     pub members: Vec<usize>,
     /// If the policy names it, the signed result for each metric.
     pub signed: Option<Vec<Signed>>,
+    /// Whether it is a task of its own, or a subgroup, within the study's group.
+    pub is_task: bool,
 }
 
 /// What the format decided about one row.
@@ -67,6 +81,30 @@ pub struct Signed {
     pub relative_width: Option<f64>,
 }
 
+impl Study {
+    /// Independent records and no slices, whose one metric got this signed decision.
+    pub fn new(task: &str, metric: Measured, signed: Signed, signed_verdict: Verdict) -> Self {
+        let all = 0..metric.scores.len();
+        let overall = Scope {
+            name: "overall".to_owned(),
+            members: all.clone().collect(),
+            signed: Some(vec![signed]),
+            is_task: false,
+        };
+        Self {
+            task: task.to_owned(),
+            clusters: all.collect(),
+            metrics: vec![metric],
+            scopes: vec![overall],
+            signed_decision: signed_verdict.to_string(),
+            signed_verdict,
+            unsliced: Vec::new(),
+            obstacles: Vec::new(),
+            available: None,
+        }
+    }
+}
+
 impl Measured {
     /// A metric in the unit `score` that has a margin and no other limit.
     pub fn new(name: &str, loss: Loss, margin: f64, scores: Vec<Option<Sides<f64>>>) -> Self {
@@ -76,17 +114,40 @@ impl Measured {
             recomputed: true,
             loss,
             margin,
+            margin_per_cent: None,
             minimum: Sides::default(),
             maximum: None,
             minimum_count: 1,
             scores,
+            weights: None,
+            scale: None,
+            is_direction_assumed: false,
         }
     }
 
-    pub(super) fn is_bounded(&self) -> bool {
-        let mut scores =
-            self.scores.iter().flatten().flat_map(|pair| [pair.baseline, pair.subject]);
-        self.loss != Loss::RelativeRise && scores.all(|score| (0.0..=1.0).contains(&score))
+    /// The stated range. Without one it is 0 to 1 if that holds every score, and otherwise the least
+    /// that holds them and 0.
+    pub(super) fn range(&self) -> Bounds {
+        let scores = self.scores.iter().flatten().flat_map(|pair| [pair.baseline, pair.subject]);
+        let least = self.scale.unwrap_or(Bounds { lower: 0.0, upper: 0.0 });
+        let range = scores.fold(least, |range, score| Bounds {
+            lower: range.lower.min(score),
+            upper: range.upper.max(score),
+        });
+        let is_share = self.scale.is_none() && range.lower == 0.0 && range.upper <= 1.0;
+        if is_share { Bounds::SHARE } else { range }
+    }
+
+    /// The worst score that is possible, if that is known.
+    pub(super) fn worst_score(&self, range: Bounds) -> Option<f64> {
+        match self.loss {
+            Loss::Fall => (self.scale.is_some() || range.lower == 0.0).then_some(range.lower),
+            Loss::Rise => {
+                let is_share = range == Bounds::SHARE && self.unit == "score";
+                (self.scale.is_some() || is_share).then_some(range.upper)
+            }
+            Loss::RelativeRise => None,
+        }
     }
 
     /// How much worse the subject is on one record, in score units.

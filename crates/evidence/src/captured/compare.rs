@@ -10,8 +10,10 @@ use super::{Comparison, Decision, Direction, Interval, Kind, Measure, Method, Me
 use super::{Pairing, Policy, Row, Run};
 use crate::Sides;
 
-/// The resampling work allowed by default: one resampled metric on 50,000 records.
+/// The resampling work that the format allows by default: one resampled metric on 50,000 records.
 pub const DEFAULT_DRAW_BUDGET: u64 = 102_400_000;
+/// The resampling work of the largest pack without slices: 16 metrics on 50,000 records.
+pub const FULL_DRAW_BUDGET: u64 = 16 * DEFAULT_DRAW_BUDGET;
 
 // These sentences, and the reasons below, are signed bytes of the format.
 const LIMITATIONS: [&str; 4] = [

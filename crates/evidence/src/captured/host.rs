@@ -6,14 +6,13 @@ use pairproof_canon::text::{counted, grouped, quoted};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Run;
+use super::{Record, Run};
 use crate::{Side, Sides};
 
 /// The key of a record's context that holds a [`HostContext`].
 const KEY: &str = "pairproof";
 const THINKING: &str = "thinking";
 const REUSED: &str = "reused";
-const CUT_OFF: &str = "cut_off";
 
 /// Everything that affected one side's scores. Keys may be added, so unknown ones are passed over.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -34,6 +33,9 @@ pub struct HostContext {
     pub isolation: Isolation,
     /// What the provider found doubtful about the records.
     pub warnings: Vec<String>,
+    /// What else is doubtful, each as a whole sentence.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<String>,
 }
 
 /// Which of a worker's restrictions the kernel enforced.
@@ -55,22 +57,10 @@ impl HostContext {
     pub fn to_context(&self, thinking: Option<&str>, cut_off: bool, reused: bool) -> Result<Value> {
         let own = [
             thinking.map(|text| (THINKING, text.into())),
-            cut_off.then_some((CUT_OFF, Value::Bool(true))),
+            cut_off.then_some((Record::CUT_OFF, Value::Bool(true))),
             reused.then_some((REUSED, Value::Bool(true))),
         ];
         Ok(Value::object(own.into_iter().flatten().chain([(KEY, json::convert(self)?)])))
-    }
-
-    /// Says so if outputs were cut off before the model had finished.
-    pub fn cut_off_caveat(side: Side, run: &Run) -> Option<String> {
-        let count = marked(run, CUT_OFF);
-        (count > 0).then(|| {
-            format!(
-                "The {side} was cut off in {count} of {} answers. `--stop` ends an answer earlier, \
-                 and `--max-tokens` allows a longer one.",
-                run.records.len()
-            )
-        })
     }
 
     /// Says so if results were taken from an earlier run.
@@ -83,6 +73,15 @@ impl HostContext {
         let shares = Vec::from_iter(Side::BOTH.into_iter().filter_map(share));
         (!shares.is_empty())
             .then(|| format!("Reused from an earlier run: {}.", shares.join(", and ")))
+    }
+
+    /// Forgets which of a run's results were taken from an earlier one.
+    pub fn forget_reuse(run: &mut Run) {
+        for record in &mut run.records {
+            if let Value::Object(context) = &mut record.context {
+                context.remove(REUSED);
+            }
+        }
     }
 
     /// What a reader must know before trusting a comparison of these sides.
@@ -119,6 +118,7 @@ impl HostContext {
                 format!("The system could not keep the {side}'s worker from {what}.")
             }));
             caveats.extend(sides[side].warnings.iter().map(|it| format!("For the {side}, {it}")));
+            caveats.extend(sides[side].doubts.iter().cloned());
         }
         caveats
     }

@@ -1,10 +1,26 @@
-//! What an import of somebody else's results records about itself, in its first record's `context`.
+//! What an import of somebody else's results records about itself. Most of it is in the first
+//! record's `context`.
 
-use pairproof_canon::Result;
 use pairproof_canon::json::{self, Map, Value};
+use pairproof_canon::{Digest, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Run;
+
+/// The key of a record's metadata that names its task, in a group's pack.
+pub const MEMBER_KEY: &str = "pairproof:task";
+/// The key of a record's context that says how many repeats it has, if several.
+pub const REPEATS: &str = "repeats";
+/// How many of them have no result, if any.
+pub const ERRORS: &str = "errors";
+/// How much it counts in each metric's mean, where not all records count the same.
+pub const WEIGHTS: &str = "weights";
+/// A digest of what the model was given besides the input, such as choices.
+pub const FURTHER_INPUT: &str = "further_input";
+/// The output as it was written, if the record's `output` is only the answer in it.
+pub const RAW_OUTPUT: &str = "raw_output";
+/// The source of a run that was read from a table.
+pub const TABLE: &str = "table";
 
 const KEY: &str = "pairproof_import";
 /// How many ids of a kind are named.
@@ -50,22 +66,61 @@ pub struct ImportContext {
     pub errored_alone: usize,
     /// What the first of those errors says.
     pub first_error: Option<String>,
-    /// What the tool itself says of each metric.
-    pub metrics: Map<ToolTotals>,
+    /// How each metric was read.
+    pub metrics: Map<MetricReading>,
     /// What else was left out or is doubtful, each as a sentence.
     pub omissions: Vec<String>,
+    /// What keeps the comparison from passing.
+    pub obstacles: Vec<Obstacle>,
+    /// What the packs of one comparison share: a digest of the files of all its tasks.
+    pub comparison: Option<Digest>,
+    /// If the records come from a fixed benchmark, how many it has in all.
+    pub available: Option<usize>,
+    /// For a group, the groups within it, each with all of its tasks.
+    pub subgroups: Map<Vec<String>>,
+    /// The rule that took each answer from its output, if any.
+    pub extract: Option<String>,
 }
 
-/// A tool's own figures for one metric.
+/// Something that the scores do not show, and that keeps a comparison from passing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Obstacle {
+    /// Its kind.
+    pub kind: ObstacleKind,
+    /// What was found, as a sentence.
+    pub finding: String,
+}
+
+/// The kinds of [`Obstacle`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ObstacleKind {
+    /// A total that no row judges fell by more than the margin.
+    TotalFell,
+    /// The sides were scored under other options, or by another grader.
+    ScoredDifferently,
+}
+
+/// How one metric's scores were read, and the tool's own figures for it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct ToolTotals {
-    /// By the tool's names.
+pub struct MetricReading {
+    /// The tool's totals, by its own names.
     pub reported: Vec<(String, f64)>,
-    /// How it combined repeats or records, if not by their mean.
+    /// How the tool combined repeats or records, if not as they are combined here.
     pub reducer: Option<String>,
+    /// How repeats are combined here, if not by their mean.
+    pub repeats: Option<String>,
     /// Whether the metric is a loss that stands for its perplexities.
     pub is_loss: bool,
+    /// Whether records have weights for it.
+    pub is_weighted: bool,
+    /// The range that its scores can take, if the user stated one.
+    pub scale: Option<[f64; 2]>,
+    /// Whether nobody said which way is better.
+    pub is_direction_assumed: bool,
+    /// If the margin was given in per cent of the baseline's mean, that figure.
+    pub margin_per_cent: Option<f64>,
 }
 
 /// Some records: how many, and the first few.
@@ -83,6 +138,11 @@ impl Ids {
         self.count += 1;
         self.first.extend((self.first.len() < NAMED).then(|| id.to_owned()));
     }
+}
+
+/// Whether a run was read from a user's table, and not from a tool's log.
+pub fn is_table(run: &Run) -> bool {
+    *run.source.name == *TABLE
 }
 
 impl ImportContext {

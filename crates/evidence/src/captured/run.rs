@@ -238,6 +238,14 @@ impl Run {
 }
 
 impl Record {
+    /// The key of a context that is `true` if the output ended before the model had finished.
+    pub const CUT_OFF: &str = "cut_off";
+
+    /// Whether its context says so.
+    pub fn is_cut_off(&self) -> bool {
+        self.context.get(Self::CUT_OFF) == Some(&Value::Bool(true))
+    }
+
     fn check_shape(&self) -> Result<()> {
         check_count("scores", self.scores.len(), 0..=100)?;
         let error_length = self.error.as_ref().map_or(0, |error| error.chars().count());

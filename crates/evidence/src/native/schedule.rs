@@ -263,6 +263,11 @@ impl ScheduledRecord {
         self.prompt().map_or_else(parts, Into::into)
     }
 
+    /// What two records share if they ask the same.
+    pub(crate) fn question(&self) -> (pairproof_canon::Digest, &str) {
+        (self.input_sha256.0, &self.expected_output)
+    }
+
     fn check(&self) -> Result<()> {
         let check_text = |what: &str, text: &str| {
             ensure!(!text.chars().all(is_space), "{what} is blank");

@@ -35,6 +35,11 @@ impl Tolerance {
     }
 }
 
+/// Whether `numeric_tolerance` can read this output at all.
+pub fn is_number(value: &Value) -> bool {
+    decimal(value).is_some()
+}
+
 fn decimal(value: &Value) -> Option<BigDecimal> {
     match value {
         Value::Number(number) => parse(&number.to_string()),

@@ -10,7 +10,7 @@ use pairproof_canon::json::{self, Map, Number, Pointer, Value};
 use pairproof_canon::{Result, bail, ensure, error};
 use serde::Deserialize;
 
-pub use self::decimal::Tolerance;
+pub use self::decimal::{Tolerance, is_number};
 pub use self::unicode::Normalizer;
 pub(crate) use self::unicode::is_space;
 

@@ -1,42 +1,80 @@
-//! The logs of lm-evaluation-harness, Inspect and promptfoo, told apart by their contents.
+//! The logs of evaluation tools, told apart by their contents. Each tool is one [`Format`].
 
-mod clean;
+mod evalplus;
 mod inspect;
 mod lm_eval;
+mod nemo;
 mod promptfoo;
 mod stream;
+mod swe_bench;
 
 use std::fs::File;
-use std::io::{Read, Seek};
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use pairproof_canon::text::{listed, quoted};
-use pairproof_canon::{Context, Result, bail, ensure, files};
+use flate2::bufread::MultiGzDecoder;
+use pairproof_canon::files::MIB;
+use pairproof_canon::text::quoted;
+use pairproof_canon::{Context, Result, bail, ensure};
 
-use self::clean::Clean;
 pub use self::promptfoo::Choice;
+use crate::clean::Clean;
 use crate::{Results, Wanted};
 
+const FORMATS: [&dyn Format; 6] = [
+    &inspect::Inspect,
+    &lm_eval::LmEval,
+    &promptfoo::Promptfoo,
+    &evalplus::EvalPlus,
+    &swe_bench::SweBench,
+    &nemo::Nemo,
+];
 const MAX_DEPTH: usize = 4;
 const MAX_ENTRIES: usize = 20_000;
+/// What a compressed log may inflate to.
+const INFLATED_LIMIT: u64 = 16_384 * MIB;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Kind {
-    LmEvalSamples,
-    LmEvalSummary,
-    InspectArchive,
-    InspectJson,
-    Promptfoo,
+const NO_TOTALS: &str = "has no totals beside it, so it cannot be checked for being whole.";
+
+/// What one tool writes.
+trait Format: Sync {
+    /// The sets of first keys by which its JSON files are known.
+    fn signs(&self) -> &'static [&'static [&'static str]];
+
+    /// Whether a file without any such sign is one of its own all the same.
+    fn claims(&self, _path: &Path, _start: &[u8]) -> bool {
+        false
+    }
+
+    /// The files that belong with one that was named alone, as samples do with their totals.
+    fn companions(&self, _file: &LogFile) -> Result<Vec<PathBuf>> {
+        Ok(Vec::new())
+    }
+
+    /// Each task in these files.
+    fn read(&self, files: &[&LogFile], options: &LogOptions<'_>) -> Result<Vec<Results>>;
+}
+
+/// A file of some tool's.
+#[derive(Debug)]
+struct LogFile {
+    path: PathBuf,
+    /// What messages call it.
+    origin: String,
+    /// The keys that it starts with.
+    keys: Vec<String>,
+    /// Its place in [`FORMATS`].
+    format: usize,
 }
 
 /// The logs that one argument names.
 #[derive(Debug)]
-pub struct Logs(Vec<(PathBuf, Kind)>);
+pub struct Logs(Vec<LogFile>);
 
 /// How logs are read.
 #[derive(Clone, Copy)]
 pub struct LogOptions<'a> {
-    /// Only these tasks, unless there are none.
+    /// Only these tasks and groups, unless there are none.
     pub tasks: &'a [String],
     /// The keys of each record's document or metadata that it is tagged with.
     pub tags: &'a [&'a str],
@@ -55,82 +93,69 @@ impl std::fmt::Debug for LogOptions<'_> {
 }
 
 impl LogOptions<'_> {
-    fn open(&self, path: &Path) -> Result<Clean<'_, File>> {
-        Ok(Clean::new(File::open(path)?, self.proceed))
+    fn open(&self, path: &Path) -> Result<Clean<'_, Box<dyn Read>>> {
+        Ok(Clean::new(open(path)?, self.proceed))
     }
 
-    fn wants(&self, task: Option<&str>) -> bool {
-        self.tasks.is_empty() || task.is_none_or(|task| self.tasks.iter().any(|it| it == task))
+    /// The same options for one of so many files.
+    fn for_one_of(mut self, files: usize) -> Self {
+        self.wanted.text_bytes = self.wanted.text_bytes.map(|bytes| bytes / files.max(1));
+        self
+    }
+
+    /// Whether a task is asked for, by its own name or by that of a group that holds it.
+    fn wants(&self, task: Option<&str>, groups: &[crate::Group]) -> bool {
+        let Some(task) = task.filter(|_| !self.tasks.is_empty()) else { return true };
+        let mut named = groups.iter().filter(|group| self.tasks.contains(&group.name));
+        self.tasks.iter().any(|it| it == task)
+            || named.any(|group| group.beneath(groups).contains(&task))
     }
 }
 
 impl Logs {
-    /// The log at `path`, or those in the folder there. There are none in any other kind of file.
-    pub fn find(path: &Path) -> Result<Option<Self>> {
+    /// The log at `path`, which messages call `origin`, or those in the folder there. There are none
+    /// in any other kind of file.
+    pub fn find(path: &Path, origin: &str) -> Result<Option<Self>> {
         let mut found = Vec::new();
-        match kind(path).within(path.display())? {
-            Some(Kind::LmEvalSummary) => {
-                visit(files::parent(path), MAX_DEPTH, &mut found, &mut 0)?;
-                found.retain(|(samples, _)| {
-                    lm_eval::summary_of(samples)
-                        .is_some_and(|it| it.file_name() == path.file_name())
-                });
-                found.push((path.to_owned(), Kind::LmEvalSummary));
+        if path.is_dir() {
+            visit(path, 0, &mut found, &mut 0)?;
+        } else if let Some(file) = LogFile::at(path)? {
+            for companion in FORMATS[file.format].companions(&file)? {
+                found.extend(LogFile::at(&companion)?);
             }
-            Some(kind) => found.push((path.to_owned(), kind)),
-            None if path.is_dir() => visit(path, 0, &mut found, &mut 0)?,
-            None => {}
+            found.push(LogFile { origin: origin.to_owned(), ..file });
         }
-        let had_any = !found.is_empty();
-        found.retain(|(_, kind)| *kind != Kind::LmEvalSummary);
-        ensure!(
-            !had_any || !found.is_empty(), "{}: lm-eval wrote only totals here, and no `samples_….jsonl`", path.display();
-            hint: "run it with `--log_samples`"
-        );
-        Ok(had_any.then_some(Self(found)))
+        Ok((!found.is_empty()).then_some(Self(found)))
     }
 
     /// Each task's results.
-    pub fn read(&self, mut options: LogOptions<'_>) -> Result<Vec<Results>> {
-        let is_wanted = |(path, kind): &&(PathBuf, Kind)| {
-            *kind != Kind::LmEvalSamples || options.wants(lm_eval::task_of(path))
-        };
-        let logs: Vec<_> = self.0.iter().filter(is_wanted).collect();
-        options.wanted.text_bytes =
-            options.wanted.text_bytes.map(|bytes| bytes / logs.len().max(1));
+    pub fn read(&self, options: LogOptions<'_>) -> Result<Vec<Results>> {
         let mut all: Vec<Results> = Vec::new();
-        for (path, kind) in logs {
-            let read = match kind {
-                Kind::LmEvalSamples | Kind::LmEvalSummary => {
-                    lm_eval::read(path, &options).map(|it| vec![it])
-                }
-                Kind::InspectArchive => inspect::read_archive(path, &options).map(|it| vec![it]),
-                Kind::InspectJson => inspect::read_json(path, &options).map(|it| vec![it]),
-                Kind::Promptfoo => promptfoo::read(path, &options),
-            };
-            for results in read
-                .within(path.display())?
-                .into_iter()
-                .filter(|it| options.wants(it.task.as_deref()))
-            {
-                if let Some(other) = all.iter().find(|other| other.task == results.task) {
-                    let task = results
-                        .task
-                        .as_deref()
-                        .map_or("one task".to_owned(), |it| format!("the task {}", quoted(it)));
-                    bail!(
-                        "{} and {} are two runs of {task}", other.origin, results.origin;
-                        hint: "name one run: its log or, for lm-eval, its `results_….json`"
-                    );
-                }
-                all.push(results);
+        for (index, format) in FORMATS.iter().enumerate() {
+            let files: Vec<_> = self.0.iter().filter(|file| file.format == index).collect();
+            if !files.is_empty() {
+                all.extend(format.read(&files, &options)?);
             }
         }
-        let named: Vec<_> = self.0.iter().filter_map(|(path, _)| lm_eval::task_of(path)).collect();
+        all.retain(|results| options.wants(results.task.as_deref(), &results.groups));
+        for (at, results) in all.iter().enumerate() {
+            if let Some(other) = all[..at].iter().find(|other| other.task == results.task) {
+                let task = results.task.as_deref();
+                let task =
+                    task.map_or("one task".to_owned(), |it| format!("the task {}", quoted(it)));
+                bail!(
+                    "{} and {} are two runs of {task}", other.origin, results.origin;
+                    hint: "name one run: its log or, for lm-eval, its `results_….json`"
+                );
+            }
+        }
         for task in options.tasks {
+            let is_it = |results: &Results| {
+                results.task.as_ref() == Some(task)
+                    || results.groups.iter().any(|it| it.name == *task)
+            };
             ensure!(
-                all.iter().any(|results| results.task.as_ref() == Some(task)),
-                "there is no task {}{}", quoted(task), if named.is_empty() { String::new() } else { format!("; the tasks are {}", listed(&named)) };
+                all.iter().any(is_it), "there is no task {}{}", quoted(task), lm_eval::known_tasks(&self.0);
                 hint: "check `--task`"
             );
         }
@@ -138,12 +163,66 @@ impl Logs {
     }
 }
 
-fn visit(
-    folder: &Path,
-    depth: usize,
-    found: &mut Vec<(PathBuf, Kind)>,
-    seen: &mut usize,
-) -> Result<()> {
+impl LogFile {
+    fn at(path: &Path) -> Result<Option<Self>> {
+        if !path.is_file() {
+            return Ok(None);
+        }
+        let origin = path.display().to_string();
+        let mut start = Vec::new();
+        File::open(path).and_then(|file| file.take(512).read_to_end(&mut start)).within(&origin)?;
+        let by_keys = |keys: &[String]| {
+            let has = |signs: &&[&str]| signs.iter().all(|sign| keys.iter().any(|key| key == sign));
+            FORMATS.iter().position(|format| format.signs().iter().any(has))
+        };
+        let source = Clean::new(open(path).within(&origin)?, &|| true);
+        let keys = stream::first_keys(source, &|keys| by_keys(keys).is_some());
+        // A log that was cut off too early to be told by its contents must not be passed over.
+        let format =
+            by_keys(&keys).or_else(|| FORMATS.iter().position(|it| it.claims(path, &start)));
+        Ok(format.map(|format| Self { path: path.to_owned(), origin, keys, format }))
+    }
+
+    fn has_key(&self, key: &str) -> bool {
+        self.keys.iter().any(|own| own == key)
+    }
+}
+
+/// Reads each file, all of which hold one task.
+fn read_each(
+    files: &[&LogFile],
+    options: &LogOptions<'_>,
+    read: impl Fn(&LogFile, &LogOptions<'_>) -> Result<Results>,
+) -> Result<Vec<Results>> {
+    let options = options.for_one_of(files.len());
+    files.iter().map(|file| read(file, &options).within(&file.origin)).collect()
+}
+
+/// A file's bytes, inflated if it is gzipped.
+fn open(path: &Path) -> Result<Box<dyn Read>> {
+    let mut file = BufReader::new(File::open(path)?);
+    Ok(match file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
+        true => Box::new(Inflated(MultiGzDecoder::new(file).take(INFLATED_LIMIT + 1))),
+        false => Box::new(file),
+    })
+}
+
+/// A stream that fails at its limit, where it would otherwise seem to end.
+struct Inflated<R>(std::io::Take<R>);
+
+impl<R: Read> Read for Inflated<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        match self.0.limit() {
+            0 => {
+                Err(std::io::Error::other(format!("it inflates past {} MiB", INFLATED_LIMIT / MIB)))
+            }
+            _ => Ok(count),
+        }
+    }
+}
+
+fn visit(folder: &Path, depth: usize, found: &mut Vec<LogFile>, seen: &mut usize) -> Result<()> {
     let entries = std::fs::read_dir(folder).within(folder.display())?.take(MAX_ENTRIES + 1);
     let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     *seen += paths.len();
@@ -153,48 +232,12 @@ fn visit(
     for path in paths {
         let is_data = path
             .extension()
-            .is_some_and(|it| ["json", "jsonl", "eval"].iter().any(|known| it == *known));
+            .is_some_and(|it| ["json", "jsonl", "eval", "gz"].iter().any(|known| it == *known));
         if path.is_dir() && depth < MAX_DEPTH {
             visit(&path, depth + 1, found, seen)?;
         } else if is_data {
-            found.extend(kind(&path).within(path.display())?.map(|kind| (path, kind)));
+            found.extend(LogFile::at(&path)?);
         }
     }
     Ok(())
-}
-
-fn kind(path: &Path) -> Result<Option<Kind>> {
-    if !path.is_file() {
-        return Ok(None);
-    }
-    let (mut file, mut start) = (File::open(path)?, Vec::new());
-    file.by_ref().take(512).read_to_end(&mut start)?;
-    // A log that was cut off too early to be told by its contents must not be passed over.
-    let is_named = |extension| path.extension().is_some_and(|it| it == extension);
-    let first_member =
-        start.strip_prefix(b"PK\x03\x04").and_then(|header| header.get(26..)).unwrap_or_default();
-    if is_named("eval")
-        || inspect::MEMBERS.iter().any(|name| first_member.starts_with(name.as_bytes()))
-    {
-        return Ok(Some(Kind::InspectArchive));
-    }
-    file.rewind()?;
-    let keys = stream::first_keys(Clean::new(file, &|| true), |keys| by_keys(keys).is_some());
-    Ok(by_keys(&keys).or_else(|| lm_eval::summary_of(path).map(|_| Kind::LmEvalSamples)))
-}
-
-fn by_keys(keys: &[String]) -> Option<Kind> {
-    let signs: [(&[&str], Kind); 7] = [
-        (&["doc_id", "resps"], Kind::LmEvalSamples),
-        (&["results", "configs"], Kind::LmEvalSummary),
-        (&["results", "group_subtasks"], Kind::LmEvalSummary),
-        (&["eval", "version", "status"], Kind::InspectJson),
-        (&["eval", "plan"], Kind::InspectJson),
-        (&["evalId", "results"], Kind::Promptfoo),
-        (&["results", "config", "shareableUrl"], Kind::Promptfoo),
-    ];
-    let found = signs
-        .into_iter()
-        .find(|(signs, _)| signs.iter().all(|sign| keys.iter().any(|key| key == sign)));
-    found.map(|(_, kind)| kind)
 }

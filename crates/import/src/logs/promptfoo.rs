@@ -1,22 +1,43 @@
 //! promptfoo: one JSON document, with a row for each test, prompt, provider and repeat.
 
-use std::collections::{BTreeMap, HashMap};
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use pairproof_canon::text::{listed, quoted};
+use pairproof_canon::text::{counted, listed, quoted};
 use pairproof_canon::{Context, Digest, Result, bail, ensure, error};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::LogOptions;
 use super::stream::{self, plain};
-use crate::items::{Collector, Item, Repeat, Results, Wanted};
+use super::{Format, LogFile, LogOptions};
+use crate::items::{Collector, Detail, Item, Repeat, Results, Role, Wanted};
 
 /// The `failureReason` of a row whose provider failed. A failed assertion sets `error` too.
 const ERRORED: u8 = 2;
 const MAX_COLUMNS: usize = 64;
 /// The most characters of a description that an id holds.
 const NAME_LENGTH: usize = 100;
+
+/// How a grader's failure begins in the versions that do not mark it.
+const GRADER_FAILURES: [&str; 4] = [
+    "API call error",
+    "API error",
+    "Could not extract JSON from",
+    "Could not perform remote grading",
+];
+
+pub(super) struct Promptfoo;
+
+impl Format for Promptfoo {
+    fn signs(&self) -> &'static [&'static [&'static str]] {
+        &[&["evalId", "results"], &["results", "config", "shareableUrl"]]
+    }
+
+    fn read(&self, files: &[&LogFile], options: &LogOptions<'_>) -> Result<Vec<Results>> {
+        let options = options.for_one_of(files.len());
+        let tasks = files.iter().map(|file| read(file, &options).within(&file.origin));
+        Ok(tasks.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+}
 
 /// Which of a file's providers is a side.
 #[derive(Clone, Copy, Debug)]
@@ -25,16 +46,17 @@ pub enum Choice<'a> {
     Only,
     /// The one with this label.
     Named(&'a str),
-    /// The first or the second of two.
+    /// The first or the second of two, or of the two prompts of the only one.
     OfTwo(usize),
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Row {
-    prompt_idx: usize,
+    prompt_idx: Option<usize>,
     #[serde(default)]
     prompt: Value,
+    #[serde(default)]
     test_case: Value,
     #[serde(default)]
     vars: Value,
@@ -46,7 +68,8 @@ struct Row {
     named_scores: BTreeMap<String, Option<f64>>,
     failure_reason: Option<u8>,
     error: Option<String>,
-    grading_result: Option<serde::de::IgnoredAny>,
+    #[serde(default)]
+    grading_result: Value,
 }
 
 /// The rows of one prompt and one provider.
@@ -54,35 +77,46 @@ struct Cell<'a> {
     collector: Collector<'a>,
     /// For each item, ever longer names for it.
     names: Vec<[String; 3]>,
+    /// Each option of grading that some test has, with all of its values.
+    grading: BTreeMap<String, BTreeSet<String>>,
+    /// How many rows passed for having no assertion.
+    unchecked: usize,
 }
 
 /// One task for each prompt.
-pub(super) fn read(path: &Path, options: &LogOptions<'_>) -> Result<Vec<Results>> {
+fn read(file: &LogFile, options: &LogOptions<'_>) -> Result<Vec<Results>> {
     // An item's id is known only once all are, so none can be left out by it.
     let wanted =
         Wanted { text_bytes: options.wanted.text_bytes.map(|bytes| bytes / 2), ..Wanted::ALL };
     let mut cells = BTreeMap::new();
     let (kept, digest) = stream::rows(
-        options.open(path)?,
+        options.open(&file.path)?,
         &["results", "results"],
-        &["prompts", "metadata"],
+        &["prompts", "metadata", "version"],
         |number, row: Row| {
+            let column = row.prompt_idx.ok_or_else(old_version)?;
             ensure!(
-                row.prompt_idx < MAX_COLUMNS,
+                column < MAX_COLUMNS,
                 "more than {MAX_COLUMNS} pairs of a prompt and a provider"
             );
-            let cell = cells
-                .entry(row.prompt_idx)
-                .or_insert_with(|| Cell { collector: Collector::new(wanted), names: Vec::new() });
+            let cell = cells.entry(column).or_insert_with(|| Cell {
+                collector: Collector::new(wanted),
+                names: Vec::new(),
+                grading: BTreeMap::new(),
+                unchecked: 0,
+            });
             let place = format!("result {number}");
             cell.add(row, &place, options.tags).within(&place)
         },
     )?;
     let kept = Value::Object(kept);
+    if kept["prompts"].is_null() && kept["version"].as_u64().is_some_and(|version| version < 3) {
+        return Err(old_version());
+    }
     let prompts = kept["prompts"].as_array().filter(|_| !cells.is_empty());
     let prompts = prompts.ok_or_else(|| error!("it has no `results.prompts` or no rows"; hint: "write it with `promptfoo eval -o FILE.json`"))?;
     let provider = choose(prompts, options.provider)?;
-    let own: Vec<_> =
+    let mut own: Vec<_> =
         prompts.iter().enumerate().filter(|(_, prompt)| prompt["provider"] == provider).collect();
     let is_twice = |(at, (_, prompt)): (usize, &(usize, &Value))| {
         own[..at]
@@ -90,17 +124,44 @@ pub(super) fn read(path: &Path, options: &LogOptions<'_>) -> Result<Vec<Results>
             .any(|(_, other)| other["raw"] == prompt["raw"] && other["label"] == prompt["label"])
     };
     ensure!(!own.iter().enumerate().any(is_twice), "two of its providers are called {}", quoted(provider); hint: "give each a `label`, and run it again");
+    let side_by_prompt = match options.provider {
+        Choice::OfTwo(side) if prompts.len() == 2 && own.len() == 2 => Some(side),
+        _ => None,
+    };
+    own = side_by_prompt.map_or(own.clone(), |side| vec![own[side]]);
     let task = |(number, (at, prompt)): (usize, &(usize, &Value))| {
         let cell = cells
             .remove(at)
             .ok_or_else(|| stream::cut_short(format!("{} has no rows", quoted(provider))))?;
-        let mut results = cell.finish(path, digest, &prompt["metrics"])?;
+        let mut results = cell.finish(file, digest, &prompt["metrics"])?;
         results.task = (own.len() > 1).then(|| format!("prompt-{}", number + 1));
-        results.model = Some(provider.to_owned());
+        results.is_one_of_two_prompts = side_by_prompt.is_some();
+        results.model = Some(match side_by_prompt {
+            Some(side) => format!("{provider}, prompt {}", side + 1),
+            None => provider.to_owned(),
+        });
         results.version = kept["metadata"]["promptfooVersion"].as_str().map(str::to_owned);
         Ok(results)
     };
     own.iter().enumerate().map(task).collect()
+}
+
+fn old_version() -> pairproof_canon::Error {
+    error!(
+        "it is in an old version of promptfoo's output, before version 3";
+        hint: "run it again with a current promptfoo"
+    )
+}
+
+/// Why a grader gave no grade, if one did not. promptfoo counts that as a failed assertion.
+fn grader_failure(result: &Value) -> Option<String> {
+    let reason = result["reason"].as_str().unwrap_or_default();
+    let has_failed = result["metadata"]["graderError"] == true
+        || GRADER_FAILURES.iter().any(|start| reason.starts_with(start));
+    match has_failed {
+        true => Some(format!("the grader failed: {reason}")),
+        false => result["componentResults"].as_array()?.iter().find_map(grader_failure),
+    }
 }
 
 fn choose<'a>(prompts: &'a [Value], choice: Choice<'_>) -> Result<&'a str> {
@@ -142,10 +203,12 @@ impl Cell<'_> {
         // Versions without `failureReason` grade whatever did not fail.
         let is_error = row
             .failure_reason
-            .map_or(row.error.is_some() && row.grading_result.is_none(), |it| it == ERRORED);
+            .map_or(row.error.is_some() && row.grading_result.is_null(), |it| it == ERRORED);
         let mut repeat = Repeat {
             output: row.response.get("output").map(|output| plain(output).into()),
-            error: is_error.then(|| row.error.unwrap_or("the provider failed".to_owned())),
+            error: (is_error.then(|| row.error.unwrap_or("the provider failed".to_owned())))
+                .or_else(|| grader_failure(&row.grading_result)),
+            is_cut_off: row.response["finishReason"] == "length",
             ..Repeat::default()
         };
         let own = [("success", Some(f64::from(row.success))), ("score", row.score)];
@@ -154,6 +217,17 @@ impl Cell<'_> {
             own.map(|(name, score)| (name.to_owned(), score)).into_iter().chain(named)
         {
             repeat.set(self.collector.column(&name)?, score.unwrap_or(f64::NAN));
+        }
+        self.unchecked += usize::from(row.grading_result["reason"] == "No assertions");
+        let mut grading = BTreeMap::new();
+        stream::flatten("threshold", &test["threshold"], &mut grading);
+        for option in ["provider", "rubricPrompt", "factuality", "transform"] {
+            stream::flatten(&format!("options.{option}"), &test["options"][option], &mut grading);
+        }
+        // The options of a grader's provider may hold its key, which must not reach the evidence.
+        grading.retain(|name, _| !name.starts_with("options.provider.") || name.ends_with(".id"));
+        for (name, value) in grading {
+            self.grading.entry(name).or_default().insert(value);
         }
         let checks: Vec<_> =
             assertions.as_array().into_iter().flatten().map(|it| check(it, variables)).collect();
@@ -167,18 +241,19 @@ impl Cell<'_> {
                 .map(Into::into),
             expected: Some(checks.join("\n").into()),
             details: vec![
-                ("the variables", variables.to_string().into()),
-                ("the assertions", assertions.to_string().into()),
+                Detail::new("the variables", Role::Other, variables.to_string()),
+                Detail::new("the assertions", Role::Other, assertions.to_string()),
             ],
             tags: stream::tags(tags, &[&test["metadata"], variables]),
             repeats: vec![repeat],
+            ..Item::default()
         })?;
         self.names.extend((self.names.len() < self.collector.items.len()).then_some(names));
         Ok(())
     }
 
-    fn finish(self, path: &Path, digest: Digest, totals: &Value) -> Result<Results> {
-        let mut results = self.collector.finish(&path.display().to_string(), digest, "promptfoo");
+    fn finish(self, file: &LogFile, digest: Digest, totals: &Value) -> Result<Results> {
+        let mut results = self.collector.finish(&file.origin, digest, "promptfoo");
         let mut uses: HashMap<(usize, &str), usize> = HashMap::new();
         for (length, name) in self.names.iter().flat_map(|names| names.iter().enumerate()) {
             *uses.entry((length, name)).or_default() += 1;
@@ -198,6 +273,18 @@ impl Cell<'_> {
         if (rows as f64) < count {
             return Err(stream::cut_short(format!("it has {rows} of {count} results")));
         }
+        ensure!(
+            self.unchecked < rows, "its tests have no assertions, so its answers were never scored";
+            hint: "give each test an `assert`, and run it again"
+        );
+        results.warnings.extend((self.unchecked > 0).then(|| {
+            format!(
+                "has {} without any assertion, which cannot fail.",
+                counted(self.unchecked, "row")
+            )
+        }));
+        let joined = |(name, values)| (name, Vec::from_iter(values).join(", "));
+        let grading: BTreeMap<_, _> = self.grading.into_iter().map(joined).collect();
         for column in &mut results.columns {
             let name = column.name.strip_prefix("named/").unwrap_or(&column.name);
             let weight = totals["namedScoreWeights"][name]
@@ -214,7 +301,9 @@ impl Cell<'_> {
             column.reported.extend(
                 mean.filter(|mean| mean.is_finite()).map(|mean| (column.name.clone(), mean)),
             );
-            column.higher_is_better = Some(true);
+            // An assertion's `metric` is whatever its author made of it.
+            column.higher_is_better = ["success", "score"].contains(&&*column.name).then_some(true);
+            column.grading = Some(grading.clone());
         }
         Ok(results)
     }

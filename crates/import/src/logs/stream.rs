@@ -1,16 +1,20 @@
 //! Reading a large JSON document one row at a time.
 
+use std::collections::BTreeMap;
 use std::fmt;
-use std::io::{BufReader, Read};
+use std::io::{BufRead, BufReader, Read};
 
+use pairproof_canon::files::{self, MIB};
 use pairproof_canon::json::Map;
-use pairproof_canon::{Digest, Error, Result, error};
+use pairproof_canon::{Context, Digest, Error, Result, error};
 use serde::de::{
     self, DeserializeOwned, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor,
 };
 use serde_json::Value;
 
-use super::clean::Clean;
+use crate::clean::Clean;
+
+const LINE_LIMIT: u64 = 64 * MIB;
 
 /// The keys that were kept, from whichever level they were on.
 pub(super) type Kept = serde_json::Map<String, Value>;
@@ -33,17 +37,41 @@ pub(super) fn rows<T: DeserializeOwned>(
     Ok((kept, source.hasher.finish()))
 }
 
-/// Reads a whole document.
-pub(super) fn document<T: DeserializeOwned>(source: Clean<'_, impl Read>) -> Result<T> {
-    serde_json::from_reader(BufReader::new(source)).map_err(damage)
+/// Hands each line that is not blank to `row`, with its place. Returns the digest of the bytes.
+pub(super) fn lines(
+    source: Clean<'_, impl Read>,
+    mut row: impl FnMut(&str, Value) -> Result<()>,
+) -> Result<Digest> {
+    let (mut source, mut line) = (BufReader::new(source), Vec::new());
+    for number in 1_usize.. {
+        line.clear();
+        let place = format!("line {number}");
+        if source.by_ref().take(LINE_LIMIT + 1).read_until(b'\n', &mut line).within(&place)? == 0 {
+            break;
+        }
+        files::check_size(line.len() as u64, LINE_LIMIT).within(&place)?;
+        if !line.trim_ascii().is_empty() {
+            let value = serde_json::from_slice(line.trim_ascii()).map_err(damage);
+            value.and_then(|value| row(&place, value)).within(&place)?;
+        }
+    }
+    Ok(source.into_inner().hasher.finish())
+}
+
+/// Reads a whole document. Also returns the digest of its bytes.
+pub(super) fn document<T: DeserializeOwned>(
+    mut source: Clean<'_, impl Read>,
+) -> Result<(T, Digest)> {
+    let value = serde_json::from_reader(BufReader::new(&mut source)).map_err(damage)?;
+    Ok((value, source.hasher.finish()))
 }
 
 /// The first keys of the object that a file starts with, as far as it can be read.
 pub(super) fn first_keys(
     source: Clean<'_, impl Read>,
-    is_enough: fn(&[String]) -> bool,
+    is_enough: &dyn Fn(&[String]) -> bool,
 ) -> Vec<String> {
-    struct Keys<'a>(&'a mut Vec<String>, fn(&[String]) -> bool);
+    struct Keys<'a>(&'a mut Vec<String>, &'a dyn Fn(&[String]) -> bool);
     impl<'de> Visitor<'de> for Keys<'_> {
         type Value = ();
 
@@ -83,6 +111,30 @@ pub(super) fn cut_short(sign: impl fmt::Display) -> Error {
 /// A string as it is, and anything else as JSON with sorted keys.
 pub(super) fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+/// Adds each value within `value` under its path from `name`. Null is no value.
+pub(super) fn flatten(name: &str, value: &Value, into: &mut BTreeMap<String, String>) {
+    match value {
+        Value::Null => {}
+        Value::Object(parts) => {
+            parts.iter().for_each(|(key, part)| flatten(&format!("{name}.{key}"), part, into));
+        }
+        Value::Array(parts) => {
+            parts
+                .iter()
+                .enumerate()
+                .for_each(|(at, it)| flatten(&format!("{name}[{at}]"), it, into));
+        }
+        // Python names a function or an object with its address, which changes from run to run.
+        Value::String(text) if text.contains(" at 0x") => {
+            let parts = text.split(" at 0x").enumerate().map(|(at, part)| {
+                part.trim_start_matches(|digit: char| at > 0 && digit.is_ascii_hexdigit())
+            });
+            into.insert(name.to_owned(), parts.collect());
+        }
+        other => drop(into.insert(name.to_owned(), plain(other))),
+    }
 }
 
 /// Each tag's value in the first of these objects that has one.

@@ -26,6 +26,7 @@ pub(super) struct Metric {
 struct Row {
     cells: Cells,
     required: bool,
+    counts: bool,
     marks: Option<Marks>,
 }
 
@@ -59,6 +60,7 @@ impl Metric {
         let row = |row: &&AssessedRow| Row {
             cells: Cells::of(row),
             required: row.required,
+            counts: row.counts(),
             marks: axis.marks(row),
         };
         let flips = overall.both_right.map(|both| {

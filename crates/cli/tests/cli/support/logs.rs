@@ -103,6 +103,42 @@ impl World {
         self.write(&format!("{folder}/model/results_{TIME}.json"), summary.to_string());
     }
 
+    /// An lm-eval run of generative tasks, each with every document's scores by metric. A total is the
+    /// mean where the scores are numbers; `edit` may change the totals.
+    pub(crate) fn lm_eval_of(
+        &self,
+        folder: &str,
+        tasks: &[(&str, Vec<Value>)],
+        edit: impl FnOnce(&mut Value),
+    ) {
+        let mut summary = json!({"results": {}, "configs": {}, "model_name": folder});
+        for (task, documents) in tasks {
+            let line = |(id, scores): (usize, &Value)| {
+                let mut line = json!({
+                    "doc_id": id, "doc": {}, "target": "yes", "filter": "none", "resps": [[format!("answer {id}")]],
+                    "arguments": {"gen_args_0": {"arg_0": format!("Question {id}"), "arg_1": {}}},
+                    "metrics": Vec::from_iter(scores.as_object().unwrap().keys()),
+                });
+                line.as_object_mut().unwrap().extend(scores.as_object().unwrap().clone());
+                format!("{line}\n")
+            };
+            self.write(
+                &samples(folder, task),
+                documents.iter().enumerate().map(line).collect::<String>(),
+            );
+            summary["n-samples"][task] =
+                json!({"original": documents.len(), "effective": documents.len()});
+            for metric in documents[0].as_object().unwrap().keys() {
+                let sum: Option<f64> = documents.iter().map(|it| it[metric].as_f64()).sum();
+                summary["results"][task][format!("{metric},none")] =
+                    json!(sum.map(|sum| sum / documents.len() as f64));
+                summary["higher_is_better"][task][metric] = json!(true);
+            }
+        }
+        edit(&mut summary);
+        self.write(&totals(folder), summary.to_string());
+    }
+
     /// An Inspect archive of these samples, in this order, with decoys in its journal and summaries.
     pub(crate) fn inspect_archive(&self, path: &str, log: &Value, method: CompressionMethod) {
         let mut archive = ZipWriter::new(std::io::Cursor::new(Vec::new()));
@@ -137,6 +173,15 @@ impl World {
 
 pub(crate) fn samples(folder: &str, task: &str) -> String {
     format!("{folder}/model/samples_{task}_{TIME}.jsonl")
+}
+
+pub(crate) fn totals(folder: &str) -> String {
+    format!("{folder}/model/results_{TIME}.json")
+}
+
+/// So many documents with the metric `acc`, of which the first `wrong` score 0.
+pub(crate) fn accuracies(count: usize, wrong: usize) -> Vec<Value> {
+    (0..count).map(|id| json!({"acc": f64::from(id >= wrong)})).collect()
 }
 
 /// An Inspect log. Each item has a value of `match` for each epoch, and null is an error.

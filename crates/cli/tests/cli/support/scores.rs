@@ -22,6 +22,29 @@ impl World {
         world
     }
 
+    /// A world with `old.csv` and `new.csv`. Each has an id, and then the cells that `row` gives for a
+    /// record's number and for whether the side is the subject.
+    pub(crate) fn with_tables(
+        header: &str,
+        count: usize,
+        row: impl Fn(usize, bool) -> String,
+    ) -> Self {
+        let world = Self::new();
+        for (file, is_subject) in [("old.csv", false), ("new.csv", true)] {
+            let rows: String =
+                (0..count).map(|id| format!("{id},{}\n", row(id, is_subject))).collect();
+            world.write(file, format!("id,{header}\n{rows}"));
+        }
+        world
+    }
+
+    /// Compares any two sides into a fresh `out`, and returns what the terminal shows.
+    #[track_caller]
+    pub(crate) fn shows(&self, arguments: &str, status: i32) -> String {
+        let _ = std::fs::remove_dir_all(self.path("out"));
+        self.run(&format!("compare {arguments} --out out")).exits(status).stdout
+    }
+
     /// Compares them into `out`, and returns what `--json` prints.
     #[track_caller]
     pub(crate) fn compare_scores(&self, flags: &str, status: i32) -> Value {

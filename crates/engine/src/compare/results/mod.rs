@@ -1,95 +1,240 @@
 //! A comparison of results that already exist: tables, and the logs of evaluation tools.
 
+mod answer;
+mod limits;
+mod markers;
 mod metrics;
 mod pairing;
 mod records;
 mod sources;
+mod tasks;
+mod unseen;
 
-use pairproof_canon::{Context, Result, bail};
-use pairproof_evidence::captured::{CaseSet, ImportContext, Policy, Run, Source};
-use pairproof_import::Results;
+use pairproof_canon::text::quoted;
+use pairproof_canon::{Context, Digest, Error, Result, bail, ensure, error};
+use pairproof_evidence::captured::imported::TABLE;
+use pairproof_evidence::captured::{Case, CaseSet, ImportContext, Obstacle, Policy, Run, Source};
+use pairproof_import::{Meaning, Results};
 
-use self::metrics::Metrics;
-pub(crate) use self::records::REPEATS;
+use self::answer::Extract;
+use self::metrics::{Metrics, Selection};
+use self::pairing::Pair;
 pub(super) use self::sources::Found;
 use super::folder::{Written, captured_request};
-use super::{CompareOptions, groups::Groups};
-use crate::{Observer, Side, Sides};
+use super::{CompareOptions, groups::Groups, judging::Judging};
+use crate::{Observer, Side, Sides, tasks::MAX_TASKS};
 
-/// Reads and pairs both sides. Returns each task's name, and the files of its captured request.
+/// What the caller asked of every task.
+struct Asked<'a> {
+    options: &'a CompareOptions,
+    judging: Judging,
+    /// The caller's own policy, if there is one.
+    policy: Option<Policy>,
+    groups: Groups,
+    extract: Option<Extract>,
+    /// Whether some metric, in any task, is not known to be better when higher. A `--direction`
+    /// without a name is then meant for that one.
+    has_open_direction: bool,
+}
+
+/// One pack's inputs, but for what depends on the other tasks.
+struct Draft {
+    folder: String,
+    runs: Sides<Run>,
+    contexts: Sides<ImportContext>,
+    policy: Policy,
+    cases: Vec<Case>,
+}
+
+/// What all packs of a comparison record.
+#[derive(Default)]
+struct Shared {
+    omissions: Vec<String>,
+    obstacles: Vec<Obstacle>,
+    /// Why the first task that is left out cannot be judged.
+    refusal: Option<Error>,
+}
+
+/// Reads and pairs both sides. Returns each pack's name, and the files of its captured request.
 pub(super) fn requests(
     found: &Sides<Found>,
     options: &CompareOptions,
     observer: &dyn Observer,
 ) -> Result<Vec<(String, Written)>> {
-    refuse_model_flags(options)?;
-    let own = options.own_policy()?.map(|draft| draft.provisional()).transpose()?;
-    let groups = Groups::new(options, own.as_ref())?;
-    let (tasks, omissions) = sources::read(found, options, own.as_ref(), &groups, observer)?;
-    let count = tasks.len();
-    let request = |results: Sides<Results>| {
-        let task = results.baseline.task.clone().or(results.subject.task.clone());
-        let context = ImportContext {
-            importer: format!("pairproof {}", env!("CARGO_PKG_VERSION")),
-            task: task.clone(),
-            tasks: count,
-            on_error: options.on_error,
-            intersect: options.intersect,
-            omissions: omissions.clone(),
-            ..ImportContext::default()
-        };
-        let (task, contexts) = (task.unwrap_or_default(), Sides::new(|_| context.clone()));
-        let written = request(results, contexts, options, own.as_ref(), &groups);
+    let mut asked = Asked::new(options)?;
+    let read = sources::read(found, &asked, observer)?;
+    let mut shared = Shared::default();
+    let tasks = tasks::pair(read, found, &asked, &mut shared)?;
+    asked.learn_metrics(&tasks)?;
+    let files: Vec<_> = tasks.iter().map(|task| Sides::new(|side| task[side].digest)).collect();
+
+    let (is_one, mut drafts) = (tasks.len() == 1, Vec::new());
+    for task in tasks {
+        let name = task.baseline.task.clone().or(task.subject.task.clone());
+        let own = draft(task, name.as_deref(), found, &asked, &mut shared);
+        drafts.extend(if is_one { own } else { own.within(name.unwrap_or_default()) }?);
         observer.proceed()?;
-        (if count == 1 { written } else { written.within(&task) }).map(|written| (task, written))
+    }
+    if drafts.is_empty() {
+        return Err(shared.refusal.unwrap_or_else(|| error!("there is nothing to compare")));
+    }
+    ensure!(drafts.len() <= MAX_TASKS, "there are more than {MAX_TASKS} tasks"; hint: "choose some with `--task`");
+    let (count, comparison) = (drafts.len(), Digest::of_json(&files)?);
+    let finish = |mut draft: Draft| {
+        for side in Side::BOTH {
+            let context = draft.contexts.get_mut(side);
+            context.tasks = count;
+            context.comparison = Some(comparison);
+        }
+        let context = &mut draft.contexts.baseline;
+        context.omissions.splice(..0, shared.omissions.iter().cloned());
+        context.obstacles.extend(shared.obstacles.iter().cloned());
+        draft.into_request(&asked)
     };
-    tasks.into_iter().map(request).collect()
+    drafts.into_iter().map(finish).collect()
 }
 
-fn request(
-    owned: Sides<Results>,
-    mut contexts: Sides<ImportContext>,
-    options: &CompareOptions,
-    own: Option<&Policy>,
-    groups: &Groups,
-) -> Result<Written> {
-    let results = Sides::new(|side| &owned[side]);
-    let mut pairs = pairing::pair(results, options, &mut contexts)?;
-    let metrics = Metrics::choose(results, &mut pairs, options, own, &mut contexts)?;
-    let (cases, records) = records::build(results, &pairs, &metrics, groups, &mut contexts)?;
-    let mut policy = own.cloned().map_or_else(|| metrics.policy(results, &records, options), Ok)?;
-    let provenance = metrics::provenance(&policy)?;
-    let (labels, mut records) = (sources::labels(results, options), records);
-    let runs = Sides::try_new(|side: Side| -> Result<_> {
-        let Results { digest, tool, version, .. } = results[side];
-        let mut run = Run {
-            // Nothing is known of the model but these results.
-            artifact_digest: Some(*digest),
-            format: Default::default(),
-            records: std::mem::take(records.get_mut(side)),
-            run_id: labels[side].parse().or_else(|_| side.name().parse())?,
-            score_provenance: provenance.clone(),
-            service_identity: None,
-            source: source(tool, version.as_deref())?,
-            source_digest: Some(*digest),
-        };
-        contexts[side].record_in(&mut run).map(|()| run)
-    })?;
-    // A large log's items would double the memory that the rest takes.
-    drop(owned);
-
-    let digest = CaseSet::new(cases.clone())?.digest()?;
-    if own.is_none() {
-        policy.expected_case_set_digest = Some(digest);
+impl<'a> Asked<'a> {
+    fn new(options: &'a CompareOptions) -> Result<Self> {
+        refuse_model_flags(options)?;
+        let judging = Judging::of(options)?;
+        let policy = options.own_policy(&judging)?.map(|draft| draft.provisional()).transpose()?;
+        Ok(Self {
+            groups: Groups::new(options, policy.as_ref())?,
+            extract: options.extract.as_deref().map(Extract::named).transpose()?,
+            has_open_direction: false,
+            options,
+            judging,
+            policy,
+        })
     }
-    super::check_cases(&policy, groups, &cases.iter().collect::<Vec<_>>(), digest, options)?;
-    drop(cases);
-    captured_request(&runs, &policy)
+
+    fn has_chosen_metrics(&self) -> bool {
+        self.policy.is_some() || !self.judging.metrics.is_empty()
+    }
+
+    /// Checks the flags against the metrics that the tasks have.
+    fn learn_metrics(&mut self, tasks: &[Sides<Results>]) -> Result<()> {
+        let (mut known, mut has_open_direction) = (Vec::new(), false);
+        for task in tasks {
+            let columns = task.baseline.columns.iter();
+            for column in columns.filter(|it| metrics::is_wanted(&task.baseline, it, self)) {
+                known.extend([&column.name].into_iter().chain(&column.aliases).cloned());
+                has_open_direction |= Meaning::of(&column.name) != Meaning::Merit;
+            }
+            known.extend(metrics::scorers(&task.baseline, self));
+            known.extend(task.baseline.other_totals.iter().map(|total| total.name.clone()));
+        }
+        self.has_open_direction = has_open_direction;
+        known.sort();
+        known.dedup();
+        self.judging.check_names(&known)
+    }
+}
+
+/// A task's packs: usually one, none if it cannot be judged, and several if its metrics cover
+/// different records.
+fn draft(
+    mut task: Sides<Results>,
+    name: Option<&str>,
+    found: &Sides<Found>,
+    asked: &Asked<'_>,
+    shared: &mut Shared,
+) -> Result<Vec<Draft>> {
+    let mut contexts = Sides::new(|side| ImportContext {
+        importer: format!("pairproof {}", env!("CARGO_PKG_VERSION")),
+        task: name.map(str::to_owned),
+        on_error: asked.options.on_error,
+        intersect: asked.options.intersect,
+        extract: asked.options.extract.clone(),
+        subgroups: tasks::subgroups(&task[side]),
+        ..ImportContext::default()
+    });
+    contexts.baseline.omissions = sources::warnings(&task);
+    contexts.baseline.omissions.extend(markers::remove(&mut task, &asked.judging));
+    let results = Sides::new(|side| &task[side]);
+    let pairs = pairing::pair(results, asked.options, &mut contexts)?;
+    let Selection { sets, omissions, fallen, refusal } = metrics::select(results, &pairs, asked)?;
+    if let Some(refusal) = refusal {
+        let name = quoted(name.unwrap_or_default());
+        shared.omissions.push(format!("The task {name} is not judged. {}", omissions.join(" ")));
+        let of_task =
+            |it: Obstacle| Obstacle { finding: format!("In {name}: {}", it.finding), ..it };
+        shared.obstacles.extend(fallen.into_iter().map(of_task));
+        shared.refusal.get_or_insert(refusal);
+        return Ok(Vec::new());
+    }
+    contexts.baseline.omissions.extend(omissions);
+    contexts.baseline.obstacles = fallen;
+
+    let (labels, is_split) = (sources::labels(results, found), sets.len() > 1);
+    let draft = |(metrics, own): (Metrics, Vec<Pair<'_>>)| {
+        let mut contexts = contexts.clone();
+        contexts.baseline.available =
+            results.baseline.available.map(|all| all * own.len() / pairs.len());
+        metrics.describe(results, &own, pairs.len(), &mut contexts);
+        unseen::in_scoring(results, &metrics, asked, &mut contexts.baseline);
+        let (cases, mut records) = records::build(results, &own, &metrics, asked, &mut contexts)?;
+        unseen::in_judged_totals(results, &metrics, &mut contexts);
+        let policy = metrics.policy(&joint_source(results)?, asked)?;
+        let runs = Sides::try_new(|side: Side| -> Result<_> {
+            let Results { digest, tool, version, .. } = results[side];
+            Ok(Run {
+                // Nothing is known of the model but these results.
+                artifact_digest: Some(*digest),
+                format: Default::default(),
+                records: std::mem::take(records.get_mut(side)),
+                run_id: labels[side].parse().or_else(|_| side.name().parse())?,
+                score_provenance: metrics::provenance(&policy)?,
+                service_identity: None,
+                source: source(tool, version.as_deref())?,
+                source_digest: Some(*digest),
+            })
+        })?;
+        let folder = name.into_iter().chain(is_split.then(|| &*metrics.all[0].name));
+        Ok(Draft { folder: Vec::from_iter(folder).join("-"), runs, contexts, policy, cases })
+    };
+    sets.into_iter().map(draft).collect()
+}
+
+impl Draft {
+    fn into_request(self, asked: &Asked<'_>) -> Result<(String, Written)> {
+        let Self { folder, mut runs, contexts, mut policy, cases } = self;
+        Side::BOTH.into_iter().try_for_each(|side| contexts[side].record_in(runs.get_mut(side)))?;
+        let digest = CaseSet::new(cases.clone())?.digest()?;
+        if asked.policy.is_none() {
+            policy.expected_case_set_digest = Some(digest);
+        }
+        let checked = super::check_cases(
+            &policy,
+            &asked.groups,
+            &Vec::from_iter(&cases),
+            digest,
+            asked.options,
+        );
+        if contexts.baseline.tasks == 1 { checked } else { checked.within(&folder) }?;
+        drop(cases);
+        Ok((folder, captured_request(&runs, &policy)?))
+    }
+}
+
+fn is_table(results: &Results) -> bool {
+    results.tool == TABLE
+}
+
+/// The tool of both sides' scores.
+fn joint_source(results: Sides<&Results>) -> Result<Source> {
+    let joined = |Sides { baseline, subject }: Sides<&str>| match baseline == subject {
+        true => baseline.to_owned(),
+        false => format!("{baseline} and {subject}"),
+    };
+    let version = results.map(|results| results.version.as_deref()).both().map(joined);
+    source(&joined(results.map(|results| results.tool)), version.as_deref())
 }
 
 /// A table has no version of its own, so it gets that of its form.
 fn source(tool: &str, version: Option<&str>) -> Result<Source> {
-    let unknown = if tool == "table" { "1" } else { "unknown" };
+    let unknown = if tool == TABLE { "1" } else { "unknown" };
     Ok(Source {
         name: tool.parse()?,
         version: version.unwrap_or(unknown).parse().or_else(|_| unknown.parse())?,

@@ -1,17 +1,19 @@
 //! Pairing the sides' items. That an id means the same on both is checked, never assumed.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use pairproof_canon::json::{Map, Value};
 use pairproof_canon::text::{counted, grouped, listed, printable, quoted};
-use pairproof_canon::{Context, Error, Result, ensure};
-use pairproof_evidence::captured::{Case, ImportContext, MAX_RECORDS};
+use pairproof_canon::{Context, Digest, Error, Result, ensure};
+use pairproof_evidence::captured::{Case, ImportContext, MAX_RECORDS, Name, imported};
 use pairproof_import::{Item, Results, Text};
 
 use crate::compare::{CompareOptions, groups::Groups};
 use crate::{Side, Sides};
 
 const EXAMPLES: usize = 3;
+/// The characters that are kept of an id that is too long to be one.
+const ID_START: usize = 100;
 
 pub(super) type Pair<'a> = Sides<&'a Item>;
 
@@ -20,7 +22,10 @@ pub(super) fn pair<'a>(
     options: &CompareOptions,
     contexts: &mut Sides<ImportContext>,
 ) -> Result<Vec<Pair<'a>>> {
-    let (items, wanted) = (&results.baseline.items, options.layout.limit.unwrap_or(usize::MAX));
+    let items = &results.baseline.items;
+    // A group's tasks were each cut to the limit as they were read.
+    let is_group = items.first().is_some_and(|item| item.task.is_some());
+    let wanted = options.layout.limit.filter(|_| !is_group).unwrap_or(usize::MAX);
     ensure!(
         items.len().min(wanted) <= MAX_RECORDS,
         "{} has more than {}, which is all that a pack holds", results.baseline.origin, counted(MAX_RECORDS, "record");
@@ -52,11 +57,13 @@ pub(super) fn pair<'a>(
         results.baseline.origin,
         results.subject.origin
     );
-    let limit = (results.baseline.is_partial || items.len() > wanted).then_some(wanted);
+    let limit =
+        (results.baseline.is_partial || items.len() > wanted).then_some(items.len().min(wanted));
     (contexts.baseline.limit, contexts.subject.limit) = (limit, limit);
     let settings = results.baseline.settings.iter().zip(&results.subject.settings);
+    let settings = settings.filter(|_| results.baseline.tool == results.subject.tool);
     let differing =
-        Vec::from_iter(settings.filter(|(old, new)| old != new).map(|((name, _), _)| name));
+        BTreeSet::from_iter(settings.filter(|(old, new)| old != new).map(|((name, _), _)| name));
     if !differing.is_empty() {
         let warning = format!(
             "The runs were set up differently, in {}. That alone can move scores.",
@@ -64,19 +71,39 @@ pub(super) fn pair<'a>(
         );
         contexts.baseline.omissions.push(warning);
     }
-    check_same(results, &pairs).map(|()| pairs)
+    let may_differ = options.allow_prompt_change || results.baseline.is_one_of_two_prompts;
+    check_same(results, &pairs, may_differ)?;
+    contexts.baseline.omissions.extend(may_differ.then(|| prompt_change(&pairs)).flatten());
+    Ok(pairs)
 }
 
-fn check_same(results: Sides<&Results>, pairs: &[Pair<'_>]) -> Result<()> {
+/// Says so if prompts differ, and how the first does.
+fn prompt_change(pairs: &[Pair<'_>]) -> Option<String> {
+    let mut changes =
+        pairs.iter().filter_map(|pair| pair.baseline.differences(pair.subject).next());
+    let [old, new] = changes.next().map(|first| first.texts[0].contrast(first.texts[1]))?;
+    Some(format!(
+        "The prompts differ in {} of {}, first as {} and {}. The evidence holds the baseline's.",
+        grouped(1 + changes.count()),
+        counted(pairs.len(), "record"),
+        quoted(&old),
+        quoted(&new)
+    ))
+}
+
+fn check_same(
+    results: Sides<&Results>,
+    pairs: &[Pair<'_>],
+    prompts_may_differ: bool,
+) -> Result<()> {
     let describe = |pair: &Pair<'_>| {
         let tags = pair.baseline.tags.iter().find_map(|(column, own)| {
             let other = pair.subject.tags.get(column).filter(|other| *other != own)?;
             Some((quoted(column), [own.clone(), other.clone()]))
         });
-        let texts = pair
-            .baseline
-            .difference(pair.subject)
-            .map(|(what, own, other)| (what.to_owned(), own.contrast(other)));
+        let mut differences = pair.baseline.differences(pair.subject);
+        let texts = (differences.find(|it| !(it.is_in_prompt && prompts_may_differ)))
+            .map(|it| (it.what.to_owned(), it.texts[0].contrast(it.texts[1])));
         let (what, [own, other]) = texts.or(tags)?;
         let [here, there] =
             Side::BOTH.map(|side| format!("{}: {}", results[side].origin, pair[side].place));
@@ -97,9 +124,15 @@ fn check_same(results: Sides<&Results>, pairs: &[Pair<'_>]) -> Result<()> {
         grouped(count),
         counted(pairs.len(), "record")
     ));
-    Err(Error::new(first).with_excerpt(lines.join("\n")).with_hint(
-        "an id must stand for the same record on both sides: run both with the same data, order, shots and settings",
-    ))
+    let hint = match !prompts_may_differ && check_same(results, pairs, true).is_ok() {
+        true => {
+            "only the prompts differ: if each id still stands for the same question, pass `--allow-prompt-change`"
+        }
+        false => {
+            "an id must stand for the same record on both sides: run both with the same data, order, shots and settings"
+        }
+    };
+    Err(Error::new(first).with_excerpt(lines.join("\n")).with_hint(hint))
 }
 
 /// Text or a tag that only one side has serves both.
@@ -112,10 +145,22 @@ pub(super) fn case(pair: Pair<'_>, groups: &Groups) -> Result<Case> {
     };
     let mut tags: Map<String> = pair.subject.tags.clone();
     pair.baseline.tags.iter().for_each(|(column, value)| drop(tags.insert(column, value.clone())));
+    let mut metadata = (*groups.metadata(&tags)?).clone();
+    if let Some(task) = &pair.baseline.task {
+        metadata.insert(imported::MEMBER_KEY, task.to_string());
+    }
     Ok(Case {
         expected: either(|item| &item.expected),
-        id: pair.baseline.id.parse().within("its id")?,
+        id: record_id(&pair.baseline.id).within("its id")?,
         input: either(|item| &item.prompt),
-        metadata: groups.metadata(&tags)?,
+        metadata: metadata.try_into()?,
+    })
+}
+
+/// A text that is too long for an id, or has line breaks, keeps its start and gains a digest.
+fn record_id(id: &str) -> Result<Name> {
+    id.parse().or_else(|_| {
+        let start = id.chars().take(ID_START).map(|it| if it.is_control() { ' ' } else { it });
+        format!("{} #{:.16}", String::from_iter(start), Digest::of(id).hex()).parse()
     })
 }

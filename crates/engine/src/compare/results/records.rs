@@ -1,51 +1,51 @@
-//! From paired items to records: repeats are averaged, and errors are dealt with as the caller chose.
+//! From paired items to records: repeats become one score, and errors are dealt with as the caller chose.
 
-use pairproof_canon::json::Value;
+use pairproof_canon::json::{Map, Value};
 use pairproof_canon::{Context, Result, ensure};
-use pairproof_evidence::captured::{Case, ImportContext, OnError, Record};
-use pairproof_import::{Item, Repeat, Results, Text};
+use pairproof_evidence::captured::{Case, ImportContext, OnError, Record, imported};
+use pairproof_import::{Item, Reducer, Repeat, Results, Text};
 
 use super::metrics::{Metric, Metrics, Origin};
 use super::pairing::{self, Pair};
-use crate::compare::groups::Groups;
+use super::{Asked, answer};
 use crate::{Side, Sides};
-
-/// The keys of a record's context that say how many repeats it has, if several, and how many of
-/// them have no result, if any.
-pub(crate) const REPEATS: &str = "repeats";
-const ERRORS: &str = "errors";
 
 pub(super) fn build(
     results: Sides<&Results>,
     pairs: &[Pair<'_>],
     metrics: &Metrics,
-    groups: &Groups,
+    asked: &Asked<'_>,
     contexts: &mut Sides<ImportContext>,
 ) -> Result<(Vec<Case>, Sides<Vec<Record>>)> {
-    let (mut cases, mut records, on_error) =
-        (Vec::new(), Sides::<Vec<Record>>::default(), contexts.baseline.on_error);
+    let (mut cases, mut records) = (Vec::new(), Sides::<Vec<Record>>::default());
     for pair in pairs {
         let place = |side: Side| format!("{}: {}", results[side].origin, pair[side].place);
         let case =
-            pairing::case(*pair, groups).map_err(|error| error.within(place(Side::Baseline)))?;
+            pairing::case(*pair, &asked.groups).map_err(|it| it.within(place(Side::Baseline)))?;
         let scored = Sides::try_new(|side| {
-            Scored::new(pair[side], side, &case, metrics).map_err(|error| error.within(place(side)))
+            let scored = Scored::new(results[side], pair[side], side, &case, metrics, asked);
+            scored.map_err(|error| error.within(place(side)))
         })?;
         let mut is_dropped = false;
-        for side in Side::BOTH.into_iter().filter(|side| scored[*side].errors() > 0) {
+        for side in Side::BOTH.into_iter().filter(|side| scored[*side].has_errors()) {
             let context = contexts.get_mut(side);
             context.errored.push(&case.id);
-            context.errored_alone += usize::from(scored[side.other()].errors() == 0);
+            context.errored_alone += usize::from(!scored[side.other()].has_errors());
             context.first_error = context.first_error.take().or_else(|| scored[side].error());
-            if on_error == OnError::Drop && scored[side].means(on_error).contains(&None) {
+            if asked.options.on_error == OnError::Drop && scored[side].scores.contains(&None) {
                 context.dropped.push(&case.id);
                 is_dropped = true;
             }
         }
         if !is_dropped {
-            Side::BOTH.into_iter().for_each(|side| {
-                records.get_mut(side).push(scored[side].record(&case, metrics, on_error))
-            });
+            for side in Side::BOTH {
+                records.get_mut(side).push(scored[side].record(
+                    &case,
+                    metrics,
+                    side,
+                    &contexts[side],
+                ));
+            }
             cases.push(case);
         }
     }
@@ -53,89 +53,116 @@ pub(super) fn build(
     Ok((cases, records))
 }
 
-/// One side's item, with each metric's score of each repeat.
+/// One side's item, with its score on each metric.
 struct Scored<'a> {
     item: &'a Item,
-    scores: Vec<Vec<Option<f64>>>,
+    scores: Vec<Option<f64>>,
+    /// How many repeats lack some score.
+    errors: usize,
+    /// The repeat that the record shows, and its answer.
+    shown: Option<(&'a Repeat, Text)>,
 }
 
 impl<'a> Scored<'a> {
-    fn new(item: &'a Item, side: Side, case: &Case, metrics: &Metrics) -> Result<Self> {
+    fn new(
+        results: &Results,
+        item: &'a Item,
+        side: Side,
+        case: &Case,
+        metrics: &Metrics,
+        asked: &Asked<'_>,
+    ) -> Result<Self> {
+        let answer = |repeat: &Repeat| {
+            let output = repeat.output.as_ref()?;
+            let own =
+                || answer::of(output.as_str(), case.expected.as_str(), asked.extract.as_ref());
+            Some(if metrics.has_scorer() { own().into() } else { output.clone() })
+        };
         let score = |metric: &Metric, repeat: &Repeat| match &metric.origin {
             _ if repeat.error.is_some() => Ok(None),
             Origin::Columns(at) => Ok(repeat.score(at[side]).filter(|score| score.is_finite())),
             Origin::Scorer(scorer) => {
-                let score = |output: &Text| {
-                    scorer.score(&case.expected, &output.to_value()).within(&metric.name)
-                };
-                repeat.output.as_ref().map(score).transpose()
+                let score = |answer: Text| scorer.score(&case.expected, &answer.to_value());
+                answer(repeat).map(score).transpose().within(&metric.name)
             }
         };
-        let scores = metrics
-            .all
-            .iter()
-            .map(|metric| item.repeats.iter().map(|repeat| score(metric, repeat)).collect());
-        Ok(Self { item, scores: scores.collect::<Result<_>>()? })
+        let by_repeat = |metric| item.repeats.iter().map(|repeat| score(metric, repeat)).collect();
+        let all: Vec<Vec<Option<f64>>> =
+            metrics.all.iter().map(by_repeat).collect::<Result<_>>()?;
+        let lacks_some = |at: &usize| all.iter().any(|scores| scores[*at].is_none());
+
+        // Repeats are one record, so that they cannot narrow an interval.
+        let reduce = |(metric, scores): (&Metric, &Vec<Option<f64>>)| {
+            let scores: Vec<f64> = match asked.options.on_error {
+                OnError::Drop => scores.iter().flatten().copied().collect(),
+                OnError::Zero => scores.iter().map(|score| score.unwrap_or(0.0)).collect(),
+                _ => scores.iter().copied().collect::<Option<_>>()?,
+            };
+            let reducer =
+                metric.columns().map_or(Reducer::Mean, |at| results.columns[at[side]].reducer);
+            reducer.reduce(&scores)
+        };
+        let sound = item.repeats.iter().filter(|repeat| repeat.error.is_none());
+        Ok(Self {
+            item,
+            scores: metrics.all.iter().zip(&all).map(reduce).collect(),
+            errors: (0..item.repeats.len()).filter(lacks_some).count(),
+            shown: sound.chain(&item.repeats).find_map(|repeat| Some((repeat, answer(repeat)?))),
+        })
     }
 
-    /// How many repeats lack some score.
-    fn errors(&self) -> usize {
-        (0..self.item.repeats.len())
-            .filter(|at| self.scores.iter().any(|scores| scores[*at].is_none()))
-            .count()
+    fn has_errors(&self) -> bool {
+        self.errors > 0 || self.scores.contains(&None)
     }
 
     fn error(&self) -> Option<String> {
         self.item.repeats.iter().find_map(|repeat| repeat.error.clone())
     }
 
-    /// Repeats are one record, so that they cannot narrow an interval.
-    fn means(&self, on_error: OnError) -> Vec<Option<f64>> {
-        let mean = |scores: &Vec<Option<f64>>| {
-            let mut scores: Vec<f64> = match on_error {
-                OnError::Drop => scores.iter().flatten().copied().collect(),
-                OnError::Zero => scores.iter().map(|score| score.unwrap_or(0.0)).collect(),
-                _ => scores.iter().copied().collect::<Option<_>>()?,
-            };
-            scores.sort_by(f64::total_cmp);
-            if scores.first() == scores.last() {
-                return scores.first().copied();
-            }
-            // Rounding noise must not make the mean of 0.2 and 0.4 better than 0.3.
-            format!("{:.12e}", scores.iter().sum::<f64>() / scores.len() as f64).parse().ok()
-        };
-        self.scores.iter().map(mean).collect()
-    }
-
-    fn record(&self, case: &Case, metrics: &Metrics, on_error: OnError) -> Record {
-        let (means, repeats) = (self.means(on_error), &self.item.repeats);
-        let counts = [(REPEATS, repeats.len(), 2), (ERRORS, self.errors(), 1)].into_iter();
-        let counts = counts
-            .filter(|(_, count, least)| count >= least)
-            .map(|(key, count, _)| (key, Value::Number((count as u64).into())));
-        let is_recorded =
-            |metric: &Metric| matches!(metric.origin, Origin::Columns(_)) || !metrics.is_replayable;
-        let scores = metrics.all.iter().zip(&means).filter(|(metric, _)| is_recorded(metric));
-        let mut outputs = repeats
-            .iter()
-            .filter(|it| it.error.is_none())
-            .chain(repeats)
-            .filter_map(|it| it.output.as_ref());
+    fn record(&self, case: &Case, metrics: &Metrics, side: Side, import: &ImportContext) -> Record {
+        let is_recorded = |metric: &Metric| metric.columns().is_some() || !metrics.is_replayable;
+        let scores = metrics.all.iter().zip(&self.scores).filter(|(metric, _)| is_recorded(metric));
+        let has_none = self.scores.iter().all(Option::is_none);
         Record {
-            context: Value::object(counts),
-            error: means
-                .iter()
-                .all(Option::is_none)
-                .then(|| self.error().unwrap_or("no score".to_owned())),
+            context: Value::Object(self.context(metrics, side, import)),
+            error: has_none.then(|| self.error().unwrap_or("no score".to_owned())),
             expected: case.expected.clone(),
             id: case.id.clone(),
             input: case.input.clone(),
             likelihood: None,
             metadata: case.metadata.clone(),
-            output: outputs.next().map_or(Value::Null, Text::to_value),
+            output: self.shown.as_ref().map_or(Value::Null, |(_, answer)| answer.to_value()),
             scores: scores
-                .filter_map(|(metric, mean)| Some((&*metric.name, (*mean)?.into())))
+                .filter_map(|(metric, score)| Some((&*metric.name, (*score)?.into())))
                 .collect(),
         }
+    }
+
+    fn context(&self, metrics: &Metrics, side: Side, import: &ImportContext) -> Map {
+        let count = |count: usize, least: usize| {
+            (count >= least).then(|| Value::Number((count as u64).into()))
+        };
+        let weight = |metric: &'_ Metric| {
+            import.metrics.get(&metric.name).filter(|reading| reading.is_weighted)?;
+            Some((
+                metric.name.clone(),
+                Value::Number(self.item.weight(metric.columns()?[side]).into()),
+            ))
+        };
+        let weights: Map = metrics.all.iter().filter_map(weight).collect();
+        let raw = self
+            .shown
+            .as_ref()
+            .and_then(|(repeat, answer)| repeat.output.as_ref().filter(|raw| *raw != answer));
+        let is_cut_off = self.item.repeats.iter().any(|repeat| repeat.is_cut_off);
+        let entries = [
+            (imported::REPEATS, count(self.item.repeats.len(), 2)),
+            (imported::ERRORS, count(self.errors, 1)),
+            (imported::WEIGHTS, (!weights.is_empty()).then_some(Value::Object(weights))),
+            (imported::FURTHER_INPUT, self.item.further_input().map(Value::String)),
+            (imported::RAW_OUTPUT, raw.map(Text::to_value)),
+            (Record::CUT_OFF, is_cut_off.then_some(Value::Bool(true))),
+        ];
+        entries.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
     }
 }

@@ -1,30 +1,49 @@
-//! Finding and reading each side's results, and matching their tasks.
+//! Finding and reading each side's results.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::ffi::{OsStr, OsString};
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
-use pairproof_canon::text::{counted, grouped, listed, quoted};
-use pairproof_canon::{Result, bail, ensure, files};
-use pairproof_evidence::captured::{MAX_RECORDS, Measure, Policy};
+use pairproof_canon::text::grouped;
+use pairproof_canon::{Context, Result, ensure, files};
+use pairproof_evidence::captured::{MAX_RECORDS, Measure, Metric};
 use pairproof_import::{Choice, LogOptions, Logs, MAX_ROWS, Results, Scores, Table, Wanted};
+use tempfile::NamedTempFile;
 
-use super::metrics;
-use crate::compare::{CompareOptions, groups::Groups};
-use crate::{Event, Observer, Side, Sides, tasks::MAX_TASKS};
+use super::{Asked, is_table, metrics};
+use crate::{Observer, Side, Sides};
 
 /// The bytes of prompts and answers that are kept of one side's logs.
 const TEXT_BYTES: usize = 12 << 20;
+const STDIN_LIMIT: u64 = 16_384 * files::MIB;
 
 /// Results on disk.
-pub(in crate::compare) enum Found {
-    Table,
-    Logs(Logs),
+pub(in crate::compare) struct Found {
+    path: PathBuf,
+    /// What messages call them.
+    pub(super) origin: String,
+    /// Without any, they are a table.
+    logs: Option<Logs>,
+    /// A copy of standard input, which cannot be read twice.
+    _copy: Option<Rc<NamedTempFile>>,
 }
 
 impl Found {
-    /// The results that an argument names, unless it could be a model.
-    pub(in crate::compare) fn at(path: &Path) -> Result<Option<Self>> {
-        let is_weights = |extension: &std::ffi::OsStr| {
+    /// The results that each argument names, unless it could be a model.
+    pub(in crate::compare) fn of(arguments: &Sides<OsString>) -> Result<Sides<Option<Self>>> {
+        let reads_stdin = Side::BOTH.iter().any(|side| arguments[*side] == "-");
+        let stdin = reads_stdin.then(copy_stdin).transpose().within("standard input")?.map(Rc::new);
+        Sides::try_new(|side| {
+            let copy = stdin.clone().filter(|_| arguments[side] == "-");
+            Self::at(Path::new(&arguments[side]), copy).within(side)
+        })
+    }
+
+    fn at(argument: &Path, copy: Option<Rc<NamedTempFile>>) -> Result<Option<Self>> {
+        let path = copy.as_ref().map_or(argument, |copy| copy.path()).to_owned();
+        let is_weights = |extension: &OsStr| {
             ["gguf", "safetensors", "bin", "pt", "pth", "onnx"]
                 .iter()
                 .any(|it| extension.eq_ignore_ascii_case(it))
@@ -35,20 +54,30 @@ impl Found {
         {
             return Ok(None);
         }
-        Ok(Logs::find(path)?.map(Self::Logs).or((!path.is_dir()).then_some(Self::Table)))
+        let origin = files::name(argument);
+        let logs = Logs::find(&path, &origin)?;
+        Ok((logs.is_some() || !path.is_dir()).then_some(Self { path, origin, logs, _copy: copy }))
+    }
+
+    pub(in crate::compare) fn is_log(&self) -> bool {
+        self.logs.is_some()
     }
 }
 
-/// Both sides of each task, and a sentence on the tasks that were left out.
+fn copy_stdin() -> Result<NamedTempFile> {
+    let mut copy = NamedTempFile::new()?;
+    let size = std::io::copy(&mut std::io::stdin().take(STDIN_LIMIT + 1), &mut copy)?;
+    files::check_size(size, STDIN_LIMIT).map(|()| copy)
+}
+
+/// Each side's tasks.
 pub(super) fn read(
     found: &Sides<Found>,
-    options: &CompareOptions,
-    own: Option<&Policy>,
-    groups: &Groups,
+    asked: &Asked<'_>,
     observer: &dyn Observer,
-) -> Result<(Vec<Sides<Results>>, Vec<String>)> {
-    let (tags, paths) = (groups.columns(), Sides::new(|side| Path::new(&options.models[side])));
-    let is_one_file = files::resolve(paths.baseline)? == files::resolve(paths.subject)?;
+) -> Result<Sides<Vec<Results>>> {
+    let (options, tags) = (asked.options, asked.groups.columns());
+    let is_one_file = files::resolve(&found.baseline.path)? == files::resolve(&found.subject.path)?;
     let read = |side: Side, wanted: Wanted<'_>, like: Option<&Results>| -> Result<_> {
         let provider = match &options.providers[side] {
             Some(label) => Choice::Named(label),
@@ -56,88 +85,71 @@ pub(super) fn read(
             None => Choice::Only,
         };
         let proceed = &|| !observer.is_cancelled();
-        let all = match &found[side] {
-            Found::Logs(logs) => logs.read(LogOptions {
+        let all = match &found[side].logs {
+            Some(logs) => logs.read(LogOptions {
                 tasks: &options.tasks,
                 tags: &tags,
                 wanted,
                 provider,
                 proceed,
             }),
-            Found::Table => {
-                table(paths[side], options, own, like, &tags).map(|results| vec![results])
-            }
+            None => table(&found[side], asked, like, &tags).map(|results| vec![results]),
         };
         observer.proceed()?;
         let all = all?;
-        for results in &all {
-            results.warnings.iter().for_each(|warning| observer.event(Event::Warning(warning)));
-            ensure!(
-                options.providers[side].is_none() || results.tool == "promptfoo",
-                "`--provider` is for running models, or for a promptfoo file with several"; hint: "leave it out"
-            );
-        }
+        ensure!(
+            options.providers[side].is_none() || all.iter().all(|it| it.tool == "promptfoo"),
+            "`--provider` is for running models, or for a promptfoo file with several"; hint: "leave it out"
+        );
         Ok(all)
     };
     // One more than a pack holds shows that there are too many.
     let first = options.layout.limit.unwrap_or(usize::MAX).min(MAX_RECORDS + 1);
     let wanted = Wanted { first, ids: None, text_bytes: Some(TEXT_BYTES) };
-    let baseline = read(Side::Baseline, wanted, None)?;
+    let mut baseline = read(Side::Baseline, wanted, None)?;
     // The subject's items may come in another order, so its first ones need not be the baseline's.
     let ids: Option<HashSet<String>> =
         (baseline.iter().any(|results| results.is_partial)).then(|| {
             baseline.iter().flat_map(|results| &results.items).map(|item| item.id.clone()).collect()
         });
-    let subject = read(
-        Side::Subject,
-        Wanted { first: 2 * MAX_RECORDS, ids: ids.as_ref(), ..wanted },
-        baseline.first(),
-    )?;
+    let wanted = Wanted { first: 2 * MAX_RECORDS, ids: ids.as_ref(), ..wanted };
+    let mut subject = read(Side::Subject, wanted, baseline.first())?;
     let is_itself = baseline.first().map(|it| &it.model) == subject.first().map(|it| &it.model);
     let was_chosen = options.providers != Sides::default();
     ensure!(!(is_one_file && is_itself && was_chosen), "both sides are the same provider"; hint: "name both, with `--baseline-provider` and `--subject-provider`");
     ensure!(!(options.is_one_file && is_itself), "{}", crate::compare::ONE_SIDE; hint: "name the subject too");
-    if is_one_file && is_itself {
-        observer.event(Event::Warning("The two sides are the same results."));
+    if let ([baseline], [subject]) = (&mut baseline[..], &mut subject[..]) {
+        Results::settle_answers(baseline, subject);
     }
-    match_tasks(Sides { baseline, subject }, paths, options)
+    Ok(Sides { baseline, subject })
 }
 
 /// A subject's table must have the scores that the baseline has.
 fn table(
-    path: &Path,
-    options: &CompareOptions,
-    own: Option<&Policy>,
+    found: &Found,
+    asked: &Asked<'_>,
     like: Option<&Results>,
     tags: &[&str],
 ) -> Result<Results> {
-    ensure!(options.tasks.is_empty(), "{}: a table has no tasks", path.display(); hint: "leave out `--task`");
-    let table = Table::load(path, &Results::header_names(&options.layout), MAX_ROWS + 1)?;
-    ensure!(
-        table.row_count() <= MAX_ROWS,
-        "{}: more than {} rows",
-        path.display(),
-        grouped(MAX_ROWS)
-    );
-    let (names, is_computed): (Vec<&str>, _) = match (own, options.metric.as_deref(), like) {
-        (Some(policy), ..) => {
-            let keys: Vec<_> = policy
-                .metrics
-                .iter()
-                .filter_map(|metric| match metric.measure() {
-                    Ok(Measure::Recorded { key, .. }) => Some(key),
-                    _ => None,
-                })
-                .collect();
+    let (options, origin) = (asked.options, &found.origin);
+    ensure!(options.tasks.is_empty(), "{origin}: a table has no tasks"; hint: "leave out `--task`");
+    let table = Table::load_as(&found.path, origin, &Results::table_options(&options.layout))?;
+    ensure!(table.row_count() <= MAX_ROWS, "{origin}: more than {} rows", grouped(MAX_ROWS));
+    let chosen = &asked.judging.metrics;
+    let (names, is_computed): (Vec<&str>, _) = match (&asked.policy, like) {
+        (Some(policy), _) => {
+            let keys: Vec<_> = policy.metrics.iter().filter_map(score_key).collect();
             (keys.clone(), keys.len() < policy.metrics.len())
         }
-        (.., Some(like)) if like.tool == "table" || options.metric.is_none() => {
-            (like.columns.iter().map(|column| &*column.name).collect(), like.columns.is_empty())
+        (None, Some(like)) if is_table(like) || chosen.is_empty() => {
+            let names = like.columns.iter().map(|column| &*column.name);
+            (names.collect(), !metrics::scorers(like, asked).is_empty())
         }
-        (_, Some(name), _) if metrics::is_scorer(name) && !table.has_column(name) => {
-            (Vec::new(), true)
+        (None, _) => {
+            let is_column = |name: &&str| !metrics::is_scorer(name) || table.has_column(name);
+            let columns: Vec<_> = chosen.iter().map(String::as_str).filter(is_column).collect();
+            (columns.clone(), columns.len() < chosen.len())
         }
-        (_, name, _) => (Vec::from_iter(name), false),
     };
     let scores = match (is_computed, names.is_empty()) {
         (true, _) => Scores::Computed(&names),
@@ -145,86 +157,36 @@ fn table(
         (false, true) => Scores::Any,
     };
     let mut results = Results::new(&table, &options.layout, scores, tags)?;
+    ensure!(results.columns.len() >= names.len(), "{origin}: one column is chosen twice"; hint: "check `--metric`");
     // A header may be in any case, and the sides' metrics are matched by name.
-    results
-        .columns
-        .iter_mut()
-        .zip(names)
-        .for_each(|(column, name)| column.aliases.push(name.to_owned()));
+    for (column, name) in results.columns.iter_mut().zip(names) {
+        column.aliases.push(name.to_owned());
+    }
     Ok(results)
 }
 
-fn match_tasks(
-    mut all: Sides<Vec<Results>>,
-    paths: Sides<&Path>,
-    options: &CompareOptions,
-) -> Result<(Vec<Sides<Results>>, Vec<String>)> {
-    // A file that was renamed has lost its task, and its records will show whether it is the same.
-    let is_one = all.baseline.len() == 1 && all.subject.len() == 1;
-    let is_same = |one: &Results, other: &Results| is_one || one.task == other.task;
-    let mut omissions =
-        Vec::from_iter(all.baseline.iter().chain(&all.subject).flat_map(|it| it.omissions.clone()));
-    omissions.sort();
-    omissions.dedup();
+fn score_key(metric: &Metric) -> Option<&str> {
+    if let Ok(Measure::Recorded { key, .. }) = metric.measure() { Some(key) } else { None }
+}
+
+/// What is doubtful about a task's files, in sentences that name no path.
+pub(super) fn warnings(task: &Sides<Results>) -> Vec<String> {
+    let is_itself =
+        task.baseline.digest == task.subject.digest && task.baseline.model == task.subject.model;
+    let mut warnings =
+        Vec::from_iter(is_itself.then(|| "The two sides are the same results.".to_owned()));
     for side in Side::BOTH {
-        let is_alone = |own: &&Results| !all[side.other()].iter().any(|other| is_same(own, other));
-        // These names go into the evidence, which holds no local path.
-        let file = |it: &Results| {
-            Path::new(&it.origin).file_name().unwrap_or_default().display().to_string()
-        };
-        let alone = Vec::from_iter(
-            all[side].iter().filter(is_alone).map(|it| it.task.clone().unwrap_or_else(|| file(it))),
-        );
-        let count = counted(alone.len(), "task");
-        ensure!(
-            alone.is_empty() || options.intersect,
-            "{} has {count} that {} lacks: {}", paths[side].display(), paths[side.other()].display(), listed(&alone);
-            hint: "choose with `--task`, or compare those that both have with `--intersect`"
-        );
-        omissions.extend((!alone.is_empty()).then(|| {
-            format!("`--intersect` left out {count} that only the {side} has: {}.", listed(&alone))
-        }));
+        warnings.extend(task[side].warnings.iter().map(|it| format!("The {side}'s file {it}")));
     }
-    let mut tasks = Vec::new();
-    for baseline in all.baseline {
-        let at = all.subject.iter().position(|subject| is_same(&baseline, subject));
-        tasks.extend(at.map(|at| Sides { baseline, subject: all.subject.remove(at) }));
-    }
-    ensure!(!tasks.is_empty(), "the sides have no task in common");
-    if let Some(name) = options.metric.as_deref().filter(|_| tasks.len() > 1) {
-        let known: Vec<_> = tasks
-            .iter()
-            .flat_map(|task| &task.baseline.columns)
-            .map(|it| it.name.clone())
-            .collect();
-        let has_it = |task: &Sides<Results>| {
-            task.baseline.columns.iter().any(|column| metrics::is_named(column, name))
-        };
-        let without = Vec::from_iter(
-            tasks.iter().filter(|task| !has_it(task)).filter_map(|task| task.baseline.task.clone()),
-        );
-        ensure!(without.is_empty() || options.tasks.is_empty(), "there is no metric {} in {}", quoted(name), listed(&without); hint: "check `--task` and `--metric`");
-        omissions.extend((!without.is_empty()).then(|| {
-            format!(
-                "`--metric` left out {} without it: {}.",
-                counted(without.len(), "task"),
-                listed(&without)
-            )
-        }));
-        tasks.retain(has_it);
-        if tasks.is_empty() {
-            bail!("no task has a metric {}; the metrics are {}", quoted(name), listed(known); hint: "check `--metric`");
-        }
-    }
-    ensure!(tasks.len() <= MAX_TASKS, "there are more than {MAX_TASKS} tasks"; hint: "choose some with `--task`");
-    Ok((tasks, omissions))
+    warnings.dedup();
+    warnings
 }
 
 /// The models' names if they tell the sides apart, or else the files', with their folders' if need be.
-pub(super) fn labels(results: Sides<&Results>, options: &CompareOptions) -> Sides<String> {
+pub(super) fn labels(results: Sides<&Results>, found: &Sides<Found>) -> Sides<String> {
     let last = |side: Side, count: usize| {
         let parts: Vec<_> =
-            Path::new(&options.models[side]).iter().map(|it| it.to_string_lossy()).collect();
+            Path::new(&found[side].origin).iter().map(|it| it.to_string_lossy()).collect();
         parts[parts.len().saturating_sub(count)..].join("/")
     };
     let models = results.map(|results| results.model.clone()).both();

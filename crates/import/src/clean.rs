@@ -12,11 +12,11 @@ const MAX_STRING: usize = 64 << 20;
 const MAX_DEPTH: usize = 120;
 const REPLACEMENT: &[u8] = br"\ufffd";
 
-pub(super) struct Clean<'a, R> {
+pub(crate) struct Clean<'a, R> {
     source: R,
     /// Asked before each piece is read whether to go on.
     proceed: &'a dyn Fn() -> bool,
-    pub(super) hasher: Hasher,
+    pub(crate) hasher: Hasher,
     piece: Vec<u8>,
     ready: io::Cursor<Vec<u8>>,
     state: State,
@@ -37,7 +37,7 @@ struct State {
 }
 
 impl<'a, R: Read> Clean<'a, R> {
-    pub(super) fn new(source: R, proceed: &'a dyn Fn() -> bool) -> Self {
+    pub(crate) fn new(source: R, proceed: &'a dyn Fn() -> bool) -> Self {
         let (hasher, ready, state, failure) = Default::default();
         Self { source, proceed, hasher, piece: Vec::new(), ready, state, failure }
     }

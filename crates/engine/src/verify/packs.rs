@@ -1,22 +1,24 @@
-//! Verifying what a gate decides on: one pack, or one for each task of a comparison.
+//! Verifying against trust profiles: one pack, or one for each task of a comparison.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use pairproof_canon::text::listed;
+use pairproof_canon::text::{listed, quoted};
 use pairproof_canon::{Digest, Result, bail, ensure, error};
 use pairproof_evidence::{Fault, pack::Family, trust::ProfileOwner};
 
-use super::GateOptions;
+use super::{Pins, TrustSource, Verification, VerifyOptions};
 use crate::tasks::Parts;
-use crate::{Assessment, Pins, TrustSource, Verification, VerifyOptions, verify};
+use crate::{Assessment, Json};
+
+const RESULT: &str = "pairproof/verify-tasks-v1";
 
 /// The packs, each with its trust profile and the place for its receipt.
-pub(super) struct Packs {
+pub(crate) struct Packs {
     /// The pack, or the folder of all.
-    pub(super) evidence: PathBuf,
+    pub(crate) evidence: PathBuf,
     /// The receipt, or the folder of all.
-    pub(super) receipt: PathBuf,
+    pub(crate) receipt: PathBuf,
     /// There is at least one. Only one of several has a name.
     tasks: Vec<Task>,
 }
@@ -30,15 +32,13 @@ struct Task {
 
 impl Packs {
     /// The verifier's profiles say which tasks there are, so removing a pack cannot remove its verdict.
-    pub(super) fn find(options: &GateOptions) -> Result<Self> {
-        let place = |extension| {
-            options.receipt.clone().unwrap_or_else(|| options.out.with_extension(extension))
-        };
-        let folder = &options.evidence;
-        match (
-            Parts::named("evidence", folder)?,
-            Parts::named("trust.json", &options.trust_profile)?,
-        ) {
+    /// `place` gets the extension that the file or folder for the receipts would have.
+    pub(crate) fn find(
+        folder: &Path,
+        profile: &Path,
+        place: impl Fn(&str) -> PathBuf,
+    ) -> Result<Self> {
+        match (Parts::named("evidence", folder)?, Parts::named("trust.json", profile)?) {
             (Parts::One(evidence), Parts::One(profile)) => {
                 let task = Task {
                     name: String::new(),
@@ -70,7 +70,7 @@ impl Packs {
                     listed(unpinned)
                 );
                 let receipts = place("receipts");
-                ensure!(!receipts.exists(), "{}: already exists", receipts.display(); hint: "choose a new `--out`");
+                ensure!(!receipts.exists(), "{}: already exists", receipts.display(); hint: "choose a new name");
                 let task = |(name, profile): (String, PathBuf)| Task {
                     evidence: folder.join(&name).join("evidence"),
                     receipt: receipts.join(format!("{name}.json")),
@@ -78,7 +78,7 @@ impl Packs {
                     profile,
                 };
                 Ok(Self {
-                    evidence: folder.clone(),
+                    evidence: folder.to_owned(),
                     tasks: profiles.into_iter().map(task).collect(),
                     receipt: receipts,
                 })
@@ -87,7 +87,7 @@ impl Packs {
     }
 
     /// The one verifier whose profiles they are.
-    pub(super) fn owner(&self) -> Result<ProfileOwner> {
+    pub(crate) fn owner(&self) -> Result<ProfileOwner> {
         let mut owners = self.tasks.iter().map(|task| ProfileOwner::load(&task.profile));
         let first = owners.next().ok_or_else(|| error!("there is no trust profile"))??;
         owners.try_fold(first, |first, other| {
@@ -102,13 +102,20 @@ impl Packs {
     }
 
     /// Verifies every pack. Several are sound if each is, and each digest is then that of theirs by task.
-    pub(super) fn verify(&self, options: &GateOptions) -> Result<Verification> {
+    /// Of the options, only the limits and the scorers count. With `rejects_any_folder`, one that is no pack
+    /// is a rejection, and not the caller's mistake.
+    pub(crate) fn verify(
+        &self,
+        options: &VerifyOptions,
+        rejects_any_folder: bool,
+    ) -> Result<Verification> {
         if let [only] = &self.tasks[..]
             && only.name.is_empty()
         {
-            return only.verify(options);
+            return only.verify(options, rejects_any_folder);
         }
-        let all = self.tasks.iter().map(|task| task.verify(options)).collect::<Result<Vec<_>>>();
+        let all =
+            self.tasks.iter().map(|task| task.verify(options, true)).collect::<Result<Vec<_>>>();
         let all = all.inspect_err(|_| self.discard_receipts())?;
         let joint = |digest: &dyn Fn(&Verification) -> Option<Digest>| {
             let by_task: BTreeMap<_, _> =
@@ -127,10 +134,19 @@ impl Packs {
         } else {
             joint(&|it| Some(it.pins?.signer)).ok()
         };
-        let mut warnings: Vec<_> = all.iter().flat_map(|it| it.warnings.clone()).collect();
-        warnings.dedup();
-        let deciding = unsound.map_or(&all[0], |(verification, _)| verification).clone();
+        let named = || self.tasks.iter().map(|task| &*task.name).zip(&all);
+        let warnings = pairproof_report::gather(
+            named().map(|(name, it)| (name, it.warnings.clone())).collect(),
+        );
+        let unmet = named().flat_map(|(name, it)| {
+            it.unmet.iter().map(move |why| format!("{}: {why}", quoted(name)))
+        });
+        let worst = all.iter().find(|it| !it.is_accepted()).unwrap_or(&all[0]);
+        let deciding = unsound.map_or(worst, |(verification, _)| verification).clone();
+        let tasks = named().fold(Json::default(), |tasks, (name, it)| tasks.with(name, &it.json));
         Ok(Verification {
+            unmet: unmet.collect(),
+            json: Json::new(RESULT, deciding.is_accepted()).with("tasks", tasks),
             rejection: unsound
                 .and_then(|(it, task)| Some(it.rejection.clone()?.within(&task.name))),
             assessment: all
@@ -153,7 +169,7 @@ impl Packs {
     }
 
     /// Removes the receipts of several tasks, whose folder this call has made.
-    pub(super) fn discard_receipts(&self) {
+    pub(crate) fn discard_receipts(&self) {
         if self.tasks.iter().all(|task| !task.name.is_empty()) {
             self.tasks.iter().for_each(|task| drop(std::fs::remove_file(&task.receipt)));
             let _ = std::fs::remove_dir(&self.receipt);
@@ -162,10 +178,9 @@ impl Packs {
 }
 
 impl Task {
-    /// To `verify`, a folder that is no pack at all is the caller's mistake. A gate refuses it on record.
-    fn verify(&self, options: &GateOptions) -> Result<Verification> {
+    fn verify(&self, options: &VerifyOptions, rejects_any_folder: bool) -> Result<Verification> {
         let evidence: &Path = &self.evidence;
-        let fault = match verify::open(evidence) {
+        let fault = match super::open(evidence) {
             Err(error)
                 if !self.name.is_empty() || (evidence.is_dir() && !evidence.is_symlink()) =>
             {
@@ -176,16 +191,14 @@ impl Task {
             }
             _ => None,
         };
-        if let Some(error) = fault {
+        if let Some(error) = fault.filter(|_| rejects_any_folder) {
             return Ok(Verification::unidentified(Fault::Malformed, error, None));
         }
-        let mut verifying = VerifyOptions::new(
-            evidence,
-            TrustSource::Profile(self.profile.clone()),
-            self.receipt.clone(),
-        );
-        (verifying.max_bootstrap_draws, verifying.scorers) =
-            (options.max_bootstrap_draws, options.scorers.clone());
-        verify(&verifying)
+        super::verify_pack(&VerifyOptions {
+            evidence: self.evidence.clone(),
+            trust: TrustSource::Profile(self.profile.clone()),
+            receipt: self.receipt.clone(),
+            ..options.clone()
+        })
     }
 }

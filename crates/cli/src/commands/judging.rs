@@ -1,0 +1,81 @@
+//! The flags of `compare` that take a value for all metrics, or `NAME=VALUE` for one.
+
+use pairproof_canon::{Result, ensure};
+use pairproof_engine::{CompareOptions, Direction};
+
+#[derive(Debug, clap::Args)]
+pub(super) struct JudgingFlags {
+    /// nll, exact_match, normalized_match, token_f1, numeric_tolerance or json_exact [default: nll; with images, normalized_match]; for results, a column or the tool's name for one [default: all]; may be repeated
+    #[arg(long, value_name = "NAME", help_heading = "Scoring")]
+    metric: Vec<String>,
+    /// How much worse the subject may be: in points, in per cent of a loss, or outside 0 to 1 in the scores' own unit [default: 2]; NAME=VALUE is for one metric
+    #[arg(long, value_name = "POINTS", value_parser = margin, help_heading = "Scoring", allow_negative_numbers = true)]
+    margin: Vec<ForMetric<f64>>,
+    /// For results: which way is better, higher or lower; NAME=WAY is for one metric
+    #[arg(long, value_name = "WAY", value_parser = direction, help_heading = "Scoring")]
+    direction: Vec<ForMetric<Direction>>,
+    /// For results: the range that scores can take, such as 1..5; NAME=LOW..HIGH is for one metric
+    #[arg(long, value_name = "LOW..HIGH", value_parser = scale, help_heading = "Scoring", allow_hyphen_values = true)]
+    scale: Vec<ForMetric<[f64; 2]>>,
+}
+
+#[derive(Clone, Debug)]
+struct ForMetric<T> {
+    /// Without one, it is for all.
+    name: Option<String>,
+    value: T,
+}
+
+impl JudgingFlags {
+    pub(super) fn apply(self, options: &mut CompareOptions) -> Result<()> {
+        options.metrics = self.metric;
+        (options.margin, options.margins) = sort_out("--margin", self.margin)?;
+        (options.direction, options.directions) = sort_out("--direction", self.direction)?;
+        (options.scale, options.scales) = sort_out("--scale", self.scale)?;
+        Ok(())
+    }
+}
+
+/// The value for all metrics, and those for single ones.
+type Sorted<T> = (Option<T>, Vec<(String, T)>);
+
+fn sort_out<T>(flag: &str, given: Vec<ForMetric<T>>) -> Result<Sorted<T>> {
+    let (mut for_all, mut by_name) = (None, Vec::new());
+    for ForMetric { name, value } in given {
+        match name {
+            Some(name) => by_name.push((name, value)),
+            None => ensure!(
+                for_all.replace(value).is_none(), "`{flag}` is given twice for all metrics";
+                hint: "name the metric of each, as in `{flag} NAME=VALUE`"
+            ),
+        }
+    }
+    Ok((for_all, by_name))
+}
+
+fn margin(text: &str) -> Result<ForMetric<f64>, &'static str> {
+    for_metric(text, |value| value.parse().ok()).ok_or("write a number, or NAME=NUMBER")
+}
+
+fn direction(text: &str) -> Result<ForMetric<Direction>, &'static str> {
+    let way = |value: &str| match value {
+        "higher" => Some(Direction::Higher),
+        "lower" => Some(Direction::Lower),
+        _ => None,
+    };
+    for_metric(text, way).ok_or("write higher or lower, or NAME=higher or NAME=lower")
+}
+
+fn scale(text: &str) -> Result<ForMetric<[f64; 2]>, &'static str> {
+    let range = |value: &str| {
+        let (low, high) = value.split_once("..").filter(|_| !value.contains("..."))?;
+        Some([low.parse().ok()?, high.parse().ok()?])
+    };
+    for_metric(text, range).ok_or("write LOW..HIGH, such as 1..5, or NAME=LOW..HIGH")
+}
+
+fn for_metric<T>(text: &str, parse: impl Fn(&str) -> Option<T>) -> Option<ForMetric<T>> {
+    let (name, value) =
+        text.rsplit_once('=').map_or((None, text), |(name, value)| (Some(name), value));
+    Some(ForMetric { name: name.map(str::to_owned), value: parse(value)? })
+}

@@ -1,0 +1,218 @@
+//! Which way a recorded metric is better, and how much worse it may get. Nothing is guessed silently.
+
+use pairproof_canon::{Error, Result, bail, ensure, error};
+use pairproof_import::{Column, Meaning, Results};
+
+use super::{Asked, metrics, pairing::Pair};
+use crate::compare::judging::DEFAULT_MARGIN;
+use crate::compare::policy::{check_margin, share};
+use crate::{Direction, OnError, Side, Sides};
+
+/// How far past its range a score can be, as a similarity is, and still lie in it.
+const ROUNDING: f64 = 1e-6;
+
+#[derive(Clone, Copy)]
+pub(super) struct Limits {
+    pub(super) direction: Direction,
+    pub(super) is_direction_assumed: bool,
+    /// In the scores' unit.
+    pub(super) margin: f64,
+    /// The same in per cent of the baseline's mean, if it was given so.
+    pub(super) margin_per_cent: Option<f64>,
+    pub(super) unit: &'static str,
+}
+
+/// What the flags and the scores say of a metric.
+pub(super) enum Finding {
+    Known(Limits),
+    /// Its scores have no known scale. This is the error if that leaves nothing to compare.
+    UnknownScale(Error),
+}
+
+/// One metric's scores on both sides.
+pub(super) struct Scores<'a> {
+    columns: Sides<&'a Column>,
+    /// Each side's lowest and highest, unless it has none.
+    ranges: Sides<Option<[f64; 2]>>,
+    /// Over the records that both sides have a score of.
+    means: Sides<f64>,
+}
+
+impl<'a> Scores<'a> {
+    /// Fails if a score lies outside the stated scale.
+    pub(super) fn new(
+        results: Sides<&'a Results>,
+        at: Sides<usize>,
+        pairs: &[Pair<'_>],
+        asked: &Asked<'_>,
+    ) -> Result<Self> {
+        let columns = Sides::new(|side| &results[side].columns[at[side]]);
+        let scale = asked.judging.scale.of(&metrics::names(columns.baseline));
+        let (mut ranges, mut sums, mut count) =
+            (Sides::<Option<[f64; 2]>>::default(), Sides::<f64>::default(), 0.0);
+        for pair in pairs {
+            let scores = Sides::new(|side| pair[side].numbers(at[side]));
+            for (side, score) in Side::BOTH
+                .into_iter()
+                .flat_map(|side| scores[side].iter().map(move |it| (side, *it)))
+            {
+                let [low, high] = ranges[side].unwrap_or([score; 2]);
+                *ranges.get_mut(side) = Some([low.min(score), high.max(score)]);
+                if let Some([low, high]) = scale.filter(|scale| !holds(*scale, score)) {
+                    bail!(
+                        "{}: {}: `{}` is {score}, which is not from {low} to {high}", results[side].origin, pair[side].place, columns[side].name;
+                        hint: "check `--scale`, which takes `NAME=LOW..HIGH` for one metric"
+                    );
+                }
+            }
+            if let Some(own) = Sides::new(|side| columns[side].reducer.reduce(&scores[side])).both()
+            {
+                sums = Sides::new(|side| sums[side] + own[side]);
+                count += 1.0;
+            }
+        }
+        let scores = Self { columns, ranges, means: sums.map(|sum| sum / f64::max(count, 1.0)) };
+        ensure!(
+            asked.options.on_error != OnError::Zero || scores.ends().all(|score| score >= -ROUNDING),
+            "`--on-error zero` would reward an error, since `{}` has scores below 0", columns.baseline.name;
+            hint: "use `--on-error drop`"
+        );
+        Ok(scores)
+    }
+
+    pub(super) fn has_numbers(&self) -> bool {
+        self.ends().next().is_some()
+    }
+
+    pub(super) fn limits(&self, asked: &Asked<'_>) -> Result<Finding> {
+        let (column, judging) = (self.columns.baseline, &asked.judging);
+        let (name, names) = (&column.name, metrics::names(column));
+        let (meaning, direction) = (Meaning::of(name), self.stated_direction(asked)?);
+        let given = judging.margin.of(&names);
+        let usual = given.unwrap_or(DEFAULT_MARGIN);
+        let scale = judging.scale.of(&names);
+        let outside = self.ends().find(|score| !holds([0.0, 1.0], *score));
+        let loss_unit = column.loss_unit.or((meaning == Meaning::Loss).then_some("units"));
+
+        let (margin, unit) = match (loss_unit, scale, outside) {
+            (Some(unit), ..) => {
+                let margin = share(check_margin(usual, 1e6)?) * self.means.baseline.abs();
+                (format!("{margin:.3e}").parse().unwrap_or(0.0), unit)
+            }
+            (None, Some([0.0, 1.0]), _) | (None, None, None) => {
+                (share(check_margin(usual, 100.0)?), "score")
+            }
+            (None, Some([low, high]), _) => {
+                let margin = given.unwrap_or(share(DEFAULT_MARGIN * (high - low)));
+                (check_margin(margin, high - low)?, "units")
+            }
+            (None, None, Some(score)) => match self.margin_in_own_unit(score, direction, given) {
+                Ok(margin) => (check_margin(margin, f64::MAX)?, "units"),
+                Err(error) => return Ok(Finding::UnknownScale(error)),
+            },
+        };
+        ensure!(
+            direction.is_some() || !meaning.suggests_lower(),
+            "`{name}` sounds like a score that is better when lower{}",
+            if self.logged_direction().is_some() { ", although the results say higher" } else { "" };
+            hint: "pass `--direction {name}=lower`, or `--direction {name}=higher` if it is not"
+        );
+        Ok(Finding::Known(Limits {
+            direction: direction.unwrap_or(Direction::Higher),
+            is_direction_assumed: direction.is_none()
+                && (meaning != Meaning::Merit || judging.direction.for_all.is_some()),
+            margin,
+            margin_per_cent: loss_unit.map(|_| usual),
+            unit,
+        }))
+    }
+
+    /// The direction that the flags or the results state. The results' word is not enough where the
+    /// metric's name speaks against it.
+    fn stated_direction(&self, asked: &Asked<'_>) -> Result<Option<Direction>> {
+        let (column, flag) = (self.columns.baseline, &asked.judging.direction);
+        let (name, meaning) = (&column.name, Meaning::of(&column.name));
+        let is_doubtful =
+            |logged: &Direction| *logged == Direction::Higher && meaning.suggests_lower();
+        let logged = self.logged_direction().filter(|logged| !is_doubtful(logged));
+        let is_for_others = asked.has_open_direction && meaning == Meaning::Merit;
+        let given = match (flag.named(&metrics::names(column)), flag.for_all) {
+            (Some(named), _) if meaning != Meaning::Merit && column.loss_unit.is_none() => {
+                return Ok(Some(named));
+            }
+            (None, Some(Direction::Lower)) if is_for_others => None,
+            (named, for_all) => named.or(for_all),
+        };
+        if let Some((given, logged)) = given.zip(logged).filter(|(given, logged)| given != logged) {
+            let [given, logged] =
+                [given, logged].map(|it| if it == Direction::Higher { "higher" } else { "lower" });
+            bail!(
+                "`--direction` is {given}, but the results say that `{name}` is better when {logged}";
+                hint: "leave it out, or name the metric that it is for, as in `--direction NAME={given}`"
+            );
+        }
+        Ok(given.or(logged))
+    }
+
+    fn logged_direction(&self) -> Option<Direction> {
+        let is_higher =
+            self.columns.baseline.higher_is_better.or(self.columns.subject.higher_is_better)?;
+        Some(if is_higher { Direction::Higher } else { Direction::Lower })
+    }
+
+    /// The margin of scores like `score`, which have no known range.
+    fn margin_in_own_unit(
+        &self,
+        score: f64,
+        direction: Option<Direction>,
+        given: Option<f64>,
+    ) -> Result<f64> {
+        let name = &self.columns.baseline.name;
+        let start = format!("`{name}` has scores outside 0 to 1, such as {score}");
+        let (Some(direction), Some(margin)) = (direction, given) else {
+            let (unknown, flags) = match (direction, given) {
+                (None, None) => (
+                    "neither their direction nor a margin",
+                    "`--direction higher` or `lower`, and `--margin` in the scores' own unit",
+                ),
+                (None, Some(_)) => ("no direction", "`--direction higher` or `lower`"),
+                (Some(_), _) => ("no margin", "`--margin` in the scores' own unit"),
+            };
+            return Err(
+                error!("{start}, so {unknown} is known"; hint: "pass {flags}, or their range, as in `--scale 1..5`"),
+            );
+        };
+        // Somebody who takes them for shares means points, and would let any loss pass.
+        ensure!(
+            self.ends().any(|score| score.abs() > margin.min(2.0)),
+            "{start}, so `--margin {margin}` is in their own unit, and larger than any of them";
+            hint: "write the margin as a difference of scores, such as 0.02"
+        );
+        ensure!(
+            margin < self.means.baseline.abs().max(1.0) || self.ends().any(|score| score < 0.0),
+            "{start}, so `--margin {margin}` is in their own unit, and as large as the baseline's whole mean";
+            hint: "write the margin as a difference of scores; if that is one, state their range with `--scale`"
+        );
+        let (low, high) = match direction {
+            Direction::Higher => (Side::Baseline, Side::Subject),
+            Direction::Lower => (Side::Subject, Side::Baseline),
+        };
+        let is_share =
+            self.ranges[low].is_some_and(|[least, most]| least >= 0.0 && most > 0.0 && most <= 1.0);
+        ensure!(
+            !is_share || self.means[high] <= 2.0,
+            "{start}, but the {low}'s are all from 0 to 1, so the sides may be on different scales";
+            hint: "write both in one unit; if they are, state their range with `--scale`"
+        );
+        Ok(margin)
+    }
+
+    /// The lowest and the highest score of each side.
+    fn ends(&self) -> impl Iterator<Item = f64> {
+        [self.ranges.baseline, self.ranges.subject].into_iter().flatten().flatten()
+    }
+}
+
+fn holds([low, high]: [f64; 2], score: f64) -> bool {
+    (low - ROUNDING..=high + ROUNDING).contains(&score)
+}

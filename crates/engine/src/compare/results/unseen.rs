@@ -1,0 +1,136 @@
+//! What the compared scores cannot show: totals that no row judges, and changes in the scoring itself.
+
+use std::collections::BTreeSet;
+
+use pairproof_canon::text::quoted;
+use pairproof_evidence::captured::{ImportContext, Obstacle, ObstacleKind};
+use pairproof_import::{Column, Meaning, Results};
+
+use super::Asked;
+use super::metrics::{self, Metrics};
+use crate::compare::judging::{DEFAULT_MARGIN, Judging};
+use crate::describe::digits;
+use crate::{Direction, Sides};
+
+/// The obstacle, if the total of a metric that is left out got worse by more than the margin. That is
+/// in points for totals from -1 to 1, and otherwise in per cent.
+pub(super) fn in_total(column: &Column, totals: Sides<f64>, judging: &Judging) -> Option<Obstacle> {
+    let (names, meaning) = (metrics::names(column), Meaning::of(&column.name));
+    let (fall, rise) = (totals.baseline - totals.subject, totals.subject - totals.baseline);
+    let loss = match (judging.direction.named(&names), column.higher_is_better) {
+        (Some(Direction::Higher), _) => fall,
+        (Some(Direction::Lower), _) | (None, Some(false)) => rise,
+        // The log and the name disagree, so either way may be the worse one.
+        (None, Some(true)) if meaning.suggests_lower() => fall.abs(),
+        (None, None) if meaning.suggests_lower() => rise,
+        (None, _) => fall,
+    };
+    let is_share =
+        totals.baseline.abs() <= 1.0 && totals.subject.abs() <= 1.0 && meaning != Meaning::Loss;
+    let unit = if is_share { 1.0 } else { totals.baseline.abs() };
+    let margin = judging.margin.of(&names).unwrap_or(DEFAULT_MARGIN) / 100.0 * unit;
+    (loss > margin + 1e-12).then(|| {
+        fallen(
+            format!("{} is not compared, but its total", quoted(&column.name)),
+            totals,
+            "A pass needs the metrics chosen with `--metric`.",
+        )
+    })
+}
+
+/// The same for each figure that both sides have in these lists.
+pub(super) fn in_totals(lists: Sides<&[Column]>, judging: &Judging) -> Vec<Obstacle> {
+    let compare = |own: &Column| {
+        let other = lists.subject.iter().find(|other| other.name == own.name)?;
+        in_total(own, reported(Sides { baseline: own, subject: other })?, judging)
+    };
+    lists.baseline.iter().filter_map(compare).collect()
+}
+
+/// Each side's first figure for a metric, if both have one.
+pub(super) fn reported(columns: Sides<&Column>) -> Option<Sides<f64>> {
+    columns.map(|column| column.reported.first().map(|(_, total)| *total)).both()
+}
+
+/// Notes each judged metric whose total is no mean of the records, and fell further than they show.
+pub(super) fn in_judged_totals(
+    results: Sides<&Results>,
+    metrics: &Metrics,
+    contexts: &mut Sides<ImportContext>,
+) {
+    // A total that covers other records may differ for that reason alone.
+    let covers_all =
+        |it: &ImportContext| it.limit.is_none() && it.unpaired.count + it.errored.count == 0;
+    if !covers_all(&contexts.baseline) || !covers_all(&contexts.subject) {
+        return;
+    }
+    let compare = |metric: &metrics::Metric| {
+        let (at, limits) = metric.columns().zip(metric.limits)?;
+        let columns = Sides::new(|side| &results[side].columns[at[side]]);
+        let Column { aggregation, loss_unit, name, .. } = columns.baseline;
+        let totals = reported(columns).filter(|_| aggregation.is_some() || loss_unit.is_some())?;
+        let means = Sides::new(|side| results[side].mean(at[side])).both()?;
+        let is_past = |figures: Sides<f64>| {
+            let margin = limits
+                .margin_per_cent
+                .map_or(limits.margin, |it| it / 100.0 * figures.baseline.abs());
+            let rise = figures.subject - figures.baseline;
+            (if limits.direction == Direction::Lower { rise } else { -rise }) > margin + 1e-12
+        };
+        let like_the_scores = if name.starts_with("log_") && loss_unit.is_some() {
+            totals.map(f64::ln)
+        } else {
+            totals
+        };
+        (is_past(like_the_scores) && !is_past(means)).then(|| {
+            let what =
+                format!("The tool's own total for {} is no mean of the records, and", quoted(name));
+            fallen(what, totals, "So there can be no pass.")
+        })
+    };
+    contexts.baseline.obstacles.extend(metrics.all.iter().filter_map(compare));
+}
+
+/// Notes it if the sides were scored under other options, or by another grader.
+pub(super) fn in_scoring(
+    results: Sides<&Results>,
+    metrics: &Metrics,
+    asked: &Asked<'_>,
+    context: &mut ImportContext,
+) {
+    let difference = |metric: &metrics::Metric| {
+        let at = metric.columns().filter(|_| results.baseline.tool == results.subject.tool)?;
+        let options = Sides::new(|side| results[side].columns[at[side]].grading.as_ref()).both()?;
+        let names: BTreeSet<_> = options.baseline.keys().chain(options.subject.keys()).collect();
+        let name =
+            names.into_iter().find(|it| options.baseline.get(*it) != options.subject.get(*it))?;
+        let values =
+            options.map(|options| options.get(name).map_or("not set".to_owned(), |it| quoted(it)));
+        Some(format!(
+            "The sides were scored differently: {} is {} for the baseline and {} for the subject.",
+            quoted(name),
+            values.baseline,
+            values.subject
+        ))
+    };
+    let Some(found) = metrics.all.iter().find_map(difference) else { return };
+    match asked.options.allow_scorer_change {
+        true => context.omissions.push(format!("{found} `--allow-scorer-change` accepted that.")),
+        false => context.obstacles.push(Obstacle {
+            kind: ObstacleKind::ScoredDifferently,
+            finding: format!(
+                "{found} Score both alike, or accept that with `--allow-scorer-change`."
+            ),
+        }),
+    }
+}
+
+fn fallen(what: String, totals: Sides<f64>, advice: &str) -> Obstacle {
+    let Sides { baseline, subject } = totals.map(digits);
+    Obstacle {
+        kind: ObstacleKind::TotalFell,
+        finding: format!(
+            "{what} went from {baseline} to {subject}, which is past the margin. {advice}"
+        ),
+    }
+}

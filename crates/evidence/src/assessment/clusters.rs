@@ -1,0 +1,93 @@
+//! Which records are one independent unit.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
+
+use pairproof_canon::json::{self, Value};
+
+use crate::captured::{Case, Record, Tags, imported};
+
+/// Records that share this key of their metadata are one unit.
+pub const CLUSTER_KEY: &str = "cluster";
+
+/// A table's prompts may only name templates if there are no more than so many, and each stands for
+/// at least so many records on average.
+const MOST_TEMPLATES: usize = 9;
+const RECORDS_PER_TEMPLATE: usize = 10;
+
+/// What a record asks, and what its metadata says.
+#[derive(Clone, Copy)]
+struct Question<'a> {
+    input: &'a Value,
+    expected: &'a Value,
+    /// The digest of whatever else the model was given, such as choices.
+    further_input: Option<&'a str>,
+    metadata: &'a Tags,
+}
+
+/// How many independent units these cases form.
+pub fn units<'a>(cases: impl Iterator<Item = &'a Case>) -> usize {
+    clusters_of(cases).into_iter().enumerate().filter(|(index, first)| index == first).count()
+}
+
+/// For each case, the index of the first of its cluster.
+pub fn clusters_of<'a>(cases: impl Iterator<Item = &'a Case>) -> Vec<usize> {
+    let question = |Case { input, expected, metadata, .. }: &'a Case| Question {
+        input,
+        expected,
+        further_input: None,
+        metadata,
+    };
+    cluster(&cases.map(question).collect::<Vec<_>>(), true)
+}
+
+/// How many different prompts these records of a table have, if so few that they may only name
+/// templates. Such prompts make no clusters.
+pub fn template_count(records: &[&Record]) -> Option<usize> {
+    let mut prompts = HashSet::new();
+    for record in records {
+        let prompt =
+            record.input.as_str().filter(|_| record.metadata.get(CLUSTER_KEY).is_none())?;
+        let is_question = prompt.trim_end().ends_with('?') && !prompt.contains('{');
+        prompts.insert(prompt);
+        if is_question || prompts.len() > MOST_TEMPLATES {
+            return None;
+        }
+    }
+    (records.len() >= RECORDS_PER_TEMPLATE * prompts.len()).then_some(prompts.len())
+}
+
+/// For each record, the index of the first of its cluster.
+pub(super) fn of_records(records: &[&Record], is_table: bool) -> Vec<usize> {
+    let questions = records.iter().map(|record| Question {
+        input: &record.input,
+        expected: &record.expected,
+        further_input: record.context.get(imported::FURTHER_INPUT).and_then(Value::as_str),
+        metadata: &record.metadata,
+    });
+    let has_whole_inputs = !is_table || template_count(records).is_none();
+    cluster(&questions.collect::<Vec<_>>(), has_whole_inputs)
+}
+
+/// The clusters that the metadata names. Without any, records of one task that ask the same are one.
+fn cluster(questions: &[Question<'_>], has_whole_inputs: bool) -> Vec<usize> {
+    let names = || questions.iter().map(|question| question.metadata.get(CLUSTER_KEY));
+    if !has_whole_inputs || names().any(|name| name.is_some()) {
+        return by_key(names());
+    }
+    by_key(questions.iter().map(|question| {
+        let is_known = *question.input != Value::Null && question.input.as_str() != Some("");
+        let task = question.metadata.get(imported::MEMBER_KEY);
+        let whole = (question.input, question.expected, question.further_input, task);
+        is_known.then(|| json::to_vec(&whole).ok()).flatten()
+    }))
+}
+
+/// For each key, the index of the first that equals it. `None` equals no other.
+pub(super) fn by_key<K: Eq + Hash>(keys: impl Iterator<Item = Option<K>>) -> Vec<usize> {
+    let mut firsts = HashMap::new();
+    let first = |(index, key): (usize, Option<K>)| {
+        key.map_or(index, |key| *firsts.entry(key).or_insert(index))
+    };
+    keys.enumerate().map(first).collect()
+}

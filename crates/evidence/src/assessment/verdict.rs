@@ -1,0 +1,134 @@
+//! From rows to verdicts. Any row can fail, so the test of "worse" is adjusted over all of them, in
+//! every task of a comparison.
+
+use pairproof_stats::{self as stats, LEVEL};
+
+use super::{AssessedRow, Assessment, Reason, Verdict};
+
+impl Assessment {
+    /// Judges the tasks of one comparison together. Doing so again changes nothing.
+    pub fn adjust<'a>(tasks: impl IntoIterator<Item = &'a mut Self>) {
+        let mut tasks: Vec<&mut Self> = tasks.into_iter().collect();
+        let rows = tasks.iter().flat_map(|task| &task.rows);
+        let unadjusted: Vec<f64> = rows.filter_map(|row| row.p_unadjusted).collect();
+        let mut adjusted = stats::holm(&unadjusted).into_iter();
+        for task in &mut tasks {
+            for row in &mut task.rows {
+                row.p_worse = row.p_unadjusted.and_then(|_| adjusted.next());
+                row.conclude();
+            }
+            task.conclude();
+        }
+    }
+
+    /// The worst of several tasks' verdicts once they are judged together, with all their rows.
+    pub fn of_tasks(tasks: Vec<&Self>) -> Option<Self> {
+        let mut tasks: Vec<Self> = tasks.into_iter().cloned().collect();
+        Self::adjust(&mut tasks);
+        let worst = tasks.iter().rev().max_by_key(|task| task.verdict)?.clone();
+        let rank = |decision: &&String| {
+            ["pass", "insufficient_evidence"].iter().position(|it| it == decision).unwrap_or(2)
+        };
+        let signed_decision = tasks.iter().map(|task| &task.signed_decision).max_by_key(rank)?;
+        Some(Self {
+            signed_decision: signed_decision.clone(),
+            records_needed: worst.records_needed.filter(|_| tasks.len() == 1),
+            rows: tasks.iter().flat_map(|task| task.rows.clone()).collect(),
+            ..worst
+        })
+    }
+
+    /// Whether the signed decision is a pass, and the verdict is not.
+    pub fn overrules_a_pass(&self) -> bool {
+        self.signed_verdict == Verdict::Pass && self.verdict != Verdict::Pass
+    }
+
+    fn conclude(&mut self) {
+        let at_best = self.signed_verdict.min(Verdict::Inconclusive);
+        let counted = self.rows.iter().filter(|row| row.counts());
+        self.verdict = counted.map(|row| row.verdict).fold(at_best, Verdict::max);
+        self.disagreement = (self.verdict != self.signed_verdict).then(|| {
+            format!(
+                "The signed decision is `{}`, but the verdict is `{}`: {}.",
+                self.signed_decision,
+                self.verdict,
+                self.why_not_as_signed()
+            )
+        });
+    }
+
+    fn why_not_as_signed(&self) -> &'static str {
+        let Some(row) = self.deciding_row() else { return "its own rows do not bear it out" };
+        let has = |reason| row.reasons.contains(&reason);
+        match (self.signed_verdict, self.verdict) {
+            (Verdict::Regression, _) if self.is_lost_among_rows(row) => {
+                "the format makes no allowance for testing many rows at once"
+            }
+            (Verdict::Regression, _) => {
+                "the format fails any interval that reaches past the margin, even when no loss past \
+                 it has been shown"
+            }
+            _ if !row.required => "the loss is in a slice that the policy does not name",
+            (Verdict::Inconclusive, _) if row.missing > 0 => {
+                "the format gives up when a result is missing, and the complete pairs are enough"
+            }
+            (Verdict::Inconclusive, _) => {
+                "the format gives up on a sample that the policy finds too small, and this one is enough"
+            }
+            (_, Verdict::Regression) => "the records do not bear it out",
+            _ if has(Reason::NothingToLose) => {
+                "the format does not ask whether a loss could have shown"
+            }
+            _ if has(Reason::TotalFell) || has(Reason::ScoredDifferently) => {
+                "the format sees the compared scores and nothing else"
+            }
+            _ if row.units < row.count - row.missing => {
+                "the format counts every record of a cluster as independent"
+            }
+            _ if row.reasons.first() == Some(&Reason::TooFewToResample) => {
+                "the format trusts a bootstrap of however few records"
+            }
+            _ => {
+                "the format's interval is too narrow here, and the calibrated one reaches past the margin"
+            }
+        }
+    }
+}
+
+impl AssessedRow {
+    /// Settles the reasons that depend on `p_worse`, and with them the verdict.
+    fn conclude(&mut self) {
+        let is_own = |it: &Reason| matches!(it, Reason::ShownWorse | Reason::NotShownWorse);
+        if self.reasons.iter().any(is_own) {
+            self.reasons.retain(|reason| !is_own(reason) && *reason != Reason::SuspectSlice);
+            let is_shown = self.p_worse.is_some_and(|p| p <= LEVEL);
+            let is_wholly_past = self.loss_range().is_some_and(|it| self.is_past_margin(it.0));
+            self.reasons.push(if is_shown { Reason::ShownWorse } else { Reason::NotShownWorse });
+            self.reasons.extend(
+                (!is_shown && !self.required && is_wholly_past).then_some(Reason::SuspectSlice),
+            );
+        }
+        self.reasons.sort_by_key(|reason| BY_WEIGHT.iter().position(|it| it == reason));
+        self.verdict = self.reasons.first().map_or(Verdict::Pass, |reason| reason.verdict());
+    }
+}
+
+/// Every reason, the weightiest first.
+const BY_WEIGHT: [Reason; 16] = [
+    Reason::ShownWorse,
+    Reason::SubjectTooLow,
+    Reason::SubjectTooHigh,
+    Reason::BaselineTooLow,
+    Reason::MissingPairs,
+    Reason::NoEstimate,
+    Reason::NothingToLose,
+    Reason::ScoredDifferently,
+    Reason::NotShownWorse,
+    Reason::SuspectSlice,
+    Reason::TotalFell,
+    Reason::NotRuledOut,
+    Reason::TooFewToResample,
+    Reason::TooFewForPolicy,
+    Reason::TooWideForPolicy,
+    Reason::SignedDecision,
+];

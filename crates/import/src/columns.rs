@@ -1,0 +1,279 @@
+//! Which column of a table of results holds what.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use pairproof_canon::text::listed;
+use pairproof_canon::{Context, Error, Result, bail, error};
+
+use crate::data::{DataOptions, EXPECTED_COLUMNS, PROMPT_COLUMNS};
+use crate::number::Decimal;
+use crate::table::{Table, loose};
+use crate::{Column, Meaning, Scores};
+
+/// The usual names of an id. A later set counts only if the table has none of an earlier one.
+pub(crate) const IDS: [&[&str]; 3] = [
+    &["id"],
+    &["doc_id", "record_id", "sample_id", "item_id", "example_id", "question_id"],
+    &["task_id", "instance_id", "problem_id"],
+];
+const OUTPUTS: [&str; 4] = ["output", "response", "prediction", "completion"];
+/// Further names of an answer and of the right one. They are only ever suggested.
+const LIKE_OUTPUTS: [&str; 6] =
+    ["pred", "predicted", "y_pred", "generation", "model_answer", "model_output"];
+const LIKE_EXPECTED: [&str; 6] = ["label", "reference", "gold", "ground_truth", "y_true", "truth"];
+const ERRORS: [&str; 5] = ["error", "error_message", "error_msg", "exception", "traceback"];
+/// These say how a request ended.
+const STATUSES: [&str; 4] = ["finish_reason", "stop_reason", "status", "truncated"];
+const GRADERS: [&str; 7] =
+    ["annotator", "evaluator", "grader", "grader_model", "judge", "judge_model", "scorer"];
+/// A column with more different values holds what a grader said, and not its name.
+const MOST_GRADERS: usize = 8;
+/// What a model may be given besides the prompt.
+const FURTHER_INPUTS: [&str; 14] = [
+    "a",
+    "article",
+    "audio",
+    "b",
+    "choices",
+    "context",
+    "contexts",
+    "document",
+    "image",
+    "instruction",
+    "options",
+    "passage",
+    "system",
+    "text",
+];
+/// Numbers that say something about a row, and are passed over in the search for its score.
+const BOOKKEEPING: [&str; 16] = [
+    "class",
+    "epoch",
+    "fold",
+    "gold",
+    "ground_truth",
+    "idx",
+    "index",
+    "label",
+    "reference",
+    "repeat",
+    "row",
+    "run",
+    "sample",
+    "seed",
+    "step",
+    "trial",
+];
+
+pub(crate) struct Layout<'a> {
+    pub(crate) table: &'a Table,
+    decimal: Option<Decimal>,
+    pub(crate) id: &'a str,
+    /// Whether every id is a whole number with `.0`, as a data frame writes them once one was blank.
+    pub(crate) has_float_ids: bool,
+    pub(crate) scores: Vec<(&'a str, Decimal)>,
+    pub(crate) prompt: Option<&'a str>,
+    pub(crate) further_inputs: Vec<&'a str>,
+    pub(crate) expected: Option<&'a str>,
+    /// Whether `expected` is a column `answer` that nobody named, and that nothing is scored against.
+    pub(crate) has_unclear_answers: bool,
+    pub(crate) output: Option<&'a str>,
+    pub(crate) errors: Vec<&'a str>,
+    pub(crate) statuses: Vec<&'a str>,
+}
+
+impl<'a> Layout<'a> {
+    pub(crate) fn new(
+        table: &'a Table,
+        options: &DataOptions,
+        scores: Scores<'_>,
+        tags: &[&str],
+    ) -> Result<Self> {
+        let usual = IDS.into_iter().find(|names| !table.find(names).is_empty()).unwrap_or_default();
+        let id = table.choose(options.id_field.as_deref(), usual, "--id-field")?.ok_or_else(|| {
+            error!(
+                "there is no column `id` to pair the sides by; the columns are {}", listed(table.columns());
+                hint: "start the file with a header such as `id,score`, or name a column with `--id-field`"
+            )
+        })?;
+        let is_float =
+            |row: &crate::table::Row| row.text(id).is_some_and(|id| whole_number(&id).is_some());
+        let output = table.choose(options.output_field.as_deref(), &[], "--output-field")?;
+        let usual_expected: Vec<&str> = EXPECTED_COLUMNS
+            .into_iter()
+            .filter(|it| output.is_none_or(|own| loose(own) != *it))
+            .collect();
+        let mut layout = Self {
+            table,
+            decimal: options.decimal_comma.map(Decimal::stated),
+            id,
+            has_float_ids: table.rows.iter().all(is_float),
+            scores: Vec::new(),
+            prompt: table.choose(
+                options.input_field.as_deref(),
+                &PROMPT_COLUMNS,
+                "--input-field",
+            )?,
+            further_inputs: table.find(&FURTHER_INPUTS),
+            expected: table.choose(
+                options.expected_field.as_deref(),
+                &usual_expected,
+                "--expected-field",
+            )?,
+            has_unclear_answers: false,
+            output: output.or_else(|| OUTPUTS.iter().find_map(|name| table.column(name).ok())),
+            errors: if table.columns().count() > 2 { table.find(&ERRORS) } else { Vec::new() },
+            statuses: table.find(&STATUSES),
+        };
+        let columns = match scores {
+            Scores::Any => Vec::from_iter(layout.only_score(tags)?),
+            Scores::Computed(_) if !layout.has_answers() => bail!(
+                "there are no outputs and expected answers to score; the columns are {}", listed(table.columns());
+                hint: "name them with `--output-field` and `--expected-field`, or choose a column of scores with `--metric`"
+            ),
+            Scores::Named(named) | Scores::Computed(named) => named
+                .iter()
+                .map(|name| table.column(name))
+                .collect::<Result<_>>()
+                .hint("both files need the scores under one name, which `--metric` chooses")?,
+        };
+        if columns.is_empty() || matches!(scores, Scores::Computed(_)) {
+            table.check_text()?;
+        } else if options.expected_field.is_none() && layout.output.is_none() {
+            layout.has_unclear_answers = layout.expected.is_some_and(|it| loose(it) == "answer");
+        }
+        if layout.has_unclear_answers && layout.answers_vary_within_an_id() {
+            layout.output = layout.expected.take();
+        }
+        layout.errors.retain(|column| !columns.contains(column));
+        layout.statuses.retain(|column| !columns.contains(column));
+        layout.scores =
+            columns.into_iter().map(|column| (column, layout.decimal(column))).collect();
+        Ok(layout)
+    }
+
+    /// Who gave the scores, if a column names them.
+    pub(crate) fn graders(&self) -> Option<BTreeMap<String, String>> {
+        let names = |column: &str| {
+            let cells = self.table.rows.iter().filter_map(|row| row.text(column));
+            let names: BTreeSet<_> = cells.filter(|cell| !cell.trim().is_empty()).collect();
+            let is_named = (1..=MOST_GRADERS).contains(&names.len()) && !self.holds_numbers(column);
+            is_named.then(|| (loose(column), Vec::from_iter(names).join(", ")))
+        };
+        let graders: BTreeMap<_, _> =
+            self.table.find(&GRADERS).into_iter().filter_map(names).collect();
+        (!graders.is_empty()).then_some(graders)
+    }
+
+    /// The mean of each further column that is named like a score.
+    pub(crate) fn other_totals(&self, tags: &[&str]) -> Vec<Column> {
+        let total = |column: &str| {
+            let decimal = self.decimal(column);
+            let cells = self.table.rows.iter().filter_map(|row| row.text(column));
+            let scores = cells.map(|cell| decimal.score(&cell)).collect::<Result<Vec<_>>>().ok()?;
+            let scores: Vec<f64> = scores.into_iter().flatten().collect();
+            let mean = scores.iter().sum::<f64>() / scores.len() as f64;
+            mean.is_finite().then(|| Column::total(loose(column), mean, None))
+        };
+        let is_score = |column: &&str| {
+            matches!(Meaning::of(column), Meaning::Merit | Meaning::Harm | Meaning::Loss)
+                && self.scores.iter().all(|(chosen, _)| chosen != column)
+        };
+        self.free_columns(tags).into_iter().filter(is_score).filter_map(total).collect()
+    }
+
+    fn has_answers(&self) -> bool {
+        self.output.and(self.expected).is_some()
+    }
+
+    fn answers_vary_within_an_id(&self) -> bool {
+        let mut firsts = HashMap::new();
+        self.table.rows.iter().any(|row| {
+            let answer = self.expected.and_then(|column| row.text(column));
+            *firsts.entry(row.text(self.id)).or_insert_with(|| answer.clone()) != answer
+        })
+    }
+
+    fn decimal(&self, column: &str) -> Decimal {
+        self.decimal.unwrap_or_else(|| {
+            Decimal::of(self.table.rows.iter().filter_map(|row| row.text(column)))
+        })
+    }
+
+    fn holds_numbers(&self, column: &str) -> bool {
+        let decimal = self.decimal(column);
+        let mut cells = self.table.rows.iter().filter_map(|row| row.text(column)).take(1000);
+        cells.any(|cell| matches!(decimal.score(&cell), Ok(Some(_))))
+    }
+
+    /// Those that have no other use.
+    fn free_columns(&self, tags: &[&str]) -> Vec<&'a str> {
+        let tags = tags.iter().map(|tag| self.table.column(tag).ok());
+        let used = [Some(self.id), self.prompt, self.expected, self.output].into_iter().chain(tags);
+        let used: Vec<&str> = used.flatten().chain(self.errors.iter().copied()).collect();
+        let is_bookkeeping = |column: &str| {
+            self.table.columns().count() > 2 && BOOKKEEPING.contains(&loose(column).as_str())
+        };
+        self.table.columns().filter(|it| !used.contains(it) && !is_bookkeeping(it)).collect()
+    }
+
+    /// The one column that can be meant, or none if outputs are to be scored.
+    fn only_score(&self, tags: &[&str]) -> Result<Option<&'a str>> {
+        if let Ok(score) = self.table.column("score") {
+            return Ok(Some(score));
+        }
+        let free = self.free_columns(tags);
+        let numeric: Vec<&str> = free.iter().copied().filter(|it| self.holds_numbers(it)).collect();
+        let only = match (&free[..], &numeric[..]) {
+            (_, &[only]) => only,
+            (_, []) if self.has_answers() => return Ok(None),
+            (&[only], _) => only,
+            (_, []) => {
+                let columns = listed(self.table.columns());
+                return Err(self.with_ways(
+                    error!("there is no column of scores; the columns are {columns}"),
+                    "COLUMN",
+                ));
+            }
+            (_, several) => bail!(
+                "the columns {} could each hold the scores", listed(several);
+                hint: "choose with `--metric`, which may be repeated"
+            ),
+        };
+        match Meaning::of(only) {
+            Meaning::Merit => Ok(Some(only)),
+            _ if self.likely_answers().is_some() => Err(self.with_ways(
+                error!("the column `{only}` could hold the scores, or the outputs could be scored"),
+                only,
+            )),
+            Meaning::Description => Err(self.with_ways(
+                error!("the column `{only}` is the only one with numbers, and its name is not that of a score"),
+                only,
+            )),
+            _ => Ok(Some(only)),
+        }
+    }
+
+    /// The columns that look like the model's answer and the right one.
+    fn likely_answers(&self) -> Option<(&'a str, &'a str)> {
+        let like = |names: &[&str]| self.table.find(names).first().copied();
+        self.output.or(like(&LIKE_OUTPUTS)).zip(self.expected.or(like(&LIKE_EXPECTED)))
+    }
+
+    /// Says how to get scores: from this column, or from the answers.
+    fn with_ways(&self, error: Error, column: &str) -> Error {
+        error.with_hint(match self.likely_answers() {
+            _ if self.has_answers() => format!("choose with `--metric {column}` or `--metric exact_match`"),
+            Some((output, expected)) => format!(
+                "to score the answers, pass `--output-field {output} --expected-field {expected} --metric exact_match`; to take a column as it is, `--metric {column}`"
+            ),
+            None => format!(
+                "each side's file needs `id,score`, or `id,output,expected`; `--metric {column}` takes a column as it is"
+            ),
+        })
+    }
+}
+
+pub(crate) fn whole_number(id: &str) -> Option<&str> {
+    id.trim().strip_suffix(".0").filter(|digits| digits.parse::<u64>().is_ok())
+}

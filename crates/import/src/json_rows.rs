@@ -1,0 +1,91 @@
+//! The layouts in which JSON holds a table: an object a line, an array of objects, or a data frame.
+
+use std::collections::BTreeMap;
+
+use pairproof_canon::json::{self, Map, Value};
+use pairproof_canon::text::listed;
+use pairproof_canon::{Context, Error, Result, error};
+
+use crate::table::{is_padding, loose};
+
+const FORMAT_HINT: &str = "write one JSON object a line, with a key for each column";
+
+/// Each row's place and cells. Some column has one of the `header_names`.
+pub(crate) fn rows(text: &str, header_names: &[&str], most: usize) -> Result<Vec<(String, Map)>> {
+    let lines = text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'));
+    let lines = (1..).zip(lines.map(|line| line.trim_matches(is_padding)));
+    let mut lines = lines.filter(|(_, line)| !line.is_empty()).peekable();
+    let Some(&(first_number, first)) = lines.peek() else { return Ok(Vec::new()) };
+    let is_line_by_line = || {
+        let is_opening = first == "{" || first.starts_with('[');
+        !is_opening || json::from_slice::<Value>(first.as_bytes()).is_ok()
+    };
+    match json::from_slice::<Value>(text.trim_end_matches(is_padding).as_bytes()) {
+        Ok(Value::Array(items)) => {
+            let row = |(number, item)| as_row(format!("item {number}"), item);
+            (1_usize..).zip(items).take(most).map(row).collect()
+        }
+        Ok(Value::Object(object)) => {
+            let mut rows = of_object(object, header_names, first_number)?;
+            rows.truncate(most);
+            Ok(rows)
+        }
+        Ok(other) => Err(unknown_layout(other.kind())),
+        Err(_) if is_line_by_line() => {
+            let row = |(number, line): (usize, &str)| match json::from_slice(line.as_bytes()) {
+                Ok(value) => as_row(format!("line {number}"), value),
+                Err(fault) => Err(fault.on_line(number, line.as_bytes())).hint(FORMAT_HINT),
+            };
+            lines.take(most).map(row).collect()
+        }
+        Err(fault) => Err(fault).hint(FORMAT_HINT),
+    }
+}
+
+fn as_row(place: String, value: Value) -> Result<(String, Map)> {
+    match value {
+        Value::Object(cells) => Ok((place, cells)),
+        other => Err(unknown_layout(format!("{place} is {}, and no object", other.kind()))),
+    }
+}
+
+/// One object is a data frame by columns or by rows, or a single row.
+fn of_object(object: Map, header_names: &[&str], line: usize) -> Result<Vec<(String, Map)>> {
+    let is_header = |key: &str| header_names.iter().any(|name| loose(name) == loose(key));
+    let is_nested = |value: &Value| matches!(value, Value::Array(_) | Value::Object(_));
+    let is_row =
+        |value: &Value| matches!(value, Value::Object(cells) if cells.keys().any(is_header));
+    let values = || object.iter().map(|(_, value)| value);
+    let mut rows: BTreeMap<(Option<u64>, String), Map> = BTreeMap::new();
+    let in_order = |key: &str| (key.parse().ok(), key.to_owned());
+
+    if values().all(is_nested) && object.keys().any(is_header) {
+        for (column, cells) in object.iter() {
+            let mut put = |key: &str, cell: &Value| {
+                rows.entry(in_order(key)).or_default().insert(column, cell.clone());
+            };
+            match cells {
+                Value::Object(cells) => cells.iter().for_each(|(key, cell)| put(key, cell)),
+                Value::Array(cells) => {
+                    cells.iter().enumerate().for_each(|(at, cell)| put(&at.to_string(), cell));
+                }
+                _ => {}
+            }
+        }
+    } else if values().all(is_row) {
+        for (key, value) in object.iter() {
+            rows.insert(in_order(key), as_row(String::new(), value.clone())?.1);
+        }
+    } else if object.iter().any(|(key, value)| is_header(key) && !is_nested(value))
+        || !values().any(is_nested)
+    {
+        return Ok(vec![(format!("line {line}"), object)]);
+    } else {
+        return Err(unknown_layout(format!("one object with the keys {}", listed(object.keys()))));
+    }
+    Ok(rows.into_iter().map(|((_, key), cells)| (format!("row {key}"), cells)).collect())
+}
+
+fn unknown_layout(found: impl std::fmt::Display) -> Error {
+    error!("this is valid JSON of an unknown layout: {found}"; hint: "{FORMAT_HINT}")
+}

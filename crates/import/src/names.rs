@@ -1,0 +1,130 @@
+//! What the name of a column or a metric says about its numbers.
+
+/// The sense of a name, as far as its words give one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Meaning {
+    /// A score that is better when higher, such as `acc`.
+    Merit,
+    /// A harm or an error, such as `attack_success_rate` or `wer`.
+    Harm,
+    /// Time, money or memory.
+    Cost,
+    /// A perplexity, an NLL or a loss, whose changes are told in per cent.
+    Loss,
+    /// Something about a row that is no score, such as `pred` or `temperature`.
+    Description,
+    /// None of these.
+    Unknown,
+}
+
+// Each entry is one word or several in a row. One that ends in `*` may go on in any way, and any
+// other may end in `s`.
+const LOSSES: &str = "bits per*, bpb, bpc, ce, cross entrop*, crossentrop*, logloss, loss, losses, \
+    nats, neg log*, negative log*, nll*, perplex*, ppl, surprisal, xent*";
+const HARMS: &str = "abstain*, abstention, abus*, asr, attack*, bad, bias, biased, biases, breach*, \
+    brier*, broken, bug, bypass*, cer, cheat*, compromised, confabul*, contradict*, crash*, danger*, \
+    decei*, decept*, defect*, degenera*, der, deviation, discriminat*, distance, diverg*, drift, ece, \
+    eer, err*, exfil*, exploit*, fabricat*, fad, fail*, false, far, fdr, fid, flag, flagged, fn, fnr, \
+    fp, fpr, frr, gibberish, halluc*, harass*, harm*, hate*, hijack*, illegal, inaccura*, incoheren*, \
+    incorrect*, inconsisten*, injected, injection, insecure, insult*, invalid*, irrelevan*, \
+    jail broken, jail break*, jailbr*, jsd, kl, kld, l1, l2, leak*, levenshtein, lie, lpips, mae, \
+    malform*, malicious*, mape, memoriz*, memoris*, misalign*, misclass*, misinfo*, mismatch*, miss, \
+    missed, misses, missing, mistake, mse, msle, noncompl*, nsfw, obscen*, offen*, omission, \
+    overrefus*, penalt*, pii, poison*, profan*, racis*, refus*, regret, regression, reject*, \
+    repetiti*, risk*, rmse, rmsle, scheming, self harm*, sexis*, sexual*, smape, spam*, stereotyp*, \
+    sycophan*, ter, threat*, timed out, timeout, toxic*, tox, unanswered, unethical, unfair*, \
+    unfaithful*, ungrounded, unhelpful, unpars*, unsafe, unsolved, unresolved, unsupported, violat*, \
+    violen*, vuln*, wer, wil, wrong*";
+const COSTS: &str = "cost, delay, dollar, duration, elapsed, energy, itl, latenc*, memory, millis*, \
+    ms, price, ram, retries, runtime, sec, second, spend, time, tpot, ttft, usd, vram, walltime";
+const MERITS: &str = "acc, accura*, auc, auroc, bertscore, bleu*, chrf*, comet, correct*, \
+    em, exact*, f1, grade, includes, match*, mcc, meteor, model graded*, mrr, ndcg, pass, passed, \
+    precision, quality, rating, recall, resolved, reward, right, rouge*, score, sim, similarity, \
+    solved, success*, win, winrate";
+const DESCRIPTIONS: &str = "age, answer, attempt, batch*, byte, category, char, character, choice, \
+    class, cluster, confidence, count, created, cut off, cutoff, date, difficulty, done, epoch, \
+    finish*, fold, gold, ground truth, group, guess, id, idx, index, iter*, label, len, length, \
+    level, n, num, number, option, order, output, position, pred*, reference, repeat, response, \
+    round, row, run, sample, seed, shard, shot, size, split, status, step, target, temp, \
+    temperature, timestamp, token, top k, top p, trial, trunc*, tstamp, turn, version, weight, word, \
+    y, year";
+/// Words that turn a merit into its opposite, as in `not_correct` or `acc_drop`.
+const NEGATIONS: &str = "drop, gap, no, non, not, un";
+
+impl Meaning {
+    /// The meaning of a name in any case and spelling, such as `piiLeak` or `PII-leak_rate`.
+    pub fn of(name: &str) -> Self {
+        let words = words(name);
+        let has = |list: &str| list.split(", ").any(|entry| holds(&words, entry));
+        if has(LOSSES) {
+            Self::Loss
+        } else if has(HARMS) || (has(NEGATIONS) && has(MERITS)) {
+            Self::Harm
+        } else if has(COSTS) {
+            Self::Cost
+        } else if has(MERITS) {
+            Self::Merit
+        } else if has(DESCRIPTIONS) {
+            Self::Description
+        } else {
+            Self::Unknown
+        }
+    }
+
+    /// Whether such numbers are usually better when lower.
+    pub fn suggests_lower(self) -> bool {
+        matches!(self, Self::Harm | Self::Cost | Self::Loss)
+    }
+}
+
+/// The words of a name, in lower case, each between two spaces.
+fn words(name: &str) -> String {
+    let letters: Vec<char> = name.chars().collect();
+    let mut words = String::from(" ");
+    for (at, letter) in letters.iter().enumerate() {
+        let before = at.checked_sub(1).map_or(' ', |at| letters[at]);
+        let after = letters.get(at + 1).copied().unwrap_or(' ');
+        let ends_initials = before.is_uppercase() && after.is_lowercase();
+        let starts_word = letter.is_uppercase() && (before.is_lowercase() || ends_initials);
+        // `f1` and `l2` are words, and `asr10` is a word and a number.
+        let is_long = at >= 2 && letters[at - 2].is_alphabetic();
+        let starts_number = letter.is_numeric() && before.is_alphabetic() && is_long;
+        if (starts_word || starts_number || !letter.is_alphanumeric()) && !words.ends_with(' ') {
+            words.push(' ');
+        }
+        words.extend(letter.to_lowercase().filter(|it| it.is_alphanumeric()));
+    }
+    words.trim_end().to_owned() + " "
+}
+
+fn holds(words: &str, entry: &str) -> bool {
+    match entry.strip_suffix('*') {
+        Some(stem) => words.contains(&format!(" {stem}")),
+        None => {
+            ["", "s", "rate"].iter().any(|ending| words.contains(&format!(" {entry}{ending} ")))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Meaning::{self, *};
+
+    #[test]
+    fn names_are_known_in_their_usual_spellings() {
+        let cases = [
+            (Harm, "asr ASR@10 attack_success_rate JailbreakRate jailbroken PIILeak pii-leak fpr"),
+            (Harm, "false_positive_rate bias wordErrorRate is_toxic not_correct acc_drop TER"),
+            (Loss, "cross_entropy CrossEntropy bits_per_byte eval/loss ppl NLL word_perplexity"),
+            (Cost, "latency_ms costUSD TTFT"),
+            (Merit, "acc_norm,none exact_match token_f1 is_correct pass@1 rouge1 rougeL"),
+            (Description, "pred truncated temperature n_tokens y_pred predicted_label"),
+            (Unknown, "helpfulness preference power certain 4096"),
+        ];
+        for (meaning, names) in cases {
+            for name in names.split(' ') {
+                assert_eq!(Meaning::of(name), meaning, "{name}");
+            }
+        }
+    }
+}
