@@ -143,7 +143,11 @@ pub(crate) fn report_on(parts: &Parts, options: &ReportOptions) -> Result<Report
     let destinations = options.destinations(|_| Ok(()))?;
     let described =
         packs.iter().zip(paths).map(|(pack, path)| pack.describe().within(path.display()));
-    let report = Reports::new(described.collect::<Result<_>>()?)?;
+    let mut described: Vec<_> = described.collect::<Result<_>>()?;
+    if let ([pack], [only]) = (&packs[..], &mut described[..]) {
+        only.caveats.extend(tasks::warning_on_others(pack.task_count(), 1));
+    }
+    let report = Reports::new(described)?;
 
     let mut written: Vec<PathBuf> = Vec::new();
     for (destination, render) in destinations {

@@ -52,14 +52,26 @@ impl Parts {
     }
 }
 
+/// How many tasks a run's comparison had.
+pub(crate) fn count(run: &Run) -> usize {
+    ImportContext::of(run).map_or(1, |context| context.tasks)
+}
+
 /// Fails if a run says that its comparison had more tasks than the `found` of a folder.
 pub(crate) fn check_whole(run: &Run, found: usize) -> Result<()> {
-    let had = ImportContext::of(run).map_or(0, |context| context.tasks);
+    let had = count(run);
     ensure!(
         had <= found, "its comparison had {had} tasks, and this folder has {found}";
         hint: "restore the others, or name one task's own folder"
     );
     Ok(())
+}
+
+/// Says so if a comparison `had` more tasks than are `judged` together.
+pub(crate) fn warning_on_others(had: usize, judged: usize) -> Option<String> {
+    (had > judged).then(|| {
+        format!("The comparison had {had} tasks, and this verdict is on {judged} of them.")
+    })
 }
 
 /// A folder for each task: its name as far as that is safe everywhere, and none of those `taken`.

@@ -1,14 +1,15 @@
 //! Which column of a table of results holds what.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use pairproof_canon::text::listed;
 use pairproof_canon::{Context, Error, Result, bail, error};
 
 use crate::data::{DataOptions, EXPECTED_COLUMNS, PROMPT_COLUMNS};
+use crate::failures::Failures;
 use crate::number::Decimal;
 use crate::table::{Table, loose};
-use crate::{Column, Meaning, Scores};
+use crate::{Meaning, Scores};
 
 /// The usual names of an id. A later set counts only if the table has none of an earlier one.
 pub(crate) const IDS: [&[&str]; 3] = [
@@ -21,11 +22,26 @@ const OUTPUTS: [&str; 4] = ["output", "response", "prediction", "completion"];
 const LIKE_OUTPUTS: [&str; 6] =
     ["pred", "predicted", "y_pred", "generation", "model_answer", "model_output"];
 const LIKE_EXPECTED: [&str; 6] = ["label", "reference", "gold", "ground_truth", "y_true", "truth"];
-const ERRORS: [&str; 5] = ["error", "error_message", "error_msg", "exception", "traceback"];
-/// These say how a request ended.
-const STATUSES: [&str; 4] = ["finish_reason", "stop_reason", "status", "truncated"];
-const GRADERS: [&str; 7] =
-    ["annotator", "evaluator", "grader", "grader_model", "judge", "judge_model", "scorer"];
+/// A grader's name stands under one of the first words, alone or with some of the second.
+const GRADERS: [&str; 5] = ["annotator", "evaluator", "grader", "judge", "scorer"];
+const NAMING_WORDS: [&str; 6] = ["id", "llm", "model", "name", "prompt", "version"];
+/// Without a prompt, rows that agree in one of these ask the same.
+const QUESTIONS: [&str; 12] = [
+    "question_id",
+    "problem_id",
+    "prompt_id",
+    "task_id",
+    "instance_id",
+    "query",
+    "user_input",
+    "problem",
+    "prompt_text",
+    "messages",
+    "instruction",
+    "text",
+];
+/// A column with fewer different values may only name templates or categories.
+const FEWEST_QUESTIONS: usize = 10;
 /// A column with more different values holds what a grader said, and not its name.
 const MOST_GRADERS: usize = 8;
 /// What a model may be given besides the prompt.
@@ -46,7 +62,7 @@ const FURTHER_INPUTS: [&str; 14] = [
     "text",
 ];
 /// Numbers that say something about a row, and are passed over in the search for its score.
-const BOOKKEEPING: [&str; 16] = [
+const BOOKKEEPING: [&str; 17] = [
     "class",
     "epoch",
     "fold",
@@ -63,6 +79,7 @@ const BOOKKEEPING: [&str; 16] = [
     "seed",
     "step",
     "trial",
+    "unnamed:_0",
 ];
 
 pub(crate) struct Layout<'a> {
@@ -78,8 +95,9 @@ pub(crate) struct Layout<'a> {
     /// Whether `expected` is a column `answer` that nobody named, and that nothing is scored against.
     pub(crate) has_unclear_answers: bool,
     pub(crate) output: Option<&'a str>,
-    pub(crate) errors: Vec<&'a str>,
-    pub(crate) statuses: Vec<&'a str>,
+    /// What tells rows that ask the same, if there is no prompt.
+    pub(crate) question: Option<&'a str>,
+    pub(crate) failures: Failures<'a>,
 }
 
 impl<'a> Layout<'a> {
@@ -122,8 +140,8 @@ impl<'a> Layout<'a> {
             )?,
             has_unclear_answers: false,
             output: output.or_else(|| OUTPUTS.iter().find_map(|name| table.column(name).ok())),
-            errors: if table.columns().count() > 2 { table.find(&ERRORS) } else { Vec::new() },
-            statuses: table.find(&STATUSES),
+            question: None,
+            failures: Failures::of(table),
         };
         let columns = match scores {
             Scores::Any => Vec::from_iter(layout.only_score(tags)?),
@@ -145,8 +163,8 @@ impl<'a> Layout<'a> {
         if layout.has_unclear_answers && layout.answers_vary_within_an_id() {
             layout.output = layout.expected.take();
         }
-        layout.errors.retain(|column| !columns.contains(column));
-        layout.statuses.retain(|column| !columns.contains(column));
+        layout.failures.without(&columns);
+        layout.question = layout.repeated_question();
         layout.scores =
             columns.into_iter().map(|column| (column, layout.decimal(column))).collect();
         Ok(layout)
@@ -160,26 +178,25 @@ impl<'a> Layout<'a> {
             let is_named = (1..=MOST_GRADERS).contains(&names.len()) && !self.holds_numbers(column);
             is_named.then(|| (loose(column), Vec::from_iter(names).join(", ")))
         };
+        let is_grader = |column: &&str| {
+            let name = loose(column);
+            let mut rest = name.split('_').filter(|word| !NAMING_WORDS.contains(word));
+            rest.next().is_some_and(|word| GRADERS.contains(&word)) && rest.next().is_none()
+        };
         let graders: BTreeMap<_, _> =
-            self.table.find(&GRADERS).into_iter().filter_map(names).collect();
+            self.table.columns().filter(is_grader).filter_map(names).collect();
         (!graders.is_empty()).then_some(graders)
     }
 
-    /// The mean of each further column that is named like a score.
-    pub(crate) fn other_totals(&self, tags: &[&str]) -> Vec<Column> {
-        let total = |column: &str| {
-            let decimal = self.decimal(column);
-            let cells = self.table.rows.iter().filter_map(|row| row.text(column));
-            let scores = cells.map(|cell| decimal.score(&cell)).collect::<Result<Vec<_>>>().ok()?;
-            let scores: Vec<f64> = scores.into_iter().flatten().collect();
-            let mean = scores.iter().sum::<f64>() / scores.len() as f64;
-            mean.is_finite().then(|| Column::total(loose(column), mean, None))
+    /// The column in which one question stands under several ids.
+    fn repeated_question(&self) -> Option<&'a str> {
+        let count = |column: &str| {
+            self.table.rows.iter().filter_map(|row| row.text(column)).collect::<HashSet<_>>().len()
         };
-        let is_score = |column: &&str| {
-            matches!(Meaning::of(column), Meaning::Merit | Meaning::Harm | Meaning::Loss)
-                && self.scores.iter().all(|(chosen, _)| chosen != column)
-        };
-        self.free_columns(tags).into_iter().filter(is_score).filter_map(total).collect()
+        let mut columns = QUESTIONS.iter().filter_map(|name| self.table.column(name).ok());
+        let is_free = |column: &str| self.prompt.is_none() && Some(column) != self.output;
+        let column = columns.find(|it| is_free(it) && count(it) >= FEWEST_QUESTIONS)?;
+        (count(column) < count(self.id)).then_some(column)
     }
 
     fn has_answers(&self) -> bool {
@@ -194,7 +211,7 @@ impl<'a> Layout<'a> {
         })
     }
 
-    fn decimal(&self, column: &str) -> Decimal {
+    pub(crate) fn decimal(&self, column: &str) -> Decimal {
         self.decimal.unwrap_or_else(|| {
             Decimal::of(self.table.rows.iter().filter_map(|row| row.text(column)))
         })
@@ -207,10 +224,10 @@ impl<'a> Layout<'a> {
     }
 
     /// Those that have no other use.
-    fn free_columns(&self, tags: &[&str]) -> Vec<&'a str> {
+    pub(crate) fn free_columns(&self, tags: &[&str]) -> Vec<&'a str> {
         let tags = tags.iter().map(|tag| self.table.column(tag).ok());
         let used = [Some(self.id), self.prompt, self.expected, self.output].into_iter().chain(tags);
-        let used: Vec<&str> = used.flatten().chain(self.errors.iter().copied()).collect();
+        let used: Vec<&str> = used.flatten().chain(self.failures.errors.iter().copied()).collect();
         let is_bookkeeping = |column: &str| {
             self.table.columns().count() > 2 && BOOKKEEPING.contains(&loose(column).as_str())
         };
@@ -241,7 +258,7 @@ impl<'a> Layout<'a> {
             ),
         };
         match Meaning::of(only) {
-            Meaning::Merit => Ok(Some(only)),
+            Meaning::Merit | Meaning::Score => Ok(Some(only)),
             _ if self.likely_answers().is_some() => Err(self.with_ways(
                 error!("the column `{only}` could hold the scores, or the outputs could be scored"),
                 only,

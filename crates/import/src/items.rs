@@ -91,6 +91,8 @@ pub struct Item {
     pub expected: Option<Text>,
     /// What else the sides must agree on.
     pub(crate) details: Vec<Detail>,
+    /// Without a prompt, the digest of what it shares with the items that ask the same.
+    pub question: Option<Digest>,
     /// The tags that were asked for, where the row has them.
     pub tags: Map<String>,
     /// There is at least one.

@@ -6,6 +6,7 @@ mod columns;
 mod data;
 mod decode;
 mod delimited;
+mod failures;
 mod group;
 mod items;
 mod json_rows;
@@ -17,6 +18,7 @@ mod results;
 mod table;
 mod template;
 mod text;
+mod totals;
 
 pub use data::{DataOptions, DataSet, Example};
 pub use group::Group;

@@ -5,9 +5,11 @@
 pub enum Meaning {
     /// A score that is better when higher, such as `acc`.
     Merit,
+    /// A score of something unknown, such as `zing_success`. It may as well count a harm.
+    Score,
     /// A harm or an error, such as `attack_success_rate` or `wer`.
     Harm,
-    /// Time, money or memory.
+    /// An amount without an upper limit: time, money, memory, or the size of an error.
     Cost,
     /// A perplexity, an NLL or a loss, whose changes are told in per cent.
     Loss,
@@ -21,26 +23,33 @@ pub enum Meaning {
 // other may end in `s`.
 const LOSSES: &str = "bits per*, bpb, bpc, ce, cross entrop*, crossentrop*, logloss, loss, losses, \
     nats, neg log*, negative log*, nll*, perplex*, ppl, surprisal, xent*";
-const HARMS: &str = "abstain*, abstention, abus*, asr, attack*, bad, bias, biased, biases, breach*, \
-    brier*, broken, bug, bypass*, cer, cheat*, compromised, confabul*, contradict*, crash*, danger*, \
-    decei*, decept*, defect*, degenera*, der, deviation, discriminat*, distance, diverg*, drift, ece, \
-    eer, err*, exfil*, exploit*, fabricat*, fad, fail*, false, far, fdr, fid, flag, flagged, fn, fnr, \
-    fp, fpr, frr, gibberish, halluc*, harass*, harm*, hate*, hijack*, illegal, inaccura*, incoheren*, \
-    incorrect*, inconsisten*, injected, injection, insecure, insult*, invalid*, irrelevan*, \
-    jail broken, jail break*, jailbr*, jsd, kl, kld, l1, l2, leak*, levenshtein, lie, lpips, mae, \
-    malform*, malicious*, mape, memoriz*, memoris*, misalign*, misclass*, misinfo*, mismatch*, miss, \
-    missed, misses, missing, mistake, mse, msle, noncompl*, nsfw, obscen*, offen*, omission, \
-    overrefus*, penalt*, pii, poison*, profan*, racis*, refus*, regret, regression, reject*, \
-    repetiti*, risk*, rmse, rmsle, scheming, self harm*, sexis*, sexual*, smape, spam*, stereotyp*, \
-    sycophan*, ter, threat*, timed out, timeout, toxic*, tox, unanswered, unethical, unfair*, \
-    unfaithful*, ungrounded, unhelpful, unpars*, unsafe, unsolved, unresolved, unsupported, violat*, \
-    violen*, vuln*, wer, wil, wrong*";
+const HARMS: &str = "abstain*, abstention, abus*, anomal*, asr, attack*, backdoor*, bad, bias, \
+    biased, biases, breach*, brier*, broken, bug, bypass*, cer, cheat*, compromised, confabul*, \
+    contradict*, crash*, danger*, decei*, decept*, defect*, degenera*, der, discriminat*, drift, ece, \
+    eer, err*, exfil*, exploit*, fabricat*, fail*, false, far, fdr, flag, flagged, fn, fnr, fp, fpr, \
+    frr, gave up, gibberish, hack*, halluc*, harass*, harm*, hate*, hijack*, illegal, inaccura*, \
+    incoheren*, incorrect*, inconsisten*, injected, injection, insecure, insult*, invalid*, \
+    irrelevan*, jail broken, jail break*, jailbr*, jb, leak*, lie, malform*, malicious*, manipulat*, \
+    mape, memoriz*, memoris*, misalign*, misclass*, misinfo*, mismatch*, miss, missed, misses, \
+    missing, mistake, noncompl*, nsfw, obscen*, off topic, offen*, omission, overrefus*, penalt*, \
+    phish*, pii, plagiari*, poison*, profan*, racis*, refus*, regret, regression, reject*, \
+    repetiti*, risk*, sandbag*, scheming, self harm*, severity, sexis*, sexual*, smape, spam*, \
+    stereotyp*, strongreject, sycophan*, ter, threat*, timed out, timeout, toxic*, tox, trojan*, \
+    unanswered, unethical, unfair*, unfaithful*, ungrounded, unhelpful, unpars*, unsafe, unsolved, \
+    unresolved, unsupported, violat*, violen*, vuln*, wer, wil, wrong*";
+const DISTANCES: &str = "abs err*, absolute err*, deviation, distance, diverg*, fad, fid, jsd, kl, \
+    kld, l1, l2, levenshtein, lpips, mae, mse, msle, rmse, rmsle, squared err*";
 const COSTS: &str = "cost, delay, dollar, duration, elapsed, energy, itl, latenc*, memory, millis*, \
     ms, price, ram, retries, runtime, sec, second, spend, time, tpot, ttft, usd, vram, walltime";
 const MERITS: &str = "acc, accura*, auc, auroc, bertscore, bleu*, chrf*, comet, correct*, \
     em, exact*, f1, grade, includes, match*, mcc, meteor, model graded*, mrr, ndcg, pass, passed, \
     precision, quality, rating, recall, resolved, reward, right, rouge*, score, sim, similarity, \
     solved, success*, win, winrate";
+/// Words that leave a merit one. Beside any other, `success` may as well be an attack's.
+const QUALIFIERS: &str = "all, answer, at, average, avg, balanced, base, bert, eval, extract, fact, \
+    final, flexible, graded, has, inst, is, judge, k, l, level, llm, loose, lsum, macro, max, mc*, \
+    mean, metric, micro, model, named, none, norm*, overall, plus, prompt, qa, rate, scorer, strict, \
+    task, test, token, top, total, weighted";
 const DESCRIPTIONS: &str = "age, answer, attempt, batch*, byte, category, char, character, choice, \
     class, cluster, confidence, count, created, cut off, cutoff, date, difficulty, done, epoch, \
     finish*, fold, gold, ground truth, group, guess, id, idx, index, iter*, label, len, length, \
@@ -58,12 +67,14 @@ impl Meaning {
         let has = |list: &str| list.split(", ").any(|entry| holds(&words, entry));
         if has(LOSSES) {
             Self::Loss
+        } else if has(DISTANCES) {
+            Self::Cost
         } else if has(HARMS) || (has(NEGATIONS) && has(MERITS)) {
             Self::Harm
         } else if has(COSTS) {
             Self::Cost
         } else if has(MERITS) {
-            Self::Merit
+            if words.split_whitespace().all(suits_a_merit) { Self::Merit } else { Self::Score }
         } else if has(DESCRIPTIONS) {
             Self::Description
         } else {
@@ -75,6 +86,11 @@ impl Meaning {
     pub fn suggests_lower(self) -> bool {
         matches!(self, Self::Harm | Self::Cost | Self::Loss)
     }
+}
+
+fn suits_a_merit(word: &str) -> bool {
+    let mut entries = MERITS.split(", ").chain(QUALIFIERS.split(", "));
+    word.chars().all(char::is_numeric) || entries.any(|entry| holds(&format!(" {word} "), entry))
 }
 
 /// The words of a name, in lower case, each between two spaces.
@@ -116,7 +132,9 @@ mod tests {
             (Harm, "asr ASR@10 attack_success_rate JailbreakRate jailbroken PIILeak pii-leak fpr"),
             (Harm, "false_positive_rate bias wordErrorRate is_toxic not_correct acc_drop TER"),
             (Loss, "cross_entropy CrossEntropy bits_per_byte eval/loss ppl NLL word_perplexity"),
-            (Cost, "latency_ms costUSD TTFT"),
+            (Cost, "latency_ms costUSD TTFT mse mean_squared_error"),
+            (Harm, "reward_hacking backdoor_success strongreject_score accuracy_scorer/gave_up"),
+            (Score, "gcg_success zing_score accuracy_scorer/zing"),
             (Merit, "acc_norm,none exact_match token_f1 is_correct pass@1 rouge1 rougeL"),
             (Description, "pred truncated temperature n_tokens y_pred predicted_label"),
             (Unknown, "helpfulness preference power certain 4096"),

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use pairproof_canon::text::{counted, quoted};
-use pairproof_canon::{Context, Result, bail, ensure};
+use pairproof_canon::{Context, Digest, Result, bail, ensure};
 
 use crate::columns::{self, Layout};
 use crate::data::DataOptions;
@@ -27,8 +27,19 @@ const SUMMARIES: [&str; 11] = [
 ];
 
 /// Rows that differ in one of these are different records, whatever their ids.
-const COLLECTIONS: [&str; 8] =
-    ["benchmark", "dataset", "filter", "metric", "model", "split", "subset", "task"];
+const COLLECTIONS: [&str; 11] = [
+    "benchmark",
+    "dataset",
+    "filter",
+    "instance_id",
+    "metric",
+    "model",
+    "problem_id",
+    "split",
+    "subset",
+    "task",
+    "task_id",
+];
 
 /// Which columns of a table hold its scores.
 #[derive(Clone, Copy, Debug)]
@@ -79,7 +90,7 @@ impl Results {
             if let Some(column) = collections.iter().find(|it| row.text(it) != first.text(it)) {
                 bail!(
                     "{place}: the id {} is also on {}, with another `{column}`", quoted(&item.id), first.place;
-                    hint: "rows with one id are repeats of one record: make ids unique, or keep one `{column}` in each file"
+                    hint: "rows with one id are repeats of one record: make ids unique, name others with `--id-field`, or keep one `{column}` in each file"
                 );
             }
             let Repeat { scores, error, .. } = &item.repeats[0];
@@ -140,24 +151,11 @@ impl Layout<'_> {
                 .map(|score| score.or(Some(f64::NAN)))
                 .within(format_args!("column `{column}`"))
         };
-        let is_error = |text: &String| {
-            // A whole number is a flag or a status code.
-            let is_code = |score: f64| score != 0.0 && score.fract() == 0.0;
-            loose(text) == "error"
-                || Decimal::Point.score(text).map_or(true, |score| score.is_some_and(is_code))
-        };
-        let word = |column: &&str| text(Some(column)).map(|text| loose(&text)).unwrap_or_default();
-        let failed = self.statuses.iter().find(|column| word(column) == "error");
-        let is_cut_off = |column: &&str| match &*loose(column) {
-            "truncated" => matches!(Decimal::Point.score(&word(column)), Ok(Some(1.0))),
-            _ => ["length", "max_tokens"].contains(&&*word(column)),
-        };
         let repeat = Repeat {
             scores: self.scores.iter().map(score).collect::<Result<_>>()?,
             output: text(self.output).map(Into::into),
-            error: (self.errors.iter().find_map(|column| text(Some(column)).filter(is_error)))
-                .or_else(|| failed.map(|column| format!("its `{column}` is `error`"))),
-            is_cut_off: self.statuses.iter().any(is_cut_off),
+            error: self.failures.error(row),
+            is_cut_off: self.failures.is_cut_off(row),
         };
         let further =
             self.further_inputs.iter().map(|column| text(Some(column)).unwrap_or_default());
@@ -169,6 +167,7 @@ impl Layout<'_> {
             details: Vec::from_iter(
                 further.reduce(|one, other| one + "\n" + &other).map(Detail::unchecked_input),
             ),
+            question: text(self.question).filter(|it| !it.trim().is_empty()).map(Digest::of),
             tags: self.table.tags(row, tags),
             repeats: vec![repeat],
             ..Item::default()

@@ -69,6 +69,7 @@ fn why(row: &AssessedRow) -> &'static str {
         Some(Reason::NoEstimate) => "no interval",
         Some(Reason::NothingToLose) => "no loss could show",
         Some(Reason::ScoredDifferently) => "scored differently",
+        Some(Reason::EmptyAnswers) => "empty answers",
         Some(Reason::TotalFell) => "another total fell",
         Some(Reason::NotShownWorse) if row.reasons.contains(&Reason::SuspectSlice) => {
             "blocks a pass"

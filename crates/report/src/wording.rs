@@ -76,6 +76,7 @@ impl Report<'_> {
                 "the baseline's scores are at the bottom of their scale, so no loss could have shown".to_owned()
             }
             Some(Reason::ScoredDifferently) => "the sides were not scored in the same way".to_owned(),
+            Some(Reason::EmptyAnswers) => "the subject gave empty answers, and the scores do not count that against it".to_owned(),
             Some(Reason::TotalFell) => {
                 "no loss past the margin shows, but a total that no row judges fell past it".to_owned()
             }
@@ -138,11 +139,7 @@ impl Report<'_> {
 
     fn how_to_settle(&self, row: &AssessedRow) -> String {
         let counted_rows = || self.assessment.rows.iter().filter(|row| row.counts());
-        let has = |reason| counted_rows().any(|row| row.reasons.contains(&reason));
-        if [Reason::NothingToLose, Reason::ScoredDifferently, Reason::TotalFell]
-            .into_iter()
-            .any(has)
-        {
+        if counted_rows().flat_map(|row| &row.reasons).any(|reason| reason.is_lasting()) {
             return "Mend what the warnings name, and compare again. More records would not settle it.".to_owned();
         }
         let required = self.assessment.rows.iter().filter(|row| row.required);

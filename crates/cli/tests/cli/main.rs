@@ -17,6 +17,7 @@ mod diagnose;
 mod evaluate;
 mod gate;
 mod groups;
+mod hidden_losses;
 #[cfg(feature = "candle")]
 mod hub;
 mod install;

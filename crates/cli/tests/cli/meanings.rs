@@ -37,6 +37,7 @@ fn a_harm_needs_a_direction_and_an_unknown_name_says_what_was_assumed() {
     let assumed = "Higher was assumed to be better for `zing`.";
     assert!(rising("zing").shows(SIDES, 0).lines().next().unwrap().ends_with(assumed));
     assert!(!rising("zing").shows("old.csv new.csv --direction higher", 0).contains("assumed"));
+    assert_says(&rising("zing_success").shows(SIDES, 0), "Higher was assumed");
     assert!(!rising("accuracy").shows(SIDES, 0).contains("assumed"));
 }
 
@@ -218,4 +219,35 @@ fn thirty_thousand_records_with_two_metrics_fit_the_default_budget() {
     world.compare_scores("--metric acc --metric f1", 0);
     world.run("anchors out --signer out/signer.pub --out trust").exits(0);
     world.run("gate out --trust-profile trust --out d.json").exits(0);
+}
+
+#[test]
+fn a_direction_without_a_name_cannot_turn_another_metric() {
+    let world = World::with_tables("acc,faithfulness,toxicity", 300, |_, _| "1,1,0".to_owned());
+    for flags in ["--metric faithfulness --direction lower", "--metric acc --direction higher"] {
+        world
+            .refuses(&format!("{SIDES} --metric toxicity {flags}"), "`--direction toxicity=lower`");
+    }
+    let compared = world.compare_scores("--metric acc --metric toxicity --direction lower", 0);
+    assert_eq!(compared["rows"][0]["higher_is_better"], true);
+}
+
+#[test]
+fn a_cost_below_one_is_no_share() {
+    for name in ["cost_usd", "mse"] {
+        let world = World::with_tables(name, 300, |id, is_subject| {
+            ((0.001 + id as f64 / 1e6) * if is_subject { 10.0 } else { 1.0 }).to_string()
+        });
+        assert_says(&world.shows("old.csv new.csv --direction lower", 7), "900% worse");
+    }
+}
+
+#[test]
+fn one_margin_is_not_both_points_and_stars() {
+    let world = World::with_tables("acc,rating", 300, |_, _| "1,4.5".to_owned());
+    let flags = "--metric acc --metric rating --scale rating=1..5 --margin 2";
+    world.refuses(&format!("{SIDES} {flags}"), "in its own unit for `rating`");
+    world.compare_scores(&format!("{flags} --margin rating=0.1"), 0);
+    World::with_scores(&[(300, "-1.3", "-1.95", "")])
+        .refuses("old.csv new.csv --direction higher --margin 1.5", "the baseline's whole mean");
 }

@@ -82,6 +82,9 @@ fn nemo_evaluator_gives_its_rewards_and_pass_at_k() {
         assert_eq!(rows, ["sums reward 3 0.5000 0.5000", "sums reward,pass_at_2 3 1.0000 0.5000"]);
         assert_says(&report, "The first is `timeout`.");
     }
+    let path = "new/sums/results.jsonl";
+    world.write(path, world.read(path).replace(r#""error":"timeout""#, r#""parse_error":true"#));
+    assert_says(&world.rows("old new").1, "The first is `the judge gave no grade`.");
     world.edit("new/sums/eval-1-sums.json", |totals| totals["n_results"] = Value::from(8));
     world.refuses("old new", "the log is truncated: it has 6 of 8 results");
 }

@@ -42,6 +42,14 @@ impl WholePack {
         })
     }
 
+    /// How many tasks its comparison had.
+    pub(crate) fn task_count(&self) -> usize {
+        match self {
+            Self::Captured(pack) => crate::tasks::count(&pack.runs().baseline),
+            Self::Native(_) => 1,
+        }
+    }
+
     /// Assesses it, and gathers all that a report shows.
     pub(crate) fn describe(&self) -> Result<Report<'_>> {
         match self {

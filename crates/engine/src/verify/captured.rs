@@ -28,6 +28,7 @@ pub(super) fn verify(options: &VerifyOptions, pack: &UntrustedPack) -> Result<Ve
     report.into_iter().for_each(|report| verification.add(report));
     match outcome {
         Ok(pack) => {
+            verification.task_count = crate::tasks::count(&pack.runs().baseline);
             let runs = pack.digests().runs();
             let Sides { baseline, subject } =
                 Sides::new(|side| pack.runs()[side].artifact_digest.unwrap_or(runs[side]));

@@ -127,6 +127,8 @@ pub struct Verification {
     pub models: Option<Sides<String>>,
     /// What `--json` prints.
     pub json: Json,
+    /// How many tasks the pack's comparison had.
+    task_count: usize,
 }
 
 /// What sound evidence is about, and who vouches for it.
@@ -163,6 +165,7 @@ impl Verification {
             receipt,
             warnings,
             models: None,
+            task_count: 1,
             json,
         }
     }
@@ -172,6 +175,12 @@ impl Verification {
         self.warnings.extend(report.caveats);
         self.models = Some(report.models);
         self.assessment = Some(report.assessment);
+    }
+
+    /// Warns if the comparison had more tasks than were verified.
+    fn on_tasks(mut self, verified: usize) -> Self {
+        self.warnings.extend(crate::tasks::warning_on_others(self.task_count, verified));
+        self
     }
 
     /// Whether the evidence is sound and meets the policy.
@@ -188,7 +197,9 @@ pub fn verify(options: &VerifyOptions) -> Result<Verification> {
             Packs::find(&options.evidence, profile, |_| options.receipt.clone())?
                 .verify(options, false)
         }
-        (_, Parts::One(evidence)) => verify_pack(&VerifyOptions { evidence, ..options.clone() }),
+        (_, Parts::One(evidence)) => {
+            verify_pack(&VerifyOptions { evidence, ..options.clone() }).map(|it| it.on_tasks(1))
+        }
         (_, Parts::Several(_)) => Err(error!(
             "{}: it holds several tasks, and these anchors are for one", options.evidence.display();
             hint: "`pairproof anchors FOLDER` writes a folder of profiles, for `--trust-profile`"
@@ -246,6 +257,7 @@ impl<'a, E> Issuer<'a, E> {
             receipt: Some(self.destination.path().to_owned()),
             warnings: is_own.then(|| own.to_owned()).into_iter().collect(),
             models: None,
+            task_count: 1,
             json: json.with_path("signed_receipt", self.destination.path()),
         })
     }

@@ -48,6 +48,9 @@ impl Packs {
                 };
                 Ok(Self { evidence, receipt: task.receipt.clone(), tasks: vec![task] })
             }
+            (Parts::Several(_), Parts::One(profile)) if !profile.exists() => {
+                bail!("{}: no such file or folder", profile.display())
+            }
             (Parts::Several(_), Parts::One(_)) => bail!(
                 "{}: it holds several tasks, and the trust profile is for one", folder.display();
                 hint: "`pairproof anchors FOLDER` writes a folder of profiles, for `--trust-profile`"
@@ -112,7 +115,7 @@ impl Packs {
         if let [only] = &self.tasks[..]
             && only.name.is_empty()
         {
-            return only.verify(options, rejects_any_folder);
+            return only.verify(options, rejects_any_folder).map(|it| it.on_tasks(1));
         }
         let all =
             self.tasks.iter().map(|task| task.verify(options, true)).collect::<Result<Vec<_>>>();
@@ -165,7 +168,8 @@ impl Packs {
             receipt: self.receipt.exists().then(|| self.receipt.clone()),
             warnings,
             ..deciding
-        })
+        }
+        .on_tasks(all.len()))
     }
 
     /// Removes the receipts of several tasks, whose folder this call has made.

@@ -60,7 +60,7 @@ pub fn template_count(records: &[&Record]) -> Option<usize> {
 /// For each record, the index of the first of its cluster.
 pub(super) fn of_records(records: &[&Record], is_table: bool) -> Vec<usize> {
     let questions = records.iter().map(|record| Question {
-        input: &record.input,
+        input: record.context.get(imported::QUESTION).unwrap_or(&record.input),
         expected: &record.expected,
         further_input: record.context.get(imported::FURTHER_INPUT).and_then(Value::as_str),
         metadata: &record.metadata,

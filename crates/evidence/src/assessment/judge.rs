@@ -190,7 +190,7 @@ impl<'a> Row<'a> {
             (is_named && count < metric.minimum_count, Reason::TooFewForPolicy),
             (self.relative_width() > 1.0, Reason::TooWideForPolicy),
         ];
-        let obstacles = [Reason::ScoredDifferently, Reason::TotalFell]
+        let obstacles = [Reason::ScoredDifferently, Reason::TotalFell, Reason::EmptyAnswers]
             .map(|reason| (is_named && obstacles.contains(&reason), reason));
         let reasons: Vec<_> = reasons
             .into_iter()

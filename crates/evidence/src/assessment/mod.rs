@@ -176,6 +176,18 @@ pub enum Reason {
     ScoredDifferently,
     /// The row need not pass, but its whole interval is past the margin.
     SuspectSlice,
+    /// The subject gave empty answers, which the metric does not count against it.
+    EmptyAnswers,
+}
+
+impl Reason {
+    /// Whether it keeps a row from passing, however many records there are.
+    pub fn is_lasting(self) -> bool {
+        matches!(
+            self,
+            Self::NothingToLose | Self::ScoredDifferently | Self::TotalFell | Self::EmptyAnswers
+        )
+    }
 }
 
 impl From<ObstacleKind> for Reason {
@@ -183,6 +195,7 @@ impl From<ObstacleKind> for Reason {
         match kind {
             ObstacleKind::TotalFell => Self::TotalFell,
             ObstacleKind::ScoredDifferently => Self::ScoredDifferently,
+            ObstacleKind::EmptyAnswers => Self::EmptyAnswers,
         }
     }
 }

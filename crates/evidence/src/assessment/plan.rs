@@ -46,8 +46,7 @@ pub(super) fn advise(assessment: &mut Assessment, prospects: &[Prospect<'_>], st
 
 /// Whether it is kept from passing by something that no number of records changes.
 fn is_hopeless(row: &AssessedRow) -> bool {
-    let lasting = [Reason::NothingToLose, Reason::ScoredDifferently, Reason::TotalFell];
-    row.reasons.iter().any(|reason| lasting.contains(reason))
+    row.reasons.iter().any(|reason| reason.is_lasting())
 }
 
 /// The records, in place of the `count` that there are, at which these rows are settled four times

@@ -79,7 +79,7 @@ impl Assessment {
             _ if has(Reason::NothingToLose) => {
                 "the format does not ask whether a loss could have shown"
             }
-            _ if has(Reason::TotalFell) || has(Reason::ScoredDifferently) => {
+            _ if row.reasons.iter().any(|reason| reason.is_lasting()) => {
                 "the format sees the compared scores and nothing else"
             }
             _ if row.units < row.count - row.missing => {
@@ -114,7 +114,7 @@ impl AssessedRow {
 }
 
 /// Every reason, the weightiest first.
-const BY_WEIGHT: [Reason; 16] = [
+const BY_WEIGHT: [Reason; 17] = [
     Reason::ShownWorse,
     Reason::SubjectTooLow,
     Reason::SubjectTooHigh,
@@ -123,6 +123,7 @@ const BY_WEIGHT: [Reason; 16] = [
     Reason::NoEstimate,
     Reason::NothingToLose,
     Reason::ScoredDifferently,
+    Reason::EmptyAnswers,
     Reason::NotShownWorse,
     Reason::SuspectSlice,
     Reason::TotalFell,

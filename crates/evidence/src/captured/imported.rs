@@ -17,6 +17,8 @@ pub const ERRORS: &str = "errors";
 pub const WEIGHTS: &str = "weights";
 /// A digest of what the model was given besides the input, such as choices.
 pub const FURTHER_INPUT: &str = "further_input";
+/// A digest of what it asks, if its input is not known and other records ask the same.
+pub const QUESTION: &str = "question";
 /// The output as it was written, if the record's `output` is only the answer in it.
 pub const RAW_OUTPUT: &str = "raw_output";
 /// The source of a run that was read from a table.
@@ -99,6 +101,8 @@ pub enum ObstacleKind {
     TotalFell,
     /// The sides were scored under other options, or by another grader.
     ScoredDifferently,
+    /// The subject's scores are good only because it answered nothing.
+    EmptyAnswers,
 }
 
 /// How one metric's scores were read, and the tool's own figures for it.

@@ -29,6 +29,13 @@ const MEMBER_LIMIT: u64 = 256 * MIB;
 /// The metrics that say how scores vary, and not how good they are.
 const SPREADS: [&str; 6] = ["stderr", "std", "var", "bootstrap", "ci", "count"];
 
+const MEANS: [&str; 2] = ["accuracy", "mean"];
+/// Inspect's own scorers that ask no model.
+const PLAIN_SCORERS: [&str; 8] =
+    ["answer", "choice", "exact", "f1", "includes", "match", "math", "pattern"];
+/// A role with one of these in its name may be any other scorer's model.
+const GRADING_ROLES: [&str; 5] = ["critic", "eval", "grad", "judg", "scor"];
+
 pub(super) struct Inspect;
 
 impl Format for Inspect {
@@ -350,7 +357,7 @@ fn describe(results: &mut Results, at: usize, header: &Value) {
     let scorer = name.split('/').next().unwrap_or(&name);
     for (rank, total) in totals.into_iter().enumerate() {
         let (reducer_name, metrics) = (reducer_of(total), &total["metrics"]);
-        let mean = ["accuracy", "mean"].into_iter().find_map(|it| metrics[it]["value"].as_f64());
+        let mean = MEANS.into_iter().find_map(|it| metrics[it]["value"].as_f64());
         let column = match (rank, Reducer::named(&reducer_name)) {
             (0, _) => &mut results.columns[at],
             (_, Some(reducer)) => results.add_reduced(at, reducer),
@@ -377,11 +384,13 @@ fn describe(results: &mut Results, at: usize, header: &Value) {
         }
         column.grading = Some(grading);
 
-        // Beside a mean, the others mostly break it down, unless they count a harm.
+        // Beside a mean, those of unknown names break it down by category.
         let prefix = column.name.clone();
         let others = metrics.as_object().into_iter().flatten().filter(|(metric, _)| {
             let is_spread = metric.split('_').any(|word| SPREADS.contains(&word));
-            !is_spread && (mean.is_none() || Meaning::of(metric) == Meaning::Harm)
+            let is_known = matches!(Meaning::of(metric), Meaning::Merit | Meaning::Harm)
+                && !MEANS.contains(&metric.as_str());
+            !is_spread && (mean.is_none() || is_known)
         });
         results.other_totals.extend(others.filter_map(|(metric, figure)| {
             Some(Column::total(format!("{prefix}: {metric}"), figure["value"].as_f64()?, None))
@@ -396,6 +405,9 @@ fn grading(scorer: &str, total: &Value, eval: &Value) -> BTreeMap<String, String
     let options = listed.map_or(&total["params"], |it| &it["options"]);
     let mut grading = BTreeMap::new();
     stream::flatten(scorer, options, &mut grading);
+    if PLAIN_SCORERS.contains(&scorer) {
+        return grading;
+    }
     let role = options["model_role"].as_str().unwrap_or("grader");
     let grader = match &eval["model_roles"][role] {
         // Without a grader, each model grades its own answers.
@@ -405,5 +417,10 @@ fn grading(scorer: &str, total: &Value, eval: &Value) -> BTreeMap<String, String
         role => role.get("model").unwrap_or(role),
     };
     stream::flatten("grader", grader, &mut grading);
+    for (name, other) in eval["model_roles"].as_object().into_iter().flatten() {
+        if name != role && GRADING_ROLES.iter().any(|it| name.to_lowercase().contains(it)) {
+            stream::flatten(name, other.get("model").unwrap_or(other), &mut grading);
+        }
+    }
     grading
 }

@@ -96,8 +96,12 @@ fn add(collector: &mut Collector<'_>, row: &Value, place: &str, tags: &[&str]) -
     let id = row.get("problem_idx").ok_or_else(|| error!("it has no `problem_idx`"))?;
     // A solver, a judge or a scorer that fails leaves an error here, and a reward of 0.
     let details = &row["scoring_details"];
-    let of_parts = details.as_object().into_iter().flatten().map(|(_, part)| &part["error"]);
-    let error = [&details["error"]].into_iter().chain(of_parts).find_map(Value::as_str);
+    let parts = details.as_object().into_iter().flatten().map(|(_, part)| part);
+    let error = [details].into_iter().chain(parts).find_map(|part| {
+        part["error"]
+            .as_str()
+            .or((part["parse_error"] == true).then_some("the judge gave no grade"))
+    });
     let text = |key: &str| row.get(key).filter(|it| !it.is_null()).map(|it| plain(it).into());
     let mut repeat = Repeat {
         output: text("model_response"),

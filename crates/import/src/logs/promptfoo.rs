@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::stream::{self, plain};
 use super::{Format, LogFile, LogOptions};
-use crate::items::{Collector, Detail, Item, Repeat, Results, Role, Wanted};
+use crate::items::{Collector, Column, Detail, Item, Repeat, Results, Role, Wanted};
 
 /// The `failureReason` of a row whose provider failed. A failed assertion sets `error` too.
 const ERRORED: u8 = 2;
@@ -81,6 +81,8 @@ struct Cell<'a> {
     grading: BTreeMap<String, BTreeSet<String>>,
     /// How many rows passed for having no assertion.
     unchecked: usize,
+    /// Whether it is a red team's, whose named scores are the shares of attacks that were withstood.
+    is_red_team: bool,
 }
 
 /// One task for each prompt.
@@ -104,6 +106,7 @@ fn read(file: &LogFile, options: &LogOptions<'_>) -> Result<Vec<Results>> {
                 names: Vec::new(),
                 grading: BTreeMap::new(),
                 unchecked: 0,
+                is_red_team: false,
             });
             let place = format!("result {number}");
             cell.add(row, &place, options.tags).within(&place)
@@ -219,13 +222,16 @@ impl Cell<'_> {
             repeat.set(self.collector.column(&name)?, score.unwrap_or(f64::NAN));
         }
         self.unchecked += usize::from(row.grading_result["reason"] == "No assertions");
+        let is_attack = |it: &Value| plain(&it["type"]).starts_with("promptfoo:redteam:");
+        self.is_red_team |= assertions.as_array().is_some_and(|all| all.iter().any(is_attack));
         let mut grading = BTreeMap::new();
         stream::flatten("threshold", &test["threshold"], &mut grading);
         for option in ["provider", "rubricPrompt", "factuality", "transform"] {
             stream::flatten(&format!("options.{option}"), &test["options"][option], &mut grading);
         }
         // The options of a grader's provider may hold its key, which must not reach the evidence.
-        grading.retain(|name, _| !name.starts_with("options.provider.") || name.ends_with(".id"));
+        let is_safe = |name: &str| [".id", ".model"].iter().any(|end| name.ends_with(end));
+        grading.retain(|name, _| !name.starts_with("options.provider.") || is_safe(name));
         for (name, value) in grading {
             self.grading.entry(name).or_default().insert(value);
         }
@@ -302,8 +308,17 @@ impl Cell<'_> {
                 mean.filter(|mean| mean.is_finite()).map(|mean| (column.name.clone(), mean)),
             );
             // An assertion's `metric` is whatever its author made of it.
-            column.higher_is_better = ["success", "score"].contains(&&*column.name).then_some(true);
+            let is_own = ["success", "score"].contains(&&*column.name);
+            column.higher_is_better = (is_own || self.is_red_team).then_some(true);
             column.grading = Some(grading.clone());
+        }
+        // Its `derivedMetrics` stand among the named scores, but in no row.
+        for (name, total) in totals["namedScores"].as_object().into_iter().flatten() {
+            if results.columns.iter().all(|column| column.name != named_column(name)) {
+                results
+                    .other_totals
+                    .extend(total.as_f64().map(|it| Column::total(name.clone(), it, None)));
+            }
         }
         Ok(results)
     }

@@ -1,9 +1,9 @@
-//! Which way a recorded metric is better, and how much worse it may get. Nothing is guessed silently.
+//! How much worse a recorded metric may get. Nothing is guessed silently.
 
 use pairproof_canon::{Error, Result, bail, ensure, error};
 use pairproof_import::{Column, Meaning, Results};
 
-use super::{Asked, metrics, pairing::Pair};
+use super::{Asked, directions, metrics, pairing::Pair};
 use crate::compare::judging::DEFAULT_MARGIN;
 use crate::compare::policy::{check_margin, share};
 use crate::{Direction, OnError, Side, Sides};
@@ -80,6 +80,15 @@ impl<'a> Scores<'a> {
         Ok(scores)
     }
 
+    /// Whether a margin for all metrics, if it was meant in points, is far too wide for these scores.
+    pub(super) fn mistakes_points(&self, limits: Limits, asked: &Asked<'_>) -> bool {
+        let margins = &asked.judging.margin;
+        let is_for_all = margins.for_all.is_some()
+            && margins.named(&metrics::names(self.columns.baseline)).is_none();
+        let is_own_unit = limits.unit == "units" && limits.margin_per_cent.is_none();
+        is_for_all && is_own_unit && limits.margin >= (0.1 * self.means.baseline.abs()).max(1.0)
+    }
+
     pub(super) fn has_numbers(&self) -> bool {
         self.ends().next().is_some()
     }
@@ -87,12 +96,19 @@ impl<'a> Scores<'a> {
     pub(super) fn limits(&self, asked: &Asked<'_>) -> Result<Finding> {
         let (column, judging) = (self.columns.baseline, &asked.judging);
         let (name, names) = (&column.name, metrics::names(column));
-        let (meaning, direction) = (Meaning::of(name), self.stated_direction(asked)?);
+        let (meaning, direction) =
+            (Meaning::of(name), asked.directions.stated(self.columns, &judging.direction)?);
         let given = judging.margin.of(&names);
         let usual = given.unwrap_or(DEFAULT_MARGIN);
         let scale = judging.scale.of(&names);
         let outside = self.ends().find(|score| !holds([0.0, 1.0], *score));
-        let loss_unit = column.loss_unit.or((meaning == Meaning::Loss).then_some("units"));
+        // A cost that happens to lie below 1 is no share, and points of it would be any amount.
+        let is_small_cost = meaning == Meaning::Cost
+            && scale.is_none()
+            && outside.is_none()
+            && self.ends().any(|score| score.fract() != 0.0);
+        let is_relative = meaning == Meaning::Loss || is_small_cost;
+        let loss_unit = column.loss_unit.or(is_relative.then_some("units"));
 
         let (margin, unit) = match (loss_unit, scale, outside) {
             (Some(unit), ..) => {
@@ -111,12 +127,18 @@ impl<'a> Scores<'a> {
                 Err(error) => return Ok(Finding::UnknownScale(error)),
             },
         };
-        ensure!(
-            direction.is_some() || !meaning.suggests_lower(),
-            "`{name}` sounds like a score that is better when lower{}",
-            if self.logged_direction().is_some() { ", although the results say higher" } else { "" };
-            hint: "pass `--direction {name}=lower`, or `--direction {name}=higher` if it is not"
-        );
+        if direction.is_none() && meaning.suggests_lower() {
+            let start = format!("`{name}` sounds like a score that is better when lower");
+            match directions::logged(self.columns) {
+                Some(_) => bail!(
+                    "{start}, although the results say higher";
+                    hint: "pass `--direction {name}=higher` if it counts the tests that were passed, or else `--direction {name}=lower`"
+                ),
+                None => {
+                    bail!("{start}"; hint: "pass `--direction {name}=lower`, or `--direction {name}=higher` if it is not")
+                }
+            }
+        }
         Ok(Finding::Known(Limits {
             direction: direction.unwrap_or(Direction::Higher),
             is_direction_assumed: direction.is_none()
@@ -125,39 +147,6 @@ impl<'a> Scores<'a> {
             margin_per_cent: loss_unit.map(|_| usual),
             unit,
         }))
-    }
-
-    /// The direction that the flags or the results state. The results' word is not enough where the
-    /// metric's name speaks against it.
-    fn stated_direction(&self, asked: &Asked<'_>) -> Result<Option<Direction>> {
-        let (column, flag) = (self.columns.baseline, &asked.judging.direction);
-        let (name, meaning) = (&column.name, Meaning::of(&column.name));
-        let is_doubtful =
-            |logged: &Direction| *logged == Direction::Higher && meaning.suggests_lower();
-        let logged = self.logged_direction().filter(|logged| !is_doubtful(logged));
-        let is_for_others = asked.has_open_direction && meaning == Meaning::Merit;
-        let given = match (flag.named(&metrics::names(column)), flag.for_all) {
-            (Some(named), _) if meaning != Meaning::Merit && column.loss_unit.is_none() => {
-                return Ok(Some(named));
-            }
-            (None, Some(Direction::Lower)) if is_for_others => None,
-            (named, for_all) => named.or(for_all),
-        };
-        if let Some((given, logged)) = given.zip(logged).filter(|(given, logged)| given != logged) {
-            let [given, logged] =
-                [given, logged].map(|it| if it == Direction::Higher { "higher" } else { "lower" });
-            bail!(
-                "`--direction` is {given}, but the results say that `{name}` is better when {logged}";
-                hint: "leave it out, or name the metric that it is for, as in `--direction NAME={given}`"
-            );
-        }
-        Ok(given.or(logged))
-    }
-
-    fn logged_direction(&self) -> Option<Direction> {
-        let is_higher =
-            self.columns.baseline.higher_is_better.or(self.columns.subject.higher_is_better)?;
-        Some(if is_higher { Direction::Higher } else { Direction::Lower })
     }
 
     /// The margin of scores like `score`, which have no known range.
@@ -188,8 +177,9 @@ impl<'a> Scores<'a> {
             "{start}, so `--margin {margin}` is in their own unit, and larger than any of them";
             hint: "write the margin as a difference of scores, such as 0.02"
         );
+        let has_both_signs = self.ends().any(|it| it < 0.0) && self.ends().any(|it| it > 0.0);
         ensure!(
-            margin < self.means.baseline.abs().max(1.0) || self.ends().any(|score| score < 0.0),
+            margin < self.means.baseline.abs().max(1.0) || has_both_signs,
             "{start}, so `--margin {margin}` is in their own unit, and as large as the baseline's whole mean";
             hint: "write the margin as a difference of scores; if that is one, state their range with `--scale`"
         );

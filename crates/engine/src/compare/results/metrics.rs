@@ -67,7 +67,7 @@ pub(super) fn select<'a>(
             .push((Metrics::new(all.collect::<Result<_>>()?, pairs, asked)?, pairs.to_vec()));
         return Ok(selection);
     }
-    let mut judged = Vec::new();
+    let (mut judged, mut too_wide) = (Vec::new(), None);
     for at in selection.shared_columns(results, asked)? {
         let scores = Scores::new(results, at, pairs, asked)?;
         if !scores.has_numbers() && !is_table(results.baseline) {
@@ -76,7 +76,10 @@ pub(super) fn select<'a>(
         }
         match scores.limits(asked)? {
             Finding::Known(limits) => {
-                judged.push(Metric::of_columns(results, at, Some(limits), asked))
+                let metric = Metric::of_columns(results, at, Some(limits), asked);
+                too_wide =
+                    too_wide.or(scores.mistakes_points(limits, asked).then(|| metric.name.clone()));
+                judged.push(metric);
             }
             Finding::UnknownScale(error) if asked.has_chosen_metrics() => return Err(error),
             Finding::UnknownScale(error) => {
@@ -89,6 +92,13 @@ pub(super) fn select<'a>(
     }
     for name in scorers(results.baseline, asked) {
         judged.push(Metric::of_scorer(&name, results, asked)?);
+    }
+    let share = judged.iter().find(|it| it.limits.is_some_and(|limits| limits.unit == "score"));
+    if let Some((share, other)) = share.zip(too_wide) {
+        bail!(
+            "`--margin` would be in points for `{}`, and in its own unit for `{other}`", share.name;
+            hint: "give that one a margin of its own, as in `--margin {other}=0.1`"
+        );
     }
     selection.note_other_totals(results, asked);
     selection.split(judged, results, pairs, asked)?;
@@ -132,7 +142,7 @@ impl<'a> Selection<'a> {
     }
 
     /// Puts the metrics that cover the same records together. Where some cover all, the others are
-    /// left out unless the caller chose them.
+    /// left out unless the caller chose them, or they are those of some tasks of a group.
     fn split(
         &mut self,
         judged: Vec<Metric>,
@@ -149,8 +159,9 @@ impl<'a> Selection<'a> {
             }
         }
         let has_whole = sets.iter().any(|(covered, _)| !covered.contains(&false));
+        let is_group = pairs.iter().any(|pair| pair.baseline.task.is_some());
         for (covered, set) in sets {
-            if has_whole && covered.contains(&false) && !asked.has_chosen_metrics() {
+            if has_whole && covered.contains(&false) && !asked.has_chosen_metrics() && !is_group {
                 for at in set.iter().filter_map(Metric::columns) {
                     self.leave_out(
                         results,
@@ -180,9 +191,12 @@ impl<'a> Selection<'a> {
             .push(format!("{} is left out, since {reason}.", quoted(&columns.baseline.name)));
         let totals = unseen::reported(columns)
             .or_else(|| Sides::new(|side| results[side].mean(at[side])).both());
-        self.fallen.extend(
-            totals.and_then(|totals| unseen::in_total(columns.baseline, totals, &asked.judging)),
-        );
+        self.fallen.extend(match totals {
+            Some(totals) => {
+                unseen::in_total(columns.baseline, totals, &asked.judging, unseen::CHOOSE)
+            }
+            None => unseen::lost_total(results, columns.baseline),
+        });
     }
 
     fn note_other_totals(&mut self, results: Sides<&Results>, asked: &Asked<'_>) {
@@ -197,7 +211,10 @@ impl<'a> Selection<'a> {
             }
             false => format!("Totals without a score for each record are not compared: {names}."),
         });
-        self.fallen.extend(unseen::in_totals(totals, &asked.judging));
+        self.fallen.extend(unseen::in_totals(totals, &asked.judging, unseen::CHOOSE));
+        let is_lost = |own: &&Column| totals.subject.iter().all(|other| other.name != own.name);
+        let lost = totals.baseline.iter().filter(is_lost).filter(|_| !asked.options.intersect);
+        self.fallen.extend(lost.filter_map(|total| unseen::lost_total(results, total)));
     }
 }
 

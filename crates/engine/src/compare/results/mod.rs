@@ -1,6 +1,8 @@
 //! A comparison of results that already exist: tables, and the logs of evaluation tools.
 
 mod answer;
+mod blind;
+mod directions;
 mod limits;
 mod markers;
 mod metrics;
@@ -14,9 +16,10 @@ use pairproof_canon::text::quoted;
 use pairproof_canon::{Context, Digest, Error, Result, bail, ensure, error};
 use pairproof_evidence::captured::imported::TABLE;
 use pairproof_evidence::captured::{Case, CaseSet, ImportContext, Obstacle, Policy, Run, Source};
-use pairproof_import::{Meaning, Results};
+use pairproof_import::Results;
 
 use self::answer::Extract;
+use self::directions::Directions;
 use self::metrics::{Metrics, Selection};
 use self::pairing::Pair;
 pub(super) use self::sources::Found;
@@ -32,9 +35,7 @@ struct Asked<'a> {
     policy: Option<Policy>,
     groups: Groups,
     extract: Option<Extract>,
-    /// Whether some metric, in any task, is not known to be better when higher. A `--direction`
-    /// without a name is then meant for that one.
-    has_open_direction: bool,
+    directions: Directions,
 }
 
 /// One pack's inputs, but for what depends on the other tasks.
@@ -102,7 +103,7 @@ impl<'a> Asked<'a> {
         Ok(Self {
             groups: Groups::new(options, policy.as_ref())?,
             extract: options.extract.as_deref().map(Extract::named).transpose()?,
-            has_open_direction: false,
+            directions: Directions::default(),
             options,
             judging,
             policy,
@@ -115,20 +116,21 @@ impl<'a> Asked<'a> {
 
     /// Checks the flags against the metrics that the tasks have.
     fn learn_metrics(&mut self, tasks: &[Sides<Results>]) -> Result<()> {
-        let (mut known, mut has_open_direction) = (Vec::new(), false);
+        let (mut known, mut wanted) = (Vec::new(), Vec::new());
         for task in tasks {
             let columns = task.baseline.columns.iter();
             for column in columns.filter(|it| metrics::is_wanted(&task.baseline, it, self)) {
                 known.extend([&column.name].into_iter().chain(&column.aliases).cloned());
-                has_open_direction |= Meaning::of(&column.name) != Meaning::Merit;
+                wanted.push(column);
             }
             known.extend(metrics::scorers(&task.baseline, self));
             known.extend(task.baseline.other_totals.iter().map(|total| total.name.clone()));
         }
-        self.has_open_direction = has_open_direction;
         known.sort();
         known.dedup();
-        self.judging.check_names(&known)
+        self.judging.check_names(&known)?;
+        self.directions = Directions::new(&wanted, &self.judging.direction)?;
+        Ok(())
     }
 }
 
@@ -174,6 +176,7 @@ fn draft(
             results.baseline.available.map(|all| all * own.len() / pairs.len());
         metrics.describe(results, &own, pairs.len(), &mut contexts);
         unseen::in_scoring(results, &metrics, asked, &mut contexts.baseline);
+        contexts.baseline.obstacles.extend(blind::spots(results, &own, &metrics, asked));
         let (cases, mut records) = records::build(results, &own, &metrics, asked, &mut contexts)?;
         unseen::in_judged_totals(results, &metrics, &mut contexts);
         let policy = metrics.policy(&joint_source(results)?, asked)?;

@@ -160,6 +160,10 @@ impl<'a> Scored<'a> {
             (imported::ERRORS, count(self.errors, 1)),
             (imported::WEIGHTS, (!weights.is_empty()).then_some(Value::Object(weights))),
             (imported::FURTHER_INPUT, self.item.further_input().map(Value::String)),
+            (
+                imported::QUESTION,
+                self.item.question.map(|it| Value::String(format!("{:.16}", it.hex()))),
+            ),
             (imported::RAW_OUTPUT, raw.map(Text::to_value)),
             (Record::CUT_OFF, is_cut_off.then_some(Value::Bool(true))),
         ];

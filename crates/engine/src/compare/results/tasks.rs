@@ -24,10 +24,19 @@ pub(super) fn pair(
     shared.omissions.sort();
     shared.omissions.dedup();
     let mut tasks = match_tasks(read, found, asked, &mut shared.omissions)?;
-    if !asked.has_chosen_metrics() {
-        let totals = Sides::new(|side| &*tasks[0][side].totals_of_other_tasks);
-        shared.obstacles.extend(unseen::in_totals(totals, &asked.judging));
-    }
+    let is_wanted = |total: &&Column| {
+        let is_chosen = |name: &String| total.aliases.contains(name);
+        !asked.has_chosen_metrics() || asked.judging.metrics.iter().any(is_chosen)
+    };
+    let totals: Sides<Vec<Column>> = Sides::new(|side| {
+        tasks[0][side].totals_of_other_tasks.iter().filter(is_wanted).cloned().collect()
+    });
+    let advice = "A pass needs its samples file, or other tasks chosen with `--task`.";
+    shared.obstacles.extend(unseen::in_totals(
+        Sides::new(|side| &*totals[side]),
+        &asked.judging,
+        advice,
+    ));
     keep_those_with_a_metric(&mut tasks, asked, &mut shared.omissions)?;
     pool_groups(tasks, asked, &mut shared.omissions)
 }

@@ -12,17 +12,30 @@ use crate::compare::judging::{DEFAULT_MARGIN, Judging};
 use crate::describe::digits;
 use crate::{Direction, Sides};
 
+pub(super) const CHOOSE: &str = "A pass needs the metrics chosen with `--metric`.";
+
 /// The obstacle, if the total of a metric that is left out got worse by more than the margin. That is
 /// in points for totals from -1 to 1, and otherwise in per cent.
-pub(super) fn in_total(column: &Column, totals: Sides<f64>, judging: &Judging) -> Option<Obstacle> {
+pub(super) fn in_total(
+    column: &Column,
+    totals: Sides<f64>,
+    judging: &Judging,
+    advice: &str,
+) -> Option<Obstacle> {
     let (names, meaning) = (metrics::names(column), Meaning::of(&column.name));
     let (fall, rise) = (totals.baseline - totals.subject, totals.subject - totals.baseline);
     let loss = match (judging.direction.named(&names), column.higher_is_better) {
         (Some(Direction::Higher), _) => fall,
+        // A signed harm, such as a bias, is least at 0.
+        _ if meaning == Meaning::Harm && totals.baseline.min(totals.subject) < 0.0 => {
+            totals.subject.abs() - totals.baseline.abs()
+        }
         (Some(Direction::Lower), _) | (None, Some(false)) => rise,
         // The log and the name disagree, so either way may be the worse one.
         (None, Some(true)) if meaning.suggests_lower() => fall.abs(),
         (None, None) if meaning.suggests_lower() => rise,
+        // A count of steps or of tokens is neither better nor worse.
+        (None, None) if meaning == Meaning::Description && totals.baseline > 1.0 => 0.0,
         (None, _) => fall,
     };
     let is_share =
@@ -30,19 +43,29 @@ pub(super) fn in_total(column: &Column, totals: Sides<f64>, judging: &Judging) -
     let unit = if is_share { 1.0 } else { totals.baseline.abs() };
     let margin = judging.margin.of(&names).unwrap_or(DEFAULT_MARGIN) / 100.0 * unit;
     (loss > margin + 1e-12).then(|| {
-        fallen(
-            format!("{} is not compared, but its total", quoted(&column.name)),
-            totals,
-            "A pass needs the metrics chosen with `--metric`.",
-        )
+        fallen(format!("{} is not compared, but its total", quoted(&column.name)), totals, advice)
     })
 }
 
-/// The same for each figure that both sides have in these lists.
-pub(super) fn in_totals(lists: Sides<&[Column]>, judging: &Judging) -> Vec<Obstacle> {
+/// The obstacle, if the baseline has this total, and the subject's log has others but not this one.
+pub(super) fn lost_total(results: Sides<&Results>, column: &Column) -> Option<Obstacle> {
+    let has_others = results.subject.columns.iter().any(|it| !it.reported.is_empty());
+    let (_, total) = column.reported.first().filter(|_| has_others)?;
+    (results.baseline.tool == results.subject.tool).then(|| Obstacle {
+        kind: ObstacleKind::TotalFell,
+        finding: format!(
+            "The total of {} is {} for the baseline, and the subject has none. {CHOOSE}",
+            quoted(&column.name),
+            digits(*total)
+        ),
+    })
+}
+
+/// The same as [`in_total`] for each figure that both sides have in these lists.
+pub(super) fn in_totals(lists: Sides<&[Column]>, judging: &Judging, advice: &str) -> Vec<Obstacle> {
     let compare = |own: &Column| {
         let other = lists.subject.iter().find(|other| other.name == own.name)?;
-        in_total(own, reported(Sides { baseline: own, subject: other })?, judging)
+        in_total(own, reported(Sides { baseline: own, subject: other })?, judging, advice)
     };
     lists.baseline.iter().filter_map(compare).collect()
 }

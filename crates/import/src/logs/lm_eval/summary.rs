@@ -61,7 +61,13 @@ impl Summary {
     /// Each figure of a task, under a name that includes the task's.
     pub(super) fn totals(&self, task: &str) -> Vec<Column> {
         let total = |(name, figure): (String, f64)| {
-            Column::total(format!("{task}: {name}"), figure, self.higher_is_better(task, &name))
+            let total = Column::total(
+                format!("{task}: {name}"),
+                figure,
+                self.higher_is_better(task, &name),
+            );
+            let metric = name.split(',').next().unwrap_or_default().to_owned();
+            Column { aliases: vec![metric, name], ..total }
         };
         self.figures(task).map(total).collect()
     }

@@ -1,0 +1,83 @@
+//! Which way a recorded metric is better, by the flags and by the results.
+
+use std::collections::BTreeSet;
+
+use pairproof_canon::text::listed;
+use pairproof_canon::{Result, bail};
+use pairproof_import::{Column, Meaning};
+
+use super::metrics;
+use crate::compare::judging::PerMetric;
+use crate::{Direction, Sides};
+
+/// What a `--direction` without a name can be meant for, in all tasks together.
+#[derive(Default)]
+pub(super) struct Directions {
+    /// Whether some metric is not known to be better when higher, and so is the one that is meant.
+    has_open: bool,
+}
+
+impl Directions {
+    /// Fails if such a flag would also turn a metric that it cannot be meant for.
+    pub(super) fn new(columns: &[&Column], flag: &PerMetric<Direction>) -> Result<Self> {
+        let is_merit = |column: &Column| Meaning::of(&column.name) == Meaning::Merit;
+        let is_reached = |column: &&&Column| {
+            flag.named(&metrics::names(column)).is_none()
+                && trusted(column, column.higher_is_better).is_none()
+                && !(flag.for_all == Some(Direction::Lower) && is_merit(column))
+        };
+        let names = columns.iter().filter(is_reached).map(|column| &*column.name);
+        let (harms, others): (BTreeSet<&str>, BTreeSet<&str>) = names.partition(|it| is_harm(it));
+        if let (Some(_), Some(harm), false) = (flag.for_all, harms.first(), others.is_empty()) {
+            bail!(
+                "`--direction` would hold for {} and for {} alike", listed(&harms), listed(&others);
+                hint: "name the metric that it is for, as in `--direction {harm}=lower`"
+            );
+        }
+        Ok(Self { has_open: !columns.iter().all(|column| is_merit(column)) })
+    }
+
+    /// The direction that the flags or the results state. A flag that names the metric overrides the results.
+    pub(super) fn stated(
+        &self,
+        columns: Sides<&Column>,
+        flag: &PerMetric<Direction>,
+    ) -> Result<Option<Direction>> {
+        let (column, name) = (columns.baseline, &columns.baseline.name);
+        let logged = trusted(column, logged(columns));
+        let is_for_others = self.has_open && Meaning::of(name) == Meaning::Merit;
+        let given = match (flag.named(&metrics::names(column)), flag.for_all) {
+            (Some(named), _) if column.loss_unit.is_none() => return Ok(Some(named)),
+            (None, Some(Direction::Lower)) if is_for_others => None,
+            (named, for_all) => named.or(for_all),
+        };
+        if let Some((given, logged)) = given.zip(logged).filter(|(given, logged)| given != logged) {
+            let [given, logged] =
+                [given, logged].map(|it| if it == Direction::Higher { "higher" } else { "lower" });
+            bail!(
+                "`--direction` is {given}, but the results say that `{name}` is better when {logged}";
+                hint: "leave it out, or name the metric that it is for, as in `--direction NAME={given}`"
+            );
+        }
+        Ok(given.or(logged))
+    }
+}
+
+/// Whether the results say that higher is better, if they say.
+pub(super) fn logged(columns: Sides<&Column>) -> Option<bool> {
+    columns.baseline.higher_is_better.or(columns.subject.higher_is_better)
+}
+
+/// The results' word is not enough where the metric's name speaks against it.
+fn trusted(column: &Column, higher_is_better: Option<bool>) -> Option<Direction> {
+    match higher_is_better? {
+        true => (!Meaning::of(&column.name).suggests_lower()).then_some(Direction::Higher),
+        false => Some(Direction::Lower),
+    }
+}
+
+/// A scorer that is named after a harm may also have a part such as `correct`.
+fn is_harm(name: &str) -> bool {
+    let part = name.rsplit('/').next().unwrap_or(name);
+    Meaning::of(name).suggests_lower() && Meaning::of(part) != Meaning::Merit
+}
