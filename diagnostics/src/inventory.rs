@@ -6,11 +6,12 @@ use std::io::BufReader;
 use std::path::Path;
 use std::sync::Arc;
 
-use candle_core::quantized::GgmlDType;
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Context, Result, ensure};
 use pairproof_weights::gguf::{self, Gguf};
-use pairproof_weights::safetensors::{self, Dtype};
+use pairproof_weights::safetensors;
+
+use crate::encoding::{self, Decode};
 
 /// A model's tensors, none of which has been read.
 #[derive(Debug)]
@@ -35,18 +36,8 @@ pub(crate) struct Stored {
     /// The outermost dimension first.
     pub(crate) shape: Vec<usize>,
     pub(crate) dtype: String,
-    pub(crate) encoding: Option<Encoding>,
     /// In each run of so many rows, the two halves are interleaved. 1 means that none are.
     pub(crate) head_rows: usize,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Encoding {
-    F64,
-    F32,
-    F16,
-    Bf16,
-    Blocks(GgmlDType),
 }
 
 impl Weights {
@@ -74,26 +65,12 @@ impl Weights {
         for name in layouts.into_iter().find(|shards| !shards.is_empty()).unwrap_or_default() {
             let file = Arc::new(File::open(folder.join(name)).within(name)?);
             for tensor in safetensors::tensors(&file).within(name)? {
-                let encoding = match tensor.dtype {
-                    Dtype::F64 => Some(Encoding::F64),
-                    Dtype::F32 => Some(Encoding::F32),
-                    Dtype::F16 => Some(Encoding::F16),
-                    Dtype::BF16 => Some(Encoding::Bf16),
-                    _ => None,
-                };
-                let (file, start, bytes, dtype) = (
-                    Arc::clone(&file),
-                    tensor.start,
-                    tensor.bytes as u64,
-                    tensor.dtype.to_string(),
-                );
                 let stored = Stored {
-                    file,
-                    start,
-                    bytes,
+                    file: Arc::clone(&file),
+                    start: tensor.start,
+                    bytes: tensor.bytes as u64,
                     shape: tensor.shape,
-                    dtype,
-                    encoding,
+                    dtype: tensor.dtype.to_string(),
                     head_rows: 1,
                 };
                 ensure!(
@@ -121,7 +98,6 @@ impl Weights {
             bytes: tensor.byte_length,
             shape: tensor.dimensions.iter().rev().map(|size| *size as usize).collect(),
             dtype: tensor.type_name().to_owned(),
-            encoding: encoding(tensor.type_name()),
             head_rows: 1,
         };
         let tensors =
@@ -139,24 +115,8 @@ impl Stored {
     pub(crate) fn elements(&self) -> usize {
         self.shape.iter().product()
     }
-}
 
-fn encoding(gguf_type: &str) -> Option<Encoding> {
-    Some(Encoding::Blocks(match gguf_type {
-        "F64" => return Some(Encoding::F64),
-        "F32" => return Some(Encoding::F32),
-        "F16" => return Some(Encoding::F16),
-        "BF16" => return Some(Encoding::Bf16),
-        "Q4_0" => GgmlDType::Q4_0,
-        "Q4_1" => GgmlDType::Q4_1,
-        "Q5_0" => GgmlDType::Q5_0,
-        "Q5_1" => GgmlDType::Q5_1,
-        "Q8_0" => GgmlDType::Q8_0,
-        "Q2_K" => GgmlDType::Q2K,
-        "Q3_K" => GgmlDType::Q3K,
-        "Q4_K" => GgmlDType::Q4K,
-        "Q5_K" => GgmlDType::Q5K,
-        "Q6_K" => GgmlDType::Q6K,
-        _ => return None,
-    }))
+    pub(crate) fn decoder(&self) -> Option<Decode> {
+        encoding::decoder(&self.dtype)
+    }
 }

@@ -1,6 +1,7 @@
 //! Measures where two models' weights differ, tensor by tensor, in bounded memory. It only observes:
 //! nothing here has a say in a verdict.
 
+mod encoding;
 mod figures;
 mod inventory;
 mod matrix;
@@ -91,7 +92,7 @@ fn comparable(pair: [Option<Stored>; 2]) -> Result<[Stored; 2], String> {
         [None, _] => return Err("only the subject has it".to_owned()),
     };
     let [baseline, subject] = &pair;
-    match pair.iter().find(|tensor| tensor.encoding.is_none()) {
+    match pair.iter().find(|tensor| tensor.decoder().is_none()) {
         _ if baseline.shape != subject.shape => {
             Err(format!("its shape went from {:?} to {:?}", baseline.shape, subject.shape))
         }

@@ -3,12 +3,9 @@
 use std::borrow::Cow;
 use std::os::unix::fs::FileExt;
 
-use candle_core::Device;
-use candle_core::quantized::ggml_file::qtensor_from_ggml;
-use half::{bf16, f16};
-use pairproof_canon::{Error, Result, error};
+use pairproof_canon::{Result, error};
 
-use crate::inventory::{Encoding, Stored};
+use crate::inventory::Stored;
 
 /// About how many values a piece has.
 const PIECE: usize = 1 << 20;
@@ -74,11 +71,8 @@ impl<'a> Matrix<'a> {
         };
         let mut bytes = vec![0; offset(count) as usize];
         stored.file.read_exact_at(&mut bytes, stored.start + offset(first))?;
-        let mut values = decode(
-            stored.encoding.ok_or_else(|| error!("its type is not decoded"))?,
-            &bytes,
-            count,
-        )?;
+        let decode = stored.decoder().ok_or_else(|| error!("its type is not decoded"))?;
+        let mut values = decode(&bytes);
         if stored.head_rows > 1 {
             values = deinterleave(&values, stored.head_rows, stored.columns());
         }
@@ -88,22 +82,6 @@ impl<'a> Matrix<'a> {
             *value = 0.0;
         }
         Ok(Piece { values, non_finite })
-    }
-}
-
-fn decode(encoding: Encoding, bytes: &[u8], count: usize) -> Result<Vec<f32>> {
-    fn each<const N: usize>(bytes: &[u8], value: impl Fn([u8; N]) -> f32) -> Result<Vec<f32>> {
-        Ok(bytes.as_chunks().0.iter().copied().map(value).collect())
-    }
-    match encoding {
-        Encoding::F64 => each(bytes, |word| f64::from_le_bytes(word) as f32),
-        Encoding::F32 => each(bytes, f32::from_le_bytes),
-        Encoding::F16 => each(bytes, |word| f16::from_le_bytes(word).to_f32()),
-        Encoding::Bf16 => each(bytes, |word| bf16::from_le_bytes(word).to_f32()),
-        Encoding::Blocks(kind) => {
-            let blocks = qtensor_from_ggml(kind, bytes, vec![count], &Device::Cpu);
-            blocks.and_then(|blocks| blocks.dequantize(&Device::Cpu)?.to_vec1()).map_err(Error::new)
-        }
     }
 }
 

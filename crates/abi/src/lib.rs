@@ -12,8 +12,8 @@ mod serve;
 
 pub use completion::Completion;
 pub use messages::{
-    Artifact, Backend, Call, Description, Device, Failure, Identity, Image, Job, Message, Mode,
-    Outcome, Plan, Prompt, Record, Reply, Request, Settings,
+    Artifact, Backend, Call, Capabilities, Description, Device, Failure, Identity, Image, Job,
+    Message, Mode, Outcome, Plan, Prompt, Record, Reply, Request, Settings,
 };
 pub use serve::{Provider, serve};
 

@@ -30,6 +30,8 @@ pub enum Call {
     Check(Job),
     /// Answered by any number of [`Reply::Outcomes`], then [`Reply::Done`].
     Score(Job),
+    /// Answered by [`Reply::Capabilities`]. A provider that fails it has none.
+    Capabilities,
 }
 
 /// One line from a provider. [`Reply::Failure`] may answer any call.
@@ -49,6 +51,17 @@ pub enum Reply {
     Done,
     /// The call failed.
     Failure(Failure),
+    /// What more the provider can do.
+    Capabilities(Capabilities),
+}
+
+/// What a provider can do beyond the four calls that all have. It grows, so build it from its default.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// Whether a model stays loaded from one `score` call to the next.
+    pub keeps_model: bool,
 }
 
 /// What a provider is and can do.
@@ -95,7 +108,7 @@ pub struct Backend {
 }
 
 /// A model on disk.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Artifact {
     /// `hf_snapshot` or `tensorrt_llm_engine` for a folder, or `gguf` for a file.
     pub format: String,

@@ -5,7 +5,8 @@ use std::io::{self, BufRead, Write};
 use serde::Deserialize;
 
 use crate::{
-    ABI, Artifact, Call, Description, Failure, Identity, Job, Outcome, Plan, Reply, Request,
+    ABI, Artifact, Call, Capabilities, Description, Failure, Identity, Job, Outcome, Plan, Reply,
+    Request,
 };
 
 /// A model runtime.
@@ -27,6 +28,11 @@ pub trait Provider {
         job: &Job,
         report: &mut dyn FnMut(Vec<Outcome>) -> Result<(), Failure>,
     ) -> Result<(), Failure>;
+
+    /// What more it can do. By default, nothing.
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::default()
+    }
 }
 
 /// Answers requests until `input` ends. A provider's `main` passes it stdin and stdout.
@@ -43,6 +49,7 @@ pub fn serve(
     for line in input.lines() {
         let reply = parse(&line?).and_then(|call| match call {
             Call::Describe => Ok(Reply::Description(provider.describe())),
+            Call::Capabilities => Ok(Reply::Capabilities(provider.capabilities())),
             Call::Identify(artifact) => provider.identify(&artifact).map(Reply::Identity),
             Call::Check(job) => provider.check(&job).map(Reply::Plan),
             Call::Score(job) => provider

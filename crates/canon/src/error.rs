@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use crate::Remedy;
+
 /// A result whose error is written for the user.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -9,28 +11,84 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error(Box<Parts>);
 
+/// What sort of failure an error is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// Something is wrong with an option, a file's contents or a program's reply.
+    Input,
+    /// The input may be sound, but this provider or executor cannot handle it.
+    Unsupported,
+    /// The same call may succeed later, as after a timeout, or once a server or a lock is free.
+    Transient,
+    /// The observer asked to stop.
+    Cancelled,
+    /// The system could not read or write a file, or start a program.
+    Io,
+}
+
 /// Behind a box, so that a result is hardly larger than its value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Parts {
+    kind: ErrorKind,
     message: String,
     hint: Option<String>,
+    remedy: Option<Remedy>,
     excerpt: Option<String>,
     others: Vec<Error>,
 }
 
 impl Error {
-    /// An error with this message.
+    /// An error in the input, with this message.
     #[cold]
     pub fn new(message: impl Display) -> Self {
-        let (message, others) = (message.to_string(), Vec::new());
-        Self(Box::new(Parts { message, hint: None, excerpt: None, others }))
+        Self(Box::new(Parts {
+            kind: ErrorKind::Input,
+            message: message.to_string(),
+            hint: None,
+            remedy: None,
+            excerpt: None,
+            others: Vec::new(),
+        }))
     }
 
-    /// Says how to fix it, unless a more specific hint is already there.
+    /// Says what sort of failure it is.
+    #[must_use]
+    pub fn with_kind(mut self, kind: ErrorKind) -> Self {
+        self.0.kind = kind;
+        self
+    }
+
+    /// Says how to fix it, unless a more specific fix is already there.
     #[must_use]
     pub fn with_hint(mut self, hint: impl Display) -> Self {
-        self.0.hint.get_or_insert_with(|| hint.to_string());
+        if !self.has_fix() {
+            self.0.hint = Some(hint.to_string());
+        }
         self
+    }
+
+    /// The same for a fix in the caller's options, which [`Self::spell_remedies`] makes a hint.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_remedy(mut self, remedy: Remedy) -> Self {
+        if !self.has_fix() {
+            self.0.remedy = Some(remedy);
+        }
+        self
+    }
+
+    /// Turns its remedy, and those of the errors that were found with it, into hints.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn spell_remedies(mut self, spell: fn(Remedy) -> String) -> Self {
+        self.0.hint = self.0.remedy.take().map(spell).or(self.0.hint);
+        self.0.others = self.0.others.into_iter().map(|it| it.spell_remedies(spell)).collect();
+        self
+    }
+
+    fn has_fix(&self) -> bool {
+        self.0.hint.is_some() || self.0.remedy.is_some()
     }
 
     /// Attaches source text or a program's output, to be shown beneath the message.
@@ -49,6 +107,11 @@ impl Error {
             *error = format!("{place}: {error}");
         }
         self
+    }
+
+    /// What sort of failure it is.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
     }
 
     /// What went wrong, and where. It may quote untrusted text.
@@ -86,7 +149,7 @@ impl From<std::io::Error> for Error {
         let text = text.split(" (os error").next().unwrap_or(&text);
         let mut letters = text.chars();
         let first = letters.next().map(|first| first.to_ascii_lowercase());
-        Self::new(first.into_iter().chain(letters).collect::<String>())
+        Self::new(first.into_iter().chain(letters).collect::<String>()).with_kind(ErrorKind::Io)
     }
 }
 
@@ -131,6 +194,9 @@ pub trait Context<T> {
 
     /// See [`Error::with_hint`].
     fn hint(self, hint: impl Display) -> Result<T>;
+
+    /// See [`Error::with_remedy`].
+    fn remedy(self, remedy: Remedy) -> Result<T>;
 }
 
 impl<T, E: Into<Error>> Context<T> for Result<T, E> {
@@ -141,11 +207,18 @@ impl<T, E: Into<Error>> Context<T> for Result<T, E> {
     fn hint(self, hint: impl Display) -> Result<T> {
         self.map_err(|error| error.into().with_hint(hint))
     }
+
+    fn remedy(self, remedy: Remedy) -> Result<T> {
+        self.map_err(|error| error.into().with_remedy(remedy))
+    }
 }
 
-/// Builds an [`Error`] from a format string, optionally followed by `; hint: "…"`.
+/// Builds an [`Error`] from a format string, optionally followed by `; hint: "…"` or `; remedy: …`.
 #[macro_export]
 macro_rules! error {
+    ($($message:expr),+; remedy: $remedy:expr $(,)?) => {
+        $crate::Error::new(format_args!($($message),+)).with_remedy($remedy)
+    };
     ($($message:expr),+; hint: $($hint:expr),+ $(,)?) => {
         $crate::Error::new(format_args!($($message),+)).with_hint(format_args!($($hint),+))
     };

@@ -46,7 +46,7 @@ impl PrivateKey {
         SigningKey::from_pkcs8_pem(&pem).map(Self).map_err(|_| {
             error!(
                 "not an unencrypted Ed25519 private key in PKCS#8 PEM";
-                hint: "`pairproof evaluate --keygen DIR` makes one"
+                hint: "`pairproof keygen DIR` makes one"
             )
         })
     }

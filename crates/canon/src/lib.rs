@@ -6,10 +6,12 @@ mod error;
 pub mod files;
 pub mod json;
 mod keys;
+mod remedy;
 mod schema;
 pub mod text;
 pub mod yaml;
 
 pub use digest::{BareDigest, Digest, Hasher};
-pub use error::{Context, Error, Problems, Result};
+pub use error::{Context, Error, ErrorKind, Problems, Result};
 pub use keys::{PrivateKey, PublicKey, Signature};
+pub use remedy::{ColumnRole, Remedy};

@@ -9,8 +9,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    anchors, cache, compare, decision, evaluate, gate, image, jobs, memory, providers, receipt,
-    report, verify,
+    anchors, cache, compare, decision, evaluate, gate, image, jobs, keygen, memory, providers,
+    receipt, report, verify,
 };
 
 /// Did this model change regress? Prove it.
@@ -37,6 +37,8 @@ enum Command {
     Compare(Box<compare::Args>),
     /// Turn a request into signed evidence
     Evaluate(Box<evaluate::Args>),
+    /// Make a pair of keys, for a signer, a verifier or an approver
+    Keygen(keygen::Args),
     /// Write a trust profile from your own copy of a request
     Anchors(Box<anchors::Args>),
     /// Check evidence against your own anchors, and sign a receipt
@@ -75,7 +77,7 @@ enum Command {
     #[command(hide = true)]
     Worker,
     /// Speak the provider protocol on stdin and stdout, as the embedded provider
-    #[cfg(feature = "candle")]
+    #[cfg(feature = "builtin")]
     #[command(hide = true)]
     Provider,
 }
@@ -84,6 +86,7 @@ fn main() -> ExitCode {
     ExitCode::from(match Cli::parse().command {
         Command::Compare(args) => compare::run(*args),
         Command::Evaluate(args) => evaluate::run(*args),
+        Command::Keygen(args) => keygen::run(&args),
         Command::Anchors(args) => anchors::run(*args),
         Command::Verify(args) => verify::run(*args),
         Command::Report(args) => report::run(args),
@@ -103,10 +106,11 @@ fn main() -> ExitCode {
             console::finish(false, &Default::default(), &String::from_utf8_lossy(&script), 0)
         }
         Command::Worker => u8::from(!pairproof_engine::work()),
-        #[cfg(feature = "candle")]
+        #[cfg(feature = "builtin")]
         Command::Provider => {
-            let (mut provider, input) = (pairproof_candle::Candle, std::io::stdin().lock());
-            u8::from(pairproof_abi::serve(&mut provider, input, std::io::stdout().lock()).is_err())
+            let mut provider = pairproof_builtin::Builtin::default();
+            let (input, output) = (std::io::stdin().lock(), std::io::stdout().lock());
+            u8::from(pairproof_abi::serve(&mut provider, input, output).is_err())
         }
     })
 }

@@ -58,13 +58,12 @@ impl Confirmation {
         );
         ensure!(
             journal.confirmation.is_none(), "it records a confirmation that was refused";
-            hint: "decide again without `--confirmation`, and confirm that decision"
+            hint: "decide again without that confirmation, and confirm that decision"
         );
         let fingerprint = key.public().fingerprint();
         ensure!(
             journal.rules.approver(fingerprint).is_some(), "its rules do not name the key {fingerprint} as an approver's";
-            hint: "decide again under rules that do, as `pairproof decision rules {} --approver NAME=PUBLIC_KEY` prints them",
-            if journal.case.action.as_ref() == "release" { "release" } else { "tools" }
+            hint: "decide again under rules that do: `pairproof decision rules` prints the shipped ones with your approvers"
         );
         if let Some(input) = input {
             input.digest()?.demand("it is on another input", journal.case.digest)?;

@@ -9,30 +9,35 @@
 
 mod anchors;
 mod cache;
+mod captured_request;
 mod compare;
+mod container_worker;
 mod decisions;
 mod describe;
 #[cfg(feature = "diagnostics")]
 mod diagnose;
 mod evaluate;
+mod folder;
+mod hints;
 mod image;
 mod keys;
-mod native_request;
+mod margins;
 mod output;
 mod providers;
 mod receipt;
 mod report;
+mod runtime;
 mod scorers;
+mod scoring;
 mod setup;
 mod tasks;
 mod verify;
 
 pub use anchors::{Anchored, AnchorsOptions, anchors};
 pub use cache::{CacheOptions, Journal, Journals, Prune, list_cache, prune_cache};
-pub use compare::cluster::{
-    RanShard, ShardOptions, SlurmOptions, WrittenJobs, merge_jobs, run_shard, write_jobs,
-};
-pub use compare::{CompareOptions, Compared, EmbeddedProvider, compare};
+pub use compare::{CompareOptions, Compared, WrittenJobs, compare, merge_jobs, write_jobs};
+#[doc(hidden)]
+pub use container_worker::work;
 pub use decisions::{
     CheckOptions, CheckedDecision, CheckedDecisions, ConfirmOptions, GateOptions, Gated, Made,
     MakeOptions, Permit, Ran,
@@ -45,24 +50,24 @@ pub use evaluate::{EvaluateOptions, Evaluated, Preflight, Signing, evaluate, pre
 pub use image::{ImageOptions, build_image};
 pub use keys::{KeyFiles, keygen};
 pub use output::Json;
-pub use pairproof_canon::{Digest, Error, Result};
+pub use pairproof_abi::Capabilities;
+pub use pairproof_canon::{Digest, Error, ErrorKind, Result};
 pub use pairproof_decision as decision;
 pub use pairproof_evidence::assessment::{AssessedRow, Assessment, Method, Reason, Verdict};
 pub use pairproof_evidence::captured::{DEFAULT_DRAW_BUDGET, Direction, FULL_DRAW_BUDGET, OnError};
 pub use pairproof_evidence::native::{Answer, Scorer};
 pub use pairproof_evidence::{Side, Sides};
 pub use pairproof_import::{DataOptions, unescape};
-#[doc(hidden)]
-pub use pairproof_runner::container::work;
-pub use pairproof_runner::container::{RuntimeLayer, RuntimeOptions, SideRuntime};
 pub use pairproof_runner::{Event, Observer, Silent, Unit};
 pub use pairproof_weights::{Diagnosis, TensorChange};
 pub use providers::{
-    CheckedProvider, ListedProvider, ListedProviders, ProviderOptions, check_provider,
-    list_providers,
+    CheckedProvider, EmbeddedProvider, ListedProvider, ListedProviders, ProviderOptions,
+    check_provider, list_providers,
 };
 pub use receipt::{CheckedReceipt, ReceiptOptions, check_receipt};
 pub use report::{ReportOptions, Reported, report};
+pub use runtime::{RuntimeLayer, RuntimeOptions, SideRuntime};
 pub use scorers::Scorers;
+pub use scoring::cluster::{RanShard, ShardOptions, SlurmOptions, run_shard};
 pub use setup::{Example, FrozenCases, freeze_cases, init, init_import};
 pub use verify::{ExplicitTrust, Pins, TrustSource, Verification, VerifyOptions, verify};

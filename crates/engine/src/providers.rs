@@ -1,18 +1,23 @@
 //! `providers`: what is installed, and whether one keeps to the protocol.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use pairproof_abi::Capabilities;
 use pairproof_canon::{Context, Error, Result, error};
 use pairproof_runner::container::TOKENIZER_CONTRACT;
 use pairproof_runner::{Confinement, Device, Executable, Known, Lookup, ModelRef, Observer};
 use pairproof_runner::{Resources, SAMPLE_IMAGE, Specimen, Worker};
 
-use crate::{EmbeddedProvider, Json, keys};
+use crate::{Json, hints, keys};
 
 /// Long enough to import a framework from a network drive, or to load a small model.
 const PATIENCE: Duration = Duration::from_secs(300);
+
+/// A `pairproof` binary that has the provider `builtin`.
+#[derive(Clone, Debug)]
+pub struct EmbeddedProvider(pub PathBuf);
 
 /// Which providers to look at.
 #[derive(Clone, Debug, Default)]
@@ -44,6 +49,8 @@ pub struct ListedProvider {
     pub version: Option<String>,
     /// The hardware that it can use.
     pub devices: Vec<String>,
+    /// What more it can do, if it was started.
+    pub capabilities: Option<Capabilities>,
     /// Why it cannot be used.
     pub problem: Option<Error>,
     /// The command that installs it, if it is the project's own and cannot be used.
@@ -98,6 +105,7 @@ pub fn list_providers(
         (Json::default().with("name", &it.name).with("installed", it.problem.is_none()))
             .with("version", &it.version)
             .with("devices", &it.devices)
+            .with("capabilities", &it.capabilities)
             .with("problem", it.problem.as_ref().map(Error::message))
             .with("install", it.install)
             .with("caveats", &it.caveats)
@@ -114,10 +122,20 @@ pub fn check_provider(
     model: impl Into<OsString>,
     observer: &dyn Observer,
 ) -> Result<CheckedProvider> {
+    check(options, &model.into(), observer).map_err(hints::spell)
+}
+
+fn check(
+    options: &ProviderOptions,
+    model: &OsStr,
+    observer: &dyn Observer,
+) -> Result<CheckedProvider> {
     let name = options.provider.as_deref().ok_or_else(|| error!("no provider is named"))?;
-    let (executable, reference) = (options.find(name)?, ModelRef::parse(&model.into())?);
-    let device = reference.device(options.device.as_deref())?;
-    let (mut model, folder) = (reference.resolve(observer)?, pairproof_runner::private_folder()?);
+    let executable = options.find(name)?;
+    let reference = ModelRef::parse(model)?;
+    let device = reference.device(options.device.as_deref()).within("`--device`")?;
+    let mut model = reference.resolve(observer)?;
+    let folder = pairproof_runner::private_folder()?;
     let [image, contract] = ["sample.png", "contract.json"].map(|name| folder.path().join(name));
     std::fs::write(&image, SAMPLE_IMAGE)?;
     if let Some(source) = &options.engine_tokenizer {
@@ -136,6 +154,8 @@ pub fn check_provider(
         image: &pairproof_runner::bind_image(&image)?,
     };
     let checks = pairproof_runner::check_conformance(start, &specimen, observer).within(name)?;
+    let checks =
+        Vec::from_iter(checks.into_iter().map(|(claim, it)| (claim, it.map_err(hints::spell))));
     let entry = |(claim, result): &(&str, Result<()>)| {
         let problem = result.as_ref().err().map(Error::message);
         Json::default().with("check", claim).with("ok", result.is_ok()).with("problem", problem)
@@ -174,8 +194,12 @@ impl ProviderOptions {
                 observer,
             )
         };
-        match self.find(name).and_then(start).map(|worker| worker.description().clone()) {
-            Ok(said) => ListedProvider {
+        // One that takes the call for another is still usable, since a run never makes it.
+        let ask =
+            |mut worker: Worker<'_>| (worker.description().clone(), worker.capabilities().ok());
+        match self.find(name).and_then(start).map(ask) {
+            Ok((said, capabilities)) => ListedProvider {
+                capabilities,
                 runs: known.map_or(said.formats.join(", "), |known| known.runs.to_owned()),
                 version: Some(said.version),
                 devices: said.devices,
@@ -184,7 +208,7 @@ impl ProviderOptions {
                 ..listed
             },
             Err(problem) => ListedProvider {
-                problem: Some(problem),
+                problem: Some(hints::spell(problem)),
                 install: known.map(|it| it.install),
                 ..listed
             },
@@ -200,6 +224,7 @@ impl ListedProvider {
             runs: known.map(|known| known.runs).unwrap_or_default().to_owned(),
             version: None,
             devices: Vec::new(),
+            capabilities: None,
             problem: None,
             install: None,
             caveats: known.and_then(|known| known.caveat).map(str::to_owned).into_iter().collect(),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use pairproof_canon::text::listed;
-use pairproof_canon::{Context, Error, Result, bail, error};
+use pairproof_canon::{ColumnRole, Context, Error, Remedy, Result, bail, error};
 
 use crate::data::{DataOptions, EXPECTED_COLUMNS, PROMPT_COLUMNS};
 use crate::failures::Failures;
@@ -108,15 +108,15 @@ impl<'a> Layout<'a> {
         tags: &[&str],
     ) -> Result<Self> {
         let usual = IDS.into_iter().find(|names| !table.find(names).is_empty()).unwrap_or_default();
-        let id = table.choose(options.id_field.as_deref(), usual, "--id-field")?.ok_or_else(|| {
+        let id = table.choose(options.id_field.as_deref(), usual, ColumnRole::Id)?.ok_or_else(|| {
             error!(
                 "there is no column `id` to pair the sides by; the columns are {}", listed(table.columns());
-                hint: "start the file with a header such as `id,score`, or name a column with `--id-field`"
+                remedy: Remedy::NameIds
             )
         })?;
         let is_float =
             |row: &crate::table::Row| row.text(id).is_some_and(|id| whole_number(&id).is_some());
-        let output = table.choose(options.output_field.as_deref(), &[], "--output-field")?;
+        let output = table.choose(options.output_field.as_deref(), &[], ColumnRole::Output)?;
         let usual_expected: Vec<&str> = EXPECTED_COLUMNS
             .into_iter()
             .filter(|it| output.is_none_or(|own| loose(own) != *it))
@@ -130,13 +130,13 @@ impl<'a> Layout<'a> {
             prompt: table.choose(
                 options.input_field.as_deref(),
                 &PROMPT_COLUMNS,
-                "--input-field",
+                ColumnRole::Input,
             )?,
             further_inputs: table.find(&FURTHER_INPUTS),
             expected: table.choose(
                 options.expected_field.as_deref(),
                 &usual_expected,
-                "--expected-field",
+                ColumnRole::Expected,
             )?,
             has_unclear_answers: false,
             output: output.or_else(|| OUTPUTS.iter().find_map(|name| table.column(name).ok())),
@@ -147,13 +147,13 @@ impl<'a> Layout<'a> {
             Scores::Any => Vec::from_iter(layout.only_score(tags)?),
             Scores::Computed(_) if !layout.has_answers() => bail!(
                 "there are no outputs and expected answers to score; the columns are {}", listed(table.columns());
-                hint: "name them with `--output-field` and `--expected-field`, or choose a column of scores with `--metric`"
+                remedy: Remedy::NameAnswers
             ),
             Scores::Named(named) | Scores::Computed(named) => named
                 .iter()
                 .map(|name| table.column(name))
                 .collect::<Result<_>>()
-                .hint("both files need the scores under one name, which `--metric` chooses")?,
+                .remedy(Remedy::ChooseSharedScores)?,
         };
         if columns.is_empty() || matches!(scores, Scores::Computed(_)) {
             table.check_text()?;
@@ -254,7 +254,7 @@ impl<'a> Layout<'a> {
             }
             (_, several) => bail!(
                 "the columns {} could each hold the scores", listed(several);
-                hint: "choose with `--metric`, which may be repeated"
+                remedy: Remedy::ChooseScores
             ),
         };
         match Meaning::of(only) {
@@ -279,14 +279,15 @@ impl<'a> Layout<'a> {
 
     /// Says how to get scores: from this column, or from the answers.
     fn with_ways(&self, error: Error, column: &str) -> Error {
-        error.with_hint(match self.likely_answers() {
-            _ if self.has_answers() => format!("choose with `--metric {column}` or `--metric exact_match`"),
-            Some((output, expected)) => format!(
-                "to score the answers, pass `--output-field {output} --expected-field {expected} --metric exact_match`; to take a column as it is, `--metric {column}`"
-            ),
-            None => format!(
-                "each side's file needs `id,score`, or `id,output,expected`; `--metric {column}` takes a column as it is"
-            ),
+        let scores = column.to_owned();
+        error.with_remedy(match self.likely_answers() {
+            _ if self.has_answers() => Remedy::ChooseScoresOrOutputs(scores),
+            Some((output, expected)) => Remedy::ChooseScoresOrNameAnswers {
+                scores,
+                output: output.to_owned(),
+                expected: expected.to_owned(),
+            },
+            None => Remedy::ChooseScoresOrLayout(scores),
         })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use pairproof_canon::json::Map;
 use pairproof_canon::text::{listed, quoted};
-use pairproof_canon::{Context, Result, bail, ensure, error};
+use pairproof_canon::{ColumnRole, Context, Remedy, Result, bail, ensure, error};
 
 use crate::table::{Row, Table, TableOptions};
 use crate::template::{Template, cell};
@@ -114,7 +114,7 @@ impl DataSet {
             if let Some(first) = seen.insert(&record.id, &row.place) {
                 bail!(
                     "{}: duplicate id {}, first used on {first}", record.place, quoted(&record.id);
-                    hint: "ids pair the two sides' results: make them unique, or use `--id-field`"
+                    remedy: Remedy::MakeIdsUnique
                 );
             }
         }
@@ -144,29 +144,26 @@ impl<'a> Layout<'a> {
         let text = |template: &Option<String>,
                     field: &Option<String>,
                     usual: [&str; 3],
-                    flags: [&str; 2]| {
+                    role: ColumnRole| {
             if let Some(template) = template {
-                ensure!(field.is_none(), "`{}` and `{}` exclude each other", flags[0], flags[1]);
-                return Template::parse(template, table).within(format_args!("`{}`", flags[0]));
+                let what = if role == ColumnRole::Input { "prompt" } else { "target" };
+                return Template::parse(template, table)
+                    .within(format_args!("the {what} template"));
             }
-            let column = table.choose(field.as_deref(), &usual, flags[1])?;
+            let column = table.choose(field.as_deref(), &usual, role)?;
             column.map(Template::column).ok_or_else(|| {
                 error!(
                     "there is no column `{}`, `{}` or `{}`; the columns are {}",
                     usual[0], usual[1], usual[2], listed(table.columns());
-                    hint: "name one with `{}`, or write a template with `{}`", flags[1], flags[0]
+                    remedy: Remedy::NameColumnOrTemplate(role)
                 )
             })
         };
 
-        let prompt = text(
-            &options.prompt,
-            &options.input_field,
-            PROMPT_COLUMNS,
-            ["--prompt", "--input-field"],
-        )?;
+        let prompt =
+            text(&options.prompt, &options.input_field, PROMPT_COLUMNS, ColumnRole::Input)?;
         ensure!(
-            prompt.has_columns(), "`--prompt` has no placeholder, so every prompt would be the same";
+            prompt.has_columns(), "the prompt template has no placeholder, so every prompt would be the same";
             hint: "name a column in braces, as in `Q: {{question}}`"
         );
 
@@ -176,10 +173,10 @@ impl<'a> Layout<'a> {
                 &options.target,
                 &options.expected_field,
                 EXPECTED_COLUMNS,
-                ["--target", "--expected-field"],
+                ColumnRole::Expected,
             )?,
-            id: table.choose(options.id_field.as_deref(), &["id"], "--id-field")?,
-            image: table.choose(options.image_field.as_deref(), &[], "--image-field")?,
+            id: table.choose(options.id_field.as_deref(), &["id"], ColumnRole::Id)?,
+            image: table.choose(options.image_field.as_deref(), &[], ColumnRole::Image)?,
             table,
         })
     }

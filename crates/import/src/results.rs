@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use pairproof_canon::text::{counted, quoted};
-use pairproof_canon::{Context, Digest, Result, bail, ensure};
+use pairproof_canon::{Context, Digest, Remedy, Result, bail, ensure};
 
 use crate::columns::{self, Layout};
 use crate::data::DataOptions;
@@ -90,7 +90,7 @@ impl Results {
             if let Some(column) = collections.iter().find(|it| row.text(it) != first.text(it)) {
                 bail!(
                     "{place}: the id {} is also on {}, with another `{column}`", quoted(&item.id), first.place;
-                    hint: "rows with one id are repeats of one record: make ids unique, name others with `--id-field`, or keep one `{column}` in each file"
+                    remedy: Remedy::SeparateRows(column.to_string())
                 );
             }
             let Repeat { scores, error, .. } = &item.repeats[0];
@@ -100,14 +100,11 @@ impl Results {
             collector.add(item).within(&place)?;
         }
         let mut results = collector.finish(&table.origin, table.digest, "table");
-        let encoding = table.legacy_encoding.map(|name| {
-            format!("was read as {name}. If that is wrong, `--encoding` names another.")
-        });
         let overruled = (overruled > 0).then(|| format!(
             "has {} with both a score and an error, and the error counts. To count the scores, rename its column.",
             counted(overruled, "row")
         ));
-        results.warnings.extend(encoding.into_iter().chain(overruled));
+        results.warnings.extend(overruled);
         let graders = layout.graders();
         results.columns.iter_mut().for_each(|column| column.grading.clone_from(&graders));
         results.other_totals = layout.other_totals(tags);

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use pairproof_canon::files::{self, MIB};
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::text::listed;
-use pairproof_canon::{Context, Digest, Result, bail, ensure, error};
+use pairproof_canon::{ColumnRole, Context, Digest, Remedy, Result, bail, ensure, error};
 
 use crate::clean::Clean;
 use crate::decode::{Decoded, decode};
@@ -179,20 +179,20 @@ impl Table {
         }
     }
 
-    /// The column that `flag` named, or else the only one with a usual name, if there is one.
+    /// The column that the caller named, or else the only one with a usual name, if there is one.
     pub(crate) fn choose(
         &self,
         named: Option<&str>,
         usual: &[&str],
-        flag: &str,
+        role: ColumnRole,
     ) -> Result<Option<&str>> {
         match (named, &self.find(usual)[..]) {
-            (Some(name), _) => self.column(name).map(Some).hint(format_args!("check `{flag}`")),
+            (Some(name), _) => self.column(name).map(Some).remedy(Remedy::CheckColumn(role)),
             (None, []) => Ok(None),
             (None, [only]) => Ok(Some(only)),
             (None, several) => Err(error!(
                 "the columns {} could each be meant", listed(several);
-                hint: "choose one with `{flag}`"
+                remedy: Remedy::ChooseColumn(role)
             )),
         }
     }

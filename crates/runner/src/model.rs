@@ -69,14 +69,11 @@ impl ModelRef {
     /// The device that the caller named, or else the one that such a model usually runs on.
     pub fn device(&self, named: Option<&str>) -> Result<Device> {
         let usual = if matches!(self, Self::Engine(_)) { "cuda" } else { "cpu" };
-        named.unwrap_or(usual).parse().within("`--device`")
+        named.unwrap_or(usual).parse()
     }
 
     /// Downloads the model if need be. Returns its label, its files, and what is doubtful about them.
-    pub(crate) fn locate(
-        &self,
-        observer: &dyn Observer,
-    ) -> Result<(String, Artifact, Vec<String>)> {
+    pub fn locate(&self, observer: &dyn Observer) -> Result<(String, Artifact, Vec<String>)> {
         let base_name = |path: &Path| -> Result<String> {
             let path = std::path::absolute(path)?;
             let path = if path.file_name().is_some() { path } else { files::resolve(&path)? };

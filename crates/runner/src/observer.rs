@@ -1,6 +1,6 @@
 //! How long work reports its progress, and is told to stop.
 
-use pairproof_canon::{Result, ensure};
+use pairproof_canon::{ErrorKind, Result, error};
 
 /// Watches long work. Both methods are called often.
 pub trait Observer {
@@ -59,7 +59,11 @@ impl Observer for Silent {
 impl dyn Observer + '_ {
     /// Fails if the work should stop.
     pub fn proceed(&self) -> Result<()> {
-        ensure!(!self.is_cancelled(), "interrupted; nothing was published");
+        if self.is_cancelled() {
+            return Err(
+                error!("interrupted; nothing was published").with_kind(ErrorKind::Cancelled)
+            );
+        }
         Ok(())
     }
 }

@@ -10,7 +10,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use pairproof_canon::files::MIB;
-use pairproof_canon::{Error, Result, error};
+use pairproof_canon::{Error, ErrorKind, Result, error};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::{Confinement, Enforced, Observer};
@@ -96,7 +96,7 @@ impl Process {
             }
             if started.elapsed() > patience {
                 let silent = error!("the worker said nothing for {} s", patience.as_secs());
-                return Err(self.abandon(silent));
+                return Err(self.abandon(silent.with_kind(ErrorKind::Transient)));
             }
         }
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use pairproof_canon::files::{self, MIB};
 use pairproof_canon::json::{self, Map, Number, Value};
 use pairproof_canon::text::quoted;
-use pairproof_canon::{Context, Digest, Result, error};
+use pairproof_canon::{Context, Digest, Remedy, Result, error};
 use pairproof_evidence::native::{Answer, Scorer};
 
 use crate::process::Process;
@@ -48,9 +48,7 @@ impl Scorer for ExecutableScorer {
         fs::set_permissions(&program, fs::Permissions::from_mode(0o500))?;
         let mut process = Process::start(Confinement::command(&program), Some(&self.confinement))
             .within("it could not be started")
-            .hint(
-                "a script needs a `#!` line; name an interpreter outside /usr with `--allow-read`",
-            )?;
+            .remedy(Remedy::AllowReading)?;
         // A scorer comes with somebody else's evidence, so it gets no benefit of the doubt.
         if process.enforced != (Enforced { files: true, network: true }) {
             return Err(error!(

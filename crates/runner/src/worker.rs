@@ -2,17 +2,18 @@
 
 use std::num::NonZeroUsize;
 use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use pairproof_abi::{
-    ABI, Artifact, Call, Description, Identity, Job, Mode, Outcome, Plan, Reply, Request,
+    ABI, Artifact, Call, Capabilities, Description, Identity, Job, Mode, Outcome, Plan, Reply,
+    Request,
 };
 use pairproof_canon::text::quoted;
-use pairproof_canon::{Context, Digest, Error, Result, ensure, error};
+use pairproof_canon::{Context, Digest, Error, ErrorKind, Remedy, Result, ensure, error};
 use serde::{Deserialize, Serialize};
 
 use crate::process::Process;
-use crate::{Confinement, Device, Enforced, Event, Executable, Observer, Tally};
+use crate::{Confinement, Device, Enforced, Event, Executable, Known, Observer, Tally};
 
 const VISIBLE_GPUS: &str = "CUDA_VISIBLE_DEVICES";
 
@@ -35,8 +36,6 @@ pub struct Worker<'a> {
     description: Description,
     patience: Duration,
     observer: &'a dyn Observer,
-    /// Whether its last failure said that another provider might do.
-    declined: bool,
 }
 
 impl<'a> Worker<'a> {
@@ -68,16 +67,15 @@ impl<'a> Worker<'a> {
             .envs(visible.map(|gpus| (VISIBLE_GPUS, gpus)));
         let process = Process::start(command, confinement.and(Some(&own)))
             .within(program.display())
-            .hint("if it needs an interpreter or libraries outside /usr, name them with `--allow-read`")?;
+            .remedy(Remedy::AllowReading)?;
         let description = Description::default();
-        let mut worker =
-            Self { process, _scratch: scratch, description, patience, observer, declined: false };
+        let mut worker = Self { process, _scratch: scratch, description, patience, observer };
         let Reply::Description(description) = worker.ask(Call::Describe)? else {
             return Err(worker.out_of_turn());
         };
         ensure!(description.abi == ABI, "the provider speaks ABI {}, not {ABI}", description.abi);
         ensure!(
-            description.name == executable.name,
+            Known::current_name(&description.name) == executable.name,
             "the provider calls itself {}",
             quoted(&description.name)
         );
@@ -94,9 +92,13 @@ impl<'a> Worker<'a> {
         self.process.enforced
     }
 
-    /// Whether the last call failed only because the provider does not run such a model.
-    pub fn declined(&self) -> bool {
-        self.declined
+    /// What more the provider can do. One that does not know the call can do nothing more.
+    pub fn capabilities(&mut self) -> Result<Capabilities> {
+        match self.exchange(&Request { abi: ABI, call: Call::Capabilities })? {
+            Reply::Capabilities(capabilities) => Ok(capabilities),
+            Reply::Failure(_) => Ok(Capabilities::default()),
+            _ => Err(self.out_of_turn()),
+        }
     }
 
     /// What the provider makes of an artifact, and its tokenizer's digest.
@@ -104,7 +106,7 @@ impl<'a> Worker<'a> {
         let Description { name, formats, .. } = &self.description;
         ensure!(
             formats.contains(&artifact.format), "the provider `{name}` does not load {}", artifact.format;
-            hint: "without `--provider`, one that does is chosen"
+            remedy: Remedy::LeaveProviderOpen
         );
         let Reply::Identity(identity) = self.ask(Call::Identify(artifact.clone()))? else {
             return Err(self.out_of_turn());
@@ -121,13 +123,13 @@ impl<'a> Worker<'a> {
         let Description { name, generation_only, images, .. } = &self.description;
         ensure!(
             !generation_only || job.mode != Mode::Likelihood, "the provider `{name}` gives no likelihoods";
-            hint: "choose a metric of generated answers, such as `--metric normalized_match`"
+            remedy: Remedy::ChooseGeneratedMetric
         );
         // One that knows nothing of images would pass over them, and answer the prompt alone.
         ensure!(
             job.records.iter().all(|record| record.image.is_some() == *images),
             "the provider `{name}` takes {}", if *images { "an image with each record" } else { "no images" };
-            hint: "`--image-field` names the column of the images"
+            remedy: Remedy::CheckImages
         );
         match self.ask(Call::Check(job.clone()))? {
             Reply::Plan(plan) if [0, job.records.len()].contains(&plan.tokens.len()) => Ok(plan),
@@ -155,7 +157,7 @@ impl<'a> Worker<'a> {
             pass_on(&batch);
             tally.accept(batch, self.observer).map_err(|error| self.process.abandon(error))?;
             self.observer.event(Event::Advance(count));
-            reply = self.receive().and_then(|reply| self.unless_failure(reply))?;
+            reply = self.receive().and_then(unless_failure)?;
         }
         match reply {
             Reply::Done => tally.check_complete().map_err(|error| self.process.abandon(error)),
@@ -178,24 +180,15 @@ impl<'a> Worker<'a> {
     }
 
     fn ask(&mut self, call: Call) -> Result<Reply> {
-        let reply = self.exchange(&Request { abi: ABI, call })?;
-        self.unless_failure(reply)
-    }
-
-    fn unless_failure(&mut self, reply: Reply) -> Result<Reply> {
-        self.declined = matches!(&reply, Reply::Failure(failure) if failure.unsupported);
-        if let Reply::Failure(failure) = reply { Err(error_of(failure)) } else { Ok(reply) }
+        self.exchange(&Request { abi: ABI, call }).and_then(unless_failure)
     }
 
     fn receive(&mut self) -> Result<Reply> {
-        let started = Instant::now();
-        let line =
-            self.process.receive(self.patience, self.observer).map_err(|error| {
-                match started.elapsed() > self.patience {
-                    true => error.with_hint("if the model is just that slow, raise `--timeout`"),
-                    false => error,
-                }
-            })?;
+        let advise = |error: Error| match error.kind() {
+            ErrorKind::Transient => error.with_remedy(Remedy::RaiseTimeout),
+            _ => error,
+        };
+        let line = self.process.receive(self.patience, self.observer).map_err(advise)?;
         match serde_json::from_slice(&line) {
             Ok(reply) => Ok(reply),
             Err(cause) => Err(self.process.abandon(error!(
@@ -217,6 +210,11 @@ impl std::fmt::Debug for Worker<'_> {
     }
 }
 
+fn unless_failure(reply: Reply) -> Result<Reply> {
+    if let Reply::Failure(failure) = reply { Err(error_of(failure)) } else { Ok(reply) }
+}
+
 pub(crate) fn error_of(failure: pairproof_abi::Failure) -> Error {
-    failure.hint.into_iter().fold(Error::new(failure.message), Error::with_hint)
+    let kind = if failure.unsupported { ErrorKind::Unsupported } else { ErrorKind::Input };
+    failure.hint.into_iter().fold(Error::new(failure.message).with_kind(kind), Error::with_hint)
 }

@@ -13,8 +13,8 @@ use std::process::ExitCode;
 
 use llama_cpp_2::llama_backend::LlamaBackend;
 use llama_cpp_2::model::{LlamaModel, params::LlamaModelParams};
-use pairproof_abi::{ABI, Artifact, Backend, Description, Failure, Identity, Job, Plan, Provider};
-use pairproof_scoring::{Codec, Report, Result, refuse, size};
+use pairproof_abi::{ABI, Artifact, Backend, Capabilities, Description, Failure, Identity, Job, Plan, Provider};
+use pairproof_scoring::{Codec, Kept, Report, Result, refuse, size};
 use pairproof_weights::gguf::Gguf;
 use serde_json::json;
 
@@ -24,7 +24,7 @@ fn main() -> ExitCode {
     log::capture();
     let serve = |backend| {
         pairproof_abi::serve(
-            &mut LlamaCpp(backend),
+            &mut LlamaCpp { model: Kept::default(), backend },
             std::io::stdin().lock(),
             std::io::stdout().lock(),
         )
@@ -35,7 +35,11 @@ fn main() -> ExitCode {
     }
 }
 
-struct LlamaCpp(LlamaBackend);
+struct LlamaCpp {
+    /// Fields are dropped in order, and a model must be freed before its backend.
+    model: Kept<LlamaModel>,
+    backend: LlamaBackend,
+}
 
 impl Provider for LlamaCpp {
     fn describe(&self) -> Description {
@@ -88,12 +92,17 @@ impl Provider for LlamaCpp {
         let layers = if hardware.gpus.is_empty() { 0 } else { u32::MAX };
         let parameters =
             LlamaModelParams::default().with_n_gpu_layers(layers).with_devices(&hardware.gpus)?;
-        let model = LlamaModel::load_from_file(&self.0, path, &parameters).map_err(log::explain)?;
+        let load = || LlamaModel::load_from_file(&self.backend, path, &parameters).map_err(log::explain);
+        let model = self.model.for_job(job, load)?;
         // A recurrent state cannot be wound back to the end of a prefix.
         let sharing = !model.is_recurrent() && !model.is_hybrid();
         let limits = tuning.limits(encoded.longest(), sharing);
-        let context = model.new_context(&self.0, tuning.context(limits)?).map_err(log::explain)?;
+        let context = model.new_context(&self.backend, tuning.context(limits)?).map_err(log::explain)?;
         encoded.score(Lanes::new(context, limits, tuning.fills(sharing))?, limits, report)
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        self.model.capabilities()
     }
 }
 
@@ -102,7 +111,7 @@ impl LlamaCpp {
     fn open(&self, job: &Job) -> Result<(PathBuf, Codec)> {
         let Header { path, context_length, .. } = Header::read(&job.artifact)?;
         let context_length = context_length.min(size(job, "context_length")?.unwrap_or(usize::MAX));
-        vocabulary::codec(&self.0, &path, context_length).map(|codec| (path, codec))
+        vocabulary::codec(&self.backend, &path, context_length).map(|codec| (path, codec))
     }
 }
 

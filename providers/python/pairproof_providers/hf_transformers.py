@@ -12,7 +12,7 @@ import transformers
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
 from .hardware import device_of
-from .protocol import Failure, Json, Report, setting, within
+from .protocol import Failure, Json, Kept, Report, setting, within
 from .snapshot import LOCAL, Snapshot, describe, generate, not_finite
 from .text import Codec, Encoded
 
@@ -27,6 +27,9 @@ UPCAST_ROWS = 128
 
 class Provider:
     """The provider `hf_transformers`."""
+
+    def __init__(self) -> None:
+        self.model = Kept()
 
     def describe(self) -> Json:
         return describe("hf_transformers")
@@ -44,7 +47,7 @@ class Provider:
     def score(self, job: Json, report: Report) -> None:
         snapshot, codec = open_job(job)
         records = codec.encode()
-        model = snapshot.load(transformers.AutoModelForCausalLM, device_of(job))
+        model = self.model.for_job(job, lambda: snapshot.load(transformers.AutoModelForCausalLM, device_of(job)))
         with torch.inference_mode():
             check_causal(model)
             if is_solitary(model):

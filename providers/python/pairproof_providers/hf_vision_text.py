@@ -11,7 +11,7 @@ import torch
 import transformers
 
 from .hardware import device_of
-from .protocol import Failure, Json, Report, about, digest, within
+from .protocol import Failure, Json, Kept, Report, about, digest, within
 from .snapshot import LOCAL, TEMPLATE_CLOCK, Snapshot, describe, generate
 from .text import Codec, Encoded
 
@@ -21,6 +21,9 @@ FORMATS = {"image/png": "PNG", "image/jpeg": "JPEG", "image/webp": "WEBP"}
 
 class Provider:
     """The provider `hf_vision_text`. A record is hundreds of tokens, so each is a batch."""
+
+    def __init__(self) -> None:
+        self.model = Kept()
 
     def describe(self) -> Json:
         return describe("hf_vision_text") | {"generation_only": True, "images": True}
@@ -45,7 +48,7 @@ class Provider:
 
     def score(self, job: Json, report: Report) -> None:
         snapshot, processor, codec = open_job(job)
-        model = snapshot.load(transformers.AutoModelForImageTextToText, device_of(job))
+        model = self.model.for_job(job, lambda: snapshot.load(transformers.AutoModelForImageTextToText, device_of(job)))
         for record in job["records"]:
             encoded, inputs = encode(processor, codec, record)
             with torch.inference_mode():

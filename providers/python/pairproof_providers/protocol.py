@@ -21,12 +21,30 @@ class Failure(Exception):
 
 
 class Provider(Protocol):
-    """A model runtime."""
+    """A model runtime, which keeps its model loaded between jobs."""
 
     def describe(self) -> Json: ...
     def identify(self, artifact: Json) -> Json: ...
     def check(self, job: Json) -> Json: ...
     def score(self, job: Json, report: Report) -> None: ...
+
+
+class Kept:
+    """The last model that was loaded, with what it was loaded from."""
+
+    def __init__(self) -> None:
+        self.source: str | None = None
+        self.model: Any = None
+
+    def for_job(self, job: Json, load: Callable[[], Any]) -> Any:
+        """The job's model. It is loaded unless the last job had the same files and settings."""
+        source = digest([job["artifact"], job.get("settings", {})])
+        if source != self.source:
+            # Any other model is freed first, since two may not fit in memory.
+            self.source = self.model = None
+            self.model = load()
+            self.source = source
+        return self.model
 
 
 @contextmanager
@@ -72,6 +90,8 @@ def serve(provider: Provider, requests: Iterable[bytes], replies: TextIO) -> Non
                 raise Failure(f"this provider speaks ABI {ABI}, not {abi}")
             if call == "describe":
                 send("description", {"abi": ABI, **provider.describe()})
+            elif call == "capabilities":
+                send("capabilities", {"keeps_model": True})
             elif call == "identify":
                 send("identity", provider.identify(argument))
             elif call == "check":

@@ -9,7 +9,7 @@ import tensorrt_llm.runtime
 import torch
 
 from .hardware import describe_device, device_of, gpus
-from .protocol import Failure, Json, Report, setting, within
+from .protocol import Failure, Json, Kept, Report, setting, within
 from .text import Codec, Encoded, Tokenizer
 
 #: What the format fixes in every tokenizer contract.
@@ -23,6 +23,9 @@ CONTRACT = {
 
 class Provider:
     """The provider `tensorrt_llm`."""
+
+    def __init__(self) -> None:
+        self.model = Kept()
 
     def describe(self) -> Json:
         installed = importlib.metadata.distribution("tensorrt_llm")
@@ -58,8 +61,11 @@ class Provider:
         engine = Engine(job["artifact"])
         (codec, records), size = engine.encode(job), engine.batch_size(job)
         with within("the engine"):
-            runner = tensorrt_llm.runtime.ModelRunnerCpp.from_dir(
-                engine_dir=job["artifact"]["folder"], rank=0, max_beam_width=1
+            runner = self.model.for_job(
+                job,
+                lambda: tensorrt_llm.runtime.ModelRunnerCpp.from_dir(
+                    engine_dir=job["artifact"]["folder"], rank=0, max_beam_width=1
+                ),
             )
         for start in range(0, len(records), size):
             batch = records[start : start + size]

@@ -3,6 +3,7 @@
 
 mod chat;
 mod codec;
+mod kept;
 mod logits;
 mod run;
 mod schedule;
@@ -11,6 +12,7 @@ use pairproof_abi::{Failure, Job};
 
 pub use chat::ChatTemplate;
 pub use codec::{Codec, Encoded, Tokenizer};
+pub use kept::Kept;
 pub use run::{Decoder, Report};
 pub use schedule::{Limits, Row};
 

@@ -1,8 +1,13 @@
 //! Strict JSON in, canonical JSON out.
 //!
 //! The canonical form is compact UTF-8 with keys in code point order and floats as Python prints
-//! them. It is not RFC 8785: `1` and `1.0` differ, and integers are exact at any size. General JSON
-//! libraries give up one or both, which is why this module has its own serde reader and writer.
+//! them. It is not RFC 8785: `1` and `1.0` differ, and integers are exact at any size.
+//!
+//! The writer is our own because `serde_json` writes a struct's fields unsorted, and a float that is
+//! not finite as null. The reader is our own for two reasons. Decisions may hold lone surrogates, which
+//! `serde_json` refuses in a string. And it keeps a large integer only under `arbitrary_precision`,
+//! which Cargo would switch on for every crate of a program that embeds this one, and which breaks
+//! numbers in their flattened structs and untagged enums.
 //!
 //! JSON has no byte strings, so that slot of serde's data model carries the digits of integers too
 //! large for 64 bits.

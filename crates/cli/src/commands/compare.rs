@@ -212,7 +212,9 @@ impl Args {
         let HostFlags { device, python, engine_tokenizer, allow_read } = self.host;
         options.devices = Sides { baseline: self.baseline_device, subject: self.subject_device }
             .map(|own| own.or_else(|| device.clone()));
-        (options.embedded, options.python) = (super::embedded(), or_variable(python, "PYTHON"));
+        options.embedded = super::embedded();
+        options.python = python;
+        options.usual_python = or_variable(None, "PYTHON");
         (options.engine_tokenizer, options.allow_read) = (engine_tokenizer, allow_read);
         options.threads = self.threads;
         options.runtime = self.containers.into_options();

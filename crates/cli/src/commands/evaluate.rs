@@ -10,11 +10,9 @@ use pairproof_engine::{
 use pairproof_engine::{Sides, Signing};
 
 use super::flags::{ContainerFlags, LongRunFlags, ScorerFlags};
-use super::or_variable;
+use super::{keygen, or_variable, setup};
 use crate::console::{self, word};
 use crate::progress::Progress;
-
-const SETUP: &str = "invarlock/evaluation-setup-v1";
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -54,7 +52,7 @@ pub(crate) struct Args {
     /// Which example --init makes [default: classification]
     #[arg(long, value_name = "NAME", requires = "init", help_heading = "Setup")]
     example: Option<ExampleName>,
-    /// Make a new folder with private.pem and public.pem
+    /// The same as `pairproof keygen`
     #[arg(long, value_name = "DIR", help_heading = "Setup")]
     keygen: Option<PathBuf>,
     /// Print the digest of a case set, for a policy to pin
@@ -87,7 +85,7 @@ pub(crate) fn run(args: Args) -> u8 {
             (Some("init"), args.alone().and_then(|()| init(folder, &args)))
         }
         (None, None, Some(folder), None) => {
-            (Some("keygen"), args.alone().and_then(|()| keygen(folder)))
+            (Some("keygen"), args.alone().and_then(|()| keygen::make(folder)))
         }
         (None, None, None, Some(cases)) => {
             (Some("freeze_cases"), args.alone().and_then(|()| freeze(cases, &args)))
@@ -99,15 +97,7 @@ pub(crate) fn run(args: Args) -> u8 {
             )),
         ),
     };
-    let json =
-        |json: Json, details: Option<Json>| json.with("action", action).with("details", details);
-    match outcome {
-        Ok((details, text)) => {
-            let json = json(Json::new(SETUP, true).with("errors", [(); 0]), Some(details));
-            console::finish(args.json, &json, &text, 0)
-        }
-        Err(error) => console::fail(args.json, &json(Json::failure(SETUP, &error), None), &error),
-    }
+    setup::finish(args.json, action, outcome)
 }
 
 fn evaluate(request: &Path, args: &Args) -> u8 {
@@ -202,19 +192,6 @@ fn init(folder: &Path, args: &Args) -> Result<(Json, String)> {
         details.with("example", name),
         console::headline(true, "CREATED", &word(folder)) + &console::facts(&next),
     ))
-}
-
-fn keygen(folder: &Path) -> Result<(Json, String)> {
-    let keys = engine::keygen(folder)?;
-    let details = (Json::default().with("public_key_fingerprint", keys.fingerprint))
-        .with_path("private_key", &keys.private_key)
-        .with_path("public_key", &keys.public_key);
-    let facts = [
-        ("private key", word(&keys.private_key)),
-        ("public key", word(&keys.public_key)),
-        ("fingerprint", keys.fingerprint.to_string()),
-    ];
-    Ok((details, console::headline(true, "CREATED", &word(folder)) + &console::facts(&facts)))
 }
 
 fn freeze(cases: &Path, args: &Args) -> Result<(Json, String)> {

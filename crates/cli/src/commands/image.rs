@@ -18,7 +18,7 @@ pub(crate) struct Args {
     /// docker or podman [default: whichever is installed] [env: PAIRPROOF_CONTAINER_ENGINE]
     #[arg(long, value_name = "ENGINE")]
     container_engine: Option<String>,
-    /// The image's provider; `pairproof providers` lists them [default: candle, which is built in]
+    /// The image's provider; `pairproof providers` lists them [default: builtin]
     #[arg(long, value_name = "NAME")]
     provider: Option<String>,
     /// For a Python provider, the image to build on [default: Python's or NVIDIA's own]
@@ -31,7 +31,8 @@ pub(crate) struct Args {
 
 pub(crate) fn run(Command::Build(args): Command) -> u8 {
     let build = || -> Result<_> {
-        if !cfg!(feature = "candle") && args.provider.as_ref().is_none_or(|name| name == "candle") {
+        let is_builtin = matches!(args.provider.as_deref(), None | Some("builtin" | "candle"));
+        if is_builtin && !cfg!(feature = "builtin") {
             return Err(Error::new("this build has no model code").with_hint("name a `--provider`"));
         }
         let mut options = ImageOptions::new(std::env::current_exe()?);

@@ -12,10 +12,12 @@ pub(crate) mod gate;
 pub(crate) mod image;
 pub(crate) mod jobs;
 mod judging;
+pub(crate) mod keygen;
 pub(crate) mod memory;
 pub(crate) mod providers;
 pub(crate) mod receipt;
 pub(crate) mod report;
+mod setup;
 pub(crate) mod verify;
 
 use std::ffi::OsString;
@@ -24,7 +26,7 @@ use pairproof_engine::EmbeddedProvider;
 
 /// This binary, if it was built with its provider.
 fn embedded() -> Option<EmbeddedProvider> {
-    std::env::current_exe().ok().filter(|_| cfg!(feature = "candle")).map(EmbeddedProvider)
+    std::env::current_exe().ok().filter(|_| cfg!(feature = "builtin")).map(EmbeddedProvider)
 }
 
 /// A flag's value; failing that, `PAIRPROOF_NAME`; failing that, the reference's `INVARLOCK_NAME`.

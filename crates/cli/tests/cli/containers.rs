@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::support::engine::{engine, turn};
+use crate::support::engine::engine;
 use crate::support::{Output, World, eventually};
 
 /// Scores 30 records with shell built-ins, which are all that its image has.
@@ -21,21 +21,12 @@ impl World {
             engine()
         ))
     }
-
-    fn containers(&self, flags: &str) -> usize {
-        let listing = format!("ps --quiet --filter name=pairproof- {flags}");
-        Output::of(self.command(engine()).args(listing.split_whitespace()))
-            .exits(0)
-            .stdout
-            .lines()
-            .count()
-    }
 }
 
 #[test]
 #[ignore = "needs a container engine and the reference, and downloads SmolLM2"]
 fn two_real_models_give_native_evidence_that_the_reference_accepts() {
-    let (_turn, world) = (turn(), World::new());
+    let world = World::new().with_own_containers();
     let image = world.image("");
     assert_eq!(world.image(""), image);
     let compare = "compare hf://HuggingFaceTB/SmolLM2-135M-Instruct hf://HuggingFaceTB/SmolLM2-135M --limit 40 --json";
@@ -62,7 +53,7 @@ fn two_real_models_give_native_evidence_that_the_reference_accepts() {
 #[test]
 #[ignore = "needs a container engine and the reference"]
 fn generation_is_scored_and_every_setting_that_is_signed_is_true() {
-    let (_turn, world) = (turn(), World::new());
+    let world = World::new();
     world.scripted_model("old", &["?", "A", ".", "!"]);
     world.scripted_model("new", &["?", "a", ".", "!"]);
     world.write("data.jsonl", "{\"prompt\":\"Q?\",\"expected\":\"A\"}\n".repeat(9));
@@ -75,7 +66,7 @@ fn generation_is_scored_and_every_setting_that_is_signed_is_true() {
     let request = world.read("out/request.yaml");
     for (key, value, message) in [
         ("compute_dtype", json!("f16"), "the setting `compute_dtype`"),
-        ("temperature", json!(1), "`candle` has no setting `temperature`"),
+        ("temperature", json!(1), "`builtin` has no setting `temperature`"),
         ("context_length", json!(4), "too long"),
         (
             "tokenizer_metadata_sha256",
@@ -104,7 +95,7 @@ fn generation_is_scored_and_every_setting_that_is_signed_is_true() {
 #[test]
 #[ignore = "needs a container engine"]
 fn a_worker_reaches_neither_the_network_nor_the_other_model_nor_a_key() {
-    let (_turn, world) = (turn(), World::with_provider(""));
+    let world = World::with_provider("");
     world.run("evaluate --keygen keys").exits(0);
     world.write("table", "");
     let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
@@ -146,7 +137,7 @@ fn a_worker_reaches_neither_the_network_nor_the_other_model_nor_a_key() {
 #[test]
 #[ignore = "needs a container engine"]
 fn a_worker_observes_its_boundary_instead_of_asserting_it() {
-    let (_turn, world) = (turn(), World::new());
+    let world = World::new();
     world.run("worker").exits(1);
     let image = world.image("").replace("--runtime-image", "");
     let hidden = if engine() == "podman" { "--read-only-tmpfs=false" } else { "" };
@@ -169,7 +160,7 @@ fn a_worker_observes_its_boundary_instead_of_asserting_it() {
 #[test]
 #[ignore = "needs a container engine"]
 fn whatever_goes_wrong_leaves_no_container_and_no_pack() {
-    let (_turn, world) = (turn(), World::with_provider(SCORE));
+    let world = World::with_provider(SCORE).with_own_containers();
     let assert_nothing_left =
         || assert!(world.containers("--all") == 0 && !world.path("out/evidence").exists());
     Output::of(&mut world.compare_in(&world.image("--provider script"), "")).exits(0);
@@ -208,7 +199,7 @@ fn whatever_goes_wrong_leaves_no_container_and_no_pack() {
 #[test]
 #[ignore = "needs a container engine and the reference"]
 fn a_container_run_resumes_within_its_own_request() {
-    let (_turn, world) = (turn(), World::with_provider(""));
+    let world = World::with_provider("");
     // It waits for ever after 20 records, so only a run that resumes can finish.
     world.set_provider(
         r#"count=0; while [[ $line == *'"id":"'* ]]; do

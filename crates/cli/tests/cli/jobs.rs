@@ -20,7 +20,7 @@ impl World {
 }
 
 #[test]
-#[cfg(feature = "candle")]
+#[cfg(feature = "builtin")]
 fn shards_of_a_real_model_give_the_bytes_of_one_run() {
     use crate::support::Output;
 
@@ -145,4 +145,15 @@ fn a_crash_at_four_fifths_keeps_its_records_under_another_shard_count() {
     let (findings, reused) = world.findings("out/evidence");
     assert!(findings == world.findings("local/evidence").0);
     assert_eq!((reused.iter().sum::<usize>(), world.stored()), (48, 60));
+}
+
+#[test]
+fn a_longer_timeout_keeps_the_finished_shards() {
+    let world = World::paced();
+    let write = format!("jobs write {SIDES} --fresh --shards 2 --out out");
+    world.run(&format!("{write} --timeout 60")).exits(0);
+    world.run_shards("out", 1);
+    world.run(&format!("{write} --timeout 600")).exits(0);
+    world.run("jobs run out --index 1").exits(0);
+    world.run("jobs merge out").exits(0);
 }

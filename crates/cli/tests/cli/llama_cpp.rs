@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::engine::{engine, turn};
+use crate::support::engine::engine;
 use crate::support::{World, repository};
 
 const MODEL: &str = "hf://HuggingFaceTB/SmolLM2-135M-Instruct";
@@ -29,7 +29,7 @@ fn f32_agrees_with_the_embedded_provider_and_four_bits_lose_more_than_eight() {
             world.compared(&format!("{base} {precision}.gguf --limit 80 --json"));
         let providers =
             [&old, &new].map(|records| records[0]["context"]["pairproof"]["provider"].clone());
-        assert_eq!(providers, ["candle", "llama_cpp"]);
+        assert_eq!(providers, ["builtin", "llama_cpp"]);
         assert!(!output.stderr.contains("differ"), "{}", output.stderr);
         let row = &output.json()["rows"][0];
         row["subject_mean"].as_f64().unwrap() / row["baseline_mean"].as_f64().unwrap() - 1.0
@@ -105,7 +105,7 @@ fn batches_and_shared_prefixes_change_no_result() {
 #[test]
 #[ignore = "needs the provider `llama_cpp`, a container engine and the reference, and downloads SmolLM2"]
 fn a_container_run_gives_native_evidence_that_the_reference_accepts() {
-    let (world, _turn) = (world(MODEL, "Q8_0"), turn());
+    let world = world(MODEL, "Q8_0");
     let images = [("baseline", ""), ("subject", "--provider llama_cpp")]
         .map(|(side, flags)| world.image(flags).replace("--", &format!("--{side}-")))
         .join(" ");

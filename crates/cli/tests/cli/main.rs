@@ -9,27 +9,28 @@ mod carried;
 mod causes;
 mod compare;
 mod conformance;
-#[cfg(all(feature = "candle", target_os = "linux"))]
+#[cfg(all(feature = "builtin", target_os = "linux"))]
 mod containers;
 mod decisions;
-#[cfg(all(feature = "candle", feature = "diagnostics"))]
+#[cfg(all(feature = "builtin", feature = "diagnostics"))]
 mod diagnose;
 mod evaluate;
 mod gate;
 mod groups;
 mod hidden_losses;
-#[cfg(feature = "candle")]
+#[cfg(feature = "builtin")]
 mod hub;
 mod install;
 mod jobs;
-#[cfg(all(feature = "candle", target_os = "linux"))]
+#[cfg(all(feature = "builtin", target_os = "linux"))]
 mod llama_cpp;
 mod logs;
 mod meanings;
-#[cfg(feature = "candle")]
+#[cfg(feature = "builtin")]
 mod models;
 mod native;
-#[cfg(feature = "candle")]
+mod options;
+#[cfg(feature = "builtin")]
 mod providers;
 #[cfg(target_os = "linux")]
 mod publication;
@@ -46,14 +47,14 @@ mod support;
 mod tables;
 mod tamper;
 mod tasks;
-#[cfg(all(feature = "candle", target_os = "linux"))]
+#[cfg(all(feature = "builtin", target_os = "linux"))]
 mod tensorrt;
 mod tools;
-#[cfg(feature = "candle")]
+#[cfg(feature = "builtin")]
 mod transformers;
 mod traps;
 mod verdicts;
 mod verify;
-#[cfg(all(feature = "candle", target_os = "linux"))]
+#[cfg(all(feature = "builtin", target_os = "linux"))]
 mod vision;
 mod workers;

@@ -73,7 +73,7 @@ fn each_kind_of_model_asks_for_its_provider_and_says_how_to_get_it() {
         ),
         (
             "llama small.gguf --provider candle",
-            "the provider `candle` does not load gguf",
+            "the provider `builtin` does not load gguf",
             "without `--provider`",
         ),
         ("llama llama --provider candle --device cuda", "runs on the CPU", ""),

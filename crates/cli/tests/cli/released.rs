@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::logs::assert_says;
 use crate::support::{World, repository, tree};
@@ -102,4 +102,39 @@ fn journals_are_reused_by_a_provider_of_abi_1() {
 #[test]
 fn unfinished_jobs_are_merged() {
     assert_says(&released().run("jobs merge unfinished").exits(8).stdout, "0.5 → 0.505");
+}
+
+#[test]
+fn every_flag_is_still_there() {
+    let world = released();
+    for (command, flags) in world.json("interface.json")["flags"].as_object().unwrap() {
+        let help = world.run(&format!("{command} --help")).exits(0).stdout;
+        let words: Vec<&str> = help.split([' ', '\n', ',']).collect();
+        for flag in flags.as_str().unwrap().split_whitespace() {
+            assert!(words.contains(&flag), "`{command}` has lost `{flag}`");
+        }
+    }
+}
+
+#[test]
+fn every_json_key_is_still_there_with_its_type() {
+    let world = released();
+    for step in world.json("interface.json")["json"].as_array().unwrap() {
+        let command = step["command"].as_str().unwrap();
+        let printed = world.run(command).json();
+        for (pointer, kind) in step["keys"].as_object().unwrap() {
+            let found = match printed.pointer(pointer) {
+                None => "absent",
+                Some(Value::Null) => "null",
+                Some(Value::Bool(_)) => "boolean",
+                Some(Value::Number(_)) => "number",
+                Some(Value::String(_)) => "string",
+                Some(Value::Array(_)) => "array",
+                Some(Value::Object(_)) => "object",
+            };
+            // A null may have come to hold a value.
+            let is_kept = kind == found || (kind == "null" && found != "absent");
+            assert!(is_kept, "`{command}`: {pointer} was {kind}, and is {found}");
+        }
+    }
 }

@@ -184,11 +184,11 @@ fn what_cannot_be_run_as_jobs_is_refused() {
 
 #[test]
 #[ignore = "needs a container engine"]
-#[cfg(all(feature = "candle", target_os = "linux"))]
+#[cfg(all(feature = "builtin", target_os = "linux"))]
 fn a_native_request_gives_the_same_scores_as_captured_evidence() {
-    use crate::support::engine::{self, engine};
+    use crate::support::engine::engine;
 
-    let (_turn, world) = (engine::turn(), World::new().with_stand_ins());
+    let world = World::new().with_stand_ins();
     world.random_model("old", 1);
     world.random_model("new", 2);
     let compare = format!("compare old new --limit 40 --margin 90 --container-engine {}", engine());
@@ -212,7 +212,7 @@ fn a_native_request_gives_the_same_scores_as_captured_evidence() {
 
 #[test]
 #[ignore = "needs Slurm and the reference, and downloads SmolLM2"]
-#[cfg(feature = "candle")]
+#[cfg(feature = "builtin")]
 fn four_shards_with_a_cancelled_task_equal_the_local_run() {
     let world = World::new();
     let compare = "compare hf://HuggingFaceTB/SmolLM2-135M-Instruct hf://HuggingFaceTB/SmolLM2-135M --threads 2";

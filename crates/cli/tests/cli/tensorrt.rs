@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::engine::{engine, turn};
+use crate::support::engine::engine;
 use crate::support::{Output, World, model::token, oracles, repository};
 
 const COMPARE: &str = "compare model engine --engine-tokenizer model --data data.jsonl --out out --metric exact_match";
@@ -74,7 +74,7 @@ fn an_engine_generates_over_a_whole_schedule_on_the_host() {
 #[test]
 #[ignore = "needs PyTorch, a container engine and the reference"]
 fn a_container_run_pins_the_bundle_the_contract_and_the_compute_capability() {
-    let (world, _turn) = (world(), turn());
+    let world = world();
     world.write_program(
         "site/nvidia_entrypoint.sh",
         "#!/bin/sh\necho '== NVIDIA =='\nPYTHONPATH=/opt/nvidia exec \"$@\"",

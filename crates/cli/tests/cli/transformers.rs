@@ -155,7 +155,7 @@ fn the_two_providers_agree_wherever_their_tokens_do() {
 #[cfg(target_os = "linux")]
 #[ignore = "needs Transformers, a container engine and the reference, and downloads distilgpt2"]
 fn distilgpt2_is_scored_on_the_host_and_in_a_container() {
-    use crate::support::engine::{engine, turn};
+    use crate::support::engine::engine;
 
     let world = World::new();
     let sides = "hf://distilbert/distilgpt2 hf://HuggingFaceTB/SmolLM2-135M --limit 40 --json";
@@ -167,7 +167,6 @@ fn distilgpt2_is_scored_on_the_host_and_in_a_container() {
         )
         .json();
 
-    let _turn = turn();
     let image =
         world.image(&format!("--provider hf_transformers --base-image {}", world.python_base()));
     std::fs::remove_dir_all(world.path("out")).unwrap();

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::World;
-use crate::support::engine::{engine, turn};
+use crate::support::engine::engine;
 
 const MODEL: &str = "hf://HuggingFaceTB/SmolVLM-256M-Instruct";
 const DATA: &str = "--data data.csv --image-field picture --max-tokens 4";
@@ -37,7 +37,6 @@ fn smolvlm_answers_and_a_swapped_image_is_refused() {
     assert_eq!(whole[0]["input"]["image"], bound);
     world.conforms("hf_vision_text --check coarse", 10);
 
-    let _turn = turn();
     let image =
         world.image(&format!("--provider hf_vision_text --base-image {}", world.python_base()));
     std::fs::remove_dir_all(world.path("out")).unwrap();

@@ -208,7 +208,7 @@ fn check_schema(connection: &Connection) -> Result<()> {
         "the store is empty, so its constraints and spent confirmations may have been lost";
         hint: "restore it; to start afresh, delete it and run `pairproof memory init`"
     );
-    ensure!(application == APPLICATION_ID, "this is another program's database"; hint: "name another file with `--memory`");
+    ensure!(application == APPLICATION_ID, "this is another program's database"; hint: "name another file as the memory");
     let version = number("PRAGMA user_version")?;
     ensure!(version == VERSION, "this store is of version {version}, and this Pairproof reads {VERSION}"; hint: "upgrade Pairproof");
     Ok(())

@@ -2,11 +2,10 @@
 
 use pairproof_canon::text::counted;
 use pairproof_canon::{Context, Digest, Result, ensure, json};
-use pairproof_evidence::captured::{Inputs, Metric, Pairing, Request, TrustProfile};
+use pairproof_evidence::captured::{Inputs, Metric, Pairing, Policy, Request, TrustProfile};
 use pairproof_evidence::trust::{ProfilePolicy, ProfileVerifier};
 
-use super::{AnchorsOptions, Derived};
-use crate::compare::policy::PolicyDraft;
+use super::{AnchorsOptions, derived::Derived};
 use crate::{Json, Side, Sides, describe::label};
 
 pub(super) fn derive(
@@ -24,7 +23,8 @@ pub(super) fn derive(
     Pairing::new(&inputs.runs)?;
     crate::tasks::check_whole(&inputs.runs.baseline, tasks)?;
     if let Some(path) = &options.policy {
-        let own = PolicyDraft::load(path)?.complete(inputs.policy.nll_binding())?;
+        let own =
+            Policy::load_unbound(path)?.bind(inputs.policy.nll_binding()).within(path.display())?;
         json::demand_same(&own, &inputs.policy)
             .within(format_args!("the request's policy is not {}", path.display()))?;
     }

@@ -1,9 +1,10 @@
 //! `anchors`: derive a trust profile from the verifier's own copy of a request and its inputs.
 
 mod captured;
+mod derived;
 mod native;
+mod options;
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, Access, Destination};
@@ -12,47 +13,14 @@ use pairproof_evidence::Request;
 use pairproof_evidence::trust::{ProfilePolicy, ProfileVerifier};
 use pairproof_runner::{ModelRef, Observer};
 
-use crate::{Json, RuntimeOptions, Side, Sides, keys, tasks::Parts};
+use self::derived::Derived;
+pub use self::options::AnchorsOptions;
+use crate::{Json, Side, keys, tasks::Parts};
 
 const PROFILE: &str = "trust.json";
 const POLICY: &str = "policy.json";
 const PRIVATE_KEY: &str = "verifier.pem";
 const PUBLIC_KEY: &str = "verifier.pub";
-
-/// What to pin.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct AnchorsOptions {
-    /// The verifier's own copy of the request, beside its inputs, or of the folder that `compare` wrote.
-    pub request: PathBuf,
-    /// The signer's public key file, or its fingerprint.
-    pub signer: PathBuf,
-    /// A new folder for the profile.
-    pub out: PathBuf,
-    /// The name to sign receipts under. By default it is made from the key's fingerprint.
-    pub verifier_identity: Option<String>,
-    /// The key to sign receipts with, which is copied into `out`. By default a new one is made.
-    pub verifier_key: Option<PathBuf>,
-    /// The verifier's own policy, which the request's must equal.
-    pub policy: Option<PathBuf>,
-    /// The verifier's own models, which the runs must name.
-    pub models: Sides<Option<OsString>>,
-    /// For a native request, the images that the verifier expects. Nothing else of it is used.
-    pub runtime: RuntimeOptions,
-}
-
-impl AnchorsOptions {
-    /// Pins a request as it is.
-    pub fn new(
-        request: impl Into<PathBuf>,
-        signer: impl Into<PathBuf>,
-        out: impl Into<PathBuf>,
-    ) -> Self {
-        let (request, signer, out) = (request.into(), signer.into(), out.into());
-        let (verifier_identity, verifier_key, policy, models, runtime) = Default::default();
-        Self { request, signer, out, verifier_identity, verifier_key, policy, models, runtime }
-    }
-}
 
 /// A trust profile on disk.
 #[derive(Clone, Debug)]
@@ -194,15 +162,4 @@ fn pin(
         own.digest.demand(format_args!("the request's {side} is not {}", own.label), named)?;
     }
     Ok((derived, evidence))
-}
-
-/// What one family makes of a request.
-struct Derived {
-    profile: Vec<u8>,
-    policy: Vec<u8>,
-    pinned: Vec<(String, String)>,
-    taken_on_trust: Vec<String>,
-    /// The digest of each model's files.
-    models: Sides<Option<Digest>>,
-    json: Json,
 }

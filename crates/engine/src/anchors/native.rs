@@ -5,7 +5,7 @@ use pairproof_canon::{Digest, Result, error, files, json};
 use pairproof_evidence::native::{Anchors, Inputs, POLICY_LIMIT, Request, TrustProfile};
 use pairproof_evidence::trust::{ProfilePolicy, ProfileVerifier};
 
-use super::{AnchorsOptions, Derived};
+use super::{AnchorsOptions, derived::Derived};
 use crate::{Json, Side, Sides};
 
 pub(super) fn derive(

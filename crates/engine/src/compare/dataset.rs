@@ -1,16 +1,35 @@
-//! A plan's records as the data set of a native request.
+//! A task's records as the data set of a native request.
 
 use pairproof_abi::{Image, Prompt};
-use pairproof_canon::{BareDigest, Result, bail, json};
-use pairproof_evidence::native::Logical;
+use pairproof_canon::{Result, bail, json};
+use pairproof_evidence::native::Dataset;
+use serde::Serialize;
 
-use super::{folder::DATASET, plan::Plan};
-use crate::Json;
+use crate::folder::DATASET;
+use crate::scoring::measure::Question;
+use crate::scoring::task::Task;
+
+#[derive(Serialize)]
+struct Row<'a> {
+    id: &'a str,
+    prompt: &'a str,
+    expected: &'a json::Value,
+    #[serde(flatten)]
+    image: Option<ImageColumns<'a>>,
+}
+
+#[derive(Serialize)]
+struct ImageColumns<'a> {
+    image_id: String,
+    image_sha256: &'a str,
+    image_byte_length: u64,
+    image_media_type: &'a str,
+}
 
 /// The file, and how a request describes it.
-pub(super) fn write(plan: &Plan) -> Result<(Vec<u8>, Json)> {
+pub(super) fn write(task: &Task) -> Result<(Vec<u8>, Dataset)> {
     let mut bytes = Vec::new();
-    for (case, record) in &plan.cases {
+    for Question(case, record) in &task.questions {
         let prompt = match &record.prompt {
             Prompt::Text(text) => text,
             Prompt::Chat(turns) if turns.len() == 1 => &turns[0].content,
@@ -18,33 +37,23 @@ pub(super) fn write(plan: &Plan) -> Result<(Vec<u8>, Json)> {
                 "a native record holds one prompt, so `--chat` cannot have `--shots` in a container"
             ),
         };
-        let mut row = Json::default()
-            .with("id", &case.id)
-            .with("prompt", prompt)
-            .with("expected", &case.expected);
-        if let Some(image) = &record.image {
-            row = (row.with("image_id", content_id(image)).with("image_sha256", &image.sha256))
-                .with("image_byte_length", image.byte_length)
-                .with("image_media_type", &image.media_type);
-        }
-        bytes.extend(json::to_line(&row)?);
+        let image = record.image.as_ref().map(|image| ImageColumns {
+            image_id: content_id(image),
+            image_sha256: &image.sha256,
+            image_byte_length: image.byte_length,
+            image_media_type: &image.media_type,
+        });
+        bytes.extend(json::to_line(&Row {
+            id: &case.id,
+            prompt,
+            expected: &case.expected,
+            image,
+        })?);
     }
-    let name = plan.task.parse::<Logical>().map_or("data".to_owned(), |name| name.to_string());
-    let mut described =
-        (Json::default().with("path", DATASET).with("sha256", BareDigest::of(&bytes)))
-            .with("format", "jsonl")
-            .with("name", name)
-            .with("split", "test")
-            .with("id_field", "id")
-            .with("input_field", "prompt")
-            .with("expected_output_field", "expected");
-    if plan.images().next().is_some() {
-        described = described.with("content_role", "image");
-        for part in ["id", "sha256", "byte_length", "media_type"] {
-            described = described.with(&format!("content_{part}_field"), format!("image_{part}"));
-        }
-    }
-    Ok((bytes, described))
+    let name = task.name.parse().or_else(|_| "data".parse())?;
+    let described = Dataset::new(DATASET.parse()?, &bytes, name)?.with_ids()?;
+    let has_images = task.images().next().is_some();
+    Ok((bytes, if has_images { described.with_images()? } else { described }))
 }
 
 /// An image's name in the content store.

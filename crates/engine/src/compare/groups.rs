@@ -10,24 +10,24 @@ use pairproof_evidence::assessment::{
 };
 use pairproof_evidence::captured::{Case, Policy, Tags};
 
-use super::CompareOptions;
+use super::judging::Judging;
 
 /// Each key of a record's metadata, with the column that it is taken from.
 pub(super) struct Groups(Map<String>);
 
 impl Groups {
-    pub(super) fn new(options: &CompareOptions, policy: Option<&Policy>) -> Result<Self> {
+    pub(super) fn new(judging: &Judging, policy: Option<&Policy>) -> Result<Self> {
         ensure!(
-            options.slice_by.len() <= MAX_SLICE_COLUMNS,
+            judging.slice_by.len() <= MAX_SLICE_COLUMNS,
             "`--slice-by` takes at most {MAX_SLICE_COLUMNS} columns"
         );
         let named =
             policy.iter().flat_map(|policy| &policy.slices).flat_map(|slice| slice.tags.keys());
         let mut keys: Map<String> = named.map(|key| (key, key.to_owned())).collect();
-        for column in &options.slice_by {
+        for column in &judging.slice_by {
             keys.insert(format!("{SLICE_PREFIX}{column}"), column.clone());
         }
-        if let Some(column) = &options.cluster_by {
+        if let Some(column) = &judging.cluster_by {
             ensure!(
                 keys.insert(CLUSTER_KEY, column.clone()).is_none_or(|other| other == *column),
                 "the policy slices by `{CLUSTER_KEY}`, which is the key that `--cluster-by` writes";

@@ -1,9 +1,11 @@
 //! Which metrics the caller chose, and what they said of each.
 
-use pairproof_canon::text::{listed, quoted};
-use pairproof_canon::{Result, bail, ensure};
+use std::path::PathBuf;
 
-use super::CompareOptions;
+use pairproof_canon::text::{listed, quoted};
+use pairproof_canon::{Digest, Result, bail, ensure};
+use pairproof_evidence::captured::{self, Case, Policy};
+
 use crate::Direction;
 
 /// In accuracy points, or per cent of a loss.
@@ -15,6 +17,11 @@ pub(super) struct Judging {
     pub(super) margin: PerMetric<f64>,
     pub(super) direction: PerMetric<Direction>,
     pub(super) scale: PerMetric<[f64; 2]>,
+    /// The caller's own captured policy, in place of the first three.
+    pub(super) policy: Option<PathBuf>,
+    pub(super) slice_by: Vec<String>,
+    pub(super) cluster_by: Option<String>,
+    pub(super) draw_budget: u64,
 }
 
 /// A flag's value for all metrics, and its values for single ones.
@@ -25,24 +32,17 @@ pub(super) struct PerMetric<T> {
 }
 
 impl Judging {
-    pub(super) fn of(options: &CompareOptions) -> Result<Self> {
-        let mut metrics: Vec<String> = Vec::new();
-        for name in options.metric.iter().chain(&options.metrics) {
-            metrics.extend((!metrics.contains(name)).then(|| name.clone()));
-        }
-        let scale = PerMetric::new("--scale", options.scale, &options.scales)?;
-        for [low, high] in scale.for_all.iter().chain(scale.by_name.iter().map(|(_, it)| it)) {
-            ensure!(
-                low < high && (high - low).is_finite(), "`--scale` must rise, and not go from {low} to {high}";
-                hint: "write it as `--scale 1..5`, and say which way is better with `--direction`"
-            );
-        }
-        Ok(Self {
-            metrics,
-            margin: PerMetric::new("--margin", options.margin, &options.margins)?,
-            direction: PerMetric::new("--direction", options.direction, &options.directions)?,
-            scale,
-        })
+    /// Says now, rather than after the run, that the policy could not be applied to these cases.
+    pub(super) fn check_cases(
+        &self,
+        policy: &Policy,
+        cases: &[&Case],
+        digest: Digest,
+    ) -> Result<()> {
+        let draws = captured::planned_draws(policy, cases.iter().map(|case| &case.metadata))?;
+        captured::check_affordable(policy, draws, self.draw_budget)?;
+        let pinned = policy.expected_case_set_digest.unwrap_or(digest);
+        pinned.demand("the policy's case set is not the data's", digest)
     }
 
     /// The margin of a metric whose margin has a default.
@@ -59,7 +59,11 @@ impl Judging {
 }
 
 impl<T: Copy> PerMetric<T> {
-    fn new(flag: &'static str, for_all: Option<T>, by_name: &[(String, T)]) -> Result<Self> {
+    pub(super) fn new(
+        flag: &'static str,
+        for_all: Option<T>,
+        by_name: &[(String, T)],
+    ) -> Result<Self> {
         for (at, (name, _)) in by_name.iter().enumerate() {
             let is_new = by_name[..at].iter().all(|(other, _)| !other.eq_ignore_ascii_case(name));
             ensure!(is_new, "`{flag}` names {} twice", quoted(name));

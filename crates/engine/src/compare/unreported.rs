@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use pairproof_canon::{Digest, PublicKey, Result, ensure, files, json};
 use pairproof_evidence::captured::{HostContext, PAYLOAD_LIMIT, Run};
 
-use super::folder::{self, EVIDENCE, REPORT, RUNS, SIGNER, Written};
 use crate::describe::WholePack;
+use crate::folder::{self, EVIDENCE, REPORT, RUNS, SIGNER, Written};
 use crate::tasks::Parts;
 use crate::{Sides, verify};
 

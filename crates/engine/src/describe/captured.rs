@@ -14,7 +14,8 @@ use pairproof_evidence::captured::{
 use pairproof_import::Text;
 use pairproof_report::{Record, Report};
 
-use super::{SAME_MODEL, answers, imported, scoring, shown, side_by_side};
+use super::settings::{SAME_MODEL, shown, side_by_side, text};
+use super::{answers, host, imported, scoring};
 use crate::{Assessment, Json, Result, Side, Sides};
 
 pub(crate) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
@@ -112,7 +113,7 @@ fn readable(value: &Value) -> Option<Cow<'_, str>> {
             Some(format!("image: [{name}]\nprompt: {prompt}").into())
         }
         _ if let Some(end) = Text::end_of(value) => Some(format!("…{end}").into()),
-        other => Some(super::text(other).into()),
+        other => Some(text(other).into()),
     }
 }
 
@@ -181,7 +182,7 @@ fn host_caveats(runs: &Sides<Run>, hosts: &Sides<Option<HostContext>>) -> Vec<St
     let is_itself = runs.baseline.artifact_digest == runs.subject.artifact_digest
         && hosts.baseline.provider == hosts.subject.provider
         && hosts.baseline.settings == hosts.subject.settings;
-    let mut caveats = HostContext::caveats(hosts);
+    let mut caveats = host::caveats(hosts);
     caveats.extend(is_itself.then(|| SAME_MODEL.to_owned()));
     caveats
 }

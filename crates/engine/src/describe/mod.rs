@@ -3,22 +3,20 @@
 
 mod answers;
 mod captured;
+pub(crate) mod host;
 mod imported;
 mod native;
 mod scoring;
+mod settings;
 
-use pairproof_canon::json::{self, Map, Value};
 use pairproof_evidence::Rejection;
 use pairproof_evidence::pack::{Family, UntrustedPack};
-use pairproof_report::{Report, Setting};
+use pairproof_report::Report;
 
 pub(crate) use self::captured::{describe as captured, label};
 pub(crate) use self::imported::digits;
 pub(crate) use self::native::{Warnings, describe as native, setting_differences};
-use crate::{Result, Sides};
-
-/// How many of a side's settings are shown.
-const SHOWN: usize = 50;
+use crate::Result;
 
 /// A pack of either family whose bytes are the ones that were sealed.
 pub(crate) enum WholePack {
@@ -57,35 +55,4 @@ impl WholePack {
             Self::Native(pack) => Ok(native(pack)),
         }
     }
-}
-
-const SAME_MODEL: &str = "The two sides are the same model, run in the same way.";
-
-fn text(value: &Value) -> String {
-    match value {
-        Value::Null => "none".to_owned(),
-        Value::String(text) => text.clone(),
-        other => json::to_string(other).unwrap_or_default(),
-    }
-}
-
-fn shown(settings: &Map) -> Vec<(String, String)> {
-    settings.iter().take(SHOWN).map(|(name, value)| (name.replace('_', " "), text(value))).collect()
-}
-
-fn side_by_side(facts: &Sides<Vec<(String, String)>>) -> Vec<Setting> {
-    let mut names: Vec<&String> = facts.baseline.iter().map(|fact| &fact.0).collect();
-    let more: Vec<_> =
-        facts.subject.iter().map(|it| &it.0).filter(|it| !names.contains(it)).collect();
-    names.extend(more);
-    let setting = |name: &String| Setting {
-        name: name.clone(),
-        values: Sides::new(|side| {
-            facts[side]
-                .iter()
-                .find(|fact| fact.0 == *name)
-                .map_or("–".to_owned(), |fact| fact.1.clone())
-        }),
-    };
-    names.into_iter().map(setting).collect()
 }

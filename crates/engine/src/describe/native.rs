@@ -8,7 +8,8 @@ use pairproof_evidence::native::{AuthenticatedPack, MAX_RECORDS, NormalizedReque
 use pairproof_report::{Record, Report};
 use serde::{Deserialize, Serialize};
 
-use super::{SAME_MODEL, answers, scoring, shown, side_by_side, text};
+use super::settings::{SAME_MODEL, SHOWN, shown, side_by_side, text};
+use super::{answers, scoring};
 use crate::{Assessment, Diagnosis, Side, Sides};
 
 const WARNINGS_FORMAT: &str = "pairproof/warnings-v1";
@@ -64,10 +65,7 @@ pub(crate) fn describe(pack: &AuthenticatedPack) -> Report<'_> {
     }));
     let warnings = payloads.iter().filter_map(|payload| json::convert::<Warnings>(payload).ok());
     caveats.extend(
-        warnings
-            .filter(|it| it.format == WARNINGS_FORMAT)
-            .flat_map(|it| it.warnings)
-            .take(super::SHOWN),
+        warnings.filter(|it| it.format == WARNINGS_FORMAT).flat_map(|it| it.warnings).take(SHOWN),
     );
     let study = Study::of_native(pack);
     let records = pack.schedule().records.iter().enumerate().map(|(index, record)| Record {
@@ -141,5 +139,5 @@ pub(crate) fn setting_differences(request: &NormalizedRequest) -> Vec<String> {
             format!("The sides differ in the setting `{name}`: {baseline} for the baseline and {subject} for the subject.")
         })
     };
-    names.into_iter().filter_map(differ).take(super::SHOWN).collect()
+    names.into_iter().filter_map(differ).take(SHOWN).collect()
 }

@@ -56,7 +56,7 @@ pub(super) fn preflight(options: &EvaluateOptions, request: Request) -> Result<P
     let pairing = Pairing::new(&inputs.runs)?;
     let (scopes, mut missing_id_bytes) = (pairing.scopes(&inputs.policy)?, 0);
     for metric in &inputs.policy.metrics {
-        let measure = metric.measure()?;
+        let measure = metric.score_source()?;
         pairing.check_origin(&measure).within(metric)?;
         for scope in &scopes {
             let missing = scope.members.iter().map(|index| pairing.pairs[*index]);

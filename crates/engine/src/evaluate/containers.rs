@@ -7,13 +7,15 @@ use std::time::Duration;
 use pairproof_abi::Job;
 use pairproof_canon::{Context, Result};
 use pairproof_evidence::native::Inputs;
-use pairproof_runner::container::{Containers, Launch, Task, provider_job};
-use pairproof_runner::{Device, Key, Model, Store, Tally};
+use pairproof_runner::container::{Containers, Deadline, Errand, Launch, provider_job};
+use pairproof_runner::{Device, Model, Store, Tally};
 
-use crate::{Event, Json, Observer, Side, Sides, Unit};
+use crate::scoring::store::{self, Computer};
+use crate::{Event, Observer, Side, Sides, Unit};
 
 const LONGEST_RUN: Duration = Duration::from_secs(24 * 3600);
-const LONGEST_INSPECTION: Duration = Duration::from_secs(3600);
+const INSPECTION: Deadline =
+    Deadline { after: Duration::from_secs(3600), hint: "check that the image starts on this GPU" };
 
 /// Has `inputs` accept both sides' sidecars. What an earlier run of this request scored is kept.
 pub(super) fn score(
@@ -23,38 +25,44 @@ pub(super) fn score(
     store: &Store,
     observer: &dyn Observer,
 ) -> Result<()> {
-    let (schedule, count) = (inputs.schedule.to_bytes()?, inputs.schedule.records.len() as u64);
+    let schedule = inputs.schedule.to_bytes()?;
+    let count = inputs.schedule.records.len() as u64;
     let jobs = Sides::try_new(|side| provider_job(&inputs.assignment(side), &inputs.schedule))?;
-    let (paths, mut total) = (Sides::new(|side| models[side].path()), 0);
+    let paths = Sides::new(|side| models[side].path());
+    let mut total = 0;
     let has_gpu = Side::BOTH.iter().any(|side| containers.sides[*side].device != Device::Cpu);
     let gpus = (has_gpu && store.is_used).then(|| gpus(containers, &jobs, &paths, observer));
     let gpus = gpus.transpose()?.unwrap_or_default();
     let launches = Sides::try_new(|side| -> Result<_> {
         let (assignment, own) = (inputs.assignment(side), &containers.sides[side]);
         let runtime = &assignment.request.runtime;
-        let tally = Tally::resume(&jobs[side], store, &models[side], || {
-            // Native evidence has no place to say that a result came from another request.
-            let pins = (Json::default().with("request", inputs.request_digest).with("side", side))
-                .with("image", own.image.digest)
-                .with("gpu", &gpus[side]);
-            let support = own.support.iter().map(|(name, path)| (&**name, path));
-            Key::new(&models[side], &jobs[side], (&runtime.provider, &pins), own.device, support)
-        })?;
-        tally.announce(side, observer);
+        let computer = Computer::Container {
+            request: inputs.request_digest,
+            side,
+            image: own.image.digest,
+            gpu: gpus[side].as_deref(),
+            mounted: &own.support,
+        };
+        let key = || computer.key(&runtime.provider, own.device, &models[side], &jobs[side]);
+        let tally = Tally::resume(&jobs[side], store, &models[side], key)?;
+        store::report_found(&tally, side, observer);
         total += tally.pending() as u64;
         let seconds = runtime.limits()?.timeout_seconds.get().saturating_mul(count + 2);
         Ok(Launch {
-            task: Task::Score(assignment),
+            errand: Errand::Score(assignment),
             schedule: &schedule,
             artifact: &paths[side],
-            deadline: Duration::from_secs(seconds).min(LONGEST_RUN),
+            deadline: deadline(Duration::from_secs(seconds), store.is_used),
             tally: Some(RefCell::new(tally)),
         })
     })?;
     observer.event(Event::Begin { activity: "Scoring both sides", total, unit: Unit::Records });
     let finished = containers.run(&launches, observer).inspect_err(|_| {
         for side in Side::BOTH {
-            launches[side].tally.iter().for_each(|it| it.borrow().take_leave(side, observer));
+            launches[side]
+                .tally
+                .iter()
+                .for_each(|it| store::report_kept(&it.borrow(), side, observer));
         }
     })?;
     observer.event(Event::End);
@@ -71,6 +79,20 @@ pub(super) fn score(
     Ok(())
 }
 
+/// The time that the request allows, within a day.
+fn deadline(allowed: Duration, is_stored: bool) -> Deadline {
+    let hint = match (allowed < LONGEST_RUN, is_stored) {
+        (true, _) => "raise `timeout_seconds`, which `compare` takes from `--timeout`",
+        (false, true) => {
+            "no container runs for more than 24 hours: the same command continues with the records that are left"
+        }
+        (false, false) => {
+            "no container runs for more than 24 hours: leave out `--fresh`, so that a further run can continue"
+        }
+    };
+    Deadline { after: allowed.min(LONGEST_RUN), hint }
+}
+
 /// The model of each side's GPU, which the evidence will name for every record. Only a worker sees it.
 fn gpus(
     containers: &Containers,
@@ -79,10 +101,10 @@ fn gpus(
     observer: &dyn Observer,
 ) -> Result<Sides<Option<String>>> {
     let launch = |side| Launch {
-        task: Task::Inspect(jobs[side].clone()),
+        errand: Errand::Inspect(jobs[side].clone()),
         schedule: &[],
         artifact: &paths[side],
-        deadline: LONGEST_INSPECTION,
+        deadline: INSPECTION,
         tally: None,
     };
     let finished = containers.run(&Sides::new(launch), observer)?;
@@ -92,4 +114,23 @@ fn gpus(
             .filter(|_| containers.sides[side].device != Device::Cpu)
             .map(|it| it.device.device_name.to_string())
     }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_timeout_that_can_be_raised_is_advised_to_be() {
+        for (hours, is_stored, after, advice) in
+            [(23, true, 23, "raise"), (24, true, 24, "same command"), (900, false, 24, "`--fresh`")]
+        {
+            let Deadline { after: time, hint } = deadline(Duration::from_hours(hours), is_stored);
+            assert_eq!(time, Duration::from_hours(after));
+            assert!(
+                hint.contains(advice) && hint.contains("raise") == (advice == "raise"),
+                "{hint}"
+            );
+        }
+    }
 }

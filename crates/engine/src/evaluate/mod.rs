@@ -3,78 +3,38 @@
 mod captured;
 mod containers;
 mod native;
-pub(crate) mod support;
+mod options;
+mod outcome;
+mod rehost;
+mod support;
 
-use std::num::NonZeroUsize;
-use std::path::PathBuf;
-
-use pairproof_canon::files::{Destination, Root, RootedPath};
-use pairproof_canon::{Digest, Error, PrivateKey, Result, bail, ensure};
+use pairproof_canon::{Error, Result};
 use pairproof_evidence::{Request, pack::Family};
 
-use crate::{CacheOptions, EmbeddedProvider, SlurmOptions};
-use crate::{DEFAULT_DRAW_BUDGET, Json, Observer, RuntimeOptions, Scorers, Sides};
+pub use self::options::{EvaluateOptions, Signing};
+pub use self::outcome::{Evaluated, Preflight};
+use crate::{Json, Observer, hints};
 
-/// What to evaluate.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct EvaluateOptions {
-    /// The request file.
-    pub request: PathBuf,
-    /// Whether and how the evidence is signed.
-    pub signing: Signing,
-    /// Files that replace the request's runs. They must lie beneath its folder.
-    pub runs: Sides<Option<PathBuf>>,
-    /// A place that replaces the request's output. It must lie beneath its folder.
-    pub output: Option<PathBuf>,
-    /// The most resampling draws to spend.
-    pub max_bootstrap_draws: u64,
-    /// For a native request in run mode, its containers.
-    pub runtime: RuntimeOptions,
-    /// For a native request, the scorers that may run.
-    pub scorers: Scorers,
-    /// For a native request in run mode, where finished records are kept.
-    pub cache: CacheOptions,
-    /// If it is given, such a request's models run as Slurm jobs, and the evidence is captured.
-    pub slurm: Option<SlurmOptions>,
-    /// For those jobs, how many shards each side is cut into. By default, 8.
-    pub shards: Option<NonZeroUsize>,
-    /// For those jobs, the interpreter of the Python providers.
-    pub python: Option<PathBuf>,
-    /// For those jobs, the embedded provider, if the caller has one.
-    pub embedded: Option<EmbeddedProvider>,
+/// Carries out a request, and publishes the evidence whatever the decision.
+pub fn evaluate(options: &EvaluateOptions, observer: &dyn Observer) -> Result<Evaluated> {
+    let outcome = match options.load()? {
+        Request::Captured(request) => captured::evaluate(options, *request, observer),
+        Request::Native(request) => native::evaluate(options, &request, observer),
+    };
+    outcome.map_err(hints::spell)
 }
 
-/// Whether and how evidence is signed.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Signing {
-    /// With the private key in this file.
-    Key(PathBuf),
-    /// Not at all. Such evidence can be reported, but never verified.
-    Unsigned,
+/// Checks a request, its inputs, the images, the key and the destination, without scoring or
+/// writing. The error holds every problem that was found.
+pub fn preflight(options: &EvaluateOptions, observer: &dyn Observer) -> Result<Preflight> {
+    let outcome = match options.load()? {
+        Request::Captured(request) => captured::preflight(options, *request),
+        Request::Native(request) => native::preflight(options, &request, observer),
+    };
+    outcome.map_err(hints::spell)
 }
 
 impl EvaluateOptions {
-    /// Evaluates a request as it is written.
-    pub fn new(request: impl Into<PathBuf>, signing: Signing) -> Self {
-        let (runs, runtime, scorers, cache, slurm, shards, python, embedded) = Default::default();
-        Self {
-            request: request.into(),
-            signing,
-            runs,
-            runtime,
-            scorers,
-            cache,
-            slurm,
-            shards,
-            python,
-            embedded,
-            output: None,
-            max_bootstrap_draws: DEFAULT_DRAW_BUDGET,
-        }
-    }
-
     /// What `--json` prints when [`evaluate`], or else [`preflight`], has failed.
     pub fn failure_json(&self, error: &Error, is_preflight: bool) -> Json {
         match (Request::family_of(&self.request), is_preflight) {
@@ -85,78 +45,5 @@ impl EvaluateOptions {
             (_, true) => Json::failure(native::PREFLIGHT, error),
             (_, false) => Json::failure(native::RESULT, error),
         }
-    }
-
-    /// Reads the request, and fails if the options ask for jobs that it does not have.
-    fn load(&self) -> Result<Request> {
-        let request = Request::load(&self.request)?;
-        ensure!(self.slurm.is_some() || self.shards.is_none(), "`--shards` is for jobs"; hint: "pass `--executor slurm`");
-        ensure!(
-            self.slurm.is_none() || matches!(&request, Request::Native(it) if it.authored.is_run()),
-            "`--executor` runs models, and this request has its results already"; hint: "leave it out"
-        );
-        Ok(request)
-    }
-
-    fn destination(&self, root: &Root, named: &RootedPath) -> Result<Destination> {
-        let own = self.output.as_deref().map(|path| root.locate(path)).transpose()?;
-        Destination::beneath(root, own.as_ref().unwrap_or(named))
-    }
-
-    fn key(&self) -> Result<Option<PrivateKey>> {
-        match &self.signing {
-            Signing::Key(path) if path.as_os_str().is_empty() => {
-                bail!("evaluating needs `--signing-key` or `--unsigned`"; hint: "`pairproof evaluate --keygen keys` makes keys/private.pem")
-            }
-            Signing::Key(path) => PrivateKey::load(path).map(Some),
-            Signing::Unsigned => Ok(None),
-        }
-    }
-}
-
-/// Published evidence.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Evaluated {
-    /// Its folder.
-    pub evidence: PathBuf,
-    /// If jobs scored a native request, the captured request that anchors are derived from.
-    pub captured_request: Option<PathBuf>,
-    /// The digest that receipts name it by.
-    pub manifest_digest: Digest,
-    /// The signed decision, in the format's words.
-    pub decision: String,
-    /// Whether that decision is a pass.
-    pub policy_met: bool,
-    /// What `--json` prints.
-    pub json: Json,
-}
-
-/// Carries out a request, and publishes the evidence whatever the decision.
-pub fn evaluate(options: &EvaluateOptions, observer: &dyn Observer) -> Result<Evaluated> {
-    match options.load()? {
-        Request::Captured(request) => captured::evaluate(options, *request, observer),
-        Request::Native(request) => native::evaluate(options, &request, observer),
-    }
-}
-
-/// A request that is ready to be evaluated.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Preflight {
-    /// How many pairs it has.
-    pub record_count: usize,
-    /// Where its evidence would go.
-    pub output: PathBuf,
-    /// What `--json` prints.
-    pub json: Json,
-}
-
-/// Checks a request, its inputs, the images, the key and the destination, without scoring or
-/// writing. The error holds every problem that was found.
-pub fn preflight(options: &EvaluateOptions, observer: &dyn Observer) -> Result<Preflight> {
-    match options.load()? {
-        Request::Captured(request) => captured::preflight(options, *request),
-        Request::Native(request) => native::preflight(options, &request, observer),
     }
 }

@@ -1,7 +1,5 @@
 //! Evaluating a native request: run both sides in containers, or import what they left.
 
-use std::path::{Path, PathBuf};
-
 use pairproof_canon::files::{self, Destination, EntryKind};
 use pairproof_canon::{Context, PrivateKey, Problems, Result, bail, ensure, error};
 use pairproof_evidence::native::{Inputs, Registry, Request};
@@ -9,8 +7,9 @@ use pairproof_evidence::receipt::PolicyVerdict;
 use pairproof_runner::container::{Containers, provider_job};
 use pairproof_runner::{Model, check_artifact};
 
+use super::rehost::Rehosted;
 use super::{EvaluateOptions, Evaluated, Preflight, Signing, captured, containers, support};
-use crate::compare::rehost::Rehosted;
+use crate::folder::REQUEST;
 use crate::{Event, Json, Observer, RuntimeOptions, Side, Sides, describe, keys};
 
 pub(super) const RESULT: &str = "invarlock/evaluation-result-v1";
@@ -76,23 +75,22 @@ fn rehost(
     key: &PrivateKey,
     observer: &dyn Observer,
 ) -> Result<Evaluated> {
-    let (Signing::Key(key_path), mut folder) =
-        (&options.signing, destination.path().as_os_str().to_owned())
-    else {
-        bail!("a native request is always signed");
+    let Signing::Key(key_path) = &options.signing else {
+        bail!("a native request is always signed")
     };
+    let mut folder = destination.path().as_os_str().to_owned();
     folder.push("-request");
-    request.run(options, folder.as_ref(), (key_path, &key.public()), observer, |path: &Path| {
-        let pairproof_evidence::Request::Captured(request) =
-            pairproof_evidence::Request::load(path)?
-        else {
-            bail!("{}: not a captured request", path.display());
-        };
-        let inputs = pairproof_evidence::captured::Inputs::resolve(&request)?;
-        let evaluated = captured::publish(options, inputs, destination, Some(key), observer)?;
-        let json = evaluated.json.with_path("captured_request", &files::resolve(path)?);
-        Ok(Evaluated { captured_request: Some(PathBuf::from(path)), json, ..evaluated })
-    })
+    let folder = request.run(options, folder.as_ref(), key_path, &key.public(), observer)?;
+    let path = folder.join(REQUEST);
+    let pairproof_evidence::Request::Captured(request) = pairproof_evidence::Request::load(&path)?
+    else {
+        bail!("{}: not a captured request", path.display());
+    };
+    let inputs = pairproof_evidence::captured::Inputs::resolve(&request)?;
+    let evaluated = captured::publish(options, inputs, destination, Some(key), observer)?;
+    let json = evaluated.json.with_path("captured_request", &files::resolve(&path)?);
+    folder.finish();
+    Ok(Evaluated { captured_request: Some(path), json, ..evaluated })
 }
 
 pub(super) fn preflight(

@@ -8,11 +8,8 @@ use pairproof_canon::{BareDigest, Context, Result, ensure};
 use pairproof_evidence::native::{ArtifactIdentity, SideRequest};
 use pairproof_runner::container::{CONTENT_STORE, TOKENIZER_CONTRACT};
 
+use crate::folder::{CONTRACT, IMAGES};
 use crate::{Observer, RuntimeOptions, Side};
-
-/// Where they are by default, beside the request.
-pub(crate) const IMAGES: &str = "images";
-pub(crate) const CONTRACT: &str = "tokenizer-contract.json";
 
 /// Adds each to the side's support, unless it is there, and fails unless it is what the request binds.
 pub(super) fn supply(

@@ -1,39 +1,36 @@
 //! The example of a native request in import mode.
 
 use pairproof_canon::files::{Access, Destination, Root};
-use pairproof_canon::{BareDigest, Digest, Result, bail, json};
+use pairproof_canon::json::{self, Map, Value};
+use pairproof_canon::{BareDigest, Digest, Result, bail};
 use pairproof_evidence::Request;
 use pairproof_evidence::native::{
-    Environment, Finding, Inputs, Metric, Policy, Registry, SIDECARS,
+    Artifact, AuthoredRequest, Backend, Dataset, Device, Environment, Finding, Inputs, Metric,
+    Policy, Provision, Registry, Runtime, SIDECARS, Scoring, SideFiles, SideRequest,
 };
 
-use crate::{Json, Side, Sides, native_request::NativeRequest};
+use crate::{Side, Sides};
+
+const SCHEDULE: &str = "inputs/schedule.json";
+const PAIRED: &str = "inputs/paired-records.json";
 
 /// Plays both workers on a request in run mode, and then asks for their files to be imported.
 pub(super) fn files(records: usize, metric: Metric) -> Result<Vec<(String, Vec<u8>)>> {
     let line = |at: usize| {
-        json::to_line(
-            &Json::default()
-                .with("prompt", format!("{at} + 1 ="))
-                .with("expected", format!(" {}", at + 1)),
-        )
+        json::to_line(&Map::from_iter([
+            ("prompt", format!("{at} + 1 =")),
+            ("expected", format!(" {}", at + 1)),
+        ]))
     };
-    let (data, policy) = (
-        (0..records).map(line).collect::<Result<Vec<_>>>()?.concat(),
-        Policy::with_limit(metric, None, if metric == Metric::Nll { 1.05 } else { -15.0 })?,
-    );
+    let data = (0..records).map(line).collect::<Result<Vec<_>>>()?.concat();
+    let policy =
+        Policy::with_limit(metric, None, if metric == Metric::Nll { 1.05 } else { -15.0 })?;
     let scratch = tempfile::tempdir()?;
     for (name, bytes) in [("data.jsonl", &data), ("policy.json", &policy.bytes)] {
         Destination::new(&scratch.path().join(name))?.publish_file(bytes, Access::Editable)?;
     }
-    let dataset =
-        (Json::default().with("path", "data.jsonl").with("sha256", BareDigest::of(&data)))
-            .with("format", "jsonl")
-            .with("name", "sums")
-            .with("split", "test")
-            .with("input_field", "prompt")
-            .with("expected_output_field", "expected");
-    let run = request(dataset, metric, Json::default().with("mode", "run"), true)?;
+    let dataset = Dataset::new("data.jsonl".parse()?, &data, "sums".parse()?)?;
+    let run = request(Provision::Run(dataset.into()), metric)?;
     let Request::Native(run) = Request::parse(&run, Root::open(scratch.path())?)? else {
         bail!("the example is not native")
     };
@@ -41,12 +38,8 @@ pub(super) fn files(records: usize, metric: Metric) -> Result<Vec<(String, Vec<u
 
     let mut files = vec![
         ("policy.json".to_owned(), policy.bytes),
-        ("inputs/schedule.json".to_owned(), inputs.schedule.to_bytes()?),
+        (SCHEDULE.to_owned(), inputs.schedule.to_bytes()?),
     ];
-    let mut execution = Json::default()
-        .with("mode", "import")
-        .with("schedule", "inputs/schedule.json")
-        .with("records", "inputs/paired-records.json");
     for side in Side::BOTH {
         // The baseline errs on every ninth sum, and the subject on every other one of those.
         let errs_every = if side == Side::Baseline { 9 } else { 18 };
@@ -65,70 +58,76 @@ pub(super) fn files(records: usize, metric: Metric) -> Result<Vec<(String, Vec<u
             (0..records).map(answer).collect(),
             &environment()?,
         )?;
-        let paths = SIDECARS.map(|name| format!("inputs/{side}/{name}"));
-        execution = execution.with(side.name(), &paths);
-        files.extend(paths.into_array().into_iter().zip(sidecars.clone().into_array()));
+        files.extend(paths(side).into_array().into_iter().zip(sidecars.clone().into_array()));
         inputs.accept(side, sidecars)?;
     }
-    files.push((
-        "inputs/paired-records.json".to_owned(),
-        inputs.into_paired_records(&Registry::default())?,
-    ));
-    files.push((
-        "request.yaml".to_owned(),
-        request("inputs/schedule.json", metric, execution, false)?,
-    ));
+    files.push((PAIRED.to_owned(), inputs.into_paired_records(&Registry::default())?));
+    let import = Provision::Import {
+        schedule: SCHEDULE.parse()?,
+        records: PAIRED.parse()?,
+        sidecars: Sides::try_new(|side| paths(side).try_map(TryInto::try_into))?.into(),
+    };
+    files.push(("request.yaml".to_owned(), request(import, metric)?));
     Ok(files)
 }
 
-fn request(
-    dataset: impl serde::Serialize,
-    metric: Metric,
-    execution: Json,
-    has_models: bool,
-) -> Result<Vec<u8>> {
-    let side = |side: Side| {
-        let artifact = Json::default()
-            .with("model_id", format!("made-up/{side}"))
-            .with("locator", format!("artifact://made-up/{side}"));
-        let settings =
-            (Json::default().with("seed", 0).with("batch_size", 1).with("offline", true))
-                .with("context_length", 256)
-                .with("max_output_tokens", 8)
-                .with("timeout_seconds", 60)
-                .with("checkpoint_tree_sha256", BareDigest::of(format!("made-up {side}")))
-                .with("tokenizer_metadata_sha256", BareDigest::of("made-up tokenizer"));
-        (Json::default()
-            .with("artifact", if has_models { artifact.with("path", side) } else { artifact }))
-        .with(
-            "runtime",
-            Json::default().with("provider", "hf_transformers").with("settings", settings),
-        )
-    };
-    NativeRequest {
-        sides: Sides::new(side),
-        dataset,
-        task: "text_causal",
-        metric,
-        scorer: None,
-        execution,
-        observations: Vec::new(),
-        evidence: "artifacts/evidence",
-    }
-    .to_bytes()
+fn paths(side: Side) -> SideFiles<String> {
+    SIDECARS.map(|name| format!("inputs/{side}/{name}"))
+}
+
+fn request(provision: Provision, metric: Metric) -> Result<Vec<u8>> {
+    let has_models = matches!(provision, Provision::Run(_));
+    let sides = Sides::try_new(|side| -> Result<_> {
+        let artifact = Artifact {
+            locator: format!("artifact://made-up/{side}").parse()?,
+            model_id: format!("made-up/{side}").parse()?,
+            path: has_models.then(|| side.name().parse()).transpose()?,
+        };
+        let number = |number: u64| Value::Number(number.into());
+        let settings = Map::from_iter([
+            ("batch_size", number(1)),
+            ("checkpoint_tree_sha256", json::convert(&BareDigest::of(format!("made-up {side}")))?),
+            ("context_length", number(256)),
+            ("max_output_tokens", number(8)),
+            ("offline", Value::Bool(true)),
+            ("seed", number(0)),
+            ("timeout_seconds", number(60)),
+            ("tokenizer_metadata_sha256", json::convert(&BareDigest::of("made-up tokenizer"))?),
+        ]);
+        Ok(SideRequest {
+            artifact,
+            runtime: Runtime { provider: "hf_transformers".parse()?, settings },
+        })
+    })?;
+    json::to_pretty(&AuthoredRequest::new(
+        sides,
+        "text_causal".parse()?,
+        provision,
+        Scoring::Metric(metric),
+        "policy.json".parse()?,
+        "artifacts/evidence".parse()?,
+    ))
 }
 
 fn environment() -> Result<Environment> {
     let image_digest = Digest::of("made-up image");
-    let backend = (Json::default().with("name", "hf_transformers").with("version", "made-up"))
-        .with("binary_sha256", BareDigest::of("made-up provider"));
     Ok(Environment {
         image_digest,
         image_ref: image_digest.to_string(),
-        backend: json::convert(&backend)?,
-        device: json::convert(
-            &Json::default().with("device_kind", "cpu").with("device_name", "made-up CPU"),
-        )?,
+        backend: Backend {
+            binary_sha256: Some(BareDigest::of("made-up provider")),
+            build_sha256: None,
+            name: "hf_transformers".parse()?,
+            source_sha256: None,
+            version: "made-up".parse()?,
+        },
+        device: Device {
+            compute_capability: None,
+            cuda_runtime_version: None,
+            device_kind: "cpu".parse()?,
+            device_name: "made-up CPU".parse()?,
+            driver_version: None,
+        },
         time: "2000-01-01T00:00:00.000000+00:00".to_owned(),
     })
 }

@@ -5,12 +5,14 @@ mod import;
 use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, Access, Destination};
-use pairproof_canon::json::{self, Value};
+use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::{Context, Digest, Result};
-use pairproof_evidence::captured::{CaseSet, PAYLOAD_LIMIT};
+use pairproof_evidence::captured::{self, Case, CaseSet, Direction, PAYLOAD_LIMIT, Policy};
+use pairproof_evidence::captured::{Provenance, Record, Run, Slice, Source, Tags};
 use pairproof_evidence::native::Metric;
 
-use crate::{Json, Side, Sides, compare::request_text};
+use crate::captured_request::{self, RunOrigin};
+use crate::{Side, Sides};
 
 /// A worked example with made-up results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +31,7 @@ pub enum Example {
 const README: &str = "\
 An example request. Its results are made up: put your own runs in inputs/, and your limits in policy.json.
 
-  pairproof evaluate --keygen keys
+  pairproof keygen keys
   pairproof evaluate request.yaml --signing-key keys/private.pem
   pairproof report artifacts/evidence --html report.html
   pairproof anchors request.yaml --signer keys/public.pem --out trust
@@ -62,12 +64,12 @@ fn publish(folder: &Path, files: &[(String, Vec<u8>)]) -> Result<PathBuf> {
 
 fn captured_files(example: Example) -> Result<Vec<(String, Vec<u8>)>> {
     let paths = Sides { baseline: "inputs/baseline.json", subject: "inputs/subject.json" };
-    let request = request_text(paths, "artifacts/evidence");
-    let runs = Sides::try_new(|side| json::to_pretty(&example.run(side)?))?;
-    let policy = json::to_pretty(&example.policy())?;
+    let request = captured_request::text(paths, "artifacts/evidence");
+    let policy = example.policy()?;
+    let runs = Sides::try_new(|side| json::to_pretty(&example.run(side, &policy)?))?;
     let files = [
         ("request.yaml", request.into_bytes()),
-        ("policy.json", policy),
+        ("policy.json", json::to_pretty(&policy)?),
         (paths.baseline, runs.baseline),
         (paths.subject, runs.subject),
     ];
@@ -75,74 +77,75 @@ fn captured_files(example: Example) -> Result<Vec<(String, Vec<u8>)>> {
 }
 
 impl Example {
-    fn policy(self) -> Json {
-        let metric = (Json::default().with("name", "quality").with("aggregation", "mean"))
-            .with("direction", "higher")
-            .with("unit", "score")
-            .with("minimum_count", 10)
-            .with("maximum_regression", 0.15)
-            .with("maximum_interval_width", 0.5);
-        let (kind, configuration) = match self {
-            Self::Classification => {
-                ("normalized_match", Json::default().with("unicode_version", "15.0.0"))
-            }
-            Self::Extraction => {
-                ("json_fields", Json::default().with("fields", ["/order", "/topic"]))
-            }
-            Self::Judge | Self::Import => ("recorded", Json::default()),
+    fn policy(self) -> Result<Policy> {
+        const MARGIN: f64 = 0.15;
+        let scored = |name, key, value| {
+            captured::Metric::scored(name, Map::from_iter([(key, value)]), MARGIN)
         };
-        let mut metric = metric.with("kind", kind).with("configuration", configuration);
-        if self == Self::Judge {
-            metric = metric.with("score_key", "rating").with("accepted_provenance", provenance());
-        }
-        let slice = Json::default()
-            .with("name", "refunds")
-            .with("where", Json::default().with("topic", "refund"));
-        (Json::default().with("format", "invarlock/comparison-policy-v1"))
-            .with("metrics", [metric])
-            .with("slices", [slice])
+        let mut metric = match self {
+            Self::Classification => scored("normalized_match", "unicode_version", "15.0.0".into())?,
+            Self::Extraction => {
+                scored("json_fields", "fields", json::convert(&["/order", "/topic"])?)?
+            }
+            Self::Judge | Self::Import => {
+                let rubric = Digest::of("made-up rubric");
+                let judge = Provenance::judged(made_up("judge")?, "score".parse()?, rubric);
+                captured::Metric::recorded("rating".parse()?, judge, Direction::Higher, MARGIN)?
+            }
+        };
+        metric.name = "quality".parse()?;
+        metric.minimum_count = 10_u64.into();
+        metric.maximum_interval_width = 0.5.into();
+        let mut policy = Policy::new(vec![metric])?;
+        policy.slices.push(Slice { name: "refunds".parse()?, tags: topic_tag("refund")? });
+        Ok(policy)
     }
 
-    fn run(self, side: Side) -> Result<Json> {
-        let records = (0..80).map(|order| self.record(side, order)).collect::<Result<Vec<_>>>()?;
-        let provenance = (self == Self::Judge).then(|| ("rating", provenance()));
-        Ok((Json::default()
-            .with("format", "invarlock/evaluation-run-v1")
-            .with("run_id", side.name()))
-        .with("source", Json::default().with("name", "made-up example").with("version", "1"))
-        .with("artifact_digest", Digest::of(format!("made-up {side}")))
-        .with("source_digest", ())
-        .with("score_provenance", json::Map::from_iter(provenance))
-        .with("records", records))
+    fn run(self, side: Side, policy: &Policy) -> Result<Run> {
+        let origin = RunOrigin {
+            name: side.name().parse()?,
+            source: made_up("example")?,
+            model: Digest::of(format!("made-up {side}")),
+            file: None,
+        };
+        let records = (0..80).map(|order| self.record(side, order)).collect::<Result<_>>()?;
+        captured_request::run(origin, records, policy)
     }
 
-    fn record(self, side: Side, order: usize) -> Result<Json> {
-        let asks = [("refund", "I want my money back for"), ("delivery", "When will you bring")];
-        let (topic, ask) = asks[order % 2];
+    fn record(self, side: Side, order: u64) -> Result<Record> {
+        let (topic, ask) = match order % 2 {
+            0 => ("refund", "I want my money back for"),
+            _ => ("delivery", "When will you bring"),
+        };
         // The baseline errs on every ninth ticket, and the subject on every other one of those.
         let is_wrong = order.is_multiple_of(if side == Side::Baseline { 9 } else { 18 });
         let answer = |topic: &str| match self {
             Self::Extraction => {
-                json::convert(&Json::default().with("order", order).with("topic", topic))
+                Value::object([("order", Value::Number(order.into())), ("topic", topic.into())])
             }
-            _ => Ok(Value::from(topic)),
+            _ => Value::from(topic),
         };
-        let rating = (self == Self::Judge).then_some(("rating", if is_wrong { 0.25 } else { 1.0 }));
-        Ok((Json::default().with("id", format!("ticket-{order:02}")))
-            .with("input", format!("{ask} order {order}"))
-            .with("expected", answer(topic)?)
-            .with("output", answer(if is_wrong { "other" } else { topic })?)
-            .with("scores", json::Map::from_iter(rating))
-            .with("metadata", Json::default().with("topic", topic))
-            .with("context", Json::default())
-            .with("error", ()))
+        let case = Case {
+            expected: answer(topic),
+            id: format!("ticket-{order:02}").parse()?,
+            input: Value::String(format!("{ask} order {order}")),
+            metadata: topic_tag(topic)?,
+        };
+        let rating: f64 = if is_wrong { 0.25 } else { 1.0 };
+        Ok(Record {
+            output: answer(if is_wrong { "other" } else { topic }),
+            scores: Map::from_iter((self == Self::Judge).then(|| ("rating", rating.into()))),
+            ..captured_request::record(&case, Map::default())
+        })
     }
 }
 
-fn provenance() -> Json {
-    (Json::default().with("kind", "judge").with("source", "made-up judge").with("version", "1"))
-        .with("unit", "score")
-        .with("rubric_digest", Digest::of("made-up rubric"))
+fn made_up(what: &str) -> Result<Source> {
+    Ok(Source { name: format!("made-up {what}").parse()?, version: "1".parse()? })
+}
+
+fn topic_tag(topic: &str) -> Result<Tags> {
+    Map::from_iter([("topic", topic.to_owned())]).try_into()
 }
 
 /// A case set's identity.

@@ -6,7 +6,8 @@ use pairproof_evidence::captured::{
 };
 use pairproof_evidence::{pack::UntrustedPack, trust::Trust};
 
-use super::{ExplicitTrust, Issuer, Pins, TrustSource, Verification, VerifyOptions};
+use super::issuer::Issuer;
+use super::{ExplicitTrust, Pins, TrustSource, Verification, VerifyOptions};
 use crate::{Json, Sides, describe};
 
 const RESULT: &str = "invarlock/evidence-pack-verify-v2";

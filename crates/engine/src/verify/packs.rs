@@ -20,10 +20,10 @@ pub(crate) struct Packs {
     /// The receipt, or the folder of all.
     pub(crate) receipt: PathBuf,
     /// There is at least one. Only one of several has a name.
-    tasks: Vec<Task>,
+    tasks: Vec<PinnedPack>,
 }
 
-struct Task {
+struct PinnedPack {
     name: String,
     evidence: PathBuf,
     profile: PathBuf,
@@ -40,7 +40,7 @@ impl Packs {
     ) -> Result<Self> {
         match (Parts::named("evidence", folder)?, Parts::named("trust.json", profile)?) {
             (Parts::One(evidence), Parts::One(profile)) => {
-                let task = Task {
+                let task = PinnedPack {
                     name: String::new(),
                     evidence: evidence.clone(),
                     profile,
@@ -74,7 +74,7 @@ impl Packs {
                 );
                 let receipts = place("receipts");
                 ensure!(!receipts.exists(), "{}: already exists", receipts.display(); hint: "choose a new name");
-                let task = |(name, profile): (String, PathBuf)| Task {
+                let task = |(name, profile): (String, PathBuf)| PinnedPack {
                     evidence: folder.join(&name).join("evidence"),
                     receipt: receipts.join(format!("{name}.json")),
                     name,
@@ -181,7 +181,7 @@ impl Packs {
     }
 }
 
-impl Task {
+impl PinnedPack {
     fn verify(&self, options: &VerifyOptions, rejects_any_folder: bool) -> Result<Verification> {
         let evidence: &Path = &self.evidence;
         let fault = match super::open(evidence) {
@@ -198,7 +198,7 @@ impl Task {
         if let Some(error) = fault.filter(|_| rejects_any_folder) {
             return Ok(Verification::unidentified(Fault::Malformed, error, None));
         }
-        super::verify_pack(&VerifyOptions {
+        super::pack::verify_pack(&VerifyOptions {
             evidence: self.evidence.clone(),
             trust: TrustSource::Profile(self.profile.clone()),
             receipt: self.receipt.clone(),

@@ -9,7 +9,7 @@ use pairproof_stats::{Bounds, LEVEL, Loss, Observation, Outlook, Sample, enough}
 use super::{Measured, Scope, Signed, Study, Verdict, clusters};
 use crate::Sides;
 use crate::captured::{AuthenticatedPack, Decision, Direction, HostContext, ImportContext, Kind};
-use crate::captured::{Measure, Metric, Pairing, Record, Tags, imported};
+use crate::captured::{Metric, Pairing, Record, ScoreSource, Tags, imported};
 
 /// Each value under a key that starts like this is a slice.
 pub const SLICE_PREFIX: &str = "slice:";
@@ -29,9 +29,10 @@ impl Study {
         let records: Vec<&Record> = pairing.pairs.iter().map(|pair| pair.baseline).collect();
         let measured = |metric: &Metric| -> Result<_> {
             let (loss, margin) = margin(metric);
-            let measure = metric.measure()?;
+            let measure = metric.score_source()?;
             let scores = pairing.scores(&measure).within(metric)?;
-            let key = if let Measure::Recorded { key, .. } = measure { key } else { &metric.name };
+            let key =
+                if let ScoreSource::Recorded { key, .. } = measure { key } else { &metric.name };
             let reading = import.metrics.get(key).cloned().unwrap_or_default();
             let limit = |limit: &Option<Number>| limit.as_ref().map(Number::to_f64);
             Ok(Measured {
@@ -85,10 +86,10 @@ impl Study {
 /// About how many units this metric needs to pass when no score changes. At a margin of 0, or for
 /// scores of an unknown range, there is no such number.
 pub fn fewest_to_pass(metric: &Metric) -> Result<Option<usize>> {
-    let score = match metric.measure()? {
-        Measure::Scored(scorer) if !scorer.is_binary() => 0.5,
-        Measure::Scored(_) | Measure::Nll(_) => 1.0,
-        Measure::Recorded { .. } => return Ok(None),
+    let score = match metric.score_source()? {
+        ScoreSource::Scored(scorer) if !scorer.is_binary() => 0.5,
+        ScoreSource::Scored(_) | ScoreSource::Nll(_) => 1.0,
+        ScoreSource::Recorded { .. } => return Ok(None),
     };
     let (loss, margin) = margin(metric);
     let unchanged = Observation { baseline: score, subject: score, cluster: 0, weight: 1.0 };

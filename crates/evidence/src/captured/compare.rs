@@ -1,12 +1,12 @@
 //! Computing a comparison from two runs and a policy.
 
 use pairproof_canon::json::Number;
-use pairproof_canon::{Context, Digest, Error, Result, ensure};
+use pairproof_canon::{Context, Digest, Error, Remedy, Result, ensure};
 use pairproof_stats::{self as stats, Bounds, PairedCounts, REPLICATES, Undefined};
 
 use super::comparison::{Assurance, Bindings, Ratio};
 use super::pairing::Scope;
-use super::{Comparison, Decision, Direction, Interval, Kind, Measure, Method, Metric};
+use super::{Comparison, Decision, Direction, Interval, Kind, Method, Metric, ScoreSource};
 use super::{Pairing, Policy, Row, Run};
 use crate::Sides;
 
@@ -35,7 +35,7 @@ pub fn planned_draws<'a>(
     let scope_sizes: usize = metadata.map(scopes_of).sum();
     let mut resampled = 0;
     for metric in &policy.metrics {
-        resampled += usize::from(method(&metric.measure()?) != Method::Newcombe);
+        resampled += usize::from(method(&metric.score_source()?) != Method::Newcombe);
     }
     Ok((REPLICATES * resampled) as u64 * scope_sizes as u64)
 }
@@ -43,13 +43,13 @@ pub fn planned_draws<'a>(
 /// Fails if this build lacks the policy's Unicode tables, or the draws exceed the caller's budget.
 pub fn check_affordable(policy: &Policy, draws: u64, budget: u64) -> Result<()> {
     for metric in &policy.metrics {
-        if let Measure::Scored(scorer) = metric.measure()? {
+        if let ScoreSource::Scored(scorer) = metric.score_source()? {
             scorer.check_available().within(metric)?;
         }
     }
     ensure!(
         draws <= budget, "the policy takes {draws} resampling draws, but the budget is {budget}";
-        hint: "pass `--max-bootstrap-draws {draws}` to allow the work"
+        remedy: Remedy::AllowDraws(draws)
     );
     Ok(())
 }
@@ -62,7 +62,7 @@ pub(super) fn compare(
     let pairing = Pairing::new(runs)?;
     let mut scored = Vec::new();
     for metric in &policy.metrics {
-        let measure = metric.measure()?;
+        let measure = metric.score_source()?;
         scored.push((metric, method(&measure), pairing.scores(&measure).within(metric)?));
     }
     let mut rows = Vec::new();
@@ -93,11 +93,11 @@ pub(super) fn compare(
     })
 }
 
-fn method(measure: &Measure<'_>) -> Method {
+fn method(measure: &ScoreSource<'_>) -> Method {
     match measure {
-        Measure::Scored(scorer) if scorer.is_binary() => Method::Newcombe,
-        Measure::Scored(_) | Measure::Recorded { .. } => Method::MeanBootstrap,
-        Measure::Nll(_) => Method::RatioBootstrap,
+        ScoreSource::Scored(scorer) if scorer.is_binary() => Method::Newcombe,
+        ScoreSource::Scored(_) | ScoreSource::Recorded { .. } => Method::MeanBootstrap,
+        ScoreSource::Nll(_) => Method::RatioBootstrap,
     }
 }
 

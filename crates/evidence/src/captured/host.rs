@@ -2,16 +2,15 @@
 
 use pairproof_canon::Result;
 use pairproof_canon::json::{self, Map, Value};
-use pairproof_canon::text::{counted, grouped, quoted};
+use pairproof_canon::text::{counted, grouped};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Record, Run};
+use super::Run;
 use crate::{Side, Sides};
 
 /// The key of a record's context that holds a [`HostContext`].
 const KEY: &str = "pairproof";
-const THINKING: &str = "thinking";
 const REUSED: &str = "reused";
 
 /// Everything that affected one side's scores. Keys may be added, so unknown ones are passed over.
@@ -48,19 +47,18 @@ pub struct Isolation {
 }
 
 impl HostContext {
+    /// The key of a record's context that holds the reasoning before its answer.
+    pub const THINKING: &str = "thinking";
+
     /// The context of a run that Pairproof made. It is the signer's word, like the rest of the run.
     pub fn of(run: &Run) -> Option<Self> {
         json::convert(run.records.first()?.context.get(KEY)?).ok()
     }
 
-    /// A record's context that holds this, and what else is known of its result.
-    pub fn to_context(&self, thinking: Option<&str>, cut_off: bool, reused: bool) -> Result<Value> {
-        let own = [
-            thinking.map(|text| (THINKING, text.into())),
-            cut_off.then_some((Record::CUT_OFF, Value::Bool(true))),
-            reused.then_some((REUSED, Value::Bool(true))),
-        ];
-        Ok(Value::object(own.into_iter().flatten().chain([(KEY, json::convert(self)?)])))
+    /// A record's context that holds this, and whether its result is from an earlier run.
+    pub fn to_context(&self, reused: bool) -> Result<Map> {
+        let mark = reused.then_some((REUSED, Value::Bool(true)));
+        Ok(mark.into_iter().chain([(KEY, json::convert(self)?)]).collect())
     }
 
     /// Says so if results were taken from an earlier run.
@@ -82,45 +80,6 @@ impl HostContext {
                 context.remove(REUSED);
             }
         }
-    }
-
-    /// What a reader must know before trusting a comparison of these sides.
-    pub fn caveats(sides: Sides<&Self>) -> Vec<String> {
-        let show = |side: Side, key: &str| match sides[side].settings.get(key) {
-            None | Some(Value::Null) => "none".to_owned(),
-            Some(Value::String(text)) => quoted(text),
-            Some(other) => json::to_string(other).unwrap_or_default(),
-        };
-        let mut caveats = Vec::new();
-        for (key, what) in
-            [("bos", "BOS handling: prompts begin with"), ("chat_template", "chat template: it is")]
-        {
-            let (old, new) = (show(Side::Baseline, key), show(Side::Subject, key));
-            if old != new {
-                caveats.push(format!(
-                    "The sides differ in {what} {old} for the baseline and {new} for the subject. \
-                     That alone can move scores."
-                ));
-            }
-        }
-        for side in Side::BOTH {
-            let Isolation { files, network } = sides[side].isolation;
-            let cause = if sides[side].provider == "tensorrt_llm" {
-                "its library needs sockets"
-            } else {
-                "no seccomp"
-            };
-            let open = [
-                (files, "other files (no Landlock)".to_owned()),
-                (network, format!("the network ({cause})")),
-            ];
-            caveats.extend(open.iter().filter(|(enforced, _)| !enforced).map(|(_, what)| {
-                format!("The system could not keep the {side}'s worker from {what}.")
-            }));
-            caveats.extend(sides[side].warnings.iter().map(|it| format!("For the {side}, {it}")));
-            caveats.extend(sides[side].doubts.iter().cloned());
-        }
-        caveats
     }
 }
 

@@ -33,7 +33,7 @@ pub use imported::{Ids, ImportContext, MetricReading, Obstacle, ObstacleKind, On
 pub use inputs::{Digests, Inputs, Sealed};
 pub use manifest::{Authentication, Manifest};
 pub use pairing::{Pair, Pairing, Scope};
-pub use policy::{Direction, Kind, Measure, Metric, NllBinding, Policy};
+pub use policy::{Direction, Kind, Metric, NllBinding, Policy, ScoreSource, Slice};
 pub use request::Request;
 pub use run::{Likelihood, Name, Provenance, Record, Run, Source, Tags};
 pub use statement::{CapturedStatement, Verdict};

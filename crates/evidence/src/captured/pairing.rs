@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::case_set::CaseOf;
 use super::policy::OVERALL;
-use super::{Measure, Name, Policy, Record, Run, projection};
+use super::{Name, Policy, Record, Run, ScoreSource, projection};
 use crate::{Side, Sides};
 
 /// Both sides' results on one case.
@@ -77,7 +77,7 @@ impl<'a> Pairing<'a> {
     }
 
     /// Each pair's scores, or `None` where a side's result is missing.
-    pub fn scores(&self, measure: &Measure<'_>) -> Result<Vec<Option<Sides<f64>>>> {
+    pub fn scores(&self, measure: &ScoreSource<'_>) -> Result<Vec<Option<Sides<f64>>>> {
         self.check_origin(measure)?;
         let scores = self.pairs.par_iter().map(|pair| {
             let scores = || Sides::try_new(|side| measure.score(pair[side]));
@@ -89,30 +89,34 @@ impl<'a> Pairing<'a> {
     }
 
     /// Fails unless the scores that cannot be recomputed come from where the policy says.
-    pub fn check_origin(&self, measure: &Measure<'_>) -> Result<()> {
+    pub fn check_origin(&self, measure: &ScoreSource<'_>) -> Result<()> {
         Side::BOTH.into_iter().try_for_each(|side| match measure {
-            Measure::Scored(_) => Ok(()),
-            Measure::Recorded { key, provenance } => {
+            ScoreSource::Scored(_) => Ok(()),
+            ScoreSource::Recorded { key, provenance } => {
                 ensure!(
                     self.runs[side].score_provenance.get(key) == Some(provenance),
                     "the {side}'s `score_provenance` for `{key}` is not the `accepted_provenance`"
                 );
                 Ok(())
             }
-            Measure::Nll(binding) => self.runs[side].records.iter().try_for_each(|record| {
-                let Some(likelihood) = &record.likelihood else { return Ok(()) };
-                (binding.configuration_digest)
-                    .demand("configuration", likelihood.configuration_digest)
-                    .and(
-                        binding.tokenizers()[side].demand("tokenizer", likelihood.tokenizer_digest),
-                    )
-                    .within(format_args!("{side} record `{}`", record.id))
-            }),
+            ScoreSource::Nll(None) => Err(error!("it is bound to no tokenizers")),
+            ScoreSource::Nll(Some(binding)) => {
+                self.runs[side].records.iter().try_for_each(|record| {
+                    let Some(likelihood) = &record.likelihood else { return Ok(()) };
+                    (binding.configuration_digest)
+                        .demand("configuration", likelihood.configuration_digest)
+                        .and(
+                            binding.tokenizers()[side]
+                                .demand("tokenizer", likelihood.tokenizer_digest),
+                        )
+                        .within(format_args!("{side} record `{}`", record.id))
+                })
+            }
         })
     }
 }
 
-impl Measure<'_> {
+impl ScoreSource<'_> {
     /// Whether either side of the pair failed, or lacks what this measure reads.
     pub fn is_missing(&self, pair: &Pair<'_>) -> bool {
         [pair.baseline, pair.subject].into_iter().any(|record| {

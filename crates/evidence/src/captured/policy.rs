@@ -122,7 +122,7 @@ pub enum Kind {
 
 /// Where a metric's scores come from, with its configuration checked.
 #[derive(Clone, Debug)]
-pub enum Measure<'a> {
+pub enum ScoreSource<'a> {
     /// Recomputed from each record's output.
     Scored(Scorer),
     /// Taken from each record's `scores`.
@@ -132,8 +132,9 @@ pub enum Measure<'a> {
         /// The only origin that is accepted for it.
         provenance: &'a Provenance,
     },
-    /// Derived from each record's likelihood.
-    Nll(NllBinding),
+    /// Derived from each record's likelihood. Only a policy that is still [unbound](Policy::bind)
+    /// lacks the binding.
+    Nll(Option<NllBinding>),
 }
 
 /// What every likelihood must have been measured with.
@@ -171,10 +172,45 @@ impl Policy {
         self.check_shape().and_then(|()| self.check()).map(|()| self)
     }
 
+    /// A policy of these metrics, without slices. It is unbound if one of them is NLL.
+    pub fn new(metrics: Vec<Metric>) -> Result<Self> {
+        Self {
+            expected_case_set_digest: None,
+            format: PolicyFormat::Tag,
+            metrics,
+            slices: Vec::new(),
+        }
+        .checked_unbound()
+    }
+
+    /// Reads a policy file whose NLL metrics may be unbound, with an empty `configuration`: nobody can
+    /// write the digests that belong there before the models have been looked at.
+    pub fn load_unbound(path: &Path) -> Result<Self> {
+        let bytes = files::read(path, PAYLOAD_LIMIT)?;
+        json::from_authored(&bytes).and_then(Self::checked_unbound).within(path.display())
+    }
+
+    /// The policy for runs with this binding. A metric that is bound already must agree.
+    pub fn bind(mut self, binding: Option<NllBinding>) -> Result<Self> {
+        for metric in self.metrics.iter_mut().filter(|metric| metric.kind == Kind::Nll) {
+            if let Some(binding) = binding.filter(|_| metric.configuration.is_empty()) {
+                metric.configuration = json::convert(&binding)?;
+            }
+            json::demand_same(&metric.configuration, &binding)
+                .within(format_args!("{metric} was written for other settings or tokenizers"))
+                .hint("leave its `configuration` as {} to have it filled in")?;
+        }
+        self.checked()
+    }
+
+    fn checked_unbound(self) -> Result<Self> {
+        self.check_terms().and_then(|()| self.check()).map(|()| self)
+    }
+
     /// What its first NLL metric is bound to.
     pub fn nll_binding(&self) -> Option<NllBinding> {
-        self.metrics.iter().find_map(|metric| match metric.measure() {
-            Ok(Measure::Nll(binding)) => Some(binding),
+        self.metrics.iter().find_map(|metric| match metric.score_source() {
+            Ok(ScoreSource::Nll(binding)) => binding,
             _ => None,
         })
     }
@@ -185,6 +221,17 @@ impl Policy {
     }
 
     pub(super) fn check_shape(&self) -> Result<()> {
+        self.check_terms()?;
+        for metric in self.metrics.iter().filter(|metric| metric.kind == Kind::Nll) {
+            json::convert::<NllBinding>(&metric.configuration)
+                .within("configuration")
+                .within(metric)?;
+        }
+        Ok(())
+    }
+
+    /// All of its shape but the binding of NLL.
+    fn check_terms(&self) -> Result<()> {
         check_count("metrics", self.metrics.len(), 1..=16)?;
         check_count("slices", self.slices.len(), 0..=16)?;
         for slice in &self.slices {
@@ -205,19 +252,67 @@ impl Policy {
 }
 
 impl Metric {
+    /// Unbound NLL, which may rise to so many times the baseline's. Like the next two, it asks for one
+    /// record, and has a limit on the width that never binds.
+    pub fn nll(ratio_max: Number) -> Result<Self> {
+        let metric = Self::new("nll".parse()?, Kind::Nll, Direction::Lower, "nats_per_utf8_byte")?;
+        Ok(Self { ratio_max: Some(ratio_max), ..metric })
+    }
+
+    /// The built-in scorer of this name.
+    pub fn scored(name: &str, configuration: Map, margin: f64) -> Result<Self> {
+        Ok(Self {
+            configuration,
+            maximum_interval_width: 2_u64.into(),
+            maximum_regression: Some(margin.into()),
+            ..Self::new(name.parse()?, json::convert(name)?, Direction::Higher, "score")?
+        })
+    }
+
+    /// The scores that records hold under this key.
+    pub fn recorded(key: Name, origin: Provenance, better: Direction, margin: f64) -> Result<Self> {
+        let metric = Self::new(key.clone(), Kind::Recorded, better, &origin.unit)?;
+        Ok(Self {
+            accepted_provenance: Some(origin),
+            maximum_regression: Some(margin.into()),
+            score_key: Some(key),
+            ..metric
+        })
+    }
+
+    fn new(name: Name, kind: Kind, direction: Direction, unit: &str) -> Result<Self> {
+        Ok(Self {
+            accepted_provenance: None,
+            aggregation: Mean::Tag,
+            configuration: Map::default(),
+            direction,
+            kind,
+            maximum_interval_width: 1e308.into(),
+            maximum_regression: None,
+            minimum_count: 1_u64.into(),
+            name,
+            ratio_max: None,
+            score_key: None,
+            subject_maximum: None,
+            subject_minimum: None,
+            unit: unit.parse()?,
+        })
+    }
+
     /// Where the scores come from.
-    pub fn measure(&self) -> Result<Measure<'_>> {
+    pub fn score_source(&self) -> Result<ScoreSource<'_>> {
         let configured = match (self.kind, &self.score_key, &self.accepted_provenance) {
             (Kind::Recorded, Some(key), Some(provenance)) => json::convert(&self.configuration)
-                .map(|Nothing {}| Measure::Recorded { key, provenance }),
+                .map(|Nothing {}| ScoreSource::Recorded { key, provenance }),
             (Kind::Recorded, ..) => {
                 return Err(error!("`recorded` needs `score_key` and `accepted_provenance`"));
             }
-            (Kind::Nll, None, None) => json::convert(&self.configuration).map(Measure::Nll),
+            (Kind::Nll, None, None) if self.configuration.is_empty() => Ok(ScoreSource::Nll(None)),
+            (Kind::Nll, None, None) => json::convert(&self.configuration).map(ScoreSource::Nll),
             (kind, None, None) => {
                 let name: Value = json::convert(&kind)?;
                 Scorer::configure(name.as_str().unwrap_or_default(), &self.configuration)
-                    .map(Measure::Scored)
+                    .map(ScoreSource::Scored)
             }
             _ => return Err(error!("only `recorded` has `score_key` and `accepted_provenance`")),
         };
@@ -238,13 +333,13 @@ impl Metric {
             (Kind::Nll, Some(limit), None) => {
                 ensure!(limit.to_f64() > 0.0, "`ratio_max` must be above 0");
                 self.check_scale(Direction::Lower, "nats_per_utf8_byte")?;
-                self.measure().map(drop)
+                self.score_source().map(drop)
             }
             (Kind::Nll, ..) => Err(error!("NLL takes `ratio_max`, and no `maximum_regression`")),
             (_, None, Some(limit)) => {
                 ensure!(limit.to_f64() >= 0.0, "`maximum_regression` must be 0 or more");
                 if matches!(self.kind, Kind::NormalizedMatch | Kind::TokenF1) {
-                    self.measure()?;
+                    self.score_source()?;
                 }
                 Ok(())
             }
@@ -256,9 +351,9 @@ impl Metric {
         if let (Some(low), Some(high)) = (&self.subject_minimum, &self.subject_maximum) {
             ensure!(low.compare(high).is_le(), "`subject_minimum` is above `subject_maximum`");
         }
-        match self.measure()? {
-            Measure::Scored(_) => self.check_scale(Direction::Higher, "score"),
-            Measure::Recorded { provenance, .. } => {
+        match self.score_source()? {
+            ScoreSource::Scored(_) => self.check_scale(Direction::Higher, "score"),
+            ScoreSource::Recorded { provenance, .. } => {
                 ensure!(provenance.unit == self.unit, "`accepted_provenance` has another unit");
                 let judged =
                     matches!(provenance.kind, ProvenanceKind::Judge | ProvenanceKind::Human);
@@ -268,7 +363,7 @@ impl Metric {
                 );
                 Ok(())
             }
-            Measure::Nll(_) => Ok(()),
+            ScoreSource::Nll(_) => Ok(()),
         }
     }
 

@@ -134,6 +134,15 @@ impl Provenance {
             version,
         }
     }
+
+    /// Scores in this unit that a judge gave by this rubric.
+    pub fn judged(judge: Source, unit: Name, rubric: Digest) -> Self {
+        Self {
+            kind: ProvenanceKind::Judge,
+            rubric_digest: Some(rubric),
+            ..Self::external(judge, unit)
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -6,10 +6,10 @@ use pairproof_canon::{BareDigest, Context, Digest, Hasher, Result, constant, ens
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::manifest::{PAIRED, POLICY, REQUEST, SCHEDULE, input_path};
-use super::observation::{self, Observation};
+use super::layout::{PAIRED, POLICY, REQUEST, SCHEDULE, input_path};
+use super::observation::{self, Bindings, Observation};
 use super::request::Source;
-use super::{Assignment, Manifest, NormalizedRequest, Policy, Report, Schedule, SideFiles};
+use super::{Assignment, NormalizedRequest, Policy, Schedule, SideFiles};
 use super::{scoring::ScoringRecord, sidecars::Sidecars};
 use crate::{Side, Sides, pack::Files};
 
@@ -35,19 +35,6 @@ pub(crate) struct InputIdentity {
     #[serde(skip_serializing_if = "Option::is_none")]
     media_type: Option<String>,
     pub(super) role: String,
-}
-
-/// A whole pack that is not on disk yet.
-#[derive(Debug)]
-pub struct Sealed {
-    /// Its files.
-    pub files: Files,
-    /// Its manifest.
-    pub manifest: Manifest,
-    /// The digest that receipts name it by.
-    pub manifest_digest: Digest,
-    /// Its result.
-    pub report: Report,
 }
 
 impl NormalizedRequest {
@@ -182,11 +169,17 @@ impl Materials {
             .input_identities()
             .into_iter()
             .map(|it| Ok((input_path(&it.role), json::to_line(&it)?)));
+        let bindings = Bindings {
+            artifact_digests: self.artifacts(),
+            comparison_id: comparison_id.to_owned(),
+            policy_digest: self.policy_digest,
+            schedule_digest: self.schedule_sha256.0,
+        };
         let observations =
             self.request.observations.iter().zip(payloads).map(|(named, payload)| {
                 let path = observation::path(&named.id);
                 let bytes = json::to_line(
-                    &Observation::new(named, payload, self, comparison_id).within(&path)?,
+                    &Observation::new(named, payload, bindings.clone()).within(&path)?,
                 )?;
                 Ok((path, bytes))
             });

@@ -4,7 +4,7 @@ use pairproof_canon::json::{self, Value};
 use pairproof_canon::{Context, Digest, Result, ensure, error};
 
 use super::assemble::Materials;
-use super::manifest::{PACK_LIMIT, PAIRED, REPORT, REQUEST, SCHEDULE};
+use super::layout::{PACK_LIMIT, PAIRED, REPORT, REQUEST, SCHEDULE};
 use super::observation::{self, Observation};
 use super::{
     Anchors, Manifest, NormalizedRequest, PairedRecords, ProviderReceipt, Report, Schedule,

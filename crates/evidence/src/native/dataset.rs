@@ -74,6 +74,43 @@ pub struct Preparation {
 }
 
 impl Dataset {
+    /// A file with these bytes, whose rows have a `prompt` and an `expected`.
+    pub fn new(path: RootedPath, bytes: &[u8], name: Logical) -> Result<Self> {
+        Ok(Self {
+            path,
+            sha256: BareDigest::of(bytes),
+            format: Jsonl::Tag,
+            name,
+            split: "test".parse()?,
+            input_field: "prompt".parse()?,
+            expected_output_field: "expected".parse()?,
+            id_field: None,
+            limit: None,
+            content_role: None,
+            content_id_field: None,
+            content_sha256_field: None,
+            content_byte_length_field: None,
+            content_media_type_field: None,
+        })
+    }
+
+    /// Its rows also have an `id`.
+    pub fn with_ids(self) -> Result<Self> {
+        Ok(Self { id_field: Some("id".parse()?), ..self })
+    }
+
+    /// Its rows also have an `image_id`, `image_sha256`, `image_byte_length` and `image_media_type`.
+    pub fn with_images(self) -> Result<Self> {
+        Ok(Self {
+            content_role: Some("image".parse()?),
+            content_id_field: Some("image_id".parse()?),
+            content_sha256_field: Some("image_sha256".parse()?),
+            content_byte_length_field: Some("image_byte_length".parse()?),
+            content_media_type_field: Some("image_media_type".parse()?),
+            ..self
+        })
+    }
+
     /// The schedule that the file's bytes give.
     pub(super) fn prepare(&self, bytes: &[u8], task: &Slug) -> Result<(Schedule, Preparation)> {
         self.sha256.demand("the request's `sha256`", BareDigest::of(bytes))?;

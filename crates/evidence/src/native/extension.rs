@@ -5,13 +5,12 @@ use std::{fmt, sync::Arc};
 use pairproof_canon::files::{self, KIB};
 use pairproof_canon::json::{self, Map, Number, Value};
 use pairproof_canon::{
-    BareDigest, Context, Digest, Result, checked_string, constant, ensure, error,
+    BareDigest, Context, Digest, Remedy, Result, checked_string, constant, ensure, error,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::provider_receipt::Abi;
-use super::words::is_slug;
+use super::words::{Abi, is_slug};
 use crate::{rules::check_count, scorer};
 
 /// The built-in scorers, with the descriptors that the format gives them.
@@ -80,7 +79,7 @@ impl Registry {
         self.0.iter().find(|scorer| scorer.descriptor() == descriptor).cloned().ok_or_else(|| {
             error!(
                 "the scorer `{}` is not authorized", binding.scorer_id;
-                hint: "if you trust it, pass `--allow-scorer FILE` with the file whose SHA-256 is {}", descriptor.hex()
+                remedy: Remedy::AllowScorer(descriptor)
             )
         })
     }

@@ -6,17 +6,16 @@ use pairproof_canon::{BareDigest, Context, Digest, PrivateKey, Problems, Result,
 
 use super::assemble::Materials;
 use super::dataset::Preparation;
-use super::manifest::{PACK_LIMIT, PAIRED, REPORT, REQUEST, SCHEDULE};
+use super::layout::{PACK_LIMIT, PAIRED, REPORT, REQUEST, SCHEDULE};
+use super::observation::{AuthoredObservation, BoundObservation};
 use super::report::Version;
-use super::request::{AuthoredObservation, BoundObservation, Source};
+use super::request::Source;
 use super::sidecars::Sidecars;
 use super::{
     ArtifactIdentity, Assignment, FILE_LIMIT, Manifest, NormalizedRequest, POLICY_LIMIT,
     PairedRecords,
 };
-use super::{
-    Policy, Registry, Report, Request, SCHEDULE_LIMIT, Schedule, Sealed, SideFiles, observation,
-};
+use super::{Policy, Registry, Report, Request, SCHEDULE_LIMIT, Schedule, SideFiles, observation};
 use crate::pack::{CHECKSUMS, Files};
 use crate::rules::demand_replayed;
 use crate::{Side, Sides};
@@ -39,6 +38,19 @@ pub struct Inputs {
     stated: Option<(PairedRecords, Vec<u8>)>,
     sidecars: Sides<Option<Sidecars>>,
     files: Files,
+}
+
+/// A whole pack that is not on disk yet.
+#[derive(Debug)]
+pub struct Sealed {
+    /// Its files.
+    pub files: Files,
+    /// Its manifest.
+    pub manifest: Manifest,
+    /// The digest that receipts name it by.
+    pub manifest_digest: Digest,
+    /// Its result.
+    pub report: Report,
 }
 
 impl Inputs {

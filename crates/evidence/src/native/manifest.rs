@@ -1,25 +1,18 @@
-//! The layout of a native pack, and the manifest that binds it.
+//! The manifest that binds a native pack.
 
-use pairproof_canon::files::{KIB, MIB};
+use pairproof_canon::files::KIB;
 use pairproof_canon::json::{self, Map};
 use pairproof_canon::{BareDigest, Digest, Result, constant, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::assemble::Materials;
-use super::observation::{self, Kind, ObservationId, Scope};
+use super::layout::{PAIRED, REPORT, REQUEST, SCHEDULE, input_path};
+use super::observation::{self, BoundObservation, Kind, ObservationId, Scope};
 use super::{FILE_LIMIT, SCHEDULE_LIMIT, SideFiles};
 use crate::pack::{CHECKSUMS, ChecksumsPath, Files, MANIFEST, MANIFEST_LIMIT, Payload, SIGNATURE};
 use crate::rules::check_count;
 use crate::{Side, request::REQUEST_LIMIT};
-
-pub(super) const REQUEST: &str = "request.json";
-pub(super) const SCHEDULE: &str = "schedule/runtime-behavioral-schedule.json";
-pub(super) const PAIRED: &str = "records/paired-records.json";
-pub(super) const REPORT: &str = "reports/evaluation.report.json";
-/// It holds the policy's digest, not the policy.
-pub(super) const POLICY: &str = "inputs/policy.json";
-pub(super) const PACK_LIMIT: u64 = 512 * MIB;
 
 const INPUT_ROLES: [&str; 6] =
     ["baseline", "baseline_runtime", "dataset", "policy", "subject", "subject_runtime"];
@@ -94,7 +87,7 @@ impl Manifest {
             let Payload { digest, path } = files.payload(&input_path(&input.role))?;
             Ok((input.role, InputEntry { digest, material_digest: input.digest, path }))
         };
-        let observation = |named: &super::request::BoundObservation| {
+        let observation = |named: &BoundObservation| {
             let Payload { digest, path } = files.payload(&observation::path(&named.id))?;
             Ok((
                 named.id.to_string(),
@@ -169,10 +162,6 @@ impl Manifest {
             .map(|(digest, path)| Payload { digest, path: path.clone() })
             .try_for_each(|it| files.check_payload(&it))
     }
-}
-
-pub(super) fn input_path(role: &str) -> String {
-    format!("inputs/{role}.json")
 }
 
 fn evidence_paths() -> Vec<(String, String)> {

@@ -4,11 +4,13 @@
 //! files, those are sealed into a pack. The verifier derives everything again with the same code.
 
 mod assemble;
+mod assignment;
 mod authenticate;
 mod dataset;
 mod extension;
 mod identity;
 mod inputs;
+mod layout;
 mod manifest;
 mod observation;
 mod paired;
@@ -28,25 +30,29 @@ mod verify;
 mod words;
 
 pub(crate) use assemble::InputIdentity;
-pub use assemble::Sealed;
+pub use assignment::Assignment;
 pub use authenticate::AuthenticatedPack;
 pub use dataset::Dataset;
 pub use extension::{Answer, Binding, Registry, Scorer};
 pub use identity::{ArtifactIdentity, GgufIdentity, HfIdentity, TensorRtIdentity};
-pub use inputs::Inputs;
+pub use inputs::{Inputs, Sealed};
+pub use layout::{SIDECARS, SideFiles};
 pub use manifest::Manifest;
 pub use observation::{Observation, PAYLOAD_LIMIT as OBSERVATION_LIMIT};
 pub use paired::PairedRecords;
 pub use policy::{Policy, PolicyDocument, Rule};
-pub use produce::{Assignment, Environment, Finding};
+pub use produce::{Environment, Finding};
 pub use provider_receipt::{Backend, Device, ProviderReceipt};
 pub use report::Report;
-pub use request::{AuthoredRequest, Metric, NormalizedRequest, Request, Runtime, SideRequest};
+pub use request::{
+    Artifact, AuthoredRequest, Metric, NormalizedRequest, Provision, Request, Runtime, Scoring,
+    SideRequest,
+};
 pub use runtime_manifest::RuntimeManifest;
 pub use schedule::{ContentPart, Schedule};
 pub use scoring::ScoringObservation;
 pub use settings::Limits;
-pub use sidecars::{SIDECARS, SideConfig, SideFiles, SideReport};
+pub use sidecars::{SideConfig, SideReport};
 pub use statement::NativeStatement;
 pub use trust::{Anchors, Expectation, TrustProfile};
 pub use verify::{Allowances, VerifiedPack};

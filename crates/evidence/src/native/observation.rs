@@ -1,12 +1,11 @@
 //! Observations: signed attachments that have no say in the verdict.
 
-use pairproof_canon::files::{self, MIB};
+use pairproof_canon::files::{self, MIB, RootedPath};
 use pairproof_canon::json::{self, Map};
 use pairproof_canon::{Digest, Result, checked_string, constant};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{assemble::Materials, request::BoundObservation};
 use crate::{Sides, rules::check_count};
 
 /// The largest payload of an observation.
@@ -41,6 +40,26 @@ pub enum Scope {
     Comparison,
 }
 
+/// A file to attach to the evidence.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct AuthoredObservation {
+    pub(super) id: ObservationId,
+    pub(super) kind: Kind,
+    pub(super) path: RootedPath,
+    pub(super) scope: Scope,
+}
+
+/// An attachment, by its digest.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct BoundObservation {
+    pub(super) id: ObservationId,
+    pub(super) kind: Kind,
+    pub(super) payload_digest: Digest,
+    pub(super) scope: Scope,
+}
+
 /// An attachment, tied to one comparison.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -56,30 +75,19 @@ pub struct Observation {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Bindings {
-    artifact_digests: Sides<Digest>,
-    comparison_id: String,
-    policy_digest: Digest,
-    schedule_digest: Digest,
+pub(super) struct Bindings {
+    pub(super) artifact_digests: Sides<Digest>,
+    pub(super) comparison_id: String,
+    pub(super) policy_digest: Digest,
+    pub(super) schedule_digest: Digest,
 }
 
 impl Observation {
-    pub(super) fn new(
-        named: &BoundObservation,
-        payload: Map,
-        materials: &Materials,
-        comparison_id: &str,
-    ) -> Result<Self> {
+    pub(super) fn new(named: &BoundObservation, payload: Map, bindings: Bindings) -> Result<Self> {
         let bytes = json::to_line(&payload)?;
         named.payload_digest.demand("the request's `payload_digest`", Digest::of(&bytes))?;
         files::check_size(bytes.len() as u64, PAYLOAD_LIMIT)?;
         check_count("keys in a payload", payload.len(), 0..=256)?;
-        let bindings = Bindings {
-            artifact_digests: materials.artifacts(),
-            comparison_id: comparison_id.to_owned(),
-            policy_digest: materials.policy_digest,
-            schedule_digest: materials.schedule_sha256.0,
-        };
         let (kind, observation_id, scope) = (named.kind.clone(), named.id.clone(), named.scope);
         Ok(Self {
             authority: Authority::Tag,

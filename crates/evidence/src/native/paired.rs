@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::assemble::Materials;
 use super::extension::{ScorerId, Version};
 use super::{Answer, Binding, Logical, MAX_RECORDS, Metric, Registry, Scorer};
-use super::{provider_receipt::Abi, scoring::ScoringRecord};
+use super::{scoring::ScoringRecord, words::Abi};
 use crate::{Side, Sides, rules::tolerate};
 
 constant!(PairedFormat = "invarlock/paired-records-v1");

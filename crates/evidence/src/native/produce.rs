@@ -3,28 +3,11 @@
 use std::num::NonZeroU64;
 
 use pairproof_canon::{BareDigest, Digest, Result, ensure, json};
-use serde::{Deserialize, Serialize};
 
 use super::provider_receipt::{Backend, Capabilities, Device, ExecutionSettings, Plugin};
 use super::scoring::{ScoringRecord, Status};
-use super::{Limits, Metric, ProviderReceipt, RuntimeManifest, Schedule, ScoringObservation};
-use super::{SideConfig, SideFiles, SideReport, SideRequest};
-use crate::Side;
-
-/// What one side is asked to do. It says nothing about the other.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Assignment {
-    /// Its role.
-    pub side: Side,
-    /// Its model, provider and settings.
-    pub request: SideRequest,
-    /// What is measured.
-    pub metric: Metric,
-    /// The schedule.
-    pub schedule_sha256: BareDigest,
-    /// The policy that the results are for.
-    pub policy_digest: Digest,
-}
+use super::{Assignment, Limits, ProviderReceipt, RuntimeManifest, Schedule, ScoringObservation};
+use super::{SideConfig, SideFiles, SideReport};
 
 /// Where and by what an assignment was carried out.
 #[derive(Clone, Debug)]

@@ -6,13 +6,12 @@ use pairproof_canon::{BareDigest, Digest, Result, constant, ensure, text::listed
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::words::{Capability, Label, Slug};
+use super::words::{Abi, Capability, Label, Slug};
 use super::{ArtifactIdentity, Assignment, Metric, Schedule};
 use crate::rules::check_unique;
 
 constant!(pub(super) ReceiptFormat = "invarlock/runtime-provider-receipt-v1");
 constant!(pub(super) CapabilitiesFormat = "runtime-provider-capabilities-v1");
-constant!(pub(super) Abi = "1");
 
 /// What ran a model, and how.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -37,11 +36,14 @@ pub struct ProviderReceipt {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Backend {
-    pub(super) binary_sha256: Option<BareDigest>,
-    pub(super) build_sha256: Option<BareDigest>,
+    /// Its program.
+    pub binary_sha256: Option<BareDigest>,
+    /// Whatever identifies its build.
+    pub build_sha256: Option<BareDigest>,
     /// Its name.
     pub name: Label,
-    pub(super) source_sha256: Option<BareDigest>,
+    /// Its source.
+    pub source_sha256: Option<BareDigest>,
     /// Its version.
     pub version: Label,
 }
@@ -66,11 +68,14 @@ pub(super) struct Capabilities {
 pub struct Device {
     /// A GPU's.
     pub compute_capability: Option<Capability>,
-    pub(super) cuda_runtime_version: Option<Label>,
-    pub(super) device_kind: Slug,
+    /// The CUDA runtime.
+    pub cuda_runtime_version: Option<Label>,
+    /// `cpu` or `cuda`.
+    pub device_kind: Slug,
     /// Its name.
     pub device_name: Label,
-    pub(super) driver_version: Option<Label>,
+    /// A GPU's driver.
+    pub driver_version: Option<Label>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

@@ -3,13 +3,13 @@
 use pairproof_canon::files::{Root, RootedPath};
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::yaml::Document;
-use pairproof_canon::{Context, Digest, Error, Problems, Result, bail, constant, ensure};
+use pairproof_canon::{Context, Error, Problems, Result, bail, constant, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::dataset::{Dataset, Preparation};
-use super::manifest::{PAIRED, POLICY, SCHEDULE};
-use super::observation::{Kind, ObservationId, Scope};
+use super::layout::{PAIRED, POLICY, SCHEDULE};
+use super::observation::{AuthoredObservation, BoundObservation};
 use super::words::{Label, Slug, check_length, is_local_path};
 use super::{Binding, SideFiles};
 use crate::rules::{check_count, check_unique};
@@ -82,6 +82,31 @@ impl<D: DeserializeOwned> TryFrom<Value> for Source<D> {
             dataset => json::convert(&dataset).map(Self::Jsonl),
         }
     }
+}
+
+/// Where the results of a new request come from.
+#[derive(Clone, Debug)]
+pub enum Provision {
+    /// Workers score this data set.
+    Run(Box<Dataset>),
+    /// Workers have left these files.
+    Import {
+        /// The schedule.
+        schedule: RootedPath,
+        /// The paired records.
+        records: RootedPath,
+        /// Each side's sidecars.
+        sidecars: Box<Sides<SideFiles<RootedPath>>>,
+    },
+}
+
+/// How a new request scores its records.
+#[derive(Clone, Debug)]
+pub enum Scoring {
+    /// By a built-in metric.
+    Metric(Metric),
+    /// By a scorer, which reads the generated text.
+    Scorer(Box<Binding>),
 }
 
 /// The two built-in metrics.
@@ -168,26 +193,6 @@ enum Mode {
     Import,
 }
 
-/// A file to attach to the evidence.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct AuthoredObservation {
-    pub(super) id: ObservationId,
-    pub(super) kind: Kind,
-    pub(super) path: RootedPath,
-    pub(super) scope: Scope,
-}
-
-/// An attachment, by its digest.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct BoundObservation {
-    pub(super) id: ObservationId,
-    pub(super) kind: Kind,
-    pub(super) payload_digest: Digest,
-    pub(super) scope: Scope,
-}
-
 impl Request {
     pub(crate) fn decode(document: &Document, root: Root) -> Result<Self> {
         let mut authored: AuthoredRequest = document.decode()?;
@@ -268,6 +273,61 @@ impl<D, O> RequestOf<D, O> {
 }
 
 impl AuthoredRequest {
+    /// A request without observations. Its rules are checked when it is read.
+    pub fn new(
+        Sides { baseline, subject }: Sides<SideRequest>,
+        task: Slug,
+        provision: Provision,
+        scoring: Scoring,
+        policy: RootedPath,
+        evidence: RootedPath,
+    ) -> Self {
+        let (dataset, execution) = match provision {
+            Provision::Run(dataset) => (Source::Jsonl(*dataset), Execution::RUN),
+            Provision::Import { schedule, records, sidecars } => {
+                let execution = Execution {
+                    baseline: Some(sidecars.baseline),
+                    mode: Mode::Import,
+                    records: Some(records),
+                    schedule: Some(schedule.clone()),
+                    subject: Some(sidecars.subject),
+                };
+                (Source::Schedule(schedule), execution)
+            }
+        };
+        let (metric, scorer_extension) = match scoring {
+            Scoring::Metric(metric) => (Some(metric), None),
+            Scoring::Scorer(binding) => (None, Some(*binding)),
+        };
+        Self {
+            comparison: Comparison {
+                baseline,
+                dataset,
+                metric,
+                policy,
+                scorer_extension,
+                subject,
+                task,
+            },
+            execution,
+            format_version: RequestFormat::Tag,
+            observations: Vec::new(),
+            output: Output { evidence },
+        }
+    }
+
+    /// Attaches a file that is about both sides.
+    pub fn attach(&mut self, id: &str, kind: &str, path: RootedPath) -> Result<()> {
+        let scope = super::observation::Scope::Comparison;
+        self.observations.push(AuthoredObservation {
+            id: id.parse()?,
+            kind: kind.parse()?,
+            path,
+            scope,
+        });
+        Ok(())
+    }
+
     /// The files that anchors are derived from.
     pub(crate) fn anchored_paths(&self) -> Vec<&RootedPath> {
         let (Source::Schedule(records) | Source::Jsonl(Dataset { path: records, .. })) =
@@ -323,6 +383,9 @@ impl NormalizedRequest {
 }
 
 impl Execution {
+    const RUN: Self =
+        Self { baseline: None, mode: Mode::Run, records: None, schedule: None, subject: None };
+
     fn in_pack(mode: Mode) -> Result<Self> {
         let import = mode == Mode::Import;
         let files =

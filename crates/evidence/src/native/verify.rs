@@ -1,8 +1,8 @@
 //! Verification: the pack is the one that the caller expects, and everything in it replays.
 
-use pairproof_canon::{Context, Result, ensure};
+use pairproof_canon::{Context, Remedy, Result, ensure};
 
-use super::manifest::{PAIRED, REPORT};
+use super::layout::{PAIRED, REPORT};
 use super::report::Version;
 use super::{AuthenticatedPack, Expectation, PairedRecords, Registry, Report};
 use crate::Side;
@@ -72,12 +72,12 @@ fn check_anchors(
     ensure!(
         anchors.request_digest.is_some() || Side::BOTH.iter().all(|side| *request.side(*side).runtime.provider != *"llama_cpp"),
         "evidence of `llama_cpp` needs an anchor for its request";
-        hint: "pass `--expected-request-digest`"
+        remedy: Remedy::AnchorRequest
     );
     ensure!(
         allowed.report_v1 || pack.report().format != Version::V1,
         "{REPORT} is of version 1, with which a signer can turn a failure into a pass";
-        hint: "ask for new evidence, or pass `--allow-report-v1` to replay it all the same"
+        remedy: Remedy::AllowFirstReport
     );
     policy.check_covers(request.collected(), request.comparison.scorer_extension.as_ref())
 }

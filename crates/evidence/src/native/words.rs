@@ -4,6 +4,8 @@ use pairproof_canon::checked_string;
 
 use crate::scorer::is_space;
 
+pairproof_canon::constant!(pub(super) Abi = "1");
+
 checked_string!(
     /// The name of a provider, task, role or setting.
     Slug,

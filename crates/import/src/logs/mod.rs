@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use flate2::bufread::MultiGzDecoder;
 use pairproof_canon::files::MIB;
 use pairproof_canon::text::quoted;
-use pairproof_canon::{Context, Result, bail, ensure};
+use pairproof_canon::{Context, Remedy, Result, bail, ensure};
 
 pub use self::promptfoo::Choice;
 use crate::clean::Clean;
@@ -156,7 +156,7 @@ impl Logs {
             };
             ensure!(
                 all.iter().any(is_it), "there is no task {}{}", quoted(task), lm_eval::known_tasks(&self.0);
-                hint: "check `--task`"
+                remedy: Remedy::CheckTask
             );
         }
         Ok(all)

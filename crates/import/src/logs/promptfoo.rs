@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use pairproof_canon::text::{counted, listed, quoted};
-use pairproof_canon::{Context, Digest, Result, bail, ensure, error};
+use pairproof_canon::{Context, Digest, Remedy, Result, bail, ensure, error};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -182,7 +182,7 @@ fn choose<'a>(prompts: &'a [Value], choice: Choice<'_>) -> Result<&'a str> {
             Ok(label)
         }
         _ => {
-            bail!("its providers are {}", listed(&labels); hint: "choose with `--baseline-provider` and `--subject-provider`")
+            bail!("its providers are {}", listed(&labels); remedy: Remedy::ChooseProviders)
         }
     }
 }

@@ -5,7 +5,8 @@ use std::{fs, path::Path};
 use pairproof_canon::{Context, Result, ensure};
 use rustix::fs::StatVfsMountFlags;
 
-pub(super) fn observe() -> Result<()> {
+/// Fails unless this process is confined as native evidence says.
+pub fn observe_boundary() -> Result<()> {
     let read = |path: &str| fs::read_to_string(path).within(path);
     let marked =
         ["/run/.containerenv", "/.dockerenv"].iter().any(|marker| Path::new(marker).exists());

@@ -28,7 +28,8 @@ pub struct Image {
 }
 
 impl Engine {
-    pub(super) fn find(wanted: Option<&str>) -> Result<Self> {
+    /// The one of this name, or else whichever is installed.
+    pub fn find(wanted: Option<&str>) -> Result<Self> {
         let mut names = ["podman", "docker"]
             .into_iter()
             .filter(|name| wanted.is_none_or(|it| it == *name))
@@ -82,7 +83,8 @@ impl Engine {
         Ok((id, image.repo_digests.unwrap_or_default()))
     }
 
-    pub(super) fn image(&self, name: &str, digest: Digest) -> Result<Image> {
+    /// The local image of this name, which must have this digest.
+    pub fn image(&self, name: &str, digest: Digest) -> Result<Image> {
         let (id, names) = self.inspect(name)?;
         let named = names.into_iter().find(|it| it.ends_with(&format!("@{digest}")));
         let reference = if id == digest { Some(digest.to_string()) } else { named };

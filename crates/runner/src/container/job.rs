@@ -7,16 +7,23 @@ use pairproof_canon::{BareDigest, Context, Digest, Error, Result, bail, ensure, 
 use pairproof_evidence::native::{Assignment, Backend, Device, Metric, Schedule, SideRequest};
 use serde::{Deserialize, Serialize};
 
-pub(super) const PROGRAMS: &str = "/pairproof/bin";
-pub(super) const BINARY: &str = "/pairproof/bin/pairproof";
-pub(super) const JOB_FOLDER: &str = "/pairproof/job";
-pub(super) const JOB: &str = "job.json";
-pub(super) const SCHEDULE: &str = "schedule.json";
+/// The image's programs.
+pub const PROGRAMS: &str = "/pairproof/bin";
+/// The image's `pairproof`.
+pub const BINARY: &str = "/pairproof/bin/pairproof";
+/// Where the host mounts the next two files.
+pub const JOB_FOLDER: &str = "/pairproof/job";
+/// The file that holds a [`Job`].
+pub const JOB: &str = "job.json";
+/// The file that holds the schedule.
+pub const SCHEDULE: &str = "schedule.json";
 pub(super) const ARTIFACT: &str = "/pairproof/artifact";
 /// Where an artifact that is one file appears.
 pub(super) const ARTIFACT_FILE: &str = "/pairproof/artifact/model.gguf";
-pub(super) const SUPPORT: &str = "/pairproof/support";
-pub(super) const OUTPUT: &str = "/pairproof/output";
+/// Where the host mounts further files, by name.
+pub const SUPPORT: &str = "/pairproof/support";
+/// Where a worker leaves its sidecars.
+pub const OUTPUT: &str = "/pairproof/output";
 
 /// The support folder that holds a schedule's images, each under its `content_id`.
 pub const CONTENT_STORE: &str = "content_store";
@@ -24,25 +31,32 @@ pub const CONTENT_STORE: &str = "content_store";
 pub const TOKENIZER_CONTRACT: &str = "tokenizer_contract";
 
 /// An image outlives the host that built it, so this changes with the form of a job.
-pub(super) const VERSION: u32 = 1;
+pub const VERSION: u32 = 1;
 
+/// What the host tells a worker.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Job {
-    pub(super) version: u32,
-    pub(super) task: Task,
-    pub(super) artifact: String,
-    pub(super) device: String,
-    pub(super) image_digest: Digest,
-    pub(super) image_ref: String,
+pub struct Job {
+    /// See [`VERSION`].
+    pub version: u32,
+    /// What it does.
+    pub task: Errand,
+    /// Where its model is mounted.
+    pub artifact: String,
+    /// `cpu` or `cuda`.
+    pub device: String,
+    /// Its image.
+    pub image_digest: Digest,
+    /// That digest, or `repository@digest`.
+    pub image_ref: String,
     /// What an earlier run of this request has scored.
     #[serde(default)]
-    pub(super) finished: Vec<abi::Outcome>,
+    pub finished: Vec<abi::Outcome>,
 }
 
 /// What a worker is started for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Task {
+pub enum Errand {
     /// To say what a request would have to pin for this job. The job's artifact is not used.
     Inspect(pairproof_abi::Job),
     /// To score the schedule, and write the sidecars.
@@ -71,11 +85,14 @@ pub struct Inspection {
 /// One line of a worker's stdout.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Message {
+pub enum Message {
+    /// So many more records are finished.
     Advance(u64),
     /// A batch, for the host to store.
     Outcomes(Vec<abi::Outcome>),
+    /// What it found.
     Inspection(Box<Inspection>),
+    /// Why it gives up.
     Failure(Failure),
 }
 
@@ -159,7 +176,7 @@ pub fn check_pins(request: &SideRequest, tokenizer: BareDigest, reported: &Setti
 }
 
 /// A setting as a request can hold it.
-pub(super) fn scalar(value: serde_json::Value) -> serde_json::Value {
+pub fn scalar(value: serde_json::Value) -> serde_json::Value {
     if value.is_array() || value.is_object() || value.is_f64() {
         value.to_string().into()
     } else {

@@ -1,20 +1,19 @@
-//! Workers in Docker or Podman containers: the host's half, the worker's half, and their image.
+//! Workers in Docker or Podman containers: their image, what passes to them, and the host's watch.
 
 mod boundary;
 mod engine;
 mod image;
-mod inside;
-mod job;
+pub mod job;
 mod mounts;
-mod options;
+mod settings;
 mod supervise;
 
+pub use self::boundary::observe_boundary;
 pub use self::engine::{Engine, Image};
 pub use self::image::{build_image, build_python_image};
-pub use self::inside::work;
 pub use self::job::{
-    CONTENT_STORE, Inspection, TOKENIZER_CONTRACT, Task, check_pins, provider_job, stored_image,
+    CONTENT_STORE, Errand, Inspection, TOKENIZER_CONTRACT, check_pins, provider_job, stored_image,
 };
 pub use self::mounts::place_file;
-pub use self::options::{Containers, RuntimeLayer, RuntimeOptions, SideRuntime};
-pub use self::supervise::{Finished, Launch};
+pub use self::settings::{Containers, SideContainer, overlap};
+pub use self::supervise::{Deadline, Finished, Launch};

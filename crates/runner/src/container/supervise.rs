@@ -6,13 +6,13 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use pairproof_canon::files::Root;
-use pairproof_canon::{Context, Error, Result, error};
+use pairproof_canon::{Context, Error, ErrorKind, Result, error};
 use pairproof_evidence::native::{FILE_LIMIT, SIDECARS, SideFiles};
 use pairproof_evidence::{Side, Sides};
 
-use super::job::{self, Inspection, Job, Message, Task};
+use super::job::{self, Errand, Inspection, Job, Message};
 use super::mounts::{mount, open_up};
-use super::{Containers, Engine, options::overlap};
+use super::{Containers, Engine, overlap};
 use crate::process::{Polled, Process};
 use crate::{Bundle, Device, Event, Observer, Tally};
 
@@ -20,15 +20,24 @@ use crate::{Bundle, Device, Event, Observer, Tally};
 #[derive(Debug)]
 pub struct Launch<'a> {
     /// What it does.
-    pub task: Task,
+    pub errand: Errand,
     /// The schedule's bytes, for scoring.
     pub schedule: &'a [u8],
     /// Its model's folder or file.
     pub artifact: &'a Path,
     /// How long it may take.
-    pub deadline: Duration,
+    pub deadline: Deadline,
     /// For scoring, what is known already, and where its batches go.
     pub tally: Option<RefCell<Tally<'a>>>,
+}
+
+/// How long a container may run.
+#[derive(Clone, Copy, Debug)]
+pub struct Deadline {
+    /// The time.
+    pub after: Duration,
+    /// What to do if that was not enough.
+    pub hint: &'static str,
 }
 
 /// What a container left. None of it has been checked.
@@ -79,7 +88,7 @@ impl Containers {
         let artifact = if launch.artifact.is_dir() { job::ARTIFACT } else { job::ARTIFACT_FILE };
         let job = Job {
             version: job::VERSION,
-            task: launch.task.clone(),
+            task: launch.errand.clone(),
             artifact: artifact.to_owned(),
             device: own.device.kind().to_owned(),
             image_digest: own.image.digest,
@@ -178,9 +187,10 @@ struct Running<'a> {
 impl Running<'_> {
     /// Waits briefly for a message. Returns whether the worker has ended well.
     fn advance(&mut self, launch: &Launch<'_>, observer: &dyn Observer) -> Result<bool> {
-        if self.started.elapsed() > launch.deadline {
-            let late = error!("the worker did not finish in {} s", launch.deadline.as_secs(); hint: "raise `timeout_seconds`");
-            return Err(self.process.abandon(late));
+        let Deadline { after, hint } = launch.deadline;
+        if self.started.elapsed() > after {
+            let late = error!("the worker did not finish in {} s", after.as_secs(); hint: "{hint}");
+            return Err(self.process.abandon(late.with_kind(ErrorKind::Transient)));
         }
         match self.process.poll() {
             // Anything else is a banner, such as an entrypoint script prints.

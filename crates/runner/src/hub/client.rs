@@ -1,8 +1,11 @@
 //! The three requests that a download takes: resolve a revision, list its files, and get one.
+//!
+//! The crate `hf-hub` 1.0 is not used. It would bring Tokio, reqwest and the Xet client into the build,
+//! and it does not check a plain download against the hash that the Hub lists.
 
 use std::{io::Read, sync::Arc, time::Duration};
 
-use pairproof_canon::{Error, Result, bail, ensure, error};
+use pairproof_canon::{Error, ErrorKind, Result, bail, ensure, error};
 use serde::{Deserialize, de::DeserializeOwned};
 use ureq::http::{Response, header};
 use ureq::tls::{RootCerts, TlsConfig};
@@ -71,18 +74,15 @@ impl Client {
         })
     }
 
-    /// The outer error is the Hub's refusal. The inner one means that it could not be asked.
-    pub(super) fn list(&self, revision: &str) -> Result<Result<Listing>> {
+    /// A transient error means that the Hub could not be asked.
+    pub(super) fn list(&self, revision: &str) -> Result<Listing> {
         #[derive(Deserialize)]
         struct Revision {
             sha: String,
         }
         let api = format!("{}/api/models/{}", self.endpoint, self.repository);
-        let response =
-            match self.get(&format!("{api}/revision/{}", revision.replace('/', "%2F")), 0) {
-                Ok(response) => accepted(response)?,
-                Err(unreachable) => return Ok(Err(unreachable)),
-            };
+        let revision_url = format!("{api}/revision/{}", revision.replace('/', "%2F"));
+        let response = accepted(self.get(&revision_url, 0)?)?;
         let Revision { sha: commit } = parse(response)?;
         ensure!(is_hex(&commit, 40), "the Hub named no commit");
         ensure!(
@@ -101,7 +101,7 @@ impl Client {
             }
             match next {
                 Some(next) => page = next,
-                None => return Ok(Ok(Listing { commit, files })),
+                None => return Ok(Listing { commit, files }),
             }
         }
         bail!("it lists more than {MAX_PAGES} pages of files")
@@ -127,8 +127,9 @@ impl Client {
         if offset > 0 {
             request = request.header(header::RANGE, format!("bytes={offset}-"));
         }
-        let unreachable =
-            |cause: &dyn std::fmt::Display| error!("{} cannot be reached ({cause})", self.endpoint);
+        let unreachable = |cause: &dyn std::fmt::Display| {
+            error!("{} cannot be reached ({cause})", self.endpoint).with_kind(ErrorKind::Transient)
+        };
         match request.call() {
             Ok(response) if response.status().is_server_error() || response.status() == 429 => {
                 Err(unreachable(&response.status()))

@@ -6,7 +6,7 @@ mod client;
 use std::{fmt, path::PathBuf, str::FromStr};
 
 use pairproof_canon::text::quoted;
-use pairproof_canon::{Context, Error, Result, ensure};
+use pairproof_canon::{Context, Error, ErrorKind, Result, ensure};
 
 use self::cache::Cache;
 use self::client::{Client, Listing};
@@ -74,14 +74,17 @@ pub(crate) struct Snapshot {
 pub(crate) fn fetch(id: &HubId, observer: &dyn Observer) -> Result<Snapshot> {
     let (cache, client) = (Cache::new(&id.repository)?, Client::new(&id.repository)?);
     let listing = match crate::is_on("HF_HUB_OFFLINE") {
-        true => Err(pairproof_canon::error!("`HF_HUB_OFFLINE` is set")),
-        false => client.list(&id.revision)?,
+        true => {
+            Err(pairproof_canon::error!("`HF_HUB_OFFLINE` is set").with_kind(ErrorKind::Transient))
+        }
+        false => client.list(&id.revision),
     };
     let was_listed = listing.is_ok();
     let (commit, mut files) = match listing {
         Ok(listing) => {
             download(id, &listing, &cache, &client, observer).map(|it| (listing.commit, it))?
         }
+        Err(refusal) if refusal.kind() != ErrorKind::Transient => return Err(refusal),
         Err(why) => {
             let cached = cache.lookup(&id.revision).within(&why)?;
             observer.event(Event::Note(&format!("Using the cached copy of {id}, because {why}.")));

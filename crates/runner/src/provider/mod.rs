@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use pairproof_canon::text::quoted;
-use pairproof_canon::{BareDigest, Context, Result, ensure, error, files};
+use pairproof_canon::{BareDigest, Context, Error, Remedy, Result, ensure, error, files};
 
 use self::python::Python;
 use crate::Confinement;
@@ -25,17 +25,20 @@ pub struct Known {
     pub install: &'static str,
     /// What a user should know before relying on it.
     pub caveat: Option<&'static str>,
+    /// Whether its library listens on sockets, so that its worker cannot be kept from the network.
+    pub needs_sockets: bool,
     /// The modules that it imports, if it is written in Python.
     modules: &'static [&'static str],
 }
 
 impl Known {
     /// The one that a `pairproof` binary has built in.
-    pub const CANDLE: Self = Self {
-        name: "candle",
+    pub const BUILTIN: Self = Self {
+        name: "builtin",
         runs: "Llama, Mistral and Qwen folders",
         install: "cargo install --locked --path crates/cli",
         caveat: None,
+        needs_sockets: false,
         modules: &[],
     };
     /// The one for GGUF files.
@@ -43,23 +46,23 @@ impl Known {
         name: "llama_cpp",
         runs: "GGUF files",
         install: "RUSTFLAGS='-C target-cpu=native' cargo install --locked --path providers/llama_cpp",
-        ..Self::CANDLE
+        ..Self::BUILTIN
     };
     /// The one for every other causal architecture.
     pub const TRANSFORMERS: Self = Self {
         name: "hf_transformers",
         runs: "any causal language model's folder",
         install: "python3 -m pip install 'transformers[torch]>=5'",
-        caveat: None,
         modules: &["torch", "transformers"],
+        ..Self::BUILTIN
     };
     /// The one for records with images.
     pub const VISION: Self = Self {
         name: "hf_vision_text",
         runs: "models that answer about an image",
         install: "python3 -m pip install 'transformers[torch,vision]>=5'",
-        caveat: None,
         modules: &["torch", "transformers", "PIL", "torchvision"],
+        ..Self::BUILTIN
     };
     /// The one for engine bundles.
     pub const TENSORRT: Self = Self {
@@ -69,15 +72,22 @@ impl Known {
         caveat: Some(
             "It has not been run on hardware, only against a stand-in for NVIDIA's library.",
         ),
+        // It starts MPI as it is imported.
+        needs_sockets: true,
         modules: &["tensorrt_llm", "torch", "tokenizers"],
     };
     /// All of them.
     pub const ALL: [Self; 5] =
-        [Self::CANDLE, Self::LLAMA_CPP, Self::TRANSFORMERS, Self::VISION, Self::TENSORRT];
+        [Self::BUILTIN, Self::LLAMA_CPP, Self::TRANSFORMERS, Self::VISION, Self::TENSORRT];
 
     /// The one of this name.
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|known| known.name == name)
+        Self::ALL.into_iter().find(|known| known.name == Self::current_name(name))
+    }
+
+    /// What a provider is called today. Flags, requests and images may call `builtin` by its first name.
+    pub fn current_name(name: &str) -> &str {
+        if name == "candle" { Self::BUILTIN.name } else { name }
     }
 
     /// Whether the binary carries it as a Python program.
@@ -85,10 +95,12 @@ impl Known {
         !self.modules.is_empty()
     }
 
-    fn advice(self) -> String {
+    fn advise(self, error: Error) -> Error {
         match self.is_python() {
-            true => format!("run `{}`, or name another interpreter with `--python`", self.install),
-            false => format!("in a clone of Pairproof, run `{}`", self.install),
+            true => error.with_remedy(Remedy::InstallPackages(self.install)),
+            false => {
+                error.with_hint(format_args!("in a clone of Pairproof, run `{}`", self.install))
+            }
         }
     }
 }
@@ -96,7 +108,7 @@ impl Known {
 /// Where providers are looked for, besides `PATH`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Lookup<'a> {
-    /// A `pairproof` binary that has `candle` built in.
+    /// A `pairproof` binary that has the provider `builtin`.
     pub embedded: Option<&'a Path>,
     /// The interpreter for the Python providers. By default, `python3` on `PATH`.
     pub python: Option<&'a Path>,
@@ -111,21 +123,25 @@ impl Lookup<'_> {
             "{} is not a provider's name",
             quoted(name)
         );
-        let (known, file) = (Known::named(name), format!("{PREFIX}{name}"));
+        let name = Known::current_name(name);
+        let known = Known::named(name);
+        let file = format!("{PREFIX}{name}");
         let found = match known {
             Some(known) if known.is_python() => Python::find(self.python, known.modules)
                 .map(|python| (python.program.clone(), Kind::Python(python))),
-            _ if name == Known::CANDLE.name => {
+            _ if name == Known::BUILTIN.name => {
                 (self.embedded.map(|it| (it.to_owned(), Kind::Embedded)))
                     .ok_or_else(|| error!("this build has no model code"))
             }
             _ => (crate::on_path(&file).map(|program| (program, Kind::Own)))
                 .ok_or_else(|| error!("there is no `{file}` on `PATH`")),
         };
-        let advice =
-            known.map_or("`pairproof providers` lists those that are".to_owned(), Known::advice);
+        let advise = |error: Error| match known {
+            Some(known) => known.advise(error),
+            None => error.with_hint("`pairproof providers` lists those that are"),
+        };
         let (program, kind) =
-            found.within(format_args!("the provider `{name}` is not installed")).hint(advice)?;
+            found.within(format_args!("the provider `{name}` is not installed")).map_err(advise)?;
         Ok(Executable { name: name.to_owned(), program, kind })
     }
 
@@ -189,8 +205,7 @@ impl Executable {
             Kind::Python(python) => python.prepare(command, scratch, &self.name)?,
         }
         confinement.support.extend(self.support());
-        // The library starts MPI as it is imported, and that listens on sockets.
-        confinement.sockets |= self.name == Known::TENSORRT.name;
+        confinement.sockets |= Known::named(&self.name).is_some_and(|known| known.needs_sockets);
         Ok(())
     }
 }

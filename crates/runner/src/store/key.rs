@@ -41,7 +41,8 @@ impl Key {
     pub fn new<'a>(
         model: &Model,
         job: &Job,
-        (provider, runtime): (&str, &impl Serialize),
+        provider: &str,
+        runtime: &impl Serialize,
         device: Device,
         support: impl IntoIterator<Item = (&'a str, &'a PathBuf)>,
     ) -> Result<Self> {

@@ -1,13 +1,12 @@
 //! One job's results as they come in: checked against what was asked, and stored.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use pairproof_abi::{Job, Mode, Outcome, Record};
-use pairproof_canon::text::{counted, grouped, quoted};
+use pairproof_canon::text::quoted;
 use pairproof_canon::{Digest, Result, error};
-use pairproof_evidence::Side;
 use serde::{Deserialize, Serialize};
 
 use super::journal::{self, Segment};
@@ -82,33 +81,19 @@ impl<'a> Tally<'a> {
         Ok(Self { keeper: Some(keeper), ..tally })
     }
 
-    /// Says what was found in the store.
-    pub fn announce(&self, side: Side, observer: &dyn Observer) {
-        let (all, left) = (self.results.len(), self.pending.len());
-        if let Some(path) = self.damaged.first().filter(|_| left > 0) {
-            let text = format!("{} is damaged. What was lost is scored again.", path.display());
-            observer.event(Event::Warning(&text));
-        }
-        let (done, records) = (grouped(all - left), counted(all, "record"));
-        let text = match left {
-            _ if left == all => return,
-            0 => format!(
-                "Reusing the {side}'s {records} from an earlier run. `--fresh` scores them again."
-            ),
-            _ => format!("Continuing the {side}: an earlier run finished {done} of {records}."),
-        };
-        observer.event(Event::Note(&text));
+    /// A file of the store that could not be read to its end, if there is one.
+    pub fn damaged(&self) -> Option<&Path> {
+        self.damaged.first().map(PathBuf::as_path)
     }
 
-    /// Says what a run that breaks off has kept.
-    pub fn take_leave(&self, side: Side, observer: &dyn Observer) {
-        let (all, left) = (self.results.len(), self.pending.len());
-        if self.keeper.is_some() && left < all {
-            let (done, records) = (grouped(all - left), counted(all, "record"));
-            let text =
-                format!("Kept {done} of the {side}'s {records}: the same command continues.");
-            observer.event(Event::Note(&text));
-        }
+    /// Whether its results go into the store.
+    pub fn is_stored(&self) -> bool {
+        self.keeper.is_some()
+    }
+
+    /// How many records have their result.
+    pub fn finished(&self) -> usize {
+        self.results.len() - self.pending.len()
     }
 
     /// How many records have no result yet.
@@ -125,12 +110,12 @@ impl<'a> Tally<'a> {
     }
 
     /// The outcomes so far.
-    pub(crate) fn outcomes(&self) -> Vec<Outcome> {
+    pub fn outcomes(&self) -> Vec<Outcome> {
         self.results.iter().flatten().map(|scored| scored.outcome.clone()).collect()
     }
 
     /// Takes a worker's batch, and stores it if all of it is valid.
-    pub(crate) fn accept(&mut self, batch: Vec<Outcome>, observer: &dyn Observer) -> Result<()> {
+    pub fn accept(&mut self, batch: Vec<Outcome>, observer: &dyn Observer) -> Result<()> {
         let mut entries = Vec::new();
         for outcome in batch {
             let index = self.place(Scored { outcome: outcome.clone(), reused: false }).ok_or_else(
@@ -151,7 +136,7 @@ impl<'a> Tally<'a> {
         if let Err(cause) = keeper.keep(entries) {
             let folder = keeper.folder.display();
             observer.event(Event::Warning(&format!(
-                "{folder}: {cause}. The run goes on, but cannot be resumed; `--cache` names another folder."
+                "{folder}: {cause}. The run goes on, but cannot be resumed without another folder for the cache."
             )));
             self.keeper = None;
         }

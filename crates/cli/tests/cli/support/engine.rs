@@ -1,6 +1,6 @@
 //! The container engine. `PAIRPROOF_TEST_ENGINE` names it, and is `podman` by default.
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, PoisonError};
 
 use super::{Output, World, oracles, repository};
 
@@ -8,13 +8,31 @@ pub(crate) fn engine() -> String {
     std::env::var("PAIRPROOF_TEST_ENGINE").unwrap_or("podman".to_owned())
 }
 
-/// The tests look at all of the engine's containers, so they take turns.
-pub(crate) fn turn() -> MutexGuard<'static, ()> {
-    static TURN: Mutex<()> = Mutex::new(());
-    TURN.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
-
 impl World {
+    /// From now on, containers that this world makes carry its label, so tests can run side by side.
+    pub(crate) fn with_own_containers(self) -> Self {
+        let find = format!("command -v {}", engine());
+        let program = Output::of(self.command("sh").args(["-c", &find])).exits(0).stdout;
+        let script = format!(
+            "#!/bin/sh\n[ \"$1\" = create ] && shift && set -- create --label={} \"$@\"\nexec {} \"$@\"",
+            self.label(),
+            program.trim()
+        );
+        self.write_program(&format!("bin/{}", engine()), &script);
+        self
+    }
+
+    /// How many of those `ps` lists with these flags.
+    pub(crate) fn containers(&self, flags: &str) -> usize {
+        let listing = format!("ps --quiet --filter label={} {flags}", self.label());
+        let output = Output::of(self.command(engine()).args(listing.split_whitespace()));
+        output.exits(0).stdout.lines().count()
+    }
+
+    fn label(&self) -> String {
+        format!("world={}", self.path("").display())
+    }
+
     /// Builds an image, and returns the flags that run in it.
     pub(crate) fn image(&self, flags: &str) -> String {
         let built = self
@@ -26,6 +44,8 @@ impl World {
 
     /// A base image of the oracles' environment. It is kept, since it takes a while to import.
     pub(crate) fn python_base(&self) -> String {
+        static IMPORT: Mutex<()> = Mutex::new(());
+        let _alone = IMPORT.lock().unwrap_or_else(PoisonError::into_inner);
         let prefix = oracles().join("..").canonicalize().unwrap();
         let changed = prefix.join("bin").metadata().unwrap().modified().unwrap();
         let tag = format!(

@@ -1,10 +1,10 @@
 //! A scratch folder to run commands in.
 
-#[cfg(all(feature = "candle", target_os = "linux"))]
+#[cfg(all(feature = "builtin", target_os = "linux"))]
 pub(crate) mod engine;
 pub(crate) mod forge;
 pub(crate) mod logs;
-#[cfg(feature = "candle")]
+#[cfg(feature = "builtin")]
 pub(crate) mod model;
 pub(crate) mod paced;
 pub(crate) mod provider;
@@ -131,7 +131,7 @@ impl World {
     }
 
     /// Scores every record into a fresh `out`, whatever the verdict. Returns each side's records.
-    #[cfg(feature = "candle")]
+    #[cfg(feature = "builtin")]
     pub(crate) fn compared(&self, arguments: &str) -> (Output, [Vec<Value>; 2]) {
         let _ = fs::remove_dir_all(self.path("out"));
         let output = self.run(&format!("compare {arguments} --out out --fresh"));
@@ -142,7 +142,7 @@ impl World {
     }
 
     /// Downloads a model into the shared cache, as a check that no provider can pass does.
-    #[cfg(feature = "candle")]
+    #[cfg(feature = "builtin")]
     pub(crate) fn fetch(&self, model: &str) {
         self.write_program("bin/pairproof-provider-none", "#!/bin/sh");
         self.run(&format!("providers none --check {model}")).fails(2, "the worker died");

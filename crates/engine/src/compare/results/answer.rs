@@ -6,20 +6,26 @@ use pairproof_canon::{Error, Result, ensure};
 use regex_lite::Regex;
 
 /// A rule that takes the answer from an output.
-pub(super) struct Extract(Regex);
+pub(in crate::compare) struct Extract {
+    pub(super) name: String,
+    pattern: Regex,
+}
 
 impl Extract {
-    pub(super) fn named(rule: &str) -> Result<Self> {
+    pub(in crate::compare) fn named(rule: &str) -> Result<Self> {
         ensure!(rule == "last_number", "there is no rule {}", quoted(rule); hint: "`--extract` takes last_number");
         // A minus after a digit or a letter is a hyphen, as in `3-4`.
         let number = r"(?:\B-)?(?:\d{1,3}(?:,\d{3})+\b|\d+|\B\.\d+)(?:\.\d+)?(?:[eE][-+]?\d+)?";
-        Regex::new(number).map(Self).map_err(Error::new)
+        Ok(Self { name: rule.to_owned(), pattern: Regex::new(number).map_err(Error::new)? })
     }
 
     /// It is empty if the rule finds nothing.
     fn apply(&self, text: &str) -> String {
         let text = text.replace('−', "-").replace("-$", "-");
-        self.0.find_iter(&text).last().map_or(String::new(), |it| it.as_str().replace(',', ""))
+        self.pattern
+            .find_iter(&text)
+            .last()
+            .map_or(String::new(), |it| it.as_str().replace(',', ""))
     }
 }
 

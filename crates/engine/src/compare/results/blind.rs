@@ -5,7 +5,7 @@ use pairproof_evidence::captured::{Obstacle, ObstacleKind};
 use pairproof_import::{Item, Results};
 
 use super::metrics::{Metric, Metrics};
-use super::{Asked, is_table, pairing::Pair};
+use super::{asked::Asked, columns::is_table, pairing::Pair};
 use crate::compare::judging::DEFAULT_MARGIN;
 use crate::{Direction, Sides};
 

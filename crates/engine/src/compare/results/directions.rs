@@ -6,7 +6,7 @@ use pairproof_canon::text::listed;
 use pairproof_canon::{Result, bail};
 use pairproof_import::{Column, Meaning};
 
-use super::metrics;
+use super::columns;
 use crate::compare::judging::PerMetric;
 use crate::{Direction, Sides};
 
@@ -22,7 +22,7 @@ impl Directions {
     pub(super) fn new(columns: &[&Column], flag: &PerMetric<Direction>) -> Result<Self> {
         let is_merit = |column: &Column| Meaning::of(&column.name) == Meaning::Merit;
         let is_reached = |column: &&&Column| {
-            flag.named(&metrics::names(column)).is_none()
+            flag.named(&columns::names(column)).is_none()
                 && trusted(column, column.higher_is_better).is_none()
                 && !(flag.for_all == Some(Direction::Lower) && is_merit(column))
         };
@@ -46,7 +46,7 @@ impl Directions {
         let (column, name) = (columns.baseline, &columns.baseline.name);
         let logged = trusted(column, logged(columns));
         let is_for_others = self.has_open && Meaning::of(name) == Meaning::Merit;
-        let given = match (flag.named(&metrics::names(column)), flag.for_all) {
+        let given = match (flag.named(&columns::names(column)), flag.for_all) {
             (Some(named), _) if column.loss_unit.is_none() => return Ok(Some(named)),
             (None, Some(Direction::Lower)) if is_for_others => None,
             (named, for_all) => named.or(for_all),

@@ -3,9 +3,9 @@
 use pairproof_canon::{Error, Result, bail, ensure, error};
 use pairproof_import::{Column, Meaning, Results};
 
-use super::{Asked, directions, metrics, pairing::Pair};
+use super::{asked::Asked, columns, directions, pairing::Pair};
 use crate::compare::judging::DEFAULT_MARGIN;
-use crate::compare::policy::{check_margin, share};
+use crate::margins::{check_margin, share};
 use crate::{Direction, OnError, Side, Sides};
 
 /// How far past its range a score can be, as a similarity is, and still lie in it.
@@ -47,7 +47,7 @@ impl<'a> Scores<'a> {
         asked: &Asked<'_>,
     ) -> Result<Self> {
         let columns = Sides::new(|side| &results[side].columns[at[side]]);
-        let scale = asked.judging.scale.of(&metrics::names(columns.baseline));
+        let scale = asked.judging.scale.of(&columns::names(columns.baseline));
         let (mut ranges, mut sums, mut count) =
             (Sides::<Option<[f64; 2]>>::default(), Sides::<f64>::default(), 0.0);
         for pair in pairs {
@@ -73,7 +73,7 @@ impl<'a> Scores<'a> {
         }
         let scores = Self { columns, ranges, means: sums.map(|sum| sum / f64::max(count, 1.0)) };
         ensure!(
-            asked.options.on_error != OnError::Zero || scores.ends().all(|score| score >= -ROUNDING),
+            asked.input.on_error != OnError::Zero || scores.ends().all(|score| score >= -ROUNDING),
             "`--on-error zero` would reward an error, since `{}` has scores below 0", columns.baseline.name;
             hint: "use `--on-error drop`"
         );
@@ -84,7 +84,7 @@ impl<'a> Scores<'a> {
     pub(super) fn mistakes_points(&self, limits: Limits, asked: &Asked<'_>) -> bool {
         let margins = &asked.judging.margin;
         let is_for_all = margins.for_all.is_some()
-            && margins.named(&metrics::names(self.columns.baseline)).is_none();
+            && margins.named(&columns::names(self.columns.baseline)).is_none();
         let is_own_unit = limits.unit == "units" && limits.margin_per_cent.is_none();
         is_for_all && is_own_unit && limits.margin >= (0.1 * self.means.baseline.abs()).max(1.0)
     }
@@ -94,8 +94,8 @@ impl<'a> Scores<'a> {
     }
 
     pub(super) fn limits(&self, asked: &Asked<'_>) -> Result<Finding> {
-        let (column, judging) = (self.columns.baseline, &asked.judging);
-        let (name, names) = (&column.name, metrics::names(column));
+        let (column, judging) = (self.columns.baseline, asked.judging);
+        let (name, names) = (&column.name, columns::names(column));
         let (meaning, direction) =
             (Meaning::of(name), asked.directions.stated(self.columns, &judging.direction)?);
         let given = judging.margin.of(&names);

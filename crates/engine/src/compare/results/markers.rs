@@ -3,7 +3,7 @@
 use pairproof_canon::text::{counted, quoted};
 use pairproof_import::Results;
 
-use super::metrics;
+use super::columns;
 use crate::compare::judging::Judging;
 use crate::{Side, Sides};
 
@@ -14,7 +14,7 @@ const MARKERS: [f64; 5] = [-1.0, -99.0, -100.0, -999.0, -9999.0];
 pub(super) fn remove(task: &mut Sides<Results>, judging: &Judging) -> Vec<String> {
     let mut sentences = Vec::new();
     for column in task.baseline.columns.clone() {
-        let Some(at) = Sides::new(|side| metrics::find(&task[side], &column.name)).both() else {
+        let Some(at) = Sides::new(|side| columns::find(&task[side], &column.name)).both() else {
             continue;
         };
         let scores = |side: Side| {
@@ -25,7 +25,7 @@ pub(super) fn remove(task: &mut Sides<Results>, judging: &Judging) -> Vec<String
         let Some(marker) = negative.next().filter(|first| MARKERS.contains(first)) else {
             continue;
         };
-        let scale = judging.scale.of(&metrics::names(&column));
+        let scale = judging.scale.of(&columns::names(&column));
         if negative.any(|score| score != marker) || scale.is_some_and(|[low, _]| low <= marker) {
             continue;
         }

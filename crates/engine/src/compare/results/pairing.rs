@@ -8,7 +8,8 @@ use pairproof_canon::{Context, Digest, Error, Result, ensure};
 use pairproof_evidence::captured::{Case, ImportContext, MAX_RECORDS, Name, imported};
 use pairproof_import::{Item, Results, Text};
 
-use crate::compare::{CompareOptions, groups::Groups};
+use super::asked::ResultInput;
+use crate::compare::groups::Groups;
 use crate::{Side, Sides};
 
 const EXAMPLES: usize = 3;
@@ -19,13 +20,13 @@ pub(super) type Pair<'a> = Sides<&'a Item>;
 
 pub(super) fn pair<'a>(
     results: Sides<&'a Results>,
-    options: &CompareOptions,
+    input: &ResultInput,
     contexts: &mut Sides<ImportContext>,
 ) -> Result<Vec<Pair<'a>>> {
     let items = &results.baseline.items;
     // A group's tasks were each cut to the limit as they were read.
     let is_group = items.first().is_some_and(|item| item.task.is_some());
-    let wanted = options.layout.limit.filter(|_| !is_group).unwrap_or(usize::MAX);
+    let wanted = input.layout.limit.filter(|_| !is_group).unwrap_or(usize::MAX);
     ensure!(
         items.len().min(wanted) <= MAX_RECORDS,
         "{} has more than {}, which is all that a pack holds", results.baseline.origin, counted(MAX_RECORDS, "record");
@@ -42,7 +43,7 @@ pub(super) fn pair<'a>(
         let alone: Vec<_> = ids.filter(|id| !by_id[side.other()].contains_key(id)).collect();
         let [here, there] = [side, side.other()].map(|side| &results[side].origin);
         ensure!(
-            alone.is_empty() || options.intersect,
+            alone.is_empty() || input.intersect,
             "{here} has {} that {there} lacks: {}", counted(alone.len(), "id"), listed(alone);
             hint: "both sides need the same ids, with an empty score where there is no result; `--intersect` compares only those that both have"
         );
@@ -71,7 +72,7 @@ pub(super) fn pair<'a>(
         );
         contexts.baseline.omissions.push(warning);
     }
-    let may_differ = options.allow_prompt_change || results.baseline.is_one_of_two_prompts;
+    let may_differ = input.allow_prompt_change || results.baseline.is_one_of_two_prompts;
     check_same(results, &pairs, may_differ)?;
     contexts.baseline.omissions.extend(may_differ.then(|| prompt_change(&pairs)).flatten());
     Ok(pairs)

@@ -7,8 +7,8 @@ use pairproof_import::{Item, Reducer, Repeat, Results, Text};
 
 use super::metrics::{Metric, Metrics, Origin};
 use super::pairing::{self, Pair};
-use super::{Asked, answer};
-use crate::{Side, Sides};
+use super::{answer, asked::Asked};
+use crate::{Side, Sides, captured_request};
 
 pub(super) fn build(
     results: Sides<&Results>,
@@ -32,7 +32,7 @@ pub(super) fn build(
             context.errored.push(&case.id);
             context.errored_alone += usize::from(!scored[side.other()].has_errors());
             context.first_error = context.first_error.take().or_else(|| scored[side].error());
-            if asked.options.on_error == OnError::Drop && scored[side].scores.contains(&None) {
+            if asked.input.on_error == OnError::Drop && scored[side].scores.contains(&None) {
                 context.dropped.push(&case.id);
                 is_dropped = true;
             }
@@ -74,8 +74,9 @@ impl<'a> Scored<'a> {
     ) -> Result<Self> {
         let answer = |repeat: &Repeat| {
             let output = repeat.output.as_ref()?;
-            let own =
-                || answer::of(output.as_str(), case.expected.as_str(), asked.extract.as_ref());
+            let own = || {
+                answer::of(output.as_str(), case.expected.as_str(), asked.input.extract.as_ref())
+            };
             Some(if metrics.has_scorer() { own().into() } else { output.clone() })
         };
         let score = |metric: &Metric, repeat: &Repeat| match &metric.origin {
@@ -93,7 +94,7 @@ impl<'a> Scored<'a> {
 
         // Repeats are one record, so that they cannot narrow an interval.
         let reduce = |(metric, scores): (&Metric, &Vec<Option<f64>>)| {
-            let scores: Vec<f64> = match asked.options.on_error {
+            let scores: Vec<f64> = match asked.input.on_error {
                 OnError::Drop => scores.iter().flatten().copied().collect(),
                 OnError::Zero => scores.iter().map(|score| score.unwrap_or(0.0)).collect(),
                 _ => scores.iter().copied().collect::<Option<_>>()?,
@@ -124,17 +125,12 @@ impl<'a> Scored<'a> {
         let scores = metrics.all.iter().zip(&self.scores).filter(|(metric, _)| is_recorded(metric));
         let has_none = self.scores.iter().all(Option::is_none);
         Record {
-            context: Value::Object(self.context(metrics, side, import)),
             error: has_none.then(|| self.error().unwrap_or("no score".to_owned())),
-            expected: case.expected.clone(),
-            id: case.id.clone(),
-            input: case.input.clone(),
-            likelihood: None,
-            metadata: case.metadata.clone(),
             output: self.shown.as_ref().map_or(Value::Null, |(_, answer)| answer.to_value()),
             scores: scores
                 .filter_map(|(metric, score)| Some((&*metric.name, (*score)?.into())))
                 .collect(),
+            ..captured_request::record(case, self.context(metrics, side, import))
         }
     }
 

@@ -1,85 +1,29 @@
-//! Finding and reading each side's results.
+//! Reading each side's results.
 
 use std::collections::HashSet;
-use std::ffi::{OsStr, OsString};
-use std::io::Read;
-use std::path::{Path, PathBuf};
-use std::rc::Rc;
+use std::path::Path;
 
 use pairproof_canon::text::grouped;
-use pairproof_canon::{Context, Result, ensure, files};
-use pairproof_evidence::captured::{MAX_RECORDS, Measure, Metric};
-use pairproof_import::{Choice, LogOptions, Logs, MAX_ROWS, Results, Scores, Table, Wanted};
-use tempfile::NamedTempFile;
+use pairproof_canon::{Result, ensure, files};
+use pairproof_evidence::captured::{MAX_RECORDS, Metric, ScoreSource};
+use pairproof_import::{Choice, LogOptions, MAX_ROWS, Results, Scores, Table, Wanted};
 
-use super::{Asked, is_table, metrics};
+use super::asked::Asked;
+use super::columns::{self, is_table};
+use super::found::{Found, ONE_SIDE};
 use crate::{Observer, Side, Sides};
 
 /// The bytes of prompts and answers that are kept of one side's logs.
 const TEXT_BYTES: usize = 12 << 20;
-const STDIN_LIMIT: u64 = 16_384 * files::MIB;
-
-/// Results on disk.
-pub(in crate::compare) struct Found {
-    path: PathBuf,
-    /// What messages call them.
-    pub(super) origin: String,
-    /// Without any, they are a table.
-    logs: Option<Logs>,
-    /// A copy of standard input, which cannot be read twice.
-    _copy: Option<Rc<NamedTempFile>>,
-}
-
-impl Found {
-    /// The results that each argument names, unless it could be a model.
-    pub(in crate::compare) fn of(arguments: &Sides<OsString>) -> Result<Sides<Option<Self>>> {
-        let reads_stdin = Side::BOTH.iter().any(|side| arguments[*side] == "-");
-        let stdin = reads_stdin.then(copy_stdin).transpose().within("standard input")?.map(Rc::new);
-        Sides::try_new(|side| {
-            let copy = stdin.clone().filter(|_| arguments[side] == "-");
-            Self::at(Path::new(&arguments[side]), copy).within(side)
-        })
-    }
-
-    fn at(argument: &Path, copy: Option<Rc<NamedTempFile>>) -> Result<Option<Self>> {
-        let path = copy.as_ref().map_or(argument, |copy| copy.path()).to_owned();
-        let is_weights = |extension: &OsStr| {
-            ["gguf", "safetensors", "bin", "pt", "pth", "onnx"]
-                .iter()
-                .any(|it| extension.eq_ignore_ascii_case(it))
-        };
-        if !path.exists()
-            || path.join("config.json").exists()
-            || (!path.is_dir() && path.extension().is_some_and(is_weights))
-        {
-            return Ok(None);
-        }
-        let origin = files::name(argument);
-        let logs = Logs::find(&path, &origin)?;
-        Ok((logs.is_some() || !path.is_dir()).then_some(Self { path, origin, logs, _copy: copy }))
-    }
-
-    pub(in crate::compare) fn is_log(&self) -> bool {
-        self.logs.is_some()
-    }
-}
-
-fn copy_stdin() -> Result<NamedTempFile> {
-    let mut copy = NamedTempFile::new()?;
-    let size = std::io::copy(&mut std::io::stdin().take(STDIN_LIMIT + 1), &mut copy)?;
-    files::check_size(size, STDIN_LIMIT).map(|()| copy)
-}
 
 /// Each side's tasks.
-pub(super) fn read(
-    found: &Sides<Found>,
-    asked: &Asked<'_>,
-    observer: &dyn Observer,
-) -> Result<Sides<Vec<Results>>> {
-    let (options, tags) = (asked.options, asked.groups.columns());
+pub(super) fn read(asked: &Asked<'_>, observer: &dyn Observer) -> Result<Sides<Vec<Results>>> {
+    let input = asked.input;
+    let found = &input.found;
+    let tags = asked.groups.columns();
     let is_one_file = files::resolve(&found.baseline.path)? == files::resolve(&found.subject.path)?;
     let read = |side: Side, wanted: Wanted<'_>, like: Option<&Results>| -> Result<_> {
-        let provider = match &options.providers[side] {
+        let provider = match &input.labels[side] {
             Some(label) => Choice::Named(label),
             None if is_one_file => Choice::OfTwo(usize::from(side == Side::Subject)),
             None => Choice::Only,
@@ -87,7 +31,7 @@ pub(super) fn read(
         let proceed = &|| !observer.is_cancelled();
         let all = match &found[side].logs {
             Some(logs) => logs.read(LogOptions {
-                tasks: &options.tasks,
+                tasks: &input.tasks,
                 tags: &tags,
                 wanted,
                 provider,
@@ -98,13 +42,13 @@ pub(super) fn read(
         observer.proceed()?;
         let all = all?;
         ensure!(
-            options.providers[side].is_none() || all.iter().all(|it| it.tool == "promptfoo"),
+            input.labels[side].is_none() || all.iter().all(|it| it.tool == "promptfoo"),
             "`--provider` is for running models, or for a promptfoo file with several"; hint: "leave it out"
         );
         Ok(all)
     };
     // One more than a pack holds shows that there are too many.
-    let first = options.layout.limit.unwrap_or(usize::MAX).min(MAX_RECORDS + 1);
+    let first = input.layout.limit.unwrap_or(usize::MAX).min(MAX_RECORDS + 1);
     let wanted = Wanted { first, ids: None, text_bytes: Some(TEXT_BYTES) };
     let mut baseline = read(Side::Baseline, wanted, None)?;
     // The subject's items may come in another order, so its first ones need not be the baseline's.
@@ -115,9 +59,9 @@ pub(super) fn read(
     let wanted = Wanted { first: 2 * MAX_RECORDS, ids: ids.as_ref(), ..wanted };
     let mut subject = read(Side::Subject, wanted, baseline.first())?;
     let is_itself = baseline.first().map(|it| &it.model) == subject.first().map(|it| &it.model);
-    let was_chosen = options.providers != Sides::default();
+    let was_chosen = input.labels != Sides::default();
     ensure!(!(is_one_file && is_itself && was_chosen), "both sides are the same provider"; hint: "name both, with `--baseline-provider` and `--subject-provider`");
-    ensure!(!(options.is_one_file && is_itself), "{}", crate::compare::ONE_SIDE; hint: "name the subject too");
+    ensure!(!(input.is_one_file && is_itself), "{}", ONE_SIDE; hint: "name the subject too");
     if let ([baseline], [subject]) = (&mut baseline[..], &mut subject[..]) {
         Results::settle_answers(baseline, subject);
     }
@@ -131,9 +75,10 @@ fn table(
     like: Option<&Results>,
     tags: &[&str],
 ) -> Result<Results> {
-    let (options, origin) = (asked.options, &found.origin);
-    ensure!(options.tasks.is_empty(), "{origin}: a table has no tasks"; hint: "leave out `--task`");
-    let table = Table::load_as(&found.path, origin, &Results::table_options(&options.layout))?;
+    let input = asked.input;
+    let origin = &found.origin;
+    ensure!(input.tasks.is_empty(), "{origin}: a table has no tasks"; hint: "leave out `--task`");
+    let table = Table::load_as(&found.path, origin, &Results::table_options(&input.layout))?;
     ensure!(table.row_count() <= MAX_ROWS, "{origin}: more than {} rows", grouped(MAX_ROWS));
     let chosen = &asked.judging.metrics;
     let (names, is_computed): (Vec<&str>, _) = match (&asked.policy, like) {
@@ -143,10 +88,10 @@ fn table(
         }
         (None, Some(like)) if is_table(like) || chosen.is_empty() => {
             let names = like.columns.iter().map(|column| &*column.name);
-            (names.collect(), !metrics::scorers(like, asked).is_empty())
+            (names.collect(), !columns::scorers(like, asked.judging).is_empty())
         }
         (None, _) => {
-            let is_column = |name: &&str| !metrics::is_scorer(name) || table.has_column(name);
+            let is_column = |name: &&str| !columns::is_scorer(name) || table.has_column(name);
             let columns: Vec<_> = chosen.iter().map(String::as_str).filter(is_column).collect();
             (columns.clone(), columns.len() < chosen.len())
         }
@@ -156,8 +101,12 @@ fn table(
         (false, false) => Scores::Named(&names),
         (false, true) => Scores::Any,
     };
-    let mut results = Results::new(&table, &options.layout, scores, tags)?;
+    let mut results = Results::new(&table, &input.layout, scores, tags)?;
     ensure!(results.columns.len() >= names.len(), "{origin}: one column is chosen twice"; hint: "check `--metric`");
+    let encoding = table
+        .legacy_encoding
+        .map(|name| format!("was read as {name}. If that is wrong, `--encoding` names another."));
+    results.warnings.splice(..0, encoding);
     // A header may be in any case, and the sides' metrics are matched by name.
     for (column, name) in results.columns.iter_mut().zip(names) {
         column.aliases.push(name.to_owned());
@@ -166,7 +115,7 @@ fn table(
 }
 
 fn score_key(metric: &Metric) -> Option<&str> {
-    if let Ok(Measure::Recorded { key, .. }) = metric.measure() { Some(key) } else { None }
+    if let Ok(ScoreSource::Recorded { key, .. }) = metric.score_source() { Some(key) } else { None }
 }
 
 /// What is doubtful about a task's files, in sentences that name no path.

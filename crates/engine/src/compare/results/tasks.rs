@@ -9,13 +9,14 @@ use pairproof_evidence::assessment::MAX_MEMBERS;
 use pairproof_evidence::captured::MAX_RECORDS;
 use pairproof_import::{Column, Group, Results};
 
-use super::{Asked, Found, Shared, is_table, metrics, unseen};
+use super::asked::{Asked, Shared};
+use super::columns::{self, is_table};
+use super::unseen;
 use crate::{Side, Sides};
 
 /// Both sides of each task, where a group is one.
 pub(super) fn pair(
     read: Sides<Vec<Results>>,
-    found: &Sides<Found>,
     asked: &Asked<'_>,
     shared: &mut Shared,
 ) -> Result<Vec<Sides<Results>>> {
@@ -23,7 +24,7 @@ pub(super) fn pair(
     shared.omissions.extend(omissions);
     shared.omissions.sort();
     shared.omissions.dedup();
-    let mut tasks = match_tasks(read, found, asked, &mut shared.omissions)?;
+    let mut tasks = match_tasks(read, asked, &mut shared.omissions)?;
     let is_wanted = |total: &&Column| {
         let is_chosen = |name: &String| total.aliases.contains(name);
         !asked.has_chosen_metrics() || asked.judging.metrics.iter().any(is_chosen)
@@ -34,7 +35,7 @@ pub(super) fn pair(
     let advice = "A pass needs its samples file, or other tasks chosen with `--task`.";
     shared.obstacles.extend(unseen::in_totals(
         Sides::new(|side| &*totals[side]),
-        &asked.judging,
+        asked.judging,
         advice,
     ));
     keep_those_with_a_metric(&mut tasks, asked, &mut shared.omissions)?;
@@ -53,10 +54,10 @@ pub(super) fn subgroups(results: &Results) -> Map<Vec<String>> {
 
 fn match_tasks(
     mut all: Sides<Vec<Results>>,
-    found: &Sides<Found>,
     asked: &Asked<'_>,
     omissions: &mut Vec<String>,
 ) -> Result<Vec<Sides<Results>>> {
+    let found = &asked.input.found;
     // A file that was renamed has lost its task, and its records will show whether it is the same.
     let is_one = all.baseline.len() == 1 && all.subject.len() == 1;
     let is_same = |one: &Results, other: &Results| is_one || one.task == other.task;
@@ -71,7 +72,7 @@ fn match_tasks(
         );
         let count = counted(alone.len(), "task");
         ensure!(
-            alone.is_empty() || asked.options.intersect,
+            alone.is_empty() || asked.input.intersect,
             "{} has {count} that {} lacks: {}", found[side].origin, found[side.other()].origin, listed(&alone);
             hint: "choose with `--task`, or compare those that both have with `--intersect`"
         );
@@ -99,19 +100,19 @@ fn keep_those_with_a_metric(
         return Ok(());
     }
     let has = |task: &Sides<Results>, name: &str| {
-        task.baseline.columns.iter().any(|column| metrics::names(column).contains(&name))
+        task.baseline.columns.iter().any(|column| columns::names(column).contains(&name))
     };
     let has_any = |task: &Sides<Results>| chosen.iter().any(|name| has(task, name));
     let without = tasks.iter().filter(|task| !has_any(task));
     let without: Vec<String> = without.filter_map(|task| task.baseline.task.clone()).collect();
-    let named: Vec<_> = without.iter().filter(|task| asked.options.tasks.contains(task)).collect();
+    let named: Vec<_> = without.iter().filter(|task| asked.input.tasks.contains(task)).collect();
     ensure!(
         named.is_empty() || tasks.len() == 1, "there is no metric {} in {}", listed(chosen), listed(&named);
         hint: "check `--task` and `--metric`"
     );
     if let Some(name) = chosen.iter().find(|name| !tasks.iter().any(|task| has(task, name))) {
         if let [only] = &tasks[..] {
-            return Err(metrics::no_such_metric(&only.baseline, name).with_hint("check `--metric`"));
+            return Err(columns::no_such_metric(&only.baseline, name).with_hint("check `--metric`"));
         }
         let columns = tasks.iter().flat_map(|task| &task.baseline.columns);
         let known: std::collections::BTreeSet<_> = columns.map(|column| &column.name).collect();
@@ -138,7 +139,7 @@ fn pool_groups(
     for group in tasks.iter().flat_map(|task| task.baseline.groups.iter()) {
         groups.extend(groups.iter().all(|it| it.name != group.name).then(|| group.clone()));
     }
-    let named = &asked.options.tasks;
+    let named = &asked.input.tasks;
     let is_outermost = |group: &&Group| match named.is_empty() {
         true => groups.iter().all(|other| !other.members.contains(&group.name)),
         false => named.contains(&group.name),

@@ -6,8 +6,8 @@ use pairproof_canon::text::quoted;
 use pairproof_evidence::captured::{ImportContext, Obstacle, ObstacleKind};
 use pairproof_import::{Column, Meaning, Results};
 
-use super::Asked;
-use super::metrics::{self, Metrics};
+use super::metrics::{Metric, Metrics};
+use super::{asked::Asked, columns};
 use crate::compare::judging::{DEFAULT_MARGIN, Judging};
 use crate::describe::digits;
 use crate::{Direction, Sides};
@@ -22,7 +22,7 @@ pub(super) fn in_total(
     judging: &Judging,
     advice: &str,
 ) -> Option<Obstacle> {
-    let (names, meaning) = (metrics::names(column), Meaning::of(&column.name));
+    let (names, meaning) = (columns::names(column), Meaning::of(&column.name));
     let (fall, rise) = (totals.baseline - totals.subject, totals.subject - totals.baseline);
     let loss = match (judging.direction.named(&names), column.higher_is_better) {
         (Some(Direction::Higher), _) => fall,
@@ -87,7 +87,7 @@ pub(super) fn in_judged_totals(
     if !covers_all(&contexts.baseline) || !covers_all(&contexts.subject) {
         return;
     }
-    let compare = |metric: &metrics::Metric| {
+    let compare = |metric: &Metric| {
         let (at, limits) = metric.columns().zip(metric.limits)?;
         let columns = Sides::new(|side| &results[side].columns[at[side]]);
         let Column { aggregation, loss_unit, name, .. } = columns.baseline;
@@ -121,7 +121,7 @@ pub(super) fn in_scoring(
     asked: &Asked<'_>,
     context: &mut ImportContext,
 ) {
-    let difference = |metric: &metrics::Metric| {
+    let difference = |metric: &Metric| {
         let at = metric.columns().filter(|_| results.baseline.tool == results.subject.tool)?;
         let options = Sides::new(|side| results[side].columns[at[side]].grading.as_ref()).both()?;
         let names: BTreeSet<_> = options.baseline.keys().chain(options.subject.keys()).collect();
@@ -137,7 +137,7 @@ pub(super) fn in_scoring(
         ))
     };
     let Some(found) = metrics.all.iter().find_map(difference) else { return };
-    match asked.options.allow_scorer_change {
+    match asked.input.allow_scorer_change {
         true => context.omissions.push(format!("{found} `--allow-scorer-change` accepted that.")),
         false => context.obstacles.push(Obstacle {
             kind: ObstacleKind::ScoredDifferently,

@@ -1,0 +1,56 @@
+//! What `compare` makes of flags that are left out, or that do not apply.
+
+use pairproof_engine::{CompareOptions, ErrorKind, Silent};
+
+use crate::support::provider::{COMPARE, HONEST};
+use crate::support::{Output, World};
+
+#[test]
+fn runs_without_a_named_folder_never_share_one() {
+    let world = World::with_scores(&[(300, "1", "1", ""), (100, "0", "0", "")]);
+    let runs: Vec<_> = (0..6).map(|_| world.start("compare old.csv new.csv --json")).collect();
+    let mut packs: Vec<String> = (runs.into_iter())
+        .map(|run| Output::from(run.wait_with_output().unwrap()).exits(0))
+        .map(|output| output.json()["evidence"].to_string())
+        .collect();
+    packs.sort();
+    packs.dedup();
+    assert_eq!(packs.len(), 6, "{packs:?}");
+}
+
+#[test]
+fn a_flag_that_has_no_effect_is_pointed_out() {
+    let world = World::with_scores(&[(300, "1", "1", ""), (100, "0", "0", "")]);
+    for (flag, value) in [("--threads", "2"), ("--python", "python3"), ("--allow-read", ".")] {
+        let output = world.run(&format!("compare old.csv new.csv {flag} {value}"));
+        output.fails(0, &format!("`{flag}` has no effect: it is for running models"));
+    }
+    // `PAIRPROOF_PYTHON` is set here, and is meant for any run that may need it.
+    assert!(!world.run("compare old.csv new.csv").exits(0).stderr.contains("no effect"));
+
+    let world = World::with_provider(HONEST);
+    let output = world.run(&format!("{COMPARE} --decimal comma --python python3"));
+    output.fails(0, "`--decimal` has no effect").fails(0, "`--python` has no effect");
+}
+
+#[test]
+fn an_error_has_a_kind_that_a_program_can_act_on() {
+    struct Cancelled;
+    impl pairproof_engine::Observer for Cancelled {
+        fn event(&self, _: pairproof_engine::Event<'_>) {}
+        fn is_cancelled(&self) -> bool {
+            true
+        }
+    }
+    let world = World::with_provider(HONEST);
+    world.run("keygen keys").exits(0);
+    let mut options = CompareOptions::new(world.path("old"), world.path("new"));
+    options.out = Some(world.path("out"));
+    options.signing_key = Some(world.path("keys/private.pem"));
+    options.cache.fresh = true;
+    let error = pairproof_engine::compare(&options, &Cancelled).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Cancelled, "{error}");
+    options.stop = vec![String::new()];
+    let error = pairproof_engine::compare(&options, &Silent).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Input, "{error}");
+}

@@ -1,0 +1,13 @@
+//! What one family makes of a request.
+
+use crate::{Digest, Json, Sides};
+
+pub(super) struct Derived {
+    pub(super) profile: Vec<u8>,
+    pub(super) policy: Vec<u8>,
+    pub(super) pinned: Vec<(String, String)>,
+    pub(super) taken_on_trust: Vec<String>,
+    /// The digest of each model's files.
+    pub(super) models: Sides<Option<Digest>>,
+    pub(super) json: Json,
+}

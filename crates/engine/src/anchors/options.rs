@@ -1,0 +1,41 @@
+//! The options of `anchors`.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use crate::{RuntimeOptions, Sides};
+
+/// What to pin.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct AnchorsOptions {
+    /// The verifier's own copy of the request, beside its inputs, or of the folder that `compare` wrote.
+    pub request: PathBuf,
+    /// The signer's public key file, or its fingerprint.
+    pub signer: PathBuf,
+    /// A new folder for the profile.
+    pub out: PathBuf,
+    /// The name to sign receipts under. By default it is made from the key's fingerprint.
+    pub verifier_identity: Option<String>,
+    /// The key to sign receipts with, which is copied into `out`. By default a new one is made.
+    pub verifier_key: Option<PathBuf>,
+    /// The verifier's own policy, which the request's must equal.
+    pub policy: Option<PathBuf>,
+    /// The verifier's own models, which the runs must name.
+    pub models: Sides<Option<OsString>>,
+    /// For a native request, the images that the verifier expects. Nothing else of it is used.
+    pub runtime: RuntimeOptions,
+}
+
+impl AnchorsOptions {
+    /// Pins a request as it is.
+    pub fn new(
+        request: impl Into<PathBuf>,
+        signer: impl Into<PathBuf>,
+        out: impl Into<PathBuf>,
+    ) -> Self {
+        let (request, signer, out) = (request.into(), signer.into(), out.into());
+        let (verifier_identity, verifier_key, policy, models, runtime) = Default::default();
+        Self { request, signer, out, verifier_identity, verifier_key, policy, models, runtime }
+    }
+}

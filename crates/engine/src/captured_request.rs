@@ -1,0 +1,75 @@
+//! Writing a captured request. Every run that Pairproof makes is put together here.
+
+use pairproof_canon::json::{self, Map, Value};
+use pairproof_canon::{Digest, Result};
+use pairproof_evidence::captured::{Case, Name, Policy, Record, Run, ScoreSource, Source};
+
+use crate::folder::{EVIDENCE, POLICY, REQUEST, RUNS, Written};
+use crate::{Side, Sides};
+
+/// Where one side's records come from.
+#[derive(Clone)]
+pub(crate) struct RunOrigin {
+    pub(crate) name: Name,
+    /// The program that gave them.
+    pub(crate) source: Source,
+    pub(crate) model: Digest,
+    /// The file that they were read from, if they were.
+    pub(crate) file: Option<Digest>,
+}
+
+/// A record of this case that has no result yet.
+pub(crate) fn record(case: &Case, context: Map) -> Record {
+    Record {
+        context: Value::Object(context),
+        error: None,
+        expected: case.expected.clone(),
+        id: case.id.clone(),
+        input: case.input.clone(),
+        likelihood: None,
+        metadata: case.metadata.clone(),
+        output: Value::Null,
+        scores: Map::default(),
+    }
+}
+
+/// A run whose recorded scores are from where the policy says.
+pub(crate) fn run(origin: RunOrigin, records: Vec<Record>, policy: &Policy) -> Result<Run> {
+    let mut score_provenance = Map::default();
+    for metric in &policy.metrics {
+        if let ScoreSource::Recorded { key, provenance } = metric.score_source()? {
+            score_provenance.insert(key, provenance.clone());
+        }
+    }
+    Ok(Run {
+        artifact_digest: Some(origin.model),
+        format: Default::default(),
+        records,
+        run_id: origin.name,
+        score_provenance,
+        service_identity: None,
+        source: origin.source,
+        source_digest: origin.file,
+    })
+}
+
+/// The files of a request for these runs.
+pub(crate) fn files(runs: &Sides<Run>, policy: &Policy) -> Result<Written> {
+    Ok(vec![
+        (RUNS.baseline, json::to_line(&runs.baseline)?),
+        (RUNS.subject, json::to_line(&runs.subject)?),
+        (POLICY, json::to_pretty(policy)?),
+        (REQUEST, text(RUNS, EVIDENCE).into_bytes()),
+    ])
+}
+
+/// A request for two whole runs and `policy.json`.
+pub(crate) fn text(runs: Sides<&str>, evidence: &str) -> String {
+    let side =
+        |side: Side| format!("  {side}:\n    path: {}\n    adapter: invarlock\n", runs[side]);
+    format!(
+        "format_version: invarlock/evaluation-request-v2\nexecution:\n  mode: captured\n\
+         comparison:\n{}  policy: {POLICY}\noutput:\n  evidence: {evidence}\n",
+        Side::BOTH.map(side).concat()
+    )
+}

@@ -1,0 +1,91 @@
+//! The way from the options to a published comparison.
+
+use std::path::PathBuf;
+
+use pairproof_canon::Result;
+
+use super::container::ContainerRun;
+use super::models::Executor;
+use super::publish::{Compared, Publication};
+use super::spec::{self, Input, Spec};
+use super::{CompareOptions, results};
+use crate::scoring::hosts::HostRun;
+use crate::scoring::{Launcher, cluster};
+use crate::{Observer, hints, keys};
+
+/// Jobs that are ready to be run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct WrittenJobs {
+    /// The folder that [`run_shard`](crate::run_shard) and [`merge_jobs`] take.
+    pub folder: PathBuf,
+    /// How many shards each side has. They are numbered from 0.
+    pub shards: usize,
+}
+
+/// Compares two sides. Whatever can fail is tried on both before either is scored.
+pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Compared> {
+    Spec::parse(options, observer).and_then(|spec| run(&spec, observer)).map_err(hints::spell)
+}
+
+/// Does all of [`compare`] that comes before scoring, and writes the jobs for that.
+pub fn write_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<WrittenJobs> {
+    let write = || {
+        let spec::JobsSpec { models, host, jobs, judging, output } = spec::jobs(options, observer)?;
+        let task = models.data.load(&judging, observer)?;
+        let launcher = Launcher::new(&host, &models.references, models.data.has_images())?;
+        let folder = output.claim(|path| models.check_folder(path), None)?;
+        let key = output.key.clone().map_or_else(keys::own_key, Ok)?;
+        let resolved = models.resolve(&folder, observer)?;
+        let run = HostRun::new(&task, &launcher, &resolved, &key, &folder, observer)?;
+        Ok(WrittenJobs { shards: run.write_jobs(&jobs)?, folder: folder.root().to_owned() })
+    };
+    write().map_err(hints::spell)
+}
+
+/// Merges the shards' results in `options.out`, and does the rest of [`compare`]. Of the other
+/// options, only the key, the budget of draws and the reports count.
+pub fn merge_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<Compared> {
+    let merge = || {
+        let output = spec::output(options);
+        // The folder is claimed only afterwards, since that clears away files which a late shard needs.
+        let written = cluster::merged_request(&output.folder.clone().unwrap_or_default())?;
+        let publication = Publication::begin(&output, output.claim(|_| Ok(()), None)?, observer)?;
+        publication.finish(vec![(String::new(), written)], None)
+    };
+    merge().map_err(hints::spell)
+}
+
+fn run(Spec { input, judging, output }: &Spec, observer: &dyn Observer) -> Result<Compared> {
+    let (models, executor) = match input {
+        Input::Models(models, executor) => (models, &**executor),
+        Input::Results(input) => {
+            let publication =
+                Publication::begin(output, output.claim(|_| Ok(()), None)?, observer)?;
+            return publication.finish(results::requests(input, judging, observer)?, None);
+        }
+    };
+    let task = models.data.load(judging, observer)?;
+    let begin = |owner| {
+        let folder = output.claim(|path| models.check_folder(path), owner)?;
+        let publication = Publication::begin(output, folder, observer)?;
+        models.resolve(&publication.folder, observer).map(|resolved| (publication, resolved))
+    };
+    match executor {
+        Executor::Hosts(host, jobs) => {
+            let launcher = Launcher::new(host, &models.references, models.data.has_images())?;
+            let (publication, resolved) = begin(jobs.as_ref().map(|jobs| &*jobs.owner))?;
+            let Publication { key, folder, .. } = &publication;
+            let written = HostRun::new(&task, &launcher, &resolved, key, folder, observer)?
+                .score(jobs.as_ref())?;
+            publication.finish(vec![(task.name, written)], None)
+        }
+        Executor::Containers(settings) => {
+            let run = ContainerRun::new(settings, judging, &task)?;
+            let (publication, resolved) = begin(None)?;
+            let written =
+                run.request(&resolved, &publication.folder, &publication.key, observer)?;
+            publication.finish(vec![(task.name.clone(), written)], Some(&run))
+        }
+    }
+}

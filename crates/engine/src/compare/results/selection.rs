@@ -1,0 +1,191 @@
+//! Which of the results' metrics are compared.
+
+use pairproof_canon::text::{counted, listed, quoted};
+use pairproof_canon::{Error, Result, bail, ensure, error};
+use pairproof_evidence::captured::Obstacle;
+use pairproof_import::{Column, Results};
+
+use super::asked::Asked;
+use super::columns::{find, is_table, is_wanted, scorers};
+use super::limits::{Finding, Scores};
+use super::metrics::{Metric, Metrics};
+use super::{pairing::Pair, unseen};
+use crate::{Side, Sides};
+
+/// What is compared of one task, and what is not.
+#[derive(Default)]
+pub(super) struct Selection<'a> {
+    /// The metrics of each pack, with the records that they cover.
+    pub(super) sets: Vec<(Metrics, Vec<Pair<'a>>)>,
+    pub(super) omissions: Vec<String>,
+    /// The totals that are left out, and got worse.
+    pub(super) fallen: Vec<Obstacle>,
+    /// If nothing can be compared, why.
+    pub(super) refusal: Option<Error>,
+}
+
+/// Those that the policy or `--metric` names, or else all whose scale is known.
+pub(super) fn select<'a>(
+    results: Sides<&Results>,
+    pairs: &[Pair<'a>],
+    asked: &Asked<'_>,
+) -> Result<Selection<'a>> {
+    let mut selection = Selection::default();
+    if let Some(policy) = &asked.policy {
+        let all =
+            policy.metrics.iter().map(|metric| Metric::of_policy(metric, results, pairs, asked));
+        selection
+            .sets
+            .push((Metrics::new(all.collect::<Result<_>>()?, pairs, asked)?, pairs.to_vec()));
+        return Ok(selection);
+    }
+    let (mut judged, mut too_wide) = (Vec::new(), None);
+    for at in selection.shared_columns(results, asked)? {
+        let scores = Scores::new(results, at, pairs, asked)?;
+        if !scores.has_numbers() && !is_table(results.baseline) {
+            selection.leave_out(results, at, "the records have no number for it", asked);
+            continue;
+        }
+        match scores.limits(asked)? {
+            Finding::Known(limits) => {
+                let metric = Metric::of_columns(results, at, Some(limits), asked);
+                too_wide =
+                    too_wide.or(scores.mistakes_points(limits, asked).then(|| metric.name.clone()));
+                judged.push(metric);
+            }
+            Finding::UnknownScale(error) if asked.has_chosen_metrics() => return Err(error),
+            Finding::UnknownScale(error) => {
+                let reason =
+                    "its scores are not from 0 to 1; `--scale NAME=LOW..HIGH` has it judged";
+                selection.leave_out(results, at, reason, asked);
+                selection.refusal.get_or_insert(error);
+            }
+        }
+    }
+    for name in scorers(results.baseline, asked.judging) {
+        judged.push(Metric::of_scorer(&name, results, asked)?);
+    }
+    let share = judged.iter().find(|it| it.limits.is_some_and(|limits| limits.unit == "score"));
+    if let Some((share, other)) = share.zip(too_wide) {
+        bail!(
+            "`--margin` would be in points for `{}`, and in its own unit for `{other}`", share.name;
+            hint: "give that one a margin of its own, as in `--margin {other}=0.1`"
+        );
+    }
+    selection.note_other_totals(results, asked);
+    selection.split(judged, results, pairs, asked)?;
+    selection.refusal = selection.sets.is_empty().then(|| {
+        selection.refusal.take().unwrap_or_else(|| error!(
+            "{}: no metric has a score for each record. {}", results.baseline.origin, selection.omissions.join(" ");
+            hint: "a total such as BLEU cannot be paired; `--task` chooses other tasks"
+        ))
+    });
+    Ok(selection)
+}
+
+impl<'a> Selection<'a> {
+    /// The wanted metrics that both sides have.
+    fn shared_columns(
+        &mut self,
+        results: Sides<&Results>,
+        asked: &Asked<'_>,
+    ) -> Result<Vec<Sides<usize>>> {
+        let wanted = |side: Side| {
+            let columns = results[side].columns.iter().enumerate();
+            columns.filter(move |(_, column)| is_wanted(results[side], column, asked.judging))
+        };
+        let pair = |(baseline, column): (usize, &Column)| {
+            Some(Sides { baseline, subject: find(results.subject, &column.name)? })
+        };
+        let shared: Vec<_> = wanted(Side::Baseline).filter_map(pair).collect();
+        for side in Side::BOTH {
+            let alone = wanted(side).filter(|(at, _)| shared.iter().all(|both| both[side] != *at));
+            let alone: Vec<_> = alone.map(|(_, column)| &column.name).collect();
+            ensure!(
+                alone.is_empty() || asked.input.intersect,
+                "{} has {} that {} lacks: {}", results[side].origin, counted(alone.len(), "metric"), results[side.other()].origin, listed(&alone);
+                hint: "choose with `--metric`, or compare those that both have with `--intersect`"
+            );
+            self.omissions.extend((!alone.is_empty()).then(|| {
+                format!("`--intersect` left out what only the {side} has: {}.", listed(&alone))
+            }));
+        }
+        Ok(shared)
+    }
+
+    /// Puts the metrics that cover the same records together. Where some cover all, the others are
+    /// left out unless the caller chose them, or they are those of some tasks of a group.
+    fn split(
+        &mut self,
+        judged: Vec<Metric>,
+        results: Sides<&Results>,
+        pairs: &[Pair<'a>],
+        asked: &Asked<'_>,
+    ) -> Result<()> {
+        let mut sets: Vec<(Vec<bool>, Vec<Metric>)> = Vec::new();
+        for metric in judged {
+            let covered: Vec<bool> = pairs.iter().map(|pair| metric.applies(pair)).collect();
+            match sets.iter_mut().find(|(others, _)| *others == covered) {
+                Some((_, set)) => set.push(metric),
+                None => sets.push((covered, vec![metric])),
+            }
+        }
+        let has_whole = sets.iter().any(|(covered, _)| !covered.contains(&false));
+        let is_group = pairs.iter().any(|pair| pair.baseline.task.is_some());
+        for (covered, set) in sets {
+            if has_whole && covered.contains(&false) && !asked.has_chosen_metrics() && !is_group {
+                for at in set.iter().filter_map(Metric::columns) {
+                    self.leave_out(
+                        results,
+                        at,
+                        "only some records have it; `--metric` compares those",
+                        asked,
+                    );
+                }
+                continue;
+            }
+            let own = pairs.iter().zip(covered).filter_map(|(pair, is)| is.then_some(*pair));
+            let own: Vec<_> = own.collect();
+            self.sets.push((Metrics::new(set, &own, asked)?, own));
+        }
+        Ok(())
+    }
+
+    fn leave_out(
+        &mut self,
+        results: Sides<&Results>,
+        at: Sides<usize>,
+        reason: &str,
+        asked: &Asked<'_>,
+    ) {
+        let columns = Sides::new(|side| &results[side].columns[at[side]]);
+        self.omissions
+            .push(format!("{} is left out, since {reason}.", quoted(&columns.baseline.name)));
+        let totals = unseen::reported(columns)
+            .or_else(|| Sides::new(|side| results[side].mean(at[side])).both());
+        self.fallen.extend(match totals {
+            Some(totals) => {
+                unseen::in_total(columns.baseline, totals, asked.judging, unseen::CHOOSE)
+            }
+            None => unseen::lost_total(results, columns.baseline),
+        });
+    }
+
+    fn note_other_totals(&mut self, results: Sides<&Results>, asked: &Asked<'_>) {
+        let totals = results.map(|results| &*results.other_totals);
+        if asked.has_chosen_metrics() || totals.baseline.is_empty() {
+            return;
+        }
+        let names = listed(totals.baseline.iter().map(|total| &total.name));
+        self.omissions.push(match is_table(results.baseline) {
+            true => {
+                format!("Further columns are not compared: {names}. `--metric` may be repeated.")
+            }
+            false => format!("Totals without a score for each record are not compared: {names}."),
+        });
+        self.fallen.extend(unseen::in_totals(totals, asked.judging, unseen::CHOOSE));
+        let is_lost = |own: &&Column| totals.subject.iter().all(|other| other.name != own.name);
+        let lost = totals.baseline.iter().filter(is_lost).filter(|_| !asked.input.intersect);
+        self.fallen.extend(lost.filter_map(|total| unseen::lost_total(results, total)));
+    }
+}

@@ -1,0 +1,366 @@
+//! The options of `compare`, parsed once. A flag that does not apply is refused here, and nothing
+//! that follows looks at the options again.
+
+use std::path::Path;
+
+use pairproof_canon::{Context, Result, bail, ensure};
+use pairproof_runner::{Event, Known, ModelRef};
+
+use super::CompareOptions;
+use super::container::ContainerSettings;
+use super::data::DataInput;
+use super::judging::{Judging, PerMetric};
+use super::models::{Executor, ModelInput};
+use super::publish::Output;
+use super::results::{Extract, Found, ONE_SIDE, ResultInput};
+use crate::folder::RunFolder;
+use crate::scoring::HostSettings;
+use crate::scoring::cluster::JobSettings;
+use crate::{Observer, OnError, ReportOptions, Side, Sides};
+
+pub(super) struct Spec {
+    pub(super) input: Input,
+    pub(super) judging: Judging,
+    pub(super) output: Output,
+}
+
+pub(super) enum Input {
+    Results(Box<ResultInput>),
+    Models(Box<ModelInput>, Box<Executor>),
+}
+
+/// A comparison whose jobs somebody else runs.
+pub(super) struct JobsSpec {
+    pub(super) models: ModelInput,
+    pub(super) host: HostSettings,
+    pub(super) jobs: JobSettings,
+    pub(super) judging: Judging,
+    pub(super) output: Output,
+}
+
+/// Flags, each with whether it was given.
+type Flags<'a> = &'a [(&'a str, bool)];
+
+impl Spec {
+    pub(super) fn parse(options: &CompareOptions, observer: &dyn Observer) -> Result<Self> {
+        let found = Found::of(&options.models)?;
+        ensure!(
+            !options.is_one_file || found.baseline.as_ref().is_some_and(Found::is_log),
+            "{}", ONE_SIDE; hint: "name the subject too"
+        );
+        ensure!(
+            options.slurm.is_some() || options.shards.is_none(), "`--shards` is for jobs";
+            hint: "pass `--executor slurm`, or use `pairproof jobs write`"
+        );
+        let results_side = Side::BOTH.into_iter().find(|side| found[*side].is_some());
+        let input = match (found.both(), results_side) {
+            (Some(found), _) => Input::Results(results(options, found, observer)?.into()),
+            (None, None) => {
+                let models = models(options, observer)?;
+                let executor = executor(options, &models.references, observer)?;
+                Input::Models(models.into(), executor.into())
+            }
+            (None, Some(side)) => {
+                let other = &options.models[side.other()];
+                ensure!(
+                    Path::new(other).exists() || other.to_string_lossy().starts_with("hf://"),
+                    "{}: {}: no such file or folder",
+                    side.other(),
+                    other.display()
+                );
+                bail!(
+                    "{side}: {} holds results, but {} does not", options.models[side].display(), other.display();
+                    hint: "compare two models, or two sides' results"
+                );
+            }
+        };
+        Ok(Self { input, judging: judging(options)?, output: output(options) })
+    }
+}
+
+pub(super) fn jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<JobsSpec> {
+    ensure!(
+        options.slurm.is_none() && !options.runtime.is_given(),
+        "jobs that you run yourself take neither `--executor` nor the flags of containers"
+    );
+    ensure!(
+        [&options.markdown, &options.junit, &options.changed] == [&None; 3] && !options.explain,
+        "nothing is reported yet"; hint: "give the report's flags to `pairproof jobs merge`"
+    );
+    ensure!(options.out.is_some(), "jobs need a folder that every machine shares"; hint: "name it with `--out`");
+    let models = models(options, observer)?;
+    Ok(JobsSpec {
+        host: host(options, &models.references, observer)?,
+        models,
+        jobs: job_settings(options)?,
+        judging: judging(options)?,
+        output: output(options),
+    })
+}
+
+pub(super) fn output(options: &CompareOptions) -> Output {
+    let reports = ReportOptions {
+        markdown: options.markdown.clone(),
+        junit: options.junit.clone(),
+        changed: options.changed.clone(),
+        explain: options.explain,
+        ..ReportOptions::new("")
+    };
+    Output {
+        folder: options.out.clone(),
+        key: options.signing_key.clone(),
+        reports,
+        draw_budget: options.max_bootstrap_draws,
+    }
+}
+
+fn judging(options: &CompareOptions) -> Result<Judging> {
+    let mut metrics: Vec<String> = Vec::new();
+    for name in options.metric.iter().chain(&options.metrics) {
+        metrics.extend((!metrics.contains(name)).then(|| name.clone()));
+    }
+    for [low, high] in options.scale.iter().chain(options.scales.iter().map(|(_, it)| it)) {
+        ensure!(
+            low < high && (high - low).is_finite(), "`--scale` must rise, and not go from {low} to {high}";
+            hint: "write it as `--scale 1..5`, and say which way is better with `--direction`"
+        );
+    }
+    let judging = Judging {
+        metrics,
+        margin: PerMetric::new("--margin", options.margin, &options.margins)?,
+        direction: PerMetric::new("--direction", options.direction, &options.directions)?,
+        scale: PerMetric::new("--scale", options.scale, &options.scales)?,
+        // A container run's policy is of the native format, and goes with its other settings.
+        policy: options.policy.clone().filter(|_| !options.runtime.is_given()),
+        slice_by: options.slice_by.clone(),
+        cluster_by: options.cluster_by.clone(),
+        draw_budget: options.max_bootstrap_draws,
+    };
+    let is_described =
+        !judging.metrics.is_empty() || judging.margin.is_given() || judging.direction.is_given();
+    ensure!(
+        judging.policy.is_none() || !is_described,
+        "`--policy` replaces `--metric`, `--margin` and `--direction`; give one or the other"
+    );
+    Ok(judging)
+}
+
+fn results(
+    options: &CompareOptions,
+    found: Sides<Found>,
+    observer: &dyn Observer,
+) -> Result<ResultInput> {
+    ensure!(options.slurm.is_none(), "`--executor` runs models, and these sides are results"; hint: "leave it out");
+    let layout = &options.layout;
+    let for_models = "is for running models, and these sides are results";
+    refuse(
+        &[
+            ("--data", options.data.is_some()),
+            ("--prompt", layout.prompt.is_some()),
+            ("--target", layout.target.is_some()),
+            ("--image-field", layout.image_field.is_some()),
+            ("--shots", layout.shots > 0),
+            ("--chat", options.chat),
+            ("--stop", !options.stop.is_empty()),
+            ("--max-tokens", options.max_tokens.is_some()),
+            ("--device", options.devices != Sides::default()),
+            ("--engine-tokenizer", options.engine_tokenizer.is_some()),
+            ("--runtime-image", options.runtime.is_given()),
+        ],
+        for_models,
+    )?;
+    let unused = [
+        ("--threads", options.threads.is_some()),
+        ("--python", options.python.is_some()),
+        ("--allow-read", !options.allow_read.is_empty()),
+        ("--timeout", options.timeout != HostSettings::USUAL_PATIENCE),
+        ("--fresh", options.cache.fresh),
+    ];
+    warn(&unused, for_models, observer);
+    if found.baseline.is_log() && found.subject.is_log() {
+        let for_tables = [
+            ("--decimal", layout.decimal_comma.is_some()),
+            ("--encoding", layout.encoding.is_some()),
+            ("--id-field", layout.id_field.is_some()),
+            ("--input-field", layout.input_field.is_some()),
+            ("--expected-field", layout.expected_field.is_some()),
+            ("--output-field", layout.output_field.is_some()),
+        ];
+        warn(&for_tables, "is for tables, and these sides are logs", observer);
+    }
+    Ok(ResultInput {
+        found,
+        layout: layout.clone(),
+        tasks: options.tasks.clone(),
+        labels: options.providers.clone(),
+        is_one_file: options.is_one_file,
+        intersect: options.intersect,
+        on_error: options.on_error,
+        extract: options.extract.as_deref().map(Extract::named).transpose()?,
+        allow_prompt_change: options.allow_prompt_change,
+        allow_scorer_change: options.allow_scorer_change,
+    })
+}
+
+fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInput> {
+    let references = Sides::try_new(|side| ModelRef::parse(&options.models[side]).within(side))?;
+    let layout = &options.layout;
+    ensure!(
+        options.tasks.is_empty() && !options.intersect && options.on_error == OnError::Block,
+        "`--task`, `--intersect` and `--on-error` are for results, and these sides are models"; hint: "leave them out"
+    );
+    let for_results = "is for results, and these sides are models";
+    refuse(
+        &[
+            ("--allow-prompt-change", options.allow_prompt_change),
+            ("--allow-scorer-change", options.allow_scorer_change),
+            ("--extract", options.extract.is_some()),
+            ("--output-field", layout.output_field.is_some()),
+        ],
+        for_results,
+    )?;
+    warn(&[("--decimal", layout.decimal_comma.is_some())], for_results, observer);
+    refuse(
+        &[
+            ("--scale", options.scale.is_some() || !options.scales.is_empty()),
+            ("--direction", options.direction.is_some() || !options.directions.is_empty()),
+        ],
+        "is for tables of scores: a model's metric has its own",
+    )?;
+    let has_engine = Side::BOTH.iter().any(|side| matches!(references[*side], ModelRef::Engine(_)));
+    ensure!(
+        !has_engine || options.engine_tokenizer.is_some(), "a TensorRT-LLM engine has no tokenizer of its own";
+        hint: "name the model folder that it was built from, or its tokenizer contract, with `--engine-tokenizer`"
+    );
+    ensure!(
+        has_engine || options.engine_tokenizer.is_none(),
+        "`--engine-tokenizer` is for a TensorRT-LLM engine, and neither side is one"
+    );
+    ensure!(
+        layout.prompt.is_none() || layout.input_field.is_none(),
+        "`--prompt` and `--input-field` exclude each other"
+    );
+    ensure!(
+        layout.target.is_none() || layout.expected_field.is_none(),
+        "`--target` and `--expected-field` exclude each other"
+    );
+    ensure!(
+        layout.image_field.is_none() || layout.shots == 0,
+        "a record with an image cannot have `--shots`"
+    );
+    ensure!(!options.stop.contains(&String::new()), "`--stop` is empty"; hint: r"a line break is `--stop '\n'`");
+    let usual_metric = match (&layout.image_field, options.runtime.is_given()) {
+        (None, _) => "nll",
+        (Some(_), false) => "normalized_match",
+        (Some(_), true) => "exact_match",
+    };
+    let data = DataInput {
+        file: options.data.clone(),
+        layout: layout.clone(),
+        chat: options.chat,
+        stop: options.stop.clone(),
+        max_tokens: options.max_tokens,
+        usual_metric,
+    };
+    let store = options.cache.folder.clone();
+    Ok(ModelInput { references, data, engine_tokenizer: options.engine_tokenizer.clone(), store })
+}
+
+fn executor(
+    options: &CompareOptions,
+    models: &Sides<ModelRef>,
+    observer: &dyn Observer,
+) -> Result<Executor> {
+    if !options.runtime.is_given() {
+        let jobs = options.slurm.is_some().then(|| job_settings(options)).transpose()?;
+        return Ok(Executor::Hosts(host(options, models, observer)?, jobs));
+    }
+    ensure!(
+        options.slurm.is_none(), "Slurm's jobs run on its hosts, not in containers";
+        hint: "leave out `--executor`, or the flags of containers"
+    );
+    ensure!(
+        options.slice_by.is_empty() && options.cluster_by.is_none(),
+        "native records have no metadata, so a container run cannot bind `--slice-by` or `--cluster-by`";
+        hint: "run on the host, or leave them out"
+    );
+    ensure!(options.threads.is_none(), "`--threads` is for the host"; hint: "a container takes `--runtime-cpus`");
+    ensure!(options.devices == Sides::default(), "`--device` is for the host"; hint: "a container takes `--runtime-device`");
+    ensure!(options.allow_read.is_empty(), "`--allow-read` is for the host"; hint: "a container takes `--runtime-support`");
+    ensure!(
+        options.policy.is_none() || (options.margin.is_none() && options.margins.is_empty()),
+        "`--policy` replaces `--margin`; give one or the other"
+    );
+    warn(
+        &[("--python", options.python.is_some())],
+        "is for the host, and an image has its own",
+        observer,
+    );
+    Ok(Executor::Containers(ContainerSettings {
+        runtime: options.runtime.clone(),
+        cache: options.cache.clone(),
+        providers: options.providers.clone(),
+        policy: options.policy.clone(),
+        chat: options.chat && options.layout.image_field.is_none(),
+        timeout: options.timeout,
+    }))
+}
+
+fn host(
+    options: &CompareOptions,
+    models: &Sides<ModelRef>,
+    observer: &dyn Observer,
+) -> Result<HostSettings> {
+    let may_run_python = |side: &Side| match &options.providers[*side] {
+        Some(name) => Known::named(name).is_some_and(Known::is_python),
+        None => !matches!(models[*side], ModelRef::Gguf(_)),
+    };
+    let is_python_unused = options.python.is_some() && !Side::BOTH.iter().any(may_run_python);
+    warn(
+        &[("--python", is_python_unused)],
+        "is for the Python providers, and neither side runs on one",
+        observer,
+    );
+    if let Some(folder) = &options.cache.folder {
+        RunFolder::keep_outside(folder, models, "--cache")?;
+    }
+    let of_jobs = options.slurm.as_ref().and_then(|slurm| slurm.device());
+    let devices = Sides::try_new(|side| {
+        models[side]
+            .device(options.devices[side].as_deref().or(of_jobs))
+            .within("`--device`")
+            .within(side)
+    })?;
+    Ok(HostSettings {
+        providers: options.providers.clone(),
+        devices,
+        python: options.python.clone().or(options.usual_python.clone()),
+        embedded: options.embedded.clone(),
+        readable: options.allow_read.clone(),
+        data: options.data.clone(),
+        threads: options.threads,
+        patience: options.timeout,
+        store: options.cache.for_a_run()?,
+        pins: Sides::default(),
+    })
+}
+
+fn job_settings(options: &CompareOptions) -> Result<JobSettings> {
+    let Sides { baseline, subject } = Sides::new(|side| Path::new(&options.models[side]));
+    let data = options.data.as_deref().unwrap_or("".as_ref());
+    JobSettings::new(options.shards, options.slurm.clone(), [baseline, subject, data])
+}
+
+fn refuse(flags: Flags<'_>, why: &str) -> Result<()> {
+    match flags.iter().find(|(_, is_given)| *is_given) {
+        Some((flag, _)) => bail!("`{flag}` {why}"; hint: "leave it out"),
+        None => Ok(()),
+    }
+}
+
+/// For flags that a release has accepted here, and that scripts may therefore pass.
+fn warn(flags: Flags<'_>, why: &str, observer: &dyn Observer) {
+    for (flag, _) in flags.iter().filter(|(_, is_given)| *is_given) {
+        observer.event(Event::Warning(&format!("`{flag}` has no effect: it {why}.")));
+    }
+}

@@ -1,0 +1,48 @@
+//! What is doubtful about runs on the host.
+
+use pairproof_canon::json::{self, Value};
+use pairproof_canon::text::quoted;
+use pairproof_evidence::captured::{HostContext, Isolation};
+use pairproof_runner::Known;
+
+use crate::{Side, Sides};
+
+/// What a reader must know before trusting a comparison of these sides.
+pub(crate) fn caveats(sides: Sides<&HostContext>) -> Vec<String> {
+    let show = |side: Side, key: &str| match sides[side].settings.get(key) {
+        None | Some(Value::Null) => "none".to_owned(),
+        Some(Value::String(text)) => quoted(text),
+        Some(other) => json::to_string(other).unwrap_or_default(),
+    };
+    let mut caveats = Vec::new();
+    for (key, what) in
+        [("bos", "BOS handling: prompts begin with"), ("chat_template", "chat template: it is")]
+    {
+        let (old, new) = (show(Side::Baseline, key), show(Side::Subject, key));
+        if old != new {
+            caveats.push(format!(
+                "The sides differ in {what} {old} for the baseline and {new} for the subject. \
+                 That alone can move scores."
+            ));
+        }
+    }
+    for side in Side::BOTH {
+        let Isolation { files, network } = sides[side].isolation;
+        let cause = if Known::named(&sides[side].provider).is_some_and(|known| known.needs_sockets)
+        {
+            "its library needs sockets"
+        } else {
+            "no seccomp"
+        };
+        let open = [
+            (files, "other files (no Landlock)".to_owned()),
+            (network, format!("the network ({cause})")),
+        ];
+        caveats.extend(open.iter().filter(|(enforced, _)| !enforced).map(|(_, what)| {
+            format!("The system could not keep the {side}'s worker from {what}.")
+        }));
+        caveats.extend(sides[side].warnings.iter().map(|it| format!("For the {side}, {it}")));
+        caveats.extend(sides[side].doubts.iter().cloned());
+    }
+    caveats
+}

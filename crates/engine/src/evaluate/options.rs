@@ -1,0 +1,97 @@
+//! The options of `evaluate`.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use pairproof_canon::files::{Destination, Root, RootedPath};
+use pairproof_canon::{PrivateKey, Result, bail, ensure};
+use pairproof_evidence::Request;
+
+use crate::{CacheOptions, EmbeddedProvider, SlurmOptions};
+use crate::{DEFAULT_DRAW_BUDGET, RuntimeOptions, Scorers, Sides};
+
+/// What to evaluate.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct EvaluateOptions {
+    /// The request file.
+    pub request: PathBuf,
+    /// Whether and how the evidence is signed.
+    pub signing: Signing,
+    /// Files that replace the request's runs. They must lie beneath its folder.
+    pub runs: Sides<Option<PathBuf>>,
+    /// A place that replaces the request's output. It must lie beneath its folder.
+    pub output: Option<PathBuf>,
+    /// The most resampling draws to spend.
+    pub max_bootstrap_draws: u64,
+    /// For a native request in run mode, its containers.
+    pub runtime: RuntimeOptions,
+    /// For a native request, the scorers that may run.
+    pub scorers: Scorers,
+    /// For a native request in run mode, where finished records are kept.
+    pub cache: CacheOptions,
+    /// If it is given, such a request's models run as Slurm jobs, and the evidence is captured.
+    pub slurm: Option<SlurmOptions>,
+    /// For those jobs, how many shards each side is cut into. By default, 8.
+    pub shards: Option<NonZeroUsize>,
+    /// For those jobs, the interpreter of the Python providers.
+    pub python: Option<PathBuf>,
+    /// For those jobs, the embedded provider, if the caller has one.
+    pub embedded: Option<EmbeddedProvider>,
+}
+
+/// Whether and how evidence is signed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Signing {
+    /// With the private key in this file.
+    Key(PathBuf),
+    /// Not at all. Such evidence can be reported, but never verified.
+    Unsigned,
+}
+
+impl EvaluateOptions {
+    /// Evaluates a request as it is written.
+    pub fn new(request: impl Into<PathBuf>, signing: Signing) -> Self {
+        Self {
+            request: request.into(),
+            signing,
+            runs: Sides::default(),
+            output: None,
+            max_bootstrap_draws: DEFAULT_DRAW_BUDGET,
+            runtime: RuntimeOptions::default(),
+            scorers: Scorers::default(),
+            cache: CacheOptions::default(),
+            slurm: None,
+            shards: None,
+            python: None,
+            embedded: None,
+        }
+    }
+
+    /// Reads the request, and fails if the options ask for jobs that it does not have.
+    pub(super) fn load(&self) -> Result<Request> {
+        let request = Request::load(&self.request)?;
+        ensure!(self.slurm.is_some() || self.shards.is_none(), "`--shards` is for jobs"; hint: "pass `--executor slurm`");
+        ensure!(
+            self.slurm.is_none() || matches!(&request, Request::Native(it) if it.authored.is_run()),
+            "`--executor` runs models, and this request has its results already"; hint: "leave it out"
+        );
+        Ok(request)
+    }
+
+    pub(super) fn destination(&self, root: &Root, named: &RootedPath) -> Result<Destination> {
+        let own = self.output.as_deref().map(|path| root.locate(path)).transpose()?;
+        Destination::beneath(root, own.as_ref().unwrap_or(named))
+    }
+
+    pub(super) fn key(&self) -> Result<Option<PrivateKey>> {
+        match &self.signing {
+            Signing::Key(path) if path.as_os_str().is_empty() => {
+                bail!("evaluating needs `--signing-key` or `--unsigned`"; hint: "`pairproof keygen keys` makes keys/private.pem")
+            }
+            Signing::Key(path) => PrivateKey::load(path).map(Some),
+            Signing::Unsigned => Ok(None),
+        }
+    }
+}

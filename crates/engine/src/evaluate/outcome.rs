@@ -1,0 +1,35 @@
+//! What `evaluate` and its preflight return.
+
+use std::path::PathBuf;
+
+use crate::{Digest, Json};
+
+/// Published evidence.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Evaluated {
+    /// Its folder.
+    pub evidence: PathBuf,
+    /// If jobs scored a native request, the captured request that anchors are derived from.
+    pub captured_request: Option<PathBuf>,
+    /// The digest that receipts name it by.
+    pub manifest_digest: Digest,
+    /// The signed decision, in the format's words.
+    pub decision: String,
+    /// Whether that decision is a pass.
+    pub policy_met: bool,
+    /// What `--json` prints.
+    pub json: Json,
+}
+
+/// A request that is ready to be evaluated.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Preflight {
+    /// How many pairs it has.
+    pub record_count: usize,
+    /// Where its evidence would go.
+    pub output: PathBuf,
+    /// What `--json` prints.
+    pub json: Json,
+}

@@ -1,0 +1,258 @@
+//! The folder that a run writes: a request root.
+
+use std::fs::{self, File, TryLockError};
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use pairproof_canon::files::{self, Access, Destination, STAGING_PREFIX};
+use pairproof_canon::text::listed;
+use pairproof_canon::{Context, ErrorKind, PublicKey, Result, bail, ensure, error};
+use pairproof_runner::ModelRef;
+
+use crate::tasks::{self, UNFINISHED as MARKER};
+use crate::{Side, Sides};
+
+pub(crate) const EVIDENCE: &str = "evidence";
+pub(crate) const REQUEST: &str = "request.yaml";
+pub(crate) const POLICY: &str = "policy.json";
+pub(crate) const SIGNER: &str = "signer.pub";
+pub(crate) const REPORT: &str = "report.html";
+pub(crate) const RUNS: Sides<&str> = Sides { baseline: "baseline.json", subject: "subject.json" };
+pub(crate) const DATASET: &str = "dataset.jsonl";
+pub(crate) const MODELS: &str = "models";
+pub(crate) const WARNINGS: &str = "warnings.json";
+/// A schedule's images, by default.
+pub(crate) const IMAGES: &str = "images";
+/// An engine's tokenizer, by default.
+pub(crate) const CONTRACT: &str = "tokenizer-contract.json";
+/// The shards' jobs and results, which outlive an unfinished run.
+pub(crate) const JOBS: &str = "jobs";
+/// A file among them, which says whose they are.
+pub(crate) const OWNER: &str = "owner";
+/// It keeps git from changing the line endings of signed files.
+const GIT_ATTRIBUTES: (&str, &str) = (".gitattributes", "* -text\n");
+/// What a run may write before its evidence.
+const INPUTS: [&str; 12] = [
+    GIT_ATTRIBUTES.0,
+    JOBS,
+    REQUEST,
+    POLICY,
+    SIGNER,
+    RUNS.baseline,
+    RUNS.subject,
+    DATASET,
+    MODELS,
+    IMAGES,
+    CONTRACT,
+    WARNINGS,
+];
+
+/// A request and its inputs, by name.
+pub(crate) type Written = Vec<(&'static str, Vec<u8>)>;
+
+/// A folder that this run alone writes to. If it ends with nothing written, it leaves nothing.
+pub(crate) struct RunFolder {
+    path: PathBuf,
+    created: bool,
+    /// It lists the folders of the run's tasks, if it has several.
+    marker: File,
+    /// If an earlier run has published its evidence here, where this one writes instead.
+    scratch: Option<tempfile::TempDir>,
+}
+
+impl RunFolder {
+    /// Takes the first of `pairproof-out`, `pairproof-out-2`, … that is free, or that an unfinished
+    /// run left. One that holds jobs is taken only by their `owner`.
+    pub(crate) fn first_free(
+        owner: Option<&str>,
+        check: impl Fn(&Path) -> Result<()>,
+    ) -> Result<Self> {
+        let is_own = |path: &Path| match fs::read_to_string(path.join(JOBS).join(OWNER)) {
+            Ok(stated) => owner == Some(&stated),
+            Err(_) => true,
+        };
+        let numbered = (2_u32..).map(|number| PathBuf::from(format!("pairproof-out-{number}")));
+        for path in [PathBuf::from("pairproof-out")].into_iter().chain(numbered) {
+            if leftovers(&path).is_err() || !is_own(&path) {
+                continue;
+            }
+            check(&path)?;
+            match Self::lock(&path) {
+                // Another run has it, or has finished in it since it was looked at.
+                Err(error) if error.kind() != ErrorKind::Io => {}
+                taken => return taken.within(path.display()).hint("choose another `--out`"),
+            }
+        }
+        bail!("there is no free folder"; hint: "name one with `--out`")
+    }
+
+    /// Takes a folder whose evidence has no report yet, and changes nothing in it.
+    pub(crate) fn reopen(path: &Path) -> Result<Self> {
+        // A run that is still alive holds its marker. Failing that, any file of its own can be locked.
+        let lock = File::open(path.join(MARKER)).or_else(|_| File::open(path.join(SIGNER)))?;
+        let scratch = tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(path)?;
+        Ok(Self {
+            path: path.to_owned(),
+            created: false,
+            marker: locked(lock)?,
+            scratch: Some(scratch),
+        })
+    }
+
+    pub(crate) fn is_published(&self) -> bool {
+        self.scratch.is_some()
+    }
+
+    /// Fails if a folder that the run writes to lies inside a model.
+    pub(crate) fn keep_outside(path: &Path, models: &Sides<ModelRef>, flag: &str) -> Result<()> {
+        for side in Side::BOTH {
+            if let ModelRef::Folder(model) | ModelRef::Engine(model) = &models[side] {
+                ensure!(
+                    !files::is_inside(path, model)?, "{}: this lies inside the {side}", path.display();
+                    hint: "a model's digest covers its whole folder: choose another `{flag}`"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes a new or empty folder, or one that an unfinished run left.
+    pub(crate) fn lock(path: &Path) -> Result<Self> {
+        let created = !path.exists();
+        leftovers(path)?;
+        fs::create_dir_all(path)?;
+        let lock = File::options().append(true).create(true).open(path.join(MARKER))?;
+        let marker = locked(lock)?;
+        // A run that ends removes its marker, and a lock on a removed file keeps nobody out.
+        ensure!(marker.metadata()?.nlink() > 0, "another run was writing to it");
+        let folder = Self { path: path.to_owned(), created, marker, scratch: None };
+        // Looked at again, now that nobody else can be finishing.
+        for name in leftovers(path)?.into_iter().filter(|name| name != JOBS) {
+            let path = path.join(name);
+            fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).within(path.display())?;
+        }
+        folder.marker.set_len(0)?;
+        Ok(folder)
+    }
+
+    /// Where the run writes a file of this name.
+    pub(crate) fn join(&self, name: &str) -> PathBuf {
+        let scratch = self.scratch.as_ref().filter(|_| name != JOBS);
+        scratch.map_or(&*self.path, tempfile::TempDir::path).join(name)
+    }
+
+    /// Writes each task's request, in a folder of its own if there are several, and returns their roots.
+    /// Whatever else has turned up in the folder meanwhile is left alone, and costs no results.
+    pub(crate) fn write(
+        &self,
+        tasks: Vec<(String, Written)>,
+        signer: &PublicKey,
+    ) -> Result<Vec<PathBuf>> {
+        let publish = |path: PathBuf, bytes: &[u8]| {
+            Destination::new(&path)?.publish_file(bytes, Access::Editable)
+        };
+        let roots = task_roots(&self.path, &tasks);
+        if tasks.len() > 1 {
+            ensure!(
+                roots.iter().all(|root| !root.exists()),
+                "{}: somebody else is writing to it",
+                self.path.display()
+            );
+            let names = roots.iter().filter_map(|root| root.file_name()?.to_str());
+            (&self.marker).write_all(Vec::from_iter(names).join("\n").as_bytes())?;
+        }
+        for (root, (_, files)) in roots.iter().zip(tasks) {
+            files.iter().try_for_each(|(name, bytes)| publish(root.join(name), bytes))?;
+            publish(root.join(GIT_ATTRIBUTES.0), GIT_ATTRIBUTES.1.as_bytes())?;
+        }
+        publish(self.join(SIGNER), signer.to_pem()?.as_bytes()).map(|()| roots)
+    }
+
+    pub(crate) fn root(&self) -> &Path {
+        &self.path
+    }
+
+    /// Fails if a further file would take the place of one of the run's own.
+    pub(crate) fn keep_apart(&self, path: &Path) -> Result<()> {
+        for name in INPUTS.into_iter().chain([EVIDENCE]) {
+            ensure!(
+                !files::is_inside(path, &self.path.join(name))?, "{}: the run itself writes `{name}`", path.display();
+                hint: "choose another name"
+            );
+        }
+        Ok(())
+    }
+
+    /// Removes the packs of several tasks, some of which could not be made.
+    pub(crate) fn withdraw(&self, roots: &[PathBuf]) {
+        for root in roots.iter().filter(|root| **root != self.path) {
+            let _ = fs::remove_dir_all(root.join(EVIDENCE));
+        }
+    }
+
+    /// Marks the run as finished, once its evidence is published.
+    pub(crate) fn finish(self) {
+        let _ = fs::remove_dir_all(self.path.join(JOBS));
+        let _ = fs::remove_file(self.path.join(MARKER));
+    }
+}
+
+impl Drop for RunFolder {
+    fn drop(&mut self) {
+        if leftovers(&self.path).is_ok_and(|names| names.is_empty()) {
+            let _ = fs::remove_file(self.path.join(MARKER));
+            let _ = self.created.then(|| fs::remove_dir(&self.path));
+        }
+    }
+}
+
+/// The folder of each task's request: the run's own for one, and a subfolder each for several.
+pub(crate) fn task_roots(path: &Path, tasks: &[(String, Written)]) -> Vec<PathBuf> {
+    if tasks.len() == 1 {
+        return vec![path.to_owned()];
+    }
+    let taken = [&INPUTS[..], &[EVIDENCE, REPORT, "manifest.json", "trust.json", "verifier.pub"]];
+    let names = tasks::folder_names(tasks.iter().map(|(task, _)| &**task), &taken.concat());
+    names.iter().map(|name| path.join(name)).collect()
+}
+
+fn locked(file: File) -> Result<File> {
+    match file.try_lock() {
+        Err(TryLockError::WouldBlock) => {
+            Err(error!("another run is writing to it").with_kind(ErrorKind::Transient))
+        }
+        _ => Ok(file),
+    }
+}
+
+/// What an unfinished run left in the folder. Fails if it holds anything else.
+fn leftovers(path: &Path) -> Result<Vec<String>> {
+    if !path.exists() {
+        return Ok(Vec::new());
+    }
+    let mut names = Vec::new();
+    for entry in fs::read_dir(path)? {
+        names.push(entry?.file_name().to_string_lossy().into_owned());
+    }
+    names.sort();
+    let is_ours = names.iter().any(|name| name == MARKER);
+    names.retain(|name| name != MARKER);
+    if path.join(EVIDENCE).join("manifest.json").exists() {
+        bail!("it already holds finished evidence");
+    }
+    let tasks = fs::read_to_string(path.join(MARKER)).unwrap_or_default();
+    let is_leftover = |name: &&String| {
+        is_ours
+            && (INPUTS.contains(&&***name)
+                || tasks.lines().any(|task| task == *name)
+                || name.starts_with(STAGING_PREFIX))
+    };
+    let foreign: Vec<_> = names.iter().filter(|name| !is_leftover(name)).collect();
+    ensure!(
+        foreign.is_empty(),
+        "it holds files that are not an unfinished run's: {}",
+        listed(foreign)
+    );
+    Ok(names)
+}

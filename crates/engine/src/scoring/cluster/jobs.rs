@@ -1,0 +1,220 @@
+//! The folder `jobs/` of a run.
+//!
+//! `plan.json` is for the merge. In each side's folder, shard `N` is told its work by `N.job`, counts
+//! its records in `N.progress`, and leaves `N.RANDOM.result`, so that no attempt replaces another's.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use pairproof_abi::Job;
+use pairproof_canon::files::{self, Access, Destination, MIB};
+use pairproof_canon::{Context, Digest, Result, constant, ensure, json};
+use pairproof_runner::Store;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use super::split::split;
+use crate::folder::{JOBS, OWNER, RunFolder};
+use crate::scoring::drive::Driver;
+use crate::scoring::launch::HostSettings;
+use crate::scoring::session::{Answered, ModelName};
+use crate::scoring::store::Computer;
+use crate::scoring::task::Task;
+use crate::scoring::worker::{WorkerSetup, WorkerTerms};
+use crate::{Side, Sides};
+
+const FILE_LIMIT: u64 = 1024 * MIB;
+const PLAN: &str = "plan.json";
+
+constant!(pub(super) JobsFormat = "pairproof/jobs-v1");
+
+/// A run's jobs, whether or not they have been written yet.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Jobs<'a> {
+    #[serde(skip)]
+    pub(super) folder: PathBuf,
+    format: JobsFormat,
+    #[serde(rename = "plan")]
+    pub(super) task: Cow<'a, Task>,
+    pub(super) names: Sides<ModelName>,
+    /// The digest of all that each side's results depend on. Their results repeat it.
+    pub(super) bindings: Sides<Digest>,
+    /// For each shard, the indexes of its cases.
+    pub(super) shards: Vec<Vec<usize>>,
+}
+
+/// What one shard of one side is told.
+#[derive(Serialize, Deserialize)]
+pub(super) struct ShardJob {
+    format: JobsFormat,
+    pub(super) binding: Digest,
+    pub(super) index: usize,
+    #[serde(rename = "order")]
+    pub(super) terms: WorkerTerms,
+    pub(super) model: ModelName,
+    pub(super) model_warnings: Vec<String>,
+    pub(super) provider: String,
+    pub(super) python: Option<PathBuf>,
+    pub(super) jobs: Vec<Job>,
+}
+
+/// What it leaves.
+#[derive(Serialize, Deserialize)]
+pub(super) struct ShardResult {
+    pub(super) format: JobsFormat,
+    pub(super) binding: Digest,
+    pub(super) index: usize,
+    pub(super) results: Answered,
+}
+
+/// What a run's jobs are written from.
+pub(super) struct JobWriter<'a> {
+    setups: &'a Sides<WorkerSetup<'a>>,
+    python: Option<PathBuf>,
+}
+
+impl<'a> JobWriter<'a> {
+    pub(super) fn new(setups: &'a Sides<WorkerSetup<'a>>, python: Option<&Path>) -> Result<Self> {
+        // A bare name is left for each machine's `PATH`. A link stays, since it chooses an environment.
+        let found = python.filter(|named| named.exists()).map(std::path::absolute).transpose()?;
+        Ok(Self { setups, python: found.or(python.map(Path::to_owned)) })
+    }
+
+    pub(super) fn plan(
+        &self,
+        task: &'a Task,
+        run: &RunFolder,
+        count: usize,
+        computers: &Sides<Computer<'_>>,
+    ) -> Result<Jobs<'a>> {
+        // Each case goes where the first record that is asked about it belongs.
+        let firsts = task.questions.iter().map(|it| task.measures[0].asks(it, None).swap_remove(0));
+        let shards = split(&Vec::from_iter(firsts), count);
+        let asks = Driver::of(task).asks(0..task.questions.len());
+        let bindings = Sides::try_new(|side| {
+            let setup @ WorkerSetup { executable, model, .. } = &self.setups[side];
+            let jobs = Vec::from_iter(asks.iter().map(|ask| setup.job(ask)));
+            // No result depends on the timeout, so finished shards outlive a change of it.
+            let mut terms = setup.terms.clone();
+            terms.resources.patience = HostSettings::USUAL_PATIENCE;
+            let key =
+                computers[side].key(&executable.name, terms.resources.device, model, &jobs[0])?;
+            Digest::of_json(&(terms, key, executable.digest()?, &self.python, jobs, &shards))
+        })?;
+        Ok(Jobs {
+            folder: files::resolve(&run.join(JOBS))?,
+            format: JobsFormat::Tag,
+            task: Cow::Borrowed(task),
+            names: Sides::new(|side| ModelName::of(self.setups[side].model)),
+            bindings,
+            shards,
+        })
+    }
+
+    /// Writes the files. A side that an earlier run asked the same of keeps its results.
+    pub(super) fn write(&self, jobs: &Jobs<'_>, owner: &str) -> Result<()> {
+        for side in Side::BOTH {
+            let folder = jobs.folder.join(side.name());
+            let file = |index| {
+                Ok((format!("{index}.job"), json::to_line(&self.shard(jobs, side, index))?))
+            };
+            let written = (0..jobs.count()).map(file).collect::<Result<Vec<_>>>()?;
+            let first = read::<ShardJob>(&shard_file(&jobs.folder, side, 0, "job"));
+            if first.is_ok_and(|it| it.binding == jobs.bindings[side]) {
+                written.iter().try_for_each(|(name, bytes)| replace(&folder.join(name), bytes))?;
+                continue;
+            }
+            let _ = fs::remove_dir_all(&folder);
+            Destination::new(&folder)?.publish_folder(
+                written.iter().map(|(name, bytes)| (&**name, &**bytes, Access::ReadOnly)),
+            )?;
+        }
+        replace(&jobs.folder.join(PLAN), &json::to_line(jobs)?)?;
+        replace(&jobs.folder.join(OWNER), owner.as_bytes())
+    }
+
+    fn shard(&self, jobs: &Jobs<'_>, side: Side, index: usize) -> ShardJob {
+        let setup = &self.setups[side];
+        let mut terms = setup.terms.clone();
+        // Even under `--fresh`, a shard that is preempted should not start over.
+        if !terms.store.is_used {
+            terms.confinement.secret.push(terms.store.folder);
+            terms.store = Store { folder: jobs.folder.join("records"), is_used: true };
+        }
+        let asks = Driver::of(&jobs.task).asks(jobs.shards[index].iter().copied());
+        ShardJob {
+            format: JobsFormat::Tag,
+            binding: jobs.bindings[side],
+            index,
+            terms,
+            model: jobs.names[side].clone(),
+            model_warnings: setup.model.warnings.clone(),
+            provider: setup.executable.name.clone(),
+            python: self.python.clone(),
+            jobs: asks.iter().map(|ask| setup.job(ask)).collect(),
+        }
+    }
+}
+
+impl Jobs<'_> {
+    /// Those in a run's folder.
+    pub(super) fn open(run: &Path) -> Result<Self> {
+        let folder = folder_in(run)?;
+        let jobs = Self { folder: folder.clone(), ..read(&folder.join(PLAN))? };
+        let mut all = jobs.shards.concat();
+        all.sort_unstable();
+        let is_whole = all.into_iter().eq(0..jobs.task.questions.len());
+        ensure!(is_whole, "{}: its shards are not its records", folder.join(PLAN).display(); hint: "write the jobs again");
+        Ok(jobs)
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.shards.len()
+    }
+
+    /// The files of each shard that has left any results.
+    pub(super) fn results(&self, side: Side) -> Result<BTreeMap<usize, Vec<PathBuf>>> {
+        let (folder, mut found) = (self.folder.join(side.name()), BTreeMap::<_, Vec<_>>::new());
+        for entry in fs::read_dir(&folder).within(folder.display())? {
+            let entry = entry?;
+            if let Some(name) = entry.file_name().to_string_lossy().strip_suffix(".result") {
+                // One that is not named for a shard is left for the merge to refuse.
+                let index = name.split('.').next().and_then(|index| index.parse().ok());
+                found.entry(index.unwrap_or(usize::MAX)).or_default().push(entry.path());
+            }
+        }
+        found.values_mut().for_each(|paths| paths.sort());
+        Ok(found)
+    }
+}
+
+/// Where the jobs lie in a run's folder.
+pub(super) fn folder_in(run: &Path) -> Result<PathBuf> {
+    let folder = run.join(JOBS);
+    ensure!(
+        folder.is_dir(), "{}: it holds no jobs", run.display();
+        hint: "name the `--out` of `pairproof jobs write`; its jobs are removed once they are merged"
+    );
+    Ok(folder)
+}
+
+/// One of a shard's files.
+pub(super) fn shard_file(folder: &Path, side: Side, index: usize, extension: &str) -> PathBuf {
+    folder.join(format!("{side}/{index}.{extension}"))
+}
+
+pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    json::from_slice(&files::read(path, FILE_LIMIT)?).within(path.display())
+}
+
+/// Gives a file these bytes. A shard that starts meanwhile reads either the old ones or the new ones.
+fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    if files::read(path, FILE_LIMIT).is_ok_and(|old| old == bytes) {
+        return Ok(());
+    }
+    let next = path.with_added_extension("next");
+    let _ = fs::remove_file(&next);
+    Destination::new(&next)?.publish_file(bytes, Access::ReadOnly)?;
+    fs::rename(next, path).within(path.display())
+}

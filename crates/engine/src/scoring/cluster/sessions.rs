@@ -1,0 +1,171 @@
+//! Both sides as jobs. They are queued together, so their sessions share one [`Cluster`].
+
+use std::cell::RefCell;
+use std::num::NonZeroUsize;
+
+use pairproof_canon::text::counted;
+use pairproof_canon::{Digest, ErrorKind, Result, ensure, error};
+use pairproof_runner::{Device, Event};
+
+use super::jobs::{JobWriter, Jobs};
+use super::slurm::SlurmOptions;
+use super::watch::Watch;
+use crate::folder::RunFolder;
+use crate::scoring::drive::{Driver, Sessions};
+use crate::scoring::launch::HostSettings;
+use crate::scoring::session::{Answered, Ask, Described, Session};
+use crate::scoring::store::Computer;
+use crate::scoring::task::Task;
+use crate::scoring::worker::{WorkerSession, WorkerSetup};
+use crate::{Side, Sides};
+
+const USUAL_SHARDS: usize = 8;
+/// The largest job array that Slurm takes by default.
+const MAX_SHARDS: usize = 1000;
+
+/// How a run is cut into jobs, and who runs them.
+pub(crate) struct JobSettings {
+    shards: usize,
+    /// Without it, the caller runs them.
+    slurm: Option<SlurmOptions>,
+    /// What tells this comparison's jobs from another's before any model has been read.
+    pub(crate) owner: String,
+}
+
+impl JobSettings {
+    /// `inputs` are the two models and the data, as the caller named them.
+    pub(crate) fn new(
+        shards: Option<NonZeroUsize>,
+        slurm: Option<SlurmOptions>,
+        inputs: [&std::path::Path; 3],
+    ) -> Result<Self> {
+        let shards = shards.map_or(USUAL_SHARDS, Into::into);
+        ensure!(shards <= MAX_SHARDS, "`--shards` is at most {MAX_SHARDS}, not {shards}");
+        slurm.iter().try_for_each(SlurmOptions::check)?;
+        let executor = if slurm.is_some() { "slurm" } else { "local" };
+        let [baseline, subject, data] = inputs.map(|it| it.display());
+        Ok(Self { shards, slurm, owner: format!("{executor}\n{baseline}\n{subject}\n{data}\n") })
+    }
+}
+
+pub(in crate::scoring) struct Cluster<'a> {
+    task: &'a Task,
+    setups: &'a Sides<WorkerSetup<'a>>,
+    settings: &'a JobSettings,
+    host: &'a HostSettings,
+    folder: &'a RunFolder,
+    /// The workers that have checked a side on this machine, with what they said.
+    local: RefCell<Sides<Option<(WorkerSession<'a>, Described)>>>,
+    /// The answers that a session has not yet handed on.
+    answers: RefCell<Sides<Option<Answered>>>,
+}
+
+struct ShardSession<'a, 'c> {
+    cluster: &'c Cluster<'a>,
+    side: Side,
+}
+
+impl Session for ShardSession<'_, '_> {
+    /// Refuses now what would fail after a wait in the queue. A side that needs a GPU is always
+    /// submitted, because this machine may have none to check it with.
+    fn check(&mut self, asks: &[Ask]) -> Result<Option<Described>> {
+        let setup = &self.cluster.setups[self.side];
+        if setup.terms.resources.device != Device::Cpu {
+            return Ok(None);
+        }
+        let mut session = setup.session();
+        let described = session.check(asks)?;
+        *self.cluster.local.borrow_mut().get_mut(self.side) =
+            described.clone().map(|it| (session, it));
+        Ok(described)
+    }
+
+    fn answer(&mut self, asks: &[Ask]) -> Result<Answered> {
+        if Digest::of_json(&asks)? != Digest::of_json(&self.cluster.asks())? {
+            let error = error!("jobs score all records at once, and before any answer is known"; hint: "leave out `--executor`");
+            return Err(error.with_kind(ErrorKind::Unsupported));
+        }
+        let mut answers = self.cluster.answers.borrow_mut();
+        if answers[self.side].is_none() {
+            *answers = self.cluster.score(asks)?.map(Some);
+        }
+        answers.get_mut(self.side).take().ok_or_else(|| error!("the {} has no answers", self.side))
+    }
+}
+
+impl<'a> Cluster<'a> {
+    pub(in crate::scoring) fn new(
+        task: &'a Task,
+        setups: &'a Sides<WorkerSetup<'a>>,
+        settings: &'a JobSettings,
+        host: &'a HostSettings,
+        folder: &'a RunFolder,
+    ) -> Self {
+        Self {
+            task,
+            setups,
+            settings,
+            host,
+            folder,
+            local: RefCell::default(),
+            answers: RefCell::default(),
+        }
+    }
+
+    pub(in crate::scoring) fn sessions(&self) -> Sessions<'_> {
+        Sides::new(|side| Box::new(ShardSession { cluster: self, side }) as Box<dyn Session>)
+    }
+
+    /// Writes the jobs of sides that have been checked. Returns how many shards each has.
+    pub(in crate::scoring) fn write(&self) -> Result<usize> {
+        let (writer, jobs) = self.plan()?;
+        writer.write(&jobs, &self.settings.owner).map(|()| jobs.count())
+    }
+
+    fn asks(&self) -> Vec<Ask> {
+        Driver::of(self.task).asks(0..self.task.questions.len())
+    }
+
+    fn plan(&self) -> Result<(JobWriter<'a>, Jobs<'a>)> {
+        let computers = Sides::new(|side| match &self.local.borrow()[side] {
+            Some((_, described)) => Computer::CheckedJobs(described.build()),
+            None => {
+                // Some providers cannot even start without a GPU.
+                let said = self.setups[side].start(&[]).map(|it| it.description().clone());
+                Computer::UncheckedJobs { build: said.ok().map(|it| (it.version, it.backend)) }
+            }
+        });
+        self.setups.baseline.observer.proceed()?;
+        let writer = JobWriter::new(self.setups, self.host.python.as_deref())?;
+        let jobs = writer.plan(self.task, self.folder, self.settings.shards, &computers)?;
+        Ok((writer, jobs))
+    }
+
+    /// Has Slurm score what the store lacks.
+    fn score(&self, asks: &[Ask]) -> Result<Sides<Answered>> {
+        let slurm = self.settings.slurm.as_ref().ok_or_else(|| error!("nobody runs the jobs"))?;
+        let observer = self.setups.baseline.observer;
+        let (writer, jobs) = self.plan()?;
+        let mut local = self.local.take();
+        let mut stored = Sides::try_new(|side| -> Result<_> {
+            let Some((mut session, _)) = local.get_mut(side).take() else { return Ok(None) };
+            session.is_stored(asks)?.then(|| session.answer(asks)).transpose()
+        })?;
+        let wanted = Vec::from_iter(Side::BOTH.into_iter().filter(|side| stored[*side].is_none()));
+        let mut watch = Watch::new(slurm, self.host.threads, &jobs, &wanted, observer);
+        watch.cancel_others()?;
+        writer.write(&jobs, &self.settings.owner)?;
+        let earlier =
+            Sides::try_new(|side| jobs.results(side).map(|it| Vec::from_iter(it.into_keys())))?;
+        for side in wanted.iter().filter(|side| !earlier[**side].is_empty()) {
+            let done = earlier[*side].len();
+            let all = counted(jobs.count(), "shard");
+            let text = format!("Continuing the {side}: an earlier run finished {done} of {all}.");
+            observer.event(Event::Note(&text));
+        }
+        watch.until_done()?;
+        Sides::try_new(|side| {
+            stored.get_mut(side).take().map_or_else(|| jobs.merge(side, &earlier[side]), Ok)
+        })
+    }
+}

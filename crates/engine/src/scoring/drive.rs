@@ -1,0 +1,244 @@
+//! The loop that has two sessions answer what the measures ask.
+
+use std::ops::Range;
+
+use pairproof_canon::{Result, ensure, error};
+use pairproof_runner::Scored;
+
+use super::measure::{Measure, Question};
+use super::session::{Answered, Ask, Described, Session};
+use super::task::Task;
+use crate::{Side, Sides};
+
+pub(super) type Sessions<'a> = Sides<Box<dyn Session + 'a>>;
+
+/// A task's questions under its measures.
+pub(super) struct Driver<'a> {
+    questions: &'a [Question],
+    measures: Vec<&'a dyn Measure>,
+}
+
+impl<'a> Driver<'a> {
+    pub(super) fn of(task: &'a Task) -> Self {
+        Self {
+            questions: &task.questions,
+            measures: task.measures.iter().map(|it| &**it).collect(),
+        }
+    }
+
+    /// What is asked about these questions before either side has answered.
+    pub(super) fn asks(&self, members: impl Iterator<Item = usize> + Clone) -> Vec<Ask> {
+        let ask = |measure: &&dyn Measure| Ask {
+            mode: measure.mode(),
+            records: members
+                .clone()
+                .flat_map(|at| measure.asks(&self.questions[at], None))
+                .collect(),
+        };
+        self.measures.iter().map(ask).collect()
+    }
+
+    /// Has both sides refuse what would fail, before either is scored.
+    pub(super) fn check(&self, sessions: &mut Sessions<'_>) -> Result<Sides<Option<Described>>> {
+        let asks = self.asks(0..self.questions.len());
+        Sides::try_new(|side| sessions.get_mut(side).check(&asks))
+    }
+
+    /// Has both sides answer, one after the other, in rounds that end after so many questions. A
+    /// session is dropped with its last answer, so a run of one round has one model loaded at a time.
+    pub(super) fn answer(&self, sessions: Sessions<'_>, ends: &[usize]) -> Result<Sides<Answered>> {
+        let leader = self.leader()?;
+        let mut open = vec![(Side::Baseline, sessions.baseline), (Side::Subject, sessions.subject)];
+        if leader == Some(Side::Subject) {
+            open.reverse();
+        }
+        let mut all = Sides::<Option<Answered>>::default();
+        let mut start = 0;
+        for (number, end) in ends.iter().enumerate() {
+            let mut before = None;
+            for (side, mut session) in std::mem::take(&mut open) {
+                let answered = session.answer(&self.round(start..*end, before.as_ref()))?;
+                before = leader.map(|_| answered.clone());
+                append(all.get_mut(side), answered);
+                if number + 1 < ends.len() {
+                    open.push((side, session));
+                }
+            }
+            start = *end;
+        }
+        all.both().ok_or_else(|| error!("the run has no round"))
+    }
+
+    /// For each measure, its answers about each of these questions.
+    pub(super) fn by_question<'s>(
+        &self,
+        round: Range<usize>,
+        answered: &'s Answered,
+    ) -> Vec<Vec<&'s [Scored]>> {
+        let split = |(measure, mut rest): (&&dyn Measure, &'s [Scored])| {
+            let counts =
+                self.questions[round.clone()].iter().map(|it| measure.asks(it, None).len());
+            counts.filter_map(|count| rest.split_off(..count)).collect()
+        };
+        self.measures.iter().zip(answered.scored.iter().map(Vec::as_slice)).map(split).collect()
+    }
+
+    /// One side's asks in a round, given what the side before it answered.
+    fn round(&self, round: Range<usize>, before: Option<&Answered>) -> Vec<Ask> {
+        let mut asks = self.asks(round.clone());
+        let Some(before) = before.map(|it| self.by_question(round.clone(), it)) else {
+            return asks;
+        };
+        for ((ask, measure), answers) in asks.iter_mut().zip(&self.measures).zip(before) {
+            if measure.leader().is_some() {
+                let questions = self.questions[round.clone()].iter().zip(answers);
+                ask.records = questions.flat_map(|(it, led)| measure.asks(it, Some(led))).collect();
+            }
+        }
+        asks
+    }
+
+    fn leader(&self) -> Result<Option<Side>> {
+        let mut leaders = self.measures.iter().filter_map(|measure| measure.leader());
+        let first = leaders.next();
+        ensure!(
+            leaders.all(|other| Some(other) == first), "these metrics need each side to answer first";
+            hint: "compare them in separate runs"
+        );
+        Ok(first)
+    }
+}
+
+fn append(all: &mut Option<Answered>, round: Answered) {
+    match all {
+        Some(all) => all.scored.iter_mut().zip(round.scored).for_each(|(all, own)| all.extend(own)),
+        None => *all = Some(round),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use pairproof_abi::{self as abi, Mode, Outcome, Prompt};
+    use pairproof_canon::{Digest, json::Value};
+    use pairproof_evidence::captured::{Case, Isolation, Record};
+
+    use super::*;
+    use crate::scoring::measure::Conditions;
+
+    /// Asks twice about each case, and has the follower continue what the leader said.
+    struct Echo(Option<Side>);
+
+    impl Measure for Echo {
+        fn mode(&self) -> Mode {
+            Mode::Likelihood
+        }
+
+        fn leader(&self) -> Option<Side> {
+            self.0
+        }
+
+        fn asks(&self, question: &Question, leader: Option<&[Scored]>) -> Vec<abi::Record> {
+            let ask = |at: usize| abi::Record {
+                id: format!("{}{at}", question.1.id),
+                target: leader.and_then(|answers| answers[at].outcome.output.clone()),
+                ..question.1.clone()
+            };
+            vec![ask(0), ask(1)]
+        }
+
+        fn record(&self, _: &[Scored], _: &Conditions<'_>, _: &mut Record) -> Result<()> {
+            Ok(())
+        }
+    }
+
+    /// Answers with a record's id in capitals, and logs what it is asked and when it ends.
+    struct Logging<'a>(Side, &'a RefCell<Vec<String>>);
+
+    impl Session for Logging<'_> {
+        fn check(&mut self, _: &[Ask]) -> Result<Option<Described>> {
+            Ok(None)
+        }
+
+        fn answer(&mut self, asks: &[Ask]) -> Result<Answered> {
+            let records = &asks[0].records;
+            let asked = records.iter().map(|it| it.target.as_ref().unwrap_or(&it.id).as_str());
+            self.1.borrow_mut().push(format!("{}: {}", self.0, Vec::from_iter(asked).join(" ")));
+            let answer = |record: &abi::Record| Scored {
+                outcome: Outcome { output: Some(record.id.to_uppercase()), ..Outcome::default() },
+                reused: false,
+            };
+            let described = Described {
+                provider: String::new(),
+                provider_version: String::new(),
+                backend: None,
+                program: None,
+                tokenizer: Digest::of(""),
+                settings: Default::default(),
+                isolation: Isolation { files: true, network: true },
+                warnings: Vec::new(),
+                doubts: Vec::new(),
+                tokens: Vec::new(),
+            };
+            Ok(Answered { described, scored: vec![records.iter().map(answer).collect()] })
+        }
+    }
+
+    impl Drop for Logging<'_> {
+        fn drop(&mut self) {
+            self.1.borrow_mut().push(format!("{} ends", self.0));
+        }
+    }
+
+    fn drive(measures: Vec<&dyn Measure>, ends: &[usize]) -> Result<(Vec<String>, usize)> {
+        let question = |id: &str| {
+            let case = Case {
+                expected: Value::Null,
+                id: id.parse().unwrap(),
+                input: Value::Null,
+                metadata: Default::default(),
+            };
+            let prompt = Prompt::Text(String::new());
+            Question(case, abi::Record { id: id.to_owned(), prompt, target: None, image: None })
+        };
+        let log = RefCell::default();
+        let sessions = Sides::new(|side| Box::new(Logging(side, &log)) as Box<dyn Session>);
+        let driver = Driver { questions: &["a", "b"].map(question), measures };
+        let count = driver.answer(sessions, ends)?.subject.scored[0].len();
+        Ok((log.take(), count))
+    }
+
+    #[test]
+    fn in_one_round_the_baseline_ends_before_the_subject_begins() {
+        let (log, count) = drive(vec![&Echo(None)], &[2]).unwrap();
+        assert_eq!(
+            log,
+            ["baseline: a0 a1 b0 b1", "baseline ends", "subject: a0 a1 b0 b1", "subject ends"]
+        );
+        assert_eq!(count, 4);
+    }
+
+    #[test]
+    fn a_leader_shapes_each_round_and_sessions_last_until_the_final_one() {
+        let (log, count) = drive(vec![&Echo(Some(Side::Subject))], &[1, 2]).unwrap();
+        assert_eq!(
+            log,
+            [
+                "subject: a0 a1",
+                "baseline: A0 A1",
+                "subject: b0 b1",
+                "subject ends",
+                "baseline: B0 B1",
+                "baseline ends"
+            ]
+        );
+        assert_eq!(count, 4);
+    }
+
+    #[test]
+    fn two_leaders_are_refused() {
+        let error = drive(vec![&Echo(Some(Side::Subject)), &Echo(Some(Side::Baseline))], &[2]);
+        assert_eq!(error.unwrap_err().message(), "these metrics need each side to answer first");
+    }
+}

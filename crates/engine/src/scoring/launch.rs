@@ -1,0 +1,174 @@
+//! Which provider scores each side on a host, and how it is confined.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use pairproof_abi::Settings;
+use pairproof_canon::{Context, ErrorKind, Result, ensure, files, json};
+use pairproof_evidence::native::SideRequest;
+use pairproof_runner::{Confinement, Device, Event, Executable, Known, Lookup, Model, ModelRef};
+use pairproof_runner::{Observer, Resources, Store};
+
+use super::worker::{WorkerSetup, WorkerTerms};
+use crate::folder::{JOBS, RunFolder};
+use crate::{EmbeddedProvider, Side, Sides, keys};
+
+/// How workers run on hosts.
+pub(crate) struct HostSettings {
+    /// By default, the one that a side's model calls for.
+    pub(crate) providers: Sides<Option<String>>,
+    pub(crate) devices: Sides<Device>,
+    pub(crate) python: Option<PathBuf>,
+    pub(crate) embedded: Option<EmbeddedProvider>,
+    /// Further folders that workers may read.
+    pub(crate) readable: Vec<PathBuf>,
+    /// A file that they may not read, since it holds the expected answers.
+    pub(crate) data: Option<PathBuf>,
+    pub(crate) threads: Option<NonZeroUsize>,
+    pub(crate) patience: Duration,
+    pub(crate) store: Store,
+    /// Each side's part of the native request that the task was made from, if it was.
+    pub(crate) pins: Sides<Option<SideRequest>>,
+}
+
+impl HostSettings {
+    pub(crate) const USUAL_PATIENCE: Duration = Duration::from_secs(3600);
+
+    fn lookup(&self) -> Lookup<'_> {
+        Lookup { embedded: self.embedded.as_ref().map(|it| &*it.0), python: self.python.as_deref() }
+    }
+}
+
+/// Each side's provider, found before anything is downloaded.
+pub(crate) struct Launcher<'a> {
+    pub(super) settings: &'a HostSettings,
+    executables: Sides<Executable>,
+}
+
+impl<'a> Launcher<'a> {
+    pub(crate) fn new(
+        settings: &'a HostSettings,
+        models: &Sides<ModelRef>,
+        has_images: bool,
+    ) -> Result<Self> {
+        for path in &settings.readable {
+            path.metadata().within(format_args!("`--allow-read`: {}", path.display()))?;
+        }
+        let executables = Sides::try_new(|side| {
+            let usual = match models[side] {
+                ModelRef::Gguf(_) => Known::LLAMA_CPP,
+                ModelRef::Engine(_) => Known::TENSORRT,
+                _ if has_images => Known::VISION,
+                _ if settings.devices[side] == Device::Cpu && settings.embedded.is_some() => {
+                    Known::BUILTIN
+                }
+                _ => Known::TRANSFORMERS,
+            };
+            let name = settings.providers[side].as_deref().unwrap_or(usual.name);
+            settings.lookup().find(name).within(side)
+        })?;
+        Ok(Self { settings, executables })
+    }
+
+    /// What each side's worker will be, be given, and be allowed.
+    pub(super) fn setups<'m>(
+        &self,
+        models: &'m Sides<Model>,
+        key: &Path,
+        folder: &RunFolder,
+        observer: &'m dyn Observer,
+    ) -> Result<Sides<WorkerSetup<'m>>> {
+        let host = self.settings;
+        let mut setups = Sides::try_new(|side| -> Result<_> {
+            let pinned = host.pins[side].as_ref().map(|it| json::convert(&it.runtime.settings));
+            let mut settings: Settings = pinned.transpose()?.unwrap_or_default();
+            let device = host.devices[side];
+            settings.insert("device".to_owned(), device.kind().into());
+            let terms = WorkerTerms {
+                side,
+                resources: Resources { threads: host.threads, device, patience: host.patience },
+                confinement: self.confinement(side, models, key, folder)?,
+                store: host.store.clone(),
+                is_repeat: side == Side::Subject && models.baseline.digest == models.subject.digest,
+                pins: host.pins[side].clone(),
+            };
+            let executable = self.executables[side].clone();
+            Ok(WorkerSetup { terms, executable, model: &models[side], settings, observer })
+        })?;
+        if let Some(fallback) = self.fallback(&setups)? {
+            self.tentative().for_each(|side| setups.get_mut(side).executable = fallback.clone());
+        }
+        for side in Side::BOTH {
+            let WorkerSetup { terms: WorkerTerms { confinement, .. }, executable, .. } =
+                setups.get_mut(side);
+            // A job on a cluster is told where the key is only if its worker could otherwise read it.
+            let open = Confinement { secret: Vec::new(), ..confinement.clone() };
+            if !open.reaches(executable, key)? {
+                let key = files::resolve(key)?;
+                confinement.secret.retain(|secret| *secret != key);
+            }
+        }
+        Ok(setups)
+    }
+
+    /// The sides that have the built-in provider only by default.
+    fn tentative(&self) -> impl Iterator<Item = Side> {
+        Side::BOTH.into_iter().filter(|side| {
+            self.settings.providers[*side].is_none()
+                && self.executables[*side].name == Known::BUILTIN.name
+        })
+    }
+
+    /// Where the built-in provider declines a model, Transformers runs both sides that it would have:
+    /// a difference between two runtimes is no part of the change.
+    fn fallback(&self, setups: &Sides<WorkerSetup<'_>>) -> Result<Option<Executable>> {
+        for side in self.tentative() {
+            let setup = &setups[side];
+            let refusal = setup.start(&[])?.identify(&setup.model.artifact).err();
+            let Some(reason) = refusal.filter(|it| it.kind() == ErrorKind::Unsupported) else {
+                continue;
+            };
+            let found = self.settings.lookup().find(Known::TRANSFORMERS.name);
+            let executable = setup.blame(found.within(&reason))?;
+            setup.observer.event(Event::Note(&format!(
+                "Using `{}`, because the built-in provider does not run the {side} ({reason}).",
+                executable.name
+            )));
+            return Ok(Some(executable));
+        }
+        Ok(None)
+    }
+
+    /// Its paths are absolute, so that it holds on any machine that shares these files.
+    fn confinement(
+        &self,
+        side: Side,
+        models: &Sides<Model>,
+        key: &Path,
+        folder: &RunFolder,
+    ) -> Result<Confinement> {
+        let own = &models[side];
+        let other = &models[side.other()];
+        let store = &self.settings.store.folder;
+        ensure!(
+            !files::is_inside(&own.path(), store)?,
+            "the {side} lies inside {}, which no worker may read", store.display();
+            hint: "give `--cache` a folder of its own"
+        );
+        let resolve =
+            |paths: &[PathBuf]| paths.iter().map(|it| files::resolve(it)).collect::<Result<_>>();
+        let mut secret = keys::secrets(Some(key.to_owned()));
+        secret.extend([store.clone(), folder.join(JOBS)]);
+        secret.extend(self.settings.data.clone());
+        let support = own.artifact.support.values().cloned();
+        Ok(Confinement {
+            files: own.readable(other).map(PathBuf::from).chain(support).collect(),
+            listable: vec![own.artifact.folder.clone()],
+            support: resolve(&self.settings.readable)?,
+            foreign: other.paths().map(PathBuf::from).collect(),
+            secret: resolve(&secret)?,
+            ..Confinement::default()
+        })
+    }
+}

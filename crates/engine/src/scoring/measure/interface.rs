@@ -1,0 +1,50 @@
+//! What every measure does.
+
+use pairproof_abi::{self as abi, Mode};
+use pairproof_canon::json::Map;
+use pairproof_canon::{Digest, Result};
+use pairproof_evidence::captured::{Case, Record};
+use pairproof_runner::Scored;
+use serde::{Deserialize, Serialize};
+
+use crate::Side;
+use crate::captured_request::RunOrigin;
+
+/// One way to measure a model on a case.
+pub(crate) trait Measure: Sync {
+    /// What a provider computes for it.
+    fn mode(&self) -> Mode;
+
+    /// The side that answers first, if its answers shape what the other is asked.
+    fn leader(&self) -> Option<Side> {
+        None
+    }
+
+    /// What a side is asked about one case. The leader's answers may change these records, but not
+    /// their number or their ids. Sides are checked before there are any answers.
+    fn asks(&self, question: &Question, leader: Option<&[Scored]>) -> Vec<abi::Record>;
+
+    /// Puts the answers to those into the case's record.
+    fn record(&self, answers: &[Scored], bound: &Conditions<'_>, into: &mut Record) -> Result<()>;
+
+    /// Its settings that affect scores.
+    fn configuration(&self) -> Result<Map> {
+        Ok(Map::default())
+    }
+
+    /// The bytes that it adds to every record, whatever the answer.
+    fn fixed_size(&self) -> usize {
+        0
+    }
+}
+
+/// A case as the evidence holds it, and as a provider is given it, but for the target.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Question(pub(crate) Case, pub(crate) abi::Record);
+
+/// What one side's answers were given under.
+pub(crate) struct Conditions<'a> {
+    pub(crate) origin: &'a RunOrigin,
+    pub(crate) configuration: Digest,
+    pub(crate) tokenizer: Digest,
+}

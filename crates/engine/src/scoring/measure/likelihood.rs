@@ -1,0 +1,46 @@
+//! How likely a model finds the expected text.
+
+use pairproof_abi::{self as abi, Mode};
+use pairproof_canon::{Digest, Result, error};
+use pairproof_evidence::captured::{self, Record};
+use pairproof_runner::Scored;
+use serde::{Deserialize, Serialize};
+
+use super::{Conditions, Measure, Question};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Likelihood {}
+
+impl Measure for Likelihood {
+    fn mode(&self) -> Mode {
+        Mode::Likelihood
+    }
+
+    fn asks(&self, Question(case, record): &Question, _: Option<&[Scored]>) -> Vec<abi::Record> {
+        vec![abi::Record { target: case.expected.as_str().map(str::to_owned), ..record.clone() }]
+    }
+
+    fn record(&self, answers: &[Scored], bound: &Conditions<'_>, into: &mut Record) -> Result<()> {
+        let outcome = &answers[0].outcome;
+        let (logprob_sum, token_count) = (outcome.logprob_sum.zip(outcome.token_count))
+            .ok_or_else(|| error!("record `{}` has no likelihood", into.id))?;
+        into.likelihood = Some(captured::Likelihood {
+            artifact_digest: Some(bound.origin.model),
+            basis: Default::default(),
+            configuration_digest: bound.configuration,
+            input_digest: Digest::of_json(&into.input)?,
+            logprob_sum: logprob_sum.into(),
+            reference_digest: Digest::of_json(&into.expected)?,
+            service_identity_digest: None,
+            source: bound.origin.source.clone(),
+            token_count: token_count.into(),
+            tokenizer_digest: bound.tokenizer,
+            utf8_byte_count: (into.expected.as_str().map_or(0, str::len) as u64).into(),
+        });
+        Ok(())
+    }
+
+    fn fixed_size(&self) -> usize {
+        640
+    }
+}

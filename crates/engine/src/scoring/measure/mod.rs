@@ -1,0 +1,30 @@
+//! What is measured of a model. Each measure is one file, and one variant of [`Measurement`].
+
+mod generation;
+mod interface;
+mod likelihood;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::generation::Generation;
+pub(crate) use self::interface::{Conditions, Measure, Question};
+pub(crate) use self::likelihood::Likelihood;
+
+/// A measure as a task stores it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(crate) enum Measurement {
+    Likelihood(Likelihood),
+    Generation(Generation),
+}
+
+impl std::ops::Deref for Measurement {
+    type Target = dyn Measure;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Likelihood(measure) => measure,
+            Self::Generation(measure) => measure,
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! From two models and a task to two runs. `compare` uses it, and so does `evaluate` for Slurm's jobs.
+//!
+//! A [`Measure`](measure::Measure) says what to ask, a [`Session`](session::Session) answers for one
+//! side, and [`drive`] is the loop between them.
+
+pub(crate) mod cluster;
+mod drive;
+pub(crate) mod hosts;
+mod launch;
+pub(crate) mod measure;
+mod runs;
+mod session;
+pub(crate) mod store;
+pub(crate) mod task;
+mod worker;
+
+pub(crate) use self::launch::{HostSettings, Launcher};
+pub(crate) use self::session::provider_doubts;

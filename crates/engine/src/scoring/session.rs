@@ -1,0 +1,97 @@
+//! What answers for one side.
+
+use pairproof_abi::{self as abi, Backend, Mode};
+use pairproof_canon::json::Map;
+use pairproof_canon::{BareDigest, Digest, Result};
+use pairproof_evidence::captured::Isolation;
+use pairproof_runner::{Known, Model, NOT_IN_KEY, Scored};
+use serde::{Deserialize, Serialize};
+
+use crate::Side;
+
+/// One side, ready to be asked. It holds its model until it is dropped.
+pub(super) trait Session {
+    /// Refuses what would fail, without scoring. Returns what the side says of itself, unless only
+    /// the machines that score it can tell.
+    fn check(&mut self, asks: &[Ask]) -> Result<Option<Described>>;
+
+    /// Answers one round, which has an ask for each of those that were checked.
+    fn answer(&mut self, asks: &[Ask]) -> Result<Answered>;
+}
+
+/// One measure's records for one side.
+#[derive(Clone, Serialize)]
+pub(super) struct Ask {
+    pub(super) mode: Mode,
+    pub(super) records: Vec<abi::Record>,
+}
+
+/// A side's answers.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Answered {
+    pub(super) described: Described,
+    /// For each ask, one for each record.
+    pub(super) scored: Vec<Vec<Scored>>,
+}
+
+/// What a side's provider says of itself, its model and its records.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Described {
+    pub(super) provider: String,
+    pub(super) provider_version: String,
+    pub(super) backend: Option<Backend>,
+    /// The digest of its program. It is only taken for a store's sake.
+    pub(super) program: Option<BareDigest>,
+    pub(super) tokenizer: Digest,
+    pub(super) settings: Map,
+    pub(super) isolation: Isolation,
+    pub(super) warnings: Vec<String>,
+    /// What is known against the provider, each as a sentence.
+    #[serde(default)]
+    pub(super) doubts: Vec<String>,
+    /// What the first ask's records' tokens are compared by.
+    pub(super) tokens: Vec<String>,
+}
+
+/// All of a description that is the same on any machine and for any records.
+#[derive(Serialize)]
+pub(crate) struct ProviderBuild {
+    provider: String,
+    version: String,
+    backend: Option<Backend>,
+    program: Option<BareDigest>,
+    settings: Map,
+}
+
+impl Described {
+    pub(super) fn build(&self) -> ProviderBuild {
+        let mut settings = self.settings.clone();
+        NOT_IN_KEY.iter().for_each(|name| drop(settings.remove(name)));
+        ProviderBuild {
+            provider: self.provider.clone(),
+            version: self.provider_version.clone(),
+            backend: self.backend.clone(),
+            program: self.program,
+            settings,
+        }
+    }
+}
+
+/// What evidence says of a model.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct ModelName {
+    pub(super) label: String,
+    pub(super) digest: Digest,
+}
+
+impl ModelName {
+    pub(super) fn of(model: &Model) -> Self {
+        Self { label: model.label.clone(), digest: model.digest }
+    }
+}
+
+/// What is known against a side's provider, and what it says against itself.
+pub(crate) fn provider_doubts(side: Side, name: &str, own: Option<&str>) -> Vec<String> {
+    let caveats = Known::named(name).and_then(|known| known.caveat).into_iter().chain(own);
+    caveats.map(|caveat| format!("The {side} runs on `{name}`. {caveat}")).collect()
+}

@@ -1,0 +1,112 @@
+//! What both models will be asked: the cases, the measures and the shared settings.
+
+use pairproof_abi::Image;
+use pairproof_canon::json::{self, Map, Value};
+use pairproof_canon::text::{counted, grouped, quoted};
+use pairproof_canon::{Context, Digest, Result};
+use pairproof_evidence::captured::{Case, CaseSet, NllBinding, Policy};
+use serde::{Deserialize, Serialize};
+
+use super::measure::{Measurement, Question};
+use crate::Sides;
+
+/// It is stored with a run's jobs, under the keys that their format gives it.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Task {
+    /// The data set's name.
+    #[serde(rename = "task")]
+    pub(crate) name: String,
+    /// In the order of the file.
+    #[serde(rename = "cases")]
+    pub(crate) questions: Vec<Question>,
+    #[serde(rename = "modes")]
+    pub(crate) measures: Vec<Measurement>,
+    /// The settings that both sides share.
+    pub(crate) configuration: Map,
+    pub(crate) policy: TaskPolicy,
+    /// What is doubtful about the data, each as a sentence.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) doubts: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct TaskPolicy {
+    /// It is bound to the tokenizers once the sides have named them.
+    #[serde(rename = "policy")]
+    pub(crate) unbound: Policy,
+    /// What messages call it.
+    pub(crate) origin: String,
+}
+
+impl TaskPolicy {
+    /// One that Pairproof wrote itself, for exactly these cases.
+    pub(crate) fn pinned(mut unbound: Policy, questions: &[Question]) -> Result<Self> {
+        unbound.expected_case_set_digest = Some(case_set_digest(questions)?);
+        Ok(Self { unbound, origin: "the policy".to_owned() })
+    }
+}
+
+impl Task {
+    pub(crate) fn cases(&self) -> impl Iterator<Item = &Case> {
+        self.questions.iter().map(|Question(case, _)| case)
+    }
+
+    pub(crate) fn images(&self) -> impl Iterator<Item = &Image> {
+        self.questions.iter().filter_map(|Question(_, record)| record.image.as_ref())
+    }
+
+    /// Says so, in words that follow "For the subject,", if the sides' providers give other tokens.
+    pub(crate) fn tokenization_warning(&self, tokens: Sides<&[String]>) -> Option<String> {
+        let asked = self.questions.iter().flat_map(|it| self.measures[0].asks(it, None));
+        let records = tokens.baseline.iter().zip(tokens.subject).zip(asked);
+        let mut differing =
+            records.filter(|((old, new), _)| old != new).map(|(_, record)| record.id);
+        let first = differing.next()?;
+        Some(format!(
+            "the tokenization differs from the baseline's in {} of {}, first in {}. That alone can move scores.",
+            grouped(differing.count() + 1),
+            counted(tokens.baseline.len(), "record"),
+            quoted(&first)
+        ))
+    }
+
+    /// The policy for sides with these tokenizers.
+    pub(super) fn bound_policy(&self, tokenizers: Sides<Digest>) -> Result<Policy> {
+        let binding = NllBinding {
+            baseline_tokenizer_digest: tokenizers.baseline,
+            configuration_digest: Digest::of_json(&self.configuration)?,
+            subject_tokenizer_digest: tokenizers.subject,
+        };
+        self.policy.unbound.clone().bind(Some(binding)).within(&self.policy.origin)
+    }
+}
+
+pub(crate) fn case_set_digest(questions: &[Question]) -> Result<Digest> {
+    CaseSet::new(questions.iter().map(|Question(case, _)| case.clone()).collect())?.digest()
+}
+
+/// The settings that both sides share.
+pub(crate) fn configuration(chat: bool, shots: usize, measures: &[Measurement]) -> Result<Map> {
+    let mut shared = Map::from_iter([
+        ("chat", Value::Bool(chat)),
+        ("shots", Value::Number((shots as u64).into())),
+    ]);
+    for measure in measures {
+        for (name, value) in measure.configuration()?.iter() {
+            shared.insert(name, value.clone());
+        }
+    }
+    Ok(shared)
+}
+
+/// The input of a case that has an image.
+pub(crate) fn image_input(image: &Image, prompt: &str) -> Result<Value> {
+    let name = image.path.file_name().unwrap_or_default().to_string_lossy();
+    let image = Value::object([
+        ("byte_length", json::convert(&image.byte_length)?),
+        ("media_type", image.media_type.as_str().into()),
+        ("name", name.as_ref().into()),
+        ("sha256", image.sha256.as_str().into()),
+    ]);
+    Ok(Value::object([("image", image), ("prompt", prompt.into())]))
+}

@@ -1,0 +1,96 @@
+//! The verifier: its expectations, and the receipt that it signs.
+
+use pairproof_canon::files::{self, Access, Destination};
+use pairproof_canon::{Context, Digest, Error, PrivateKey, Result, error};
+use pairproof_evidence::pack::UntrustedPack;
+use pairproof_evidence::receipt::{self, Statement};
+use pairproof_evidence::{captured::PAYLOAD_LIMIT, trust::Trust};
+
+use super::{ExplicitTrust, Verification, VerifyOptions};
+use crate::Json;
+
+/// A place for a receipt, and what signs it.
+pub(super) struct Issuer<'a, E> {
+    trust: &'a Trust<E>,
+    destination: Destination,
+}
+
+impl<'a, E> Issuer<'a, E> {
+    pub(super) fn new(
+        options: &VerifyOptions,
+        pack: &UntrustedPack,
+        trust: &'a Trust<E>,
+    ) -> Result<Self> {
+        pack.keep_outside("receipt", &options.receipt)?;
+        Ok(Self { trust, destination: Destination::new(&options.receipt)? })
+    }
+
+    /// Publishes the receipt.
+    pub(super) fn issue(
+        self,
+        statement: &impl Statement,
+        signer: Digest,
+        json: Json,
+    ) -> Result<Verification> {
+        let bytes = receipt::sign(statement, &self.trust.key)?;
+        self.destination.publish_file(&bytes, Access::ReadOnly)?;
+        let is_own = signer == self.trust.verifier.signing_key_fingerprint;
+        let own = "The signer's key is also the verifier's, so this receipt is no second opinion.";
+        Ok(Verification {
+            status: statement.status(),
+            rejection: None,
+            unmet: Vec::new(),
+            assessment: None,
+            pins: None,
+            manifest_digest: Some(statement.pack_manifest_digest()),
+            receipt_digest: Some(Digest::of(&bytes)),
+            receipt: Some(self.destination.path().to_owned()),
+            warnings: is_own.then(|| own.to_owned()).into_iter().collect(),
+            models: None,
+            task_count: 1,
+            json: json.with_path("signed_receipt", self.destination.path()),
+        })
+    }
+}
+
+impl ExplicitTrust {
+    /// `own` are the family's digests by flag. `expect` gets them, the signer and the policy's bytes.
+    pub(super) fn trust<const N: usize, E>(
+        &self,
+        pack: &UntrustedPack,
+        own: [(&str, Option<Digest>); N],
+        expect: impl FnOnce([Digest; N], Digest, &[u8]) -> Result<E>,
+    ) -> Result<Trust<E>> {
+        let digests: Vec<_> = own.iter().filter_map(|(_, digest)| *digest).collect();
+        let (Some(policy), Some(signer), Some(identity), Some(key), Ok(digests)) = (
+            &self.policy,
+            self.signer,
+            &self.verifier_identity,
+            &self.verifier_key,
+            digests.try_into(),
+        ) else {
+            return Err(self.missing(&own.map(|(flag, digest)| (flag, digest.is_some()))));
+        };
+        pack.keep_outside("policy", policy)?;
+        pack.keep_outside("key", key)?;
+        let identity = identity.parse().within("`--verifier-identity`")?;
+        let expected = expect(digests, signer, &files::read(policy, PAYLOAD_LIMIT)?)
+            .within(policy.display())?;
+        Ok(Trust::new(expected, identity, PrivateKey::load(key)?, key.clone()))
+    }
+
+    /// Names every flag that was not given, of a family's own and of those that all need.
+    fn missing(&self, own: &[(&str, bool)]) -> Error {
+        let common = [
+            ("--policy", self.policy.is_some()),
+            ("--expected-signer", self.signer.is_some()),
+            ("--verifier-identity", self.verifier_identity.is_some()),
+            ("--verifier-signing-key", self.verifier_key.is_some()),
+        ];
+        let missing = own.iter().chain(&common).filter(|(_, given)| !given).map(|(flag, _)| *flag);
+        error!(
+            "verifying needs `--trust-profile`, or else {}", missing.collect::<Vec<_>>().join(", ");
+            hint: "`pairproof anchors REQUEST --signer PUBLIC_KEY --out DIR` writes a trust profile"
+        )
+    }
+}

@@ -1,0 +1,46 @@
+//! How containers are run.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use pairproof_evidence::{Sides, native::Slug};
+
+use super::{Engine, Image};
+use crate::Device;
+
+/// Checked settings, and images that are known to be there.
+#[derive(Debug)]
+pub struct Containers {
+    /// Docker or Podman.
+    pub engine: Engine,
+    /// Each worker's CPUs.
+    pub cpus: f64,
+    /// Each worker's memory.
+    pub memory_mib: NonZeroU32,
+    /// The user and the group that a worker runs as.
+    pub user: (NonZeroU32, NonZeroU32),
+    /// Each side's.
+    pub sides: Sides<SideContainer>,
+}
+
+/// One side's checked settings.
+#[derive(Debug)]
+pub struct SideContainer {
+    /// Its image.
+    pub image: Image,
+    /// Its further files, by name.
+    pub support: Vec<(Slug, PathBuf)>,
+    /// Where it runs.
+    pub device: Device,
+    /// Whether it starts through NVIDIA's script, unless that is left to its provider.
+    pub nvidia: Option<bool>,
+}
+
+/// Sides run at once only if they cannot compete for a GPU, or skew each other through one.
+pub fn overlap(sides: &Sides<SideContainer>) -> bool {
+    match (sides.baseline.device, sides.subject.device) {
+        (Device::Cpu, Device::Cpu) => true,
+        (Device::Cuda(Some(one)), Device::Cuda(Some(other))) => one != other,
+        _ => false,
+    }
+}
