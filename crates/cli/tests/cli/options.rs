@@ -1,9 +1,9 @@
 //! What `compare` makes of flags that are left out, or that do not apply.
 
-use pairproof_engine::{CompareOptions, ErrorKind, Silent};
+use pairproof_engine::{CompareOptions, EmbeddedProvider, ErrorKind, Silent};
 
 use crate::support::provider::{COMPARE, HONEST};
-use crate::support::{Output, World};
+use crate::support::{Output, World, binary};
 
 #[test]
 fn runs_without_a_named_folder_never_share_one() {
@@ -48,6 +48,7 @@ fn an_error_has_a_kind_that_a_program_can_act_on() {
     options.out = Some(world.path("out"));
     options.signing_key = Some(world.path("keys/private.pem"));
     options.cache.fresh = true;
+    options.embedded = Some(EmbeddedProvider(binary()));
     let error = pairproof_engine::compare(&options, &Cancelled).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Cancelled, "{error}");
     options.stop = vec![String::new()];

@@ -17,13 +17,12 @@ fn the_readme_does_what_it_shows() {
     assert!(examples.len() >= 5);
     for example in examples {
         let (command, shown) = example.split_once('\n').unwrap();
-        let command = command.replace("cargo run --release --", "pairproof");
         let status = match shown.split(' ').next() {
             Some("REGRESSION") => 7,
             Some("INCONCLUSIVE" | "CONFIRMATION") => 8,
             _ => 0,
         };
-        let output = Output::of(world.command("sh").args(["-c", &command])).exits(status);
+        let output = Output::of(world.command("sh").args(["-c", command])).exits(status);
         for line in shown.lines() {
             assert!(output.stdout.contains(line), "`{line}` is not in:\n{}", output.stdout);
         }

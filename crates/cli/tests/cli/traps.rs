@@ -119,14 +119,16 @@ fn epochs_are_combined_by_each_of_the_logs_reducers() {
 
 #[test]
 fn other_scorer_options_or_another_grader_block_a_pass() {
-    for (key, old, new, said) in [
+    for (scorer, key, old, new, said) in [
         (
+            "match",
             "scorers",
             json!([{"name": "match", "options": {}}]),
             json!([{"name": "match", "options": {"location": "any"}}]),
             "`match.location` is not set",
         ),
         (
+            "model_graded_qa",
             "model_roles",
             json!({"grader": {"model": "stern"}}),
             json!({"grader": {"model": "mild"}}),
@@ -135,7 +137,10 @@ fn other_scorer_options_or_another_grader_block_a_pass() {
     ] {
         let mut logs = ["old", "new"].map(|model| epochs(model, |_| "C"));
         (logs[0]["eval"][key], logs[1]["eval"][key]) = (old, new);
-        let world = with_logs(&logs[0], &logs[1]);
+        let world = World::new();
+        for (file, log) in ["old.json", "new.json"].into_iter().zip(logs) {
+            world.write(file, log.to_string().replace("match", scorer));
+        }
         assert_says(&world.shows("old.json new.json", 8), said);
         world.shows("old.json new.json --allow-scorer-change", 0);
     }

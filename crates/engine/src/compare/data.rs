@@ -51,7 +51,7 @@ impl DataInput {
         let questions =
             questions(&data, beside, self.chat && !self.has_images(), &policy, &groups)?;
 
-        let cases: Vec<&Case> = questions.iter().map(|Question(case, _)| case).collect();
+        let cases: Vec<&Case> = questions.iter().map(|question| &question.case).collect();
         groups.check(&policy, &cases)?;
         judging.check_cases(&policy, &cases, case_set_digest(&questions)?)?;
         warn_if_too_few(&policy, &cases, observer)?;
@@ -200,10 +200,10 @@ fn questions(
         };
         let id = example.id.parse().within("its id")?;
         let metadata = groups.metadata(&example.tags)?;
-        Ok(Question(
-            Case { expected, id, input, metadata },
-            Record { id: example.id.clone(), prompt, target: None, image },
-        ))
+        Ok(Question {
+            case: Case { expected, id, input, metadata },
+            record: Record { id: example.id.clone(), prompt, target: None, image },
+        })
     };
     data.records.iter().map(|example| case(example).within(&example.place)).collect()
 }

@@ -29,7 +29,7 @@ struct ImageColumns<'a> {
 /// The file, and how a request describes it.
 pub(super) fn write(task: &Task) -> Result<(Vec<u8>, Dataset)> {
     let mut bytes = Vec::new();
-    for Question(case, record) in &task.questions {
+    for Question { case, record } in &task.questions {
         let prompt = match &record.prompt {
             Prompt::Text(text) => text,
             Prompt::Chat(turns) if turns.len() == 1 => &turns[0].content,

@@ -25,8 +25,8 @@ pub(super) struct ModelInput {
 /// Where the models run.
 pub(super) enum Executor {
     /// This machine, or with settings for jobs those of a cluster.
-    Hosts(HostSettings, Option<JobSettings>),
-    Containers(ContainerSettings),
+    Hosts(Box<HostSettings>, Option<JobSettings>),
+    Containers(Box<ContainerSettings>),
 }
 
 impl ModelInput {

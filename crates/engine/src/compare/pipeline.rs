@@ -58,7 +58,7 @@ pub fn merge_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<C
 
 fn run(Spec { input, judging, output }: &Spec, observer: &dyn Observer) -> Result<Compared> {
     let (models, executor) = match input {
-        Input::Models(models, executor) => (models, &**executor),
+        Input::Models(models, executor) => (models, executor),
         Input::Results(input) => {
             let publication =
                 Publication::begin(output, output.claim(|_| Ok(()), None)?, observer)?;

@@ -26,7 +26,7 @@ pub(super) struct Spec {
 
 pub(super) enum Input {
     Results(Box<ResultInput>),
-    Models(Box<ModelInput>, Box<Executor>),
+    Models(Box<ModelInput>, Executor),
 }
 
 /// A comparison whose jobs somebody else runs.
@@ -58,7 +58,7 @@ impl Spec {
             (None, None) => {
                 let models = models(options, observer)?;
                 let executor = executor(options, &models.references, observer)?;
-                Input::Models(models.into(), executor.into())
+                Input::Models(models.into(), executor)
             }
             (None, Some(side)) => {
                 let other = &options.models[side.other()];
@@ -273,7 +273,7 @@ fn executor(
 ) -> Result<Executor> {
     if !options.runtime.is_given() {
         let jobs = options.slurm.is_some().then(|| job_settings(options)).transpose()?;
-        return Ok(Executor::Hosts(host(options, models, observer)?, jobs));
+        return Ok(Executor::Hosts(host(options, models, observer)?.into(), jobs));
     }
     ensure!(
         options.slurm.is_none(), "Slurm's jobs run on its hosts, not in containers";
@@ -296,14 +296,14 @@ fn executor(
         "is for the host, and an image has its own",
         observer,
     );
-    Ok(Executor::Containers(ContainerSettings {
+    Ok(Executor::Containers(Box::new(ContainerSettings {
         runtime: options.runtime.clone(),
         cache: options.cache.clone(),
         providers: options.providers.clone(),
         policy: options.policy.clone(),
         chat: options.chat && options.layout.image_field.is_none(),
         timeout: options.timeout,
-    }))
+    })))
 }
 
 fn host(

@@ -141,9 +141,9 @@ mod tests {
 
         fn asks(&self, question: &Question, leader: Option<&[Scored]>) -> Vec<abi::Record> {
             let ask = |at: usize| abi::Record {
-                id: format!("{}{at}", question.1.id),
+                id: format!("{}{at}", question.record.id),
                 target: leader.and_then(|answers| answers[at].outcome.output.clone()),
-                ..question.1.clone()
+                ..question.record.clone()
             };
             vec![ask(0), ask(1)]
         }
@@ -200,7 +200,8 @@ mod tests {
                 metadata: Default::default(),
             };
             let prompt = Prompt::Text(String::new());
-            Question(case, abi::Record { id: id.to_owned(), prompt, target: None, image: None })
+            let record = abi::Record { id: id.to_owned(), prompt, target: None, image: None };
+            Question { case, record }
         };
         let log = RefCell::default();
         let sessions = Sides::new(|side| Box::new(Logging(side, &log)) as Box<dyn Session>);

@@ -48,11 +48,11 @@ impl TaskPolicy {
 
 impl Task {
     pub(crate) fn cases(&self) -> impl Iterator<Item = &Case> {
-        self.questions.iter().map(|Question(case, _)| case)
+        self.questions.iter().map(|question| &question.case)
     }
 
     pub(crate) fn images(&self) -> impl Iterator<Item = &Image> {
-        self.questions.iter().filter_map(|Question(_, record)| record.image.as_ref())
+        self.questions.iter().filter_map(|question| question.record.image.as_ref())
     }
 
     /// Says so, in words that follow "For the subject,", if the sides' providers give other tokens.
@@ -82,7 +82,7 @@ impl Task {
 }
 
 pub(crate) fn case_set_digest(questions: &[Question]) -> Result<Digest> {
-    CaseSet::new(questions.iter().map(|Question(case, _)| case.clone()).collect())?.digest()
+    CaseSet::new(questions.iter().map(|question| question.case.clone()).collect())?.digest()
 }
 
 /// The settings that both sides share.

@@ -20,8 +20,8 @@ impl Measure for Generation {
         Mode::Generation { max_tokens: self.max_tokens, stop: self.stop.clone() }
     }
 
-    fn asks(&self, Question(_, record): &Question, _: Option<&[Scored]>) -> Vec<abi::Record> {
-        vec![record.clone()]
+    fn asks(&self, question: &Question, _: Option<&[Scored]>) -> Vec<abi::Record> {
+        vec![question.record.clone()]
     }
 
     fn record(&self, answers: &[Scored], _: &Conditions<'_>, into: &mut Record) -> Result<()> {

@@ -38,9 +38,27 @@ pub(crate) trait Measure: Sync {
     }
 }
 
-/// A case as the evidence holds it, and as a provider is given it, but for the target.
+/// One case of a task. Jobs' files hold it as a pair.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Question(pub(crate) Case, pub(crate) abi::Record);
+#[serde(from = "(Case, abi::Record)", into = "(Case, abi::Record)")]
+pub(crate) struct Question {
+    /// As the evidence holds it.
+    pub(crate) case: Case,
+    /// As a provider is given it, without a target.
+    pub(crate) record: abi::Record,
+}
+
+impl From<(Case, abi::Record)> for Question {
+    fn from((case, record): (Case, abi::Record)) -> Self {
+        Self { case, record }
+    }
+}
+
+impl From<Question> for (Case, abi::Record) {
+    fn from(question: Question) -> Self {
+        (question.case, question.record)
+    }
+}
 
 /// What one side's answers were given under.
 pub(crate) struct Conditions<'a> {

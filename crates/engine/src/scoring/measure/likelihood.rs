@@ -16,7 +16,7 @@ impl Measure for Likelihood {
         Mode::Likelihood
     }
 
-    fn asks(&self, Question(case, record): &Question, _: Option<&[Scored]>) -> Vec<abi::Record> {
+    fn asks(&self, Question { case, record }: &Question, _: Option<&[Scored]>) -> Vec<abi::Record> {
         vec![abi::Record { target: case.expected.as_str().map(str::to_owned), ..record.clone() }]
     }
 
