@@ -1,9 +1,9 @@
 //! The strict reader: a serde deserializer whose errors name the line, the column and the key.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, convert::Infallible, fmt};
 
 use serde::de::value::{BorrowedStrDeserializer, StrDeserializer};
-use serde::de::{self, Deserialize, DeserializeSeed, MapAccess, SeqAccess, Unexpected, Visitor};
+use serde::de::{self, Deserialize, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 
 use super::{Number, ReadError, Value, lexer::Lexer, read_error::one_of};
 
@@ -51,6 +51,20 @@ impl<'a> Reader<'a> {
         self.lexer.peek();
         let start = self.lexer.offset;
         seed.deserialize(&mut *self).map_err(|error| error.at(start))
+    }
+
+    /// The error for a next value that is not what was expected.
+    fn mismatch(&mut self, expected: &dyn de::Expected) -> ReadError {
+        struct Refuse<'e>(&'e dyn de::Expected);
+        impl Visitor<'_> for Refuse<'_> {
+            type Value = Infallible;
+
+            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(formatter)
+            }
+        }
+        let Err(error) = de::Deserializer::deserialize_any(self, Refuse(expected));
+        error
     }
 
     fn nested<T>(
@@ -122,8 +136,8 @@ impl<'a> de::Deserializer<'a> for &mut Reader<'a> {
         visitor: V,
     ) -> Result<V::Value> {
         match self.lexer.peek() {
-            Some(b'[') => Err(de::Error::invalid_type(Unexpected::Seq, &visitor)),
-            _ => self.deserialize_any(visitor),
+            Some(b'{') => self.nested(b'}', |items| visitor.visit_map(items)),
+            _ => Err(self.mismatch(&visitor)),
         }
     }
 
@@ -199,6 +213,8 @@ impl<'a> MapAccess<'a> for Items<'_, 'a> {
         key.map(Some).map_err(|error| error.at(start).beneath(format_args!(".{}", self.key)))
     }
 
+    // One copy for each type of value, and not for each field, keeps the build short.
+    #[inline(never)]
     fn next_value_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<S::Value> {
         if !self.reader.lexer.take(":") {
             return Err(self.reader.lexer.unexpected("`:`"));
