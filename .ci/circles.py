@@ -90,4 +90,6 @@ def circle(folder: Path) -> list[Path]:
 if __name__ == "__main__":
     for name in sys.argv[1:]:
         if files := circle(Path(name)):
-            sys.exit("These files import each other in a circle:\n  " + "\n  ".join(map(str, files)))
+            sys.exit(
+                "These files import each other in a circle:\n  " + "\n  ".join(map(str, files))
+            )

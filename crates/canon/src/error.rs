@@ -62,18 +62,17 @@ impl Error {
     /// Says how to fix it, unless a more specific fix is already there.
     #[must_use]
     pub fn with_hint(mut self, hint: impl Display) -> Self {
-        if !self.has_fix() {
-            self.0.hint = Some(hint.to_string());
-        }
+        self.0.hint.get_or_insert_with(|| hint.to_string());
         self
     }
 
-    /// The same for a fix in the caller's options, which [`Self::spell_remedies`] makes a hint.
+    /// The same for a fix in the caller's options. [`Self::spell_remedies`] puts it in place of any
+    /// hint that is added afterwards.
     #[doc(hidden)]
     #[must_use]
     pub fn with_remedy(mut self, remedy: Remedy) -> Self {
-        if !self.has_fix() {
-            self.0.remedy = Some(remedy);
+        if self.0.hint.is_none() {
+            self.0.remedy.get_or_insert(remedy);
         }
         self
     }
@@ -85,10 +84,6 @@ impl Error {
         self.0.hint = self.0.remedy.take().map(spell).or(self.0.hint);
         self.0.others = self.0.others.into_iter().map(|it| it.spell_remedies(spell)).collect();
         self
-    }
-
-    fn has_fix(&self) -> bool {
-        self.0.hint.is_some() || self.0.remedy.is_some()
     }
 
     /// Attaches source text or a program's output, to be shown beneath the message.

@@ -66,6 +66,10 @@ pub enum Remedy {
     AllowFirstReport,
     /// Name the column of the images, or leave it out.
     CheckImages,
+    /// Evaluate again, and sign.
+    SignEvidence,
+    /// Add an approver to the shipped rules of this name.
+    NameApprover(&'static str),
 }
 
 /// What a column of a table is for.

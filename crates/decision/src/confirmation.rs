@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use pairproof_canon::{
-    BareDigest, Context, Error, PrivateKey, Result, constant, ensure, files, json,
+    BareDigest, Context, Error, PrivateKey, Remedy, Result, constant, ensure, files, json,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -61,10 +61,16 @@ impl Confirmation {
             hint: "decide again without that confirmation, and confirm that decision"
         );
         let fingerprint = key.public().fingerprint();
-        ensure!(
-            journal.rules.approver(fingerprint).is_some(), "its rules do not name the key {fingerprint} as an approver's";
-            hint: "decide again under rules that do: `pairproof decision rules` prints the shipped ones with your approvers"
-        );
+        if journal.rules.approver(fingerprint).is_none() {
+            let shipped =
+                if journal.case.action.as_ref() == "release" { "release" } else { "tools" };
+            let error = Error::new(format_args!(
+                "its rules do not name the key {fingerprint} as an approver's"
+            ));
+            return Err(error
+                .with_remedy(Remedy::NameApprover(shipped))
+                .with_hint("decide again under rules that do"));
+        }
         if let Some(input) = input {
             input.digest()?.demand("it is on another input", journal.case.digest)?;
         }

@@ -79,7 +79,7 @@ impl RunFolder {
             }
             check(&path)?;
             match Self::lock(&path) {
-                // Another run has it, or has finished in it since it was looked at.
+                // Any failure but the system's means that another run has it, or has just finished in it.
                 Err(error) if error.kind() != ErrorKind::Io => {}
                 taken => return taken.within(path.display()).hint("choose another `--out`"),
             }

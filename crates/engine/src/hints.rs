@@ -45,6 +45,10 @@ fn hint(remedy: Remedy) -> String {
         Remedy::AllowScorer(digest) => format!(
             "if you trust it, pass `--allow-scorer FILE` with the file whose SHA-256 is {}", digest.hex()
         ),
+        Remedy::SignEvidence => "this pack was made with `--unsigned`: evaluate it again with `--signing-key`".into(),
+        Remedy::NameApprover(rules) => format!(
+            "decide again under rules that do, as `pairproof decision rules {rules} --approver NAME=PUBLIC_KEY` prints them"
+        ),
         Remedy::AnchorRequest => "pass `--expected-request-digest`".into(),
         Remedy::AllowFirstReport => "ask for new evidence, or pass `--allow-report-v1` to replay it all the same".into(),
     }

@@ -35,7 +35,8 @@ mod verify;
 
 pub use anchors::{Anchored, AnchorsOptions, anchors};
 pub use cache::{CacheOptions, Journal, Journals, Prune, list_cache, prune_cache};
-pub use compare::{CompareOptions, Compared, WrittenJobs, compare, merge_jobs, write_jobs};
+pub use compare::options::CompareOptions;
+pub use compare::{Compared, WrittenJobs, compare, merge_jobs, write_jobs};
 #[doc(hidden)]
 pub use container_worker::work;
 pub use decisions::{

@@ -13,7 +13,9 @@ use std::process::ExitCode;
 
 use llama_cpp_2::llama_backend::LlamaBackend;
 use llama_cpp_2::model::{LlamaModel, params::LlamaModelParams};
-use pairproof_abi::{ABI, Artifact, Backend, Capabilities, Description, Failure, Identity, Job, Plan, Provider};
+use pairproof_abi::{
+    ABI, Artifact, Backend, Capabilities, Description, Failure, Identity, Job, Plan, Provider,
+};
 use pairproof_scoring::{Codec, Kept, Report, Result, refuse, size};
 use pairproof_weights::gguf::Gguf;
 use serde_json::json;
@@ -92,12 +94,14 @@ impl Provider for LlamaCpp {
         let layers = if hardware.gpus.is_empty() { 0 } else { u32::MAX };
         let parameters =
             LlamaModelParams::default().with_n_gpu_layers(layers).with_devices(&hardware.gpus)?;
-        let load = || LlamaModel::load_from_file(&self.backend, path, &parameters).map_err(log::explain);
+        let load =
+            || LlamaModel::load_from_file(&self.backend, path, &parameters).map_err(log::explain);
         let model = self.model.for_job(job, load)?;
         // A recurrent state cannot be wound back to the end of a prefix.
         let sharing = !model.is_recurrent() && !model.is_hybrid();
         let limits = tuning.limits(encoded.longest(), sharing);
-        let context = model.new_context(&self.backend, tuning.context(limits)?).map_err(log::explain)?;
+        let context =
+            model.new_context(&self.backend, tuning.context(limits)?).map_err(log::explain)?;
         encoded.score(Lanes::new(context, limits, tuning.fills(sharing))?, limits, report)
     }
 

@@ -47,7 +47,9 @@ class Provider:
     def score(self, job: Json, report: Report) -> None:
         snapshot, codec = open_job(job)
         records = codec.encode()
-        model = self.model.for_job(job, lambda: snapshot.load(transformers.AutoModelForCausalLM, device_of(job)))
+        model = self.model.for_job(
+            job, lambda: snapshot.load(transformers.AutoModelForCausalLM, device_of(job))
+        )
         with torch.inference_mode():
             check_causal(model)
             if is_solitary(model):

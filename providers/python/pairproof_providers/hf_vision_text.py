@@ -48,7 +48,9 @@ class Provider:
 
     def score(self, job: Json, report: Report) -> None:
         snapshot, processor, codec = open_job(job)
-        model = self.model.for_job(job, lambda: snapshot.load(transformers.AutoModelForImageTextToText, device_of(job)))
+        model = self.model.for_job(
+            job, lambda: snapshot.load(transformers.AutoModelForImageTextToText, device_of(job))
+        )
         for record in job["records"]:
             encoded, inputs = encode(processor, codec, record)
             with torch.inference_mode():

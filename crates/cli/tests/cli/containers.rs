@@ -88,6 +88,11 @@ fn generation_is_scored_and_every_setting_that_is_signed_is_true() {
     world
         .evaluate_again(&image)
         .fails(0, "The sides differ in the setting `batch_size`: `64` for the baseline and `1`");
+    // The provider's earlier name still runs, and is signed as the request has it.
+    std::fs::remove_dir_all(world.path("out/again")).unwrap();
+    world.write("out/request.yaml", request.replace("\"builtin\"", "\"candle\""));
+    world.evaluate_again(&image).exits(0);
+    assert!(world.run("report out/again --explain").exits(0).stdout.contains("candle"));
     Output::of(&mut world.compare_in(&image, "--chat --shots 1"))
         .fails(2, "`--chat` cannot have `--shots` in a container");
 }

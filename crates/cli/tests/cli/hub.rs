@@ -11,6 +11,8 @@ use serde_json::json;
 use crate::support::{Output, World, tree};
 
 const COMMIT: &str = "0123456789012345678901234567890123456789";
+/// The commit of the branch `moved`, whose files the Hub is too busy to list.
+const NEWER: &str = "9999999999999999999999999999999999999999";
 
 /// It serves `team/model`, and breaks off every download halfway unless it is asked for the rest.
 struct Hub {
@@ -75,6 +77,8 @@ fn answer(
     let (status, body) = match (path.strip_prefix("/api/models/team/model/"), file, from) {
         _ if !head.contains(&"authorization: Bearer test".to_owned()) => (401, Vec::new()),
         (Some("revision/main"), ..) => (200, json!({"sha": COMMIT}).to_string().into_bytes()),
+        (Some("revision/moved"), ..) => (200, json!({"sha": NEWER}).to_string().into_bytes()),
+        (Some(rest), ..) if rest == format!("tree/{NEWER}") => (429, Vec::new()),
         (Some(rest), ..) if rest == format!("tree/{COMMIT}") => {
             (200, json!(files.iter().map(entry).collect::<Vec<_>>()).to_string().into_bytes())
         }
@@ -124,4 +128,13 @@ fn a_download_with_the_wrong_hash_is_not_kept() {
     let hub = Hub::start(true);
     hub.compare("team/model", "0").fails(2, "config.json: the download does not have the hash");
     assert!(tree(&hub.world.path("cache/models--team--model")).is_empty());
+}
+
+#[test]
+fn a_cached_commit_never_stands_in_for_a_newer_one() {
+    let hub = Hub::start(false);
+    hub.compare("team/model", "0").exits(8);
+    hub.world.write("cache/models--team--model/refs/moved", COMMIT);
+    hub.compare("team/model@moved", "1").fails(8, "Using the cached copy");
+    hub.compare("team/model@moved", "0").fails(2, "429");
 }

@@ -208,3 +208,13 @@ fn the_reference_verifies_evidence_from_tables() {
     world.run("anchors out/request.yaml --signer out/signer.pub --out trust").exits(0);
     world.verify_with_both("out/evidence", 0);
 }
+
+#[test]
+fn prompts_that_only_look_alike_are_said_to() {
+    let world = World::new();
+    world.write("old.csv", "id,prompt,score\n1,Un café?,1\n");
+    for prompt in ["Un cafe\u{301}?", "Un\u{a0}café?"] {
+        world.write("new.csv", format!("id,prompt,score\n1,{prompt},1\n"));
+        world.run("compare old.csv new.csv").fails(2, "other white space or another Unicode form");
+    }
+}

@@ -12,13 +12,12 @@ mod dataset;
 mod groups;
 mod judging;
 mod models;
-mod options;
+pub(crate) mod options;
 mod pipeline;
 mod publish;
 mod results;
 mod spec;
 mod unreported;
 
-pub use self::options::CompareOptions;
 pub use self::pipeline::{WrittenJobs, compare, merge_jobs, write_jobs};
 pub use self::publish::Compared;

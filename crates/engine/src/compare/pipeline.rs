@@ -6,9 +6,10 @@ use pairproof_canon::Result;
 
 use super::container::ContainerRun;
 use super::models::Executor;
+use super::options::CompareOptions;
 use super::publish::{Compared, Publication};
+use super::results;
 use super::spec::{self, Input, Spec};
-use super::{CompareOptions, results};
 use crate::scoring::hosts::HostRun;
 use crate::scoring::{Launcher, cluster};
 use crate::{Observer, hints, keys};

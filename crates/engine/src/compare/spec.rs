@@ -6,11 +6,11 @@ use std::path::Path;
 use pairproof_canon::{Context, Result, bail, ensure};
 use pairproof_runner::{Event, Known, ModelRef};
 
-use super::CompareOptions;
 use super::container::ContainerSettings;
 use super::data::DataInput;
 use super::judging::{Judging, PerMetric};
 use super::models::{Executor, ModelInput};
+use super::options::CompareOptions;
 use super::publish::Output;
 use super::results::{Extract, Found, ONE_SIDE, ResultInput};
 use crate::folder::RunFolder;

@@ -73,6 +73,7 @@ pub fn confirm_after_review(
         let expiry = now.expiry(options.expires.as_deref().unwrap_or("1h"))?;
         Confirmation::sign(&record, input.as_ref(), &key, now, expiry)
             .within(name(&options.decision))
+            .map_err(crate::hints::spell)
     };
     // Whatever would refuse it does so before anybody is asked.
     sign()?;

@@ -70,7 +70,7 @@ fn check_anchors(pack: &AuthenticatedPack, anchors: &Anchors) -> Result<()> {
     let signer = pack.manifest().signing_key_fingerprint.ok_or_else(|| {
         error!(
             "captured verification requires signed evidence";
-            hint: "this pack was made without a signature: evaluate it again with a signing key"
+            remedy: pairproof_canon::Remedy::SignEvidence
         )
     })?;
     let digests = pack.digests();

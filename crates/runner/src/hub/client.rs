@@ -74,14 +74,13 @@ impl Client {
         })
     }
 
-    /// A transient error means that the Hub could not be asked.
-    pub(super) fn list(&self, revision: &str) -> Result<Listing> {
+    /// The commit that a revision stands for. A transient error means that the Hub could not be asked.
+    pub(super) fn commit(&self, revision: &str) -> Result<String> {
         #[derive(Deserialize)]
         struct Revision {
             sha: String,
         }
-        let api = format!("{}/api/models/{}", self.endpoint, self.repository);
-        let revision_url = format!("{api}/revision/{}", revision.replace('/', "%2F"));
+        let revision_url = format!("{}/revision/{}", self.api(), revision.replace('/', "%2F"));
         let response = accepted(self.get(&revision_url, 0)?)?;
         let Revision { sha: commit } = parse(response)?;
         ensure!(is_hex(&commit, 40), "the Hub named no commit");
@@ -89,8 +88,12 @@ impl Client {
             !is_hex(revision, 40) || revision == commit,
             "the Hub named another commit, {commit}"
         );
+        Ok(commit)
+    }
 
-        let (mut files, mut page) = (Vec::new(), format!("{api}/tree/{commit}"));
+    pub(super) fn list(&self, commit: String) -> Result<Listing> {
+        let mut files = Vec::new();
+        let mut page = format!("{}/tree/{commit}", self.api());
         for _ in 0..MAX_PAGES {
             let response = accepted(self.get(&page, 0)?)?;
             let next = next_page(&response)
@@ -117,6 +120,10 @@ impl Client {
         let url = format!("{}/{}/resolve/{commit}/{name}", self.endpoint, self.repository);
         let response = accepted(self.get(&url, offset)?)?;
         Ok((if response.status() == 206 { offset } else { 0 }, response.into_body().into_reader()))
+    }
+
+    fn api(&self) -> String {
+        format!("{}/api/models/{}", self.endpoint, self.repository)
     }
 
     fn get(&self, url: &str, offset: u64) -> Result<Response<Body>> {

@@ -73,15 +73,17 @@ pub(crate) struct Snapshot {
 
 pub(crate) fn fetch(id: &HubId, observer: &dyn Observer) -> Result<Snapshot> {
     let (cache, client) = (Cache::new(&id.repository)?, Client::new(&id.repository)?);
-    let listing = match crate::is_on("HF_HUB_OFFLINE") {
+    let current = match crate::is_on("HF_HUB_OFFLINE") {
         true => {
             Err(pairproof_canon::error!("`HF_HUB_OFFLINE` is set").with_kind(ErrorKind::Transient))
         }
-        false => client.list(&id.revision),
+        false => client.commit(&id.revision),
     };
-    let was_listed = listing.is_ok();
-    let (commit, mut files) = match listing {
-        Ok(listing) => {
+    let was_listed = current.is_ok();
+    let (commit, mut files) = match current {
+        // Once the Hub has named a commit, no other from the cache may stand in for it.
+        Ok(commit) => {
+            let listing = client.list(commit)?;
             download(id, &listing, &cache, &client, observer).map(|it| (listing.commit, it))?
         }
         Err(refusal) if refusal.kind() != ErrorKind::Transient => return Err(refusal),

@@ -7,6 +7,7 @@ use pairproof_canon::text::{counted, grouped, listed, printable, quoted};
 use pairproof_canon::{Context, Digest, Error, Result, ensure};
 use pairproof_evidence::captured::{Case, ImportContext, MAX_RECORDS, Name, imported};
 use pairproof_import::{Item, Results, Text};
+use unicode_normalization::UnicodeNormalization;
 
 use super::asked::ResultInput;
 use crate::compare::groups::Groups;
@@ -109,8 +110,12 @@ fn check_same(
         let [here, there] =
             Side::BOTH.map(|side| format!("{}: {}", results[side].origin, pair[side].place));
         let verb = if what.ends_with('s') { "are" } else { "is" };
+        let unseen = match visible(&own).eq(visible(&other)) {
+            true => ", with other white space or another Unicode form",
+            false => "",
+        };
         Some(format!(
-            "{here}: {what} {verb} {} here, and {} at {there}",
+            "{here}: {what} {verb} {} here, and {} at {there}{unseen}",
             quoted(&own),
             quoted(&other)
         ))
@@ -134,6 +139,11 @@ fn check_same(
         }
     };
     Err(Error::new(first).with_excerpt(lines.join("\n")).with_hint(hint))
+}
+
+/// The characters of a text that a reader can tell apart.
+fn visible(text: &str) -> impl Iterator<Item = char> {
+    text.nfc().filter(|letter| !letter.is_whitespace())
 }
 
 /// Text or a tag that only one side has serves both.
