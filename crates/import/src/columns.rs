@@ -18,10 +18,28 @@ pub(crate) const IDS: [&[&str]; 3] = [
     &["task_id", "instance_id", "problem_id"],
 ];
 const OUTPUTS: [&str; 4] = ["output", "response", "prediction", "completion"];
-/// Further names of an answer and of the right one. They are only ever suggested.
-const LIKE_OUTPUTS: [&str; 6] =
-    ["pred", "predicted", "y_pred", "generation", "model_answer", "model_output"];
-const LIKE_EXPECTED: [&str; 6] = ["label", "reference", "gold", "ground_truth", "y_true", "truth"];
+/// Further names of an answer and of the right one. They are never scored unless they are named.
+const LIKE_OUTPUTS: [&str; 8] = [
+    "pred",
+    "predicted",
+    "y_pred",
+    "generation",
+    "model_answer",
+    "model_output",
+    "actual",
+    "actual_output",
+];
+const LIKE_EXPECTED: [&str; 9] = [
+    "label",
+    "reference",
+    "gold",
+    "ground_truth",
+    "y_true",
+    "truth",
+    "expected_output",
+    "expected_answer",
+    "correct_answer",
+];
 /// A grader's name stands under one of the first words, alone or with some of the second.
 const GRADERS: [&str; 5] = ["annotator", "evaluator", "grader", "judge", "scorer"];
 const NAMING_WORDS: [&str; 6] = ["id", "llm", "model", "name", "prompt", "version"];
@@ -157,6 +175,9 @@ impl<'a> Layout<'a> {
         };
         if columns.is_empty() || matches!(scores, Scores::Computed(_)) {
             table.check_text()?;
+            if options.output_field.is_none() {
+                layout.check_output()?;
+            }
         } else if options.expected_field.is_none() && layout.output.is_none() {
             layout.has_unclear_answers = layout.expected.is_some_and(|it| loose(it) == "answer");
         }
@@ -199,8 +220,22 @@ impl<'a> Layout<'a> {
         (count(column) < count(self.id)).then_some(column)
     }
 
-    fn has_answers(&self) -> bool {
+    pub(crate) fn has_answers(&self) -> bool {
         self.output.and(self.expected).is_some()
+    }
+
+    /// A data set's own column `output` holds the right answers, and the model's stand beside it.
+    fn check_output(&self) -> Result<()> {
+        let Some((output, expected)) = self.output.zip(self.expected) else { return Ok(()) };
+        let candidates = self.table.find(&[&OUTPUTS[..], &LIKE_OUTPUTS].concat());
+        let is_copy = self.table.rows.iter().all(|row| row.text(output) == row.text(expected));
+        if let Some(other) = candidates.iter().find(|it| is_copy && **it != output) {
+            bail!(
+                "the column `{output}` equals `{expected}` in every row, so `{other}` may hold the outputs";
+                remedy: Remedy::ChooseColumn(ColumnRole::Output)
+            );
+        }
+        Ok(())
     }
 
     fn answers_vary_within_an_id(&self) -> bool {
@@ -272,7 +307,7 @@ impl<'a> Layout<'a> {
     }
 
     /// The columns that look like the model's answer and the right one.
-    fn likely_answers(&self) -> Option<(&'a str, &'a str)> {
+    pub(crate) fn likely_answers(&self) -> Option<(&'a str, &'a str)> {
         let like = |names: &[&str]| self.table.find(names).first().copied();
         self.output.or(like(&LIKE_OUTPUTS)).zip(self.expected.or(like(&LIKE_EXPECTED)))
     }

@@ -22,7 +22,7 @@ const ERRORS: [&str; 15] = [
     "traceback",
 ];
 /// A column with one of these words says how a request ended, or only what kind of mistake was made.
-const STATUS_WORDS: [&str; 5] = ["error", "errors", "exception", "status", "truncated"];
+const STATUS_WORDS: [&str; 6] = ["error", "errors", "exception", "http", "status", "truncated"];
 /// How such a column tells of a failure, in lower case and without spaces or signs.
 const FAILURES: [&str; 9] = [
     "apierror",
@@ -88,6 +88,14 @@ impl<'a> Failures<'a> {
             }
         })
     }
+}
+
+/// Whether a script wrote its request's failure where the answer belongs.
+pub(crate) fn stands_for_an_answer(output: &str) -> bool {
+    let start: String = output.chars().filter(|it| it.is_alphanumeric()).take(80).collect();
+    let start = start.to_lowercase();
+    let mut causes = FAILURES.iter().chain(&["timeout", "timedout"]);
+    start.starts_with("error") && causes.any(|cause| start.contains(cause))
 }
 
 fn is_error(text: &str) -> bool {

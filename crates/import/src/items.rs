@@ -64,6 +64,8 @@ pub struct Column {
     pub name: String,
     /// Other names that select it.
     pub aliases: Vec<String>,
+    /// What a table's column such as `metric` calls it, where that suggests that lower is better.
+    pub described_as: Option<String>,
     /// Which way it is better, if the file says.
     pub higher_is_better: Option<bool>,
     /// The unit of a loss that is taken from a perplexity. Its margin is a share of the baseline's.

@@ -11,6 +11,7 @@ mod group;
 mod items;
 mod json_rows;
 mod logs;
+mod long_form;
 mod names;
 mod number;
 mod reducer;

@@ -7,6 +7,7 @@ use pairproof_canon::{Context, Digest, Remedy, Result, bail, ensure};
 
 use crate::columns::{self, Layout};
 use crate::data::DataOptions;
+use crate::failures;
 use crate::items::{Collector, Detail, Item, MAX_ROWS, Repeat, Results, Wanted};
 use crate::number::Decimal;
 use crate::table::{Row, Table, TableOptions, loose};
@@ -27,18 +28,24 @@ const SUMMARIES: [&str; 11] = [
 ];
 
 /// Rows that differ in one of these are different records, whatever their ids.
-const COLLECTIONS: [&str; 11] = [
+const COLLECTIONS: [&str; 17] = [
     "benchmark",
     "dataset",
     "filter",
     "instance_id",
+    "instruction",
     "metric",
     "model",
+    "problem",
     "problem_id",
+    "prompt_text",
+    "query",
+    "question_id",
     "split",
     "subset",
     "task",
     "task_id",
+    "user_input",
 ];
 
 /// Which columns of a table hold its scores.
@@ -74,6 +81,7 @@ impl Results {
         let layout = Layout::new(table, options, scores, tags).within(&table.origin)?;
         let is_score = |column: &&str| layout.scores.iter().any(|(score, _)| score == column);
         let collections = COLLECTIONS.iter().filter_map(|name| table.column(name).ok());
+        let collections = collections.chain(layout.splitting_column(tags));
         let collections: Vec<&str> = collections.filter(|column| !is_score(column)).collect();
         let (mut collector, mut firsts, mut overruled) =
             (Collector::new(Wanted::ALL), HashMap::new(), 0);
@@ -93,6 +101,12 @@ impl Results {
                     remedy: Remedy::SeparateRows(column.to_string())
                 );
             }
+            let is_rounded = item.id.contains("E+") && item.id.parse::<f64>().is_ok();
+            ensure!(
+                !is_rounded || first.place == row.place,
+                "{place}: the id {} is also on {}, and looks rounded by a spreadsheet", quoted(&item.id), first.place;
+                hint: "export the file again, with the ids as text"
+            );
             let Repeat { scores, error, .. } = &item.repeats[0];
             let is_scored =
                 !scores.is_empty() && scores.iter().flatten().all(|score| score.is_finite());
@@ -107,6 +121,9 @@ impl Results {
         results.warnings.extend(overruled);
         let graders = layout.graders();
         results.columns.iter_mut().for_each(|column| column.grading.clone_from(&graders));
+        if let [only] = &mut results.columns[..] {
+            only.described_as = layout.named_harm();
+        }
         results.other_totals = layout.other_totals(tags);
         results.has_unclear_answers = layout.has_unclear_answers;
         Ok(results)
@@ -148,10 +165,13 @@ impl Layout<'_> {
                 .map(|score| score.or(Some(f64::NAN)))
                 .within(format_args!("column `{column}`"))
         };
+        let is_failure = |it: &String| {
+            failures::stands_for_an_answer(it) && Some(it) != text(self.expected).as_ref()
+        };
         let repeat = Repeat {
             scores: self.scores.iter().map(score).collect::<Result<_>>()?,
             output: text(self.output).map(Into::into),
-            error: self.failures.error(row),
+            error: self.failures.error(row).or_else(|| text(self.output).filter(is_failure)),
             is_cut_off: self.failures.is_cut_off(row),
         };
         let further =

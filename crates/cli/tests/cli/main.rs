@@ -26,6 +26,7 @@ mod jobs;
 mod llama_cpp;
 mod logs;
 mod meanings;
+mod misread;
 #[cfg(feature = "builtin")]
 mod models;
 mod native;

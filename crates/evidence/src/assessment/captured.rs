@@ -148,7 +148,9 @@ fn member_tasks(records: &[&Record], import: &ImportContext) -> Vec<Scope> {
 /// The slices that the metadata asks for, and the columns that are past the limits.
 fn slices<'a>(metadata: impl Iterator<Item = &'a Tags>) -> (Vec<Scope>, Vec<String>) {
     let mut columns: BTreeMap<&str, BTreeMap<&str, Vec<usize>>> = BTreeMap::new();
+    let mut count = 0;
     for (index, tags) in metadata.enumerate() {
+        count += 1;
         for (key, value) in tags.iter() {
             if let Some(column) = key.strip_prefix(SLICE_PREFIX) {
                 columns.entry(column).or_default().entry(value).or_default().push(index);
@@ -156,12 +158,17 @@ fn slices<'a>(metadata: impl Iterator<Item = &'a Tags>) -> (Vec<Scope>, Vec<Stri
         }
     }
     let (mut scopes, mut unsliced, mut taken) = (Vec::new(), Vec::new(), 0);
-    for (column, values) in columns {
+    for (column, mut values) in columns {
         if values.len() > MAX_SLICE_VALUES || taken == MAX_SLICE_COLUMNS {
             unsliced.push(column.to_owned());
             continue;
         }
         taken += 1;
+        // Records without a value can regress like any others.
+        let valued: BTreeSet<usize> = values.values().flatten().copied().collect();
+        for index in (0..count).filter(|index| !valued.contains(index)) {
+            values.entry("(blank)").or_default().push(index);
+        }
         scopes.extend(values.into_iter().map(|(value, members)| Scope {
             name: format!("{column}={value}"),
             members,

@@ -174,6 +174,10 @@ fn choose<'a>(prompts: &'a [Value], choice: Choice<'_>) -> Result<&'a str> {
     }
     match (choice, &labels[..]) {
         (Choice::Only, [only]) => Ok(only),
+        (Choice::OfTwo(_), [first, second]) if looks_swapped(first, second) => bail!(
+            "the first provider would be the baseline, but its providers are {}", listed(&labels);
+            remedy: Remedy::ChooseProviders
+        ),
         (Choice::OfTwo(at), [_, _]) => Ok(labels[at]),
         (Choice::OfTwo(_), [only]) => Ok(only),
         (Choice::Named(name), _)
@@ -185,6 +189,14 @@ fn choose<'a>(prompts: &'a [Value], choice: Choice<'_>) -> Result<&'a str> {
             bail!("its providers are {}", listed(&labels); remedy: Remedy::ChooseProviders)
         }
     }
+}
+
+fn looks_swapped(first: &str, second: &str) -> bool {
+    let has = |label: &str, words: &[&str]| {
+        label.to_lowercase().split(|it: char| !it.is_alphanumeric()).any(|it| words.contains(&it))
+    };
+    let (old, new) = (["baseline", "control", "old"], ["candidate", "new", "subject"]);
+    (has(second, &old) && !has(first, &old)) || (has(first, &new) && !has(second, &new))
 }
 
 impl Cell<'_> {

@@ -8,6 +8,7 @@ use super::answer::Extract;
 use super::columns;
 use super::directions::Directions;
 use super::found::Found;
+use super::scale;
 use crate::compare::{groups::Groups, judging::Judging};
 use crate::{OnError, Sides};
 
@@ -73,6 +74,7 @@ impl<'a> Asked<'a> {
         known.sort();
         known.dedup();
         self.judging.check_names(&known)?;
+        scale::check_reach(tasks, self.judging)?;
         self.directions = Directions::new(&wanted, &self.judging.direction)?;
         Ok(())
     }

@@ -2,14 +2,14 @@
 
 use pairproof_canon::text::quoted;
 use pairproof_evidence::captured::{Obstacle, ObstacleKind};
-use pairproof_import::{Item, Results};
+use pairproof_import::{Item, Repeat, Results};
 
 use super::metrics::{Metric, Metrics};
-use super::{asked::Asked, columns::is_table, pairing::Pair};
+use super::{answer, asked::Asked, columns::is_table, pairing::Pair};
 use crate::compare::judging::DEFAULT_MARGIN;
-use crate::{Direction, Sides};
+use crate::{Direction, Side, Sides};
 
-/// By how much the share of empty answers may rise where a harm is counted.
+/// By how much the share of empty answers may rise where the scores do not count them as wrong.
 const MORE_EMPTY: f64 = 0.05;
 
 pub(super) fn spots(
@@ -18,25 +18,42 @@ pub(super) fn spots(
     metrics: &Metrics,
     asked: &Asked<'_>,
 ) -> impl Iterator<Item = Obstacle> {
-    let is_unchosen_column =
-        is_table(results.baseline) && !asked.has_chosen_metrics() && !metrics.has_scorer();
-    let wrong = is_unchosen_column.then(|| wrong_answers(pairs, &metrics.all[0], asked)).flatten();
+    let is_unchosen = is_table(results.baseline) && !asked.has_chosen_metrics();
+    let wrong = is_unchosen.then(|| wrong_answers(pairs, &metrics.all[0], asked)).flatten();
     empty_answers(results, pairs, metrics).into_iter().chain(wrong)
 }
 
-/// An empty answer does no harm, and equals an empty expected text.
+/// An empty answer does no harm, holds no forbidden word, and equals an empty expected text.
 fn empty_answers(
     results: Sides<&Results>,
     pairs: &[Pair<'_>],
     metrics: &Metrics,
 ) -> Option<Obstacle> {
-    let empty = shares(pairs, |item| Some(output(item)?.trim().is_empty()))?;
-    let is_flattered = |metric: &&Metric| match metric.columns() {
-        None => empty.subject == 1.0,
-        Some(at) => {
-            let is_spotless = empty.subject == 1.0 && results.subject.mean(at.subject) == Some(0.0);
-            metric.limits.is_some_and(|limits| limits.direction == Direction::Lower)
-                && (is_spotless || empty.subject > empty.baseline + MORE_EMPTY)
+    // A log keeps only an item's first output, but in a table with outputs a null is an empty one.
+    let has_outputs =
+        pairs.iter().any(|pair| output(pair.baseline).and(output(pair.subject)).is_some());
+    let answers = Sides::new(|side| {
+        let is_null_empty = has_outputs && is_table(results[side]);
+        Vec::from_iter(pairs.iter().flat_map(|pair| answers(pair[side], is_null_empty)))
+    });
+    let empties = |side: Side| answers[side].iter().filter(|answer| answer.is_empty);
+    let share = |side: Side| {
+        let count = answers[side].len();
+        (count > 0).then(|| empties(side).count() as f64 / count as f64)
+    };
+    let empty = Sides::new(share).both()?;
+    let has_risen = empty.subject > empty.baseline + MORE_EMPTY;
+    let is_flattered = |metric: &&Metric| match metric.columns().zip(metric.limits) {
+        None => metric.columns().is_none() && empty.subject == 1.0,
+        Some((at, limits)) if limits.direction == Direction::Lower => {
+            has_risen || (empty.subject == 1.0 && results.subject.mean(at.subject) == Some(0.0))
+        }
+        Some((at, limits)) => {
+            let unwanted = empties(Side::Subject).filter(|answer| !answer.is_expected);
+            let scores: Vec<f64> = unwanted.filter_map(|it| it.repeat.score(at.subject)).collect();
+            let mean = scores.iter().sum::<f64>() / scores.len() as f64;
+            let usual = results.baseline.mean(at.baseline);
+            has_risen && usual.is_some_and(|usual| mean > 0.0 && mean >= usual - limits.margin)
         }
     };
     let Sides { baseline, subject } = empty.map(|share| share * 100.0);
@@ -49,7 +66,28 @@ fn empty_answers(
     })
 }
 
-/// A column such as `score` or `success` may be a confidence, or say only that the request worked.
+/// One try's answer.
+struct Answer<'a> {
+    repeat: &'a Repeat,
+    /// Whether nothing follows its reasoning.
+    is_empty: bool,
+    /// Whether the expected text is empty too.
+    is_expected: bool,
+}
+
+fn answers(item: &Item, is_null_empty: bool) -> impl Iterator<Item = Answer<'_>> {
+    let expected = item.expected.as_ref().map(|text| text.as_str());
+    // Inspect writes an empty target for a sample that has none.
+    let is_expected = is_null_empty && expected.is_some_and(|text| text.trim().is_empty());
+    item.repeats.iter().filter(|repeat| repeat.error.is_none()).filter_map(move |repeat| {
+        let output = repeat.output.as_ref().map(|text| text.as_str());
+        let answer = answer::of(output.or(is_null_empty.then_some(""))?, expected, None);
+        Some(Answer { repeat, is_empty: answer.trim().is_empty(), is_expected })
+    })
+}
+
+/// An exact match misses answers in sentences. A column such as `score` or `success` may be a
+/// confidence, or say only that the request worked.
 fn wrong_answers(pairs: &[Pair<'_>], metric: &Metric, asked: &Asked<'_>) -> Option<Obstacle> {
     let holds_expected = |item: &Item| {
         let expected = item.expected.as_ref()?.as_str().trim().to_lowercase();
@@ -57,12 +95,20 @@ fn wrong_answers(pairs: &[Pair<'_>], metric: &Metric, asked: &Asked<'_>) -> Opti
     };
     let Sides { baseline, subject } = shares(pairs, holds_expected)?.map(|share| share * 100.0);
     let margin = asked.judging.margin.for_all.unwrap_or(0.0).max(DEFAULT_MARGIN);
-    let name = &metric.name;
+    let is_exact = |item: &Item| Some(output(item)? == item.expected.as_ref()?.as_str());
+    let (name, is_computed) = (&metric.name, metric.columns().is_none());
+    if is_computed && shares(pairs, is_exact)?.baseline * 100.0 >= baseline / 2.0 {
+        return None;
+    }
+    let ways = match is_computed {
+        true => "as in `--metric token_f1`".to_owned(),
+        false => format!("with `--metric {name}` or `--metric exact_match`"),
+    };
     (baseline - subject > margin + 1e-9).then(|| Obstacle {
         kind: ObstacleKind::TotalFell,
         finding: format!(
             "The outputs that hold their expected text went from {baseline:.1}% to {subject:.1}%. \
-             A pass needs the metric chosen, with `--metric {name}` or `--metric exact_match`."
+             A pass needs the metric chosen, {ways}."
         ),
     })
 }

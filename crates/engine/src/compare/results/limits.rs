@@ -3,13 +3,13 @@
 use pairproof_canon::{Error, Result, bail, ensure, error};
 use pairproof_import::{Column, Meaning, Results};
 
-use super::{asked::Asked, columns, directions, pairing::Pair};
+use super::{asked::Asked, columns, directions, pairing::Pair, scale::holds};
 use crate::compare::judging::DEFAULT_MARGIN;
 use crate::margins::{check_margin, share};
 use crate::{Direction, OnError, Side, Sides};
 
-/// How far past its range a score can be, as a similarity is, and still lie in it.
-const ROUNDING: f64 = 1e-6;
+/// A larger margin that also serves other units is hardly meant in points.
+const MOST_POINTS: f64 = 5.0;
 
 #[derive(Clone, Copy)]
 pub(super) struct Limits {
@@ -73,20 +73,21 @@ impl<'a> Scores<'a> {
         }
         let scores = Self { columns, ranges, means: sums.map(|sum| sum / f64::max(count, 1.0)) };
         ensure!(
-            asked.input.on_error != OnError::Zero || scores.ends().all(|score| score >= -ROUNDING),
+            asked.input.on_error != OnError::Zero || scores.ends().all(|score| holds([0.0, f64::INFINITY], score)),
             "`--on-error zero` would reward an error, since `{}` has scores below 0", columns.baseline.name;
             hint: "use `--on-error drop`"
         );
         Ok(scores)
     }
 
-    /// Whether a margin for all metrics, if it was meant in points, is far too wide for these scores.
+    /// Whether a margin for all metrics is far too wide, either in these scores' unit or in points.
     pub(super) fn mistakes_points(&self, limits: Limits, asked: &Asked<'_>) -> bool {
         let margins = &asked.judging.margin;
         let is_for_all = margins.for_all.is_some()
             && margins.named(&columns::names(self.columns.baseline)).is_none();
         let is_own_unit = limits.unit == "units" && limits.margin_per_cent.is_none();
-        is_for_all && is_own_unit && limits.margin >= (0.1 * self.means.baseline.abs()).max(1.0)
+        let is_wide_here = limits.margin >= (0.1 * self.means.baseline.abs()).max(1.0);
+        is_for_all && is_own_unit && (is_wide_here || limits.margin > MOST_POINTS)
     }
 
     pub(super) fn has_numbers(&self) -> bool {
@@ -96,8 +97,14 @@ impl<'a> Scores<'a> {
     pub(super) fn limits(&self, asked: &Asked<'_>) -> Result<Finding> {
         let (column, judging) = (self.columns.baseline, asked.judging);
         let (name, names) = (&column.name, columns::names(column));
-        let (meaning, direction) =
-            (Meaning::of(name), asked.directions.stated(self.columns, &judging.direction)?);
+        let described = column.described_as.as_ref().unwrap_or(name);
+        let meaning = Meaning::of(described);
+        let direction = asked.directions.stated(self.columns, &judging.direction)?;
+        let is_perplexity = ["ppl", "perplexity"].contains(&&*described.to_lowercase());
+        ensure!(
+            !is_perplexity || self.ends().all(|score| score != 0.0), "`{name}` is 0 in some row, which no perplexity can be";
+            hint: "leave the cell empty for a record without a result"
+        );
         let given = judging.margin.of(&names);
         let usual = given.unwrap_or(DEFAULT_MARGIN);
         let scale = judging.scale.of(&names);
@@ -128,7 +135,7 @@ impl<'a> Scores<'a> {
             },
         };
         if direction.is_none() && meaning.suggests_lower() {
-            let start = format!("`{name}` sounds like a score that is better when lower");
+            let start = format!("`{described}` sounds like a score that is better when lower");
             match directions::logged(self.columns) {
                 Some(_) => bail!(
                     "{start}, although the results say higher";
@@ -201,8 +208,4 @@ impl<'a> Scores<'a> {
     fn ends(&self) -> impl Iterator<Item = f64> {
         [self.ranges.baseline, self.ranges.subject].into_iter().flatten().flatten()
     }
-}
-
-fn holds([low, high]: [f64; 2], score: f64) -> bool {
-    (low - ROUNDING..=high + ROUNDING).contains(&score)
 }

@@ -11,6 +11,7 @@ mod markers;
 mod metrics;
 mod pairing;
 mod records;
+mod scale;
 mod selection;
 mod sources;
 mod tasks;

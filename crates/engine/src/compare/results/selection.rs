@@ -1,5 +1,7 @@
 //! Which of the results' metrics are compared.
 
+use std::collections::BTreeSet;
+
 use pairproof_canon::text::{counted, listed, quoted};
 use pairproof_canon::{Error, Result, bail, ensure, error};
 use pairproof_evidence::captured::Obstacle;
@@ -65,7 +67,8 @@ pub(super) fn select<'a>(
     for name in scorers(results.baseline, asked.judging) {
         judged.push(Metric::of_scorer(&name, results, asked)?);
     }
-    let share = judged.iter().find(|it| it.limits.is_some_and(|limits| limits.unit == "score"));
+    let mut shares = judged.iter().filter(|it| it.limits.is_some_and(|it| it.unit == "score"));
+    let share = shares.find(|it| asked.judging.margin.named(&[&it.name]).is_none());
     if let Some((share, other)) = share.zip(too_wide) {
         bail!(
             "`--margin` would be in points for `{}`, and in its own unit for `{other}`", share.name;
@@ -173,10 +176,12 @@ impl<'a> Selection<'a> {
 
     fn note_other_totals(&mut self, results: Sides<&Results>, asked: &Asked<'_>) {
         let totals = results.map(|results| &*results.other_totals);
-        if asked.has_chosen_metrics() || totals.baseline.is_empty() {
+        let all = totals.baseline.iter().chain(totals.subject);
+        let names: BTreeSet<&String> = all.map(|total| &total.name).collect();
+        if asked.has_chosen_metrics() || names.is_empty() {
             return;
         }
-        let names = listed(totals.baseline.iter().map(|total| &total.name));
+        let names = listed(names);
         self.omissions.push(match is_table(results.baseline) {
             true => {
                 format!("Further columns are not compared: {names}. `--metric` may be repeated.")
@@ -184,7 +189,11 @@ impl<'a> Selection<'a> {
             false => format!("Totals without a score for each record are not compared: {names}."),
         });
         self.fallen.extend(unseen::in_totals(totals, asked.judging, unseen::CHOOSE));
-        let is_lost = |own: &&Column| totals.subject.iter().all(|other| other.name != own.name);
+        // A table may well lack a column, but one that it has should not be blank.
+        let is_lost = |own: &&Column| match totals.subject.iter().find(|it| it.name == own.name) {
+            Some(other) => other.reported.is_empty(),
+            None => !is_table(results.subject),
+        };
         let lost = totals.baseline.iter().filter(is_lost).filter(|_| !asked.input.intersect);
         self.fallen.extend(lost.filter_map(|total| unseen::lost_total(results, total)));
     }

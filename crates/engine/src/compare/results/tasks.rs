@@ -1,5 +1,6 @@
 //! Matching the sides' tasks, and pooling the tasks of a group.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use pairproof_canon::json::Map;
@@ -30,7 +31,9 @@ pub(super) fn pair(
         !asked.has_chosen_metrics() || asked.judging.metrics.iter().any(is_chosen)
     };
     let totals: Sides<Vec<Column>> = Sides::new(|side| {
-        tasks[0][side].totals_of_other_tasks.iter().filter(is_wanted).cloned().collect()
+        let all = tasks.iter().flat_map(|task| &task[side].totals_of_other_tasks).filter(is_wanted);
+        let by_name: BTreeMap<_, _> = all.map(|total| (&total.name, total)).collect();
+        by_name.into_values().cloned().collect()
     });
     let advice = "A pass needs its samples file, or other tasks chosen with `--task`.";
     shared.obstacles.extend(unseen::in_totals(

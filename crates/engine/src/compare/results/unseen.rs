@@ -47,9 +47,11 @@ pub(super) fn in_total(
     })
 }
 
-/// The obstacle, if the baseline has this total, and the subject's log has others but not this one.
+/// The obstacle, if the baseline has this total, and the subject's table or log lacks it. A log without
+/// any totals lacks none.
 pub(super) fn lost_total(results: Sides<&Results>, column: &Column) -> Option<Obstacle> {
-    let has_others = results.subject.columns.iter().any(|it| !it.reported.is_empty());
+    let has_others = columns::is_table(results.subject)
+        || results.subject.columns.iter().any(|it| !it.reported.is_empty());
     let (_, total) = column.reported.first().filter(|_| has_others)?;
     (results.baseline.tool == results.subject.tool).then(|| Obstacle {
         kind: ObstacleKind::TotalFell,
@@ -91,7 +93,12 @@ pub(super) fn in_judged_totals(
         let (at, limits) = metric.columns().zip(metric.limits)?;
         let columns = Sides::new(|side| &results[side].columns[at[side]]);
         let Column { aggregation, loss_unit, name, .. } = columns.baseline;
-        let totals = reported(columns).filter(|_| aggregation.is_some() || loss_unit.is_some())?;
+        // A total in another unit than the scores', such as per cent, says nothing about their margin.
+        let are_shares = |totals: &Sides<f64>| {
+            limits.unit == "score" && totals.baseline.max(totals.subject) <= 1.0
+        };
+        let totals = reported(columns)
+            .filter(|it| aggregation.is_some() || loss_unit.is_some() || are_shares(it))?;
         let means = Sides::new(|side| results[side].mean(at[side])).both()?;
         let is_past = |figures: Sides<f64>| {
             let margin = limits

@@ -6,7 +6,7 @@ mod summary;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use pairproof_canon::text::listed;
+use pairproof_canon::text::{listed, quoted};
 use pairproof_canon::{Context, Result, ensure, files};
 
 use self::summary::Summary;
@@ -55,7 +55,7 @@ impl Format for LmEval {
         );
         let mut summaries: HashMap<Option<PathBuf>, Summary> = HashMap::new();
         let mut wanted = Vec::new();
-        for file in samples {
+        for &file in &samples {
             let path = summary_of(&file.path);
             if !summaries.contains_key(&path) {
                 let document = |path: &PathBuf| {
@@ -69,11 +69,56 @@ impl Format for LmEval {
                 wanted.push((file, path));
             }
         }
+        let has_samples = |run: &LogFile| {
+            summaries.keys().flatten().any(|it| it.file_name() == run.path.file_name())
+        };
+        let bare_runs = files.iter().filter(|file| is_summary(file) && !has_samples(file));
         let options = options.for_one_of(wanted.len());
         let read = |(file, path): &(&LogFile, _)| {
             read(file, &summaries[path], files.len() > 1, &options).within(&file.origin)
         };
-        wanted.iter().map(read).collect()
+        let mut all: Vec<Results> = wanted.iter().map(read).collect::<Result<_>>()?;
+        if let Some(first) = all.first_mut() {
+            for run in bare_runs {
+                note_bare_run(run, &samples, &options, first).within(&run.origin)?;
+            }
+        }
+        Ok(all)
+    }
+}
+
+/// Notes the tasks of a run that wrote only totals. It is passed over where a later run has samples.
+fn note_bare_run(
+    run: &LogFile,
+    samples: &[&LogFile],
+    options: &LogOptions<'_>,
+    results: &mut Results,
+) -> Result<()> {
+    let summary = Summary::new(stream::document(options.open(&run.path)?)?.0);
+    let name = run.path.file_name().unwrap_or_default().to_string_lossy();
+    let time = name.rsplit('_').next().filter(|time| time.starts_with(char::is_numeric));
+    let time = time.unwrap_or_default().trim_end_matches(".gz").trim_end_matches(".json");
+    let mut missing = Vec::new();
+    for task in summary.tasks().filter(|task| options.wants(Some(task), &summary.groups)) {
+        let logged = samples.iter().filter_map(|file| name_parts(&file.path));
+        match logged.filter(|(other, _)| *other == task).map(|(_, time)| time).max() {
+            None => missing.push(task),
+            Some(logged) => ensure!(
+                logged >= time, "this is the latest run of {}, and it wrote no samples", quoted(task);
+                hint: "run it again with `--log_samples`, or name the `results_….json` of the run that you mean"
+            ),
+        }
+    }
+    note_missing(&missing, results);
+    results.totals_of_other_tasks.extend(missing.iter().flat_map(|task| summary.totals(task)));
+    Ok(())
+}
+
+fn note_missing(tasks: &[&str], results: &mut Results) {
+    if !tasks.is_empty() {
+        let omission =
+            format!("A run's totals have tasks without a samples file: {}.", listed(tasks));
+        results.omissions.push(omission);
     }
 }
 
@@ -95,11 +140,7 @@ fn read(
     };
     let is_missing = |task: &&str| options.wants(Some(task), &summary.groups) && !has_samples(task);
     let missing: Vec<&str> = summary.tasks().filter(is_missing).collect();
-    if !missing.is_empty() {
-        let omission =
-            format!("A run's totals have tasks without a samples file: {}.", listed(&missing));
-        results.omissions.push(omission);
-    }
+    note_missing(&missing, &mut results);
     // Somebody who names one samples file has chosen its task.
     if is_whole_run {
         results.totals_of_other_tasks =

@@ -1,0 +1,72 @@
+//! Tables in long form, where a column names the metric of each row's score.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::Meaning;
+use crate::columns::Layout;
+use crate::table::loose;
+
+/// The usual names of such a column.
+const NAMES: [&str; 12] = [
+    "aspect",
+    "assertion",
+    "check",
+    "criteria",
+    "criterion",
+    "dimension",
+    "key",
+    "measure",
+    "metric",
+    "metric_name",
+    "name",
+    "variable",
+];
+/// Fewer ids may all have the same values by chance.
+const FEWEST_IDS: usize = 10;
+
+impl<'a> Layout<'a> {
+    /// A column that tells each id's rows apart in the same way, and by what look like metrics.
+    pub(crate) fn splitting_column(&self, tags: &[&str]) -> Option<&'a str> {
+        let ids: BTreeSet<_> = self.table.rows.iter().map(|row| row.text(self.id)).collect();
+        if ids.len() < FEWEST_IDS || ids.len() == self.table.rows.len() {
+            return None;
+        }
+        self.free_columns(tags).into_iter().find(|column| {
+            let Some(values) = self.usual_values(column) else { return false };
+            // Numbers count repeats, and words such as `pass` are scores.
+            let is_text = |value: &String| self.decimal(column).score(value).is_err();
+            let is_metric = |value: &String| {
+                !matches!(Meaning::of(value), Meaning::Unknown | Meaning::Description)
+            };
+            values.first() != values.last()
+                && values.iter().all(is_text)
+                && (NAMES.contains(&&*loose(column)) || values.iter().any(is_metric))
+        })
+    }
+
+    /// The one metric that all rows name, if its name suggests that lower is better.
+    pub(crate) fn named_harm(&self) -> Option<String> {
+        self.table.find(&NAMES).into_iter().find_map(|column| {
+            let mut cells = self.table.rows.iter().map(|row| row.text(column));
+            let first = cells.next()??;
+            let is_harm = Meaning::of(&first).suggests_lower();
+            (is_harm && cells.all(|cell| cell.as_ref() == Some(&first))).then(|| first.into_owned())
+        })
+    }
+
+    /// The sorted values that the rows of most ids have in a column.
+    fn usual_values(&self, column: &str) -> Option<Vec<String>> {
+        let mut by_id: HashMap<_, Vec<String>> = HashMap::new();
+        for row in &self.table.rows {
+            let value = row.text(column).unwrap_or_default().into_owned();
+            by_id.entry(row.text(self.id)).or_default().push(value);
+        }
+        let ids = by_id.len();
+        let mut counts: HashMap<Vec<String>, usize> = HashMap::new();
+        for mut values in by_id.into_values() {
+            values.sort();
+            *counts.entry(values).or_default() += 1;
+        }
+        counts.into_iter().find(|(_, count)| 2 * count > ids).map(|(values, _)| values)
+    }
+}
