@@ -16,7 +16,7 @@ fn compare(count: usize, text: &str) -> World {
         let rows: String = (0..count).map(row).collect();
         world.write(file, format!("id,topic,prompt,expected,output,score\n{rows}"));
     }
-    world.compare_scores("--slice-by topic", if count < 100 { 8 } else { 7 });
+    world.compare_scores("--slice-by topic --cluster-by id", if count < 100 { 8 } else { 7 });
     world
 }
 

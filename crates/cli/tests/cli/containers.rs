@@ -56,7 +56,8 @@ fn generation_is_scored_and_every_setting_that_is_signed_is_true() {
     let world = World::new();
     world.scripted_model("old", &["?", "A", ".", "!"]);
     world.scripted_model("new", &["?", "a", ".", "!"]);
-    world.write("data.jsonl", "{\"prompt\":\"Q?\",\"expected\":\"A\"}\n".repeat(9));
+    let record = |number| format!("{{\"prompt\":\"Q{number}?\",\"expected\":\"A\"}}\n");
+    world.write("data.jsonl", String::from_iter((0..9).map(record)));
     let image = world.image("");
     for (metric, verdict, status) in [("exact_match", 7, 7), ("normalized_match", 8, 0)] {
         Output::of(&mut world.compare_in(&image, &format!("--metric {metric} --stop . --chat")))

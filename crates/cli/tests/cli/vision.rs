@@ -41,7 +41,8 @@ fn smolvlm_answers_and_a_swapped_image_is_refused() {
         world.image(&format!("--provider hf_vision_text --base-image {}", world.python_base()));
     std::fs::remove_dir_all(world.path("out")).unwrap();
     let flags = format!("--limit 1 --margin 100 --out out --container-engine {} {image}", engine());
-    world.run(&format!("compare coarse coarse {DATA} {flags}")).exits(0);
+    // Its one answer is no exact match, so no loss could have shown.
+    world.run(&format!("compare coarse coarse {DATA} {flags}")).exits(8);
     world.verify_native(&image, 0);
     let stored =
         format!("out/images/{}", world.json("out/dataset.jsonl")["image_id"].as_str().unwrap());

@@ -26,6 +26,8 @@ pub(super) fn verify(options: &VerifyOptions, pack: &UntrustedPack) -> Result<Ve
     let json = json(pack, &trust, &statement, &outcome);
     let mut verification =
         issuer.issue(&statement, trust.expected.anchors.pack_signer_fingerprint, json)?;
+    // Readers of the format's JSON expect warnings on the runtime there, and none on the scores.
+    let mut on_runtime = verification.warnings.clone();
     match outcome {
         Ok(pack) => {
             let Anchors {
@@ -35,6 +37,7 @@ pub(super) fn verify(options: &VerifyOptions, pack: &UntrustedPack) -> Result<Ve
             } = pack.claims();
             verification.pins = Some(Pins { family: "native", baseline, subject, signer });
             verification.add(describe::native(&pack));
+            on_runtime.extend(describe::setting_differences(pack.request()));
             verification.unmet.extend(
                 [pack.report().losses(), pack.report().doubts()]
                     .concat()
@@ -44,7 +47,7 @@ pub(super) fn verify(options: &VerifyOptions, pack: &UntrustedPack) -> Result<Ve
         }
         Err(rejection) => verification.rejection = Some(pack.explain(rejection.error)),
     }
-    verification.json = verification.json.with("warnings", &verification.warnings);
+    verification.json = verification.json.with("warnings", on_runtime);
     Ok(verification)
 }
 
