@@ -33,13 +33,17 @@ impl<'a> Layout<'a> {
         }
         self.free_columns(tags).into_iter().find(|column| {
             let Some(values) = self.usual_values(column) else { return false };
-            // Numbers count repeats, and words such as `pass` are scores.
-            let is_text = |value: &String| self.decimal(column).score(value).is_err();
+            // Numbers count repeats, `pass` is a score, and `Rating: [[8]]` is what a judge said.
+            let is_name = |value: &String| {
+                let is_plain =
+                    value.chars().all(|it| it.is_alphanumeric() || " _-@/.,()".contains(it));
+                is_plain && self.decimal(column).score(value).is_err()
+            };
             let is_metric = |value: &String| {
                 !matches!(Meaning::of(value), Meaning::Unknown | Meaning::Description)
             };
             values.first() != values.last()
-                && values.iter().all(is_text)
+                && values.iter().all(is_name)
                 && (NAMES.contains(&&*loose(column)) || values.iter().any(is_metric))
         })
     }
@@ -54,7 +58,7 @@ impl<'a> Layout<'a> {
         })
     }
 
-    /// The sorted values that the rows of most ids have in a column.
+    /// The sorted values that the rows of over three quarters of the ids have in a column.
     fn usual_values(&self, column: &str) -> Option<Vec<String>> {
         let mut by_id: HashMap<_, Vec<String>> = HashMap::new();
         for row in &self.table.rows {
@@ -67,6 +71,6 @@ impl<'a> Layout<'a> {
             values.sort();
             *counts.entry(values).or_default() += 1;
         }
-        counts.into_iter().find(|(_, count)| 2 * count > ids).map(|(values, _)| values)
+        counts.into_iter().find(|(_, count)| 4 * count > 3 * ids).map(|(values, _)| values)
     }
 }

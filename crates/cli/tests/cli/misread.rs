@@ -119,7 +119,10 @@ fn rows_of_other_metrics_or_questions_are_no_repeats() {
         with_rows(&format!("{column},score"), rows)
             .refuses(SIDES, &format!("with another `{column}`"));
     }
-    with_rows("rater,score", |_, _| vec!["a,1".to_owned(), "b,1".to_owned()]).shows(SIDES, 0);
+    for values in [["a", "b"], ["Rating: [[8]]", "Rating: [[9]]"]] {
+        let rows = |_, _| values.map(|value| format!("{value},1")).to_vec();
+        with_rows("note,score", rows).shows(SIDES, 0);
+    }
 
     let row = |id, is_subject| format!("hallucination,{}", word(id, is_subject, ["0", "1"]));
     let world = World::with_tables("metric,score", 300, row);
