@@ -10,7 +10,7 @@ from huggingface_hub import hf_hub_download
 from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
 
 
-def score(folder: Path, records: list[dict[str, str]], chat: bool, max_tokens: int) -> list[Any]:
+def score(folder: Path, records: list[dict[str, Any]], chat: bool, max_tokens: int) -> list[Any]:
     """Scores one record at a time, without a cache or a shared prefix."""
     # AutoTokenizer would replace parts of tokenizer.json with its own idea of the architecture.
     tokenizer: Any = PreTrainedTokenizerFast.from_pretrained(folder)
@@ -21,7 +21,9 @@ def score(folder: Path, records: list[dict[str, str]], chat: bool, max_tokens: i
     results = []
     for record in records:
         if chat:
-            messages = [{"role": "user", "content": record["prompt"]}]
+            messages = record["prompt"]
+            if isinstance(messages, str):
+                messages = [{"role": "user", "content": messages}]
             prompt = tokenizer.apply_chat_template(messages, add_generation_prompt=True)
         else:
             prompt = tokenizer(record["prompt"])

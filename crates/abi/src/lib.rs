@@ -19,3 +19,10 @@ pub use serve::{Provider, serve};
 
 /// The version of the protocol.
 pub const ABI: u32 = 1;
+
+/// A job's setting that holds further variables for the chat template. A provider that applies them
+/// repeats it in its plan's settings.
+pub const TEMPLATE_OPTIONS: &str = "template_options";
+/// If a checked job has this setting, a provider may give its plan the same one, with the first
+/// prompt as the chat template renders it. It is only shown.
+pub const FIRST_PROMPT: &str = "first_prompt";

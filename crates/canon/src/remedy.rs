@@ -36,6 +36,8 @@ pub enum Remedy {
     },
     /// Take this column as the scores, or write the file in a known layout.
     ChooseScoresOrLayout(String),
+    /// Say in which of these two formats the right choice is given.
+    NameAnswerFormat([&'static str; 2]),
     /// Name an encoding that exists.
     CheckEncoding,
     /// Name the file's encoding.
@@ -85,4 +87,8 @@ pub enum ColumnRole {
     Output,
     /// The images' paths.
     Image,
+    /// The choices of a question.
+    Choices,
+    /// Plain text.
+    Text,
 }

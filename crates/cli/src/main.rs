@@ -10,7 +10,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
     anchors, cache, compare, decision, evaluate, gate, image, jobs, keygen, memory, providers,
-    receipt, report, verify,
+    receipt, report, suites, verify,
 };
 
 /// Did this model change regress? Prove it.
@@ -24,6 +24,7 @@ struct Cli {
 const AFTER_HELP: &str = "\
 Start with:
   pairproof compare BASELINE SUBJECT --data records.jsonl --out result
+  pairproof compare BASELINE SUBJECT --suite general
   pairproof compare old-results/ new-results/
 
 Exit codes:
@@ -35,6 +36,8 @@ Exit codes:
 enum Command {
     /// Score two models on the same records, give a verdict, and sign the evidence
     Compare(Box<compare::Args>),
+    /// List the ready-made suites of tasks, or print one to edit
+    Suites(suites::Args),
     /// Turn a request into signed evidence
     Evaluate(Box<evaluate::Args>),
     /// Make a pair of keys, for a signer, a verifier or an approver
@@ -85,6 +88,7 @@ enum Command {
 fn main() -> ExitCode {
     ExitCode::from(match Cli::parse().command {
         Command::Compare(args) => compare::run(*args),
+        Command::Suites(args) => suites::run(&args),
         Command::Evaluate(args) => evaluate::run(*args),
         Command::Keygen(args) => keygen::run(&args),
         Command::Anchors(args) => anchors::run(*args),

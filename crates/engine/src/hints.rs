@@ -30,6 +30,7 @@ fn hint(remedy: Remedy) -> String {
         Remedy::ChooseScoresOrLayout(scores) => format!(
             "each side's file needs `id,score`, or `id,output,expected`; `--metric {scores}` takes a column as it is"
         ),
+        Remedy::NameAnswerFormat([one, other]) => format!("say which with `--answer-format {one}` or `--answer-format {other}`"),
         Remedy::CheckEncoding => "`--encoding` takes a name such as windows-1252, shift_jis or utf-16le".into(),
         Remedy::NameEncoding => "save the file as UTF-8, or name its encoding, as in `--encoding utf-16le`".into(),
         Remedy::NameDecimalMark => "say what marks a fraction with `--decimal point` or `--decimal comma`, and use it in every score".into(),
@@ -61,5 +62,7 @@ fn flag(role: ColumnRole) -> &'static str {
         ColumnRole::Expected => "--expected-field",
         ColumnRole::Output => "--output-field",
         ColumnRole::Image => "--image-field",
+        ColumnRole::Choices => "--choices-field",
+        ColumnRole::Text => "--text-field",
     }
 }

@@ -12,12 +12,14 @@ mod cache;
 mod captured_request;
 mod compare;
 mod container_worker;
+mod data;
 mod decisions;
 mod describe;
 #[cfg(feature = "diagnostics")]
 mod diagnose;
 mod evaluate;
 mod folder;
+mod groups;
 mod hints;
 mod image;
 mod keys;
@@ -39,6 +41,7 @@ pub use compare::options::CompareOptions;
 pub use compare::{Compared, WrittenJobs, compare, merge_jobs, write_jobs};
 #[doc(hidden)]
 pub use container_worker::work;
+pub use data::{ShippedSuite, shipped_suite, shipped_suites};
 pub use decisions::{
     CheckOptions, CheckedDecision, CheckedDecisions, ConfirmOptions, GateOptions, Gated, Made,
     MakeOptions, Permit, Ran,

@@ -1,30 +1,33 @@
 //! From a margin as people give it to a metric of a policy.
 
-use pairproof_canon::json::Map;
 use pairproof_canon::{Result, bail, ensure};
 use pairproof_evidence::captured::Metric;
-use pairproof_evidence::scorer::Normalizer;
+use pairproof_evidence::derived::{Derived, usual_configuration};
 
-const METRICS: &str =
-    "nll, exact_match, normalized_match, token_f1, numeric_tolerance or json_exact";
+const METRICS: &str = "nll, acc, acc_norm, exact_match, normalized_match, contains, token_f1, numeric_tolerance or json_exact";
 
-/// A built-in metric with a margin in points, or for NLL in per cent.
-pub(crate) fn built_in_metric(name: &str, margin: f64) -> Result<Metric> {
+/// In accuracy points, or per cent of a loss.
+pub(crate) const DEFAULT_MARGIN: f64 = 2.0;
+
+/// A built-in metric with a margin in points, or for NLL in per cent. The format's own scorers know
+/// one expected answer, so theirs too is a derived score if the data `has_lists` of accepted ones.
+pub(crate) fn built_in_metric(name: &str, margin: f64, has_lists: bool) -> Result<Metric> {
     if matches!(name, "nll" | "normalized_nll_per_utf8_byte") {
         return Metric::nll(share(100.0 + check_margin(margin, 1e6)?).into());
     }
     let margin = share(check_margin(margin, 100.0)?);
-    let configuration = match name {
-        "exact_match" | "numeric_tolerance" | "json_exact" => Map::default(),
-        "normalized_match" | "token_f1" => {
-            Map::from_iter([("unicode_version", Normalizer::DEFAULT_VERSION.into())])
-        }
-        "json_fields" => {
+    match (name, Derived::named(name)) {
+        ("json_fields", _) => {
             bail!("`json_fields` needs a list of fields"; hint: "write it in a `--policy`")
         }
-        _ => bail!("there is no metric `{name}` for models"; hint: "`--metric` takes {METRICS}"),
-    };
-    Metric::scored(name, configuration, margin)
+        (_, None) => {
+            bail!("there is no metric `{name}` for models"; hint: "`--metric` takes {METRICS}")
+        }
+        (_, Some(Derived::AnyOf(_))) if !has_lists => {
+            Metric::scored(name, usual_configuration(name), margin)
+        }
+        _ => Derived::metric(name, margin),
+    }
 }
 
 pub(crate) fn check_margin(margin: f64, highest: f64) -> Result<f64> {

@@ -6,7 +6,10 @@ use std::path::{Path, PathBuf};
 use pairproof_canon::files::{self, Access, Destination};
 use pairproof_canon::text::counted;
 use pairproof_canon::{Context, Error, Result, ensure, json};
-use pairproof_evidence::{captured::ImportContext, pack::Family};
+use pairproof_evidence::{
+    captured::{DataContext, ImportContext},
+    pack::Family,
+};
 use pairproof_report::Reports;
 
 use crate::{
@@ -132,12 +135,12 @@ pub(crate) fn report_on(parts: &Parts, options: &ReportOptions) -> Result<Report
             crate::verify::open(path)?.map_err(|it| it.error).within(path.display())?;
         options.outputs().try_for_each(|(_, path, _)| pack.keep_outside("report", path))?;
         packs.push(WholePack::new(&pack).map_err(|it| it.error).within(path.display())?);
-        if let (Parts::Several(_), Some(WholePack::Captured(pack))) = (parts, packs.last()) {
-            tasks::check_whole(&pack.runs().baseline, paths.len())
-                .within(options.evidence.display())?;
-        }
         digests.push(pack.manifest_digest());
         family = Some(own);
+    }
+    if let Parts::Several(_) = parts {
+        let had = packs.iter().map(WholePack::task_count).max().unwrap_or(1);
+        tasks::check_whole(had, &digests).within(options.evidence.display())?;
     }
     check_related(&packs).within(options.evidence.display())?;
     let destinations = options.destinations(|_| Ok(()))?;
@@ -181,7 +184,11 @@ fn check_related(packs: &[WholePack]) -> Result<()> {
                 }
                 // Older packs do not name their comparison.
                 Some(_) => json::to_vec(&runs.map(|run| &run.run_id)),
-                None => json::to_vec(&runs.map(|run| (run.artifact_digest, &run.service_identity))),
+                None => {
+                    let suite = DataContext::of(runs.baseline).filter(|it| it.tasks == packs.len());
+                    let models = runs.map(|run| (run.artifact_digest, &run.service_identity));
+                    json::to_vec(&(models, suite.and_then(|it| it.suite)))
+                }
             }
         }
     };

@@ -1,9 +1,10 @@
 //! The folder that `compare` writes for several tasks: one request root for each.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use pairproof_canon::{Context, Result, ensure};
-use pairproof_evidence::captured::{ImportContext, Run};
+use pairproof_evidence::captured::{DataContext, ImportContext, Run};
 
 /// It marks a folder as an unfinished run's, and is locked while that run lives.
 pub(crate) const UNFINISHED: &str = ".pairproof-unfinished";
@@ -54,12 +55,15 @@ impl Parts {
 
 /// How many tasks a run's comparison had.
 pub(crate) fn count(run: &Run) -> usize {
-    ImportContext::of(run).map_or(1, |context| context.tasks)
+    ImportContext::of(run)
+        .map(|it| it.tasks)
+        .or_else(|| Some(DataContext::of(run)?.tasks))
+        .unwrap_or(1)
 }
 
-/// Fails if a run says that its comparison had more tasks than the `found` of a folder.
-pub(crate) fn check_whole(run: &Run, found: usize) -> Result<()> {
-    let had = count(run);
+/// Fails if a comparison `had` more tasks than a folder has different `parts`.
+pub(crate) fn check_whole(had: usize, parts: impl IntoIterator<Item: Ord>) -> Result<()> {
+    let found = BTreeSet::from_iter(parts).len();
     ensure!(
         had <= found, "its comparison had {had} tasks, and this folder has {found}";
         hint: "restore the others, or name one task's own folder"

@@ -6,6 +6,7 @@
 pub mod assessment;
 pub mod captured;
 pub mod contracts;
+pub mod derived;
 pub mod native;
 pub mod pack;
 pub mod receipt;

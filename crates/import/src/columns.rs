@@ -7,6 +7,7 @@ use pairproof_canon::{ColumnRole, Context, Error, Remedy, Result, bail, error};
 
 use crate::data::{DataOptions, EXPECTED_COLUMNS, PROMPT_COLUMNS};
 use crate::failures::Failures;
+use crate::field::ANSWERS;
 use crate::number::Decimal;
 use crate::table::{Table, loose};
 use crate::{Meaning, Scores};
@@ -125,8 +126,7 @@ impl<'a> Layout<'a> {
         scores: Scores<'_>,
         tags: &[&str],
     ) -> Result<Self> {
-        let usual = IDS.into_iter().find(|names| !table.find(names).is_empty()).unwrap_or_default();
-        let id = table.choose(options.id_field.as_deref(), usual, ColumnRole::Id)?.ok_or_else(|| {
+        let id = table.choose_first(options.id_field.as_deref(), &IDS, ColumnRole::Id)?.ok_or_else(|| {
             error!(
                 "there is no column `id` to pair the sides by; the columns are {}", listed(table.columns());
                 remedy: Remedy::NameIds
@@ -151,9 +151,9 @@ impl<'a> Layout<'a> {
                 ColumnRole::Input,
             )?,
             further_inputs: table.find(&FURTHER_INPUTS),
-            expected: table.choose(
+            expected: table.choose_first(
                 options.expected_field.as_deref(),
-                &usual_expected,
+                &[&usual_expected, &[ANSWERS]],
                 ColumnRole::Expected,
             )?,
             has_unclear_answers: false,

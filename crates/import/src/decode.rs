@@ -9,6 +9,7 @@ use pairproof_canon::{Remedy, Result, ensure, error};
 
 /// How much the detector is shown, from the first byte that is not ASCII.
 const SAMPLE_BYTES: usize = 1 << 20;
+const OLD_WORKBOOK: &[u8] = b"\xd0\xcf\x11\xe0";
 
 pub(crate) struct Decoded<'a> {
     pub(crate) text: Cow<'a, str>,
@@ -18,10 +19,9 @@ pub(crate) struct Decoded<'a> {
 
 /// A byte-order mark decides the encoding; without one `named` does, or else the detector.
 pub(crate) fn decode<'a>(bytes: &'a [u8], named: Option<&str>) -> Result<Decoded<'a>> {
-    let archives: [&[u8]; 4] = [b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b\x08", b"PAR1\x15"];
     ensure!(
-        !archives.iter().any(|start| bytes.starts_with(start)),
-        "this is a workbook or an archive, not text"; hint: "save or unpack it as CSV"
+        !bytes.starts_with(OLD_WORKBOOK),
+        "this is an .xls workbook, or one with a password"; hint: "save it as .xlsx or CSV, without a password"
     );
     let encoding = match named {
         Some(name) => Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(

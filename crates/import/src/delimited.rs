@@ -11,7 +11,7 @@ use crate::table::{Cells, Row, loose};
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// How far down the header may be.
-const TITLE_LINES: usize = 30;
+pub(crate) const TITLE_LINES: usize = 30;
 
 /// The names of the columns as they are written, and the rows beneath them. The header is the first line that has one
 /// of the `expected` names; whatever stands above it is a title.
@@ -55,6 +55,12 @@ pub(crate) fn rows(
     Ok((header.cells.iter().map(str::to_owned).collect(), rows))
 }
 
+/// The cells of what would be the header.
+pub(crate) fn header(text: &str, expected: &[&str]) -> StringRecord {
+    let line = |(at, delimiter)| Lines::new(text, delimiter).nth(at);
+    find_header(text, expected).and_then(line).map(|line| line.cells).unwrap_or_default()
+}
+
 /// How many lines precede the header, and what separates its cells.
 fn find_header(text: &str, expected: &[&str]) -> Option<(usize, u8)> {
     let expected: Vec<String> = expected.iter().map(|name| loose(name)).collect();
@@ -62,10 +68,12 @@ fn find_header(text: &str, expected: &[&str]) -> Option<(usize, u8)> {
         let lines = Lines::new(text, delimiter).take(TITLE_LINES).enumerate();
         lines.map(move |(at, line)| (at, delimiter, line))
     });
-    let best = candidates.min_by_key(|(_, _, line)| {
+    let best = candidates.min_by_key(|(at, _, line)| {
         let filled = line.cells.iter().filter(|cell| !cell.trim().is_empty()).count();
         let is_known = line.cells.iter().any(|cell| expected.contains(&loose(cell)));
-        (filled < 2, !is_known, line.number, std::cmp::Reverse(filled))
+        // A table of one column can have no title, since that would look like its header.
+        let is_whole = filled >= 2 || (is_known && *at == 0);
+        (!is_whole, !is_known, filled < 2, line.number, std::cmp::Reverse(filled))
     });
     best.map(|(at, delimiter, _)| (at, delimiter))
 }

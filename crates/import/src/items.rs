@@ -91,6 +91,8 @@ pub struct Item {
     pub prompt: Option<Text>,
     /// The right answer.
     pub expected: Option<Text>,
+    /// If that is a list of answers, each of them.
+    pub accepted: Vec<String>,
     /// What else the sides must agree on.
     pub(crate) details: Vec<Detail>,
     /// Without a prompt, the digest of what it shares with the items that ask the same.

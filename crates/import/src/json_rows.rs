@@ -6,6 +6,7 @@ use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::text::listed;
 use pairproof_canon::{Context, Error, Result, error};
 
+use crate::conversation::is_conversation;
 use crate::table::{is_padding, loose};
 
 const FORMAT_HINT: &str = "write one JSON object a line, with a key for each column";
@@ -59,7 +60,9 @@ fn of_object(object: Map, header_names: &[&str], line: usize) -> Result<Vec<(Str
     let mut rows: BTreeMap<(Option<u64>, String), Map> = BTreeMap::new();
     let in_order = |key: &str| (key.parse().ok(), key.to_owned());
 
-    if values().all(is_nested) && object.keys().any(is_header) {
+    if values().any(is_conversation) {
+        return Ok(vec![(format!("line {line}"), object)]);
+    } else if values().all(is_nested) && object.keys().any(is_header) {
         for (column, cells) in object.iter() {
             let mut put = |key: &str, cell: &Value| {
                 rows.entry(in_order(key)).or_default().insert(column, cell.clone());

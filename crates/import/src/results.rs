@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
+use pairproof_canon::json::Value;
 use pairproof_canon::text::{counted, quoted};
 use pairproof_canon::{Context, Digest, Remedy, Result, bail, ensure};
 
 use crate::columns::{self, Layout};
 use crate::data::DataOptions;
 use crate::failures;
+use crate::field::Field;
 use crate::items::{Collector, Detail, Item, MAX_ROWS, Repeat, Results, Wanted};
 use crate::number::Decimal;
 use crate::table::{Row, Table, TableOptions, loose};
@@ -68,6 +70,7 @@ impl Results {
             max_rows: MAX_ROWS + 1,
             encoding: options.encoding.as_deref(),
             mends_json: true,
+            takes_text: false,
         }
     }
 
@@ -147,6 +150,12 @@ impl Results {
 }
 
 impl Layout<'_> {
+    /// The answers in a list of expected ones. Beside an output that is a list too, it is one answer.
+    fn accepted(&self, row: &Row) -> Option<Vec<String>> {
+        let is_list = row.text(self.output?).is_some_and(|text| text.trim_start().starts_with('['));
+        Field::column(self.expected?).accepted(row).filter(|_| !is_list)
+    }
+
     fn item(&self, row: &Row, tags: &[&str]) -> Result<Item> {
         let text = |column: Option<&str>| row.text(column?).map(|text| text.into_owned());
         let id = text(Some(self.id)).unwrap_or_default();
@@ -160,7 +169,9 @@ impl Layout<'_> {
             hint: "remove the line if it is a note; a record without a result has an empty cell for its score"
         );
         let score = |(column, decimal): &(&str, Decimal)| {
-            decimal
+            // How fractions are written is a question only where a cell holds text.
+            let is_number = matches!(row.get(column).as_deref(), Some(Value::Number(_)));
+            (if is_number { Decimal::Point } else { *decimal })
                 .score(&row.text(column).unwrap_or_default())
                 .map(|score| score.or(Some(f64::NAN)))
                 .within(format_args!("column `{column}`"))
@@ -181,6 +192,7 @@ impl Layout<'_> {
             id,
             prompt: text(self.prompt).map(Into::into),
             expected: text(self.expected).map(Into::into),
+            accepted: self.accepted(row).unwrap_or_default(),
             details: Vec::from_iter(
                 further.reduce(|one, other| one + "\n" + &other).map(Detail::unchecked_input),
             ),

@@ -1,4 +1,4 @@
-//! A file of rows with named columns: CSV, TSV or JSON.
+//! A file of rows with named columns: CSV, TSV, JSON, Parquet or a workbook, compressed or not.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,9 +13,11 @@ use pairproof_canon::{ColumnRole, Context, Digest, Remedy, Result, bail, ensure,
 
 use crate::clean::Clean;
 use crate::decode::{Decoded, decode};
-use crate::{delimited, json_rows};
+use crate::unpack::{self, TABLE_LIMIT, unpacked_name};
+use crate::{delimited, json_rows, parquet_rows, plain_text, workbook};
 
-const FILE_LIMIT: u64 = 128 * MIB;
+/// The largest file of a table.
+pub const FILE_LIMIT: u64 = 128 * MIB;
 
 /// How a table is read.
 #[derive(Clone, Debug)]
@@ -26,6 +28,8 @@ pub struct TableOptions<'a> {
     pub(crate) encoding: Option<&'a str>,
     /// Whether `NaN` is read as null, and half of a surrogate pair as U+FFFD.
     pub(crate) mends_json: bool,
+    /// Whether a text file that holds no table is one row, with the column `text`.
+    pub(crate) takes_text: bool,
 }
 
 /// The rows of a user's file.
@@ -83,61 +87,117 @@ impl Row {
 }
 
 impl Table {
-    /// Reads a file, or standard input for `-`.
-    pub fn load(path: &Path, options: &TableOptions<'_>) -> Result<Self> {
-        Self::load_as(path, &files::name(path), options)
-    }
-
-    /// Like [`Self::load`], for a file that messages call `origin`.
-    pub fn load_as(path: &Path, origin: &str, options: &TableOptions<'_>) -> Result<Self> {
+    /// Reads a file that messages call `origin`, or standard input for `-`.
+    pub fn load(path: &Path, origin: &str, options: &TableOptions<'_>) -> Result<Self> {
         Self::parse(&files::read_or_stdin(path, FILE_LIMIT)?, origin, options)
     }
 
     /// Reads the bytes of a file that messages call `origin`.
     pub fn parse(bytes: &[u8], origin: &str, options: &TableOptions<'_>) -> Result<Self> {
-        let Decoded { text, legacy_encoding } = decode(bytes, options.encoding).within(origin)?;
-        let extension = origin.rsplit_once('.').map(|(_, extension)| extension.to_lowercase());
-        let is_json = match extension.as_deref() {
-            Some("json" | "jsonl" | "ndjson") => true,
-            _ => {
-                let mut start = text.chars().filter(|letter| !is_padding(*letter));
-                matches!(
-                    (start.next(), start.next()),
-                    (Some('{'), Some('"')) | (Some('['), Some('{' | ']'))
-                )
-            }
-        };
-        let (columns, rows) = match is_json {
-            // JSON is Unicode by definition, so other bytes are damage unless the user says otherwise.
-            true if legacy_encoding.is_some() && options.encoding.is_none() => {
-                decode(bytes, Some("utf-8")).and_then(|utf8| read_json(&utf8.text, options))
-            }
-            true => read_json(&text, options),
-            false => delimited::rows(&text, &options.header_names, options.max_rows),
-        }
-        .within(origin)?;
+        let table = Self::unpack(bytes, origin, options).within(origin)?;
         ensure!(
-            !rows.is_empty(), "{origin}: there are no records";
+            !table.rows.is_empty(), "{origin}: there are no records";
             hint: "write a header and a row for each record as CSV, or one JSON object a line"
         );
+        Ok(Self { origin: origin.to_owned(), digest: Digest::of(bytes), ..table })
+    }
 
-        Ok(Self {
-            origin: origin.to_owned(),
-            digest: Digest::of(bytes),
-            legacy_encoding,
-            rows,
-            is_spaced: !is_json
-                && columns.len() > 1
-                && columns[1..].iter().all(|name| name.starts_with(' ')),
-            columns: match is_json {
-                true => columns.into_iter().collect(),
-                false => columns
-                    .iter()
-                    .map(|name| name.trim().to_owned())
-                    .filter(|name| !name.is_empty())
-                    .collect(),
-            },
-        })
+    fn unpack(bytes: &[u8], origin: &str, options: &TableOptions<'_>) -> Result<Self> {
+        let mut inflated = Vec::new();
+        let bytes = match unpack::is_compressed(bytes) {
+            true => {
+                unpack::open(bytes, TABLE_LIMIT)?.read_to_end(&mut inflated)?;
+                &inflated
+            }
+            false => bytes,
+        };
+        let TableOptions { header_names, max_rows, .. } = options;
+        if bytes.starts_with(parquet_rows::MAGIC) {
+            parquet_rows::rows(bytes, *max_rows).map(Self::of_objects)
+        } else if bytes.starts_with(workbook::MAGIC) {
+            workbook::rows(bytes, header_names, *max_rows).map(Self::of_objects)
+        } else {
+            let extension = unpacked_name(origin).rsplit_once('.').map(|(_, it)| it.to_lowercase());
+            Self::of_text(bytes, &extension.unwrap_or_default(), options)
+        }
+    }
+
+    fn of_text(bytes: &[u8], extension: &str, options: &TableOptions<'_>) -> Result<Self> {
+        let Decoded { text, legacy_encoding } = decode(bytes, options.encoding)?;
+        let mut start = text.chars().filter(|letter| !is_padding(*letter));
+        let is_json = matches!(extension, "json" | "jsonl" | "ndjson")
+            || matches!(
+                (start.next(), start.next()),
+                (Some('{'), Some('"')) | (Some('['), Some('{' | ']'))
+            );
+        let table = match is_json {
+            // JSON is Unicode by definition, so other bytes are damage unless the user says otherwise.
+            true if legacy_encoding.is_some() && options.encoding.is_none() => {
+                Self::of_json(&decode(bytes, Some("utf-8"))?.text, options)?
+            }
+            true => Self::of_json(&text, options)?,
+            false if options.takes_text && plain_text::is_prose(&text, extension) => {
+                Self::of_objects(plain_text::rows(&text))
+            }
+            false => {
+                let (names, rows) =
+                    delimited::rows(&text, &options.header_names, options.max_rows)?;
+                let trimmed = names.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
+                Self {
+                    rows,
+                    is_spaced: names.len() > 1 && names[1..].iter().all(|it| it.starts_with(' ')),
+                    columns: trimmed.map(str::to_owned).collect(),
+                    ..Self::of_objects(Vec::new())
+                }
+            }
+        };
+        Ok(Self { legacy_encoding, ..table })
+    }
+
+    fn of_json(text: &str, options: &TableOptions<'_>) -> Result<Self> {
+        let mut mended = String::new();
+        if options.mends_json {
+            Clean::new(text.as_bytes(), &|| true).read_to_string(&mut mended)?;
+        }
+        let text = if options.mends_json { &mended } else { text };
+        json_rows::rows(text, &options.header_names, options.max_rows).map(Self::of_objects)
+    }
+
+    /// A table of these rows, each with its place. It has no origin yet.
+    fn of_objects(objects: Vec<(String, Map)>) -> Self {
+        let columns: BTreeSet<&str> = objects.iter().flat_map(|(_, cells)| cells.keys()).collect();
+        let columns = columns.into_iter().map(str::to_owned).collect();
+        let row = |(place, cells)| Row { place, cells: Cells::Json(cells) };
+        Self {
+            origin: String::new(),
+            digest: Digest::of(""),
+            legacy_encoding: None,
+            rows: objects.into_iter().map(row).collect(),
+            columns,
+            is_spaced: false,
+        }
+    }
+
+    /// Adds the rows of a further file, whose places then name it.
+    pub(crate) fn append(&mut self, other: Self) {
+        let place = |row: Row| Row { place: format!("{} of {}", row.place, other.origin), ..row };
+        self.rows.extend(other.rows.into_iter().map(place));
+        self.columns.extend(other.columns);
+    }
+
+    /// Gives each row the further cells that follow from its own.
+    pub(crate) fn derive(&mut self, further: impl Fn(&Map) -> Result<Map>) -> Result<()> {
+        let own: Vec<String> = self.columns.iter().cloned().collect();
+        for row in &mut self.rows {
+            let cell = |column| Some((column, row.get(column)?.into_owned()));
+            let mut cells: Map = own.iter().map(String::as_str).filter_map(cell).collect();
+            for (column, value) in further(&cells).within(&row.place)?.iter() {
+                self.columns.insert(column.to_owned());
+                cells.insert(column, value.clone());
+            }
+            row.cells = Cells::Json(cells);
+        }
+        Ok(())
     }
 
     /// Fails if it is unclear where the text of a cell begins.
@@ -197,6 +257,17 @@ impl Table {
         }
     }
 
+    /// Like [`Self::choose`]. A later set of names counts only if the table has none of an earlier one.
+    pub(crate) fn choose_first(
+        &self,
+        named: Option<&str>,
+        usual: &[&[&str]],
+        role: ColumnRole,
+    ) -> Result<Option<&str>> {
+        let names = usual.iter().find(|names| !self.find(names).is_empty());
+        self.choose(named, names.unwrap_or(&&[][..]), role)
+    }
+
     pub(crate) fn columns(&self) -> impl Iterator<Item = &str> {
         self.columns.iter().map(String::as_str)
     }
@@ -220,23 +291,10 @@ pub(crate) fn is_padding(letter: char) -> bool {
     letter.is_whitespace() || matches!(letter, '\u{feff}' | '\x1a')
 }
 
-fn text(value: &Value) -> Option<Cow<'_, str>> {
+pub(crate) fn text(value: &Value) -> Option<Cow<'_, str>> {
     match value {
         Value::Null => None,
         Value::String(text) => Some(text.into()),
         other => json::to_string(other).ok().map(Cow::Owned),
     }
-}
-
-fn read_json(text: &str, options: &TableOptions<'_>) -> Result<(Vec<String>, Vec<Row>)> {
-    let mut mended = String::new();
-    if options.mends_json {
-        Clean::new(text.as_bytes(), &|| true).read_to_string(&mut mended)?;
-    }
-    let text = if options.mends_json { &mended } else { text };
-    let objects = json_rows::rows(text, &options.header_names, options.max_rows)?;
-    let columns: BTreeSet<&str> = objects.iter().flat_map(|(_, cells)| cells.keys()).collect();
-    let columns = columns.into_iter().map(str::to_owned).collect();
-    let row = |(place, cells)| Row { place, cells: Cells::Json(cells) };
-    Ok((columns, objects.into_iter().map(row).collect()))
 }

@@ -1,8 +1,9 @@
 //! Text with `{column}` placeholders.
 
-use pairproof_canon::json::{self, Value};
-use pairproof_canon::{Result, bail, error};
+use pairproof_canon::json::Value;
+use pairproof_canon::{Result, bail};
 
+use crate::field::Field;
 use crate::table::{Row, Table};
 
 const BRACE_HINT: &str = "write `{{` and `}}` for braces that are part of the text";
@@ -16,13 +17,41 @@ pub(crate) struct Template(Vec<Part>);
 
 enum Part {
     Text(String),
-    Column(String),
+    Field(Field),
+    /// `{choice}`
+    Choice,
+    /// `{letter}`
+    Letter,
+    /// `{lettered_choices}`
+    LetteredChoices,
+}
+
+/// What a template is filled from.
+#[derive(Clone, Copy)]
+pub(crate) struct Scope<'a> {
+    pub(crate) row: &'a Row,
+    /// Whether fractions, arrays and objects stand as their JSON text.
+    pub(crate) structured: bool,
+    pub(crate) choices: &'a [String],
+    /// The choice that the text is for.
+    pub(crate) current: usize,
+}
+
+impl<'a> Scope<'a> {
+    pub(crate) fn of(row: &'a Row) -> Self {
+        Self { row, structured: false, choices: &[], current: 0 }
+    }
+}
+
+/// The letter of the choice at this place, of which there are no more than 26.
+pub(crate) fn letter(index: usize) -> String {
+    ('A'..='Z').nth(index).into_iter().collect()
 }
 
 impl Template {
-    /// One column, verbatim.
-    pub(crate) fn column(name: &str) -> Self {
-        Self(vec![Part::Column(name.to_owned())])
+    /// One field, verbatim.
+    pub(crate) fn field(field: Field) -> Self {
+        Self(vec![Part::Field(field)])
     }
 
     pub(crate) fn parse(source: &str, table: &Table) -> Result<Self> {
@@ -36,8 +65,13 @@ impl Template {
                     after
                 }
                 (None, Some((name, after))) if brace == "{" => {
-                    let column = table.column(name).map_err(|error| error.with_hint(BRACE_HINT))?;
-                    parts.push(Part::Column(column.to_owned()));
+                    parts.push(match (Field::parse(name, table), name) {
+                        (Ok(field), _) => Part::Field(field),
+                        (_, "choice") => Part::Choice,
+                        (_, "letter") => Part::Letter,
+                        (_, "lettered_choices") => Part::LetteredChoices,
+                        (Err(error), _) => return Err(error.with_hint(BRACE_HINT)),
+                    });
                     after
                 }
                 _ => bail!("a `{brace}` has no partner"; hint: "{BRACE_HINT}"),
@@ -47,32 +81,56 @@ impl Template {
         Ok(Self(parts))
     }
 
-    pub(crate) fn has_columns(&self) -> bool {
-        self.0.iter().any(|part| matches!(part, Part::Column(_)))
+    pub(crate) fn has_placeholders(&self) -> bool {
+        self.0.iter().any(|part| !matches!(part, Part::Text(_)))
     }
 
-    /// `structured` lets fractions, arrays and objects stand as their JSON text.
-    pub(crate) fn render(&self, row: &Row, structured: bool) -> Result<String> {
+    /// Whether its text differs from choice to choice.
+    pub(crate) fn varies_by_choice(&self) -> bool {
+        self.0.iter().any(|part| matches!(part, Part::Choice | Part::Letter))
+    }
+
+    pub(crate) fn lists_choices(&self) -> bool {
+        self.0.iter().any(|part| matches!(part, Part::LetteredChoices))
+    }
+
+    pub(crate) fn fields(&self) -> impl Iterator<Item = &Field> {
+        self.0
+            .iter()
+            .filter_map(|part| if let Part::Field(field) = part { Some(field) } else { None })
+    }
+
+    /// The items of a list stand on a line each.
+    pub(crate) fn render(&self, scope: Scope<'_>) -> Result<String> {
+        self.fill(scope, |field| match &*field.value(scope.row)? {
+            Value::Array(items) if !scope.structured => {
+                let lines = items.iter().map(|item| field.text_of(item, false));
+                Ok(lines.collect::<Result<Vec<_>>>()?.join("\n"))
+            }
+            value => field.text_of(value, scope.structured),
+        })
+    }
+
+    /// One text for each answer, if its only field holds a list of them.
+    pub(crate) fn render_accepted(&self, scope: Scope<'_>) -> Result<Option<Vec<String>>> {
+        let [field] = self.fields().collect::<Vec<_>>()[..] else { return Ok(None) };
+        let each = |answers: Vec<String>| {
+            answers.iter().map(|answer| self.fill(scope, |_| Ok(answer.clone()))).collect()
+        };
+        field.accepted(scope.row).map(each).transpose()
+    }
+
+    fn fill(&self, scope: Scope<'_>, text: impl Fn(&Field) -> Result<String>) -> Result<String> {
+        let lettered = |(index, choice)| format!("{}. {choice}", letter(index));
         let text = |part: &Part| match part {
             Part::Text(text) => Ok(text.clone()),
-            Part::Column(name) => cell(row, name, structured),
+            Part::Field(field) => text(field),
+            Part::Choice => Ok(scope.choices.get(scope.current).cloned().unwrap_or_default()),
+            Part::Letter => Ok(letter(scope.current)),
+            Part::LetteredChoices => {
+                Ok(scope.choices.iter().enumerate().map(lettered).collect::<Vec<_>>().join("\n"))
+            }
         };
         self.0.iter().map(text).collect()
-    }
-}
-
-/// A cell as text. Integers and booleans are spelled as in JSON.
-pub(crate) fn cell(row: &Row, column: &str, structured: bool) -> Result<String> {
-    match row.get(column).as_deref() {
-        None => Err(error!("the column `{column}` is missing")),
-        Some(Value::String(text)) => Ok(text.clone()),
-        // Whether the file said 1.5 or 1.50 decides the score, and reading it as a number has lost that.
-        Some(Value::Number(number)) if !number.is_integer() && !structured => Err(error!(
-            "the column `{column}` holds the number {number}, whose spelling is not kept";
-            hint: "write it in quotes, spelled as the model should"
-        )),
-        Some(value @ (Value::Number(_) | Value::Bool(_))) => json::to_string(value),
-        Some(value @ (Value::Array(_) | Value::Object(_))) if structured => json::to_string(value),
-        Some(other) => Err(error!("the column `{column}` holds {}, not text", other.kind())),
     }
 }

@@ -2,19 +2,15 @@
 #![cfg(test)]
 
 use pairproof_canon::Result;
-use pairproof_import::{DataOptions, DataSet, Table, unescape};
+use pairproof_import::{DataFiles, DataOptions, DataSet, Needs, unescape};
 
 const CLEAN: &str = "{\"id\":1,\"question\":\" é\\r\\n\",\"answer\":4}\n{\"id\":\"b\",\"question\":\"q\",\"answer\":\" a \"}\n";
 
 fn read(bytes: &[u8], change: impl Fn(&mut DataOptions)) -> Result<Vec<[String; 3]>> {
     let mut options = DataOptions::default();
     change(&mut options);
-    let data = DataSet::new(
-        &Table::parse(bytes, "data", &DataSet::table_options(&options, 100))?,
-        &options,
-        &[],
-        false,
-    )?;
+    let files = DataFiles { origin: "data".into(), files: vec![("data".into(), bytes.to_vec())] };
+    let data = DataSet::read(&files, None, &options, Needs::default(), 100)?;
     Ok(data.records.into_iter().map(|it| [it.id, it.prompt, it.expected]).collect())
 }
 
@@ -58,8 +54,8 @@ fn what_is_wrong_or_ambiguous_is_named() {
             "data: the columns `input`, `prompt` could each be meant",
         ),
         (
-            "{\"text\":\"a\"}",
-            "data: there is no column `prompt`, `question` or `input`; the columns are `text`",
+            "{\"body\":\"a\"}",
+            "data: there is no column `prompt`, `question` or `input`; the columns are `body`",
         ),
         (
             &format!("{CLEAN}\n{{\"id\":3,\"question\":\"q\"}}"),
@@ -67,8 +63,8 @@ fn what_is_wrong_or_ambiguous_is_named() {
         ),
         (&CLEAN.replace("\"b\"", "\"1\""), "data: line 2: duplicate id `1`, first used on line 1"),
         (
-            &CLEAN.replace(":4", ":[4]"),
-            "data: line 1: the column `answer` holds an array, not text",
+            &CLEAN.replace(":4", ":{}"),
+            "data: line 1: the column `answer` holds an object, not text",
         ),
         (
             &CLEAN.replace(":4", ":4.50"),

@@ -109,7 +109,10 @@ fn what_is_wrong_or_ambiguous_is_named() {
             "s: this is valid JSON of an unknown layout: item 2 is a number, and no object",
         ),
         ("i\0d\0,\0", "s: line 1: the text is not UTF-8"),
-        ("PK\x03\x04", "s: this is a workbook or an archive, not text"),
+        (
+            "PK\x03\x04",
+            "s: this .xlsx workbook cannot be read: invalid Zip archive: Could not find EOCD",
+        ),
     ] {
         assert_eq!(read(text).unwrap_err().message(), message);
     }

@@ -1,8 +1,8 @@
 //! The records whose scores changed or are missing, worst first.
 
 use pairproof_canon::text::shortened;
-use pairproof_evidence::Side;
 use pairproof_evidence::assessment::Measured;
+use pairproof_evidence::{Side, Sides};
 
 use crate::figures::figure;
 use crate::{Record, Report};
@@ -84,7 +84,20 @@ impl Report<'_> {
     }
 }
 
-impl Change<'_> {
+impl<'a> Change<'a> {
+    /// What the metric scored: each side's choice, or its answer.
+    pub(crate) fn answers(&self) -> Sides<Option<&'a str>> {
+        let picks = self.record.picks.iter().find(|(metric, _)| *metric == self.metric.name);
+        Sides::new(|side| {
+            picks.map(|(_, picks)| &*picks[side]).or(self.record.outputs[side].as_deref())
+        })
+    }
+
+    /// The same, with the whole of a text that an answer was taken from.
+    pub(crate) fn texts(&self) -> Sides<Option<&'a str>> {
+        Sides::new(|side| self.record.raw_outputs[side].or(self.answers()[side]))
+    }
+
     /// The two scores, with as many digits as tell them apart, or else why there are none.
     pub(crate) fn scores(&self) -> String {
         let Some(pair) = self.metric.scores[self.index] else {

@@ -14,8 +14,8 @@ mod wording;
 
 use std::borrow::Cow;
 
-use pairproof_evidence::Sides;
 use pairproof_evidence::assessment::{AssessedRow, Assessment, Study, Verdict};
+use pairproof_evidence::{Side, Sides};
 use pairproof_weights::Diagnosis;
 use serde::Serialize;
 
@@ -67,6 +67,10 @@ pub struct Record<'a> {
     pub expected: Option<Cow<'a, str>>,
     /// What each answered.
     pub outputs: Sides<Option<Cow<'a, str>>>,
+    /// If a rule took each answer from a longer text, that text.
+    pub raw_outputs: Sides<Option<&'a str>>,
+    /// For each metric that ranks choices, by name, each side's choice with its probability.
+    pub picks: Vec<(&'a str, Sides<String>)>,
     /// How many characters each answer had, however much of it the evidence holds.
     pub output_lengths: Sides<usize>,
     /// Whether each answer is known to have ended before the model had finished.
@@ -84,6 +88,8 @@ pub struct Answers {
     pub empty: usize,
     /// How many are known to have ended before the model had finished.
     pub cut_off: usize,
+    /// If a rule took them from longer texts, in how many of those it found none.
+    pub not_found: Option<usize>,
     /// In characters.
     pub mean_length: usize,
 }
@@ -95,6 +101,18 @@ pub struct Setting {
     pub name: String,
     /// Its values.
     pub values: Sides<String>,
+}
+
+impl Record<'_> {
+    /// All that a side wrote.
+    pub fn text(&self, side: Side) -> Option<&str> {
+        self.raw_outputs[side].or(self.outputs[side].as_deref())
+    }
+
+    /// Whether the rule found no answer in what a side wrote.
+    pub fn lacks_answer(&self, side: Side) -> bool {
+        self.raw_outputs[side].is_some() && self.outputs[side].as_deref() == Some("")
+    }
 }
 
 impl Report<'_> {

@@ -122,14 +122,14 @@ impl Report<'_> {
         let mut changes = self.changes();
         changes.retain(|change| change.kind != Kind::Gained);
         let (total, shown) = (changes.len(), &changes[..changes.len().min(RECORDS)]);
-        let texts = |Change { record, .. }: &Change<'_>| {
-            let outputs =
-                match (record.outputs.baseline.as_deref(), record.outputs.subject.as_deref()) {
-                    (Some(old), Some(new)) if old != new => {
-                        from_where_they_part(old, new, 15).map(Some)
-                    }
-                    (old, new) => [old, new].map(|text| text.map(str::to_owned)),
-                };
+        let texts = |change: &Change<'_>| {
+            let (record, answers) = (change.record, change.answers());
+            let outputs = match (answers.baseline, answers.subject) {
+                (Some(old), Some(new)) if old != new => {
+                    from_where_they_part(old, new, 15).map(Some)
+                }
+                (old, new) => [old, new].map(|text| text.map(str::to_owned)),
+            };
             let texts = [
                 record.prompt.as_deref(),
                 record.expected.as_deref(),

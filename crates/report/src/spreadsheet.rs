@@ -49,17 +49,18 @@ impl Report<'_> {
                 [it.baseline, it.subject, it.subject - it.baseline].map(|it| it.to_string())
             });
             let slices = memberships[change.index].iter().map(|at| &*self.study.scopes[*at].name);
+            let outputs = change.texts();
             let texts = [
-                &record.prompt,
-                &record.expected,
-                &record.outputs.baseline,
-                &record.outputs.subject,
+                record.prompt.as_deref(),
+                record.expected.as_deref(),
+                outputs.baseline,
+                outputs.subject,
             ];
             let cells =
                 ([record.id, &change.metric.name, change.kind.name()].map(text).into_iter())
                     .chain(scores.unwrap_or_default())
                     .chain([text(&slices.collect::<Vec<_>>().join(" | "))])
-                    .chain(texts.map(|it| text(it.as_deref().unwrap_or_default())))
+                    .chain(texts.map(|it| text(it.unwrap_or_default())))
                     .chain([text(&change.error().unwrap_or_default())]);
             writer.write_record(first.cloned().into_iter().chain(cells)).map_err(Error::new)?;
         }

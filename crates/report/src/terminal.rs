@@ -192,7 +192,8 @@ fn plot(axis: &Axis, row: &AssessedRow) -> String {
 fn example(change: &Change<'_>) -> String {
     let (record, short) =
         (change.record, |text: &str, length| format!("\"{}\"", shortened(text, length)));
-    let detail = match (&record.outputs.baseline, &record.outputs.subject, &record.expected) {
+    let answers = change.answers();
+    let detail = match (answers.baseline, answers.subject, &record.expected) {
         (Some(old), Some(new), _) if old != new => {
             let [old, new] = from_where_they_part(old, new, 8);
             format!(", was {}, now {}", short(&old, 24), short(&new, 24))

@@ -72,6 +72,9 @@ impl Report<'_> {
             ),
             Some(Reason::NoEstimate) if row.count == 0 => "there are no records".to_owned(),
             Some(Reason::NoEstimate) => "the scores give no interval".to_owned(),
+            Some(Reason::NothingToLose) if self.study.metrics.iter().any(|it| it.name == row.metric && it.chance.is_some()) => {
+                "the baseline does no better than guessing, so no loss could have shown".to_owned()
+            }
             Some(Reason::NothingToLose) => {
                 "the baseline's scores are at the bottom of their scale, so no loss could have shown".to_owned()
             }
@@ -246,11 +249,16 @@ impl Report<'_> {
         let both = |figure: fn(&Answers) -> usize| {
             Side::BOTH.map(|side| grouped(figure(&answers[side]))).join(" → ")
         };
+        let not_found = answers
+            .baseline
+            .not_found
+            .map(|_| format!("; without an answer {}", both(|it| it.not_found.unwrap_or(0))));
         Some(format!(
-            "mean length {} characters; empty {}; cut off {}",
+            "mean length {} characters; empty {}; cut off {}{}",
             both(|it| it.mean_length),
             both(|it| it.empty),
-            both(|it| it.cut_off)
+            both(|it| it.cut_off),
+            not_found.unwrap_or_default()
         ))
     }
 

@@ -24,7 +24,7 @@ pub use artifact::{Bundle, check_artifact, gguf_identity, tokenizer_contract};
 pub use conformance::{SAMPLE_IMAGE, Specimen, check_conformance};
 pub use content::{bind_image, check_image};
 pub use device::Device;
-pub use hub::HubId;
+pub use hub::{DatasetId, FetchedData, HubId};
 pub use model::{Model, ModelRef};
 pub use observer::{Event, Observer, Silent, Unit};
 pub use provider::{Executable, Known, Lookup};

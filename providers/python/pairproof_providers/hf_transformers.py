@@ -4,6 +4,7 @@ import copy
 import inspect
 import math
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -135,25 +136,47 @@ def forward(model: Any, rows: list[list[int]], wanted: int, cache: Any) -> Any:
     return model(input_ids=tokens, **options).logits[:, -wanted:]
 
 
-def shared_prefix(model: Any, records: list[Encoded]) -> tuple[int, Any]:
-    """The length and the cache of what all prompts begin with, where a cache can be copied."""
-    prefix = os.path.commonprefix([record.prompt[:-1] for record in records])
-    if len(prefix) < WORTH_SHARING or len(records) < 2 or not takes(model, "past_key_values"):
-        return 0, None
-    tokens = torch.tensor([prefix], device=model.device)
+def cache_after(model: Any, rows: list[list[int]], cache: Any) -> Any:
+    """The cache after these rows of equal length, if it is of a kind that can be copied."""
+    if is_solitary(model) or not takes(model, "past_key_values"):
+        return None
     options = {"logits_to_keep": 1} if takes(model, "logits_to_keep") else {}
-    cache: Any = getattr(
-        model(input_ids=tokens, use_cache=True, **options), "past_key_values", None
-    )
+    tokens = torch.tensor(rows, device=model.device)
+    output = model(input_ids=tokens, use_cache=True, past_key_values=cache, **options)
+    cache = getattr(output, "past_key_values", None)
     is_plain = type(cache) is DynamicCache and all(
         type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in cache.layers
     )
-    return (len(prefix), cache) if is_plain else (0, None)
+    return cache if is_plain else None
+
+
+def repeated(cache: Any, times: int) -> Any:
+    """A copy of one row's cache for each row of a batch."""
+    cache = copy.deepcopy(cache)
+    if cache is not None:
+        cache.batch_repeat_interleave(times)
+    return cache
 
 
 def likelihoods(model: Any, job: Json, records: list[Encoded], report: Report) -> None:
-    """Reports each target's log-probability."""
-    shared, prefix_cache = (0, None) if is_solitary(model) else shared_prefix(model, records)
+    """Reports each target's log-probability. What all prompts begin with is computed once."""
+    prefix = os.path.commonprefix([record.prompt[:-1] for record in records])
+    is_shared = len(prefix) >= WORTH_SHARING and len(records) > 1
+    prefix_cache = cache_after(model, [list(prefix)], None) if is_shared else None
+    shared = 0 if prefix_cache is None else len(prefix)
+
+    counts = Counter(tuple(record.prompt) for record in records)
+
+    def is_choice(record: Encoded) -> bool:
+        return counts[tuple(record.prompt)] > 1 and len(record.prompt) > shared + 1
+
+    choices = list(filter(is_choice, records))
+    if choices and cache_after(model, [[1, 2]], None) is not None:
+        records = [record for record in records if not is_choice(record)]
+        for questions in question_batches(job, choices):
+            prompts = [question[0].prompt[shared:-1] for question in questions]
+            cache = cache_after(model, prompts, repeated(prefix_cache, len(questions)))
+            report(score_choices(model, questions, cache))
 
     def fed(record: Encoded) -> list[int]:
         return (record.prompt + record.target)[shared:-1]
@@ -163,9 +186,7 @@ def likelihoods(model: Any, job: Json, records: list[Encoded], report: Report) -
         return len(fed(record)) + shared * SCORED_TOKENS // CACHED_TOKENS
 
     for batch in batches(job, records, length, SCORED_TOKENS, padded=True):
-        rows, cache = [fed(record) for record in batch], copy.deepcopy(prefix_cache)
-        if cache is not None:
-            cache.batch_repeat_interleave(len(batch))
+        rows, cache = [fed(record) for record in batch], repeated(prefix_cache, len(batch))
         starts = [len(record.prompt) - shared - 1 for record in batch]
         logits = forward(model, rows, max(map(len, rows)) - min(starts), cache)
         report(
@@ -174,6 +195,44 @@ def likelihoods(model: Any, job: Json, records: list[Encoded], report: Report) -
                 for it, row, at in zip(batch, logits, starts, strict=True)
             ]
         )
+
+
+def question_batches(job: Json, records: list[Encoded]) -> Iterator[list[list[Encoded]]]:
+    """Batches of questions of one length, each as the records that have its prompt."""
+
+    def fits(rows: list[Encoded]) -> bool:
+        prompt, target = len(rows[0].prompt), max(len(row.target) for row in rows)
+        most = min(SCORED_TOKENS // target, CACHED_TOKENS // (prompt + target))
+        is_few = len(rows) <= min(most, setting(job, "batch_size", BATCH_SIZE))
+        return is_few and len(rows[-1].prompt) == prompt
+
+    questions: list[list[Encoded]] = []
+    for record in sorted(records, key=lambda it: (-len(it.prompt), it.prompt, it.target)):
+        if (
+            questions
+            and questions[-1][0].prompt == record.prompt
+            and fits([*questions[-1], record])
+        ):
+            questions[-1].append(record)
+        else:
+            questions.append([record])
+    batch: list[list[Encoded]] = []
+    for question in questions:
+        if batch and not fits([row for rows in [*batch, question] for row in rows]):
+            yield batch
+            batch = []
+        batch.append(question)
+    yield batch
+
+
+def score_choices(model: Any, questions: list[list[Encoded]], cache: Any) -> list[Json]:
+    """The outcomes of all choices, given a cache of each question but for its last token."""
+    owners = [at for at, question in enumerate(questions) for _ in question]
+    cache.reorder_cache(torch.tensor(owners, device=model.device))
+    records = [record for question in questions for record in question]
+    rows = [record.prompt[-1:] + record.target[:-1] for record in records]
+    logits = forward(model, rows, max(map(len, rows)), cache)
+    return [outcome(record, row) for record, row in zip(records, logits, strict=True)]
 
 
 def outcome(record: Encoded, logits: Any) -> Json:

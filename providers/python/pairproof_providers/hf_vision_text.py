@@ -97,6 +97,7 @@ def encode(processor: Any, codec: Codec, record: Json) -> tuple[Encoded, Any]:
             "add_generation_prompt": True,
             "enable_thinking": False,
             "strftime_now": TEMPLATE_CLOCK,
+            **codec.options,
         }
         text = processor.apply_chat_template(messages, tokenize=False, **options)
         # A template that writes its own BOS gets no second.

@@ -120,7 +120,11 @@ class Snapshot:
         if tokenizer.chat_template:
             codec.template = tokenizer.get_chat_template()
             codec.render = lambda messages: tokenizer.apply_chat_template(
-                messages, add_generation_prompt=True, tokenize=False, strftime_now=TEMPLATE_CLOCK
+                messages,
+                add_generation_prompt=True,
+                tokenize=False,
+                strftime_now=TEMPLATE_CLOCK,
+                **codec.options,
             )
         return codec
 

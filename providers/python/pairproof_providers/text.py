@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -89,6 +90,8 @@ class Codec:
 
     def __post_init__(self) -> None:
         self.context_length = min(self.context_length, setting(self.job, "context_length", 2**63))
+        #: Further variables of the chat template.
+        self.options: Json = setting(self.job, "template_options", {})
         self.hidden = {
             it for name, it in self.tokenizer.special.items() if name not in (OPEN, CLOSE)
         }
@@ -146,8 +149,8 @@ class Codec:
 
     def plan(self, records: list[Encoded]) -> Json:
         """How these records would run."""
-        bos, template = self.prefix, None
-        if any(record.is_chat for record in records):
+        bos, template, is_chat = self.prefix, None, any(record.is_chat for record in records)
+        if is_chat:
             bos = [token for token in records[0].prompt[:1] if token == self.bos]
             template = f"sha256:{hashlib.sha256((self.template or '').encode()).hexdigest()}"
         settings: Json = {
@@ -157,6 +160,15 @@ class Codec:
         if self.job["mode"]["kind"] == "generation":
             settings["end_tokens"] = sorted(self.end_tokens)
         warnings = []
+        if is_chat and setting(self.job, "first_prompt", False):
+            settings["first_prompt"] = records[0].text
+        if is_chat and self.options:
+            settings["template_options"] = self.options
+            warnings += [
+                f"the chat template has no variable `{name}`, so setting it changes nothing."
+                for name in self.options
+                if name not in re.findall(r"\w+", self.template or "")
+            ]
         if altered := [record.id for record in records if record.altered]:
             warnings.append(
                 f"the tokenizer drops or changes part of the expected text in {len(altered)} of "

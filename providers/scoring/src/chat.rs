@@ -13,6 +13,9 @@ use crate::Result;
 /// Far more steps than any real template takes, so that an endless one fails instead of hanging.
 const FUEL: u64 = 10_000_000;
 
+/// Further variables of a template.
+pub(super) type Options = serde_json::Map<String, Value>;
+
 /// A model's chat template, if it has one, and the special tokens that a template may name.
 #[derive(Debug)]
 pub struct ChatTemplate {
@@ -42,12 +45,18 @@ impl ChatTemplate {
         self.source.as_ref().map(|source| format!("sha256:{}", hex::encode(Sha256::digest(source))))
     }
 
+    pub(super) fn mentions(&self, variable: &str) -> bool {
+        let is_outside = |letter: char| !letter.is_ascii_alphanumeric() && letter != '_';
+        self.source.iter().flat_map(|source| source.split(is_outside)).any(|word| word == variable)
+    }
+
     /// The conversation, up to where the assistant's reply begins.
-    pub(super) fn render(&self, messages: &[Message]) -> Result<String> {
+    pub(super) fn render(&self, messages: &[Message], options: &Options) -> Result<String> {
         let mut variables = json!({
             "messages": messages, "add_generation_prompt": true, "tools": null, "documents": null,
         });
         self.special_tokens.iter().for_each(|(name, text)| variables[name] = json!(text));
+        options.iter().for_each(|(name, value)| variables[name] = value.clone());
         let template = self.compiled.as_ref().map_err(Failure::clone)?.get_template("chat");
         template.and_then(|template| template.render(Serde(&variables))).map_err(failure)
     }

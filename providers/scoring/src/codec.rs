@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use pairproof_abi::{Completion, Job, Mode, Plan, Prompt, Record};
+use pairproof_abi::{Completion, FIRST_PROMPT, Job, Mode, Plan, Prompt, Record, TEMPLATE_OPTIONS};
 use rayon::prelude::*;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::{ChatTemplate, Result, refuse};
+use crate::{ChatTemplate, Result, chat::Options, refuse};
 
 /// Several times what any tokenizer averages on real text.
 const BYTES_PER_TOKEN: usize = 32;
@@ -79,8 +79,10 @@ pub(crate) struct EncodedRecord<'a> {
 impl Codec {
     /// Refuses a record that could not be scored, by name.
     pub fn encode<'a>(&'a self, job: &'a Job) -> Result<Encoded<'a>> {
+        let options = job.settings.get(TEMPLATE_OPTIONS).and_then(|it| it.as_object().cloned());
+        let options = options.unwrap_or_default();
         let encode = |record: &'a Record| {
-            let encoded = self.encode_record(record, &job.mode);
+            let encoded = self.encode_record(record, &job.mode, &options);
             encoded.map_err(|failure| failure.within(format_args!("record `{}`", record.id)))
         };
         // Collected whole first, so that the error is always that of the first bad record.
@@ -103,6 +105,20 @@ impl Codec {
             end_tokens = self.end_tokens(is_chat, stop);
             set("end_tokens", json!(end_tokens));
         }
+        if let Some(Record { prompt: Prompt::Chat(messages), .. }) = job.records.first()
+            && job.settings.contains_key(FIRST_PROMPT)
+        {
+            set(FIRST_PROMPT, json!(self.chat.render(messages, &options)?));
+        }
+        if is_chat && !options.is_empty() {
+            set(TEMPLATE_OPTIONS, json!(options));
+            let unknown = options.keys().filter(|name| !self.chat.mentions(name));
+            plan.warnings.extend(unknown.map(|name| {
+                format!(
+                    "the chat template has no variable `{name}`, so setting it changes nothing."
+                )
+            }));
+        }
         let mut altered = records.iter().filter(|record| record.altered);
         plan.warnings.extend(altered.next().map(|first| {
             format!(
@@ -122,7 +138,12 @@ impl Codec {
         self.tokenizer.decode(&visible, !record.is_chat)
     }
 
-    fn encode_record<'a>(&self, record: &'a Record, mode: &Mode) -> Result<EncodedRecord<'a>> {
+    fn encode_record<'a>(
+        &self,
+        record: &'a Record,
+        mode: &Mode,
+        options: &Options,
+    ) -> Result<EncodedRecord<'a>> {
         // Tokenizing takes a hundred times a text's size in memory, so the hopeless is refused first.
         let prompt_bytes = match &record.prompt {
             Prompt::Text(text) => text.len(),
@@ -140,7 +161,7 @@ impl Codec {
             Prompt::Text(text) => (self.prompt(text)?, Completion::opens_thinking(text)),
             // A template writes its own special tokens, BOS among them, so none is added.
             Prompt::Chat(messages) => {
-                let text = self.chat.render(messages)?;
+                let text = self.chat.render(messages, options)?;
                 (self.tokenizer.encode(&text, false)?, Completion::opens_thinking(&text))
             }
         };

@@ -4,9 +4,11 @@ use std::{ffi::OsString, path::PathBuf};
 
 use pairproof_engine::{Anchored, AnchorsOptions, Json, Sides};
 
-use super::{flags::ImageFlags, or_text_variable, or_variable};
+use super::{flags::ImageFlags, layout::LayoutFlags, or_text_variable, or_variable};
 use crate::console::{self, word};
 use crate::progress::Progress;
+
+const OWN_DATA: &str = "Your own copy of the data";
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -36,6 +38,17 @@ pub(crate) struct Args {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    /// Demand that the questions are those of this file or hf://datasets/ id
+    #[arg(long, value_name = "FILE", help_heading = OWN_DATA)]
+    data: Option<PathBuf>,
+    /// Demand that the tasks and their questions are those of this suite
+    #[arg(long, value_name = "SUITE", help_heading = OWN_DATA)]
+    suite: Option<PathBuf>,
+    /// Only this task of the suite; may be repeated
+    #[arg(long, value_name = "NAME", help_heading = OWN_DATA)]
+    task: Vec<String>,
+    #[command(flatten, next_help_heading = OWN_DATA)]
+    layout: LayoutFlags,
     #[command(flatten, next_help_heading = "The images that you expect of a container run")]
     images: ImageFlags,
 }
@@ -43,6 +56,9 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> u8 {
     let mut options = AnchorsOptions::new(args.request, args.signer, args.out);
     options.policy = args.policy;
+    (options.data, options.suite, options.tasks) = (args.data, args.suite, args.task);
+    (options.chat, options.zero_shot) = (args.layout.chat, args.layout.is_zero_shot());
+    options.layout = args.layout.into_options();
     options.runtime = args.images.into_options();
     options.models = Sides { baseline: args.baseline_model, subject: args.subject_model };
     options.verifier_identity = or_text_variable(args.verifier_identity, "VERIFIER_IDENTITY");

@@ -9,7 +9,7 @@ use pairproof_engine::{CompareOptions, Compared, FULL_DRAW_BUDGET, Json};
 use pairproof_engine::{OnError, Result, Sides, Verdict, unescape};
 
 use super::flags::{ContainerFlags, HostFlags, LongRunFlags};
-use super::{judging::JudgingFlags, or_variable, report::ReportFlags};
+use super::{judging::JudgingFlags, layout::LayoutFlags, or_variable, report::ReportFlags};
 use crate::console::{self, word};
 use crate::progress::Progress;
 
@@ -29,39 +29,20 @@ pub(crate) struct Args {
     #[arg(long)]
     pub(super) json: bool,
 
-    /// The records, as CSV, TSV, JSON or JSON Lines; - is standard input [default: 200 built-in examples]
+    /// The records: prompts, chats, choices or text, as CSV, JSON, JSON Lines, Parquet, .xlsx or .txt, perhaps in gzip or zstd; hf://datasets/owner/name/CONFIG/SPLIT; or - for standard input [default: 200 built-in examples]
     #[arg(long, value_name = "FILE", help_heading = "Data")]
     data: Option<PathBuf>,
-    /// The encoding of tables, such as windows-1251 [default: detected]
+    /// Several tasks, judged together: a name from `pairproof suites`, or a suite's file
+    #[arg(long, value_name = "SUITE", help_heading = "Data")]
+    suite: Option<PathBuf>,
+    /// Only this task of a suite, or this task or group of logs; may be repeated
     #[arg(long, value_name = "NAME", help_heading = "Data")]
-    encoding: Option<String>,
-    /// The column of the prompt [default: prompt, question or input]
-    #[arg(long, value_name = "COLUMN", help_heading = "Data")]
-    input_field: Option<String>,
-    /// The column of the expected text [default: expected, answer or target]
-    #[arg(long, value_name = "COLUMN", help_heading = "Data")]
-    expected_field: Option<String>,
-    /// The column of the id [default: id, or else the row's number]
-    #[arg(long, value_name = "COLUMN", help_heading = "Data")]
-    id_field: Option<String>,
-    /// The column of each record's image: a path, counted from the data file
-    #[arg(long, value_name = "COLUMN", help_heading = "Data")]
-    image_field: Option<String>,
-    /// Build the prompt from columns, as in 'Q: {question}\nA:'
-    #[arg(long, value_name = "TEMPLATE", help_heading = "Data", allow_hyphen_values = true)]
-    prompt: Option<String>,
-    /// Build the expected text from columns, as in ' {answer}'
-    #[arg(long, value_name = "TEMPLATE", help_heading = "Data", allow_hyphen_values = true)]
-    target: Option<String>,
-    /// Put the first K rows before every prompt as worked examples
-    #[arg(long, value_name = "K", default_value_t = 0, help_heading = "Data")]
-    shots: usize,
-    /// Score only the first N records
-    #[arg(long, value_name = "N", help_heading = "Data")]
-    limit: Option<NonZeroUsize>,
-    /// Put prompts through each model's chat template
-    #[arg(long, help_heading = "Data")]
-    chat: bool,
+    task: Vec<String>,
+    /// A variable for the chat template, such as enable_thinking=false; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = name_and_value, help_heading = "Data")]
+    template_option: Vec<(String, String)>,
+    #[command(flatten, next_help_heading = "Data")]
+    layout: LayoutFlags,
 
     #[command(flatten)]
     judging: JudgingFlags,
@@ -77,6 +58,9 @@ pub(crate) struct Args {
     /// Text that ends a generated answer, such as '\n'; may be repeated
     #[arg(long, value_name = "TEXT", help_heading = "Scoring", allow_hyphen_values = true)]
     stop: Vec<String>,
+    /// Score only the answer in each output: last_number, boxed, letter or a regular expression
+    #[arg(long, value_name = "RULE", help_heading = "Scoring", allow_hyphen_values = true)]
+    extract: Option<String>,
     /// The most tokens to generate for one answer [default: 256]
     #[arg(long, value_name = "N", help_heading = "Scoring")]
     max_tokens: Option<NonZeroUsize>,
@@ -84,15 +68,9 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", default_value_t = FULL_DRAW_BUDGET, help_heading = "Scoring")]
     max_bootstrap_draws: u64,
 
-    /// Only this task or group of the logs; may be repeated
-    #[arg(long, value_name = "NAME", help_heading = "Results")]
-    task: Vec<String>,
     /// The column of the model's answer [default: output, response, prediction or completion]
     #[arg(long, value_name = "COLUMN", help_heading = "Results")]
     output_field: Option<String>,
-    /// Score only this part of each output in a table: last_number
-    #[arg(long, value_name = "RULE", help_heading = "Results")]
-    extract: Option<String>,
     /// Pair records although their prompts differ, as under another chat template
     #[arg(long, help_heading = "Results")]
     allow_prompt_change: bool,
@@ -183,18 +161,11 @@ impl Args {
         };
         options.out = self.out;
         options.signing_key = or_variable(self.signing_key, "SIGNING_KEY");
-        options.data = self.data;
-        options.layout.input_field = self.input_field;
-        options.layout.expected_field = self.expected_field;
-        options.layout.id_field = self.id_field;
-        options.layout.image_field = self.image_field;
+        (options.data, options.suite) = (self.data, self.suite);
+        (options.chat, options.zero_shot) = (self.layout.chat, self.layout.is_zero_shot());
+        options.template_options = self.template_option;
+        options.layout = self.layout.into_options();
         options.layout.decimal_comma = self.decimal.map(|mark| mark == "comma");
-        options.layout.prompt = self.prompt.as_deref().map(unescape);
-        options.layout.target = self.target.as_deref().map(unescape);
-        options.layout.shots = self.shots;
-        options.layout.limit = self.limit.map(NonZeroUsize::get);
-        options.chat = self.chat;
-        options.layout.encoding = self.encoding;
         options.layout.output_field = self.output_field;
         options.extract = self.extract;
         options.allow_prompt_change = self.allow_prompt_change;
@@ -231,6 +202,12 @@ impl ReportFlags {
         (options.markdown, options.junit, options.changed, options.explain) =
             (markdown, junit, changed, explain);
     }
+}
+
+fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) =
+        text.split_once('=').ok_or("write NAME=VALUE, such as enable_thinking=false")?;
+    Ok((name.to_owned(), value.to_owned()))
 }
 
 fn summary(compared: &Compared) -> String {

@@ -5,7 +5,7 @@ use pairproof_engine::{CompareOptions, Direction};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct JudgingFlags {
-    /// nll, exact_match, normalized_match, token_f1, numeric_tolerance or json_exact [default: nll; with images, normalized_match]; for results, a column or the tool's name for one [default: all]; may be repeated
+    /// nll, acc, acc_norm, exact_match, normalized_match, contains, token_f1, numeric_tolerance or json_exact [default: nll, or what the data calls for]; for results, a column or the tool's name for one [default: all]; may be repeated
     #[arg(long, value_name = "NAME", help_heading = "Scoring")]
     metric: Vec<String>,
     /// How much worse the subject may be: in points, in per cent of a loss, or outside 0 to 1 in the scores' own unit [default: 2]; NAME=VALUE is for one metric

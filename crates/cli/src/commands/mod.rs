@@ -13,11 +13,13 @@ pub(crate) mod image;
 pub(crate) mod jobs;
 mod judging;
 pub(crate) mod keygen;
+mod layout;
 pub(crate) mod memory;
 pub(crate) mod providers;
 pub(crate) mod receipt;
 pub(crate) mod report;
 mod setup;
+pub(crate) mod suites;
 pub(crate) mod verify;
 
 use std::ffi::OsString;

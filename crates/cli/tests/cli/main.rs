@@ -3,10 +3,14 @@
 //! Ignored tests need something from outside, which `.ci/run` provides: see `docs/development.md`.
 #![cfg(test)]
 
+mod answers;
+#[cfg(feature = "builtin")]
+mod benchmarks;
 mod browser;
 mod cache;
 mod carried;
 mod causes;
+mod choices;
 mod compare;
 mod conformance;
 #[cfg(all(feature = "builtin", target_os = "linux"))]
@@ -15,6 +19,7 @@ mod decisions;
 #[cfg(all(feature = "builtin", feature = "diagnostics"))]
 mod diagnose;
 mod evaluate;
+mod formats;
 mod gate;
 mod groups;
 mod hidden_losses;
@@ -31,6 +36,7 @@ mod misread;
 mod models;
 mod native;
 mod options;
+mod own_data;
 #[cfg(feature = "builtin")]
 mod providers;
 #[cfg(target_os = "linux")]
@@ -42,8 +48,10 @@ mod report;
 mod resume;
 #[cfg(target_os = "linux")]
 mod scorers;
+mod shapes;
 #[cfg(target_os = "linux")]
 mod slurm;
+mod suites;
 mod support;
 mod tables;
 mod tamper;

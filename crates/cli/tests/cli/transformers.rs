@@ -52,6 +52,26 @@ fn world_with_records(step: usize) -> World {
     world
 }
 
+/// Makes every prompt a turn, and adds a record with a system prompt and several turns.
+fn add_conversation(world: &World) {
+    let turn = |role: &str, text: &str| serde_json::json!({"role": role, "content": text});
+    let mut rows = Vec::from_iter(
+        world.read("data.jsonl").lines().map(|line| serde_json::from_str::<Value>(line).unwrap()),
+    );
+    rows.iter_mut()
+        .for_each(|row| row["prompt"] = vec![turn("user", row["prompt"].as_str().unwrap())].into());
+    let turns = [
+        turn("system", "Answer in French."),
+        turn("user", "What is the capital of Spain?"),
+        turn("assistant", "C'est Madrid."),
+        turn("user", "And of Italy?"),
+    ];
+    rows.push(
+        serde_json::json!({"id": "turns", "prompt": turns, "expected": "C'est Rome, bien sûr."}),
+    );
+    world.write_lines("data.jsonl", rows);
+}
+
 #[test]
 #[ignore = "needs Transformers"]
 fn tiny_checkpoints_of_each_architecture_match() {
@@ -116,6 +136,9 @@ fn smollm2_matches() {
     ] {
         // Pairproof downloads it, and Transformers must then find it in the shared cache.
         world.fetch(model);
+        if !flags.is_empty() {
+            add_conversation(&world);
+        }
         let score =
             format!("-m transformers_scores data.jsonl {model} --max-tokens {MAX_TOKENS} {flags}");
         assert_same_results(

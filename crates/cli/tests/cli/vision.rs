@@ -13,12 +13,8 @@ const DATA: &str = "--data data.csv --image-field picture --max-tokens 4";
 fn smolvlm_answers_and_a_swapped_image_is_refused() {
     let world = World::new();
     world.write("data.csv", world.oracle("python", "-m make_images").exits(0).stdout);
-    world.fetch(MODEL);
     // A copy that looks at each image once, and not tile by tile, is five times as quick.
-    world
-        .write("locate.py", "import sys, transformers_scores as it; print(it.locate(sys.argv[1]))");
-    let cached = world.oracle("python", &format!("locate.py {MODEL}")).exits(0).stdout;
-    crate::support::Output::of(world.command("cp").args(["-rL", cached.trim(), "coarse"])).exits(0);
+    world.copy_model(MODEL, "coarse");
     world.edit("coarse/preprocessor_config.json", |it| it["do_image_splitting"] = json!(false));
 
     let (output, [whole, coarse]) = world.compared(&format!("{MODEL} coarse {DATA} --json"));

@@ -3,15 +3,16 @@
 use pairproof_canon::text::counted;
 use pairproof_canon::{Context, Digest, Result, ensure, json};
 use pairproof_evidence::captured::{Inputs, Metric, Pairing, Policy, Request, TrustProfile};
+use pairproof_evidence::derived::rule_of;
 use pairproof_evidence::trust::{ProfilePolicy, ProfileVerifier};
 
-use super::{AnchorsOptions, derived::Derived};
+use super::{AnchorsOptions, derived::Derived, questions::OwnData};
 use crate::{Json, Side, Sides, describe::label};
 
 pub(super) fn derive(
     options: &AnchorsOptions,
     request: &Request,
-    tasks: usize,
+    data: &OwnData<'_>,
     signer: Digest,
     (policy, verifier): (ProfilePolicy, ProfileVerifier),
 ) -> Result<Derived> {
@@ -21,7 +22,6 @@ pub(super) fn derive(
     );
     let inputs = Inputs::resolve(request)?;
     Pairing::new(&inputs.runs)?;
-    crate::tasks::check_whole(&inputs.runs.baseline, tasks)?;
     if let Some(path) = &options.policy {
         let own =
             Policy::load_unbound(path)?.bind(inputs.policy.nll_binding()).within(path.display())?;
@@ -38,6 +38,7 @@ pub(super) fn derive(
         "data".to_owned(),
         format!("{}, {}", counted(run.records.len(), "record"), run.case_set_digest()?),
     ));
+    pinned.extend(rule_of(run).map(|rule| ("extract".to_owned(), rule)));
     pinned.extend(inputs.policy.metrics.iter().map(|metric| ("margin".to_owned(), margin(metric))));
     let scores = "the outputs and scores in the two runs: captured evidence cannot show that these models gave them";
     Ok(Derived {
@@ -46,6 +47,8 @@ pub(super) fn derive(
         pinned,
         taken_on_trust: vec![scores.to_owned()],
         models,
+        tasks: crate::tasks::count(run),
+        questions: data.check_captured(run, &inputs.policy)?,
         json: Json::default()
             .captured()
             .with_fields(inputs.digests)

@@ -1,5 +1,6 @@
 //! What one family makes of a request.
 
+use super::questions::Checked;
 use crate::{Digest, Json, Sides};
 
 pub(super) struct Derived {
@@ -9,5 +10,8 @@ pub(super) struct Derived {
     pub(super) taken_on_trust: Vec<String>,
     /// The digest of each model's files.
     pub(super) models: Sides<Option<Digest>>,
+    /// How many tasks its comparison had.
+    pub(super) tasks: usize,
+    pub(super) questions: Checked,
     pub(super) json: Json,
 }

@@ -4,6 +4,7 @@ mod captured;
 mod derived;
 mod native;
 mod options;
+mod questions;
 
 use std::path::{Path, PathBuf};
 
@@ -13,9 +14,12 @@ use pairproof_evidence::Request;
 use pairproof_evidence::trust::{ProfilePolicy, ProfileVerifier};
 use pairproof_runner::{ModelRef, Observer};
 
-use self::derived::Derived;
 pub use self::options::AnchorsOptions;
-use crate::{Json, Side, keys, tasks::Parts};
+use self::{derived::Derived, questions::OwnData};
+use crate::{
+    Json, Side, keys,
+    tasks::{self, Parts},
+};
 
 const PROFILE: &str = "trust.json";
 const POLICY: &str = "policy.json";
@@ -55,8 +59,13 @@ pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anch
     let signer = keys::fingerprint(&options.signer)?;
     let key =
         options.verifier_key.as_deref().map_or_else(PrivateKey::generate, PrivateKey::load)?;
-    let found = if let Parts::Several(all) = &requests { all.len() } else { usize::MAX };
-    let derive = |request: &Path| pin(options, request, found, signer, &key, observer);
+    ensure!(
+        options.data.is_none() || requests.paths().len() == 1, "`--data` is one task's data, and the request has several";
+        hint: "pass `--suite`, or name one task's own folder"
+    );
+    let data = OwnData::new(options, observer)?;
+    let derive = |request: &Path| pin(options, request, &data, signer, &key, observer);
+    let (mut had, mut profiles, mut checked) = (1, Vec::new(), Vec::new());
     let (mut files, mut pinned, mut taken_on_trust) = (Vec::new(), Vec::new(), Vec::new());
     let mut keep = |folder: &str, derived: &Derived| -> Result<()> {
         files.extend([
@@ -65,6 +74,9 @@ pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anch
             (format!("{folder}{PRIVATE_KEY}"), key.to_pem()?.as_bytes().to_vec(), Access::Secret),
         ]);
         pinned.extend(derived.pinned.clone());
+        had = had.max(derived.tasks);
+        profiles.push(Digest::of(&derived.profile));
+        checked.push(derived.questions.task.clone());
         let new: Vec<_> = derived
             .taken_on_trust
             .iter()
@@ -88,9 +100,11 @@ pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anch
                 keep(&format!("{name}/"), &derived)?;
                 tasks = tasks.with(name, derived.json);
             }
+            tasks::check_whole(had, profiles).within(options.request.display())?;
             (options.out.clone(), options.request.clone(), Json::default().with("tasks", tasks))
         }
     };
+    data.check_tasks(&checked)?;
     pinned.push(("signer".to_owned(), signer.to_string()));
     files.push((PUBLIC_KEY.to_owned(), key.public().to_pem()?.into_bytes(), Access::Editable));
     destination
@@ -113,11 +127,11 @@ pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anch
     })
 }
 
-/// One request's profile, and where its evidence goes. Its comparison may have had so many `tasks`.
+/// One request's profile, and where its evidence goes.
 fn pin(
     options: &AnchorsOptions,
     path: &Path,
-    tasks: usize,
+    data: &OwnData<'_>,
     signer: Digest,
     key: &PrivateKey,
     observer: &dyn Observer,
@@ -127,7 +141,11 @@ fn pin(
     let evidence = root.join(&**output);
     let named = [path, &options.signer, &options.out].map(Path::to_owned);
     let inputs = inputs.into_iter().map(|path| root.join(&**path));
-    for path in named.into_iter().chain(options.policy.clone()).chain(inputs) {
+    for path in named
+        .into_iter()
+        .chain([&options.policy, &options.data, &options.suite].into_iter().flatten().cloned())
+        .chain(inputs)
+    {
         ensure!(
             !files::is_inside(&path, &evidence)?, "{}: this lies inside the evidence", path.display();
             hint: "anchors must come from outside the pack that they are to check"
@@ -142,10 +160,12 @@ fn pin(
     let parts = (ProfilePolicy { path: POLICY.parse()? }, verifier);
 
     let mut derived = match &request {
-        Request::Captured(request) => captured::derive(options, request, tasks, signer, parts)?,
-        Request::Native(request) => native::derive(options, request, signer, parts)?,
+        Request::Captured(request) => captured::derive(options, request, data, signer, parts)?,
+        Request::Native(request) => native::derive(options, request, data, signer, parts)?,
     };
-    let Derived { taken_on_trust, models, .. } = &mut derived;
+    let Derived { taken_on_trust, models, pinned, questions, .. } = &mut derived;
+    pinned.append(&mut questions.pinned);
+    taken_on_trust.append(&mut questions.taken_on_trust);
     if options.policy.is_none() {
         taken_on_trust.push("the request's policy (`--policy` checks it against yours)".to_owned());
     }

@@ -5,12 +5,13 @@ use pairproof_canon::{Digest, Result, error, files, json};
 use pairproof_evidence::native::{Anchors, Inputs, POLICY_LIMIT, Request, TrustProfile};
 use pairproof_evidence::trust::{ProfilePolicy, ProfileVerifier};
 
-use super::{AnchorsOptions, derived::Derived};
+use super::{AnchorsOptions, derived::Derived, questions::OwnData};
 use crate::{Json, Side, Sides};
 
 pub(super) fn derive(
     options: &AnchorsOptions,
     request: &Request,
+    data: &OwnData<'_>,
     signer: Digest,
     (policy, verifier): (ProfilePolicy, ProfileVerifier),
 ) -> Result<Derived> {
@@ -80,6 +81,8 @@ pub(super) fn derive(
         pinned,
         taken_on_trust,
         models: artifacts.map(|(identity, _)| identity.contents()),
+        tasks: 1,
+        questions: data.check_native(&inputs.schedule.records)?,
         json: Json::default().with("kind", "runtime").with_fields(anchors),
         policy: inputs.policy.bytes,
     })

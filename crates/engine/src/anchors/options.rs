@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::{RuntimeOptions, Sides};
+use crate::{DataOptions, RuntimeOptions, Sides};
 
 /// What to pin.
 #[derive(Clone, Debug)]
@@ -23,6 +23,18 @@ pub struct AnchorsOptions {
     pub policy: Option<PathBuf>,
     /// The verifier's own models, which the runs must name.
     pub models: Sides<Option<OsString>>,
+    /// The verifier's own copy of the data, which must give the request's questions.
+    pub data: Option<PathBuf>,
+    /// The verifier's own suite, whose tasks must be the request's.
+    pub suite: Option<PathBuf>,
+    /// Only these of its tasks. By default, all.
+    pub tasks: Vec<String>,
+    /// How the data's rows become prompts. By default, as the request or the suite says.
+    pub layout: DataOptions,
+    /// Whether prompts are turns of a chat.
+    pub chat: bool,
+    /// Whether tasks go without their shots.
+    pub zero_shot: bool,
     /// For a native request, the images that the verifier expects. Nothing else of it is used.
     pub runtime: RuntimeOptions,
 }
@@ -36,6 +48,22 @@ impl AnchorsOptions {
     ) -> Self {
         let (request, signer, out) = (request.into(), signer.into(), out.into());
         let (verifier_identity, verifier_key, policy, models, runtime) = Default::default();
-        Self { request, signer, out, verifier_identity, verifier_key, policy, models, runtime }
+        let (data, suite, tasks, layout, chat, zero_shot) = Default::default();
+        Self {
+            request,
+            signer,
+            out,
+            verifier_identity,
+            verifier_key,
+            policy,
+            models,
+            data,
+            suite,
+            tasks,
+            layout,
+            chat,
+            zero_shot,
+            runtime,
+        }
     }
 }

@@ -35,7 +35,6 @@ pub(super) struct ContainerSettings {
     pub(super) providers: Sides<Option<String>>,
     /// The caller's own native policy.
     pub(super) policy: Option<PathBuf>,
-    pub(super) chat: bool,
     pub(super) timeout: Duration,
 }
 
@@ -58,6 +57,14 @@ impl<'a> ContainerRun<'a> {
         ensure!(
             task.questions.len() <= MAX_RECORDS, "a native pack holds at most {MAX_RECORDS} records";
             hint: "pass `--limit {MAX_RECORDS}`"
+        );
+        ensure!(
+            task.policy.unbound.metrics.iter().all(|metric| metric.kind != Kind::Recorded),
+            "native evidence has no choices, `contains` or several accepted answers"; hint: "run on the host"
+        );
+        ensure!(
+            task.cases().all(|case| case.metadata.is_empty()),
+            "native records have no metadata, so they cannot say which passages share a document"; hint: "run on the host"
         );
         let [only] = &task.policy.unbound.metrics[..] else {
             bail!("a native pack holds one metric"; hint: "give one `--metric`, or run on the host");
@@ -224,7 +231,7 @@ impl<'a> ContainerRun<'a> {
         let context_length = or_else("context_length", u32::MAX.into());
         offered.insert("seed", number(0));
         offered.insert("timeout_seconds", number(self.settings.timeout.as_secs().max(1)));
-        offered.insert("chat", Value::Bool(self.settings.chat));
+        offered.insert("chat", Value::Bool(self.task.is_chat()));
         let has_stop = match self.task.measures[0].mode() {
             // For a likelihood this bounds the expected text, which only the context does here.
             Mode::Likelihood => {
@@ -240,7 +247,7 @@ impl<'a> ContainerRun<'a> {
         let identity = model.identity(found.tokenizer, found.device.compute_capability.as_ref())?;
         let runtime =
             Runtime::pinning(found.provider.parse()?, &identity, &found.backend, &offered)?;
-        for (setting, is_used) in [("chat", self.settings.chat), ("stop", has_stop)] {
+        for (setting, is_used) in [("chat", self.task.is_chat()), ("stop", has_stop)] {
             ensure!(
                 !is_used || runtime.allows(setting),
                 "the format fixes the settings of `{}`, so a container run cannot bind `--{setting}`", found.provider;

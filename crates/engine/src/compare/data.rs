@@ -1,143 +1,170 @@
-//! From a data file to the task that both models get.
+//! From recipes to the tasks that both models get: their metrics, measures and policies.
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
 
-use pairproof_abi::{Message, Prompt, Record};
-use pairproof_canon::json::{self, Value};
 use pairproof_canon::text::{counted, grouped};
-use pairproof_canon::{Context, Result, bail, ensure, files};
+use pairproof_canon::{Context, Digest, Result, ensure};
 use pairproof_evidence::assessment;
-use pairproof_evidence::captured::{Case, Kind, MAX_RECORDS, PAYLOAD_LIMIT, Policy, ScoreSource};
-use pairproof_import::{DataOptions, DataSet, Example, Table};
+use pairproof_evidence::captured::{Case, Policy};
 use pairproof_runner::{Event, Observer};
 
-use super::{groups::Groups, judging::Judging};
-use crate::margins::built_in_metric;
-use crate::scoring::measure::{Generation, Likelihood, Measurement, Question};
-use crate::scoring::task::{self, Task, TaskPolicy, case_set_digest, image_input};
+use super::judging::Judging;
+use crate::data::{Purpose, Reading, Recipe};
+use crate::margins::{DEFAULT_MARGIN, built_in_metric};
+use crate::scoring::measure::{Choice, Generation, Likelihood, Measurement};
+use crate::scoring::task::{self, Task, TaskPolicy, case_set_digest};
 
-const EXAMPLE_DATA: &[u8] = include_bytes!("../../../../examples/everyday.jsonl");
 const DEFAULT_MAX_TOKENS: usize = 256;
-const SHOT_SEPARATOR: &str = "\n\n";
 
-/// The records, and how they are put to a model.
+/// The tasks, and how their records are put to a model.
 pub(super) struct DataInput {
-    /// By default, the example that is built in.
-    pub(super) file: Option<PathBuf>,
-    pub(super) layout: DataOptions,
-    pub(super) chat: bool,
-    pub(super) stop: Vec<String>,
-    pub(super) max_tokens: Option<NonZeroUsize>,
-    /// The metric if the caller chooses none.
-    pub(super) usual_metric: &'static str,
+    /// There is at least one. Only a lone task has images.
+    pub(super) recipes: Vec<Recipe>,
+    /// The metric of answers about images, if the caller chooses none.
+    pub(super) image_metric: &'static str,
+    pub(super) has_template_options: bool,
 }
 
 impl DataInput {
     pub(super) fn has_images(&self) -> bool {
-        self.layout.image_field.is_some()
+        self.recipes.iter().any(Recipe::has_images)
     }
 
-    pub(super) fn load(&self, judging: &Judging, observer: &dyn Observer) -> Result<Task> {
-        let policy = match &judging.policy {
-            Some(path) => Policy::load_unbound(path)?,
-            None => self.policy_of_flags(judging)?,
+    pub(super) fn load(&self, judging: &Judging, observer: &dyn Observer) -> Result<Vec<Task>> {
+        let (mut tasks, mut metrics, mut digests) = (Vec::new(), Vec::new(), Vec::new());
+        for recipe in &self.recipes {
+            let task = self.task(recipe, judging, observer);
+            let (task, digest) = match &recipe.name {
+                Some(name) => task.within(format_args!("task `{name}`"))?,
+                None => task?,
+            };
+            metrics.extend(task.policy.unbound.metrics.iter().map(|it| it.name.to_string()));
+            tasks.push(task);
+            digests.push(digest);
+            observer.proceed()?;
+        }
+        metrics.extend(judging.metrics.iter().cloned());
+        metrics.sort();
+        metrics.dedup();
+        judging.check_names(&metrics)?;
+        ensure!(
+            !self.has_template_options || self.has_images() || tasks.iter().any(Task::is_chat),
+            "`--template-option` is for the chat template, and no prompt goes through it"; hint: "pass `--chat`"
+        );
+        let suite = Some(Digest::of_json(&digests)?).filter(|_| tasks.len() > 1);
+        for context in tasks.iter_mut().filter_map(|task| task.data.as_mut()) {
+            (context.tasks, context.suite) = (digests.len(), suite);
+        }
+        Ok(tasks)
+    }
+
+    /// Also returns the digest of its cases.
+    fn task(
+        &self,
+        recipe: &Recipe,
+        judging: &Judging,
+        observer: &dyn Observer,
+    ) -> Result<(Task, Digest)> {
+        let own = judging.policy.as_deref().map(Policy::load_unbound).transpose()?;
+        let chosen = self.chosen_metrics(recipe)?;
+        let provisional = chosen.as_ref().map(|names| policy(names, recipe, judging, false));
+        let provisional = provisional.transpose()?;
+        let reading = Reading::new(recipe, own.as_ref().or(provisional.as_ref()), observer)?;
+        let policy = match own {
+            Some(own) => own,
+            None => {
+                let names = chosen.unwrap_or_else(|| usual_metrics(&reading));
+                policy(&names, recipe, judging, reading.has_lists())?
+            }
         };
-        let measures = self.measures(&policy)?;
-        let groups = Groups::new(judging, Some(&policy))?;
-        let (name, data, doubts) = self.read(&policy, &groups, observer)?;
-        let beside = self.file.as_deref().map_or(Path::new("."), files::parent);
-        // A record with an image always goes through its processor's chat template, as plain text.
-        let questions =
-            questions(&data, beside, self.chat && !self.has_images(), &policy, &groups)?;
+        let purposes = Purpose::of_all(&policy)?;
+        let measures = measures(recipe, &purposes)?;
+        let questions = reading.questions(&purposes)?;
 
         let cases: Vec<&Case> = questions.iter().map(|question| &question.case).collect();
-        groups.check(&policy, &cases)?;
-        judging.check_cases(&policy, &cases, case_set_digest(&questions)?)?;
-        warn_if_too_few(&policy, &cases, observer)?;
+        let digest = case_set_digest(&questions)?;
+        reading.groups.check(&policy, &cases)?;
+        judging.check_cases(&policy, &cases, digest)?;
+        warn_if_too_few(&policy, &cases, recipe.name.as_deref(), observer)?;
         let policy = match &judging.policy {
             Some(path) => TaskPolicy { unbound: policy, origin: path.display().to_string() },
             None => TaskPolicy::pinned(policy, &questions)?,
         };
-        let configuration =
-            task::configuration(self.chat || self.has_images(), data.shots.len(), &measures)?;
-        Ok(Task { name, questions, measures, configuration, policy, doubts })
-    }
-
-    fn policy_of_flags(&self, judging: &Judging) -> Result<Policy> {
-        let usual = [self.usual_metric.to_owned()];
-        let names = if judging.metrics.is_empty() { &usual[..] } else { &judging.metrics };
-        judging.check_names(names)?;
-        let metrics = names.iter().map(|name| built_in_metric(name, judging.margin_of(name)));
-        Policy::new(metrics.collect::<Result<_>>()?).within("the policy")
-    }
-
-    /// What must be measured for the policy's metrics.
-    fn measures(&self, policy: &Policy) -> Result<Vec<Measurement>> {
-        if let Some(metric) = policy.metrics.iter().find(|metric| metric.kind == Kind::Recorded) {
-            bail!("{metric} reads scores that another tool recorded, and models give none");
-        }
-        let mut measures = Vec::new();
-        if policy.metrics.iter().any(|metric| metric.kind == Kind::Nll) {
-            measures.push(Measurement::Likelihood(Likelihood {}));
-        }
-        if policy.metrics.iter().any(|metric| metric.kind != Kind::Nll) {
-            let max_tokens = self.max_tokens.map_or(DEFAULT_MAX_TOKENS, NonZeroUsize::get);
-            measures
-                .push(Measurement::Generation(Generation { max_tokens, stop: self.stop.clone() }));
-        } else {
-            ensure!(
-                self.stop.is_empty() && self.max_tokens.is_none(),
-                "`--stop` and `--max-tokens` are for generated answers, but NLL generates nothing";
-                hint: "choose a metric such as `--metric exact_match`"
-            );
-        }
-        Ok(measures)
-    }
-
-    /// The data's name, its records, and what is doubtful about them.
-    fn read(
-        &self,
-        policy: &Policy,
-        groups: &Groups,
-        observer: &dyn Observer,
-    ) -> Result<(String, DataSet, Vec<String>)> {
-        let layout = &self.layout;
-        let rows =
-            layout.shots.saturating_add(layout.limit.unwrap_or(usize::MAX).min(MAX_RECORDS + 1));
-        let reading = DataSet::table_options(layout, rows);
-        let (task, table) = match &self.file {
-            Some(path) => {
-                let stem = path.file_stem().filter(|_| path != "-").unwrap_or("stdin".as_ref());
-                (stem.to_string_lossy().into(), Table::load(path, &reading)?)
-            }
-            None => {
-                observer.event(Event::Note(
-                    "Using the built-in example records. `--data FILE` takes your own.",
-                ));
-                (
-                    "everyday".to_owned(),
-                    Table::parse(EXAMPLE_DATA, "the example records", &reading)?,
-                )
-            }
+        let is_chat = reading.data.is_chat || recipe.has_images();
+        let task = Task {
+            configuration: task::configuration(is_chat, recipe.layout.shots, &measures)?,
+            data: Some(reading.context()?),
+            raw_expected: reading.raw_expected(),
+            shape: reading.data.shape.to_owned(),
+            name: reading.name,
+            doubts: reading.data.doubts,
+            questions,
+            measures,
+            policy,
         };
-        let doubts = Vec::from_iter(table.legacy_encoding.map(|name| {
-            format!("The data was read as {name}. If that is wrong, `--encoding` names another.")
-        }));
-        let structured = policy.metrics.iter().all(|it| {
-            matches!(it.kind, Kind::JsonExact | Kind::JsonFields | Kind::NumericTolerance)
-        });
-        let data = DataSet::new(&table, layout, &groups.columns(), structured)?;
-        ensure!(
-            data.records.len() <= MAX_RECORDS, "{task}: more than {MAX_RECORDS} records, which is all that a pack holds";
-            hint: "pass `--limit {MAX_RECORDS}`"
-        );
-        Ok((task, data, doubts))
+        Ok((task, digest))
+    }
+
+    /// The metrics that are known before the data is.
+    fn chosen_metrics<'a>(&self, recipe: &'a Recipe) -> Result<Option<Vec<&'a str>>> {
+        Ok(match recipe.rule()? {
+            _ if !recipe.metrics.is_empty() => {
+                Some(recipe.metrics.iter().map(String::as_str).collect())
+            }
+            Some(rule) if rule.is_numeric() => Some(vec!["numeric_tolerance"]),
+            Some(_) => Some(vec!["normalized_match"]),
+            None => recipe.has_images().then(|| vec![self.image_metric]),
+        })
     }
 }
 
+fn usual_metrics(reading: &Reading<'_>) -> Vec<&'static str> {
+    match reading.data.records[0].choices.is_empty() {
+        false => vec!["acc", "acc_norm"],
+        true if reading.has_lists() => vec!["normalized_match"],
+        true => vec!["nll"],
+    }
+}
+
+fn policy(names: &[&str], recipe: &Recipe, judging: &Judging, has_lists: bool) -> Result<Policy> {
+    let margin = |name| judging.margin.named(&[name]).or(recipe.margin).unwrap_or(DEFAULT_MARGIN);
+    let metrics = names.iter().map(|name| built_in_metric(name, margin(name), has_lists));
+    Policy::new(metrics.collect::<Result<_>>()?).within("the policy")
+}
+
+fn measures(recipe: &Recipe, purposes: &[Purpose]) -> Result<Vec<Measurement>> {
+    let has = |is: fn(&Purpose) -> bool| purposes.iter().any(is);
+    let (has_nll, generates) =
+        (has(|it| matches!(it, Purpose::Likelihood)), has(|it| matches!(it, Purpose::Answer(_))));
+    // A suite's flags are for those of its tasks that generate.
+    ensure!(
+        generates || recipe.is_of_suite || (recipe.stop.is_empty() && recipe.max_tokens.is_none()),
+        "`--stop` and `--max-tokens` are for generated answers, but {} nothing",
+        if has_nll { "NLL generates" } else { "choices generate" };
+        hint: "choose a metric such as `--metric exact_match`"
+    );
+    ensure!(
+        recipe.extract.is_none() || (generates && !has_nll),
+        "`--extract` is for generated answers, and not for likelihoods";
+        hint: "choose only metrics such as `--metric exact_match`"
+    );
+    let max_tokens = recipe.max_tokens.map_or(DEFAULT_MAX_TOKENS, NonZeroUsize::get);
+    let all = [
+        has(|it| matches!(it, Purpose::Choice)).then_some(Measurement::Choice(Choice {})),
+        has_nll.then_some(Measurement::Likelihood(Likelihood {})),
+        generates
+            .then(|| Measurement::Generation(Generation { max_tokens, stop: recipe.stop.clone() })),
+    ];
+    Ok(all.into_iter().flatten().collect())
+}
+
 /// Says now, rather than after the run, that these records could never pass.
-fn warn_if_too_few(policy: &Policy, cases: &[&Case], observer: &dyn Observer) -> Result<()> {
+fn warn_if_too_few(
+    policy: &Policy,
+    cases: &[&Case],
+    task: Option<&str>,
+    observer: &dyn Observer,
+) -> Result<()> {
     let slices = policy.slices.iter().map(Some);
     for metric in &policy.metrics {
         let fewest = assessment::fewest_to_pass(metric)?;
@@ -152,7 +179,7 @@ fn warn_if_too_few(policy: &Policy, cases: &[&Case], observer: &dyn Observer) ->
                 _ if units < records => (units, fewest, "cluster"),
                 minimum => (records, fewest.max(minimum), "record"),
             };
-            let place = slice.map_or(String::new(), |slice| format!(" in `{}`", slice.name));
+            let place = slice.map(|slice| &*slice.name).or(task).map_or(String::new(), |name| format!(" in `{name}`"));
             (have < needed).then(|| format!(
                 "With {}{place}, `{}` will not pass even if no score changes: that takes about {}. The run can still show a regression.",
                 counted(have, noun), metric.name, grouped(needed)
@@ -161,64 +188,4 @@ fn warn_if_too_few(policy: &Policy, cases: &[&Case], observer: &dyn Observer) ->
         warning.iter().for_each(|warning| observer.event(Event::Warning(warning)));
     }
     Ok(())
-}
-
-/// An image's path counts from the folder that the data lies `beside`.
-fn questions(
-    data: &DataSet,
-    beside: &Path,
-    chat: bool,
-    policy: &Policy,
-    groups: &Groups,
-) -> Result<Vec<Question>> {
-    // Every prompt repeats the shots, so their size is checked before they are multiplied.
-    let shots: usize = data.shots.iter().map(|shot| shot.prompt.len() + shot.expected.len()).sum();
-    let repeated = files::check_size((shots * data.records.len()) as u64, PAYLOAD_LIMIT);
-    repeated.within("the prompts would be").hint("use `--limit`, or fewer `--shots`")?;
-
-    let sources =
-        policy.metrics.iter().map(|metric| metric.score_source()).collect::<Result<Vec<_>>>()?;
-    let case = |example: &Example| -> Result<_> {
-        let expected = Value::from(&*example.expected);
-        for source in &sources {
-            match source {
-                // An expected value that cannot be scored would abort the comparison after the run.
-                ScoreSource::Scored(scorer) => drop(scorer.score(&expected, &Value::Null)?),
-                _ => ensure!(!example.expected.is_empty(), "the expected text is empty"),
-            }
-        }
-        let prompt = prompt(&data.shots, example, chat);
-        let image = example
-            .image
-            .as_ref()
-            .map(|path| pairproof_runner::bind_image(&beside.join(path)))
-            .transpose()?;
-        let input = match &image {
-            Some(image) => image_input(image, &example.prompt)?,
-            None if data.shots.is_empty() => Value::from(&*example.prompt),
-            None => json::convert(&prompt)?,
-        };
-        let id = example.id.parse().within("its id")?;
-        let metadata = groups.metadata(&example.tags)?;
-        Ok(Question {
-            case: Case { expected, id, input, metadata },
-            record: Record { id: example.id.clone(), prompt, target: None, image },
-        })
-    };
-    data.records.iter().map(|example| case(example).within(&example.place)).collect()
-}
-
-fn prompt(shots: &[Example], example: &Example, chat: bool) -> Prompt {
-    if !chat {
-        let worked = shots.iter().flat_map(|shot| [&shot.prompt, &shot.expected, SHOT_SEPARATOR]);
-        return Prompt::Text(worked.chain([&*example.prompt]).collect());
-    }
-    let worked =
-        shots.iter().flat_map(|shot| [("user", &shot.prompt), ("assistant", &shot.expected)]);
-    let turns = worked.chain([("user", &example.prompt)]);
-    Prompt::Chat(
-        turns
-            .map(|(role, content)| Message { role: role.into(), content: content.clone() })
-            .collect(),
-    )
 }

@@ -34,7 +34,8 @@ pub(super) fn write(task: &Task) -> Result<(Vec<u8>, Dataset)> {
             Prompt::Text(text) => text,
             Prompt::Chat(turns) if turns.len() == 1 => &turns[0].content,
             Prompt::Chat(_) => bail!(
-                "a native record holds one prompt, so `--chat` cannot have `--shots` in a container"
+                "a native record holds one prompt, so a chat in a container cannot have `--shots`, a system prompt or several turns";
+                hint: "run on the host"
             ),
         };
         let image = record.image.as_ref().map(|image| ImageColumns {

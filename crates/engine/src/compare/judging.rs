@@ -6,10 +6,7 @@ use pairproof_canon::text::{listed, quoted};
 use pairproof_canon::{Digest, Result, bail, ensure};
 use pairproof_evidence::captured::{self, Case, Policy};
 
-use crate::Direction;
-
-/// In accuracy points, or per cent of a loss.
-pub(super) const DEFAULT_MARGIN: f64 = 2.0;
+use crate::{Direction, margins::DEFAULT_MARGIN};
 
 pub(super) struct Judging {
     /// Empty if the caller chose none.

@@ -2,14 +2,13 @@
 //! report it.
 //!
 //! ```text
-//! options ─parse─► Spec ─┬─ load ─► Task ─► scoring, or containers ─┬─► requests ─► publish
+//! options ─parse─► Spec ─┬─ load ─► Tasks ─► scoring, or containers ┬─► requests ─► publish
 //!                        └─ results: read, pair, choose metrics ────┘
 //! ```
 
 mod container;
 mod data;
 mod dataset;
-mod groups;
 mod judging;
 mod models;
 pub(crate) mod options;

@@ -18,17 +18,24 @@ pub struct CompareOptions {
     pub models: Sides<OsString>,
     /// The folder to write to. By default, the first free one of `pairproof-out`, `pairproof-out-2`, …
     pub out: Option<PathBuf>,
-    /// The records. By default, the example that is built in.
+    /// The records: a file, or `hf://datasets/owner/name/CONFIG/SPLIT`. By default, the example that is
+    /// built in.
     pub data: Option<PathBuf>,
+    /// The name of a shipped suite, or a suite's file. The other options replace its tasks' own.
+    pub suite: Option<PathBuf>,
+    /// Whether a suite's tasks go without their shots.
+    pub zero_shot: bool,
     /// How its rows become prompts.
     pub layout: DataOptions,
     /// Whether prompts go through each model's chat template.
     pub chat: bool,
+    /// Variables for the chat template. A value is JSON, or else text.
+    pub template_options: Vec<(String, String)>,
     /// Text that ends a generated answer.
     pub stop: Vec<String>,
     /// The most tokens to generate. By default, 256.
     pub max_tokens: Option<NonZeroUsize>,
-    /// The metric. By default `nll`, or `normalized_match` with images. For results, the tool's
+    /// The metric. By default, what the data calls for. For results, the tool's
     /// name for one, or a table's column.
     pub metric: Option<String>,
     /// Further metrics.
@@ -46,7 +53,8 @@ pub struct CompareOptions {
     pub scale: Option<[f64; 2]>,
     /// The scales of single metrics, by name.
     pub scales: Vec<(String, [f64; 2])>,
-    /// For a table of outputs, the rule that takes the answer from each: `last_number`.
+    /// The rule that takes the answer from each output: `last_number`, `boxed`, `letter` or a regular
+    /// expression.
     pub extract: Option<String>,
     /// For results, whether records pair although their prompts differ.
     pub allow_prompt_change: bool,
@@ -54,7 +62,7 @@ pub struct CompareOptions {
     pub allow_scorer_change: bool,
     /// Whether both sides must be in one file, as two providers of a promptfoo run can be.
     pub is_one_file: bool,
-    /// For logs, only these tasks and groups. By default, all.
+    /// For logs or a suite, only these tasks and groups. By default, all.
     pub tasks: Vec<String>,
     /// For results, whether to leave out the ids, metrics and tasks that only one side has.
     pub intersect: bool,
@@ -114,6 +122,9 @@ impl CompareOptions {
             models: Sides { baseline: baseline.into(), subject: subject.into() },
             out: None,
             data: None,
+            suite: None,
+            zero_shot: false,
+            template_options: Vec::new(),
             layout: DataOptions::default(),
             chat: false,
             stop: Vec::new(),

@@ -11,7 +11,7 @@ use super::publish::{Compared, Publication};
 use super::results;
 use super::spec::{self, Input, Spec};
 use crate::scoring::hosts::HostRun;
-use crate::scoring::{Launcher, cluster};
+use crate::scoring::{Launcher, cluster, preview};
 use crate::{Observer, hints, keys};
 
 /// Jobs that are ready to be run.
@@ -33,12 +33,12 @@ pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Comp
 pub fn write_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<WrittenJobs> {
     let write = || {
         let spec::JobsSpec { models, host, jobs, judging, output } = spec::jobs(options, observer)?;
-        let task = models.data.load(&judging, observer)?;
+        let tasks = models.data.load(&judging, observer)?;
         let launcher = Launcher::new(&host, &models.references, models.data.has_images())?;
         let folder = output.claim(|path| models.check_folder(path), None)?;
         let key = output.key.clone().map_or_else(keys::own_key, Ok)?;
         let resolved = models.resolve(&folder, observer)?;
-        let run = HostRun::new(&task, &launcher, &resolved, &key, &folder, observer)?;
+        let run = HostRun::new(&tasks, &launcher, &resolved, &key, &folder, observer)?;
         Ok(WrittenJobs { shards: run.write_jobs(&jobs)?, folder: folder.root().to_owned() })
     };
     write().map_err(hints::spell)
@@ -50,9 +50,9 @@ pub fn merge_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<C
     let merge = || {
         let output = spec::output(options);
         // The folder is claimed only afterwards, since that clears away files which a late shard needs.
-        let written = cluster::merged_request(&output.folder.clone().unwrap_or_default())?;
+        let written = cluster::merged_requests(&output.folder.clone().unwrap_or_default())?;
         let publication = Publication::begin(&output, output.claim(|_| Ok(()), None)?, observer)?;
-        publication.finish(vec![(String::new(), written)], None)
+        publication.finish(written, None)
     };
     merge().map_err(hints::spell)
 }
@@ -66,7 +66,7 @@ fn run(Spec { input, judging, output }: &Spec, observer: &dyn Observer) -> Resul
             return publication.finish(results::requests(input, judging, observer)?, None);
         }
     };
-    let task = models.data.load(judging, observer)?;
+    let tasks = models.data.load(judging, observer)?;
     let begin = |owner| {
         let folder = output.claim(|path| models.check_folder(path), owner)?;
         let publication = Publication::begin(output, folder, observer)?;
@@ -77,12 +77,14 @@ fn run(Spec { input, judging, output }: &Spec, observer: &dyn Observer) -> Resul
             let launcher = Launcher::new(host, &models.references, models.data.has_images())?;
             let (publication, resolved) = begin(jobs.as_ref().map(|jobs| &*jobs.owner))?;
             let Publication { key, folder, .. } = &publication;
-            let written = HostRun::new(&task, &launcher, &resolved, key, folder, observer)?
+            let written = HostRun::new(&tasks, &launcher, &resolved, key, folder, observer)?
                 .score(jobs.as_ref())?;
-            publication.finish(vec![(task.name, written)], None)
+            publication.finish(written, None)
         }
         Executor::Containers(settings) => {
-            let run = ContainerRun::new(settings, judging, &task)?;
+            let task = &tasks[0];
+            let run = ContainerRun::new(settings, judging, task)?;
+            preview::show(task, None, observer);
             let (publication, resolved) = begin(None)?;
             let written =
                 run.request(&resolved, &publication.folder, &publication.key, observer)?;

@@ -4,6 +4,7 @@
 use std::path::Path;
 
 use pairproof_canon::{Context, Result, bail, ensure};
+use pairproof_evidence::derived::Extract;
 use pairproof_runner::{Event, Known, ModelRef};
 
 use super::container::ContainerSettings;
@@ -12,10 +13,11 @@ use super::judging::{Judging, PerMetric};
 use super::models::{Executor, ModelInput};
 use super::options::CompareOptions;
 use super::publish::Output;
-use super::results::{Extract, Found, ONE_SIDE, ResultInput};
+use super::results::{Found, ONE_SIDE, ResultInput};
+use crate::data::{self, Recipe};
 use crate::folder::RunFolder;
-use crate::scoring::HostSettings;
 use crate::scoring::cluster::JobSettings;
+use crate::scoring::{HostSettings, TemplateOptions};
 use crate::{Observer, OnError, ReportOptions, Side, Sides};
 
 pub(super) struct Spec {
@@ -57,7 +59,7 @@ impl Spec {
             (Some(found), _) => Input::Results(results(options, found, observer)?.into()),
             (None, None) => {
                 let models = models(options, observer)?;
-                let executor = executor(options, &models.references, observer)?;
+                let executor = executor(options, &models, observer)?;
                 Input::Models(models.into(), executor)
             }
             (None, Some(side)) => {
@@ -90,7 +92,7 @@ pub(super) fn jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<
     ensure!(options.out.is_some(), "jobs need a folder that every machine shares"; hint: "name it with `--out`");
     let models = models(options, observer)?;
     Ok(JobsSpec {
-        host: host(options, &models.references, observer)?,
+        host: host(options, &models, observer)?,
         models,
         jobs: job_settings(options)?,
         judging: judging(options)?,
@@ -114,11 +116,15 @@ pub(super) fn output(options: &CompareOptions) -> Output {
     }
 }
 
-fn judging(options: &CompareOptions) -> Result<Judging> {
+fn metrics(options: &CompareOptions) -> Vec<String> {
     let mut metrics: Vec<String> = Vec::new();
     for name in options.metric.iter().chain(&options.metrics) {
         metrics.extend((!metrics.contains(name)).then(|| name.clone()));
     }
+    metrics
+}
+
+fn judging(options: &CompareOptions) -> Result<Judging> {
     for [low, high] in options.scale.iter().chain(options.scales.iter().map(|(_, it)| it)) {
         ensure!(
             low < high && (high - low).is_finite(), "`--scale` must rise, and not go from {low} to {high}";
@@ -126,7 +132,7 @@ fn judging(options: &CompareOptions) -> Result<Judging> {
         );
     }
     let judging = Judging {
-        metrics,
+        metrics: metrics(options),
         margin: PerMetric::new("--margin", options.margin, &options.margins)?,
         direction: PerMetric::new("--direction", options.direction, &options.directions)?,
         scale: PerMetric::new("--scale", options.scale, &options.scales)?,
@@ -156,6 +162,12 @@ fn results(
     refuse(
         &[
             ("--data", options.data.is_some()),
+            ("--suite", options.suite.is_some()),
+            ("--system", layout.system.is_some()),
+            ("--template-option", !options.template_options.is_empty()),
+            ("--choices-field", layout.choices_field.is_some()),
+            ("--answer-format", layout.answer_format.is_some()),
+            ("--text-field", layout.text_field.is_some()),
             ("--prompt", layout.prompt.is_some()),
             ("--target", layout.target.is_some()),
             ("--image-field", layout.image_field.is_some()),
@@ -196,7 +208,7 @@ fn results(
         is_one_file: options.is_one_file,
         intersect: options.intersect,
         on_error: options.on_error,
-        extract: options.extract.as_deref().map(Extract::named).transpose()?,
+        extract: options.extract.as_deref().map(Extract::new).transpose()?,
         allow_prompt_change: options.allow_prompt_change,
         allow_scorer_change: options.allow_scorer_change,
     })
@@ -206,15 +218,14 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
     let references = Sides::try_new(|side| ModelRef::parse(&options.models[side]).within(side))?;
     let layout = &options.layout;
     ensure!(
-        options.tasks.is_empty() && !options.intersect && options.on_error == OnError::Block,
-        "`--task`, `--intersect` and `--on-error` are for results, and these sides are models"; hint: "leave them out"
+        !options.intersect && options.on_error == OnError::Block,
+        "`--intersect` and `--on-error` are for results, and these sides are models"; hint: "leave them out"
     );
     let for_results = "is for results, and these sides are models";
     refuse(
         &[
             ("--allow-prompt-change", options.allow_prompt_change),
             ("--allow-scorer-change", options.allow_scorer_change),
-            ("--extract", options.extract.is_some()),
             ("--output-field", layout.output_field.is_some()),
         ],
         for_results,
@@ -236,39 +247,55 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
         has_engine || options.engine_tokenizer.is_none(),
         "`--engine-tokenizer` is for a TensorRT-LLM engine, and neither side is one"
     );
-    ensure!(
-        layout.prompt.is_none() || layout.input_field.is_none(),
-        "`--prompt` and `--input-field` exclude each other"
-    );
-    ensure!(
-        layout.target.is_none() || layout.expected_field.is_none(),
-        "`--target` and `--expected-field` exclude each other"
-    );
-    ensure!(
-        layout.image_field.is_none() || layout.shots == 0,
-        "a record with an image cannot have `--shots`"
-    );
-    ensure!(!options.stop.contains(&String::new()), "`--stop` is empty"; hint: r"a line break is `--stop '\n'`");
-    let usual_metric = match (&layout.image_field, options.runtime.is_given()) {
-        (None, _) => "nll",
-        (Some(_), false) => "normalized_match",
-        (Some(_), true) => "exact_match",
-    };
     let data = DataInput {
-        file: options.data.clone(),
-        layout: layout.clone(),
-        chat: options.chat,
-        stop: options.stop.clone(),
-        max_tokens: options.max_tokens,
-        usual_metric,
+        recipes: recipes(options)?,
+        image_metric: if options.runtime.is_given() { "exact_match" } else { "normalized_match" },
+        has_template_options: !options.template_options.is_empty(),
     };
     let store = options.cache.folder.clone();
     Ok(ModelInput { references, data, engine_tokenizer: options.engine_tokenizer.clone(), store })
 }
 
+/// The task that the flags describe, or a suite's tasks under them.
+fn recipes(options: &CompareOptions) -> Result<Vec<Recipe>> {
+    let flags = Recipe {
+        data: options.data.clone(),
+        layout: options.layout.clone(),
+        chat: options.chat,
+        metrics: metrics(options),
+        margin: options.margin,
+        slice_by: options.slice_by.clone(),
+        cluster_by: options.cluster_by.clone(),
+        stop: options.stop.clone(),
+        max_tokens: options.max_tokens,
+        extract: options.extract.clone(),
+        zero_shot: options.zero_shot,
+        ..Recipe::default()
+    };
+    flags.check()?;
+    let Some(suite) = &options.suite else {
+        refuse(
+            &[("--task", !options.tasks.is_empty())],
+            "is for results or a suite, and these sides are models",
+        )?;
+        return Ok(vec![flags]);
+    };
+    refuse(
+        &[("--policy", options.policy.is_some())],
+        "is for one task, and a suite's have their own metrics",
+    )?;
+    let recipes = data::select(suite, &options.tasks, &flags)?;
+    recipes.iter().try_for_each(Recipe::check)?;
+    ensure!(
+        recipes.len() == 1 || !recipes.iter().any(Recipe::has_images), "a task with images runs by itself";
+        hint: "choose it with `--task`"
+    );
+    Ok(recipes)
+}
+
 fn executor(
     options: &CompareOptions,
-    models: &Sides<ModelRef>,
+    models: &ModelInput,
     observer: &dyn Observer,
 ) -> Result<Executor> {
     if !options.runtime.is_given() {
@@ -282,6 +309,11 @@ fn executor(
     ensure!(
         options.slice_by.is_empty() && options.cluster_by.is_none(),
         "native records have no metadata, so a container run cannot bind `--slice-by` or `--cluster-by`";
+        hint: "run on the host, or leave them out"
+    );
+    ensure!(
+        options.suite.is_none() && options.extract.is_none() && options.template_options.is_empty(),
+        "native evidence cannot bind `--suite`, `--extract` or `--template-option`";
         hint: "run on the host, or leave them out"
     );
     ensure!(options.threads.is_none(), "`--threads` is for the host"; hint: "a container takes `--runtime-cpus`");
@@ -301,16 +333,16 @@ fn executor(
         cache: options.cache.clone(),
         providers: options.providers.clone(),
         policy: options.policy.clone(),
-        chat: options.chat && options.layout.image_field.is_none(),
         timeout: options.timeout,
     })))
 }
 
 fn host(
     options: &CompareOptions,
-    models: &Sides<ModelRef>,
+    input: &ModelInput,
     observer: &dyn Observer,
 ) -> Result<HostSettings> {
+    let models = &input.references;
     let may_run_python = |side: &Side| match &options.providers[*side] {
         Some(name) => Known::named(name).is_some_and(Known::is_python),
         None => !matches!(models[*side], ModelRef::Gguf(_)),
@@ -337,7 +369,8 @@ fn host(
         python: options.python.clone().or(options.usual_python.clone()),
         embedded: options.embedded.clone(),
         readable: options.allow_read.clone(),
-        data: options.data.clone(),
+        data: input.data.recipes.iter().flat_map(Recipe::local_files).map(Into::into).collect(),
+        template_options: TemplateOptions::parse(&options.template_options)?,
         threads: options.threads,
         patience: options.timeout,
         store: options.cache.for_a_run()?,
@@ -347,7 +380,7 @@ fn host(
 
 fn job_settings(options: &CompareOptions) -> Result<JobSettings> {
     let Sides { baseline, subject } = Sides::new(|side| Path::new(&options.models[side]));
-    let data = options.data.as_deref().unwrap_or("".as_ref());
+    let data = options.data.as_deref().or(options.suite.as_deref()).unwrap_or("".as_ref());
     JobSettings::new(options.shards, options.slurm.clone(), [baseline, subject, data])
 }
 

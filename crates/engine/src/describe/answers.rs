@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use pairproof_canon::text::{counted, grouped, quoted};
-use pairproof_evidence::assessment::{AssessedRow, Reason};
+use pairproof_evidence::assessment::{AssessedRow, Reason, Study};
 use pairproof_report::{Answers, Record};
 
 use crate::{Side, Sides};
@@ -20,7 +20,13 @@ pub(super) fn figures(records: &[Record<'_>]) -> Option<Sides<Answers>> {
         let count = answered().count();
         (count > 0).then(|| Answers {
             count,
-            empty: outputs(records, side).filter(|output| output.trim().is_empty()).count(),
+            empty: answered()
+                .filter_map(|record| record.text(side))
+                .filter(|text| text.trim().is_empty())
+                .count(),
+            not_found: answered()
+                .any(|record| record.raw_outputs[side].is_some())
+                .then(|| answered().filter(|record| record.lacks_answer(side)).count()),
             cut_off: answered().filter(|record| record.is_cut_off[side]).count(),
             mean_length: answered().map(|record| record.output_lengths[side]).sum::<usize>()
                 / count,
@@ -30,19 +36,41 @@ pub(super) fn figures(records: &[Record<'_>]) -> Option<Sides<Answers>> {
 }
 
 /// Reasons to doubt scores that come from these answers.
-pub(super) fn warnings(records: &[Record<'_>], rows: &[AssessedRow]) -> Vec<String> {
+pub(super) fn warnings(records: &[Record<'_>], rows: &[AssessedRow], study: &Study) -> Vec<String> {
     let figures = figures(records);
     let floored = rows.iter().filter(|row| row.required && row.slice == "overall");
     let floored = floored.filter(|row| row.reasons.contains(&Reason::NothingToLose));
-    let mut warnings: Vec<String> = floored.map(|row| floor(row, records, figures)).collect();
+    let explain = |row: &AssessedRow| match study
+        .metrics
+        .iter()
+        .find(|it| it.name == row.metric)
+        .and_then(|it| it.chance)
+    {
+        Some(chance) => format!(
+            "On {}, neither side is clear of the {:.0}% that guessing gets. Choose easier questions, or check their layout.",
+            quoted(&row.metric),
+            100.0 * chance
+        ),
+        None => floor(row, records, figures),
+    };
+    let mut warnings: Vec<String> = floored.map(explain).collect();
     let Some(figures) = figures else { return warnings };
     for side in Side::BOTH {
-        let Answers { count, empty, .. } = figures[side];
+        let Answers { count, empty, not_found, .. } = figures[side];
         warnings.extend((empty as f64 >= NOTABLE * count as f64).then(|| {
             format!(
                 "The {side} gave an empty answer in {} of {}.",
                 grouped(empty),
                 counted(count, "record")
+            )
+        }));
+        let not_found =
+            not_found.filter(|some| some.saturating_sub(empty) as f64 >= NOTABLE * count as f64);
+        warnings.extend(not_found.map(|some| {
+            format!(
+                "The rule found no answer in {} of the {side}'s {}, and each scores 0.",
+                grouped(some),
+                counted(count, "output")
             )
         }));
         warnings.extend(collapse(records, side));
@@ -61,7 +89,8 @@ fn floor(row: &AssessedRow, records: &[Record<'_>], figures: Option<Sides<Answer
             "The baseline's scores of {metric} are about the worst possible, so no loss could show."
         ),
     };
-    let Some(Answers { count, empty, cut_off, .. }) = figures.map(|it| it.baseline) else {
+    let Some(Answers { count, empty, cut_off, not_found, .. }) = figures.map(|it| it.baseline)
+    else {
         return finding;
     };
     let most = |some: usize| 2 * some >= count;
@@ -75,6 +104,8 @@ fn floor(row: &AssessedRow, records: &[Record<'_>], figures: Option<Sides<Answer
         "Its answers were cut off, so allow more tokens."
     } else if most(empty) {
         "Its answers are empty, as when a stop string matches at once or reasoning never ends."
+    } else if not_found.is_some_and(most) {
+        "The rule finds no answer in its outputs."
     } else if most(count_where(|output, _| output.contains("think>"))) {
         "Its answers hold reasoning, which was scored with them."
     } else if count_where(|output, expected| output.trim().eq_ignore_ascii_case(expected.trim()))
@@ -123,8 +154,4 @@ fn commonest<'a>(records: &'a [Record<'a>], side: Side) -> Option<(&'a str, usiz
     }
     let (text, times) = counts.into_iter().max_by_key(|(text, times)| (*times, *text))?;
     (seen.len() >= FEWEST_PROMPTS).then_some((text, times, seen.len()))
-}
-
-fn outputs<'a>(records: &'a [Record<'a>], side: Side) -> impl Iterator<Item = &'a str> {
-    records.iter().filter_map(move |record| record.outputs[side].as_deref())
 }

@@ -3,17 +3,19 @@
 use std::borrow::Cow;
 
 use pairproof_canon::json::{self, Value};
-use pairproof_canon::text::{counted, listed};
+use pairproof_canon::text::{counted, listed, quoted};
 use pairproof_evidence::assessment::{
     self, CLUSTER_KEY, MAX_SLICE_COLUMNS, MAX_SLICE_VALUES, Study,
 };
 use pairproof_evidence::captured::imported::{REPEATS, is_table};
 use pairproof_evidence::captured::{
-    AuthenticatedPack, HostContext, ImportContext, MAX_RECORDS, Pair, Pairing, Run,
+    AuthenticatedPack, DataContext, HostContext, ImportContext, MAX_RECORDS, Pair, Pairing, Run,
 };
+use pairproof_evidence::derived::{RAW_OUTPUT, rule_of};
 use pairproof_import::Text;
 use pairproof_report::{Record, Report};
 
+use super::choices::{self, Rankings};
 use super::settings::{SAME_MODEL, shown, side_by_side, text};
 use super::{answers, host, imported, scoring};
 use crate::{Assessment, Json, Result, Side, Sides};
@@ -22,7 +24,9 @@ pub(crate) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     let (runs, digests, pairing) = (pack.runs(), pack.digests(), Pairing::new(pack.runs())?);
     let study = Study::of_captured(pack, &pairing)?;
     let assessment = Assessment::of(&study);
-    let records: Vec<_> = pairing.pairs.iter().map(record).collect();
+    let (rankings, rule) = (Rankings::of(pack.policy()), rule_of(&runs.baseline));
+    let records =
+        Vec::from_iter(pairing.pairs.iter().map(|pair| record(pair, &rankings, rule.is_some())));
     let hosts = Sides::new(|side| HostContext::of(&runs[side]));
     let imports = Sides::new(|side| ImportContext::of(&runs[side])).both();
 
@@ -31,9 +35,8 @@ pub(crate) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     caveats.extend(
         Side::BOTH.into_iter().filter_map(|side| cut_off(side, &runs[side], hosts[side].is_some())),
     );
-    caveats.extend(answers::warnings(&records, &assessment.rows));
-    let can_extract = is_table(&runs.baseline)
-        && imports.as_ref().is_some_and(|it| it.baseline.extract.is_none());
+    caveats.extend(answers::warnings(&records, &assessment.rows, &study));
+    let can_extract = rule.is_none() && (is_table(&runs.baseline) || hosts.baseline.is_some());
     for metric in &pack.policy().metrics {
         let own = scoring::warnings(metric.kind, &records, can_extract);
         caveats.extend(own.into_iter().filter(|it| !caveats.contains(it)).collect::<Vec<_>>());
@@ -45,7 +48,12 @@ pub(crate) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     )));
     caveats.extend(imported::doubts_on_margins(&study, &assessment.rows));
 
-    let mut notes = Vec::from_iter(repeats(runs, imports.as_ref()));
+    let mut notes = Vec::from_iter(rankings.flips(&pairing.pairs));
+    notes.extend(repeats(runs, imports.as_ref()));
+    notes.extend(DataContext::of(&runs.baseline).into_iter().flat_map(|it| it.notes));
+    notes.extend(rule.map(|rule| {
+        format!("Each answer was taken from its output by the rule {}.", quoted(&rule))
+    }));
     notes.extend(repeated_prompts(&study, &runs.baseline));
     notes.extend(HostContext::reuse_note(runs));
     if let Some(contexts) = &imports {
@@ -78,7 +86,8 @@ pub(crate) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     })
 }
 
-fn record<'a>(pair: &Pair<'a>) -> Record<'a> {
+fn record<'a>(pair: &Pair<'a>, rankings: &Rankings<'a>, has_rule: bool) -> Record<'a> {
+    let raw = pair.map(|record| record.context.get(RAW_OUTPUT).filter(|_| has_rule));
     let length = |output: &Value| {
         Text::length_of(output).or(readable(output).map(|text| text.chars().count()))
     };
@@ -87,7 +96,11 @@ fn record<'a>(pair: &Pair<'a>) -> Record<'a> {
         prompt: readable(&pair.baseline.input),
         expected: readable(&pair.baseline.expected),
         outputs: pair.map(|record| readable(&record.output)),
-        output_lengths: pair.map(|record| length(&record.output).unwrap_or(0)),
+        raw_outputs: raw.map(|raw| raw?.as_str()),
+        picks: rankings.picks(pair),
+        output_lengths: Sides::new(|side| {
+            length(raw[side].unwrap_or(&pair[side].output)).unwrap_or(0)
+        }),
         is_cut_off: pair.map(|record| record.is_cut_off()),
         errors: pair.map(|record| record.error.as_deref()),
     }
@@ -106,6 +119,9 @@ fn readable(value: &Value) -> Option<Cow<'_, str>> {
                 turns.iter().map(turn).collect::<Option<Vec<_>>>().as_deref() =>
         {
             Some(turns.join("\n").into())
+        }
+        _ if let Some((prompt, lines)) = choices::split(value) => {
+            Some(format!("{}{lines}", readable(prompt)?).trim_start().to_owned().into())
         }
         _ if let Some(name) = value.get("image").and_then(|image| image.get("name")?.as_str())
             && let Some(prompt) = value.get("prompt").and_then(Value::as_str) =>
@@ -207,6 +223,7 @@ fn facts(run: &Run, host: Option<&HostContext>) -> Vec<(String, String)> {
             .with("intersect", import.intersect);
         facts.extend(json::convert(&choices).iter().flat_map(shown));
     }
+    facts.extend(DataContext::of(run).and_then(|it| Some(("data".to_owned(), it.source?))));
     if let Some(host) = host {
         facts.push(("provider".to_owned(), format!("{} {}", host.provider, host.provider_version)));
         facts.extend([shown(&host.settings), shown(&host.configuration)].concat());

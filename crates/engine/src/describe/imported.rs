@@ -71,10 +71,7 @@ pub(super) fn notes(
             .limit
             .map(|limit| format!("`--limit` took the first {}.", counted(limit, "record"))),
     );
-    let ImportContext { extract, metrics, .. } = &contexts.baseline;
-    notes.extend(extract.as_ref().map(|rule| {
-        format!("Each answer was taken from its output by the rule {}.", quoted(rule))
-    }));
+    let metrics = &contexts.baseline.metrics;
     let weighted: Vec<_> =
         metrics.iter().filter(|(_, it)| it.is_weighted).map(|(name, _)| name).collect();
     notes.extend(

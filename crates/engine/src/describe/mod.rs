@@ -3,6 +3,7 @@
 
 mod answers;
 mod captured;
+mod choices;
 pub(crate) mod host;
 mod imported;
 mod native;

@@ -76,6 +76,8 @@ pub(crate) fn describe(pack: &AuthenticatedPack) -> Report<'_> {
         output_lengths: Sides::new(|side| {
             pack.output(side, index).map_or(0, |it| it.chars().count())
         }),
+        raw_outputs: Sides::default(),
+        picks: Vec::new(),
         is_cut_off: Sides::default(),
         errors: Sides::default(),
     });
@@ -85,7 +87,7 @@ pub(crate) fn describe(pack: &AuthenticatedPack) -> Report<'_> {
         && is_same(claims.runtime_digests)
         && setting_differences(request).is_empty();
     caveats.extend(is_itself.then(|| SAME_MODEL.to_owned()));
-    caveats.extend(answers::warnings(&records, &assessment.rows));
+    caveats.extend(answers::warnings(&records, &assessment.rows, &study));
     if let Ok(kind) = json::convert::<Kind>(&study.metrics[0].name) {
         caveats.extend(scoring::warnings(kind, &records, false));
     }

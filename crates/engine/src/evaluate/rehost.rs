@@ -39,7 +39,7 @@ impl Rehosted<'_> {
         signer: &PublicKey,
         observer: &dyn Observer,
     ) -> Result<RunFolder> {
-        let task = self.task()?;
+        let tasks = [self.task()?];
         for side in Side::BOTH {
             if let Some(path) = self.support(side, TOKENIZER_CONTRACT)? {
                 self.models
@@ -54,12 +54,12 @@ impl Rehosted<'_> {
         let host = self.host(options, &references)?;
         let inputs = [&paths.baseline, &paths.subject, Path::new("")];
         let jobs = JobSettings::new(options.shards, options.slurm.clone(), inputs)?;
-        let launcher = Launcher::new(&host, &references, task.images().next().is_some())?;
+        let launcher = Launcher::new(&host, &references, tasks[0].images().next().is_some())?;
         let folder =
             RunFolder::lock(folder).within(folder.display()).hint("choose another `--output`")?;
-        let written = HostRun::new(&task, &launcher, &self.models, key, &folder, observer)?
+        let written = HostRun::new(&tasks, &launcher, &self.models, key, &folder, observer)?
             .score(Some(&jobs))?;
-        folder.write(vec![(task.name, written)], signer).map(|_| folder)
+        folder.write(written, signer).map(|_| folder)
     }
 
     fn task(&self) -> Result<Task> {
@@ -106,6 +106,9 @@ impl Rehosted<'_> {
             questions,
             measures,
             doubts: Vec::new(),
+            data: None,
+            raw_expected: Vec::new(),
+            shape: "prompts".to_owned(),
         })
     }
 
@@ -124,7 +127,8 @@ impl Rehosted<'_> {
             python: options.python.clone(),
             embedded: options.embedded.clone(),
             readable: options.scorers.allow_read.clone(),
-            data: None,
+            data: Vec::new(),
+            template_options: Default::default(),
             threads: None,
             patience: HostSettings::USUAL_PATIENCE.max(longest),
             store: options.cache.for_a_run()?,

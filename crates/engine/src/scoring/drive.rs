@@ -6,7 +6,7 @@ use pairproof_canon::{Result, ensure, error};
 use pairproof_runner::Scored;
 
 use super::measure::{Measure, Question};
-use super::session::{Answered, Ask, Described, Session};
+use super::session::{Answered, Ask, Asks, Described, Session};
 use super::task::Task;
 use crate::{Side, Sides};
 
@@ -14,21 +14,78 @@ pub(super) type Sessions<'a> = Sides<Box<dyn Session + 'a>>;
 
 /// A task's questions under its measures.
 pub(super) struct Driver<'a> {
+    /// The task's name, if it is one of several.
+    name: Option<&'a str>,
     questions: &'a [Question],
     measures: Vec<&'a dyn Measure>,
 }
 
+/// Has both sides refuse what would fail in any task, before either is scored.
+pub(super) fn check(
+    drivers: &[Driver<'_>],
+    sessions: &mut Sessions<'_>,
+) -> Result<Sides<Option<Vec<Described>>>> {
+    let asks = Vec::from_iter(drivers.iter().map(Driver::all_asks));
+    Sides::try_new(|side| sessions.get_mut(side).check(&asks))
+}
+
+/// Has both sides answer, one after the other, in rounds that end after so many questions of each
+/// task. A session is dropped with its last answer, so a run of one round loads each model once, and
+/// one at a time.
+pub(super) fn answer(
+    drivers: &[Driver<'_>],
+    sessions: Sessions<'_>,
+    ends: &[usize],
+) -> Result<Sides<Vec<Answered>>> {
+    let leader = leader(drivers)?;
+    let mut open = vec![(Side::Baseline, sessions.baseline), (Side::Subject, sessions.subject)];
+    if leader == Some(Side::Subject) {
+        open.reverse();
+    }
+    let mut all = Sides::<Option<Vec<Answered>>>::default();
+    let mut start = 0;
+    for (number, end) in ends.iter().enumerate() {
+        let mut before: Option<Vec<Answered>> = None;
+        for (side, mut session) in std::mem::take(&mut open) {
+            let round = |(index, driver): (usize, &Driver<'_>)| {
+                let count = driver.questions.len();
+                driver
+                    .round(count.min(start)..count.min(*end), before.as_ref().map(|it| &it[index]))
+            };
+            let answered =
+                session.answer(&Vec::from_iter(drivers.iter().enumerate().map(round)))?;
+            before = leader.map(|_| answered.clone());
+            append(all.get_mut(side), answered);
+            if number + 1 < ends.len() {
+                open.push((side, session));
+            }
+        }
+        start = *end;
+    }
+    all.both().ok_or_else(|| error!("the run has no round"))
+}
+
 impl<'a> Driver<'a> {
+    pub(super) fn of_each(tasks: &'a [Task]) -> Vec<Self> {
+        let named = |task: &'a Task| Self {
+            name: (tasks.len() > 1).then_some(&task.name),
+            ..Self::of(task)
+        };
+        tasks.iter().map(named).collect()
+    }
+
     pub(super) fn of(task: &'a Task) -> Self {
         Self {
+            name: None,
             questions: &task.questions,
             measures: task.measures.iter().map(|it| &**it).collect(),
         }
     }
 
     /// What is asked about these questions before either side has answered.
-    pub(super) fn asks(&self, members: impl Iterator<Item = usize> + Clone) -> Vec<Ask> {
+    pub(super) fn asks(&self, members: impl Iterator<Item = usize> + Clone) -> Asks {
         let ask = |measure: &&dyn Measure| Ask {
+            task: self.name.map(str::to_owned),
             mode: measure.mode(),
             records: members
                 .clone()
@@ -38,35 +95,8 @@ impl<'a> Driver<'a> {
         self.measures.iter().map(ask).collect()
     }
 
-    /// Has both sides refuse what would fail, before either is scored.
-    pub(super) fn check(&self, sessions: &mut Sessions<'_>) -> Result<Sides<Option<Described>>> {
-        let asks = self.asks(0..self.questions.len());
-        Sides::try_new(|side| sessions.get_mut(side).check(&asks))
-    }
-
-    /// Has both sides answer, one after the other, in rounds that end after so many questions. A
-    /// session is dropped with its last answer, so a run of one round has one model loaded at a time.
-    pub(super) fn answer(&self, sessions: Sessions<'_>, ends: &[usize]) -> Result<Sides<Answered>> {
-        let leader = self.leader()?;
-        let mut open = vec![(Side::Baseline, sessions.baseline), (Side::Subject, sessions.subject)];
-        if leader == Some(Side::Subject) {
-            open.reverse();
-        }
-        let mut all = Sides::<Option<Answered>>::default();
-        let mut start = 0;
-        for (number, end) in ends.iter().enumerate() {
-            let mut before = None;
-            for (side, mut session) in std::mem::take(&mut open) {
-                let answered = session.answer(&self.round(start..*end, before.as_ref()))?;
-                before = leader.map(|_| answered.clone());
-                append(all.get_mut(side), answered);
-                if number + 1 < ends.len() {
-                    open.push((side, session));
-                }
-            }
-            start = *end;
-        }
-        all.both().ok_or_else(|| error!("the run has no round"))
+    pub(super) fn all_asks(&self) -> Asks {
+        self.asks(0..self.questions.len())
     }
 
     /// For each measure, its answers about each of these questions.
@@ -97,22 +127,23 @@ impl<'a> Driver<'a> {
         }
         asks
     }
-
-    fn leader(&self) -> Result<Option<Side>> {
-        let mut leaders = self.measures.iter().filter_map(|measure| measure.leader());
-        let first = leaders.next();
-        ensure!(
-            leaders.all(|other| Some(other) == first), "these metrics need each side to answer first";
-            hint: "compare them in separate runs"
-        );
-        Ok(first)
-    }
 }
 
-fn append(all: &mut Option<Answered>, round: Answered) {
-    match all {
-        Some(all) => all.scored.iter_mut().zip(round.scored).for_each(|(all, own)| all.extend(own)),
-        None => *all = Some(round),
+fn leader(drivers: &[Driver<'_>]) -> Result<Option<Side>> {
+    let mut leaders =
+        drivers.iter().flat_map(|it| &it.measures).filter_map(|measure| measure.leader());
+    let first = leaders.next();
+    ensure!(
+        leaders.all(|other| Some(other) == first), "these metrics need each side to answer first";
+        hint: "compare them in separate runs"
+    );
+    Ok(first)
+}
+
+fn append(all: &mut Option<Vec<Answered>>, round: Vec<Answered>) {
+    let Some(tasks) = all else { return *all = Some(round) };
+    for (task, round) in tasks.iter_mut().zip(round) {
+        task.scored.iter_mut().zip(round.scored).for_each(|(all, own)| all.extend(own));
     }
 }
 
@@ -157,12 +188,12 @@ mod tests {
     struct Logging<'a>(Side, &'a RefCell<Vec<String>>);
 
     impl Session for Logging<'_> {
-        fn check(&mut self, _: &[Ask]) -> Result<Option<Described>> {
+        fn check(&mut self, _: &[Asks]) -> Result<Option<Vec<Described>>> {
             Ok(None)
         }
 
-        fn answer(&mut self, asks: &[Ask]) -> Result<Answered> {
-            let records = &asks[0].records;
+        fn answer(&mut self, asks: &[Asks]) -> Result<Vec<Answered>> {
+            let records = &asks[0][0].records;
             let asked = records.iter().map(|it| it.target.as_ref().unwrap_or(&it.id).as_str());
             self.1.borrow_mut().push(format!("{}: {}", self.0, Vec::from_iter(asked).join(" ")));
             let answer = |record: &abi::Record| Scored {
@@ -180,8 +211,9 @@ mod tests {
                 warnings: Vec::new(),
                 doubts: Vec::new(),
                 tokens: Vec::new(),
+                first_prompt: None,
             };
-            Ok(Answered { described, scored: vec![records.iter().map(answer).collect()] })
+            Ok(vec![Answered { described, scored: vec![records.iter().map(answer).collect()] }])
         }
     }
 
@@ -205,8 +237,8 @@ mod tests {
         };
         let log = RefCell::default();
         let sessions = Sides::new(|side| Box::new(Logging(side, &log)) as Box<dyn Session>);
-        let driver = Driver { questions: &["a", "b"].map(question), measures };
-        let count = driver.answer(sessions, ends)?.subject.scored[0].len();
+        let driver = Driver { name: None, questions: &["a", "b"].map(question), measures };
+        let count = answer(&[driver], sessions, ends)?.subject[0].scored[0].len();
         Ok((log.take(), count))
     }
 

@@ -10,6 +10,7 @@ use pairproof_evidence::native::SideRequest;
 use pairproof_runner::{Confinement, Device, Event, Executable, Known, Lookup, Model, ModelRef};
 use pairproof_runner::{Observer, Resources, Store};
 
+use super::template::TemplateOptions;
 use super::worker::{WorkerSetup, WorkerTerms};
 use crate::folder::{JOBS, RunFolder};
 use crate::{EmbeddedProvider, Side, Sides, keys};
@@ -23,8 +24,9 @@ pub(crate) struct HostSettings {
     pub(crate) embedded: Option<EmbeddedProvider>,
     /// Further folders that workers may read.
     pub(crate) readable: Vec<PathBuf>,
-    /// A file that they may not read, since it holds the expected answers.
-    pub(crate) data: Option<PathBuf>,
+    /// Files that they may not read, since those hold the expected answers.
+    pub(crate) data: Vec<PathBuf>,
+    pub(crate) template_options: TemplateOptions,
     pub(crate) threads: Option<NonZeroUsize>,
     pub(crate) patience: Duration,
     pub(crate) store: Store,
@@ -85,6 +87,7 @@ impl<'a> Launcher<'a> {
             let mut settings: Settings = pinned.transpose()?.unwrap_or_default();
             let device = host.devices[side];
             settings.insert("device".to_owned(), device.kind().into());
+            host.template_options.add_to(&mut settings);
             let terms = WorkerTerms {
                 side,
                 resources: Resources { threads: host.threads, device, patience: host.patience },

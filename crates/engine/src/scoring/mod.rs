@@ -1,4 +1,4 @@
-//! From two models and a task to two runs. `compare` uses it, and so does `evaluate` for Slurm's jobs.
+//! From two models and their tasks to two runs of each. `compare` uses it, and so does `evaluate` for Slurm's jobs.
 //!
 //! A [`Measure`](measure::Measure) says what to ask, a [`Session`](session::Session) answers for one
 //! side, and [`drive`] is the loop between them.
@@ -8,11 +8,14 @@ mod drive;
 pub(crate) mod hosts;
 mod launch;
 pub(crate) mod measure;
+pub(crate) mod preview;
 mod runs;
 mod session;
 pub(crate) mod store;
 pub(crate) mod task;
+mod template;
 mod worker;
 
 pub(crate) use self::launch::{HostSettings, Launcher};
 pub(crate) use self::session::provider_doubts;
+pub(crate) use self::template::TemplateOptions;

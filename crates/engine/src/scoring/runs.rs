@@ -2,7 +2,7 @@
 
 use pairproof_canon::{Context, Digest, Result, files, json};
 use pairproof_evidence::captured::{HostContext, PAYLOAD_LIMIT, Policy, Run, Source};
-use pairproof_runner::{Event, Observer};
+use pairproof_evidence::derived::{self, Extract};
 
 use super::drive::Driver;
 use super::measure::Conditions;
@@ -15,32 +15,36 @@ use crate::{Side, Sides, describe};
 /// The bytes of a record's keys, apart from those of its case.
 const RECORD_KEYS: usize = 80;
 
-/// Says now what is doubtful about such runs, and fails if they could not be published.
-pub(super) fn preview(
+/// What is doubtful about such runs. Fails now if they could not be published.
+pub(super) fn foresee(
     task: &Task,
     models: &Sides<ModelName>,
     described: Sides<&Described>,
-    observer: &dyn Observer,
-) -> Result<()> {
+) -> Result<Vec<String>> {
     task.bound_policy(described.map(|it| it.tokenizer))?;
     let contexts = contexts(task, models, described);
     check_size(task, &contexts)?;
-    for caveat in describe::host::caveats(Sides::new(|side| &contexts[side])) {
-        observer.event(Event::Warning(&caveat));
-    }
-    Ok(())
+    Ok(describe::host::caveats(Sides::new(|side| &contexts[side])))
 }
 
-pub(super) fn request(
-    task: &Task,
+/// Each task's name, and the files of its request.
+pub(super) fn requests<'t>(
+    tasks: impl Iterator<Item = &'t Task>,
     models: &Sides<ModelName>,
-    answers: &Sides<Answered>,
-) -> Result<Written> {
+    answers: &Sides<Vec<Answered>>,
+) -> Result<Vec<(String, Written)>> {
+    let named = |(index, task): (usize, &Task)| {
+        Ok((task.name.clone(), request(task, models, Sides::new(|side| &answers[side][index]))?))
+    };
+    tasks.enumerate().map(named).collect()
+}
+
+fn request(task: &Task, models: &Sides<ModelName>, answers: Sides<&Answered>) -> Result<Written> {
     let described = Sides::new(|side| &answers[side].described);
     let policy = task.bound_policy(described.map(|it| it.tokenizer))?;
     let contexts = contexts(task, models, described);
     let runs = Sides::try_parallel(|side| {
-        run(task, &policy, origin(side, &models[side])?, &contexts[side], &answers[side])
+        run(task, &policy, origin(side, &models[side])?, &contexts[side], answers[side])
     })?;
     captured_request::files(&runs, &policy)
 }
@@ -72,6 +76,7 @@ fn check_size(task: &Task, contexts: &Sides<HostContext>) -> Result<()> {
     let measured: usize = task.measures.iter().map(|measure| measure.fixed_size()).sum();
     let each = context.baseline.max(context.subject) + RECORD_KEYS + measured;
     let mut size = task.questions.len() * each;
+    size += json::to_vec(&task.raw_expected)?.len();
     for case in task.cases() {
         size += json::to_vec(case)?.len();
     }
@@ -97,6 +102,8 @@ fn run(
         tokenizer: answered.described.tokenizer,
     };
     let answers = Driver::of(task).by_question(0..task.questions.len(), answered);
+    let rule = task.data.as_ref().and_then(|data| data.extract.as_deref());
+    let rule = rule.map(Extract::new).transpose()?;
     let mut records = Vec::new();
     for (index, case) in task.cases().enumerate() {
         let is_reused = answers.iter().flat_map(|of_measure| of_measure[index]).any(|it| it.reused);
@@ -104,7 +111,12 @@ fn run(
         for (measure, answers) in task.measures.iter().zip(&answers) {
             measure.record(answers[index], &conditions, &mut record)?;
         }
+        if let Some(rule) = &rule {
+            derived::extract_into(&mut record, rule, task.raw_expected.get(index));
+        }
+        derived::score_into(&mut record, &policy.metrics)?;
         records.push(record);
     }
-    captured_request::run(origin, records, policy)
+    let mut run = captured_request::run(origin, records, policy)?;
+    task.data.iter().try_for_each(|data| data.record_in(&mut run)).map(|()| run)
 }

@@ -11,22 +11,28 @@ use crate::Side;
 
 /// One side, ready to be asked. It holds its model until it is dropped.
 pub(super) trait Session {
-    /// Refuses what would fail, without scoring. Returns what the side says of itself, unless only
-    /// the machines that score it can tell.
-    fn check(&mut self, asks: &[Ask]) -> Result<Option<Described>>;
+    /// Refuses what would fail, without scoring. Returns what the side says of itself in each task,
+    /// unless only the machines that score it can tell.
+    fn check(&mut self, tasks: &[Asks]) -> Result<Option<Vec<Described>>>;
 
     /// Answers one round, which has an ask for each of those that were checked.
-    fn answer(&mut self, asks: &[Ask]) -> Result<Answered>;
+    fn answer(&mut self, tasks: &[Asks]) -> Result<Vec<Answered>>;
 }
+
+/// One task's asks, one for each measure.
+pub(super) type Asks = Vec<Ask>;
 
 /// One measure's records for one side.
 #[derive(Clone, Serialize)]
 pub(super) struct Ask {
     pub(super) mode: Mode,
     pub(super) records: Vec<abi::Record>,
+    /// What progress calls its task, if there are several.
+    #[serde(skip)]
+    pub(super) task: Option<String>,
 }
 
-/// A side's answers.
+/// A side's answers in one task.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Answered {
     pub(super) described: Described,
@@ -51,6 +57,9 @@ pub(super) struct Described {
     pub(super) doubts: Vec<String>,
     /// What the first ask's records' tokens are compared by.
     pub(super) tokens: Vec<String>,
+    /// The first of those records' prompts after the chat template.
+    #[serde(skip)]
+    pub(super) first_prompt: Option<String>,
 }
 
 /// All of a description that is the same on any machine and for any records.

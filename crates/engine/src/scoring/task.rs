@@ -1,10 +1,10 @@
 //! What both models will be asked: the cases, the measures and the shared settings.
 
-use pairproof_abi::Image;
+use pairproof_abi::{Image, Prompt};
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::text::{counted, grouped, quoted};
 use pairproof_canon::{Context, Digest, Result};
-use pairproof_evidence::captured::{Case, CaseSet, NllBinding, Policy};
+use pairproof_evidence::captured::{Case, CaseSet, DataContext, NllBinding, Policy};
 use serde::{Deserialize, Serialize};
 
 use super::measure::{Measurement, Question};
@@ -27,6 +27,15 @@ pub(crate) struct Task {
     /// What is doubtful about the data, each as a sentence.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) doubts: Vec<String>,
+    /// What the evidence says of the data.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) data: Option<DataContext>,
+    /// If answers are extracted, what each question's expected one was taken from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) raw_expected: Vec<Value>,
+    /// What kind of data it is, in a few words.
+    #[serde(skip)]
+    pub(crate) shape: String,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -49,6 +58,10 @@ impl TaskPolicy {
 impl Task {
     pub(crate) fn cases(&self) -> impl Iterator<Item = &Case> {
         self.questions.iter().map(|question| &question.case)
+    }
+
+    pub(crate) fn is_chat(&self) -> bool {
+        self.questions.iter().any(|question| matches!(question.record.prompt, Prompt::Chat(_)))
     }
 
     pub(crate) fn images(&self) -> impl Iterator<Item = &Image> {

@@ -1,7 +1,7 @@
 //! A side that a worker on this machine scores.
 
-use pairproof_abi::{Job, Mode, Settings};
-use pairproof_canon::{BareDigest, Context, Result, json};
+use pairproof_abi::{FIRST_PROMPT, Identity, Job, Mode, Prompt, Settings};
+use pairproof_canon::{BareDigest, Context, Digest, Result, json};
 use pairproof_evidence::captured::Isolation;
 use pairproof_evidence::native::SideRequest;
 use pairproof_runner::container::check_pins;
@@ -9,8 +9,9 @@ use pairproof_runner::{Confinement, Executable, Model, NOT_IN_KEY, Resources};
 use pairproof_runner::{Device, Event, Observer, Scored, Store, Tally, Unit, Worker};
 use serde::{Deserialize, Serialize};
 
-use super::session::{Answered, Ask, Described, Session, provider_doubts};
+use super::session::{Answered, Ask, Asks, Described, Session, provider_doubts};
 use super::store::{self, Computer};
+use super::template::TemplateOptions;
 use crate::Side;
 
 /// How a side's worker is run, on whichever machine.
@@ -47,6 +48,17 @@ pub(super) struct WorkerSession<'a> {
 /// A worker that has accepted its model and every record.
 struct CheckedWorker<'a> {
     worker: Worker<'a>,
+    tasks: Vec<CheckedTask>,
+}
+
+/// What a worker says of its model, whatever the task.
+struct Identified {
+    identity: Identity,
+    tokenizer: Digest,
+    program: Option<BareDigest>,
+}
+
+struct CheckedTask {
     described: Described,
     /// For each ask, the settings that its results depend on.
     settings: Vec<Settings>,
@@ -57,10 +69,10 @@ impl<'a> WorkerSetup<'a> {
         WorkerSession { setup: self, checked: None }
     }
 
-    /// Starts the provider, which may read the images of these asks.
-    pub(super) fn start(&self, asks: &[Ask]) -> Result<Worker<'a>> {
+    /// Starts the provider, which may read the images of these tasks.
+    pub(super) fn start(&self, tasks: &[Asks]) -> Result<Worker<'a>> {
         let mut confinement = self.terms.confinement.clone();
-        let records = asks.iter().take(1).flat_map(|ask| &ask.records);
+        let records = tasks.iter().filter_map(|asks| asks.first()).flat_map(|ask| &ask.records);
         confinement.files.extend(records.filter_map(|it| Some(it.image.as_ref()?.path.clone())));
         Worker::start(&self.executable, Some(&confinement), self.terms.resources, self.observer)
     }
@@ -82,55 +94,91 @@ impl<'a> WorkerSetup<'a> {
 }
 
 impl Session for WorkerSession<'_> {
-    fn check(&mut self, asks: &[Ask]) -> Result<Option<Described>> {
-        self.checked(asks).map(|checked| Some(checked.described.clone()))
+    fn check(&mut self, tasks: &[Asks]) -> Result<Option<Vec<Described>>> {
+        Ok(Some(self.checked(tasks)?.tasks.iter().map(|task| task.described.clone()).collect()))
     }
 
     /// Scores every record that the store lacks.
-    fn answer(&mut self, asks: &[Ask]) -> Result<Answered> {
+    fn answer(&mut self, tasks: &[Asks]) -> Result<Vec<Answered>> {
         let setup = self.setup;
-        let checked = self.checked(asks)?;
-        let complete = |(index, ask)| checked.complete(setup, index, &setup.job(ask));
-        let scored = setup.blame(asks.iter().enumerate().map(complete).collect())?;
-        setup.model.check_unchanged()?;
-        Ok(Answered { described: checked.described.clone(), scored })
+        let CheckedWorker { worker, tasks: checked } = self.checked(tasks)?;
+        let answer = |(task, asks): (&CheckedTask, &Asks)| {
+            let complete = |(index, ask)| task.complete(worker, setup, index, ask);
+            let scored = asks.iter().enumerate().map(complete).collect::<Result<_>>()?;
+            Ok(Answered { described: task.described.clone(), scored })
+        };
+        let answers = setup.blame(checked.iter().zip(tasks).map(answer).collect())?;
+        setup.model.check_unchanged().map(|()| answers)
     }
 }
 
 impl<'a> WorkerSession<'a> {
-    /// Whether the store has every answer.
-    pub(super) fn is_stored(&mut self, asks: &[Ask]) -> Result<bool> {
-        let setup = self.setup;
-        let checked = self.checked(asks)?;
-        asks.iter().enumerate().try_fold(true, |all, (index, ask)| {
-            Ok(all && checked.tally(setup, index, &setup.job(ask))?.pending() == 0)
-        })
+    /// How many answers the store lacks.
+    pub(super) fn pending(&mut self, tasks: &[Asks]) -> Result<usize> {
+        let (setup, mut pending) = (self.setup, 0);
+        for (task, asks) in self.checked(tasks)?.tasks.iter().zip(tasks) {
+            for (index, ask) in asks.iter().enumerate() {
+                pending += task.tally(setup, index, &setup.job(ask))?.pending();
+            }
+        }
+        Ok(pending)
     }
 
-    fn checked(&mut self, asks: &[Ask]) -> Result<&mut CheckedWorker<'a>> {
+    fn checked(&mut self, tasks: &[Asks]) -> Result<&mut CheckedWorker<'a>> {
         let checked = match self.checked.take() {
             Some(checked) => checked,
-            None => self.setup.blame(CheckedWorker::new(self.setup, asks))?,
+            None => self.setup.blame(CheckedWorker::new(self.setup, tasks))?,
         };
         Ok(self.checked.insert(checked))
     }
 }
 
 impl<'a> CheckedWorker<'a> {
-    fn new(setup: &WorkerSetup<'a>, asks: &[Ask]) -> Result<Self> {
-        let terms = &setup.terms;
-        let mut worker = setup.start(asks)?;
-        let program = terms.store.is_used.then(|| setup.executable.digest()).transpose()?;
-        let provider = worker.description().clone();
+    fn new(setup: &WorkerSetup<'a>, tasks: &[Asks]) -> Result<Self> {
+        let mut worker = setup.start(tasks)?;
+        let program = setup.terms.store.is_used.then(|| setup.executable.digest()).transpose()?;
         let (identity, tokenizer) = worker.identify(&setup.model.artifact)?;
+        let identified = Identified { identity, tokenizer, program };
+        let check = |asks: &Asks| {
+            let checked = CheckedTask::new(&mut worker, setup, &identified, asks);
+            match asks.first().and_then(|ask| ask.task.as_ref()) {
+                Some(name) => checked.within(format_args!("task `{name}`")),
+                None => checked,
+            }
+        };
+        let tasks = tasks.iter().map(check).collect::<Result<_>>()?;
+        Ok(Self { worker, tasks })
+    }
+}
+
+impl CheckedTask {
+    fn new(
+        worker: &mut Worker<'_>,
+        setup: &WorkerSetup<'_>,
+        identified: &Identified,
+        asks: &[Ask],
+    ) -> Result<Self> {
+        let (terms, provider) = (&setup.terms, worker.description().clone());
+        let Identified { ref identity, tokenizer, program } = *identified;
         let mut reported = identity.settings.clone();
         let mut warnings = setup.model.warnings.clone();
-        let mut tokens = Vec::new();
+        let (mut tokens, mut first_prompt) = (Vec::new(), None);
         let mut settings = Vec::new();
         // The first ask is checked last, so its settings and tokens are the ones recorded. If there is
         // a likelihood, that is the one, and its tokens include the target's.
         for ask in asks.iter().rev() {
-            let accepted = worker.check(&setup.job(ask))?;
+            let mut job = setup.job(ask);
+            let is_templated = job
+                .records
+                .iter()
+                .any(|it| it.image.is_some() || matches!(it.prompt, Prompt::Chat(_)));
+            job.settings.extend(is_templated.then(|| (FIRST_PROMPT.to_owned(), true.into())));
+            let mut accepted = worker.check(&job)?;
+            first_prompt =
+                accepted.settings.remove(FIRST_PROMPT).and_then(|it| Some(it.as_str()?.to_owned()));
+            if is_templated {
+                TemplateOptions::check_applied(&job.settings, &accepted)?;
+            }
             let mut own = identity.settings.clone();
             own.extend(accepted.settings.clone());
             own.retain(|name, _| !NOT_IN_KEY.contains(&&**name));
@@ -159,25 +207,29 @@ impl<'a> CheckedWorker<'a> {
             isolation: Isolation { files: enforced.files, network: enforced.network },
             warnings,
             tokens,
+            first_prompt,
         };
-        Ok(Self { worker, described, settings })
+        Ok(Self { described, settings })
     }
 
     fn complete(
-        &mut self,
+        &self,
+        worker: &mut Worker<'_>,
         setup: &WorkerSetup<'_>,
         index: usize,
-        job: &Job,
+        ask: &Ask,
     ) -> Result<Vec<Scored>> {
+        let job = &setup.job(ask);
         let WorkerSetup { terms: WorkerTerms { side, .. }, observer, .. } = *setup;
         let mut tally = self.tally(setup, index, job)?;
         store::report_found(&tally, side, observer);
         if tally.pending() > 0 {
             let verb = if job.mode == Mode::Likelihood { "Scoring" } else { "Generating with" };
-            let activity = format!("{verb} the {side}");
+            let task = ask.task.as_ref().map_or(String::new(), |name| format!(" on {name}"));
+            let activity = format!("{verb} the {side}{task}");
             let total = tally.pending() as u64;
             observer.event(Event::Begin { activity: &activity, total, unit: Unit::Records });
-            let scoring = self.worker.complete(&mut tally, |_| ());
+            let scoring = worker.complete(&mut tally, |_| ());
             scoring.inspect_err(|_| store::report_kept(&tally, side, observer))?;
             observer.event(Event::End);
         }

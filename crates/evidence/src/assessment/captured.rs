@@ -9,7 +9,8 @@ use pairproof_stats::{Bounds, LEVEL, Loss, Observation, Outlook, Sample, enough}
 use super::{Measured, Scope, Signed, Study, Verdict, clusters};
 use crate::Sides;
 use crate::captured::{AuthenticatedPack, Decision, Direction, HostContext, ImportContext, Kind};
-use crate::captured::{Metric, Pairing, Record, ScoreSource, Tags, imported};
+use crate::captured::{DataContext, Metric, Pairing, Record, ScoreSource, Tags, imported};
+use crate::derived::{Answered, Derived};
 
 /// Each value under a key that starts like this is a slice.
 pub const SLICE_PREFIX: &str = "slice:";
@@ -35,9 +36,11 @@ impl Study {
                 if let ScoreSource::Recorded { key, .. } = measure { key } else { &metric.name };
             let reading = import.metrics.get(key).cloned().unwrap_or_default();
             let limit = |limit: &Option<Number>| limit.as_ref().map(Number::to_f64);
+            let derived = Derived::of(metric);
             Ok(Measured {
+                chance: matches!(derived, Some(Derived::Choice(_))).then(|| chance(&records)),
                 unit: metric.unit.to_string(),
-                recomputed: metric.kind != Kind::Recorded,
+                recomputed: metric.kind != Kind::Recorded || derived.is_some(),
                 minimum: Sides { baseline: None, subject: limit(&metric.subject_minimum) },
                 maximum: limit(&metric.subject_maximum),
                 minimum_count: metric.minimum_count.to_f64() as usize,
@@ -78,7 +81,7 @@ impl Study {
             },
             unsliced,
             obstacles: import.obstacles.iter().map(|obstacle| obstacle.kind.into()).collect(),
-            available: import.available,
+            available: import.available.or_else(|| DataContext::of(run)?.available),
         })
     }
 }
@@ -89,7 +92,11 @@ pub fn fewest_to_pass(metric: &Metric) -> Result<Option<usize>> {
     let score = match metric.score_source()? {
         ScoreSource::Scored(scorer) if !scorer.is_binary() => 0.5,
         ScoreSource::Scored(_) | ScoreSource::Nll(_) => 1.0,
-        ScoreSource::Recorded { .. } => return Ok(None),
+        ScoreSource::Recorded { .. } => match Derived::of(metric) {
+            Some(derived) if derived.is_binary() => 1.0,
+            Some(_) => 0.5,
+            None => return Ok(None),
+        },
     };
     let (loss, margin) = margin(metric);
     let unchanged = Observation { baseline: score, subject: score, cluster: 0, weight: 1.0 };
@@ -109,6 +116,12 @@ fn margin(metric: &Metric) -> (Loss, f64) {
             metric.maximum_regression.as_ref().map_or(0.0, value),
         ),
     }
+}
+
+/// The share of these questions that guessing gets right.
+fn chance(records: &[&Record]) -> f64 {
+    let answered = records.iter().filter_map(|record| Answered::of(record).ok());
+    answered.map(|it| 1.0 / it.texts.len() as f64).sum::<f64>() / records.len() as f64
 }
 
 /// A record's weight is 1, unless its context states another that is positive.

@@ -150,13 +150,14 @@ impl<'a> Row<'a> {
     }
 
     /// Whether the baseline is at the worst score, or both sides so near it that no loss past the
-    /// margin was possible.
+    /// margin was possible. Among choices, a model that has lost everything still guesses.
     fn has_nothing_to_lose(&self) -> bool {
         let Some(worst) = self.metric.worst_score(self.range) else { return false };
         let near = self.metric.margin.min(FLOOR * (self.range.upper - self.range.lower));
         let is_whole = self.complete.len() == self.scope.members.len();
         self.means.both().filter(|_| is_whole).is_some_and(|means| {
-            let room = means.map(|mean| (mean - worst).abs());
+            let room =
+                means.map(|mean| self.metric.chance.map_or((mean - worst).abs(), |it| mean - it));
             self.complete.iter().all(|record| record.baseline == worst)
                 || room.baseline.max(room.subject) <= near
         })

@@ -168,7 +168,7 @@ pub enum Reason {
     TooWideForPolicy,
     /// The signed decision is no pass, for none of these reasons.
     SignedDecision,
-    /// The baseline's scores are the worst that are possible, so no loss could have shown.
+    /// The baseline's scores are the worst that are possible, or those of guessing, so no loss could have shown.
     NothingToLose,
     /// A total of the evaluation tool's, which no row judges, fell by more than the margin.
     TotalFell,

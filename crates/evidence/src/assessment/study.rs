@@ -55,6 +55,8 @@ pub struct Measured {
     pub weights: Option<Vec<f64>>,
     /// The range that scores can take, if somebody has stated it.
     pub scale: Option<Bounds>,
+    /// For questions with choices, the mean score of guessing.
+    pub chance: Option<f64>,
     /// Whether nobody said which way is better.
     pub is_direction_assumed: bool,
 }
@@ -121,6 +123,7 @@ impl Measured {
             scores,
             weights: None,
             scale: None,
+            chance: None,
             is_direction_assumed: false,
         }
     }

@@ -60,6 +60,7 @@ pub(super) fn compare(
     bindings: Bindings,
 ) -> Result<Comparison> {
     let pairing = Pairing::new(runs)?;
+    crate::derived::replay(runs, policy)?;
     let mut scored = Vec::new();
     for metric in &policy.metrics {
         let measure = metric.score_source()?;

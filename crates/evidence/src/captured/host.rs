@@ -52,7 +52,7 @@ impl HostContext {
 
     /// The context of a run that Pairproof made. It is the signer's word, like the rest of the run.
     pub fn of(run: &Run) -> Option<Self> {
-        json::convert(run.records.first()?.context.get(KEY)?).ok()
+        run.remark(KEY)
     }
 
     /// A record's context that holds this, and whether its result is from an earlier run.

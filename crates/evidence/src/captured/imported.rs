@@ -1,7 +1,7 @@
 //! What an import of somebody else's results records about itself. Most of it is in the first
 //! record's `context`.
 
-use pairproof_canon::json::{self, Map, Value};
+use pairproof_canon::json::{self, Map};
 use pairproof_canon::{Digest, Result};
 use serde::{Deserialize, Serialize};
 
@@ -19,8 +19,6 @@ pub const WEIGHTS: &str = "weights";
 pub const FURTHER_INPUT: &str = "further_input";
 /// A digest of what it asks, if its input is not known and other records ask the same.
 pub const QUESTION: &str = "question";
-/// The output as it was written, if the record's `output` is only the answer in it.
-pub const RAW_OUTPUT: &str = "raw_output";
 /// The source of a run that was read from a table.
 pub const TABLE: &str = "table";
 
@@ -152,16 +150,11 @@ pub fn is_table(run: &Run) -> bool {
 impl ImportContext {
     /// That of an imported run. It is the signer's word, like the rest of the run.
     pub fn of(run: &Run) -> Option<Self> {
-        json::convert(run.records.first()?.context.get(KEY)?).ok()
+        run.remark(KEY)
     }
 
     /// Puts this into a run.
     pub fn record_in(&self, run: &mut Run) -> Result<()> {
-        if let Some(Value::Object(context)) =
-            run.records.first_mut().map(|record| &mut record.context)
-        {
-            context.insert(KEY, json::convert(self)?);
-        }
-        Ok(())
+        json::convert(self).map(|value| run.add_remark(KEY, value))
     }
 }

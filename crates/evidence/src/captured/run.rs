@@ -180,6 +180,17 @@ impl std::ops::Deref for Tags {
 }
 
 impl Run {
+    /// What the first record's context says of the whole run, under this key.
+    pub(super) fn remark<T: serde::de::DeserializeOwned>(&self, key: &str) -> Option<T> {
+        json::convert(self.records.first()?.context.get(key)?).ok()
+    }
+
+    pub(super) fn add_remark(&mut self, key: &str, value: Value) {
+        if let Some(Value::Object(context)) = self.records.first_mut().map(|it| &mut it.context) {
+            context.insert(key, value);
+        }
+    }
+
     /// The limits on counts and ranges that the types do not express.
     pub(super) fn check_shape(&self) -> Result<()> {
         check_count("records", self.records.len(), 1..=MAX_RECORDS)?;

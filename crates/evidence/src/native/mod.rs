@@ -49,7 +49,7 @@ pub use request::{
     SideRequest,
 };
 pub use runtime_manifest::RuntimeManifest;
-pub use schedule::{ContentPart, Schedule};
+pub use schedule::{ContentPart, Schedule, ScheduledRecord};
 pub use scoring::ScoringObservation;
 pub use settings::Limits;
 pub use sidecars::{SideConfig, SideReport};

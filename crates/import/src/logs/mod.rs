@@ -9,17 +9,16 @@ mod stream;
 mod swe_bench;
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use flate2::bufread::MultiGzDecoder;
 use pairproof_canon::files::MIB;
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Context, Remedy, Result, bail, ensure};
 
 pub use self::promptfoo::Choice;
 use crate::clean::Clean;
-use crate::{Results, Wanted};
+use crate::{Results, Wanted, unpack};
 
 const FORMATS: [&dyn Format; 6] = [
     &inspect::Inspect,
@@ -198,28 +197,9 @@ fn read_each(
     files.iter().map(|file| read(file, &options).within(&file.origin)).collect()
 }
 
-/// A file's bytes, inflated if it is gzipped.
+/// A file's bytes, inflated if it is compressed.
 fn open(path: &Path) -> Result<Box<dyn Read>> {
-    let mut file = BufReader::new(File::open(path)?);
-    Ok(match file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
-        true => Box::new(Inflated(MultiGzDecoder::new(file).take(INFLATED_LIMIT + 1))),
-        false => Box::new(file),
-    })
-}
-
-/// A stream that fails at its limit, where it would otherwise seem to end.
-struct Inflated<R>(std::io::Take<R>);
-
-impl<R: Read> Read for Inflated<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
-        let count = self.0.read(buffer)?;
-        match self.0.limit() {
-            0 => {
-                Err(std::io::Error::other(format!("it inflates past {} MiB", INFLATED_LIMIT / MIB)))
-            }
-            _ => Ok(count),
-        }
-    }
+    unpack::open(BufReader::new(File::open(path)?), INFLATED_LIMIT)
 }
 
 fn visit(folder: &Path, depth: usize, found: &mut Vec<LogFile>, seen: &mut usize) -> Result<()> {
@@ -230,9 +210,9 @@ fn visit(folder: &Path, depth: usize, found: &mut Vec<LogFile>, seen: &mut usize
     paths.retain(|path| !path.file_name().unwrap_or_default().to_string_lossy().starts_with('.'));
     paths.sort();
     for path in paths {
-        let is_data = path
-            .extension()
-            .is_some_and(|it| ["json", "jsonl", "eval", "gz"].iter().any(|known| it == *known));
+        let is_data = path.extension().is_some_and(|it| {
+            ["json", "jsonl", "eval", "gz", "zst"].iter().any(|known| it == *known)
+        });
         if path.is_dir() && depth < MAX_DEPTH {
             visit(&path, depth + 1, found, seen)?;
         } else if is_data {

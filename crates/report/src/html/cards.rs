@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use minijinja::{Environment, Error, Value, context, value::Serde};
 use pairproof_canon::text::shortened;
+use pairproof_evidence::Side;
 
 use super::marks::{ending, marked};
 use crate::changes::{Change, Kind};
@@ -70,6 +71,17 @@ impl Reports<'_> {
 }
 
 impl Report<'_> {
+    /// The id, the side and the end of the first so many outputs in which the rule found no answer.
+    pub(super) fn unanswered(&self, most: usize) -> Vec<(&str, &str, String)> {
+        let outputs = self.records.iter().flat_map(|record| Side::BOTH.map(|side| (record, side)));
+        let shown = outputs.filter(|(record, side)| record.lacks_answer(*side)).take(most);
+        shown
+            .map(|(record, side)| {
+                (record.id, side.name(), ending(record.text(side).unwrap_or_default(), TEXT_LENGTH))
+            })
+            .collect()
+    }
+
     fn card(&self, change: Change<'_>, slices: &[(usize, String)]) -> Value {
         let record = change.record;
         let moves = self.moves(change).map(|it| {
@@ -82,7 +94,8 @@ impl Report<'_> {
             slices => Serde(slices),
             prompt => Serde(record.prompt.as_deref().map(|text| ending(text, TEXT_LENGTH))),
             expected => Serde(record.expected.as_deref().map(|text| shortened(text, TEXT_LENGTH))),
-            outputs => Serde(marked(&record.outputs)),
+            outputs => Serde(marked(change.texts())),
+            answers => Serde(record.raw_outputs.both().and(change.answers().both()).map(|both| both.map(|it| shortened(it, NAME_LENGTH)))),
         }
     }
 }

@@ -1,7 +1,5 @@
 //! Two outputs, cut to fit, with what differs between them marked.
 
-use std::borrow::Cow;
-
 use pairproof_canon::text::shortened;
 use pairproof_evidence::{Side, Sides};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
@@ -13,11 +11,9 @@ const LEAD: usize = 200;
 /// Runs of text, and whether each is marked.
 pub(super) type Runs = Vec<(bool, String)>;
 
-pub(super) fn marked(outputs: &Sides<Option<Cow<'_, str>>>) -> Sides<Option<Runs>> {
-    let Some(texts) = Sides::new(|side| outputs[side].as_deref()).both() else {
-        return Sides::new(|side| {
-            Some(vec![(false, shortened(outputs[side].as_ref()?, LENGTH).into())])
-        });
+pub(super) fn marked(outputs: Sides<Option<&str>>) -> Sides<Option<Runs>> {
+    let Some(texts) = outputs.both() else {
+        return Sides::new(|side| Some(vec![(false, shortened(outputs[side]?, LENGTH).into())]));
     };
     let shared =
         texts.baseline.chars().zip(texts.subject.chars()).take_while(|(a, b)| a == b).count();
@@ -74,8 +70,8 @@ mod tests {
     fn shown(baseline: &str, subject: &str) -> Sides<String> {
         let run =
             |(is_marked, text): (bool, String)| if is_marked { format!("[{text}]") } else { text };
-        let outputs = Sides { baseline, subject }.map(|text| Some(text.into()));
-        marked(&outputs).map(|runs| runs.unwrap().into_iter().map(run).collect())
+        let outputs = Sides { baseline, subject }.map(Some);
+        marked(outputs).map(|runs| runs.unwrap().into_iter().map(run).collect())
     }
 
     #[test]

@@ -35,6 +35,7 @@ impl Report<'_> {
             notes => first(&self.notes(false)),
             data => &self.data,
             answers => Serde(self.answers),
+            unanswered => Serde(self.unanswered(rows.min(LIST_LENGTH))),
             disagreement => Serde(&self.assessment.disagreement),
             signed_decision => &self.assessment.signed_decision,
             signer => Serde(&self.signer),

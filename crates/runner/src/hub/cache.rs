@@ -6,10 +6,10 @@ use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use pairproof_canon::{Context, Result, bail, ensure, error};
+use pairproof_canon::{Context, Result, bail, error};
 use sha2::digest::DynDigest;
 
-use super::{client::RemoteFile, has_weights, is_hex, is_wanted};
+use super::{Kind, client::RemoteFile, is_hex};
 use crate::observer::{Event, Observer, Silent, pump};
 use crate::variable;
 
@@ -22,12 +22,12 @@ pub(super) struct Cache {
 }
 
 impl Cache {
-    pub(super) fn new(repository: &str) -> Result<Self> {
+    pub(super) fn new(kind: Kind, repository: &str) -> Result<Self> {
         let root = match variable("HF_HUB_CACHE").or_else(|| variable("HUGGINGFACE_HUB_CACHE")) {
             Some(root) => root.into(),
             None => super::home()?.join("hub"),
         };
-        let name = format!("models--{}", repository.replace('/', "--"));
+        let name = format!("{}--{}", kind.plural(), repository.replace('/', "--"));
         Ok(Self { folder: root.join(&name), locks: root.join(".locks").join(name) })
     }
 
@@ -39,23 +39,16 @@ impl Cache {
         has_size(&self.snapshot(commit).join(&file.name), file.size)
     }
 
-    /// The commit and the wanted files that are cached for a revision.
-    pub(super) fn lookup(&self, revision: &str) -> Result<(String, Vec<String>)> {
+    /// The commit that is cached for a revision, and the paths of its files.
+    pub(super) fn lookup(&self, revision: &str) -> Option<(String, Vec<String>)> {
         let named = fs::read_to_string(self.folder.join("refs").join(revision));
         let commit = named.map_or(revision.to_owned(), |commit| commit.trim().to_owned());
-        let entries = fs::read_dir(self.snapshot(&commit)).into_iter().flatten().flatten();
-        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
-        let names: Vec<String> = names.filter(|name| is_wanted(name)).collect();
-        ensure!(is_hex(&commit, 40) && has_weights(&names), "the model is not in the cache");
-        Ok((commit, names))
+        is_hex(&commit, 40).then(|| (commit.clone(), paths_in(&self.snapshot(&commit))))
     }
 
-    /// Whether a commit's cached files are all that the Hub listed when it was last asked.
-    pub(super) fn is_complete(&self, commit: &str, names: &[String]) -> bool {
-        let listed = fs::read_to_string(self.listing(commit));
-        listed.is_ok_and(|listed| {
-            listed.lines().all(|name| names.iter().any(|cached| cached == name))
-        })
+    /// The wanted files that the Hub listed for a commit, if it was ever asked.
+    pub(super) fn listed(&self, commit: &str) -> Option<Vec<String>> {
+        Some(fs::read_to_string(self.listing(commit)).ok()?.lines().map(str::to_owned).collect())
     }
 
     fn listing(&self, commit: &str) -> PathBuf {
@@ -103,7 +96,8 @@ impl Cache {
         if !self.holds(commit, file) {
             create_parent(&link)?;
             let _ = fs::remove_file(&link);
-            std::os::unix::fs::symlink(Path::new("../../blobs").join(&file.blob), &link)
+            let up = "../".repeat(2 + file.name.matches('/').count());
+            std::os::unix::fs::symlink(format!("{up}blobs/{}", file.blob), &link)
                 .within(link.display())?;
         }
         Ok(())
@@ -163,6 +157,19 @@ fn matches_hash(bytes: &mut File, file: &RemoteFile) -> Result<bool> {
         Ok(())
     })?;
     Ok(hex::encode(hasher.finalize()) == file.blob)
+}
+
+/// The files beneath a folder. Links are not followed.
+fn paths_in(folder: &Path) -> Vec<String> {
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        match entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            true => paths.extend(paths_in(&entry.path()).iter().map(|it| format!("{name}/{it}"))),
+            false => paths.push(name),
+        }
+    }
+    paths
 }
 
 fn has_size(path: &Path, size: u64) -> bool {

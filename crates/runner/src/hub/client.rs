@@ -11,7 +11,7 @@ use ureq::http::{Response, header};
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
-use super::{is_hex, is_wanted};
+use super::{Kind, is_hex};
 use crate::variable;
 
 /// A body that takes longer is asked for again from where it stopped, so a stall cannot hang.
@@ -22,6 +22,7 @@ const MAX_PAGES: usize = 100;
 pub(super) struct Client {
     agent: Agent,
     endpoint: String,
+    kind: Kind,
     repository: String,
     token: Option<String>,
 }
@@ -40,7 +41,7 @@ pub(super) struct RemoteFile {
 }
 
 impl Client {
-    pub(super) fn new(repository: &str) -> Result<Self> {
+    pub(super) fn new(kind: Kind, repository: &str) -> Result<Self> {
         #[expect(
             deprecated,
             reason = "`ring` lacks post-quantum key exchange, but builds in seconds"
@@ -69,6 +70,7 @@ impl Client {
         Ok(Self {
             agent: config.build().into(),
             endpoint: endpoint.trim_end_matches('/').to_owned(),
+            kind,
             repository: repository.to_owned(),
             token: token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty()),
         })
@@ -79,6 +81,9 @@ impl Client {
         #[derive(Deserialize)]
         struct Revision {
             sha: String,
+        }
+        if crate::is_on("HF_HUB_OFFLINE") {
+            return Err(error!("`HF_HUB_OFFLINE` is set").with_kind(ErrorKind::Transient));
         }
         let revision_url = format!("{}/revision/{}", self.api(), revision.replace('/', "%2F"));
         let response = accepted(self.get(&revision_url, 0)?)?;
@@ -91,9 +96,10 @@ impl Client {
         Ok(commit)
     }
 
-    pub(super) fn list(&self, commit: String) -> Result<Listing> {
+    pub(super) fn list(&self, commit: String, is_wanted: fn(&str) -> bool) -> Result<Listing> {
         let mut files = Vec::new();
-        let mut page = format!("{}/tree/{commit}", self.api());
+        let depth = if self.kind == Kind::Dataset { "?recursive=true" } else { "" };
+        let mut page = format!("{}/tree/{commit}{depth}", self.api());
         for _ in 0..MAX_PAGES {
             let response = accepted(self.get(&page, 0)?)?;
             let next = next_page(&response)
@@ -117,13 +123,14 @@ impl Client {
         name: &str,
         offset: u64,
     ) -> Result<(u64, impl Read + use<>)> {
-        let url = format!("{}/{}/resolve/{commit}/{name}", self.endpoint, self.repository);
+        let prefix = if self.kind == Kind::Dataset { "datasets/" } else { "" };
+        let url = format!("{}/{prefix}{}/resolve/{commit}/{name}", self.endpoint, self.repository);
         let response = accepted(self.get(&url, offset)?)?;
         Ok((if response.status() == 206 { offset } else { 0 }, response.into_body().into_reader()))
     }
 
     fn api(&self) -> String {
-        format!("{}/api/models/{}", self.endpoint, self.repository)
+        format!("{}/api/{}/{}", self.endpoint, self.kind.plural(), self.repository)
     }
 
     fn get(&self, url: &str, offset: u64) -> Result<Response<Body>> {
@@ -182,7 +189,7 @@ fn accepted(response: Response<Body>) -> Result<Response<Body>> {
 
 fn no_access(message: std::fmt::Arguments<'_>) -> Error {
     Error::new(message)
-        .with_hint("check the id and revision; a private or gated model needs `HF_TOKEN`")
+        .with_hint("check the id and revision; a private or gated one needs `HF_TOKEN`")
 }
 
 fn next_page(response: &Response<Body>) -> Option<String> {

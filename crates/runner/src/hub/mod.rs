@@ -1,15 +1,18 @@
-//! Models from the Hugging Face Hub, kept in the cache that its own clients use.
+//! Models and data sets from the Hugging Face Hub, kept in the cache that its own clients use.
 
 mod cache;
 mod client;
+mod dataset;
+mod splits;
 
 use std::{fmt, path::PathBuf, str::FromStr};
 
 use pairproof_canon::text::quoted;
-use pairproof_canon::{Context, Error, ErrorKind, Result, ensure};
+use pairproof_canon::{Context, Error, ErrorKind, Result, ensure, error};
 
 use self::cache::Cache;
-use self::client::{Client, Listing};
+use self::client::{Client, RemoteFile};
+pub use self::dataset::{DatasetId, FetchedData};
 use crate::{Event, Observer, Unit, variable};
 
 /// The files that are downloaded, besides `model-*.safetensors`. They decide the model's digest, so
@@ -71,30 +74,48 @@ pub(crate) struct Snapshot {
     pub(crate) files: Vec<String>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Model,
+    Dataset,
+}
+
+impl Kind {
+    fn plural(self) -> &'static str {
+        if self == Self::Model { "models" } else { "datasets" }
+    }
+}
+
 pub(crate) fn fetch(id: &HubId, observer: &dyn Observer) -> Result<Snapshot> {
-    let (cache, client) = (Cache::new(&id.repository)?, Client::new(&id.repository)?);
-    let current = match crate::is_on("HF_HUB_OFFLINE") {
-        true => {
-            Err(pairproof_canon::error!("`HF_HUB_OFFLINE` is set").with_kind(ErrorKind::Transient))
-        }
-        false => client.commit(&id.revision),
-    };
-    let was_listed = current.is_ok();
-    let (commit, mut files) = match current {
+    let cache = Cache::new(Kind::Model, &id.repository)?;
+    let client = Client::new(Kind::Model, &id.repository)?;
+    let (commit, mut files, is_complete) = match client.commit(&id.revision) {
         // Once the Hub has named a commit, no other from the cache may stand in for it.
         Ok(commit) => {
-            let listing = client.list(commit)?;
-            download(id, &listing, &cache, &client, observer).map(|it| (listing.commit, it))?
+            let listing = client.list(commit, is_wanted)?;
+            let names = Vec::from_iter(listing.files.iter().map(|file| file.name.clone()));
+            ensure!(
+                has_weights(&names), "it has no safetensors weights at its top level";
+                hint: "download the file that you want, and name it by its path"
+            );
+            download(&id.repository, &listing.commit, &listing.files, &cache, &client, observer)?;
+            cache.remember(&id.revision, &listing.commit, &names);
+            (listing.commit, names, true)
         }
         Err(refusal) if refusal.kind() != ErrorKind::Transient => return Err(refusal),
         Err(why) => {
-            let cached = cache.lookup(&id.revision).within(&why)?;
+            let (commit, mut names) = cache.lookup(&id.revision).unwrap_or_default();
+            names.retain(|name| is_wanted(name));
+            if !has_weights(&names) {
+                return Err(error!("the model is not in the cache").within(&why));
+            }
             observer.event(Event::Note(&format!("Using the cached copy of {id}, because {why}.")));
-            cached
+            let listed = cache.listed(&commit);
+            let is_complete = listed.is_some_and(|all| all.iter().all(|name| names.contains(name)));
+            (commit, names, is_complete)
         }
     };
     files.sort();
-    let is_complete = was_listed || cache.is_complete(&commit, &files);
     Ok(Snapshot {
         is_complete,
         folder: cache.snapshot(&commit),
@@ -103,32 +124,27 @@ pub(crate) fn fetch(id: &HubId, observer: &dyn Observer) -> Result<Snapshot> {
     })
 }
 
+/// Gets those of a commit's files that the cache lacks.
 fn download(
-    id: &HubId,
-    listing: &Listing,
+    repository: &str,
+    commit: &str,
+    files: &[RemoteFile],
     cache: &Cache,
     client: &Client,
     observer: &dyn Observer,
-) -> Result<Vec<String>> {
-    let names: Vec<String> = listing.files.iter().map(|file| file.name.clone()).collect();
-    ensure!(
-        has_weights(&names), "it has no safetensors weights at its top level";
-        hint: "download the file that you want, and name it by its path"
-    );
-    let missing: Vec<_> =
-        listing.files.iter().filter(|it| !cache.holds(&listing.commit, it)).collect();
+) -> Result<()> {
+    let missing: Vec<_> = files.iter().filter(|it| !cache.holds(commit, it)).collect();
     if !missing.is_empty() {
         let (activity, total) =
-            (format!("Downloading {}", id.repository), missing.iter().map(|it| it.size).sum());
+            (format!("Downloading {repository}"), missing.iter().map(|it| it.size).sum());
         observer.event(Event::Begin { activity: &activity, total, unit: Unit::Bytes });
         for file in missing {
-            let open = |offset| client.open(&listing.commit, &file.name, offset);
-            cache.store(&listing.commit, file, open, observer).within(&file.name)?;
+            let open = |offset| client.open(commit, &file.name, offset);
+            cache.store(commit, file, open, observer).within(&file.name)?;
         }
         observer.event(Event::End);
     }
-    cache.remember(&id.revision, &listing.commit, &names);
-    Ok(names)
+    Ok(())
 }
 
 fn is_wanted(name: &str) -> bool {

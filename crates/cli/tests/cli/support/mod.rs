@@ -3,12 +3,16 @@
 #[cfg(all(feature = "builtin", target_os = "linux"))]
 pub(crate) mod engine;
 pub(crate) mod forge;
+pub(crate) mod formats;
+#[cfg(feature = "builtin")]
+pub(crate) mod hub;
 pub(crate) mod logs;
 #[cfg(feature = "builtin")]
 pub(crate) mod model;
 pub(crate) mod paced;
 pub(crate) mod provider;
 pub(crate) mod scores;
+pub(crate) mod suite;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -67,6 +71,10 @@ impl World {
 
     pub(crate) fn read(&self, inside: &str) -> String {
         fs::read_to_string(self.path(inside)).unwrap()
+    }
+
+    pub(crate) fn write_lines(&self, inside: &str, rows: impl IntoIterator<Item = Value>) {
+        self.write(inside, String::from_iter(rows.into_iter().map(|row| format!("{row}\n"))));
     }
 
     pub(crate) fn json(&self, inside: &str) -> Value {
@@ -131,7 +139,6 @@ impl World {
     }
 
     /// Scores every record into a fresh `out`, whatever the verdict. Returns each side's records.
-    #[cfg(feature = "builtin")]
     pub(crate) fn compared(&self, arguments: &str) -> (Output, [Vec<Value>; 2]) {
         let _ = fs::remove_dir_all(self.path("out"));
         let output = self.run(&format!("compare {arguments} --out out --fresh"));
@@ -146,6 +153,23 @@ impl World {
     pub(crate) fn fetch(&self, model: &str) {
         self.write_program("bin/pairproof-provider-none", "#!/bin/sh");
         self.run(&format!("providers none --check {model}")).fails(2, "the worker died");
+    }
+
+    /// Downloads a model, and copies it into a folder.
+    #[cfg(feature = "builtin")]
+    pub(crate) fn copy_model(&self, model: &str, folder: &str) {
+        self.fetch(model);
+        self.write("locate.py", "import sys, huggingface_hub as hub; print(hub.try_to_load_from_cache(sys.argv[1], 'config.json'))");
+        let config = self
+            .oracle("python", &format!("locate.py {}", model.trim_start_matches("hf://")))
+            .exits(0)
+            .stdout;
+        Output::of(self.command("cp").args([
+            "-rL",
+            config.trim().trim_end_matches("config.json"),
+            folder,
+        ]))
+        .exits(0);
     }
 
     /// Sends a signal to a program that was started with pipes, and waits for its end.

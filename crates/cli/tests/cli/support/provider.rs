@@ -5,6 +5,8 @@ use super::World;
 /// Compares the folders `old` and `new` on 30 records, of which the first are `a`, `b` and `c`, with the provider `script`.
 pub(crate) const COMPARE: &str = "compare old new --data data.jsonl --provider script --out out";
 
+pub(crate) const MODELS: &str = "old new --provider script";
+
 /// Scores each record with its model's `logprob` file, and answers each prompt with ` yes`.
 pub(crate) const HONEST: &str = r#"
     for id in $(grep -o '"id":"[^"]*"' <<<"$line" | cut -d '"' -f 4); do
@@ -13,7 +15,27 @@ pub(crate) const HONEST: &str = r#"
     echo '{"reply":"done"}'
 "#;
 
+/// Gives -1 to the choice whose place its model's file `pick` holds, and -2 to all else. It answers
+/// each prompt with its model's file `says`.
+const OPINIONATED: &str = r#"
+    for id in $(grep -o '"id":"[^"]*"' <<<"$line" | cut -d '"' -f 4); do
+        [[ $id == */$(<"$model/pick") ]] && sum=-1.0 || sum=-2.0
+        reply outcomes "[{\"id\":\"$id\",\"logprob_sum\":$sum,\"token_count\":1,\"output\":\"$(<"$model/says")\"}]"
+    done
+    echo '{"reply":"done"}'
+"#;
+
 impl World {
+    /// A world whose models `old` and `new` each always pick one choice, and always say one thing.
+    pub(crate) fn opinionated(picks: [usize; 2], says: [&str; 2]) -> Self {
+        let world = Self::with_provider(OPINIONATED);
+        for (at, model) in ["old", "new"].into_iter().enumerate() {
+            world.write(&format!("{model}/pick"), picks[at].to_string());
+            world.write(&format!("{model}/says"), says[at]);
+        }
+        world
+    }
+
     /// A world in which [`COMPARE`] runs `on_score` for each side. The script has the request in
     /// `$line`, its model's folder in `$model`, and the function `reply KIND JSON`.
     pub(crate) fn with_provider(on_score: &str) -> Self {

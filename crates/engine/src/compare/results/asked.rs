@@ -2,14 +2,15 @@
 
 use pairproof_canon::{Error, Result};
 use pairproof_evidence::captured::{Obstacle, Policy};
+use pairproof_evidence::derived::Extract;
 use pairproof_import::{DataOptions, Results};
 
-use super::answer::Extract;
 use super::columns;
 use super::directions::Directions;
 use super::found::Found;
 use super::scale;
-use crate::compare::{groups::Groups, judging::Judging};
+use crate::compare::judging::Judging;
+use crate::groups::Groups;
 use crate::{OnError, Sides};
 
 /// Two sides' results, and how they are read and paired.
@@ -50,7 +51,7 @@ pub(super) struct Shared {
 impl<'a> Asked<'a> {
     pub(super) fn new(input: &'a ResultInput, judging: &'a Judging) -> Result<Self> {
         let policy = judging.policy.as_deref().map(Policy::load_unbound).transpose()?;
-        let groups = Groups::new(judging, policy.as_ref())?;
+        let groups = Groups::new(&judging.slice_by, judging.cluster_by.as_ref(), policy.as_ref())?;
         Ok(Self { input, judging, policy, groups, directions: Directions::default() })
     }
 

@@ -5,8 +5,8 @@ use pairproof_evidence::captured::{Obstacle, ObstacleKind};
 use pairproof_import::{Item, Repeat, Results};
 
 use super::metrics::{Metric, Metrics};
-use super::{answer, asked::Asked, columns::is_table, pairing::Pair};
-use crate::compare::judging::DEFAULT_MARGIN;
+use super::{asked::Asked, columns::is_table, pairing::Pair, records};
+use crate::margins::DEFAULT_MARGIN;
 use crate::{Direction, Side, Sides};
 
 /// By how much the share of empty answers may rise where the scores do not count them as wrong.
@@ -18,7 +18,8 @@ pub(super) fn spots(
     metrics: &Metrics,
     asked: &Asked<'_>,
 ) -> impl Iterator<Item = Obstacle> {
-    let is_unchosen = is_table(results.baseline) && !asked.has_chosen_metrics();
+    let is_unchosen =
+        is_table(results.baseline) && !asked.has_chosen_metrics() && asked.input.extract.is_none();
     let wrong = is_unchosen.then(|| wrong_answers(pairs, &metrics.all[0], asked)).flatten();
     empty_answers(results, pairs, metrics).into_iter().chain(wrong)
 }
@@ -81,7 +82,7 @@ fn answers(item: &Item, is_null_empty: bool) -> impl Iterator<Item = Answer<'_>>
     let is_expected = is_null_empty && expected.is_some_and(|text| text.trim().is_empty());
     item.repeats.iter().filter(|repeat| repeat.error.is_none()).filter_map(move |repeat| {
         let output = repeat.output.as_ref().map(|text| text.as_str());
-        let answer = answer::of(output.or(is_null_empty.then_some(""))?, expected, None);
+        let answer = records::reply(output.or(is_null_empty.then_some(""))?, expected);
         Some(Answer { repeat, is_empty: answer.trim().is_empty(), is_expected })
     })
 }
@@ -101,7 +102,7 @@ fn wrong_answers(pairs: &[Pair<'_>], metric: &Metric, asked: &Asked<'_>) -> Opti
         return None;
     }
     let ways = match is_computed {
-        true => "as in `--metric token_f1`".to_owned(),
+        true => "as in `--metric contains`".to_owned(),
         false => format!("with `--metric {name}` or `--metric exact_match`"),
     };
     (baseline - subject > margin + 1e-9).then(|| Obstacle {

@@ -7,8 +7,8 @@ use pairproof_import::{Column, Results};
 
 use crate::compare::judging::Judging;
 
-const SCORERS: [&str; 5] =
-    ["exact_match", "normalized_match", "token_f1", "numeric_tolerance", "json_exact"];
+const SCORERS: [&str; 6] =
+    ["exact_match", "normalized_match", "token_f1", "numeric_tolerance", "json_exact", "contains"];
 
 pub(super) fn is_table(results: &Results) -> bool {
     results.tool == TABLE

@@ -4,7 +4,7 @@ use pairproof_canon::{Error, Result, bail, ensure, error};
 use pairproof_import::{Column, Meaning, Results};
 
 use super::{asked::Asked, columns, directions, pairing::Pair, scale::holds};
-use crate::compare::judging::DEFAULT_MARGIN;
+use crate::margins::DEFAULT_MARGIN;
 use crate::margins::{check_margin, share};
 use crate::{Direction, OnError, Side, Sides};
 

@@ -3,8 +3,9 @@
 use pairproof_canon::text::{counted, listed, quoted};
 use pairproof_canon::{Context, Result, bail, ensure};
 use pairproof_evidence::captured::{
-    self, ImportContext, MetricReading, Policy, Provenance, ScoreSource, Source,
+    self, ImportContext, Kind, MetricReading, Policy, Provenance, ScoreSource, Source,
 };
+use pairproof_evidence::derived::Derived;
 use pairproof_evidence::scorer::Scorer;
 use pairproof_import::{Item, Reducer, Results};
 
@@ -22,6 +23,8 @@ pub(super) struct Metrics {
     pub(super) all: Vec<Metric>,
     /// Whether a verifier can compute a scorer's scores again, from one output for each record.
     pub(super) is_replayable: bool,
+    /// Whether a list of expected answers is there, and means that any of them is right.
+    pub(super) has_lists: bool,
 }
 
 pub(super) struct Metric {
@@ -35,7 +38,7 @@ pub(super) struct Metric {
 /// Where a repeat's score comes from.
 pub(super) enum Origin {
     Columns(Sides<usize>),
-    Scorer(Scorer),
+    Scorer(Derived),
 }
 
 impl Metrics {
@@ -50,7 +53,20 @@ impl Metrics {
         };
         let is_replayable =
             pairs.iter().all(|pair| is_plain(pair.baseline) && is_plain(pair.subject));
-        let metrics = Self { all, is_replayable };
+        let is_of_json = |metric: &Metric| {
+            matches!(
+                metric.origin,
+                Origin::Scorer(Derived::AnyOf(Scorer::JsonExact | Scorer::JsonFields(_)))
+            )
+        };
+        // The format's scorers in a policy of the caller's know one expected answer.
+        let takes_lists =
+            asked.policy.iter().flat_map(|it| &it.metrics).all(|it| it.kind == Kind::Recorded);
+        let mut metrics = Self { all, is_replayable, has_lists: false };
+        metrics.has_lists = takes_lists
+            && metrics.has_scorer()
+            && !metrics.all.iter().any(is_of_json)
+            && pairs.iter().any(|pair| !pair.baseline.accepted.is_empty());
         ensure!(
             asked.policy.is_none() || is_replayable || !metrics.has_scorer(),
             "the policy computes a score from one output, and some record has repeats or a zero for an error";
@@ -110,7 +126,9 @@ impl Metrics {
             (Origin::Scorer(_), Some(limits)) if !self.is_replayable => {
                 recorded(&metric.name, limits, source)
             }
-            _ => built_in_metric(&metric.name, asked.judging.margin_of(&metric.name)),
+            _ => {
+                built_in_metric(&metric.name, asked.judging.margin_of(&metric.name), self.has_lists)
+            }
         };
         let policy = match &asked.policy {
             Some(own) => own.clone(),
@@ -157,7 +175,7 @@ impl Metric {
             ensure!(!(is_named || (is_alone && is_given)), "`{flag}` is for scores, and these are outputs"; hint: "leave it out");
         }
         let margin = judging.margin_of(name);
-        let metric = built_in_metric(name, margin)?;
+        let metric = built_in_metric(name, margin, false)?;
         let limits = Limits {
             direction: Direction::Higher,
             is_direction_assumed: false,
@@ -174,23 +192,25 @@ impl Metric {
         pairs: &[Pair<'_>],
         asked: &Asked<'_>,
     ) -> Result<Self> {
-        match metric.score_source()? {
-            ScoreSource::Recorded { key, .. } => {
+        let computed = match metric.score_source()? {
+            ScoreSource::Scored(scorer) => Some(Derived::AnyOf(scorer)),
+            _ => Derived::of(metric).filter(|derived| !matches!(derived, Derived::Choice(_))),
+        };
+        match (metric.score_source()?, computed) {
+            (_, Some(computed)) if is_table(results.baseline) && is_table(results.subject) => {
+                Ok(Self {
+                    name: metric.name.to_string(),
+                    origin: Origin::Scorer(computed),
+                    limits: None,
+                    scale: None,
+                })
+            }
+            (ScoreSource::Recorded { key, .. }, None) => {
                 let at = Sides::try_new(|side| {
                     find(results[side], key).ok_or_else(|| no_such_metric(results[side], key))
                 })?;
                 Scores::new(results, at, pairs, asked)?;
                 Ok(Self { name: key.to_owned(), ..Self::of_columns(results, at, None, asked) })
-            }
-            ScoreSource::Scored(scorer)
-                if is_table(results.baseline) && is_table(results.subject) =>
-            {
-                Ok(Self {
-                    name: metric.name.to_string(),
-                    origin: Origin::Scorer(scorer),
-                    limits: None,
-                    scale: None,
-                })
             }
             _ => {
                 bail!("{metric} cannot be computed from these results"; hint: "give it the kind `recorded`, with its name in the results as `score_key`")

@@ -1,6 +1,5 @@
 //! A comparison of results that already exist: tables, and the logs of evaluation tools.
 
-mod answer;
 mod asked;
 mod blind;
 mod columns;
@@ -23,7 +22,6 @@ use pairproof_evidence::captured::imported::TABLE;
 use pairproof_evidence::captured::{Case, CaseSet, ImportContext, Obstacle, Policy, Run, Source};
 use pairproof_import::Results;
 
-pub(super) use self::answer::Extract;
 pub(super) use self::asked::ResultInput;
 use self::asked::{Asked, Shared};
 pub(super) use self::found::{Found, ONE_SIDE};
@@ -98,7 +96,7 @@ fn draft(
         task: name.map(str::to_owned),
         on_error: asked.input.on_error,
         intersect: asked.input.intersect,
-        extract: asked.input.extract.as_ref().map(|rule| rule.name.clone()),
+        extract: asked.input.extract.as_ref().map(|rule| rule.name().to_owned()),
         subgroups: tasks::subgroups(&task[side]),
         ..ImportContext::default()
     });

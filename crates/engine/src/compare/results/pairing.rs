@@ -10,7 +10,7 @@ use pairproof_import::{Item, Results, Text};
 use unicode_normalization::UnicodeNormalization;
 
 use super::asked::ResultInput;
-use crate::compare::groups::Groups;
+use crate::groups::Groups;
 use crate::{Side, Sides};
 
 const EXAMPLES: usize = 3;

@@ -1,13 +1,15 @@
 //! From paired items to records: repeats become one score, and errors are dealt with as the caller chose.
 
+use pairproof_abi::Completion;
 use pairproof_canon::json::{Map, Value};
 use pairproof_canon::{Context, Result, ensure};
 use pairproof_evidence::captured::{Case, ImportContext, OnError, Record, imported};
+use pairproof_evidence::derived::{Derived, Extract, RAW_EXPECTED, RAW_OUTPUT};
 use pairproof_import::{Item, Reducer, Repeat, Results, Text};
 
+use super::asked::Asked;
 use super::metrics::{Metric, Metrics, Origin};
 use super::pairing::{self, Pair};
-use super::{answer, asked::Asked};
 use crate::{Side, Sides, captured_request};
 
 pub(super) fn build(
@@ -20,8 +22,8 @@ pub(super) fn build(
     let (mut cases, mut records) = (Vec::new(), Sides::<Vec<Record>>::default());
     for pair in pairs {
         let place = |side: Side| format!("{}: {}", results[side].origin, pair[side].place);
-        let case =
-            pairing::case(*pair, &asked.groups).map_err(|it| it.within(place(Side::Baseline)))?;
+        let (case, raw_expected) =
+            case(*pair, metrics, asked).map_err(|it| it.within(place(Side::Baseline)))?;
         let scored = Sides::try_new(|side| {
             let scored = Scored::new(results[side], pair[side], side, &case, metrics, asked);
             scored.map_err(|error| error.within(place(side)))
@@ -39,18 +41,36 @@ pub(super) fn build(
         }
         if !is_dropped {
             for side in Side::BOTH {
-                records.get_mut(side).push(scored[side].record(
-                    &case,
-                    metrics,
-                    side,
-                    &contexts[side],
-                ));
+                let mut context = scored[side].context(metrics, side, &contexts[side]);
+                raw_expected.iter().for_each(|raw| drop(context.insert(RAW_EXPECTED, raw.clone())));
+                records.get_mut(side).push(scored[side].record(&case, metrics, context));
             }
             cases.push(case);
         }
     }
     ensure!(!cases.is_empty(), "no record has a result on both sides");
     Ok((cases, records))
+}
+
+/// What follows an output's reasoning, unless the expected text has reasoning too.
+pub(super) fn reply<'a>(output: &'a str, expected: Option<&str>) -> &'a str {
+    let is_expected = expected.is_some_and(|expected| expected.contains(Completion::TAGS[1]));
+    if is_expected { output } else { Extract::after_reasoning(output) }
+}
+
+/// A pair's case, and the text that its expected answer was taken from, if that is another.
+fn case(pair: Pair<'_>, metrics: &Metrics, asked: &Asked<'_>) -> Result<(Case, Option<Value>)> {
+    let mut case = pairing::case(pair, &asked.groups)?;
+    let accepted = &pair.baseline.accepted;
+    if metrics.has_lists && !accepted.is_empty() {
+        case.expected =
+            Value::Array(accepted.iter().map(|answer| Value::from(&**answer)).collect());
+    }
+    let Some(rule) = &asked.input.extract else { return Ok((case, None)) };
+    let answer = rule.expected(&case.expected)?;
+    let raw =
+        Some(std::mem::replace(&mut case.expected, answer)).filter(|raw| *raw != case.expected);
+    Ok((case, raw))
 }
 
 /// One side's item, with its score on each metric.
@@ -74,8 +94,9 @@ impl<'a> Scored<'a> {
     ) -> Result<Self> {
         let answer = |repeat: &Repeat| {
             let output = repeat.output.as_ref()?;
-            let own = || {
-                answer::of(output.as_str(), case.expected.as_str(), asked.input.extract.as_ref())
+            let own = || match &asked.input.extract {
+                Some(rule) => rule.answer(output.as_str()),
+                None => reply(output.as_str(), case.expected.as_str()).to_owned(),
             };
             Some(if metrics.has_scorer() { own().into() } else { output.clone() })
         };
@@ -83,7 +104,7 @@ impl<'a> Scored<'a> {
             _ if repeat.error.is_some() => Ok(None),
             Origin::Columns(at) => Ok(repeat.score(at[side]).filter(|score| score.is_finite())),
             Origin::Scorer(scorer) => {
-                let score = |answer: Text| scorer.score(&case.expected, &answer.to_value());
+                let score = |answer: Text| scorer.score_output(&case.expected, &answer.to_value());
                 answer(repeat).map(score).transpose().within(&metric.name)
             }
         };
@@ -120,8 +141,13 @@ impl<'a> Scored<'a> {
         self.item.repeats.iter().find_map(|repeat| repeat.error.clone())
     }
 
-    fn record(&self, case: &Case, metrics: &Metrics, side: Side, import: &ImportContext) -> Record {
-        let is_recorded = |metric: &Metric| metric.columns().is_some() || !metrics.is_replayable;
+    fn record(&self, case: &Case, metrics: &Metrics, context: Map) -> Record {
+        // Only the format's own scorers need no score in the record.
+        let is_recorded = |metric: &Metric| {
+            !matches!(metric.origin, Origin::Scorer(Derived::AnyOf(_)))
+                || metrics.has_lists
+                || !metrics.is_replayable
+        };
         let scores = metrics.all.iter().zip(&self.scores).filter(|(metric, _)| is_recorded(metric));
         let has_none = self.scores.iter().all(Option::is_none);
         Record {
@@ -130,7 +156,7 @@ impl<'a> Scored<'a> {
             scores: scores
                 .filter_map(|(metric, score)| Some((&*metric.name, (*score)?.into())))
                 .collect(),
-            ..captured_request::record(case, self.context(metrics, side, import))
+            ..captured_request::record(case, context)
         }
     }
 
@@ -146,10 +172,9 @@ impl<'a> Scored<'a> {
             ))
         };
         let weights: Map = metrics.all.iter().filter_map(weight).collect();
-        let raw = self
-            .shown
-            .as_ref()
-            .and_then(|(repeat, answer)| repeat.output.as_ref().filter(|raw| *raw != answer));
+        let raw = self.shown.as_ref().and_then(|(repeat, answer)| {
+            repeat.output.as_ref().filter(|raw| *raw != answer || import.extract.is_some())
+        });
         let is_cut_off = self.item.repeats.iter().any(|repeat| repeat.is_cut_off);
         let entries = [
             (imported::REPEATS, count(self.item.repeats.len(), 2)),
@@ -160,7 +185,7 @@ impl<'a> Scored<'a> {
                 imported::QUESTION,
                 self.item.question.map(|it| Value::String(format!("{:.16}", it.hex()))),
             ),
-            (imported::RAW_OUTPUT, raw.map(Text::to_value)),
+            (RAW_OUTPUT, raw.map(Text::to_value)),
             (Record::CUT_OFF, is_cut_off.then_some(Value::Bool(true))),
         ];
         entries.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()

@@ -6,6 +6,7 @@ use std::path::Path;
 use pairproof_canon::text::grouped;
 use pairproof_canon::{Result, ensure, files};
 use pairproof_evidence::captured::{MAX_RECORDS, Metric, ScoreSource};
+use pairproof_evidence::derived::Derived;
 use pairproof_import::{Choice, LogOptions, MAX_ROWS, Results, Scores, Table, Wanted};
 
 use super::asked::Asked;
@@ -78,7 +79,7 @@ fn table(
     let input = asked.input;
     let origin = &found.origin;
     ensure!(input.tasks.is_empty(), "{origin}: a table has no tasks"; hint: "leave out `--task`");
-    let table = Table::load_as(&found.path, origin, &Results::table_options(&input.layout))?;
+    let table = Table::load(&found.path, origin, &Results::table_options(&input.layout))?;
     ensure!(table.row_count() <= MAX_ROWS, "{origin}: more than {} rows", grouped(MAX_ROWS));
     let chosen = &asked.judging.metrics;
     let (names, is_computed): (Vec<&str>, _) = match (&asked.policy, like) {
@@ -115,7 +116,8 @@ fn table(
 }
 
 fn score_key(metric: &Metric) -> Option<&str> {
-    if let Ok(ScoreSource::Recorded { key, .. }) = metric.score_source() { Some(key) } else { None }
+    let Ok(ScoreSource::Recorded { key, .. }) = metric.score_source() else { return None };
+    Derived::of(metric).is_none().then_some(key)
 }
 
 /// What is doubtful about a task's files, in sentences that name no path.

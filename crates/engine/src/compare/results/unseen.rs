@@ -8,9 +8,9 @@ use pairproof_import::{Column, Meaning, Results};
 
 use super::metrics::{Metric, Metrics};
 use super::{asked::Asked, columns};
-use crate::compare::judging::{DEFAULT_MARGIN, Judging};
 use crate::describe::digits;
 use crate::{Direction, Sides};
+use crate::{compare::judging::Judging, margins::DEFAULT_MARGIN};
 
 pub(super) const CHOOSE: &str = "A pass needs the metrics chosen with `--metric`.";
 

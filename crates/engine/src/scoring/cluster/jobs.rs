@@ -18,7 +18,7 @@ use super::split::split;
 use crate::folder::{JOBS, OWNER, RunFolder};
 use crate::scoring::drive::Driver;
 use crate::scoring::launch::HostSettings;
-use crate::scoring::session::{Answered, ModelName};
+use crate::scoring::session::{Answered, Asks, ModelName};
 use crate::scoring::store::Computer;
 use crate::scoring::task::Task;
 use crate::scoring::worker::{WorkerSetup, WorkerTerms};
@@ -36,12 +36,15 @@ pub(super) struct Jobs<'a> {
     pub(super) folder: PathBuf,
     format: JobsFormat,
     #[serde(rename = "plan")]
-    pub(super) task: Cow<'a, Task>,
+    task: Cow<'a, Task>,
     pub(super) names: Sides<ModelName>,
     /// The digest of all that each side's results depend on. Their results repeat it.
     pub(super) bindings: Sides<Digest>,
     /// For each shard, the indexes of its cases.
-    pub(super) shards: Vec<Vec<usize>>,
+    shards: Vec<Vec<usize>>,
+    /// The same for each task after the first. Every shard has a part of each.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    further: Vec<(Cow<'a, Task>, Vec<Vec<usize>>)>,
 }
 
 /// What one shard of one side is told.
@@ -57,6 +60,9 @@ pub(super) struct ShardJob {
     pub(super) provider: String,
     pub(super) python: Option<PathBuf>,
     pub(super) jobs: Vec<Job>,
+    /// The same for each task after the first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) further: Vec<Vec<Job>>,
 }
 
 /// What it leaves.
@@ -66,6 +72,9 @@ pub(super) struct ShardResult {
     pub(super) binding: Digest,
     pub(super) index: usize,
     pub(super) results: Answered,
+    /// The same for each task after the first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) further: Vec<Answered>,
 }
 
 /// What a run's jobs are written from.
@@ -83,15 +92,25 @@ impl<'a> JobWriter<'a> {
 
     pub(super) fn plan(
         &self,
-        task: &'a Task,
+        tasks: &'a [Task],
         run: &RunFolder,
         count: usize,
         computers: &Sides<Computer<'_>>,
     ) -> Result<Jobs<'a>> {
-        // Each case goes where the first record that is asked about it belongs.
-        let firsts = task.questions.iter().map(|it| task.measures[0].asks(it, None).swap_remove(0));
-        let shards = split(&Vec::from_iter(firsts), count);
-        let asks = Driver::of(task).asks(0..task.questions.len());
+        let count = tasks.iter().map(|task| task.questions.len()).fold(count, usize::min);
+        let cut = |task: &'a Task| {
+            // Each case goes where the first record that is asked about it belongs.
+            let firsts =
+                task.questions.iter().map(|it| task.measures[0].asks(it, None).swap_remove(0));
+            (Cow::Borrowed(task), split(&Vec::from_iter(firsts), count))
+        };
+        let (task, shards) = cut(&tasks[0]);
+        let further = Vec::from_iter(tasks[1..].iter().map(cut));
+        let further_asks = further
+            .iter()
+            .map(|(task, shards)| Digest::of_json(&(Driver::of(task).all_asks(), shards)));
+        let further_asks = further_asks.collect::<Result<Vec<_>>>()?;
+        let asks = Driver::of(&task).all_asks();
         let bindings = Sides::try_new(|side| {
             let setup @ WorkerSetup { executable, model, .. } = &self.setups[side];
             let jobs = Vec::from_iter(asks.iter().map(|ask| setup.job(ask)));
@@ -100,15 +119,18 @@ impl<'a> JobWriter<'a> {
             terms.resources.patience = HostSettings::USUAL_PATIENCE;
             let key =
                 computers[side].key(&executable.name, terms.resources.device, model, &jobs[0])?;
-            Digest::of_json(&(terms, key, executable.digest()?, &self.python, jobs, &shards))
+            let first =
+                Digest::of_json(&(terms, key, executable.digest()?, &self.python, jobs, &shards))?;
+            further_asks.iter().try_fold(first, |before, asks| Digest::of_json(&(before, asks)))
         })?;
         Ok(Jobs {
             folder: files::resolve(&run.join(JOBS))?,
             format: JobsFormat::Tag,
-            task: Cow::Borrowed(task),
+            task,
             names: Sides::new(|side| ModelName::of(self.setups[side].model)),
             bindings,
             shards,
+            further,
         })
     }
 
@@ -142,7 +164,8 @@ impl<'a> JobWriter<'a> {
             terms.confinement.secret.push(terms.store.folder);
             terms.store = Store { folder: jobs.folder.join("records"), is_used: true };
         }
-        let asks = Driver::of(&jobs.task).asks(jobs.shards[index].iter().copied());
+        let as_jobs = |asks: Asks| Vec::from_iter(asks.iter().map(|ask| setup.job(ask)));
+        let mut tasks = jobs.asks_of_shard(index).into_iter().map(as_jobs);
         ShardJob {
             format: JobsFormat::Tag,
             binding: jobs.bindings[side],
@@ -152,7 +175,8 @@ impl<'a> JobWriter<'a> {
             model_warnings: setup.model.warnings.clone(),
             provider: setup.executable.name.clone(),
             python: self.python.clone(),
-            jobs: asks.iter().map(|ask| setup.job(ask)).collect(),
+            jobs: tasks.next().unwrap_or_default(),
+            further: tasks.collect(),
         }
     }
 }
@@ -162,11 +186,38 @@ impl Jobs<'_> {
     pub(super) fn open(run: &Path) -> Result<Self> {
         let folder = folder_in(run)?;
         let jobs = Self { folder: folder.clone(), ..read(&folder.join(PLAN))? };
-        let mut all = jobs.shards.concat();
-        all.sort_unstable();
-        let is_whole = all.into_iter().eq(0..jobs.task.questions.len());
-        ensure!(is_whole, "{}: its shards are not its records", folder.join(PLAN).display(); hint: "write the jobs again");
+        let is_whole = |(task, shards): (&Task, &[Vec<usize>])| {
+            let mut all = shards.concat();
+            all.sort_unstable();
+            shards.len() == jobs.count() && all.into_iter().eq(0..task.questions.len())
+        };
+        ensure!(jobs.parts().all(is_whole), "{}: its shards are not its records", folder.join(PLAN).display(); hint: "write the jobs again");
         Ok(jobs)
+    }
+
+    pub(super) fn tasks(&self) -> impl Iterator<Item = &Task> {
+        self.parts().map(|(task, _)| task)
+    }
+
+    /// What a shard is asked in each task. One that does not exist is asked nothing.
+    pub(super) fn asks_of_shard(&self, index: usize) -> Vec<Asks> {
+        let asks = |(task, shards): (&Task, &[Vec<usize>])| {
+            Some(Driver::of(task).asks(shards.get(index)?.iter().copied()))
+        };
+        self.parts().filter_map(asks).collect()
+    }
+
+    /// How many answers each shard of a side gives.
+    pub(super) fn sizes(&self) -> Vec<u64> {
+        let size = |index| {
+            self.asks_of_shard(index).iter().flatten().map(|ask| ask.records.len() as u64).sum()
+        };
+        (0..self.count()).map(size).collect()
+    }
+
+    fn parts(&self) -> impl Iterator<Item = (&Task, &[Vec<usize>])> {
+        let further = self.further.iter().map(|(task, shards)| (&**task, &shards[..]));
+        [(&*self.task, &self.shards[..])].into_iter().chain(further)
     }
 
     pub(super) fn count(&self) -> usize {

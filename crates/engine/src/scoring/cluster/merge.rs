@@ -12,19 +12,26 @@ use super::jobs::{self, Jobs, ShardResult};
 use crate::folder::Written;
 use crate::scoring::drive::Driver;
 use crate::scoring::runs;
-use crate::scoring::session::{Answered, Ask, Described};
+use crate::scoring::session::{Answered, Ask, Asks, Described};
 use crate::{Side, Sides};
 
-/// The files of the captured request for the results in a run's folder.
-pub(crate) fn merged_request(run: &Path) -> Result<Written> {
+/// Each task's name and the files of its captured request, for the results in a run's folder.
+pub(crate) fn merged_requests(run: &Path) -> Result<Vec<(String, Written)>> {
     let jobs = Jobs::open(run)?;
-    runs::request(&jobs.task, &jobs.names, &Sides::try_new(|side| jobs.merge(side, &[]))?)
+    runs::requests(jobs.tasks(), &jobs.names, &Sides::try_new(|side| jobs.merge(side, &[]))?)
+}
+
+/// One shard's answers in one task.
+struct Part<'a> {
+    path: &'a Path,
+    is_reused: bool,
+    answered: Answered,
 }
 
 impl Jobs<'_> {
     /// Fails on a gap, a shard of other jobs, or two results that disagree. The results of the `earlier`
     /// shards are marked as reused.
-    pub(super) fn merge(&self, side: Side, earlier: &[usize]) -> Result<Answered> {
+    pub(super) fn merge(&self, side: Side, earlier: &[usize]) -> Result<Vec<Answered>> {
         let files = self.results(side)?;
         let gaps = Vec::from_iter(
             (0..self.count()).filter(|it| !files.contains_key(it)).map(|it| it.to_string()),
@@ -33,72 +40,95 @@ impl Jobs<'_> {
             gaps.is_empty(), "the {side} lacks the results of {}: {}", counted(gaps.len(), "shard"), listed(&gaps);
             hint: "run each with `pairproof jobs run --side {side} --index N`"
         );
-        let asks = Driver::of(&self.task).asks(0..self.task.questions.len());
-        let mut by_id = vec![HashMap::new(); asks.len()];
-        let mut tokens = HashMap::new();
-        let mut descriptions = Vec::new();
+        let mut parts = Vec::from_iter(self.tasks().map(|_| Vec::new()));
         for (index, paths) in &files {
-            let Answered { mut described, scored } = self.one_result(side, *index, paths)?;
-            let ids = scored.iter().take(1).flatten().map(|it| it.outcome.id.clone());
-            tokens.extend(ids.zip(std::mem::take(&mut described.tokens)));
-            for (all, own) in by_id.iter_mut().zip(scored) {
-                for Scored { outcome, reused } in own {
-                    let reused = reused || earlier.contains(index);
-                    all.insert(outcome.id.clone(), Scored { outcome, reused });
-                }
+            for (of_task, answered) in parts.iter_mut().zip(self.one_result(side, *index, paths)?) {
+                of_task.push(Part {
+                    path: &paths[0],
+                    is_reused: earlier.contains(index),
+                    answered,
+                });
             }
-            descriptions.push((&*paths[0], described));
         }
-        let in_order = |(ask, mut all): (&Ask, HashMap<String, Scored>)| {
-            ask.records.iter().map(|record| all.remove(&record.id)).collect::<Option<_>>()
-        };
-        let scored = asks.iter().zip(by_id).map(in_order).collect::<Option<_>>();
-        let scored = scored.ok_or_else(
-            || error!("two records of the jobs have one id"; hint: "write the jobs again"),
-        )?;
-        let first = asks.iter().take(1).flat_map(|ask| &ask.records);
-        let tokens: Option<_> = first.map(|record| tokens.remove(&record.id)).collect();
-        let described = Described { tokens: tokens.unwrap_or_default(), ..joined(&descriptions)? };
-        Ok(Answered { described, scored })
+        self.tasks()
+            .zip(parts)
+            .map(|(task, parts)| in_order(&Driver::of(task).all_asks(), parts))
+            .collect()
     }
 
     /// What all attempts at one shard agree on.
-    fn one_result(&self, side: Side, index: usize, paths: &[PathBuf]) -> Result<Answered> {
+    fn one_result(&self, side: Side, index: usize, paths: &[PathBuf]) -> Result<Vec<Answered>> {
         let first = self.read_result(side, index, &paths[0])?;
         for path in &paths[1..] {
             let other = self.read_result(side, index, path)?;
-            let place = format_args!("{} and {} disagree", paths[0].display(), path.display());
-            let pairs = first.scored.iter().flatten().zip(other.scored.iter().flatten());
-            let same = pairs.map(|(one, other)| (&one.outcome, &other.outcome)).try_for_each(
-                |(one, other)| {
-                    json::demand_same(one, other).within(format_args!("record `{}`", one.id))
-                },
-            );
-            (same.and_then(|()| demand_alike(&first.described, &other.described)).within(place))
+            let same = first
+                .iter()
+                .zip(&other)
+                .try_for_each(|(one, other)| demand_same_answers(one, other));
+            same.within(format_args!("{} and {} disagree", paths[0].display(), path.display()))
                 .hint("the provider or its hardware does not repeat its results: remove the one that you trust less")?;
         }
         Ok(first)
     }
 
-    fn read_result(&self, side: Side, index: usize, path: &Path) -> Result<Answered> {
-        let ShardResult { binding, index: stated, results, .. } =
+    fn read_result(&self, side: Side, index: usize, path: &Path) -> Result<Vec<Answered>> {
+        let ShardResult { binding, index: stated, results, further, .. } =
             jobs::read(path).hint("remove it, and run its shard again")?;
-        let answers_all = |members: &Vec<usize>| {
-            let asks = Driver::of(&self.task).asks(members.iter().copied());
-            let answers = |(ask, scored): (&Ask, &Vec<Scored>)| {
-                let mut pairs = scored.iter().zip(&ask.records);
-                scored.len() == ask.records.len()
-                    && pairs.all(|(it, record)| it.answers(&ask.mode, &record.id))
-            };
-            results.scored.len() == asks.len() && asks.iter().zip(&results.scored).all(answers)
+        let (tasks, results) =
+            (self.asks_of_shard(index), Vec::from_iter([results].into_iter().chain(further)));
+        let answers_all = |asks: &Asks, answered: &Answered| {
+            pair_up(asks, &answered.scored, |ask, scored| {
+                pair_up(&ask.records, scored, |record, it| it.answers(&ask.mode, &record.id))
+            })
         };
         ensure!(
-            binding == self.bindings[side] && stated == index && self.shards.get(index).is_some_and(answers_all),
+            binding == self.bindings[side] && stated == index && pair_up(&tasks, &results, answers_all),
             "{}: this is not the result of such a shard of these jobs", path.display();
             hint: "it has another side, model, setting, record or shard count: remove it"
         );
         Ok(results)
     }
+}
+
+/// Whether two lists are of one length, and each pair fits.
+fn pair_up<A, B>(one: &[A], other: &[B], fits: impl Fn(&A, &B) -> bool) -> bool {
+    one.len() == other.len() && one.iter().zip(other).all(|(one, other)| fits(one, other))
+}
+
+/// A task's answers in the order of its asks.
+fn in_order(asks: &[Ask], parts: Vec<Part<'_>>) -> Result<Answered> {
+    let mut by_id = vec![HashMap::new(); asks.len()];
+    let mut tokens = HashMap::new();
+    let mut descriptions = Vec::new();
+    for Part { path, is_reused, answered: Answered { mut described, scored } } in parts {
+        let ids = scored.iter().take(1).flatten().map(|it| it.outcome.id.clone());
+        tokens.extend(ids.zip(std::mem::take(&mut described.tokens)));
+        for (all, own) in by_id.iter_mut().zip(scored) {
+            for Scored { outcome, reused } in own {
+                all.insert(outcome.id.clone(), Scored { outcome, reused: reused || is_reused });
+            }
+        }
+        descriptions.push((path, described));
+    }
+    let sorted = |(ask, mut all): (&Ask, HashMap<String, Scored>)| {
+        ask.records.iter().map(|record| all.remove(&record.id)).collect::<Option<_>>()
+    };
+    let scored = asks.iter().zip(by_id).map(sorted).collect::<Option<_>>();
+    let scored = scored.ok_or_else(
+        || error!("two records of the jobs have one id"; hint: "write the jobs again"),
+    )?;
+    let first = asks.iter().take(1).flat_map(|ask| &ask.records);
+    let tokens: Option<_> = first.map(|record| tokens.remove(&record.id)).collect();
+    let described = Described { tokens: tokens.unwrap_or_default(), ..joined(&descriptions)? };
+    Ok(Answered { described, scored })
+}
+
+fn demand_same_answers(one: &Answered, other: &Answered) -> Result<()> {
+    for (one, other) in one.scored.iter().flatten().zip(other.scored.iter().flatten()) {
+        json::demand_same(&one.outcome, &other.outcome)
+            .within(format_args!("record `{}`", one.outcome.id))?;
+    }
+    demand_alike(&one.described, &other.described)
 }
 
 /// One description for all shards, which may differ only in their machines and their records.

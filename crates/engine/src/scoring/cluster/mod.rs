@@ -11,7 +11,7 @@ mod slurm;
 mod split;
 mod watch;
 
-pub(crate) use self::merge::merged_request;
+pub(crate) use self::merge::merged_requests;
 pub(super) use self::sessions::Cluster;
 pub(crate) use self::sessions::JobSettings;
 pub use self::shard::{RanShard, ShardOptions, run_shard};

@@ -13,7 +13,7 @@ use super::watch::Watch;
 use crate::folder::RunFolder;
 use crate::scoring::drive::{Driver, Sessions};
 use crate::scoring::launch::HostSettings;
-use crate::scoring::session::{Answered, Ask, Described, Session};
+use crate::scoring::session::{Answered, Asks, Described, Session};
 use crate::scoring::store::Computer;
 use crate::scoring::task::Task;
 use crate::scoring::worker::{WorkerSession, WorkerSetup};
@@ -49,15 +49,15 @@ impl JobSettings {
 }
 
 pub(in crate::scoring) struct Cluster<'a> {
-    task: &'a Task,
+    tasks: &'a [Task],
     setups: &'a Sides<WorkerSetup<'a>>,
     settings: &'a JobSettings,
     host: &'a HostSettings,
     folder: &'a RunFolder,
-    /// The workers that have checked a side on this machine, with what they said.
+    /// The workers that have checked a side on this machine, with what they said of the first task.
     local: RefCell<Sides<Option<(WorkerSession<'a>, Described)>>>,
     /// The answers that a session has not yet handed on.
-    answers: RefCell<Sides<Option<Answered>>>,
+    answers: RefCell<Sides<Option<Vec<Answered>>>>,
 }
 
 struct ShardSession<'a, 'c> {
@@ -68,7 +68,7 @@ struct ShardSession<'a, 'c> {
 impl Session for ShardSession<'_, '_> {
     /// Refuses now what would fail after a wait in the queue. A side that needs a GPU is always
     /// submitted, because this machine may have none to check it with.
-    fn check(&mut self, asks: &[Ask]) -> Result<Option<Described>> {
+    fn check(&mut self, asks: &[Asks]) -> Result<Option<Vec<Described>>> {
         let setup = &self.cluster.setups[self.side];
         if setup.terms.resources.device != Device::Cpu {
             return Ok(None);
@@ -76,11 +76,11 @@ impl Session for ShardSession<'_, '_> {
         let mut session = setup.session();
         let described = session.check(asks)?;
         *self.cluster.local.borrow_mut().get_mut(self.side) =
-            described.clone().map(|it| (session, it));
+            described.iter().flatten().next().map(|first| (session, first.clone()));
         Ok(described)
     }
 
-    fn answer(&mut self, asks: &[Ask]) -> Result<Answered> {
+    fn answer(&mut self, asks: &[Asks]) -> Result<Vec<Answered>> {
         if Digest::of_json(&asks)? != Digest::of_json(&self.cluster.asks())? {
             let error = error!("jobs score all records at once, and before any answer is known"; hint: "leave out `--executor`");
             return Err(error.with_kind(ErrorKind::Unsupported));
@@ -95,14 +95,14 @@ impl Session for ShardSession<'_, '_> {
 
 impl<'a> Cluster<'a> {
     pub(in crate::scoring) fn new(
-        task: &'a Task,
+        tasks: &'a [Task],
         setups: &'a Sides<WorkerSetup<'a>>,
         settings: &'a JobSettings,
         host: &'a HostSettings,
         folder: &'a RunFolder,
     ) -> Self {
         Self {
-            task,
+            tasks,
             setups,
             settings,
             host,
@@ -122,8 +122,8 @@ impl<'a> Cluster<'a> {
         writer.write(&jobs, &self.settings.owner).map(|()| jobs.count())
     }
 
-    fn asks(&self) -> Vec<Ask> {
-        Driver::of(self.task).asks(0..self.task.questions.len())
+    fn asks(&self) -> Vec<Asks> {
+        Driver::of_each(self.tasks).iter().map(Driver::all_asks).collect()
     }
 
     fn plan(&self) -> Result<(JobWriter<'a>, Jobs<'a>)> {
@@ -137,19 +137,19 @@ impl<'a> Cluster<'a> {
         });
         self.setups.baseline.observer.proceed()?;
         let writer = JobWriter::new(self.setups, self.host.python.as_deref())?;
-        let jobs = writer.plan(self.task, self.folder, self.settings.shards, &computers)?;
+        let jobs = writer.plan(self.tasks, self.folder, self.settings.shards, &computers)?;
         Ok((writer, jobs))
     }
 
     /// Has Slurm score what the store lacks.
-    fn score(&self, asks: &[Ask]) -> Result<Sides<Answered>> {
+    fn score(&self, asks: &[Asks]) -> Result<Sides<Vec<Answered>>> {
         let slurm = self.settings.slurm.as_ref().ok_or_else(|| error!("nobody runs the jobs"))?;
         let observer = self.setups.baseline.observer;
         let (writer, jobs) = self.plan()?;
         let mut local = self.local.take();
         let mut stored = Sides::try_new(|side| -> Result<_> {
             let Some((mut session, _)) = local.get_mut(side).take() else { return Ok(None) };
-            session.is_stored(asks)?.then(|| session.answer(asks)).transpose()
+            (session.pending(asks)? == 0).then(|| session.answer(asks)).transpose()
         })?;
         let wanted = Vec::from_iter(Side::BOTH.into_iter().filter(|side| stored[*side].is_none()));
         let mut watch = Watch::new(slurm, self.host.threads, &jobs, &wanted, observer);

@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use pairproof_abi::Job;
 use pairproof_canon::files::{Access, Destination};
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Context, Result, ensure, error, json};
@@ -96,18 +97,27 @@ fn run(
     let counter = Counter {
         observer,
         path: file("progress"),
-        per_mode: first.records.len() as u64,
         done: Cell::new(0),
         written: Cell::new(Instant::now()),
     };
     let settings = first.settings.clone();
     let setup =
         WorkerSetup { terms: job.terms, executable, model: &model, settings, observer: &counter };
-    let asks =
-        Vec::from_iter(job.jobs.into_iter().map(|it| Ask { mode: it.mode, records: it.records }));
-    let results = setup.session().answer(&asks)?;
-    let result =
-        ShardResult { format: JobsFormat::Tag, binding: job.binding, index: job.index, results };
+    let ask = |job: Job| Ask { mode: job.mode, records: job.records, task: None };
+    let tasks = [job.jobs].into_iter().chain(job.further);
+    let tasks = Vec::from_iter(tasks.map(|jobs| Vec::from_iter(jobs.into_iter().map(ask))));
+    let mut session = setup.session();
+    let all: usize = tasks.iter().flatten().map(|ask| ask.records.len()).sum();
+    counter.done.set((all - session.pending(&tasks)?) as u64);
+    let mut further = session.answer(&tasks)?;
+    let results = further.remove(0);
+    let result = ShardResult {
+        format: JobsFormat::Tag,
+        binding: job.binding,
+        index: job.index,
+        results,
+        further,
+    };
     let path =
         file(&format!("{:016x}.result", getrandom::u64().map_err(pairproof_canon::Error::new)?));
     Destination::new(&path)?.publish_file(&json::to_line(&result)?, Access::ReadOnly).map(|()| path)
@@ -117,20 +127,14 @@ fn run(
 struct Counter<'a> {
     observer: &'a dyn Observer,
     path: PathBuf,
-    per_mode: u64,
     done: Cell<u64>,
     written: Cell<Instant>,
 }
 
 impl Observer for Counter<'_> {
     fn event(&self, event: Event<'_>) {
-        match event {
-            // What is not about to be scored was in the store.
-            Event::Begin { total, .. } => {
-                self.done.update(|done| done + self.per_mode.saturating_sub(total))
-            }
-            Event::Advance(count) => self.done.update(|done| done + count),
-            _ => {}
+        if let Event::Advance(count) = event {
+            self.done.update(|done| done + count);
         }
         if self.written.get().elapsed() > Duration::from_secs(1) {
             self.written.set(Instant::now());

@@ -33,6 +33,8 @@ pub(super) struct Watch<'a> {
     prefix: String,
     started: Instant,
     shards: Sides<Vec<Shard>>,
+    /// How many answers each shard gives.
+    sizes: Vec<u64>,
     /// Since when `sbatch` has failed, or since the last of these jobs ended if that is later.
     refused: Option<Instant>,
     /// What has been said about waiting.
@@ -70,6 +72,7 @@ impl<'a> Watch<'a> {
             prefix,
             started: Instant::now(),
             shards: Sides::new(|_| vec![Shard::default(); jobs.count()]),
+            sizes: jobs.sizes(),
             refused: None,
             told: BTreeSet::new(),
         }
@@ -120,8 +123,7 @@ impl<'a> Watch<'a> {
     }
 
     fn follow(&mut self) -> Result<()> {
-        let task = &self.jobs.task;
-        let total = (self.sides.len() * task.measures.len() * task.questions.len()) as u64;
+        let total = self.sides.len() as u64 * self.sizes.iter().sum::<u64>();
         self.observer.event(Event::Begin {
             activity: "Scoring on Slurm",
             total,
@@ -159,7 +161,7 @@ impl<'a> Watch<'a> {
         for (index, Shard { attempts, seen, awaited }) in
             self.shards.get_mut(side).iter_mut().enumerate()
         {
-            let all = (jobs.shards[index].len() * jobs.task.measures.len()) as u64;
+            let all = self.sizes[index];
             let file = |extension| shard_file(&jobs.folder, side, index, extension);
             let is_finished = results.contains_key(&index);
             let counted = || std::fs::read_to_string(file("progress")).ok()?.parse().ok();

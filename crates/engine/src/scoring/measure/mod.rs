@@ -1,11 +1,13 @@
 //! What is measured of a model. Each measure is one file, and one variant of [`Measurement`].
 
+mod choice;
 mod generation;
 mod interface;
 mod likelihood;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::choice::Choice;
 pub(crate) use self::generation::Generation;
 pub(crate) use self::interface::{Conditions, Measure, Question};
 pub(crate) use self::likelihood::Likelihood;
@@ -16,6 +18,7 @@ pub(crate) use self::likelihood::Likelihood;
 pub(crate) enum Measurement {
     Likelihood(Likelihood),
     Generation(Generation),
+    Choice(Choice),
 }
 
 impl std::ops::Deref for Measurement {
@@ -25,6 +28,7 @@ impl std::ops::Deref for Measurement {
         match self {
             Self::Likelihood(measure) => measure,
             Self::Generation(measure) => measure,
+            Self::Choice(measure) => measure,
         }
     }
 }

@@ -10,24 +10,26 @@ use pairproof_evidence::assessment::{
 };
 use pairproof_evidence::captured::{Case, Policy, Tags};
 
-use super::judging::Judging;
-
 /// Each key of a record's metadata, with the column that it is taken from.
-pub(super) struct Groups(Map<String>);
+pub(crate) struct Groups(Map<String>);
 
 impl Groups {
-    pub(super) fn new(judging: &Judging, policy: Option<&Policy>) -> Result<Self> {
+    pub(crate) fn new(
+        slice_by: &[String],
+        cluster_by: Option<&String>,
+        policy: Option<&Policy>,
+    ) -> Result<Self> {
         ensure!(
-            judging.slice_by.len() <= MAX_SLICE_COLUMNS,
+            slice_by.len() <= MAX_SLICE_COLUMNS,
             "`--slice-by` takes at most {MAX_SLICE_COLUMNS} columns"
         );
         let named =
             policy.iter().flat_map(|policy| &policy.slices).flat_map(|slice| slice.tags.keys());
         let mut keys: Map<String> = named.map(|key| (key, key.to_owned())).collect();
-        for column in &judging.slice_by {
+        for column in slice_by {
             keys.insert(format!("{SLICE_PREFIX}{column}"), column.clone());
         }
-        if let Some(column) = &judging.cluster_by {
+        if let Some(column) = cluster_by {
             ensure!(
                 keys.insert(CLUSTER_KEY, column.clone()).is_none_or(|other| other == *column),
                 "the policy slices by `{CLUSTER_KEY}`, which is the key that `--cluster-by` writes";
@@ -37,19 +39,19 @@ impl Groups {
         Ok(Self(keys))
     }
 
-    pub(super) fn columns(&self) -> Vec<&str> {
+    pub(crate) fn columns(&self) -> Vec<&str> {
         self.0.iter().map(|(_, column)| column.as_str()).collect()
     }
 
     /// A record's metadata, from its values in [`Self::columns`].
-    pub(super) fn metadata(&self, values: &Map<String>) -> Result<Tags> {
+    pub(crate) fn metadata(&self, values: &Map<String>) -> Result<Tags> {
         let entries =
             self.0.iter().filter_map(|(key, column)| Some((key, values.get(column)?.clone())));
         entries.collect::<Map<String>>().try_into()
     }
 
     /// Fails unless each column has values, and each of the policy's slices has records.
-    pub(super) fn check(&self, policy: &Policy, cases: &[&Case]) -> Result<()> {
+    pub(crate) fn check(&self, policy: &Policy, cases: &[&Case]) -> Result<()> {
         for (key, column) in self.0.iter() {
             let values: BTreeSet<_> =
                 cases.iter().filter_map(|case| case.metadata.get(key)).collect();

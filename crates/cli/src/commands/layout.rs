@@ -1,0 +1,75 @@
+//! The flags that say how the rows of data become questions.
+
+use std::num::NonZeroUsize;
+
+use pairproof_engine::{DataOptions, unescape};
+
+#[derive(Debug, clap::Args)]
+pub(super) struct LayoutFlags {
+    /// The encoding of tables, such as windows-1251 [default: detected]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// The column of the prompt [default: prompt, question or input]
+    #[arg(long, value_name = "COLUMN")]
+    input_field: Option<String>,
+    /// The column of the expected text, or of the right choice [default: expected, answer or target]
+    #[arg(long, value_name = "COLUMN")]
+    expected_field: Option<String>,
+    /// The column of the id [default: id, or else the row's number]
+    #[arg(long, value_name = "COLUMN")]
+    id_field: Option<String>,
+    /// The column of each record's image: a path, counted from the data file
+    #[arg(long, value_name = "COLUMN")]
+    image_field: Option<String>,
+    /// The column with a list of choices, or one for each, as in sol1,sol2 [default: choices, options, or A, B, …]
+    #[arg(long, value_name = "COLUMNS")]
+    choices_field: Option<String>,
+    /// How the right choice is given [default: the only way that fits every row]
+    #[arg(long, value_name = "WAY", value_parser = ["index0", "index1", "label", "text"])]
+    answer_format: Option<String>,
+    /// The column of plain text, which is cut into records [default: text]
+    #[arg(long, value_name = "COLUMN")]
+    text_field: Option<String>,
+    /// Build the prompt from columns, as in 'Q: {question}\nA:'
+    #[arg(long, value_name = "TEMPLATE", allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// Build the expected text from columns, as in ' {answer}'
+    #[arg(long, value_name = "TEMPLATE", allow_hyphen_values = true)]
+    target: Option<String>,
+    /// A system prompt for every record; it implies --chat
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    system: Option<String>,
+    /// Put the first K rows before every prompt as worked examples [default: 0, or a suite's own]
+    #[arg(long, value_name = "K")]
+    shots: Option<usize>,
+    /// Only the first N records; of each task of a suite, a seeded sample of N
+    #[arg(long, value_name = "N")]
+    limit: Option<NonZeroUsize>,
+    /// Put prompts through each model's chat template
+    #[arg(long)]
+    pub(super) chat: bool,
+}
+
+impl LayoutFlags {
+    pub(super) fn is_zero_shot(&self) -> bool {
+        self.shots == Some(0)
+    }
+
+    pub(super) fn into_options(self) -> DataOptions {
+        let mut layout = DataOptions::default();
+        layout.encoding = self.encoding;
+        layout.input_field = self.input_field;
+        layout.expected_field = self.expected_field;
+        layout.id_field = self.id_field;
+        layout.image_field = self.image_field;
+        layout.choices_field = self.choices_field;
+        layout.answer_format = self.answer_format;
+        layout.text_field = self.text_field;
+        layout.prompt = self.prompt.as_deref().map(unescape);
+        layout.target = self.target.as_deref().map(unescape);
+        layout.system = self.system.as_deref().map(unescape);
+        layout.shots = self.shots.unwrap_or(0);
+        layout.limit = self.limit.map(NonZeroUsize::get);
+        layout
+    }
+}

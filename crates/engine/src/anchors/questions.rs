@@ -1,0 +1,228 @@
+//! Checking a request's questions against the verifier's own copy of the data.
+
+use std::collections::BTreeMap;
+
+use pairproof_abi::Prompt;
+use pairproof_canon::json::{self, Value};
+use pairproof_canon::text::{counted, listed, quoted};
+use pairproof_canon::{Context, Result, bail, ensure, error};
+use pairproof_evidence::captured::{DataContext, ImportContext, Policy, Run};
+use pairproof_evidence::native::ScheduledRecord;
+use pairproof_runner::Observer;
+
+use super::AnchorsOptions;
+use crate::data::{self, Purpose, Reading, Recipe};
+use crate::scoring::measure::Question;
+
+const PARTS: [&str; 3] = ["prompt", "expected answer", "slices, cluster or right choice"];
+const LAYOUT_HINT: &str =
+    "if the data is the same, pass the flags that it was read with, such as `--prompt` or `--chat`";
+
+/// Each question's [`PARTS`], by id.
+type Questions = BTreeMap<String, [Value; 3]>;
+
+/// The verifier's data.
+pub(super) struct OwnData<'a> {
+    flags: Recipe,
+    /// If it is a suite, the tasks that the request must have.
+    suite: Option<Vec<Recipe>>,
+    observer: &'a dyn Observer,
+}
+
+/// What a check has shown.
+#[derive(Default)]
+pub(super) struct Checked {
+    pub(super) task: Option<String>,
+    pub(super) pinned: Vec<(String, String)>,
+    pub(super) taken_on_trust: Vec<String>,
+}
+
+impl<'a> OwnData<'a> {
+    pub(super) fn new(options: &AnchorsOptions, observer: &'a dyn Observer) -> Result<Self> {
+        let flags = Recipe {
+            data: options.data.clone(),
+            layout: options.layout.clone(),
+            chat: options.chat,
+            zero_shot: options.zero_shot,
+            ..Recipe::default()
+        };
+        flags.check()?;
+        let suite = options
+            .suite
+            .as_deref()
+            .map(|it| data::select(it, &options.tasks, &flags))
+            .transpose()?;
+        ensure!(suite.is_some() || options.tasks.is_empty(), "`--task` is for `--suite`");
+        ensure!(
+            suite.is_some() || flags.data.is_some() || (flags.stated()?.is_empty() && !flags.zero_shot),
+            "these flags say how your data is read, and you name none"; hint: "pass `--data` or `--suite`"
+        );
+        Ok(Self { flags, suite, observer })
+    }
+
+    /// Fails unless these are all of the suite's tasks, or one task for one file.
+    pub(super) fn check_tasks(&self, checked: &[Option<String>]) -> Result<()> {
+        let names = self.suite.iter().flatten().filter(|task| !checked.contains(&task.name));
+        let missing = Vec::from_iter(names.filter_map(|task| task.name.as_ref()));
+        ensure!(
+            missing.is_empty(), "the request lacks the suite's {}", listed(missing);
+            hint: "if fewer tasks will do, name each with `--task`"
+        );
+        Ok(())
+    }
+
+    pub(super) fn check_captured(&self, run: &Run, policy: &Policy) -> Result<Checked> {
+        if !self.is_given() {
+            return Ok(Self::unchecked(ImportContext::of(run).is_none()));
+        }
+        ensure!(
+            ImportContext::of(run).is_none(),
+            "these are another tool's results, so Pairproof did not make their questions from data";
+            hint: "leave out `--data` and `--suite`"
+        );
+        let context = DataContext::of(run);
+        let recipe = match &context {
+            Some(context) => self.recorded_recipe(context)?,
+            None => self.plain_recipe(run.records.len())?,
+        };
+        // Only a recorded recipe says which columns group the records.
+        let metadata = |tags| context.as_ref().map_or(Ok(Value::Null), |_| json::convert(tags));
+        let reading = Reading::new(&recipe, Some(policy), self.observer)?;
+        let questions = reading.questions(&Purpose::of_all(policy)?)?;
+        let own = questions.iter().map(|Question { case, .. }| {
+            Ok((
+                case.id.to_string(),
+                [case.input.clone(), case.expected.clone(), metadata(&case.metadata)?],
+            ))
+        });
+        let theirs = run.records.iter().map(|record| {
+            Ok((
+                record.id.to_string(),
+                [record.input.clone(), record.expected.clone(), metadata(&record.metadata)?],
+            ))
+        });
+        demand_same(&own.collect::<Result<_>>()?, &theirs.collect::<Result<_>>()?)?;
+        let mut checked = checked(&recipe, &reading);
+        if context.is_some() && self.suite.is_none() {
+            checked
+                .pinned
+                .push((String::new(), format!("read as {}", json::to_string(&recipe.stated()?)?)));
+            checked
+                .taken_on_trust
+                .push("how the data is read (`--suite` checks it against yours)".to_owned());
+        }
+        Ok(checked)
+    }
+
+    pub(super) fn check_native(&self, records: &[ScheduledRecord]) -> Result<Checked> {
+        if !self.is_given() {
+            return Ok(Self::unchecked(true));
+        }
+        let recipe = self.plain_recipe(records.len())?;
+        let reading = Reading::new(&recipe, None, self.observer)?;
+        let asked = |image: Option<String>, prompt: &str| json::convert(&(image, prompt));
+        let own = reading.questions(&[])?.into_iter().map(|Question { case, record }| {
+            let prompt = match &record.prompt {
+                Prompt::Text(text) => text,
+                Prompt::Chat(turns) if turns.len() == 1 => &turns[0].content,
+                Prompt::Chat(_) => bail!(
+                    "record {} has several turns, and a native record has one",
+                    quoted(&record.id)
+                ),
+            };
+            let input = asked(record.image.map(|image| image.sha256), prompt)?;
+            Ok((record.id, [input, case.expected, Value::Null]))
+        });
+        let theirs = records.iter().map(|record| {
+            let parts = record.image_and_prompt();
+            let (image, prompt) = parts
+                .ok_or_else(|| error!("record {} is not one prompt", quoted(&record.record_id)))?;
+            let input = asked(image.map(|image| image.sha256.0.hex()), prompt)?;
+            Ok((
+                record.record_id.to_string(),
+                [input, record.expected_output.as_str().into(), Value::Null],
+            ))
+        });
+        demand_same(&own.collect::<Result<_>>()?, &theirs.collect::<Result<_>>()?)?;
+        Ok(checked(&recipe, &reading))
+    }
+
+    fn is_given(&self) -> bool {
+        self.suite.is_some() || self.flags.data.is_some()
+    }
+
+    fn unchecked(can_be_checked: bool) -> Checked {
+        let remark = "the questions (`--data` or `--suite` checks them against yours)";
+        Checked {
+            taken_on_trust: Vec::from_iter(can_be_checked.then(|| remark.to_owned())),
+            ..Checked::default()
+        }
+    }
+
+    /// The verifier's own task of the recorded name, or else the recorded task with the verifier's file.
+    fn recorded_recipe(&self, context: &DataContext) -> Result<Recipe> {
+        let recorded: Recipe = json::convert(&context.recipe).within("the request's recipe")?;
+        let Some(suite) = &self.suite else {
+            ensure!(
+                !context.has_shots_data, "its shots come from a second file";
+                hint: "pass `--suite`, with a suite that names your copies of both"
+            );
+            return Recipe { is_of_suite: context.is_sampled, ..recorded }.under(&self.flags);
+        };
+        let own = suite.iter().find(|task| task.name == recorded.name);
+        let mut own = own.ok_or_else(|| error!("it is no task of your suite"))?.clone();
+        ensure!(
+            own.extract == context.extract,
+            "its answers were not extracted by your suite's rule"
+        );
+        own.layout.limit = own.layout.limit.or(recorded.layout.limit);
+        Ok(own)
+    }
+
+    /// For a request that records no recipe: the first rows, as the flags lay them out.
+    fn plain_recipe(&self, count: usize) -> Result<Recipe> {
+        ensure!(self.suite.is_none(), "it is no task of a suite"; hint: "pass `--data`");
+        let mut recipe = self.flags.clone();
+        recipe.layout.limit.get_or_insert(count);
+        Ok(recipe)
+    }
+}
+
+fn demand_same(own: &Questions, theirs: &Questions) -> Result<()> {
+    for (id, parts) in theirs {
+        let Some(own) = own.get(id) else {
+            bail!("the request has a record {} that your data does not give", quoted(id); hint: "{LAYOUT_HINT}")
+        };
+        for (name, (own, part)) in PARTS.iter().zip(own.iter().zip(parts)) {
+            let same = json::demand_same(own, part).hint(LAYOUT_HINT);
+            same.within(format_args!(
+                "the request's record {} differs from yours in its {name}",
+                quoted(id)
+            ))?;
+        }
+    }
+    let missing = Vec::from_iter(own.keys().filter(|id| !theirs.contains_key(*id)));
+    ensure!(
+        missing.is_empty(),
+        "the request lacks {} of yours: {}",
+        counted(missing.len(), "record"),
+        listed(missing)
+    );
+    Ok(())
+}
+
+fn checked(recipe: &Recipe, reading: &Reading<'_>) -> Checked {
+    let (count, name) = (reading.data.records.len(), quoted(&reading.name));
+    let share = match reading.data.total {
+        Some(total) if total == count => "all".to_owned(),
+        Some(total) if recipe.is_of_suite => {
+            format!("the seeded sample of {count} from the {total}")
+        }
+        _ => format!("the first {count}"),
+    };
+    Checked {
+        task: recipe.name.clone(),
+        pinned: vec![("questions".to_owned(), format!("{share} of your {name}"))],
+        taken_on_trust: Vec::new(),
+    }
+}

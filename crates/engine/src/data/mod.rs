@@ -1,0 +1,12 @@
+//! From a user's data to the questions that both models get. `compare` asks them, and `anchors`
+//! makes them again from the reviewer's copy.
+
+mod questions;
+mod recipe;
+mod source;
+mod suite;
+
+pub(crate) use self::questions::{Purpose, Reading};
+pub(crate) use self::recipe::Recipe;
+pub(crate) use self::suite::select;
+pub use self::suite::{ShippedSuite, shipped_suite, shipped_suites};

@@ -1,0 +1,250 @@
+//! From a task's data to its questions.
+
+use std::path::Path;
+
+use pairproof_abi::{Message, Prompt, Record};
+use pairproof_canon::json::{self, Value};
+use pairproof_canon::{Context, Result, ensure, files};
+use pairproof_evidence::assessment::CLUSTER_KEY;
+use pairproof_evidence::captured::{Case, DataContext, Kind, MAX_RECORDS, Metric, PAYLOAD_LIMIT};
+use pairproof_evidence::captured::{Policy, ScoreSource};
+use pairproof_evidence::derived::{Choices, Derived, Extract};
+use pairproof_evidence::scorer::Scorer;
+use pairproof_import::{DataSet, Example, Expected, Needs, Role};
+use pairproof_runner::Observer;
+
+use super::{recipe::Recipe, source::Source};
+use crate::groups::Groups;
+use crate::scoring::measure::Question;
+use crate::scoring::task::image_input;
+
+const SHOT_SEPARATOR: &str = "\n\n";
+
+/// What a metric reads.
+#[derive(Clone, Debug)]
+pub(crate) enum Purpose {
+    Likelihood,
+    Choice,
+    /// A generated answer, which is scored like this.
+    Answer(Derived),
+}
+
+/// A task's data, as its recipe lays it out.
+pub(crate) struct Reading<'a> {
+    recipe: &'a Recipe,
+    pub(crate) name: String,
+    pub(crate) data: DataSet,
+    pub(crate) groups: Groups,
+    pinned: Option<String>,
+    rule: Option<Extract>,
+}
+
+impl Purpose {
+    pub(crate) fn of_all(policy: &Policy) -> Result<Vec<Self>> {
+        policy.metrics.iter().map(Self::of).collect()
+    }
+
+    fn of(metric: &Metric) -> Result<Self> {
+        Ok(match (metric.score_source()?, Derived::of(metric)) {
+            (ScoreSource::Scored(scorer), _) => Self::Answer(Derived::AnyOf(scorer)),
+            (_, Some(Derived::Choice(_))) => Self::Choice,
+            (_, Some(derived)) => Self::Answer(derived),
+            _ => {
+                ensure!(
+                    metric.kind == Kind::Nll,
+                    "{metric} reads scores that another tool recorded, and models give none"
+                );
+                Self::Likelihood
+            }
+        })
+    }
+
+    fn expects(&self) -> Expected {
+        match self {
+            Self::Answer(Derived::AnyOf(Scorer::JsonExact | Scorer::JsonFields(_))) => {
+                Expected::Json
+            }
+            Self::Answer(Derived::AnyOf(Scorer::NumericTolerance(_))) => Expected::Number,
+            _ => Expected::Text,
+        }
+    }
+}
+
+impl<'a> Reading<'a> {
+    /// Without a policy, the data is to choose the metrics.
+    pub(crate) fn new(
+        recipe: &'a Recipe,
+        policy: Option<&Policy>,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
+        let purposes = policy.map(Purpose::of_all).transpose()?;
+        let groups = Groups::new(&recipe.slice_by, recipe.cluster_by.as_ref(), policy)?;
+        let source = Source::open(recipe.data.as_deref(), observer)?;
+        let shots = recipe.shots_data.as_deref().filter(|_| recipe.layout.shots > 0);
+        let shots = shots.map(|path| Source::open(Some(path), observer)).transpose()?;
+        let expected = Vec::from_iter(purposes.iter().flatten().map(Purpose::expects));
+        let across = Vec::from_iter(recipe.slice_by.iter().map(String::as_str));
+        let needs = Needs {
+            tags: &groups.columns(),
+            // A record with an image always goes through its processor's chat template, as plain text.
+            chat: (recipe.chat || recipe.layout.system.is_some()) && !recipe.has_images(),
+            choices: purposes.map(|all| all.iter().any(|it| matches!(it, Purpose::Choice))),
+            expected: match expected.is_empty() || expected.contains(&Expected::Text) {
+                true => Expected::Text,
+                false if expected.contains(&Expected::Json) => Expected::Json,
+                false => Expected::Number,
+            },
+            sample: recipe.is_of_suite.then_some(&across),
+        };
+        let shots = shots.as_ref().map(|source| &source.files);
+        let data = DataSet::read(&source.files, shots, &recipe.layout, needs, MAX_RECORDS)?;
+        let name = recipe.name.clone().unwrap_or(source.name);
+        ensure!(
+            data.records.len() <= MAX_RECORDS, "{name}: more than {MAX_RECORDS} records, which is all that a pack holds";
+            hint: "pass `--limit {MAX_RECORDS}`"
+        );
+        Ok(Self { recipe, name, data, groups, pinned: source.pinned, rule: recipe.rule()? })
+    }
+
+    pub(crate) fn has_lists(&self) -> bool {
+        self.data.records.iter().any(|record| !record.accepted.is_empty())
+    }
+
+    /// What the evidence says of the data, but for the other tasks.
+    pub(crate) fn context(&self) -> Result<DataContext> {
+        Ok(DataContext {
+            source: self.pinned.clone(),
+            recipe: self.recipe.stated()?,
+            is_sampled: self.recipe.is_of_suite,
+            has_shots_data: self.recipe.shots_data.is_some() && self.recipe.layout.shots > 0,
+            tasks: 1,
+            suite: None,
+            available: self.data.total.filter(|_| self.pinned.is_some()),
+            extract: self.recipe.extract.clone(),
+            notes: self.data.notes.clone(),
+        })
+    }
+
+    /// If answers are extracted, each record's expected text as the data has it.
+    pub(crate) fn raw_expected(&self) -> Vec<Value> {
+        self.data.records.iter().filter(|_| self.rule.is_some()).map(expected).collect()
+    }
+
+    pub(crate) fn questions(&self, purposes: &[Purpose]) -> Result<Vec<Question>> {
+        // Every prompt repeats the shots, so their size is checked before they are multiplied.
+        let shots = self.data.records.iter().flat_map(|record| self.data.shots(record));
+        let size: usize = shots.map(|shot| shot.prompt.len() + shot.expected.len()).sum();
+        let repeated = files::check_size(size as u64, PAYLOAD_LIMIT);
+        repeated.within("the prompts would be").hint("use `--limit`, or fewer `--shots`")?;
+        self.data.records.iter().map(|it| self.question(it, purposes).within(&it.place)).collect()
+    }
+
+    fn question(&self, example: &Example, purposes: &[Purpose]) -> Result<Question> {
+        let raw = expected(example);
+        let expected =
+            self.rule.as_ref().map(|rule| rule.expected(&raw)).transpose()?.unwrap_or(raw);
+        purposes.iter().try_for_each(|purpose| check_expected(purpose, &expected))?;
+        // An image's path counts from the data's folder.
+        let beside = self.recipe.data.as_deref().map_or(Path::new("."), files::parent);
+        let image =
+            example.image.as_ref().map(|path| pairproof_runner::bind_image(&beside.join(path)));
+        let image = image.transpose()?;
+        let prompt = self.prompt(example, &example.prompt);
+        let mut metadata = (*self.groups.metadata(&example.tags)?).clone();
+        if let Some(document) =
+            example.document.as_ref().filter(|_| self.recipe.cluster_by.is_none())
+        {
+            metadata.insert(CLUSTER_KEY, document.clone());
+        }
+        let input = match (&image, &prompt) {
+            (Some(image), Prompt::Text(text)) => image_input(image, text)?,
+            _ if purposes.iter().any(|purpose| matches!(purpose, Purpose::Choice)) => {
+                metadata.insert(Choices::ANSWER, example.answer.to_string());
+                json::convert(&self.choices(example))?
+            }
+            (_, Prompt::Chat(turns)) if turns.len() == 1 => Value::from(&*turns[0].content),
+            _ => json::convert(&prompt)?,
+        };
+        let id = example.id.parse().within("its id")?;
+        Ok(Question {
+            case: Case { expected, id, input, metadata: metadata.try_into()? },
+            record: Record { id: example.id.clone(), prompt, target: None, image },
+        })
+    }
+
+    fn choices(&self, example: &Example) -> Choices {
+        let continuations = example.choices.iter().map(|it| it.continuation.clone()).collect();
+        match example.choices.iter().all(|choice| choice.prompt == example.prompt) {
+            true => Choices {
+                prompt: self.prompt(example, &example.prompt),
+                choices: continuations,
+                continuations: Vec::new(),
+            },
+            false => Choices {
+                prompt: self.prompt(example, ""),
+                choices: example.choices.iter().map(|it| it.prompt.clone()).collect(),
+                continuations,
+            },
+        }
+    }
+
+    /// All that precedes what the record asks, and then that.
+    fn prompt(&self, example: &Example, asked: &str) -> Prompt {
+        let shots = self.data.shots(example);
+        if !self.data.is_chat {
+            let worked =
+                shots.iter().flat_map(|shot| [&shot.prompt, &shot.expected, SHOT_SEPARATOR]);
+            return Prompt::Text(
+                [&*example.preamble].into_iter().chain(worked).chain([asked]).collect(),
+            );
+        }
+        let mut turns = Vec::new();
+        for shot in shots {
+            turns.extend(history(shot));
+            turns.extend([
+                message(Role::User, &shot.prompt),
+                message(Role::Assistant, &shot.expected),
+            ]);
+        }
+        turns.extend(history(example).chain([message(Role::User, asked)]));
+        turns[0].content.insert_str(0, &example.preamble);
+        let system = example.system.iter().map(|text| message(Role::System, text));
+        Prompt::Chat(system.chain(turns).collect())
+    }
+}
+
+fn expected(example: &Example) -> Value {
+    match &example.accepted[..] {
+        [] => Value::from(&*example.expected),
+        all => Value::Array(all.iter().map(|answer| Value::from(&**answer)).collect()),
+    }
+}
+
+/// An expected value that cannot be scored would abort the comparison after the run.
+fn check_expected(purpose: &Purpose, expected: &Value) -> Result<()> {
+    match purpose {
+        Purpose::Answer(derived) => drop(derived.score_output(expected, &Value::Null)?),
+        Purpose::Likelihood => {
+            ensure!(
+                expected.as_str().is_some(), "it has several accepted answers, and NLL scores one text";
+                hint: "choose a metric such as `--metric contains`, or one answer, as in `--target '{{answers.0}}'`"
+            );
+            ensure!(expected.as_str() != Some(""), "the expected text is empty");
+        }
+        Purpose::Choice => {}
+    }
+    Ok(())
+}
+
+fn history(example: &Example) -> impl Iterator<Item = Message> {
+    example.history.iter().map(|turn| message(turn.role, &turn.content))
+}
+
+fn message(role: Role, content: &str) -> Message {
+    let role = match role {
+        Role::System => "system",
+        Role::User => "user",
+        Role::Assistant => "assistant",
+    };
+    Message { role: role.to_owned(), content: content.to_owned() }
+}

@@ -1,0 +1,131 @@
+//! One task: its data, how that is put to a model, and what is measured.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use pairproof_canon::json::{self, Map, Value};
+use pairproof_canon::{Result, ensure};
+use pairproof_evidence::derived::Extract;
+use pairproof_import::DataOptions;
+use serde::{Deserialize, Serialize};
+
+/// A task of a suite, or the one that flags describe. Evidence holds it without its files.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Recipe {
+    /// By default, the data's.
+    pub(crate) name: Option<String>,
+    /// A file or an `hf://datasets/` id. By default, the example that is built in.
+    #[serde(skip_serializing)]
+    pub(crate) data: Option<PathBuf>,
+    /// Where the shots come from, if they are not the data's first rows.
+    #[serde(skip_serializing)]
+    pub(crate) shots_data: Option<PathBuf>,
+    pub(crate) layout: DataOptions,
+    pub(crate) chat: bool,
+    /// By default, those that the data calls for.
+    pub(crate) metrics: Vec<String>,
+    pub(crate) margin: Option<f64>,
+    pub(crate) slice_by: Vec<String>,
+    pub(crate) cluster_by: Option<String>,
+    pub(crate) stop: Vec<String>,
+    pub(crate) max_tokens: Option<NonZeroUsize>,
+    pub(crate) extract: Option<String>,
+    /// Whether a limit takes a sample, and not the first records.
+    #[serde(skip)]
+    pub(crate) is_of_suite: bool,
+    /// For flags, whether they take a task's shots away.
+    #[serde(skip)]
+    pub(crate) zero_shot: bool,
+}
+
+impl Recipe {
+    /// Its settings that are not the defaults.
+    pub(crate) fn stated(&self) -> Result<Map> {
+        Ok(without(&json::convert(self)?, &json::convert(&Self::default())?))
+    }
+
+    /// This task with whatever the flags state in place of its own.
+    pub(crate) fn under(&self, flags: &Self) -> Result<Self> {
+        let mut base = self.clone();
+        // A template and a column are two ways to say one thing.
+        let (own, given) = (&mut base.layout, &flags.layout);
+        if given.prompt.is_some() || given.input_field.is_some() {
+            (own.prompt, own.input_field) = (None, None);
+        }
+        if flags.zero_shot {
+            own.shots = 0;
+        }
+        if given.target.is_some() {
+            own.target = None;
+        }
+        let mut merged = base.stated()?;
+        overlay(&mut merged, &flags.stated()?);
+        Ok(Self {
+            data: flags.data.clone().or(base.data),
+            shots_data: base.shots_data,
+            is_of_suite: base.is_of_suite,
+            ..json::convert(&merged)?
+        })
+    }
+
+    pub(crate) fn has_images(&self) -> bool {
+        self.layout.image_field.is_some()
+    }
+
+    pub(crate) fn rule(&self) -> Result<Option<Extract>> {
+        self.extract.as_deref().map(Extract::new).transpose()
+    }
+
+    /// Its files on this machine.
+    pub(crate) fn local_files(&self) -> impl Iterator<Item = &Path> {
+        let files = [&self.data, &self.shots_data].into_iter().flatten();
+        files.map(PathBuf::as_path).filter(|path| !super::source::is_remote(path))
+    }
+
+    /// Refuses settings that contradict each other.
+    pub(crate) fn check(&self) -> Result<()> {
+        let layout = &self.layout;
+        ensure!(
+            layout.prompt.is_none() || layout.input_field.is_none(),
+            "`--prompt` and `--input-field` exclude each other"
+        );
+        // Among choices, the column says which is right and the template what is scored.
+        let offers = |target: &String| target.contains("{choice}") || target.contains("{letter}");
+        let has_choices = layout.choices_field.is_some() || layout.answer_format.is_some();
+        ensure!(
+            layout.target.as_ref().is_none_or(offers)
+                || layout.expected_field.is_none()
+                || has_choices,
+            "`--target` and `--expected-field` exclude each other"
+        );
+        ensure!(
+            !self.has_images() || (layout.shots == 0 && layout.system.is_none()),
+            "a record with an image cannot have `--shots` or `--system`"
+        );
+        ensure!(layout.limit != Some(0), "a limit of 0 leaves no record");
+        ensure!(!self.stop.contains(&String::new()), "`--stop` is empty"; hint: r"a line break is `--stop '\n'`");
+        self.rule().map(drop)
+    }
+}
+
+fn without(settings: &Map, defaults: &Map) -> Map {
+    let stated = settings.iter().filter(|(key, value)| defaults.get(key) != Some(value));
+    stated
+        .map(|(key, value)| match (value, defaults.get(key)) {
+            (Value::Object(inner), Some(Value::Object(usual))) => {
+                (key, Value::Object(without(inner, usual)))
+            }
+            _ => (key, value.clone()),
+        })
+        .collect()
+}
+
+fn overlay(base: &mut Map, over: &Map) {
+    for (key, value) in over.iter() {
+        match (base.get_mut(key), value) {
+            (Some(Value::Object(inner)), Value::Object(over)) => overlay(inner, over),
+            _ => drop(base.insert(key, value.clone())),
+        }
+    }
+}

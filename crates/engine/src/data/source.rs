@@ -1,0 +1,60 @@
+//! Getting a data set's bytes.
+
+use std::path::Path;
+
+use pairproof_canon::{Result, files};
+use pairproof_import::{DataFiles, FILE_LIMIT, unpacked_name};
+use pairproof_runner::{DatasetId, Event, Observer};
+
+const EXAMPLE_DATA: &[u8] = include_bytes!("../../../../examples/everyday.jsonl");
+
+pub(super) struct Source {
+    /// What a task on it is called.
+    pub(super) name: String,
+    /// If it is the Hub's, its id with the commit.
+    pub(super) pinned: Option<String>,
+    pub(super) files: DataFiles,
+}
+
+pub(super) fn is_remote(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().starts_with(b"hf://")
+}
+
+impl Source {
+    /// A file, standard input, a data set of the Hub, or by default the example that is built in.
+    pub(super) fn open(path: Option<&Path>, observer: &dyn Observer) -> Result<Self> {
+        let Some(path) = path else {
+            observer.event(Event::Note(
+                "Using the built-in example records. `--data FILE` takes your own.",
+            ));
+            return Ok(Self::of_one("everyday", "the example records", EXAMPLE_DATA.to_vec()));
+        };
+        let origin = files::name(path);
+        if is_remote(path) {
+            return Self::fetch(&origin.parse()?, observer);
+        }
+        let bytes = files::read_or_stdin(path, FILE_LIMIT)?;
+        let stem = Path::new(unpacked_name(&origin)).file_stem().filter(|_| path != "-");
+        Ok(Self::of_one(&stem.unwrap_or("stdin".as_ref()).to_string_lossy(), &origin, bytes))
+    }
+
+    fn of_one(name: &str, origin: &str, bytes: Vec<u8>) -> Self {
+        let files =
+            DataFiles { origin: origin.to_owned(), files: vec![(origin.to_owned(), bytes)] };
+        Self { name: name.to_owned(), pinned: None, files }
+    }
+
+    fn fetch(id: &DatasetId, observer: &dyn Observer) -> Result<Self> {
+        let fetched = id.fetch(FILE_LIMIT, observer)?;
+        // A snapshot's files are links to the cache's blobs.
+        let read = |(name, path): (String, std::path::PathBuf)| {
+            Ok((name, files::read(&files::resolve(&path)?, FILE_LIMIT)?))
+        };
+        let files = fetched.files.into_iter().map(read).collect::<Result<_>>()?;
+        Ok(Self {
+            name: id.name().to_owned(),
+            pinned: Some(fetched.pinned.to_string()),
+            files: DataFiles { origin: id.to_string(), files },
+        })
+    }
+}

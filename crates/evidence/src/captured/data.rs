@@ -1,0 +1,46 @@
+//! What a run on the host records about its data, in the first record's `context`.
+
+use pairproof_canon::json::{self, Map};
+use pairproof_canon::{Digest, Result};
+use serde::{Deserialize, Serialize};
+
+use super::Run;
+
+const KEY: &str = "pairproof_data";
+
+/// Where a task's records come from, and how they were made. Keys may be added, so unknown ones are
+/// passed over.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct DataContext {
+    /// If the data is the Hub's, its id with the commit.
+    pub source: Option<String>,
+    /// The task as a suite would have it, without its files. It makes the same cases from a copy of them.
+    pub recipe: Map,
+    /// Whether a limit took a sample, and not the first records.
+    pub is_sampled: bool,
+    /// Whether its shots come from a file of their own.
+    pub has_shots_data: bool,
+    /// How many tasks the comparison had, each with its own pack.
+    pub tasks: usize,
+    /// What the packs of one comparison share: a digest of all their cases.
+    pub suite: Option<Digest>,
+    /// If the records come from a fixed benchmark, how many it has in all.
+    pub available: Option<usize>,
+    /// The rule that took each answer from its output, if any.
+    pub extract: Option<String>,
+    /// How the data was read, each as a sentence.
+    pub notes: Vec<String>,
+}
+
+impl DataContext {
+    /// That of a run that has one. It is the signer's word, like the rest of the run.
+    pub fn of(run: &Run) -> Option<Self> {
+        run.remark(KEY)
+    }
+
+    /// Puts this into a run.
+    pub fn record_in(&self, run: &mut Run) -> Result<()> {
+        json::convert(self).map(|value| run.add_remark(KEY, value))
+    }
+}

@@ -1,0 +1,133 @@
+//! Scores and answers that the format has no kind for. They are signed as `recorded` scores and as
+//! plain outputs, beside all that they follow from, so that Pairproof's verifier derives them again.
+
+mod choices;
+mod contains;
+mod extract;
+mod replay;
+
+use pairproof_canon::json::{Map, Value};
+use pairproof_canon::{Result, ensure};
+
+pub use self::choices::{Answered, Choices, Ranking};
+pub use self::extract::Extract;
+pub(crate) use self::replay::replay;
+pub use self::replay::{RAW_EXPECTED, RAW_OUTPUT, rule_of};
+use crate::captured::{Direction, Metric, Provenance, Record, ScoreSource, Source};
+use crate::scorer::{Normalizer, Scorer};
+
+/// The provenance of derived scores. The version changes whenever a score could.
+const SOURCE: (&str, &str) = ("pairproof/derived", "1");
+
+/// A way to derive a score from a record.
+#[derive(Clone, Debug)]
+pub enum Derived {
+    /// Whether the choice that ranks first is the right one.
+    Choice(Ranking),
+    /// Whether the output holds an accepted answer as whole words.
+    Contains,
+    /// The best score against any accepted answer. To a scorer of JSON, a list is one answer.
+    AnyOf(Scorer),
+}
+
+impl Derived {
+    /// The one of this name. A built-in scorer has its usual configuration.
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "acc" => Self::Choice(Ranking::Sum),
+            "acc_norm" => Self::Choice(Ranking::PerCharacter),
+            "contains" => Self::Contains,
+            _ => Self::AnyOf(Scorer::configure(name, &usual_configuration(name)).ok()?),
+        })
+    }
+
+    /// How a policy's metric is derived, if it is.
+    pub fn of(metric: &Metric) -> Option<Self> {
+        let ScoreSource::Recorded { key, provenance } = metric.score_source().ok()? else {
+            return None;
+        };
+        Self::named(key).filter(|_| own_provenance().is_ok_and(|own| own == *provenance))
+    }
+
+    /// The entry in a policy for the derived score of this name.
+    pub fn metric(name: &str, margin: f64) -> Result<Metric> {
+        Metric::recorded(name.parse()?, own_provenance()?, Direction::Higher, margin)
+    }
+
+    /// Whether every score is 0 or 1.
+    pub fn is_binary(&self) -> bool {
+        !matches!(self, Self::AnyOf(scorer) if !scorer.is_binary())
+    }
+
+    /// A record's score, unless it has no result.
+    pub fn score(&self, record: &Record) -> Result<Option<f64>> {
+        match self {
+            _ if record.error.is_some() => Ok(None),
+            Self::Choice(ranking) => {
+                Answered::of(record).map(|it| Some(f64::from(it.pick(*ranking) == it.right)))
+            }
+            _ if record.output == Value::Null => Ok(None),
+            _ => self.score_output(&record.expected, &record.output).map(Some),
+        }
+    }
+
+    /// An output's score. An unusable expected value is an error.
+    pub fn score_output(&self, expected: &Value, output: &Value) -> Result<f64> {
+        let accepted = match (self, expected) {
+            (Self::AnyOf(Scorer::JsonExact | Scorer::JsonFields(_)), _) => {
+                std::slice::from_ref(expected)
+            }
+            (_, Value::Array(all)) => all,
+            (_, one) => std::slice::from_ref(one),
+        };
+        ensure!(!accepted.is_empty(), "the list of expected answers is empty");
+        let score = |expected: &Value| match self {
+            Self::AnyOf(scorer) => scorer.score(expected, output),
+            Self::Contains => contains::score(expected, output),
+            Self::Choice(_) => pairproof_canon::bail!("choices are scored by their likelihoods"),
+        };
+        accepted.iter().try_fold(0.0, |best: f64, expected| Ok(best.max(score(expected)?)))
+    }
+}
+
+/// Makes a record's output the answer in it, and keeps the texts that both answers were taken from.
+pub fn extract_into(record: &mut Record, rule: &Extract, raw_expected: Option<&Value>) {
+    let Value::Object(context) = &mut record.context else { return };
+    if let Some(raw) = raw_expected.filter(|raw| **raw != record.expected) {
+        context.insert(RAW_EXPECTED, raw.clone());
+    }
+    if let Some(answer) = record.output.as_str().map(|raw| rule.answer(raw)) {
+        context.insert(RAW_OUTPUT, std::mem::replace(&mut record.output, Value::String(answer)));
+    }
+}
+
+/// Gives a record each score that these metrics derive from it.
+pub fn score_into(record: &mut Record, metrics: &[Metric]) -> Result<()> {
+    for (key, derived) in keyed(metrics) {
+        if let Some(score) = derived.score(record)? {
+            record.scores.insert(key, score.into());
+        }
+    }
+    Ok(())
+}
+
+/// What Pairproof writes into a policy for the built-in scorer of this name.
+pub fn usual_configuration(name: &str) -> Map {
+    let is_normalized = matches!(name, "normalized_match" | "token_f1");
+    is_normalized
+        .then(|| ("unicode_version", Normalizer::DEFAULT_VERSION.into()))
+        .into_iter()
+        .collect()
+}
+
+fn keyed(metrics: &[Metric]) -> impl Iterator<Item = (&str, Derived)> {
+    metrics.iter().filter_map(|metric| match metric.score_source() {
+        Ok(ScoreSource::Recorded { key, .. }) => Some((key, Derived::of(metric)?)),
+        _ => None,
+    })
+}
+
+fn own_provenance() -> Result<Provenance> {
+    let source = Source { name: SOURCE.0.parse()?, version: SOURCE.1.parse()? };
+    Ok(Provenance::external(source, "score".parse()?))
+}

@@ -1,0 +1,62 @@
+//! Deriving a pair of runs' answers and scores again.
+
+use pairproof_canon::json::{self, Number, Value};
+use pairproof_canon::{Context, Result, ensure, error};
+use rayon::prelude::*;
+
+use super::{Derived, Extract, keyed};
+use crate::captured::{DataContext, ImportContext, Policy, Record, Run};
+use crate::{Side, Sides};
+
+/// The key of a record's context that holds the whole output, if `output` is only the answer in it.
+pub const RAW_OUTPUT: &str = "raw_output";
+/// The same for `expected`.
+pub const RAW_EXPECTED: &str = "raw_expected";
+
+/// The rule that took a run's answers from its outputs, if one did.
+pub fn rule_of(run: &Run) -> Option<String> {
+    DataContext::of(run).and_then(|it| it.extract).or_else(|| ImportContext::of(run)?.extract)
+}
+
+/// Fails unless every extracted answer and derived score follows from what its record holds.
+pub(crate) fn replay(runs: &Sides<Run>, policy: &Policy) -> Result<()> {
+    let rule = rule_of(&runs.baseline);
+    ensure!(rule == rule_of(&runs.subject), "the sides' answers were extracted by different rules");
+    let rule = rule.as_deref().map(Extract::new).transpose()?;
+    let derived = Vec::from_iter(keyed(&policy.metrics));
+    for side in Side::BOTH {
+        let fault = runs[side].records.par_iter().find_map_first(|record| {
+            let extracted = rule.as_ref().map_or(Ok(()), |rule| check_answer(record, rule));
+            let scored = || derived.iter().try_for_each(|(key, it)| check_score(record, key, it));
+            extracted
+                .and_then(|()| scored())
+                .within(format_args!("{side} record `{}`", record.id))
+                .err()
+        });
+        fault.map_or(Ok(()), Err)?;
+    }
+    Ok(())
+}
+
+fn check_answer(record: &Record, rule: &Extract) -> Result<()> {
+    if let Some(raw) = record.context.get(RAW_EXPECTED) {
+        json::demand_same(&rule.expected(raw)?, &record.expected)
+            .within(format_args!("`expected` is not the answer in `{RAW_EXPECTED}`"))?;
+    }
+    if record.output == Value::Null {
+        return Ok(());
+    }
+    let raw = record.context.get(RAW_OUTPUT).and_then(Value::as_str);
+    let raw =
+        raw.ok_or_else(|| error!("it lacks the `{RAW_OUTPUT}` that its answer was taken from"))?;
+    json::demand_same(&rule.answer(raw), &record.output)
+        .within(format_args!("`output` is not the answer in `{RAW_OUTPUT}`"))
+}
+
+fn check_score(record: &Record, key: &str, derived: &Derived) -> Result<()> {
+    ensure!(
+        derived.score(record)? == record.scores.get(key).map(Number::to_f64),
+        "its score of `{key}` does not follow from the record"
+    );
+    Ok(())
+}

@@ -1,0 +1,45 @@
+//! One record or shot, as text.
+
+use pairproof_canon::json::Map;
+
+use crate::conversation::Turn;
+
+/// One row, or one passage of a text.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Example {
+    /// The file and line, for messages.
+    pub place: String,
+    /// Unique among the records.
+    pub id: String,
+    /// The system prompt, if the run is a chat and there is one.
+    pub system: Option<String>,
+    /// What precedes the shots and the prompt.
+    pub preamble: String,
+    /// The turns before the prompt.
+    pub history: Vec<Turn>,
+    /// What the model is given. With choices, it is the right one's.
+    pub prompt: String,
+    /// What should follow.
+    pub expected: String,
+    /// If several answers are right, all of them. The first is `expected`.
+    pub accepted: Vec<String>,
+    /// If it is a question with choices, those.
+    pub choices: Vec<Candidate>,
+    /// Which of them is right.
+    pub answer: usize,
+    /// What it shares with the other passages of its document, if those are one cluster.
+    pub document: Option<String>,
+    /// The path of the image that the prompt is about, as the file has it.
+    pub image: Option<String>,
+    /// The tags that were asked for, where the row has them.
+    pub tags: Map<String>,
+}
+
+/// One choice, as it is scored.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Candidate {
+    /// What the model is given.
+    pub prompt: String,
+    /// What follows, if this choice is right.
+    pub continuation: String,
+}

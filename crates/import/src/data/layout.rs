@@ -1,0 +1,374 @@
+//! Which columns of a table hold the prompt and what is expected, and how a row becomes an example.
+
+use pairproof_canon::json::Value;
+use pairproof_canon::text::{listed, quoted};
+use pairproof_canon::{ColumnRole, Context, Error, Remedy, Result, bail, ensure, error};
+
+use super::choices::{Choices, Source};
+use super::{Candidate, DataOptions, DataSet, Example, Expected, Needs};
+use super::{EXPECTED_COLUMNS, PROMPT_COLUMNS};
+use crate::conversation::{self, Role, is_conversation};
+use crate::field::{ANSWERS, Field};
+use crate::table::{Row, Table};
+use crate::template::{Scope, Template, letter};
+
+/// The usual names. A later set counts only if the table has none of an earlier one.
+pub(super) const PROMPTS: [&[&str]; 2] = [&PROMPT_COLUMNS, &["query", "problem", "goal"]];
+pub(super) const EXPECTED: [&[&str]; 3] =
+    [&EXPECTED_COLUMNS, &[ANSWERS, "output", "response", "completion", "ideal"], &["solution"]];
+pub(super) const INSTRUCTION: &str = "instruction";
+const SYSTEM: [&str; 2] = ["system", "system_prompt"];
+/// Further columns that a model is usually meant to see.
+const CONTEXT: [&str; 3] = [INSTRUCTION, "context", "passage"];
+
+pub(super) struct Layout<'a> {
+    table: &'a Table,
+    options: &'a DataOptions,
+    needs: Needs<'a>,
+    prompt: Prompt,
+    /// A conversation may bring its own, and choices have theirs.
+    target: Option<Template>,
+    choices: Option<Choices>,
+    preamble: Option<Template>,
+    system: Option<&'a str>,
+    id: Option<&'a str>,
+    image: Option<&'a str>,
+}
+
+enum Prompt {
+    Template(Template),
+    /// Alpaca's `instruction`, and then its `input` where that is not empty.
+    Instruction(Vec<Field>),
+    Conversation(Field),
+}
+
+impl<'a> Layout<'a> {
+    pub(super) fn new(
+        table: &'a Table,
+        options: &'a DataOptions,
+        needs: Needs<'a>,
+    ) -> Result<Self> {
+        let parse = |template: &Option<String>, what: &str| {
+            let parsed = template.as_ref().map(|source| Template::parse(source, table));
+            parsed.transpose().within(format_args!("the {what} template"))
+        };
+        let prompt = Prompt::find(table, options, parse(&options.prompt, "prompt")?)?;
+        let mut layout = Self {
+            table,
+            options,
+            needs: Needs { chat: needs.chat || matches!(prompt, Prompt::Conversation(_)), ..needs },
+            prompt,
+            target: parse(&options.target, "target")?,
+            choices: None,
+            preamble: parse(&options.preamble, "preamble")?,
+            system: None,
+            id: table.choose(options.id_field.as_deref(), &["id"], ColumnRole::Id)?,
+            image: table.choose(options.image_field.as_deref(), &[], ColumnRole::Image)?,
+        };
+        if layout.needs.chat && options.system.is_none() {
+            layout.system = SYSTEM.iter().find_map(|name| table.column(name).ok());
+        }
+        layout.choices = layout.find_choices()?;
+        if layout.choices.is_none() && layout.target.is_none() {
+            layout.target = layout.find_expected()?.map(Template::field);
+        }
+        Ok(layout)
+    }
+
+    pub(super) fn read(&self) -> Result<DataSet> {
+        let example = |(index, row): (usize, &Row)| {
+            let place = format!("{}: {}", self.table.origin, row.place);
+            self.example(index, row).within(&place).map(|it| Example { place, ..it })
+        };
+        Ok(DataSet {
+            records: self.table.rows.iter().enumerate().map(example).collect::<Result<_>>()?,
+            shape: match (&self.choices, &self.prompt) {
+                (Some(_), _) => "multiple choice",
+                (_, Prompt::Template(_)) => "prompts",
+                (_, Prompt::Instruction(_)) => "instructions",
+                (_, Prompt::Conversation(_)) => "conversations",
+            },
+            is_chat: self.needs.chat,
+            doubts: self.unused_columns(),
+            answer_format: self.choices.as_ref().map(|choices| choices.format.name().to_owned()),
+            ..DataSet::default()
+        })
+    }
+
+    fn templates(&self) -> impl Iterator<Item = &Template> {
+        self.prompt.template().into_iter().chain(&self.target).chain(&self.preamble)
+    }
+
+    /// Choices are scored unless the caller has laid the question out, or chosen a metric of text.
+    /// Even then, an index is not scored as text after a question that does not show what it counts.
+    fn find_choices(&self) -> Result<Option<Choices>> {
+        let (table, options) = (self.table, self.options);
+        let is_required = self.needs.choices == Some(true)
+            || options.choices_field.is_some()
+            || options.answer_format.is_some()
+            || self.templates().any(|it| it.varies_by_choice() || it.lists_choices());
+        let Some(source) = Source::find(table, options)? else {
+            ensure!(
+                !is_required, "no column holds choices; the columns are {}", listed(table.columns());
+                remedy: Remedy::ChooseColumn(ColumnRole::Choices)
+            );
+            return Ok(None);
+        };
+        let is_shown = source.fields().iter().any(|choice| self.prompt.shows(&choice.column));
+        let is_laid_out = self.target.is_some()
+            || self.image.is_some()
+            || (is_shown && (self.needs.choices.is_some() || matches!(source, Source::Columns(_))));
+        if is_laid_out && !is_required {
+            return Ok(None);
+        }
+        ensure!(self.image.is_none(), "choices about an image cannot be scored"; remedy: Remedy::ChooseGeneratedMetric);
+        ensure!(
+            self.target.is_none() || self.templates().any(Template::varies_by_choice),
+            "the target template is the same for every choice";
+            hint: "put `{{choice}}` or `{{letter}}` into it, or leave it out"
+        );
+        let choices = Choices::new(source, table, options, is_required)?;
+        Ok(choices.filter(|it| is_required || self.needs.choices.is_none() || it.format.is_index()))
+    }
+
+    fn find_expected(&self) -> Result<Option<Field>> {
+        if let Some(name) = &self.options.expected_field {
+            let field = Field::parse(name, self.table);
+            return field.map(Some).remedy(Remedy::CheckColumn(ColumnRole::Expected));
+        }
+        let column = self.table.choose_first(None, &EXPECTED, ColumnRole::Expected)?;
+        if column.is_none() && !matches!(self.prompt, Prompt::Conversation(_)) {
+            let error = no_column(self.table, EXPECTED_COLUMNS, ColumnRole::Expected);
+            return Err(
+                error.within("these are prompts without answers, and every metric needs those")
+            );
+        }
+        Ok(column.map(Field::column))
+    }
+
+    fn example(&self, index: usize, row: &Row) -> Result<Example> {
+        let text = |column: &str| Field::column(column).text(row, false);
+        let system =
+            self.system.filter(|column| row.text(column).is_some()).map(text).transpose()?;
+        let mut example = Example {
+            id: id(self.id, index, row)?,
+            system: system.filter(|text| !text.trim().is_empty()),
+            image: self.image.map(text).transpose()?.map(|path| path.trim().to_owned()),
+            tags: self.table.tags(row, self.needs.tags),
+            ..Example::default()
+        };
+        let (choices, answer) =
+            self.choices.as_ref().map_or(Ok(Default::default()), |it| it.of(row))?;
+        let scope = Scope { choices: &choices, current: answer, ..Scope::of(row) };
+        example.preamble =
+            self.preamble.as_ref().map_or(Ok(String::new()), |it| it.render(scope))?;
+        let mut reply = None;
+        match &self.prompt {
+            Prompt::Template(template) => example.prompt = template.render(scope)?,
+            Prompt::Instruction(fields) => example.prompt = self.instruction(fields, row)?,
+            Prompt::Conversation(field) => {
+                let read = self.converse(&*field.structure(row)?, &mut example);
+                reply = read.within(format_args!("column `{field}`"))?;
+            }
+        }
+        example.system = self.options.system.clone().or(example.system);
+        let is_named = self.options.target.is_some() || self.options.expected_field.is_some();
+        match (&self.target, reply) {
+            _ if self.choices.is_some() => self.offer(scope, &mut example)?,
+            (_, Some(reply)) if !is_named => example.expected = reply,
+            (Some(target), _) => self.expect(target, scope, &mut example)?,
+            (None, _) => bail!(
+                "the assistant says nothing, so there is no expected text";
+                remedy: Remedy::NameColumnOrTemplate(ColumnRole::Expected)
+            ),
+        }
+        Ok(example)
+    }
+
+    /// Outside a chat, a line break parts it from the answer.
+    fn instruction(&self, fields: &[Field], row: &Row) -> Result<String> {
+        let mut parts = vec![fields[0].text(row, false)?];
+        for input in fields[1..].iter().filter(|input| row.text(&input.column).is_some()) {
+            parts.extend(Some(input.text(row, false)?).filter(|text| !text.trim().is_empty()));
+        }
+        Ok(parts.join("\n\n") + if self.needs.chat { "" } else { "\n" })
+    }
+
+    /// Fills in the turns up to the last reply, and returns that. If a column has the answer, a
+    /// conversation may end without one.
+    fn converse(&self, value: &Value, example: &mut Example) -> Result<Option<String>> {
+        let mut turns = conversation::turns(value)?;
+        let has_column = self.target.is_some() || self.choices.is_some();
+        let last = turns.iter().rposition(|turn| turn.role == Role::Assistant);
+        let reply = last.filter(|at| !has_column || at + 1 == turns.len());
+        let reply = reply.map(|at| turns.split_off(at).swap_remove(0).content);
+        let Some(asking) = turns.pop().filter(|turn| turn.role == Role::User) else {
+            bail!("the turn before the answer is not the user's"; hint: "correct or remove the row");
+        };
+        if turns.first().is_some_and(|turn| turn.role == Role::System) {
+            example.system = Some(turns.remove(0).content);
+        }
+        example.prompt = asking.content;
+        example.history = turns;
+        Ok(reply)
+    }
+
+    fn expect(&self, target: &Template, scope: Scope<'_>, example: &mut Example) -> Result<()> {
+        let scope = Scope { structured: self.needs.expected != Expected::Text, ..scope };
+        let cell = target.fields().next().and_then(|field| field.value(scope.row).ok());
+        if let Some(reply) = cell.filter(|cell| is_conversation(cell)) {
+            example.expected =
+                conversation::turns(&reply)?.pop().map_or(String::new(), |it| it.content);
+            return Ok(());
+        }
+        match target.render_accepted(scope)?.filter(|_| self.needs.expected != Expected::Json) {
+            Some(accepted) => {
+                let first = accepted.first().cloned();
+                example.expected = first.ok_or_else(
+                    || error!("its list of answers is empty"; hint: "remove the row"),
+                )?;
+                example.accepted = if accepted.len() > 1 { accepted } else { Vec::new() };
+            }
+            None => example.expected = target.render(scope)?,
+        }
+        Ok(())
+    }
+
+    /// Without a template, a choice is its text, or its letter if the prompt lists them. It follows
+    /// one space, except in a chat.
+    fn offer(&self, scope: Scope<'_>, example: &mut Example) -> Result<()> {
+        let template = self.prompt.template();
+        for (current, text) in scope.choices.iter().enumerate() {
+            let scope = Scope { current, ..scope };
+            let space = if self.needs.chat { "" } else { " " };
+            let continuation = match &self.target {
+                Some(target) => target.render(scope)?,
+                None if template.is_some_and(Template::lists_choices) => {
+                    space.to_owned() + &letter(current)
+                }
+                None => space.to_owned() + text,
+            };
+            ensure!(!continuation.trim().is_empty(), "choice {} is empty", letter(current); hint: "correct or remove the row");
+            let prompt = template.map_or(Ok(example.prompt.clone()), |it| it.render(scope))?;
+            example.choices.push(Candidate { prompt, continuation });
+        }
+        example.answer = scope.current;
+        example.expected.clone_from(&example.choices[scope.current].continuation);
+        Ok(())
+    }
+
+    /// A warning for each column that looks like a part of the prompt, and is none.
+    fn unused_columns(&self) -> Vec<String> {
+        let (table, options) = (self.table, self.options);
+        let is_used = |column: &str| {
+            self.prompt.shows(column)
+                || self.templates().flat_map(Template::fields).any(|field| field.column == column)
+                || self.system == Some(column)
+                || self.needs.tags.contains(&column)
+                || options.columns.values().any(|expression| expression.contains(column))
+        };
+        let is_filled = |column: &str| {
+            table.rows.iter().any(|row| row.text(column).is_some_and(|it| !it.trim().is_empty()))
+        };
+        let choices =
+            Source::find(table, options).ok().flatten().filter(|_| self.choices.is_none());
+        let choices = choices.iter().map(|source| source.fields()[0].column.as_str());
+        let system = if options.system.is_some() { Vec::new() } else { table.find(&SYSTEM) };
+        let groups = [
+            (system, "`--chat` makes it the system turn"),
+            (choices.collect(), "`--metric acc` scores the choices"),
+            (table.find(&CONTEXT), "`--prompt` can put it into the prompt"),
+            (table.find(&conversation::COLUMNS), "`--input-field` can make it the prompt"),
+        ];
+        let mut warnings = Vec::new();
+        for (columns, advice) in groups {
+            let unused = columns.into_iter().filter(|column| !is_used(column) && is_filled(column));
+            warnings.extend(
+                unused.map(|it| format!("The column {} is not used: {advice}.", quoted(it))),
+            );
+        }
+        warnings
+    }
+}
+
+impl Prompt {
+    fn find(table: &Table, options: &DataOptions, template: Option<Template>) -> Result<Self> {
+        if let Some(template) = template {
+            ensure!(
+                template.has_placeholders(), "the prompt template has no placeholder, so every prompt would be the same";
+                hint: "name a column in braces, as in `Q: {{question}}`"
+            );
+            return Ok(Self::Template(template));
+        }
+        let has = |names: &[&str]| !table.find(names).is_empty();
+        let is_paired = has(&PROMPT_COLUMNS)
+            && (has(&EXPECTED_COLUMNS)
+                || options.expected_field.is_some()
+                || options.target.is_some());
+        let field = match (&options.input_field, table.find(&conversation::COLUMNS).first()) {
+            (Some(name), _) => {
+                Field::parse(name, table).remedy(Remedy::CheckColumn(ColumnRole::Input))?
+            }
+            (None, Some(column)) if !is_paired => {
+                return Ok(Self::Conversation(Field::column(column)));
+            }
+            _ if let Ok(instruction) = table.column(INSTRUCTION)
+                && !has(&["prompt", "question"]) =>
+            {
+                let columns = [instruction].into_iter().chain(table.find(&["context", "input"]));
+                return Ok(Self::Instruction(columns.map(Field::column).collect()));
+            }
+            _ => {
+                let column = table.choose_first(None, &PROMPTS, ColumnRole::Input)?;
+                Field::column(
+                    column.ok_or_else(|| no_column(table, PROMPT_COLUMNS, ColumnRole::Input))?,
+                )
+            }
+        };
+        // Text that only spells a conversation is a prompt like any other, unless its column says more.
+        let cell = match table.find(&conversation::COLUMNS).contains(&&*field.column) {
+            true => field.structure(&table.rows[0]),
+            false => field.value(&table.rows[0]),
+        };
+        Ok(match cell.is_ok_and(|cell| is_conversation(&cell)) {
+            true => Self::Conversation(field),
+            false => Self::Template(Template::field(field)),
+        })
+    }
+
+    fn template(&self) -> Option<&Template> {
+        if let Self::Template(template) = self { Some(template) } else { None }
+    }
+
+    fn shows(&self, column: &str) -> bool {
+        match self {
+            Self::Template(template) => template.fields().any(|field| field.column == column),
+            Self::Instruction(fields) => fields.iter().any(|field| field.column == column),
+            Self::Conversation(field) => field.column == column,
+        }
+    }
+}
+
+/// A row's id: its cell in this column, or else its number.
+pub(super) fn id(column: Option<&str>, index: usize, row: &Row) -> Result<String> {
+    column.map_or_else(|| Ok(format!("record/{index:08}")), |id| Field::column(id).text(row, false))
+}
+
+fn no_column(table: &Table, usual: [&str; 3], role: ColumnRole) -> Error {
+    let is_data = |name: &str| {
+        name.ends_with(['?', '.', '!'])
+            || name.split_whitespace().count() > 3
+            || name.parse::<f64>().is_ok()
+    };
+    match table.columns().find(|name| is_data(name)) {
+        Some(cell) if role == ColumnRole::Input => error!(
+            "the header seems to be missing: the first row holds {}", quoted(cell);
+            hint: "add a first line such as `question,answer` or `question,A,B,C,D,answer`; plain text needs a name that ends in .txt"
+        ),
+        _ => error!(
+            "there is no column `{}`, `{}` or `{}`; the columns are {}",
+            usual[0], usual[1], usual[2], listed(table.columns());
+            remedy: Remedy::NameColumnOrTemplate(role)
+        ),
+    }
+}

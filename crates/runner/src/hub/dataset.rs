@@ -1,0 +1,146 @@
+//! One split of a data set.
+
+use std::{fmt, path::PathBuf, str::FromStr};
+
+use pairproof_canon::text::{listed, quoted};
+use pairproof_canon::{Context, Error, ErrorKind, Result, ensure, error, files};
+
+use super::{Kind, cache::Cache, client::Client, is_plain, splits};
+use crate::{Event, Observer};
+
+/// The branch on which the Hub keeps every data set as Parquet, by config and split.
+const CONVERTED: &str = "refs/convert/parquet";
+
+/// `hf://datasets/owner/name[@revision][/CONFIG][/SPLIT]`, or with the path of one file at its end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DatasetId {
+    repository: String,
+    revision: Option<String>,
+    part: String,
+}
+
+/// A split's files, on disk.
+#[derive(Debug)]
+pub struct FetchedData {
+    /// Its id with the commit.
+    pub pinned: DatasetId,
+    /// Each file's path in the repository and on disk, in order.
+    pub files: Vec<(String, PathBuf)>,
+}
+
+impl FromStr for DatasetId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let rest = text.strip_prefix("hf://datasets/").unwrap_or_default();
+        let rest = rest.trim_end_matches('/').replacen(&format!("@{CONVERTED}"), "@~parquet", 1);
+        let mut steps = rest.splitn(3, '/');
+        let [owner, name, part] = std::array::from_fn(|_| steps.next().unwrap_or_default());
+        let (name, revision) =
+            name.split_once('@').map_or((name, None), |(name, it)| (name, Some(it)));
+        let revision = revision.map(|it| if it == "~parquet" { CONVERTED } else { it });
+        let mut steps = [owner, name].into_iter().chain(revision.unwrap_or("main").split('/'));
+        ensure!(
+            steps.all(is_plain) && !part.contains('@'), "{} is not the id of a data set", quoted(text);
+            hint: "write `hf://datasets/owner/name/CONFIG/SPLIT`, or `hf://datasets/owner/name@revision/CONFIG/SPLIT`"
+        );
+        let repository = format!("{owner}/{name}");
+        Ok(Self { repository, revision: revision.map(str::to_owned), part: part.to_owned() })
+    }
+}
+
+impl fmt::Display for DatasetId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "hf://datasets/{}", self.repository)?;
+        self.revision.iter().try_for_each(|revision| write!(f, "@{revision}"))?;
+        if self.part.is_empty() { Ok(()) } else { write!(f, "/{}", self.part) }
+    }
+}
+
+impl DatasetId {
+    /// The data set's name, without its owner.
+    pub fn name(&self) -> &str {
+        self.repository.rsplit('/').next().unwrap_or_default()
+    }
+
+    /// Gets its files, unless they have more than `limit` bytes in all.
+    pub fn fetch(&self, limit: u64, observer: &dyn Observer) -> Result<FetchedData> {
+        let cache = Cache::new(Kind::Dataset, &self.repository).within(self)?;
+        let client = Client::new(Kind::Dataset, &self.repository).within(self)?;
+        let source = Source { id: self, cache, client, limit, observer };
+        let own = source.at(self.revision.as_deref().unwrap_or("main")).within(self)?;
+        // A data set that is a script, or that maps its files in its card, has its splits only there.
+        own.or_else(|lacking| match self.revision {
+            Some(_) => Err(lacking),
+            None => source.at(CONVERTED).ok().and_then(Result::ok).ok_or(lacking),
+        })
+        .within(self)
+    }
+}
+
+struct Source<'a> {
+    id: &'a DatasetId,
+    cache: Cache,
+    client: Client,
+    limit: u64,
+    observer: &'a dyn Observer,
+}
+
+impl Source<'_> {
+    /// The inner error says that this revision has no such split.
+    fn at(&self, revision: &str) -> Result<Result<FetchedData>> {
+        let Self { id, cache, client, observer, .. } = self;
+        let commit = match client.commit(revision) {
+            Ok(commit) => commit,
+            Err(why) if why.kind() == ErrorKind::Transient => return self.cached(revision, &why),
+            Err(refusal) => return Err(refusal),
+        };
+        let mut listing = client.list(commit, splits::is_data)?;
+        let names = Vec::from_iter(listing.files.iter().map(|file| file.name.clone()));
+        cache.remember(revision, &listing.commit, &names);
+        let chosen = match splits::choose(&names, &id.part) {
+            Ok(chosen) => chosen,
+            Err(lacking) => return Ok(Err(lacking)),
+        };
+        listing.files.retain(|file| chosen.contains(&file.name));
+        let size = listing.files.iter().fold(0, |sum: u64, file| sum.saturating_add(file.size));
+        files::check_size(size, self.limit)
+            .hint("name one smaller file, or save a part of it locally")?;
+        let odd = chosen.iter().filter(|name| !name.split('/').all(is_plain));
+        ensure!(
+            odd.clone().count() == 0, "only plain names are downloaded, and not {}", listed(odd);
+            hint: "download it, and name it by its path"
+        );
+        super::download(&id.repository, &listing.commit, &listing.files, cache, client, *observer)?;
+        Ok(Ok(self.fetched(listing.commit, chosen)))
+    }
+
+    fn cached(&self, revision: &str, why: &Error) -> Result<Result<FetchedData>> {
+        let absent = || error!("{why}, and the data is not in the cache"; hint: "a task's data can be a local file");
+        let (commit, mut held) = self.cache.lookup(revision).ok_or_else(absent)?;
+        held.retain(|name| splits::is_data(name));
+        // Another program's download may be a part of the data set, which would leave no choice to make.
+        let known =
+            self.cache.listed(&commit).or_else(|| (!self.id.part.is_empty()).then(|| held.clone()));
+        let chosen = match splits::choose(&known.ok_or_else(absent)?, &self.id.part) {
+            Ok(chosen) => chosen,
+            Err(lacking) => {
+                return Ok(Err(lacking.within(format_args!("{why}, and in the cache"))));
+            }
+        };
+        if !chosen.iter().all(|name| held.contains(name)) {
+            return Err(absent());
+        }
+        self.observer
+            .event(Event::Note(&format!("Using the cached copy of {}, because {why}.", self.id)));
+        Ok(Ok(self.fetched(commit, chosen)))
+    }
+
+    fn fetched(&self, commit: String, names: Vec<String>) -> FetchedData {
+        let folder = self.cache.snapshot(&commit);
+        FetchedData {
+            pinned: DatasetId { revision: Some(commit), ..self.id.clone() },
+            files: names.into_iter().map(|name| (name.clone(), folder.join(name))).collect(),
+        }
+    }
+}
