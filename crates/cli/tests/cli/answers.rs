@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use crate::support::World;
 use crate::support::provider::MODELS;
+use crate::support::{World, forge::REPORT};
 
 fn sums(says: [&str; 2]) -> World {
     let world = World::opinionated([0, 0], says);
@@ -41,16 +41,27 @@ fn an_answer_that_is_not_in_its_raw_text_fails_verification() {
     world.shows(&format!("{MODELS} --data sums.jsonl --extract last_number --margin 50 --signing-key keys/private.pem"), 0);
     world.accept("out", "out/evidence");
 
-    // The signer changes the raw text everywhere, so that the verifier's own copy agrees.
-    let before = world.json("out/evidence/manifest.json")["files"]["subject"]["digest"].clone();
-    let change =
-        |run: &mut serde_json::Value| run["records"][2]["context"]["raw_output"] = json!("It is 7");
-    world.forge("out/evidence", "records/subject.json", change);
-    let after = world.json("out/evidence/manifest.json")["files"]["subject"]["digest"].clone();
-    assert_ne!(before, after);
-    world.edit("out/subject.json", change);
-    let message = "`output` is not the answer in `raw_output`";
-    world.run("evaluate out/request.yaml --unsigned --output out/again").fails(2, message);
+    // The signer changes a raw text, and the verifier is talked into pinning the changed run.
+    let digest = |role: &str| {
+        world.json("out/evidence/manifest.json")["files"][role]["digest"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
+    let (run, request) = (digest("subject"), digest("request"));
+    world.forge("out/evidence", "records/subject.json", |run| {
+        run["records"][2]["context"]["raw_output"] = json!("It is 7")
+    });
+    let changed = json!(digest("subject"));
+    world.forge("out/evidence", "request.json", |it| {
+        it["comparison"]["subject"]["run_digest"] = changed.clone()
+    });
+    world.forge("out/evidence", REPORT, |it| it["bindings"]["subject"] = changed.clone());
+    world.replace("trust/trust.json", &run, &digest("subject"));
+    world.replace("trust/trust.json", &request, &digest("request"));
+    let verified =
+        world.run("verify out/evidence --trust-profile trust/trust.json --receipt forged.json");
+    verified.fails(6, "`output` is not the answer in `raw_output`");
 }
 
 #[test]

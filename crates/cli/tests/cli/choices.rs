@@ -31,6 +31,7 @@ fn the_right_choice_is_an_index_a_label_or_the_text() {
     let world = World::opinionated([0, 0], ["", ""]);
     for (header, answers) in [
         ("choice0,choice1,choice2", ["1", "2"]),
+        ("choice0,choice1,choice2", ["1.0", "2E+00"]),
         ("A,B,C", ["B", "c"]),
         ("option1,option2,option3", ["2", "3"]),
         ("A,B,C", ["owl", "eel"]),
@@ -39,6 +40,8 @@ fn the_right_choice_is_an_index_a_label_or_the_text() {
         world.write("d.csv", format!("question,{header},answer\n{rows}"));
         assert_eq!(world.right_choices("d.csv"), ["1", "2"], "{header}");
     }
+    world.write("d.csv", "question,A,B,C,answer\nWhich?,cat,owl,eel,7\n");
+    world.run(&format!("compare {MODELS} --data d.csv")).fails(2, "the answer `7` is not");
     let texts = ["cat", "owl", "eel"];
     let labelled = |labels: [&str; 3], key| json!({"question": "Which?", "choices": {"text": texts, "label": labels}, "answerKey": key});
     world.write_lines("d.jsonl", [labelled(["A", "B", "C"], "A"), labelled(["1", "2", "3"], "2")]);

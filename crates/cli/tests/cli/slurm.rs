@@ -3,6 +3,7 @@
 use std::sync::{Mutex, MutexGuard};
 
 use crate::support::paced::SIDES;
+use crate::support::suite::SUITE;
 use crate::support::{Output, World, eventually, tree};
 
 /// Runs an array's tasks before it returns, except that `fail` names one that does nothing.
@@ -55,6 +56,17 @@ fn turn() -> MutexGuard<'static, ()> {
 }
 
 const ACTIVE: &str = "pending,running,completing";
+
+#[test]
+fn a_suite_is_one_array_for_each_side() {
+    let world = World::with_suite(1).with_stand_ins();
+    world.shows(&format!("{SUITE} --fresh"), 7);
+    world
+        .run(&format!("compare {SUITE} --fresh --executor slurm --shards 2 --out spread"))
+        .exits(7);
+    assert_eq!(world.arrays(), ["0-1", "0-1"]);
+    assert!(tree(&world.path("spread/quiz/evidence")) == tree(&world.path("out/quiz/evidence")));
+}
 
 #[test]
 fn options_reach_sbatch_and_no_key_reaches_a_job() {

@@ -185,7 +185,10 @@ fn warn_if_too_few(
                 counted(have, noun), metric.name, grouped(needed)
             ))
         });
-        warning.iter().for_each(|warning| observer.event(Event::Warning(warning)));
+        if let Some(warning) = warning {
+            observer.event(Event::Warning(&warning));
+            break;
+        }
     }
     Ok(())
 }

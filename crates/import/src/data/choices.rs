@@ -129,10 +129,11 @@ impl Choices {
         let rows: Vec<&Offered> = all.iter().flatten().collect();
         let counts_from_0 = matches!(&source, Source::Columns(it) if it[0].column.ends_with('0'));
         let likeliest = Format::likeliest(&rows, counts_from_0);
-        // Numbers that are no index of a list of choices must not be scored as text either.
-        let is_list = matches!(source, Source::List(_)) && 2 * rows.len() >= all.len();
-        let is_numeric = || rows.iter().all(|row| row.answer.trim().parse::<i64>().is_ok());
-        if !required && 2 * likeliest[0].1 < all.len() && !(is_list && is_numeric()) {
+        // Numbers that are no index of the choices must not be scored as text either. Two columns such
+        // as `a` and `b` are too easily something else.
+        let is_offered = source.fields().len() != 2 && 2 * rows.len() >= all.len();
+        let is_numeric = || rows.iter().all(|row| row.answer.trim().parse::<f64>().is_ok());
+        if !required && 2 * likeliest[0].1 < all.len() && !(is_offered && is_numeric()) {
             return Ok(None);
         }
         let formats: Vec<Format> = likeliest.iter().map(|(format, _)| *format).collect();

@@ -3,7 +3,6 @@
 use pairproof_canon::text::{listed, quoted};
 use pairproof_canon::{Remedy, Result, bail, error};
 
-use crate::columns::whole_number;
 use crate::template::letter;
 
 /// One row's choices and answer.
@@ -81,10 +80,12 @@ impl Format {
     /// The place of the row's right choice.
     pub(super) fn find(self, Offered { texts, labels, answer }: &Offered) -> Option<usize> {
         let answer = answer.trim();
-        let number = || whole_number(answer).unwrap_or(answer).parse::<usize>().ok();
+        // Spreadsheets and pandas also write an index as `1.0` or `1E+00`.
+        let whole = answer.parse::<f64>().ok().filter(|it| *it >= 0.0 && it.fract() == 0.0);
+        let number = whole.map(|it| it as usize);
         let place = match self {
-            Self::From0 => number(),
-            Self::From1 => number()?.checked_sub(1),
+            Self::From0 => number,
+            Self::From1 => number?.checked_sub(1),
             Self::Text => texts.iter().position(|text| text.trim() == answer),
             Self::Label => (0..texts.len()).position(|at| {
                 let label = labels.get(at).cloned().unwrap_or_else(|| letter(at));
