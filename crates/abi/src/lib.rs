@@ -7,6 +7,7 @@
 //! Within one [`ABI`] version keys are only ever added, so both ends pass over keys they do not know.
 
 mod completion;
+pub mod divergence;
 mod messages;
 mod serve;
 

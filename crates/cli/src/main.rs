@@ -25,6 +25,7 @@ const AFTER_HELP: &str = "\
 Start with:
   pairproof compare BASELINE SUBJECT --data records.jsonl --out result
   pairproof compare BASELINE SUBJECT --suite general
+  pairproof compare ORIGINAL Q8_0.gguf Q4_K_M.gguf --suite fidelity --pick smallest
   pairproof compare old-results/ new-results/
 
 Exit codes:

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use pairproof_abi::Mode;
-use pairproof_canon::{Context, Result, ensure, files, text::quoted};
+use pairproof_abi::divergence::{self, Role};
+use pairproof_canon::{Context, Result, ensure, files, json, text::quoted};
 use pairproof_runner::{Store, Stored, base_folder};
 
 use crate::Json;
@@ -105,7 +106,12 @@ pub fn prune_cache(options: &CacheOptions, prune: &Prune) -> Result<Journals> {
 
 fn describe(Stored { id, about, records, bytes, used, .. }: Stored) -> Journal {
     let description = about.as_ref().map_or("damaged".to_owned(), |(model, key)| {
-        let measured = if key.mode == Mode::Likelihood { "likelihoods" } else { "answers" };
+        let measured = match (json::convert(&key.settings.get(divergence::SETTING)), &key.mode) {
+            (Ok(Role::Sketch), _) => "sketches",
+            (Ok(_), _) => "divergences",
+            (_, Mode::Likelihood) => "likelihoods",
+            _ => "answers",
+        };
         let place = if key.runtime.get("image").is_some() { ", in a container" } else { "" };
         format!("{model}: {measured} by `{}` on {}{place}", key.provider, key.device)
     });

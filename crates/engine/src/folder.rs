@@ -10,7 +10,7 @@ use pairproof_canon::text::listed;
 use pairproof_canon::{Context, ErrorKind, PublicKey, Result, bail, ensure, error};
 use pairproof_runner::ModelRef;
 
-use crate::tasks::{self, UNFINISHED as MARKER};
+use crate::tasks::{self, SUBJECTS, UNFINISHED as MARKER};
 use crate::{Side, Sides};
 
 pub(crate) const EVIDENCE: &str = "evidence";
@@ -55,7 +55,7 @@ pub(crate) type Written = Vec<(&'static str, Vec<u8>)>;
 pub(crate) struct RunFolder {
     path: PathBuf,
     created: bool,
-    /// It lists the folders of the run's tasks, if it has several.
+    /// It lists the folders of the run's tasks or subjects, if it has several.
     marker: File,
     /// If an earlier run has published its evidence here, where this one writes instead.
     scratch: Option<tempfile::TempDir>,
@@ -128,12 +128,20 @@ impl RunFolder {
         ensure!(marker.metadata()?.nlink() > 0, "another run was writing to it");
         let folder = Self { path: path.to_owned(), created, marker, scratch: None };
         // Looked at again, now that nobody else can be finishing.
-        for name in leftovers(path)?.into_iter().filter(|name| name != JOBS) {
+        // Jobs outlive a run, and so does the folder of a subject that has some.
+        let has_jobs = |name: &String| name == JOBS || path.join(name).join(JOBS).exists();
+        let (kept, removed): (Vec<_>, Vec<_>) = leftovers(path)?.into_iter().partition(has_jobs);
+        for name in removed {
             let path = path.join(name);
             fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).within(path.display())?;
         }
         folder.marker.set_len(0)?;
-        Ok(folder)
+        folder.reserve(kept.iter().map(String::as_str)).map(|()| folder)
+    }
+
+    /// Marks these subfolders as the run's own, for whoever finds it unfinished.
+    pub(crate) fn reserve<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
+        names.into_iter().try_for_each(|name| Ok(writeln!(&self.marker, "{name}")?))
     }
 
     /// Where the run writes a file of this name.
@@ -159,8 +167,7 @@ impl RunFolder {
                 "{}: somebody else is writing to it",
                 self.path.display()
             );
-            let names = roots.iter().filter_map(|root| root.file_name()?.to_str());
-            (&self.marker).write_all(Vec::from_iter(names).join("\n").as_bytes())?;
+            self.reserve(roots.iter().filter_map(|root| root.file_name()?.to_str()))?;
         }
         for (root, (_, files)) in roots.iter().zip(tasks) {
             files.iter().try_for_each(|(name, bytes)| publish(root.join(name), bytes))?;
@@ -212,9 +219,14 @@ pub(crate) fn task_roots(path: &Path, tasks: &[(String, Written)]) -> Vec<PathBu
     if tasks.len() == 1 {
         return vec![path.to_owned()];
     }
-    let taken = [&INPUTS[..], &[EVIDENCE, REPORT, "manifest.json", "trust.json", "verifier.pub"]];
-    let names = tasks::folder_names(tasks.iter().map(|(task, _)| &**task), &taken.concat());
-    names.iter().map(|name| path.join(name)).collect()
+    subfolders(tasks.iter().map(|(task, _)| &**task)).iter().map(|name| path.join(name)).collect()
+}
+
+/// A folder's name for each task or subject.
+pub(crate) fn subfolders<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let taken =
+        [&INPUTS[..], &[EVIDENCE, REPORT, SUBJECTS, "manifest.json", "trust.json", "verifier.pub"]];
+    tasks::folder_names(names, &taken.concat())
 }
 
 fn locked(file: File) -> Result<File> {

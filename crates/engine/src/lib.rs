@@ -39,6 +39,7 @@ pub use anchors::{Anchored, AnchorsOptions, anchors};
 pub use cache::{CacheOptions, Journal, Journals, Prune, list_cache, prune_cache};
 pub use compare::options::CompareOptions;
 pub use compare::{Compared, WrittenJobs, compare, merge_jobs, write_jobs};
+pub use compare::{ComparedSubjects, Pick, SubjectsOptions, compare_subjects};
 #[doc(hidden)]
 pub use container_worker::work;
 pub use data::{ShippedSuite, shipped_suite, shipped_suites};

@@ -4,18 +4,43 @@ use pairproof_canon::{Result, bail, ensure};
 use pairproof_evidence::captured::Metric;
 use pairproof_evidence::derived::{Derived, usual_configuration};
 
-const METRICS: &str = "nll, acc, acc_norm, exact_match, normalized_match, contains, token_f1, numeric_tolerance or json_exact";
+const METRICS: &str = "nll, kl, acc, acc_norm, exact_match, normalized_match, contains, token_f1, numeric_tolerance or json_exact";
 
 /// In accuracy points, or per cent of a loss.
 pub(crate) const DEFAULT_MARGIN: f64 = 2.0;
 
-/// A built-in metric with a margin in points, or for NLL in per cent. The format's own scorers know
+/// The divergence's name, and its usual margin in nats a token.
+pub(crate) const KL: &str = "kl";
+const KL_MARGIN: f64 = 0.02;
+/// More than a quantization to 2 bits diverges by. Whoever gives more was thinking of points.
+const LIKELY_POINTS: f64 = 0.5;
+
+/// A metric's margin: the one `named` for it, or else the one for all `metrics`, or else the usual one.
+pub(crate) fn choose(
+    name: &str,
+    named: Option<f64>,
+    for_all: Option<f64>,
+    metrics: usize,
+) -> Result<f64> {
+    match (name, named, for_all) {
+        (_, Some(margin), _) => Ok(margin),
+        (KL, _, Some(margin)) if metrics > 1 || margin >= LIKELY_POINTS => bail!(
+            "the margin of `kl` is in nats a token, and {margin} may be meant as points";
+            hint: "give each metric its own, as in `--margin kl={KL_MARGIN}`"
+        ),
+        (_, _, Some(margin)) => Ok(margin),
+        _ => Ok(if name == KL { KL_MARGIN } else { DEFAULT_MARGIN }),
+    }
+}
+
+/// A built-in metric with a margin in points, for NLL in per cent, and for `kl` in nats. The format's own scorers know
 /// one expected answer, so theirs too is a derived score if the data `has_lists` of accepted ones.
 pub(crate) fn built_in_metric(name: &str, margin: f64, has_lists: bool) -> Result<Metric> {
     if matches!(name, "nll" | "normalized_nll_per_utf8_byte") {
         return Metric::nll(share(100.0 + check_margin(margin, 1e6)?).into());
     }
-    let margin = share(check_margin(margin, 100.0)?);
+    let margin = check_margin(margin, 100.0)?;
+    let margin = if name == KL { margin } else { share(margin) };
     match (name, Derived::named(name)) {
         ("json_fields", _) => {
             bail!("`json_fields` needs a list of fields"; hint: "write it in a `--policy`")
@@ -26,7 +51,7 @@ pub(crate) fn built_in_metric(name: &str, margin: f64, has_lists: bool) -> Resul
         (_, Some(Derived::AnyOf(_))) if !has_lists => {
             Metric::scored(name, usual_configuration(name), margin)
         }
-        _ => Derived::metric(name, margin),
+        (_, Some(derived)) => derived.metric(name, margin),
     }
 }
 

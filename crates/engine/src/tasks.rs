@@ -8,6 +8,8 @@ use pairproof_evidence::captured::{DataContext, ImportContext, Run};
 
 /// It marks a folder as an unfinished run's, and is locked while that run lives.
 pub(crate) const UNFINISHED: &str = ".pairproof-unfinished";
+/// It marks a folder as one that has a comparison for each of several subjects.
+pub(crate) const SUBJECTS: &str = "subjects.json";
 pub(crate) const MAX_TASKS: usize = 200;
 
 /// What a path stands for.
@@ -27,6 +29,10 @@ impl Parts {
         if path.join(name).exists() {
             return Ok(Self::One(path.join(name)));
         }
+        ensure!(
+            !path.join(SUBJECTS).exists(), "{}: it holds several subjects", path.display();
+            hint: "name the folder of one of them"
+        );
         let mut parts = Vec::new();
         for entry in std::fs::read_dir(path).within(path.display())? {
             let entry = entry?;

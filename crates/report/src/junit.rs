@@ -9,24 +9,31 @@ impl Reports<'_> {
     /// A regression is a `failure`. An inconclusive row is an `error`, or `skipped` if it need not
     /// pass, so the suite succeeds exactly when the rows give a pass.
     pub fn junit(&self) -> String {
-        let rows = &self.assessment.rows;
-        let count = |element| rows.iter().filter(|row| outcome(row) == Some(element)).count();
         let cases = |task: &Report<'_>| {
             Vec::from_iter(
-                task.assessment.rows.iter().map(|row| task.test_case(row, self.is_one())),
+                task.assessment
+                    .rows
+                    .iter()
+                    .map(|row| (outcome(row), task.test_case(row, self.is_one()))),
             )
         };
-        format!(
-            "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n\
-             <testsuite name=\"Pairproof\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n\
-             {}</testsuite>\n",
-            rows.len(),
-            count("failure"),
-            count("error"),
-            count("skipped"),
-            self.tasks.iter().flat_map(cases).collect::<String>()
-        )
+        suite(&Vec::from_iter(self.tasks.iter().flat_map(cases)))
     }
+}
+
+/// Each test case comes with the element that says why it did not succeed.
+pub(crate) fn suite(cases: &[(Option<&str>, String)]) -> String {
+    let count = |element| cases.iter().filter(|(outcome, _)| *outcome == Some(element)).count();
+    format!(
+        "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n\
+         <testsuite name=\"Pairproof\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n\
+         {}</testsuite>\n",
+        cases.len(),
+        count("failure"),
+        count("error"),
+        count("skipped"),
+        cases.iter().map(|(_, case)| &**case).collect::<String>()
+    )
 }
 
 impl Report<'_> {
@@ -59,7 +66,7 @@ fn outcome(row: &AssessedRow) -> Option<&'static str> {
 }
 
 /// XML has no way at all to write most control characters, so they are spelled out.
-fn escape(text: &str) -> String {
+pub(crate) fn escape(text: &str) -> String {
     printable(text)
         .replace('&', "&amp;")
         .replace('<', "&lt;")

@@ -3,9 +3,11 @@
 mod axis;
 mod changes;
 mod diagnosis;
+mod divergence;
 mod figures;
 mod html;
 mod junit;
+mod lineup;
 mod markdown;
 mod spreadsheet;
 mod tasks;
@@ -20,6 +22,8 @@ use pairproof_weights::Diagnosis;
 use serde::Serialize;
 
 pub use crate::diagnosis::diagnosis_text;
+pub use crate::divergence::{Divergence, Passage};
+pub use crate::lineup::{Candidate, Lineup};
 pub use crate::tasks::{Reports, gather};
 pub use crate::wording::row_in_words;
 
@@ -40,6 +44,8 @@ pub struct Report<'a> {
     pub data: String,
     /// How each side answered, if the evidence holds answers.
     pub answers: Option<Sides<Answers>>,
+    /// If a divergence was measured, its figures.
+    pub divergence: Option<Divergence<'a>>,
     /// Reasons to doubt the verdict.
     pub caveats: Vec<String>,
     /// What else a reader should know of how the records were prepared.
@@ -69,7 +75,7 @@ pub struct Record<'a> {
     pub outputs: Sides<Option<Cow<'a, str>>>,
     /// If a rule took each answer from a longer text, that text.
     pub raw_outputs: Sides<Option<&'a str>>,
-    /// For each metric that ranks choices, by name, each side's choice with its probability.
+    /// For each metric that scores no output, by name, what each side chose.
     pub picks: Vec<(&'a str, Sides<String>)>,
     /// How many characters each answer had, however much of it the evidence holds.
     pub output_lengths: Sides<usize>,

@@ -20,15 +20,10 @@ impl Reports<'_> {
     /// The verdict, its rows, the next step and the worst records.
     pub fn markdown(&self) -> String {
         let (verdict, worst, caveats) = (self.assessment.verdict, self.worst(), self.caveats());
-        let sign = match verdict {
-            Verdict::Pass => "✅",
-            Verdict::Inconclusive => "⚠️",
-            Verdict::Regression => "❌",
-        };
         let model =
             |side: Side| format!("- **{side}**: {}", escape(&shortened(&worst.models[side], 200)));
         let mut blocks = vec![
-            format!("## {sign} Pairproof: {verdict}"),
+            title(verdict, &verdict.to_string()),
             prose(&self.headline()),
             Side::BOTH.map(model).join("\n")
                 + &format!("\n- **data**: {}", escape(&shortened(&self.data(), 200))),
@@ -56,6 +51,13 @@ impl Reports<'_> {
         );
         blocks
             .extend(self.notes(false).iter().take(NOTES).map(|note| prose(&shortened(note, 300))));
+        blocks.extend(
+            worst
+                .divergence
+                .iter()
+                .filter(|_| self.is_one())
+                .map(|it| format!("**Divergence:** {}", it.in_words())),
+        );
         blocks.extend(worst.diagnosis.iter().map(|it| prose(&Findings::new(it, 0).summary)));
         blocks.extend(worst.worst_records());
         let signer =
@@ -165,12 +167,21 @@ impl Report<'_> {
     }
 }
 
-fn cells(cells: impl IntoIterator<Item = String>) -> String {
+pub(crate) fn title(verdict: Verdict, word: &str) -> String {
+    let sign = match verdict {
+        Verdict::Pass => "✅",
+        Verdict::Inconclusive => "⚠️",
+        Verdict::Regression => "❌",
+    };
+    format!("## {sign} Pairproof: {word}")
+}
+
+pub(crate) fn cells(cells: impl IntoIterator<Item = String>) -> String {
     format!("\n| {} |", cells.into_iter().collect::<Vec<_>>().join(" | "))
 }
 
 /// A sentence whose plain names in backticks are code, and all else text.
-fn prose(sentence: &str) -> String {
+pub(crate) fn prose(sentence: &str) -> String {
     let is_plain = |name: &str| {
         !name.is_empty()
             && name.chars().all(|letter| letter.is_alphanumeric() || " _-=.,".contains(letter))
@@ -186,7 +197,7 @@ fn prose(sentence: &str) -> String {
 
 /// Text for the middle of a line. Forges turn addresses, mentions, references and emoji codes into
 /// markup even when they are escaped, so an invisible word joiner breaks those up.
-fn escape(text: &str) -> String {
+pub(crate) fn escape(text: &str) -> String {
     const JOINER: &str = "&#8288;";
     let mut escaped = String::new();
     let text = printable(text);

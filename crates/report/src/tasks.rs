@@ -6,7 +6,7 @@ use pairproof_evidence::assessment::{Assessment, Verdict};
 
 use crate::{
     Report,
-    wording::{assumption, not_recomputed},
+    wording::{assumption, not_recomputed, on_divergence},
 };
 
 const JUDGED_TOGETHER: &str =
@@ -96,16 +96,18 @@ impl<'a> Reports<'a> {
     /// Those that are about no task in particular.
     pub(crate) fn shared_notes(&self) -> Vec<String> {
         let together = (!self.is_one()).then(|| JUDGED_TOGETHER.to_owned());
-        together.into_iter().chain(not_recomputed(&self.assessment.rows)).collect()
+        let rows = &self.assessment.rows;
+        together.into_iter().chain(not_recomputed(rows)).chain(on_divergence(rows)).collect()
     }
 
     fn gather(&self, sentences: impl Fn(&Report<'a>) -> Vec<String>) -> Vec<String> {
-        gather(self.tasks.iter().map(|task| (&*task.study.task, sentences(task))).collect())
+        gather(self.tasks.iter().map(|task| (&*task.study.task, sentences(task))).collect(), "task")
     }
 }
 
-/// Every task's sentences, each once, with the task that it is about unless it is about all.
-pub fn gather(tasks: Vec<(&str, Vec<String>)>) -> Vec<String> {
+/// The sentences of every task or subject, as the `noun` has it. Each stands once, with the one that it
+/// is about unless it is about all.
+pub fn gather(tasks: Vec<(&str, Vec<String>)>, noun: &str) -> Vec<String> {
     let mut gathered = Vec::new();
     for (task, sentence) in
         tasks.iter().flat_map(|(task, own)| own.iter().map(move |it| (task, it)))
@@ -114,7 +116,7 @@ pub fn gather(tasks: Vec<(&str, Vec<String>)>) -> Vec<String> {
         let sentence = match count {
             _ if count == tasks.len() => sentence.clone(),
             1 => format!("{}: {sentence}", quoted(task)),
-            _ => format!("In {}: {sentence}", counted(count, "task")),
+            _ => format!("In {}: {sentence}", counted(count, noun)),
         };
         gathered.extend((!gathered.contains(&sentence)).then_some(sentence));
     }

@@ -10,8 +10,8 @@ use crate::changes::{Change, Kind, from_where_they_part};
 use crate::wording::{OPTIONAL_SLICES, tally};
 use crate::{Report, Reports, axis::Axis, diagnosis::Findings, figures::Cells};
 
-const DIM: Style = Style::new().dimmed();
-const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
+pub(crate) const BOLD: Style = Style::new().bold();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
 /// What fits one screen beside the rest.
@@ -65,15 +65,16 @@ impl Reports<'_> {
             worst.answer_figures().map(|figures| fact("answers", &format!("{of_task}{figures}"))),
         );
         lines.extend(
+            worst.divergence.iter().map(|it| fact("kl", &format!("{of_task}{}", it.in_words()))),
+        );
+        lines.extend(
             worst.diagnosis.iter().map(|it| fact("weights", &Findings::new(it, 0).summary)),
         );
         let notes = self.notes(explain);
         let shown = if explain || self.is_one() { notes.len() } else { notes.len().min(2 * TASKS) };
         lines.extend(notes[..shown].iter().map(|note| fact("note", note)));
         lines.extend(more(notes.len() - shown, "more note"));
-        let warning =
-            |caveat: &String| format!("  {WARNING}warning{WARNING:#}    {}", printable(caveat));
-        lines.extend(self.caveats().iter().map(warning));
+        lines.extend(self.caveats().iter().map(|it| warning(it)));
         lines.push(fact("next", &self.next_step()));
         for task in self.tasks.iter().filter(|_| explain) {
             lines.extend(
@@ -121,7 +122,11 @@ impl Report<'_> {
     }
 }
 
-fn fact(name: &str, value: &str) -> String {
+pub(crate) fn warning(caveat: &str) -> String {
+    format!("  {WARNING}warning{WARNING:#}    {}", printable(caveat))
+}
+
+pub(crate) fn fact(name: &str, value: &str) -> String {
     format!("  {DIM}{name:9}{DIM:#}  {}", printable(value))
 }
 
@@ -154,8 +159,7 @@ fn table(metrics: &[Vec<&AssessedRow>]) -> Vec<String> {
             tally(rows[0])
         ));
         if lines.len() == 1 {
-            let ends = format!("← worse{:>1$}", "better →", PLOT_WIDTH - "← worse".width());
-            lines.push(format!("{DIM}{}{ends}{DIM:#}", aligned(heading.clone())));
+            lines.push(format!("{DIM}{}{}{DIM:#}", aligned(heading.clone()), plot_heading()));
         }
         for row in rows {
             let is_moot = !row.counts() && row.verdict == Verdict::Inconclusive;
@@ -171,8 +175,12 @@ fn table(metrics: &[Vec<&AssessedRow>]) -> Vec<String> {
     lines
 }
 
+pub(crate) fn plot_heading() -> String {
+    format!("← worse{:>1$}", "better →", PLOT_WIDTH - "← worse".width())
+}
+
 /// A row's interval against its margin. No rounding puts a mark on the wrong side of that.
-fn plot(axis: &Axis, row: &AssessedRow) -> String {
+pub(crate) fn plot(axis: &Axis, row: &AssessedRow) -> String {
     let cell = |loss: f64| (axis.place(loss) * (PLOT_WIDTH - 1) as f64).round() as usize;
     let margin = cell(row.margin).clamp(1, PLOT_WIDTH - 2);
     let beside = |loss: f64| match row.is_past_margin(loss) {
@@ -204,7 +212,7 @@ fn example(change: &Change<'_>) -> String {
     format!("id {}: {}{detail}", shortened(record.id, 32), shortened(&change.scores(), 60))
 }
 
-fn colour(verdict: Verdict) -> Style {
+pub(crate) fn colour(verdict: Verdict) -> Style {
     let colour = match verdict {
         Verdict::Pass => AnsiColor::Green,
         Verdict::Inconclusive => AnsiColor::Yellow,

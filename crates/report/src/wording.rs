@@ -4,6 +4,7 @@ use pairproof_canon::text::{counted, grouped, shortened};
 use pairproof_evidence::Side;
 use pairproof_evidence::assessment::{AssessedRow, Reason, Verdict};
 
+use crate::divergence::{CHANGE_NOT_HARM, FOR_SCALE};
 use crate::figures::{Cells, NAME_LENGTH, Scale, figure};
 use crate::{Answers, Report};
 
@@ -32,6 +33,16 @@ impl Report<'_> {
         };
         let minimum = limits.and_then(|metric| metric.minimum.subject);
         let finding = match row.reasons.first() {
+            None if row.divergence => format!("the subject is within the margin of {margin}: it diverges by at most {}", figure(worst, 3)),
+            Some(Reason::ShownWorse) if row.divergence => format!(
+                "the subject diverges by {}, and the whole interval is past the margin of {}", scale.amount(loss), figure(row.margin, 6)
+            ),
+            Some(Reason::NotShownWorse) if row.divergence && !row.reasons.contains(&Reason::SuspectSlice) => format!(
+                "the subject diverges by {}, past the margin of {}, but in {sample} that could be chance", scale.amount(loss), figure(row.margin, 6)
+            ),
+            Some(Reason::NotRuledOut) if row.divergence => format!(
+                "{sample} cannot rule out a divergence of {}, and the margin is {}", scale.amount(worst), figure(row.margin, 6)
+            ),
             None if worst < 0.0 => {
                 format!("the subject is better, by at least {}", scale.amount(worst))
             }
@@ -129,6 +140,9 @@ impl Report<'_> {
             }
             (Verdict::Pass, None) => {
                 "Evaluate again with a signing key, so that a reviewer can verify it.".to_owned()
+            }
+            (Verdict::Regression, _) if row.divergence && row.reasons[0] == Reason::ShownWorse => {
+                "Choose a finer quantization, or see whether the change does harm with `--suite general`.".to_owned()
             }
             (Verdict::Regression, _) if row.reasons[0] == Reason::ShownWorse => {
                 "Keep the baseline, and read the lost records to find the cause.".to_owned()
@@ -323,6 +337,14 @@ pub(crate) fn not_recomputed(rows: &[AssessedRow]) -> Option<String> {
     (!recorded.is_empty()).then(|| format!("Pairproof did not recompute {which}."))
 }
 
+/// What to know of a divergence, if any of these rows is one.
+pub(crate) fn on_divergence(rows: &[AssessedRow]) -> impl Iterator<Item = String> {
+    [CHANGE_NOT_HARM, FOR_SCALE]
+        .into_iter()
+        .filter(|_| rows.iter().any(|row| row.divergence))
+        .map(str::to_owned)
+}
+
 pub(crate) const OPTIONAL_SLICES: &str = "need not pass, but a regression in one counts";
 
 /// How many records went each way.
@@ -331,7 +353,10 @@ pub(crate) fn tally(row: &AssessedRow) -> String {
     let [lost, gained, unchanged] = [row.lost, row.gained, unchanged].map(grouped);
     let missing =
         if row.missing > 0 { format!(", {} missing", grouped(row.missing)) } else { String::new() };
-    format!("{lost} lost, {gained} gained, {unchanged} unchanged{missing}")
+    match row.divergence {
+        true => format!("{lost} changed, {unchanged} unchanged{missing}"),
+        false => format!("{lost} lost, {gained} gained, {unchanged} unchanged{missing}"),
+    }
 }
 
 fn sample(row: &AssessedRow) -> String {

@@ -152,6 +152,22 @@ impl Model {
         artifact.files.iter().map(|name| ModelFile::new(&artifact.folder, name.clone())).collect()
     }
 
+    /// The size of its weights, without whatever else its folder holds, such as an optimizer's state.
+    pub fn bytes(&self) -> u64 {
+        let is_weights = |name: &str| {
+            self.files.len() == 1
+                || (!name.contains('/')
+                    && [".safetensors", ".engine"].iter().any(|it| name.ends_with(it)))
+        };
+        self.artifact
+            .files
+            .iter()
+            .zip(&self.files)
+            .filter(|(name, _)| is_weights(name))
+            .map(|(_, file)| file.size)
+            .sum()
+    }
+
     /// Its folder, or its file if it is one.
     pub fn path(&self) -> PathBuf {
         self.path_in(&self.artifact.folder)

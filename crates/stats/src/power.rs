@@ -48,6 +48,9 @@ impl<'a> Outlook<'a> {
         // `luck` is how many standard errors the sample strays in the unhelpful direction.
         let settles = |luck: f64| match self.is_pass() {
             true => self.passes(units, luck),
+            false if self.sample.is_divergence => {
+                self.moments.is_wholly_past(units, luck, self.margin, self.z)
+            }
             false => self.moments.shows_loss(units, luck, self.margin, self.z),
         };
         if settles(-2.0) { normal::tail(-bisect(20, -2.0, 8.0, settles)) } else { 0.0 }
@@ -100,6 +103,12 @@ impl Moments {
             unseen: (unseen.loss - loss * unseen.base) / base,
             step: changes.filter(|change| *change > 0.0).fold(f64::INFINITY, f64::min),
         }
+    }
+
+    /// Whether a divergence's interval begins past the margin in a sample of this many units.
+    fn is_wholly_past(&self, count: f64, luck: f64, margin: f64, z: f64) -> bool {
+        let spread = (count * self.variance).sqrt();
+        count * self.loss - luck * spread - z * spread.hypot(self.loss) > (count + 1.0) * margin
     }
 
     /// Whether a sample of this many units shows a regression.

@@ -16,22 +16,41 @@ const REPLICATES: usize = 4096;
 static WEIGHTS: LazyLock<[f64; REPLICATES]> =
     LazyLock::new(|| std::array::from_fn(|at| -libm::log((at as f64 + 0.5) / REPLICATES as f64)));
 
-/// The 95% interval of the total loss over the total base. `unseen` is added as a loss for the
-/// upper end, and as a gain for the lower.
-pub(crate) fn interval(units: &[Unit], unseen: Unit) -> Bounds {
-    let weights = &*WEIGHTS;
-    let replicate = |index: usize| {
-        let (loss, base) = weighted_totals(units, weights, index as u64);
-        let (change, base) = (weights[index] * unseen.loss, base + weights[index] * unseen.base);
-        ((loss - change) / base, (loss + change) / base)
-    };
-    let batch = (1 << 18) / units.len().max(1) + 1;
-    let (mut lower, mut upper): (Vec<f64>, Vec<f64>) =
-        (0..REPLICATES).into_par_iter().with_min_len(batch).map(replicate).unzip();
-    let beyond = REPLICATES / 40 - 1;
-    Bounds {
-        lower: *lower.select_nth_unstable_by(beyond, f64::total_cmp).1,
-        upper: *upper.select_nth_unstable_by(REPLICATES - 1 - beyond, f64::total_cmp).1,
+/// The total loss over the total base, under each set of weights.
+pub(crate) struct Replicates {
+    lower: Vec<f64>,
+    upper: Vec<f64>,
+}
+
+impl Replicates {
+    /// `unseen` is added for the upper end, and a unit of its size with this `gain` for the lower.
+    pub(crate) fn new(units: &[Unit], unseen: Unit, gain: f64) -> Self {
+        let weights = &*WEIGHTS;
+        let replicate = |index: usize| {
+            let ((loss, base), weight) =
+                (weighted_totals(units, weights, index as u64), weights[index]);
+            let base = base + weight * unseen.base;
+            ((loss - weight * gain) / base, (loss + weight * unseen.loss) / base)
+        };
+        let batch = (1 << 18) / units.len().max(1) + 1;
+        let (lower, upper) =
+            (0..REPLICATES).into_par_iter().with_min_len(batch).map(replicate).unzip();
+        Self { lower, upper }
+    }
+
+    /// The 95% interval.
+    pub(crate) fn interval(mut self) -> Bounds {
+        let beyond = REPLICATES / 40 - 1;
+        Bounds {
+            lower: *self.lower.select_nth_unstable_by(beyond, f64::total_cmp).1,
+            upper: *self.upper.select_nth_unstable_by(REPLICATES - 1 - beyond, f64::total_cmp).1,
+        }
+    }
+
+    /// It is at most 2.5% exactly if the whole interval is past the margin.
+    pub(crate) fn share_within(&self, margin: f64) -> f64 {
+        let within = self.lower.iter().filter(|loss| **loss <= margin).count();
+        if within == 0 { 0.0 } else { ((within + 1) as f64 / REPLICATES as f64).min(1.0) }
     }
 }
 
@@ -69,7 +88,8 @@ mod tests {
         for (lost, exact) in [(0, 0.0362), (1, 0.0545), (5, 0.1128)] {
             let unit = |at| Unit { loss: f64::from(at < lost), base: 1.0 };
             let units: Vec<_> = (0..100).map(unit).collect();
-            let upper = interval(&units, Unit { loss: 1.0, base: 1.0 }).upper;
+            let upper =
+                Replicates::new(&units, Unit { loss: 1.0, base: 1.0 }, 1.0).interval().upper;
             assert!((upper / exact - 1.0).abs() < 0.04, "{lost}: {upper}");
         }
     }

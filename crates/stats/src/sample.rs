@@ -18,6 +18,8 @@ pub enum Loss {
     Rise,
     /// A higher score, as a share of the baseline's mean.
     RelativeRise,
+    /// A distance from the baseline. It is never below 0, and has no upper limit.
+    Divergence,
 }
 
 impl Loss {
@@ -60,6 +62,7 @@ pub struct Sample {
     pub(crate) binary: Option<PairedCounts>,
     /// How far a score can move. A relative loss has no such limit.
     range: Option<f64>,
+    pub(crate) is_divergence: bool,
 }
 
 impl Sample {
@@ -68,7 +71,9 @@ impl Sample {
     pub fn new(records: &[Observation], loss: Loss, range: Bounds) -> Result<Self, Undefined> {
         let is_relative = loss == Loss::RelativeRise;
         let scores = || records.iter().flat_map(|record| [record.baseline, record.subject]);
-        let is_bounded = !is_relative && range == Bounds::SHARE;
+        let (is_divergence, has_range) =
+            (loss == Loss::Divergence, matches!(loss, Loss::Fall | Loss::Rise));
+        let is_bounded = has_range && range == Bounds::SHARE;
         let is_even = records.windows(2).all(|two| two[0].weight == two[1].weight);
         let is_binary = is_bounded && is_even && scores().all(|score| score.fract() == 0.0);
 
@@ -100,8 +105,8 @@ impl Sample {
         let binary = (is_binary && clusters().all(is_like_one_record))
             .then(|| tally(clusters().map(|members| &members[0]), loss));
         let flips = is_binary.then(|| tally(records.iter(), loss));
-        let range = (!is_relative).then_some(range.upper - range.lower);
-        Ok(Self { loss: finite(lost / base)? + 0.0, units, flips, binary, range })
+        let range = has_range.then_some(range.upper - range.lower);
+        Ok(Self { loss: finite(lost / base)? + 0.0, units, flips, binary, range, is_divergence })
     }
 
     /// The estimated loss. A gain is negative.
@@ -129,7 +134,7 @@ impl Sample {
         if let Some(counts) = self.binary {
             return Ok(tango_of(counts));
         }
-        let mut bounds = reweight::interval(&self.units, self.unseen());
+        let mut bounds = self.replicates().interval();
         // Clusters can only take information away.
         if let Some(unclustered) = self.flips.map(tango_of) {
             bounds.lower = bounds.lower.min(unclustered.lower);
@@ -143,9 +148,20 @@ impl Sample {
         })
     }
 
-    /// The one-sided probability of so large a loss, if the subject were no different.
-    pub fn probability(&self) -> f64 {
+    fn replicates(&self) -> reweight::Replicates {
+        let unseen = self.unseen();
+        reweight::Replicates::new(
+            &self.units,
+            unseen,
+            if self.is_divergence { 0.0 } else { unseen.loss },
+        )
+    }
+
+    /// The one-sided probability of so large a loss, if the subject were no different. Any subject that
+    /// differs has a divergence, so there it is that of one no larger than the `margin`.
+    pub fn probability(&self, margin: f64) -> f64 {
         match self.binary {
+            None if self.is_divergence => self.replicates().share_within(margin),
             Some(counts) => counts.mcnemar_worse(),
             None => worse::sign_flip(self.units.iter().map(|unit| unit.loss)),
         }

@@ -18,6 +18,7 @@ class Answer:
     decode: Callable[[list[int]], str]
     #: The prompt as the model sees it, which may leave a `<think>` block open.
     prompt: str
+    #: What was generated, with the token that ended it.
     tokens: list[int] = field(default_factory=list)
     outcome: Json | None = None
 
@@ -26,12 +27,11 @@ class Answer:
         if self.outcome is not None:
             return True
         ended = token in self.end_tokens
-        if not ended:
-            self.tokens.append(token)
+        self.tokens.append(token)
         over = ended or len(self.tokens) >= self.mode["max_tokens"]
         if not over and not self.mode["stop"]:
             return False
-        text, thinking = self.decode(self.tokens), None
+        text, thinking = self.decode(self.tokens[:-1] if ended else self.tokens), None
         opened = self.prompt.rstrip().endswith(OPEN)
         if opened or text.lstrip().startswith(OPEN):
             block = text if opened else text.lstrip().removeprefix(OPEN)

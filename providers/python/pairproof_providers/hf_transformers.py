@@ -1,29 +1,27 @@
 """Causal language models in Transformers."""
 
-import copy
-import inspect
-import math
-import os
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
 import transformers
-from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
+from . import divergence
 from .hardware import device_of
+from .passes import (
+    BATCH_SIZE,
+    CACHED_TOKENS,
+    batches,
+    forward,
+    is_solitary,
+    likelihoods,
+    outcome,
+    takes,
+)
 from .protocol import Failure, Json, Kept, Report, setting, within
-from .snapshot import LOCAL, Snapshot, describe, generate, not_finite
+from .snapshot import LOCAL, Snapshot, describe, generate
 from .text import Codec, Encoded
-
-BATCH_SIZE = 64
-#: The most tokens in a batch, padding included, whose logits or whose cache exist at once.
-SCORED_TOKENS, CACHED_TOKENS = 1024, 16384
-#: A shorter prefix costs more to copy for each batch than to compute again.
-WORTH_SHARING = 16
-#: How many rows of logits are in f64 at once.
-UPCAST_ROWS = 128
 
 
 class Provider:
@@ -40,14 +38,29 @@ class Provider:
         return snapshot.identity(tokenizer)
 
     def check(self, job: Json) -> Json:
-        snapshot, codec = open_job(job)
+        snapshot, codec, vocabulary = open_job(job)
         plan = snapshot.plan(codec, codec.encode())
         plan["settings"]["batch_size"] = setting(job, "batch_size", BATCH_SIZE)
+        if vocabulary:
+            plan["settings"]["vocabulary"] = vocabulary
         return plan
 
     def score(self, job: Json, report: Report) -> None:
-        snapshot, codec = open_job(job)
-        records = codec.encode()
+        snapshot, codec, vocabulary = open_job(job)
+        role, known = setting(job, "divergence", None), vocabulary.get("size", 0)
+        if role == "follow":
+            records = [divergence.follow(record, codec, known) for record in job["records"]]
+        else:
+            records = codec.encode()
+
+        def read(record: Encoded, logits: Any) -> Json:
+            result = outcome(record, logits)
+            if role == "sketch":
+                result["output"] = divergence.sketch(record, logits, known)
+            elif role == "follow":
+                result["output"] = divergence.divergences(record, logits, known, codec)
+            return result
+
         model = self.model.for_job(
             job, lambda: snapshot.load(transformers.AutoModelForCausalLM, device_of(job))
         )
@@ -55,10 +68,14 @@ class Provider:
             check_causal(model)
             if is_solitary(model):
                 job.setdefault("settings", {})["batch_size"] = 1
-            if job["mode"]["kind"] == "likelihood":
-                likelihoods(model, job, records, report)
-            else:
-                generations(model, codec, records, report)
+            if job["mode"]["kind"] == "likelihood" or role == "follow":
+                likelihoods(model, job, records, read, report)
+                return
+            for answered, outcomes in generations(model, codec, records, report):
+                if role == "sketch":
+                    likelihoods(model, job, answered, read, report)
+                else:
+                    report(outcomes)
 
 
 def open_model(artifact: Json) -> tuple[Snapshot, Any]:
@@ -83,11 +100,12 @@ def open_model(artifact: Json) -> tuple[Snapshot, Any]:
         return snapshot, transformers.AutoTokenizer.from_pretrained(snapshot.folder, **LOCAL)
 
 
-def open_job(job: Json) -> tuple[Snapshot, Codec]:
-    """The same, for one job."""
+def open_job(job: Json) -> tuple[Snapshot, Codec, Json]:
+    """The same for one job, with the vocabulary if the job is about a divergence."""
     snapshot, tokenizer = open_model(job["artifact"])
     is_chat = any(not isinstance(record["prompt"], str) for record in job["records"])
-    return snapshot, snapshot.codec(job, tokenizer, is_chat)
+    codec, role = snapshot.codec(job, tokenizer, is_chat), setting(job, "divergence", None)
+    return snapshot, codec, divergence.known_tokens(tokenizer, codec.vocabulary) if role else {}
 
 
 def check_causal(model: Any) -> None:
@@ -97,156 +115,10 @@ def check_causal(model: Any) -> None:
         raise Failure("it is not a causal language model: its attention looks ahead")
 
 
-def is_solitary(model: Any) -> bool:
-    """Whether its rotary frequencies follow the longest sequence of a call, as with LongRoPE."""
-    kinds = (str(getattr(module, "rope_type", "")) for module in model.modules())
-    return any("longrope" in kind or "dynamic" in kind for kind in kinds)
-
-
-def batches(
-    job: Json, records: list[Encoded], length: Callable[[Encoded], int], tokens: int, padded: bool
-) -> Iterator[list[Encoded]]:
-    """Records of like length together, the longest first. It depends on the job alone."""
-    batch: list[Encoded] = []
-    for record in sorted(records, key=lambda it: (-length(it), it.prompt, it.target)):
-        if batch and (
-            len(batch) >= min(setting(job, "batch_size", BATCH_SIZE), tokens // length(batch[0]))
-            or not (padded or length(record) == length(batch[0]))
-        ):
-            yield batch
-            batch = []
-        batch.append(record)
-    yield from filter(None, [batch])
-
-
-def takes(model: Any, argument: str) -> bool:
-    """Whether the architecture's forward pass has this argument."""
-    return argument in inspect.signature(model.forward).parameters
-
-
-def forward(model: Any, rows: list[list[int]], wanted: int, cache: Any) -> Any:
-    """The logits of the last `wanted` positions. Padding comes last, so no token sees it."""
-    width = max(map(len, rows))
-    tokens = torch.tensor([row + [0] * (width - len(row)) for row in rows], device=model.device)
-    options: Json = (
-        {"use_cache": False} if cache is None else {"use_cache": True, "past_key_values": cache}
-    )
-    if takes(model, "logits_to_keep"):
-        options["logits_to_keep"] = wanted
-    return model(input_ids=tokens, **options).logits[:, -wanted:]
-
-
-def cache_after(model: Any, rows: list[list[int]], cache: Any) -> Any:
-    """The cache after these rows of equal length, if it is of a kind that can be copied."""
-    if is_solitary(model) or not takes(model, "past_key_values"):
-        return None
-    options = {"logits_to_keep": 1} if takes(model, "logits_to_keep") else {}
-    tokens = torch.tensor(rows, device=model.device)
-    output = model(input_ids=tokens, use_cache=True, past_key_values=cache, **options)
-    cache = getattr(output, "past_key_values", None)
-    is_plain = type(cache) is DynamicCache and all(
-        type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in cache.layers
-    )
-    return cache if is_plain else None
-
-
-def repeated(cache: Any, times: int) -> Any:
-    """A copy of one row's cache for each row of a batch."""
-    cache = copy.deepcopy(cache)
-    if cache is not None:
-        cache.batch_repeat_interleave(times)
-    return cache
-
-
-def likelihoods(model: Any, job: Json, records: list[Encoded], report: Report) -> None:
-    """Reports each target's log-probability. What all prompts begin with is computed once."""
-    prefix = os.path.commonprefix([record.prompt[:-1] for record in records])
-    is_shared = len(prefix) >= WORTH_SHARING and len(records) > 1
-    prefix_cache = cache_after(model, [list(prefix)], None) if is_shared else None
-    shared = 0 if prefix_cache is None else len(prefix)
-
-    counts = Counter(tuple(record.prompt) for record in records)
-
-    def is_choice(record: Encoded) -> bool:
-        return counts[tuple(record.prompt)] > 1 and len(record.prompt) > shared + 1
-
-    choices = list(filter(is_choice, records))
-    if choices and cache_after(model, [[1, 2]], None) is not None:
-        records = [record for record in records if not is_choice(record)]
-        for questions in question_batches(job, choices):
-            prompts = [question[0].prompt[shared:-1] for question in questions]
-            cache = cache_after(model, prompts, repeated(prefix_cache, len(questions)))
-            report(score_choices(model, questions, cache))
-
-    def fed(record: Encoded) -> list[int]:
-        return (record.prompt + record.target)[shared:-1]
-
-    def length(record: Encoded) -> int:
-        # Each row has its own copy of the prefix's cache.
-        return len(fed(record)) + shared * SCORED_TOKENS // CACHED_TOKENS
-
-    for batch in batches(job, records, length, SCORED_TOKENS, padded=True):
-        rows, cache = [fed(record) for record in batch], repeated(prefix_cache, len(batch))
-        starts = [len(record.prompt) - shared - 1 for record in batch]
-        logits = forward(model, rows, max(map(len, rows)) - min(starts), cache)
-        report(
-            [
-                outcome(it, row[at - min(starts) :])
-                for it, row, at in zip(batch, logits, starts, strict=True)
-            ]
-        )
-
-
-def question_batches(job: Json, records: list[Encoded]) -> Iterator[list[list[Encoded]]]:
-    """Batches of questions of one length, each as the records that have its prompt."""
-
-    def fits(rows: list[Encoded]) -> bool:
-        prompt, target = len(rows[0].prompt), max(len(row.target) for row in rows)
-        most = min(SCORED_TOKENS // target, CACHED_TOKENS // (prompt + target))
-        is_few = len(rows) <= min(most, setting(job, "batch_size", BATCH_SIZE))
-        return is_few and len(rows[-1].prompt) == prompt
-
-    questions: list[list[Encoded]] = []
-    for record in sorted(records, key=lambda it: (-len(it.prompt), it.prompt, it.target)):
-        if (
-            questions
-            and questions[-1][0].prompt == record.prompt
-            and fits([*questions[-1], record])
-        ):
-            questions[-1].append(record)
-        else:
-            questions.append([record])
-    batch: list[list[Encoded]] = []
-    for question in questions:
-        if batch and not fits([row for rows in [*batch, question] for row in rows]):
-            yield batch
-            batch = []
-        batch.append(question)
-    yield batch
-
-
-def score_choices(model: Any, questions: list[list[Encoded]], cache: Any) -> list[Json]:
-    """The outcomes of all choices, given a cache of each question but for its last token."""
-    owners = [at for at, question in enumerate(questions) for _ in question]
-    cache.reorder_cache(torch.tensor(owners, device=model.device))
-    records = [record for question in questions for record in question]
-    rows = [record.prompt[-1:] + record.target[:-1] for record in records]
-    logits = forward(model, rows, max(map(len, rows)), cache)
-    return [outcome(record, row) for record, row in zip(records, logits, strict=True)]
-
-
-def outcome(record: Encoded, logits: Any) -> Json:
-    """A record's likelihood, from logits that begin where its target does."""
-    target = torch.tensor(record.target, device=logits.device)[:, None]
-    pieces = zip(logits[: len(target)].split(UPCAST_ROWS), target.split(UPCAST_ROWS), strict=True)
-    total = sum(rows.double().log_softmax(-1).gather(1, it).sum().item() for rows, it in pieces)
-    if not math.isfinite(total):
-        raise not_finite(record.id)
-    return {"id": record.id, "logprob_sum": total, "token_count": len(record.target)}
-
-
-def generations(model: Any, codec: Codec, records: list[Encoded], report: Report) -> None:
-    """Reports each prompt's greedy continuation."""
+def generations(
+    model: Any, codec: Codec, records: list[Encoded], report: Report
+) -> Iterator[tuple[list[Encoded], list[Json]]]:
+    """Each batch's records with their greedy continuations as targets, and those as outcomes."""
 
     def length(record: Encoded) -> int:
         return len(record.prompt) + int(codec.job["mode"]["max_tokens"])
@@ -261,4 +133,9 @@ def generations(model: Any, codec: Codec, records: list[Encoded], report: Report
             ],
         }
         tensors = {key: torch.tensor(rows, device=model.device) for key, rows in inputs.items()}
-        generate(model, tensors, [codec.answer(record) for record in batch], report)
+        answers = [codec.answer(record) for record in batch]
+        outcomes = generate(model, tensors, answers, report)
+        yield (
+            [replace(it, target=own.tokens) for it, own in zip(batch, answers, strict=True)],
+            outcomes,
+        )

@@ -54,9 +54,8 @@ class Provider:
         for record in job["records"]:
             encoded, inputs = encode(processor, codec, record)
             with torch.inference_mode():
-                generate(
-                    model, inputs.to(model.device, model.dtype), [codec.answer(encoded)], report
-                )
+                inputs = inputs.to(model.device, model.dtype)
+                report(generate(model, inputs, [codec.answer(encoded)], report))
 
 
 def open_model(artifact: Json) -> tuple[Snapshot, Any]:

@@ -38,7 +38,7 @@ class Kept:
 
     def for_job(self, job: Json, load: Callable[[], Any]) -> Any:
         """The job's model. It is loaded unless the last job had the same files and settings."""
-        source = digest([job["artifact"], job.get("settings", {})])
+        source = digest([job["artifact"], job.get("settings", {}) | {"divergence": None}])
         if source != self.source:
             # Any other model is freed first, since two may not fit in memory.
             self.source = self.model = None

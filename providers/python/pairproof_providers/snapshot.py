@@ -190,8 +190,8 @@ def not_finite(record: str) -> Failure:
     )
 
 
-def generate(model: Any, inputs: Json, answers: list[Answer], report: Report) -> None:
-    """Decodes one batch greedily, with Transformers' own loop and cache."""
+def generate(model: Any, inputs: Json, answers: list[Answer], report: Report) -> list[Json]:
+    """Decodes one batch greedily, with Transformers' own loop and cache. Returns the outcomes."""
 
     def check(_: Any, scores: Any) -> Any:
         for answer, is_finite in zip(answers, scores.amax(-1).isfinite().tolist(), strict=True):
@@ -211,4 +211,4 @@ def generate(model: Any, inputs: Json, answers: list[Answer], report: Report) ->
         logits_processor=transformers.LogitsProcessorList([check]),
         stopping_criteria=transformers.StoppingCriteriaList([advance]),
     )
-    report([answer.outcome for answer in answers if answer.outcome])
+    return [answer.outcome for answer in answers if answer.outcome]

@@ -71,6 +71,8 @@ class Encoded:
     target: list[int]
     #: Whether the target's tokens spell something other than the target.
     altered: bool = False
+    #: If it follows another model, what that predicted.
+    led: Any = None
 
 
 @dataclass

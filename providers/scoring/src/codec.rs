@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use pairproof_abi::divergence::{self, Position, Role, Sketch};
 use pairproof_abi::{Completion, FIRST_PROMPT, Job, Mode, Plan, Prompt, Record, TEMPLATE_OPTIONS};
 use rayon::prelude::*;
 use serde_json::json;
@@ -53,6 +54,8 @@ pub struct Encoded<'a> {
     pub(crate) mode: &'a Mode,
     pub(crate) records: Vec<EncodedRecord<'a>>,
     pub(crate) end_tokens: BTreeSet<u32>,
+    /// For a divergence, the job's role, and how many tokens are no padding.
+    pub(crate) role: Option<(Role, usize)>,
 }
 
 impl Encoded<'_> {
@@ -71,6 +74,8 @@ pub(crate) struct EncodedRecord<'a> {
     pub(crate) prompt_length: usize,
     /// Whether the prompt leaves a `<think>` block open.
     pub(crate) thinking: bool,
+    /// If it follows another model, what that predicted.
+    pub(crate) led: Vec<Position>,
     is_chat: bool,
     /// Whether the target's tokens spell something other than the target.
     altered: bool,
@@ -81,8 +86,12 @@ impl Codec {
     pub fn encode<'a>(&'a self, job: &'a Job) -> Result<Encoded<'a>> {
         let options = job.settings.get(TEMPLATE_OPTIONS).and_then(|it| it.as_object().cloned());
         let options = options.unwrap_or_default();
+        let role = Role::of(job).map(|role| (role, self.known_tokens()));
         let encode = |record: &'a Record| {
-            let encoded = self.encode_record(record, &job.mode, &options);
+            let encoded = match &role {
+                Some((Role::Follow, known)) => self.follow(record, known.size),
+                _ => self.encode_record(record, &job.mode, &options),
+            };
             encoded.map_err(|failure| failure.within(format_args!("record `{}`", record.id)))
         };
         // Collected whole first, so that the error is always that of the first bad record.
@@ -90,8 +99,8 @@ impl Codec {
         let records: Vec<_> = records.into_iter().collect::<Result<_>>()?;
         let is_chat = records.iter().any(|record| record.is_chat);
 
-        let mut plan =
-            Plan { tokens: records.iter().map(fingerprint).collect(), ..Plan::default() };
+        let tokens = records.iter().map(|it| format!("{:016x}", it.fingerprint())).collect();
+        let mut plan = Plan { tokens, ..Plan::default() };
         let mut set = |key: &str, value| plan.settings.insert(key.to_owned(), value);
         let bos = match records.first().filter(|_| is_chat) {
             Some(first) => self.bos().filter(|bos| first.tokens[0] == *bos).into_iter().collect(),
@@ -100,6 +109,9 @@ impl Codec {
         let bos: String = bos.into_iter().filter_map(|token| self.tokenizer.name(token)).collect();
         set("bos", json!(Some(bos).filter(|bos| !bos.is_empty())));
         set("chat_template", json!(self.chat.digest().filter(|_| is_chat)));
+        if let Some((_, known)) = &role {
+            set(divergence::VOCABULARY, json!(known));
+        }
         let mut end_tokens = BTreeSet::new();
         if let Mode::Generation { stop, .. } = &job.mode {
             end_tokens = self.end_tokens(is_chat, stop);
@@ -128,7 +140,10 @@ impl Codec {
                 first.id
             )
         }));
-        Ok(Encoded { plan, codec: self, mode: &job.mode, records, end_tokens })
+        let role = role.map(|(role, known)| (role, known.size));
+        let mode =
+            if matches!(role, Some((Role::Follow, _))) { &Mode::Likelihood } else { &job.mode };
+        Ok(Encoded { plan, codec: self, mode, records, end_tokens, role })
     }
 
     /// The text of generated tokens. It continues a plain prompt, but starts a reply afresh.
@@ -196,7 +211,32 @@ impl Codec {
                 self.vocabulary
             );
         }
-        Ok(EncodedRecord { id: &record.id, tokens, prompt_length, thinking, is_chat, altered })
+        let led = Vec::new();
+        Ok(EncodedRecord { id: &record.id, tokens, prompt_length, thinking, led, is_chat, altered })
+    }
+
+    /// The tokens of the sketch that a record holds.
+    fn follow<'a>(&self, record: &'a Record, known: usize) -> Result<EncodedRecord<'a>> {
+        let Some(Sketch { tokens, positions }) = record.target.as_deref().and_then(Sketch::decode)
+        else {
+            refuse!("its target is no sketch");
+        };
+        let mut predicted = positions.iter().flat_map(|position| &position.tokens);
+        if predicted.any(|it| *it as usize >= known)
+            || tokens.iter().any(|it| *it as usize >= self.vocabulary)
+        {
+            refuse!("the baseline has tokens that this model lacks");
+        }
+        if tokens.len() > self.context_length {
+            refuse!(
+                "too long: the baseline's {} tokens exceed the model's context of {}",
+                tokens.len(),
+                self.context_length
+            );
+        }
+        let (id, prompt_length) = (&record.id, tokens.len() - positions.len());
+        let (thinking, is_chat, altered) = Default::default();
+        Ok(EncodedRecord { id, tokens, prompt_length, thinking, led: positions, is_chat, altered })
     }
 
     /// A prompt after the tokenizer's BOS. One that spells that out gets no second. An EOS that the
@@ -230,7 +270,10 @@ impl Codec {
     }
 }
 
-fn fingerprint(record: &EncodedRecord<'_>) -> String {
-    let bytes: Vec<u8> = record.tokens.iter().flat_map(|token| token.to_le_bytes()).collect();
-    hex::encode(&Sha256::digest(bytes)[..8])
+impl EncodedRecord<'_> {
+    /// The start of its tokens' digest.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let bytes: Vec<u8> = self.tokens.iter().flat_map(|token| token.to_le_bytes()).collect();
+        u64::from_be_bytes(Sha256::digest(bytes).as_chunks().0[0])
+    }
 }

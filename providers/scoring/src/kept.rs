@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use pairproof_abi::{Artifact, Capabilities, Job, Settings};
+use pairproof_abi::{Artifact, Capabilities, Job, Settings, divergence};
 
 use crate::Result;
 
@@ -12,13 +12,13 @@ pub struct Kept<M>(Option<(Artifact, Settings, M)>);
 impl<M> Kept<M> {
     /// The job's model. It is loaded unless the last job had the same files and settings.
     pub fn for_job(&mut self, job: &Job, load: impl FnOnce() -> Result<M>) -> Result<&M> {
+        let mut settings = job.settings.clone();
+        settings.remove(divergence::SETTING);
         // Any other model is freed first, since two may not fit in memory.
-        let kept = self.0.take().filter(|(artifact, settings, _)| {
-            *artifact == job.artifact && *settings == job.settings
-        });
+        let kept = self.0.take().filter(|kept| kept.0 == job.artifact && kept.1 == settings);
         let kept = match kept {
             Some(kept) => kept,
-            None => (job.artifact.clone(), job.settings.clone(), load()?),
+            None => (job.artifact.clone(), settings, load()?),
         };
         Ok(&self.0.insert(kept).2)
     }

@@ -7,6 +7,8 @@ mod kept;
 mod logits;
 mod run;
 mod schedule;
+mod sketch;
+mod vocabulary;
 
 use pairproof_abi::{Failure, Job};
 

@@ -52,7 +52,7 @@ fn exactly(total: f64, logits: &[f32], highest: f64) -> f64 {
 
 /// Sixteen running maxima, so that the compiler can use SIMD.
 #[inline(always)]
-fn highest(logits: &[f32]) -> f32 {
+pub(crate) fn highest(logits: &[f32]) -> f32 {
     let (mut maxima, (chunks, rest)) = ([f32::MIN; 16], logits.as_chunks::<16>());
     for chunk in chunks {
         for (maximum, logit) in maxima.iter_mut().zip(chunk) {
@@ -71,7 +71,7 @@ fn exp_bounds(x: f64) -> (f64, f64) {
 
 /// `e^x` from -700 to 0, without a branch or a call.
 #[inline(always)]
-fn estimate_exp(x: f64) -> f64 {
+pub(crate) fn estimate_exp(x: f64) -> f64 {
     // Adding 1.5 * 2^52 rounds to an integer, which then stands in the low bits.
     const ROUNDER: f64 = (3_u64 << 51) as f64;
     // ln 2 in two parts, the first so short that multiplying it by that integer is exact.

@@ -1,11 +1,16 @@
-//! Likelihoods and greedy generation, batch by batch.
+//! Likelihoods, greedy generation and divergences, batch by batch.
 
+use pairproof_abi::divergence::{Divergent, Position, Role, Sketch};
 use pairproof_abi::{Completion, Failure, Mode, Outcome};
 
 use crate::Result;
 use crate::codec::{Encoded, EncodedRecord};
 use crate::logits::{log_probability, most_likely};
 use crate::schedule::{Limits, Prediction, Row, Schedule, Sequence};
+use crate::sketch::{divergence, sketch};
+
+/// 2^64 over the golden ratio. Its multiples spread evenly.
+const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Takes outcomes as they finish.
 pub type Report<'a> = &'a mut dyn FnMut(Vec<Outcome>) -> Result<()>;
@@ -36,10 +41,48 @@ impl Encoded<'_> {
     /// Scores every record.
     pub fn score(&self, decoder: impl Decoder, limits: Limits, report: Report<'_>) -> Result<()> {
         let run = Run { decoder, limits, encoded: self };
-        match self.mode {
-            Mode::Likelihood => run.likelihoods(report),
-            Mode::Generation { max_tokens, stop } => run.generate(*max_tokens, stop, report),
+        match (self.role, self.mode) {
+            (Some((Role::Sketch, known)), _) => run.sketches(known, report),
+            (Some((_, known)), _) => run.divergences(known, report),
+            (None, Mode::Likelihood) => run.likelihoods(report),
+            (None, Mode::Generation { .. }) => run.generate(report),
         }
+    }
+
+    /// What goes through the model. A target's last token is only predicted, never fed.
+    fn sequences(&self) -> Vec<Sequence<'_>> {
+        let (unfed, growth) = match self.mode {
+            Mode::Likelihood => (1, 0),
+            Mode::Generation { max_tokens, .. } => (0, *max_tokens),
+        };
+        let sequence = |at: usize| {
+            let EncodedRecord { tokens, prompt_length, .. } = &self.records[at];
+            Sequence {
+                tokens: &tokens[..tokens.len() - unfed],
+                predicts_from: prompt_length - 1,
+                growth,
+            }
+        };
+        (0..self.records.len()).map(sequence).collect()
+    }
+
+    /// The answer, if these tokens complete one.
+    fn completed(&self, record: &EncodedRecord<'_>, generated: &[u32]) -> Result<Option<Outcome>> {
+        let Mode::Generation { max_tokens, stop } = self.mode else { return Ok(None) };
+        let ended = generated.last().is_some_and(|last| self.end_tokens.contains(last));
+        let over = ended || generated.len() >= *max_tokens;
+        if !over && stop.is_empty() {
+            return Ok(None);
+        }
+        let text = self.codec.decode(record, &generated[..generated.len() - usize::from(ended)])?;
+        let Completion { thinking, answer, stopped } =
+            Completion::split(&text, record.thinking, stop);
+        Ok((over || stopped).then(|| Outcome {
+            output: Some(answer.to_owned()),
+            thinking: thinking.map(str::to_owned),
+            cut_off: !ended && !stopped,
+            ..Outcome::default()
+        }))
     }
 }
 
@@ -54,69 +97,113 @@ impl<D: Decoder> Run<'_, D> {
     fn likelihoods(self, report: Report<'_>) -> Result<()> {
         let records = &self.encoded.records;
         let mut sums = vec![0.0; records.len()];
-        // The last token is only predicted, never fed.
-        let sequence = |record| sequence(record, 1, 0);
         let read = |at: Prediction, logits: &[f32]| {
             log_probability(logits, records[at.sequence].tokens[at.position + 1])
         };
-        self.drive(&records.iter().map(sequence).collect::<Vec<_>>(), read, report, |at, term| {
+        self.drive(read, report, |at, term| {
             let (record, sum) = (&records[at.sequence], &mut sums[at.sequence]);
             *sum += term;
             Ok(match at.is_last {
                 false => Step::Continue,
-                true => Step::Finish(Outcome {
-                    logprob_sum: Some(*sum),
-                    token_count: Some((record.tokens.len() - record.prompt_length) as u64),
-                    ..Outcome::default()
-                }),
+                true => {
+                    Step::Finish(likelihood(*sum, record.tokens.len() - record.prompt_length, None))
+                }
             })
         })
     }
 
-    fn generate(self, max_tokens: usize, stop: &[String], report: Report<'_>) -> Result<()> {
+    fn generate(self, report: Report<'_>) -> Result<()> {
         let (encoded, records) = (self.encoded, &self.encoded.records);
         let mut generated = vec![Vec::new(); records.len()];
-        let sequences: Vec<_> = records.iter().map(|it| sequence(it, 0, max_tokens)).collect();
-        self.drive(
-            &sequences,
-            |_, logits| most_likely(logits),
-            report,
-            |at, token| {
-                let (record, generated) = (&records[at.sequence], &mut generated[at.sequence]);
-                let ended = encoded.end_tokens.contains(&token);
-                generated.extend((!ended).then_some(token));
-                let over = ended || generated.len() >= max_tokens;
-                if !over && stop.is_empty() {
+        let read = |_, logits: &[f32]| most_likely(logits);
+        self.drive(read, report, |at, token| {
+            generated[at.sequence].push(token);
+            let answer = encoded.completed(&records[at.sequence], &generated[at.sequence])?;
+            Ok(answer.map_or(Step::Append(token), Step::Finish))
+        })
+    }
+
+    /// Sketches each prediction of a target, or of the model's own answer as it writes that.
+    fn sketches(self, known: usize, report: Report<'_>) -> Result<()> {
+        let (encoded, records) = (self.encoded, &self.encoded.records);
+        let seeds = Vec::from_iter(records.iter().map(EncodedRecord::fingerprint));
+        let mut all = vec![(0.0, Vec::new(), Vec::<Position>::new()); records.len()];
+        let read = |at: Prediction, logits: &[f32]| {
+            let given = records[at.sequence].tokens.get(at.position + 1).copied();
+            let token = given.or_else(|| most_likely(logits))?;
+            let bits = seeds[at.sequence].wrapping_add(GOLDEN.wrapping_mul(at.position as u64));
+            let offset = (bits >> 11) as f64 / (1_u64 << 53) as f64;
+            Some((log_probability(logits, token)?, token, sketch(logits.get(..known)?, offset)))
+        };
+        self.drive(read, report, |at, (term, token, position)| {
+            let (record, (sum, target, positions)) = (&records[at.sequence], &mut all[at.sequence]);
+            *sum += term;
+            target.push(token);
+            positions.push(position);
+            match encoded.mode {
+                Mode::Likelihood if !at.is_last => return Ok(Step::Continue),
+                Mode::Generation { .. } if encoded.completed(record, target)?.is_none() => {
                     return Ok(Step::Append(token));
                 }
-                let text = encoded.codec.decode(record, generated)?;
-                let Completion { thinking, answer, stopped } =
-                    Completion::split(&text, record.thinking, stop);
-                Ok(match over || stopped {
-                    false => Step::Append(token),
-                    true => Step::Finish(Outcome {
-                        output: Some(answer.to_owned()),
-                        thinking: thinking.map(str::to_owned),
-                        cut_off: !ended && !stopped,
-                        ..Outcome::default()
-                    }),
-                })
-            },
-        )
+                _ => {}
+            }
+            let tokens = [&record.tokens[..record.prompt_length], target].concat();
+            let sketch = Sketch { tokens, positions: std::mem::take(positions) };
+            Ok(Step::Finish(likelihood(*sum, target.len(), Some(sketch.encode()))))
+        })
+    }
+
+    fn divergences(self, known: usize, report: Report<'_>) -> Result<()> {
+        let (codec, records) = (self.encoded.codec, &self.encoded.records);
+        let mut all = vec![(0.0, Vec::new()); records.len()];
+        let read = |at: Prediction, logits: &[f32]| {
+            let record = &records[at.sequence];
+            let term = log_probability(logits, record.tokens[at.position + 1])?;
+            let (led, logits) =
+                (&record.led[at.position + 1 - record.prompt_length], logits.get(..known)?);
+            let is_other = |own: &u32| logits[*own as usize] > logits[led.tokens[0] as usize];
+            Some((term, divergence(led, logits), Some(most_likely(logits)?).filter(is_other)))
+        };
+        self.drive(read, report, |at, (term, nats, other)| {
+            let (record, (sum, found)) = (&records[at.sequence], &mut all[at.sequence]);
+            *sum += term;
+            found.push((nats, other));
+            if !at.is_last {
+                return Ok(Step::Continue);
+            }
+            let text = |token: u32| codec.tokenizer.decode(&[token], true);
+            let pieces = codec.pieces(&record.tokens[record.prompt_length..])?;
+            let mut positions = Vec::new();
+            for (((nats, other), piece), led) in
+                std::mem::take(found).into_iter().zip(pieces).zip(&record.led)
+            {
+                positions.push(Divergent(
+                    nats as f32,
+                    piece,
+                    text(led.tokens[0])?,
+                    other.map(text).transpose()?,
+                ));
+            }
+            Ok(Step::Finish(likelihood(
+                *sum,
+                positions.len(),
+                Some(serde_json::to_string(&positions)?),
+            )))
+        })
     }
 
     /// `read` reduces each prediction's logits, in parallel, and gives `None` if they are not finite.
     /// `step` then takes the results in order.
     fn drive<T: Send>(
         mut self,
-        sequences: &[Sequence<'_>],
         read: impl Fn(Prediction, &[f32]) -> Option<T> + Sync,
         report: Report<'_>,
         mut step: impl FnMut(Prediction, T) -> Result<Step>,
     ) -> Result<()> {
         // An empty first report says that the model is loaded.
         report(Vec::new())?;
-        let mut schedule = Schedule::new(sequences, self.limits);
+        let sequences = self.encoded.sequences();
+        let mut schedule = Schedule::new(&sequences, self.limits);
         loop {
             let (rows, predictions) = schedule.next_batch();
             if rows.is_empty() {
@@ -143,9 +230,13 @@ impl<D: Decoder> Run<'_, D> {
     }
 }
 
-fn sequence<'a>(record: &'a EncodedRecord<'_>, unfed: usize, growth: usize) -> Sequence<'a> {
-    let tokens = &record.tokens[..record.tokens.len() - unfed];
-    Sequence { tokens, predicts_from: record.prompt_length - 1, growth }
+fn likelihood(sum: f64, count: usize, output: Option<String>) -> Outcome {
+    Outcome {
+        logprob_sum: Some(sum),
+        token_count: Some(count as u64),
+        output,
+        ..Outcome::default()
+    }
 }
 
 fn not_finite(id: &str) -> Failure {

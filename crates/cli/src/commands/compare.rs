@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use pairproof_engine::{CompareOptions, Compared, FULL_DRAW_BUDGET, Json};
-use pairproof_engine::{OnError, Result, Sides, Verdict, unescape};
+use pairproof_engine::{OnError, Pick, Result, Sides, SubjectsOptions, Verdict, unescape};
 
 use super::flags::{ContainerFlags, HostFlags, LongRunFlags};
 use super::{judging::JudgingFlags, layout::LayoutFlags, or_variable, report::ReportFlags};
@@ -17,8 +17,12 @@ use crate::progress::Progress;
 pub(crate) struct Args {
     /// The model as it was: a folder, a .gguf file, a TensorRT-LLM engine or hf://owner/name[@revision]; or its results: a table, a log or folder of lm-eval, Inspect, promptfoo, EvalPlus, SWE-bench or NeMo Evaluator, or - for standard input
     baseline: OsString,
-    /// The changed model, or its results [default: for a promptfoo file with two providers or two prompts, the same file]
-    subject: Option<OsString>,
+    /// The changed model, or its results; with several, each is compared [default: for a promptfoo file with two providers or two prompts, the same file]
+    #[arg(value_name = "SUBJECT")]
+    subjects: Vec<OsString>,
+    /// Name the subject to ship: from the largest down, the last before the first that does not pass
+    #[arg(long, value_parser = ["smallest"])]
+    pick: Option<String>,
     /// Where the evidence and the report go [default: pairproof-out, pairproof-out-2, …]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -119,19 +123,45 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> u8 {
-    conclude(args.json, |progress| pairproof_engine::compare(&args.into_options()?, progress))
+    if !args.has_several() {
+        return conclude(args.json, |progress| {
+            pairproof_engine::compare(&args.into_options()?, progress)
+        });
+    }
+    print(args.json, |progress| {
+        let (subjects, pick) = (args.subjects.clone(), args.pick.as_ref().map(|_| Pick::Smallest));
+        let mut options = SubjectsOptions::new(args.into_options()?, subjects);
+        options.pick = pick;
+        let all = pairproof_engine::compare_subjects(&options, progress)?;
+        let mut facts = vec![("report", word(&all.report))];
+        facts.extend(all.picked.map(|at| ("to verify", anchors_command(&all.subjects[at].1))));
+        Ok((all.json, all.terminal + &console::facts(&facts), all.outcome))
+    })
 }
 
 /// Makes a comparison, prints it, and returns its exit code.
 pub(super) fn conclude(as_json: bool, compare: impl FnOnce(&Progress) -> Result<Compared>) -> u8 {
+    print(as_json, |progress| {
+        let compared = compare(progress)?;
+        let facts = [
+            ("report", word(&compared.report)),
+            ("evidence", word(&compared.evidence)),
+            ("to verify", anchors_command(&compared)),
+        ];
+        Ok((
+            compared.json,
+            compared.terminal + &console::facts(&facts),
+            compared.assessment.verdict,
+        ))
+    })
+}
+
+fn print(as_json: bool, compare: impl FnOnce(&Progress) -> Result<(Json, String, Verdict)>) -> u8 {
     let progress = Progress::new();
     let outcome = compare(&progress);
     let signal = progress.close();
     match outcome {
-        Ok(compared) => {
-            let status = status(compared.assessment.verdict);
-            console::finish(as_json, &compared.json, &summary(&compared), status)
-        }
+        Ok((json, text, verdict)) => console::finish(as_json, &json, &text, status(verdict)),
         Err(error) => {
             let status = console::fail(as_json, &Json::failure(Compared::FORMAT, &error), &error);
             signal.unwrap_or(status)
@@ -149,11 +179,15 @@ pub(super) fn status(verdict: Verdict) -> u8 {
 }
 
 impl Args {
+    pub(super) fn has_several(&self) -> bool {
+        self.subjects.len() > 1 || self.pick.is_some()
+    }
+
     pub(super) fn into_options(self) -> Result<CompareOptions> {
         let mut options =
-            CompareOptions::new(&self.baseline, self.subject.as_ref().unwrap_or(&self.baseline));
+            CompareOptions::new(&self.baseline, self.subjects.first().unwrap_or(&self.baseline));
         (options.tasks, options.intersect, options.is_one_file) =
-            (self.task, self.intersect, self.subject.is_none());
+            (self.task, self.intersect, self.subjects.is_empty());
         options.on_error = match &*self.on_error {
             "drop" => OnError::Drop,
             "zero" => OnError::Zero,
@@ -210,7 +244,7 @@ fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
     Ok((name.to_owned(), value.to_owned()))
 }
 
-fn summary(compared: &Compared) -> String {
+fn anchors_command(compared: &Compared) -> String {
     let images = match compared.images {
         Some(Sides { baseline, subject }) if baseline == subject => {
             format!(" --runtime-image {baseline}")
@@ -220,15 +254,9 @@ fn summary(compared: &Compared) -> String {
         }
         None => String::new(),
     };
-    let next = format!(
+    format!(
         "pairproof anchors {} --signer {} --out trust{images}",
         word(&compared.request),
         word(&compared.signer)
-    );
-    let facts = [
-        ("report", word(&compared.report)),
-        ("evidence", word(&compared.evidence)),
-        ("to verify", next),
-    ];
-    format!("{}{}", compared.terminal, console::facts(&facts))
+    )
 }

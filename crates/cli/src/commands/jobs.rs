@@ -70,6 +70,7 @@ pub(crate) fn run(command: Command) -> u8 {
 }
 
 fn write(args: compare::Args, progress: &Progress) -> Result<(Json, String)> {
+    pairproof_canon::ensure!(!args.has_several(), "jobs are for one subject"; hint: "write them for each, or use `compare --executor slurm`");
     let jobs = engine::write_jobs(&args.into_options()?, progress)?;
     let (folder, shards) = (word(&jobs.folder), counted(jobs.shards, "shard"));
     let steps = [

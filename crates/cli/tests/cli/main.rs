@@ -18,6 +18,8 @@ mod containers;
 mod decisions;
 #[cfg(all(feature = "builtin", feature = "diagnostics"))]
 mod diagnose;
+#[cfg(feature = "builtin")]
+mod divergence;
 mod evaluate;
 mod formats;
 mod gate;
@@ -51,6 +53,7 @@ mod scorers;
 mod shapes;
 #[cfg(target_os = "linux")]
 mod slurm;
+mod subjects;
 mod suites;
 mod support;
 mod tables;

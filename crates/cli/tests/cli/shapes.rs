@@ -142,7 +142,7 @@ fn a_missing_header_and_missing_answers_are_named() {
     let world = World::with_provider(HONEST);
     let refuses = |text: &str, message| {
         world.write("d.csv", text);
-        world.run(&format!("compare {MODELS} --data d.csv")).fails(2, message);
+        world.run(&format!("compare {MODELS} --data d.csv --metric nll")).fails(2, message);
     };
     refuses(
         "Which one flies?,cat,owl,1\nWhich one purrs?,cat,owl,0\n",

@@ -69,6 +69,25 @@ fn a_suite_is_one_array_for_each_side() {
 }
 
 #[test]
+#[cfg(feature = "builtin")]
+fn a_subjects_shard_waits_for_the_sketches_that_it_answers() {
+    let world = World::with_roundings().with_stand_ins();
+    let sides = "exact coarse --data d.jsonl --metric kl";
+    world.shows(&format!("{sides} --fresh"), 7);
+    // The baseline's second shard fails once.
+    world
+        .write("before", "if [[ -e failed ]]; then rm -f fail; else echo 1 | tee fail >failed; fi");
+    let spread = |out: &str| {
+        world.run(&format!("compare {sides} --executor slurm --shards 2 --out {out}")).exits(7)
+    };
+    spread("spread");
+    assert_eq!(world.arrays(), ["0-1", "0", "1", "1"]);
+    assert!(tree(&world.path("spread/evidence")) == tree(&world.path("out/evidence")));
+    spread("stored");
+    assert_eq!(world.arrays().len(), 4);
+}
+
+#[test]
 fn options_reach_sbatch_and_no_key_reaches_a_job() {
     let world = World::paced().with_stand_ins();
     world.run("evaluate --keygen secret").exits(0);

@@ -10,8 +10,8 @@ use pairproof_runner::{Event, Observer};
 
 use super::judging::Judging;
 use crate::data::{Purpose, Reading, Recipe};
-use crate::margins::{DEFAULT_MARGIN, built_in_metric};
-use crate::scoring::measure::{Choice, Generation, Likelihood, Measurement};
+use crate::margins::{self, KL, built_in_metric};
+use crate::scoring::measure::{Choice, Divergence, Generation, Likelihood, Measurement};
 use crate::scoring::task::{self, Task, TaskPolicy, case_set_digest};
 
 const DEFAULT_MAX_TOKENS: usize = 256;
@@ -47,6 +47,14 @@ impl DataInput {
         metrics.sort();
         metrics.dedup();
         judging.check_names(&metrics)?;
+        if metrics.iter().any(|name| name == KL) {
+            margins::choose(
+                KL,
+                judging.margin.named(&[KL]),
+                judging.margin.for_all,
+                metrics.len(),
+            )?;
+        }
         ensure!(
             !self.has_template_options || self.has_images() || tasks.iter().any(Task::is_chat),
             "`--template-option` is for the chat template, and no prompt goes through it"; hint: "pass `--chat`"
@@ -78,7 +86,7 @@ impl DataInput {
             }
         };
         let purposes = Purpose::of_all(&policy)?;
-        let measures = measures(recipe, &purposes)?;
+        let measures = measures(recipe, &purposes, reading.data.is_unanswered)?;
         let questions = reading.questions(&purposes)?;
 
         let cases: Vec<&Case> = questions.iter().map(|question| &question.case).collect();
@@ -120,6 +128,7 @@ impl DataInput {
 
 fn usual_metrics(reading: &Reading<'_>) -> Vec<&'static str> {
     match reading.data.records[0].choices.is_empty() {
+        _ if reading.data.is_unanswered => vec![KL],
         false => vec!["acc", "acc_norm"],
         true if reading.has_lists() => vec!["normalized_match"],
         true => vec!["nll"],
@@ -127,33 +136,45 @@ fn usual_metrics(reading: &Reading<'_>) -> Vec<&'static str> {
 }
 
 fn policy(names: &[&str], recipe: &Recipe, judging: &Judging, has_lists: bool) -> Result<Policy> {
-    let margin = |name| judging.margin.named(&[name]).or(recipe.margin).unwrap_or(DEFAULT_MARGIN);
-    let metrics = names.iter().map(|name| built_in_metric(name, margin(name), has_lists));
+    let metric = |name: &&str| {
+        let margin =
+            margins::choose(name, judging.margin.named(&[name]), recipe.margin, names.len())?;
+        built_in_metric(name, margin, has_lists)
+    };
+    let metrics = names.iter().map(metric);
     Policy::new(metrics.collect::<Result<_>>()?).within("the policy")
 }
 
-fn measures(recipe: &Recipe, purposes: &[Purpose]) -> Result<Vec<Measurement>> {
+fn measures(
+    recipe: &Recipe,
+    purposes: &[Purpose],
+    is_unanswered: bool,
+) -> Result<Vec<Measurement>> {
     let has = |is: fn(&Purpose) -> bool| purposes.iter().any(is);
     let (has_nll, generates) =
         (has(|it| matches!(it, Purpose::Likelihood)), has(|it| matches!(it, Purpose::Answer(_))));
+    let has_kl = has(|it| matches!(it, Purpose::Divergence));
     // A suite's flags are for those of its tasks that generate.
     ensure!(
-        generates || recipe.is_of_suite || (recipe.stop.is_empty() && recipe.max_tokens.is_none()),
+        generates || is_unanswered || recipe.is_of_suite || (recipe.stop.is_empty() && recipe.max_tokens.is_none()),
         "`--stop` and `--max-tokens` are for generated answers, but {} nothing",
-        if has_nll { "NLL generates" } else { "choices generate" };
+        if has_nll { "NLL generates" } else if has_kl { "`kl` on data with answers generates" } else { "choices generate" };
         hint: "choose a metric such as `--metric exact_match`"
     );
     ensure!(
-        recipe.extract.is_none() || (generates && !has_nll),
+        recipe.extract.is_none() || (generates && !has_nll && !has_kl),
         "`--extract` is for generated answers, and not for likelihoods";
         hint: "choose only metrics such as `--metric exact_match`"
     );
     let max_tokens = recipe.max_tokens.map_or(DEFAULT_MAX_TOKENS, NonZeroUsize::get);
+    let generation = Generation { max_tokens, stop: recipe.stop.clone() };
+    let divergence =
+        Divergence { answers: is_unanswered.then(|| generation.clone()), has_likelihood: has_nll };
     let all = [
         has(|it| matches!(it, Purpose::Choice)).then_some(Measurement::Choice(Choice {})),
-        has_nll.then_some(Measurement::Likelihood(Likelihood {})),
-        generates
-            .then(|| Measurement::Generation(Generation { max_tokens, stop: recipe.stop.clone() })),
+        has_kl.then_some(Measurement::Divergence(divergence)),
+        (has_nll && !has_kl).then_some(Measurement::Likelihood(Likelihood {})),
+        generates.then_some(Measurement::Generation(generation)),
     ];
     Ok(all.into_iter().flatten().collect())
 }

@@ -16,7 +16,9 @@ mod pipeline;
 mod publish;
 mod results;
 mod spec;
+mod subjects;
 mod unreported;
 
 pub use self::pipeline::{WrittenJobs, compare, merge_jobs, write_jobs};
 pub use self::publish::Compared;
+pub use self::subjects::{ComparedSubjects, Pick, SubjectsOptions, compare_subjects};

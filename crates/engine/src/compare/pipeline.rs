@@ -57,7 +57,10 @@ pub fn merge_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<C
     merge().map_err(hints::spell)
 }
 
-fn run(Spec { input, judging, output }: &Spec, observer: &dyn Observer) -> Result<Compared> {
+pub(super) fn run(
+    Spec { input, judging, output }: &Spec,
+    observer: &dyn Observer,
+) -> Result<Compared> {
     let (models, executor) = match input {
         Input::Models(models, executor) => (models, executor),
         Input::Results(input) => {
@@ -72,14 +75,14 @@ fn run(Spec { input, judging, output }: &Spec, observer: &dyn Observer) -> Resul
         let publication = Publication::begin(output, folder, observer)?;
         models.resolve(&publication.folder, observer).map(|resolved| (publication, resolved))
     };
-    match executor {
+    let (compared, resolved) = match executor {
         Executor::Hosts(host, jobs) => {
             let launcher = Launcher::new(host, &models.references, models.data.has_images())?;
             let (publication, resolved) = begin(jobs.as_ref().map(|jobs| &*jobs.owner))?;
             let Publication { key, folder, .. } = &publication;
             let written = HostRun::new(&tasks, &launcher, &resolved, key, folder, observer)?
                 .score(jobs.as_ref())?;
-            publication.finish(written, None)
+            (publication.finish(written, None)?, resolved)
         }
         Executor::Containers(settings) => {
             let task = &tasks[0];
@@ -88,7 +91,8 @@ fn run(Spec { input, judging, output }: &Spec, observer: &dyn Observer) -> Resul
             let (publication, resolved) = begin(None)?;
             let written =
                 run.request(&resolved, &publication.folder, &publication.key, observer)?;
-            publication.finish(vec![(task.name.clone(), written)], Some(&run))
+            (publication.finish(vec![(task.name.clone(), written)], Some(&run))?, resolved)
         }
-    }
+    };
+    Ok(Compared { subject_bytes: Some(resolved.subject.bytes()), ..compared })
 }

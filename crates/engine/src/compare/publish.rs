@@ -30,6 +30,10 @@ pub struct Compared {
     pub signer: PathBuf,
     /// The images that the models ran in, if they did.
     pub images: Option<Sides<Digest>>,
+    /// Reasons to doubt the verdict.
+    pub warnings: Vec<String>,
+    /// The size of the subject's weights, if it is a model that this call has read.
+    pub subject_bytes: Option<u64>,
     /// What `--json` prints.
     pub json: Json,
 }
@@ -124,6 +128,8 @@ impl<'a> Publication<'a> {
             report,
             signer: root.join(SIGNER),
             images,
+            warnings: reported.caveats,
+            subject_bytes: None,
             json,
         })
     }

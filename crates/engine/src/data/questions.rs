@@ -25,6 +25,7 @@ const SHOT_SEPARATOR: &str = "\n\n";
 pub(crate) enum Purpose {
     Likelihood,
     Choice,
+    Divergence,
     /// A generated answer, which is scored like this.
     Answer(Derived),
 }
@@ -48,6 +49,7 @@ impl Purpose {
         Ok(match (metric.score_source()?, Derived::of(metric)) {
             (ScoreSource::Scored(scorer), _) => Self::Answer(Derived::AnyOf(scorer)),
             (_, Some(Derived::Choice(_))) => Self::Choice,
+            (_, Some(Derived::Divergence)) => Self::Divergence,
             (_, Some(derived)) => Self::Answer(derived),
             _ => {
                 ensure!(
@@ -88,6 +90,7 @@ impl<'a> Reading<'a> {
             tags: &groups.columns(),
             // A record with an image always goes through its processor's chat template, as plain text.
             chat: (recipe.chat || recipe.layout.system.is_some()) && !recipe.has_images(),
+            takes_unanswered: purposes.iter().flatten().all(|it| matches!(it, Purpose::Divergence)),
             choices: purposes.map(|all| all.iter().any(|it| matches!(it, Purpose::Choice))),
             expected: match expected.is_empty() || expected.contains(&Expected::Text) {
                 true => Expected::Text,
@@ -140,7 +143,7 @@ impl<'a> Reading<'a> {
     }
 
     fn question(&self, example: &Example, purposes: &[Purpose]) -> Result<Question> {
-        let raw = expected(example);
+        let raw = if self.data.is_unanswered { Value::Null } else { expected(example) };
         let expected =
             self.rule.as_ref().map(|rule| rule.expected(&raw)).transpose()?.unwrap_or(raw);
         purposes.iter().try_for_each(|purpose| check_expected(purpose, &expected))?;
@@ -224,9 +227,10 @@ fn expected(example: &Example) -> Value {
 fn check_expected(purpose: &Purpose, expected: &Value) -> Result<()> {
     match purpose {
         Purpose::Answer(derived) => drop(derived.score_output(expected, &Value::Null)?),
-        Purpose::Likelihood => {
+        Purpose::Divergence if *expected == Value::Null => {}
+        Purpose::Likelihood | Purpose::Divergence => {
             ensure!(
-                expected.as_str().is_some(), "it has several accepted answers, and NLL scores one text";
+                expected.as_str().is_some(), "it has several accepted answers, and a likelihood is that of one text";
                 hint: "choose a metric such as `--metric contains`, or one answer, as in `--target '{{answers.0}}'`"
             );
             ensure!(expected.as_str() != Some(""), "the expected text is empty");

@@ -80,7 +80,7 @@ impl Recipe {
     /// Its files on this machine.
     pub(crate) fn local_files(&self) -> impl Iterator<Item = &Path> {
         let files = [&self.data, &self.shots_data].into_iter().flatten();
-        files.map(PathBuf::as_path).filter(|path| !super::source::is_remote(path))
+        files.map(PathBuf::as_path).filter(|path| !super::source::is_id(path))
     }
 
     /// Refuses settings that contradict each other.

@@ -7,6 +7,12 @@ use pairproof_import::{DataFiles, FILE_LIMIT, unpacked_name};
 use pairproof_runner::{DatasetId, Event, Observer};
 
 const EXAMPLE_DATA: &[u8] = include_bytes!("../../../../examples/everyday.jsonl");
+const FIDELITY: &str = "pairproof://fidelity";
+const FIDELITY_FILES: [&[u8]; 3] = [
+    include_bytes!("fidelity/english.jsonl"),
+    include_bytes!("fidelity/technical.jsonl"),
+    include_bytes!("fidelity/languages.jsonl"),
+];
 
 pub(super) struct Source {
     /// What a task on it is called.
@@ -16,8 +22,9 @@ pub(super) struct Source {
     pub(super) files: DataFiles,
 }
 
-pub(super) fn is_remote(path: &Path) -> bool {
-    path.as_os_str().as_encoded_bytes().starts_with(b"hf://")
+/// Whether it names data that is no file here.
+pub(super) fn is_id(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().starts_with(b"hf://") || path == FIDELITY
 }
 
 impl Source {
@@ -30,7 +37,15 @@ impl Source {
             return Ok(Self::of_one("everyday", "the example records", EXAMPLE_DATA.to_vec()));
         };
         let origin = files::name(path);
-        if is_remote(path) {
+        if path == FIDELITY {
+            let files = FIDELITY_FILES.map(|bytes| (FIDELITY.to_owned(), bytes.to_vec())).into();
+            return Ok(Self {
+                name: "fidelity".to_owned(),
+                pinned: Some(origin.clone()),
+                files: DataFiles { origin, files },
+            });
+        }
+        if is_id(path) {
             return Self::fetch(&origin.parse()?, observer);
         }
         let bytes = files::read_or_stdin(path, FILE_LIMIT)?;

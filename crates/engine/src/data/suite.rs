@@ -8,13 +8,13 @@ use pairproof_canon::{Context, Result, bail, constant, ensure, error, files};
 use serde::{Deserialize, Serialize};
 
 use super::recipe::Recipe;
-use super::source::is_remote;
+use super::source::is_id;
 use crate::tasks::MAX_TASKS;
 
 constant!(SuiteFormat = "pairproof/suite-v1");
 
 /// Each is one item of `tasks`, after a comment that describes it.
-const RECIPES: [(&str, &str); 8] = [
+const RECIPES: [(&str, &str); 9] = [
     ("arc_easy", include_str!("recipes/arc_easy.yaml")),
     ("arc_challenge", include_str!("recipes/arc_challenge.yaml")),
     ("hellaswag", include_str!("recipes/hellaswag.yaml")),
@@ -23,6 +23,7 @@ const RECIPES: [(&str, &str); 8] = [
     ("mmlu", include_str!("recipes/mmlu.yaml")),
     ("gsm8k", include_str!("recipes/gsm8k.yaml")),
     ("wikitext", include_str!("recipes/wikitext.yaml")),
+    ("fidelity", include_str!("recipes/fidelity.yaml")),
 ];
 /// How many of those are in `general`.
 const GENERAL: usize = 6;
@@ -130,7 +131,7 @@ fn prepare(task: &mut Recipe, names: &mut Vec<String>, beside: &Path) -> Result<
     ensure!(!names.contains(&name), "two tasks are named {}", quoted(&name));
     names.push(name);
     for path in [&mut task.data, &mut task.shots_data].into_iter().flatten() {
-        if !is_remote(path) {
+        if !is_id(path) {
             *path = beside.join(&path);
         }
     }

@@ -17,7 +17,7 @@ use pairproof_report::{Record, Report};
 
 use super::choices::{self, Rankings};
 use super::settings::{SAME_MODEL, shown, side_by_side, text};
-use super::{answers, host, imported, scoring};
+use super::{answers, divergence, host, imported, scoring};
 use crate::{Assessment, Json, Result, Side, Sides};
 
 pub(crate) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
@@ -25,8 +25,9 @@ pub(crate) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     let study = Study::of_captured(pack, &pairing)?;
     let assessment = Assessment::of(&study);
     let (rankings, rule) = (Rankings::of(pack.policy()), rule_of(&runs.baseline));
-    let records =
+    let mut records =
         Vec::from_iter(pairing.pairs.iter().map(|pair| record(pair, &rankings, rule.is_some())));
+    let divergence = divergence::describe(pack.policy(), &pairing.pairs, &mut records);
     let hosts = Sides::new(|side| HostContext::of(&runs[side]));
     let imports = Sides::new(|side| ImportContext::of(&runs[side])).both();
 
@@ -71,6 +72,7 @@ pub(crate) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     Ok(Report {
         data: data(&study, &runs.baseline, hosts.baseline.is_some()),
         answers: answers::figures(&records),
+        divergence,
         assessment,
         study,
         records,

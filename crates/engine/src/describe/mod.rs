@@ -4,6 +4,7 @@
 mod answers;
 mod captured;
 mod choices;
+mod divergence;
 pub(crate) mod host;
 mod imported;
 mod native;

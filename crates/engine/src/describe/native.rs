@@ -94,6 +94,7 @@ pub(crate) fn describe(pack: &AuthenticatedPack) -> Report<'_> {
     Report {
         data: format!("{}, {}", study.task, counted(records.len(), "record")),
         answers: answers::figures(&records),
+        divergence: None,
         assessment,
         study,
         records,

@@ -1,7 +1,5 @@
 //! The loop that has two sessions answer what the measures ask.
 
-use std::ops::Range;
-
 use pairproof_canon::{Result, ensure, error};
 use pairproof_runner::Scored;
 
@@ -54,7 +52,7 @@ pub(super) fn answer(
             };
             let answered =
                 session.answer(&Vec::from_iter(drivers.iter().enumerate().map(round)))?;
-            before = leader.map(|_| answered.clone());
+            before = leader.filter(|leader| *leader == side).map(|_| answered.clone());
             append(all.get_mut(side), answered);
             if number + 1 < ends.len() {
                 open.push((side, session));
@@ -87,6 +85,7 @@ impl<'a> Driver<'a> {
         let ask = |measure: &&dyn Measure| Ask {
             task: self.name.map(str::to_owned),
             mode: measure.mode(),
+            settings: measure.settings(false),
             records: members
                 .clone()
                 .flat_map(|at| measure.asks(&self.questions[at], None))
@@ -102,26 +101,30 @@ impl<'a> Driver<'a> {
     /// For each measure, its answers about each of these questions.
     pub(super) fn by_question<'s>(
         &self,
-        round: Range<usize>,
+        members: impl Iterator<Item = usize> + Clone,
         answered: &'s Answered,
     ) -> Vec<Vec<&'s [Scored]>> {
         let split = |(measure, mut rest): (&&dyn Measure, &'s [Scored])| {
-            let counts =
-                self.questions[round.clone()].iter().map(|it| measure.asks(it, None).len());
+            let counts = members.clone().map(|at| measure.asks(&self.questions[at], None).len());
             counts.filter_map(|count| rest.split_off(..count)).collect()
         };
         self.measures.iter().zip(answered.scored.iter().map(Vec::as_slice)).map(split).collect()
     }
 
-    /// One side's asks in a round, given what the side before it answered.
-    fn round(&self, round: Range<usize>, before: Option<&Answered>) -> Vec<Ask> {
+    /// One side's asks about these questions, given what the side before it answered.
+    pub(super) fn round(
+        &self,
+        round: impl Iterator<Item = usize> + Clone,
+        before: Option<&Answered>,
+    ) -> Vec<Ask> {
         let mut asks = self.asks(round.clone());
         let Some(before) = before.map(|it| self.by_question(round.clone(), it)) else {
             return asks;
         };
         for ((ask, measure), answers) in asks.iter_mut().zip(&self.measures).zip(before) {
             if measure.leader().is_some() {
-                let questions = self.questions[round.clone()].iter().zip(answers);
+                let questions = round.clone().map(|at| &self.questions[at]).zip(answers);
+                ask.settings = measure.settings(true);
                 ask.records = questions.flat_map(|(it, led)| measure.asks(it, Some(led))).collect();
             }
         }
@@ -129,7 +132,8 @@ impl<'a> Driver<'a> {
     }
 }
 
-fn leader(drivers: &[Driver<'_>]) -> Result<Option<Side>> {
+/// The side that has to answer first, if one has.
+pub(super) fn leader(drivers: &[Driver<'_>]) -> Result<Option<Side>> {
     let mut leaders =
         drivers.iter().flat_map(|it| &it.measures).filter_map(|measure| measure.leader());
     let first = leaders.next();

@@ -37,6 +37,9 @@ pub(crate) fn show(task: &Task, rendered: Option<&str>, observer: &dyn Observer)
             Prompt::Chat(turns) => line("right", turns.last().map_or("", |turn| &turn.content)),
         },
         Some(text) => line("expected", text),
+        None if first.case.expected == json::Value::Null => {
+            "  The baseline writes the answer.".to_owned()
+        }
         None => {
             format!("  any of     {}", json::to_string(&first.case.expected).unwrap_or_default())
         }

@@ -21,7 +21,7 @@ pub(super) fn foresee(
     models: &Sides<ModelName>,
     described: Sides<&Described>,
 ) -> Result<Vec<String>> {
-    task.bound_policy(described.map(|it| it.tokenizer))?;
+    policy(task, described)?;
     let contexts = contexts(task, models, described);
     check_size(task, &contexts)?;
     Ok(describe::host::caveats(Sides::new(|side| &contexts[side])))
@@ -41,12 +41,20 @@ pub(super) fn requests<'t>(
 
 fn request(task: &Task, models: &Sides<ModelName>, answers: Sides<&Answered>) -> Result<Written> {
     let described = Sides::new(|side| &answers[side].described);
-    let policy = task.bound_policy(described.map(|it| it.tokenizer))?;
+    let policy = policy(task, described)?;
     let contexts = contexts(task, models, described);
     let runs = Sides::try_parallel(|side| {
-        run(task, &policy, origin(side, &models[side])?, &contexts[side], answers[side])
+        run(task, &policy, side, &models[side], &contexts[side], answers[side])
     })?;
     captured_request::files(&runs, &policy)
+}
+
+/// The task's policy for these sides, unless they cannot be compared.
+fn policy(task: &Task, described: Sides<&Described>) -> Result<Policy> {
+    task.measures
+        .iter()
+        .try_for_each(|measure| measure.check_sides(described.map(|it| &it.settings)))?;
+    task.bound_policy(described.map(|it| it.tokenizer))
 }
 
 fn contexts(
@@ -92,11 +100,14 @@ fn origin(side: Side, model: &ModelName) -> Result<RunOrigin> {
 fn run(
     task: &Task,
     policy: &Policy,
-    origin: RunOrigin,
+    side: Side,
+    model: &ModelName,
     context: &HostContext,
     answered: &Answered,
 ) -> Result<Run> {
+    let origin = origin(side, model)?;
     let conditions = Conditions {
+        side,
         origin: &origin,
         configuration: Digest::of_json(&task.configuration)?,
         tokenizer: answered.described.tokenizer,
@@ -116,6 +127,9 @@ fn run(
         }
         derived::score_into(&mut record, &policy.metrics)?;
         records.push(record);
+    }
+    for (measure, answers) in task.measures.iter().zip(&answers) {
+        measure.conclude(answers, side, &mut records)?;
     }
     let mut run = captured_request::run(origin, records, policy)?;
     task.data.iter().try_for_each(|data| data.record_in(&mut run)).map(|()| run)

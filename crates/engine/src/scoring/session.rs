@@ -1,6 +1,6 @@
 //! What answers for one side.
 
-use pairproof_abi::{self as abi, Backend, Mode};
+use pairproof_abi::{self as abi, Backend, Mode, Settings};
 use pairproof_canon::json::Map;
 use pairproof_canon::{BareDigest, Digest, Result};
 use pairproof_evidence::captured::Isolation;
@@ -27,6 +27,8 @@ pub(super) type Asks = Vec<Ask>;
 pub(super) struct Ask {
     pub(super) mode: Mode,
     pub(super) records: Vec<abi::Record>,
+    #[serde(skip_serializing_if = "Settings::is_empty")]
+    pub(super) settings: Settings,
     /// What progress calls its task, if there are several.
     #[serde(skip)]
     pub(super) task: Option<String>,

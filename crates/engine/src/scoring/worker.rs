@@ -82,7 +82,7 @@ impl<'a> WorkerSetup<'a> {
             artifact: self.model.artifact.clone(),
             mode: ask.mode.clone(),
             records: ask.records.clone(),
-            settings: self.settings.clone(),
+            settings: self.settings.clone().into_iter().chain(ask.settings.clone()).collect(),
         }
     }
 

@@ -140,6 +140,7 @@ impl Packs {
         let named = || self.tasks.iter().map(|task| &*task.name).zip(&all);
         let warnings = pairproof_report::gather(
             named().map(|(name, it)| (name, it.warnings.clone())).collect(),
+            "task",
         );
         let unmet = named().flat_map(|(name, it)| {
             it.unmet.iter().map(move |why| format!("{}: {why}", quoted(name)))

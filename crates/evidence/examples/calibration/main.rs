@@ -3,6 +3,7 @@
 //!
 //! `--quick` simulates fewer runs, and leaves out the signed bootstraps.
 
+mod divergence;
 mod exact;
 mod simulate;
 mod structured;
@@ -28,7 +29,7 @@ struct Table {
 
 fn main() -> std::io::Result<ExitCode> {
     let quick = std::env::args().any(|argument| argument == "--quick");
-    let tables: [fn(bool) -> Table; 8] = [
+    let tables: [fn(bool) -> Table; 9] = [
         exact::false_passes,
         simulate::false_regressions,
         simulate::false_passes,
@@ -36,6 +37,7 @@ fn main() -> std::io::Result<ExitCode> {
         structured::false_regressions,
         structured::group_passes,
         structured::group_regressions,
+        divergence::at_the_margin,
         simulate::settled,
     ];
     let mut status = ExitCode::SUCCESS;

@@ -120,6 +120,8 @@ pub(crate) fn settled(quick: bool) -> Table {
         drawn("NLL, normal changes", Population::Nll(0.012, Shape::Normal), 60),
         drawn("NLL, lognormal changes", Population::Nll(0.018, Shape::Lognormal), 50),
         drawn("NLL, rare large losses", Population::Nll(0.04, Shape::Spikes), 40),
+        drawn("`kl` under the margin", Population::Divergence(0.018, Shape::Exponential), 60),
+        drawn("`kl` over the margin", Population::Divergence(0.024, Shape::Exponential), 60),
         drawn("Sparse, no true loss", sparse(0.0, 0.05), 100),
         drawn("Sparse, a large loss", sparse(0.05, 0.05), 60),
     ];

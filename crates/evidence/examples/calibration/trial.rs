@@ -14,6 +14,8 @@ pub(crate) enum Population {
     Flips { lost: f64, gained: f64 },
     /// NLL that rises by this share on average, each record by a draw of this shape.
     Nll(f64, Shape),
+    /// Divergences with this mean, each record by a draw of this shape.
+    Divergence(f64, Shape),
     /// Scores from 0 to 1 that are mostly unchanged: a loss, the size of one, and the rate of gains.
     Sparse { loss: f64, size: Size, gain_rate: f64 },
     /// Ratings of 4 or 5, of which a few fall to 1: a loss, and the share that waver between the two.
@@ -49,6 +51,17 @@ impl Population {
                 baseline: f64::from(luck < 0.5),
                 subject: f64::from((lost..0.5 + gained).contains(&luck)),
             },
+            Self::Divergence(mean, shape) => {
+                let times = match shape {
+                    Shape::Normal => (1.0 + normal / 5.0).max(0.0),
+                    Shape::Exponential => rng.sample(Exp1),
+                    Shape::Lognormal => (normal - 0.5).exp(),
+                    Shape::Spikes => {
+                        (normal / 5.0 - 0.02).exp() * if luck < 0.05 { 10.5 } else { 0.5 }
+                    }
+                };
+                Sides { baseline: 0.0, subject: mean * times }
+            }
             Self::Nll(rise, shape) => {
                 let noise: f64 = rng.sample(StandardNormal);
                 let times = match shape {
@@ -85,7 +98,11 @@ impl Population {
     }
 
     fn loss(self) -> Loss {
-        if matches!(self, Self::Nll(..)) { Loss::RelativeRise } else { Loss::Fall }
+        match self {
+            Self::Nll(..) => Loss::RelativeRise,
+            Self::Divergence(..) => Loss::Divergence,
+            _ => Loss::Fall,
+        }
     }
 }
 
@@ -140,6 +157,9 @@ impl Trial {
             _ if !self.resample => return true,
             Population::Nll(..) => {
                 stats::ratio_interval(baseline, subject, &[0; 32]).map(|it| it.upper - 1.0)
+            }
+            Population::Divergence(..) => {
+                stats::mean_difference_interval(baseline, subject, "seed").map(|it| it.upper)
             }
             Population::Sparse { .. } | Population::Ratings { .. } => {
                 stats::mean_difference_interval(baseline, subject, "seed").map(|it| -it.lower)

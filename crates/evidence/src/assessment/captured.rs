@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use pairproof_canon::json::{Number, Value};
 use pairproof_canon::{Context, Result};
-use pairproof_stats::{Bounds, LEVEL, Loss, Observation, Outlook, Sample, enough};
+use pairproof_stats::{
+    Bounds, FEWEST_TO_RESAMPLE, LEVEL, Loss, Observation, Outlook, Sample, enough,
+};
 
 use super::{Measured, Scope, Signed, Study, Verdict, clusters};
 use crate::Sides;
@@ -93,6 +95,7 @@ pub fn fewest_to_pass(metric: &Metric) -> Result<Option<usize>> {
         ScoreSource::Scored(scorer) if !scorer.is_binary() => 0.5,
         ScoreSource::Scored(_) | ScoreSource::Nll(_) => 1.0,
         ScoreSource::Recorded { .. } => match Derived::of(metric) {
+            Some(Derived::Divergence) => return Ok(Some(FEWEST_TO_RESAMPLE)),
             Some(derived) if derived.is_binary() => 1.0,
             Some(_) => 0.5,
             None => return Ok(None),
@@ -112,7 +115,11 @@ fn margin(metric: &Metric) -> (Loss, f64) {
     match (&metric.ratio_max, metric.direction) {
         (Some(ratio), _) => (Loss::RelativeRise, value(ratio) - 1.0),
         (None, direction) => (
-            if direction == Direction::Higher { Loss::Fall } else { Loss::Rise },
+            match (Derived::of(metric), direction) {
+                (Some(Derived::Divergence), _) => Loss::Divergence,
+                (_, Direction::Higher) => Loss::Fall,
+                (_, Direction::Lower) => Loss::Rise,
+            },
             metric.maximum_regression.as_ref().map_or(0.0, value),
         ),
     }

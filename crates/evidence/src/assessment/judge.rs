@@ -75,7 +75,11 @@ impl<'a> Row<'a> {
         };
         let means = Sides { baseline: mean(|it| it.baseline), subject: mean(|it| it.subject) };
         let estimate = Sample::new(&complete, metric.loss, range).and_then(|sample| {
-            Ok(Estimate { interval: sample.interval()?, p: sample.probability(), sample })
+            Ok(Estimate {
+                interval: sample.interval()?,
+                p: sample.probability(metric.margin),
+                sample,
+            })
         });
         Self {
             metric,
@@ -126,6 +130,7 @@ impl<'a> Row<'a> {
             margin: metric.margin,
             margin_per_cent: metric.margin_per_cent,
             relative_margin: metric.loss == Loss::RelativeRise,
+            divergence: metric.loss == Loss::Divergence,
             verdict: Verdict::Inconclusive,
             records_needed: None,
             margin_needed: None,
@@ -134,7 +139,7 @@ impl<'a> Row<'a> {
     }
 
     fn is_share(&self) -> bool {
-        self.metric.loss != Loss::RelativeRise && self.range == Bounds::SHARE
+        matches!(self.metric.loss, Loss::Fall | Loss::Rise) && self.range == Bounds::SHARE
     }
 
     /// An interval of the loss as one of subject minus baseline, in score units.
@@ -142,6 +147,7 @@ impl<'a> Row<'a> {
         let baseline = self.means.baseline.unwrap_or(1.0);
         match self.metric.loss {
             Loss::Fall => (0.0 - upper, 0.0 - lower),
+            Loss::Divergence => (lower, upper),
             Loss::RelativeRise => (lower * baseline, upper * baseline),
             Loss::Rise if self.is_share() && self.metric.unit == "score" => (lower, upper),
             // A loss or a cost cannot fall by more than all of it.

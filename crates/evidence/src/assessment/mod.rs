@@ -118,6 +118,9 @@ pub struct AssessedRow {
     pub margin_per_cent: Option<f64>,
     /// Whether `margin` is a share of the baseline's mean, as it is for NLL, and not in score units.
     pub relative_margin: bool,
+    /// Whether the score is a distance from the baseline. The test of "worse" is then against the margin.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub divergence: bool,
     /// This row's verdict.
     pub verdict: Verdict,
     /// Why it did not pass, the weightiest first.

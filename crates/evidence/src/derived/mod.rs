@@ -3,6 +3,7 @@
 
 mod choices;
 mod contains;
+mod divergence;
 mod extract;
 mod replay;
 
@@ -10,6 +11,7 @@ use pairproof_canon::json::{Map, Value};
 use pairproof_canon::{Result, ensure};
 
 pub use self::choices::{Answered, Choices, Ranking};
+pub use self::divergence::{Diverged, DivergedToken, Quantiles};
 pub use self::extract::Extract;
 pub(crate) use self::replay::replay;
 pub use self::replay::{RAW_EXPECTED, RAW_OUTPUT, rule_of};
@@ -24,6 +26,8 @@ const SOURCE: (&str, &str) = ("pairproof/derived", "1");
 pub enum Derived {
     /// Whether the choice that ranks first is the right one.
     Choice(Ranking),
+    /// KL(baseline ‖ subject), in nats a token.
+    Divergence,
     /// Whether the output holds an accepted answer as whole words.
     Contains,
     /// The best score against any accepted answer. To a scorer of JSON, a list is one answer.
@@ -37,6 +41,7 @@ impl Derived {
             "acc" => Self::Choice(Ranking::Sum),
             "acc_norm" => Self::Choice(Ranking::PerCharacter),
             "contains" => Self::Contains,
+            "kl" => Self::Divergence,
             _ => Self::AnyOf(Scorer::configure(name, &usual_configuration(name)).ok()?),
         })
     }
@@ -46,17 +51,29 @@ impl Derived {
         let ScoreSource::Recorded { key, provenance } = metric.score_source().ok()? else {
             return None;
         };
-        Self::named(key).filter(|_| own_provenance().is_ok_and(|own| own == *provenance))
+        Self::named(key).filter(|it| it.provenance().is_ok_and(|own| own == *provenance))
     }
 
-    /// The entry in a policy for the derived score of this name.
-    pub fn metric(name: &str, margin: f64) -> Result<Metric> {
-        Metric::recorded(name.parse()?, own_provenance()?, Direction::Higher, margin)
+    /// Its entry in a policy, under the name that it is known by.
+    pub fn metric(&self, name: &str, margin: f64) -> Result<Metric> {
+        let better =
+            if matches!(self, Self::Divergence) { Direction::Lower } else { Direction::Higher };
+        Metric::recorded(name.parse()?, self.provenance()?, better, margin)
+    }
+
+    fn provenance(&self) -> Result<Provenance> {
+        let source = Source { name: SOURCE.0.parse()?, version: SOURCE.1.parse()? };
+        let unit = if matches!(self, Self::Divergence) { Diverged::UNIT } else { "score" };
+        Ok(Provenance::external(source, unit.parse()?))
     }
 
     /// Whether every score is 0 or 1.
     pub fn is_binary(&self) -> bool {
-        !matches!(self, Self::AnyOf(scorer) if !scorer.is_binary())
+        match self {
+            Self::AnyOf(scorer) => scorer.is_binary(),
+            Self::Divergence => false,
+            Self::Choice(_) | Self::Contains => true,
+        }
     }
 
     /// A record's score, unless it has no result.
@@ -66,6 +83,7 @@ impl Derived {
             Self::Choice(ranking) => {
                 Answered::of(record).map(|it| Some(f64::from(it.pick(*ranking) == it.right)))
             }
+            Self::Divergence => Diverged::of(record).map(|it| Some(it.score())),
             _ if record.output == Value::Null => Ok(None),
             _ => self.score_output(&record.expected, &record.output).map(Some),
         }
@@ -84,7 +102,9 @@ impl Derived {
         let score = |expected: &Value| match self {
             Self::AnyOf(scorer) => scorer.score(expected, output),
             Self::Contains => contains::score(expected, output),
-            Self::Choice(_) => pairproof_canon::bail!("choices are scored by their likelihoods"),
+            Self::Choice(_) | Self::Divergence => {
+                pairproof_canon::bail!("this metric scores no output")
+            }
         };
         accepted.iter().try_fold(0.0, |best: f64, expected| Ok(best.max(score(expected)?)))
     }
@@ -125,9 +145,4 @@ fn keyed(metrics: &[Metric]) -> impl Iterator<Item = (&str, Derived)> {
         Ok(ScoreSource::Recorded { key, .. }) => Some((key, Derived::of(metric)?)),
         _ => None,
     })
-}
-
-fn own_provenance() -> Result<Provenance> {
-    let source = Source { name: SOURCE.0.parse()?, version: SOURCE.1.parse()? };
-    Ok(Provenance::external(source, "score".parse()?))
 }

@@ -1,10 +1,12 @@
 //! Deriving a pair of runs' answers and scores again.
 
+use std::collections::HashMap;
+
 use pairproof_canon::json::{self, Number, Value};
 use pairproof_canon::{Context, Result, ensure, error};
 use rayon::prelude::*;
 
-use super::{Derived, Extract, keyed};
+use super::{Derived, Diverged, Extract, keyed};
 use crate::captured::{DataContext, ImportContext, Policy, Record, Run};
 use crate::{Side, Sides};
 
@@ -34,6 +36,25 @@ pub(crate) fn replay(runs: &Sides<Run>, policy: &Policy) -> Result<()> {
                 .err()
         });
         fault.map_or(Ok(()), Err)?;
+    }
+    match derived.iter().any(|(_, it)| matches!(it, Derived::Divergence)) {
+        true => check_divergences(runs),
+        false => Ok(()),
+    }
+}
+
+/// The loss is the subject's score less the baseline's, so the baseline's must be 0.
+fn check_divergences(runs: &Sides<Run>) -> Result<()> {
+    let subject: HashMap<_, _> = runs.subject.records.iter().map(|it| (&it.id, it)).collect();
+    for record in runs.baseline.records.iter().filter(|it| it.error.is_none()) {
+        let own = Diverged::of(record)?;
+        let other = subject.get(&record.id).and_then(|it| Diverged::of(it).ok());
+        ensure!(own.nats == 0.0, "baseline record `{}`: it diverges from itself", record.id);
+        ensure!(
+            other.is_none_or(|it| it.tokens == own.tokens),
+            "record `{}`: the sides have other tokens",
+            record.id
+        );
     }
     Ok(())
 }

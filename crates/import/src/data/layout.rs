@@ -21,6 +21,8 @@ const SYSTEM: [&str; 2] = ["system", "system_prompt"];
 /// Further columns that a model is usually meant to see.
 const CONTEXT: [&str; 3] = [INSTRUCTION, "context", "passage"];
 
+const UNANSWERED: &str = "The data has no answers, so the baseline wrote them. If a column holds them, `--expected-field` names it.";
+
 pub(super) struct Layout<'a> {
     table: &'a Table,
     options: &'a DataOptions,
@@ -29,6 +31,7 @@ pub(super) struct Layout<'a> {
     /// A conversation may bring its own, and choices have theirs.
     target: Option<Template>,
     choices: Option<Choices>,
+    is_unanswered: bool,
     preamble: Option<Template>,
     system: Option<&'a str>,
     id: Option<&'a str>,
@@ -60,6 +63,7 @@ impl<'a> Layout<'a> {
             prompt,
             target: parse(&options.target, "target")?,
             choices: None,
+            is_unanswered: false,
             preamble: parse(&options.preamble, "preamble")?,
             system: None,
             id: table.choose(options.id_field.as_deref(), &["id"], ColumnRole::Id)?,
@@ -71,6 +75,13 @@ impl<'a> Layout<'a> {
         layout.choices = layout.find_choices()?;
         if layout.choices.is_none() && layout.target.is_none() {
             layout.target = layout.find_expected()?.map(Template::field);
+            layout.is_unanswered = layout.target.is_none() && !layout.has_replies();
+        }
+        if layout.is_unanswered && (!needs.takes_unanswered || options.shots > 0) {
+            let error = no_column(table, EXPECTED_COLUMNS, ColumnRole::Expected);
+            return Err(error.within(
+                "these are prompts without answers, which only `kl` without shots can score",
+            ));
         }
         Ok(layout)
     }
@@ -83,12 +94,15 @@ impl<'a> Layout<'a> {
         Ok(DataSet {
             records: self.table.rows.iter().enumerate().map(example).collect::<Result<_>>()?,
             shape: match (&self.choices, &self.prompt) {
+                _ if self.is_unanswered => "prompts without answers",
                 (Some(_), _) => "multiple choice",
                 (_, Prompt::Template(_)) => "prompts",
                 (_, Prompt::Instruction(_)) => "instructions",
                 (_, Prompt::Conversation(_)) => "conversations",
             },
             is_chat: self.needs.chat,
+            is_unanswered: self.is_unanswered,
+            notes: Vec::from_iter(self.is_unanswered.then(|| UNANSWERED.to_owned())),
             doubts: self.unused_columns(),
             answer_format: self.choices.as_ref().map(|choices| choices.format.name().to_owned()),
             ..DataSet::default()
@@ -137,13 +151,16 @@ impl<'a> Layout<'a> {
             return field.map(Some).remedy(Remedy::CheckColumn(ColumnRole::Expected));
         }
         let column = self.table.choose_first(None, &EXPECTED, ColumnRole::Expected)?;
-        if column.is_none() && !matches!(self.prompt, Prompt::Conversation(_)) {
-            let error = no_column(self.table, EXPECTED_COLUMNS, ColumnRole::Expected);
-            return Err(
-                error.within("these are prompts without answers, and every metric needs those")
-            );
-        }
         Ok(column.map(Field::column))
+    }
+
+    /// A conversation that cannot be read counts as having one, and is refused in its turn.
+    fn has_replies(&self) -> bool {
+        let Prompt::Conversation(field) = &self.prompt else { return false };
+        let turns = |row| conversation::turns(&*field.structure(row)?);
+        self.table.rows.iter().any(|row| {
+            turns(row).map_or(true, |all| all.iter().any(|it| it.role == Role::Assistant))
+        })
     }
 
     fn example(&self, index: usize, row: &Row) -> Result<Example> {
@@ -177,6 +194,7 @@ impl<'a> Layout<'a> {
             _ if self.choices.is_some() => self.offer(scope, &mut example)?,
             (_, Some(reply)) if !is_named => example.expected = reply,
             (Some(target), _) => self.expect(target, scope, &mut example)?,
+            (None, _) if self.is_unanswered => {}
             (None, _) => bail!(
                 "the assistant says nothing, so there is no expected text";
                 remedy: Remedy::NameColumnOrTemplate(ColumnRole::Expected)

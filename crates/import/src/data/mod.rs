@@ -44,6 +44,8 @@ pub struct DataSet {
     pub shape: &'static str,
     /// Whether its prompts are turns of a chat.
     pub is_chat: bool,
+    /// Whether its prompts have no answers.
+    pub is_unanswered: bool,
     /// How many records there were before the limit, if all were read.
     pub total: Option<usize>,
     /// How it was read, each as a sentence.

@@ -61,6 +61,8 @@ pub struct Needs<'a> {
     pub chat: bool,
     /// Whether the metrics score choices. It is `None` if the data is to choose them.
     pub choices: Option<bool>,
+    /// Whether prompts without answers will do.
+    pub takes_unanswered: bool,
     /// What the metrics take for an expected value.
     pub expected: Expected,
     /// If the limit takes a sample and not the first records, the tags that it is spread across.

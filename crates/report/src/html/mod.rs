@@ -2,7 +2,9 @@
 
 mod cards;
 mod charts;
+mod lineup;
 mod marks;
+mod passages;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use minijinja::{Environment, Value, context, value::Serde};
@@ -16,6 +18,7 @@ const SCRIPT: &str = include_str!("filter.js");
 
 /// With the limits on records and on each text, this keeps any page under 10 MB.
 const ROWS: usize = 400;
+const ROWS_PER_PASSAGE: usize = 40;
 const LIST_LENGTH: usize = 100;
 
 impl Report<'_> {
@@ -34,6 +37,7 @@ impl Report<'_> {
             rows_left_out,
             notes => first(&self.notes(false)),
             data => &self.data,
+            divergence => self.divergence.as_ref().map(|it| passages::section(it, rows / ROWS_PER_PASSAGE)),
             answers => Serde(self.answers),
             unanswered => Serde(self.unanswered(rows.min(LIST_LENGTH))),
             disagreement => Serde(&self.assessment.disagreement),
@@ -82,6 +86,9 @@ fn environment() -> Result<Environment<'static>, minijinja::Error> {
     environment.add_template("page.html", include_str!("page.html"))?;
     environment.add_template("metric.html", include_str!("metric.html"))?;
     environment.add_template("card.html", include_str!("card.html"))?;
+    environment.add_template("lineup.html", include_str!("lineup.html"))?;
+    environment.add_template("passages.html", include_str!("passages.html"))?;
+    environment.add_template("prose.html", include_str!("prose.html"))?;
     Ok(environment)
 }
 

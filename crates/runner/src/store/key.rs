@@ -31,7 +31,7 @@ pub struct Key {
     /// and the request.
     pub runtime: Map,
     /// What the provider was told.
-    settings: Map,
+    pub settings: Map,
     /// The contents of its further files, by name.
     support: Map<Digest>,
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use pairproof_abi::{Job, Mode, Outcome, Record};
+use pairproof_abi::{Job, Mode, Outcome, Record, divergence::Role};
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Digest, Result, error};
 use serde::{Deserialize, Serialize};
@@ -157,8 +157,9 @@ impl<'a> Tally<'a> {
 
     /// Returns its record's index, if it is a valid answer to one that has none yet.
     fn place(&mut self, scored: Scored) -> Option<usize> {
-        let index = answers(&self.job.mode, &scored.outcome)
-            .then(|| self.pending.remove(&*scored.outcome.id))??;
+        let is_valid = answers(&self.job.mode, &scored.outcome)
+            && Role::of(self.job).is_none_or(|role| role.gives(&scored.outcome));
+        let index = is_valid.then(|| self.pending.remove(&*scored.outcome.id))??;
         self.results[index] = Some(scored);
         Some(index)
     }

@@ -20,10 +20,15 @@ fn vocabulary() -> Vec<String> {
 impl World {
     /// A model with random weights. Its tokenizer adds a BOS, and so does its chat template.
     pub(crate) fn random_model(&self, folder: &str, seed: u32) {
+        self.rounded_model(folder, seed, 24);
+    }
+
+    /// The same, with only so many bits of each weight.
+    pub(crate) fn rounded_model(&self, folder: &str, seed: u32, bits: u32) {
         let mut state = seed;
         self.model(folder, |_, _, _| {
             state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
-            (state >> 8) as f32 / (1 << 24) as f32 - 0.5
+            (state >> (32 - bits)) as f32 / (1 << bits) as f32 - 0.5
         });
     }
 

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::split::split;
 use crate::folder::{JOBS, OWNER, RunFolder};
-use crate::scoring::drive::Driver;
+use crate::scoring::drive::{self, Driver};
 use crate::scoring::launch::HostSettings;
 use crate::scoring::session::{Answered, Asks, ModelName};
 use crate::scoring::store::Computer;
@@ -63,6 +63,9 @@ pub(super) struct ShardJob {
     /// The same for each task after the first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) further: Vec<Vec<Job>>,
+    /// Whether it waits for the other side's shard of its number, whose answers shape these jobs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_led: bool,
 }
 
 /// What it leaves.
@@ -111,7 +114,7 @@ impl<'a> JobWriter<'a> {
             .map(|(task, shards)| Digest::of_json(&(Driver::of(task).all_asks(), shards)));
         let further_asks = further_asks.collect::<Result<Vec<_>>>()?;
         let asks = Driver::of(&task).all_asks();
-        let bindings = Sides::try_new(|side| {
+        let mut bindings = Sides::try_new(|side| {
             let setup @ WorkerSetup { executable, model, .. } = &self.setups[side];
             let jobs = Vec::from_iter(asks.iter().map(|ask| setup.job(ask)));
             // No result depends on the timeout, so finished shards outlive a change of it.
@@ -123,6 +126,9 @@ impl<'a> JobWriter<'a> {
                 Digest::of_json(&(terms, key, executable.digest()?, &self.python, jobs, &shards))?;
             further_asks.iter().try_fold(first, |before, asks| Digest::of_json(&(before, asks)))
         })?;
+        if let Some(leader) = drive::leader(&Driver::of_each(tasks))? {
+            *bindings.get_mut(leader.other()) = Digest::of_json(&bindings)?;
+        }
         Ok(Jobs {
             folder: files::resolve(&run.join(JOBS))?,
             format: JobsFormat::Tag,
@@ -177,6 +183,7 @@ impl<'a> JobWriter<'a> {
             python: self.python.clone(),
             jobs: tasks.next().unwrap_or_default(),
             further: tasks.collect(),
+            is_led: jobs.is_led(side),
         }
     }
 }
@@ -205,6 +212,18 @@ impl Jobs<'_> {
             Some(Driver::of(task).asks(shards.get(index)?.iter().copied()))
         };
         self.parts().filter_map(asks).collect()
+    }
+
+    pub(super) fn is_led(&self, side: Side) -> bool {
+        self.tasks().flat_map(|task| &task.measures).any(|it| it.leader() == Some(side.other()))
+    }
+
+    /// What a shard is asked in each task, once the leader has given these answers.
+    pub(super) fn led_asks(&self, index: usize, led: &[Answered]) -> Vec<Asks> {
+        let asks = |((task, shards), led): ((&Task, &[Vec<usize>]), _)| {
+            Driver::of(task).round(shards[index].iter().copied(), Some(led))
+        };
+        self.parts().zip(led).map(asks).collect()
     }
 
     /// How many answers each shard of a side gives.

@@ -56,6 +56,15 @@ impl Jobs<'_> {
             .collect()
     }
 
+    /// One shard's answers, if it has left any.
+    pub(super) fn answers_of_shard(
+        &self,
+        side: Side,
+        index: usize,
+    ) -> Result<Option<Vec<Answered>>> {
+        self.results(side)?.get(&index).map(|paths| self.one_result(side, index, paths)).transpose()
+    }
+
     /// What all attempts at one shard agree on.
     fn one_result(&self, side: Side, index: usize, paths: &[PathBuf]) -> Result<Vec<Answered>> {
         let first = self.read_result(side, index, &paths[0])?;

@@ -11,7 +11,7 @@ use super::jobs::{JobWriter, Jobs};
 use super::slurm::SlurmOptions;
 use super::watch::Watch;
 use crate::folder::RunFolder;
-use crate::scoring::drive::{Driver, Sessions};
+use crate::scoring::drive::{self, Driver, Sessions};
 use crate::scoring::launch::HostSettings;
 use crate::scoring::session::{Answered, Asks, Described, Session};
 use crate::scoring::store::Computer;
@@ -81,12 +81,13 @@ impl Session for ShardSession<'_, '_> {
     }
 
     fn answer(&mut self, asks: &[Asks]) -> Result<Vec<Answered>> {
-        if Digest::of_json(&asks)? != Digest::of_json(&self.cluster.asks())? {
-            let error = error!("jobs score all records at once, and before any answer is known"; hint: "leave out `--executor`");
-            return Err(error.with_kind(ErrorKind::Unsupported));
-        }
         let mut answers = self.cluster.answers.borrow_mut();
         if answers[self.side].is_none() {
+            if Digest::of_json(&asks)? != Digest::of_json(&self.cluster.asks())? {
+                let error =
+                    error!("jobs score all records at once"; hint: "leave out `--executor`");
+                return Err(error.with_kind(ErrorKind::Unsupported));
+            }
             *answers = self.cluster.score(asks)?.map(Some);
         }
         answers.get_mut(self.side).take().ok_or_else(|| error!("the {} has no answers", self.side))
@@ -141,16 +142,38 @@ impl<'a> Cluster<'a> {
         Ok((writer, jobs))
     }
 
+    /// The answers of each side that the store has all of. A led side's shards read the leader's, so
+    /// those are run too unless both sides are whole.
+    fn stored(&self, asks: &[Asks]) -> Result<Sides<Option<Vec<Answered>>>> {
+        let mut local = self.local.take();
+        let mut whole = |side: Side, asks: &[Asks]| {
+            let Some((mut session, _)) = local.get_mut(side).take() else { return Ok(None) };
+            (session.pending(asks)? == 0).then(|| session.answer(asks)).transpose()
+        };
+        let drivers = Driver::of_each(self.tasks);
+        let Some(leader) = drive::leader(&drivers)? else {
+            return Sides::try_new(|side| whole(side, asks));
+        };
+        let mut stored = Sides::default();
+        if let Some(led) = whole(leader, asks)? {
+            let round = |((driver, task), led): ((&Driver<'_>, &Task), _)| {
+                driver.round(0..task.questions.len(), Some(led))
+            };
+            let asks = Vec::from_iter(drivers.iter().zip(self.tasks).zip(&led).map(round));
+            if let Some(own) = whole(leader.other(), &asks)? {
+                *stored.get_mut(leader) = Some(led);
+                *stored.get_mut(leader.other()) = Some(own);
+            }
+        }
+        Ok(stored)
+    }
+
     /// Has Slurm score what the store lacks.
     fn score(&self, asks: &[Asks]) -> Result<Sides<Vec<Answered>>> {
         let slurm = self.settings.slurm.as_ref().ok_or_else(|| error!("nobody runs the jobs"))?;
         let observer = self.setups.baseline.observer;
         let (writer, jobs) = self.plan()?;
-        let mut local = self.local.take();
-        let mut stored = Sides::try_new(|side| -> Result<_> {
-            let Some((mut session, _)) = local.get_mut(side).take() else { return Ok(None) };
-            (session.pending(asks)? == 0).then(|| session.answer(asks)).transpose()
-        })?;
+        let mut stored = self.stored(asks)?;
         let wanted = Vec::from_iter(Side::BOTH.into_iter().filter(|side| stored[*side].is_none()));
         let mut watch = Watch::new(slurm, self.host.threads, &jobs, &wanted, observer);
         watch.cancel_others()?;

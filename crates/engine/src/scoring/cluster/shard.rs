@@ -10,7 +10,7 @@ use pairproof_canon::text::quoted;
 use pairproof_canon::{Context, Result, ensure, error, json};
 use pairproof_runner::{Event, Lookup, Model, Observer, variable};
 
-use super::jobs::{self, JobsFormat, ShardJob, ShardResult, shard_file};
+use super::jobs::{self, Jobs, JobsFormat, ShardJob, ShardResult, shard_file};
 use crate::scoring::session::{Ask, Session};
 use crate::scoring::worker::WorkerSetup;
 use crate::{EmbeddedProvider, Side, hints};
@@ -100,13 +100,23 @@ fn run(
         done: Cell::new(0),
         written: Cell::new(Instant::now()),
     };
-    let settings = first.settings.clone();
+    let settings = Default::default();
     let setup =
         WorkerSetup { terms: job.terms, executable, model: &model, settings, observer: &counter };
-    let ask = |job: Job| Ask { mode: job.mode, records: job.records, task: None };
+    let ask =
+        |job: Job| Ask { mode: job.mode, records: job.records, settings: job.settings, task: None };
     let tasks = [job.jobs].into_iter().chain(job.further);
-    let tasks = Vec::from_iter(tasks.map(|jobs| Vec::from_iter(jobs.into_iter().map(ask))));
+    let mut tasks = Vec::from_iter(tasks.map(|jobs| Vec::from_iter(jobs.into_iter().map(ask))));
     let mut session = setup.session();
+    if job.is_led {
+        let (jobs, leader) = (Jobs::open(&options.folder)?, side.other());
+        let led = jobs.answers_of_shard(leader, index)?.ok_or_else(|| {
+            error!("the {side} is asked about the {leader}'s answers, and shard {index} has none yet"; hint: "run it with `--side {leader}` first")
+        })?;
+        // What the side says of itself is about the records as they are.
+        session.check(&tasks)?;
+        tasks = jobs.led_asks(index, &led);
+    }
     let all: usize = tasks.iter().flatten().map(|ask| ask.records.len()).sum();
     counter.done.set((all - session.pending(&tasks)?) as u64);
     let mut further = session.answer(&tasks)?;

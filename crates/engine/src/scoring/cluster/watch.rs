@@ -157,6 +157,7 @@ impl<'a> Watch<'a> {
             BTreeSet::from_iter(own.map(|task| task.index))
         };
         let (queued, succeeded) = (tasks(false), tasks(true));
+        let led = jobs.is_led(side).then(|| jobs.results(side.other())).transpose()?;
         let (mut absent, mut found_again, mut is_done) = (Vec::new(), 0, true);
         for (index, Shard { attempts, seen, awaited }) in
             self.shards.get_mut(side).iter_mut().enumerate()
@@ -179,6 +180,7 @@ impl<'a> Watch<'a> {
                 (_, false, failed) if failed > self.slurm.retries => {
                     return Err(gave_up(side, index, failed, &file("log")));
                 }
+                _ if led.as_ref().is_some_and(|led| !led.contains_key(&index)) => {}
                 (_, false, _) => absent.push(index),
             }
         }

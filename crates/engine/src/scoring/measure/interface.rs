@@ -1,14 +1,14 @@
 //! What every measure does.
 
-use pairproof_abi::{self as abi, Mode};
+use pairproof_abi::{self as abi, Mode, Settings};
 use pairproof_canon::json::Map;
 use pairproof_canon::{Digest, Result};
 use pairproof_evidence::captured::{Case, Record};
 use pairproof_runner::Scored;
 use serde::{Deserialize, Serialize};
 
-use crate::Side;
 use crate::captured_request::RunOrigin;
+use crate::{Side, Sides};
 
 /// One way to measure a model on a case.
 pub(crate) trait Measure: Sync {
@@ -20,12 +20,27 @@ pub(crate) trait Measure: Sync {
         None
     }
 
+    /// What a provider is told besides. A side `is_led` once it is asked about the leader's answers.
+    fn settings(&self, _is_led: bool) -> Settings {
+        Settings::new()
+    }
+
+    /// Refuses sides that it cannot compare, by the settings that they report.
+    fn check_sides(&self, _settings: Sides<&Map>) -> Result<()> {
+        Ok(())
+    }
+
     /// What a side is asked about one case. The leader's answers may change these records, but not
     /// their number or their ids. Sides are checked before there are any answers.
     fn asks(&self, question: &Question, leader: Option<&[Scored]>) -> Vec<abi::Record>;
 
     /// Puts the answers to those into the case's record.
     fn record(&self, answers: &[Scored], bound: &Conditions<'_>, into: &mut Record) -> Result<()>;
+
+    /// Adds to a side's records what only all of their answers together show.
+    fn conclude(&self, _answers: &[&[Scored]], _side: Side, _records: &mut [Record]) -> Result<()> {
+        Ok(())
+    }
 
     /// Its settings that affect scores.
     fn configuration(&self) -> Result<Map> {
@@ -62,6 +77,7 @@ impl From<Question> for (Case, abi::Record) {
 
 /// What one side's answers were given under.
 pub(crate) struct Conditions<'a> {
+    pub(crate) side: Side,
     pub(crate) origin: &'a RunOrigin,
     pub(crate) configuration: Digest,
     pub(crate) tokenizer: Digest,

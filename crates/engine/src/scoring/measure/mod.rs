@@ -1,6 +1,7 @@
 //! What is measured of a model. Each measure is one file, and one variant of [`Measurement`].
 
 mod choice;
+mod divergence;
 mod generation;
 mod interface;
 mod likelihood;
@@ -8,6 +9,7 @@ mod likelihood;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::choice::Choice;
+pub(crate) use self::divergence::Divergence;
 pub(crate) use self::generation::Generation;
 pub(crate) use self::interface::{Conditions, Measure, Question};
 pub(crate) use self::likelihood::Likelihood;
@@ -19,6 +21,7 @@ pub(crate) enum Measurement {
     Likelihood(Likelihood),
     Generation(Generation),
     Choice(Choice),
+    Divergence(Divergence),
 }
 
 impl std::ops::Deref for Measurement {
@@ -29,6 +32,7 @@ impl std::ops::Deref for Measurement {
             Self::Likelihood(measure) => measure,
             Self::Generation(measure) => measure,
             Self::Choice(measure) => measure,
+            Self::Divergence(measure) => measure,
         }
     }
 }

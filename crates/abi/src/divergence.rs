@@ -1,0 +1,141 @@
+//! How two providers measure the divergence of their models, without either's full distributions.
+//!
+//! It takes two ordinary jobs, whose setting [`SETTING`] names a [`Role`]. `docs/writing-providers.md`
+//! gives the layout and the arithmetic.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::{Deserialize, Serialize};
+
+use crate::{Job, Outcome};
+
+/// The job's setting that holds its [`Role`].
+pub const SETTING: &str = "divergence";
+/// The setting in the plan of such a job that holds its [`Vocabulary`].
+pub const VOCABULARY: &str = "vocabulary";
+/// How many of the likeliest tokens a position keeps, and how many it draws from the others.
+pub const KEPT: usize = 32;
+/// A log-probability is stored as so many steps below 0.
+pub const STEPS_PER_NAT: f64 = 1024.0;
+
+const POSITION_BYTES: usize = 2 * KEPT * 4 + (2 * KEPT + 1) * 2;
+
+/// A side's part. Either gives `logprob_sum` and `token_count` too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Role {
+    /// Each outcome's `output` is a [`Sketch`] of the target, or of what the model generates.
+    Sketch,
+    /// Each record's `target` is another model's sketch, whose tokens take the place of the record's
+    /// own. Each outcome's `output` is a JSON array with a [`Divergent`] for each position.
+    Follow,
+}
+
+/// The tokens that a model knows, without those that only pad its matrices.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Vocabulary {
+    /// How many there are.
+    pub size: usize,
+    /// The SHA-256 of their names.
+    pub sha256: String,
+}
+
+/// What a model predicted at each position of one record.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sketch {
+    /// The prompt's tokens, and then one for each position.
+    pub tokens: Vec<u32>,
+    /// The predictions.
+    pub positions: Vec<Position>,
+}
+
+/// One prediction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Position {
+    /// The likeliest tokens in order, and then the draws from the others.
+    pub tokens: [u32; 2 * KEPT],
+    /// Their log-probabilities, a draw's among the others alone; and then that of all others together.
+    pub steps: [u16; 2 * KEPT + 1],
+}
+
+/// One position's divergence in nats, the text of its token, the leader's first choice, and the
+/// follower's unless that is the same.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Divergent(pub f32, pub String, pub String, pub Option<String>);
+
+impl Role {
+    /// That of a job, if it has one.
+    pub fn of(job: &Job) -> Option<Self> {
+        Self::deserialize(job.settings.get(SETTING)?).ok()
+    }
+
+    /// Whether an outcome is one that this role gives.
+    pub fn gives(self, outcome: &Outcome) -> bool {
+        let count = outcome.output.as_deref().and_then(|output| match self {
+            Self::Sketch => Some(Sketch::decode(output)?.positions.len()),
+            Self::Follow => Some(Divergent::decode(output)?.len()),
+        });
+        let is_possible = |sum: f64| sum <= 0.0 && sum.is_finite();
+        count.is_some_and(|count| count > 0 && outcome.token_count == Some(count as u64))
+            && outcome.logprob_sum.is_some_and(is_possible)
+    }
+}
+
+impl Sketch {
+    /// Its bytes in base64.
+    pub fn encode(&self) -> String {
+        let counts = [self.tokens.len(), self.positions.len()].map(|count| count as u32);
+        let mut bytes =
+            Vec::from_iter(counts.iter().chain(&self.tokens).flat_map(|it| it.to_le_bytes()));
+        for position in &self.positions {
+            bytes.extend(position.tokens.iter().flat_map(|token| token.to_le_bytes()));
+            bytes.extend(position.steps.iter().flat_map(|steps| steps.to_le_bytes()));
+        }
+        BASE64_STANDARD.encode(bytes)
+    }
+
+    /// The sketch that a text holds, if it is one.
+    pub fn decode(text: &str) -> Option<Self> {
+        let bytes = BASE64_STANDARD.decode(text).ok()?;
+        let word = |bytes: &[u8], at: usize| u32::from_le_bytes(bytes.as_chunks().0[at]);
+        let (counts, rest) = bytes.split_at_checked(8)?;
+        let [tokens, positions] = [0, 1].map(|at| word(counts, at) as usize);
+        let (words, rest) = rest.split_at_checked(tokens.checked_mul(4)?)?;
+        let position = |bytes: &[u8]| Position {
+            tokens: std::array::from_fn(|at| word(bytes, at)),
+            steps: std::array::from_fn(|at| {
+                u16::from_le_bytes(bytes[2 * KEPT * 4..].as_chunks().0[at])
+            }),
+        };
+        let fits = positions < tokens && Some(rest.len()) == positions.checked_mul(POSITION_BYTES);
+        fits.then(|| Self {
+            tokens: (0..tokens).map(|at| word(words, at)).collect(),
+            positions: rest.chunks(POSITION_BYTES).map(position).collect(),
+        })
+    }
+}
+
+impl Divergent {
+    /// Those that an output holds, if every divergence is possible.
+    pub fn decode(text: &str) -> Option<Vec<Self>> {
+        let all: Vec<Self> = serde_json::from_str(text).ok()?;
+        all.iter().all(|it| it.0 >= 0.0 && it.0.is_finite()).then_some(all)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sketch_is_read_back_and_one_that_is_cut_is_not() {
+        let position = Position {
+            tokens: std::array::from_fn(|at| 70_000 + at as u32),
+            steps: std::array::from_fn(|at| 300 + at as u16),
+        };
+        let sketch = Sketch { tokens: vec![1, 2, 3], positions: vec![position; 2] };
+        let text = sketch.encode();
+        assert_eq!(Sketch::decode(&text), Some(sketch));
+        assert!((0..text.len()).all(|end| Sketch::decode(&text[..end]).is_none()));
+    }
+}

@@ -1,0 +1,272 @@
+//! `--metric kl`.
+
+use serde_json::{Value, json};
+
+use crate::support::provider::{HONEST, MODELS};
+use crate::support::{World, repository, tree};
+
+const KL: &str = "--data d.jsonl --metric kl";
+
+impl World {
+    /// A model `exact`, copies of it that are rounded `fine` and `coarse`, and 40 records.
+    pub(crate) fn with_roundings() -> Self {
+        let world = Self::new();
+        for (name, bits) in [("exact", 24), ("fine", 9), ("coarse", 3)] {
+            world.rounded_model(name, 1, bits);
+        }
+        let row = |at: usize| json!({"prompt": format!("No. {at}:"), "expected": format!(" <b>{} is its square", at * at)});
+        world.write_lines("d.jsonl", (0..40).map(row));
+        world
+    }
+
+    /// Each record's divergence.
+    fn divergences(&self, arguments: &str) -> Vec<f64> {
+        self.compared(arguments).1[1]
+            .iter()
+            .map(|it| it["scores"]["kl"].as_f64().unwrap())
+            .collect()
+    }
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+#[test]
+fn a_model_does_not_diverge_from_itself_and_a_coarse_one_regresses() {
+    let world = World::with_roundings();
+    assert_eq!(world.divergences(&format!("exact exact {KL}")), [0.0; 40]);
+    assert!(world.shows(&format!("exact fine {KL}"), 0).contains("it diverges by at most"));
+    world.accept("out", "out/evidence");
+
+    let shown = world.shows(&format!("exact coarse {KL}"), 7);
+    for text in [
+        "the whole interval is past the margin of 0.02",
+        "mean by token",
+        "99th percentile",
+        "Q4_K_M 0.031",
+    ] {
+        assert!(shown.contains(text), "{shown}");
+    }
+    let page = world.read("out/report.html");
+    assert_eq!(
+        [&shown, &page].map(|it| it.matches("Divergence is change, not harm").count()),
+        [1, 1]
+    );
+    assert_eq!(page.matches(r#"<p class="passage""#).count(), 8);
+    assert!(page.contains("<ruby>") && !page.contains("<b>0 is"));
+}
+
+#[test]
+fn a_divergence_just_past_its_margin_is_no_regression() {
+    let world = World::with_roundings();
+    let found = mean(&world.divergences(&format!("exact coarse {KL}")));
+    world.shows(&format!("exact coarse {KL} --margin kl={}", 0.99 * found), 8);
+    world.shows(&format!("exact coarse {KL} --margin kl={}", 1.01 * found), 8);
+    world.shows(&format!("exact coarse {KL} --margin kl={}", 2.0 * found), 0);
+}
+
+#[test]
+fn a_margin_that_may_be_meant_as_points_is_refused() {
+    let world = World::with_roundings();
+    for flags in ["--margin 2", "--margin 0.1 --metric nll"] {
+        world.run(&format!("compare exact coarse {KL} {flags}")).fails(2, "may be meant as points");
+    }
+    world.shows(&format!("exact fine {KL} --margin 0.1"), 0);
+}
+
+#[test]
+fn the_same_pass_gives_the_likelihoods_of_a_plain_one() {
+    let world = World::with_roundings();
+    let sums = |flags: &str| {
+        let (output, sides) = world.compared(&format!("exact coarse --data d.jsonl {flags}"));
+        assert_eq!(output.stderr.matches("Scoring the").count(), 2);
+        sides.map(|records| {
+            Value::from_iter(
+                records.iter().map(|it| it["likelihood"]["logprob_sum"].as_f64().unwrap()),
+            )
+        })
+    };
+    assert_eq!(sums("--metric kl --metric nll"), sums(""));
+}
+
+#[test]
+fn the_baseline_writes_the_answers_that_the_data_lacks() {
+    let world = World::new();
+    world.scripted_model("old", &["?", "a", "b", "</s>"]);
+    world.scripted_model("new", &["?", "a", "c", "</s>"]);
+    world.write("d.csv", "prompt\nWhat?\n");
+    let (output, [_, new]) = world.compared("old new --data d.csv");
+    assert!(output.stderr.contains("prompts without answers, scored by `kl`"), "{}", output.stderr);
+    let found = &new[0]["context"]["divergence"];
+    assert_eq!([&found["tokens"], &found["same_top"]], [3, 1]);
+    let second = &found["passage"][1];
+    assert_eq!([&second["text"], &second["baseline"], &second["subject"]], ["b", "b", "c"]);
+    assert_eq!(world.compared("old new --data d.csv --max-tokens 1").1[1][0]["scores"]["kl"], 0.0);
+    assert_eq!(world.divergences("old old --data d.csv --chat"), [0.0]);
+}
+
+#[test]
+fn the_subject_gets_the_baselines_tokens_and_needs_its_vocabulary() {
+    let world = World::with_roundings();
+    world.copy(&world.path("exact"), "other");
+    world.edit("other/tokenizer.json", |it| it["post_processor"] = Value::Null);
+    let (output, [_, new]) = world.compared(&format!("exact other {KL}"));
+    assert!(
+        output.stderr.contains("the tokenization differs from the baseline's in 40 of 40"),
+        "{}",
+        output.stderr
+    );
+    assert!(new.iter().all(|it| it["scores"]["kl"] == 0.0));
+
+    world.replace("other/tokenizer.json", r#""~":"#, r#""é":"#);
+    let refused = world
+        .run(&format!("compare exact other {KL}"))
+        .fails(2, "each has 103 tokens, but not the same ones");
+    assert!(!refused.stderr.contains("Scoring"));
+    // Here the last of the model's rows is padding.
+    world.edit("exact/tokenizer.json", |it| {
+        it["model"]["vocab"].as_object_mut().unwrap().remove("swer");
+        it["model"]["merges"] = json!([]);
+    });
+    world
+        .run(&format!("compare exact fine {KL}"))
+        .fails(2, "the baseline has 102 tokens, and the subject 103");
+    world.replace("fine/tokenizer.json", r#""swer":"#, r#""[PAD102]":"#);
+    world.edit("fine/tokenizer.json", |it| it["model"]["merges"] = json!([]));
+    world.shows(&format!("exact fine {KL}"), 0);
+}
+
+#[test]
+fn a_provider_that_knows_nothing_of_sketches_is_refused() {
+    let world = World::with_provider(HONEST);
+    world
+        .run(&format!("compare {MODELS} --data data.jsonl --metric kl"))
+        .fails(2, "provider cannot measure a divergence");
+}
+
+#[test]
+fn sketches_are_stored_and_a_subjects_results_go_with_the_sketch() {
+    let world = World::with_roundings();
+    let reused = |sides: &str, status| {
+        world.shows(&format!("{sides} {KL}"), status);
+        world.findings("out/evidence").1
+    };
+    assert_eq!(reused("exact fine", 0), [0, 0]);
+    let run = world.json("out/baseline.json");
+    let records = run["records"].as_array().unwrap().iter();
+    let tokens: usize = records
+        .map(|it| it["input"].as_str().unwrap().len() + it["expected"].as_str().unwrap().len())
+        .sum();
+    assert!(tree(&world.path("store")).values().map(Vec::len).sum::<usize>() < 600 * tokens);
+    assert_eq!(reused("exact coarse", 7), [40, 0]);
+    assert_eq!(reused("fine coarse", 7), [0, 0]);
+    assert_eq!(reused("exact coarse", 7), [40, 40]);
+}
+
+#[test]
+fn threads_and_shards_change_no_byte() {
+    let world = World::with_roundings();
+    world.write_lines("bare.jsonl", (0..9).map(|at| json!({"prompt": format!("No. {at}")})));
+    for (number, data) in [KL, "--data bare.jsonl --max-tokens 6"].iter().enumerate() {
+        let (sides, out) = (format!("exact coarse {data}"), format!("jobs{number}"));
+        let status = world.compared(&format!("{sides} --threads 2")).0.status;
+        world
+            .run(&format!("jobs write {sides} --fresh --threads 1 --shards 3 --out {out}"))
+            .exits(0);
+        world
+            .run(&format!("jobs run {out} --index 0 --side subject"))
+            .fails(2, "run it with `--side baseline` first");
+        (0..3)
+            .for_each(|index| drop(world.run(&format!("jobs run {out} --index {index}")).exits(0)));
+        world.run(&format!("jobs merge {out}")).exits(status);
+        assert!(tree(&world.path(&out)) == tree(&world.path("out")), "{data}");
+    }
+}
+
+#[test]
+fn a_score_must_follow_from_its_record_and_the_baselines_must_be_0() {
+    let world = World::with_roundings();
+    let refuses = |side: &str, change: fn(&mut Value), message| {
+        world.shows(&format!("exact coarse {KL}"), 7);
+        world.edit(&format!("out/{side}.json"), |run| change(&mut run["records"][3]));
+        world.run("evaluate out/request.yaml --unsigned --output out/again").fails(2, message);
+    };
+    refuses("subject", |it| it["scores"]["kl"] = json!(0.0), "does not follow from the record");
+    let raise = |it: &mut Value| {
+        it["context"]["divergence"]["nats"] = it["context"]["divergence"]["tokens"].clone();
+        it["scores"]["kl"] = json!(1.0);
+    };
+    refuses("baseline", raise, "it diverges from itself");
+}
+
+#[test]
+fn the_fidelity_suite_has_256_passages_in_12_slices() {
+    let world = World::with_roundings();
+    let result = world.run("compare exact fine --suite fidelity --limit 12 --json").exits(8).json();
+    assert_eq!(result["rows"].as_array().unwrap().len(), 1 + 12);
+    assert_eq!(
+        world.json("pairproof-out/baseline.json")["records"][0]["context"]["pairproof_data"]["available"],
+        256
+    );
+    world
+        .run("anchors pairproof-out --signer pairproof-out/signer.pub --suite fidelity --out trust")
+        .exits(0);
+}
+
+#[test]
+#[ignore = "needs Transformers"]
+fn the_providers_agree_in_any_pairing() {
+    let world = World::with_roundings();
+    world.write_lines("bare.jsonl", (0..9).map(|at| json!({"prompt": format!("No. {at}")})));
+    let suite = "tasks: [{name: a, data: d.jsonl, metrics: [kl]}, {name: b, data: bare.jsonl, max_tokens: 6}]";
+    world.write("both.yaml", suite);
+    let means = |sides: &str| {
+        let result = world.run(&format!("compare {sides} --suite both.yaml --json")).json();
+        [0, 1].map(|task| result["rows"][task]["subject_mean"].as_f64().unwrap())
+    };
+    let own = means("exact coarse");
+    for side in ["baseline", "subject"] {
+        let mixed = means(&format!("exact coarse --{side}-provider hf_transformers"));
+        assert!(
+            (0..2).all(|task| (mixed[task] / own[task] - 1.0).abs() < 1e-3),
+            "{mixed:?} {own:?}"
+        );
+    }
+    assert_eq!(means("exact exact --provider hf_transformers")[0], 0.0);
+}
+
+#[test]
+#[ignore = "needs Transformers and the reference, and downloads SmolLM2"]
+fn the_mean_is_that_of_the_full_distributions() {
+    let (world, model) = (World::new(), "hf://HuggingFaceTB/SmolLM2-135M");
+    let step = std::env::var("PAIRPROOF_EVERY_NTH").map_or(50, |step| step.parse().unwrap());
+    let files = tree(&repository().join("crates/engine/src/data/fidelity"));
+    let row = |line: &str| {
+        let text =
+            serde_json::from_str::<Value>(line).unwrap()["text"].as_str().unwrap().to_owned();
+        json!({"prompt": "Text:\n", "expected": text})
+    };
+    world.write_lines(
+        "d.jsonl",
+        files.values().flat_map(|it| str::from_utf8(it).unwrap().lines()).step_by(step).map(row),
+    );
+    world.fetch(model);
+    let exact = world
+        .oracle("python", &format!("-m exact_divergence {model} d.jsonl Q8_0 Q4_0"))
+        .exits(0)
+        .json();
+    let result =
+        world.run(&format!("compare {model} Q8_0 Q4_0 {KL} --out out --json")).exits(7).json();
+    for subject in result["subjects"].as_array().unwrap() {
+        let name = subject["name"].as_str().unwrap();
+        let ratio =
+            subject["rows"][0]["subject_mean"].as_f64().unwrap() / exact[name].as_f64().unwrap();
+        println!("{name}: {ratio:.4} times the exact {}", exact[name]);
+        assert!((ratio - 1.0).abs() < 0.02, "{name}: {ratio}");
+    }
+    world.run("anchors out/Q4_0 --signer out/Q4_0/signer.pub --out trust").exits(0);
+    let verify =
+        "verify out/Q4_0/evidence --trust-profile trust/trust.json --receipt receipt.json --json";
+    assert_eq!(world.oracle("invarlock", verify).json()["integrity_ok"], true);
+}

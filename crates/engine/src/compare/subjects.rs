@@ -1,0 +1,272 @@
+//! Several subjects against one baseline: a comparison for each, and a report on all.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use pairproof_canon::files::{Access, Destination, STAGING_PREFIX};
+use pairproof_canon::{Context, Result, ensure};
+use pairproof_report::{Candidate, Lineup};
+
+use super::models::Executor;
+use super::options::CompareOptions;
+use super::pipeline;
+use super::publish::Compared;
+use super::spec::{self, Input, Spec};
+use crate::folder::{self, REPORT, RunFolder};
+use crate::scoring::Launcher;
+use crate::tasks::SUBJECTS;
+use crate::{Event, Json, Observer, Silent, Verdict, hints};
+
+const MAX_SUBJECTS: usize = 100;
+
+/// Which subjects to compare, and how.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SubjectsOptions {
+    /// The baseline, and how each comparison is made. Its own subject is passed over.
+    pub each: CompareOptions,
+    /// The subjects.
+    pub subjects: Vec<OsString>,
+    /// How to choose one, if one is to be.
+    pub pick: Option<Pick>,
+}
+
+/// A way to choose among subjects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Pick {
+    /// From the largest down, the last before the first that does not pass.
+    Smallest,
+}
+
+/// Finished comparisons.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ComparedSubjects {
+    /// A pass if a subject is picked, and otherwise the worst verdict.
+    pub outcome: Verdict,
+    /// Each subject's name and comparison, in the caller's order.
+    pub subjects: Vec<(String, Compared)>,
+    /// The place of the one that is picked.
+    pub picked: Option<usize>,
+    /// The table of all for a terminal, with ANSI colours.
+    pub terminal: String,
+    /// The HTML report on all.
+    pub report: PathBuf,
+    /// What `--json` prints.
+    pub json: Json,
+}
+
+impl SubjectsOptions {
+    /// Compares each subject, and picks none.
+    pub fn new(each: CompareOptions, subjects: Vec<OsString>) -> Self {
+        Self { each, subjects, pick: None }
+    }
+
+    /// Those of one subject's comparison, which has no report but its own page.
+    fn for_one(&self, subject: &OsString) -> CompareOptions {
+        let mut options = self.each.clone();
+        options.models.subject.clone_from(subject);
+        (options.markdown, options.junit) = (None, None);
+        options
+    }
+
+    /// Refuses what can be refused before anything is scored, and a run `folder` inside a model.
+    fn check(&self, folder: &Path) -> Result<()> {
+        let count = self.subjects.len();
+        ensure!(
+            (1..=MAX_SUBJECTS).contains(&count),
+            "there are {count} subjects, and the most is {MAX_SUBJECTS}"
+        );
+        ensure!(
+            self.each.changed.is_none() && !self.each.explain, "`--changed` and `--explain` are for one subject";
+            hint: "give them to `pairproof report`, with that subject's folder"
+        );
+        ensure!(
+            self.each.models.baseline != "-" && self.each.data.as_ref().is_none_or(|it| it != "-"),
+            "standard input can be read for only one subject"; hint: "save it to a file"
+        );
+        for subject in &self.subjects {
+            match Spec::parse(&self.for_one(subject), &Silent)?.input {
+                Input::Results(_) => ensure!(
+                    self.pick.is_none(), "`--pick smallest` goes by the size of models, and these sides are results"; hint: "leave it out"
+                ),
+                Input::Models(models, executor) => {
+                    models.check_folder(folder)?;
+                    if let Executor::Hosts(host, _) = executor {
+                        Launcher::new(&host, &models.references, models.data.has_images())?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Compares each subject into a folder of its own. The baseline is scored once.
+pub fn compare_subjects(
+    options: &SubjectsOptions,
+    observer: &dyn Observer,
+) -> Result<ComparedSubjects> {
+    run(options, observer).map_err(hints::spell)
+}
+
+fn run(options: &SubjectsOptions, observer: &dyn Observer) -> Result<ComparedSubjects> {
+    let run = spec::output(&options.each).claim(|path| options.check(path), None)?;
+    ensure!(!run.is_published(), "{}: it already holds finished evidence", run.root().display(); hint: "choose another `--out`");
+    let (names, report) = (names(&options.subjects), run.join(REPORT));
+    let stems =
+        options.subjects.iter().zip(&names).map(|(subject, name)| stem(subject.as_ref(), name));
+    let folders = folder::subfolders(stems);
+    let destination = |path: &Option<PathBuf>| path.as_deref().map(Destination::new).transpose();
+    let (markdown, junit) =
+        (destination(&options.each.markdown)?, destination(&options.each.junit)?);
+
+    let subjects = compare_each(options, &run, &names, &folders, observer)?;
+    let candidate = |((name, compared), folder): (&(String, Compared), &String)| Candidate {
+        name: name.clone(),
+        folder: folder.clone(),
+        bytes: compared.subject_bytes,
+        assessment: compared.assessment.clone(),
+        caveats: compared.warnings.clone(),
+    };
+    let baseline = self::names(std::slice::from_ref(&options.each.models.baseline)).concat();
+    let lineup = Lineup::new(
+        baseline,
+        subjects.iter().zip(&folders).map(candidate).collect(),
+        options.pick.is_some(),
+    );
+    let json = json(&lineup, run.root());
+    let files = [
+        (Some(Destination::new(&report)?), lineup.html()?),
+        (Some(Destination::new(&run.join(SUBJECTS))?), format!("{json}\n")),
+        (markdown, lineup.markdown()),
+        (junit, lineup.junit()),
+    ];
+    for (destination, text) in files {
+        destination.iter().try_for_each(|it| it.publish_file(text.as_bytes(), Access::Editable))?;
+    }
+    run.finish();
+    let picked =
+        lineup.picked().and_then(|picked| folders.iter().position(|it| *it == picked.folder));
+    Ok(ComparedSubjects {
+        outcome: lineup.outcome(),
+        subjects,
+        picked,
+        terminal: lineup.terminal(),
+        report,
+        json,
+    })
+}
+
+fn compare_each(
+    options: &SubjectsOptions,
+    run: &RunFolder,
+    names: &[String],
+    folders: &[String],
+    observer: &dyn Observer,
+) -> Result<Vec<(String, Compared)>> {
+    run.reserve(folders.iter().map(String::as_str))?;
+    // Even a fresh run scores its baseline only once, so it gets a store that ends with it.
+    let own_store = options
+        .each
+        .cache
+        .fresh
+        .then(|| tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(run.root()));
+    let (own_store, mut said, mut all) = (own_store.transpose()?, HashSet::new(), Vec::new());
+    for ((subject, name), folder) in options.subjects.iter().zip(names).zip(folders) {
+        let mut own = CompareOptions { out: Some(run.join(folder)), ..options.for_one(subject) };
+        if let Some(store) = &own_store {
+            (own.cache.folder, own.cache.fresh) = (Some(store.path().to_owned()), false);
+        }
+        observer.event(Event::Note(&format!(
+            "Subject {} of {}: {name}",
+            all.len() + 1,
+            names.len()
+        )));
+        let once = Once { observer, earlier: &said, said: RefCell::default() };
+        let compared = Spec::parse(&own, &once).and_then(|spec| pipeline::run(&spec, &once));
+        all.push((name.clone(), compared.within(name)?));
+        said.extend(once.said.take());
+    }
+    Ok(all)
+}
+
+fn json(lineup: &Lineup, root: &Path) -> Json {
+    let subject = |it: &Candidate| {
+        (Json::default().with("name", &it.name).with("bytes", it.bytes))
+            .with("verdict", it.assessment.verdict)
+            .with("rows", &it.assessment.rows)
+            .with_path("folder", &root.join(&it.folder))
+    };
+    (Json::new(Compared::FORMAT, true).with("verdict", lineup.verdict()))
+        .with("subjects", Vec::from_iter(lineup.subjects().iter().map(subject)))
+        .with("picked", lineup.picked().map(|it| &it.name))
+        .with_path("report", &root.join(REPORT))
+        .with("warnings", lineup.caveats())
+}
+
+/// As few of each path's last steps as tell it from the others.
+fn names(paths: &[OsString]) -> Vec<String> {
+    let ending = |path: &OsString, steps: usize| {
+        let all = Vec::from_iter(Path::new(path).iter().map(|step| step.to_string_lossy()));
+        all[all.len().saturating_sub(steps)..].join("/")
+    };
+    let name = |path: &OsString| {
+        let is_own = |steps: &usize| {
+            paths.iter().all(|other| other == path || ending(other, *steps) != ending(path, *steps))
+        };
+        ending(path, (1..=8).find(is_own).unwrap_or(1))
+    };
+    paths.iter().map(name).collect()
+}
+
+/// A name without its extension, if it is a file's.
+fn stem<'a>(path: &Path, name: &'a str) -> &'a str {
+    name.rsplit_once('.')
+        .filter(|_| path.is_file() && path.extension().is_some())
+        .map_or(name, |(stem, _)| stem)
+}
+
+/// Leaves out what was said for an earlier subject.
+struct Once<'a> {
+    observer: &'a dyn Observer,
+    earlier: &'a HashSet<String>,
+    said: RefCell<Vec<String>>,
+}
+
+impl Observer for Once<'_> {
+    fn event(&self, event: Event<'_>) {
+        if let Event::Note(text) | Event::Warning(text) = event {
+            if self.earlier.contains(text) {
+                return;
+            }
+            self.said.borrow_mut().push(text.to_owned());
+        }
+        self.observer.event(event);
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.observer.is_cancelled()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_name_is_as_short_as_tells_it_apart() {
+        let paths = [
+            "runs/a/scores.csv",
+            "runs/b/scores.csv",
+            "/models/q8.gguf",
+            "hf://team/small",
+            "tuned/",
+        ];
+        assert_eq!(
+            super::names(&paths.map(Into::into)),
+            ["a/scores.csv", "b/scores.csv", "q8.gguf", "small", "tuned"]
+        );
+    }
+}

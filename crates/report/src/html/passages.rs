@@ -1,0 +1,40 @@
+//! The worst passages, with each token shaded by its divergence.
+
+use minijinja::{Value, context, value::Serde};
+use pairproof_canon::text::shortened;
+use pairproof_evidence::derived::DivergedToken;
+
+use crate::divergence::{Divergence, Passage};
+use crate::figures::{NAME_LENGTH, figure};
+
+/// The divergences at which each deeper shade begins.
+const SHADES: [f64; 4] = [0.01, 0.05, 0.25, 1.0];
+/// Whatever the evidence holds, the page has no more.
+const MOST_TOKENS: usize = 300;
+
+/// With up to so many passages.
+pub(super) fn section(divergence: &Divergence<'_>, passages: usize) -> Value {
+    context! {
+        figures => Serde(divergence.figures()),
+        shades => Serde(SHADES.map(|it| figure(it, 2))),
+        passages => Value::from_iter(divergence.passages.iter().take(passages).map(passage)),
+    }
+}
+
+fn passage(Passage { id, score, tokens }: &Passage<'_>) -> Value {
+    // The tokens of one character are shown as one, by the worst of them.
+    let characters = tokens.split_inclusive(|token| !token.text.is_empty()).take(MOST_TOKENS);
+    let shown = characters.filter_map(|parts| {
+        let DivergedToken { nats, baseline, subject, .. } =
+            parts.iter().max_by(|a, b| a.nats.total_cmp(&b.nats))?;
+        Some(context! {
+            text => shortened(&parts.last()?.text, NAME_LENGTH).into_owned(),
+            shade => SHADES.iter().filter(|start| nats >= start).count(),
+            nats => figure(*nats, 2),
+            baseline => shortened(baseline, NAME_LENGTH).into_owned(),
+            subject => shortened(subject.as_ref().unwrap_or(baseline), NAME_LENGTH).into_owned(),
+            differs => subject.is_some(),
+        })
+    });
+    context! { id => *id, score => figure(*score, 3), tokens => Value::from_iter(shown) }
+}

@@ -1,0 +1,183 @@
+//! A sketch of a row of logits, and another row's divergence from it.
+
+use pairproof_abi::divergence::{KEPT, Position, STEPS_PER_NAT};
+use pulp::{Arch, Simd, WithSimd};
+
+use crate::logits::{estimate_exp, highest};
+
+/// The tokens whose masses are added up together.
+const BLOCK: usize = 64;
+
+/// `offset`, from 0 to 1, is where the first draw lies within its share of the mass.
+pub(crate) fn sketch(logits: &[f32], offset: f64) -> Position {
+    let head = likeliest(logits);
+    let masses = Masses::new(logits, &head);
+    let mut tokens = [head[0]; 2 * KEPT];
+    tokens[..head.len()].copy_from_slice(&head);
+    if masses.rest > 0.0 {
+        for (at, token) in tokens[KEPT..].iter_mut().enumerate() {
+            *token = masses.token_at((at as f64 + offset) / KEPT as f64 * masses.rest);
+        }
+    }
+    Position { steps: masses.steps(&tokens), tokens }
+}
+
+/// KL(leader ‖ these logits), without bias. Each term is p (r - 1 - ln r) with r = q / p. The sum is
+/// that of p ln(p / q), but no term is negative, and rounding counts only by its square.
+pub(crate) fn divergence(leader: &Position, logits: &[f32]) -> f64 {
+    let own = Masses::new(logits, &leader.tokens[..KEPT.min(logits.len())]).steps(&leader.tokens);
+    let mass = |at: usize| (-f64::from(leader.steps[at]) / STEPS_PER_NAT).exp();
+    let term = |at: usize| {
+        let log_ratio = (f64::from(leader.steps[at]) - f64::from(own[at])) / STEPS_PER_NAT;
+        log_ratio.exp_m1() - log_ratio
+    };
+    let rest = 2 * KEPT;
+    let cells: f64 = (0..KEPT).chain([rest]).map(|at| mass(at) * term(at)).sum();
+    cells + mass(rest) * (KEPT..rest).map(term).sum::<f64>() / KEPT as f64
+}
+
+/// The highest logits' tokens in order. Of equal ones, the first comes first.
+fn likeliest(logits: &[f32]) -> Vec<u32> {
+    let (mut head, mut lowest) = (Vec::<u32>::with_capacity(KEPT + 1), f32::NEG_INFINITY);
+    for (block, chunk) in logits.chunks(BLOCK).enumerate() {
+        if head.len() == KEPT && !chunk.iter().fold(false, |any, logit| any | (*logit > lowest)) {
+            continue;
+        }
+        for (token, logit) in (block * BLOCK..).zip(chunk) {
+            if head.len() < KEPT || *logit > lowest {
+                head.insert(
+                    head.partition_point(|it| logits[*it as usize] >= *logit),
+                    token as u32,
+                );
+                head.truncate(KEPT);
+                lowest = logits[head[head.len() - 1] as usize];
+            }
+        }
+    }
+    head
+}
+
+/// A softmax before its division. The mass outside the head is added up by itself, since the total less
+/// the head would lose all of its digits when it is tiny.
+struct Masses<'a> {
+    logits: &'a [f32],
+    head: &'a [u32],
+    highest: f64,
+    /// The mass outside the head, up to the end of each block.
+    cumulative: Vec<f64>,
+    rest: f64,
+}
+
+impl<'a> Masses<'a> {
+    fn new(logits: &'a [f32], head: &'a [u32]) -> Self {
+        Arch::new().dispatch(Self { logits, head, highest: 0.0, cumulative: Vec::new(), rest: 0.0 })
+    }
+
+    #[inline(always)]
+    fn of_block(&self, block: usize) -> [f64; BLOCK] {
+        let mut masses = [0.0; BLOCK];
+        for (mass, logit) in masses.iter_mut().zip(&self.logits[block * BLOCK..]) {
+            let below = f64::from(*logit) - self.highest;
+            *mass = if below < -700.0 { 0.0 } else { estimate_exp(below) };
+        }
+        for token in self.head.iter().filter(|token| **token as usize / BLOCK == block) {
+            masses[*token as usize % BLOCK] = 0.0;
+        }
+        masses
+    }
+
+    /// The token outside the head at this point of their cumulative mass.
+    fn token_at(&self, point: f64) -> u32 {
+        let block = self.cumulative.partition_point(|mass| *mass <= point && *mass < self.rest);
+        let mut reached = block.checked_sub(1).map_or(0.0, |before| self.cumulative[before]);
+        let mut found = 0;
+        for (at, mass) in self.of_block(block).into_iter().enumerate().filter(|it| it.1 > 0.0) {
+            (found, reached) = (at, reached + mass);
+            if reached > point {
+                break;
+            }
+        }
+        (block * BLOCK + found) as u32
+    }
+
+    fn steps(&self, tokens: &[u32; 2 * KEPT]) -> [u16; 2 * KEPT + 1] {
+        let below = |token: u32| f64::from(self.logits[token as usize]) - self.highest;
+        let total = self.rest + self.head.iter().map(|token| below(*token).exp()).sum::<f64>();
+        let (log_total, log_rest) = (total.ln(), self.rest.ln());
+        std::array::from_fn(|at| {
+            let log_probability = match at {
+                _ if at < self.head.len() => below(tokens[at]) - log_total,
+                _ if at < KEPT || self.rest == 0.0 => f64::NEG_INFINITY,
+                _ if at < 2 * KEPT => below(tokens[at]) - log_rest,
+                _ => log_rest - log_total,
+            };
+            // The cast saturates.
+            (-log_probability * STEPS_PER_NAT).round() as u16
+        })
+    }
+}
+
+impl WithSimd for Masses<'_> {
+    type Output = Self;
+
+    /// Each sum has a fixed order, so every kind of SIMD gives the same bits.
+    #[inline(always)]
+    fn with_simd<S: Simd>(mut self, _: S) -> Self {
+        self.highest = f64::from(highest(self.logits));
+        for block in 0..self.logits.len().div_ceil(BLOCK) {
+            let mut lanes = [0.0; 8];
+            for eight in self.of_block(block).as_chunks::<8>().0 {
+                lanes.iter_mut().zip(eight).for_each(|(lane, mass)| *lane += mass);
+            }
+            self.rest += lanes.iter().sum::<f64>();
+            self.cumulative.push(self.rest);
+        }
+        self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn row(size: usize, spread: f32, noise: f32) -> Vec<f32> {
+        let wave = |at: usize, phase: usize| ((at * at + phase * at) as f32).sin();
+        (0..size).map(|at| spread * wave(at, 1) * wave(at, 7) + noise * wave(at, 3)).collect()
+    }
+
+    fn exact(leader: &[f32], follower: &[f32]) -> f64 {
+        let normalized = |logits: &[f32]| {
+            let total = logits.iter().map(|it| f64::from(*it).exp()).sum::<f64>().ln();
+            Vec::from_iter(logits.iter().map(|it| f64::from(*it) - total))
+        };
+        normalized(leader).iter().zip(normalized(follower)).map(|(p, q)| p.exp() * (p - q)).sum()
+    }
+
+    #[test]
+    fn the_mean_over_offsets_is_the_exact_divergence() {
+        for (size, spread, noise) in [
+            (3000, 2.0, 0.05),
+            (3000, 12.0, 1.0),
+            (3000, 300.0, 0.5),
+            (33, 2.0, 0.3),
+            (5, 2.0, 0.3),
+        ] {
+            let (leader, follower) = (row(size, spread, 0.0), row(size, spread, noise));
+            let estimate =
+                |at: u32| divergence(&sketch(&leader, (f64::from(at) + 0.5) / 200.0), &follower);
+            let ratio = (0..200).map(estimate).sum::<f64>() / 200.0 / exact(&leader, &follower);
+            assert!((ratio - 1.0).abs() < 0.01, "{size} {spread} {noise}: {ratio}");
+            assert_eq!(divergence(&sketch(&leader, 0.999_999_999), &leader), 0.0);
+        }
+    }
+
+    #[test]
+    fn mass_that_moves_to_a_token_outside_the_sketch_counts() {
+        let mut leader = vec![-2000.0; 500];
+        leader[..40].copy_from_slice(&row(40, 3.0, 0.0));
+        let mut follower = leader.clone();
+        follower[499] = 6.0;
+        let ratio = divergence(&sketch(&leader, 0.5), &follower) / exact(&leader, &follower);
+        assert!((ratio - 1.0).abs() < 0.01, "{ratio}");
+    }
+}
