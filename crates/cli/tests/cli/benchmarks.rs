@@ -16,7 +16,11 @@ fn the_shipped_tasks_score_as_lm_eval_does_and_the_reference_verifies_them() {
         .oracle("python", &format!("-m benchmark_files {vectors}/../samples hub/datasets {step}"))
         .exits(0);
     world.copy_model(MODEL, "model");
-    world.oracle("python", "-m lm_eval_tasks model hub/datasets theirs.json").exits(0);
+    world.remembered(
+        "python -m lm_eval_tasks model hub/datasets theirs.json",
+        &["model", "hub"],
+        &["theirs.json"],
+    );
     let hub = Hub::start(world, false);
     for (suite, out) in [("general", "out"), ("gsm8k", "out/gsm8k")] {
         Output::of(&mut hub.pairproof(&format!("compare model model --suite {suite} --out {out}")))

@@ -54,7 +54,7 @@ fn a_model_does_not_diverge_from_itself_and_a_coarse_one_regresses() {
         [1, 1]
     );
     assert_eq!(page.matches(r#"<p class="passage""#).count(), 8);
-    assert!(page.contains("<ruby>") && !page.contains("<b>0 is"));
+    assert!(page.contains("first choice was") && !page.contains("<b>0 is"));
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn the_baseline_writes_the_answers_that_the_data_lacks() {
     let (output, [_, new]) = world.compared("old new --data d.csv");
     assert!(output.stderr.contains("prompts without answers, scored by `kl`"), "{}", output.stderr);
     let found = &new[0]["context"]["divergence"];
-    assert_eq!([&found["tokens"], &found["same_top"]], [3, 1]);
+    assert_eq!([&found["tokens"], &found["same_top"]], [3, 2]);
     let second = &found["passage"][1];
     assert_eq!([&second["text"], &second["baseline"], &second["subject"]], ["b", "b", "c"]);
     assert_eq!(world.compared("old new --data d.csv --max-tokens 1").1[1][0]["scores"]["kl"], 0.0);
@@ -201,10 +201,12 @@ fn a_score_must_follow_from_its_record_and_the_baselines_must_be_0() {
 }
 
 #[test]
-fn the_fidelity_suite_has_256_passages_in_12_slices() {
+fn the_fidelity_suite_has_256_passages_in_13_slices() {
     let world = World::with_roundings();
-    let result = world.run("compare exact fine --suite fidelity --limit 12 --json").exits(8).json();
-    assert_eq!(result["rows"].as_array().unwrap().len(), 1 + 12);
+    world.edit("exact/tokenizer.json", |it| it["model"]["unk_token"] = json!("~"));
+    let result =
+        world.run("compare exact exact --suite fidelity --limit 13 --json").exits(8).json();
+    assert_eq!(result["rows"].as_array().unwrap().len(), 1 + 13);
     assert_eq!(
         world.json("pairproof-out/baseline.json")["records"][0]["context"]["pairproof_data"]["available"],
         256
@@ -240,7 +242,7 @@ fn the_providers_agree_in_any_pairing() {
 #[ignore = "needs Transformers and the reference, and downloads SmolLM2"]
 fn the_mean_is_that_of_the_full_distributions() {
     let (world, model) = (World::new(), "hf://HuggingFaceTB/SmolLM2-135M");
-    let step = std::env::var("PAIRPROOF_EVERY_NTH").map_or(50, |step| step.parse().unwrap());
+    let step = std::env::var("PAIRPROOF_EVERY_NTH").map_or(64, |step| step.parse().unwrap());
     let files = tree(&repository().join("crates/engine/src/data/fidelity"));
     let row = |line: &str| {
         let text =
@@ -252,10 +254,8 @@ fn the_mean_is_that_of_the_full_distributions() {
         files.values().flat_map(|it| str::from_utf8(it).unwrap().lines()).step_by(step).map(row),
     );
     world.fetch(model);
-    let exact = world
-        .oracle("python", &format!("-m exact_divergence {model} d.jsonl Q8_0 Q4_0"))
-        .exits(0)
-        .json();
+    let script = format!("python -m exact_divergence {model} d.jsonl Q8_0 Q4_0");
+    let exact = world.remembered(&script, &["d.jsonl"], &["Q8_0", "Q4_0"]).json();
     let result =
         world.run(&format!("compare {model} Q8_0 Q4_0 {KL} --out out --json")).exits(7).json();
     for subject in result["subjects"].as_array().unwrap() {

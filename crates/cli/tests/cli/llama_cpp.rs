@@ -11,7 +11,13 @@ const MODEL: &str = "hf://HuggingFaceTB/SmolLM2-135M-Instruct";
 fn world(model: &str, precisions: &str) -> World {
     let world = World::new();
     world.fetch(model);
-    world.oracle("python", &format!("-m make_gguf {model} {precisions}")).exits(0);
+    let files =
+        Vec::from_iter(precisions.split(' ').chain(["mamba"]).map(|it| format!("{it}.gguf")));
+    world.remembered(
+        &format!("python -m make_gguf {model} {precisions}"),
+        &[],
+        &Vec::from_iter(files.iter().map(String::as_str)),
+    );
     world
 }
 
@@ -128,4 +134,52 @@ fn a_container_run_gives_native_evidence_that_the_reference_accepts() {
             json!("0".repeat(64));
     });
     world.evaluate_again(&images).fails(2, "subject: the backend");
+}
+
+#[test]
+#[ignore = "needs the provider `llama_cpp`, `gguf` and llama.cpp's programs, and downloads SmolLM2"]
+fn real_quantizations_are_ranked_as_llama_perplexity_ranks_them() {
+    let (world, all) = (world(MODEL, "F32 Q8_0"), ["Q8_0", "Q5_K_M", "Q4_K_M"]);
+    for precision in all {
+        let file = format!("real/{precision}.gguf");
+        world.write("real/README", "");
+        world.oracle("llama-quantize", &format!("F32.gguf {file} {precision}")).exits(0);
+    }
+    let is_long = std::env::var_os("PAIRPROOF_LONG").is_some();
+    let context = if is_long { 64 } else { 16 };
+    let text = repository().join("crates/engine/src/data/fidelity/english.jsonl");
+    world
+        .oracle("python", &format!("-m perplexity_chunks {MODEL} {} {context} 32", text.display()))
+        .exits(0);
+    let subjects = "real/Q4_K_M.gguf real/Q8_0.gguf real/Q5_K_M.gguf";
+    let result = world
+        .run(&format!(
+            "compare F32.gguf {subjects} --data chunks.jsonl --metric kl --pick smallest --json"
+        ))
+        .exits(0)
+        .json();
+    assert_eq!(result["picked"], "Q8_0.gguf");
+    let ours =
+        [0, 1, 2].map(|at| result["subjects"][at]["rows"][0]["subject_mean"].as_f64().unwrap());
+    assert!(ours.is_sorted(), "{ours:?}");
+
+    // In batches of 32 tokens or more, this build would multiply in f32 and not in the files' own types.
+    let settings = format!(
+        "-f chunks.txt -c {context} -b {context} -ub 16 -ctk f32 -ctv f32 -fa off -t 1 --kl-divergence-base logits"
+    );
+    world.remembered(
+        &format!("llama-perplexity -m F32.gguf {settings}"),
+        &["chunks.txt"],
+        &["logits"],
+    );
+    for (precision, ours) in all.into_iter().zip(ours) {
+        let peer = format!("llama-perplexity -m real/{precision}.gguf {settings} --kl-divergence");
+        let printed = world.remembered(&peer, &["logits"], &[]).stdout;
+        let theirs =
+            printed.split_once("Mean    KLD:").unwrap().1.split_whitespace().next().unwrap();
+        let ratio = ours / theirs.parse::<f64>().unwrap();
+        println!("{precision}: {ours:.5}, which is {ratio:.3} times {theirs}");
+        // The two builds round activations differently, and that averages out only over many positions.
+        assert!((ratio - 1.0).abs() < if is_long { 0.05 } else { 0.2 }, "{precision}: {ratio}");
+    }
 }

@@ -81,7 +81,7 @@ fn a_subjects_shard_waits_for_the_sketches_that_it_answers() {
         world.run(&format!("compare {sides} --executor slurm --shards 2 --out {out}")).exits(7)
     };
     spread("spread");
-    assert_eq!(world.arrays(), ["0-1", "0", "1", "1"]);
+    assert_eq!(world.arrays(), ["0-1", "0-0", "1-1", "1-1"]);
     assert!(tree(&world.path("spread/evidence")) == tree(&world.path("out/evidence")));
     spread("stored");
     assert_eq!(world.arrays().len(), 4);

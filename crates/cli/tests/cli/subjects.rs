@@ -93,7 +93,7 @@ fn without_a_pick_the_order_is_the_users_and_the_worst_verdict_decides() {
 
 #[test]
 fn a_run_that_broke_off_goes_on_in_its_folder() {
-    let world = with_subjects(&[("good", 1, -2.0), ("bad", 1, 1.0)]);
+    let world = with_subjects(&[("good", 1, -2.0), ("bad", 2, 1.0)]);
     let compare = format!("compare old good bad {FLAGS} --out out");
     assert!(
         !world.run(&format!("{compare} missing")).fails(2, "missing").stderr.contains("Scoring")

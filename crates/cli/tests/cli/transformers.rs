@@ -76,15 +76,17 @@ fn add_conversation(world: &World) {
 #[ignore = "needs Transformers"]
 fn tiny_checkpoints_of_each_architecture_match() {
     let world = world_with_records(25);
-    let made = world.oracle("python", "-m tiny_checkpoints models data.jsonl").exits(0).stdout;
+    let made = world
+        .remembered("python -m tiny_checkpoints models data.jsonl", &["data.jsonl"], &["models"])
+        .stdout;
     let models: Vec<_> = made.lines().collect();
     assert!(models.len() >= 8);
     for flags in ["", "--chat"] {
         let score = format!(
-            "-m transformers_scores data.jsonl {} --max-tokens {MAX_TOKENS} {flags}",
+            "python -m transformers_scores data.jsonl {} --max-tokens {MAX_TOKENS} {flags}",
             models.join(" ")
         );
-        let expected = world.oracle("python", &score).exits(0).json();
+        let expected = world.remembered(&score, &["data.jsonl", "models"], &[]).json();
         // The embedded provider declines the last four, and Transformers takes its place.
         let (own, other) = models.split_at(models.len() - 4);
         let pairs = own
@@ -139,12 +141,13 @@ fn smollm2_matches() {
         if !flags.is_empty() {
             add_conversation(&world);
         }
-        let score =
-            format!("-m transformers_scores data.jsonl {model} --max-tokens {MAX_TOKENS} {flags}");
+        let score = format!(
+            "python -m transformers_scores data.jsonl {model} --max-tokens {MAX_TOKENS} {flags}"
+        );
         assert_same_results(
             &world,
             [model; 2],
-            &world.oracle("python", &score).exits(0).json(),
+            &world.remembered(&score, &["data.jsonl"], &[]).json(),
             flags,
         );
     }

@@ -11,6 +11,9 @@ use crate::figures::{NAME_LENGTH, figure};
 const SHADES: [f64; 4] = [0.01, 0.05, 0.25, 1.0];
 /// Whatever the evidence holds, the page has no more.
 const MOST_TOKENS: usize = 300;
+/// The changes of the first choice that are spelled out beneath a passage, and the tokens before each.
+const CHOICES: usize = 3;
+const LEAD: usize = 6;
 
 /// With up to so many passages.
 pub(super) fn section(divergence: &Divergence<'_>, passages: usize) -> Value {
@@ -36,5 +39,15 @@ fn passage(Passage { id, score, tokens }: &Passage<'_>) -> Value {
             differs => subject.is_some(),
         })
     });
-    context! { id => *id, score => figure(*score, 3), tokens => Value::from_iter(shown) }
+    let mut changed = Vec::from_iter(
+        tokens.iter().enumerate().filter_map(|(at, it)| Some((at, it, it.subject.as_ref()?))),
+    );
+    changed.sort_by(|a, b| b.1.nats.total_cmp(&a.1.nats));
+    let worst = changed.into_iter().take(CHOICES).map(|(at, token, subject)| context! {
+        after => String::from_iter(tokens[at.saturating_sub(LEAD)..at].iter().map(|it| &*it.text)),
+        baseline => &token.baseline,
+        subject,
+        nats => figure(token.nats, 2),
+    });
+    context! { id => *id, score => figure(*score, 3), tokens => Value::from_iter(shown), worst => Value::from_iter(worst) }
 }

@@ -11,6 +11,8 @@ pub(crate) mod logs;
 pub(crate) mod model;
 pub(crate) mod paced;
 pub(crate) mod provider;
+#[cfg(feature = "builtin")]
+mod remembered;
 pub(crate) mod scores;
 pub(crate) mod suite;
 
