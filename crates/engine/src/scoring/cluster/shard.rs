@@ -115,7 +115,11 @@ fn run(
         })?;
         // What the side says of itself is about the records as they are.
         session.check(&tasks)?;
-        tasks = jobs.led_asks(index, &led);
+        let led = jobs.led_asks(index, &led).into_iter().flatten();
+        for (ask, led) in tasks.iter_mut().flatten().zip(led) {
+            ask.records = led.records;
+            ask.settings.extend(led.settings);
+        }
     }
     let all: usize = tasks.iter().flatten().map(|ask| ask.records.len()).sum();
     counter.done.set((all - session.pending(&tasks)?) as u64);
