@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::support::hub::Hub;
+use crate::support::provider::HONEST;
 use crate::support::{Output, World};
 
 const MODEL: &str = "hf://HuggingFaceTB/SmolLM2-135M";
@@ -10,7 +11,8 @@ const MODEL: &str = "hf://HuggingFaceTB/SmolLM2-135M";
 #[test]
 #[ignore = "needs the samples, lm-eval and the reference, and downloads SmolLM2"]
 fn the_shipped_tasks_score_as_lm_eval_does_and_the_reference_verifies_them() {
-    let (world, vectors) = (World::new(), std::env::var("PAIRPROOF_VECTORS").unwrap());
+    let (world, vectors) =
+        (World::with_provider(HONEST), std::env::var("PAIRPROOF_VECTORS").unwrap());
     let step = std::env::var("PAIRPROOF_EVERY_NTH").unwrap_or("50".to_owned());
     world
         .oracle("python", &format!("-m benchmark_files {vectors}/../samples hub/datasets {step}"))
@@ -22,9 +24,12 @@ fn the_shipped_tasks_score_as_lm_eval_does_and_the_reference_verifies_them() {
         &["theirs.json"],
     );
     let hub = Hub::start(world, false);
+    // Only the baseline is held against lm-eval, so the subject is a script.
     for (suite, out) in [("general", "out"), ("gsm8k", "out/gsm8k")] {
-        Output::of(&mut hub.pairproof(&format!("compare model model --suite {suite} --out {out}")))
-            .exits(8);
+        let compare =
+            format!("compare model new --subject-provider script --suite {suite} --out {out}");
+        let output = Output::of(&mut hub.pairproof(&compare));
+        assert!(matches!(output.status, 7 | 8), "{}", output.stderr);
     }
 
     let (world, theirs) = (&hub.world, hub.world.json("theirs.json"));

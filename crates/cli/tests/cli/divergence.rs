@@ -221,10 +221,15 @@ fn the_fidelity_suite_has_256_passages_in_13_slices() {
 fn the_providers_agree_in_any_pairing() {
     let world = World::with_roundings();
     world.write_lines("bare.jsonl", (0..9).map(|at| json!({"prompt": format!("No. {at}")})));
+    // Transformers' Llama wants a width that its heads divide.
+    for model in ["exact", "coarse"] {
+        world.edit(&format!("{model}/config.json"), |it| it["model_type"] = json!("mistral"));
+    }
     let suite = "tasks: [{name: a, data: d.jsonl, metrics: [kl]}, {name: b, data: bare.jsonl, max_tokens: 6}]";
     world.write("both.yaml", suite);
     let means = |sides: &str| {
         let result = world.run(&format!("compare {sides} --suite both.yaml --json")).json();
+        assert_eq!(result["ok"], true, "{result}");
         [0, 1].map(|task| result["rows"][task]["subject_mean"].as_f64().unwrap())
     };
     let own = means("exact coarse");
