@@ -11,6 +11,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(table) = Table::parse(bytes, name, &Results::table_options(&options)) {
         drop(Results::new(&table, &options, Scores::Any, &[]));
     }
-    let files = DataFiles { origin: name.to_owned(), files: vec![(name.to_owned(), bytes.to_vec())] };
+    let files =
+        DataFiles { origin: name.to_owned(), files: vec![(name.to_owned(), bytes.to_vec())] };
     drop(DataSet::read(&files, None, &options, Needs::default(), 1000));
 });
