@@ -139,6 +139,22 @@ impl RunFolder {
         folder.reserve(kept.iter().map(String::as_str)).map(|()| folder)
     }
 
+    /// Keeps the finished subjects here from any comparison but their `owner`'s.
+    pub(crate) fn keep_for(&self, owner: &str) -> Result<()> {
+        fs::create_dir_all(self.join(JOBS))?;
+        Ok(fs::write(self.join(JOBS).join(OWNER), owner)?)
+    }
+
+    /// Fails if the folder is kept for another comparison.
+    pub(crate) fn check_owner(path: &Path, owner: Option<&str>) -> Result<()> {
+        let stated = fs::read_to_string(path.join(JOBS).join(OWNER)).unwrap_or_default();
+        ensure!(
+            !stated.starts_with(SUBJECTS) || owner == Some(&stated),
+            "it holds finished evidence, of a comparison of several subjects that broke off"
+        );
+        Ok(())
+    }
+
     /// Marks these subfolders as the run's own, for whoever finds it unfinished.
     pub(crate) fn reserve<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
         names.into_iter().try_for_each(|name| Ok(writeln!(&self.marker, "{name}")?))

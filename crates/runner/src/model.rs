@@ -152,20 +152,15 @@ impl Model {
         artifact.files.iter().map(|name| ModelFile::new(&artifact.folder, name.clone())).collect()
     }
 
-    /// The size of its weights, without whatever else its folder holds, such as an optimizer's state.
+    /// The size of its weights. A snapshot may also hold an optimizer's state, or the weights in another format.
     pub fn bytes(&self) -> u64 {
-        let is_weights = |name: &str| {
-            self.files.len() == 1
-                || (!name.contains('/')
-                    && [".safetensors", ".engine"].iter().any(|it| name.ends_with(it)))
-        };
-        self.artifact
-            .files
-            .iter()
-            .zip(&self.files)
-            .filter(|(name, _)| is_weights(name))
+        let files = self.artifact.files.iter().zip(&self.files);
+        let weights =
+            files.filter(|(name, _)| name.starts_with("model") && name.ends_with(".safetensors"));
+        weights
             .map(|(_, file)| file.size)
-            .sum()
+            .reduce(|sum, size| sum + size)
+            .unwrap_or_else(|| self.files.iter().map(|file| file.size).sum())
     }
 
     /// Its folder, or its file if it is one.

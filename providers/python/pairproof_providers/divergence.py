@@ -15,6 +15,10 @@ KEPT, STEPS_PER_NAT, MOST_STEPS = 32, 1024, 65535
 POSITION = np.dtype([("tokens", "<u4", 2 * KEPT), ("steps", "<u2", 2 * KEPT + 1)])
 #: 2^64 over the golden ratio. Its multiples spread evenly.
 GOLDEN = 0x9E3779B97F4A7C15
+#: The most that a draw's ratio counts for, so that no rare draw swamps a record.
+HIGHEST_RATIO = 20
+#: By how many standard errors a record's draws must fall short for that to be no chance.
+CLEARLY = 3
 #: How many rows of logits are in f64 at once. Few enough stay in the processor's cache.
 ROWS = 8
 #: The most tokens that one character takes.
@@ -91,23 +95,35 @@ def divergences(record: Encoded, logits: Any, known: int, codec: Codec) -> str:
     """Each position's divergence, text and first choices, as JSON."""
     tokens = torch.from_numpy(record.led["tokens"].astype(np.int64)).to(logits.device)
     steps = torch.from_numpy(record.led["steps"].astype(np.float64)).to(logits.device)
-    nats: list[float] = []
+    own = torch.empty_like(steps)
     others: list[int] = []
     for start in range(0, len(tokens), ROWS):
         part = slice(start, min(start + ROWS, len(tokens)))
         masses = Masses(logits[part, :known], tokens[part, : min(KEPT, known)])
-        log_ratios = (steps[part] - masses.steps(tokens[part, KEPT:])) / STEPS_PER_NAT
-        terms, shares = log_ratios.expm1() - log_ratios, (-steps[part] / STEPS_PER_NAT).exp()
-        rest = shares[:, -1] * (terms[:, -1] + terms[:, KEPT:-1].mean(-1))
-        nats += ((shares * terms)[:, :KEPT].sum(-1) + rest).tolist()
+        own[part] = masses.steps(tokens[part, KEPT:])
         others += logits[part, :known].argmax(-1).where(masses.head[:, 0] < 0, -1).tolist()
 
     def text(token: int) -> str | None:
         return codec.tokenizer.decode([token], True) if token >= 0 else None
 
+    nats = estimates(steps, own).tolist()
     rows = zip(nats, pieces(codec, record.target), tokens[:, 0].tolist(), others, strict=True)
     found = [[float(f"{it:.7g}"), piece, text(old), text(new)] for it, piece, old, new in rows]
     return json.dumps(found, separators=(",", ":"), ensure_ascii=False)
+
+
+def estimates(leader: Any, own: Any) -> Any:
+    """The divergence at each of a record's positions, from both sides' steps."""
+    log_ratios, masses = (leader - own) / STEPS_PER_NAT, (-leader / STEPS_PER_NAT).exp()
+    cells, rest = masses * (log_ratios.expm1() - log_ratios), masses[:, -1]
+    excess = log_ratios[:, KEPT:-1].expm1().clamp(max=HIGHEST_RATIO - 1)
+    draws = (excess - log_ratios[:, KEPT:-1]).clamp(min=0).mean(-1)
+    nats = cells[:, :KEPT].sum(-1) + cells[:, -1] + rest * draws
+    # The draws fall short of their mass if some has moved to tokens too unlikely to be drawn.
+    shortfalls, noise = -rest * excess.mean(-1), (rest**2 * excess.var(-1) / KEPT).sum().sqrt()
+    if shortfalls.sum() > CLEARLY * noise:
+        nats += shortfalls.clamp(min=0) * shortfalls.sum() / shortfalls.clamp(min=0).sum()
+    return nats
 
 
 def pieces(codec: Codec, tokens: list[int]) -> list[str]:

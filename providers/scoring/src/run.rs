@@ -7,7 +7,7 @@ use crate::Result;
 use crate::codec::{Encoded, EncodedRecord};
 use crate::logits::{log_probability, most_likely};
 use crate::schedule::{Limits, Prediction, Row, Schedule, Sequence};
-use crate::sketch::{divergence, sketch};
+use crate::sketch::{divergences, estimate, sketch};
 
 /// 2^64 over the golden ratio. Its multiples spread evenly.
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -162,20 +162,21 @@ impl<D: Decoder> Run<'_, D> {
             let (led, logits) =
                 (&record.led[at.position + 1 - record.prompt_length], logits.get(..known)?);
             let is_other = |own: &u32| logits[*own as usize] > logits[led.tokens[0] as usize];
-            Some((term, divergence(led, logits), Some(most_likely(logits)?).filter(is_other)))
+            Some((term, estimate(led, logits), Some(most_likely(logits)?).filter(is_other)))
         };
-        self.drive(read, report, |at, (term, nats, other)| {
+        self.drive(read, report, |at, (term, estimate, other)| {
             let (record, (sum, found)) = (&records[at.sequence], &mut all[at.sequence]);
             *sum += term;
-            found.push((nats, other));
+            found.push((estimate, other));
             if !at.is_last {
                 return Ok(Step::Continue);
             }
             let text = |token: u32| codec.tokenizer.decode(&[token], true);
             let pieces = codec.pieces(&record.tokens[record.prompt_length..])?;
+            let (estimates, others): (Vec<_>, Vec<_>) = std::mem::take(found).into_iter().unzip();
             let mut positions = Vec::new();
             for (((nats, other), piece), led) in
-                std::mem::take(found).into_iter().zip(pieces).zip(&record.led)
+                divergences(&estimates).zip(others).zip(pieces).zip(&record.led)
             {
                 positions.push(Divergent(
                     nats as f32,

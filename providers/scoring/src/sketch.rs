@@ -7,6 +7,21 @@ use crate::logits::{estimate_exp, highest};
 
 /// The tokens whose masses are added up together.
 const BLOCK: usize = 64;
+/// The most that a draw's ratio counts for, so that no rare draw swamps a record.
+const HIGHEST_RATIO: f64 = 20.0;
+/// By how many standard errors a record's draws must fall short for that to be no chance.
+const CLEARLY: f64 = 3.0;
+
+/// What one position shows.
+#[derive(Clone, Copy)]
+pub(crate) struct Estimate {
+    nats: f64,
+    /// The follower's mass that the draws do not account for. Unless some has moved to tokens that are
+    /// too unlikely to be drawn, it is noise around 0.
+    shortfall: f64,
+    /// That noise's.
+    variance: f64,
+}
 
 /// `offset`, from 0 to 1, is where the first draw lies within its share of the mass.
 pub(crate) fn sketch(logits: &[f32], offset: f64) -> Position {
@@ -22,18 +37,38 @@ pub(crate) fn sketch(logits: &[f32], offset: f64) -> Position {
     Position { steps: masses.steps(&tokens), tokens }
 }
 
-/// KL(leader ‖ these logits), without bias. Each term is p (r - 1 - ln r) with r = q / p. The sum is
-/// that of p ln(p / q), but no term is negative, and rounding counts only by its square.
-pub(crate) fn divergence(leader: &Position, logits: &[f32]) -> f64 {
+/// KL(leader ‖ these logits). Each term is p (r - 1 - ln r) with r = q / p. The sum is that of
+/// p ln(p / q), but no term is negative, and rounding counts only by its square.
+pub(crate) fn estimate(leader: &Position, logits: &[f32]) -> Estimate {
     let own = Masses::new(logits, &leader.tokens[..KEPT.min(logits.len())]).steps(&leader.tokens);
     let mass = |at: usize| (-f64::from(leader.steps[at]) / STEPS_PER_NAT).exp();
-    let term = |at: usize| {
-        let log_ratio = (f64::from(leader.steps[at]) - f64::from(own[at])) / STEPS_PER_NAT;
-        log_ratio.exp_m1() - log_ratio
+    let log_ratio = |at: usize| (f64::from(leader.steps[at]) - f64::from(own[at])) / STEPS_PER_NAT;
+    let excess = |at: usize| log_ratio(at).exp_m1().min(HIGHEST_RATIO - 1.0);
+    let (rest, count) = (2 * KEPT, KEPT as f64);
+    let over_draws = |term: &dyn Fn(usize) -> f64| (KEPT..rest).map(term).sum::<f64>() / count;
+    let cells =
+        (0..KEPT).chain([rest]).map(|at| mass(at) * (log_ratio(at).exp_m1() - log_ratio(at)));
+    let mean = over_draws(&excess);
+    Estimate {
+        nats: cells.sum::<f64>()
+            + mass(rest) * over_draws(&|at| (excess(at) - log_ratio(at)).max(0.0)),
+        shortfall: -mass(rest) * mean,
+        variance: mass(rest).powi(2) * over_draws(&|at| (excess(at) - mean).powi(2))
+            / (count - 1.0),
+    }
+}
+
+/// The divergences of a record's positions. A shortfall that is no noise is divergence too, and goes to
+/// the positions that have one. Without it, a subject that leaks a special token would seem far too close.
+pub(crate) fn divergences(record: &[Estimate]) -> impl Iterator<Item = f64> {
+    let total = |part: fn(&Estimate) -> f64| record.iter().map(part).sum::<f64>();
+    let (shortfall, noise) = (total(|it| it.shortfall), total(|it| it.variance).sqrt());
+    let share = if shortfall > CLEARLY * noise {
+        shortfall / total(|it| it.shortfall.max(0.0))
+    } else {
+        0.0
     };
-    let rest = 2 * KEPT;
-    let cells: f64 = (0..KEPT).chain([rest]).map(|at| mass(at) * term(at)).sum();
-    cells + mass(rest) * (KEPT..rest).map(term).sum::<f64>() / KEPT as f64
+    record.iter().map(move |it| it.nats + share * it.shortfall.max(0.0))
 }
 
 /// The highest logits' tokens in order. Of equal ones, the first comes first.
@@ -145,6 +180,13 @@ mod tests {
         (0..size).map(|at| spread * wave(at, 1) * wave(at, 7) + noise * wave(at, 3)).collect()
     }
 
+    /// Over a record whose 200 positions are all alike.
+    fn divergence(leader: &[f32], follower: &[f32]) -> f64 {
+        let position =
+            |at: u32| estimate(&sketch(leader, (f64::from(at) + 0.999_999) / 200.0), follower);
+        divergences(&Vec::from_iter((0..200).map(position))).sum::<f64>() / 200.0
+    }
+
     fn exact(leader: &[f32], follower: &[f32]) -> f64 {
         let normalized = |logits: &[f32]| {
             let total = logits.iter().map(|it| f64::from(*it).exp()).sum::<f64>().ln();
@@ -163,21 +205,22 @@ mod tests {
             (5, 2.0, 0.3),
         ] {
             let (leader, follower) = (row(size, spread, 0.0), row(size, spread, noise));
-            let estimate =
-                |at: u32| divergence(&sketch(&leader, (f64::from(at) + 0.5) / 200.0), &follower);
-            let ratio = (0..200).map(estimate).sum::<f64>() / 200.0 / exact(&leader, &follower);
+            let ratio = divergence(&leader, &follower) / exact(&leader, &follower);
             assert!((ratio - 1.0).abs() < 0.01, "{size} {spread} {noise}: {ratio}");
-            assert_eq!(divergence(&sketch(&leader, 0.999_999_999), &leader), 0.0);
+            assert_eq!(divergence(&leader, &leader), 0.0);
         }
     }
 
     #[test]
-    fn mass_that_moves_to_a_token_outside_the_sketch_counts() {
-        let mut leader = vec![-2000.0; 500];
-        leader[..40].copy_from_slice(&row(40, 3.0, 0.0));
-        let mut follower = leader.clone();
-        follower[499] = 6.0;
-        let ratio = divergence(&sketch(&leader, 0.5), &follower) / exact(&leader, &follower);
-        assert!((ratio - 1.0).abs() < 0.01, "{ratio}");
+    fn mass_that_moves_to_a_token_that_is_never_drawn_counts() {
+        for (others, noise, leak) in
+            [(40, 0.0, 6.0), (500, 0.0, 3.0), (500, 0.1, 3.0), (500, 0.3, 5.0)]
+        {
+            let [mut leader, mut follower] = [0.0, noise].map(|noise| row(others, 3.0, noise));
+            leader.push(-40.0);
+            follower.push(leak);
+            let ratio = divergence(&leader, &follower) / exact(&leader, &follower);
+            assert!((ratio - 1.0).abs() < 0.02, "{others} {noise}: {ratio}");
+        }
     }
 }

@@ -88,8 +88,8 @@ fn the_report_has_each_sides_choice_and_the_share_that_flipped() {
 #[test]
 fn models_that_only_guess_do_not_pass() {
     let world = World::opinionated([0, 0], ["", ""]);
-    let row = |at: usize| json!({"question": format!("Q{at}"), "choices": ["a", "b", "c"], "answer": at % 3});
-    world.write_lines("quiz.jsonl", (0..90).map(row));
+    let row = |at: usize| json!({"question": format!("Q{at}"), "choices": ["a", "b", "c"], "answer": if at < 6 { 0 } else { at % 3 }});
+    world.write_lines("quiz.jsonl", (0..60).map(row));
     let compare = format!("{MODELS} --data quiz.jsonl --metric acc --margin 10");
     assert!(world.shows(&compare, 8).contains("no better than guessing"));
     world.write_quiz(90);

@@ -73,6 +73,8 @@ fn a_margin_that_may_be_meant_as_points_is_refused() {
         world.run(&format!("compare exact coarse {KL} {flags}")).fails(2, "may be meant as points");
     }
     world.shows(&format!("exact fine {KL} --margin 0.1"), 0);
+    world.write("own.yaml", "tasks: [{name: a, data: d.jsonl, metrics: [nll], margin: 0.4}]");
+    assert!(world.shows("exact fine --suite own.yaml --metric kl", 0).contains("margin 0.02"));
 }
 
 #[test]
@@ -118,6 +120,9 @@ fn the_subject_gets_the_baselines_tokens_and_needs_its_vocabulary() {
         output.stderr
     );
     assert!(new.iter().all(|it| it["scores"]["kl"] == 0.0));
+    world
+        .run(&format!("compare exact other {KL} --metric nll"))
+        .fails(2, "`nll` would not show that");
 
     world.replace("other/tokenizer.json", r#""~":"#, r#""é":"#);
     let refused = world
@@ -182,6 +187,19 @@ fn threads_and_shards_change_no_byte() {
         world.run(&format!("jobs merge {out}")).exits(status);
         assert!(tree(&world.path(&out)) == tree(&world.path("out")), "{data}");
     }
+}
+
+#[test]
+fn a_subjects_shard_counts_only_beside_the_sketches_that_it_answered() {
+    let world = World::with_roundings();
+    world.run(&format!("jobs write exact coarse {KL} --shards 1 --out out")).exits(0);
+    world.run("jobs run out --index 0").exits(0);
+    let result =
+        tree(&world.path("out/jobs/baseline")).into_keys().find(|it| it.ends_with(".result"));
+    let change =
+        |it: &mut Value| it["results"]["scored"][0][0]["outcome"]["logprob_sum"] = json!(-1.0);
+    world.edit(&format!("out/jobs/baseline/{}", result.unwrap()), change);
+    world.run("jobs merge out").fails(2, "it answers another result than the baseline now has");
 }
 
 #[test]

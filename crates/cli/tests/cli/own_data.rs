@@ -56,6 +56,9 @@ fn a_suites_tasks_must_all_be_there() {
     let pinned = world.anchored("out", &format!("{own} --task quiz --task sums")).exits(0).stdout;
     assert!(pinned.contains("the seeded sample of 10 from the 40 of your `sums`"), "{pinned}");
 
+    world
+        .anchored("out/quiz", "--data tasks/quiz.jsonl --chat")
+        .fails(2, "did not go through a chat template");
     world.anchored("out", "--data tasks/quiz.jsonl").fails(2, "the request has several");
     world.anchored("out/quiz", "--data tasks/quiz.jsonl").exits(0);
     world

@@ -67,6 +67,23 @@ fn the_last_reply_of_a_conversation_is_scored_after_the_turns_before_it() {
 }
 
 #[test]
+fn no_turn_or_answer_of_a_conversation_is_passed_over_silently() {
+    let world = World::with_provider(HONEST);
+    let spoken = [("user", "Hi"), ("assistant", "Hello"), ("user", "1+1?")];
+    let compare = || world.run(&format!("compare {MODELS} --data d.jsonl"));
+    world.write_lines("d.jsonl", [json!({"messages": chat(&spoken[..2]), "expected": "Hey"})]);
+    compare()
+        .fails(2, "the assistant's last turn and the column `expected` could each be the answer");
+    assert_eq!(world.asked("d.jsonl --expected-field expected").1, json!([["Hi", "Hey"]]));
+    assert_eq!(world.asked("d.jsonl --expected-field messages").1, json!([["Hi", "Hello"]]));
+
+    world.write_lines("d.jsonl", [json!({"messages": chat(&spoken)})]);
+    compare().fails(2, "  user       \"1+1?\"\n  The baseline writes the answer.");
+    world.write_lines("d.jsonl", [2, 3].map(|count| json!({"messages": chat(&spoken[..count])})));
+    compare().fails(8, "In 1 conversation, the user's last turn has no answer");
+}
+
+#[test]
 fn an_instruction_and_its_input_are_the_prompt() {
     let world = World::with_provider(HONEST);
     let rows = json!([
@@ -107,6 +124,11 @@ fn plain_text_is_scored_after_its_first_word() {
     world.write_lines(
         "notes.jsonl",
         ["Owls fly.", "Cats do not."].map(|text| json!({"text": text})),
+    );
+    world.write("joined.yaml", "tasks: [{name: a, data: notes.jsonl, layout: {join: true}}]");
+    assert_eq!(
+        world.asked("notes.jsonl --suite joined.yaml").1,
+        json!([["Owls", " fly.\nCats do not."]])
     );
     assert_eq!(world.asked("notes.jsonl").1, json!([["Owls", " fly."], ["Cats", " do not."]]));
 }

@@ -38,7 +38,7 @@ fn the_smallest_is_picked_that_passes_with_all_larger_ones() {
         ("q2", 200, -2.0),
     ]);
     // Whatever else a folder holds is no part of the size.
-    world.write("q6/optimizer.pt", vec![0; 5000]);
+    world.write("q6/consolidated.safetensors", vec![0; 5000]);
     let pick = |subjects: &str| {
         world.run(&format!("compare old {subjects} {FLAGS} --pick smallest --json"))
     };
@@ -64,11 +64,7 @@ fn without_a_pick_the_order_is_the_users_and_the_worst_verdict_decides() {
         "compare old a/last b/last {FLAGS} --fresh --out out --markdown all.md --junit all.xml"
     );
     let output = world.run(&compare).exits(7);
-    assert!(
-        output.stdout.starts_with("REGRESSION  1 of 2 subjects is within the margin."),
-        "{}",
-        output.stdout
-    );
+    assert!(output.stdout.starts_with("REGRESSION  1 of 2 subjects passes."), "{}", output.stdout);
     assert_eq!(
         listed(&world.json("out/subjects.json")),
         json!([["a/last", 1, "regression"], ["b/last", 2, "pass"]])
@@ -99,6 +95,10 @@ fn a_run_that_broke_off_goes_on_in_its_folder() {
         !world.run(&format!("{compare} missing")).fails(2, "missing").stderr.contains("Scoring")
     );
     world.run(&compare).fails(2, "bad: subject (bad): the provider's result");
+    world
+        .run(&format!("compare old good {FLAGS} --out out"))
+        .fails(2, "several subjects that broke off");
+    assert!(world.path("out/good/evidence").exists());
     world.write("bad/logprob", "-2.0");
     assert_eq!(world.run(&compare).exits(0).stderr.matches("Scoring the").count(), 1);
     world.run(&compare).fails(2, "choose another `--out`");

@@ -6,7 +6,7 @@ use pairproof_abi::Prompt;
 use pairproof_canon::json::{self, Value};
 use pairproof_canon::text::{counted, listed, quoted};
 use pairproof_canon::{Context, Result, bail, ensure, error};
-use pairproof_evidence::captured::{DataContext, ImportContext, Policy, Run};
+use pairproof_evidence::captured::{DataContext, HostContext, ImportContext, Policy, Run};
 use pairproof_evidence::native::ScheduledRecord;
 use pairproof_runner::Observer;
 
@@ -88,6 +88,15 @@ impl<'a> OwnData<'a> {
         // Only a recorded recipe says which columns group the records.
         let metadata = |tags| context.as_ref().map_or(Ok(Value::Null), |_| json::convert(tags));
         let reading = Reading::new(&recipe, Some(policy), self.observer)?;
+        // A chat of one turn has the same input as a plain prompt.
+        let was_chat =
+            HostContext::of(run).and_then(|host| host.configuration.get("chat").cloned());
+        let is_chat = reading.data.is_chat || recipe.has_images();
+        ensure!(
+            was_chat.is_none_or(|was| was == Value::Bool(is_chat)),
+            "the request's prompts {} through a chat template, unlike yours", if is_chat { "did not go" } else { "went" };
+            hint: "{LAYOUT_HINT}"
+        );
         let questions = reading.questions(&Purpose::of_all(policy)?)?;
         let own = questions.iter().map(|Question { case, .. }| {
             Ok((
@@ -174,6 +183,10 @@ impl<'a> OwnData<'a> {
         ensure!(
             own.extract == context.extract,
             "its answers were not extracted by your suite's rule"
+        );
+        ensure!(
+            (&own.stop, own.max_tokens) == (&recorded.stop, recorded.max_tokens),
+            "its answers did not end by your suite's `stop` and `max_tokens`"
         );
         own.layout.limit = own.layout.limit.or(recorded.layout.limit);
         Ok(own)

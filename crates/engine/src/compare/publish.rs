@@ -62,7 +62,10 @@ impl Output {
         let Some(path) = &self.folder else { return RunFolder::first_free(owner, check) };
         check(path)?;
         let take = if unreported::is_at(path) { RunFolder::reopen } else { RunFolder::lock };
-        take(path).within(path.display()).hint("choose another `--out`")
+        RunFolder::check_owner(path, owner)
+            .and_then(|()| take(path))
+            .within(path.display())
+            .hint("choose another `--out`")
     }
 }
 

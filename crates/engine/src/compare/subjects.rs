@@ -73,6 +73,16 @@ impl SubjectsOptions {
         options
     }
 
+    /// What tells this comparison from another, before any side has been read.
+    fn owner(&self) -> String {
+        let data = self.each.data.iter().chain(&self.each.suite).map(|path| path.as_os_str());
+        let sides =
+            [&self.each.models.baseline].into_iter().chain(&self.subjects).map(OsString::as_os_str);
+        sides
+            .chain(data)
+            .fold(SUBJECTS.to_owned(), |all, name| format!("{all}\n{}", name.display()))
+    }
+
     /// Refuses what can be refused before anything is scored, and a run `folder` inside a model.
     fn check(&self, folder: &Path) -> Result<()> {
         let count = self.subjects.len();
@@ -114,7 +124,8 @@ pub fn compare_subjects(
 }
 
 fn run(options: &SubjectsOptions, observer: &dyn Observer) -> Result<ComparedSubjects> {
-    let run = spec::output(&options.each).claim(|path| options.check(path), None)?;
+    let run =
+        spec::output(&options.each).claim(|path| options.check(path), Some(&options.owner()))?;
     ensure!(!run.is_published(), "{}: it already holds finished evidence", run.root().display(); hint: "choose another `--out`");
     let (names, report) = (names(&options.subjects), run.join(REPORT));
     let stems =
@@ -190,6 +201,7 @@ fn compare_each(
         let compared = Spec::parse(&own, &once).and_then(|spec| pipeline::run(&spec, &once));
         all.push((name.clone(), compared.within(name)?));
         said.extend(once.said.take());
+        run.keep_for(&options.owner())?;
     }
     Ok(all)
 }

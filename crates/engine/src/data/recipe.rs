@@ -48,6 +48,11 @@ impl Recipe {
     /// This task with whatever the flags state in place of its own.
     pub(crate) fn under(&self, flags: &Self) -> Result<Self> {
         let mut base = self.clone();
+        // A margin in nats is none in points, nor the other way round.
+        let has_kl = |metrics: &[String]| metrics.iter().any(|name| name == crate::margins::KL);
+        if !flags.metrics.is_empty() && has_kl(&flags.metrics) != has_kl(&base.metrics) {
+            base.margin = None;
+        }
         // A template and a column are two ways to say one thing.
         let (own, given) = (&mut base.layout, &flags.layout);
         if given.prompt.is_some() || given.input_field.is_some() {

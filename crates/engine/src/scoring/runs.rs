@@ -51,9 +51,10 @@ fn request(task: &Task, models: &Sides<ModelName>, answers: Sides<&Answered>) ->
 
 /// The task's policy for these sides, unless they cannot be compared.
 fn policy(task: &Task, described: Sides<&Described>) -> Result<Policy> {
-    task.measures
-        .iter()
-        .try_for_each(|measure| measure.check_sides(described.map(|it| &it.settings)))?;
+    let has_same_tokens = described.baseline.tokens == described.subject.tokens;
+    for measure in &task.measures {
+        measure.check_sides(described.map(|it| &it.settings), has_same_tokens)?;
+    }
     task.bound_policy(described.map(|it| it.tokenizer))
 }
 

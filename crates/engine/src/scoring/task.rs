@@ -75,8 +75,12 @@ impl Task {
         let mut differing =
             records.filter(|((old, new), _)| old != new).map(|(_, record)| record.id);
         let first = differing.next()?;
+        let effect = match self.measures[0].leader() {
+            Some(_) => "It was fed the baseline's tokens, so the verdict says nothing of that.",
+            None => "That alone can move scores.",
+        };
         Some(format!(
-            "the tokenization differs from the baseline's in {} of {}, first in {}. That alone can move scores.",
+            "the tokenization differs from the baseline's in {} of {}, first in {}. {effect}",
             grouped(differing.count() + 1),
             counted(tokens.baseline.len(), "record"),
             quoted(&first)

@@ -156,10 +156,14 @@ impl<'a> Row<'a> {
     }
 
     /// Whether the baseline is at the worst score, or both sides so near it that no loss past the
-    /// margin was possible. Among choices, a model that has lost everything still guesses.
+    /// margin was possible. Among choices, a model that has lost everything still guesses, and may
+    /// be lucky by two standard errors.
     fn has_nothing_to_lose(&self) -> bool {
         let Some(worst) = self.metric.worst_score(self.range) else { return false };
         let near = self.metric.margin.min(FLOOR * (self.range.upper - self.range.lower));
+        let luck =
+            |chance: f64| 2.0 * (chance * (1.0 - chance) / self.complete.len() as f64).sqrt();
+        let near = near.max(self.metric.chance.map_or(0.0, luck));
         let is_whole = self.complete.len() == self.scope.members.len();
         self.means.both().filter(|_| is_whole).is_some_and(|means| {
             let room =

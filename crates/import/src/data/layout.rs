@@ -1,7 +1,7 @@
 //! Which columns of a table hold the prompt and what is expected, and how a row becomes an example.
 
 use pairproof_canon::json::Value;
-use pairproof_canon::text::{listed, quoted};
+use pairproof_canon::text::{counted, listed, quoted};
 use pairproof_canon::{ColumnRole, Context, Error, Remedy, Result, bail, ensure, error};
 
 use super::choices::{Choices, Source};
@@ -75,7 +75,8 @@ impl<'a> Layout<'a> {
         layout.choices = layout.find_choices()?;
         if layout.choices.is_none() && layout.target.is_none() {
             layout.target = layout.find_expected()?.map(Template::field);
-            layout.is_unanswered = layout.target.is_none() && !layout.has_replies();
+            layout.is_unanswered =
+                layout.target.is_none() && layout.open_questions() == table.rows.len();
         }
         if layout.is_unanswered && (!needs.takes_unanswered || options.shots > 0) {
             let error = no_column(table, EXPECTED_COLUMNS, ColumnRole::Expected);
@@ -103,7 +104,7 @@ impl<'a> Layout<'a> {
             is_chat: self.needs.chat,
             is_unanswered: self.is_unanswered,
             notes: Vec::from_iter(self.is_unanswered.then(|| UNANSWERED.to_owned())),
-            doubts: self.unused_columns(),
+            doubts: self.unused_columns().into_iter().chain(self.unscored_questions()).collect(),
             answer_format: self.choices.as_ref().map(|choices| choices.format.name().to_owned()),
             ..DataSet::default()
         })
@@ -154,12 +155,21 @@ impl<'a> Layout<'a> {
         Ok(column.map(Field::column))
     }
 
-    /// A conversation that cannot be read counts as having one, and is refused in its turn.
-    fn has_replies(&self) -> bool {
-        let Prompt::Conversation(field) = &self.prompt else { return false };
-        let turns = |row| conversation::turns(&*field.structure(row)?);
-        self.table.rows.iter().any(|row| {
-            turns(row).map_or(true, |all| all.iter().any(|it| it.role == Role::Assistant))
+    /// How many conversations end without an answer. One that cannot be read is refused in its turn.
+    fn open_questions(&self) -> usize {
+        let Prompt::Conversation(field) = &self.prompt else { return self.table.rows.len() };
+        let last = |row| conversation::turns(&*field.structure(row).ok()?).ok()?.pop();
+        self.table.rows.iter().filter_map(last).filter(|turn| turn.role == Role::User).count()
+    }
+
+    fn unscored_questions(&self) -> Option<String> {
+        let has_none = self.is_unanswered || self.target.is_some() || self.choices.is_some();
+        let count = if has_none { 0 } else { self.open_questions() };
+        (count > 0).then(|| {
+            format!(
+                "In {}, the user's last turn has no answer, and is left out.",
+                counted(count, "conversation")
+            )
         })
     }
 
@@ -192,7 +202,17 @@ impl<'a> Layout<'a> {
         let is_named = self.options.target.is_some() || self.options.expected_field.is_some();
         match (&self.target, reply) {
             _ if self.choices.is_some() => self.offer(scope, &mut example)?,
-            (_, Some(reply)) if !is_named => example.expected = reply,
+            (None, Some(reply)) => example.expected = reply,
+            (Some(column), Some(reply)) if !is_named => {
+                let is_same =
+                    column.render(scope).map_or(true, |it| [reply.trim(), ""].contains(&it.trim()));
+                ensure!(
+                    is_same, "the assistant's last turn and the column `{}` could each be the answer",
+                    column.fields().map(ToString::to_string).collect::<String>();
+                    remedy: Remedy::ChooseColumn(ColumnRole::Expected)
+                );
+                example.expected = reply;
+            }
             (Some(target), _) => self.expect(target, scope, &mut example)?,
             (None, _) if self.is_unanswered => {}
             (None, _) => bail!(
@@ -212,13 +232,13 @@ impl<'a> Layout<'a> {
         Ok(parts.join("\n\n") + if self.needs.chat { "" } else { "\n" })
     }
 
-    /// Fills in the turns up to the last reply, and returns that. If a column has the answer, a
-    /// conversation may end without one.
+    /// Fills in the turns up to the last reply, and returns that. If a column has the answer, or
+    /// none is wanted, a conversation may end without one.
     fn converse(&self, value: &Value, example: &mut Example) -> Result<Option<String>> {
         let mut turns = conversation::turns(value)?;
-        let has_column = self.target.is_some() || self.choices.is_some();
+        let may_be_open = self.target.is_some() || self.choices.is_some() || self.is_unanswered;
         let last = turns.iter().rposition(|turn| turn.role == Role::Assistant);
-        let reply = last.filter(|at| !has_column || at + 1 == turns.len());
+        let reply = last.filter(|at| !may_be_open || at + 1 == turns.len());
         let reply = reply.map(|at| turns.split_off(at).swap_remove(0).content);
         let Some(asking) = turns.pop().filter(|turn| turn.role == Role::User) else {
             bail!("the turn before the answer is not the user's"; hint: "correct or remove the row");

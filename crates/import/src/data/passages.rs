@@ -56,7 +56,10 @@ pub(super) fn read(
         documents.push((row, text.within(place(row))?.unwrap_or_default()));
     }
     if options.join {
-        let whole = documents.iter().map(|(_, line)| line.as_str()).collect();
+        let whole = documents
+            .iter()
+            .flat_map(|(_, line)| [line.strip_suffix('\n').unwrap_or(line), "\n"])
+            .collect();
         documents = vec![(&table.rows[0], whole)];
     }
 

@@ -109,10 +109,10 @@ impl Lineup {
                 quoted(&largest.name)
             ),
             _ => format!(
-                "{} of {} {} within the margin.",
+                "{} of {} {}.",
                 grouped(passing),
                 counted(self.subjects.len(), "subject"),
-                if passing == 1 { "is" } else { "are" }
+                if passing == 1 { "passes" } else { "pass" }
             ),
         };
         finding + &assumption(&self.all_rows())

@@ -78,6 +78,15 @@ pub(super) struct ShardResult {
     /// The same for each task after the first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) further: Vec<Answered>,
+    /// If it was asked about the other side's answers, their digest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) led_by: Option<Digest>,
+}
+
+/// The digest of a shard's outcomes, wherever they were computed.
+pub(super) fn digest_of(answers: &[Answered]) -> Result<Digest> {
+    let scored = answers.iter().flat_map(|answered| &answered.scored).flatten();
+    Digest::of_json(&Vec::from_iter(scored.map(|it| &it.outcome)))
 }
 
 /// What a run's jobs are written from.

@@ -81,7 +81,7 @@ impl Jobs<'_> {
     }
 
     fn read_result(&self, side: Side, index: usize, path: &Path) -> Result<Vec<Answered>> {
-        let ShardResult { binding, index: stated, results, further, .. } =
+        let ShardResult { binding, index: stated, results, further, led_by, .. } =
             jobs::read(path).hint("remove it, and run its shard again")?;
         let (tasks, results) =
             (self.asks_of_shard(index), Vec::from_iter([results].into_iter().chain(further)));
@@ -95,6 +95,14 @@ impl Jobs<'_> {
             "{}: this is not the result of such a shard of these jobs", path.display();
             hint: "it has another side, model, setting, record or shard count: remove it"
         );
+        if self.is_led(side) {
+            let led = self.answers_of_shard(side.other(), index)?;
+            ensure!(
+                led.map(|it| jobs::digest_of(&it)).transpose()? == led_by,
+                "{}: it answers another result than the {} now has", path.display(), side.other();
+                hint: "remove it, and run its shard again"
+            );
+        }
         Ok(results)
     }
 }

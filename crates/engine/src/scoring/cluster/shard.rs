@@ -108,11 +108,13 @@ fn run(
     let tasks = [job.jobs].into_iter().chain(job.further);
     let mut tasks = Vec::from_iter(tasks.map(|jobs| Vec::from_iter(jobs.into_iter().map(ask))));
     let mut session = setup.session();
+    let mut led_by = None;
     if job.is_led {
         let (jobs, leader) = (Jobs::open(&options.folder)?, side.other());
         let led = jobs.answers_of_shard(leader, index)?.ok_or_else(|| {
             error!("the {side} is asked about the {leader}'s answers, and shard {index} has none yet"; hint: "run it with `--side {leader}` first")
         })?;
+        led_by = Some(jobs::digest_of(&led)?);
         // What the side says of itself is about the records as they are.
         session.check(&tasks)?;
         let led = jobs.led_asks(index, &led).into_iter().flatten();
@@ -131,6 +133,7 @@ fn run(
         index: job.index,
         results,
         further,
+        led_by,
     };
     let path =
         file(&format!("{:016x}.result", getrandom::u64().map_err(pairproof_canon::Error::new)?));

@@ -4,7 +4,7 @@ use pairproof_abi::divergence::{Divergent, Role, SETTING, VOCABULARY, Vocabulary
 use pairproof_abi::{self as abi, Mode, Settings};
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::text::grouped;
-use pairproof_canon::{Result, bail, error};
+use pairproof_canon::{Result, bail, ensure, error};
 use pairproof_evidence::captured::Record;
 use pairproof_evidence::derived::{Diverged, DivergedToken, Quantiles};
 use pairproof_runner::Scored;
@@ -54,7 +54,12 @@ impl Measure for Divergence {
         }
     }
 
-    fn check_sides(&self, settings: Sides<&Map>) -> Result<()> {
+    fn check_sides(&self, settings: Sides<&Map>, has_same_tokens: bool) -> Result<()> {
+        ensure!(
+            has_same_tokens || !self.has_likelihood,
+            "the sides tokenize these records differently, and beside `kl` the subject's `nll` would not show that";
+            hint: "compare `kl` and `nll` in separate runs"
+        );
         let Sides { baseline, subject } = Sides::try_new(|side| {
             json::convert::<Vocabulary>(&settings[side].get(VOCABULARY)).map_err(|_| {
                 error!("the {side}'s provider cannot measure a divergence"; hint: "use `builtin`, `llama_cpp` or `hf_transformers`, or another metric")

@@ -25,8 +25,8 @@ pub(crate) trait Measure: Sync {
         Settings::new()
     }
 
-    /// Refuses sides that it cannot compare, by the settings that they report.
-    fn check_sides(&self, _settings: Sides<&Map>) -> Result<()> {
+    /// Refuses sides that it cannot compare, by the settings and the tokens that they report.
+    fn check_sides(&self, _settings: Sides<&Map>, _has_same_tokens: bool) -> Result<()> {
         Ok(())
     }
 
