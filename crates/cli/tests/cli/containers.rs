@@ -95,7 +95,7 @@ fn generation_is_scored_and_every_setting_that_is_signed_is_true() {
     world.evaluate_again(&image).exits(0);
     assert!(world.run("report out/again --explain").exits(0).stdout.contains("candle"));
     Output::of(&mut world.compare_in(&image, "--chat --shots 1"))
-        .fails(2, "`--chat` cannot have `--shots` in a container");
+        .fails(2, "a chat in a container cannot have `--shots`");
 }
 
 #[test]
