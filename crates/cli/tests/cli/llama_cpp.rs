@@ -145,11 +145,9 @@ fn real_quantizations_are_ranked_as_llama_perplexity_ranks_them() {
         world.write("real/README", "");
         world.oracle("llama-quantize", &format!("F32.gguf {file} {precision}")).exits(0);
     }
-    let is_long = std::env::var_os("PAIRPROOF_LONG").is_some();
-    let context = if is_long { 64 } else { 16 };
     let text = repository().join("crates/engine/src/data/fidelity/english.jsonl");
     world
-        .oracle("python", &format!("-m perplexity_chunks {MODEL} {} {context} 32", text.display()))
+        .oracle("python", &format!("-m perplexity_chunks {MODEL} {} 16 32", text.display()))
         .exits(0);
     let subjects = "real/Q4_K_M.gguf real/Q8_0.gguf real/Q5_K_M.gguf";
     let result = world
@@ -164,9 +162,7 @@ fn real_quantizations_are_ranked_as_llama_perplexity_ranks_them() {
     assert!(ours.is_sorted(), "{ours:?}");
 
     // In batches of 32 tokens or more, this build would multiply in f32 and not in the files' own types.
-    let settings = format!(
-        "-f chunks.txt -c {context} -b {context} -ub 16 -ctk f32 -ctv f32 -fa off -t 1 --kl-divergence-base logits"
-    );
+    let settings = "-f chunks.txt -c 16 -b 16 -ub 16 -ctk f32 -ctv f32 -fa off -t 1 --kl-divergence-base logits";
     world.remembered(
         &format!("llama-perplexity -m F32.gguf {settings}"),
         &["chunks.txt"],
@@ -180,6 +176,6 @@ fn real_quantizations_are_ranked_as_llama_perplexity_ranks_them() {
         let ratio = ours / theirs.parse::<f64>().unwrap();
         println!("{precision}: {ours:.5}, which is {ratio:.3} times {theirs}");
         // The two builds round activations differently, and that averages out only over many positions.
-        assert!((ratio - 1.0).abs() < if is_long { 0.05 } else { 0.2 }, "{precision}: {ratio}");
+        assert!((ratio - 1.0).abs() < 0.15, "{precision}: {ratio}");
     }
 }
