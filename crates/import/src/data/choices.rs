@@ -129,11 +129,18 @@ impl Choices {
         let rows: Vec<&Offered> = all.iter().flatten().collect();
         let counts_from_0 = matches!(&source, Source::Columns(it) if it[0].column.ends_with('0'));
         let likeliest = Format::likeliest(&rows, counts_from_0);
-        // Numbers that are no index of the choices must not be scored as text either. Two columns such
-        // as `a` and `b` are too easily something else.
-        let is_offered = source.fields().len() != 2 && 2 * rows.len() >= all.len();
-        let is_numeric = || rows.iter().all(|row| row.answer.trim().parse::<f64>().is_ok());
-        if !required && 2 * likeliest[0].1 < all.len() && !(is_offered && is_numeric()) {
+        // A number or a letter beside choices must not be scored as text, even if it names none of them
+        // or they cannot be read. Two columns such as `a` and `b` are too easily something else.
+        let is_offered = match &source {
+            Source::Columns(fields) => fields.len() > 2,
+            Source::List(field) => {
+                let is_list = |row| field.value(row).is_ok_and(|it| matches!(*it, Value::Array(_)));
+                2 * rows.len() >= all.len() || table.rows.iter().all(is_list)
+            }
+        };
+        let is_mark = |text: String| text.trim().len() == 1 || text.trim().parse::<f64>().is_ok();
+        let has_marks = || table.rows.iter().all(|row| answer.text(row, true).is_ok_and(is_mark));
+        if !required && 2 * likeliest[0].1 < all.len() && !(is_offered && has_marks()) {
             return Ok(None);
         }
         let formats: Vec<Format> = likeliest.iter().map(|(format, _)| *format).collect();
