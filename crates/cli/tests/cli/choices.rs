@@ -45,11 +45,20 @@ fn the_right_choice_is_an_index_a_label_or_the_text() {
     for row in [
         json!({"question": "Half?", "A": 0.5, "B": 1, "C": 2, "answer": "A"}),
         json!({"question": "Half?", "choices": [0.5, 1], "answer": "A"}),
+        json!({"question": "Half?", "choices": "[0.5, 1]", "answer": "A"}),
     ] {
         world.write_lines("d.jsonl", [row]);
         world.run(&format!("compare {MODELS} --data d.jsonl")).fails(2, "holds the number 0.5");
     }
     let texts = ["cat", "owl", "eel"];
+    world.write_lines(
+        "d.jsonl",
+        [
+            json!({"question": "Which?", "choices": texts, "answer": 7}),
+            json!({"question": "Why?", "choices": [], "answer": "none of them"}),
+        ],
+    );
+    world.run(&format!("compare {MODELS} --data d.jsonl")).fails(2, "the answer `7` is not");
     let labelled = |labels: [&str; 3], key| json!({"question": "Which?", "choices": {"text": texts, "label": labels}, "answerKey": key});
     world.write_lines("d.jsonl", [labelled(["A", "B", "C"], "A"), labelled(["1", "2", "3"], "2")]);
     assert_eq!(world.right_choices("d.jsonl"), ["0", "1"]);

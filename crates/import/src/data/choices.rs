@@ -76,6 +76,16 @@ impl Source {
         }
     }
 
+    fn looks_like_choices(&self, row: &Row, is_readable: bool) -> bool {
+        match self {
+            Self::List(field) => {
+                is_readable || field.structure(row).is_ok_and(|it| matches!(*it, Value::Array(_)))
+            }
+            // Two columns such as `a` and `b` are too easily something else.
+            Self::Columns(fields) => fields.len() > 2,
+        }
+    }
+
     fn offered(&self, row: &Row, answer: &Field) -> Result<Offered> {
         let (texts, labels) = match self {
             Self::List(field) => list(field, &*field.structure(row)?)?,
@@ -130,17 +140,13 @@ impl Choices {
         let counts_from_0 = matches!(&source, Source::Columns(it) if it[0].column.ends_with('0'));
         let likeliest = Format::likeliest(&rows, counts_from_0);
         // A number or a letter beside choices must not be scored as text, even if it names none of them
-        // or they cannot be read. Two columns such as `a` and `b` are too easily something else.
-        let is_offered = match &source {
-            Source::Columns(fields) => fields.len() > 2,
-            Source::List(field) => {
-                let is_list = |row| field.value(row).is_ok_and(|it| matches!(*it, Value::Array(_)));
-                2 * rows.len() >= all.len() || table.rows.iter().all(is_list)
-            }
-        };
+        // or they cannot be read.
         let is_mark = |text: String| text.trim().len() == 1 || text.trim().parse::<f64>().is_ok();
-        let has_marks = || table.rows.iter().all(|row| answer.text(row, true).is_ok_and(is_mark));
-        if !required && 2 * likeliest[0].1 < all.len() && !(is_offered && has_marks()) {
+        let marked = table.rows.iter().zip(&all).filter(|(row, offered)| {
+            source.looks_like_choices(row, offered.is_ok())
+                && answer.text(row, true).is_ok_and(is_mark)
+        });
+        if !required && 2 * likeliest[0].1 < all.len() && 2 * marked.count() < all.len() {
             return Ok(None);
         }
         let formats: Vec<Format> = likeliest.iter().map(|(format, _)| *format).collect();
