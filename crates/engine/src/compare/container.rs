@@ -26,6 +26,8 @@ use crate::scoring::{provider_doubts, task::Task};
 use crate::{CacheOptions, Event, Observer, RuntimeOptions, Side, Sides, keys};
 
 const BATCH_SIZE: u64 = 64;
+/// The least time that a check gets, since a busy machine takes seconds only to start a container.
+const SHORTEST_CHECK: Duration = Duration::from_secs(60);
 
 /// How the models run in containers.
 pub(super) struct ContainerSettings {
@@ -187,7 +189,10 @@ impl<'a> ContainerRun<'a> {
             errand: Errand::Inspect(job.clone()),
             schedule: &[],
             artifact: &paths[side],
-            deadline: Deadline { after: self.settings.timeout, hint: "raise `--timeout`" },
+            deadline: Deadline {
+                after: self.settings.timeout.max(SHORTEST_CHECK),
+                hint: "raise `--timeout`",
+            },
             tally: None,
         };
         let finished = containers.run(&Sides::new(launch), observer)?;
