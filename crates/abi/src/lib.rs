@@ -6,6 +6,7 @@
 //!
 //! Within one [`ABI`] version keys are only ever added, so both ends pass over keys they do not know.
 
+pub mod agreement;
 mod completion;
 pub mod divergence;
 mod messages;
@@ -27,3 +28,6 @@ pub const TEMPLATE_OPTIONS: &str = "template_options";
 /// If a checked job has this setting, a provider may give its plan the same one, with the first
 /// prompt as the chat template renders it. It is only shown.
 pub const FIRST_PROMPT: &str = "first_prompt";
+/// If a checked job has this setting, a provider may give its plan the same one, with the number of
+/// tokens in each record's prompt. A server's counts are compared with them.
+pub const PROMPT_TOKENS: &str = "prompt_tokens";

@@ -2,11 +2,11 @@
 
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::time::Duration;
 
 use indicatif::{HumanBytes, HumanDuration, ProgressBar, ProgressState, ProgressStyle};
-use pairproof_canon::text::printable;
+use pairproof_canon::text::{counted, printable};
 use pairproof_engine::{Event, Observer, Unit};
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
@@ -24,6 +24,8 @@ pub(crate) struct Progress {
     logged_at: Cell<Duration>,
     /// How long the activity's model took to load, if that is known.
     loading: Cell<Option<Duration>>,
+    /// The tokens that a server has generated for it.
+    tokens: Arc<AtomicU64>,
     signal: Arc<AtomicUsize>,
     /// Set by the first signal.
     pub(crate) stop: Arc<AtomicBool>,
@@ -44,8 +46,8 @@ impl Progress {
         }
         let watched = Arc::clone(&signal);
         std::thread::spawn(move || end_if_stuck(&watched));
-        let (activity, logged_at, loading) = Default::default();
-        Self { activity, logged_at, loading, signal, stop }
+        let (activity, logged_at, loading, tokens) = Default::default();
+        Self { activity, logged_at, loading, tokens, signal, stop }
     }
 
     /// Clears the bar. Returns the shell's exit code for the signal that came, if one did.
@@ -55,9 +57,12 @@ impl Progress {
     }
 
     fn begin(&self, activity: &str, total: u64, unit: Unit) {
+        self.tokens.store(0, Ordering::Relaxed);
+        let tokens = Arc::clone(&self.tokens);
         let style = ProgressStyle::with_template("{msg} {bar:20} {status}").map(|style| {
             style.with_key("status", move |state: &ProgressState, out: &mut dyn std::fmt::Write| {
-                let _ = out.write_str(&status(unit, state.pos(), total, state.elapsed()));
+                let status = status(unit, state.pos(), total, state.elapsed());
+                let _ = write!(out, "{status}{}", generated(&tokens, state.elapsed()));
             })
         });
         let bar = ProgressBar::new(total).with_message(printable(activity).into_owned());
@@ -87,7 +92,11 @@ impl Progress {
         if bar.is_hidden() && bar.elapsed() >= self.logged_at.get() + LOG_INTERVAL {
             self.logged_at.set(bar.elapsed());
             let status = status(*unit, bar.position(), bar.length().unwrap_or(0), bar.elapsed());
-            console::note(&format!("{}: {status}", bar.message()));
+            console::note(&format!(
+                "{}: {status}{}",
+                bar.message(),
+                generated(&self.tokens, bar.elapsed())
+            ));
         }
     }
 
@@ -95,13 +104,16 @@ impl Progress {
         let Some((bar, unit)) = self.activity.take() else { return };
         let (done, seconds) = (bar.position(), bar.elapsed().as_secs_f64());
         bar.finish_and_clear();
-        if (unit == Unit::Records && done > 0) || seconds >= 1.0 {
+        if (unit != Unit::Bytes && done > 0) || seconds >= 1.0 {
             let (amount, rate) =
                 (amount(unit, done as f64, 0), amount(unit, done as f64 / seconds, 1));
             let loading =
                 self.loading.take().map(|it| format!(", after {:.1} s to load", it.as_secs_f64()));
             let (activity, loading) = (bar.message(), loading.unwrap_or_default());
-            console::note(&format!("{activity}: {amount} in {seconds:.1} s ({rate}/s){loading}"));
+            let tokens = generated(&self.tokens, Duration::from_secs_f64(seconds));
+            console::note(&format!(
+                "{activity}: {amount} in {seconds:.1} s ({rate}/s){tokens}{loading}"
+            ));
         }
     }
 }
@@ -112,6 +124,7 @@ impl Observer for Progress {
             Event::Begin { activity, total, unit } => self.begin(activity, total, unit),
             Event::Loaded => self.loaded(),
             Event::Advance(amount) => self.advance(amount),
+            Event::Tokens(count) => drop(self.tokens.fetch_add(count, Ordering::Relaxed)),
             Event::End => self.end(),
             Event::Note(text) => self.say(|| console::note(text)),
             Event::Warning(text) => self.say(|| console::warning(text)),
@@ -147,16 +160,28 @@ fn status(unit: Unit, done: u64, total: u64, elapsed: Duration) -> String {
     }
 }
 
+fn generated(tokens: &AtomicU64, elapsed: Duration) -> String {
+    match tokens.load(Ordering::Relaxed) {
+        0 => String::new(),
+        count => format!(
+            ", {} ({:.0}/s)",
+            counted(count as usize, "token"),
+            count as f64 / elapsed.as_secs_f64()
+        ),
+    }
+}
+
 fn count(unit: Unit, count: u64) -> String {
     if unit == Unit::Bytes { HumanBytes(count).to_string() } else { count.to_string() }
 }
 
 fn amount(unit: Unit, amount: f64, decimals: usize) -> String {
+    let noun = if unit == Unit::Requests { "request" } else { "record" };
     match unit {
         Unit::Bytes => HumanBytes(amount as u64).to_string(),
-        _ if amount == 1.0 && decimals == 0 => "1 record".to_owned(),
-        _ if amount < 1.0 => format!("{amount:.3} records"),
-        _ => format!("{amount:.decimals$} records"),
+        _ if amount == 1.0 && decimals == 0 => format!("1 {noun}"),
+        _ if amount < 1.0 => format!("{amount:.3} {noun}s"),
+        _ => format!("{amount:.decimals$} {noun}s"),
     }
 }
 

@@ -2,7 +2,9 @@
 
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::{Digest, Result};
-use pairproof_evidence::captured::{Case, Name, Policy, Record, Run, ScoreSource, Source};
+use pairproof_evidence::captured::{
+    Case, Name, Policy, Record, Run, ScoreSource, ServiceIdentity, Source,
+};
 
 use crate::folder::{EVIDENCE, POLICY, REQUEST, RUNS, Written};
 use crate::{Side, Sides};
@@ -13,9 +15,26 @@ pub(crate) struct RunOrigin {
     pub(crate) name: Name,
     /// The program that gave them.
     pub(crate) source: Source,
-    pub(crate) model: Digest,
+    pub(crate) model: RunModel,
     /// The file that they were read from, if they were.
     pub(crate) file: Option<Digest>,
+}
+
+/// What gave a run's results.
+#[derive(Clone)]
+pub(crate) enum RunModel {
+    Artifact(Digest),
+    Service(Box<ServiceIdentity>),
+}
+
+impl RunModel {
+    pub(crate) fn artifact(&self) -> Option<Digest> {
+        if let Self::Artifact(digest) = self { Some(*digest) } else { None }
+    }
+
+    pub(crate) fn service(&self) -> Option<&ServiceIdentity> {
+        if let Self::Service(service) = self { Some(service) } else { None }
+    }
 }
 
 /// A record of this case that has no result yet.
@@ -42,12 +61,12 @@ pub(crate) fn run(origin: RunOrigin, records: Vec<Record>, policy: &Policy) -> R
         }
     }
     Ok(Run {
-        artifact_digest: Some(origin.model),
+        artifact_digest: origin.model.artifact(),
         format: Default::default(),
         records,
         run_id: origin.name,
         score_provenance,
-        service_identity: None,
+        service_identity: origin.model.service().cloned(),
         source: origin.source,
         source_digest: origin.file,
     })

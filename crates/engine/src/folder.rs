@@ -26,7 +26,7 @@ pub(crate) const WARNINGS: &str = "warnings.json";
 pub(crate) const IMAGES: &str = "images";
 /// An engine's tokenizer, by default.
 pub(crate) const CONTRACT: &str = "tokenizer-contract.json";
-/// The shards' jobs and results, which outlive an unfinished run.
+/// The shards' jobs and results, and servers' replies, which outlive an unfinished run.
 pub(crate) const JOBS: &str = "jobs";
 /// A file among them, which says whose they are.
 pub(crate) const OWNER: &str = "owner";
@@ -105,9 +105,13 @@ impl RunFolder {
     }
 
     /// Fails if a folder that the run writes to lies inside a model.
-    pub(crate) fn keep_outside(path: &Path, models: &Sides<ModelRef>, flag: &str) -> Result<()> {
+    pub(crate) fn keep_outside(
+        path: &Path,
+        models: Sides<Option<&ModelRef>>,
+        flag: &str,
+    ) -> Result<()> {
         for side in Side::BOTH {
-            if let ModelRef::Folder(model) | ModelRef::Engine(model) = &models[side] {
+            if let Some(ModelRef::Folder(model) | ModelRef::Engine(model)) = models[side] {
                 ensure!(
                     !files::is_inside(path, model)?, "{}: this lies inside the {side}", path.display();
                     hint: "a model's digest covers its whole folder: choose another `{flag}`"

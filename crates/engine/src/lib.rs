@@ -74,5 +74,6 @@ pub use report::{ReportOptions, Reported, report};
 pub use runtime::{RuntimeLayer, RuntimeOptions, SideRuntime};
 pub use scorers::Scorers;
 pub use scoring::cluster::{RanShard, ShardOptions, SlurmOptions, run_shard};
+pub use scoring::server::ServerOptions;
 pub use setup::{Example, FrozenCases, freeze_cases, init, init_import};
 pub use verify::{ExplicitTrust, Pins, TrustSource, Verification, VerifyOptions, verify};

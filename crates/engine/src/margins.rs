@@ -2,9 +2,9 @@
 
 use pairproof_canon::{Result, bail, ensure};
 use pairproof_evidence::captured::Metric;
-use pairproof_evidence::derived::{Derived, usual_configuration};
+use pairproof_evidence::derived::{Agreed, Derived, usual_configuration};
 
-const METRICS: &str = "nll, kl, acc, acc_norm, exact_match, normalized_match, contains, token_f1, numeric_tolerance or json_exact";
+const METRICS: &str = "nll, kl, agreement, acc, acc_norm, exact_match, normalized_match, contains, token_f1, numeric_tolerance or json_exact";
 
 /// In accuracy points, or per cent of a loss.
 pub(crate) const DEFAULT_MARGIN: f64 = 2.0;
@@ -12,6 +12,9 @@ pub(crate) const DEFAULT_MARGIN: f64 = 2.0;
 /// The divergence's name, and its usual margin in nats a token.
 pub(crate) const KL: &str = "kl";
 const KL_MARGIN: f64 = 0.02;
+/// The same for agreement, in points.
+pub(crate) const AGREEMENT: &str = Agreed::NAME;
+const AGREEMENT_MARGIN: f64 = 5.0;
 /// More than a quantization to 2 bits diverges by. Whoever gives more was thinking of points.
 const LIKELY_POINTS: f64 = 0.5;
 
@@ -29,7 +32,9 @@ pub(crate) fn choose(
             hint: "give each metric its own, as in `--margin kl={KL_MARGIN}`"
         ),
         (_, _, Some(margin)) => Ok(margin),
-        _ => Ok(if name == KL { KL_MARGIN } else { DEFAULT_MARGIN }),
+        (KL, ..) => Ok(KL_MARGIN),
+        (AGREEMENT, ..) => Ok(AGREEMENT_MARGIN),
+        _ => Ok(DEFAULT_MARGIN),
     }
 }
 

@@ -186,7 +186,9 @@ fn check_related(packs: &[WholePack]) -> Result<()> {
                 Some(_) => json::to_vec(&runs.map(|run| &run.run_id)),
                 None => {
                     let suite = DataContext::of(runs.baseline).filter(|it| it.tasks == packs.len());
-                    let models = runs.map(|run| (run.artifact_digest, &run.service_identity));
+                    let models = runs.map(|run| {
+                        (run.artifact_digest, run.service_identity.as_ref().map(|it| it.address()))
+                    });
                     json::to_vec(&(models, suite.and_then(|it| it.suite)))
                 }
             }

@@ -77,6 +77,8 @@ pub struct Record<'a> {
     pub raw_outputs: Sides<Option<&'a str>>,
     /// For each metric that scores no output, by name, what each side chose.
     pub picks: Vec<(&'a str, Sides<String>)>,
+    /// If one of those metrics' picks are the same for so many bytes and then part for good, its name and that.
+    pub parting: Option<(&'a str, usize)>,
     /// How many characters each answer had, however much of it the evidence holds.
     pub output_lengths: Sides<usize>,
     /// Whether each answer is known to have ended before the model had finished.

@@ -5,6 +5,7 @@ mod conformance;
 pub mod container;
 mod content;
 mod device;
+mod http;
 mod hub;
 mod model;
 mod observer;
@@ -12,6 +13,7 @@ mod process;
 mod provider;
 mod sandbox;
 mod scorer;
+pub mod server;
 mod store;
 mod worker;
 
@@ -30,7 +32,7 @@ pub use observer::{Event, Observer, Silent, Unit};
 pub use provider::{Executable, Known, Lookup};
 pub use sandbox::{Confinement, Enforced};
 pub use scorer::ExecutableScorer;
-pub use store::{Key, NOT_IN_KEY, Scored, Store, Stored, Tally};
+pub use store::{Key, NOT_IN_KEY, ReplyJournal, Scored, Store, Stored, Tally};
 pub use worker::{Resources, Worker};
 
 /// The value of an environment variable, unless it is unset or empty.

@@ -8,6 +8,7 @@ use pairproof_canon::{Context, Digest, Hasher, Result, bail, ensure, files};
 
 use crate::artifact::tree::{self, ModelFile};
 use crate::container::place_file;
+use crate::server::Address;
 use crate::{Bundle, Device, Event, HubId, Observer, Silent, Unit, hub};
 
 /// A model as the user names it.
@@ -30,7 +31,14 @@ impl ModelRef {
         if let Some(id) = text.strip_prefix("hf://") {
             return id.parse().map(Self::Hub);
         }
+        if let Some(server) = Address::parse(argument)? {
+            bail!("{server}: this is a server, and only `compare` on this machine can ask one"; hint: "name a model's files");
+        }
         if !path.exists() {
+            ensure!(
+                !text.contains("/v1") || !text.contains(':'), "no such file or folder";
+                hint: "a server's URL begins with `http://` or `https://`"
+            );
             let id = text.strip_prefix("https://huggingface.co/").unwrap_or(&text);
             ensure!(
                 id.parse::<HubId>().is_err(), "{text}: no such file or folder";

@@ -30,6 +30,8 @@ pub enum Event<'a> {
     Loaded,
     /// This much more of it is done.
     Advance(u64),
+    /// A server has generated so many more tokens for it.
+    Tokens(u64),
     /// It is complete.
     End,
     /// A fact worth knowing.
@@ -46,6 +48,8 @@ pub enum Unit {
     Bytes,
     /// Records.
     Records,
+    /// Requests to a server.
+    Requests,
 }
 
 /// Shows nothing, and never cancels.

@@ -20,12 +20,19 @@ pub enum Loss {
     RelativeRise,
     /// A distance from the baseline. It is never below 0, and has no upper limit.
     Divergence,
+    /// A lower share of agreement with the baseline. Like a divergence, it is never below 0.
+    Disagreement,
 }
 
 impl Loss {
+    /// Whether a higher score is better.
+    pub fn is_fall(self) -> bool {
+        matches!(self, Self::Fall | Self::Disagreement)
+    }
+
     /// How much worse the subject's score is, in score units.
     pub fn between(self, baseline: f64, subject: f64) -> f64 {
-        if self == Self::Fall { baseline - subject } else { subject - baseline }
+        if self.is_fall() { baseline - subject } else { subject - baseline }
     }
 }
 
@@ -71,9 +78,9 @@ impl Sample {
     pub fn new(records: &[Observation], loss: Loss, range: Bounds) -> Result<Self, Undefined> {
         let is_relative = loss == Loss::RelativeRise;
         let scores = || records.iter().flat_map(|record| [record.baseline, record.subject]);
-        let (is_divergence, has_range) =
-            (loss == Loss::Divergence, matches!(loss, Loss::Fall | Loss::Rise));
-        let is_bounded = has_range && range == Bounds::SHARE;
+        let is_divergence = matches!(loss, Loss::Divergence | Loss::Disagreement);
+        let has_range = loss.is_fall() || loss == Loss::Rise;
+        let is_bounded = has_range && !is_divergence && range == Bounds::SHARE;
         let is_even = records.windows(2).all(|two| two[0].weight == two[1].weight);
         let is_binary = is_bounded && is_even && scores().all(|score| score.fract() == 0.0);
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import transformers
 
-from . import divergence
+from . import agreement, divergence
 from .hardware import device_of
 from .passes import (
     BATCH_SIZE,
@@ -43,19 +43,26 @@ class Provider:
         plan["settings"]["batch_size"] = setting(job, "batch_size", BATCH_SIZE)
         if vocabulary:
             plan["settings"]["vocabulary"] = vocabulary
+        if setting(job, "agreement", None):
+            plan["settings"]["reads_answers"] = True
         return plan
 
     def score(self, job: Json, report: Report) -> None:
         snapshot, codec, vocabulary = open_job(job)
         role, known = setting(job, "divergence", None), vocabulary.get("size", 0)
-        if role == "follow":
+        is_reading = setting(job, "agreement", None) == "read"
+        if is_reading:
+            records = [agreement.with_answer(record, codec) for record in job["records"]]
+        elif role == "follow":
             records = [divergence.follow(record, codec, known) for record in job["records"]]
         else:
             records = codec.encode()
 
         def read(record: Encoded, logits: Any) -> Json:
             result = outcome(record, logits)
-            if role == "sketch":
+            if is_reading:
+                result["output"] = agreement.read_tokens(record, logits, codec)
+            elif role == "sketch":
                 result["output"] = divergence.sketch(record, logits, known)
             elif role == "follow":
                 result["output"] = divergence.divergences(record, logits, known, codec)
@@ -68,7 +75,7 @@ class Provider:
             check_causal(model)
             if is_solitary(model):
                 job.setdefault("settings", {})["batch_size"] = 1
-            if job["mode"]["kind"] == "likelihood" or role == "follow":
+            if job["mode"]["kind"] == "likelihood" or role == "follow" or is_reading:
                 likelihoods(model, job, records, read, report)
                 return
             for answered, outcomes in generations(model, codec, records, report):

@@ -161,6 +161,8 @@ class Codec:
         }
         if self.job["mode"]["kind"] == "generation":
             settings["end_tokens"] = sorted(self.end_tokens)
+        if setting(self.job, "prompt_tokens", False):
+            settings["prompt_tokens"] = [len(record.prompt) for record in records]
         warnings = []
         if is_chat and setting(self.job, "first_prompt", False):
             settings["first_prompt"] = records[0].text

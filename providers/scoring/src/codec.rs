@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use pairproof_abi::divergence::{self, Position, Role, Sketch};
 use pairproof_abi::{Completion, FIRST_PROMPT, Job, Mode, Plan, Prompt, Record, TEMPLATE_OPTIONS};
+use pairproof_abi::{PROMPT_TOKENS, agreement};
 use rayon::prelude::*;
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -56,6 +57,8 @@ pub struct Encoded<'a> {
     pub(crate) end_tokens: BTreeSet<u32>,
     /// For a divergence, the job's role, and how many tokens are no padding.
     pub(crate) role: Option<(Role, usize)>,
+    /// Whether its targets are another side's answers.
+    pub(crate) is_reading: bool,
 }
 
 impl Encoded<'_> {
@@ -76,7 +79,7 @@ pub(crate) struct EncodedRecord<'a> {
     pub(crate) thinking: bool,
     /// If it follows another model, what that predicted.
     pub(crate) led: Vec<Position>,
-    is_chat: bool,
+    pub(crate) is_chat: bool,
     /// Whether the target's tokens spell something other than the target.
     altered: bool,
 }
@@ -96,7 +99,7 @@ impl Codec {
         };
         // Collected whole first, so that the error is always that of the first bad record.
         let records: Vec<_> = job.records.par_iter().map(encode).collect();
-        let records: Vec<_> = records.into_iter().collect::<Result<_>>()?;
+        let mut records: Vec<_> = records.into_iter().collect::<Result<_>>()?;
         let is_chat = records.iter().any(|record| record.is_chat);
 
         let tokens = records.iter().map(|it| format!("{:016x}", it.fingerprint())).collect();
@@ -116,6 +119,20 @@ impl Codec {
         if let Mode::Generation { stop, .. } = &job.mode {
             end_tokens = self.end_tokens(is_chat, stop);
             set("end_tokens", json!(end_tokens));
+        }
+        if job.settings.contains_key(PROMPT_TOKENS) {
+            set(PROMPT_TOKENS, records.iter().map(|record| record.prompt_length).collect());
+        }
+        let part = agreement::Role::of(job).filter(|_| job.mode != Mode::Likelihood);
+        if part.is_some() {
+            set(agreement::CAN_READ, json!(true));
+        }
+        let is_reading = part == Some(agreement::Role::Read);
+        if is_reading {
+            for (encoded, record) in records.iter_mut().zip(&job.records) {
+                let answer = record.target.as_deref().unwrap_or_default();
+                self.append_answer(encoded, answer, &end_tokens)?;
+            }
         }
         if let Some(Record { prompt: Prompt::Chat(messages), .. }) = job.records.first()
             && job.settings.contains_key(FIRST_PROMPT)
@@ -141,9 +158,9 @@ impl Codec {
             )
         }));
         let role = role.map(|(role, known)| (role, known.size));
-        let mode =
-            if matches!(role, Some((Role::Follow, _))) { &Mode::Likelihood } else { &job.mode };
-        Ok(Encoded { plan, codec: self, mode, records, end_tokens, role })
+        let is_led = is_reading || matches!(role, Some((Role::Follow, _)));
+        let mode = if is_led { &Mode::Likelihood } else { &job.mode };
+        Ok(Encoded { plan, codec: self, mode, records, end_tokens, role, is_reading })
     }
 
     /// The text of generated tokens. It continues a plain prompt, but starts a reply afresh.

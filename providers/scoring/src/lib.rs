@@ -5,6 +5,7 @@ mod chat;
 mod codec;
 mod kept;
 mod logits;
+mod reading;
 mod run;
 mod schedule;
 mod sketch;

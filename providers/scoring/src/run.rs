@@ -1,4 +1,4 @@
-//! Likelihoods, greedy generation and divergences, batch by batch.
+//! Likelihoods, greedy generation, divergences and readings, batch by batch.
 
 use pairproof_abi::divergence::{Divergent, Position, Role, Sketch};
 use pairproof_abi::{Completion, Failure, Mode, Outcome};
@@ -6,6 +6,7 @@ use pairproof_abi::{Completion, Failure, Mode, Outcome};
 use crate::Result;
 use crate::codec::{Encoded, EncodedRecord};
 use crate::logits::{log_probability, most_likely};
+use crate::reading::departure;
 use crate::schedule::{Limits, Prediction, Row, Schedule, Sequence};
 use crate::sketch::{divergences, estimate, sketch};
 
@@ -42,6 +43,7 @@ impl Encoded<'_> {
     pub fn score(&self, decoder: impl Decoder, limits: Limits, report: Report<'_>) -> Result<()> {
         let run = Run { decoder, limits, encoded: self };
         match (self.role, self.mode) {
+            _ if self.is_reading => run.readings(report),
             (Some((Role::Sketch, known)), _) => run.sketches(known, report),
             (Some((_, known)), _) => run.divergences(known, report),
             (None, Mode::Likelihood) => run.likelihoods(report),
@@ -190,6 +192,24 @@ impl<D: Decoder> Run<'_, D> {
                 positions.len(),
                 Some(serde_json::to_string(&positions)?),
             )))
+        })
+    }
+
+    fn readings(self, report: Report<'_>) -> Result<()> {
+        let Encoded { codec, records, end_tokens, .. } = self.encoded;
+        let mut all = vec![Vec::new(); records.len()];
+        let read = |at: Prediction, logits: &[f32]| {
+            let token = (!at.is_last).then(|| records[at.sequence].tokens[at.position + 1]);
+            departure(logits, token, end_tokens)
+        };
+        self.drive(read, report, |at, found| {
+            all[at.sequence].push(found);
+            if !at.is_last {
+                return Ok(Step::Continue);
+            }
+            let departures = std::mem::take(&mut all[at.sequence]);
+            let output = codec.read_tokens(&records[at.sequence], &departures, end_tokens)?;
+            Ok(Step::Finish(Outcome { output: Some(output), ..Outcome::default() }))
         })
     }
 

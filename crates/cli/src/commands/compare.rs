@@ -9,13 +9,14 @@ use pairproof_engine::{CompareOptions, Compared, FULL_DRAW_BUDGET, Json};
 use pairproof_engine::{OnError, Pick, Result, Sides, SubjectsOptions, Verdict, unescape};
 
 use super::flags::{ContainerFlags, HostFlags, LongRunFlags};
+use super::servers::ServerFlags;
 use super::{judging::JudgingFlags, layout::LayoutFlags, or_variable, report::ReportFlags};
 use crate::console::{self, word};
 use crate::progress::Progress;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The model as it was: a folder, a .gguf file, a TensorRT-LLM engine or hf://owner/name[@revision]; or its results: a table, a log or folder of lm-eval, Inspect, promptfoo, EvalPlus, SWE-bench or NeMo Evaluator, or - for standard input
+    /// The model as it was: a folder, a .gguf file, a TensorRT-LLM engine, hf://owner/name[@revision] or a server, http(s)://HOST/v1[#MODEL]; or its results: a table, a log or folder of lm-eval, Inspect, promptfoo, EvalPlus, SWE-bench or NeMo Evaluator, or - for standard input
     baseline: OsString,
     /// The changed model, or its results; with several, each is compared [default: for a promptfoo file with two providers or two prompts, the same file]
     #[arg(value_name = "SUBJECT")]
@@ -33,7 +34,7 @@ pub(crate) struct Args {
     #[arg(long)]
     pub(super) json: bool,
 
-    /// The records: prompts, chats, choices or text, as CSV, JSON, JSON Lines, Parquet, .xlsx or .txt, perhaps in gzip or zstd; hf://datasets/owner/name/CONFIG/SPLIT; or - for standard input [default: 200 built-in examples]
+    /// The records: prompts, chats, choices or text, as CSV, JSON, JSON Lines, Parquet, .xlsx or .txt, perhaps in gzip or zstd; hf://datasets/owner/name/CONFIG/SPLIT; or - for standard input [default: 200 built-in examples; for agreement, 150 chats]
     #[arg(long, value_name = "FILE", help_heading = "Data")]
     data: Option<PathBuf>,
     /// Several tasks, judged together: a name from `pairproof suites`, or a suite's file
@@ -65,7 +66,7 @@ pub(crate) struct Args {
     /// Score only the answer in each output: last_number, boxed, letter or a regular expression
     #[arg(long, value_name = "RULE", help_heading = "Scoring", allow_hyphen_values = true)]
     extract: Option<String>,
-    /// The most tokens to generate for one answer [default: 256]
+    /// The most tokens to generate for one answer [default: 256; for agreement, 64]
     #[arg(long, value_name = "N", help_heading = "Scoring")]
     max_tokens: Option<NonZeroUsize>,
     /// The most resampling draws to spend
@@ -87,9 +88,12 @@ pub(crate) struct Args {
     /// Compare only the ids, metrics and tasks that both sides have
     #[arg(long, help_heading = "Results")]
     intersect: bool,
-    /// What becomes of an error: it blocks a pass, is left out, or scores 0
+    /// What becomes of an error in results, or of a request that keeps failing: it blocks a pass, is left out, or scores 0
     #[arg(long, value_parser = ["block", "drop", "zero"], default_value = "block", help_heading = "Results")]
     on_error: String,
+
+    #[command(flatten)]
+    servers: ServerFlags,
 
     /// Run both models with this provider; `pairproof providers` lists them [default: chosen by the model]
     #[arg(long, value_name = "NAME", help_heading = "Workers")]
@@ -111,7 +115,7 @@ pub(crate) struct Args {
     /// Each worker's threads [default: OMP_NUM_THREADS, or one for each core]
     #[arg(long, value_name = "N", help_heading = "Workers")]
     threads: Option<NonZeroUsize>,
-    /// How long a worker may stay silent [default: 3600]
+    /// How long a worker may stay silent [default: 3600], or a request take [default: 600]
     #[arg(long, value_name = "SECONDS", help_heading = "Workers")]
     timeout: Option<NonZeroU64>,
     #[command(flatten, next_help_heading = "Report")]
@@ -222,6 +226,7 @@ impl Args {
         options.usual_python = or_variable(None, "PYTHON");
         (options.engine_tokenizer, options.allow_read) = (engine_tokenizer, allow_read);
         options.threads = self.threads;
+        options.server = self.servers.into_options();
         options.runtime = self.containers.into_options();
         options.timeout = self.timeout.map_or(options.timeout, |it| Duration::from_secs(it.get()));
         (options.cache, options.slurm, options.shards) =

@@ -5,10 +5,10 @@ use pairproof_engine::{CompareOptions, Direction};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct JudgingFlags {
-    /// nll, kl, acc, acc_norm, exact_match, normalized_match, contains, token_f1, numeric_tolerance or json_exact [default: nll, or what the data calls for]; for results, a column or the tool's name for one [default: all]; may be repeated
+    /// nll, kl, agreement, acc, acc_norm, exact_match, normalized_match, contains, token_f1, numeric_tolerance or json_exact [default: nll, or what the data calls for]; for results, a column or the tool's name for one [default: all]; may be repeated
     #[arg(long, value_name = "NAME", help_heading = "Scoring")]
     metric: Vec<String>,
-    /// How much worse the subject may be: in points, in per cent of a loss, or outside 0 to 1 in the scores' own unit [default: 2]; for kl, in nats a token [default: 0.02]; NAME=VALUE is for one metric
+    /// How much worse the subject may be: in points, in per cent of a loss, or outside 0 to 1 in the scores' own unit [default: 2; for agreement, 5]; for kl, in nats a token [default: 0.02]; NAME=VALUE is for one metric
     #[arg(long, value_name = "POINTS", value_parser = margin, help_heading = "Scoring", allow_negative_numbers = true)]
     margin: Vec<ForMetric<f64>>,
     /// For results: which way is better, higher or lower; NAME=WAY is for one metric

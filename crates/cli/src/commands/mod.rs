@@ -18,6 +18,7 @@ pub(crate) mod memory;
 pub(crate) mod providers;
 pub(crate) mod receipt;
 pub(crate) mod report;
+mod servers;
 mod setup;
 pub(crate) mod suites;
 pub(crate) mod verify;

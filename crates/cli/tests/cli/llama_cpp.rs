@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use crate::support::engine::engine;
 use crate::support::{World, repository};
 
-const MODEL: &str = "hf://HuggingFaceTB/SmolLM2-135M-Instruct";
+pub(crate) const MODEL: &str = "hf://HuggingFaceTB/SmolLM2-135M-Instruct";
 
 /// A world with `mamba.gguf`, and the model in these precisions.
-fn world(model: &str, precisions: &str) -> World {
+pub(crate) fn world(model: &str, precisions: &str) -> World {
     let world = World::new();
     world.fetch(model);
     let files =

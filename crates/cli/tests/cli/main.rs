@@ -3,6 +3,8 @@
 //! Ignored tests need something from outside, which `.ci/run` provides: see `docs/development.md`.
 #![cfg(test)]
 
+#[cfg(feature = "builtin")]
+mod agreement;
 mod answers;
 #[cfg(feature = "builtin")]
 mod benchmarks;
@@ -31,6 +33,8 @@ mod install;
 mod jobs;
 #[cfg(all(feature = "builtin", target_os = "linux"))]
 mod llama_cpp;
+#[cfg(all(feature = "builtin", target_os = "linux"))]
+mod llama_server;
 mod logs;
 mod meanings;
 mod misread;
@@ -50,6 +54,8 @@ mod report;
 mod resume;
 #[cfg(target_os = "linux")]
 mod scorers;
+mod server_faults;
+mod servers;
 mod shapes;
 #[cfg(target_os = "linux")]
 mod slurm;

@@ -3,18 +3,22 @@
 use std::num::NonZeroUsize;
 
 use pairproof_canon::text::{counted, grouped};
-use pairproof_canon::{Context, Digest, Result, ensure};
+use pairproof_canon::{Context, Digest, Result, bail, ensure};
 use pairproof_evidence::assessment;
-use pairproof_evidence::captured::{Case, Policy};
+use pairproof_evidence::captured::{Case, Kind, Policy};
 use pairproof_runner::{Event, Observer};
 
 use super::judging::Judging;
+use super::servers::Serving;
+use crate::OnError;
 use crate::data::{Purpose, Reading, Recipe};
-use crate::margins::{self, KL, built_in_metric};
-use crate::scoring::measure::{Choice, Divergence, Generation, Likelihood, Measurement};
+use crate::margins::{self, AGREEMENT, KL, built_in_metric};
+use crate::scoring::measure::{Agreement, Choice, Divergence, Generation, Likelihood, Measurement};
 use crate::scoring::task::{self, Task, TaskPolicy, case_set_digest};
 
+const UNANSWERED: &str = "The data has no answers, so the baseline wrote them. If a column holds them, `--expected-field` names it.";
 const DEFAULT_MAX_TOKENS: usize = 256;
+const DEFAULT_AGREEMENT_TOKENS: usize = 64;
 
 /// The tasks, and how their records are put to a model.
 pub(super) struct DataInput {
@@ -23,6 +27,7 @@ pub(super) struct DataInput {
     /// The metric of answers about images, if the caller chooses none.
     pub(super) image_metric: &'static str,
     pub(super) has_template_options: bool,
+    pub(super) serving: Serving,
 }
 
 impl DataInput {
@@ -59,6 +64,11 @@ impl DataInput {
             !self.has_template_options || self.has_images() || tasks.iter().any(Task::is_chat),
             "`--template-option` is for the chat template, and no prompt goes through it"; hint: "pass `--chat`"
         );
+        let repeats = tasks.iter().flat_map(|task| &task.measures).map(|it| it.repeats()).max();
+        ensure!(
+            repeats == Some(self.serving.sampling.repeats), "`--repeats` is for metrics that score generated answers";
+            hint: "choose one such as `--metric exact_match`, or leave it out"
+        );
         let suite = Some(Digest::of_json(&digests)?).filter(|_| tasks.len() > 1);
         for context in tasks.iter_mut().filter_map(|task| task.data.as_mut()) {
             (context.tasks, context.suite) = (digests.len(), suite);
@@ -77,16 +87,26 @@ impl DataInput {
         let chosen = self.chosen_metrics(recipe)?;
         let provisional = chosen.as_ref().map(|names| policy(names, recipe, judging, false));
         let provisional = provisional.transpose()?;
-        let reading = Reading::new(recipe, own.as_ref().or(provisional.as_ref()), observer)?;
+        let mut reading = Reading::new(recipe, own.as_ref().or(provisional.as_ref()), observer)?;
         let policy = match own {
             Some(own) => own,
             None => {
-                let names = chosen.unwrap_or_else(|| usual_metrics(&reading));
-                policy(&names, recipe, judging, reading.has_lists())?
+                let names = chosen.unwrap_or_else(|| usual_metrics(&reading, self.serving));
+                policy(
+                    &names,
+                    recipe,
+                    judging,
+                    reading.has_lists() || self.serving.sampling.repeats > 1,
+                )?
             }
         };
         let purposes = Purpose::of_all(&policy)?;
-        let measures = measures(recipe, &purposes, reading.data.is_unanswered)?;
+        check_servers(self.serving, &policy, &purposes)?;
+        let measures = measures(recipe, &purposes, reading.data.is_unanswered, self.serving)?;
+        if reading.data.is_unanswered && purposes.iter().any(|it| matches!(it, Purpose::Divergence))
+        {
+            reading.data.notes.insert(0, UNANSWERED.to_owned());
+        }
         let questions = reading.questions(&purposes)?;
 
         let cases: Vec<&Case> = questions.iter().map(|question| &question.case).collect();
@@ -126,9 +146,9 @@ impl DataInput {
     }
 }
 
-fn usual_metrics(reading: &Reading<'_>) -> Vec<&'static str> {
+fn usual_metrics(reading: &Reading<'_>, serving: Serving) -> Vec<&'static str> {
     match reading.data.records[0].choices.is_empty() {
-        _ if reading.data.is_unanswered => vec![KL],
+        _ if reading.data.is_unanswered => vec![if serving.has_server() { AGREEMENT } else { KL }],
         false => vec!["acc", "acc_norm"],
         true if reading.has_lists() => vec!["normalized_match"],
         true => vec!["nll"],
@@ -145,18 +165,53 @@ fn policy(names: &[&str], recipe: &Recipe, judging: &Judging, has_lists: bool) -
     Policy::new(metrics.collect::<Result<_>>()?).within("the policy")
 }
 
+/// Refuses metrics that these servers, or the way in which they are asked, cannot give.
+fn check_servers(serving: Serving, policy: &Policy, purposes: &[Purpose]) -> Result<()> {
+    for (metric, purpose) in policy.metrics.iter().zip(purposes).filter(|_| serving.has_server()) {
+        match purpose {
+            Purpose::Divergence => bail!(
+                "`kl` needs each side's whole prediction, and a server gives at most its likeliest tokens";
+                hint: "`--metric agreement` needs only text from the subject"
+            ),
+            Purpose::Agreement => {
+                ensure!(
+                    !serving.is_server.baseline,
+                    "for `agreement` the baseline reads the subject's answers, which a server cannot do";
+                    hint: "name the original model's files as the baseline, or give data with answers and a metric such as `--metric contains`"
+                );
+                ensure!(serving.sampling.is_greedy, "`agreement` needs greedy answers"; hint: "leave out `--request-option temperature=…`");
+            }
+            Purpose::Likelihood | Purpose::Choice => ensure!(
+                serving.on_error != OnError::Zero, "`--on-error zero` is for answers, and {metric} scores likelihoods";
+                hint: "use `--on-error drop`"
+            ),
+            Purpose::Answer(_) => ensure!(
+                serving.sampling.repeats == 1 || metric.kind == Kind::Recorded,
+                "{metric} of this policy scores one answer, and `--repeats` gives several"; hint: "use `--metric` in place of `--policy`"
+            ),
+        }
+    }
+    Ok(())
+}
+
 fn measures(
     recipe: &Recipe,
     purposes: &[Purpose],
     is_unanswered: bool,
+    serving: Serving,
 ) -> Result<Vec<Measurement>> {
     let has = |is: fn(&Purpose) -> bool| purposes.iter().any(is);
     let (has_nll, generates) =
         (has(|it| matches!(it, Purpose::Likelihood)), has(|it| matches!(it, Purpose::Answer(_))));
     let has_kl = has(|it| matches!(it, Purpose::Divergence));
+    let agrees = has(|it| matches!(it, Purpose::Agreement));
+    ensure!(
+        !agrees || generates || recipe.stop.is_empty() || (recipe.is_of_suite && !is_unanswered),
+        "`agreement` also judges where an answer ends, so it takes no `--stop`"; hint: "shorten the answers with `--max-tokens`"
+    );
     // A suite's flags are for those of its tasks that generate.
     ensure!(
-        generates || is_unanswered || recipe.is_of_suite || (recipe.stop.is_empty() && recipe.max_tokens.is_none()),
+        generates || agrees || is_unanswered || recipe.is_of_suite || (recipe.stop.is_empty() && recipe.max_tokens.is_none()),
         "`--stop` and `--max-tokens` are for generated answers, but {} nothing",
         if has_nll { "NLL generates" } else if has_kl { "`kl` on data with answers generates" } else { "choices generate" };
         hint: "choose a metric such as `--metric exact_match`"
@@ -167,13 +222,18 @@ fn measures(
         hint: "choose only metrics such as `--metric exact_match`"
     );
     let max_tokens = recipe.max_tokens.map_or(DEFAULT_MAX_TOKENS, NonZeroUsize::get);
-    let generation = Generation { max_tokens, stop: recipe.stop.clone() };
+    let generation =
+        Generation { max_tokens, stop: recipe.stop.clone(), sampling: serving.sampling };
+    let agreement = Agreement {
+        max_tokens: recipe.max_tokens.map_or(DEFAULT_AGREEMENT_TOKENS, NonZeroUsize::get),
+    };
     let divergence =
         Divergence { answers: is_unanswered.then(|| generation.clone()), has_likelihood: has_nll };
     let all = [
         has(|it| matches!(it, Purpose::Choice)).then_some(Measurement::Choice(Choice {})),
         has_kl.then_some(Measurement::Divergence(divergence)),
         (has_nll && !has_kl).then_some(Measurement::Likelihood(Likelihood {})),
+        agrees.then_some(Measurement::Agreement(agreement)),
         generates.then_some(Measurement::Generation(generation)),
     ];
     Ok(all.into_iter().flatten().collect())

@@ -15,6 +15,7 @@ pub(crate) mod options;
 mod pipeline;
 mod publish;
 mod results;
+mod servers;
 mod spec;
 mod subjects;
 mod unreported;

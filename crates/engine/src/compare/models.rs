@@ -5,21 +5,29 @@ use std::path::{Path, PathBuf};
 use pairproof_canon::files::{self, Access, Destination};
 use pairproof_canon::{Context, Result, ensure};
 use pairproof_runner::container::TOKENIZER_CONTRACT;
-use pairproof_runner::{Event, Model, ModelRef, Observer, tokenizer_contract};
+use pairproof_runner::{Event, ModelRef, Observer, tokenizer_contract};
 
 use super::container::ContainerSettings;
 use super::data::DataInput;
 use crate::folder::{CONTRACT, RunFolder};
 use crate::scoring::HostSettings;
 use crate::scoring::cluster::JobSettings;
+use crate::scoring::hosts::Answerer;
+use crate::scoring::server::{Server, ServerSettings};
 use crate::{Side, Sides};
 
 pub(super) struct ModelInput {
-    pub(super) references: Sides<ModelRef>,
+    pub(super) sides: Sides<SideRef>,
     pub(super) data: DataInput,
     pub(super) engine_tokenizer: Option<PathBuf>,
     /// The store's folder, if the caller named one.
     pub(super) store: Option<PathBuf>,
+}
+
+/// A side as the caller named it.
+pub(super) enum SideRef {
+    Files(ModelRef),
+    Server(Box<ServerSettings>),
 }
 
 /// Where the models run.
@@ -30,6 +38,14 @@ pub(super) enum Executor {
 }
 
 impl ModelInput {
+    /// The sides that are no servers.
+    pub(super) fn files(&self) -> Sides<Option<&ModelRef>> {
+        Sides::new(|side| match &self.sides[side] {
+            SideRef::Files(model) => Some(model),
+            SideRef::Server(_) => None,
+        })
+    }
+
     /// Fails if the run cannot write to this folder without touching a model or the store.
     pub(super) fn check_folder(&self, path: &Path) -> Result<()> {
         if let Some(store) = &self.store {
@@ -38,32 +54,44 @@ impl ModelInput {
                 hint: "choose another `--cache`"
             );
         }
-        RunFolder::keep_outside(path, &self.references, "--out")
+        RunFolder::keep_outside(path, self.files(), "--out")
     }
 
-    /// Fetches and hashes the models, and gives an engine its tokenizer.
+    /// Reaches the servers, fetches and hashes the models, and gives an engine its tokenizer.
     pub(super) fn resolve(
         &self,
         folder: &RunFolder,
         observer: &dyn Observer,
-    ) -> Result<Sides<Model>> {
+    ) -> Result<Sides<Answerer>> {
         // The contract is written first, since jobs of an earlier run may be about to read it.
         let contract = files::resolve(&folder.join(CONTRACT))?;
         if let Some(source) = &self.engine_tokenizer {
             let bytes = tokenizer_contract(source)?;
             Destination::new(&contract)?.publish_file(&bytes, Access::ReadOnly)?;
         }
-        let mut models =
-            Sides::try_new(|side| self.references[side].resolve(observer).within(side))?;
-        for side in Side::BOTH {
-            if let ModelRef::Engine(_) = self.references[side] {
-                let support = &mut models.get_mut(side).artifact.support;
-                support.insert(TOKENIZER_CONTRACT.to_owned(), contract.clone());
+        let resolve = |side: Side| match &self.sides[side] {
+            SideRef::Server(settings) => {
+                Server::connect(settings, observer).map(|it| Answerer::Server(it.into()))
             }
-        }
-        if models.baseline.digest == models.subject.digest {
+            SideRef::Files(reference) => {
+                let mut model = reference.resolve(observer).within(side)?;
+                if let ModelRef::Engine(_) = reference {
+                    model.artifact.support.insert(TOKENIZER_CONTRACT.to_owned(), contract.clone());
+                }
+                Ok(Answerer::Files(model.into()))
+            }
+        };
+        // A server that cannot be reached fails before the baseline is downloaded.
+        let early = self.files().subject.is_none().then(|| resolve(Side::Subject)).transpose()?;
+        let baseline = resolve(Side::Baseline)?;
+        let subject = early.map_or_else(|| resolve(Side::Subject), Ok)?;
+        if baseline
+            .files()
+            .zip(subject.files())
+            .is_some_and(|(one, other)| one.digest == other.digest)
+        {
             observer.event(Event::Note("The two models are the same, byte for byte."));
         }
-        Ok(models)
+        Ok(Sides { baseline, subject })
     }
 }

@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use crate::scoring::HostSettings;
 use crate::{CacheOptions, DataOptions, Direction, EmbeddedProvider, FULL_DRAW_BUDGET, OnError};
-use crate::{RuntimeOptions, Sides, SlurmOptions};
+use crate::{RuntimeOptions, ServerOptions, Sides, SlurmOptions};
 
 /// What to compare, and how.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CompareOptions {
-    /// Two models, each a folder, a `.gguf` file, an engine bundle or `hf://owner/name[@revision]`; or
-    /// two sides' results, each a table, a tool's log, a folder of logs or `-` for standard input.
+    /// Two models, each a folder, a `.gguf` file, an engine bundle, `hf://owner/name[@revision]` or a
+    /// server, `http(s)://HOST/v1[#MODEL]`; or two sides' results, each a table, a tool's log, a folder of logs or `-` for standard input.
     pub models: Sides<OsString>,
     /// The folder to write to. By default, the first free one of `pairproof-out`, `pairproof-out-2`, …
     pub out: Option<PathBuf>,
@@ -66,7 +66,7 @@ pub struct CompareOptions {
     pub tasks: Vec<String>,
     /// For results, whether to leave out the ids, metrics and tasks that only one side has.
     pub intersect: bool,
-    /// For results, what becomes of an error.
+    /// For results and servers, what becomes of an error.
     pub on_error: OnError,
     /// Columns whose every value is a slice, which need not pass but can show a regression.
     pub slice_by: Vec<String>,
@@ -91,8 +91,10 @@ pub struct CompareOptions {
     pub allow_read: Vec<PathBuf>,
     /// Each worker's threads. By default, `OMP_NUM_THREADS`, or else one for each core.
     pub threads: Option<NonZeroUsize>,
-    /// How long a worker may stay silent.
+    /// How long a worker may stay silent. Unless it is left as it is, also how long a request may take.
     pub timeout: Duration,
+    /// How servers are asked.
+    pub server: ServerOptions,
     /// The signer's key. By default, one that is made in the user's configuration on first use.
     pub signing_key: Option<PathBuf>,
     /// If any of it is given, the models run in containers, and the evidence is native.
@@ -156,6 +158,7 @@ impl CompareOptions {
             allow_read: Vec::new(),
             threads: None,
             timeout: HostSettings::USUAL_PATIENCE,
+            server: ServerOptions::default(),
             signing_key: None,
             runtime: RuntimeOptions::default(),
             cache: CacheOptions::default(),

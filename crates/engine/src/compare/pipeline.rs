@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use pairproof_canon::Result;
+use pairproof_canon::{Result, error};
+use pairproof_runner::Model;
 
 use super::container::ContainerRun;
 use super::models::Executor;
@@ -12,7 +13,7 @@ use super::results;
 use super::spec::{self, Input, Spec};
 use crate::scoring::hosts::HostRun;
 use crate::scoring::{Launcher, cluster, preview};
-use crate::{Observer, hints, keys};
+use crate::{Observer, Sides, hints, keys};
 
 /// Jobs that are ready to be run.
 #[derive(Clone, Debug)]
@@ -34,7 +35,7 @@ pub fn write_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<W
     let write = || {
         let spec::JobsSpec { models, host, jobs, judging, output } = spec::jobs(options, observer)?;
         let tasks = models.data.load(&judging, observer)?;
-        let launcher = Launcher::new(&host, &models.references, models.data.has_images())?;
+        let launcher = Launcher::new(&host, models.files(), models.data.has_images())?;
         let folder = output.claim(|path| models.check_folder(path), None)?;
         let key = output.key.clone().map_or_else(keys::own_key, Ok)?;
         let resolved = models.resolve(&folder, observer)?;
@@ -77,7 +78,7 @@ pub(super) fn run(
     };
     let (compared, resolved) = match executor {
         Executor::Hosts(host, jobs) => {
-            let launcher = Launcher::new(host, &models.references, models.data.has_images())?;
+            let launcher = Launcher::new(host, models.files(), models.data.has_images())?;
             let (publication, resolved) = begin(jobs.as_ref().map(|jobs| &*jobs.owner))?;
             let Publication { key, folder, .. } = &publication;
             let written = HostRun::new(&tasks, &launcher, &resolved, key, folder, observer)?
@@ -89,10 +90,11 @@ pub(super) fn run(
             let run = ContainerRun::new(settings, judging, task)?;
             preview::show(task, None, observer);
             let (publication, resolved) = begin(None)?;
-            let written =
-                run.request(&resolved, &publication.folder, &publication.key, observer)?;
+            let files = Sides::new(|side| resolved[side].files().cloned()).both();
+            let files = files.ok_or_else(|| error!("a container cannot run a server's model"))?;
+            let written = run.request(&files, &publication.folder, &publication.key, observer)?;
             (publication.finish(vec![(task.name.clone(), written)], Some(&run))?, resolved)
         }
     };
-    Ok(Compared { subject_bytes: Some(resolved.subject.bytes()), ..compared })
+    Ok(Compared { subject_bytes: resolved.subject.files().map(Model::bytes), ..compared })
 }

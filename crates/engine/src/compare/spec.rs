@@ -5,17 +5,19 @@ use std::path::Path;
 
 use pairproof_canon::{Context, Result, bail, ensure};
 use pairproof_evidence::derived::Extract;
-use pairproof_runner::{Event, Known, ModelRef};
+use pairproof_runner::{Device, Event, Known, ModelRef};
 
 use super::container::ContainerSettings;
 use super::data::DataInput;
 use super::judging::{Judging, PerMetric};
-use super::models::{Executor, ModelInput};
+use super::models::{Executor, ModelInput, SideRef};
 use super::options::CompareOptions;
 use super::publish::Output;
 use super::results::{Found, ONE_SIDE, ResultInput};
+use super::servers::{self, Serving};
 use crate::data::{self, Recipe};
 use crate::folder::RunFolder;
+use crate::margins::AGREEMENT;
 use crate::scoring::cluster::JobSettings;
 use crate::scoring::{HostSettings, TemplateOptions};
 use crate::{Observer, OnError, ReportOptions, Side, Sides};
@@ -65,13 +67,13 @@ impl Spec {
             (None, Some(side)) => {
                 let other = &options.models[side.other()];
                 ensure!(
-                    Path::new(other).exists() || other.to_string_lossy().starts_with("hf://"),
+                    Path::new(other).exists() || other.to_string_lossy().contains("://"),
                     "{}: {}: no such file or folder",
                     side.other(),
                     other.display()
                 );
                 bail!(
-                    "{side}: {} holds results, but {} does not", options.models[side].display(), other.display();
+                    "{side}: {} holds results, but {} does not", options.models[side].display(), servers::shown(other);
                     hint: "compare two models, or two sides' results"
                 );
             }
@@ -91,6 +93,7 @@ pub(super) fn jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<
     );
     ensure!(options.out.is_some(), "jobs need a folder that every machine shares"; hint: "name it with `--out`");
     let models = models(options, observer)?;
+    ensure!(!models.data.serving.has_server(), "a server is asked from this machine, and not from jobs"; hint: "use `pairproof compare`");
     Ok(JobsSpec {
         host: host(options, &models, observer)?,
         models,
@@ -157,6 +160,7 @@ fn results(
     observer: &dyn Observer,
 ) -> Result<ResultInput> {
     ensure!(options.slurm.is_none(), "`--executor` runs models, and these sides are results"; hint: "leave it out");
+    servers::refuse_options(options)?;
     let layout = &options.layout;
     let for_models = "is for running models, and these sides are results";
     refuse(
@@ -215,10 +219,10 @@ fn results(
 }
 
 fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInput> {
-    let references = Sides::try_new(|side| ModelRef::parse(&options.models[side]).within(side))?;
+    let (sides, serving) = servers::sides(options, observer)?;
     let layout = &options.layout;
     ensure!(
-        !options.intersect && options.on_error == OnError::Block,
+        !options.intersect && (options.on_error == OnError::Block || serving.has_server()),
         "`--intersect` and `--on-error` are for results, and these sides are models"; hint: "leave them out"
     );
     let for_results = "is for results, and these sides are models";
@@ -238,7 +242,8 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
         ],
         "is for tables of scores: a model's metric has its own",
     )?;
-    let has_engine = Side::BOTH.iter().any(|side| matches!(references[*side], ModelRef::Engine(_)));
+    let has_engine =
+        Side::BOTH.iter().any(|side| matches!(sides[*side], SideRef::Files(ModelRef::Engine(_))));
     ensure!(
         !has_engine || options.engine_tokenizer.is_some(), "a TensorRT-LLM engine has no tokenizer of its own";
         hint: "name the model folder that it was built from, or its tokenizer contract, with `--engine-tokenizer`"
@@ -248,16 +253,21 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
         "`--engine-tokenizer` is for a TensorRT-LLM engine, and neither side is one"
     );
     let data = DataInput {
-        recipes: recipes(options)?,
+        recipes: recipes(options, serving, observer)?,
+        serving,
         image_metric: if options.runtime.is_given() { "exact_match" } else { "normalized_match" },
         has_template_options: !options.template_options.is_empty(),
     };
     let store = options.cache.folder.clone();
-    Ok(ModelInput { references, data, engine_tokenizer: options.engine_tokenizer.clone(), store })
+    Ok(ModelInput { sides, data, engine_tokenizer: options.engine_tokenizer.clone(), store })
 }
 
 /// The task that the flags describe, or a suite's tasks under them.
-fn recipes(options: &CompareOptions) -> Result<Vec<Recipe>> {
+fn recipes(
+    options: &CompareOptions,
+    serving: Serving,
+    observer: &dyn Observer,
+) -> Result<Vec<Recipe>> {
     let flags = Recipe {
         data: options.data.clone(),
         layout: options.layout.clone(),
@@ -273,7 +283,20 @@ fn recipes(options: &CompareOptions) -> Result<Vec<Recipe>> {
         ..Recipe::default()
     };
     flags.check()?;
-    let Some(suite) = &options.suite else {
+    let wants_agreement = match &flags.metrics[..] {
+        [] => {
+            servers::leaves_all_open(options)
+                && serving.is_server.subject
+                && !serving.is_server.baseline
+        }
+        metrics => metrics == [AGREEMENT] && options.data.is_none() && options.suite.is_none(),
+    };
+    if wants_agreement {
+        observer
+            .event(Event::Note("Using the built-in chat prompts. `--data FILE` takes your own."));
+    }
+    let Some(suite) = options.suite.as_deref().or(wants_agreement.then_some(Path::new("serving")))
+    else {
         refuse(
             &[("--task", !options.tasks.is_empty())],
             "is for results or a suite, and these sides are models",
@@ -342,10 +365,10 @@ fn host(
     input: &ModelInput,
     observer: &dyn Observer,
 ) -> Result<HostSettings> {
-    let models = &input.references;
+    let models = input.files();
     let may_run_python = |side: &Side| match &options.providers[*side] {
         Some(name) => Known::named(name).is_some_and(Known::is_python),
-        None => !matches!(models[*side], ModelRef::Gguf(_)),
+        None => !matches!(models[*side], None | Some(ModelRef::Gguf(_))),
     };
     let is_python_unused = options.python.is_some() && !Side::BOTH.iter().any(may_run_python);
     warn(
@@ -358,8 +381,9 @@ fn host(
     }
     let of_jobs = options.slurm.as_ref().and_then(|slurm| slurm.device());
     let devices = Sides::try_new(|side| {
+        let named = options.devices[side].as_deref().or(of_jobs);
         models[side]
-            .device(options.devices[side].as_deref().or(of_jobs))
+            .map_or(Ok(Device::Cpu), |it| it.device(named))
             .within("`--device`")
             .within(side)
     })?;

@@ -8,13 +8,16 @@ use std::path::{Path, PathBuf};
 use pairproof_canon::files::{Access, Destination, STAGING_PREFIX};
 use pairproof_canon::{Context, Result, ensure};
 use pairproof_report::{Candidate, Lineup};
+use pairproof_runner::server::Address;
 
 use super::models::Executor;
 use super::options::CompareOptions;
 use super::pipeline;
 use super::publish::Compared;
+use super::servers;
 use super::spec::{self, Input, Spec};
 use crate::folder::{self, REPORT, RunFolder};
+use crate::margins::AGREEMENT;
 use crate::scoring::Launcher;
 use crate::tasks::SUBJECTS;
 use crate::{Event, Json, Observer, Silent, Verdict, hints};
@@ -69,6 +72,21 @@ impl SubjectsOptions {
     fn for_one(&self, subject: &OsString) -> CompareOptions {
         let mut options = self.each.clone();
         options.models.subject.clone_from(subject);
+        let is_server = |side: &OsString| matches!(Address::parse(side), Ok(Some(_)));
+        // The flags of servers are for the other subjects.
+        if !is_server(&options.models.baseline)
+            && !is_server(subject)
+            && self.subjects.iter().any(is_server)
+        {
+            (options.server, options.on_error) = Default::default();
+        }
+        // All subjects answer the same questions, so a server among them decides the default.
+        if self.subjects.iter().any(is_server)
+            && servers::leaves_all_open(&options)
+            && !is_server(&options.models.baseline)
+        {
+            options.metrics.push(AGREEMENT.to_owned());
+        }
         (options.markdown, options.junit) = (None, None);
         options
     }
@@ -76,11 +94,12 @@ impl SubjectsOptions {
     /// What tells this comparison from another, before any side has been read.
     fn owner(&self) -> String {
         let data = self.each.data.iter().chain(&self.each.suite).map(|path| path.as_os_str());
-        let sides =
-            [&self.each.models.baseline].into_iter().chain(&self.subjects).map(OsString::as_os_str);
-        sides
-            .chain(data)
-            .fold(SUBJECTS.to_owned(), |all, name| format!("{all}\n{}", name.display()))
+        let names = self.sides().map(OsString::as_os_str).chain(data);
+        names.fold(SUBJECTS.to_owned(), |all, name| format!("{all}\n{}", servers::shown(name)))
+    }
+
+    fn sides(&self) -> impl Iterator<Item = &OsString> {
+        [&self.each.models.baseline].into_iter().chain(&self.subjects)
     }
 
     /// Refuses what can be refused before anything is scored, and a run `folder` inside a model.
@@ -98,15 +117,22 @@ impl SubjectsOptions {
             self.each.models.baseline != "-" && self.each.data.as_ref().is_none_or(|it| it != "-"),
             "standard input can be read for only one subject"; hint: "save it to a file"
         );
+        let addresses =
+            self.sides().map(|side| Address::parse(side)).collect::<Result<Vec<_>>>()?;
+        self.each.server.check_hosts(addresses.iter().flatten())?;
         for subject in &self.subjects {
             match Spec::parse(&self.for_one(subject), &Silent)?.input {
                 Input::Results(_) => ensure!(
                     self.pick.is_none(), "`--pick smallest` goes by the size of models, and these sides are results"; hint: "leave it out"
                 ),
                 Input::Models(models, executor) => {
+                    ensure!(
+                        self.pick.is_none() || models.files().subject.is_some(),
+                        "`--pick smallest` goes by the size of models, and a server has none"; hint: "leave it out"
+                    );
                     models.check_folder(folder)?;
                     if let Executor::Hosts(host, _) = executor {
-                        Launcher::new(&host, &models.references, models.data.has_images())?;
+                        Launcher::new(&host, models.files(), models.data.has_images())?;
                     }
                 }
             }
@@ -220,13 +246,16 @@ fn json(lineup: &Lineup, root: &Path) -> Json {
         .with("warnings", lineup.caveats())
 }
 
-/// As few of each path's last steps as tell it from the others.
+/// As few of each path's last steps as tell it from the others, and a server's URL without its scheme.
 fn names(paths: &[OsString]) -> Vec<String> {
     let ending = |path: &OsString, steps: usize| {
         let all = Vec::from_iter(Path::new(path).iter().map(|step| step.to_string_lossy()));
         all[all.len().saturating_sub(steps)..].join("/")
     };
     let name = |path: &OsString| {
+        if let Ok(Some(server)) = Address::parse(path) {
+            return server.to_string().split_once("://").unwrap_or_default().1.to_owned();
+        }
         let is_own = |steps: &usize| {
             paths.iter().all(|other| other == path || ending(other, *steps) != ending(path, *steps))
         };

@@ -26,6 +26,7 @@ pub(crate) enum Purpose {
     Likelihood,
     Choice,
     Divergence,
+    Agreement,
     /// A generated answer, which is scored like this.
     Answer(Derived),
 }
@@ -50,6 +51,7 @@ impl Purpose {
             (ScoreSource::Scored(scorer), _) => Self::Answer(Derived::AnyOf(scorer)),
             (_, Some(Derived::Choice(_))) => Self::Choice,
             (_, Some(Derived::Divergence)) => Self::Divergence,
+            (_, Some(Derived::Agreement)) => Self::Agreement,
             (_, Some(derived)) => Self::Answer(derived),
             _ => {
                 ensure!(
@@ -90,7 +92,10 @@ impl<'a> Reading<'a> {
             tags: &groups.columns(),
             // A record with an image always goes through its processor's chat template, as plain text.
             chat: (recipe.chat || recipe.layout.system.is_some()) && !recipe.has_images(),
-            takes_unanswered: purposes.iter().flatten().all(|it| matches!(it, Purpose::Divergence)),
+            takes_unanswered: purposes
+                .iter()
+                .flatten()
+                .all(|it| matches!(it, Purpose::Divergence | Purpose::Agreement)),
             choices: purposes.map(|all| all.iter().any(|it| matches!(it, Purpose::Choice))),
             expected: match expected.is_empty() || expected.contains(&Expected::Text) {
                 true => Expected::Text,
@@ -235,7 +240,7 @@ fn check_expected(purpose: &Purpose, expected: &Value) -> Result<()> {
             );
             ensure!(expected.as_str() != Some(""), "the expected text is empty");
         }
-        Purpose::Choice => {}
+        Purpose::Choice | Purpose::Agreement => {}
     }
     Ok(())
 }

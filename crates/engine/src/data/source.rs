@@ -7,11 +7,17 @@ use pairproof_import::{DataFiles, FILE_LIMIT, unpacked_name};
 use pairproof_runner::{DatasetId, Event, Observer};
 
 const EXAMPLE_DATA: &[u8] = include_bytes!("../../../../examples/everyday.jsonl");
-const FIDELITY: &str = "pairproof://fidelity";
-const FIDELITY_FILES: [&[u8]; 3] = [
-    include_bytes!("fidelity/english.jsonl"),
-    include_bytes!("fidelity/technical.jsonl"),
-    include_bytes!("fidelity/languages.jsonl"),
+/// The data sets that `pairproof://NAME` stands for, each with its files.
+const SHIPPED: [(&str, &[&[u8]]); 2] = [
+    (
+        "fidelity",
+        &[
+            include_bytes!("fidelity/english.jsonl"),
+            include_bytes!("fidelity/technical.jsonl"),
+            include_bytes!("fidelity/languages.jsonl"),
+        ],
+    ),
+    ("serving", &[include_bytes!("serving.jsonl")]),
 ];
 
 pub(super) struct Source {
@@ -24,7 +30,12 @@ pub(super) struct Source {
 
 /// Whether it names data that is no file here.
 pub(super) fn is_id(path: &Path) -> bool {
-    path.as_os_str().as_encoded_bytes().starts_with(b"hf://") || path == FIDELITY
+    path.as_os_str().as_encoded_bytes().starts_with(b"hf://") || shipped(path).is_some()
+}
+
+fn shipped(path: &Path) -> Option<(&'static str, &'static [&'static [u8]])> {
+    let name = path.to_str()?.strip_prefix("pairproof://")?;
+    SHIPPED.into_iter().find(|(own, _)| *own == name)
 }
 
 impl Source {
@@ -37,10 +48,10 @@ impl Source {
             return Ok(Self::of_one("everyday", "the example records", EXAMPLE_DATA.to_vec()));
         };
         let origin = files::name(path);
-        if path == FIDELITY {
-            let files = FIDELITY_FILES.map(|bytes| (FIDELITY.to_owned(), bytes.to_vec())).into();
+        if let Some((name, files)) = shipped(path) {
+            let files = files.iter().map(|bytes| (origin.clone(), bytes.to_vec())).collect();
             return Ok(Self {
-                name: "fidelity".to_owned(),
+                name: name.to_owned(),
                 pinned: Some(origin.clone()),
                 files: DataFiles { origin, files },
             });

@@ -14,7 +14,7 @@ use crate::tasks::MAX_TASKS;
 constant!(SuiteFormat = "pairproof/suite-v1");
 
 /// Each is one item of `tasks`, after a comment that describes it.
-const RECIPES: [(&str, &str); 9] = [
+const RECIPES: [(&str, &str); 10] = [
     ("arc_easy", include_str!("recipes/arc_easy.yaml")),
     ("arc_challenge", include_str!("recipes/arc_challenge.yaml")),
     ("hellaswag", include_str!("recipes/hellaswag.yaml")),
@@ -24,6 +24,7 @@ const RECIPES: [(&str, &str); 9] = [
     ("gsm8k", include_str!("recipes/gsm8k.yaml")),
     ("wikitext", include_str!("recipes/wikitext.yaml")),
     ("fidelity", include_str!("recipes/fidelity.yaml")),
+    ("serving", include_str!("recipes/serving.yaml")),
 ];
 /// How many of those are in `general`.
 const GENERAL: usize = 6;

@@ -11,13 +11,13 @@ use pairproof_evidence::captured::imported::{REPEATS, is_table};
 use pairproof_evidence::captured::{
     AuthenticatedPack, DataContext, HostContext, ImportContext, MAX_RECORDS, Pair, Pairing, Run,
 };
-use pairproof_evidence::derived::{RAW_OUTPUT, rule_of};
+use pairproof_evidence::derived::{RAW_OUTPUT, SAMPLES, rule_of};
 use pairproof_import::Text;
 use pairproof_report::{Record, Report};
 
 use super::choices::{self, Rankings};
 use super::settings::{SAME_MODEL, shown, side_by_side, text};
-use super::{answers, divergence, host, imported, scoring};
+use super::{agreement, answers, divergence, host, imported, scoring, server};
 use crate::{Assessment, Json, Result, Side, Sides};
 
 pub(crate) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
@@ -28,10 +28,14 @@ pub(crate) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     let mut records =
         Vec::from_iter(pairing.pairs.iter().map(|pair| record(pair, &rankings, rule.is_some())));
     let divergence = divergence::describe(pack.policy(), &pairing.pairs, &mut records);
+    let (breaks, agreement) =
+        agreement::describe(pack.policy(), &pairing.pairs, &mut records).unzip();
+    let (server_caveats, server_notes) = server::describe(runs, &pairing.pairs);
     let hosts = Sides::new(|side| HostContext::of(&runs[side]));
     let imports = Sides::new(|side| ImportContext::of(&runs[side])).both();
 
     let mut caveats = host_caveats(runs, &hosts);
+    caveats.extend(server_caveats.into_iter().chain(breaks.into_iter().flatten()));
     caveats.extend(imports.iter().flat_map(imported::caveats));
     caveats.extend(
         Side::BOTH.into_iter().filter_map(|side| cut_off(side, &runs[side], hosts[side].is_some())),
@@ -50,6 +54,7 @@ pub(crate) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     caveats.extend(imported::doubts_on_margins(&study, &assessment.rows));
 
     let mut notes = Vec::from_iter(rankings.flips(&pairing.pairs));
+    notes.extend(agreement.into_iter().chain(server_notes));
     notes.extend(repeats(runs, imports.as_ref()));
     notes.extend(DataContext::of(&runs.baseline).into_iter().flat_map(|it| it.notes));
     notes.extend(rule.map(|rule| {
@@ -100,6 +105,7 @@ fn record<'a>(pair: &Pair<'a>, rankings: &Rankings<'a>, has_rule: bool) -> Recor
         outputs: pair.map(|record| readable(&record.output)),
         raw_outputs: raw.map(|raw| raw?.as_str()),
         picks: rankings.picks(pair),
+        parting: None,
         output_lengths: Sides::new(|side| {
             length(raw[side].unwrap_or(&pair[side].output)).unwrap_or(0)
         }),
@@ -185,6 +191,18 @@ fn repeats(runs: &Sides<Run>, imports: Option<&Sides<ImportContext>>) -> Option<
             reduced.join(", ")
         ));
     }
+    let samples = Side::BOTH
+        .iter()
+        .flat_map(|side| &runs[*side].records)
+        .filter_map(|it| it.context.get(SAMPLES));
+    if let Some(most) =
+        samples.map(|it| if let Value::Array(all) = it { all.len() } else { 0 }).max()
+    {
+        return Some(format!(
+            "A server's score on a record is the mean of up to {}, and the first is shown.",
+            counted(most, "answer")
+        ));
+    }
     let is_averaged =
         |record: &&pairproof_evidence::captured::Record| record.context.get(REPEATS).is_some();
     let counts = Side::BOTH.map(|side| runs[side].records.iter().filter(is_averaged).count());
@@ -221,11 +239,17 @@ fn facts(run: &Run, host: Option<&HostContext>) -> Vec<(String, String)> {
     if let Some(import) = ImportContext::of(run) {
         let choices = Json::default()
             .with("importer", import.importer)
-            .with("on_error", import.on_error)
+            .with("on_error", import.failures.on_error)
             .with("intersect", import.intersect);
         facts.extend(json::convert(&choices).iter().flat_map(shown));
     }
     facts.extend(DataContext::of(run).and_then(|it| Some(("data".to_owned(), it.source?))));
+    facts.extend(
+        run.service_identity
+            .iter()
+            .flat_map(|it| it.facts())
+            .map(|(name, it)| (name.to_owned(), it)),
+    );
     if let Some(host) = host {
         facts.push(("provider".to_owned(), format!("{} {}", host.provider, host.provider_version)));
         facts.extend([shown(&host.settings), shown(&host.configuration)].concat());

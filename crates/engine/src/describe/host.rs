@@ -2,7 +2,7 @@
 
 use pairproof_canon::json::{self, Value};
 use pairproof_canon::text::quoted;
-use pairproof_evidence::captured::{HostContext, Isolation};
+use pairproof_evidence::captured::{HostContext, Isolation, ServerContext};
 use pairproof_runner::Known;
 
 use crate::{Side, Sides};
@@ -14,12 +14,13 @@ pub(crate) fn caveats(sides: Sides<&HostContext>) -> Vec<String> {
         Some(Value::String(text)) => quoted(text),
         Some(other) => json::to_string(other).unwrap_or_default(),
     };
+    let is_worker = sides.map(|it| it.provider != ServerContext::PROVIDER);
     let mut caveats = Vec::new();
     for (key, what) in
         [("bos", "BOS handling: prompts begin with"), ("chat_template", "chat template: it is")]
     {
         let (old, new) = (show(Side::Baseline, key), show(Side::Subject, key));
-        if old != new {
+        if old != new && is_worker.baseline && is_worker.subject {
             caveats.push(format!(
                 "The sides differ in {what} {old} for the baseline and {new} for the subject. \
                  That alone can move scores."
@@ -38,9 +39,9 @@ pub(crate) fn caveats(sides: Sides<&HostContext>) -> Vec<String> {
             (files, "other files (no Landlock)".to_owned()),
             (network, format!("the network ({cause})")),
         ];
-        caveats.extend(open.iter().filter(|(enforced, _)| !enforced).map(|(_, what)| {
-            format!("The system could not keep the {side}'s worker from {what}.")
-        }));
+        caveats.extend(open.iter().filter(|(enforced, _)| !enforced && is_worker[side]).map(
+            |(_, what)| format!("The system could not keep the {side}'s worker from {what}."),
+        ));
         caveats.extend(sides[side].warnings.iter().map(|it| format!("For the {side}, {it}")));
         caveats.extend(sides[side].doubts.iter().cloned());
     }

@@ -2,8 +2,9 @@
 
 use pairproof_canon::text::{counted, grouped, listed, quoted};
 use pairproof_evidence::assessment::Study;
-use pairproof_evidence::captured::{Ids, ImportContext, OnError};
+use pairproof_evidence::captured::{ImportContext, OnError};
 
+use super::failures::{self, named};
 use crate::{AssessedRow, Side, Sides};
 
 /// Reasons for doubt.
@@ -11,32 +12,12 @@ pub(super) fn caveats(contexts: &Sides<ImportContext>) -> Vec<String> {
     let obstacles = contexts.baseline.obstacles.iter().map(|obstacle| obstacle.finding.clone());
     let mut caveats: Vec<String> = obstacles.chain(contexts.baseline.omissions.clone()).collect();
     for side in Side::BOTH {
-        let ImportContext { errored, dropped, unpaired, first_error, on_error, .. } =
-            &contexts[side];
+        let unpaired = &contexts[side].unpaired;
         caveats.extend((unpaired.count > 0).then(|| {
             format!("`--intersect` left out {} that only the {side} has.", named(unpaired))
         }));
-        let fate = match (on_error, dropped.count) {
-            (OnError::Zero, _) => "`--on-error zero` scored them 0.".to_owned(),
-            (OnError::Drop, 0) => "`--on-error drop` left those repeats out.".to_owned(),
-            (OnError::Drop, _) => {
-                format!("`--on-error drop` left them out, and so {} altogether.", named(dropped))
-            }
-            _ => "They block a pass, unless `--on-error` is `drop` or `zero`.".to_owned(),
-        };
-        let first = first_error
-            .as_deref()
-            .map_or(String::new(), |error| format!(" The first is {}.", quoted(error)));
-        caveats.extend(
-            (errored.count > 0)
-                .then(|| format!("The {side} has errors in {}. {fate}{first}", named(errored))),
-        );
     }
-    let ImportContext { on_error, errored_alone, .. } = contexts.baseline;
-    caveats.extend((on_error == OnError::Zero && errored_alone > 0).then(|| format!(
-        "The baseline's errors flatter the subject: in {}, it is compared with a zero that is no answer.",
-        counted(errored_alone, "record")
-    )));
+    caveats.extend(failures::caveats(Sides::new(|side| &contexts[side].failures)));
     caveats
 }
 
@@ -146,7 +127,7 @@ fn reasons(contexts: &Sides<ImportContext>, missing: usize, reducer: Option<&Str
     let any = |count: fn(&ImportContext) -> usize| {
         count(&contexts.baseline) + count(&contexts.subject) > 0
     };
-    let ImportContext { on_error, limit, omissions, .. } = &contexts.baseline;
+    let ImportContext { failures, limit, omissions, .. } = &contexts.baseline;
     let reasons = [
         (missing > 0).then(|| {
             format!(
@@ -154,10 +135,10 @@ fn reasons(contexts: &Sides<ImportContext>, missing: usize, reducer: Option<&Str
                 counted(missing, "record")
             )
         }),
-        (any(|it| it.errored.count) && *on_error == OnError::Drop).then(|| {
+        (any(|it| it.failures.errored.count) && failures.on_error == OnError::Drop).then(|| {
             "they leave out errors, and a record that one side lacks counts on neither".to_owned()
         }),
-        (any(|it| it.errored.count) && *on_error == OnError::Zero)
+        (any(|it| it.failures.errored.count) && failures.on_error == OnError::Zero)
             .then(|| "they count an error as 0".to_owned()),
         any(|it| it.unpaired.count)
             .then(|| "they cover only the records that both sides have".to_owned()),
@@ -175,11 +156,6 @@ fn reasons(contexts: &Sides<ImportContext>, missing: usize, reducer: Option<&Str
                 .to_owned()
         }
     }
-}
-
-fn named(ids: &Ids) -> String {
-    let more = if ids.count > ids.first.len() { ", …" } else { "" };
-    format!("{} ({}{more})", counted(ids.count, "record"), listed(&ids.first))
 }
 
 /// Six decimals, as the tools print them, without trailing zeros.

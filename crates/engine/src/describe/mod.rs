@@ -1,14 +1,18 @@
 //! What a report says about a pack. Every warning on a comparison comes from here, and so from the
 //! pack alone, whoever shows it.
 
+mod agreement;
 mod answers;
 mod captured;
 mod choices;
 mod divergence;
+mod failures;
 pub(crate) mod host;
 mod imported;
 mod native;
+mod prompts;
 mod scoring;
+mod server;
 mod settings;
 
 use pairproof_evidence::Rejection;

@@ -78,6 +78,7 @@ pub(crate) fn describe(pack: &AuthenticatedPack) -> Report<'_> {
         }),
         raw_outputs: Sides::default(),
         picks: Vec::new(),
+        parting: None,
         is_cut_off: Sides::default(),
         errors: Sides::default(),
     });

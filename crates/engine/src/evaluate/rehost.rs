@@ -15,7 +15,7 @@ use super::options::EvaluateOptions;
 use crate::folder::RunFolder;
 use crate::margins::share;
 use crate::scoring::cluster::JobSettings;
-use crate::scoring::hosts::HostRun;
+use crate::scoring::hosts::{Answerer, HostRun};
 use crate::scoring::measure::{Generation, Likelihood, Measurement, Question};
 use crate::scoring::task::{self, Task, TaskPolicy};
 use crate::scoring::{HostSettings, Launcher};
@@ -54,11 +54,16 @@ impl Rehosted<'_> {
         let host = self.host(options, &references)?;
         let inputs = [&paths.baseline, &paths.subject, Path::new("")];
         let jobs = JobSettings::new(options.shards, options.slurm.clone(), inputs)?;
-        let launcher = Launcher::new(&host, &references, tasks[0].images().next().is_some())?;
+        let launcher = Launcher::new(
+            &host,
+            Sides::new(|side| Some(&references[side])),
+            tasks[0].images().next().is_some(),
+        )?;
         let folder =
             RunFolder::lock(folder).within(folder.display()).hint("choose another `--output`")?;
-        let written = HostRun::new(&tasks, &launcher, &self.models, key, &folder, observer)?
-            .score(Some(&jobs))?;
+        let models = Sides::new(|side| Answerer::Files(self.models[side].clone().into()));
+        let written =
+            HostRun::new(&tasks, &launcher, &models, key, &folder, observer)?.score(Some(&jobs))?;
         folder.write(written, signer).map(|_| folder)
     }
 
@@ -95,9 +100,11 @@ impl Rehosted<'_> {
         let policy = Policy::new(vec![metric(&policy.rule, scorer)?]).within("the policy")?;
         let measures = vec![match mode {
             Mode::Likelihood => Measurement::Likelihood(Likelihood {}),
-            Mode::Generation { max_tokens, stop } => {
-                Measurement::Generation(Generation { max_tokens, stop })
-            }
+            Mode::Generation { max_tokens, stop } => Measurement::Generation(Generation {
+                max_tokens,
+                stop,
+                sampling: Default::default(),
+            }),
         }];
         Ok(Task {
             name: schedule.dataset_name().unwrap_or("default").to_owned(),
@@ -114,7 +121,7 @@ impl Rehosted<'_> {
 
     fn host(&self, options: &EvaluateOptions, models: &Sides<ModelRef>) -> Result<HostSettings> {
         if let Some(folder) = &options.cache.folder {
-            RunFolder::keep_outside(folder, models, "--cache")?;
+            RunFolder::keep_outside(folder, Sides::new(|side| Some(&models[side])), "--cache")?;
         }
         let pins = Sides::new(|side| self.inputs.request.side(side));
         let seconds =

@@ -84,6 +84,7 @@ impl<'a> Driver<'a> {
     pub(super) fn asks(&self, members: impl Iterator<Item = usize> + Clone) -> Asks {
         let ask = |measure: &&dyn Measure| Ask {
             task: self.name.map(str::to_owned),
+            repeats: measure.repeats(),
             mode: measure.mode(),
             settings: measure.settings(false),
             records: members
@@ -183,7 +184,7 @@ mod tests {
             vec![ask(0), ask(1)]
         }
 
-        fn record(&self, _: &[Scored], _: &Conditions<'_>, _: &mut Record) -> Result<()> {
+        fn record(&self, _: Sides<&[Scored]>, _: &Conditions<'_>, _: &mut Record) -> Result<()> {
             Ok(())
         }
     }
@@ -202,7 +203,7 @@ mod tests {
             self.1.borrow_mut().push(format!("{}: {}", self.0, Vec::from_iter(asked).join(" ")));
             let answer = |record: &abi::Record| Scored {
                 outcome: Outcome { output: Some(record.id.to_uppercase()), ..Outcome::default() },
-                reused: false,
+                ..Scored::default()
             };
             let described = Described {
                 provider: String::new(),
@@ -216,8 +217,13 @@ mod tests {
                 doubts: Vec::new(),
                 tokens: Vec::new(),
                 first_prompt: None,
+                prompt_tokens: Vec::new(),
             };
-            Ok(vec![Answered { described, scored: vec![records.iter().map(answer).collect()] }])
+            Ok(vec![Answered {
+                described,
+                scored: vec![records.iter().map(answer).collect()],
+                served: None,
+            }])
         }
     }
 

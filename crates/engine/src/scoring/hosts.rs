@@ -1,25 +1,46 @@
-//! Scoring tasks on hosts: this one, or those of a cluster.
+//! Scoring tasks on hosts: this one, those of a cluster, or servers.
 
 use std::path::Path;
 
-use pairproof_canon::Result;
+use pairproof_canon::{Result, error};
 use pairproof_runner::{Event, Model, Observer};
 
 use super::cluster::{Cluster, JobSettings};
 use super::drive::{self, Driver, Sessions};
 use super::launch::Launcher;
+use super::server::Server;
 use super::session::{ModelName, Session};
 use super::task::Task;
 use super::worker::WorkerSetup;
 use super::{preview, runs};
-use crate::Sides;
 use crate::folder::{RunFolder, Written};
+use crate::{Side, Sides};
+
+/// What answers for a side.
+pub(crate) enum Answerer {
+    Files(Box<Model>),
+    Server(Box<Server>),
+}
+
+impl Answerer {
+    pub(crate) fn files(&self) -> Option<&Model> {
+        if let Self::Files(model) = self { Some(model) } else { None }
+    }
+
+    fn name(&self) -> ModelName {
+        match self {
+            Self::Files(model) => ModelName::of(model),
+            Self::Server(server) => server.name(),
+        }
+    }
+}
 
 /// Tasks, and the models that are to answer them.
 pub(crate) struct HostRun<'a> {
     tasks: &'a [Task],
     launcher: &'a Launcher<'a>,
-    setups: Sides<WorkerSetup<'a>>,
+    answerers: &'a Sides<Answerer>,
+    setups: Sides<Option<WorkerSetup<'a>>>,
     folder: &'a RunFolder,
     observer: &'a dyn Observer,
 }
@@ -29,21 +50,22 @@ impl<'a> HostRun<'a> {
     pub(crate) fn new(
         tasks: &'a [Task],
         launcher: &'a Launcher<'a>,
-        models: &'a Sides<Model>,
+        answerers: &'a Sides<Answerer>,
         key: &Path,
         folder: &'a RunFolder,
         observer: &'a dyn Observer,
     ) -> Result<Self> {
-        let setups = launcher.setups(models, key, folder, observer)?;
-        Ok(Self { tasks, launcher, setups, folder, observer })
+        let setups =
+            launcher.setups(Sides::new(|side| answerers[side].files()), key, folder, observer)?;
+        Ok(Self { tasks, launcher, answerers, setups, folder, observer })
     }
 
     /// Scores both sides, here or as jobs. Returns each task's name, and the files of its captured request.
     pub(crate) fn score(&self, jobs: Option<&JobSettings>) -> Result<Vec<(String, Written)>> {
-        let cluster = jobs.map(|jobs| self.cluster(jobs));
+        let cluster = jobs.map(|jobs| self.cluster(jobs)).transpose()?;
         let mut sessions = match &cluster {
             Some(cluster) => cluster.sessions(),
-            None => Sides::new(|side| Box::new(self.setups[side].session()) as Box<dyn Session>),
+            None => Sides::try_new(|side| self.session(side))?,
         };
         self.check(&mut sessions)?;
         let answers = drive::answer(&Driver::of_each(self.tasks), sessions, &[usize::MAX])?;
@@ -52,7 +74,7 @@ impl<'a> HostRun<'a> {
 
     /// Writes the jobs for somebody else to run. Returns how many shards each side has.
     pub(crate) fn write_jobs(&self, jobs: &JobSettings) -> Result<usize> {
-        let cluster = self.cluster(jobs);
+        let cluster = self.cluster(jobs)?;
         self.check(&mut cluster.sessions())?;
         cluster.write()
     }
@@ -75,11 +97,33 @@ impl<'a> HostRun<'a> {
         Ok(())
     }
 
-    fn cluster<'c>(&'c self, jobs: &'c JobSettings) -> Cluster<'c> {
-        Cluster::new(self.tasks, &self.setups, jobs, self.launcher.settings, self.folder)
+    fn cluster<'c>(&'c self, jobs: &'c JobSettings) -> Result<Cluster<'c>> {
+        let setups = Sides::try_new(|side| self.setup(side))?;
+        Ok(Cluster::new(self.tasks, setups, jobs, self.launcher.settings, self.folder))
+    }
+
+    fn session(&self, side: Side) -> Result<Box<dyn Session + '_>> {
+        Ok(match &self.answerers[side] {
+            Answerer::Files(_) => Box::new(self.setup(side)?.session()),
+            Answerer::Server(server) => {
+                let other = self.answerers[side.other()].name();
+                Box::new(server.session(
+                    other,
+                    &self.launcher.settings.store,
+                    self.folder,
+                    self.observer,
+                ))
+            }
+        })
+    }
+
+    fn setup(&self, side: Side) -> Result<&WorkerSetup<'a>> {
+        self.setups[side]
+            .as_ref()
+            .ok_or_else(|| error!("the {side} is a server, which no worker runs"))
     }
 
     fn names(&self) -> Sides<ModelName> {
-        Sides::new(|side| ModelName::of(self.setups[side].model))
+        Sides::new(|side| self.answerers[side].name())
     }
 }

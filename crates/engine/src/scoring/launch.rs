@@ -42,23 +42,24 @@ impl HostSettings {
     }
 }
 
-/// Each side's provider, found before anything is downloaded.
+/// Each side's provider, found before anything is downloaded. A server has none, and no model or setup.
 pub(crate) struct Launcher<'a> {
     pub(super) settings: &'a HostSettings,
-    executables: Sides<Executable>,
+    executables: Sides<Option<Executable>>,
 }
 
 impl<'a> Launcher<'a> {
     pub(crate) fn new(
         settings: &'a HostSettings,
-        models: &Sides<ModelRef>,
+        models: Sides<Option<&ModelRef>>,
         has_images: bool,
     ) -> Result<Self> {
         for path in &settings.readable {
             path.metadata().within(format_args!("`--allow-read`: {}", path.display()))?;
         }
         let executables = Sides::try_new(|side| {
-            let usual = match models[side] {
+            let Some(model) = models[side] else { return Ok(None) };
+            let usual = match model {
                 ModelRef::Gguf(_) => Known::LLAMA_CPP,
                 ModelRef::Engine(_) => Known::TENSORRT,
                 _ if has_images => Known::VISION,
@@ -68,7 +69,7 @@ impl<'a> Launcher<'a> {
                 _ => Known::TRANSFORMERS,
             };
             let name = settings.providers[side].as_deref().unwrap_or(usual.name);
-            settings.lookup().find(name).within(side)
+            settings.lookup().find(name).within(side).map(Some)
         })?;
         Ok(Self { settings, executables })
     }
@@ -76,13 +77,17 @@ impl<'a> Launcher<'a> {
     /// What each side's worker will be, be given, and be allowed.
     pub(super) fn setups<'m>(
         &self,
-        models: &'m Sides<Model>,
+        models: Sides<Option<&'m Model>>,
         key: &Path,
         folder: &RunFolder,
         observer: &'m dyn Observer,
-    ) -> Result<Sides<WorkerSetup<'m>>> {
+    ) -> Result<Sides<Option<WorkerSetup<'m>>>> {
         let host = self.settings;
         let mut setups = Sides::try_new(|side| -> Result<_> {
+            let Some((model, executable)) = models[side].zip(self.executables[side].clone()) else {
+                return Ok(None);
+            };
+            let other = models[side.other()];
             let pinned = host.pins[side].as_ref().map(|it| json::convert(&it.runtime.settings));
             let mut settings: Settings = pinned.transpose()?.unwrap_or_default();
             let device = host.devices[side];
@@ -91,20 +96,21 @@ impl<'a> Launcher<'a> {
             let terms = WorkerTerms {
                 side,
                 resources: Resources { threads: host.threads, device, patience: host.patience },
-                confinement: self.confinement(side, models, key, folder)?,
+                confinement: self.confinement(side, model, other, key, folder)?,
                 store: host.store.clone(),
-                is_repeat: side == Side::Subject && models.baseline.digest == models.subject.digest,
+                is_repeat: side == Side::Subject
+                    && other.is_some_and(|it| it.digest == model.digest),
                 pins: host.pins[side].clone(),
             };
-            let executable = self.executables[side].clone();
-            Ok(WorkerSetup { terms, executable, model: &models[side], settings, observer })
+            Ok(Some(WorkerSetup { terms, executable, model, settings, observer }))
         })?;
         if let Some(fallback) = self.fallback(&setups)? {
-            self.tentative().for_each(|side| setups.get_mut(side).executable = fallback.clone());
+            for side in self.tentative() {
+                setups.get_mut(side).iter_mut().for_each(|it| it.executable = fallback.clone());
+            }
         }
-        for side in Side::BOTH {
-            let WorkerSetup { terms: WorkerTerms { confinement, .. }, executable, .. } =
-                setups.get_mut(side);
+        for setup in [&mut setups.baseline, &mut setups.subject].into_iter().flatten() {
+            let WorkerSetup { terms: WorkerTerms { confinement, .. }, executable, .. } = setup;
             // A job on a cluster is told where the key is only if its worker could otherwise read it.
             let open = Confinement { secret: Vec::new(), ..confinement.clone() };
             if !open.reaches(executable, key)? {
@@ -119,15 +125,15 @@ impl<'a> Launcher<'a> {
     fn tentative(&self) -> impl Iterator<Item = Side> {
         Side::BOTH.into_iter().filter(|side| {
             self.settings.providers[*side].is_none()
-                && self.executables[*side].name == Known::BUILTIN.name
+                && self.executables[*side].as_ref().is_some_and(|it| it.name == Known::BUILTIN.name)
         })
     }
 
     /// Where the built-in provider declines a model, Transformers runs both sides that it would have:
     /// a difference between two runtimes is no part of the change.
-    fn fallback(&self, setups: &Sides<WorkerSetup<'_>>) -> Result<Option<Executable>> {
+    fn fallback(&self, setups: &Sides<Option<WorkerSetup<'_>>>) -> Result<Option<Executable>> {
         for side in self.tentative() {
-            let setup = &setups[side];
+            let Some(setup) = &setups[side] else { continue };
             let refusal = setup.start(&[])?.identify(&setup.model.artifact).err();
             let Some(reason) = refusal.filter(|it| it.kind() == ErrorKind::Unsupported) else {
                 continue;
@@ -147,12 +153,11 @@ impl<'a> Launcher<'a> {
     fn confinement(
         &self,
         side: Side,
-        models: &Sides<Model>,
+        own: &Model,
+        other: Option<&Model>,
         key: &Path,
         folder: &RunFolder,
     ) -> Result<Confinement> {
-        let own = &models[side];
-        let other = &models[side.other()];
         let store = &self.settings.store.folder;
         ensure!(
             !files::is_inside(&own.path(), store)?,
@@ -166,10 +171,10 @@ impl<'a> Launcher<'a> {
         secret.extend(self.settings.data.clone());
         let support = own.artifact.support.values().cloned();
         Ok(Confinement {
-            files: own.readable(other).map(PathBuf::from).chain(support).collect(),
+            files: own.readable(other.unwrap_or(own)).map(PathBuf::from).chain(support).collect(),
             listable: vec![own.artifact.folder.clone()],
             support: resolve(&self.settings.readable)?,
-            foreign: other.paths().map(PathBuf::from).collect(),
+            foreign: other.into_iter().flat_map(Model::paths).map(PathBuf::from).collect(),
             secret: resolve(&secret)?,
             ..Confinement::default()
         })

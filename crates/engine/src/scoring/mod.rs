@@ -5,11 +5,13 @@
 
 pub(crate) mod cluster;
 mod drive;
+mod failures;
 pub(crate) mod hosts;
 mod launch;
 pub(crate) mod measure;
 pub(crate) mod preview;
 mod runs;
+pub(crate) mod server;
 mod session;
 pub(crate) mod store;
 pub(crate) mod task;

@@ -6,6 +6,7 @@ use pairproof_canon::text::{counted, listed, quoted};
 use pairproof_runner::{Event, Observer};
 
 use super::task::Task;
+use crate::Side;
 
 /// The characters that are shown of a long text's start, and of its end.
 const ENDS: (usize, usize) = (120, 360);
@@ -38,7 +39,10 @@ pub(crate) fn show(task: &Task, rendered: Option<&str>, observer: &dyn Observer)
         },
         Some(text) => line("expected", text),
         None if first.case.expected == json::Value::Null => {
-            "  The baseline writes the answer.".to_owned()
+            format!(
+                "  The {} writes the answer.",
+                task.measures[0].leader().unwrap_or(Side::Baseline)
+            )
         }
         None => {
             format!("  any of     {}", json::to_string(&first.case.expected).unwrap_or_default())

@@ -2,13 +2,17 @@
 
 use pairproof_canon::{Context, Digest, Result, files, json};
 use pairproof_evidence::captured::{HostContext, PAYLOAD_LIMIT, Policy, Run, Source};
+use pairproof_evidence::captured::{ServerContext, ServiceIdentity};
 use pairproof_evidence::derived::{self, Extract};
+use pairproof_runner::Scored;
 
 use super::drive::Driver;
+use super::failures::{self, ByQuestion, Settled};
 use super::measure::Conditions;
+use super::server;
 use super::session::{Answered, Described, ModelName};
-use super::task::Task;
-use crate::captured_request::{self, RunOrigin};
+use super::task::{Task, case_set_digest};
+use crate::captured_request::{self, RunModel, RunOrigin};
 use crate::folder::Written;
 use crate::{Side, Sides, describe};
 
@@ -39,13 +43,20 @@ pub(super) fn requests<'t>(
     tasks.enumerate().map(named).collect()
 }
 
-fn request(task: &Task, models: &Sides<ModelName>, answers: Sides<&Answered>) -> Result<Written> {
-    let described = Sides::new(|side| &answers[side].described);
-    let policy = policy(task, described)?;
+fn request(task: &Task, models: &Sides<ModelName>, answered: Sides<&Answered>) -> Result<Written> {
+    let described = answered.map(|it| &it.described);
+    let mut policy = policy(task, described)?;
     let contexts = contexts(task, models, described);
-    let runs = Sides::try_parallel(|side| {
-        run(task, &policy, side, &models[side], &contexts[side], answers[side])
-    })?;
+    let answers = answered.map(|it| Driver::of(task).by_question(0..task.questions.len(), it));
+    let server = Side::BOTH.iter().find_map(|side| answered[*side].served.as_ref());
+    let on_error = server.map(|(_, seen)| seen.failures.on_error).unwrap_or_default();
+    let settled = failures::settle(task.cases(), &answers, on_error)?;
+    if settled.kept.len() < task.questions.len() && task.policy.is_own() {
+        let kept = Vec::from_iter(settled.kept.iter().map(|(at, _)| task.questions[*at].clone()));
+        policy.expected_case_set_digest = Some(case_set_digest(&kept)?);
+    }
+    let results = Results { task, policy: &policy, answered, answers, settled };
+    let runs = Sides::try_parallel(|side| results.run(side, &models[side], &contexts[side]))?;
     captured_request::files(&runs, &policy)
 }
 
@@ -93,45 +104,88 @@ fn check_size(task: &Task, contexts: &Sides<HostContext>) -> Result<()> {
     fits.hint("use `--limit`, or fewer `--shots`")
 }
 
-fn origin(side: Side, model: &ModelName) -> Result<RunOrigin> {
-    let source = Source { name: "pairproof".parse()?, version: env!("CARGO_PKG_VERSION").parse()? };
-    Ok(RunOrigin { name: side.name().parse()?, source, model: model.digest, file: None })
+/// Both sides' answers in one task, ready to become records.
+struct Results<'a> {
+    task: &'a Task,
+    policy: &'a Policy,
+    answered: Sides<&'a Answered>,
+    answers: Sides<ByQuestion<'a>>,
+    settled: Settled,
 }
 
-fn run(
-    task: &Task,
-    policy: &Policy,
-    side: Side,
-    model: &ModelName,
-    context: &HostContext,
-    answered: &Answered,
-) -> Result<Run> {
-    let origin = origin(side, model)?;
-    let conditions = Conditions {
-        side,
-        origin: &origin,
-        configuration: Digest::of_json(&task.configuration)?,
-        tokenizer: answered.described.tokenizer,
-    };
-    let answers = Driver::of(task).by_question(0..task.questions.len(), answered);
-    let rule = task.data.as_ref().and_then(|data| data.extract.as_deref());
-    let rule = rule.map(Extract::new).transpose()?;
-    let mut records = Vec::new();
-    for (index, case) in task.cases().enumerate() {
-        let is_reused = answers.iter().flat_map(|of_measure| of_measure[index]).any(|it| it.reused);
-        let mut record = captured_request::record(case, context.to_context(is_reused)?);
-        for (measure, answers) in task.measures.iter().zip(&answers) {
-            measure.record(answers[index], &conditions, &mut record)?;
-        }
-        if let Some(rule) = &rule {
-            derived::extract_into(&mut record, rule, task.raw_expected.get(index));
-        }
-        derived::score_into(&mut record, &policy.metrics)?;
-        records.push(record);
+impl Results<'_> {
+    fn origin(&self, side: Side, model: &ModelName) -> Result<RunOrigin> {
+        let source =
+            Source { name: "pairproof".parse()?, version: env!("CARGO_PKG_VERSION").parse()? };
+        let model = match &self.answered[side].served {
+            Some((observed, _)) => RunModel::Service(
+                ServiceIdentity::new(observed, self.task.configuration.clone())?.into(),
+            ),
+            None => RunModel::Artifact(model.digest),
+        };
+        Ok(RunOrigin { name: side.name().parse()?, source, model, file: None })
     }
-    for (measure, answers) in task.measures.iter().zip(&answers) {
-        measure.conclude(answers, side, &mut records)?;
+
+    fn run(&self, side: Side, model: &ModelName, context: &HostContext) -> Result<Run> {
+        let Self { task, policy, answers, settled, .. } = self;
+        let origin = self.origin(side, model)?;
+        let conditions = Conditions {
+            side,
+            origin: &origin,
+            configuration: Digest::of_json(&task.configuration)?,
+            tokenizer: self.answered[side].described.tokenizer,
+            service: origin.model.service().map(ServiceIdentity::check).transpose()?,
+            on_error: settled.failures[side].on_error,
+        };
+        let rule = task.data.as_ref().and_then(|data| data.extract.as_deref());
+        let rule = rule.map(Extract::new).transpose()?;
+        let prompt_tokens = self.prompt_tokens(side);
+        let mut records = Vec::new();
+        for (index, errors) in &settled.kept {
+            let own = || answers[side].iter().flat_map(|of_measure| of_measure[*index]);
+            let mut context = context.to_context(own().any(|it| it.reused))?;
+            if let Some(count) = prompt_tokens.get(*index).and_then(Option::as_ref) {
+                context.insert(ServerContext::PROMPT_TOKENS, json::convert(count)?);
+            }
+            server::record_replies(own(), &mut context)?;
+            let mut record = captured_request::record(&task.questions[*index].case, context);
+            record.error.clone_from(&errors[side]);
+            for (at, measure) in task.measures.iter().enumerate().filter(|_| errors[side].is_none())
+            {
+                measure.record(
+                    Sides::new(|side| answers[side][at][*index]),
+                    &conditions,
+                    &mut record,
+                )?;
+            }
+            if let Some(rule) = &rule {
+                derived::extract_into(&mut record, rule, task.raw_expected.get(*index));
+            }
+            derived::score_into(&mut record, &policy.metrics)?;
+            records.push(record);
+        }
+        for (measure, answers) in task.measures.iter().zip(&answers[side]) {
+            let kept = Vec::from_iter(settled.kept.iter().map(|(index, _)| answers[*index]));
+            measure.conclude(&kept, side, &mut records)?;
+        }
+        let mut run = captured_request::run(origin, records, policy)?;
+        if let Some((_, seen)) = &self.answered[side].served {
+            ServerContext { failures: settled.failures[side].clone(), ..seen.clone() }
+                .record_in(&mut run)?;
+        }
+        task.data.iter().try_for_each(|data| data.record_in(&mut run)).map(|()| run)
     }
-    let mut run = captured_request::run(origin, records, policy)?;
-    task.data.iter().try_for_each(|data| data.record_in(&mut run)).map(|()| run)
+
+    /// If either side is a server, how many tokens this one made of each question's first prompt.
+    fn prompt_tokens(&self, side: Side) -> Vec<Option<u64>> {
+        if Side::BOTH.iter().all(|side| self.answered[*side].served.is_none()) {
+            return Vec::new();
+        }
+        let mut planned = &self.answered[side].described.prompt_tokens[..];
+        let count = |scored: &&[Scored]| {
+            let planned = planned.split_off(..scored.len()).and_then(|own| own.first().copied());
+            planned.or_else(|| scored.first()?.attempts.iter().flatten().next()?.prompt_tokens)
+        };
+        self.answers[side][0].iter().map(count).collect()
+    }
 }

@@ -3,7 +3,7 @@
 use pairproof_abi::{self as abi, Backend, Mode, Settings};
 use pairproof_canon::json::Map;
 use pairproof_canon::{BareDigest, Digest, Result};
-use pairproof_evidence::captured::Isolation;
+use pairproof_evidence::captured::{Isolation, Observed, ServerContext};
 use pairproof_runner::{Known, Model, NOT_IN_KEY, Scored};
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,22 @@ pub(super) struct Ask {
     /// What progress calls its task, if there are several.
     #[serde(skip)]
     pub(super) task: Option<String>,
+    /// How often a server is asked about each record.
+    #[serde(skip)]
+    pub(super) repeats: usize,
+}
+
+impl Ask {
+    /// What progress calls a side's work on it.
+    pub(super) fn activity(&self, side: Side) -> String {
+        let verb = match &self.mode {
+            Mode::Likelihood => "Scoring",
+            _ if self.records.iter().any(|record| record.target.is_some()) => "Scoring",
+            _ => "Generating with",
+        };
+        let task = self.task.as_ref().map_or(String::new(), |name| format!(" on {name}"));
+        format!("{verb} the {side}{task}")
+    }
 }
 
 /// A side's answers in one task.
@@ -40,6 +56,9 @@ pub(super) struct Answered {
     pub(super) described: Described,
     /// For each ask, one for each record.
     pub(super) scored: Vec<Vec<Scored>>,
+    /// If the side is a server, what was seen of it.
+    #[serde(skip)]
+    pub(super) served: Option<(Observed, ServerContext)>,
 }
 
 /// What a side's provider says of itself, its model and its records.
@@ -62,6 +81,9 @@ pub(super) struct Described {
     /// The first of those records' prompts after the chat template.
     #[serde(skip)]
     pub(super) first_prompt: Option<String>,
+    /// How many tokens each of those prompts has, if the provider has told.
+    #[serde(skip)]
+    pub(super) prompt_tokens: Vec<u64>,
 }
 
 /// All of a description that is the same on any machine and for any records.

@@ -8,7 +8,9 @@ use pairproof_evidence::captured::{Case, CaseSet, DataContext, NllBinding, Polic
 use serde::{Deserialize, Serialize};
 
 use super::measure::{Measurement, Question};
-use crate::Sides;
+use crate::{Side, Sides};
+
+const OWN_POLICY: &str = "the policy";
 
 /// It is stored with a run's jobs, under the keys that their format gives it.
 #[derive(Clone, Serialize, Deserialize)]
@@ -51,7 +53,12 @@ impl TaskPolicy {
     /// One that Pairproof wrote itself, for exactly these cases.
     pub(crate) fn pinned(mut unbound: Policy, questions: &[Question]) -> Result<Self> {
         unbound.expected_case_set_digest = Some(case_set_digest(questions)?);
-        Ok(Self { unbound, origin: "the policy".to_owned() })
+        Ok(Self { unbound, origin: OWN_POLICY.to_owned() })
+    }
+
+    /// Whether it is such a one.
+    pub(super) fn is_own(&self) -> bool {
+        self.origin == OWN_POLICY
     }
 }
 
@@ -76,8 +83,10 @@ impl Task {
             records.filter(|((old, new), _)| old != new).map(|(_, record)| record.id);
         let first = differing.next()?;
         let effect = match self.measures[0].leader() {
-            Some(_) => "It was fed the baseline's tokens, so the verdict says nothing of that.",
-            None => "That alone can move scores.",
+            Some(Side::Baseline) => {
+                "It was fed the baseline's tokens, so the verdict says nothing of that."
+            }
+            _ => "That alone can move scores.",
         };
         Some(format!(
             "the tokenization differs from the baseline's in {} of {}, first in {}. {effect}",

@@ -24,10 +24,19 @@ const RESERVED: [&str; 14] = [
 ];
 
 #[derive(Default)]
-pub(crate) struct TemplateOptions(serde_json::Map<String, Value>);
+pub(crate) struct TemplateOptions(pub(super) serde_json::Map<String, Value>);
+
+/// An option's value is JSON, one of Python's three constants, or else text.
+pub(super) fn option_value(text: &str) -> Value {
+    match text {
+        "True" | "TRUE" => Value::Bool(true),
+        "False" | "FALSE" => Value::Bool(false),
+        "None" => Value::Null,
+        _ => serde_json::from_str(text).unwrap_or_else(|_| text.into()),
+    }
+}
 
 impl TemplateOptions {
-    /// A value is JSON, one of Python's three constants, or else text.
     pub(crate) fn parse(given: &[(String, String)]) -> Result<Self> {
         let mut options = serde_json::Map::new();
         for (name, text) in given {
@@ -37,14 +46,8 @@ impl TemplateOptions {
                 is_name && !RESERVED.contains(&&**name), "`--template-option` cannot set {}", quoted(name);
                 hint: "name a variable of the template, as in `--template-option enable_thinking=false`"
             );
-            let value = match &**text {
-                "True" | "TRUE" => Value::Bool(true),
-                "False" | "FALSE" => Value::Bool(false),
-                "None" => Value::Null,
-                _ => serde_json::from_str(text).unwrap_or_else(|_| text.as_str().into()),
-            };
             ensure!(
-                options.insert(name.clone(), value).is_none(),
+                options.insert(name.clone(), option_value(text)).is_none(),
                 "`--template-option` names {} twice",
                 quoted(name)
             );

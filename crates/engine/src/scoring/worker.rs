@@ -1,6 +1,6 @@
 //! A side that a worker on this machine scores.
 
-use pairproof_abi::{FIRST_PROMPT, Identity, Job, Mode, Prompt, Settings};
+use pairproof_abi::{FIRST_PROMPT, Identity, Job, PROMPT_TOKENS, Prompt, Settings};
 use pairproof_canon::{BareDigest, Context, Digest, Result, json};
 use pairproof_evidence::captured::Isolation;
 use pairproof_evidence::native::SideRequest;
@@ -105,7 +105,7 @@ impl Session for WorkerSession<'_> {
         let answer = |(task, asks): (&CheckedTask, &Asks)| {
             let complete = |(index, ask)| task.complete(worker, setup, index, ask);
             let scored = asks.iter().enumerate().map(complete).collect::<Result<_>>()?;
-            Ok(Answered { described: task.described.clone(), scored })
+            Ok(Answered { described: task.described.clone(), scored, served: None })
         };
         let answers = setup.blame(checked.iter().zip(tasks).map(answer).collect())?;
         setup.model.check_unchanged().map(|()| answers)
@@ -163,7 +163,7 @@ impl CheckedTask {
         let mut reported = identity.settings.clone();
         let mut warnings = setup.model.warnings.clone();
         let (mut tokens, mut first_prompt) = (Vec::new(), None);
-        let mut settings = Vec::new();
+        let (mut settings, mut prompt_tokens) = (Vec::new(), Vec::new());
         // The first ask is checked last, so its settings and tokens are the ones recorded. If there is
         // a likelihood, that is the one, and its tokens include the target's.
         for ask in asks.iter().rev() {
@@ -173,7 +173,12 @@ impl CheckedTask {
                 .iter()
                 .any(|it| it.image.is_some() || matches!(it.prompt, Prompt::Chat(_)));
             job.settings.extend(is_templated.then(|| (FIRST_PROMPT.to_owned(), true.into())));
+            let is_text = job.records.iter().all(|it| it.image.is_none());
+            job.settings.extend(is_text.then(|| (PROMPT_TOKENS.to_owned(), true.into())));
             let mut accepted = worker.check(&job)?;
+            let counts = accepted.settings.remove(PROMPT_TOKENS);
+            prompt_tokens =
+                counts.and_then(|it| serde_json::from_value(it).ok()).unwrap_or_default();
             first_prompt =
                 accepted.settings.remove(FIRST_PROMPT).and_then(|it| Some(it.as_str()?.to_owned()));
             if is_templated {
@@ -208,6 +213,7 @@ impl CheckedTask {
             warnings,
             tokens,
             first_prompt,
+            prompt_tokens,
         };
         Ok(Self { described, settings })
     }
@@ -224,9 +230,7 @@ impl CheckedTask {
         let mut tally = self.tally(setup, index, job)?;
         store::report_found(&tally, side, observer);
         if tally.pending() > 0 {
-            let verb = if job.mode == Mode::Likelihood { "Scoring" } else { "Generating with" };
-            let task = ask.task.as_ref().map_or(String::new(), |name| format!(" on {name}"));
-            let activity = format!("{verb} the {side}{task}");
+            let activity = ask.activity(side);
             let total = tally.pending() as u64;
             observer.event(Event::Begin { activity: &activity, total, unit: Unit::Records });
             let scoring = worker.complete(&mut tally, |_| ());

@@ -105,7 +105,7 @@ impl Example {
         let origin = RunOrigin {
             name: side.name().parse()?,
             source: made_up("example")?,
-            model: Digest::of(format!("made-up {side}")),
+            model: captured_request::RunModel::Artifact(Digest::of(format!("made-up {side}"))),
             file: None,
         };
         let records = (0..80).map(|order| self.record(side, order)).collect::<Result<_>>()?;

@@ -96,6 +96,7 @@ pub fn fewest_to_pass(metric: &Metric) -> Result<Option<usize>> {
         ScoreSource::Scored(_) | ScoreSource::Nll(_) => 1.0,
         ScoreSource::Recorded { .. } => match Derived::of(metric) {
             Some(Derived::Divergence) => return Ok(Some(FEWEST_TO_RESAMPLE)),
+            Some(Derived::Agreement) => 1.0,
             Some(derived) if derived.is_binary() => 1.0,
             Some(_) => 0.5,
             None => return Ok(None),
@@ -117,6 +118,7 @@ fn margin(metric: &Metric) -> (Loss, f64) {
         (None, direction) => (
             match (Derived::of(metric), direction) {
                 (Some(Derived::Divergence), _) => Loss::Divergence,
+                (Some(Derived::Agreement), _) => Loss::Disagreement,
                 (_, Direction::Higher) => Loss::Fall,
                 (_, Direction::Lower) => Loss::Rise,
             },

@@ -124,7 +124,7 @@ impl<'a> Row<'a> {
             p_unadjusted: self.estimate.as_ref().map(|estimate| estimate.p),
             unit: metric.unit.clone(),
             bounded: self.is_share(),
-            higher_is_better: metric.loss == Loss::Fall,
+            higher_is_better: metric.loss.is_fall(),
             direction_assumed: metric.is_direction_assumed,
             recomputed: metric.recomputed,
             margin: metric.margin,
@@ -139,14 +139,15 @@ impl<'a> Row<'a> {
     }
 
     fn is_share(&self) -> bool {
-        matches!(self.metric.loss, Loss::Fall | Loss::Rise) && self.range == Bounds::SHARE
+        matches!(self.metric.loss, Loss::Fall | Loss::Disagreement | Loss::Rise)
+            && self.range == Bounds::SHARE
     }
 
     /// An interval of the loss as one of subject minus baseline, in score units.
     fn change(&self, Bounds { lower, upper }: Bounds) -> (f64, f64) {
         let baseline = self.means.baseline.unwrap_or(1.0);
         match self.metric.loss {
-            Loss::Fall => (0.0 - upper, 0.0 - lower),
+            Loss::Fall | Loss::Disagreement => (0.0 - upper, 0.0 - lower),
             Loss::Divergence => (lower, upper),
             Loss::RelativeRise => (lower * baseline, upper * baseline),
             Loss::Rise if self.is_share() && self.metric.unit == "score" => (lower, upper),

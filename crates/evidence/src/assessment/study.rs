@@ -149,7 +149,7 @@ impl Measured {
                 let is_share = range == Bounds::SHARE && self.unit == "score";
                 (self.scale.is_some() || is_share).then_some(range.upper)
             }
-            Loss::RelativeRise | Loss::Divergence => None,
+            Loss::RelativeRise | Loss::Divergence | Loss::Disagreement => None,
         }
     }
 

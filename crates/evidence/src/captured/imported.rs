@@ -50,22 +50,15 @@ pub struct ImportContext {
     pub task: Option<String>,
     /// How many tasks the comparison had, each with its own pack.
     pub tasks: usize,
-    /// What became of repeats without a result.
-    pub on_error: OnError,
+    /// The repeats without a result.
+    #[serde(flatten)]
+    pub failures: Failures,
     /// Whether what only one side has could be left out.
     pub intersect: bool,
     /// The number of records that were taken, if there were more.
     pub limit: Option<usize>,
     /// The records that only this side has, and that were left out.
     pub unpaired: Ids,
-    /// The records in which this side has a repeat without a result.
-    pub errored: Ids,
-    /// Those of them that were left out for having no other.
-    pub dropped: Ids,
-    /// Those of them that the other side has every result for.
-    pub errored_alone: usize,
-    /// What the first of those errors says.
-    pub first_error: Option<String>,
     /// How each metric was read.
     pub metrics: Map<MetricReading>,
     /// What else was left out or is doubtful, each as a sentence.
@@ -80,6 +73,22 @@ pub struct ImportContext {
     pub subgroups: Map<Vec<String>>,
     /// The rule that took each answer from its output, if any.
     pub extract: Option<String>,
+}
+
+/// One side's repeats without a result.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Failures {
+    /// What became of them.
+    pub on_error: OnError,
+    /// The records that have one.
+    pub errored: Ids,
+    /// Those of them that were left out for having no other.
+    pub dropped: Ids,
+    /// Those of them that the other side has every result for.
+    pub errored_alone: usize,
+    /// What the first of those errors says.
+    pub first_error: Option<String>,
 }
 
 /// Something that the scores do not show, and that keeps a comparison from passing.

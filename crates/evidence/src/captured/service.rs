@@ -58,14 +58,73 @@ struct Window {
     started_at: Time,
 }
 
+/// What Pairproof saw of a server that it asked.
+#[derive(Clone, Debug)]
+pub struct Observed {
+    /// Its host and port.
+    pub host: String,
+    /// Its URL, without credentials.
+    pub url: String,
+    /// The model that was asked for.
+    pub requested_model: String,
+    /// The one that its replies named.
+    pub model: Option<String>,
+    /// Their `system_fingerprint`.
+    pub fingerprint: Option<String>,
+    /// When the first request was sent and the last one answered, in RFC 3339.
+    pub window: [String; 2],
+}
+
 impl ServiceIdentity {
+    /// The identity of a server that this version of Pairproof asked under these settings.
+    pub fn new(observed: &Observed, configuration: Map) -> Result<Self> {
+        let version = env!("CARGO_PKG_VERSION");
+        // What a server says of itself need not fit the format.
+        let stated = |text: &Option<String>| {
+            text.as_ref().filter(|it| !it.chars().all(is_space)).and_then(|it| it.parse().ok())
+        };
+        let [start, end] = &observed.window;
+        Ok(Self {
+            configuration_digest: Digest::of_json(&configuration)?,
+            configuration,
+            deployment: observed.url.parse()?,
+            exposed_revision: stated(&observed.fingerprint),
+            harness: Harness {
+                name: "pairproof".parse()?,
+                source_digest: Digest::of(format!("pairproof {version}")),
+                version: version.parse()?,
+            },
+            kind: HostedService::default(),
+            observation_window: Window { ended_at: end.parse()?, started_at: start.parse()? },
+            observed_model: stated(&observed.model),
+            provider: observed.host.parse()?,
+            requested_model: observed.requested_model.parse()?,
+            service: "openai-compatible".parse()?,
+        })
+    }
+
+    /// What stays the same from one task to the next: who is asked, where, and for which model.
+    pub fn address(&self) -> [&str; 3] {
+        [&self.provider, &self.deployment, &self.requested_model]
+    }
+
+    /// What was observed of it, for people.
+    pub fn facts(&self) -> Vec<(&'static str, String)> {
+        let Window { started_at, ended_at } = &self.observation_window;
+        let stated =
+            [("observed model", &self.observed_model), ("revision", &self.exposed_revision)];
+        let stated =
+            stated.into_iter().filter_map(|(name, text)| Some((name, text.as_ref()?.to_string())));
+        stated.chain([("observed", format!("{started_at} to {ended_at}"))]).collect()
+    }
+
     /// The model and who serves it, for people.
     pub fn label(&self) -> String {
         format!("{} at {}", self.requested_model, self.provider)
     }
 
     /// Checks the identity, and returns its digest.
-    pub(super) fn check(&self) -> Result<Digest> {
+    pub fn check(&self) -> Result<Digest> {
         let check = || -> Result<Digest> {
             let bytes = json::to_line(self)?;
             files::check_size(bytes.len() as u64, MIB)?;

@@ -1,6 +1,7 @@
 //! Scores and answers that the format has no kind for. They are signed as `recorded` scores and as
 //! plain outputs, beside all that they follow from, so that Pairproof's verifier derives them again.
 
+mod agreement;
 mod choices;
 mod contains;
 mod divergence;
@@ -10,11 +11,12 @@ mod replay;
 use pairproof_canon::json::{Map, Value};
 use pairproof_canon::{Result, ensure};
 
+pub use self::agreement::{Agreed, Parting};
 pub use self::choices::{Answered, Choices, Ranking};
 pub use self::divergence::{Diverged, DivergedToken, Quantiles};
 pub use self::extract::Extract;
 pub(crate) use self::replay::replay;
-pub use self::replay::{RAW_EXPECTED, RAW_OUTPUT, rule_of};
+pub use self::replay::{RAW_EXPECTED, RAW_OUTPUT, RAW_SAMPLES, SAMPLES, rule_of};
 use crate::captured::{Direction, Metric, Provenance, Record, ScoreSource, Source};
 use crate::scorer::{Normalizer, Scorer};
 
@@ -28,6 +30,8 @@ pub enum Derived {
     Choice(Ranking),
     /// KL(baseline ‖ subject), in nats a token.
     Divergence,
+    /// The share of the subject's tokens that the baseline would have chosen too.
+    Agreement,
     /// Whether the output holds an accepted answer as whole words.
     Contains,
     /// The best score against any accepted answer. To a scorer of JSON, a list is one answer.
@@ -40,6 +44,7 @@ impl Derived {
         Some(match name {
             "acc" => Self::Choice(Ranking::Sum),
             "acc_norm" => Self::Choice(Ranking::PerCharacter),
+            Agreed::NAME => Self::Agreement,
             "contains" => Self::Contains,
             "kl" => Self::Divergence,
             _ => Self::AnyOf(Scorer::configure(name, &usual_configuration(name)).ok()?),
@@ -71,7 +76,7 @@ impl Derived {
     pub fn is_binary(&self) -> bool {
         match self {
             Self::AnyOf(scorer) => scorer.is_binary(),
-            Self::Divergence => false,
+            Self::Divergence | Self::Agreement => false,
             Self::Choice(_) | Self::Contains => true,
         }
     }
@@ -84,6 +89,15 @@ impl Derived {
                 Answered::of(record).map(|it| Some(f64::from(it.pick(*ranking) == it.right)))
             }
             Self::Divergence => Diverged::of(record).map(|it| Some(it.score())),
+            Self::Agreement => Agreed::of(record).map(|it| Some(it.score())),
+            _ if let Some(Value::Array(samples)) = record.context.get(SAMPLES) => {
+                ensure!(
+                    samples.first() == Some(&record.output),
+                    "`output` is not the first of `{SAMPLES}`"
+                );
+                let scores = samples.iter().map(|it| self.score_output(&record.expected, it));
+                Ok(Some(scores.sum::<Result<f64>>()? / samples.len() as f64))
+            }
             _ if record.output == Value::Null => Ok(None),
             _ => self.score_output(&record.expected, &record.output).map(Some),
         }
@@ -102,7 +116,7 @@ impl Derived {
         let score = |expected: &Value| match self {
             Self::AnyOf(scorer) => scorer.score(expected, output),
             Self::Contains => contains::score(expected, output),
-            Self::Choice(_) | Self::Divergence => {
+            Self::Choice(_) | Self::Divergence | Self::Agreement => {
                 pairproof_canon::bail!("this metric scores no output")
             }
         };
@@ -115,6 +129,10 @@ pub fn extract_into(record: &mut Record, rule: &Extract, raw_expected: Option<&V
     let Value::Object(context) = &mut record.context else { return };
     if let Some(raw) = raw_expected.filter(|raw| **raw != record.expected) {
         context.insert(RAW_EXPECTED, raw.clone());
+    }
+    if let Some(raw) = context.remove(SAMPLES) {
+        context.insert(SAMPLES, replay::answers_in(&raw, rule));
+        context.insert(RAW_SAMPLES, raw);
     }
     if let Some(answer) = record.output.as_str().map(|raw| rule.answer(raw)) {
         context.insert(RAW_OUTPUT, std::mem::replace(&mut record.output, Value::String(answer)));

@@ -6,7 +6,7 @@ use pairproof_canon::json::{self, Number, Value};
 use pairproof_canon::{Context, Result, ensure, error};
 use rayon::prelude::*;
 
-use super::{Derived, Diverged, Extract, keyed};
+use super::{Agreed, Derived, Diverged, Extract, keyed};
 use crate::captured::{DataContext, ImportContext, Policy, Record, Run};
 use crate::{Side, Sides};
 
@@ -14,6 +14,10 @@ use crate::{Side, Sides};
 pub const RAW_OUTPUT: &str = "raw_output";
 /// The same for `expected`.
 pub const RAW_EXPECTED: &str = "raw_expected";
+/// The key that holds every answer of a side that was asked several times. A score is their mean.
+pub const SAMPLES: &str = "samples";
+/// The outputs that those were taken from, if they were.
+pub const RAW_SAMPLES: &str = "raw_samples";
 
 /// The rule that took a run's answers from its outputs, if one did.
 pub fn rule_of(run: &Run) -> Option<String> {
@@ -36,6 +40,12 @@ pub(crate) fn replay(runs: &Sides<Run>, policy: &Policy) -> Result<()> {
                 .err()
         });
         fault.map_or(Ok(()), Err)?;
+    }
+    if derived.iter().any(|(_, it)| matches!(it, Derived::Agreement)) {
+        for record in runs.baseline.records.iter().filter(|it| it.error.is_none()) {
+            let is_whole = Agreed::of(record)?.score() == 1.0;
+            ensure!(is_whole, "baseline record `{}`: it disagrees with itself", record.id);
+        }
     }
     match derived.iter().any(|(_, it)| matches!(it, Derived::Divergence)) {
         true => check_divergences(runs),
@@ -64,6 +74,11 @@ fn check_answer(record: &Record, rule: &Extract) -> Result<()> {
         json::demand_same(&rule.expected(raw)?, &record.expected)
             .within(format_args!("`expected` is not the answer in `{RAW_EXPECTED}`"))?;
     }
+    if let Some(samples) = record.context.get(SAMPLES) {
+        let raw = record.context.get(RAW_SAMPLES).unwrap_or(&Value::Null);
+        json::demand_same(&answers_in(raw, rule), samples)
+            .within(format_args!("`{SAMPLES}` are not the answers in `{RAW_SAMPLES}`"))?;
+    }
     if record.output == Value::Null {
         return Ok(());
     }
@@ -72,6 +87,14 @@ fn check_answer(record: &Record, rule: &Extract) -> Result<()> {
         raw.ok_or_else(|| error!("it lacks the `{RAW_OUTPUT}` that its answer was taken from"))?;
     json::demand_same(&rule.answer(raw), &record.output)
         .within(format_args!("`output` is not the answer in `{RAW_OUTPUT}`"))
+}
+
+/// The answer in each of a list of outputs.
+pub(super) fn answers_in(outputs: &Value, rule: &Extract) -> Value {
+    let Value::Array(outputs) = outputs else { return Value::Null };
+    Value::Array(
+        outputs.iter().filter_map(Value::as_str).map(|it| Value::String(rule.answer(it))).collect(),
+    )
 }
 
 fn check_score(record: &Record, key: &str, derived: &Derived) -> Result<()> {

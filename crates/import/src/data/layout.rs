@@ -21,8 +21,6 @@ const SYSTEM: [&str; 2] = ["system", "system_prompt"];
 /// Further columns that a model is usually meant to see.
 const CONTEXT: [&str; 3] = [INSTRUCTION, "context", "passage"];
 
-const UNANSWERED: &str = "The data has no answers, so the baseline wrote them. If a column holds them, `--expected-field` names it.";
-
 pub(super) struct Layout<'a> {
     table: &'a Table,
     options: &'a DataOptions,
@@ -81,7 +79,7 @@ impl<'a> Layout<'a> {
         if layout.is_unanswered && (!needs.takes_unanswered || options.shots > 0) {
             let error = no_column(table, EXPECTED_COLUMNS, ColumnRole::Expected);
             return Err(error.within(
-                "these are prompts without answers, which only `kl` without shots can score",
+                "these are prompts without answers, which only `kl` or `agreement` without shots can score",
             ));
         }
         Ok(layout)
@@ -103,7 +101,6 @@ impl<'a> Layout<'a> {
             },
             is_chat: self.needs.chat,
             is_unanswered: self.is_unanswered,
-            notes: Vec::from_iter(self.is_unanswered.then(|| UNANSWERED.to_owned())),
             doubts: self.unused_columns().into_iter().chain(self.unscored_questions()).collect(),
             answer_format: self.choices.as_ref().map(|choices| choices.format.name().to_owned()),
             ..DataSet::default()

@@ -6,7 +6,7 @@ use minijinja::{Environment, Error, Value, context, value::Serde};
 use pairproof_canon::text::shortened;
 use pairproof_evidence::Side;
 
-use super::marks::{ending, marked};
+use super::marks::{ending, marked, marked_from};
 use crate::changes::{Change, Kind};
 use crate::{Report, Reports, figures::NAME_LENGTH};
 
@@ -87,6 +87,12 @@ impl Report<'_> {
         let moves = self.moves(change).map(|it| {
             (it.kind.name(), shortened(&it.metric.name, NAME_LENGTH).into_owned(), it.scores())
         });
+        let outputs = match (record.parting, change.answers().both()) {
+            (Some((metric, at)), Some(texts)) if metric == change.metric.name => {
+                marked_from(texts, at)
+            }
+            _ => marked(change.texts()),
+        };
         context! {
             id => record.id,
             kind => change.kind.name(),
@@ -94,7 +100,7 @@ impl Report<'_> {
             slices => Serde(slices),
             prompt => Serde(record.prompt.as_deref().map(|text| ending(text, TEXT_LENGTH))),
             expected => Serde(record.expected.as_deref().map(|text| shortened(text, TEXT_LENGTH))),
-            outputs => Serde(marked(change.texts())),
+            outputs => Serde(outputs),
             answers => Serde(record.raw_outputs.both().and(change.answers().both()).map(|both| both.map(|it| shortened(it, NAME_LENGTH)))),
         }
     }

@@ -42,6 +42,14 @@ pub(super) fn marked(outputs: Sides<Option<&str>>) -> Sides<Option<Runs>> {
     })
 }
 
+/// Two texts that part after so many bytes, with all that follows marked.
+pub(super) fn marked_from(texts: Sides<&str>, at: usize) -> Sides<Option<Runs>> {
+    texts.map(|text| {
+        let (before, after) = text.split_at_checked(at)?;
+        Some(vec![(false, ending(before, LENGTH - LEAD)), (true, shortened(after, LEAD).into())])
+    })
+}
+
 /// The text's last so many characters: a prompt's own question comes after its worked examples.
 pub(super) fn ending(text: &str, length: usize) -> String {
     match text.char_indices().nth_back(length) {

@@ -3,12 +3,11 @@
 //! The crate `hf-hub` 1.0 is not used. It would bring Tokio, reqwest and the Xet client into the build,
 //! and it does not check a plain download against the hash that the Hub lists.
 
-use std::{io::Read, sync::Arc, time::Duration};
+use std::{io::Read, time::Duration};
 
 use pairproof_canon::{Error, ErrorKind, Result, bail, ensure, error};
 use serde::{Deserialize, de::DeserializeOwned};
 use ureq::http::{Response, header};
-use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body};
 
 use super::{Kind, is_hex};
@@ -42,25 +41,14 @@ pub(super) struct RemoteFile {
 
 impl Client {
     pub(super) fn new(kind: Kind, repository: &str) -> Result<Self> {
-        #[expect(
-            deprecated,
-            reason = "`ring` lacks post-quantum key exchange, but builds in seconds"
-        )]
-        let tls = TlsConfig::builder()
-            .root_certs(RootCerts::PlatformVerifier)
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
         let text = |name| variable(name).and_then(|value| value.into_string().ok());
         let patience =
             text("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse::<u32>().ok());
         let patience =
             patience.map_or(RESPONSE_TIMEOUT, |seconds| Duration::from_secs(seconds.into()));
         // The token follows a redirect only on the same host, as to a renamed repository.
-        let config = Agent::config_builder()
-            .tls_config(tls.build())
+        let config = crate::http::config()
             .redirect_auth_headers(ureq::config::RedirectAuthHeaders::SameHost)
-            .http_status_as_error(false)
-            .user_agent(concat!("pairproof/", env!("CARGO_PKG_VERSION")))
-            .timeout_connect(Some(Duration::from_secs(20)))
             .timeout_recv_response(Some(patience))
             .timeout_recv_body(Some(BODY_TIMEOUT));
 

@@ -22,6 +22,7 @@ macro_rules! sources {
 pub(super) const SOURCES: &[(&str, &str)] = sources!(
     "__init__.py",
     "__main__.py",
+    "agreement.py",
     "answer.py",
     "divergence.py",
     "hardware.py",

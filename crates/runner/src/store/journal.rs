@@ -10,10 +10,9 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use pairproof_abi::Outcome;
 use pairproof_canon::files::MIB;
 use pairproof_canon::{Digest, Hasher, Result, json};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::Key;
 
@@ -23,14 +22,13 @@ const LINE_LIMIT: u64 = 256 * MIB;
 /// A kill loses nothing that was written. A power cut loses what was not synced.
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-struct Line {
-    #[serde(skip_serializing_if = "Option::is_none")]
+#[derive(Serialize, Deserialize)]
+struct Line<T> {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     about: Option<(String, Key)>,
     /// Each after the digest of its record.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    outcomes: Vec<(Digest, Outcome)>,
+    #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
+    outcomes: Vec<(Digest, T)>,
 }
 
 /// What a journal holds besides outcomes.
@@ -52,10 +50,10 @@ pub(super) fn segments(folder: &Path) -> Vec<PathBuf> {
 }
 
 /// Hands every sound outcome to `take`, with the digest of its record.
-pub(super) fn read(
+pub(super) fn read<T: DeserializeOwned>(
     segments: &[PathBuf],
     id: Digest,
-    mut take: impl FnMut(Digest, Outcome),
+    mut take: impl FnMut(Digest, T),
 ) -> Found {
     let mut found = Found::default();
     for path in segments {
@@ -86,7 +84,7 @@ pub(super) fn read(
     found
 }
 
-fn parse(line: &[u8], id: Digest) -> Option<Line> {
+fn parse<T: DeserializeOwned>(line: &[u8], id: Digest) -> Option<Line<T>> {
     let (stated, body) = line.split_at_checked(65)?;
     json::from_slice(body).ok().filter(|_| stated == checksum(id, body).as_bytes())
 }
@@ -107,7 +105,7 @@ pub(super) struct Segment {
 }
 
 impl Segment {
-    pub(super) fn begin(folder: &Path, id: Digest, about: (String, Key)) -> Result<Self> {
+    pub(super) fn begin(folder: &Path, id: Digest, about: Option<(String, Key)>) -> Result<Self> {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         let seconds = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let (start, end) = (format!("{seconds:012}-"), format!(".{EXTENSION}"));
@@ -119,11 +117,11 @@ impl Segment {
         let mut segment = Self { file: named?.into_file(), id, synced: Instant::now() };
         // Only pruning looks at the lock, and some shared file systems have none.
         let _ = segment.file.try_lock();
-        segment.write(&Line { about: Some(about), ..Line::default() }).map(|()| segment)
+        segment.write(&Line::<()> { about, outcomes: Vec::new() }).map(|()| segment)
     }
 
-    pub(super) fn append(&mut self, outcomes: Vec<(Digest, Outcome)>) -> Result<()> {
-        self.write(&Line { outcomes, ..Line::default() })?;
+    pub(super) fn append(&mut self, outcomes: Vec<(Digest, impl Serialize)>) -> Result<()> {
+        self.write(&Line { about: None, outcomes })?;
         if self.synced.elapsed() > SYNC_INTERVAL {
             self.file.sync_data()?;
             self.synced = Instant::now();
@@ -131,7 +129,7 @@ impl Segment {
         Ok(())
     }
 
-    fn write(&mut self, line: &Line) -> Result<()> {
+    fn write(&mut self, line: &Line<impl Serialize>) -> Result<()> {
         let body = json::to_vec(line)?;
         Ok(self.file.write_all(&[checksum(self.id, &body).as_bytes(), &body, b"\n"].concat())?)
     }

@@ -4,16 +4,19 @@
 
 mod journal;
 mod key;
+mod replies;
 mod tally;
 
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use pairproof_abi::Outcome;
 use pairproof_canon::{Context, Digest, Result};
 use serde::{Deserialize, Serialize};
 
 pub use self::key::{Key, NOT_IN_KEY};
+pub use self::replies::ReplyJournal;
 pub use self::tally::{Scored, Tally};
 
 /// Where finished records are kept.
@@ -53,7 +56,8 @@ impl Store {
             let name = entry.file_name();
             let Some(id) = name.to_str().and_then(Digest::from_hex) else { continue };
             let segments = journal::segments(&entry.path());
-            let about = journal::read(&segments, id, |record, _| records.extend([record])).about;
+            let about =
+                journal::read(&segments, id, |record, _: Outcome| records.extend([record])).about;
             let files = Vec::from_iter(segments.iter().flat_map(|path| path.metadata()));
             let times = files.iter().flat_map(fs::Metadata::modified);
             let Some(used) = times.max() else { continue };

@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use pairproof_abi::{Job, Mode, Outcome, Record, divergence::Role};
+use pairproof_abi::{Job, Mode, Outcome, Record, agreement, divergence::Role};
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Digest, Result, error};
 use serde::{Deserialize, Serialize};
 
 use super::journal::{self, Segment};
 use super::{Key, Store};
+use crate::server::Attempt;
 use crate::{Event, Model, Observer};
 
 /// One record's result.
@@ -20,6 +21,9 @@ pub struct Scored {
     pub outcome: Outcome,
     /// Whether it gave that in an earlier run.
     pub reused: bool,
+    /// If it is a server's, what came of each repeat. The outcome is that of the first with a reply.
+    #[serde(skip)]
+    pub attempts: Vec<Attempt>,
 }
 
 /// The results of a job so far.
@@ -70,7 +74,7 @@ impl<'a> Tally<'a> {
             (wanted.collect::<Result<HashMap<_, _>>>()?, journal::segments(&folder));
         let take = |record, outcome: Outcome| {
             if wanted.get(&record) == Some(&&*outcome.id) {
-                tally.place(Scored { outcome, reused: true });
+                tally.place(Scored { outcome, reused: true, attempts: Vec::new() });
             }
         };
         tally.damaged = journal::read(&segments, id, take).damaged;
@@ -118,12 +122,12 @@ impl<'a> Tally<'a> {
     pub fn accept(&mut self, batch: Vec<Outcome>, observer: &dyn Observer) -> Result<()> {
         let mut entries = Vec::new();
         for outcome in batch {
-            let index = self.place(Scored { outcome: outcome.clone(), reused: false }).ok_or_else(
-                || {
+            let index = self
+                .place(Scored { outcome: outcome.clone(), ..Scored::default() })
+                .ok_or_else(|| {
                     let id = quoted(&outcome.id);
                     error!("the provider's result for record {id} is unasked, repeated or invalid")
-                },
-            )?;
+                })?;
             if self.keeper.is_some() {
                 entries.push((digest(&self.job.records[index])?, outcome));
             }
@@ -158,7 +162,8 @@ impl<'a> Tally<'a> {
     /// Returns its record's index, if it is a valid answer to one that has none yet.
     fn place(&mut self, scored: Scored) -> Option<usize> {
         let is_valid = answers(&self.job.mode, &scored.outcome)
-            && Role::of(self.job).is_none_or(|role| role.gives(&scored.outcome));
+            && Role::of(self.job).is_none_or(|role| role.gives(&scored.outcome))
+            && agreement::Role::of(self.job).is_none_or(|role| role.gives(&scored.outcome));
         let index = is_valid.then(|| self.pending.remove(&*scored.outcome.id))??;
         self.results[index] = Some(scored);
         Some(index)
@@ -171,7 +176,7 @@ impl Keeper {
             Some(segment) => segment,
             none => {
                 let about = (self.model.label.clone(), self.key.clone());
-                none.insert(Segment::begin(&self.folder, Digest::of_json(&self.key)?, about)?)
+                none.insert(Segment::begin(&self.folder, Digest::of_json(&self.key)?, Some(about))?)
             }
         };
         segment.append(entries)

@@ -14,6 +14,7 @@ pub(crate) mod provider;
 #[cfg(feature = "builtin")]
 mod remembered;
 pub(crate) mod scores;
+pub(crate) mod server;
 pub(crate) mod suite;
 
 use std::collections::BTreeMap;

@@ -13,7 +13,7 @@ use super::asked::Asked;
 use super::columns::{find, is_table, names, no_such_metric};
 use super::limits::{Limits, Scores};
 use super::pairing::Pair;
-use crate::margins::{built_in_metric, share};
+use crate::margins::{AGREEMENT, built_in_metric, share};
 use crate::{Direction, OnError, Side, Sides};
 
 const MAX_METRICS: usize = 16;
@@ -174,6 +174,7 @@ impl Metric {
         ] {
             ensure!(!(is_named || (is_alone && is_given)), "`{flag}` is for scores, and these are outputs"; hint: "leave it out");
         }
+        ensure!(name != AGREEMENT, "`{AGREEMENT}` needs a baseline that can read the subject's answers, and these sides are results"; hint: "name the baseline's model");
         let margin = judging.margin_of(name);
         let metric = built_in_metric(name, margin, false)?;
         let limits = Limits {

@@ -19,7 +19,9 @@ mod unseen;
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Context, Digest, Result, ensure, error};
 use pairproof_evidence::captured::imported::TABLE;
-use pairproof_evidence::captured::{Case, CaseSet, ImportContext, Obstacle, Policy, Run, Source};
+use pairproof_evidence::captured::{
+    Case, CaseSet, Failures, ImportContext, Obstacle, Policy, Run, Source,
+};
 use pairproof_import::Results;
 
 pub(super) use self::asked::ResultInput;
@@ -94,7 +96,7 @@ fn draft(
     let mut contexts = Sides::new(|side| ImportContext {
         importer: format!("pairproof {}", env!("CARGO_PKG_VERSION")),
         task: name.map(str::to_owned),
-        on_error: asked.input.on_error,
+        failures: Failures { on_error: asked.input.on_error, ..Failures::default() },
         intersect: asked.input.intersect,
         extract: asked.input.extract.as_ref().map(|rule| rule.name().to_owned()),
         subgroups: tasks::subgroups(&task[side]),
@@ -135,7 +137,7 @@ fn draft(
                 name: labels[side].parse().or_else(|_| side.name().parse())?,
                 source: source(tool, version.as_deref())?,
                 // Nothing is known of the model but these results.
-                model: *digest,
+                model: captured_request::RunModel::Artifact(*digest),
                 file: Some(*digest),
             };
             captured_request::run(origin, std::mem::take(records.get_mut(side)), &policy)

@@ -30,7 +30,7 @@ pub(super) fn build(
         })?;
         let mut is_dropped = false;
         for side in Side::BOTH.into_iter().filter(|side| scored[*side].has_errors()) {
-            let context = contexts.get_mut(side);
+            let context = &mut contexts.get_mut(side).failures;
             context.errored.push(&case.id);
             context.errored_alone += usize::from(!scored[side.other()].has_errors());
             context.first_error = context.first_error.take().or_else(|| scored[side].error());

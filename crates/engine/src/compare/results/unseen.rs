@@ -84,8 +84,9 @@ pub(super) fn in_judged_totals(
     contexts: &mut Sides<ImportContext>,
 ) {
     // A total that covers other records may differ for that reason alone.
-    let covers_all =
-        |it: &ImportContext| it.limit.is_none() && it.unpaired.count + it.errored.count == 0;
+    let covers_all = |it: &ImportContext| {
+        it.limit.is_none() && it.unpaired.count + it.failures.errored.count == 0
+    };
     if !covers_all(&contexts.baseline) || !covers_all(&contexts.subject) {
         return;
     }

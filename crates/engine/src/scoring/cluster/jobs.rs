@@ -91,12 +91,12 @@ pub(super) fn digest_of(answers: &[Answered]) -> Result<Digest> {
 
 /// What a run's jobs are written from.
 pub(super) struct JobWriter<'a> {
-    setups: &'a Sides<WorkerSetup<'a>>,
+    setups: Sides<&'a WorkerSetup<'a>>,
     python: Option<PathBuf>,
 }
 
 impl<'a> JobWriter<'a> {
-    pub(super) fn new(setups: &'a Sides<WorkerSetup<'a>>, python: Option<&Path>) -> Result<Self> {
+    pub(super) fn new(setups: Sides<&'a WorkerSetup<'a>>, python: Option<&Path>) -> Result<Self> {
         // A bare name is left for each machine's `PATH`. A link stays, since it chooses an environment.
         let found = python.filter(|named| named.exists()).map(std::path::absolute).transpose()?;
         Ok(Self { setups, python: found.or(python.map(Path::to_owned)) })
@@ -124,7 +124,7 @@ impl<'a> JobWriter<'a> {
         let further_asks = further_asks.collect::<Result<Vec<_>>>()?;
         let asks = Driver::of(&task).all_asks();
         let mut bindings = Sides::try_new(|side| {
-            let setup @ WorkerSetup { executable, model, .. } = &self.setups[side];
+            let setup @ WorkerSetup { executable, model, .. } = self.setups[side];
             let jobs = Vec::from_iter(asks.iter().map(|ask| setup.job(ask)));
             // No result depends on the timeout, so finished shards outlive a change of it.
             let mut terms = setup.terms.clone();
@@ -172,7 +172,7 @@ impl<'a> JobWriter<'a> {
     }
 
     fn shard(&self, jobs: &Jobs<'_>, side: Side, index: usize) -> ShardJob {
-        let setup = &self.setups[side];
+        let setup = self.setups[side];
         let mut terms = setup.terms.clone();
         // Even under `--fresh`, a shard that is preempted should not start over.
         if !terms.store.is_used {

@@ -117,12 +117,13 @@ fn in_order(asks: &[Ask], parts: Vec<Part<'_>>) -> Result<Answered> {
     let mut by_id = vec![HashMap::new(); asks.len()];
     let mut tokens = HashMap::new();
     let mut descriptions = Vec::new();
-    for Part { path, is_reused, answered: Answered { mut described, scored } } in parts {
+    for Part { path, is_reused, answered: Answered { mut described, scored, .. } } in parts {
         let ids = scored.iter().take(1).flatten().map(|it| it.outcome.id.clone());
         tokens.extend(ids.zip(std::mem::take(&mut described.tokens)));
         for (all, own) in by_id.iter_mut().zip(scored) {
-            for Scored { outcome, reused } in own {
-                all.insert(outcome.id.clone(), Scored { outcome, reused: reused || is_reused });
+            for scored in own {
+                let reused = scored.reused || is_reused;
+                all.insert(scored.outcome.id.clone(), Scored { reused, ..scored });
             }
         }
         descriptions.push((path, described));
@@ -137,7 +138,7 @@ fn in_order(asks: &[Ask], parts: Vec<Part<'_>>) -> Result<Answered> {
     let first = asks.iter().take(1).flat_map(|ask| &ask.records);
     let tokens: Option<_> = first.map(|record| tokens.remove(&record.id)).collect();
     let described = Described { tokens: tokens.unwrap_or_default(), ..joined(&descriptions)? };
-    Ok(Answered { described, scored })
+    Ok(Answered { described, scored, served: None })
 }
 
 fn demand_same_answers(one: &Answered, other: &Answered) -> Result<()> {

@@ -50,7 +50,7 @@ impl JobSettings {
 
 pub(in crate::scoring) struct Cluster<'a> {
     tasks: &'a [Task],
-    setups: &'a Sides<WorkerSetup<'a>>,
+    setups: Sides<&'a WorkerSetup<'a>>,
     settings: &'a JobSettings,
     host: &'a HostSettings,
     folder: &'a RunFolder,
@@ -69,7 +69,7 @@ impl Session for ShardSession<'_, '_> {
     /// Refuses now what would fail after a wait in the queue. A side that needs a GPU is always
     /// submitted, because this machine may have none to check it with.
     fn check(&mut self, asks: &[Asks]) -> Result<Option<Vec<Described>>> {
-        let setup = &self.cluster.setups[self.side];
+        let setup = self.cluster.setups[self.side];
         if setup.terms.resources.device != Device::Cpu {
             return Ok(None);
         }
@@ -97,7 +97,7 @@ impl Session for ShardSession<'_, '_> {
 impl<'a> Cluster<'a> {
     pub(in crate::scoring) fn new(
         tasks: &'a [Task],
-        setups: &'a Sides<WorkerSetup<'a>>,
+        setups: Sides<&'a WorkerSetup<'a>>,
         settings: &'a JobSettings,
         host: &'a HostSettings,
         folder: &'a RunFolder,

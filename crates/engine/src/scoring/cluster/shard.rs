@@ -53,7 +53,12 @@ pub struct RanShard {
 pub fn run_shard(options: &ShardOptions, observer: &dyn Observer) -> Result<RanShard> {
     let folder = jobs::folder_in(&options.folder)?;
     let index = options.index.map_or_else(index_of_task, Ok)?;
-    let sides = Side::BOTH.into_iter().filter(|side| options.side.is_none_or(|only| only == *side));
+    let mut order = Side::BOTH;
+    let baseline: Result<ShardJob> = jobs::read(&shard_file(&folder, Side::Baseline, index, "job"));
+    if baseline.is_ok_and(|job| job.is_led) {
+        order.reverse();
+    }
+    let sides = order.into_iter().filter(|side| options.side.is_none_or(|only| only == *side));
     let results: Result<_> =
         sides.map(|side| run(options, &folder, side, index, observer)).collect();
     Ok(RanShard { index, results: results.map_err(hints::spell)? })
@@ -103,8 +108,13 @@ fn run(
     let settings = Default::default();
     let setup =
         WorkerSetup { terms: job.terms, executable, model: &model, settings, observer: &counter };
-    let ask =
-        |job: Job| Ask { mode: job.mode, records: job.records, settings: job.settings, task: None };
+    let ask = |job: Job| Ask {
+        mode: job.mode,
+        records: job.records,
+        settings: job.settings,
+        task: None,
+        repeats: 1,
+    };
     let tasks = [job.jobs].into_iter().chain(job.further);
     let mut tasks = Vec::from_iter(tasks.map(|jobs| Vec::from_iter(jobs.into_iter().map(ask))));
     let mut session = setup.session();

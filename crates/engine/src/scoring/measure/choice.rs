@@ -9,6 +9,7 @@ use pairproof_runner::Scored;
 use serde::{Deserialize, Serialize};
 
 use super::{Conditions, Measure, Question};
+use crate::Sides;
 
 /// Each choice is a likelihood like any other, so any provider scores it. One that shares what
 /// prompts begin with computes the question once.
@@ -31,8 +32,14 @@ impl Measure for Choice {
         choices.iter().flat_map(Choices::continued).enumerate().map(ask).collect()
     }
 
-    fn record(&self, answers: &[Scored], _: &Conditions<'_>, into: &mut Record) -> Result<()> {
-        let sums: Option<Vec<f64>> = answers.iter().map(|it| it.outcome.logprob_sum).collect();
+    fn record(
+        &self,
+        answers: Sides<&[Scored]>,
+        bound: &Conditions<'_>,
+        into: &mut Record,
+    ) -> Result<()> {
+        let sums: Option<Vec<f64>> =
+            answers[bound.side].iter().map(|it| it.outcome.logprob_sum).collect();
         let sums =
             sums.ok_or_else(|| error!("record `{}` lacks a choice's likelihood", into.id))?;
         if let Value::Object(context) = &mut into.context {

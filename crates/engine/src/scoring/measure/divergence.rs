@@ -73,13 +73,18 @@ impl Measure for Divergence {
         bail!("`kl` needs one vocabulary on both sides: {reason}"; hint: "`--metric nll` compares any two models")
     }
 
-    fn record(&self, answers: &[Scored], bound: &Conditions<'_>, into: &mut Record) -> Result<()> {
-        let outcome = &answers[0].outcome;
+    fn record(
+        &self,
+        answers: Sides<&[Scored]>,
+        bound: &Conditions<'_>,
+        into: &mut Record,
+    ) -> Result<()> {
+        let outcome = &answers[bound.side][0].outcome;
         let (tokens, logprob_sum) =
             (outcome.token_count.unwrap_or(0), outcome.logprob_sum.unwrap_or(0.0));
         let mut own = Diverged { tokens, same_top: tokens, logprob_sum, ..Diverged::default() };
         if bound.side == Side::Subject {
-            let positions = positions(answers)?;
+            let positions = positions(answers.subject)?;
             own.nats = positions.iter().map(|it| f64::from(it.0)).sum();
             own.same_top = positions.iter().filter(|it| it.3.is_none()).count() as u64;
             let after_its_text = |at: usize| {

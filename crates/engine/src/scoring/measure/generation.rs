@@ -1,18 +1,36 @@
-//! A model's greedy answer, which the policy's scorers judge.
+//! A model's answer, which the policy's scorers judge.
 
 use pairproof_abi::{self as abi, Mode};
 use pairproof_canon::Result;
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_evidence::captured::{HostContext, Record};
-use pairproof_runner::Scored;
+use pairproof_evidence::derived::SAMPLES;
+use pairproof_runner::{Scored, server::Attempt};
 use serde::{Deserialize, Serialize};
 
 use super::{Conditions, Measure, Question};
+use crate::{OnError, Sides};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Generation {
     pub(crate) max_tokens: usize,
     pub(crate) stop: Vec<String>,
+    /// Jobs have no server, so their files do not hold it.
+    #[serde(skip)]
+    pub(crate) sampling: Sampling,
+}
+
+/// How servers generate. A model's files always give one greedy answer.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sampling {
+    pub(crate) repeats: usize,
+    pub(crate) is_greedy: bool,
+}
+
+impl Default for Sampling {
+    fn default() -> Self {
+        Self { repeats: 1, is_greedy: true }
+    }
 }
 
 impl Measure for Generation {
@@ -24,14 +42,32 @@ impl Measure for Generation {
         vec![question.record.clone()]
     }
 
-    fn record(&self, answers: &[Scored], _: &Conditions<'_>, into: &mut Record) -> Result<()> {
-        let outcome = &answers[0].outcome;
-        into.output = outcome.output.clone().map_or(Value::Null, Value::String);
+    fn repeats(&self) -> usize {
+        self.sampling.repeats
+    }
+
+    fn record(
+        &self,
+        answers: Sides<&[Scored]>,
+        bound: &Conditions<'_>,
+        into: &mut Record,
+    ) -> Result<()> {
+        let Scored { outcome, attempts, .. } = &answers[bound.side][0];
+        // Those with a reply come first. An empty answer scores 0.
+        let answered = attempts.iter().flatten().filter_map(|reply| reply.outcome.output.clone());
+        let zero =
+            |it: &Attempt| (it.is_err() && bound.on_error == OnError::Zero).then(String::new);
+        let samples =
+            Vec::from_iter(answered.chain(attempts.iter().filter_map(zero)).map(Value::String));
+        into.output = Value::String(outcome.output.clone().unwrap_or_default());
         if let Value::Object(context) = &mut into.context {
+            if attempts.len() > 1 {
+                context.insert(SAMPLES, Value::Array(samples));
+            }
             if let Some(thinking) = &outcome.thinking {
                 context.insert(HostContext::THINKING, thinking.as_str().into());
             }
-            if outcome.cut_off {
+            if outcome.cut_off || attempts.iter().flatten().any(|it| it.outcome.cut_off) {
                 context.insert(Record::CUT_OFF, Value::Bool(true));
             }
         }
@@ -40,7 +76,12 @@ impl Measure for Generation {
 
     fn configuration(&self) -> Result<Map> {
         let mut configuration: Map = json::convert(self)?;
-        configuration.insert("decoding", "greedy".into());
+        let Sampling { repeats, is_greedy } = self.sampling;
+        configuration
+            .insert("decoding", if is_greedy { "greedy" } else { "sampled by servers" }.into());
+        if repeats > 1 {
+            configuration.insert("repeats", json::convert(&repeats)?);
+        }
         Ok(configuration)
     }
 }

@@ -8,7 +8,7 @@ use pairproof_runner::Scored;
 use serde::{Deserialize, Serialize};
 
 use crate::captured_request::RunOrigin;
-use crate::{Side, Sides};
+use crate::{OnError, Side, Sides};
 
 /// One way to measure a model on a case.
 pub(crate) trait Measure: Sync {
@@ -34,8 +34,18 @@ pub(crate) trait Measure: Sync {
     /// their number or their ids. Sides are checked before there are any answers.
     fn asks(&self, question: &Question, leader: Option<&[Scored]>) -> Vec<abi::Record>;
 
-    /// Puts the answers to those into the case's record.
-    fn record(&self, answers: &[Scored], bound: &Conditions<'_>, into: &mut Record) -> Result<()>;
+    /// How often a server is asked about each of those.
+    fn repeats(&self) -> usize {
+        1
+    }
+
+    /// Puts the answers to those into the case's record, for the side that is `bound`.
+    fn record(
+        &self,
+        answers: Sides<&[Scored]>,
+        bound: &Conditions<'_>,
+        into: &mut Record,
+    ) -> Result<()>;
 
     /// Adds to a side's records what only all of their answers together show.
     fn conclude(&self, _answers: &[&[Scored]], _side: Side, _records: &mut [Record]) -> Result<()> {
@@ -81,4 +91,7 @@ pub(crate) struct Conditions<'a> {
     pub(crate) origin: &'a RunOrigin,
     pub(crate) configuration: Digest,
     pub(crate) tokenizer: Digest,
+    /// The digest of the origin's service, if it is one.
+    pub(crate) service: Option<Digest>,
+    pub(crate) on_error: OnError,
 }

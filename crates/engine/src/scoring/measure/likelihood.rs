@@ -7,6 +7,7 @@ use pairproof_runner::Scored;
 use serde::{Deserialize, Serialize};
 
 use super::{Conditions, Measure, Question};
+use crate::Sides;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Likelihood {}
@@ -20,18 +21,23 @@ impl Measure for Likelihood {
         vec![abi::Record { target: case.expected.as_str().map(str::to_owned), ..record.clone() }]
     }
 
-    fn record(&self, answers: &[Scored], bound: &Conditions<'_>, into: &mut Record) -> Result<()> {
-        let outcome = &answers[0].outcome;
+    fn record(
+        &self,
+        answers: Sides<&[Scored]>,
+        bound: &Conditions<'_>,
+        into: &mut Record,
+    ) -> Result<()> {
+        let outcome = &answers[bound.side][0].outcome;
         let (logprob_sum, token_count) = (outcome.logprob_sum.zip(outcome.token_count))
             .ok_or_else(|| error!("record `{}` has no likelihood", into.id))?;
         into.likelihood = Some(captured::Likelihood {
-            artifact_digest: Some(bound.origin.model),
+            artifact_digest: bound.origin.model.artifact(),
             basis: Default::default(),
             configuration_digest: bound.configuration,
             input_digest: Digest::of_json(&into.input)?,
             logprob_sum: logprob_sum.into(),
             reference_digest: Digest::of_json(&into.expected)?,
-            service_identity_digest: None,
+            service_identity_digest: bound.service,
             source: bound.origin.source.clone(),
             token_count: token_count.into(),
             tokenizer_digest: bound.tokenizer,

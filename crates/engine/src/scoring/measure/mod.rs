@@ -1,5 +1,6 @@
 //! What is measured of a model. Each measure is one file, and one variant of [`Measurement`].
 
+mod agreement;
 mod choice;
 mod divergence;
 mod generation;
@@ -8,9 +9,10 @@ mod likelihood;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::agreement::Agreement;
 pub(crate) use self::choice::Choice;
 pub(crate) use self::divergence::Divergence;
-pub(crate) use self::generation::Generation;
+pub(crate) use self::generation::{Generation, Sampling};
 pub(crate) use self::interface::{Conditions, Measure, Question};
 pub(crate) use self::likelihood::Likelihood;
 
@@ -22,6 +24,7 @@ pub(crate) enum Measurement {
     Generation(Generation),
     Choice(Choice),
     Divergence(Divergence),
+    Agreement(Agreement),
 }
 
 impl std::ops::Deref for Measurement {
@@ -33,6 +36,7 @@ impl std::ops::Deref for Measurement {
             Self::Generation(measure) => measure,
             Self::Choice(measure) => measure,
             Self::Divergence(measure) => measure,
+            Self::Agreement(measure) => measure,
         }
     }
 }

@@ -1,0 +1,66 @@
+//! A real llama-server on the loopback interface.
+
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Stdio};
+
+use serde_json::Value;
+
+use crate::llama_cpp::{MODEL, world};
+use crate::support::{World, eventually, oracles};
+
+struct LlamaServer(Child, String);
+
+impl LlamaServer {
+    /// It listens before its model is loaded, and answers 503 until then.
+    fn start(world: &World, flags: &str) -> Self {
+        let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let flags = format!(
+            "{flags} --host 127.0.0.1 --port {} --parallel 16 --ctx-size 4096 --threads 1 --cache-ram 0",
+            address.port()
+        );
+        let mut command = world.command(oracles().join("llama-server"));
+        let child =
+            command.args(flags.split(' ')).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        let server = Self(child.unwrap(), format!("http://{address}/v1"));
+        eventually(|| TcpStream::connect(address).is_ok());
+        server
+    }
+
+    fn compare(&self, world: &World, flags: &str) -> Value {
+        let flags = format!("--max-tokens 16 --concurrency 16 --request-retries 9 --json {flags}");
+        let result = world.compared(&format!("{MODEL} {} {flags}", self.1)).0.json();
+        println!("{} {}", result["rows"][0], result["warnings"]);
+        result
+    }
+}
+
+impl Drop for LlamaServer {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+#[test]
+#[ignore = "needs llama.cpp's programs, `gguf` and the reference, and downloads SmolLM2"]
+fn sound_files_pass_and_a_coarse_one_or_a_wrong_template_does_not() {
+    let world = world(MODEL, "F32 Q8_0");
+    world.oracle("llama-quantize", "F32.gguf Q4_0.gguf Q4_0").exits(0);
+    let compare =
+        |server: &str, flags: &str| LlamaServer::start(&world, server).compare(&world, flags);
+    assert_eq!(compare("-m Q4_0.gguf", "--limit 16")["verdict"], "regression");
+    let result = compare("-m Q8_0.gguf --chat-template chatml", "--limit 16");
+    assert_ne!(result["verdict"], "pass");
+    assert!(result["warnings"][0].as_str().unwrap().contains("21 fewer tokens than the baseline"));
+
+    assert_eq!(
+        compare("-m F32.gguf", "--limit 80 --request-option logprobs=true")["verdict"],
+        "pass"
+    );
+    let server = LlamaServer::start(&world, "-m Q8_0.gguf");
+    world.run(&format!("compare {MODEL} {} --metric nll", server.1)).fails(2, "it ignores `echo`");
+    assert_eq!(server.compare(&world, "")["verdict"], "pass");
+    world.run("anchors out --signer out/signer.pub --suite serving --out trust").exits(0);
+    let verify =
+        "verify out/evidence --trust-profile trust/trust.json --receipt receipt.json --json";
+    assert_eq!(world.oracle("invarlock", verify).exits(0).json()["integrity_ok"], true);
+}

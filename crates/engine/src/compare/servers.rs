@@ -1,0 +1,98 @@
+//! The options of `compare` that concern servers.
+
+use std::ffi::OsStr;
+
+use pairproof_canon::{Context, Result, ensure};
+use pairproof_runner::server::Address;
+use pairproof_runner::{Event, ModelRef, Observer};
+
+use super::models::SideRef;
+use super::options::CompareOptions;
+use crate::scoring::measure::Sampling;
+use crate::scoring::server::USUAL_TIMEOUT;
+use crate::scoring::{HostSettings, TemplateOptions};
+use crate::{OnError, ServerOptions, Side, Sides};
+
+/// What a comparison's metrics have to allow for.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Serving {
+    pub(super) is_server: Sides<bool>,
+    pub(super) sampling: Sampling,
+    pub(super) on_error: OnError,
+}
+
+/// Each side as a model's files or as a server.
+pub(super) fn sides(
+    options: &CompareOptions,
+    observer: &dyn Observer,
+) -> Result<(Sides<SideRef>, Serving)> {
+    let addresses = Sides::try_new(|side| Address::parse(&options.models[side]).within(side))?;
+    options.server.check_hosts(Side::BOTH.iter().filter_map(|side| addresses[*side].as_ref()))?;
+    let template = TemplateOptions::parse(&options.template_options)?;
+    let timeout = Some(options.timeout)
+        .filter(|it| *it != HostSettings::USUAL_PATIENCE)
+        .unwrap_or(USUAL_TIMEOUT);
+    let mut sampling = Sampling { repeats: options.server.repeats()?, is_greedy: true };
+    let mut parse = |side: Side| {
+        let Some(address) = addresses[side].clone() else {
+            return ModelRef::parse(&options.models[side]).map(SideRef::Files);
+        };
+        let settings =
+            options.server.settings(side, address, &template, timeout, options.on_error)?;
+        sampling.is_greedy &= settings.is_greedy();
+        Ok(SideRef::Server(settings.into()))
+    };
+    let sides = Sides::try_new(|side| parse(side).within(side))?;
+    let serving = Serving {
+        is_server: addresses.map(|it| it.is_some()),
+        sampling,
+        on_error: options.on_error,
+    };
+    if !serving.has_server() {
+        refuse_options(options)?;
+    }
+    ensure!(
+        !serving.has_server() || (options.slurm.is_none() && !options.runtime.is_given()),
+        "a server is asked from this machine, and not from a job or a container";
+        hint: "leave out `--executor` and the flags of containers"
+    );
+    if sampling.repeats > 1 && sampling.is_greedy {
+        observer.event(Event::Warning(
+            "`--repeats` asks for the same greedy answer again. To sample, add `--request-option temperature=0.7`.",
+        ));
+    }
+    Ok((sides, serving))
+}
+
+impl Serving {
+    pub(super) fn has_server(self) -> bool {
+        self.is_server.baseline || self.is_server.subject
+    }
+}
+
+/// For a comparison that has no server.
+pub(super) fn refuse_options(options: &CompareOptions) -> Result<()> {
+    ensure!(
+        options.server == ServerOptions::default(),
+        "`--request-option`, `--repeats`, `--concurrency`, `--request-retries` and `--api-key-env` are for servers, and neither side is one";
+        hint: "leave them out, or name a server as `http://HOST:PORT/v1`"
+    );
+    Ok(())
+}
+
+/// Whether the caller names neither data nor a way to score it.
+pub(super) fn leaves_all_open(options: &CompareOptions) -> bool {
+    let has_metric = options.metric.is_some() || !options.metrics.is_empty();
+    [&options.data, &options.suite, &options.policy] == [&None; 3]
+        && !has_metric
+        && options.extract.is_none()
+}
+
+/// A side as messages show it, which for a server is without credentials.
+pub(super) fn shown(side: &OsStr) -> String {
+    match Address::parse(side) {
+        Ok(Some(address)) => address.to_string(),
+        Ok(None) => side.display().to_string(),
+        Err(_) => "a URL".to_owned(),
+    }
+}

@@ -1,0 +1,251 @@
+//! A server as a side's session.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use pairproof_abi::{Mode, Outcome, Prompt, Record, agreement};
+use pairproof_canon::{Context, Digest, Result, bail, ensure, json};
+use pairproof_evidence::captured::{Failures, Isolation, Observed, ServerContext};
+use pairproof_runner::server::{Attempt, Reply, Request};
+use pairproof_runner::{Observer, ReplyJournal, Scored, Store};
+
+use super::exchange::Exchange;
+use super::{Server, replies};
+use crate::folder::{JOBS, RunFolder};
+use crate::scoring::session::{Answered, Ask, Asks, Described, ModelName, Session};
+
+/// How many of a task's requests are sent a second time.
+const ASKED_TWICE: usize = 8;
+/// A prompt and a target that any tokenizer keeps apart.
+const PROBE: (&str, &str) = ("Monday, Tuesday, Wednesday,", " Thursday, Friday, Saturday");
+const NO_LIKELIHOODS: &str = "`--metric agreement` needs only text from the subject's server, and so does a metric such as `--metric contains` on either side";
+
+pub(in crate::scoring) struct ServerSession<'a> {
+    server: &'a Server,
+    /// The other side, which is a part of what makes a run the same one.
+    other: ModelName,
+    store: &'a Store,
+    /// Where its replies outlive a run that is cut off.
+    folder: PathBuf,
+    observer: &'a dyn Observer,
+}
+
+/// One ask's requests and what came of them, with each record's repeats in a row.
+struct Asked {
+    /// There is none where an earlier request failed.
+    requests: Vec<Option<Arc<Request>>>,
+    attempts: Vec<Attempt>,
+}
+
+impl Server {
+    pub(in crate::scoring) fn session<'a>(
+        &'a self,
+        other: ModelName,
+        store: &'a Store,
+        folder: &RunFolder,
+        observer: &'a dyn Observer,
+    ) -> ServerSession<'a> {
+        ServerSession { server: self, other, store, folder: folder.join(JOBS), observer }
+    }
+}
+
+impl Session for ServerSession<'_> {
+    fn check(&mut self, tasks: &[Asks]) -> Result<Option<Vec<Described>>> {
+        let likelihoods = || tasks.iter().flatten().filter(|ask| ask.mode == Mode::Likelihood);
+        let check = || {
+            likelihoods().flat_map(|ask| &ask.records).try_for_each(|it| plain(it).map(drop))?;
+            likelihoods().next().map_or(Ok(()), |_| self.probe())
+        };
+        self.blame(check())?;
+        Ok(Some(vec![self.described()?; tasks.len()]))
+    }
+
+    fn answer(&mut self, tasks: &[Asks]) -> Result<Vec<Answered>> {
+        let Server { settings, parameters, listed, .. } = self.server;
+        let sides = (settings.side, self.server.name(), listed, &self.other);
+        let run =
+            Digest::of_json(&(sides, &**parameters, tasks, self.store.folder.to_string_lossy()))?;
+        let journal = self.store.is_used.then(|| ReplyJournal::open(&self.folder, run));
+        let mut exchange = Exchange::new(self.server, journal, self.observer);
+        self.blame(tasks.iter().map(|asks| self.task(&mut exchange, asks)).collect())
+    }
+}
+
+impl ServerSession<'_> {
+    /// Fails unless the server really gives the likelihood of a text.
+    fn probe(&self) -> Result<()> {
+        let (exchange, shared) =
+            (Exchange::new(self.server, None, self.observer), &self.server.parameters);
+        let ask =
+            |request| exchange.ask(vec![Arc::new(request)]).map(|mut attempts| attempts.remove(0));
+        let (prompt, target) = PROBE;
+        let scored = match ask(Request::count(shared, prompt)).hint(NO_LIKELIHOODS)? {
+            Ok(reply) => {
+                ask(Request::likelihood(shared, prompt, target, reply.prompt_tokens.unwrap_or(0)))?
+            }
+            failed => failed,
+        };
+        if let Err(cause) = scored {
+            bail!("the server gives no likelihoods: {cause}"; hint: "{NO_LIKELIHOODS}");
+        }
+        Ok(())
+    }
+
+    fn task(&self, exchange: &mut Exchange<'_>, asks: &[Ask]) -> Result<Answered> {
+        let resumed_before = exchange.resumed;
+        let ask = |ask: &Ask| match &ask.mode {
+            Mode::Likelihood => self.likelihoods(exchange, ask),
+            Mode::Generation { max_tokens, stop } => self.answers(exchange, ask, *max_tokens, stop),
+        };
+        let asked = asks.iter().map(ask).collect::<Result<Vec<_>>>()?;
+
+        // They are sent last and never kept, so they also show a change of the server since a cut.
+        let first = asked[0].requests.iter().zip(&asked[0].attempts);
+        let first =
+            first.filter_map(|(request, attempt)| request.clone().zip(attempt.as_ref().ok()));
+        let count = if self.server.settings.is_greedy() { ASKED_TWICE } else { 0 };
+        let (requests, first): (Vec<_>, Vec<_>) = first.take(count).unzip();
+        let second = exchange.ask(requests)?;
+        let pairs = first
+            .into_iter()
+            .zip(&second)
+            .filter_map(|(one, other)| Some((one, other.as_ref().ok()?)));
+        let pairs = Vec::from_iter(pairs);
+
+        let mut all =
+            Vec::from_iter(asked.iter().flat_map(|it| &it.attempts).chain(&second).flatten());
+        all.sort_by_key(|reply| reply.sent);
+        let context = ServerContext {
+            failures: Failures { on_error: self.server.settings.on_error, ..Failures::default() },
+            models: replies::names(&all, |reply| &reply.model),
+            fingerprints: replies::names(&all, |reply| &reply.fingerprint),
+            twice: (!pairs.is_empty()).then(|| replies::compare_twice(&pairs)),
+            resumed: exchange.resumed - resumed_before,
+        };
+        let observed = self.observed(&context, all.first().copied());
+        let scored =
+            asks.iter().zip(asked).map(|(ask, asked)| scored(ask, asked.attempts)).collect();
+        Ok(Answered { described: self.described()?, scored, served: Some((observed, context)) })
+    }
+
+    fn answers(
+        &self,
+        exchange: &mut Exchange<'_>,
+        ask: &Ask,
+        max_tokens: usize,
+        stop: &[String],
+    ) -> Result<Asked> {
+        let all = ask
+            .records
+            .iter()
+            .flat_map(|record| (0..ask.repeats).map(move |repeat| (record, repeat)));
+        let request = |(record, repeat)| {
+            Arc::new(Request::answer(&self.server.parameters, record, max_tokens, stop, repeat))
+        };
+        let requests = Vec::from_iter(all.map(request));
+        let mut attempts =
+            exchange.complete(&ask.activity(self.server.settings.side), &requests)?;
+        if ask.settings.contains_key(agreement::SETTING) {
+            for attempt in attempts
+                .iter_mut()
+                .filter(|it| it.as_ref().is_ok_and(|reply| reply.tool_calls.is_some()))
+            {
+                *attempt =
+                    Err("the answer calls a tool, and the baseline can read only text".to_owned());
+            }
+        }
+        Ok(Asked { requests: requests.into_iter().map(Some).collect(), attempts })
+    }
+
+    /// Only the server knows its tokens, so each prompt is first sent alone, to be counted.
+    fn likelihoods(&self, exchange: &mut Exchange<'_>, ask: &Ask) -> Result<Asked> {
+        let (shared, side) = (&self.server.parameters, self.server.settings.side);
+        let texts = ask.records.iter().map(plain).collect::<Result<Vec<_>>>()?;
+        let prompts = BTreeSet::from_iter(texts.iter().map(|(prompt, _)| *prompt));
+        let counting =
+            Vec::from_iter(prompts.iter().map(|prompt| Arc::new(Request::count(shared, prompt))));
+        let counted = exchange.complete(&format!("Counting the {side}'s tokens"), &counting)?;
+        let counted = BTreeMap::from_iter(prompts.into_iter().zip(counted));
+
+        let request = |(prompt, target): &(&str, &str)| {
+            let count = counted[prompt].as_ref().ok()?.prompt_tokens?;
+            Some(Arc::new(Request::likelihood(shared, prompt, target, count)))
+        };
+        let requests = Vec::from_iter(texts.iter().map(request));
+        let possible = Vec::from_iter(requests.iter().flatten().cloned());
+        let mut replies = exchange.complete(&ask.activity(side), &possible)?.into_iter();
+        let attempt = |((prompt, _), request): (&(&str, &str), &Option<_>)| {
+            request.as_ref().and_then(|_| replies.next()).unwrap_or_else(|| counted[prompt].clone())
+        };
+        Ok(Asked { attempts: texts.iter().zip(&requests).map(attempt).collect(), requests })
+    }
+
+    fn observed(&self, context: &ServerContext, first: Option<&Reply>) -> Observed {
+        let (address, end) = (&self.server.settings.client.address, SystemTime::now());
+        let start =
+            first.and_then(|it| SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(it.sent)));
+        Observed {
+            host: address.host().to_owned(),
+            url: address.base(),
+            requested_model: self.server.model.clone(),
+            model: context.models.first().cloned(),
+            fingerprint: context.fingerprints.first().cloned(),
+            window: [start.unwrap_or(end).min(end), end]
+                .map(|it| humantime::format_rfc3339_seconds(it).to_string()),
+        }
+    }
+
+    fn described(&self) -> Result<Described> {
+        let Server { settings, parameters, warnings, .. } = self.server;
+        let mut stated: json::Map = json::convert(&**parameters)?;
+        stated.insert("url", settings.client.address.base().as_str().into());
+        Ok(Described {
+            provider: ServerContext::PROVIDER.to_owned(),
+            provider_version: "v1".to_owned(),
+            backend: None,
+            program: None,
+            tokenizer: self.server.name().digest,
+            settings: stated,
+            isolation: Isolation { files: false, network: false },
+            warnings: warnings.clone(),
+            doubts: Vec::new(),
+            tokens: Vec::new(),
+            first_prompt: None,
+            prompt_tokens: Vec::new(),
+        })
+    }
+
+    fn blame<T>(&self, result: Result<T>) -> Result<T> {
+        self.observer.proceed()?;
+        result.within(format_args!("{} ({})", self.server.settings.side, self.server.name().label))
+    }
+}
+
+/// A record's prompt and target, if a server can give their likelihood.
+fn plain(record: &Record) -> Result<(&str, &str)> {
+    let (Prompt::Text(prompt), None) = (&record.prompt, &record.image) else {
+        bail!("a server gives likelihoods only of plain text, and not of chats"; hint: "{NO_LIKELIHOODS}");
+    };
+    ensure!(
+        !prompt.is_empty(),
+        "record `{}`: a server gives no likelihood after an empty prompt",
+        record.id
+    );
+    Ok((prompt, record.target.as_deref().unwrap_or_default()))
+}
+
+fn scored(ask: &Ask, attempts: Vec<Attempt>) -> Vec<Scored> {
+    let mut rest = attempts.into_iter();
+    let of_record = |record: &Record| {
+        let attempts = Vec::from_iter(rest.by_ref().take(ask.repeats));
+        let first = attempts.iter().flatten().next().map(|reply| reply.outcome.clone());
+        Scored {
+            outcome: Outcome { id: record.id.clone(), ..first.unwrap_or_default() },
+            reused: false,
+            attempts,
+        }
+    };
+    ask.records.iter().map(of_record).collect()
+}

@@ -1,0 +1,57 @@
+//! What a run on a server records about itself, in the first record's `context`.
+
+use pairproof_canon::{Result, json};
+use serde::{Deserialize, Serialize};
+
+use super::{Failures, Run};
+
+const KEY: &str = "pairproof_server";
+
+/// What was seen of a server during one task. Keys may be added, so unknown ones are passed over.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ServerContext {
+    /// The requests that failed for good.
+    #[serde(flatten)]
+    pub failures: Failures,
+    /// The names that its replies gave their model, in the order of their first use.
+    pub models: Vec<String>,
+    /// The same for their `system_fingerprint`.
+    pub fingerprints: Vec<String>,
+    /// How far it agrees with itself, unless it samples.
+    pub twice: Option<AskedTwice>,
+    /// How many replies are from before the run was cut off.
+    pub resumed: usize,
+}
+
+/// What came of sending a few requests again.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AskedTwice {
+    /// How many were answered twice.
+    pub asked: usize,
+    /// How many of them got another answer.
+    pub differed: usize,
+    /// For text, the share of all of it that follows a first difference. For likelihoods, the largest
+    /// change as a share of the first.
+    pub share: f64,
+    /// Which of the two it is.
+    pub is_text: bool,
+}
+
+impl ServerContext {
+    /// The provider that a server's `HostContext` names.
+    pub const PROVIDER: &str = "OpenAI-compatible server";
+    /// The key of a record's context that holds how many tokens its side made of the prompt.
+    pub const PROMPT_TOKENS: &str = "prompt_tokens";
+
+    /// That of a run on a server. It is the signer's word, like the rest of the run.
+    pub fn of(run: &Run) -> Option<Self> {
+        run.remark(KEY)
+    }
+
+    /// Puts this into a run.
+    pub fn record_in(&self, run: &mut Run) -> Result<()> {
+        json::convert(self).map(|value| run.add_remark(KEY, value))
+    }
+}

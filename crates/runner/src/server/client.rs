@@ -1,0 +1,293 @@
+//! One request, tried until it is answered or cannot be.
+
+use std::io::ErrorKind as Io;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant, SystemTime};
+
+use pairproof_canon::files::MIB;
+use pairproof_canon::text::shortened;
+use pairproof_canon::{Digest, Error, ErrorKind, Result, error};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use ureq::http::{HeaderMap, StatusCode, header};
+use ureq::{Agent, Timeout};
+
+use super::secrets::Secrets;
+use super::{Address, ApiKey};
+use crate::{Event, Observer};
+
+const REPLY_LIMIT: u64 = 16 * MIB;
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+/// A server that asks for a longer wait ends the run, which can be resumed.
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+/// How often a wait looks whether it is still wanted.
+pub(super) const TICK: Duration = Duration::from_millis(50);
+
+/// How a server is asked.
+#[derive(Clone, Debug)]
+pub struct ClientSettings {
+    /// Where it is.
+    pub address: Address,
+    /// Its key.
+    pub key: Option<ApiKey>,
+    /// The most requests at once.
+    pub concurrency: usize,
+    /// How often a request is sent again.
+    pub retries: u32,
+    /// How long one request may take.
+    pub timeout: Duration,
+}
+
+/// The connections to one server.
+pub struct Client {
+    pub(super) settings: ClientSettings,
+    agent: Agent,
+    secrets: Secrets,
+    /// No request is sent before the time that the server last asked for.
+    resume_at: Mutex<Instant>,
+}
+
+/// What a server says of a model that it has.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ListedModel {
+    /// Its name.
+    pub id: String,
+    /// llama-server's further names for it.
+    pub aliases: Option<Vec<String>>,
+    /// Where vLLM loaded it from.
+    root: Value,
+    /// llama-server's figures of its file.
+    meta: Value,
+}
+
+/// Why a request has no reply.
+pub(super) enum Fault {
+    /// Others may fare better.
+    Request(String),
+    /// None will.
+    Run(Error),
+    /// The server has no such path or model.
+    NotFound(Error),
+}
+
+/// Why one try has none.
+enum Setback {
+    Final(Fault),
+    /// With the wait that the server asked for.
+    Passing(String, Option<Duration>),
+    Unreachable(String),
+}
+
+impl Client {
+    /// It connects with its first request.
+    pub fn new(settings: ClientSettings) -> Self {
+        let config = crate::http::config()
+            .max_redirects(0)
+            .timeout_global(Some(settings.timeout))
+            .max_idle_connections(settings.concurrency)
+            .max_idle_connections_per_host(settings.concurrency);
+        let config = if settings.address.is_loopback { config.proxy(None) } else { config };
+        Self {
+            agent: config.build().into(),
+            secrets: Secrets::new(&settings.address, settings.key.as_ref()),
+            resume_at: Mutex::new(Instant::now()),
+            settings,
+        }
+    }
+
+    /// The server's models, unless it has no list of them.
+    pub fn models(&self, observer: &dyn Observer) -> Result<Option<Vec<ListedModel>>> {
+        match self.call("models", None, observer) {
+            Ok(listing) => Vec::deserialize(&listing["data"]).map(Some).map_err(|_| {
+                error!("its `/models` is no list of models"; hint: "name the base of an OpenAI-compatible API, which usually ends in `/v1`")
+            }),
+            Err(Fault::NotFound(_)) => Ok(None),
+            Err(Fault::Request(cause)) => Err(error!("its models cannot be listed: {cause}")),
+            Err(Fault::Run(error)) => Err(error),
+        }
+    }
+
+    /// Posts a body, or without one gets. The observer is told of each wait, and can end it.
+    pub(super) fn call(
+        &self,
+        endpoint: &str,
+        body: Option<&[u8]>,
+        observer: &dyn Observer,
+    ) -> Result<Value, Fault> {
+        let (mut retry, mut retry_at) = (0, Instant::now());
+        loop {
+            while Instant::now() < retry_at.max(*self.resume_at()) {
+                observer.proceed().map_err(Fault::Run)?;
+                std::thread::sleep(TICK);
+            }
+            let is_last = retry == self.settings.retries;
+            let (cause, asked) = match self.try_once(endpoint, body) {
+                Ok(reply) => return Ok(reply),
+                Err(Setback::Final(fault)) => return Err(fault),
+                // A server that has never answered is more likely mistyped than restarting.
+                Err(Setback::Unreachable(cause)) if is_last || body.is_none() => {
+                    let error = error!("it cannot be reached ({cause})"; hint: "check the URL, and that the server is running");
+                    return Err(Fault::Run(error.with_kind(ErrorKind::Transient)));
+                }
+                Err(Setback::Passing(cause, Some(wait))) if wait > LONGEST_WAIT => {
+                    let error = error!("it asks for a wait of {} s ({cause})", wait.as_secs(); hint: "run the same command then");
+                    return Err(Fault::Run(error.with_kind(ErrorKind::Transient)));
+                }
+                Err(Setback::Passing(cause, _)) if is_last => return Err(Fault::Request(cause)),
+                Err(Setback::Passing(cause, asked)) => (cause, asked),
+                Err(Setback::Unreachable(cause)) => (cause, None),
+            };
+            observer.event(Event::Note(&format!("Trying again after this: {cause}")));
+            match asked {
+                Some(wait) => {
+                    let mut resume_at = self.resume_at();
+                    *resume_at = (Instant::now() + wait).max(*resume_at);
+                }
+                None => retry_at = Instant::now() + backoff(retry, body.unwrap_or_default()),
+            }
+            retry += 1;
+        }
+    }
+
+    fn resume_at(&self) -> std::sync::MutexGuard<'_, Instant> {
+        self.resume_at.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn try_once(&self, endpoint: &str, body: Option<&[u8]>) -> Result<Value, Setback> {
+        let mut request = ureq::http::Request::builder().uri(self.settings.address.url(endpoint));
+        if let Some(authorization) = &self.secrets.authorization {
+            request = request.header(header::AUTHORIZATION, authorization);
+        }
+        let send = || match body {
+            Some(body) => self.agent.run(
+                request
+                    .method("POST")
+                    .header(header::CONTENT_TYPE, "application/json")
+                    .body(body)?,
+            ),
+            None => self.agent.run(request.body(())?),
+        };
+        let (head, mut body) = send().map_err(|cause| self.broken(&cause))?.into_parts();
+        let bytes = body.with_config().limit(REPLY_LIMIT).read_to_vec();
+        if !head.status.is_success() {
+            return Err(self.refused(head.status, &head.headers, &bytes.unwrap_or_default()));
+        }
+        let mut reply: Value = serde_json::from_slice(&bytes.map_err(|cause| self.broken(&cause))?)
+            .map_err(|_| Setback::Passing("the reply is not whole JSON".to_owned(), None))?;
+        self.secrets.hide_in_reply(&mut reply);
+        Ok(reply)
+    }
+
+    fn broken(&self, cause: &ureq::Error) -> Setback {
+        let text = self.secrets.hide_in_message(&cause.to_string());
+        match cause {
+            ureq::Error::BodyExceedsLimit(_) => Setback::Final(Fault::Request(format!(
+                "the reply is over {} MiB",
+                REPLY_LIMIT / MIB
+            ))),
+            ureq::Error::Timeout(Timeout::Connect | Timeout::Resolve) => Setback::Unreachable(text),
+            ureq::Error::Timeout(_) => Setback::Passing(
+                format!("no reply within the `--timeout` of {} s", self.settings.timeout.as_secs()),
+                None,
+            ),
+            ureq::Error::Io(io)
+                if !matches!(
+                    io.kind(),
+                    Io::UnexpectedEof
+                        | Io::ConnectionReset
+                        | Io::ConnectionAborted
+                        | Io::BrokenPipe
+                ) =>
+            {
+                Setback::Unreachable(text)
+            }
+            ureq::Error::Io(_)
+            | ureq::Error::Protocol(_)
+            | ureq::Error::LargeResponseHeader(..) => {
+                Setback::Passing(format!("the reply broke off ({text})"), None)
+            }
+            _ => Setback::Unreachable(text),
+        }
+    }
+
+    fn refused(&self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Setback {
+        let reply: Value = serde_json::from_slice(body).unwrap_or_default();
+        let places =
+            [&reply["error"]["message"], &reply["error"], &reply["message"], &reply["detail"]];
+        let message = places.into_iter().find_map(Value::as_str).unwrap_or_default();
+        let said = match self.secrets.hide_in_message(message.trim()) {
+            message if message.is_empty() => status.to_string(),
+            message => format!("{status}: {}", shortened(&message, 300)),
+        };
+        let is_spent =
+            ["code", "type"].iter().any(|key| reply["error"][key] == "insufficient_quota");
+        let fatal = |error| Setback::Final(Fault::Run(error));
+        match status.as_u16() {
+            300..=399 => fatal(error!(
+                "it answers {status}, and no redirect is followed, so that a key and the prompts stay with this host";
+                hint: "name the URL that it leads to, which `curl --head` shows"
+            )),
+            // Such a message often quotes a part of the key.
+            401 | 403 => fatal(match self.secrets.authorization {
+                Some(_) => {
+                    error!("it answers {status}"; hint: "check that the key is for this server and model")
+                }
+                None => {
+                    error!("it answers {status}"; hint: "put its key into `PAIRPROOF_API_KEY`, or name its variable with `--api-key-env`")
+                }
+            }),
+            404 | 405 => Setback::Final(Fault::NotFound(
+                error!("it answers {said}"; hint: "check the URL and the model's name; a server for chats alone needs `--chat`"),
+            )),
+            code if code == 402 || is_spent => fatal(
+                error!("its quota is spent ({said})"; hint: "the same command continues once there is more"),
+            ),
+            408 | 429 | 500..=599 => Setback::Passing(said, retry_after(headers)),
+            _ => Setback::Final(Fault::Request(said)),
+        }
+    }
+}
+
+impl std::fmt::Debug for Client {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.settings.fmt(f)
+    }
+}
+
+/// It doubles, and varies with the body, so that requests that failed together do not return together.
+fn backoff(retry: u32, body: &[u8]) -> Duration {
+    let whole = FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(retry)).min(LONGEST_BACKOFF);
+    whole.mul_f64(0.75 + f64::from(Digest::of(body).bytes()[retry as usize % 32]) / 512.0)
+}
+
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = |name: &str| headers.get(name)?.to_str().ok();
+    let span =
+        |name, unit: f64| Duration::try_from_secs_f64(text(name)?.parse::<f64>().ok()? * unit).ok();
+    let until = || {
+        httpdate::parse_http_date(text("retry-after")?).ok()?.duration_since(SystemTime::now()).ok()
+    };
+    span("retry-after-ms", 0.001).or_else(|| span("retry-after", 1.0)).or_else(until)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wait_is_in_milliseconds_in_seconds_or_until_a_date() {
+        let wait = |pairs: &[(&str, &str)]| {
+            let headers =
+                pairs.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+            retry_after(&headers.collect::<HeaderMap>()).map(|it| it.as_secs_f64())
+        };
+        assert_eq!(wait(&[("retry-after", "7"), ("retry-after-ms", "250")]), Some(0.25));
+        assert_eq!(wait(&[("retry-after", "7")]), Some(7.0));
+        assert!(wait(&[("retry-after", "Fri, 01 Jan 2100 00:00:00 GMT")]) > Some(1e8));
+        for unusable in ["-1", "NaN", "1e400", "soon", "Thu, 01 Jan 1970 00:00:00 GMT"] {
+            assert_eq!(wait(&[("retry-after", unusable)]), None, "{unusable}");
+        }
+    }
+}

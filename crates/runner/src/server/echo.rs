@@ -1,0 +1,101 @@
+//! A likelihood from a reply that echoes its prompt. Servers get `echo` wrong without saying so, and so
+//! each reply has to prove itself.
+
+use pairproof_abi::Outcome;
+use pairproof_canon::{Result, bail, ensure};
+use serde_json::Value;
+
+use super::Reply;
+
+/// How far above 0 rounding may lift a log-probability.
+const ROUNDING: f64 = 1e-4;
+/// How far a server's own repetition penalty may move its greedy choice below the likeliest token.
+const PENALTY: f64 = 4.0;
+
+const MISPLACED: &str = "its log-probabilities do not belong to the tokens that they stand beside";
+
+/// The target's tokens are those after the first `prompt_tokens`, which the prompt has alone.
+pub(super) fn likelihood(body: &Value, target: &str, prompt_tokens: u64) -> Result<Reply> {
+    let (reply, logprobs) = (Reply::count(body)?, &body["choices"][0]["logprobs"]);
+    let list = |key: &str| logprobs[key].as_array().map_or(&[][..], Vec::as_slice);
+    let (tokens, values) = (list("tokens"), list("token_logprobs"));
+    let given = reply.prompt_tokens.unwrap_or(0) as usize;
+    let generated = reply.completion_tokens.unwrap_or(0) as usize;
+    ensure!(tokens.len() > generated, "it ignores `echo`, and scores no token of the prompt");
+    // A BOS may be left out of the lists.
+    let is_whole = (given + generated - 1..=given + generated).contains(&tokens.len());
+    ensure!(
+        is_whole && values.len() == tokens.len(),
+        "it does not score each token that it counts"
+    );
+    if generated == 1
+        && let Some(top) = list("top_logprobs").last().and_then(Value::as_object)
+    {
+        let highest = top.values().filter_map(Value::as_f64).fold(f64::MIN, f64::max);
+        ensure!(
+            values[values.len() - 1].as_f64().is_some_and(|own| own > highest - PENALTY),
+            "{MISPLACED}"
+        );
+    }
+
+    let (end, count) = (tokens.len() - generated, given.saturating_sub(prompt_tokens as usize));
+    let start = end.saturating_sub(count);
+    let spelled = tokens[start..end].iter().filter_map(Value::as_str).flat_map(plain_characters);
+    ensure!(
+        count > 0 && spelled.eq(plain_characters(target)),
+        "its last tokens do not spell the expected text, as when one token spans the prompt's end and that text's start"
+    );
+    let mut sum = 0.0;
+    for value in &values[start..end] {
+        match value.as_f64() {
+            Some(term) if term <= ROUNDING && (sum + term).is_finite() => sum += term.min(0.0),
+            _ => bail!("a token of the expected text has no log-probability"),
+        }
+    }
+    let outcome =
+        Outcome { logprob_sum: Some(sum), token_count: Some(count as u64), ..Outcome::default() };
+    Ok(Reply { outcome, prompt_tokens: Some(prompt_tokens), finish_reason: None, ..reply })
+}
+
+/// Servers differ in how they show a space, and a token that is only a part of a character.
+fn plain_characters(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(char::is_ascii_graphic)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn read(tokens: &[&str], values: &Value, last_top: f64) -> Result<Option<f64>> {
+        let logprobs =
+            json!({"tokens": tokens, "token_logprobs": values, "top_logprobs": [{"x": last_top}]});
+        let body = json!({"choices": [{"logprobs": logprobs}], "usage": {"prompt_tokens": 5, "completion_tokens": 1}});
+        likelihood(&body, " é b", 2).map(|reply| reply.outcome.logprob_sum)
+    }
+
+    #[test]
+    fn only_the_targets_tokens_count_and_each_has_to_be_there() {
+        let tokens = ["<s>", "a", "▁\u{fffd}", "", "▁b", "."];
+        assert_eq!(read(&tokens, &json!([null, -8, -1, -2, -4, -0.5]), -0.5), Ok(Some(-7.0)));
+        assert_eq!(read(&tokens[1..], &json!([null, -1, -2, -4, -0.5]), -0.5), Ok(Some(-7.0)));
+        for (tokens, values, message) in [
+            (&tokens[5..], json!([-0.5]), "ignores `echo`"),
+            (&tokens[3..], json!([-1, -1, -0.5]), "each token that it counts"),
+            (&tokens[..], json!([null, -8, -1, null, -4, -0.5]), "has no log-probability"),
+            (&tokens[..], json!([null, -8, -1, 2, -4, -0.5]), "has no log-probability"),
+            (&tokens[..], json!([null, -8, -1, -2, -4, -9]), MISPLACED),
+            (
+                &["<s>", "a", " ", "é", " c", "."],
+                json!([null, -8, -1, -2, -4, -0.5]),
+                "do not spell",
+            ),
+        ] {
+            assert!(
+                read(tokens, &values, -0.5).unwrap_err().message().contains(message),
+                "{message}"
+            );
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! What a server answered. Whatever is not plainly an answer is an error, and never an empty one.
+
+use pairproof_abi::{Completion, Outcome};
+use pairproof_canon::text::{quoted, shortened};
+use pairproof_canon::{Result, bail, ensure, error};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// The finish reasons of an answer that the model did not finish, nor the request's limit.
+const ABORTED: [&str; 5] = ["abort", "aborted", "cancelled", "content_filter", "error"];
+const NAME_LENGTH: usize = 200;
+
+/// A reply, or why a request got none.
+pub type Attempt = Result<Reply, String>;
+
+/// All that is kept of one reply.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reply {
+    /// The answer or the likelihood, without an id.
+    pub outcome: Outcome,
+    /// Why the answer ended, in the server's word.
+    pub finish_reason: Option<String>,
+    /// The tools that it calls, as the JSON text of a list of `name` and `arguments`.
+    pub tool_calls: Option<String>,
+    /// The generated tokens, if the server gave them.
+    pub tokens: Vec<u32>,
+    /// How many tokens the server made of the prompt.
+    pub prompt_tokens: Option<u64>,
+    /// How many it generated.
+    pub completion_tokens: Option<u64>,
+    /// The model that it names.
+    pub model: Option<String>,
+    /// Its `system_fingerprint`.
+    pub fingerprint: Option<String>,
+    /// When it was asked for, in seconds since 1970.
+    pub sent: u64,
+}
+
+impl Reply {
+    /// What any reply says besides its result.
+    pub(super) fn new(body: &Value) -> Result<Self> {
+        if let Some(error) = body.get("error").filter(|error| !error.is_null()) {
+            let message = error["message"].as_str().or(error.as_str()).unwrap_or_default();
+            bail!("the reply is an error: {}", shortened(message, 300));
+        }
+        ensure!(body["choices"][0].is_object(), "the reply has no `choices`");
+        let name = |value: &Value| Some(shortened(value.as_str()?, NAME_LENGTH).into_owned());
+        let count =
+            |key: &str| body["usage"][key].as_u64().filter(|count| *count <= u32::MAX.into());
+        let finish_reason = name(&body["choices"][0]["finish_reason"]);
+        if let Some(reason) = finish_reason.as_deref().filter(|reason| ABORTED.contains(reason)) {
+            bail!("the answer ended with {}", quoted(reason));
+        }
+        Ok(Self {
+            finish_reason,
+            // Some gateways count nothing, and say 0.
+            prompt_tokens: count("prompt_tokens").filter(|count| *count > 0),
+            completion_tokens: count("completion_tokens"),
+            model: name(&body["model"]),
+            fingerprint: name(&body["system_fingerprint"]),
+            ..Self::default()
+        })
+    }
+
+    pub(super) fn count(body: &Value) -> Result<Self> {
+        let reply = Self::new(body)?;
+        ensure!(reply.prompt_tokens.is_some(), "the reply has no `usage.prompt_tokens`");
+        Ok(reply)
+    }
+
+    pub(super) fn answer(body: &Value, stop: &[String], opened: bool) -> Result<Self> {
+        let (reply, choice) = (Self::new(body)?, &body["choices"][0]);
+        let message = &choice["message"];
+        let reasoning = ["reasoning_content", "reasoning"]
+            .iter()
+            .find_map(|key| message[key].as_str().filter(|it| !it.is_empty()));
+        let tool_calls = tool_calls(&message["tool_calls"])?;
+        let text = match [&message["content"], &message["refusal"], &choice["text"]]
+            .into_iter()
+            .find_map(Value::as_str)
+        {
+            Some(text) => text,
+            None if message["content"].is_null()
+                && (reasoning.is_some() || tool_calls.is_some()) =>
+            {
+                ""
+            }
+            None => bail!("the reply has no text"),
+        };
+        // A chat template may have opened the block, which the reply then only closes.
+        let [open, close] = Completion::TAGS.map(|tag| text.find(tag));
+        let is_closed_first =
+            message.is_object() && close.is_some() && open.is_none_or(|at| Some(at) > close);
+        let text = if reasoning.is_some() { text.trim_start() } else { text };
+        let Completion { thinking, answer, stopped } =
+            Completion::split(text, opened || is_closed_first, stop);
+        let output = tool_calls.as_deref().filter(|_| answer.trim().is_empty()).unwrap_or(answer);
+        let outcome = Outcome {
+            output: Some(output.to_owned()),
+            thinking: reasoning.or(thinking).map(str::to_owned),
+            cut_off: reply.finish_reason.as_deref() == Some("length") && !stopped,
+            ..Outcome::default()
+        };
+        Ok(Self { outcome, tool_calls, tokens: tokens(choice).unwrap_or_default(), ..reply })
+    }
+}
+
+/// Without their ids, which are random. Arguments that are no JSON stay text.
+fn tool_calls(calls: &Value) -> Result<Option<String>> {
+    let Some(calls) = calls.as_array().filter(|calls| !calls.is_empty()) else { return Ok(None) };
+    let call = |call: &Value| {
+        let (name, arguments) =
+            (call["function"]["name"].as_str()?, &call["function"]["arguments"]);
+        let parsed: Option<Value> =
+            arguments.as_str().and_then(|text| serde_json::from_str(text).ok());
+        Some(json!({"name": name, "arguments": parsed.as_ref().unwrap_or(arguments)}))
+    };
+    let calls: Option<Value> = calls.iter().map(call).collect();
+    Ok(Some(calls.ok_or_else(|| error!("a tool call has no name"))?.to_string()))
+}
+
+/// vLLM lists them if it is asked to `return_token_ids`, and llama-server with `logprobs`.
+fn tokens(choice: &Value) -> Option<Vec<u32>> {
+    let id = |value: &Value| u32::try_from(value.as_u64()?).ok();
+    match choice["token_ids"].as_array() {
+        Some(ids) => ids.iter().map(id).collect(),
+        None => choice["logprobs"]["content"].as_array()?.iter().map(|it| id(&it["id"])).collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(message: &Value) -> Result<(Option<String>, String)> {
+        let body = json!({"choices": [{"message": message, "finish_reason": "stop"}]});
+        let outcome = Reply::answer(&body, &["\n".to_owned()], false)?.outcome;
+        Ok((outcome.thinking, outcome.output.unwrap()))
+    }
+
+    #[test]
+    fn reasoning_is_kept_apart_wherever_it_stands() {
+        for message in [
+            json!({"content": "\n\n4\nmore", "reasoning": "a\nb"}),
+            json!({"content": "4", "reasoning_content": "a\nb", "reasoning": null}),
+            json!({"content": "<think>a\nb</think>\n\n4", "reasoning_content": ""}),
+            json!({"content": "a\nb</think>\n\n4"}),
+        ] {
+            assert_eq!(read(&message), Ok((Some("a\nb".to_owned()), "4".to_owned())), "{message}");
+        }
+        assert_eq!(read(&json!({"content": null, "reasoning": "a"})).unwrap().1, "");
+    }
+
+    #[test]
+    fn what_is_no_text_is_no_answer() {
+        for message in [
+            json!({"content": null}),
+            json!({"content": 4, "reasoning": "a"}),
+            json!(null),
+            json!({"content": null, "tool_calls": []}),
+        ] {
+            assert_eq!(read(&message).unwrap_err().message(), "the reply has no text");
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! What a server is asked.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use pairproof_abi::{Completion, Image, Prompt, Record};
+use pairproof_canon::{Digest, Error, Result};
+use serde_json::{Value, json};
+
+use super::client::Fault;
+use super::{Client, Reply, echo};
+use crate::{Observer, content};
+
+/// OpenAI takes no more stop strings. The others are applied to the reply, as all are.
+const MOST_STOPS: usize = 4;
+
+/// The keys of a request's body. One that is null is left out.
+pub type Parameters = serde_json::Map<String, Value>;
+
+/// One request, and how its reply is read.
+#[derive(Debug)]
+pub struct Request {
+    /// Those that many requests have.
+    shared: Arc<Parameters>,
+    own: Value,
+    image: Option<Image>,
+    wanted: Wanted,
+}
+
+#[derive(Debug, serde::Serialize)]
+#[serde(tag = "kind")]
+enum Wanted {
+    /// The prompt may leave a `<think>` block `opened`.
+    Answer {
+        stop: Vec<String>,
+        opened: bool,
+    },
+    /// Only the number of the prompt's tokens.
+    Count,
+    Likelihood {
+        target: String,
+        prompt_tokens: u64,
+    },
+}
+
+impl Request {
+    /// For the answer to a record. `repeat` tells it from others for the same one.
+    pub fn answer(
+        shared: &Arc<Parameters>,
+        record: &Record,
+        max_tokens: usize,
+        stop: &[String],
+        repeat: usize,
+    ) -> Self {
+        let (mut own, opened) = match &record.prompt {
+            Prompt::Chat(turns) => (json!({"messages": turns}), false),
+            Prompt::Text(text) if record.image.is_some() => {
+                (json!({"messages": [{"role": "user", "content": text}]}), false)
+            }
+            Prompt::Text(text) => (json!({"prompt": text}), Completion::opens_thinking(text)),
+        };
+        // A server would stop inside reasoning too, and any chat may begin with some.
+        if own.get("prompt").is_some() && !opened && !stop.is_empty() {
+            own["stop"] = json!(stop[..stop.len().min(MOST_STOPS)]);
+        }
+        if !shared.contains_key("max_tokens") {
+            own["max_tokens"] = json!(max_tokens);
+        }
+        // Records that shared a seed would share their luck.
+        let hash = Digest::of(&record.id);
+        let usual = u32::from_be_bytes(hash.bytes().as_chunks().0[0]) >> 2;
+        let seed = shared.get("seed").map_or(Some(usual.into()), Value::as_i64);
+        own["seed"] = json!(seed.map(|seed| seed.saturating_add(repeat as i64)));
+        let wanted = Wanted::Answer { stop: stop.to_vec(), opened };
+        Self { shared: Arc::clone(shared), own, image: record.image.clone(), wanted }
+    }
+
+    /// For the number of a prompt's tokens.
+    pub fn count(shared: &Arc<Parameters>, prompt: &str) -> Self {
+        let own = json!({"prompt": prompt, "max_tokens": 1});
+        Self { shared: Arc::clone(shared), own, image: None, wanted: Wanted::Count }
+    }
+
+    /// For the likelihood of a target after a prompt of so many tokens. To llama-cpp-python, a
+    /// `max_tokens` of 0 is no limit, so one token is generated.
+    pub fn likelihood(
+        shared: &Arc<Parameters>,
+        prompt: &str,
+        target: &str,
+        prompt_tokens: u64,
+    ) -> Self {
+        let own = json!({
+            "prompt": format!("{prompt}{target}"), "max_tokens": 1, "temperature": 0, "echo": true, "logprobs": 1,
+        });
+        let wanted = Wanted::Likelihood { target: target.to_owned(), prompt_tokens };
+        Self { shared: Arc::clone(shared), own, image: None, wanted }
+    }
+
+    /// What tells it from another with the same shared parameters.
+    pub fn digest(&self) -> Result<Digest> {
+        Digest::of_json(&(&self.own, self.image.as_ref().map(|it| &it.sha256), &self.wanted))
+    }
+
+    pub(super) fn send(&self, client: &Client, observer: &dyn Observer) -> Result<Reply, Fault> {
+        let endpoint =
+            if self.own.get("messages").is_some() { "chat/completions" } else { "completions" };
+        let sent = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+        let body = client.call(endpoint, Some(&self.body().map_err(Fault::Run)?), observer)?;
+        let read = match &self.wanted {
+            Wanted::Answer { stop, opened } => Reply::answer(&body, stop, *opened),
+            Wanted::Count => Reply::count(&body),
+            Wanted::Likelihood { target, prompt_tokens } => {
+                echo::likelihood(&body, target, *prompt_tokens)
+            }
+        };
+        read.map(|reply| Reply { sent, ..reply })
+            .map_err(|error| Fault::Request(error.message().to_owned()))
+    }
+
+    fn body(&self) -> Result<Vec<u8>> {
+        let mut body = Parameters::clone(&self.shared);
+        body.extend(self.own.as_object().cloned().unwrap_or_default());
+        body.retain(|_, value| !value.is_null());
+        if let Some(image) = &self.image
+            && let Some(content) =
+                body.get_mut("messages").and_then(|turns| turns.pointer_mut("/0/content"))
+        {
+            let data = BASE64_STANDARD.encode(content::bytes_of(image, &image.path)?);
+            let url = format!("data:{};base64,{data}", image.media_type);
+            *content = json!([{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": content}]);
+        }
+        serde_json::to_vec(&body).map_err(Error::new)
+    }
+}

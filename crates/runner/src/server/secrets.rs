@@ -1,0 +1,84 @@
+//! What a server is told to let us in, and keeping that out of all that it says.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use pairproof_canon::{Result, ensure};
+use serde_json::Value;
+
+use super::Address;
+
+const HIDDEN: &str = "[secret]";
+/// A shorter key is a placeholder such as `EMPTY`, and a word that an answer may well hold.
+const SHORTEST_IN_REPLIES: usize = 8;
+
+/// A key for one server. It is never printed.
+#[derive(Clone)]
+pub struct ApiKey(String);
+
+impl ApiKey {
+    /// The one in this variable, unless that is unset or blank.
+    pub fn from_variable(name: &str) -> Result<Option<Self>> {
+        let value = crate::variable(name).unwrap_or_default();
+        let key = value.to_string_lossy().trim().to_owned();
+        ensure!(
+            key.bytes().all(|byte| byte.is_ascii_graphic()), "the key has a space, or a character that is not ASCII";
+            hint: "set the variable to the key alone, without `Bearer`"
+        );
+        Ok((!key.is_empty()).then_some(Self(key)))
+    }
+
+    /// Whether it is a real one, and part of this text.
+    pub fn is_in(&self, text: &str) -> bool {
+        self.0.len() >= SHORTEST_IN_REPLIES && text.contains(&self.0)
+    }
+}
+
+impl std::fmt::Debug for ApiKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(HIDDEN)
+    }
+}
+
+pub(super) struct Secrets {
+    pub(super) authorization: Option<String>,
+    /// The longest first.
+    texts: Vec<String>,
+}
+
+impl Secrets {
+    pub(super) fn new(address: &Address, key: Option<&ApiKey>) -> Self {
+        let mut texts = Vec::from_iter(key.map(|key| key.0.clone()));
+        let mut authorization = key.map(|key| format!("Bearer {}", key.0));
+        if let Some(credentials) = &address.credentials {
+            let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
+            let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
+            authorization = Some(format!("Basic {encoded}"));
+            texts.extend([encoded, if password.is_empty() { user } else { password }.to_owned()]);
+        }
+        // Azure's `api-version` is a date, which is no secret and may stand in an answer.
+        let pairs = address.query.iter().flat_map(|query| query.split('&'));
+        let values = pairs
+            .filter(|pair| !pair.starts_with("api-version="))
+            .filter_map(|pair| pair.rsplit('=').find(|it| !it.is_empty()));
+        texts.extend(values.filter(|it| it.len() >= SHORTEST_IN_REPLIES).map(str::to_owned));
+        texts.retain(|text| !text.is_empty());
+        texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
+        Self { authorization, texts }
+    }
+
+    pub(super) fn hide_in_message(&self, message: &str) -> String {
+        self.texts.iter().fold(message.to_owned(), |text, secret| text.replace(secret, HIDDEN))
+    }
+
+    pub(super) fn hide_in_reply(&self, reply: &mut Value) {
+        match reply {
+            Value::String(text) => {
+                for secret in self.texts.iter().filter(|it| it.len() >= SHORTEST_IN_REPLIES) {
+                    *text = text.replace(secret, HIDDEN);
+                }
+            }
+            Value::Array(items) => items.iter_mut().for_each(|it| self.hide_in_reply(it)),
+            Value::Object(entries) => entries.values_mut().for_each(|it| self.hide_in_reply(it)),
+            _ => {}
+        }
+    }
+}

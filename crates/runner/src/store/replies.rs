@@ -1,0 +1,47 @@
+//! A server's replies to one unfinished run. The model behind a URL can change, so they lie in that
+//! run's own folder and not in the store.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use pairproof_canon::{Context, Digest, Result};
+
+use super::journal::{self, Segment};
+use crate::server::Reply;
+
+/// Replies by the digest of their request.
+#[derive(Debug)]
+pub struct ReplyJournal {
+    folder: PathBuf,
+    run: Digest,
+    earlier: HashMap<Digest, Reply>,
+    /// It is begun with the first new reply.
+    segment: Option<Segment>,
+}
+
+impl ReplyJournal {
+    /// That of the run with this digest, beneath `parent`.
+    pub fn open(parent: &Path, run: Digest) -> Self {
+        let (folder, mut earlier) = (parent.join(format!("replies-{}", run.hex())), HashMap::new());
+        journal::read(&journal::segments(&folder), run, |request, reply| {
+            earlier.insert(request, reply);
+        });
+        Self { folder, run, earlier, segment: None }
+    }
+
+    /// The reply that a request got before the run was cut off.
+    pub fn earlier(&self, request: Digest) -> Option<&Reply> {
+        self.earlier.get(&request)
+    }
+
+    /// Stores a new one.
+    pub fn keep(&mut self, request: Digest, reply: &Reply) -> Result<()> {
+        let segment = match &mut self.segment {
+            Some(segment) => segment,
+            none => none.insert(
+                Segment::begin(&self.folder, self.run, None).within(self.folder.display())?,
+            ),
+        };
+        segment.append(vec![(request, reply)]).within(self.folder.display())
+    }
+}
