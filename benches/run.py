@@ -12,6 +12,7 @@ from pathlib import Path
 import decisions
 import evidence
 import scoring
+import servers
 import shards
 from measure import Bench, build
 
@@ -24,6 +25,7 @@ PARTS = {
     "decisions": decisions.against_the_reference,
     "growth": evidence.growth,
     "shards": shards.costs,
+    "servers": servers.rate,
 }
 
 

@@ -227,6 +227,7 @@ impl Args {
         (options.engine_tokenizer, options.allow_read) = (engine_tokenizer, allow_read);
         options.threads = self.threads;
         options.server = self.servers.into_options();
+        options.server.timeout = self.timeout.map(|it| Duration::from_secs(it.get()));
         options.runtime = self.containers.into_options();
         options.timeout = self.timeout.map_or(options.timeout, |it| Duration::from_secs(it.get()));
         (options.cache, options.slurm, options.shards) =

@@ -37,7 +37,7 @@ fn it_is_the_default_for_a_server_and_a_faithful_one_passes() {
     );
 
     world.edit("old/tokenizer.json", |it| it["model"]["unk_token"] = json!("~"));
-    let (output, [records, _]) = world.compared(&format!("old {}", mock.url));
+    let (output, [records, _]) = world.compared(&format!("old {}", Mock::saying("xyz").url));
     assert!(
         records.len() == 150 && output.stderr.contains("built-in chat prompts"),
         "{}",
@@ -67,6 +67,20 @@ fn an_answer_that_is_empty_endless_short_or_a_loop_does_not_pass() {
         });
         let output = world.compared(&format!("{model} {} --data d.jsonl", mock.url)).0.exits(7);
         assert!(output.stdout.contains(finding), "{}", output.stdout);
+    }
+}
+
+#[test]
+fn a_servers_own_lower_limit_is_an_early_end() {
+    let world = world();
+    world.scripted_model("old", &["?", "a", "a"]);
+    for (length, status) in [(64, 0), (50, 7)] {
+        let mock = Mock::start(move |seen| {
+            let mut reply = seen.reply(&"a".repeat(length));
+            reply["choices"][0]["finish_reason"] = json!("length");
+            Response::Json(reply)
+        });
+        world.compared(&format!("old {} --data d.jsonl", mock.url)).0.exits(status);
     }
 }
 

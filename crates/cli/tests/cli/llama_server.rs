@@ -6,7 +6,7 @@ use std::process::{Child, Stdio};
 use serde_json::Value;
 
 use crate::llama_cpp::{MODEL, world};
-use crate::support::{World, eventually, oracles};
+use crate::support::{World, eventually, oracles, repository};
 
 struct LlamaServer(Child, String);
 
@@ -15,7 +15,7 @@ impl LlamaServer {
     fn start(world: &World, flags: &str) -> Self {
         let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
         let flags = format!(
-            "{flags} --host 127.0.0.1 --port {} --parallel 16 --ctx-size 4096 --threads 1 --cache-ram 0",
+            "{flags} --host 127.0.0.1 --port {} --parallel 32 --ctx-size 8192 --threads 1 --cache-ram 0",
             address.port()
         );
         let mut command = world.command(oracles().join("llama-server"));
@@ -27,7 +27,7 @@ impl LlamaServer {
     }
 
     fn compare(&self, world: &World, flags: &str) -> Value {
-        let flags = format!("--max-tokens 16 --concurrency 16 --request-retries 9 --json {flags}");
+        let flags = format!("--concurrency 32 --request-retries 9 --json {flags}");
         let result = world.compared(&format!("{MODEL} {} {flags}", self.1)).0.json();
         println!("{} {}", result["rows"][0], result["warnings"]);
         result
@@ -44,21 +44,25 @@ impl Drop for LlamaServer {
 #[ignore = "needs llama.cpp's programs, `gguf` and the reference, and downloads SmolLM2"]
 fn sound_files_pass_and_a_coarse_one_or_a_wrong_template_does_not() {
     let world = world(MODEL, "F32 Q8_0");
-    world.oracle("llama-quantize", "F32.gguf Q4_0.gguf Q4_0").exits(0);
+    world.remembered("llama-quantize F32.gguf Q4_0.gguf Q4_0", &[], &["Q4_0.gguf"]);
     let compare =
         |server: &str, flags: &str| LlamaServer::start(&world, server).compare(&world, flags);
-    assert_eq!(compare("-m Q4_0.gguf", "--limit 16")["verdict"], "regression");
-    let result = compare("-m Q8_0.gguf --chat-template chatml", "--limit 16");
-    assert_ne!(result["verdict"], "pass");
+    // This build of llama.cpp has no SIMD, so the prompts and the answers are as few as settle it.
+    world.copy(&repository().join("examples"), "examples");
+    let plain = "--data examples/everyday.jsonl --metric agreement";
+    assert_eq!(
+        compare("-m Q4_0.gguf", &format!("{plain} --limit 32 --max-tokens 6"))["verdict"],
+        "regression"
+    );
+    let flags = format!("{plain} --limit 96 --max-tokens 3 --request-option logprobs=1");
+    assert_eq!(compare("-m F32.gguf", &flags)["verdict"], "pass");
+    let result = compare("-m Q8_0.gguf --chat-template chatml", "--limit 32 --max-tokens 4");
+    assert_eq!(result["verdict"], "regression");
     assert!(result["warnings"][0].as_str().unwrap().contains("21 fewer tokens than the baseline"));
 
-    assert_eq!(
-        compare("-m F32.gguf", "--limit 80 --request-option logprobs=true")["verdict"],
-        "pass"
-    );
     let server = LlamaServer::start(&world, "-m Q8_0.gguf");
     world.run(&format!("compare {MODEL} {} --metric nll", server.1)).fails(2, "it ignores `echo`");
-    assert_eq!(server.compare(&world, "")["verdict"], "pass");
+    assert_eq!(server.compare(&world, "--max-tokens 16")["verdict"], "pass");
     world.run("anchors out --signer out/signer.pub --suite serving --out trust").exits(0);
     let verify =
         "verify out/evidence --trust-profile trust/trust.json --receipt receipt.json --json";

@@ -102,6 +102,13 @@ fn a_passing_fault_is_retried_and_a_lasting_one_goes_by_on_error() {
     };
     assert_eq!(row("drop", 0), (json!(300), json!(0)));
     assert_eq!(row("zero", 8), (json!(304), json!(4)));
+    world.write("empty.jsonl", r#"{"prompt": "Any names?", "expected": ""}"#);
+    world
+        .run(&format!(
+            "compare {0} {0} --data empty.jsonl --metric exact_match --on-error zero",
+            faulty.url
+        ))
+        .fails(2, "takes an error for an empty answer, which is right for record");
     world
         .run("anchors drop --signer drop/signer.pub --data d.jsonl --out trust")
         .fails(2, "lacks 4 records of yours");
@@ -149,7 +156,7 @@ fn what_no_retry_can_mend_ends_the_run_at_once() {
     let refusing =
         Mock::start(|_| Response::Status(400, String::new(), json!({"error": "no `seed` here"})));
     compare(&world, &refusing.url, &sound.url, "--on-error zero")
-        .fails(2, "every request fails: 400 Bad Request: no `seed` here");
+        .fails(2, "no request succeeds: 400 Bad Request: no `seed` here");
     let dying = Mock::start(|seen| match seen.prompt().len() {
         2 => Response::Json(seen.reply("yes")),
         _ => Response::Status(503, String::new(), Value::Null),
@@ -231,6 +238,32 @@ fn a_killed_run_resumes_and_no_other_run_gets_its_answers() {
     assert!(!world.path("out/jobs").exists() && !world.path("store").exists());
     compare(&world, &sound.url, &mock.url, "--subject-api-key-env OWN_KEY").exits(0);
     assert_eq!(counts(), [3, 2, 3, 2]);
+}
+
+#[test]
+fn answers_are_not_resumed_from_a_server_that_has_changed() {
+    let (world, sound, is_first) =
+        (world(&[]), Mock::saying("yes"), Arc::new(AtomicBool::new(true)));
+    let first = Arc::clone(&is_first);
+    let mock = Mock::start(move |seen| match seen.prompt() {
+        "q299" if first.load(Ordering::Relaxed) => {
+            Response::Status(401, String::new(), Value::Null)
+        }
+        _ => Response::Json(seen.reply(if first.load(Ordering::Relaxed) { "yes" } else { "no" })),
+    });
+    compare(&world, &sound.url, &mock.url, "--out out").fails(2, "the same command continues");
+    world.copy(&world.path("out"), "copy");
+    is_first.store(false, Ordering::Relaxed);
+    let output =
+        compare(&world, &sound.url, &mock.url, "--out out").fails(7, "is asked everything again");
+    assert_eq!(output.json()["rows"][0]["subject_mean"], 0.0);
+    let output =
+        compare(&world, &sound.url, &format!("{}?to=other", mock.url), "--out copy").exits(7);
+    assert!(
+        !output.stderr.contains("subject: it answered") && !output.stderr.contains("again"),
+        "{}",
+        output.stderr
+    );
 }
 
 #[test]

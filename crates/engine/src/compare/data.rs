@@ -110,6 +110,7 @@ impl DataInput {
         let questions = reading.questions(&purposes)?;
 
         let cases: Vec<&Case> = questions.iter().map(|question| &question.case).collect();
+        check_zero(self.serving, &purposes, &cases)?;
         let digest = case_set_digest(&questions)?;
         reading.groups.check(&policy, &cases)?;
         judging.check_cases(&policy, &cases, digest)?;
@@ -189,6 +190,21 @@ fn check_servers(serving: Serving, policy: &Policy, purposes: &[Purpose]) -> Res
                 serving.sampling.repeats == 1 || metric.kind == Kind::Recorded,
                 "{metric} of this policy scores one answer, and `--repeats` gives several"; hint: "use `--metric` in place of `--policy`"
             ),
+        }
+    }
+    Ok(())
+}
+
+/// Under `--on-error zero` an error counts as an empty answer, so that must never be right.
+fn check_zero(serving: Serving, purposes: &[Purpose], cases: &[&Case]) -> Result<()> {
+    for purpose in purposes.iter().filter(|_| serving.on_error == OnError::Zero) {
+        let Purpose::Answer(scorer) = purpose else { continue };
+        for case in cases {
+            ensure!(
+                scorer.score_output(&case.expected, &"".into())? == 0.0,
+                "`--on-error zero` takes an error for an empty answer, which is right for record `{}`", case.id;
+                hint: "use `--on-error drop`"
+            );
         }
     }
     Ok(())

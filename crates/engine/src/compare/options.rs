@@ -91,7 +91,7 @@ pub struct CompareOptions {
     pub allow_read: Vec<PathBuf>,
     /// Each worker's threads. By default, `OMP_NUM_THREADS`, or else one for each core.
     pub threads: Option<NonZeroUsize>,
-    /// How long a worker may stay silent. Unless it is left as it is, also how long a request may take.
+    /// How long a worker may stay silent.
     pub timeout: Duration,
     /// How servers are asked.
     pub server: ServerOptions,

@@ -9,8 +9,6 @@ use pairproof_runner::{Event, ModelRef, Observer};
 use super::models::SideRef;
 use super::options::CompareOptions;
 use crate::scoring::measure::Sampling;
-use crate::scoring::server::USUAL_TIMEOUT;
-use crate::scoring::{HostSettings, TemplateOptions};
 use crate::{OnError, ServerOptions, Side, Sides};
 
 /// What a comparison's metrics have to allow for.
@@ -28,17 +26,13 @@ pub(super) fn sides(
 ) -> Result<(Sides<SideRef>, Serving)> {
     let addresses = Sides::try_new(|side| Address::parse(&options.models[side]).within(side))?;
     options.server.check_hosts(Side::BOTH.iter().filter_map(|side| addresses[*side].as_ref()))?;
-    let template = TemplateOptions::parse(&options.template_options)?;
-    let timeout = Some(options.timeout)
-        .filter(|it| *it != HostSettings::USUAL_PATIENCE)
-        .unwrap_or(USUAL_TIMEOUT);
     let mut sampling = Sampling { repeats: options.server.repeats()?, is_greedy: true };
     let mut parse = |side: Side| {
         let Some(address) = addresses[side].clone() else {
             return ModelRef::parse(&options.models[side]).map(SideRef::Files);
         };
         let settings =
-            options.server.settings(side, address, &template, timeout, options.on_error)?;
+            options.server.settings(side, address, &options.template_options, options.on_error)?;
         sampling.is_greedy &= settings.is_greedy();
         Ok(SideRef::Server(settings.into()))
     };
@@ -73,7 +67,7 @@ impl Serving {
 /// For a comparison that has no server.
 pub(super) fn refuse_options(options: &CompareOptions) -> Result<()> {
     ensure!(
-        options.server == ServerOptions::default(),
+        options.server == ServerOptions { timeout: options.server.timeout, ..ServerOptions::default() },
         "`--request-option`, `--repeats`, `--concurrency`, `--request-retries` and `--api-key-env` are for servers, and neither side is one";
         hint: "leave them out, or name a server as `http://HOST:PORT/v1`"
     );

@@ -23,7 +23,8 @@ pub struct Address {
     /// Whether the host is this machine.
     pub is_loopback: bool,
     path: String,
-    pub(super) query: Option<String>,
+    /// It may hold a secret, so it is never shown.
+    pub query: Option<String>,
     /// `user:password`.
     pub(super) credentials: Option<String>,
 }
@@ -39,7 +40,7 @@ impl Address {
         let address = Self::of_url(&scheme, &text).ok_or_else(|| {
             error!(
                 "the server's URL is not valid";
-                hint: "write it as `http://HOST:PORT/v1` or `https://HOST/v1#MODEL`, with any password percent-encoded"
+                hint: "write it as `http://HOST:PORT/v1` or `https://HOST/v1?QUERY#MODEL`, with any password percent-encoded"
             )
         })?;
         ensure!(
@@ -58,7 +59,11 @@ impl Address {
         let is_split = credentials.is_empty()
             && (uri.path().contains('@') || (uri.path() == "/" && text.contains('@')));
         let has_port = host.len() > uri.host()?.len();
-        if is_split || uri.host()?.is_empty() || (has_port && uri.port().is_none()) {
+        if is_split
+            || model.contains('?')
+            || uri.host()?.is_empty()
+            || (has_port && uri.port().is_none())
+        {
             return None;
         }
         let path = uri.path().trim_end_matches('/');
@@ -130,6 +135,7 @@ mod tests {
             "http://ada:12#hidden@host/v1",
             "http://ada:1/hidden@host/v1",
             "http://ada:hidden/v1",
+            "http://host/v1#m?key=hidden",
             "http://",
         ] {
             assert_eq!(shown(url).unwrap_err().message(), "the server's URL is not valid", "{url}");

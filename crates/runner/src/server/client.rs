@@ -21,6 +21,7 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// A server that asks for a longer wait ends the run, which can be resumed.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
+const LONGEST_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
 /// How often a wait looks whether it is still wanted.
 pub(super) const TICK: Duration = Duration::from_millis(50);
 
@@ -68,8 +69,8 @@ pub(super) enum Fault {
     Request(String),
     /// None will.
     Run(Error),
-    /// The server has no such path or model.
-    NotFound(Error),
+    /// The server has no such path or model, or none for this key.
+    Unavailable(Error),
 }
 
 /// Why one try has none.
@@ -80,12 +81,19 @@ enum Setback {
     Unreachable(String),
 }
 
+impl ClientSettings {
+    /// Whether a text holds the key, or a secret of the URL.
+    pub fn has_secret_in(&self, text: &str) -> bool {
+        Secrets::new(&self.address, self.key.as_ref()).are_in(text)
+    }
+}
+
 impl Client {
     /// It connects with its first request.
     pub fn new(settings: ClientSettings) -> Self {
         let config = crate::http::config()
             .max_redirects(0)
-            .timeout_global(Some(settings.timeout))
+            .timeout_global(Some(settings.timeout.min(LONGEST_TIMEOUT)))
             .max_idle_connections(settings.concurrency)
             .max_idle_connections_per_host(settings.concurrency);
         let config = if settings.address.is_loopback { config.proxy(None) } else { config };
@@ -97,16 +105,16 @@ impl Client {
         }
     }
 
-    /// The server's models, unless it has no list of them.
-    pub fn models(&self, observer: &dyn Observer) -> Result<Option<Vec<ListedModel>>> {
-        match self.call("models", None, observer) {
-            Ok(listing) => Vec::deserialize(&listing["data"]).map(Some).map_err(|_| {
-                error!("its `/models` is no list of models"; hint: "name the base of an OpenAI-compatible API, which usually ends in `/v1`")
-            }),
-            Err(Fault::NotFound(_)) => Ok(None),
-            Err(Fault::Request(cause)) => Err(error!("its models cannot be listed: {cause}")),
-            Err(Fault::Run(error)) => Err(error),
-        }
+    /// The server's models. The inner error says why it has no list of them, but may still answer.
+    pub fn models(&self, observer: &dyn Observer) -> Result<Result<Vec<ListedModel>>> {
+        Ok(match self.call("models", None, observer) {
+            Ok(listing) => Option::deserialize(listing.get("data").unwrap_or(&listing))
+                .map(Option::unwrap_or_default)
+                .map_err(|_| error!("the reply is no list of models")),
+            Err(Fault::Unavailable(error)) => Err(error),
+            Err(Fault::Request(cause)) => Err(Error::new(cause)),
+            Err(Fault::Run(error)) => return Err(error),
+        })
     }
 
     /// Posts a body, or without one gets. The observer is told of each wait, and can end it.
@@ -140,13 +148,11 @@ impl Client {
                 Err(Setback::Unreachable(cause)) => (cause, None),
             };
             observer.event(Event::Note(&format!("Trying again after this: {cause}")));
-            match asked {
-                Some(wait) => {
-                    let mut resume_at = self.resume_at();
-                    *resume_at = (Instant::now() + wait).max(*resume_at);
-                }
-                None => retry_at = Instant::now() + backoff(retry, body.unwrap_or_default()),
+            if let Some(wait) = asked {
+                let mut resume_at = self.resume_at();
+                *resume_at = (Instant::now() + wait).max(*resume_at);
             }
+            retry_at = Instant::now() + backoff(retry, body.unwrap_or_default());
             retry += 1;
         }
     }
@@ -213,16 +219,26 @@ impl Client {
     }
 
     fn refused(&self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Setback {
-        let reply: Value = serde_json::from_slice(body).unwrap_or_default();
+        let parsed: Option<Value> = serde_json::from_slice(body).ok();
+        let reply = parsed.as_ref().unwrap_or(&Value::Null);
         let places =
             [&reply["error"]["message"], &reply["error"], &reply["message"], &reply["detail"]];
-        let message = places.into_iter().find_map(Value::as_str).unwrap_or_default();
+        let plain = str::from_utf8(body)
+            .ok()
+            .filter(|text| parsed.is_none() && !text.starts_with(['<', '{']));
+        let message = places.into_iter().find_map(Value::as_str).or(plain).unwrap_or_default();
         let said = match self.secrets.hide_in_message(message.trim()) {
             message if message.is_empty() => status.to_string(),
             message => format!("{status}: {}", shortened(&message, 300)),
         };
         let is_spent =
             ["code", "type"].iter().any(|key| reply["error"][key] == "insufficient_quota");
+        let on_key = match self.secrets.authorization {
+            Some(_) => "check that the key is for this server and model",
+            None => {
+                "put its key into `PAIRPROOF_API_KEY`, or name its variable with `--api-key-env`"
+            }
+        };
         let fatal = |error| Setback::Final(Fault::Run(error));
         match status.as_u16() {
             300..=399 => fatal(error!(
@@ -230,15 +246,11 @@ impl Client {
                 hint: "name the URL that it leads to, which `curl --head` shows"
             )),
             // Such a message often quotes a part of the key.
-            401 | 403 => fatal(match self.secrets.authorization {
-                Some(_) => {
-                    error!("it answers {status}"; hint: "check that the key is for this server and model")
-                }
-                None => {
-                    error!("it answers {status}"; hint: "put its key into `PAIRPROOF_API_KEY`, or name its variable with `--api-key-env`")
-                }
-            }),
-            404 | 405 => Setback::Final(Fault::NotFound(
+            401 => fatal(error!("it answers {status}"; hint: "{on_key}")),
+            403 => {
+                Setback::Final(Fault::Unavailable(error!("it answers {status}"; hint: "{on_key}")))
+            }
+            404 | 405 => Setback::Final(Fault::Unavailable(
                 error!("it answers {said}"; hint: "check the URL and the model's name; a server for chats alone needs `--chat`"),
             )),
             code if code == 402 || is_spent => fatal(

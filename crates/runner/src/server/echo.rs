@@ -9,13 +9,22 @@ use super::Reply;
 
 /// How far above 0 rounding may lift a log-probability.
 const ROUNDING: f64 = 1e-4;
+/// Below this, a log-probability is a stand-in such as -9999.
+const LOWEST: f64 = -1000.0;
+/// So many log-probabilities are never all the same.
+const FEWEST_TO_VARY: usize = 4;
 /// How far a server's own repetition penalty may move its greedy choice below the likeliest token.
 const PENALTY: f64 = 4.0;
 
 const MISPLACED: &str = "its log-probabilities do not belong to the tokens that they stand beside";
 
 /// The target's tokens are those after the first `prompt_tokens`, which the prompt has alone.
-pub(super) fn likelihood(body: &Value, target: &str, prompt_tokens: u64) -> Result<Reply> {
+pub(super) fn likelihood(
+    body: &Value,
+    target: &str,
+    prompt_tokens: u64,
+    follows_space: bool,
+) -> Result<Reply> {
     let (reply, logprobs) = (Reply::count(body)?, &body["choices"][0]["logprobs"]);
     let list = |key: &str| logprobs[key].as_array().map_or(&[][..], Vec::as_slice);
     let (tokens, values) = (list("tokens"), list("token_logprobs"));
@@ -27,6 +36,12 @@ pub(super) fn likelihood(body: &Value, target: &str, prompt_tokens: u64) -> Resu
     ensure!(
         is_whole && values.len() == tokens.len(),
         "it does not score each token that it counts"
+    );
+    let of_prompt =
+        Vec::from_iter(values[..values.len() - generated].iter().filter_map(Value::as_f64));
+    ensure!(
+        of_prompt.len() < FEWEST_TO_VARY || of_prompt.iter().any(|it| *it != of_prompt[0]),
+        "it gives every token of the prompt the same log-probability"
     );
     if generated == 1
         && let Some(top) = list("top_logprobs").last().and_then(Value::as_object)
@@ -40,15 +55,14 @@ pub(super) fn likelihood(body: &Value, target: &str, prompt_tokens: u64) -> Resu
 
     let (end, count) = (tokens.len() - generated, given.saturating_sub(prompt_tokens as usize));
     let start = end.saturating_sub(count);
-    let spelled = tokens[start..end].iter().filter_map(Value::as_str).flat_map(plain_characters);
     ensure!(
-        count > 0 && spelled.eq(plain_characters(target)),
-        "its last tokens do not spell the expected text, as when one token spans the prompt's end and that text's start"
+        count > 0 && spells(&tokens[..end], start, target, follows_space),
+        "its last tokens do not spell the expected text, as when one token spans the prompt's end and that text's start; end the prompt without a space"
     );
     let mut sum = 0.0;
     for value in &values[start..end] {
         match value.as_f64() {
-            Some(term) if term <= ROUNDING && (sum + term).is_finite() => sum += term.min(0.0),
+            Some(term) if (LOWEST..=ROUNDING).contains(&term) => sum += term.min(0.0),
             _ => bail!("a token of the expected text has no log-probability"),
         }
     }
@@ -57,9 +71,20 @@ pub(super) fn likelihood(body: &Value, target: &str, prompt_tokens: u64) -> Resu
     Ok(Reply { outcome, prompt_tokens: Some(prompt_tokens), finish_reason: None, ..reply })
 }
 
-/// Servers differ in how they show a space, and a token that is only a part of a character.
-fn plain_characters(text: &str) -> impl Iterator<Item = char> {
-    text.chars().filter(char::is_ascii_graphic)
+/// Whether the tokens from `start` on are the target's. Servers differ in how they show a space.
+fn spells(tokens: &[Value], start: usize, target: &str, follows_space: bool) -> bool {
+    let visible =
+        |text: &str| text.replace(|it: char| it.is_whitespace() || "▁ĠĊ".contains(it), "");
+    let text =
+        |tokens: &[Value]| visible(&String::from_iter(tokens.iter().filter_map(Value::as_str)));
+    let (own, wanted) = (text(&tokens[start..]), visible(target));
+    if text(tokens).ends_with(&wanted) {
+        return own == wanted;
+    }
+    // A token that is a part of a character cannot be shown, so only ASCII can be compared.
+    let ascii = |text: &str| text.replace(|it: char| !it.is_ascii(), "");
+    ascii(&own) == ascii(&wanted)
+        && (!follows_space || target.starts_with(|it: char| it.is_ascii()))
 }
 
 #[cfg(test)]
@@ -72,7 +97,7 @@ mod tests {
         let logprobs =
             json!({"tokens": tokens, "token_logprobs": values, "top_logprobs": [{"x": last_top}]});
         let body = json!({"choices": [{"logprobs": logprobs}], "usage": {"prompt_tokens": 5, "completion_tokens": 1}});
-        likelihood(&body, " é b", 2).map(|reply| reply.outcome.logprob_sum)
+        likelihood(&body, " é b", 2, false).map(|reply| reply.outcome.logprob_sum)
     }
 
     #[test]
@@ -84,6 +109,8 @@ mod tests {
             (&tokens[5..], json!([-0.5]), "ignores `echo`"),
             (&tokens[3..], json!([-1, -1, -0.5]), "each token that it counts"),
             (&tokens[..], json!([null, -8, -1, null, -4, -0.5]), "has no log-probability"),
+            (&tokens[..], json!([null, 0, 0, 0, 0, -0.5]), "the same log-probability"),
+            (&tokens[..], json!([null, -8, -1, -9999, -4, -0.5]), "has no log-probability"),
             (&tokens[..], json!([null, -8, -1, 2, -4, -0.5]), "has no log-probability"),
             (&tokens[..], json!([null, -8, -1, -2, -4, -9]), MISPLACED),
             (
@@ -97,5 +124,13 @@ mod tests {
                 "{message}"
             );
         }
+    }
+
+    #[test]
+    fn a_token_that_spans_the_boundary_is_found_in_any_script() {
+        let whole = [json!("Где:"), json!(" Париж"), json!(" тут")];
+        assert!(spells(&whole, 1, " Париж тут", false) && !spells(&whole, 2, "Париж тут", true));
+        let split = [json!("Где:"), json!(" "), json!("ариж"), json!(" тут")];
+        assert!(spells(&split, 1, " Париж тут", false) && !spells(&split, 2, "Париж тут", true));
     }
 }

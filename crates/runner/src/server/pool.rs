@@ -62,7 +62,7 @@ pub fn ask_all(
             match receiver.recv_timeout(TICK) {
                 Ok(Message::Finished(at, Ok(reply))) => take(at, Ok(*reply))?,
                 Ok(Message::Finished(at, Err(Fault::Request(cause)))) => take(at, Err(cause))?,
-                Ok(Message::Finished(_, Err(Fault::Run(error) | Fault::NotFound(error)))) => {
+                Ok(Message::Finished(_, Err(Fault::Run(error) | Fault::Unavailable(error)))) => {
                     return Err(error);
                 }
                 Ok(Message::Note(text)) => {
@@ -86,7 +86,7 @@ impl Relay {
             let at = self.queue.next.fetch_add(1, Ordering::Relaxed);
             let Some(request) = self.queue.requests.get(at) else { return };
             let reply = request.send(&self.queue.client, &self);
-            if matches!(reply, Err(Fault::Run(_) | Fault::NotFound(_))) {
+            if matches!(reply, Err(Fault::Run(_) | Fault::Unavailable(_))) {
                 self.queue.next.store(self.queue.requests.len(), Ordering::Relaxed);
             }
             let _ = self.sender.send(Message::Finished(at, reply.map(Box::new)));

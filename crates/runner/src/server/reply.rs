@@ -6,8 +6,17 @@ use pairproof_canon::{Result, bail, ensure, error};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-/// The finish reasons of an answer that the model did not finish, nor the request's limit.
-const ABORTED: [&str; 5] = ["abort", "aborted", "cancelled", "content_filter", "error"];
+/// The finish reasons of an answer that the model or the request's own limits ended.
+const FINISHED: [&str; 8] = [
+    "end_turn",
+    "eos",
+    "eos_token",
+    "function_call",
+    "length",
+    "stop",
+    "stop_sequence",
+    "tool_calls",
+];
 const NAME_LENGTH: usize = 200;
 
 /// A reply, or why a request got none.
@@ -48,8 +57,8 @@ impl Reply {
         let name = |value: &Value| Some(shortened(value.as_str()?, NAME_LENGTH).into_owned());
         let count =
             |key: &str| body["usage"][key].as_u64().filter(|count| *count <= u32::MAX.into());
-        let finish_reason = name(&body["choices"][0]["finish_reason"]);
-        if let Some(reason) = finish_reason.as_deref().filter(|reason| ABORTED.contains(reason)) {
+        let finish_reason = name(&body["choices"][0]["finish_reason"]).map(|it| it.to_lowercase());
+        if let Some(reason) = finish_reason.as_deref().filter(|reason| !FINISHED.contains(reason)) {
             bail!("the answer ended with {}", quoted(reason));
         }
         Ok(Self {
@@ -76,7 +85,8 @@ impl Reply {
             .iter()
             .find_map(|key| message[key].as_str().filter(|it| !it.is_empty()));
         let tool_calls = tool_calls(&message["tool_calls"])?;
-        let text = match [&message["content"], &message["refusal"], &choice["text"]]
+        let joined = text_of_parts(&message["content"]);
+        let text = match [&joined, &message["content"], &message["refusal"], &choice["text"]]
             .into_iter()
             .find_map(Value::as_str)
         {
@@ -90,8 +100,10 @@ impl Reply {
         };
         // A chat template may have opened the block, which the reply then only closes.
         let [open, close] = Completion::TAGS.map(|tag| text.find(tag));
-        let is_closed_first =
-            message.is_object() && close.is_some() && open.is_none_or(|at| Some(at) > close);
+        let is_closed_first = message.is_object()
+            && reasoning.is_none()
+            && close.is_some()
+            && open.is_none_or(|at| Some(at) > close);
         let text = if reasoning.is_some() { text.trim_start() } else { text };
         let Completion { thinking, answer, stopped } =
             Completion::split(text, opened || is_closed_first, stop);
@@ -104,6 +116,14 @@ impl Reply {
         };
         Ok(Self { outcome, tool_calls, tokens: tokens(choice).unwrap_or_default(), ..reply })
     }
+}
+
+/// Content may be a list of parts. It is null unless all are text.
+fn text_of_parts(content: &Value) -> Value {
+    let parts = content.as_array().filter(|parts| parts.iter().all(|part| part["type"] == "text"));
+    let text: Option<String> =
+        parts.and_then(|parts| parts.iter().map(|part| part["text"].as_str()).collect());
+    text.into()
 }
 
 /// Without their ids, which are random. Arguments that are no JSON stay text.
@@ -145,10 +165,15 @@ mod tests {
             json!({"content": "\n\n4\nmore", "reasoning": "a\nb"}),
             json!({"content": "4", "reasoning_content": "a\nb", "reasoning": null}),
             json!({"content": "<think>a\nb</think>\n\n4", "reasoning_content": ""}),
+            json!({"content": [{"type": "text", "text": "4"}], "reasoning": "a\nb"}),
             json!({"content": "a\nb</think>\n\n4"}),
         ] {
             assert_eq!(read(&message), Ok((Some("a\nb".to_owned()), "4".to_owned())), "{message}");
         }
+        assert_eq!(
+            read(&json!({"content": "x</think>4", "reasoning": "a"})).unwrap().1,
+            "x</think>4"
+        );
         assert_eq!(read(&json!({"content": null, "reasoning": "a"})).unwrap().1, "");
     }
 

@@ -41,6 +41,7 @@ enum Wanted {
     Likelihood {
         target: String,
         prompt_tokens: u64,
+        follows_space: bool,
     },
 }
 
@@ -93,7 +94,11 @@ impl Request {
         let own = json!({
             "prompt": format!("{prompt}{target}"), "max_tokens": 1, "temperature": 0, "echo": true, "logprobs": 1,
         });
-        let wanted = Wanted::Likelihood { target: target.to_owned(), prompt_tokens };
+        let wanted = Wanted::Likelihood {
+            target: target.to_owned(),
+            prompt_tokens,
+            follows_space: prompt.ends_with(' '),
+        };
         Self { shared: Arc::clone(shared), own, image: None, wanted }
     }
 
@@ -110,8 +115,8 @@ impl Request {
         let read = match &self.wanted {
             Wanted::Answer { stop, opened } => Reply::answer(&body, stop, *opened),
             Wanted::Count => Reply::count(&body),
-            Wanted::Likelihood { target, prompt_tokens } => {
-                echo::likelihood(&body, target, *prompt_tokens)
+            Wanted::Likelihood { target, prompt_tokens, follows_space } => {
+                echo::likelihood(&body, target, *prompt_tokens, *follows_space)
             }
         };
         read.map(|reply| Reply { sent, ..reply })

@@ -2,6 +2,7 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use pairproof_canon::{Result, ensure};
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::Address;
@@ -9,6 +10,9 @@ use super::Address;
 const HIDDEN: &str = "[secret]";
 /// A shorter key is a placeholder such as `EMPTY`, and a word that an answer may well hold.
 const SHORTEST_IN_REPLIES: usize = 8;
+const SHORTEST_IN_MESSAGES: usize = 4;
+/// Their values in a query are no secret, and may stand in a reply.
+const PUBLIC_PARAMETERS: [&str; 3] = ["api-version", "deployment", "model"];
 
 /// A key for one server. It is never printed.
 #[derive(Clone)]
@@ -24,11 +28,6 @@ impl ApiKey {
             hint: "set the variable to the key alone, without `Bearer`"
         );
         Ok((!key.is_empty()).then_some(Self(key)))
-    }
-
-    /// Whether it is a real one, and part of this text.
-    pub fn is_in(&self, text: &str) -> bool {
-        self.0.len() >= SHORTEST_IN_REPLIES && text.contains(&self.0)
     }
 }
 
@@ -52,17 +51,25 @@ impl Secrets {
             let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
             let encoded = BASE64_STANDARD.encode(format!("{user}:{password}"));
             authorization = Some(format!("Basic {encoded}"));
-            texts.extend([encoded, if password.is_empty() { user } else { password }.to_owned()]);
+            // Some services take their key as the user's name.
+            texts.extend(
+                (user.len() >= SHORTEST_IN_REPLIES || password.is_empty()).then(|| user.to_owned()),
+            );
+            texts.extend([encoded, password.to_owned()]);
         }
-        // Azure's `api-version` is a date, which is no secret and may stand in an answer.
-        let pairs = address.query.iter().flat_map(|query| query.split('&'));
-        let values = pairs
-            .filter(|pair| !pair.starts_with("api-version="))
-            .filter_map(|pair| pair.rsplit('=').find(|it| !it.is_empty()));
-        texts.extend(values.filter(|it| it.len() >= SHORTEST_IN_REPLIES).map(str::to_owned));
-        texts.retain(|text| !text.is_empty());
+        for pair in address.query.iter().flat_map(|query| query.split('&')) {
+            let (name, value) = pair.split_once('=').unwrap_or(("", pair));
+            if value.len() >= SHORTEST_IN_REPLIES && !PUBLIC_PARAMETERS.contains(&name) {
+                texts.extend([value.into(), percent_decode_str(value).decode_utf8_lossy().into()]);
+            }
+        }
+        texts.retain(|text| text.len() >= SHORTEST_IN_MESSAGES);
         texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
         Self { authorization, texts }
+    }
+
+    pub(super) fn are_in(&self, text: &str) -> bool {
+        self.texts.iter().any(|secret| secret.len() >= SHORTEST_IN_REPLIES && text.contains(secret))
     }
 
     pub(super) fn hide_in_message(&self, message: &str) -> String {

@@ -34,6 +34,12 @@ impl ReplyJournal {
         self.earlier.get(&request)
     }
 
+    /// Removes those of before the cut, which came from another model.
+    pub fn discard(&mut self) -> Result<()> {
+        (self.earlier, self.segment) = Default::default();
+        std::fs::remove_dir_all(&self.folder).within(self.folder.display())
+    }
+
     /// Stores a new one.
     pub fn keep(&mut self, request: Digest, reply: &Reply) -> Result<()> {
         let segment = match &mut self.segment {

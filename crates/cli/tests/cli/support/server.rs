@@ -56,7 +56,8 @@ impl Seen {
         let (mut reply, text) = (self.reply("."), format!("{}.", self.prompt()));
         if self.body["echo"] == true {
             let tokens = Vec::from_iter(text.chars().map(String::from));
-            let values = Vec::from_iter(text.chars().map(logprob));
+            let mut values = Vec::from_iter(text.chars().map(logprob));
+            values[0] = -7.0;
             reply["choices"][0]["logprobs"] = json!({"tokens": tokens, "token_logprobs": values});
         }
         reply

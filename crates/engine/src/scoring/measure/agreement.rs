@@ -16,7 +16,7 @@ use crate::{Side, Sides};
 /// answer. The baseline would readily continue even a loop of nonsense, so what follows counts as lost.
 const BREAK: f32 = 3.0;
 /// The same for ending too early or too late, which shows at only one position.
-const BREAK_AT_END: f32 = 1.0;
+const BREAK_AT_END: f32 = 2.0;
 
 /// The subject answers, and the baseline reads each answer.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -61,8 +61,14 @@ impl Measure for Agreement {
         let (read, answer) = (&answers.baseline[0].outcome, &answers.subject[0].outcome);
         let positions = read.output.as_deref().and_then(ReadToken::decode);
         let positions = positions.ok_or_else(|| error!("record `{}` was not read", into.id))?;
+        // A server may have a lower limit of its own. Some count one token less than they generate.
+        let mut counts =
+            answers.subject[0].attempts.iter().flatten().filter_map(|it| it.completion_tokens);
+        let is_capped = counts.any(|count| count > 0 && count + 1 < self.max_tokens as u64);
         let found = match answer.output {
-            Some(_) => self.judge(&positions, answer.cut_off, answer.thinking.is_some()),
+            Some(_) => {
+                self.judge(&positions, answer.cut_off && !is_capped, answer.thinking.is_some())
+            }
             None => Agreed { tokens: 1, ..Agreed::default() },
         };
         let own = match bound.side {
@@ -102,8 +108,8 @@ impl Agreement {
                 None => found.agreed += u64::from(found.broke.is_none()),
                 Some(choice) => {
                     respelled_until = respelled_until.max(at + respelled(choice, &text[at..]));
-                    let limit =
-                        if index == end || choice.is_empty() { BREAK_AT_END } else { BREAK };
+                    let is_ending = index == end || choice.is_empty();
+                    let limit = if is_ending { BREAK_AT_END } else { BREAK };
                     let parting = Parting {
                         at,
                         baseline: choice.to_owned(),
@@ -111,8 +117,8 @@ impl Agreement {
                     };
                     if *nats >= limit && at >= respelled_until && found.broke.is_none() {
                         found.broke = Some(parting.clone());
-                        // What an early end leaves unsaid is lost too.
-                        if index == end {
+                        // A wrong ending would otherwise cost a long answer next to nothing.
+                        if is_ending {
                             found.tokens = found.tokens.max(self.max_tokens as u64);
                         }
                     }
@@ -196,6 +202,7 @@ mod tests {
         assert_eq!(judged("a|b|~c~0.5", false), (2, 3, None));
         assert_eq!(judged("a|b|~c~2", false), (2, 6, Some(2)));
         assert_eq!(judged("a|b|~c~2", true), (2, 6, Some(2)));
+        assert_eq!(judged("a|b|</s>~~100|", false), (2, 6, Some(2)));
         assert_eq!(judged("~a~9", true), (0, 6, Some(0)));
         assert_eq!(judged("a|b~~2|c|d|e|f|~g~9", true), (1, 6, Some(1)));
     }

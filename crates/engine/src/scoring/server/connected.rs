@@ -33,8 +33,8 @@ impl Server {
         let client = Client::new(settings.client.clone());
         let connect = || {
             let models = client.models(observer)?;
-            let (model, listed) = choose(address.model.as_deref(), models.as_deref())?;
-            Ok((model, listed, models.is_some()))
+            let (model, listed) = choose(address.model.as_deref(), &models)?;
+            Ok((model, listed, models.is_ok()))
         };
         let connected: Result<_> = connect();
         observer.proceed()?;
@@ -67,18 +67,18 @@ impl Server {
 
 fn choose(
     named: Option<&str>,
-    models: Option<&[ListedModel]>,
+    models: &Result<Vec<ListedModel>>,
 ) -> Result<(String, Option<ListedModel>)> {
-    let names = || listed(models.into_iter().flatten().map(|it| &it.id));
-    let name = match (named, models) {
+    let names = || listed(models.iter().flatten().map(|it| &it.id));
+    let name = match (named, models.as_deref()) {
         (Some(name), _) => name,
-        (None, Some([only])) => &only.id,
-        (None, Some([])) => bail!("it has no model"; hint: "load one"),
-        (None, Some(_)) => {
+        (None, Ok([only])) => &only.id,
+        (None, Ok([])) => bail!("it has no model"; hint: "load one"),
+        (None, Ok(_)) => {
             bail!("it has several models: {}", names(); hint: "name one after the URL, as in `/v1#MODEL`")
         }
-        (None, None) => {
-            bail!("it has no `/models`"; hint: "check the URL, which usually ends in `/v1`, or name the model, as in `/v1#MODEL`")
+        (None, Err(error)) => {
+            bail!("it has no `/models`: {}", error.message(); hint: "check the URL, which usually ends in `/v1`, or name the model, as in `/v1#MODEL`")
         }
     };
     ensure!(
@@ -91,10 +91,10 @@ fn choose(
         let mut names = model.aliases.iter().flatten().chain([&model.id]);
         names.any(|it| it == name || it.strip_suffix(":latest") == Some(name))
     };
-    let found = models.into_iter().flatten().find(is_named);
+    let found = models.iter().flatten().find(is_named);
     // A server of one model answers with it, whatever the name.
     ensure!(
-        found.is_some() || models.is_none_or(|all| all.len() != 1),
+        found.is_some() || !matches!(models.as_deref(), Ok([_])),
         "its only model is {}, and not {}", names(), quoted(name); hint: "correct the name, or leave it out"
     );
     Ok((name.to_owned(), found.cloned()))

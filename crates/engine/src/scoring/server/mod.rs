@@ -9,4 +9,4 @@ mod settings;
 pub(crate) use self::connected::Server;
 pub(super) use self::replies::record_replies;
 pub use self::settings::ServerOptions;
-pub(crate) use self::settings::{ServerSettings, USUAL_TIMEOUT};
+pub(crate) use self::settings::ServerSettings;

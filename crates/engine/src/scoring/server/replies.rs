@@ -47,6 +47,20 @@ pub(super) fn compare_twice(pairs: &[(&Reply, &Reply)]) -> AskedTwice {
     found
 }
 
+/// Whether a reply differs from another by more than a busy server's arithmetic explains.
+pub(super) fn is_far_from(one: &Reply, other: &Reply) -> bool {
+    const START: usize = 16;
+    let start = |Reply { outcome, .. }: &Reply| {
+        String::from_iter(
+            outcome.thinking.iter().chain(&outcome.output).flat_map(|it| it.chars()).take(START),
+        )
+    };
+    match one.outcome.logprob_sum.zip(other.outcome.logprob_sum) {
+        Some((first, second)) => (first - second).abs() > 0.1 + 0.05 * first.abs(),
+        None => start(one) != start(other) || one.prompt_tokens != other.prompt_tokens,
+    }
+}
+
 /// Each different name, in the order of its first use.
 pub(super) fn names<'a>(
     replies: &[&'a Reply],

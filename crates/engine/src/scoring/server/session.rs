@@ -11,16 +11,14 @@ use pairproof_evidence::captured::{Failures, Isolation, Observed, ServerContext}
 use pairproof_runner::server::{Attempt, Reply, Request};
 use pairproof_runner::{Observer, ReplyJournal, Scored, Store};
 
-use super::exchange::Exchange;
+use super::exchange::{ASKED_TWICE, Exchange};
 use super::{Server, replies};
 use crate::folder::{JOBS, RunFolder};
 use crate::scoring::session::{Answered, Ask, Asks, Described, ModelName, Session};
 
-/// How many of a task's requests are sent a second time.
-const ASKED_TWICE: usize = 8;
 /// A prompt and a target that any tokenizer keeps apart.
 const PROBE: (&str, &str) = ("Monday, Tuesday, Wednesday,", " Thursday, Friday, Saturday");
-const NO_LIKELIHOODS: &str = "`--metric agreement` needs only text from the subject's server, and so does a metric such as `--metric contains` on either side";
+const NO_LIKELIHOODS: &str = "a metric such as `--metric contains` needs only text, and so does `--metric agreement` with the original model's files as the baseline";
 
 pub(in crate::scoring) struct ServerSession<'a> {
     server: &'a Server,
@@ -64,7 +62,13 @@ impl Session for ServerSession<'_> {
 
     fn answer(&mut self, tasks: &[Asks]) -> Result<Vec<Answered>> {
         let Server { settings, parameters, listed, .. } = self.server;
-        let sides = (settings.side, self.server.name(), listed, &self.other);
+        let sides = (
+            settings.side,
+            self.server.name(),
+            &settings.client.address.query,
+            listed,
+            &self.other,
+        );
         let run =
             Digest::of_json(&(sides, &**parameters, tasks, self.store.folder.to_string_lossy()))?;
         let journal = self.store.is_used.then(|| ReplyJournal::open(&self.folder, run));
@@ -201,6 +205,10 @@ impl ServerSession<'_> {
         let Server { settings, parameters, warnings, .. } = self.server;
         let mut stated: json::Map = json::convert(&**parameters)?;
         stated.insert("url", settings.client.address.base().as_str().into());
+        if settings.client.address.query.is_some() {
+            stated
+                .insert("query", format!("the {}'s own, not shown", settings.side).as_str().into());
+        }
         Ok(Described {
             provider: ServerContext::PROVIDER.to_owned(),
             provider_version: "v1".to_owned(),

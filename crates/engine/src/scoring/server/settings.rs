@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::scoring::template::{TemplateOptions, option_value};
 use crate::{OnError, Side, Sides};
 
-pub(crate) const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
+const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
 const USUAL_KEY: &str = "PAIRPROOF_API_KEY";
 const USUAL_CONCURRENCY: usize = 8;
 const MAX_CONCURRENCY: usize = 512;
@@ -44,6 +44,8 @@ pub struct ServerOptions {
     pub concurrency: Option<NonZeroUsize>,
     /// How often a request that failed is sent again. By default, 6.
     pub retries: Option<u32>,
+    /// How long one request may take. By default, 10 minutes.
+    pub timeout: Option<Duration>,
     /// The environment variable that holds each side's key. If neither is named, `PAIRPROOF_API_KEY`.
     pub key_variables: Sides<Option<String>>,
 }
@@ -84,8 +86,7 @@ impl ServerOptions {
         &self,
         side: Side,
         address: Address,
-        template: &TemplateOptions,
-        timeout: Duration,
+        template_options: &Vec<(String, String)>,
         on_error: OnError,
     ) -> Result<ServerSettings> {
         let concurrency = self.concurrency.map_or(USUAL_CONCURRENCY, NonZeroUsize::get);
@@ -94,6 +95,16 @@ impl ServerOptions {
             "`--concurrency` is at most {MAX_CONCURRENCY}, not {concurrency}"
         );
         let key = self.key(side, &address)?;
+        let retries = self.retries.unwrap_or(USUAL_RETRIES);
+        let timeout = self.timeout.unwrap_or(USUAL_TIMEOUT);
+        let client = ClientSettings { address, key, concurrency, retries, timeout };
+        let given =
+            [&self.request_options.baseline, &self.request_options.subject, template_options];
+        ensure!(
+            !given.into_iter().flatten().any(|(name, text)| client.has_secret_in(name) || client.has_secret_in(text)),
+            "an option holds the key, and options are written into the evidence"; hint: "leave it out"
+        );
+        let template = TemplateOptions::parse(template_options)?;
         let greedy = [
             ("temperature", json!(0)),
             ("top_p", json!(1)),
@@ -105,13 +116,9 @@ impl ServerOptions {
         let mut parameters =
             Parameters::from_iter(greedy.map(|(name, value)| (name.to_owned(), value)));
         if !template.0.is_empty() {
-            parameters.insert("chat_template_kwargs".to_owned(), template.0.clone().into());
+            parameters.insert("chat_template_kwargs".to_owned(), template.0.into());
         }
         for (name, text) in &self.request_options[side] {
-            ensure!(
-                !key.iter().any(|key| key.is_in(name) || key.is_in(text)),
-                "a `--request-option` holds the key, and options are written into the evidence"; hint: "leave it out"
-            );
             let value = option_value(text);
             let is_left_out = name == "max_tokens" && value.is_null();
             if let Some((_, hint)) = RESERVED.iter().find(|(it, _)| it == name && !is_left_out) {
@@ -128,8 +135,6 @@ impl ServerOptions {
             );
             parameters.insert(name.clone(), value);
         }
-        let retries = self.retries.unwrap_or(USUAL_RETRIES);
-        let client = ClientSettings { address, key, concurrency, retries, timeout };
         Ok(ServerSettings { side, client, parameters, on_error })
     }
 
