@@ -88,9 +88,9 @@ fn a_servers_own_lower_limit_is_an_early_end() {
 fn the_report_marks_the_first_departure_and_the_baselines_choice() {
     let (world, mock) = (world(), Mock::saying("ab<b>"));
     let (output, _) = world.compared(&format!("old {} --data d.jsonl", mock.url));
-    assert!(output.stdout.contains("was \"abc\", now \"ab<b>\""), "{}", output.stdout);
+    assert!(output.stdout.contains("was \"abc…\", now \"ab<b>\""), "{}", output.stdout);
     let page = world.read("out/report.html");
-    assert!(page.contains("ab<del>c</del>") && page.contains("ab<ins>&lt;b&gt;</ins>"));
+    assert!(page.contains("ab<del>c…</del>") && page.contains("ab<ins>&lt;b&gt;</ins>"));
 
     let refuses = |side: &str, change: fn(&mut Value), message| {
         world.compared(&format!("old {} --data d.jsonl", mock.url));

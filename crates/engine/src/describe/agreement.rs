@@ -23,7 +23,9 @@ pub(super) fn describe<'a>(
         let Ok(own) = Agreed::of(pair.subject) else { continue };
         if let Some(first) = &own.first {
             let (before, after) = own.text.split_at(first.at);
-            let rests = Sides { baseline: &*first.baseline, subject: after };
+            let choice =
+                format!("{}{}", first.baseline, if first.baseline.is_empty() { "" } else { "…" });
+            let rests = Sides { baseline: &*choice, subject: after };
             let texts =
                 rests.map(|rest| format!("{before}{}", if rest.is_empty() { END } else { rest }));
             record.picks.push((&metric.name, texts));
@@ -34,7 +36,7 @@ pub(super) fn describe<'a>(
     let total = |part: fn(&Agreed) -> f64| all.iter().map(|(_, it)| part(it)).sum::<f64>();
     let tokens = Some(total(|it| it.tokens as f64)).filter(|tokens| *tokens > 0.0)?;
     let note = format!(
-        "The baseline agrees with {:.1}% of the subject's {}, and with all of {} of {}. A token loses {:.4} nats on average.",
+        "The baseline agrees with {:.1}% of the subject's {}, and with every token in {} of {}. A token loses {:.4} nats on average.",
         100.0 * total(|it| it.agreed as f64) / tokens,
         counted(tokens as usize, "token"),
         grouped(all.iter().filter(|(_, it)| it.agreed == it.tokens).count()),
