@@ -9,12 +9,12 @@ use pairproof_evidence::captured::{Case, Kind, Policy};
 use pairproof_runner::{Event, Observer};
 
 use super::judging::Judging;
-use super::servers::Serving;
-use crate::OnError;
 use crate::data::{Purpose, Reading, Recipe};
 use crate::margins::{self, AGREEMENT, KL, built_in_metric};
+use crate::scoring::measure::Sampling;
 use crate::scoring::measure::{Agreement, Choice, Divergence, Generation, Likelihood, Measurement};
 use crate::scoring::task::{self, Task, TaskPolicy, case_set_digest};
+use crate::{OnError, Sides};
 
 const UNANSWERED: &str = "The data has no answers, so the baseline wrote them. If a column holds them, `--expected-field` names it.";
 const DEFAULT_MAX_TOKENS: usize = 256;
@@ -28,6 +28,20 @@ pub(super) struct DataInput {
     pub(super) image_metric: &'static str,
     pub(super) has_template_options: bool,
     pub(super) serving: Serving,
+}
+
+/// The servers among the sides, which the metrics have to allow for.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Serving {
+    pub(super) is_server: Sides<bool>,
+    pub(super) sampling: Sampling,
+    pub(super) on_error: OnError,
+}
+
+impl Serving {
+    pub(super) fn has_server(self) -> bool {
+        self.is_server.baseline || self.is_server.subject
+    }
 }
 
 impl DataInput {

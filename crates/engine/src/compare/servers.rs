@@ -6,18 +6,11 @@ use pairproof_canon::{Context, Result, ensure};
 use pairproof_runner::server::Address;
 use pairproof_runner::{Event, ModelRef, Observer};
 
+use super::data::Serving;
 use super::models::SideRef;
 use super::options::CompareOptions;
 use crate::scoring::measure::Sampling;
-use crate::{OnError, ServerOptions, Side, Sides};
-
-/// What a comparison's metrics have to allow for.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Serving {
-    pub(super) is_server: Sides<bool>,
-    pub(super) sampling: Sampling,
-    pub(super) on_error: OnError,
-}
+use crate::{ServerOptions, Side, Sides};
 
 /// Each side as a model's files or as a server.
 pub(super) fn sides(
@@ -56,12 +49,6 @@ pub(super) fn sides(
         ));
     }
     Ok((sides, serving))
-}
-
-impl Serving {
-    pub(super) fn has_server(self) -> bool {
-        self.is_server.baseline || self.is_server.subject
-    }
 }
 
 /// For a comparison that has no server.

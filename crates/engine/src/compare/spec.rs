@@ -8,13 +8,13 @@ use pairproof_evidence::derived::Extract;
 use pairproof_runner::{Device, Event, Known, ModelRef};
 
 use super::container::ContainerSettings;
-use super::data::DataInput;
+use super::data::{DataInput, Serving};
 use super::judging::{Judging, PerMetric};
 use super::models::{Executor, ModelInput, SideRef};
 use super::options::CompareOptions;
 use super::publish::Output;
 use super::results::{Found, ONE_SIDE, ResultInput};
-use super::servers::{self, Serving};
+use super::servers;
 use crate::data::{self, Recipe};
 use crate::folder::RunFolder;
 use crate::margins::AGREEMENT;
