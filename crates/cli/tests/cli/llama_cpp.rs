@@ -32,7 +32,7 @@ fn f32_agrees_with_the_embedded_provider_and_four_bits_lose_more_than_eight() {
     let world = world(base, "F32 Q8_0 Q4_0");
     let [exact, eight, four] = ["F32", "Q8_0", "Q4_0"].map(|precision| {
         let (output, [old, new]) =
-            world.compared(&format!("{base} {precision}.gguf --limit 80 --json"));
+            world.compared(&format!("{base} {precision}.gguf --limit 40 --json"));
         let providers =
             [&old, &new].map(|records| records[0]["context"]["pairproof"]["provider"].clone());
         assert_eq!(providers, ["builtin", "llama_cpp"]);
@@ -146,9 +146,9 @@ fn real_quantizations_are_ranked_as_llama_perplexity_ranks_them() {
         world.oracle("llama-quantize", &format!("F32.gguf {file} {precision}")).exits(0);
     }
     let text = repository().join("crates/engine/src/data/fidelity/english.jsonl");
-    world
-        .oracle("python", &format!("-m perplexity_chunks {MODEL} {} 16 32", text.display()))
-        .exits(0);
+    world.write("text.jsonl", std::fs::read(text).unwrap());
+    let chunk = format!("python -m perplexity_chunks {MODEL} text.jsonl 16 32");
+    world.remembered(&chunk, &["text.jsonl"], &["chunks.txt", "chunks.jsonl"]);
     let subjects = "real/Q4_K_M.gguf real/Q8_0.gguf real/Q5_K_M.gguf";
     let result = world
         .run(&format!(

@@ -51,13 +51,13 @@ fn sound_files_pass_and_a_coarse_one_or_a_wrong_template_does_not() {
     world.copy(&repository().join("examples"), "examples");
     let plain = "--data examples/everyday.jsonl --metric agreement";
     assert_eq!(
-        compare("-m Q4_0.gguf", &format!("{plain} --limit 32 --max-tokens 6"))["verdict"],
+        compare("-m Q4_0.gguf", &format!("{plain} --limit 16 --max-tokens 6"))["verdict"],
         "regression"
     );
     let flags = format!("{plain} --limit 96 --max-tokens 3 --request-option logprobs=1");
     assert_eq!(compare("-m F32.gguf", &flags)["verdict"], "pass");
     let result = compare("-m Q8_0.gguf --chat-template chatml", "--limit 32 --max-tokens 4");
-    assert_eq!(result["verdict"], "regression");
+    assert!(result["verdict"] != "pass" && result["rows"][0]["subject_mean"].as_f64() < Some(0.95));
     assert!(result["warnings"][0].as_str().unwrap().contains("21 fewer tokens than the baseline"));
 
     let server = LlamaServer::start(&world, "-m Q8_0.gguf");

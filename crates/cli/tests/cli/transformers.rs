@@ -8,22 +8,20 @@ const MAX_TOKENS: usize = 16;
 
 /// Asserts that each record's log-likelihood and greedy output are those of plain Transformers.
 fn assert_same_results(world: &World, models: [&str; 2], expected: &Value, flags: &str) {
-    let records = |scoring: &str| {
-        world.compared(&format!("{} --data data.jsonl {flags} {scoring}", models.join(" "))).1
-    };
-    let (scored, generated) =
-        (records(""), records(&format!("--metric token_f1 --max-tokens {MAX_TOKENS}")));
+    let scoring = format!("--metric nll --metric token_f1 --max-tokens {MAX_TOKENS}");
+    let (_, records) =
+        world.compared(&format!("{} --data data.jsonl {flags} {scoring}", models.join(" ")));
     for (side, model) in models.into_iter().enumerate() {
         let mut worst = 0.0_f64;
         for (at, expected) in expected[model].as_array().unwrap().iter().enumerate() {
-            let ours = &scored[side][at]["likelihood"];
+            let ours = &records[side][at]["likelihood"];
             worst = worst.max(distance(ours, expected));
             assert_eq!(
                 ours["token_count"], expected["token_count"],
                 "{model} {flags}, record {at}"
             );
             assert_eq!(
-                generated[side][at]["output"], expected["output"],
+                records[side][at]["output"], expected["output"],
                 "{model} {flags}, record {at}"
             );
         }

@@ -13,11 +13,16 @@ const DATA: &str = "--data data.csv --image-field picture --max-tokens 4";
 fn smolvlm_answers_and_a_swapped_image_is_refused() {
     let world = World::new();
     world.write("data.csv", world.oracle("python", "-m make_images").exits(0).stdout);
-    // A copy that looks at each image once, and not tile by tile, is five times as quick.
+    // The model looks at each image in 17 views. These copies take one and five, which is far quicker.
     world.copy_model(MODEL, "coarse");
     world.edit("coarse/preprocessor_config.json", |it| it["do_image_splitting"] = json!(false));
+    world.copy(&world.path("coarse"), "tiled");
+    world.edit("tiled/preprocessor_config.json", |it| {
+        it["do_image_splitting"] = json!(true);
+        it["size"]["longest_edge"] = json!(1024);
+    });
 
-    let (output, [whole, coarse]) = world.compared(&format!("{MODEL} coarse {DATA} --json"));
+    let (output, [whole, coarse]) = world.compared(&format!("tiled coarse {DATA} --json"));
     println!(
         "{:?}",
         [&whole, &coarse].map(|side| Vec::from_iter(side.iter().map(|it| it["output"].as_str())))
