@@ -63,7 +63,7 @@ fn sound_files_pass_and_a_coarse_one_or_a_wrong_template_does_not() {
     let server = LlamaServer::start(&world, "-m Q8_0.gguf");
     world.run(&format!("compare {MODEL} {} --metric nll", server.1)).fails(2, "it ignores `echo`");
     assert_eq!(server.compare(&world, "--max-tokens 16")["verdict"], "pass");
-    world.run("anchors out --signer out/signer.pub --suite serving --out trust").exits(0);
+    world.run("anchors out --signer out/signer.pub --out trust").exits(0);
     let verify =
         "verify out/evidence --trust-profile trust/trust.json --receipt receipt.json --json";
     assert_eq!(world.oracle("invarlock", verify).exits(0).json()["integrity_ok"], true);
