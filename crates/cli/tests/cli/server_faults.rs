@@ -167,6 +167,23 @@ fn what_no_retry_can_mend_ends_the_run_at_once() {
 }
 
 #[test]
+fn a_short_key_is_hidden_in_the_complaint_about_a_reply() {
+    let (world, sound) = (world(&[]), Mock::saying("yes"));
+    let echoing = Mock::start(|seen| {
+        let mut reply = seen.reply("yes");
+        reply["choices"][0]["finish_reason"] = json!("for z9z9z");
+        Response::Json(reply)
+    });
+    let arguments = format!(
+        "compare {} {} --data d.jsonl --chat --metric exact_match --subject-api-key-env SHORT",
+        sound.url, echoing.url
+    );
+    let output = Output::of(world.pairproof(&arguments).env("SHORT", "z9z9z"));
+    assert!(format!("{output:?}").contains("for [secret]"), "{output:?}");
+    assert_no_trace(&world, &output, "z9z9z");
+}
+
+#[test]
 fn a_secret_goes_only_where_it_is_meant_to() {
     let (world, one, other) = (world(&[]), Mock::start(fault), Mock::start(fault));
     let with_usual_key = |sides: &str| {

@@ -120,7 +120,7 @@ impl Request {
             }
         };
         read.map(|reply| Reply { sent, ..reply })
-            .map_err(|error| Fault::Request(error.message().to_owned()))
+            .map_err(|error| Fault::Request(client.secrets.hide_in_message(error.message())))
     }
 
     fn body(&self) -> Result<Vec<u8>> {
