@@ -41,12 +41,19 @@ pub(crate) struct Stored {
 }
 
 impl Weights {
-    /// Reads the headers of a GGUF file, or of the safetensors among these files of a folder.
+    /// Reads the headers of a GGUF model's files, or of the safetensors among these files of a folder.
     pub fn open(folder: &Path, files: &[String]) -> Result<Self> {
-        if let [name] = files
-            && name.to_lowercase().ends_with(".gguf")
+        if let [first, others @ ..] = files
+            && files.iter().all(|name| gguf::is_gguf_name(name))
+            && (others.is_empty() || gguf::part_names(first) == files)
         {
-            return Self::of_gguf(File::open(folder.join(name))?);
+            let mut whole = Self::of_gguf(File::open(folder.join(first))?)?;
+            for name in others {
+                whole
+                    .tensors
+                    .extend(Self::of_gguf(File::open(folder.join(name))?).within(name)?.tensors);
+            }
+            return Ok(whole);
         }
         let all: Vec<&String> = files
             .iter()

@@ -1,4 +1,4 @@
-"""Writes GGUF files: SmolLM2 in several precisions, or a tiny recurrent model on SentencePiece."""
+"""Writes GGUF files: SmolLM2 in several precisions, and tiny models on SentencePiece."""
 
 import json
 import sys
@@ -63,35 +63,50 @@ def convert(folder: Path, precision: str) -> None:
     finish(writer)
 
 
-def recurrent() -> None:
-    """Writes `mamba.gguf`, with random weights, whose tokens are letters and a few with a space."""
+def tiny(name: str, architecture: str, sizes: dict[str, int], tensors: dict[str, Any]) -> None:
+    """Writes `NAME.gguf`, whose tokens are letters and a few with a space.
+
+    A tensor that is given as a shape is random.
+    """
     letters = [chr(code) for code in range(33, 127)]
     pieces = ["▁", *letters, *(f"▁{letter}" for letter in letters)]
     vocabulary = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256)), *pieces]
-    writer = gguf.GGUFWriter("mamba.gguf", "mamba")
-    for key, value in {
-        "context_length": 512,
-        "embedding_length": 32,
-        "block_count": 1,
-        "feed_forward_length": 0,
-        "attention.head_count": 0,
-        "ssm.conv_kernel": 4,
-        "ssm.inner_size": 64,
-        "ssm.state_size": 16,
-        "ssm.time_step_rank": 2,
-    }.items():
-        writer.add_uint32(f"mamba.{key}", value)
+    writer = gguf.GGUFWriter(f"{name}.gguf", architecture)
+    for key, value in {"embedding_length": 32, "block_count": 1, **sizes}.items():
+        writer.add_uint32(f"{architecture}.{key}", value)
+    if architecture == "phi3":
+        # As in Gemma 3n's files.
+        writer.add_array("phi3.activation_sparsity_scale", [1.6, -np.inf])
     writer.add_layer_norm_rms_eps(1e-5)
     writer.add_tokenizer_model("llama")
     writer.add_token_list(vocabulary)
     writer.add_token_scores([0.0] * len(vocabulary))
     writer.add_token_types([2, 3, 3] + [6] * 256 + [1] * len(pieces))
     random = np.random.default_rng(0)
-    for name, shape in {
+    for key, given in {
         "token_embd.weight": (len(vocabulary), 32),
         "output.weight": (len(vocabulary), 32),
         "output_norm.weight": (32,),
         "blk.0.attn_norm.weight": (32,),
+        **tensors,
+    }.items():
+        values = random.normal(0, 0.5, given) if isinstance(given, tuple) else np.array(given)
+        values = -np.abs(values) if key.endswith("ssm_a") else values
+        writer.add_tensor(key, values.astype(np.float32))
+    finish(writer)
+
+
+def recurrent() -> None:
+    sizes = {
+        "context_length": 512,
+        "feed_forward_length": 0,
+        "attention.head_count": 0,
+        "ssm.conv_kernel": 4,
+        "ssm.inner_size": 64,
+        "ssm.state_size": 16,
+        "ssm.time_step_rank": 2,
+    }
+    tensors = {
         "blk.0.ssm_in.weight": (128, 32),
         "blk.0.ssm_conv1d.weight": (64, 4),
         "blk.0.ssm_conv1d.bias": (64,),
@@ -101,13 +116,33 @@ def recurrent() -> None:
         "blk.0.ssm_a": (64, 16),
         "blk.0.ssm_d": (64,),
         "blk.0.ssm_out.weight": (32, 64),
-    }.items():
-        values = random.normal(0, 0.5, shape).astype(np.float32)
-        writer.add_tensor(name, -np.abs(values) if name.endswith("ssm_a") else values)
-    finish(writer)
+    }
+    tiny("mamba", "mamba", sizes, tensors)
+
+
+def longrope(name: str, long_factor: float) -> None:
+    """The long factors are for more than 64 tokens."""
+    sizes = {
+        "context_length": 2048,
+        "feed_forward_length": 32,
+        "attention.head_count": 2,
+        "rope.scaling.original_context_length": 64,
+    }
+    tensors = {
+        "blk.0.attn_qkv.weight": (96, 32),
+        "blk.0.attn_output.weight": (32, 32),
+        "blk.0.ffn_norm.weight": (32,),
+        "blk.0.ffn_up.weight": (64, 32),
+        "blk.0.ffn_down.weight": (32, 32),
+        "rope_factors_short.weight": [1.0] * 8,
+        "rope_factors_long.weight": [long_factor] * 8,
+    }
+    tiny(name, "phi3", sizes, tensors)
 
 
 if __name__ == "__main__":
     for wanted in sys.argv[2:]:
         convert(locate(sys.argv[1]), wanted)
     recurrent()
+    longrope("unscaled", 1.0)
+    longrope("longrope", 8.0)

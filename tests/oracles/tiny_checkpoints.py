@@ -30,6 +30,18 @@ LLAMA3 = {
 }
 LINEAR = {"rope_type": "linear", "rope_theta": 500.0, "factor": 2.0}
 SLIDING = {"use_sliding_window": True, "sliding_window": 7, "max_window_layers": 1}
+#: Low enough to change every score.
+LOW_CAP = {"attn_logit_softcapping": 0.5, "query_pre_attn_scalar": 4}
+#: Only the long records take the long factors.
+LONGROPE = {
+    "original_max_position_embeddings": 512,
+    "rope_parameters": {
+        "rope_type": "longrope",
+        "rope_theta": 10000.0,
+        "short_factor": [1.0] * 6,
+        "long_factor": [8.0] * 6,
+    },
+}
 VARIANTS: dict[str, tuple[str, torch.dtype, dict[str, Any]]] = {
     "llama": ("llama", torch.float32, {"num_key_value_heads": 4}),
     "llama-tied": ("llama", torch.bfloat16, {"tie_word_embeddings": True, "rms_norm_eps": 0.01}),
@@ -42,9 +54,12 @@ VARIANTS: dict[str, tuple[str, torch.dtype, dict[str, Any]]] = {
     "qwen2-sliding": ("qwen2", torch.float32, SLIDING),
     "qwen3": ("qwen3", torch.bfloat16, {"head_dim": 32}),
     "qwen3-sliding": ("qwen3", torch.float32, {"head_dim": 16, "attention_bias": True, **SLIDING}),
-    # The embedded provider has none of these.
+}
+#: The embedded provider has none of these.
+OTHERS: dict[str, tuple[str, torch.dtype, dict[str, Any]]] = {
     "gpt2": ("gpt2", torch.float32, {}),
-    "gemma2": ("gemma2", torch.bfloat16, {"head_dim": 16, "sliding_window": 9}),
+    "gemma2": ("gemma2", torch.bfloat16, {"head_dim": 16, "sliding_window": 9, **LOW_CAP}),
+    "phi3": ("phi3", torch.float32, {"pad_token_id": 1, **LONGROPE}),
     "bloom": ("bloom", torch.float32, {}),
     "mamba": ("mamba", torch.float32, {"num_hidden_layers": 1, "state_size": 4}),
 }
@@ -78,15 +93,24 @@ def train_tokenizer(data: Path) -> Any:
     )
 
 
+def randomized(model: Any) -> Any:
+    """The usual zero biases, unit norms and faint attention would hide a step that is left out."""
+    for key, weight in model.named_parameters():
+        torch.nn.init.normal_(weight, mean=float("norm" in key), std=0.2)
+    return model
+
+
+def random_model(architecture: str, **options: Any) -> Any:
+    config = AutoConfig.for_model(architecture, **{**SHAPE, **options})
+    return randomized(AutoModelForCausalLM.from_config(config))
+
+
 def main() -> None:
     root, tokenizer = Path(sys.argv[1]), train_tokenizer(Path(sys.argv[2]))
     torch.manual_seed(0)
-    for index, (name, (architecture, dtype, options)) in enumerate(VARIANTS.items()):
-        config = AutoConfig.for_model(architecture, **{**SHAPE, **options})
-        model: Any = AutoModelForCausalLM.from_config(config)
-        # The usual zero biases, unit norms and faint attention would hide a step that is left out.
-        for key, weight in model.named_parameters():
-            torch.nn.init.normal_(weight, mean=float("norm" in key), std=0.2)
+    for index, (variant, (architecture, dtype, options)) in enumerate((VARIANTS | OTHERS).items()):
+        name = f"{'own' if variant in VARIANTS else 'other'}/{variant}"
+        model = random_model(architecture, **options)
         model.to(dtype).save_pretrained(root / name, max_shard_size="40KB" if index % 2 else "1GB")
         tokenizer.save_pretrained(root / name)
         if name.endswith("old-config"):

@@ -18,6 +18,13 @@ def score(folder: Path, records: list[dict[str, Any]], chat: bool, max_tokens: i
     if getattr(model.config, "attn_logit_softcapping", None):
         # The default kernel leaves the cap out.
         model.set_attn_implementation("eager")
+    return score_with(model, tokenizer, records, chat, max_tokens)
+
+
+def score_with(
+    model: Any, tokenizer: Any, records: list[dict[str, Any]], chat: bool, max_tokens: int
+) -> list[Any]:
+    """The same for a model in memory."""
     results = []
     for record in records:
         if chat:
@@ -32,7 +39,7 @@ def score(folder: Path, records: list[dict[str, Any]], chat: bool, max_tokens: i
         with torch.no_grad():
             logits = model(torch.tensor([start + target])).logits[0, len(start) - 1 : -1]
             output = model.generate(
-                torch.tensor([start]),
+                input_ids=torch.tensor([start]),
                 attention_mask=torch.ones(1, len(start)),
                 max_new_tokens=max_tokens,
                 do_sample=False,

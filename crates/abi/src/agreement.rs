@@ -61,21 +61,6 @@ impl Role {
     }
 }
 
-impl GivenAnswer {
-    /// All that was generated, after a prompt that has or has not `opened` a `<think>` block. Servers trim
-    /// the white space around reasoning, so it is laid out as Qwen3 and DeepSeek-R1 write it.
-    pub fn written_out(&self, opened: bool) -> String {
-        let Some(thinking) = self.thinking.as_deref().map(str::trim) else {
-            return self.text.clone();
-        };
-        let start = if opened { "" } else { "<think>\n" };
-        match self.is_thinking {
-            true => format!("{start}{thinking}"),
-            false => format!("{start}{thinking}\n</think>\n\n{}", self.text.trim_start()),
-        }
-    }
-}
-
 impl ReadToken {
     /// Those that an output holds, if there are any and every loss is possible.
     pub fn decode(text: &str) -> Option<Vec<Self>> {

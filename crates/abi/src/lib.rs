@@ -6,11 +6,13 @@
 //!
 //! Within one [`ABI`] version keys are only ever added, so both ends pass over keys they do not know.
 
+pub mod adapter;
 pub mod agreement;
 mod completion;
 pub mod divergence;
 mod messages;
 mod serve;
+pub mod workload;
 
 pub use completion::Completion;
 pub use messages::{
@@ -25,6 +27,9 @@ pub const ABI: u32 = 1;
 /// A job's setting that holds further variables for the chat template. A provider that applies them
 /// repeats it in its plan's settings.
 pub const TEMPLATE_OPTIONS: &str = "template_options";
+/// A job's setting that says whether a plain prompt begins with BOS, whatever the tokenizer would do.
+/// A provider that applies it repeats it in its plan's settings.
+pub const ADD_BOS: &str = "add_bos";
 /// If a checked job has this setting, a provider may give its plan the same one, with the first
 /// prompt as the chat template renders it. It is only shown.
 pub const FIRST_PROMPT: &str = "first_prompt";

@@ -110,7 +110,8 @@ pub struct Backend {
 /// A model on disk.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Artifact {
-    /// `hf_snapshot` or `tensorrt_llm_engine` for a folder, or `gguf` for a file.
+    /// `hf_snapshot` or `tensorrt_llm_engine` for a folder, `gguf` for a file or its parts, or an
+    /// [adapter's](crate::adapter).
     pub format: String,
     /// The folder that holds the files.
     pub folder: PathBuf,

@@ -47,7 +47,7 @@ fn carry_out() -> Result<()> {
     let mut worker = Worker::start(&executable, None, resources, &Progress)?;
     match &job.task {
         Errand::Inspect(wanted) => {
-            let (_, artifact, _) = ModelRef::parse(job.artifact.as_ref())?.locate(&Silent)?;
+            let artifact = ModelRef::parse(job.artifact.as_ref())?.locate(&Silent)?.artifact;
             let wanted = complete(wanted.clone(), artifact, &job);
             say(&Message::Inspection(inspect(&mut worker, &executable, &wanted)?.into()));
             Ok(())

@@ -7,6 +7,7 @@
 #![doc = include_str!("../examples/sign_and_verify.rs")]
 //! ```
 
+mod adapters;
 mod anchors;
 mod cache;
 mod captured_request;

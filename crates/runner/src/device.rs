@@ -1,19 +1,47 @@
 //! Where a model runs.
 
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Error, Result, bail};
 use serde::{Deserialize, Serialize};
 
-/// The CPU, every GPU, or one of them.
+/// The CPU, every GPU, or some of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub enum Device {
     /// `cpu`
     Cpu,
-    /// `cuda` or `cuda:N`
-    Cuda(Option<u32>),
+    /// `cuda`, `cuda:N` or `cuda:N,M`
+    Cuda(Option<Gpus>),
+}
+
+/// A set of GPUs, with one bit for each index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Gpus(u128);
+
+impl Gpus {
+    /// `0,1` or `0,cuda:1`
+    fn parse(list: &str) -> Option<Self> {
+        let bit = |index: &str| {
+            1_u128.checked_shl(index.trim().trim_start_matches("cuda:").parse().ok()?)
+        };
+        list.split(',').try_fold(0, |bits, index| Some(bits | bit(index)?)).map(Self)
+    }
+
+    pub(crate) fn indexes(self) -> impl Iterator<Item = usize> {
+        (0..u128::BITS as usize).filter(move |index| self.0 >> index & 1 == 1)
+    }
+
+    pub(crate) fn is_disjoint(self, other: Self) -> bool {
+        self.0 & other.0 == 0
+    }
+}
+
+impl fmt::Display for Gpus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&Vec::from_iter(self.indexes().map(|index| index.to_string())).join(","))
+    }
 }
 
 impl Device {
@@ -34,9 +62,12 @@ impl Device {
         match (self, inherited) {
             (Self::Cpu, _) => Some(String::new()),
             (Self::Cuda(None), all) => all.map(str::to_owned),
-            (Self::Cuda(Some(index)), None) => Some(index.to_string()),
-            (Self::Cuda(Some(index)), Some(all)) => {
-                Some(all.split(',').nth(index as usize).unwrap_or_default().to_owned())
+            (Self::Cuda(Some(gpus)), None) => Some(gpus.to_string()),
+            (Self::Cuda(Some(gpus)), Some(all)) => {
+                // If one of them is not there, the worker sees none, and says so.
+                let named: Option<Vec<_>> =
+                    gpus.indexes().map(|at| all.split(',').nth(at)).collect();
+                Some(named.unwrap_or_default().join(","))
             }
         }
     }
@@ -49,10 +80,12 @@ impl FromStr for Device {
         Ok(match text {
             "cpu" => Self::Cpu,
             "cuda" => Self::Cuda(None),
-            _ if let Some(Ok(index)) = text.strip_prefix("cuda:").map(str::parse) => {
-                Self::Cuda(Some(index))
+            _ if let Some(gpus) = text.strip_prefix("cuda:").and_then(Gpus::parse) => {
+                Self::Cuda(Some(gpus))
             }
-            _ => bail!("the device {} is not `cpu`, `cuda` or `cuda:N`", quoted(text)),
+            _ => {
+                bail!("the device {} is not `cpu`, `cuda` or `cuda:N`", quoted(text); hint: "write several GPUs as `cuda:0,1`")
+            }
         })
     }
 }
@@ -68,7 +101,7 @@ impl TryFrom<String> for Device {
 impl From<Device> for String {
     fn from(device: Device) -> Self {
         match device {
-            Device::Cuda(Some(index)) => format!("cuda:{index}"),
+            Device::Cuda(Some(gpus)) => format!("cuda:{gpus}"),
             _ => device.kind().to_owned(),
         }
     }
@@ -89,6 +122,9 @@ mod tests {
             ("cuda:1", None, "1"),
             ("cuda:1", Some("4,6"), "6"),
             ("cuda:2", Some("4,6"), ""),
+            ("cuda:2,cuda:0", None, "0,2"),
+            ("cuda:0,2", Some("4,6,7"), "4,7"),
+            ("cuda:0,2", Some("4,6"), ""),
         ] {
             assert_eq!(visible(device, inherited).unwrap(), expected);
         }

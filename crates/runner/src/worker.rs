@@ -28,6 +28,15 @@ pub struct Resources {
     pub patience: Duration,
 }
 
+impl Resources {
+    /// How many threads a worker gets on this machine.
+    pub fn thread_count(&self) -> NonZeroUsize {
+        (self.threads.or_else(|| std::env::var("OMP_NUM_THREADS").ok()?.parse().ok()))
+            .or(std::thread::available_parallelism().ok())
+            .unwrap_or(NonZeroUsize::MIN)
+    }
+}
+
 /// A running provider. It is killed when this is dropped.
 pub struct Worker<'a> {
     process: Process,
@@ -43,9 +52,10 @@ impl<'a> Worker<'a> {
     pub fn start(
         executable: &Executable,
         confinement: Option<&Confinement>,
-        Resources { threads, device, patience }: Resources,
+        resources: Resources,
         observer: &'a dyn Observer,
     ) -> Result<Self> {
+        let Resources { device, patience, .. } = resources;
         let (program, scratch) = (&executable.program, crate::private_folder()?);
         let mut command =
             confinement.map_or_else(|| Command::new(program), |_| Confinement::command(program));
@@ -55,10 +65,10 @@ impl<'a> Worker<'a> {
             ..confinement.cloned().unwrap_or_default()
         };
         executable.prepare(&mut command, scratch.path(), &mut own)?;
-        let threads = threads
-            .or_else(|| std::env::var("OMP_NUM_THREADS").ok()?.parse().ok())
-            .or(std::thread::available_parallelism().ok())
-            .map_or(1, NonZeroUsize::get);
+        if own.gpu && confinement.is_some() {
+            crate::sandbox::gpu::provide(&mut command, &mut own);
+        }
+        let threads = resources.thread_count();
         let visible = device.visible(std::env::var(VISIBLE_GPUS).ok().as_deref());
         command
             .envs(["OMP_NUM_THREADS", "RAYON_NUM_THREADS"].map(|name| (name, threads.to_string())))

@@ -1,5 +1,7 @@
 //! The header of a GGUF file, which is streamed under a budget.
 
+mod names;
+
 use std::collections::BTreeMap;
 use std::io::Read;
 
@@ -8,6 +10,8 @@ use pairproof_canon::text::quoted;
 use pairproof_canon::{BareDigest, Context, Digest, Hasher, Result, bail, ensure, error};
 
 use serde::Serialize;
+
+pub use self::names::{is_gguf_name, part_names, whole_stem};
 
 const FILE_LIMIT: u64 = 2 << 40;
 const HEADER_LIMIT: u64 = 512 * MIB;
@@ -44,6 +48,8 @@ pub struct Gguf {
     pub data_start: u64,
     /// The value of `general.architecture`.
     pub architecture: Option<String>,
+    /// The first thing in it that llama.cpp accepts and native evidence does not.
+    pub irregularity: Option<String>,
 }
 
 /// One key of the metadata. It serializes as a model's identity has it.
@@ -75,8 +81,9 @@ impl Gguf {
     /// Reads the header of a file that has this size.
     pub fn read(file: impl Read, size: u64) -> Result<Self> {
         let limit = size.min(HEADER_LIMIT);
+        let (last_scalar, last_text, irregularity) = Default::default();
         let mut header =
-            Header { file, position: 0, limit, items: 0, last_scalar: 0, last_text: String::new() };
+            Header { file, position: 0, limit, items: 0, last_scalar, last_text, irregularity };
         header.read(size).map_err(|error| {
             error.within(format_args!("not a GGUF file, at byte {}", header.position))
         })
@@ -108,6 +115,7 @@ struct Header<R> {
     items: u64,
     last_scalar: u64,
     last_text: String,
+    irregularity: Option<&'static str>,
 }
 
 impl<R: Read> Header<R> {
@@ -119,12 +127,15 @@ impl<R: Read> Header<R> {
             (self.count("tensors", MAX_TENSORS)?, self.count("keys", MAX_KEYS)?);
 
         let (mut entries, mut alignment, mut key_bytes) = (BTreeMap::new(), 32, 0);
-        let mut architecture = None;
+        let (mut architecture, mut irregularity) = (None, None);
         for _ in 0..key_count {
             let (key, value_type) = (self.text(MAX_KEY_LENGTH)?, self.word()?);
             key_bytes += key.len() as u64;
             ensure!(key_bytes <= MAX_STRING, "the keys are too long in all");
             let value_sha256 = BareDigest(self.value(value_type, 0).within(quoted(&key))?);
+            if let Some(what) = self.irregularity.take() {
+                irregularity.get_or_insert_with(|| format!("{} holds {what}", quoted(&key)));
+            }
             if key == "general.alignment" {
                 alignment = self.last_scalar;
                 let is_valid = value_type == 4
@@ -144,7 +155,9 @@ impl<R: Read> Header<R> {
         let mut tensors = (0..tensor_count).map(|_| self.tensor()).collect::<Result<Vec<_>>>()?;
         if !tensors.is_empty() {
             let padding = self.bytes(self.position.next_multiple_of(alignment) - self.position)?;
-            ensure!(padding.iter().all(|byte| *byte == 0), "the padding is not zero");
+            if padding.iter().any(|byte| *byte != 0) {
+                irregularity.get_or_insert_with(|| "the padding is not zero".to_owned());
+            }
         }
         tensors.sort_by_key(|tensor| tensor.offset);
         let mut end = 0;
@@ -167,6 +180,7 @@ impl<R: Read> Header<R> {
             tensors,
             data_start: self.position,
             architecture,
+            irregularity,
         })
     }
 
@@ -176,10 +190,14 @@ impl<R: Read> Header<R> {
         hasher.update(kind.to_le_bytes());
         match kind {
             8 => {
-                let text = self.text(MAX_STRING)?;
-                hasher.update((text.len() as u64).to_le_bytes());
-                hasher.update(&text);
-                self.last_text = text;
+                let length = self.count("bytes in a string", MAX_STRING)?;
+                let bytes = self.bytes(length)?;
+                hasher.update(length.to_le_bytes());
+                hasher.update(&bytes);
+                self.last_text = String::from_utf8(bytes).unwrap_or_else(|_| {
+                    self.irregularity = Some("a string that is not UTF-8");
+                    String::new()
+                });
             }
             9 => {
                 let (element, count) = (self.word()?, self.count("items", MAX_ARRAY)?);
@@ -204,13 +222,15 @@ impl<R: Read> Header<R> {
                     _ => bail!("unknown value type {kind}"),
                 };
                 let bits = self.number(width)?;
-                let is_valid = match kind {
+                ensure!(kind != 7 || bits <= 1, "a boolean is neither 0 nor 1");
+                let is_finite = match kind {
                     6 => f32::from_bits(bits as u32).is_finite(),
                     12 => f64::from_bits(bits).is_finite(),
-                    7 => bits <= 1,
                     _ => true,
                 };
-                ensure!(is_valid, "a float is not finite, or a boolean is neither 0 nor 1");
+                if !is_finite {
+                    self.irregularity = Some("a float that is not finite");
+                }
                 hasher.update(&bits.to_le_bytes()[..width]);
                 self.last_scalar = bits;
             }
@@ -314,6 +334,18 @@ mod tests {
             [no, yes].map(|it| BareDigest::of_json(&it.tensors).unwrap()),
             [BareDigest::of(inventory); 2]
         );
+    }
+
+    #[test]
+    fn what_only_native_evidence_forbids_is_read_and_noted() {
+        let minus_infinity = [&b"\x06\0\0\0"[..], &f32::NEG_INFINITY.to_le_bytes()].concat();
+        for (value, noted) in [
+            (&b"\x06\0\0\0\0\0\0\0"[..], None),
+            (&minus_infinity, Some("`a.b` holds a float that is not finite")),
+            (b"\x08\0\0\0\x01\0\0\0\0\0\0\0\xff", Some("`a.b` holds a string that is not UTF-8")),
+        ] {
+            assert_eq!(read(&file(value, 0)).unwrap().irregularity.as_deref(), noted);
+        }
     }
 
     #[test]

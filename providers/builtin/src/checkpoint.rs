@@ -34,6 +34,10 @@ impl Checkpoint {
                 hint: "only safetensors are loaded; Transformers' `save_pretrained` writes them"
             );
         };
+        Self::of_files(snapshot, names)
+    }
+
+    pub(crate) fn of_files(snapshot: Snapshot<'_>, names: BTreeSet<String>) -> Result<Self> {
         let mut checkpoint = Self { shards: Vec::new(), tensors: BTreeMap::new() };
         for name in names {
             checkpoint.add(snapshot.open(&name)?).map_err(|failure| {
@@ -63,6 +67,14 @@ impl Checkpoint {
 
     pub(crate) fn has(&self, name: &str) -> bool {
         self.tensors.contains_key(name)
+    }
+
+    pub(crate) fn shape(&self, name: &str) -> Result<&[usize]> {
+        Ok(&self.find(name)?.1.shape)
+    }
+
+    pub(crate) fn bytes(&self, name: &str) -> usize {
+        self.tensors.get(name).map_or(0, |(_, stored)| stored.bytes)
     }
 
     pub(crate) fn dtypes(&self) -> BTreeSet<String> {

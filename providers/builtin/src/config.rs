@@ -42,12 +42,6 @@ pub(crate) struct Config {
 
 impl Config {
     pub(crate) fn read(snapshot: Snapshot<'_>) -> Result<Self> {
-        if snapshot.has("adapter_config.json") {
-            refuse!(
-                "adapter_config.json: adapters are not applied";
-                hint: "merge the adapter into its base model and compare the result"
-            );
-        }
         Self::parse(&Options(snapshot.json(FILE)?))
             .map_err(|failure| failure.within(FILE).unsupported())
     }

@@ -3,6 +3,7 @@
 //! A record's result does not depend on the thread count, the batch or the other records. Every
 //! kernel adds its terms in an order that is fixed by the record alone.
 
+mod adapter;
 mod checkpoint;
 mod config;
 mod model;
@@ -14,8 +15,8 @@ use pairproof_abi::{ABI, Artifact, Capabilities, Description, Identity, Job, Mod
 use pairproof_scoring::{Kept, Limits, Result, refuse, size};
 use serde_json::json;
 
-use crate::model::{Cache, Decoder, Decoding};
-use crate::{checkpoint::Checkpoint, config::Config, snapshot::Snapshot};
+use crate::model::{Cache, Decoder, Decoding, Weights};
+use crate::{config::Config, snapshot::Snapshot};
 
 const BATCH_TOKENS: usize = 512;
 const GENERATING: usize = 64;
@@ -33,7 +34,7 @@ impl pairproof_abi::Provider for Builtin {
             abi: ABI,
             name: "builtin".to_owned(),
             version: env!("CARGO_PKG_VERSION").to_owned(),
-            formats: vec!["hf_snapshot".to_owned()],
+            formats: vec!["hf_snapshot".to_owned(), pairproof_abi::adapter::FORMAT.to_owned()],
             devices: vec!["cpu".to_owned()],
             ..Description::default()
         }
@@ -42,8 +43,7 @@ impl pairproof_abi::Provider for Builtin {
     fn identify(&mut self, artifact: &Artifact) -> Result<Identity> {
         let snapshot = Snapshot(artifact);
         let config = Config::read(snapshot)?;
-        let checkpoint = Checkpoint::open(snapshot)?;
-        Decoder::check(&config, &checkpoint)?;
+        let Weights { checkpoint, .. } = Weights::open(snapshot, &config)?;
         let settings = [
             ("architecture", json!(config.architecture)),
             ("compute_dtype", json!("f32")),
@@ -59,7 +59,8 @@ impl pairproof_abi::Provider for Builtin {
 
     fn check(&mut self, job: &Job) -> Result<Plan> {
         let (snapshot, config) = (Snapshot(&job.artifact), configure(job)?);
-        Ok(text::codec(snapshot, &config)?.encode(job)?.plan)
+        let workload = || Ok(Weights::open(snapshot, &config)?.workload());
+        text::codec(snapshot, &config)?.encode(job)?.into_plan(job, workload)
     }
 
     fn score(
@@ -79,7 +80,7 @@ impl pairproof_abi::Provider for Builtin {
             slots: CACHE_BYTES / cache.slot_bytes(),
             sharing: true,
         };
-        let load = || Decoder::load(config, &Checkpoint::open(snapshot)?);
+        let load = || Weights::open(snapshot, &config)?.load(config);
         encoded.score(Decoding::new(self.decoder.for_job(job, load)?, cache), limits, report)
     }
 

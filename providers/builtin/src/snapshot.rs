@@ -1,8 +1,8 @@
 //! Reading a model folder's files, and only the ones that the host hashed.
 
-use std::{fs::File, io::Read};
+use std::{fs::File, io::Read, path::PathBuf};
 
-use pairproof_abi::{Artifact, Failure};
+use pairproof_abi::{Artifact, Failure, adapter};
 use serde::de::DeserializeOwned;
 
 use crate::{Result, refuse};
@@ -15,14 +15,19 @@ pub(crate) struct Snapshot<'a>(pub(crate) &'a Artifact);
 
 impl Snapshot<'_> {
     pub(crate) fn has(self, name: &str) -> bool {
-        self.0.files.iter().any(|file| file == name)
+        self.0.files.iter().any(|file| file == name) || self.of_adapter(name).is_some()
+    }
+
+    fn of_adapter(self, name: &str) -> Option<PathBuf> {
+        self.0.support.get(name).filter(|_| self.0.format == adapter::FORMAT).cloned()
     }
 
     pub(crate) fn open(self, name: &str) -> Result<File> {
         if !self.has(name) {
             refuse!("the model has no {name}");
         }
-        File::open(self.0.folder.join(name)).map_err(|cause| Failure::new(cause).within(name))
+        let path = self.of_adapter(name).unwrap_or_else(|| self.0.folder.join(name));
+        File::open(path).map_err(|cause| Failure::new(cause).within(name))
     }
 
     pub(crate) fn text(self, name: &str) -> Result<String> {

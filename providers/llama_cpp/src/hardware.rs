@@ -37,17 +37,6 @@ pub(crate) fn all() -> Vec<String> {
     list_llama_ggml_backend_devices().iter().map(show).collect()
 }
 
-/// llama.cpp takes its SIMD level from Rust's target features, whose default is twenty years old.
-pub(crate) fn slowness() -> Option<String> {
-    #[cfg(all(target_arch = "x86_64", not(target_feature = "avx2")))]
-    if std::arch::is_x86_feature_detected!("avx2") {
-        let advice = "It was built without this CPU's SIMD, and is several times slower for that. \
-                      Install it with `RUSTFLAGS='-C target-cpu=native'`.";
-        return Some(advice.to_owned());
-    }
-    None
-}
-
 fn kind(device: &LlamaBackendDevice) -> String {
     device.backend.to_lowercase()
 }

@@ -1,28 +1,30 @@
 //! The provider `llama_cpp`: GGUF files, on the CPU or on CUDA.
 
 mod hardware;
+mod header;
 mod lanes;
 mod log;
+mod simd;
 mod tuning;
 mod vocabulary;
+mod weights;
 
-use std::fs::File;
-use std::io::BufReader;
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use llama_cpp_2::llama_backend::LlamaBackend;
-use llama_cpp_2::model::{LlamaModel, params::LlamaModelParams};
+use llama_cpp_2::{llama_backend::LlamaBackend, model::LlamaModel};
 use pairproof_abi::{
-    ABI, Artifact, Backend, Capabilities, Description, Failure, Identity, Job, Plan, Provider,
+    ABI, Artifact, Backend, Capabilities, Description, Identity, Job, Plan, Provider,
 };
-use pairproof_scoring::{Codec, Kept, Report, Result, refuse, size};
-use pairproof_weights::gguf::Gguf;
+use pairproof_scoring::{Codec, Kept, Report, Result, size};
 use serde_json::json;
 
-use crate::{hardware::Hardware, lanes::Lanes, tuning::Tuning};
+use crate::{hardware::Hardware, header::Header, lanes::Lanes, tuning::Tuning, weights::Factors};
 
 fn main() -> ExitCode {
+    if let Some(obstacle) = simd::obstacle() {
+        eprintln!("{obstacle}");
+        return ExitCode::FAILURE;
+    }
     log::capture();
     let serve = |backend| {
         pairproof_abi::serve(
@@ -58,7 +60,7 @@ impl Provider for LlamaCpp {
                 build_sha256: None,
             }),
             devices: hardware::all(),
-            caveat: hardware::slowness(),
+            caveat: simd::slowness(),
             ..Description::default()
         }
     }
@@ -80,29 +82,38 @@ impl Provider for LlamaCpp {
     }
 
     fn check(&mut self, job: &Job) -> Result<Plan> {
-        let (hardware, (_, codec)) = (Hardware::of(job)?, self.open(job)?);
-        let mut plan = codec.encode(job)?.plan;
+        let (hardware, (header, codec)) = (Hardware::of(job)?, self.open(job)?);
+        weights::check(&self.backend, &header)?;
+        let mut plan = codec.encode(job)?.into_plan(job, || Ok(header.workload()))?;
         plan.settings.extend(Tuning::of(job, codec.context_length, &hardware)?.settings());
         plan.device = Some(hardware.device);
         Ok(plan)
     }
 
     fn score(&mut self, job: &Job, report: Report<'_>) -> Result<()> {
-        let (hardware, (path, codec)) = (Hardware::of(job)?, self.open(job)?);
-        let (encoded, tuning) =
+        let (hardware, (header, codec)) = (Hardware::of(job)?, self.open(job)?);
+        let (mut encoded, tuning) =
             (codec.encode(job)?, Tuning::of(job, codec.context_length, &hardware)?);
-        let layers = if hardware.gpus.is_empty() { 0 } else { u32::MAX };
-        let parameters =
-            LlamaModelParams::default().with_n_gpu_layers(layers).with_devices(&hardware.gpus)?;
-        let load =
-            || LlamaModel::load_from_file(&self.backend, path, &parameters).map_err(log::explain);
-        let model = self.model.for_job(job, load)?;
-        // A recurrent state cannot be wound back to the end of a prefix.
-        let sharing = !model.is_recurrent() && !model.is_hybrid();
-        let limits = tuning.limits(encoded.longest(), sharing);
-        let context =
-            model.new_context(&self.backend, tuning.context(limits)?).map_err(log::explain)?;
-        encoded.score(Lanes::new(context, limits, tuning.fills(sharing))?, limits, report)
+        let groups = match weights::short_length(&header) {
+            Some(length) => {
+                vec![
+                    (encoded.split_off_longer(length), Factors::ByCache),
+                    (encoded, Factors::Short),
+                ]
+            }
+            None => vec![(encoded, Factors::ByCache)],
+        };
+        for (encoded, factors) in groups.into_iter().filter(|(it, _)| it.longest() > 0) {
+            let load = || weights::load(&self.backend, &header, &hardware, factors);
+            let model = self.model.variant_for_job(job, factors as usize, load)?;
+            // A recurrent state cannot be wound back to the end of a prefix.
+            let sharing = !model.is_recurrent() && !model.is_hybrid();
+            let limits = tuning.limits(encoded.longest(), sharing);
+            let context =
+                model.new_context(&self.backend, tuning.context(limits)?).map_err(log::explain)?;
+            encoded.score(Lanes::new(context, limits, tuning.fills(sharing))?, limits, report)?;
+        }
+        Ok(())
     }
 
     fn capabilities(&self) -> Capabilities {
@@ -111,36 +122,13 @@ impl Provider for LlamaCpp {
 }
 
 impl LlamaCpp {
-    /// The job's file and its tokenizer, without the weights.
-    fn open(&self, job: &Job) -> Result<(PathBuf, Codec)> {
-        let Header { path, context_length, .. } = Header::read(&job.artifact)?;
-        let context_length = context_length.min(size(job, "context_length")?.unwrap_or(usize::MAX));
-        vocabulary::codec(&self.backend, &path, context_length).map(|codec| (path, codec))
-    }
-}
-
-/// A file's header, read before llama.cpp sees it: that aborts on some damage.
-struct Header {
-    path: PathBuf,
-    gguf: Gguf,
-    context_length: usize,
-}
-
-impl Header {
-    fn read(artifact: &Artifact) -> Result<Self> {
-        let [name] = &artifact.files[..] else { refuse!("a GGUF model is one file") };
-        let path = artifact.folder.join(name);
-        let file = File::open(&path).map_err(|cause| Failure::new(cause).within(name))?;
-        let size = file.metadata()?.len();
-        let gguf = Gguf::read(BufReader::new(file), size)?;
-        if gguf.integer("split.count") > Some(1) {
-            refuse!("this is one part of a split model"; hint: "join the parts with `llama-gguf-split --merge`");
-        }
-        let key = format!("{}.context_length", gguf.architecture.as_deref().unwrap_or_default());
-        let Some(context_length) = gguf.integer(&key) else {
-            refuse!("this is not a language model: it has no `{key}`");
-        };
-        Ok(Self { path, context_length: context_length.try_into()?, gguf })
+    /// The job's headers and its tokenizer, without the weights.
+    fn open(&self, job: &Job) -> Result<(Header, Codec)> {
+        let header = Header::read(&job.artifact)?;
+        let allowed = size(job, "context_length")?.unwrap_or(usize::MAX);
+        let codec =
+            vocabulary::codec(&self.backend, &header.path, header.context_length.min(allowed))?;
+        Ok((header, codec))
     }
 }
 

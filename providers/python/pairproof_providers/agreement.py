@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from .answer import CLOSE, OPEN
 from .divergence import pieces
 from .protocol import Json
 from .text import Codec, Encoded
@@ -21,7 +20,7 @@ def with_answer(record: Json, codec: Codec) -> Encoded:
     answer = json.loads(record["target"])
     tokens = own_tokens(prompt, answer, codec)
     if tokens is None:
-        text = written_out(answer, prompt.text.rstrip().endswith(OPEN))
+        text = codec.dialect.written_out(answer, codec.dialect.opens(prompt.text), prompt.is_chat)
         # With SentencePiece, a reply begins with a space unless its prompt ends with one.
         has_space = codec.tokenizer.decode(prompt.prompt[-1:], True)[-1:].isspace()
         continues = not prompt.is_chat or has_space or text.startswith(" ")
@@ -44,16 +43,6 @@ def own_tokens(prompt: Encoded, answer: Json, codec: Codec) -> list[int] | None:
     else:
         is_spelled = spelled == answer["text"]
     return tokens if is_spelled else None
-
-
-def written_out(answer: Json, opened: bool) -> str:
-    """All that was generated, with reasoning laid out as Qwen3 and DeepSeek-R1 write it."""
-    text: str = answer["text"]
-    if "thinking" not in answer:
-        return text
-    start = "" if opened else f"{OPEN}\n"
-    end = "" if answer.get("is_thinking") else f"\n{CLOSE}\n\n{text.lstrip()}"
-    return f"{start}{answer['thinking'].strip()}{end}"
 
 
 def read_tokens(record: Encoded, logits: Any, codec: Codec) -> str:

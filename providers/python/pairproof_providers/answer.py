@@ -3,9 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from .dialect import CLOSE, OPEN
 from .protocol import Json
-
-OPEN, CLOSE = "<think>", "</think>"
 
 
 @dataclass
@@ -16,8 +15,8 @@ class Answer:
     mode: Json
     end_tokens: set[int]
     decode: Callable[[list[int]], str]
-    #: The prompt as the model sees it, which may leave a `<think>` block open.
-    prompt: str
+    #: Whether the prompt leaves a `<think>` block open.
+    opened: bool
     #: What was generated, with the token that ended it.
     tokens: list[int] = field(default_factory=list)
     outcome: Json | None = None
@@ -32,9 +31,8 @@ class Answer:
         if not over and not self.mode["stop"]:
             return False
         text, thinking = self.decode(self.tokens[:-1] if ended else self.tokens), None
-        opened = self.prompt.rstrip().endswith(OPEN)
-        if opened or text.lstrip().startswith(OPEN):
-            block = text if opened else text.lstrip().removeprefix(OPEN)
+        if self.opened or text.lstrip().startswith(OPEN):
+            block = text if self.opened else text.lstrip().removeprefix(OPEN)
             thinking, _, text = block.partition(CLOSE)
             text = text.lstrip()
         stop = first_stop(text, self.mode["stop"])

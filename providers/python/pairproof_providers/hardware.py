@@ -17,6 +17,11 @@ def gpus() -> list[str]:
     ]
 
 
+def free_gpu_bytes() -> int:
+    """The memory that is free on all GPUs together."""
+    return sum(torch.cuda.mem_get_info(at)[0] for at in range(torch.cuda.device_count()))
+
+
 def device_of(job: Json) -> str:
     """`cpu` or `cuda`, if the job's device is there."""
     wanted = setting(job, "device", "cpu")

@@ -8,27 +8,22 @@ import torch
 import transformers
 
 from . import agreement, divergence
+from .budget import BATCH_SIZE, Budget, within_memory
 from .hardware import device_of
-from .passes import (
-    BATCH_SIZE,
-    CACHED_TOKENS,
-    batches,
-    forward,
-    is_solitary,
-    likelihoods,
-    outcome,
-    takes,
-)
+from .passes import batches, forward, is_solitary, likelihoods, outcome, takes
 from .protocol import Failure, Json, Kept, Report, setting, within
 from .snapshot import LOCAL, Snapshot, describe, generate
 from .text import Codec, Encoded
+from .weights import Weights
+
+LOOKS_AHEAD = "it is not a causal language model: its attention looks ahead"
 
 
 class Provider:
     """The provider `hf_transformers`."""
 
     def __init__(self) -> None:
-        self.model = Kept()
+        self.model, self.size = Kept(), Kept()
 
     def describe(self) -> Json:
         return describe("hf_transformers")
@@ -39,7 +34,8 @@ class Provider:
 
     def check(self, job: Json) -> Json:
         snapshot, codec, vocabulary = open_job(job)
-        plan = snapshot.plan(codec, codec.encode())
+        records, weights = codec.encode(), weights_of(snapshot, job)
+        plan = weights.plan(codec, records, self.size.for_model(job, weights.rehearse))
         plan["settings"]["batch_size"] = setting(job, "batch_size", BATCH_SIZE)
         if vocabulary:
             plan["settings"]["vocabulary"] = vocabulary
@@ -68,21 +64,33 @@ class Provider:
                 result["output"] = divergence.divergences(record, logits, known, codec)
             return result
 
-        model = self.model.for_job(
-            job, lambda: snapshot.load(transformers.AutoModelForCausalLM, device_of(job))
-        )
-        with torch.inference_mode():
+        model = self.model.for_model(job, lambda: weights_of(snapshot, job).load())
+
+        def work(budget: Budget, records: list[Encoded], report: Report) -> None:
             check_causal(model)
-            if is_solitary(model):
-                job.setdefault("settings", {})["batch_size"] = 1
             if job["mode"]["kind"] == "likelihood" or role == "follow" or is_reading:
-                likelihoods(model, job, records, read, report)
+                likelihoods(model, budget, records, read, report)
                 return
-            for answered, outcomes in generations(model, codec, records, report):
+            for answered, outcomes in generations(model, codec, budget, records, report):
                 if role == "sketch":
-                    likelihoods(model, job, answered, read, report)
+                    likelihoods(model, budget, answered, read, report)
                 else:
                     report(outcomes)
+
+        budget = Budget.of(job, device_of(job))
+        with torch.inference_mode():
+            within_memory(
+                replace(budget, rows=1) if is_solitary(model) else budget, records, work, report
+            )
+
+
+def weights_of(snapshot: Snapshot, job: Json) -> Weights:
+    """A model that also takes images is given text alone."""
+    is_plain = type(snapshot.config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    auto_class = (
+        transformers.AutoModelForCausalLM if is_plain else transformers.AutoModelForImageTextToText
+    )
+    return Weights(snapshot, auto_class, device_of(job))
 
 
 def open_model(artifact: Json) -> tuple[Snapshot, Any]:
@@ -93,16 +101,17 @@ def open_model(artifact: Json) -> tuple[Snapshot, Any]:
     sees_ahead = type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING and not getattr(
         config, "is_decoder", False
     )
-    if (
-        sees_ahead
-        or config.is_encoder_decoder
-        or type(config) not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
-    ):
-        takes_images = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    takes_images = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+    is_known = takes_images or type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+    if sees_ahead or config.is_encoder_decoder or not is_known:
         raise Failure(
             f"config.json: `{config.model_type}` is not a causal language model",
             "it takes images: name their column with `--image-field`" if takes_images else None,
         )
+    text = snapshot.text_config
+    is_bidirectional = getattr(text, "use_bidirectional_attention", None) in (True, "all")
+    if is_bidirectional or getattr(text, "is_causal", None) is False:
+        raise Failure(LOOKS_AHEAD)
     with within("the tokenizer"):
         return snapshot, transformers.AutoTokenizer.from_pretrained(snapshot.folder, **LOCAL)
 
@@ -119,11 +128,11 @@ def check_causal(model: Any) -> None:
     """Refuses a model in which a token changes what was predicted before it."""
     one, other = forward(model, [[1, 2, 3], [1, 2, 4]], 3, None)[:, :2].float().nan_to_num()
     if not torch.allclose(one, other, rtol=1e-3, atol=1e-3):
-        raise Failure("it is not a causal language model: its attention looks ahead")
+        raise Failure(LOOKS_AHEAD)
 
 
 def generations(
-    model: Any, codec: Codec, records: list[Encoded], report: Report
+    model: Any, codec: Codec, budget: Budget, records: list[Encoded], report: Report
 ) -> Iterator[tuple[list[Encoded], list[Json]]]:
     """Each batch's records with their greedy continuations as targets, and those as outcomes."""
 
@@ -131,7 +140,8 @@ def generations(
         return len(record.prompt) + int(codec.job["mode"]["max_tokens"])
 
     # Padding comes first here, which only an architecture that is told positions can pass over.
-    for batch in batches(codec.job, records, length, CACHED_TOKENS, takes(model, "position_ids")):
+    padded = takes(model, "position_ids")
+    for batch in batches(records, length, budget.rows, budget.cached, padded):
         gaps = [[0] * (len(batch[0].prompt) - len(record.prompt)) for record in batch]
         inputs = {
             "input_ids": [gap + it.prompt for gap, it in zip(gaps, batch, strict=True)],

@@ -7,6 +7,7 @@ from typing import Any
 
 import PIL.Image
 import PIL.ImageOps
+import tokenizers
 import torch
 import transformers
 
@@ -14,6 +15,7 @@ from .hardware import device_of
 from .protocol import Failure, Json, Kept, Report, about, digest, within
 from .snapshot import LOCAL, TEMPLATE_CLOCK, Snapshot, describe, generate
 from .text import Codec, Encoded
+from .weights import Weights
 
 #: Pillow's decoder for each media type. No other is tried.
 FORMATS = {"image/png": "PNG", "image/jpeg": "JPEG", "image/webp": "WEBP"}
@@ -23,7 +25,7 @@ class Provider:
     """The provider `hf_vision_text`. A record is hundreds of tokens, so each is a batch."""
 
     def __init__(self) -> None:
-        self.model = Kept()
+        self.model, self.size = Kept(), Kept()
 
     def describe(self) -> Json:
         return describe("hf_vision_text") | {"generation_only": True, "images": True}
@@ -42,20 +44,24 @@ class Provider:
 
     def check(self, job: Json) -> Json:
         snapshot, processor, codec = open_job(job)
-        plan = snapshot.plan(codec, [encode(processor, codec, it)[0] for it in job["records"]])
+        records = [encode(processor, codec, record)[0] for record in job["records"]]
+        weights = weights_of(snapshot, job)
+        plan = weights.plan(codec, records, self.size.for_model(job, weights.rehearse))
         plan["settings"]["batch_size"] = 1
         return plan
 
     def score(self, job: Json, report: Report) -> None:
         snapshot, processor, codec = open_job(job)
-        model = self.model.for_job(
-            job, lambda: snapshot.load(transformers.AutoModelForImageTextToText, device_of(job))
-        )
+        model = self.model.for_model(job, lambda: weights_of(snapshot, job).load())
         for record in job["records"]:
             encoded, inputs = encode(processor, codec, record)
             with torch.inference_mode():
                 inputs = inputs.to(model.device, model.dtype)
                 report(generate(model, inputs, [codec.answer(encoded)], report))
+
+
+def weights_of(snapshot: Snapshot, job: Json) -> Weights:
+    return Weights(snapshot, transformers.AutoModelForImageTextToText, device_of(job))
 
 
 def open_model(artifact: Json) -> tuple[Snapshot, Any]:
@@ -79,6 +85,12 @@ def open_job(job: Json) -> tuple[Snapshot, Any, Codec]:
         raise Failure("the provider `hf_vision_text` gives no likelihoods")
     snapshot, processor = open_model(job["artifact"])
     codec = snapshot.codec(job, processor.tokenizer, is_chat=True)
+    # The processor tokenizes for itself, and may have added tokens for images.
+    backend = getattr(processor.tokenizer, "backend_tokenizer", None)
+    if backend and (definition := snapshot.definition()):
+        written = tokenizers.Tokenizer.from_str(definition)
+        for stage in ("normalizer", "pre_tokenizer", "model", "post_processor"):
+            setattr(backend, stage, getattr(written, stage))
     codec.template = str(processor.chat_template)
     return snapshot, processor, codec
 

@@ -11,13 +11,11 @@ from typing import Any
 import torch
 from transformers.cache_utils import DynamicCache, DynamicLayer, DynamicSlidingWindowLayer
 
-from .protocol import Json, Report, setting
+from .budget import CACHED_PER_SCORED, Budget
+from .protocol import Json, Report
 from .snapshot import not_finite
 from .text import Encoded
 
-BATCH_SIZE = 64
-#: The most tokens in a batch, padding included, whose logits or whose cache exist at once.
-SCORED_TOKENS, CACHED_TOKENS = 1024, 16384
 #: A shorter prefix costs more to copy for each batch than to compute again.
 WORTH_SHARING = 16
 #: How many rows of logits are in f64 at once.
@@ -28,19 +26,21 @@ Read = Callable[[Encoded, Any], Json]
 
 
 def is_solitary(model: Any) -> bool:
-    """Whether its rotary frequencies follow the longest sequence of a call, as with LongRoPE."""
+    """Whether its rotary positions depend on the other rows of a call, or on an earlier call."""
+    if any(hasattr(module, "rope_deltas") for module in model.modules()):
+        return True
     kinds = (str(getattr(module, "rope_type", "")) for module in model.modules())
     return any("longrope" in kind or "dynamic" in kind for kind in kinds)
 
 
 def batches(
-    job: Json, records: list[Encoded], length: Callable[[Encoded], int], tokens: int, padded: bool
+    records: list[Encoded], length: Callable[[Encoded], int], rows: int, tokens: int, padded: bool
 ) -> Iterator[list[Encoded]]:
-    """Records of like length together, the longest first. It depends on the job alone."""
+    """Records of like length together, the longest first."""
     batch: list[Encoded] = []
     for record in sorted(records, key=lambda it: (-length(it), it.prompt, it.target)):
         if batch and (
-            len(batch) >= min(setting(job, "batch_size", BATCH_SIZE), tokens // length(batch[0]))
+            len(batch) >= min(rows, tokens // length(batch[0]))
             or not (padded or length(record) == length(batch[0]))
         ):
             yield batch
@@ -88,7 +88,9 @@ def repeated(cache: Any, times: int) -> Any:
     return cache
 
 
-def likelihoods(model: Any, job: Json, records: list[Encoded], read: Read, report: Report) -> None:
+def likelihoods(
+    model: Any, budget: Budget, records: list[Encoded], read: Read, report: Report
+) -> None:
     """Reports what is read from each target's logits. A shared prefix is computed once."""
     prefix = os.path.commonprefix([record.prompt[:-1] for record in records])
     is_shared = len(prefix) >= WORTH_SHARING and len(records) > 1
@@ -103,7 +105,7 @@ def likelihoods(model: Any, job: Json, records: list[Encoded], read: Read, repor
     choices = list(filter(is_choice, records))
     if choices and cache_after(model, [[1, 2]], None) is not None:
         records = [record for record in records if not is_choice(record)]
-        for questions in question_batches(job, choices):
+        for questions in question_batches(budget, choices):
             prompts = [question[0].prompt[shared:-1] for question in questions]
             cache = cache_after(model, prompts, repeated(prefix_cache, len(questions)))
             report(score_choices(model, questions, cache, read))
@@ -113,9 +115,9 @@ def likelihoods(model: Any, job: Json, records: list[Encoded], read: Read, repor
 
     def length(record: Encoded) -> int:
         # Each row has its own copy of the prefix's cache.
-        return len(fed(record)) + shared * SCORED_TOKENS // CACHED_TOKENS
+        return len(fed(record)) + shared // CACHED_PER_SCORED
 
-    for batch in batches(job, records, length, SCORED_TOKENS, padded=True):
+    for batch in batches(records, length, budget.rows, budget.scored, padded=True):
         rows, cache = [fed(record) for record in batch], repeated(prefix_cache, len(batch))
         starts = [len(record.prompt) - shared - 1 for record in batch]
         logits = forward(model, rows, max(map(len, rows)) - min(starts), cache)
@@ -127,14 +129,13 @@ def likelihoods(model: Any, job: Json, records: list[Encoded], read: Read, repor
         )
 
 
-def question_batches(job: Json, records: list[Encoded]) -> Iterator[list[list[Encoded]]]:
+def question_batches(budget: Budget, records: list[Encoded]) -> Iterator[list[list[Encoded]]]:
     """Batches of questions of one length, each as the records that have its prompt."""
 
     def fits(rows: list[Encoded]) -> bool:
         prompt, target = len(rows[0].prompt), max(len(row.target) for row in rows)
-        most = min(SCORED_TOKENS // target, CACHED_TOKENS // (prompt + target))
-        is_few = len(rows) <= min(most, setting(job, "batch_size", BATCH_SIZE))
-        return is_few and len(rows[-1].prompt) == prompt
+        most = min(budget.rows, budget.scored // target, budget.cached // (prompt + target))
+        return len(rows) <= most and len(rows[-1].prompt) == prompt
 
     questions: list[list[Encoded]] = []
     for record in sorted(records, key=lambda it: (-len(it.prompt), it.prompt, it.target)):

@@ -30,15 +30,15 @@ class Provider(Protocol):
 
 
 class Kept:
-    """The last model that was loaded, with what it was loaded from."""
+    """The last model that was loaded, or a fact about it, with what it was loaded from."""
 
     def __init__(self) -> None:
         self.source: str | None = None
         self.model: Any = None
 
-    def for_job(self, job: Json, load: Callable[[], Any]) -> Any:
-        """The job's model. It is loaded unless the last job had the same files and settings."""
-        source = digest([job["artifact"], job.get("settings", {}) | {"divergence": None}])
+    def for_model(self, job: Json, load: Callable[[], Any]) -> Any:
+        """It is loaded unless the last job had the same files and device."""
+        source = digest([job["artifact"], setting(job, "device", "cpu")])
         if source != self.source:
             # Any other model is freed first, since two may not fit in memory.
             self.source = self.model = None

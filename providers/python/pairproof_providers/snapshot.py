@@ -1,8 +1,6 @@
 """A Hugging Face snapshot in Transformers: offline, without remote code, from safetensors alone."""
 
-import importlib.util
 import json
-import re
 import tempfile
 from datetime import datetime
 from pathlib import Path
@@ -11,17 +9,16 @@ from typing import Any
 import torch
 import transformers
 
+from . import adapter
 from .answer import Answer
-from .hardware import describe_device, device_of, gpus
+from .hardware import gpus
 from .protocol import Failure, Json, Report, digest, within
-from .text import Codec, Encoded, Tokenizer
+from .text import Codec, Tokenizer
 
 LOCAL = {"local_files_only": True, "trust_remote_code": False}
 UNLIMITED = 2**31 - 1
 #: A prompt must not depend on the day. This is the one that Llama's templates fall back on.
 TEMPLATE_CLOCK = datetime(2024, 7, 26).strftime
-#: Tensors that have no part in the result: other modalities, draft heads and stored constants.
-IDLE = re.compile(r"vision|visual|audio|multi_modal|mtp|nextn|rotary_emb|masked_bias|attn\.bias")
 
 
 def describe(name: str) -> Json:
@@ -30,7 +27,7 @@ def describe(name: str) -> Json:
     return {
         "name": name,
         "version": version,
-        "formats": ["hf_snapshot"],
+        "formats": ["hf_snapshot", "peft_adapter"],
         "backend": {"name": "transformers", "version": version},
         "devices": ["cpu", *gpus()],
     }
@@ -40,12 +37,9 @@ class Snapshot:
     """A model's configuration, and on demand the rest."""
 
     def __init__(self, artifact: Json) -> None:
-        files = artifact["files"]
-        if "adapter_config.json" in files:
-            raise Failure(
-                "adapter_config.json: adapters are not applied",
-                "merge the adapter into its base model and compare the result",
-            )
+        files = {name: Path(artifact["folder"], name) for name in artifact["files"]}
+        if artifact["format"] == "peft_adapter":
+            files |= {name: Path(path) for name, path in artifact["support"].items()}
         if not {"model.safetensors", "model.safetensors.index.json"} & set(files):
             raise Failure(
                 "the model has neither model.safetensors nor model.safetensors.index.json",
@@ -53,10 +47,12 @@ class Snapshot:
             )
         # Transformers takes whatever it finds in a folder, so this one has only the hashed files.
         self.view = tempfile.TemporaryDirectory()
-        self.folder = Path(self.view.name)
-        for name in files:
-            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.folder / name).symlink_to(Path(artifact["folder"], name))
+        self.folder, apart = Path(self.view.name, "model"), Path(self.view.name, "adapter")
+        for name, path in files.items():
+            link = (apart if name in (adapter.CONFIG, adapter.WEIGHTS) else self.folder) / name
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(path)
+        self.adapter = adapter.Adapter(apart) if adapter.CONFIG in files else None
         with within("config.json"):
             written = json.loads((self.folder / "config.json").read_bytes())
             if (kind := written.get("model_type")) not in transformers.CONFIG_MAPPING:
@@ -100,23 +96,13 @@ class Snapshot:
 
     def codec(self, job: Json, tokenizer: Any, is_chat: bool) -> Codec:
         """How this job's records become tokens."""
-        if backend := getattr(tokenizer, "backend_tokenizer", None):
-            plain = Tokenizer.of(backend.to_str())
-        else:
-            plain = Tokenizer(
-                lambda text, _: tokenizer.encode(text, add_special_tokens=False),
-                lambda ids, _: tokenizer.decode(ids, clean_up_tokenization_spaces=False),
-                dict(zip(tokenizer.all_special_tokens, tokenizer.all_special_ids, strict=True)),
-            )
-        marked, bare = tokenizer.encode("a"), plain.encode("a", False)
-        prefix = marked[: marked.index(bare[0])] if bare and bare[0] in marked else []
+        plain = self.plain_tokenizer(tokenizer)
         eos = self.end_tokens()
         if (is_chat or not eos) and tokenizer.eos_token_id is not None:
             eos.add(tokenizer.eos_token_id)
-        bos = prefix[0] if prefix else tokenizer.bos_token_id
-        codec = Codec(
-            job, plain, prefix, bos, eos, self.context_length, self.text_config.vocab_size
-        )
+        bos = plain.prefix[0] if plain.prefix else tokenizer.bos_token_id
+        vocabulary = (self.adapter and self.adapter.vocabulary()) or self.text_config.vocab_size
+        codec = Codec(job, plain, plain.prefix, bos, eos, self.context_length, vocabulary)
         if tokenizer.chat_template:
             codec.template = tokenizer.get_chat_template()
             codec.render = lambda messages: tokenizer.apply_chat_template(
@@ -128,6 +114,27 @@ class Snapshot:
             )
         return codec
 
+    def definition(self) -> str | None:
+        """`tokenizer.json`, which decides. Transformers rebuilds parts of it by a class's name."""
+        path = self.folder / "tokenizer.json"
+        return path.read_text("utf-8-sig") if path.exists() else None
+
+    def plain_tokenizer(self, built: Any) -> Tokenizer:
+        """That of `tokenizer.json`, or else the one that Transformers built from other files."""
+        if definition := self.definition():
+            with within("tokenizer.json"):
+                return Tokenizer.of(definition)
+        if backend := getattr(built, "backend_tokenizer", None):
+            return Tokenizer.of(backend.to_str())
+        marked, bare = built.encode("a"), built.encode("a", add_special_tokens=False)
+        return Tokenizer(
+            lambda text, _: built.encode(text, add_special_tokens=False),
+            lambda ids, _: built.decode(ids, clean_up_tokenization_spaces=False),
+            dict(zip(built.all_special_tokens, built.all_special_ids, strict=True)),
+            built.get_vocab().__contains__,
+            marked[: marked.index(bare[0])] if bare and bare[0] in marked else [],
+        )
+
     def end_tokens(self) -> set[int]:
         """Those of `generation_config.json`, or else of `config.json`."""
         path, eos = self.folder / "generation_config.json", None
@@ -137,49 +144,6 @@ class Snapshot:
         if eos is None:
             eos = getattr(self.text_config, "eos_token_id", None)
         return {token for token in (eos if isinstance(eos, list) else [eos]) if token is not None}
-
-    def plan(self, codec: Codec, records: list[Encoded]) -> Json:
-        """What `check` answers."""
-        plan, device = codec.plan(records), device_of(codec.job)
-        plan["settings"] |= {"device": device, "compute_dtype": self.precision(device)}
-        return plan | {"device": describe_device(device)}
-
-    def precision(self, device: str) -> str:
-        """A CPU is several times faster in f32 than in 16 bits, and loses nothing by it."""
-        is_quantized = getattr(self.config, "quantization_config", None) is not None
-        return "f32" if device == "cpu" and not is_quantized else "stored"
-
-    def load(self, loader: Any, device: str) -> Any:
-        """The model, with every weight from the checkpoint, set to decode greedily."""
-        spreads = device == "cuda" and importlib.util.find_spec("accelerate") is not None
-        # The fused kernel passes over these options.
-        needs_plain = any(
-            getattr(self.text_config, it, None) for it in ("attn_logit_softcapping", "alibi")
-        )
-        with within("the weights"):
-            model, found = loader.from_pretrained(
-                self.folder,
-                dtype=torch.float32 if self.precision(device) == "f32" else "auto",
-                device_map="auto" if spreads else None,
-                attn_implementation="eager" if needs_plain else None,
-                use_safetensors=True,
-                output_loading_info=True,
-                **LOCAL,
-            )
-        # Transformers would fill these with random numbers.
-        if missing := sorted(found["missing_keys"]):
-            raise Failure(f"the checkpoint has no tensor `{missing[0]}`")
-        # It would also pass over an unknown quantization, and a tensor that it has no place for.
-        if getattr(self.config, "quantization_config", None) and not getattr(
-            model, "hf_quantizer", None
-        ):
-            raise Failure("config.json: Transformers does not know its `quantization_config`")
-        if unused := sorted(key for key in found["unexpected_keys"] if not IDLE.search(key)):
-            raise Failure(
-                f"the checkpoint has a tensor `{unused[0]}` that config.json does not account for"
-            )
-        model.generation_config = transformers.GenerationConfig(do_sample=False, pad_token_id=0)
-        return model if spreads or device == "cpu" else model.to(device)
 
 
 def not_finite(record: str) -> Failure:

@@ -3,15 +3,17 @@
 import hashlib
 import importlib.metadata
 import json
+import re
 from pathlib import Path
 
-import tensorrt_llm.runtime
 import torch
 
 from .hardware import describe_device, device_of, gpus
 from .protocol import Failure, Json, Kept, Report, setting, within
 from .text import Codec, Encoded, Tokenizer
 
+#: The first version that has no back end for engines.
+TOO_NEW = (1, 3)
 #: What the format fixes in every tokenizer contract.
 CONTRACT = {
     "format_version": "invarlock/tensorrt-llm-tokenizer-contract-v1",
@@ -29,6 +31,13 @@ class Provider:
 
     def describe(self) -> Json:
         installed = importlib.metadata.distribution("tensorrt_llm")
+        if tuple(map(int, re.findall(r"\d+", installed.version)[:2])) >= TOO_NEW:
+            raise Failure(
+                f"TensorRT-LLM {installed.version} runs no engines: 1.2 is the last that does",
+                "install the version that built the engine, or name the URL of `trtllm-serve`",
+            )
+        # A broken installation shows here, before anything is scored.
+        importlib.import_module("tensorrt_llm.runtime")
         # The wheel's RECORD lists every file of the build with its digest.
         build = hashlib.sha256((installed.read_text("RECORD") or "").encode()).hexdigest()
         return {
@@ -61,9 +70,9 @@ class Provider:
         engine = Engine(job["artifact"])
         (codec, records), size = engine.encode(job), engine.batch_size(job)
         with within("the engine"):
-            runner = self.model.for_job(
+            runner = self.model.for_model(
                 job,
-                lambda: tensorrt_llm.runtime.ModelRunnerCpp.from_dir(
+                lambda: importlib.import_module("tensorrt_llm.runtime").ModelRunnerCpp.from_dir(
                     engine_dir=job["artifact"]["folder"], rank=0, max_beam_width=1
                 ),
             )

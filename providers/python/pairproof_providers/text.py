@@ -10,7 +10,8 @@ from typing import Any
 
 import tokenizers
 
-from .answer import CLOSE, OPEN, Answer
+from .answer import Answer
+from .dialect import CLOSE, OPEN, dialect_of
 from .protocol import Failure, Json, about, setting
 
 #: Several times what any tokenizer averages on real text.
@@ -25,6 +26,9 @@ class Tokenizer:
     decode: Callable[[list[int], bool], str]
     #: The control tokens, by name.
     special: dict[str, int]
+    has_token: Callable[[str], bool]
+    #: The special tokens that it puts before a text.
+    prefix: list[int]
 
     @classmethod
     def of(cls, definition: str) -> "Tokenizer":
@@ -34,11 +38,13 @@ class Tokenizer:
         for stage in ("normalizer", "pre_tokenizer", "decoder"):
             remove_leading_space(starting.get(stage))
         variants.append(tokenizers.Tokenizer.from_str(json.dumps(starting)))
-        added = variants[0].get_added_tokens_decoder()
+        added, probe = variants[0].get_added_tokens_decoder(), variants[0].encode("a")
         return cls(
             lambda text, continues: variants[continues].encode(text, add_special_tokens=False).ids,
             lambda ids, continues: variants[continues].decode(ids, skip_special_tokens=False),
             {token.content: number for number, token in added.items() if token.special},
+            lambda name: variants[0].token_to_id(name) is not None,
+            probe.ids[: [*probe.special_tokens_mask, 0].index(0)],
         )
 
 
@@ -94,12 +100,17 @@ class Codec:
         self.context_length = min(self.context_length, setting(self.job, "context_length", 2**63))
         #: Further variables of the chat template.
         self.options: Json = setting(self.job, "template_options", {})
-        self.hidden = {
-            it for name, it in self.tokenizer.special.items() if name not in (OPEN, CLOSE)
-        }
+        self.add_bos: bool | None = setting(self.job, "add_bos", None)
+        if self.add_bos and self.bos is None:
+            raise Failure("its tokenizer names no BOS token", "pass `--bos never`")
+        if self.add_bos is not None:
+            self.prefix = [self.bos] if self.add_bos and self.bos is not None else []
+        self.dialect, special = dialect_of(self.tokenizer.has_token), self.tokenizer.special
+        controls = {it for name, it in special.items() if name not in (OPEN, CLOSE)}
+        self.hidden = controls - {special.get(name) for name in self.dialect.markers}
         # Special tokens never reach the text, so a stop string that is one has to end it here.
-        stops = {self.tokenizer.special.get(stop, -1) for stop in self.job["mode"].get("stop", [])}
-        self.end_tokens = self.eos | (stops & self.hidden)
+        stops = {special.get(stop, -1) for stop in self.job["mode"].get("stop", [])}
+        self.end_tokens = self.eos | (stops & controls)
 
     def encode(self) -> list[Encoded]:
         """Every record. One that could not be scored is refused by name."""
@@ -161,6 +172,8 @@ class Codec:
         }
         if self.job["mode"]["kind"] == "generation":
             settings["end_tokens"] = sorted(self.end_tokens)
+        if self.add_bos is not None:
+            settings["add_bos"] = self.add_bos
         if setting(self.job, "prompt_tokens", False):
             settings["prompt_tokens"] = [len(record.prompt) for record in records]
         warnings = []
@@ -183,12 +196,13 @@ class Codec:
 
     def answer(self, record: Encoded) -> Answer:
         """An empty answer. It continues a plain prompt, but starts a reply afresh."""
+        opened = self.dialect.opens(record.text)
 
         def decode(tokens: list[int]) -> str:
             visible = [token for token in tokens if token not in self.hidden]
-            return self.tokenizer.decode(visible, not record.is_chat)
+            return self.dialect.tagged(self.tokenizer.decode(visible, not record.is_chat), opened)
 
-        return Answer(record.id, self.job["mode"], self.end_tokens, decode, record.text)
+        return Answer(record.id, self.job["mode"], self.end_tokens, decode, opened)
 
 
 def fingerprint(tokens: list[int]) -> str:

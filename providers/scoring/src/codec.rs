@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use pairproof_abi::divergence::{self, Position, Role, Sketch};
+use pairproof_abi::divergence::{self, Role, Sketch};
+use pairproof_abi::{ADD_BOS, PROMPT_TOKENS, agreement};
 use pairproof_abi::{Completion, FIRST_PROMPT, Job, Mode, Plan, Prompt, Record, TEMPLATE_OPTIONS};
-use pairproof_abi::{PROMPT_TOKENS, agreement};
 use rayon::prelude::*;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
-use crate::{ChatTemplate, Result, chat::Options, refuse};
+use crate::encoded::{Encoded, EncodedRecord};
+use crate::{ChatTemplate, Result, chat::Options, dialect::Dialect, refuse};
 
 /// Several times what any tokenizer averages on real text.
 const BYTES_PER_TOKEN: usize = 32;
@@ -46,54 +46,31 @@ pub struct Codec {
     pub vocabulary: usize,
 }
 
-/// A job in tokens.
-#[expect(missing_debug_implementations, reason = "it holds a codec")]
-pub struct Encoded<'a> {
-    /// How it would run.
-    pub plan: Plan,
-    pub(crate) codec: &'a Codec,
-    pub(crate) mode: &'a Mode,
-    pub(crate) records: Vec<EncodedRecord<'a>>,
-    pub(crate) end_tokens: BTreeSet<u32>,
-    /// For a divergence, the job's role, and how many tokens are no padding.
-    pub(crate) role: Option<(Role, usize)>,
-    /// Whether its targets are another side's answers.
-    pub(crate) is_reading: bool,
-}
-
-impl Encoded<'_> {
-    /// The most tokens that one of its sequences can reach.
-    pub fn longest(&self) -> usize {
-        let growth =
-            if let Mode::Generation { max_tokens, .. } = self.mode { *max_tokens } else { 0 };
-        self.records.iter().map(|record| record.tokens.len() + growth).max().unwrap_or(0)
-    }
-}
-
-pub(crate) struct EncodedRecord<'a> {
-    pub(crate) id: &'a str,
-    /// The prompt, then the target if there is one.
-    pub(crate) tokens: Vec<u32>,
-    pub(crate) prompt_length: usize,
-    /// Whether the prompt leaves a `<think>` block open.
-    pub(crate) thinking: bool,
-    /// If it follows another model, what that predicted.
-    pub(crate) led: Vec<Position>,
-    pub(crate) is_chat: bool,
-    /// Whether the target's tokens spell something other than the target.
-    altered: bool,
+/// How one job's prompts are written.
+struct Layout {
+    /// Further variables of the chat template.
+    options: Options,
+    /// The special tokens before a plain prompt.
+    prefix: Vec<u32>,
+    dialect: &'static Dialect,
 }
 
 impl Codec {
     /// Refuses a record that could not be scored, by name.
     pub fn encode<'a>(&'a self, job: &'a Job) -> Result<Encoded<'a>> {
         let options = job.settings.get(TEMPLATE_OPTIONS).and_then(|it| it.as_object().cloned());
-        let options = options.unwrap_or_default();
+        let add_bos = job.settings.get(ADD_BOS).and_then(|it| it.as_bool());
+        let layout = Layout {
+            options: options.unwrap_or_default(),
+            prefix: self.prefix(add_bos)?,
+            dialect: Dialect::of(&*self.tokenizer),
+        };
+        let options = &layout.options;
         let role = Role::of(job).map(|role| (role, self.known_tokens()));
         let encode = |record: &'a Record| {
             let encoded = match &role {
-                Some((Role::Follow, known)) => self.follow(record, known.size),
-                _ => self.encode_record(record, &job.mode, &options),
+                Some((Role::Follow, known)) => self.follow(record, known.size, layout.dialect),
+                _ => self.encode_record(record, &job.mode, &layout),
             };
             encoded.map_err(|failure| failure.within(format_args!("record `{}`", record.id)))
         };
@@ -107,11 +84,14 @@ impl Codec {
         let mut set = |key: &str, value| plan.settings.insert(key.to_owned(), value);
         let bos = match records.first().filter(|_| is_chat) {
             Some(first) => self.bos().filter(|bos| first.tokens[0] == *bos).into_iter().collect(),
-            None => self.tokenizer.prefix().to_vec(),
+            None => layout.prefix.clone(),
         };
         let bos: String = bos.into_iter().filter_map(|token| self.tokenizer.name(token)).collect();
         set("bos", json!(Some(bos).filter(|bos| !bos.is_empty())));
         set("chat_template", json!(self.chat.digest().filter(|_| is_chat)));
+        if let Some(add_bos) = add_bos {
+            set(ADD_BOS, json!(add_bos));
+        }
         if let Some((_, known)) = &role {
             set(divergence::VOCABULARY, json!(known));
         }
@@ -137,7 +117,7 @@ impl Codec {
         if let Some(Record { prompt: Prompt::Chat(messages), .. }) = job.records.first()
             && job.settings.contains_key(FIRST_PROMPT)
         {
-            set(FIRST_PROMPT, json!(self.chat.render(messages, &options)?));
+            set(FIRST_PROMPT, json!(self.chat.render(messages, options)?));
         }
         if is_chat && !options.is_empty() {
             set(TEMPLATE_OPTIONS, json!(options));
@@ -165,16 +145,18 @@ impl Codec {
 
     /// The text of generated tokens. It continues a plain prompt, but starts a reply afresh.
     pub(crate) fn decode(&self, record: &EncodedRecord<'_>, generated: &[u32]) -> Result<String> {
-        let visible: Vec<u32> =
-            generated.iter().copied().filter(|it| !self.is_hidden(*it)).collect();
-        self.tokenizer.decode(&visible, !record.is_chat)
+        let is_marker =
+            |token| self.tokenizer.name(token).is_some_and(|it| record.dialect.has_marker(&it));
+        let visible = generated.iter().copied().filter(|it| !self.is_hidden(*it) || is_marker(*it));
+        let text = self.tokenizer.decode(&Vec::from_iter(visible), !record.is_chat)?;
+        Ok(record.dialect.tagged(&text, record.thinking))
     }
 
     fn encode_record<'a>(
         &self,
         record: &'a Record,
         mode: &Mode,
-        options: &Options,
+        &Layout { ref options, ref prefix, dialect }: &Layout,
     ) -> Result<EncodedRecord<'a>> {
         // Tokenizing takes a hundred times a text's size in memory, so the hopeless is refused first.
         let prompt_bytes = match &record.prompt {
@@ -190,11 +172,11 @@ impl Codec {
         }
         let is_chat = matches!(record.prompt, Prompt::Chat(_));
         let (mut tokens, thinking) = match &record.prompt {
-            Prompt::Text(text) => (self.prompt(text)?, Completion::opens_thinking(text)),
+            Prompt::Text(text) => (self.prompt(prefix, text)?, dialect.opens(text)),
             // A template writes its own special tokens, BOS among them, so none is added.
             Prompt::Chat(messages) => {
                 let text = self.chat.render(messages, options)?;
-                (self.tokenizer.encode(&text, false)?, Completion::opens_thinking(&text))
+                (self.tokenizer.encode(&text, false)?, dialect.opens(&text))
             }
         };
         let (prompt_length, mut altered) = (tokens.len(), false);
@@ -229,11 +211,25 @@ impl Codec {
             );
         }
         let led = Vec::new();
-        Ok(EncodedRecord { id: &record.id, tokens, prompt_length, thinking, led, is_chat, altered })
+        Ok(EncodedRecord {
+            id: &record.id,
+            tokens,
+            prompt_length,
+            dialect,
+            thinking,
+            led,
+            is_chat,
+            altered,
+        })
     }
 
     /// The tokens of the sketch that a record holds.
-    fn follow<'a>(&self, record: &'a Record, known: usize) -> Result<EncodedRecord<'a>> {
+    fn follow<'a>(
+        &self,
+        record: &'a Record,
+        known: usize,
+        dialect: &'static Dialect,
+    ) -> Result<EncodedRecord<'a>> {
         let Some(Sketch { tokens, positions }) = record.target.as_deref().and_then(Sketch::decode)
         else {
             refuse!("its target is no sketch");
@@ -253,14 +249,34 @@ impl Codec {
         }
         let (id, prompt_length) = (&record.id, tokens.len() - positions.len());
         let (thinking, is_chat, altered) = Default::default();
-        Ok(EncodedRecord { id, tokens, prompt_length, thinking, led: positions, is_chat, altered })
+        Ok(EncodedRecord {
+            id,
+            tokens,
+            prompt_length,
+            dialect,
+            thinking,
+            led: positions,
+            is_chat,
+            altered,
+        })
     }
 
     /// A prompt after the tokenizer's BOS. One that spells that out gets no second. An EOS that the
     /// tokenizer would append is left out, since the prompt is about to be continued.
-    fn prompt(&self, text: &str) -> Result<Vec<u32>> {
-        let (prefix, tokens) = (self.tokenizer.prefix(), self.tokenizer.encode(text, false)?);
+    fn prompt(&self, prefix: &[u32], text: &str) -> Result<Vec<u32>> {
+        let tokens = self.tokenizer.encode(text, false)?;
         Ok([prefix, tokens.strip_prefix(prefix).unwrap_or(&tokens)].concat())
+    }
+
+    fn prefix(&self, add_bos: Option<bool>) -> Result<Vec<u32>> {
+        Ok(match (add_bos, self.bos()) {
+            (None, _) => self.tokenizer.prefix().to_vec(),
+            (Some(false), _) => Vec::new(),
+            (Some(true), Some(bos)) => vec![bos],
+            (Some(true), None) => {
+                refuse!("its tokenizer names no BOS token"; hint: "pass `--bos never`")
+            }
+        })
     }
 
     fn is_hidden(&self, token: u32) -> bool {
@@ -284,13 +300,5 @@ impl Codec {
             .chain(named.and_then(|it| self.tokenizer.id(it)))
             .chain(stops)
             .collect()
-    }
-}
-
-impl EncodedRecord<'_> {
-    /// The start of its tokens' digest.
-    pub(crate) fn fingerprint(&self) -> u64 {
-        let bytes: Vec<u8> = self.tokens.iter().flat_map(|token| token.to_le_bytes()).collect();
-        u64::from_be_bytes(Sha256::digest(bytes).as_chunks().0[0])
     }
 }

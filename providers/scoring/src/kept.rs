@@ -12,7 +12,18 @@ pub struct Kept<M>(Option<(Artifact, Settings, M)>);
 impl<M> Kept<M> {
     /// The job's model. It is loaded unless the last job had the same files and settings.
     pub fn for_job(&mut self, job: &Job, load: impl FnOnce() -> Result<M>) -> Result<&M> {
+        self.variant_for_job(job, 0, load)
+    }
+
+    /// The same for a runtime that loads one model in several ways, which it numbers.
+    pub fn variant_for_job(
+        &mut self,
+        job: &Job,
+        variant: usize,
+        load: impl FnOnce() -> Result<M>,
+    ) -> Result<&M> {
         let mut settings = job.settings.clone();
+        settings.insert("variant".to_owned(), variant.into());
         settings.remove(divergence::SETTING);
         // Any other model is freed first, since two may not fit in memory.
         let kept = self.0.take().filter(|kept| kept.0 == job.artifact && kept.1 == settings);

@@ -3,6 +3,8 @@
 
 mod chat;
 mod codec;
+mod dialect;
+mod encoded;
 mod kept;
 mod logits;
 mod reading;
@@ -14,7 +16,8 @@ mod vocabulary;
 use pairproof_abi::{Failure, Job};
 
 pub use chat::ChatTemplate;
-pub use codec::{Codec, Encoded, Tokenizer};
+pub use codec::{Codec, Tokenizer};
+pub use encoded::Encoded;
 pub use kept::Kept;
 pub use run::{Decoder, Report};
 pub use schedule::{Limits, Row};

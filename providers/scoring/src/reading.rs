@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use pairproof_abi::agreement::{GivenAnswer, IMPOSSIBLE, ReadToken};
 
-use crate::codec::EncodedRecord;
+use crate::encoded::EncodedRecord;
 use crate::logits::most_likely;
 use crate::{Codec, Result};
 
@@ -23,7 +23,7 @@ impl Codec {
         let tokens = match self.own_tokens(record, &answer, end_tokens)? {
             Some(tokens) => tokens.to_vec(),
             None => {
-                let text = answer.written_out(record.thinking);
+                let text = record.dialect.written_out(&answer, record.thinking, record.is_chat);
                 // With SentencePiece, a reply begins with a space unless its prompt ends with one.
                 let last =
                     self.tokenizer.decode(&record.tokens[record.prompt_length - 1..], true)?;

@@ -4,7 +4,7 @@ use pairproof_abi::divergence::{Divergent, Position, Role, Sketch};
 use pairproof_abi::{Completion, Failure, Mode, Outcome};
 
 use crate::Result;
-use crate::codec::{Encoded, EncodedRecord};
+use crate::encoded::{Encoded, EncodedRecord};
 use crate::logits::{log_probability, most_likely};
 use crate::reading::departure;
 use crate::schedule::{Limits, Prediction, Row, Schedule, Sequence};

@@ -29,6 +29,9 @@ pub(crate) struct Args {
     /// Demand that the subject is this model
     #[arg(long, value_name = "MODEL")]
     subject_model: Option<OsString>,
+    /// The model that an adapter among those two is put on [default: the baseline]
+    #[arg(long, value_name = "MODEL")]
+    adapter_base: Option<OsString>,
     /// The name that you sign receipts under [default: made from your key] [env: PAIRPROOF_VERIFIER_IDENTITY]
     #[arg(long, value_name = "NAME")]
     verifier_identity: Option<String>,
@@ -61,6 +64,7 @@ pub(crate) fn run(args: Args) -> u8 {
     options.layout = args.layout.into_options();
     options.runtime = args.images.into_options();
     options.models = Sides { baseline: args.baseline_model, subject: args.subject_model };
+    options.adapter_base = args.adapter_base;
     options.verifier_identity = or_text_variable(args.verifier_identity, "VERIFIER_IDENTITY");
     options.verifier_key = or_variable(args.verifier_signing_key, "VERIFIER_SIGNING_KEY");
     let progress = Progress::new();

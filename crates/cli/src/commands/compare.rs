@@ -16,11 +16,14 @@ use crate::progress::Progress;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The model as it was: a folder, a .gguf file, a TensorRT-LLM engine, hf://owner/name[@revision] or a server, http(s)://HOST/v1[#MODEL]; or its results: a table, a log or folder of lm-eval, Inspect, promptfoo, EvalPlus, SWE-bench or NeMo Evaluator, or - for standard input
+    /// The model as it was: a folder, a PEFT adapter, a .gguf file, a TensorRT-LLM engine, hf://owner/name[/path][:Q4_K_M][@revision] or a server, http(s)://HOST/v1[#MODEL]; or its results: a table, a log or folder of lm-eval, Inspect, promptfoo, EvalPlus, SWE-bench or NeMo Evaluator, or - for standard input
     baseline: OsString,
     /// The changed model, or its results; with several, each is compared [default: for a promptfoo file with two providers or two prompts, the same file]
     #[arg(value_name = "SUBJECT")]
     subjects: Vec<OsString>,
+    /// The model that an adapter is put on [default: the baseline]
+    #[arg(long, value_name = "MODEL")]
+    adapter_base: Option<OsString>,
     /// Name the subject to ship: from the largest down, the last before the first that does not pass
     #[arg(long, value_parser = ["smallest"])]
     pick: Option<String>,
@@ -46,6 +49,9 @@ pub(crate) struct Args {
     /// A variable for the chat template, such as enable_thinking=false; may be repeated
     #[arg(long, value_name = "NAME=VALUE", value_parser = name_and_value, help_heading = "Data")]
     template_option: Vec<(String, String)>,
+    /// Whether plain prompts begin with BOS, on both sides [default: as each tokenizer has it]
+    #[arg(long, value_parser = ["always", "never"], help_heading = "Data")]
+    bos: Option<String>,
     #[command(flatten, next_help_heading = "Data")]
     layout: LayoutFlags,
 
@@ -197,7 +203,8 @@ impl Args {
             "zero" => OnError::Zero,
             _ => OnError::Block,
         };
-        options.out = self.out;
+        (options.out, options.adapter_base) = (self.out, self.adapter_base);
+        options.add_bos = self.bos.map(|when| when == "always");
         options.signing_key = or_variable(self.signing_key, "SIGNING_KEY");
         (options.data, options.suite) = (self.data, self.suite);
         (options.chat, options.zero_shot) = (self.layout.chat, self.layout.is_zero_shot());

@@ -13,7 +13,7 @@ use crate::progress::Progress;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct HostFlags {
-    /// cpu, cuda or cuda:N [default: cpu; for an engine, cuda]
+    /// cpu, cuda for all GPUs, or some such as cuda:0,1 [default: cpu; for an engine, cuda]
     #[arg(long, value_name = "DEVICE", help_heading = "Workers")]
     pub(super) device: Option<String>,
     /// The interpreter for the Python providers [default: python3 on PATH] [env: PAIRPROOF_PYTHON]
@@ -97,7 +97,7 @@ pub(super) struct ContainerFlags {
     container_engine: Option<String>,
     #[command(flatten)]
     images: ImageFlags,
-    /// cpu, cuda or cuda:N [default: cpu]
+    /// cpu, cuda for all GPUs, or some such as cuda:0,1 [default: cpu]
     #[arg(long, value_name = "DEVICE")]
     runtime_device: Option<String>,
     /// The same, for the baseline alone

@@ -66,6 +66,41 @@ fn a_cached_commit_never_stands_in_for_a_newer_one() {
 }
 
 #[test]
+fn a_busy_hub_is_waited_for_and_half_a_listing_is_an_error() {
+    let hub = Hub::with_model(false);
+    hub.compare("team/model@busy", "0").fails(8, "The Hub is busy. Trying again in 1 s.");
+    hub.compare("team/model@paged", "0").fails(2, "continues its list of files on another host");
+}
+
+#[test]
+fn the_index_says_which_files_are_shards_in_any_folder() {
+    let (world, shard) = (World::new(), "model.safetensors-00001-of-00001.safetensors");
+    world.random_model("local", 1);
+    std::fs::rename(world.path("local/model.safetensors"), world.path("local").join(shard))
+        .unwrap();
+    let index = serde_json::json!({"weight_map": {"lm_head.weight": shard}});
+    world.write("local/model.safetensors.index.json", index.to_string());
+    world.copy(&world.path("local"), "hub/models/team/model/final");
+    world.write("hub/models/team/model/final/consolidated.safetensors", "another copy");
+    let hub = Hub::start(world, false);
+    for offline in ["0", "1"] {
+        hub.compare("team/model/final", offline)
+            .fails(8, "The two models are the same, byte for byte.");
+    }
+    hub.compare("team/model", "0").fails(2, "name one, as in `hf://team/model/final`");
+}
+
+#[test]
+fn the_variables_mean_what_they_do_to_the_hubs_own_client() {
+    let hub = Hub::with_model(false);
+    let mut command = hub.pairproof("compare hf://team/model local --limit 1");
+    command.env_remove("HF_HUB_CACHE").env_remove("HF_TOKEN").env("HOME", hub.world.path("me"));
+    command.env("HF_HOME", "~/$PART").env("PART", "hf").env("HUGGING_FACE_HUB_TOKEN", "test");
+    Output::of(&mut command).exits(8);
+    assert_eq!(hub.world.read("me/hf/hub/models--team--model/refs/main"), COMMIT);
+}
+
+#[test]
 fn a_split_is_downloaded_once_and_pinned_to_its_commit() {
     let world = World::new();
     world.random_model("local", 1);

@@ -2,6 +2,18 @@
 
 use crate::support::{Output, World, binary, repository};
 
+impl World {
+    /// Makes the virtual environment `venv`, with these wheels and nothing else.
+    pub(crate) fn install_wheels(&self, wheels: &str) {
+        self.oracle("python", "-m venv --without-pip venv").exits(0);
+        self.oracle(
+            "python",
+            &format!("-m pip --python venv/bin/python install --no-index {wheels}"),
+        )
+        .exits(0);
+    }
+}
+
 #[test]
 fn bash_completes_commands_and_flags() {
     let world = World::new();
@@ -46,10 +58,7 @@ fn the_ci_recipe_fails_on_a_regression_or_errors_and_writes_the_summary() {
 fn the_wheel_runs_a_comparison_in_a_new_environment() {
     let (world, wheel) =
         (World::new(), std::env::var("PAIRPROOF_WHEEL").expect("PAIRPROOF_WHEEL is not set"));
-    world.oracle("python", "-m venv --without-pip venv").exits(0);
-    world
-        .oracle("python", &format!("-m pip --python venv/bin/python install --no-index {wheel}"))
-        .exits(0);
+    world.install_wheels(&wheel);
     world.lm_eval("old", 0);
     world.lm_eval("new", 12);
     let script = ". venv/bin/activate; command -v pairproof; pairproof compare old new";

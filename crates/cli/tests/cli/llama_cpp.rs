@@ -103,8 +103,9 @@ fn batches_and_shared_prefixes_change_no_result() {
         [(&sound[..sound.len() - 999], "ends after the file"), (&renamed, "blk.0.ssm_out.weight")]
     {
         world.write("broken.gguf", bytes);
-        world.run("compare mamba.gguf broken.gguf --limit 1 --out none").fails(2, message);
-        assert!(!world.path("none").exists());
+        let output =
+            world.run("compare mamba.gguf broken.gguf --limit 1 --out none").fails(2, message);
+        assert!(!world.path("none").exists() && !output.stderr.contains("Scoring"));
     }
 }
 

@@ -4,6 +4,8 @@
 #![cfg(test)]
 
 #[cfg(feature = "builtin")]
+mod adapters;
+#[cfg(feature = "builtin")]
 mod agreement;
 mod answers;
 #[cfg(feature = "builtin")]
@@ -12,6 +14,8 @@ mod browser;
 mod cache;
 mod carried;
 mod causes;
+#[cfg(feature = "builtin")]
+mod checkpoints;
 mod choices;
 mod compare;
 mod conformance;
@@ -25,6 +29,8 @@ mod divergence;
 mod evaluate;
 mod formats;
 mod gate;
+#[cfg(all(feature = "builtin", target_os = "linux"))]
+mod gguf_files;
 mod groups;
 mod hidden_losses;
 #[cfg(feature = "builtin")]
@@ -48,6 +54,8 @@ mod providers;
 #[cfg(target_os = "linux")]
 mod publication;
 mod readme;
+#[cfg(feature = "builtin")]
+mod reasoning;
 mod reference;
 mod released;
 mod report;

@@ -66,6 +66,52 @@ fn sides_that_differ_in_bos_or_template_are_pointed_out_before_the_run_and_in_th
 }
 
 #[test]
+fn a_flag_gives_both_sides_the_same_bos() {
+    let world = world(&[("Hello", " you")]);
+    world.copy(&world.path("old"), "new");
+    world.edit("new/tokenizer.json", |tokenizer| tokenizer["post_processor"] = json!(null));
+    let sums = |flags: &str| {
+        let (output, sides) = world.compared(&format!("old new --data data.jsonl {flags}"));
+        assert_eq!(output.stderr.contains("`--bos always`"), flags.is_empty(), "{}", output.stderr);
+        sides.map(|records| records[0]["likelihood"]["logprob_sum"].as_f64().unwrap())
+    };
+    let [with, without] = sums("");
+    assert_ne!(with, without);
+    assert_eq!([sums("--bos always"), sums("--bos never")], [[with; 2], [without; 2]]);
+
+    world.write("new/tokenizer_config.json", "{}");
+    world.run("compare old new --bos always").fails(2, "its tokenizer names no BOS token");
+    world.set_provider("");
+    world.run("compare old new --bos never --provider script").fails(2, "does not apply `--bos`");
+}
+
+#[test]
+fn other_settings_for_generation_are_pointed_out() {
+    let world = world(&[("Hello", " you")]);
+    let warnings = |settings: Value| {
+        world.write("new/generation_config.json", settings.to_string());
+        world.compared("old new --data data.jsonl --json").0.json()["warnings"].to_string()
+    };
+    let same =
+        json!({"eos_token_id": [97], "temperature": 1, "transformers_version": "5", "top_k": null});
+    assert!(!warnings(same).contains("generation_config.json"));
+    let found = warnings(json!({"repetition_penalty": 1.1, "eos_token_id": 3}));
+    assert!(
+        found.contains(
+            "`eos_token_id` is [3] and was [97]; `repetition_penalty` is 1.1 and was unset"
+        ),
+        "{found}"
+    );
+}
+
+#[test]
+fn a_template_that_asks_for_the_date_gets_the_same_on_any_day() {
+    let world = world(&[("Hello", " you")]);
+    world.write("old/chat_template.jinja", "{{ strftime_now('%d %b %Y') }}");
+    world.compare("--chat").fails(8, "\"26 Jul 2024\"");
+}
+
+#[test]
 fn a_difference_in_tokenization_is_counted_before_the_run_and_in_the_report() {
     let world = world(&[("Hello", " you"), ("An", "swer"), ("swan", "!")]);
     assert!(!world.compared("old new --data data.jsonl").0.stderr.contains("tokenization"));

@@ -52,7 +52,7 @@ fn each_kind_of_model_asks_for_its_provider_and_says_how_to_get_it() {
         (
             "llama small.gguf",
             "subject: the provider `llama_cpp` is not installed",
-            "--path providers/llama_cpp",
+            "pip install ./providers/llama_cpp",
         ),
         (
             "llama mamba",

@@ -69,6 +69,11 @@ fn an_engine_generates_over_a_whole_schedule_on_the_host() {
     refuses(&format!("{compare} --shots 5"), "the engine was built for 40");
     world.edit("contract.json", |it| it["add_special_tokens"] = json!(true));
     refuses(&compare, "`add_special_tokens` must be false");
+    world.replace("site/tensorrt_llm-1.2.1.dist-info/METADATA", "1.2.1", "1.3.0rc2");
+    refuses(
+        &compare.replace("model engine", "engine engine"),
+        "TensorRT-LLM 1.3.0rc2 runs no engines",
+    );
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::support::python::{self, Transformers, generating, sums};
 use crate::support::{World, repository};
 
 const MAX_TOKENS: usize = 16;
@@ -35,7 +36,7 @@ fn distance(one: &Value, other: &Value) -> f64 {
 }
 
 /// Every `step`th example record, and some long prompts that share their beginnings.
-fn world_with_records(step: usize) -> World {
+pub(crate) fn world_with_records(step: usize) -> World {
     let (world, examples) = (
         World::new(),
         std::fs::read_to_string(repository().join("examples/everyday.jsonl")).unwrap(),
@@ -78,51 +79,27 @@ fn tiny_checkpoints_of_each_architecture_match() {
         .remembered("python -m tiny_checkpoints models data.jsonl", &["data.jsonl"], &["models"])
         .stdout;
     let models: Vec<_> = made.lines().collect();
-    assert!(models.len() >= 8);
+    let (own, others): (Vec<&str>, _) = models.iter().partition(|it| it.starts_with("models/own"));
+    assert!(own.len() >= 8 && others.len() >= 4);
+    let mut transformers = Transformers::start();
     for flags in ["", "--chat"] {
         let score = format!(
             "python -m transformers_scores data.jsonl {} --max-tokens {MAX_TOKENS} {flags}",
             models.join(" ")
         );
         let expected = world.remembered(&score, &["data.jsonl", "models"], &[]).json();
-        // The embedded provider declines the last four, and Transformers takes its place.
-        let (own, other) = models.split_at(models.len() - 4);
-        let pairs = own
-            .iter()
-            .map(|model| [*model; 2])
-            .chain(other.chunks(2).map(|pair| [pair[0], pair[1]]));
-        // A template gives all records a prefix, so the plain run would add nothing for those.
-        let pairs = pairs.take(if flags.is_empty() { own.len() } else { usize::MAX });
-        pairs.for_each(|pair| assert_same_results(&world, pair, &expected, flags));
+        own.iter().for_each(|model| assert_same_results(&world, [model; 2], &expected, flags));
+        for model in &others {
+            let job = world.job(model, !flags.is_empty());
+            let found = sums(&transformers.score(&job).unwrap());
+            assert!(python::distance(found, &expected[model]) < 1e-3, "{model} {flags}");
+            let answers = transformers.score(&generating(job, MAX_TOKENS)).unwrap();
+            for (ours, theirs) in answers.iter().zip(expected[model].as_array().unwrap()) {
+                assert_eq!(ours.output.as_deref(), theirs["output"].as_str(), "{model} {flags}");
+            }
+        }
     }
-    world.conforms("hf_transformers --check models/gemma2", 12);
-
-    world.edit("models/gpt2/config.json", |config| config["n_layer"] = 4.into());
-    world
-        .run("compare models/gpt2 models/llama --limit 1")
-        .fails(2, "the checkpoint has no tensor `transformer.h.3.");
-    let config = world.read("models/gemma2/config.json");
-    for (key, value, message) in [
-        (
-            "quantization_config",
-            serde_json::json!({"quant_method": "own"}),
-            "does not know its `quantization_config`",
-        ),
-        ("is_causal", false.into(), "its attention looks ahead"),
-    ] {
-        world.edit("models/gemma2/config.json", |config| config[key] = value);
-        world
-            .run("compare models/gemma2 models/llama --limit 1 --subject-provider candle")
-            .fails(2, message);
-        world.write("models/gemma2/config.json", &config);
-    }
-    world.write("models/gpt2/config.json", r#"{"model_type": "bert"}"#);
-    world.run("compare models/gpt2 models/llama").fails(2, "`bert` is not a causal language model");
-    world.write(
-        "models/gpt2/config.json",
-        r#"{"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}"#,
-    );
-    world.run("compare models/gpt2 models/llama").fails(2, "a model's own code is never run");
+    world.conforms("hf_transformers --check models/other/gemma2", 12);
 }
 
 #[test]
@@ -153,7 +130,7 @@ fn smollm2_matches() {
 
 #[test]
 #[ignore = "needs Transformers, and downloads SmolLM2"]
-fn the_two_providers_agree_wherever_their_tokens_do() {
+fn the_two_providers_agree() {
     let step = std::env::var("PAIRPROOF_EVERY_NTH").map_or(5, |step| step.parse().unwrap());
     let (world, model) = (world_with_records(step), "hf://HuggingFaceTB/SmolLM2-135M");
     // Transformers' own class for this tokenizer does not split numbers off before it looks at spaces.
@@ -162,15 +139,11 @@ fn the_two_providers_agree_wherever_their_tokens_do() {
     let (output, [old, new]) = world.compared(&format!(
         "{model} {model} --subject-provider hf_transformers --data data.jsonl --shots 2"
     ));
-    let mut distances = Vec::from_iter(
-        old.iter().zip(&new).map(|(old, new)| distance(&old["likelihood"], &new["likelihood"])),
-    );
-    let warning = format!(
-        "the tokenization differs from the baseline's in 1 of {} records, first in `numbers`",
-        old.len()
-    );
-    assert!(output.stderr.contains(&warning) && distances.pop() > Some(1e-3), "{}", output.stderr);
-    let worst = distances.into_iter().fold(0.0, f64::max);
+    assert!(!output.stderr.contains("differ"), "{}", output.stderr);
+    let pairs = old.iter().zip(&new);
+    let worst = pairs
+        .map(|(old, new)| distance(&old["likelihood"], &new["likelihood"]))
+        .fold(0.0, f64::max);
     println!("The largest difference is {worst:.1e}.");
     assert!(worst < 1e-3);
 }

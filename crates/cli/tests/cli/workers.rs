@@ -42,6 +42,50 @@ fn a_worker_that_misbehaves_is_named_and_leaves_nothing() {
 }
 
 #[test]
+fn a_long_run_on_the_cpu_is_announced_unless_it_is_done_already() {
+    let world = World::with_provider(HONEST);
+    let plan = r#"reply plan '{"settings":{"workload":{"parameters":8000000000,"bytes":16000000000000,"tokens":90000}}}'"#;
+    let script = world.read("bin/pairproof-provider-script").replace("reply plan '{}'", plan);
+    world.write_program("bin/pairproof-provider-script", &script);
+    let run =
+        |flags: &str| world.run(&format!("{} {flags}", COMPARE.replace(" --out out", ""))).stderr;
+    let (stderr, note) =
+        (run("--threads 2"), "The subject will take roughly 5 hours on 2 CPU threads, and about");
+    assert!(
+        stderr.find(note).expect(&stderr) < stderr.find("Scoring").unwrap()
+            && stderr.contains("--device cuda")
+    );
+    assert_eq!(stderr.contains("GiB are free"), cfg!(target_os = "linux"));
+    assert!(
+        !run("--threads 2").contains("will take") && !run("--device cuda").contains("will take")
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_gpu_worker_has_its_compilers_its_cached_kernels_and_locks() {
+    let world = World::with_provider(
+        r#"reached=
+        cat "$CUDA_HOME/version" >/dev/null && reached+=" toolkit"
+        cat "$KERNELS_CACHE/kernels--team--fast/code" >/dev/null && reached+=" kernels"
+        cat "$KERNELS_CACHE/models--team--other/weights" >/dev/null && reached+=" models"
+        (echo >/dev/shm/lock-$$ && rm /dev/shm/lock-$$) && reached+=" lock"
+        (cp /bin/true "$TMPDIR/built" && "$TMPDIR/built") && reached+=" built"
+        reply failure "{\"message\":\"[$reached $NVIDIA_API_KEY]\"}""#,
+    );
+    for file in ["cuda/version", "hub/kernels--team--fast/code", "hub/models--team--other/weights"]
+    {
+        world.write(file, "");
+    }
+    for (flags, reached) in [("", "[ built ]"), ("--device cuda", "[ toolkit kernels lock built ]")]
+    {
+        let mut command = world.pairproof(&format!("{COMPARE} {flags}"));
+        command.env("CUDA_HOME", world.path("cuda")).env("HF_HUB_CACHE", world.path("hub"));
+        Output::of(command.env("NVIDIA_API_KEY", "secret")).fails(2, reached);
+    }
+}
+
+#[test]
 #[cfg(target_os = "linux")]
 fn ctrl_c_stops_the_workers_and_what_they_started() {
     let world = World::with_provider("");

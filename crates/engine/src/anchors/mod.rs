@@ -6,18 +6,19 @@ mod native;
 mod options;
 mod questions;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, Access, Destination};
 use pairproof_canon::{Context, Digest, PrivateKey, Result, ensure, error};
 use pairproof_evidence::Request;
 use pairproof_evidence::trust::{ProfilePolicy, ProfileVerifier};
-use pairproof_runner::{ModelRef, Observer};
+use pairproof_runner::{Model, ModelRef, Observer};
 
 pub use self::options::AnchorsOptions;
 use self::{derived::Derived, questions::OwnData};
 use crate::{
-    Json, Side, keys,
+    Json, Side, Sides, adapters, keys,
     tasks::{self, Parts},
 };
 
@@ -64,7 +65,8 @@ pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anch
         hint: "pass `--suite`, or name one task's own folder"
     );
     let data = OwnData::new(options, observer)?;
-    let derive = |request: &Path| pin(options, request, &data, signer, &key, observer);
+    let models = own_models(options, observer)?;
+    let derive = |request: &Path| pin(options, request, &data, &models, signer, &key);
     let (mut had, mut profiles, mut checked) = (1, Vec::new(), Vec::new());
     let (mut files, mut pinned, mut taken_on_trust) = (Vec::new(), Vec::new(), Vec::new());
     let mut keep = |folder: &str, derived: &Derived| -> Result<()> {
@@ -127,14 +129,21 @@ pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anch
     })
 }
 
+fn own_models(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Sides<Option<Model>>> {
+    let parse = |model: &Option<OsString>| model.as_deref().map(ModelRef::parse).transpose();
+    let (named, base) =
+        (Sides::try_new(|side| parse(&options.models[side]))?, parse(&options.adapter_base)?);
+    adapters::resolve(Sides::new(|side| named[side].as_ref()), base.as_ref(), observer)
+}
+
 /// One request's profile, and where its evidence goes.
 fn pin(
     options: &AnchorsOptions,
     path: &Path,
     data: &OwnData<'_>,
+    own_models: &Sides<Option<Model>>,
     signer: Digest,
     key: &PrivateKey,
-    observer: &dyn Observer,
 ) -> Result<(Derived, PathBuf)> {
     let request = Request::load(path)?;
     let (root, output, inputs) = request.paths();
@@ -170,13 +179,12 @@ fn pin(
         taken_on_trust.push("the request's policy (`--policy` checks it against yours)".to_owned());
     }
     for side in Side::BOTH {
-        let Some(model) = &options.models[side] else {
+        let Some(own) = &own_models[side] else {
             taken_on_trust.push(format!(
                 "which model the {side} is (`--{side}-model` checks it against yours)"
             ));
             continue;
         };
-        let own = ModelRef::parse(model)?.resolve(observer)?;
         let named = models[side]
             .ok_or_else(|| error!("the request's {side} has no digest of its files"))?;
         own.digest.demand(format_args!("the request's {side} is not {}", own.label), named)?;

@@ -23,6 +23,8 @@ pub struct AnchorsOptions {
     pub policy: Option<PathBuf>,
     /// The verifier's own models, which the runs must name.
     pub models: Sides<Option<OsString>>,
+    /// The model that an adapter among them is put on. By default, the baseline.
+    pub adapter_base: Option<OsString>,
     /// The verifier's own copy of the data, which must give the request's questions.
     pub data: Option<PathBuf>,
     /// The verifier's own suite, whose tasks must be the request's.
@@ -57,6 +59,7 @@ impl AnchorsOptions {
             verifier_key,
             policy,
             models,
+            adapter_base: None,
             data,
             suite,
             tasks,

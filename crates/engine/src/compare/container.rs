@@ -209,10 +209,8 @@ impl<'a> ContainerRun<'a> {
         let mut runtime = self.settings.runtime.clone();
         for side in Side::BOTH {
             let store = store.map(|store| (CONTENT_STORE.to_owned(), store.clone()));
-            runtime
-                .support
-                .get_mut(side)
-                .extend(models[side].artifact.support.clone().into_iter().chain(store));
+            let own = models[side].support().map(|(name, path)| (name.clone(), path.clone()));
+            runtime.support.get_mut(side).extend(own.chain(store));
         }
         runtime.resolve()
     }
@@ -225,6 +223,11 @@ impl<'a> ContainerRun<'a> {
                 hint: "`pairproof image build --provider {wanted}`"
             );
         }
+        // In a container, an adapter lies among its base's files, where a provider may overlook it.
+        ensure!(
+            !model.is_adapted() || Known::named(&found.provider).is_some(),
+            "the provider `{}` is not known to apply an adapter", found.provider; hint: "run on the host"
+        );
         let number = |number: u64| Value::Number(number.into());
         let mut offered: Map = json::convert(&found.settings)?;
         let mut or_else = |name: &str, usual: u64| {

@@ -9,6 +9,7 @@
 mod container;
 mod data;
 mod dataset;
+mod generation_config;
 mod judging;
 mod models;
 pub(crate) mod options;

@@ -3,22 +3,24 @@
 use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, Access, Destination};
-use pairproof_canon::{Context, Result, ensure};
+use pairproof_canon::{Result, ensure, error};
 use pairproof_runner::container::TOKENIZER_CONTRACT;
 use pairproof_runner::{Event, ModelRef, Observer, tokenizer_contract};
 
 use super::container::ContainerSettings;
 use super::data::DataInput;
+use super::generation_config;
 use crate::folder::{CONTRACT, RunFolder};
 use crate::scoring::HostSettings;
 use crate::scoring::cluster::JobSettings;
 use crate::scoring::hosts::Answerer;
 use crate::scoring::server::{Server, ServerSettings};
-use crate::{Side, Sides};
+use crate::{Sides, adapters};
 
 pub(super) struct ModelInput {
     pub(super) sides: Sides<SideRef>,
     pub(super) data: DataInput,
+    pub(super) adapter_base: Option<ModelRef>,
     pub(super) engine_tokenizer: Option<PathBuf>,
     /// The store's folder, if the caller named one.
     pub(super) store: Option<PathBuf>,
@@ -69,29 +71,28 @@ impl ModelInput {
             let bytes = tokenizer_contract(source)?;
             Destination::new(&contract)?.publish_file(&bytes, Access::ReadOnly)?;
         }
-        let resolve = |side: Side| match &self.sides[side] {
-            SideRef::Server(settings) => {
-                Server::connect(settings, observer).map(|it| Answerer::Server(it.into()))
+        // A server that cannot be reached fails before a model is downloaded.
+        let mut servers = Sides::try_new(|side| match &self.sides[side] {
+            SideRef::Server(settings) => Server::connect(settings, observer).map(Some),
+            SideRef::Files(_) => Ok(None),
+        })?;
+        let mut models = adapters::resolve(self.files(), self.adapter_base.as_ref(), observer)?;
+        if let Sides { baseline: Some(baseline), subject: Some(subject) } = &mut models {
+            if baseline.digest == subject.digest {
+                observer.event(Event::Note("The two models are the same, byte for byte."));
             }
-            SideRef::Files(reference) => {
-                let mut model = reference.resolve(observer).within(side)?;
-                if let ModelRef::Engine(_) = reference {
-                    model.artifact.support.insert(TOKENIZER_CONTRACT.to_owned(), contract.clone());
-                }
-                Ok(Answerer::Files(model.into()))
-            }
-        };
-        // A server that cannot be reached fails before the baseline is downloaded.
-        let early = self.files().subject.is_none().then(|| resolve(Side::Subject)).transpose()?;
-        let baseline = resolve(Side::Baseline)?;
-        let subject = early.map_or_else(|| resolve(Side::Subject), Ok)?;
-        if baseline
-            .files()
-            .zip(subject.files())
-            .is_some_and(|(one, other)| one.digest == other.digest)
-        {
-            observer.event(Event::Note("The two models are the same, byte for byte."));
+            let difference = generation_config::difference(Sides { baseline, subject });
+            subject.warnings.extend(difference);
         }
-        Ok(Sides { baseline, subject })
+        Sides::try_new(|side| {
+            let Some(mut model) = models.get_mut(side).take() else {
+                let server = servers.get_mut(side).take().map(|it| Answerer::Server(it.into()));
+                return server.ok_or_else(|| error!("the {side} is neither a model nor a server"));
+            };
+            if let Some(ModelRef::Engine(_)) = self.files()[side] {
+                model.artifact.support.insert(TOKENIZER_CONTRACT.to_owned(), contract.clone());
+            }
+            Ok(Answerer::Files(model.into()))
+        })
     }
 }

@@ -13,9 +13,11 @@ use crate::{RuntimeOptions, ServerOptions, Sides, SlurmOptions};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CompareOptions {
-    /// Two models, each a folder, a `.gguf` file, an engine bundle, `hf://owner/name[@revision]` or a
+    /// Two models, each a folder, a PEFT adapter, a `.gguf` file, an engine bundle, `hf://owner/name[@revision]` or a
     /// server, `http(s)://HOST/v1[#MODEL]`; or two sides' results, each a table, a tool's log, a folder of logs or `-` for standard input.
     pub models: Sides<OsString>,
+    /// The model that an adapter is put on. By default, the baseline.
+    pub adapter_base: Option<OsString>,
     /// The folder to write to. By default, the first free one of `pairproof-out`, `pairproof-out-2`, …
     pub out: Option<PathBuf>,
     /// The records: a file, or `hf://datasets/owner/name/CONFIG/SPLIT`. By default, the example that is
@@ -31,6 +33,8 @@ pub struct CompareOptions {
     pub chat: bool,
     /// Variables for the chat template. A value is JSON, or else text.
     pub template_options: Vec<(String, String)>,
+    /// Whether plain prompts begin with BOS on both sides. By default, as each side's tokenizer has it.
+    pub add_bos: Option<bool>,
     /// Text that ends a generated answer.
     pub stop: Vec<String>,
     /// The most tokens to generate. By default, 256.
@@ -76,7 +80,7 @@ pub struct CompareOptions {
     pub policy: Option<PathBuf>,
     /// Each side's provider. By default, the one that its model calls for. For a promptfoo file, its label.
     pub providers: Sides<Option<String>>,
-    /// Each side's device on the host: `cpu`, `cuda` or `cuda:N`. By default `cpu`, but for an engine.
+    /// Each side's device on the host: `cpu`, `cuda`, `cuda:N` or `cuda:N,M`. By default `cpu`, but for an engine.
     pub devices: Sides<Option<String>>,
     /// The interpreter for the Python providers. By default, `usual_python`.
     pub python: Option<PathBuf>,
@@ -122,6 +126,8 @@ impl CompareOptions {
     pub fn new(baseline: impl Into<OsString>, subject: impl Into<OsString>) -> Self {
         Self {
             models: Sides { baseline: baseline.into(), subject: subject.into() },
+            adapter_base: None,
+            add_bos: None,
             out: None,
             data: None,
             suite: None,

@@ -177,6 +177,8 @@ fn results(
             ("--image-field", layout.image_field.is_some()),
             ("--shots", layout.shots > 0),
             ("--chat", options.chat),
+            ("--bos", options.add_bos.is_some()),
+            ("--adapter-base", options.adapter_base.is_some()),
             ("--stop", !options.stop.is_empty()),
             ("--max-tokens", options.max_tokens.is_some()),
             ("--device", options.devices != Sides::default()),
@@ -258,8 +260,14 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
         image_metric: if options.runtime.is_given() { "exact_match" } else { "normalized_match" },
         has_template_options: !options.template_options.is_empty(),
     };
-    let store = options.cache.folder.clone();
-    Ok(ModelInput { sides, data, engine_tokenizer: options.engine_tokenizer.clone(), store })
+    let adapter_base = options.adapter_base.as_deref().map(ModelRef::parse).transpose();
+    Ok(ModelInput {
+        sides,
+        data,
+        adapter_base: adapter_base.within("`--adapter-base`")?,
+        engine_tokenizer: options.engine_tokenizer.clone(),
+        store: options.cache.folder.clone(),
+    })
 }
 
 /// The task that the flags describe, or a suite's tasks under them.
@@ -339,6 +347,7 @@ fn executor(
         "native evidence cannot bind `--suite`, `--extract` or `--template-option`";
         hint: "run on the host, or leave them out"
     );
+    ensure!(options.add_bos.is_none(), "native evidence cannot bind `--bos`"; hint: "run on the host, or leave it out");
     ensure!(options.threads.is_none(), "`--threads` is for the host"; hint: "a container takes `--runtime-cpus`");
     ensure!(options.devices == Sides::default(), "`--device` is for the host"; hint: "a container takes `--runtime-device`");
     ensure!(options.allow_read.is_empty(), "`--allow-read` is for the host"; hint: "a container takes `--runtime-support`");
@@ -368,8 +377,12 @@ fn host(
     let models = input.files();
     let may_run_python = |side: &Side| match &options.providers[*side] {
         Some(name) => Known::named(name).is_some_and(Known::is_python),
-        None => !matches!(models[*side], None | Some(ModelRef::Gguf(_))),
+        None => models[*side].is_some_and(|model| model.format() != "gguf"),
     };
+    ensure!(
+        options.add_bos.is_none() || Side::BOTH.iter().any(|side| models[*side].is_some()),
+        "`--bos` is for a model's files, and a server tokenizes for itself"; hint: "leave it out"
+    );
     let is_python_unused = options.python.is_some() && !Side::BOTH.iter().any(may_run_python);
     warn(
         &[("--python", is_python_unused)],
@@ -395,6 +408,7 @@ fn host(
         readable: options.allow_read.clone(),
         data: input.data.recipes.iter().flat_map(Recipe::local_files).map(Into::into).collect(),
         template_options: TemplateOptions::parse(&options.template_options)?,
+        add_bos: options.add_bos,
         threads: options.threads,
         patience: options.timeout,
         store: options.cache.for_a_run()?,

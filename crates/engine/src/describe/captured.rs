@@ -153,11 +153,23 @@ fn data(study: &Study, run: &Run, is_from_host: bool) -> String {
 }
 
 fn cut_off(side: Side, run: &Run, is_from_host: bool) -> Option<String> {
-    let count = run.records.iter().filter(|record| record.is_cut_off()).count();
-    let advice = " `--stop` ends an answer earlier, and `--max-tokens` allows a longer one.";
-    let advice = if is_from_host { advice } else { "" };
-    (count > 0).then(|| {
-        format!("The {side} was cut off in {count} of {} answers.{advice}", run.records.len())
+    let cut = Vec::from_iter(run.records.iter().filter(|record| record.is_cut_off()));
+    let reasoned = cut.iter().filter(|it| it.context.get(HostContext::THINKING).is_some());
+    let outputs = reasoned.map(|it| it.context.get(RAW_OUTPUT).unwrap_or(&it.output));
+    let unanswered = outputs.filter(|output| output.as_str() == Some("")).count();
+    let advice = match unanswered {
+        0 if is_from_host => {
+            " `--stop` ends an answer earlier, and `--max-tokens` allows a longer one.".to_owned()
+        }
+        0 => String::new(),
+        _ => format!(
+            " In {unanswered} it was still reasoning, and gave no answer. Raise `--max-tokens`, or \
+             shorten the reasoning with `--template-option enable_thinking=false` (Qwen, Gemma) or \
+             `--template-option reasoning_effort=low` (gpt-oss)."
+        ),
+    };
+    (!cut.is_empty()).then(|| {
+        format!("The {side} was cut off in {} of {} answers.{advice}", cut.len(), run.records.len())
     })
 }
 

@@ -16,14 +16,19 @@ pub(crate) fn caveats(sides: Sides<&HostContext>) -> Vec<String> {
     };
     let is_worker = sides.map(|it| it.provider != ServerContext::PROVIDER);
     let mut caveats = Vec::new();
-    for (key, what) in
-        [("bos", "BOS handling: prompts begin with"), ("chat_template", "chat template: it is")]
-    {
+    for (key, what, advice) in [
+        (
+            "bos",
+            "BOS handling: prompts begin with",
+            " `--bos always` or `--bos never` aligns plain prompts.",
+        ),
+        ("chat_template", "chat template: it is", ""),
+    ] {
         let (old, new) = (show(Side::Baseline, key), show(Side::Subject, key));
         if old != new && is_worker.baseline && is_worker.subject {
             caveats.push(format!(
                 "The sides differ in {what} {old} for the baseline and {new} for the subject. \
-                 That alone can move scores."
+                 That alone can move scores.{advice}"
             ));
         }
     }

@@ -136,6 +136,7 @@ impl Rehosted<'_> {
             readable: options.scorers.allow_read.clone(),
             data: Vec::new(),
             template_options: Default::default(),
+            add_bos: None,
             threads: None,
             patience: HostSettings::USUAL_PATIENCE.max(longest),
             store: options.cache.for_a_run()?,

@@ -27,6 +27,12 @@ pub(super) fn check(
     Sides::try_new(|side| sessions.get_mut(side).check(&asks))
 }
 
+/// Has both sides say how long they will take.
+pub(super) fn forecast(drivers: &[Driver<'_>], sessions: &mut Sessions<'_>) -> Result<()> {
+    let asks = Vec::from_iter(drivers.iter().map(Driver::all_asks));
+    Side::BOTH.into_iter().try_for_each(|side| sessions.get_mut(side).forecast(&asks))
+}
+
 /// Has both sides answer, one after the other, in rounds that end after so many questions of each
 /// task. A session is dropped with its last answer, so a run of one round loads each model once, and
 /// one at a time.

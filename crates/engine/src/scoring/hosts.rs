@@ -68,7 +68,9 @@ impl<'a> HostRun<'a> {
             None => Sides::try_new(|side| self.session(side))?,
         };
         self.check(&mut sessions)?;
-        let answers = drive::answer(&Driver::of_each(self.tasks), sessions, &[usize::MAX])?;
+        let drivers = Driver::of_each(self.tasks);
+        drive::forecast(&drivers, &mut sessions)?;
+        let answers = drive::answer(&drivers, sessions, &[usize::MAX])?;
         runs::requests(self.tasks.iter(), &self.names(), &answers)
     }
 

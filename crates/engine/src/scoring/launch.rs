@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use pairproof_abi::Settings;
+use pairproof_abi::{ADD_BOS, Settings};
 use pairproof_canon::{Context, ErrorKind, Result, ensure, files, json};
 use pairproof_evidence::native::SideRequest;
 use pairproof_runner::{Confinement, Device, Event, Executable, Known, Lookup, Model, ModelRef};
@@ -27,6 +27,7 @@ pub(crate) struct HostSettings {
     /// Files that they may not read, since those hold the expected answers.
     pub(crate) data: Vec<PathBuf>,
     pub(crate) template_options: TemplateOptions,
+    pub(crate) add_bos: Option<bool>,
     pub(crate) threads: Option<NonZeroUsize>,
     pub(crate) patience: Duration,
     pub(crate) store: Store,
@@ -39,6 +40,18 @@ impl HostSettings {
 
     fn lookup(&self) -> Lookup<'_> {
         Lookup { embedded: self.embedded.as_ref().map(|it| &*it.0), python: self.python.as_deref() }
+    }
+
+    /// The provider that the caller named for a side, or else the one for a model of this format.
+    fn provider(&self, side: Side, format: &str, has_images: bool) -> &str {
+        let usual = match format {
+            "gguf" => Known::LLAMA_CPP,
+            "tensorrt_llm_engine" => Known::TENSORRT,
+            _ if has_images => Known::VISION,
+            _ if self.devices[side] == Device::Cpu && self.embedded.is_some() => Known::BUILTIN,
+            _ => Known::TRANSFORMERS,
+        };
+        self.providers[side].as_deref().unwrap_or(usual.name)
     }
 }
 
@@ -59,16 +72,7 @@ impl<'a> Launcher<'a> {
         }
         let executables = Sides::try_new(|side| {
             let Some(model) = models[side] else { return Ok(None) };
-            let usual = match model {
-                ModelRef::Gguf(_) => Known::LLAMA_CPP,
-                ModelRef::Engine(_) => Known::TENSORRT,
-                _ if has_images => Known::VISION,
-                _ if settings.devices[side] == Device::Cpu && settings.embedded.is_some() => {
-                    Known::BUILTIN
-                }
-                _ => Known::TRANSFORMERS,
-            };
-            let name = settings.providers[side].as_deref().unwrap_or(usual.name);
+            let name = settings.provider(side, model.format(), has_images);
             settings.lookup().find(name).within(side).map(Some)
         })?;
         Ok(Self { settings, executables })
@@ -87,12 +91,21 @@ impl<'a> Launcher<'a> {
             let Some((model, executable)) = models[side].zip(self.executables[side].clone()) else {
                 return Ok(None);
             };
+            // Only its download shows that a repository holds a GGUF file and nothing else.
+            let is_gguf = model.artifact.format == "gguf";
+            let executable = match host.provider(side, "gguf", false) {
+                name if is_gguf && name != executable.name => {
+                    host.lookup().find(name).within(side)?
+                }
+                _ => executable,
+            };
             let other = models[side.other()];
             let pinned = host.pins[side].as_ref().map(|it| json::convert(&it.runtime.settings));
             let mut settings: Settings = pinned.transpose()?.unwrap_or_default();
             let device = host.devices[side];
             settings.insert("device".to_owned(), device.kind().into());
             host.template_options.add_to(&mut settings);
+            settings.extend(host.add_bos.map(|it| (ADD_BOS.to_owned(), it.into())));
             let terms = WorkerTerms {
                 side,
                 resources: Resources { threads: host.threads, device, patience: host.patience },
@@ -105,7 +118,7 @@ impl<'a> Launcher<'a> {
             Ok(Some(WorkerSetup { terms, executable, model, settings, observer }))
         })?;
         if let Some(fallback) = self.fallback(&setups)? {
-            for side in self.tentative() {
+            for side in self.tentative(&setups) {
                 setups.get_mut(side).iter_mut().for_each(|it| it.executable = fallback.clone());
             }
         }
@@ -122,17 +135,20 @@ impl<'a> Launcher<'a> {
     }
 
     /// The sides that have the built-in provider only by default.
-    fn tentative(&self) -> impl Iterator<Item = Side> {
-        Side::BOTH.into_iter().filter(|side| {
+    fn tentative(&self, setups: &Sides<Option<WorkerSetup<'_>>>) -> Vec<Side> {
+        let is_tentative = |side: &Side| {
             self.settings.providers[*side].is_none()
-                && self.executables[*side].as_ref().is_some_and(|it| it.name == Known::BUILTIN.name)
-        })
+                && setups[*side]
+                    .as_ref()
+                    .is_some_and(|it| it.executable.name == Known::BUILTIN.name)
+        };
+        Side::BOTH.into_iter().filter(is_tentative).collect()
     }
 
     /// Where the built-in provider declines a model, Transformers runs both sides that it would have:
     /// a difference between two runtimes is no part of the change.
     fn fallback(&self, setups: &Sides<Option<WorkerSetup<'_>>>) -> Result<Option<Executable>> {
-        for side in self.tentative() {
+        for side in self.tentative(setups) {
             let Some(setup) = &setups[side] else { continue };
             let refusal = setup.start(&[])?.identify(&setup.model.artifact).err();
             let Some(reason) = refusal.filter(|it| it.kind() == ErrorKind::Unsupported) else {

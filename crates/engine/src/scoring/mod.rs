@@ -6,6 +6,7 @@
 pub(crate) mod cluster;
 mod drive;
 mod failures;
+mod forecast;
 pub(crate) mod hosts;
 mod launch;
 pub(crate) mod measure;

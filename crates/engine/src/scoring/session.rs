@@ -15,6 +15,11 @@ pub(super) trait Session {
     /// unless only the machines that score it can tell.
     fn check(&mut self, tasks: &[Asks]) -> Result<Option<Vec<Described>>>;
 
+    /// Says how long the checked tasks will take, if that is known and long.
+    fn forecast(&mut self, _tasks: &[Asks]) -> Result<()> {
+        Ok(())
+    }
+
     /// Answers one round, which has an ask for each of those that were checked.
     fn answer(&mut self, tasks: &[Asks]) -> Result<Vec<Answered>>;
 }

@@ -53,7 +53,7 @@ impl Computer<'_> {
             Self::Container { mounted, .. } => {
                 mounted.iter().map(|(name, path)| (&**name, path)).collect()
             }
-            _ => model.artifact.support.iter().map(|(name, path)| (&**name, path)).collect(),
+            _ => model.support().map(|(name, path)| (&**name, path)).collect(),
         };
         Key::new(model, job, provider, self, device, support)
     }

@@ -1,7 +1,8 @@
 //! A side that a worker on this machine scores.
 
-use pairproof_abi::{FIRST_PROMPT, Identity, Job, PROMPT_TOKENS, Prompt, Settings};
-use pairproof_canon::{BareDigest, Context, Digest, Result, json};
+use pairproof_abi::workload::{self, Workload};
+use pairproof_abi::{ADD_BOS, FIRST_PROMPT, Identity, Job, PROMPT_TOKENS, Prompt, Settings};
+use pairproof_canon::{BareDigest, Context, Digest, Result, ensure, json};
 use pairproof_evidence::captured::Isolation;
 use pairproof_evidence::native::SideRequest;
 use pairproof_runner::container::check_pins;
@@ -9,6 +10,7 @@ use pairproof_runner::{Confinement, Executable, Model, NOT_IN_KEY, Resources};
 use pairproof_runner::{Device, Event, Observer, Scored, Store, Tally, Unit, Worker};
 use serde::{Deserialize, Serialize};
 
+use super::forecast::Forecast;
 use super::session::{Answered, Ask, Asks, Described, Session, provider_doubts};
 use super::store::{self, Computer};
 use super::template::TemplateOptions;
@@ -62,6 +64,8 @@ struct CheckedTask {
     described: Described,
     /// For each ask, the settings that its results depend on.
     settings: Vec<Settings>,
+    /// For each ask, its size. That is zero if the provider does not tell.
+    workloads: Vec<Workload>,
 }
 
 impl<'a> WorkerSetup<'a> {
@@ -96,6 +100,29 @@ impl<'a> WorkerSetup<'a> {
 impl Session for WorkerSession<'_> {
     fn check(&mut self, tasks: &[Asks]) -> Result<Option<Vec<Described>>> {
         Ok(Some(self.checked(tasks)?.tasks.iter().map(|task| task.described.clone()).collect()))
+    }
+
+    fn forecast(&mut self, tasks: &[Asks]) -> Result<()> {
+        let setup = self.setup;
+        let WorkerTerms { side, resources, .. } = setup.terms;
+        let (checked, threads) = (&self.checked(tasks)?.tasks, resources.thread_count());
+        let (mut whole, mut pending) = (Forecast::default(), Forecast::default());
+        let asks = || {
+            let tasks = checked.iter().zip(tasks);
+            tasks.flat_map(|(task, asks)| {
+                asks.iter().enumerate().map(move |(at, it)| (task, at, it))
+            })
+        };
+        asks().for_each(|(task, index, ask)| whole.add(ask, &task.workloads[index], 1.0));
+        if resources.device != Device::Cpu || !whole.is_notable(threads) {
+            return Ok(());
+        }
+        for (task, index, ask) in asks() {
+            let count = task.tally(setup, index, &setup.job(ask))?.pending();
+            pending.add(ask, &task.workloads[index], count as f64 / ask.records.len() as f64);
+        }
+        pending.show(side, threads, setup.observer);
+        Ok(())
     }
 
     /// Scores every record that the store lacks.
@@ -163,7 +190,7 @@ impl CheckedTask {
         let mut reported = identity.settings.clone();
         let mut warnings = setup.model.warnings.clone();
         let (mut tokens, mut first_prompt) = (Vec::new(), None);
-        let (mut settings, mut prompt_tokens) = (Vec::new(), Vec::new());
+        let (mut settings, mut workloads, mut prompt_tokens) = (Vec::new(), Vec::new(), Vec::new());
         // The first ask is checked last, so its settings and tokens are the ones recorded. If there is
         // a likelihood, that is the one, and its tokens include the target's.
         for ask in asks.iter().rev() {
@@ -175,7 +202,15 @@ impl CheckedTask {
             job.settings.extend(is_templated.then(|| (FIRST_PROMPT.to_owned(), true.into())));
             let is_text = job.records.iter().all(|it| it.image.is_none());
             job.settings.extend(is_text.then(|| (PROMPT_TOKENS.to_owned(), true.into())));
+            job.settings.insert(workload::SETTING.to_owned(), true.into());
             let mut accepted = worker.check(&job)?;
+            let workload = accepted.settings.remove(workload::SETTING);
+            let workload = workload.and_then(|it| serde_json::from_value(it).ok());
+            workloads.insert(0, workload.unwrap_or_default());
+            ensure!(
+                accepted.settings.get(ADD_BOS) == job.settings.get(ADD_BOS) || !job.settings.contains_key(ADD_BOS),
+                "its provider does not apply `--bos`"; hint: "update it, or choose another"
+            );
             let counts = accepted.settings.remove(PROMPT_TOKENS);
             prompt_tokens =
                 counts.and_then(|it| serde_json::from_value(it).ok()).unwrap_or_default();
@@ -215,7 +250,7 @@ impl CheckedTask {
             first_prompt,
             prompt_tokens,
         };
-        Ok(Self { described, settings })
+        Ok(Self { described, settings, workloads })
     }
 
     fn complete(

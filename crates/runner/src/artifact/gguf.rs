@@ -3,13 +3,16 @@
 use std::io::Read;
 
 use pairproof_canon::text::quoted;
-use pairproof_canon::{BareDigest, Digest, Result, ensure, error};
+use pairproof_canon::{BareDigest, Digest, Result, bail, ensure, error};
 use pairproof_evidence::native::GgufIdentity;
 use pairproof_weights::gguf::{Entry, Gguf};
 
 /// Reads the header of a file that has this size and this digest.
 pub fn gguf_identity(file: impl Read, size: u64, digest: Digest) -> Result<GgufIdentity> {
     let header = Gguf::read(file, size)?;
+    if let Some(irregularity) = &header.irregularity {
+        bail!("{irregularity}, which native evidence does not allow"; hint: "compare this file on the host");
+    }
     let is_word = |word: &str| {
         !word.is_empty() && word.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit())
     };

@@ -6,7 +6,7 @@ pub(crate) mod tree;
 
 use std::path::Path;
 
-use pairproof_canon::{BareDigest, Context, Result, error, json};
+use pairproof_canon::{BareDigest, Context, Result, ensure, error, json};
 use pairproof_evidence::native::{ArtifactIdentity, Capability, HfIdentity};
 
 pub use self::gguf::gguf_identity;
@@ -53,12 +53,17 @@ impl Model {
             return bundle.identity(capability, tokenizer).map(ArtifactIdentity::TensorRt);
         }
         if self.artifact.format == "gguf" {
+            ensure!(
+                self.artifact.files.len() == 1, "native evidence binds one GGUF file, and this model is split";
+                hint: "compare it on the host, or join the parts with `llama-gguf-split --merge`"
+            );
             let file = std::fs::File::open(self.path())?;
             let size = file.metadata()?.len();
             return gguf_identity(std::io::BufReader::new(file), size, self.digest)
                 .map(ArtifactIdentity::Gguf);
         }
         let on_hub = self.label.strip_prefix("hf://").and_then(|id| id.split_once('@'));
+        let on_hub = on_hub.filter(|_| !self.is_adapted());
         let (name, revision) =
             on_hub.map_or((&*self.label, None), |(name, commit)| (name, Some(commit)));
         HfIdentity::new(name, revision, BareDigest(self.digest), tokenizer)

@@ -43,7 +43,10 @@ pub(crate) struct ModelFile {
 
 impl ModelFile {
     pub(crate) fn new(folder: &Path, name: String) -> Result<Self> {
-        let path = folder.join(&name);
+        Self::at(&folder.join(&name), name)
+    }
+
+    pub(crate) fn at(path: &Path, name: String) -> Result<Self> {
         let resolved = path.canonicalize().within(path.display())?;
         let metadata: Metadata = resolved.metadata().within(path.display())?;
         ensure!(metadata.is_file(), "{}: not a regular file", path.display());

@@ -40,7 +40,7 @@ pub struct SideContainer {
 pub fn overlap(sides: &Sides<SideContainer>) -> bool {
     match (sides.baseline.device, sides.subject.device) {
         (Device::Cpu, Device::Cpu) => true,
-        (Device::Cuda(Some(one)), Device::Cuda(Some(other))) => one != other,
+        (Device::Cuda(Some(one)), Device::Cuda(Some(other))) => one.is_disjoint(other),
         _ => false,
     }
 }

@@ -152,20 +152,31 @@ impl Containers {
         let engine = artifact.join("rank0.engine").metadata().map_or(0, |it| it.len());
         let scratch = ((2 * engine).div_ceil(1 << 30) + 1).clamp(4, 64);
         let Self { cpus, memory_mib, user: (user, group), .. } = self;
+        let device = self.sides[side].device;
+        // Triton compiles libraries in the temporary folder, and loads them from there.
+        let execution = if device == Device::Cpu { "noexec" } else { "exec" };
         let mut flags = format!(
             "--rm --interactive --pull=never --network=none --read-only --cap-drop=ALL \
              --security-opt=no-new-privileges --pids-limit=1024 --cpus={cpus} --memory={memory_mib}m \
-             --user={user}:{group} --tmpfs=/tmp:rw,noexec,nosuid,nodev,size={scratch}g --env=HOME=/tmp"
+             --user={user}:{group} --tmpfs=/tmp:rw,{execution},nosuid,nodev,size={scratch}g --env=HOME=/tmp"
         );
         // Podman would add writable folders that hide its marker file, and pass on proxy credentials.
         if self.engine.is_podman() {
             flags += " --read-only-tmpfs=false --http-proxy=false";
         }
-        if let Device::Cuda(index) = self.sides[side].device {
-            flags += &match (self.engine.is_podman(), index) {
-                (true, Some(index)) => format!(" --device=nvidia.com/gpu={index}"),
+        if let Device::Cuda(gpus) = device {
+            flags += " --tmpfs=/dev/shm:rw,noexec,nosuid,nodev,size=1g,mode=1777";
+            flags += &match (self.engine.is_podman(), gpus) {
+                (true, Some(gpus)) => gpus
+                    .indexes()
+                    .map(|index| format!(" --device=nvidia.com/gpu={index}"))
+                    .collect(),
                 (true, None) => " --device=nvidia.com/gpu=all".to_owned(),
-                (false, Some(index)) => format!(" --gpus=device={index}"),
+                // Docker reads this value as a line of CSV.
+                (false, Some(gpus)) if gpus.indexes().count() > 1 => {
+                    format!(" --gpus=\"device={gpus}\"")
+                }
+                (false, Some(gpus)) => format!(" --gpus=device={gpus}"),
                 (false, None) => " --gpus=all".to_owned(),
             };
         }

@@ -11,7 +11,6 @@ use sha2::digest::DynDigest;
 
 use super::{Kind, client::RemoteFile, is_hex};
 use crate::observer::{Event, Observer, Silent, pump};
-use crate::variable;
 
 /// How many requests in a row may bring nothing new before a download fails.
 const ATTEMPTS: usize = 3;
@@ -23,10 +22,7 @@ pub(super) struct Cache {
 
 impl Cache {
     pub(super) fn new(kind: Kind, repository: &str) -> Result<Self> {
-        let root = match variable("HF_HUB_CACHE").or_else(|| variable("HUGGINGFACE_HUB_CACHE")) {
-            Some(root) => root.into(),
-            None => super::home()?.join("hub"),
-        };
+        let root = super::cache_folder()?;
         let name = format!("{}--{}", kind.plural(), repository.replace('/', "--"));
         Ok(Self { folder: root.join(&name), locks: root.join(".locks").join(name) })
     }
@@ -46,7 +42,7 @@ impl Cache {
         is_hex(&commit, 40).then(|| (commit.clone(), paths_in(&self.snapshot(&commit))))
     }
 
-    /// The wanted files that the Hub listed for a commit, if it was ever asked.
+    /// The files that the Hub listed for a commit, if it was ever asked.
     pub(super) fn listed(&self, commit: &str) -> Option<Vec<String>> {
         Some(fs::read_to_string(self.listing(commit)).ok()?.lines().map(str::to_owned).collect())
     }

@@ -3,33 +3,35 @@
 //! The crate `hf-hub` 1.0 is not used. It would bring Tokio, reqwest and the Xet client into the build,
 //! and it does not check a plain download against the hash that the Hub lists.
 
-use std::{io::Read, time::Duration};
+use std::io::Read;
+use std::time::{Duration, Instant};
 
 use pairproof_canon::{Error, ErrorKind, Result, bail, ensure, error};
 use serde::{Deserialize, de::DeserializeOwned};
 use ureq::http::{Response, header};
 use ureq::{Agent, Body};
 
+use super::home::{self, text_in};
 use super::{Kind, is_hex};
-use crate::variable;
+use crate::http::retry_after;
+use crate::{Event, Observer};
 
 /// A body that takes longer is asked for again from where it stopped, so a stall cannot hang.
 const BODY_TIMEOUT: Duration = Duration::from_secs(300);
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_PAGES: usize = 100;
+/// How often a request is repeated when the Hub asks for patience.
+const RETRIES: usize = 3;
+/// The Hub counts requests in windows of five minutes.
+const LONGEST_WAIT: Duration = Duration::from_secs(310);
 
-pub(super) struct Client {
+pub(super) struct Client<'a> {
     agent: Agent,
     endpoint: String,
     kind: Kind,
     repository: String,
     token: Option<String>,
-}
-
-/// The wanted files of one commit.
-pub(super) struct Listing {
-    pub(super) commit: String,
-    pub(super) files: Vec<RemoteFile>,
+    observer: &'a dyn Observer,
 }
 
 pub(super) struct RemoteFile {
@@ -39,11 +41,10 @@ pub(super) struct RemoteFile {
     pub(super) blob: String,
 }
 
-impl Client {
-    pub(super) fn new(kind: Kind, repository: &str) -> Result<Self> {
-        let text = |name| variable(name).and_then(|value| value.into_string().ok());
+impl<'a> Client<'a> {
+    pub(super) fn new(kind: Kind, repository: &str, observer: &'a dyn Observer) -> Result<Self> {
         let patience =
-            text("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse::<u32>().ok());
+            text_in("HF_HUB_DOWNLOAD_TIMEOUT").and_then(|seconds| seconds.parse::<u32>().ok());
         let patience =
             patience.map_or(RESPONSE_TIMEOUT, |seconds| Duration::from_secs(seconds.into()));
         // The token follows a redirect only on the same host, as to a renamed repository.
@@ -52,15 +53,15 @@ impl Client {
             .timeout_recv_response(Some(patience))
             .timeout_recv_body(Some(BODY_TIMEOUT));
 
-        let stored = variable("HF_TOKEN_PATH").map_or(super::home()?.join("token"), Into::into);
-        let token = text("HF_TOKEN").or_else(|| std::fs::read_to_string(stored).ok());
-        let endpoint = text("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".to_owned());
+        let endpoint =
+            text_in("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".to_owned());
         Ok(Self {
             agent: config.build().into(),
             endpoint: endpoint.trim_end_matches('/').to_owned(),
             kind,
             repository: repository.to_owned(),
-            token: token.map(|token| token.trim().to_owned()).filter(|token| !token.is_empty()),
+            token: home::token()?,
+            observer,
         })
     }
 
@@ -84,21 +85,32 @@ impl Client {
         Ok(commit)
     }
 
-    pub(super) fn list(&self, commit: String, is_wanted: fn(&str) -> bool) -> Result<Listing> {
+    /// The wanted files of a commit.
+    pub(super) fn list(
+        &self,
+        commit: &str,
+        is_recursive: bool,
+        is_wanted: fn(&str) -> bool,
+    ) -> Result<Vec<RemoteFile>> {
         let mut files = Vec::new();
-        let depth = if self.kind == Kind::Dataset { "?recursive=true" } else { "" };
+        let depth = if is_recursive { "?recursive=true" } else { "" };
         let mut page = format!("{}/tree/{commit}{depth}", self.api());
         for _ in 0..MAX_PAGES {
             let response = accepted(self.get(&page, 0)?)?;
-            let next = next_page(&response)
-                .filter(|next| next.starts_with(&format!("{}/", self.endpoint)));
+            let next = next_page(&response);
+            // The token must not go there, and without that page the listing is incomplete.
+            ensure!(
+                next.as_ref().is_none_or(|next| next.starts_with(&format!("{}/", self.endpoint))),
+                "{} continues its list of files on another host", self.endpoint;
+                hint: "download the files, and name them by their path"
+            );
             let entries = parse::<Vec<Entry>>(response)?.into_iter();
             for entry in entries.filter(|entry| entry.kind == "file" && is_wanted(&entry.path)) {
                 files.push(entry.into_file()?);
             }
             match next {
                 Some(next) => page = next,
-                None => return Ok(Listing { commit, files }),
+                None => return Ok(files),
             }
         }
         bail!("it lists more than {MAX_PAGES} pages of files")
@@ -121,7 +133,38 @@ impl Client {
         format!("{}/api/{}/{}", self.endpoint, self.kind.plural(), self.repository)
     }
 
+    /// A transient error means that the Hub could not be asked.
     fn get(&self, url: &str, offset: u64) -> Result<Response<Body>> {
+        let mut response = self.send(url, offset)?;
+        for _ in 0..RETRIES {
+            let asked = retry_after(response.headers());
+            let pause = match response.status().as_u16() {
+                429 => Some(asked.unwrap_or(Duration::from_secs(1))),
+                503 => asked,
+                _ => None,
+            };
+            let Some(pause) = pause.filter(|pause| *pause <= LONGEST_WAIT) else { break };
+            self.wait(pause)?;
+            response = self.send(url, offset)?;
+        }
+        match response.status() {
+            status if status.is_server_error() || status == 429 => Err(self.unreachable(&status)),
+            _ => Ok(response),
+        }
+    }
+
+    fn wait(&self, pause: Duration) -> Result<()> {
+        let note = format!("The Hub is busy. Trying again in {:.0} s.", pause.as_secs_f64());
+        self.observer.event(Event::Note(&note));
+        let start = Instant::now();
+        while start.elapsed() < pause {
+            self.observer.proceed()?;
+            std::thread::sleep(Duration::from_millis(50));
+        }
+        Ok(())
+    }
+
+    fn send(&self, url: &str, offset: u64) -> Result<Response<Body>> {
         let mut request = self.agent.get(url);
         if let Some(token) = &self.token {
             request = request.header(header::AUTHORIZATION, format!("Bearer {token}"));
@@ -129,15 +172,11 @@ impl Client {
         if offset > 0 {
             request = request.header(header::RANGE, format!("bytes={offset}-"));
         }
-        let unreachable = |cause: &dyn std::fmt::Display| {
-            error!("{} cannot be reached ({cause})", self.endpoint).with_kind(ErrorKind::Transient)
-        };
-        match request.call() {
-            Ok(response) if response.status().is_server_error() || response.status() == 429 => {
-                Err(unreachable(&response.status()))
-            }
-            response => response.map_err(|cause| unreachable(&cause)),
-        }
+        request.call().map_err(|cause| self.unreachable(&cause))
+    }
+
+    fn unreachable(&self, cause: &dyn std::fmt::Display) -> Error {
+        error!("{} cannot be reached ({cause})", self.endpoint).with_kind(ErrorKind::Transient)
     }
 }
 

@@ -66,7 +66,7 @@ impl DatasetId {
     /// Gets its files, unless they have more than `limit` bytes in all.
     pub fn fetch(&self, limit: u64, observer: &dyn Observer) -> Result<FetchedData> {
         let cache = Cache::new(Kind::Dataset, &self.repository).within(self)?;
-        let client = Client::new(Kind::Dataset, &self.repository).within(self)?;
+        let client = Client::new(Kind::Dataset, &self.repository, observer).within(self)?;
         let source = Source { id: self, cache, client, limit, observer };
         let own = source.at(self.revision.as_deref().unwrap_or("main")).within(self)?;
         // A data set that is a script, or that maps its files in its card, has its splits only there.
@@ -81,7 +81,7 @@ impl DatasetId {
 struct Source<'a> {
     id: &'a DatasetId,
     cache: Cache,
-    client: Client,
+    client: Client<'a>,
     limit: u64,
     observer: &'a dyn Observer,
 }
@@ -95,15 +95,15 @@ impl Source<'_> {
             Err(why) if why.kind() == ErrorKind::Transient => return self.cached(revision, &why),
             Err(refusal) => return Err(refusal),
         };
-        let mut listing = client.list(commit, splits::is_data)?;
-        let names = Vec::from_iter(listing.files.iter().map(|file| file.name.clone()));
-        cache.remember(revision, &listing.commit, &names);
+        let mut remote = client.list(&commit, true, splits::is_data)?;
+        let names = Vec::from_iter(remote.iter().map(|file| file.name.clone()));
+        cache.remember(revision, &commit, &names);
         let chosen = match splits::choose(&names, &id.part) {
             Ok(chosen) => chosen,
             Err(lacking) => return Ok(Err(lacking)),
         };
-        listing.files.retain(|file| chosen.contains(&file.name));
-        let size = listing.files.iter().fold(0, |sum: u64, file| sum.saturating_add(file.size));
+        remote.retain(|file| chosen.contains(&file.name));
+        let size = remote.iter().fold(0, |sum: u64, file| sum.saturating_add(file.size));
         files::check_size(size, self.limit)
             .hint("name one smaller file, or save a part of it locally")?;
         let odd = chosen.iter().filter(|name| !name.split('/').all(is_plain));
@@ -111,8 +111,8 @@ impl Source<'_> {
             odd.clone().count() == 0, "only plain names are downloaded, and not {}", listed(odd);
             hint: "download it, and name it by its path"
         );
-        super::download(&id.repository, &listing.commit, &listing.files, cache, client, *observer)?;
-        Ok(Ok(self.fetched(listing.commit, chosen)))
+        super::download(&id.repository, &commit, remote.iter(), cache, client, *observer)?;
+        Ok(Ok(self.fetched(commit, chosen)))
     }
 
     fn cached(&self, revision: &str, why: &Error) -> Result<Result<FetchedData>> {

@@ -1,68 +1,28 @@
 //! Models and data sets from the Hugging Face Hub, kept in the cache that its own clients use.
 
 mod cache;
+mod choice;
 mod client;
 mod dataset;
+mod home;
+mod id;
 mod splits;
 
-use std::{fmt, path::PathBuf, str::FromStr};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 
-use pairproof_canon::text::quoted;
-use pairproof_canon::{Context, Error, ErrorKind, Result, ensure, error};
+use pairproof_canon::files::{self, MIB};
+use pairproof_canon::{Context, Error, ErrorKind, Result, error};
 
 use self::cache::Cache;
+use self::choice::{Choice, is_candidate};
 use self::client::{Client, RemoteFile};
 pub use self::dataset::{DatasetId, FetchedData};
-use crate::{Event, Observer, Unit, variable};
+pub(crate) use self::home::cache_folder;
+pub use self::id::HubId;
+use crate::{Event, Observer, Unit};
 
-/// The files that are downloaded, besides `model-*.safetensors`. They decide the model's digest, so
-/// this list is part of the format of stored evidence, and must not change.
-const FILES: [&str; 16] = [
-    "adapter_config.json",
-    "added_tokens.json",
-    "chat_template.jinja",
-    "chat_template.json",
-    "config.json",
-    "generation_config.json",
-    "merges.txt",
-    "model.safetensors",
-    "model.safetensors.index.json",
-    "preprocessor_config.json",
-    "processor_config.json",
-    "special_tokens_map.json",
-    "tokenizer.json",
-    "tokenizer.model",
-    "tokenizer_config.json",
-    "vocab.json",
-];
-
-/// `owner/name[@revision]`
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct HubId {
-    repository: String,
-    revision: String,
-}
-
-impl FromStr for HubId {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let (repository, revision) = text.split_once('@').unwrap_or((text, "main"));
-        let repository = repository.strip_suffix('/').unwrap_or(repository);
-        ensure!(
-            repository.split('/').count() == 2 && repository.split('/').chain(revision.split('/')).all(is_plain),
-            "{} is not a model id", quoted(text);
-            hint: "write `hf://owner/name` or `hf://owner/name@revision`"
-        );
-        Ok(Self { repository: repository.to_owned(), revision: revision.to_owned() })
-    }
-}
-
-impl fmt::Display for HubId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "hf://{}@{}", self.repository, self.revision)
-    }
-}
+const INDEX_LIMIT: u64 = 256 * MIB;
 
 /// One commit of a model, on disk.
 pub(crate) struct Snapshot {
@@ -70,6 +30,7 @@ pub(crate) struct Snapshot {
     pub(crate) folder: PathBuf,
     /// Whether it is known to have every wanted file of that commit.
     pub(crate) is_complete: bool,
+    pub(crate) is_gguf: bool,
     /// Sorted.
     pub(crate) files: Vec<String>,
 }
@@ -88,52 +49,90 @@ impl Kind {
 
 pub(crate) fn fetch(id: &HubId, observer: &dyn Observer) -> Result<Snapshot> {
     let cache = Cache::new(Kind::Model, &id.repository)?;
-    let client = Client::new(Kind::Model, &id.repository)?;
-    let (commit, mut files, is_complete) = match client.commit(&id.revision) {
+    let client = Client::new(Kind::Model, &id.repository, observer)?;
+    let commit = match client.commit(&id.revision) {
         // Once the Hub has named a commit, no other from the cache may stand in for it.
-        Ok(commit) => {
-            let listing = client.list(commit, is_wanted)?;
-            let names = Vec::from_iter(listing.files.iter().map(|file| file.name.clone()));
-            ensure!(
-                has_weights(&names), "it has no safetensors weights at its top level";
-                hint: "download the file that you want, and name it by its path"
-            );
-            download(&id.repository, &listing.commit, &listing.files, &cache, &client, observer)?;
-            cache.remember(&id.revision, &listing.commit, &names);
-            (listing.commit, names, true)
+        Ok(commit) => commit,
+        Err(why) if why.kind() == ErrorKind::Transient => {
+            return cached(id, &cache, &why, observer);
         }
-        Err(refusal) if refusal.kind() != ErrorKind::Transient => return Err(refusal),
-        Err(why) => {
-            let (commit, mut names) = cache.lookup(&id.revision).unwrap_or_default();
-            names.retain(|name| is_wanted(name));
-            if !has_weights(&names) {
-                return Err(error!("the model is not in the cache").within(&why));
-            }
-            observer.event(Event::Note(&format!("Using the cached copy of {id}, because {why}.")));
-            let listed = cache.listed(&commit);
-            let is_complete = listed.is_some_and(|all| all.iter().all(|name| names.contains(name)));
-            (commit, names, is_complete)
-        }
+        Err(refusal) => return Err(refusal),
     };
-    files.sort();
-    Ok(Snapshot {
-        is_complete,
-        folder: cache.snapshot(&commit),
-        pinned: HubId { revision: commit, ..id.clone() },
-        files,
-    })
+    let paths_of = |files: &[RemoteFile]| Vec::from_iter(files.iter().map(|it| it.name.clone()));
+    // Some repositories have thousands of checkpoints in subfolders, which are listed only if needed.
+    let is_plain_id = id.path.is_empty() && !id.names_gguf();
+    let mut remote = client.list(&commit, !is_plain_id, is_candidate)?;
+    if is_plain_id && Choice::snapshot("", &paths_of(&remote)).is_none() {
+        remote = client.list(&commit, true, is_candidate)?;
+    }
+    let paths = paths_of(&remote);
+    let get = |is_wanted: &dyn Fn(&str) -> bool| {
+        let wanted = remote.iter().filter(|file| is_wanted(&file.name));
+        download(&id.repository, &commit, wanted, &cache, &client, observer)
+    };
+    let mut choice = Choice::new(id, &paths)?;
+    if let Some(index) = choice.index() {
+        get(&|path| path == index)?;
+        choice.add_shards(&files::read(&cache.snapshot(&commit).join(index), INDEX_LIMIT)?, &paths);
+    }
+    get(&|path| choice.covers(path))?;
+    cache.remember(&id.revision, &commit, &union(cache.listed(&commit), paths));
+    Ok(Snapshot::new(id, commit, choice, &cache, true))
+}
+
+/// The cache's copy, since the Hub cannot be asked.
+fn cached(id: &HubId, cache: &Cache, why: &Error, observer: &dyn Observer) -> Result<Snapshot> {
+    let absent = || error!("the model is not in the cache").within(why);
+    let (commit, mut held) = cache.lookup(&id.revision).ok_or_else(absent)?;
+    held.retain(|path| is_candidate(path));
+    let listed = cache.listed(&commit);
+    let known = union(listed.clone(), held.clone());
+    let mut choice = Choice::new(id, &known).within(format_args!("{why}, and in the cache"))?;
+    if let Some(index) = choice.index().filter(|index| held.contains(index)) {
+        choice.add_shards(&files::read(&cache.snapshot(&commit).join(index), INDEX_LIMIT)?, &known);
+    }
+    let wanted = choice.files.len();
+    choice.files.retain(|name| held.contains(&format!("{}{name}", choice.folder)));
+    let has_all = choice.files.len() == wanted;
+    let has_weights = choice.files.iter().any(|name| name.ends_with(".safetensors"));
+    if !(if choice.is_gguf { has_all } else { has_weights }) {
+        return Err(absent());
+    }
+    observer.event(Event::Note(&format!("Using the cached copy of {id}, because {why}.")));
+    let was_listed = listed.is_some_and(|paths| paths.iter().any(|path| choice.covers(path)));
+    let is_complete = has_all && (was_listed || choice.is_gguf);
+    Ok(Snapshot::new(id, commit, choice, cache, is_complete))
+}
+
+fn union(earlier: Option<Vec<String>>, paths: Vec<String>) -> Vec<String> {
+    BTreeSet::from_iter(earlier.into_iter().flatten().chain(paths)).into_iter().collect()
+}
+
+impl Snapshot {
+    fn new(id: &HubId, commit: String, choice: Choice, cache: &Cache, is_complete: bool) -> Self {
+        let Choice { folder, mut files, is_gguf } = choice;
+        files.sort();
+        let path = if is_gguf { format!("{folder}{}", files[0]) } else { id.path.clone() };
+        Self {
+            folder: cache.snapshot(&commit).join(folder),
+            pinned: HubId { path, quantization: None, revision: commit, ..id.clone() },
+            is_complete,
+            is_gguf,
+            files,
+        }
+    }
 }
 
 /// Gets those of a commit's files that the cache lacks.
-fn download(
+fn download<'a>(
     repository: &str,
     commit: &str,
-    files: &[RemoteFile],
+    files: impl Iterator<Item = &'a RemoteFile>,
     cache: &Cache,
-    client: &Client,
+    client: &Client<'_>,
     observer: &dyn Observer,
 ) -> Result<()> {
-    let missing: Vec<_> = files.iter().filter(|it| !cache.holds(commit, it)).collect();
+    let missing: Vec<_> = files.filter(|it| !cache.holds(commit, it)).collect();
     if !missing.is_empty() {
         let (activity, total) =
             (format!("Downloading {repository}"), missing.iter().map(|it| it.size).sum());
@@ -147,15 +146,6 @@ fn download(
     Ok(())
 }
 
-fn is_wanted(name: &str) -> bool {
-    FILES.contains(&name)
-        || (is_plain(name) && name.starts_with("model-") && name.ends_with(".safetensors"))
-}
-
-fn has_weights(names: &[String]) -> bool {
-    names.iter().any(|name| name.ends_with(".safetensors"))
-}
-
 /// Safe both in a URL and as one component of a path.
 fn is_plain(part: &str) -> bool {
     !part.is_empty()
@@ -165,11 +155,4 @@ fn is_plain(part: &str) -> bool {
 
 fn is_hex(text: &str, length: usize) -> bool {
     text.len() == length && text.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
-}
-
-fn home() -> Result<PathBuf> {
-    match variable("HF_HOME") {
-        Some(home) => Ok(home.into()),
-        None => Ok(crate::base_folder("XDG_CACHE_HOME", ".cache")?.join("huggingface")),
-    }
 }

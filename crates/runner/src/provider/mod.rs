@@ -45,7 +45,7 @@ impl Known {
     pub const LLAMA_CPP: Self = Self {
         name: "llama_cpp",
         runs: "GGUF files",
-        install: "RUSTFLAGS='-C target-cpu=native' cargo install --locked --path providers/llama_cpp",
+        install: "python3 -m pip install ./providers/llama_cpp",
         ..Self::BUILTIN
     };
     /// The one for every other causal architecture.
@@ -126,6 +126,11 @@ impl Lookup<'_> {
         let name = Known::current_name(name);
         let known = Known::named(name);
         let file = format!("{PREFIX}{name}");
+        // Two wheels in one virtual environment work together without activating it.
+        let beside = || {
+            let program = self.embedded?.with_file_name(&file);
+            (known.is_some() && crate::is_executable(&program)).then_some(program)
+        };
         let found = match known {
             Some(known) if known.is_python() => Python::find(self.python, known.modules)
                 .map(|python| (python.program.clone(), Kind::Python(python))),
@@ -133,7 +138,7 @@ impl Lookup<'_> {
                 (self.embedded.map(|it| (it.to_owned(), Kind::Embedded)))
                     .ok_or_else(|| error!("this build has no model code"))
             }
-            _ => (crate::on_path(&file).map(|program| (program, Kind::Own)))
+            _ => (crate::on_path(&file).or_else(beside).map(|program| (program, Kind::Own)))
                 .ok_or_else(|| error!("there is no `{file}` on `PATH`")),
         };
         let advise = |error: Error| match known {

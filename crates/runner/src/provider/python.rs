@@ -22,8 +22,11 @@ macro_rules! sources {
 pub(super) const SOURCES: &[(&str, &str)] = sources!(
     "__init__.py",
     "__main__.py",
+    "adapter.py",
     "agreement.py",
     "answer.py",
+    "budget.py",
+    "dialect.py",
     "divergence.py",
     "hardware.py",
     "hf_transformers.py",
@@ -32,7 +35,8 @@ pub(super) const SOURCES: &[(&str, &str)] = sources!(
     "protocol.py",
     "snapshot.py",
     "tensorrt_llm.py",
-    "text.py"
+    "text.py",
+    "weights.py"
 );
 
 /// Asks an interpreter where it and its packages are. It imports none of them, and nothing from the

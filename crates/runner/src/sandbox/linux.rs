@@ -20,6 +20,8 @@ use super::{Confinement, Enforced};
 /// The newest rights that are asked for. Older kernels enforce those that they know.
 const LANDLOCK: ABI = ABI::V6;
 
+const SHARED_MEMORY: &str = "/dev/shm";
+
 const DENIED: [libc::c_long; 10] = [
     // It can open sockets without a system call of their own.
     libc::SYS_io_uring_setup,
@@ -67,6 +69,15 @@ fn restrict_files(
                 .any(|it| entry.file_name().to_string_lossy().starts_with(it))
     });
     let devices = devices.map(|entry| entry.path()).chain(["/dev/null".into()]);
+    // A lock of `multiprocessing` is a file there. A rule cannot tell it from the files beside it.
+    let is_in_shared_memory = |path: &PathBuf| path.starts_with(SHARED_MEMORY);
+    let holds_hidden = rules.secret.iter().chain(&rules.foreign).any(is_in_shared_memory);
+    let shared_memory = for_gpu(if holds_hidden { &[] } else { &[SHARED_MEMORY] });
+    let locks = AccessFs::MakeReg
+        | AccessFs::ReadFile
+        | AccessFs::WriteFile
+        | AccessFs::RemoveFile
+        | AccessFs::Truncate;
     let unusual = AccessFs::MakeBlock | AccessFs::MakeChar | AccessFs::IoctlDev;
     let status = Ruleset::default()
         .handle_access(AccessFs::from_all(LANDLOCK))?
@@ -80,6 +91,7 @@ fn restrict_files(
             for_gpu(&["/proc", "/sys"]),
             AccessFs::ReadFile | AccessFs::ReadDir,
         ))?
+        .add_rules(path_beneath_rules(shared_memory, locks))?
         // The driver names its threads in /proc/self, and a rule cannot name a process that is yet to be.
         .add_rules(path_beneath_rules(
             for_gpu(&["/proc"]),

@@ -1,6 +1,7 @@
 //! Confining a child process: it reads only what it is given, writes only in its own folder, and
 //! opens no socket.
 
+pub(crate) mod gpu;
 #[cfg(target_os = "linux")]
 mod linux;
 

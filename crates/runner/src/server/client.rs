@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind as Io;
 use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use pairproof_canon::files::MIB;
 use pairproof_canon::text::shortened;
@@ -14,6 +14,7 @@ use ureq::{Agent, Timeout};
 
 use super::secrets::Secrets;
 use super::{Address, ApiKey};
+use crate::http::retry_after;
 use crate::{Event, Observer};
 
 const REPLY_LIMIT: u64 = 16 * MIB;
@@ -44,7 +45,7 @@ pub struct ClientSettings {
 pub struct Client {
     pub(super) settings: ClientSettings,
     agent: Agent,
-    secrets: Secrets,
+    pub(super) secrets: Secrets,
     /// No request is sent before the time that the server last asked for.
     resume_at: Mutex<Instant>,
 }
@@ -272,34 +273,4 @@ impl std::fmt::Debug for Client {
 fn backoff(retry: u32, body: &[u8]) -> Duration {
     let whole = FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(retry)).min(LONGEST_BACKOFF);
     whole.mul_f64(0.75 + f64::from(Digest::of(body).bytes()[retry as usize % 32]) / 512.0)
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let text = |name: &str| headers.get(name)?.to_str().ok();
-    let span =
-        |name, unit: f64| Duration::try_from_secs_f64(text(name)?.parse::<f64>().ok()? * unit).ok();
-    let until = || {
-        httpdate::parse_http_date(text("retry-after")?).ok()?.duration_since(SystemTime::now()).ok()
-    };
-    span("retry-after-ms", 0.001).or_else(|| span("retry-after", 1.0)).or_else(until)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_wait_is_in_milliseconds_in_seconds_or_until_a_date() {
-        let wait = |pairs: &[(&str, &str)]| {
-            let headers =
-                pairs.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
-            retry_after(&headers.collect::<HeaderMap>()).map(|it| it.as_secs_f64())
-        };
-        assert_eq!(wait(&[("retry-after", "7"), ("retry-after-ms", "250")]), Some(0.25));
-        assert_eq!(wait(&[("retry-after", "7")]), Some(7.0));
-        assert!(wait(&[("retry-after", "Fri, 01 Jan 2100 00:00:00 GMT")]) > Some(1e8));
-        for unusable in ["-1", "NaN", "1e400", "soon", "Thu, 01 Jan 1970 00:00:00 GMT"] {
-            assert_eq!(wait(&[("retry-after", unusable)]), None, "{unusable}");
-        }
-    }
 }

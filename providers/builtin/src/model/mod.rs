@@ -3,6 +3,7 @@
 mod attention;
 mod kernels;
 mod linear;
+mod projection;
 mod tiles;
 mod weights;
 
@@ -13,6 +14,8 @@ pub(crate) use self::attention::Cache;
 use self::attention::Visibility;
 use self::kernels::{Rotation, advance, gate, normalize};
 use self::linear::Linear;
+use self::projection::Projection;
+pub(crate) use self::weights::Weights;
 use crate::{Result, config::Config, values::Values};
 
 /// How many rows of logits exist at once. A row of a large vocabulary takes over half a megabyte.
@@ -29,22 +32,22 @@ pub(crate) struct Decoder {
 struct Layer {
     attention_norm: Vec<f32>,
     /// The query, key and value projections, side by side.
-    qkv: Linear,
+    qkv: Projection,
     /// Qwen3 normalizes each query and key head.
     head_norms: Option<[Vec<f32>; 2]>,
-    output: Linear,
+    output: Projection,
     mlp_norm: Vec<f32>,
     /// The gate and up projections, side by side.
-    gate_up: Linear,
-    down: Linear,
+    gate_up: Projection,
+    down: Projection,
 }
 
 /// A decoder at work on one job.
 pub(crate) struct Decoding<'a> {
     decoder: &'a Decoder,
     cache: Cache,
-    /// What goes into a matrix product, what comes out, and attention's own.
-    buffers: [Vec<f32>; 3],
+    /// What goes into a matrix product, what comes out, attention's own, and an adapter's.
+    buffers: [Vec<f32>; 4],
 }
 
 impl pairproof_scoring::Decoder for Decoding<'_> {
@@ -68,7 +71,7 @@ impl<'a> Decoding<'a> {
         rows: &[Row<'_>],
         read: impl Fn(usize, &[f32]) -> T + Sync,
     ) -> Vec<T> {
-        let Self { decoder, cache, buffers: [input, output, scratch] } = self;
+        let Self { decoder, cache, buffers: [input, output, scratch, changes] } = self;
         let Config { hidden, vocabulary, intermediate, norm_epsilon, .. } = decoder.config;
         let (config, mut rows) = (&decoder.config, rows.to_vec());
         let mut state = vec![0.0; rows.len() * hidden];
@@ -84,7 +87,7 @@ impl<'a> Decoding<'a> {
         for (index, (layer, window)) in decoder.layers.iter().zip(&config.windows).enumerate() {
             let normalized =
                 advance(&mut state, update, &layer.attention_norm, norm_epsilon, input);
-            let mut qkv = layer.qkv.apply(normalized, output);
+            let mut qkv = layer.qkv.apply(normalized, output, changes);
             decoder.position(layer, qkv, &rotations);
             cache.store(index, &rows, qkv);
             // Of a row that predicts nothing, the last layer needs only the keys and values.
@@ -101,11 +104,11 @@ impl<'a> Decoding<'a> {
                 visibilities.len() - 1
             });
             let attended = cache.attend(index, &visibilities[known], qkv, [input, scratch]);
-            update = layer.output.apply(attended, output);
+            update = layer.output.apply(attended, output, changes);
 
             let normalized = advance(&mut state, update, &layer.mlp_norm, norm_epsilon, input);
-            let gated = gate(layer.gate_up.apply(normalized, output), intermediate, input);
-            update = layer.down.apply(gated, output);
+            let gated = gate(layer.gate_up.apply(normalized, output, changes), intermediate, input);
+            update = layer.down.apply(gated, output, changes);
         }
 
         let normalized = advance(&mut state, update, &decoder.final_norm, norm_epsilon, input);

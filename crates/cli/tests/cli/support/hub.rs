@@ -14,6 +14,8 @@ use super::{World, tree};
 pub(crate) const COMMIT: &str = "0123456789012345678901234567890123456789";
 /// The commit of the branch `moved`, whose files the Hub is too busy to list.
 const NEWER: &str = "9999999999999999999999999999999999999999";
+/// The commit of the branch `paged`, whose list of files goes on elsewhere.
+const PAGED: &str = "8888888888888888888888888888888888888888";
 
 /// It breaks off every download halfway, unless it is asked for the rest.
 pub(crate) struct Hub {
@@ -60,6 +62,7 @@ fn answer(
     let lines = BufReader::new(&stream).lines().map_while(Result::ok);
     let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
     let path = head[0].split(' ').nth(1).unwrap();
+    let is_repeated = log.lock().unwrap().iter().any(|earlier| earlier == path);
     log.lock().unwrap().push(path.to_owned());
     let from = head
         .iter()
@@ -86,6 +89,10 @@ fn answer(
         _ if !head.contains(&"authorization: Bearer test".to_owned()) => (401, Vec::new()),
         (Some("revision/main"), ..) => (200, json!({"sha": COMMIT}).to_string().into_bytes()),
         (Some("revision/moved"), ..) => (200, json!({"sha": NEWER}).to_string().into_bytes()),
+        (Some("revision/paged"), ..) => (200, json!({"sha": PAGED}).to_string().into_bytes()),
+        (Some("revision/busy"), ..) if !is_repeated => (429, Vec::new()),
+        (Some("revision/busy"), ..) => (200, json!({"sha": COMMIT}).to_string().into_bytes()),
+        (Some(rest), ..) if rest == format!("tree/{PAGED}") => (200, b"[]".to_vec()),
         (Some(rest), ..) if rest == format!("tree/{NEWER}") => (429, Vec::new()),
         (Some(rest), ..) if rest == format!("tree/{COMMIT}") => {
             (200, json!(Vec::from_iter(files.iter().filter_map(entry))).to_string().into_bytes())
@@ -95,8 +102,15 @@ fn answer(
         _ => (404, Vec::new()),
     };
     let sent = if file.is_some() && from.is_none() { body.len() / 2 } else { body.len() };
+    let extra = match status {
+        429 => format!("Retry-After: {}\r\n", u8::from(path.ends_with("busy"))),
+        _ if path.contains(PAGED) => {
+            "Link: <http://elsewhere.invalid/2>; rel=\"next\"\r\n".to_owned()
+        }
+        _ => String::new(),
+    };
     let head = format!(
-        "HTTP/1.1 {status} X\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
+        "HTTP/1.1 {status} X\r\n{extra}Connection: close\r\nContent-Length: {}\r\n\r\n",
         body.len()
     );
     let _ = stream.write_all(&[head.as_bytes(), &body[..sent]].concat());

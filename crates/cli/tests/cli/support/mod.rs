@@ -12,6 +12,8 @@ pub(crate) mod model;
 pub(crate) mod paced;
 pub(crate) mod provider;
 #[cfg(feature = "builtin")]
+pub(crate) mod python;
+#[cfg(feature = "builtin")]
 mod remembered;
 pub(crate) mod scores;
 pub(crate) mod server;

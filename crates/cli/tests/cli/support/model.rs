@@ -7,7 +7,7 @@ use super::World;
 /// After the printable ASCII letters and the line feed, in this order.
 const WORDS: [&str; 7] = ["<s>", "</s>", "<think>", "</think>", "sw", "swe", "swer"];
 const VOCABULARY: usize = 103;
-const HIDDEN: usize = 104;
+pub(crate) const HIDDEN: usize = 104;
 
 pub(crate) fn token(text: &str) -> usize {
     vocabulary().iter().position(|word| word == text).unwrap()
@@ -44,7 +44,28 @@ impl World {
         });
     }
 
-    fn model(&self, folder: &str, mut weight: impl FnMut(&str, usize, usize) -> f32) {
+    /// A model that answers `?` with these tokens and then ends. Those in brackets are special.
+    pub(crate) fn spelling_model(&self, folder: &str, pieces: &[&str]) {
+        let letters = Vec::from_iter(('A'..='Z').take(pieces.len()).map(String::from));
+        let script = ["?"].into_iter().chain(letters.iter().map(String::as_str)).chain(["</s>"]);
+        self.scripted_model(folder, &Vec::from_iter(script));
+        self.edit(&format!("{folder}/tokenizer.json"), |tokenizer| {
+            for (letter, piece) in letters.iter().zip(pieces) {
+                let vocabulary = tokenizer["model"]["vocab"].as_object_mut().unwrap();
+                let id = vocabulary.remove(letter).unwrap();
+                assert_eq!(vocabulary.insert((*piece).to_owned(), id.clone()), None);
+                let mut added = tokenizer["added_tokens"][0].clone();
+                (added["id"], added["content"]) = (id, json!(piece));
+                added["special"] = json!(piece.starts_with(['<', '[']) && piece.ends_with(['>', ']']));
+                tokenizer["added_tokens"].as_array_mut().unwrap().push(added);
+            }
+        });
+        let path = format!("{folder}/tokenizer.json");
+        self.write(&path, self.read(&path).replace("think>", "unused>"));
+    }
+
+    /// A model with the weights that a module's name, a row and a column give.
+    pub(crate) fn model(&self, folder: &str, weight: impl FnMut(&str, usize, usize) -> f32) {
         let layer = |index| {
             [
                 ("input_layernorm", vec![HIDDEN]),
@@ -64,25 +85,10 @@ impl World {
             ("lm_head", vec![VOCABULARY, HIDDEN]),
             ("model.norm", vec![HIDDEN]),
         ];
-        let (mut header, mut data) = (Map::new(), Vec::new());
-        for (name, shape) in
-            (0..2).flat_map(layer).chain(outer.map(|(name, shape)| (name.to_owned(), shape)))
-        {
-            let (start, width) = (data.len(), shape[shape.len() - 1]);
-            let values =
-                (0..shape.iter().product()).map(|at: usize| weight(&name, at / width, at % width));
-            data.extend(values.flat_map(f32::to_le_bytes));
-            let entry =
-                json!({"dtype": "F32", "shape": shape, "data_offsets": [start, data.len()]});
-            header.insert(format!("{name}.weight"), entry);
-        }
-        let header = Value::Object(header).to_string().into_bytes();
+        let shapes = (0..2).flat_map(layer).chain(outer.map(|(name, it)| (name.to_owned(), it)));
         let write =
             |name: &str, contents: Vec<u8>| self.write(&format!("{folder}/{name}"), contents);
-        write(
-            "model.safetensors",
-            [(header.len() as u64).to_le_bytes().to_vec(), header, data].concat(),
-        );
+        write("model.safetensors", safetensors(shapes, weight));
         let config = json!({
             "model_type": "llama", "vocab_size": VOCABULARY, "hidden_size": HIDDEN, "intermediate_size": 20,
             "num_hidden_layers": 2, "num_attention_heads": 6, "num_key_value_heads": 2, "head_dim": 6,
@@ -99,6 +105,24 @@ impl World {
             write(name, value.to_string().into_bytes());
         }
     }
+}
+
+/// A file with the `weight` of each of these modules.
+pub(crate) fn safetensors(
+    shapes: impl IntoIterator<Item = (String, Vec<usize>)>,
+    mut weight: impl FnMut(&str, usize, usize) -> f32,
+) -> Vec<u8> {
+    let (mut header, mut data) = (Map::new(), Vec::new());
+    for (name, shape) in shapes {
+        let (start, width) = (data.len(), shape[shape.len() - 1]);
+        let values =
+            (0..shape.iter().product()).map(|at: usize| weight(&name, at / width, at % width));
+        data.extend(values.flat_map(f32::to_le_bytes));
+        let entry = json!({"dtype": "F32", "shape": shape, "data_offsets": [start, data.len()]});
+        header.insert(format!("{name}.weight"), entry);
+    }
+    let header = Value::Object(header).to_string().into_bytes();
+    [(header.len() as u64).to_le_bytes().to_vec(), header, data].concat()
 }
 
 fn tokenizer() -> Value {

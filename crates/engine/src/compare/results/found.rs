@@ -7,6 +7,7 @@ use std::rc::Rc;
 
 use pairproof_canon::{Context, Result, files};
 use pairproof_import::Logs;
+use pairproof_runner::ModelRef;
 use tempfile::NamedTempFile;
 
 use crate::{Side, Sides};
@@ -45,7 +46,7 @@ impl Found {
                 .any(|it| extension.eq_ignore_ascii_case(it))
         };
         if !path.exists()
-            || path.join("config.json").exists()
+            || ModelRef::is_model_folder(&path)
             || (!path.is_dir() && path.extension().is_some_and(is_weights))
         {
             return Ok(None);

@@ -1,117 +1,17 @@
-//! A model as the user names it, and as files on disk with a digest.
+//! A model as files on disk with a digest.
 
-use std::ffi::OsStr;
+mod adapter;
+mod reference;
+
 use std::path::{Path, PathBuf};
 
 use pairproof_abi::Artifact;
-use pairproof_canon::{Context, Digest, Hasher, Result, bail, ensure, files};
+use pairproof_canon::{Context, Digest, Hasher, Result, bail};
 
+pub use self::reference::{Located, ModelRef};
 use crate::artifact::tree::{self, ModelFile};
 use crate::container::place_file;
-use crate::server::Address;
-use crate::{Bundle, Device, Event, HubId, Observer, Silent, Unit, hub};
-
-/// A model as the user names it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ModelRef {
-    /// `hf://owner/name[@revision]`
-    Hub(HubId),
-    /// A Hugging Face snapshot on disk.
-    Folder(PathBuf),
-    /// A GGUF file.
-    Gguf(PathBuf),
-    /// A TensorRT-LLM engine bundle.
-    Engine(PathBuf),
-}
-
-impl ModelRef {
-    /// Tells what an argument names, without reading or downloading it.
-    pub fn parse(argument: &OsStr) -> Result<Self> {
-        let (path, text) = (Path::new(argument), argument.to_string_lossy());
-        if let Some(id) = text.strip_prefix("hf://") {
-            return id.parse().map(Self::Hub);
-        }
-        if let Some(server) = Address::parse(argument)? {
-            bail!("{server}: this is a server, and only `compare` on this machine can ask one"; hint: "name a model's files");
-        }
-        if !path.exists() {
-            ensure!(
-                !text.contains("/v1") || !text.contains(':'), "no such file or folder";
-                hint: "a server's URL begins with `http://` or `https://`"
-            );
-            let id = text.strip_prefix("https://huggingface.co/").unwrap_or(&text);
-            ensure!(
-                id.parse::<HubId>().is_err(), "{text}: no such file or folder";
-                hint: "for a model on the Hugging Face Hub, write `hf://{id}`"
-            );
-            bail!("{text}: no such file or folder");
-        }
-        if path.is_dir() {
-            ensure!(
-                path.join("config.json").exists(), "{text}: not a model folder: it has no config.json";
-                hint: "name a folder with config.json, or one with logs of lm-eval, Inspect or promptfoo; name a `.gguf` file or a table by itself"
-            );
-            return Ok(if Bundle::is_at(path) {
-                Self::Engine(path.into())
-            } else {
-                Self::Folder(path.into())
-            });
-        }
-        ensure!(
-            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf")),
-            "{text}: not a model";
-            hint: "a model is a folder, a .gguf file or `hf://owner/name`"
-        );
-        Ok(Self::Gguf(path.into()))
-    }
-
-    /// The format that a provider must be able to load.
-    pub fn format(&self) -> &'static str {
-        match self {
-            Self::Hub(_) | Self::Folder(_) => "hf_snapshot",
-            Self::Gguf(_) => "gguf",
-            Self::Engine(_) => "tensorrt_llm_engine",
-        }
-    }
-
-    /// The device that the caller named, or else the one that such a model usually runs on.
-    pub fn device(&self, named: Option<&str>) -> Result<Device> {
-        let usual = if matches!(self, Self::Engine(_)) { "cuda" } else { "cpu" };
-        named.unwrap_or(usual).parse()
-    }
-
-    /// Downloads the model if need be. Returns its label, its files, and what is doubtful about them.
-    pub fn locate(&self, observer: &dyn Observer) -> Result<(String, Artifact, Vec<String>)> {
-        let base_name = |path: &Path| -> Result<String> {
-            let path = std::path::absolute(path)?;
-            let path = if path.file_name().is_some() { path } else { files::resolve(&path)? };
-            Ok(path.file_name().unwrap_or_default().to_string_lossy().into_owned())
-        };
-        let mut warnings = Vec::new();
-        let (label, folder, names) = match self {
-            Self::Hub(id) => {
-                let snapshot = hub::fetch(id, observer).within(id)?;
-                let partial = "the cached copy may lack files of its commit, and its digest would then differ from a full download's.";
-                warnings.extend((!snapshot.is_complete).then(|| partial.to_owned()));
-                (snapshot.pinned.to_string(), snapshot.folder, snapshot.files)
-            }
-            Self::Folder(path) | Self::Engine(path) => {
-                (base_name(path)?, path.clone(), tree::list(path)?)
-            }
-            Self::Gguf(path) => {
-                (base_name(path)?, files::parent(path).into(), vec![base_name(path)?])
-            }
-        };
-        let (format, folder) = (self.format().to_owned(), files::resolve(&folder)?);
-        Ok((label, Artifact { format, folder, files: names, ..Artifact::default() }, warnings))
-    }
-
-    /// Downloads the model if need be, and hashes it.
-    pub fn resolve(&self, observer: &dyn Observer) -> Result<Model> {
-        let (label, artifact, warnings) = self.locate(observer)?;
-        Ok(Model { warnings, ..Model::hash(label, artifact, observer)? })
-    }
-}
+use crate::{Bundle, Event, Observer, Silent, Unit};
 
 fn hash(
     artifact: &Artifact,
@@ -157,21 +57,46 @@ impl Model {
     }
 
     fn look_at(artifact: &Artifact) -> Result<Vec<ModelFile>> {
-        artifact.files.iter().map(|name| ModelFile::new(&artifact.folder, name.clone())).collect()
+        let own = artifact.files.iter().map(|name| ModelFile::new(&artifact.folder, name.clone()));
+        let mut files = own.collect::<Result<Vec<_>>>()?;
+        if artifact.format == pairproof_abi::adapter::FORMAT {
+            for (name, path) in &artifact.support {
+                files.push(ModelFile::at(path, name.clone())?);
+            }
+            // The digest is that of one folder with all of them.
+            files.sort_by(|one, other| one.name.cmp(&other.name));
+        }
+        Ok(files)
+    }
+
+    /// Whether it is an adapter together with a base from elsewhere.
+    pub fn is_adapted(&self) -> bool {
+        self.artifact.format == pairproof_abi::adapter::FORMAT
+    }
+
+    /// The further files that it needs, which its digest does not cover.
+    pub fn support(&self) -> impl Iterator<Item = (&String, &PathBuf)> {
+        self.artifact.support.iter().filter(|_| !self.is_adapted())
+    }
+
+    /// Where its file of this name really is.
+    pub fn file(&self, name: &str) -> Option<&Path> {
+        self.files.iter().find(|file| file.name == name).map(|file| &*file.resolved)
     }
 
     /// The size of its weights. A snapshot may also hold an optimizer's state, or the weights in another format.
     pub fn bytes(&self) -> u64 {
-        let files = self.artifact.files.iter().zip(&self.files);
-        let weights =
-            files.filter(|(name, _)| name.starts_with("model") && name.ends_with(".safetensors"));
-        weights
-            .map(|(_, file)| file.size)
+        let is_weights = |file: &&ModelFile| {
+            file.name.trim_start_matches("adapter_").starts_with("model")
+                && file.name.ends_with(".safetensors")
+        };
+        let sizes = self.files.iter().filter(is_weights).map(|file| file.size);
+        sizes
             .reduce(|sum, size| sum + size)
             .unwrap_or_else(|| self.files.iter().map(|file| file.size).sum())
     }
 
-    /// Its folder, or its file if it is one.
+    /// Its folder, or for GGUF its first file.
     pub fn path(&self) -> PathBuf {
         self.path_in(&self.artifact.folder)
     }
@@ -179,7 +104,7 @@ impl Model {
     /// The same, once it has been [placed](Self::place) at `folder`.
     pub fn path_in(&self, folder: &Path) -> PathBuf {
         match &self.artifact.files[..] {
-            [file] if self.artifact.format == "gguf" => folder.join(file),
+            [file, ..] if self.artifact.format == "gguf" => folder.join(file),
             _ => folder.to_owned(),
         }
     }
@@ -217,7 +142,9 @@ impl Model {
             .folder
             .strip_prefix(&self.artifact.folder)
             .ok()
-            .filter(|_| self.artifact.format != "gguf");
+            .filter(|_| self.artifact.format != "gguf")
+            // An adapter shares its base's files.
+            .filter(|nested| !nested.as_os_str().is_empty() || other.artifact.format == "gguf");
         let is_others = move |name: &Path| {
             let inside = nested.and_then(|nested| name.strip_prefix(nested).ok());
             self.digest != other.digest
@@ -273,6 +200,16 @@ mod tests {
             model.check_unchanged().unwrap_err().message(),
             "linked: config.json changed during the run"
         );
+    }
+
+    #[test]
+    fn a_missing_path_is_named_without_what_could_be_a_secret() {
+        for (text, shown) in
+            [("runs/12:00/v1", "runs/12:00/v1"), ("me:word@host:80/v1?key=k", "host:80/v1")]
+        {
+            let error = ModelRef::parse(text.as_ref()).unwrap_err();
+            assert_eq!(error.message(), format!("{shown}: no such file or folder"));
+        }
     }
 
     #[test]

@@ -1,0 +1,20 @@
+//! How much a job would compute, from which the host tells how long a run will take.
+
+use serde::{Deserialize, Serialize};
+
+/// If a checked job has this setting, a provider may give its plan the same one, with a [`Workload`].
+/// It is only shown.
+pub const SETTING: &str = "workload";
+
+/// The size of a job and its model. It grows, so build it from its default.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Workload {
+    /// The weights that one token is multiplied by.
+    pub parameters: u64,
+    /// The bytes that the loaded weights take.
+    pub bytes: u64,
+    /// The given tokens that go through the model. A prefix that is computed once counts once.
+    pub tokens: u64,
+}

@@ -1,0 +1,61 @@
+//! Finding the sides' files, with each adapter on its base model.
+
+use pairproof_canon::text::quoted;
+use pairproof_canon::{Context, Error, Result, ensure, error};
+use pairproof_runner::{Event, Located, Model, ModelRef, Observer};
+
+use crate::{Side, Sides};
+
+const FLAG: &str = "`--adapter-base`";
+const TWO_IN_ONE: &str = "the folder holds both a model's weights and an adapter, so the adapter is \
+    applied to them. If it is merged into them already, remove adapter_config.json.";
+
+/// Fetches and hashes the models. An adapter's base is `named_base`, or else the baseline.
+pub(crate) fn resolve(
+    models: Sides<Option<&ModelRef>>,
+    named_base: Option<&ModelRef>,
+    observer: &dyn Observer,
+) -> Result<Sides<Option<Model>>> {
+    let found =
+        Sides::try_new(|side| models[side].map(|it| it.locate(observer)).transpose().within(side))?;
+    let has_adapter = Side::BOTH.iter().any(|side| found[*side].iter().any(Located::needs_base));
+    if named_base.is_some() && !has_adapter {
+        observer
+            .event(Event::Warning(&format!("{FLAG} has no effect: neither side is an adapter.")));
+    }
+    let named_base = named_base.filter(|_| has_adapter).map(|it| locate_base(it, observer));
+    let named_base = named_base.transpose().within(FLAG)?;
+    let whole = Sides::try_new(|side| {
+        // The subject is never the baseline's base: it may be that very adapter, merged.
+        let baseline = found.baseline.as_ref().filter(|it| it.can_be_base());
+        let base = named_base.as_ref().or(baseline);
+        found[side].clone().map(|own| complete(own, base)).transpose().within(side)
+    })?;
+    Sides::try_new(|side| whole[side].clone().map(|it| it.hash(observer)).transpose().within(side))
+}
+
+fn locate_base(base: &ModelRef, observer: &dyn Observer) -> Result<Located> {
+    let base = base.locate(observer)?;
+    ensure!(
+        base.can_be_base(), "{}: an adapter cannot be put on this", base.label;
+        hint: "name a model's folder or `hf://` id, with safetensors and no adapter of its own"
+    );
+    Ok(base)
+}
+
+fn complete(mut own: Located, base: Option<&Located>) -> Result<Located> {
+    if !own.needs_base() {
+        own.warnings.extend(own.has_adapter_inside().then(|| TWO_IN_ONE.to_owned()));
+        return Ok(own);
+    }
+    let base = base.ok_or_else(|| without_base(&own))?;
+    own.on(base)
+}
+
+fn without_base(adapter: &Located) -> Error {
+    let named = adapter.named_base().map(|it| format!("; it was trained on {}", quoted(&it)));
+    error!(
+        "{} is an adapter, which needs a base model", adapter.label;
+        hint: "name the base's folder or `hf://` id with {FLAG}{}", named.unwrap_or_default()
+    )
+}

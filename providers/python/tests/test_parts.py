@@ -1,0 +1,60 @@
+"""The parts of the Python providers that no model on a CPU reaches."""
+
+import hashlib
+import tempfile
+import unittest
+from pathlib import Path
+
+import PIL.Image
+import torch
+from pairproof_providers.budget import Budget, within_memory
+from pairproof_providers.hf_vision_text import read_image
+from pairproof_providers.passes import batches
+from pairproof_providers.protocol import Failure
+from pairproof_providers.text import Encoded
+
+
+def seen(picture, **options):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "picture.png")
+        picture.save(path, **options)
+        data = path.read_bytes()
+        digest = hashlib.sha256(data).hexdigest()
+        return read_image(
+            {"path": path, "media_type": "image/png", "byte_length": len(data), "sha256": digest}
+        )
+
+
+def scored_with_room_for(tokens):
+    records = [Encoded(str(at), "", False, [1] * 10, [at]) for at in range(100)]
+    reported = []
+
+    def work(budget, pending, report):
+        for batch in batches(pending, lambda _: 10, budget.rows, budget.scored, padded=True):
+            # Memory becomes scarce once some records are done.
+            if reported and 10 * len(batch) > tokens:
+                raise torch.OutOfMemoryError
+            report([{"id": record.id} for record in batch])
+
+    within_memory(Budget(64, 640), records, work, reported.extend)
+    return [int(outcome["id"]) for outcome in reported]
+
+
+class Parts(unittest.TestCase):
+    def test_an_image_is_turned_as_its_camera_says(self):
+        exif = PIL.Image.Exif()
+        exif[0x0112] = 6
+        self.assertEqual(seen(PIL.Image.new("RGB", (4, 2)), exif=exif).size, (2, 4))
+
+    def test_sixteen_bits_are_scaled_and_what_is_transparent_is_white(self):
+        grey, clear = PIL.Image.new("I;16", (1, 1), 257 * 100), PIL.Image.new("RGBA", (1, 1))
+        self.assertEqual(
+            [seen(it).getpixel((0, 0)) for it in (grey, clear)], [(100,) * 3, (255,) * 3]
+        )
+
+    def test_batches_shrink_until_they_fit_and_no_record_is_scored_twice(self):
+        self.assertEqual(scored_with_room_for(35), list(range(100)))
+
+    def test_a_record_that_does_not_fit_alone_is_a_failure(self):
+        with self.assertRaisesRegex(Failure, "even one record"):
+            scored_with_room_for(5)
