@@ -1,7 +1,7 @@
 //! The SIMD instructions that llama.cpp was built with, and those that this CPU has.
 
-const REBUILD: &str = "`RUSTFLAGS='-C target-cpu=native' GGML_AVX=OFF GGML_AVX2=OFF GGML_BMI2=OFF \
-    GGML_F16C=OFF GGML_FMA=OFF cargo install --locked --path providers/llama_cpp`";
+const REBUILD: &str =
+    "`RUSTFLAGS='-C target-cpu=native' cargo install --locked --path providers/llama_cpp`";
 
 /// Why this build cannot run here, if it cannot.
 pub(crate) fn obstacle() -> Option<String> {

@@ -65,6 +65,9 @@ class Adapter:
         """The same model, with the adapter in its layers."""
         config = self.config()
         config.inference_mode = True
+        # PiSSA and its like begin by changing the base, which a model without weights cannot do.
+        if model.device.type == "meta" and hasattr(config, "init_lora_weights"):
+            config.init_lora_weights = True
         with within("the adapter"):
             size = self.vocabulary()
             if size and size != len(model.get_input_embeddings().weight):

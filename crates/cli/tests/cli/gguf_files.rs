@@ -81,8 +81,9 @@ fn a_file_on_the_hub_is_named_by_its_path_its_quantization_or_its_repository() {
     ] {
         for offline in ["0", "1"] {
             let result = compare(id, offline).exits(8).json();
+            let report = hub.world.read(result["report"].as_str().unwrap());
             assert_eq!(result["rows"][0]["subject_mean"], result["rows"][0]["baseline_mean"]);
-            assert!(result.to_string().contains(&format!("hf://team/{path}@{COMMIT}")), "{result}");
+            assert!(report.contains(&format!("{path}@{COMMIT}")), "{id}");
         }
     }
     compare("many", "0")

@@ -115,8 +115,7 @@ impl Lora {
 
     /// Whether the adapter holds a whole copy of this module, or of one that it lies in.
     pub(super) fn is_saved(&self, module: &str) -> bool {
-        let outer = module.match_indices('.').map(|(end, _)| &module[..end]);
-        outer.chain([module]).any(|name| self.saved.iter().any(|ending| name.ends_with(ending)))
+        self.saved.iter().any(|name| format!(".{module}.").contains(&format!(".{name}.")))
     }
 }
 

@@ -56,7 +56,8 @@ impl World {
                 assert_eq!(vocabulary.insert((*piece).to_owned(), id.clone()), None);
                 let mut added = tokenizer["added_tokens"][0].clone();
                 (added["id"], added["content"]) = (id, json!(piece));
-                added["special"] = json!(piece.starts_with(['<', '[']) && piece.ends_with(['>', ']']));
+                added["special"] =
+                    json!(piece.starts_with(['<', '[']) && piece.ends_with(['>', ']']));
                 tokenizer["added_tokens"].as_array_mut().unwrap().push(added);
             }
         });
