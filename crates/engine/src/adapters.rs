@@ -7,8 +7,6 @@ use pairproof_runner::{Event, Located, Model, ModelRef, Observer};
 use crate::{Side, Sides};
 
 const FLAG: &str = "`--adapter-base`";
-const TWO_IN_ONE: &str = "the folder holds both a model's weights and an adapter, so the adapter is \
-    applied to them. If it is merged into them already, remove adapter_config.json.";
 
 /// Fetches and hashes the models. An adapter's base is `named_base`, or else the baseline.
 pub(crate) fn resolve(
@@ -43,10 +41,9 @@ fn locate_base(base: &ModelRef, observer: &dyn Observer) -> Result<Located> {
     Ok(base)
 }
 
-fn complete(mut own: Located, base: Option<&Located>) -> Result<Located> {
+fn complete(own: Located, base: Option<&Located>) -> Result<Located> {
     if !own.needs_base() {
-        own.warnings.extend(own.has_adapter_inside().then(|| TWO_IN_ONE.to_owned()));
-        return Ok(own);
+        return own.by_itself();
     }
     let base = base.ok_or_else(|| without_base(&own))?;
     own.on(base)

@@ -96,6 +96,11 @@ fn the_digest_binds_the_base_and_the_adapter_but_no_trainers_state() {
     let (together, own) = (digest("base both"), digest("base adapter"));
     assert!(own == together && own != other_base);
 
+    std::fs::remove_file(world.path("both/adapter_model.safetensors")).unwrap();
+    world
+        .run("compare base both")
+        .fails(2, "it has both a model's weights and adapter_config.json");
+
     let anchors = "anchors out --signer out/signer.pub --subject-model adapter --out";
     world.run(&format!("{anchors} one --baseline-model base")).exits(0);
     world
@@ -141,14 +146,19 @@ fn what_would_not_be_applied_whole_is_refused_by_name() {
         .fails(2, "`script` does not load peft_adapter");
 }
 
-#[test]
-fn an_adapter_on_the_hub_is_pinned_with_its_base() {
+const ON_HUB: &str = "hf://team/base hf://team/tuned/step-9";
+
+fn hub() -> Hub {
     let world = world();
     world.copy(&world.path("base"), "hub/models/team/base");
     world.copy(&world.path("adapter"), "hub/models/team/tuned/step-9");
-    let hub = Hub::start(world, false);
-    let mut command =
-        hub.pairproof("compare hf://team/base hf://team/tuned/step-9 --limit 1 --out out");
+    Hub::start(world, false)
+}
+
+#[test]
+fn an_adapter_on_the_hub_is_pinned_with_its_base() {
+    let hub = hub();
+    let mut command = hub.pairproof(&format!("compare {ON_HUB} --limit 1 --out out"));
     let output = Output::of(&mut command).exits(8);
     let label = format!("hf://team/tuned/step-9@{COMMIT} on hf://team/base@{COMMIT}");
     assert_eq!(
@@ -167,13 +177,30 @@ fn smollm2_has_pefts_likelihoods_under_each_option() {
     world.fetch(model);
     let score = format!("python -m peft_scores {model} data.jsonl");
     let expected = world.remembered(&score, &["data.jsonl"], &["adapters"]).json();
-    for (adapter, scores) in expected.as_object().unwrap() {
-        let (_, [base, adapted]) =
-            world.compared(&format!("{model} {adapter} --data data.jsonl --provider builtin"));
-        let (effect, worst) = (distance(sums(&base), scores), distance(sums(&adapted), scores));
-        println!(
-            "{adapter} moves a record by up to {effect:.2}, and differs from PEFT by {worst:.1e}."
-        );
-        assert!(worst < 1e-3 && effect > 0.05, "{adapter}");
+    let adapters = Vec::from_iter(expected.as_object().unwrap().keys());
+    assert_eq!(adapters.len(), 6);
+    for pair in adapters.chunks(2) {
+        let flags = format!("--adapter-base {model} --data data.jsonl --provider builtin");
+        let (_, sides) = world.compared(&format!("{} {} {flags}", pair[0], pair[1]));
+        for (side, records) in sides.iter().enumerate() {
+            let [own, other] =
+                [side, 1 - side].map(|at| distance(sums(records), &expected[pair[at]]));
+            println!("{} differs from PEFT by {own:.1e}.", pair[side]);
+            assert!(own < 1e-3 && other > 0.05, "{}", pair[side]);
+        }
     }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs a container engine and the reference"]
+fn a_container_applies_it_and_the_reference_accepts_the_evidence() {
+    let hub = hub();
+    let (world, engine) = (&hub.world, crate::support::engine::engine());
+    let (image, flags) = (world.image(""), "--limit 40 --margin 90 --json");
+    let native = format!("compare {ON_HUB} {flags} --out out --container-engine {engine} {image}");
+    let native = Output::of(&mut hub.pairproof(&native)).exits(0).json();
+    let host = world.run(&format!("compare base adapter {flags}")).exits(0).json();
+    assert_eq!(native["rows"][0]["subject_mean"], host["rows"][0]["subject_mean"]);
+    world.verify_native(&format!("{image} --baseline-model base --subject-model adapter"), 0);
 }

@@ -34,6 +34,11 @@ fn transformers_scores_each_as_it_is_meant_or_refuses_it_early() {
     settings_are_applied(&world, &mut transformers);
     faults_are_found_by_the_check(&world, &mut transformers);
     reasoning_is_split_off(&mut transformers);
+
+    let (output, [_, records]) = world.compared("odd/llama odd/dora --data data.jsonl");
+    assert!(output.stderr.contains("Using `hf_transformers`, because"), "{}", output.stderr);
+    let found = Value::from_iter(records.iter().map(|record| record["likelihood"].clone()));
+    assert!(distance_between(&found, &expected["odd/dora on odd/llama"]) < 1e-3);
 }
 
 fn distance_between(one: &Value, other: &Value) -> f64 {

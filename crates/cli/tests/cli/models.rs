@@ -89,7 +89,7 @@ fn a_flag_gives_both_sides_the_same_bos() {
 fn other_settings_for_generation_are_pointed_out() {
     let world = world(&[("Hello", " you")]);
     let warnings = |settings: Value| {
-        world.write("new/generation_config.json", settings.to_string());
+        world.write("new/generation_config.json", format!("\u{feff}{settings}"));
         world.compared("old new --data data.jsonl --json").0.json()["warnings"].to_string()
     };
     let same =

@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use pairproof_abi::adapter;
 use pairproof_canon::files::{self, MIB};
+use pairproof_canon::json;
 use pairproof_canon::text::{quoted, shortened};
 use pairproof_runner::Model;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use crate::Sides;
 
@@ -45,9 +47,12 @@ pub(super) fn difference(models: Sides<&Model>) -> Option<String> {
 /// The settings that matter and are not at their default. What is wrong with a file is left to the provider.
 fn settings(model: &Model) -> Option<BTreeMap<String, Value>> {
     let read = |name: &str| -> Option<Map<String, Value>> {
-        serde_json::from_slice(&files::read(model.file(name)?, 16 * MIB).ok()?).ok()
+        json::from_authored(&files::read(model.file(name)?, 16 * MIB).ok()?).ok()
     };
-    let config = read("config.json").filter(|it| it.contains_key("model_type"))?;
+    if !["hf_snapshot", adapter::FORMAT].contains(&&*model.artifact.format) {
+        return None;
+    }
+    let config = read("config.json").unwrap_or_default();
     let mut given = if model.file(FILE).is_some() { read(FILE)? } else { Map::new() };
     given.retain(|key, value| {
         let is_idle = key.starts_with('_') || key.starts_with("output_") || IDLE.contains(&&**key);
@@ -56,7 +61,7 @@ fn settings(model: &Model) -> Option<BTreeMap<String, Value>> {
     let ends = given.get(END_TOKENS).or(config.get(END_TOKENS)).unwrap_or(&Value::Null);
     let ends = ends.as_array().map_or(std::slice::from_ref(ends), Vec::as_slice);
     let ends = BTreeSet::from_iter(ends.iter().filter_map(Value::as_u64));
-    given.insert(END_TOKENS.to_owned(), json!(ends));
+    given.insert(END_TOKENS.to_owned(), Value::from_iter(ends));
     Some(given.into_iter().collect())
 }
 

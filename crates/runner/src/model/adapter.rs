@@ -6,7 +6,7 @@ use std::path::Path;
 use pairproof_abi::{Artifact, adapter};
 use pairproof_canon::files::{self, MIB};
 use pairproof_canon::text::quoted;
-use pairproof_canon::{Result, ensure};
+use pairproof_canon::{Result, ensure, json};
 
 use super::Located;
 
@@ -28,6 +28,8 @@ const OTHERS: [&str; 5] = [
     "preprocessor_config.json",
     "processor_config.json",
 ];
+const TWO_IN_ONE: &str = "the folder holds both a model's weights and an adapter, so the adapter is \
+    applied to them. If it is merged into them already, remove adapter_config.json.";
 
 impl Located {
     /// Whether it is an adapter that has no base among its files.
@@ -40,9 +42,16 @@ impl Located {
         self.artifact.format == "hf_snapshot" && !self.has(adapter::CONFIG)
     }
 
-    /// Whether it holds both an adapter and a model's weights.
-    pub fn has_adapter_inside(&self) -> bool {
-        self.has(adapter::CONFIG) && self.has_weights()
+    /// The same, with a warning if it holds both an adapter and a model's weights.
+    pub fn by_itself(mut self) -> Result<Self> {
+        if self.has(adapter::CONFIG) {
+            ensure!(
+                self.has(adapter::WEIGHTS), "{}: it has both a model's weights and {}", self.label, adapter::CONFIG;
+                hint: "if the adapter is merged into them, compare a copy without that file"
+            );
+            self.warnings.push(TWO_IN_ONE.to_owned());
+        }
+        Ok(self)
     }
 
     /// This adapter on that base.
@@ -85,7 +94,7 @@ impl Located {
     pub fn named_base(&self) -> Option<String> {
         let bytes = files::read(&self.artifact.folder.join(adapter::CONFIG), 16 * MIB).ok()?;
         // What is wrong with this file is left to the provider.
-        let config: serde_json::Value = serde_json::from_slice(&bytes).ok()?;
+        let config: serde_json::Value = json::from_authored(&bytes).ok()?;
         let named = config["base_model_name_or_path"].as_str()?.trim_end_matches('/');
         (!named.is_empty()).then(|| named.to_owned())
     }

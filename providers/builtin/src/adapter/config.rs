@@ -67,8 +67,8 @@ pub(super) struct Lora {
 impl Lora {
     pub(super) fn read(snapshot: Snapshot<'_>) -> Result<Self> {
         let all: Map<String, Value> = snapshot.json(CONFIG)?;
-        if all.get("peft_type").is_some_and(|kind| kind != "LORA") {
-            let kind = all["peft_type"].as_str().unwrap_or_default();
+        let kind = all.get("peft_type").and_then(Value::as_str);
+        if let Some(kind) = kind.filter(|kind| *kind != "LORA") {
             return Err(Failure::new(format_args!(
                 "{CONFIG}: `{kind}` adapters are not supported"
             ))
