@@ -7,7 +7,7 @@ USER 0
 COPY pairproof /pairproof/bin/pairproof
 # A base that has the libraries keeps its own versions, and then the build needs no network.
 RUN /pairproof/bin/pairproof providers "${PROVIDER}" || { \
-        python3 -m pip install --no-cache-dir 'transformers[torch,vision]>=5,<6' \
+        python3 -m pip install --no-cache-dir 'transformers[torch,vision]>=5,<6' peft \
         && /pairproof/bin/pairproof providers "${PROVIDER}"; \
     }
 ENV PAIRPROOF_IMAGE_PROVIDER=${PROVIDER}

@@ -81,9 +81,10 @@ fn a_file_on_the_hub_is_named_by_its_path_its_quantization_or_its_repository() {
     ] {
         for offline in ["0", "1"] {
             let result = compare(id, offline).exits(8).json();
-            let report = hub.world.read(result["report"].as_str().unwrap());
+            let run = result["report"].as_str().unwrap().replace("report.html", "subject.json");
+            let label = &hub.world.json(&run)["records"][0]["context"]["pairproof"]["model"];
             assert_eq!(result["rows"][0]["subject_mean"], result["rows"][0]["baseline_mean"]);
-            assert!(report.contains(&format!("{path}@{COMMIT}")), "{id}");
+            assert_eq!(*label, format!("hf://team/{path}@{COMMIT}"));
         }
     }
     compare("many", "0")

@@ -64,8 +64,10 @@ impl Model {
         }
         let on_hub = self.label.strip_prefix("hf://").and_then(|id| id.split_once('@'));
         let on_hub = on_hub.filter(|_| !self.is_adapted());
+        // An adapter's label may hold two ids, and a model's name holds no URL.
+        let whole = self.label.replace("hf://", "");
         let (name, revision) =
-            on_hub.map_or((&*self.label, None), |(name, commit)| (name, Some(commit)));
+            on_hub.map_or((&*whole, None), |(name, commit)| (name, Some(commit)));
         HfIdentity::new(name, revision, BareDigest(self.digest), tokenizer)
             .map(ArtifactIdentity::Hf)
     }

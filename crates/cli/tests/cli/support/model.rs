@@ -61,6 +61,8 @@ impl World {
                 tokenizer["added_tokens"].as_array_mut().unwrap().push(added);
             }
         });
+        // Transformers refuses a Llama of this width.
+        self.replace(&format!("{folder}/config.json"), "llama", "mistral");
         let path = format!("{folder}/tokenizer.json");
         self.write(&path, self.read(&path).replace("think>", "unused>"));
     }
