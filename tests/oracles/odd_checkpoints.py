@@ -81,7 +81,12 @@ def main() -> None:
     save("llama", llama := random_model("llama"))
     save("mistral3", mistral3())
     model = random_model("llama")
-    save("fp8", model, block_fp8(model), quant_method="fp8", weight_block_size=[BLOCK, BLOCK])
+    stored, fp8 = block_fp8(model), {"quant_method": "fp8", "weight_block_size": [BLOCK, BLOCK]}
+    save("fp8", model, stored, **fp8)
+    del stored["model.layers.1.mlp.up_proj.weight_scale_inv"]
+    save("unscaled", model, stored, **fp8)
+    del scores["odd/unscaled"]
+    save("biased", random_model("llama", attention_bias=True))
     sizes = {"hidden_size": 64, "intermediate_size": 32, "head_dim": 16, "num_hidden_layers": 2}
     model = random_model("gpt_oss", num_local_experts=4, num_experts_per_tok=2, **sizes)
     save("mxfp4", model, mxfp4(model), quant_method="mxfp4")

@@ -4,6 +4,7 @@ import dataclasses
 import importlib
 import importlib.util
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from .protocol import Failure, within
 CONFIG, WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 #: Kinds that work in PEFT's own forward pass, which scoring does not go through.
 OUTSIDE_LAYERS = ("ADAPTION_PROMPT", "POLY", "XLORA")
+#: How a LoRA may have begun. The other ways change the base by chance, or by data that is gone.
+STARTS = (None, True, False, "eva", "gaussian", "olora", "orthogonal", "pissa")
 SERVE = "serve it, and compare with the server's URL"
 
 
@@ -36,6 +39,11 @@ class Adapter:
                 raise Failure(f"`{kind}` adapters are not supported", SERVE)
             if written.get("alora_invocation_tokens"):
                 raise Failure("the option `alora_invocation_tokens` is not supported", SERVE)
+            if (start := written.get("init_lora_weights")) not in STARTS:
+                raise Failure(
+                    f"`init_lora_weights` = `{start}` changed the base, which cannot be redone",
+                    "save it as a plain LoRA, with `path_initial_model_for_weight_conversion`",
+                )
             if (task := written.get("task_type")) not in (None, "CAUSAL_LM"):
                 raise Failure(f"the adapter is for the task `{task}`, not for `CAUSAL_LM`")
             # PEFT would pass over an option of a later version.
@@ -76,10 +84,21 @@ class Adapter:
                     raise Failure("it changes the vocabulary's size, but has no `embed_tokens`")
                 model.resize_token_embeddings(size, mean_resizing=False)
             wrapped = self.peft.PeftModel(model, config)
-            found = wrapped.load_adapter(str(self.folder), "default", torch_device="cpu")
             hint = "was it trained on another model? `--adapter-base` names its base"
+            try:
+                found = wrapped.load_adapter(str(self.folder), "default", torch_device="cpu")
+            except KeyError as name:
+                raise Failure(f"it has no tensor {name}", hint) from None
+            # PEFT does not miss these. Only their number is compared, since it renames tensors.
+            wanted = self.peft.get_peft_model_state_dict(wrapped, save_embedding_layers=False)
+            if count_biases(self.shapes) < count_biases(wanted):
+                raise Failure(f"it lacks biases that {CONFIG} calls for", hint)
             if found.missing_keys:
                 raise Failure(f"it has no tensor for `{found.missing_keys[0]}`", hint)
             if found.unexpected_keys:
                 raise Failure(f"the base model has no place for `{found.unexpected_keys[0]}`", hint)
         return wrapped.get_base_model().eval()
+
+
+def count_biases(names: Iterable[str]) -> int:
+    return sum(name.endswith(".bias") for name in names)

@@ -24,6 +24,11 @@ class Dialect:
         """Whether a rendered prompt leaves the model reasoning."""
         return prompt.rstrip().endswith((OPEN, self.start.rstrip()))
 
+    def lead_in(self, prompt: str, answer: str) -> str:
+        """What must come between a chat's prompt and an answer, unless one of them has it."""
+        has_it = prompt.endswith(self.markers) or answer.startswith(self.markers[0])
+        return "" if has_it else self.direct
+
     def tagged(self, text: str, opened: bool) -> str:
         """Generated text, with its reasoning in a block that the prompt may have opened."""
         if self is HARMONY:

@@ -17,9 +17,10 @@ def gpus() -> list[str]:
     ]
 
 
-def free_gpu_bytes() -> int:
-    """The memory that is free on all GPUs together."""
-    return sum(torch.cuda.mem_get_info(at)[0] for at in range(torch.cuda.device_count()))
+def gpu_bytes() -> int:
+    """The memory of all GPUs. Asking how much is free would take some from the other side."""
+    indexes = range(torch.cuda.device_count())
+    return sum(torch.cuda.get_device_properties(at).total_memory for at in indexes)
 
 
 def device_of(job: Json) -> str:

@@ -16,6 +16,7 @@ from .protocol import Failure, Json, Report, digest, within
 from .text import Codec, Tokenizer
 
 LOCAL = {"local_files_only": True, "trust_remote_code": False}
+INDEX = "model.safetensors.index.json"
 UNLIMITED = 2**31 - 1
 #: A prompt must not depend on the day. This is the one that Llama's templates fall back on.
 TEMPLATE_CLOCK = datetime(2024, 7, 26).strftime
@@ -40,7 +41,7 @@ class Snapshot:
         files = {name: Path(artifact["folder"], name) for name in artifact["files"]}
         if artifact["format"] == "peft_adapter":
             files |= {name: Path(path) for name, path in artifact["support"].items()}
-        if not {"model.safetensors", "model.safetensors.index.json"} & set(files):
+        if not {"model.safetensors", INDEX} & set(files):
             raise Failure(
                 "the model has neither model.safetensors nor model.safetensors.index.json",
                 "only safetensors are loaded; Transformers' `save_pretrained` writes them",
@@ -114,6 +115,14 @@ class Snapshot:
             )
         return codec
 
+    def shards(self) -> list[Path]:
+        """The files that hold the weights."""
+        if (whole := self.folder / "model.safetensors").exists():
+            return [whole]
+        with within(INDEX):
+            names = json.loads((self.folder / INDEX).read_bytes())["weight_map"].values()
+        return [path for name in sorted(set(names)) if (path := self.folder / name).exists()]
+
     def definition(self) -> str | None:
         """`tokenizer.json`, which decides. Transformers rebuilds parts of it by a class's name."""
         path = self.folder / "tokenizer.json"
@@ -123,7 +132,7 @@ class Snapshot:
         """That of `tokenizer.json`, or else the one that Transformers built from other files."""
         if definition := self.definition():
             with within("tokenizer.json"):
-                return Tokenizer.of(definition)
+                return Tokenizer.of(self.with_added_tokens(definition))
         if backend := getattr(built, "backend_tokenizer", None):
             return Tokenizer.of(backend.to_str())
         marked, bare = built.encode("a"), built.encode("a", add_special_tokens=False)
@@ -134,6 +143,17 @@ class Snapshot:
             built.get_vocab().__contains__,
             marked[: marked.index(bare[0])] if bare and bare[0] in marked else [],
         )
+
+    def with_added_tokens(self, definition: str) -> str:
+        """Some snapshots name part of them only in `tokenizer_config.json`."""
+        path, whole = self.folder / "tokenizer_config.json", json.loads(definition)
+        settings = json.loads(path.read_bytes()) if path.exists() else {}
+        named = {int(at): it for at, it in (settings.get("added_tokens_decoder") or {}).items()}
+        added = whole.setdefault("added_tokens", [])
+        flags = dict.fromkeys(("single_word", "lstrip", "rstrip", "normalized", "special"), False)
+        lacking = sorted(named.keys() - {token["id"] for token in added})
+        added += [flags | named[number] | {"id": number} for number in lacking]
+        return json.dumps(whole)
 
     def end_tokens(self) -> set[int]:
         """Those of `generation_config.json`, or else of `config.json`."""

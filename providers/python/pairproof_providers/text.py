@@ -128,6 +128,8 @@ class Codec:
                 raise Failure("the model has no chat template", "leave out `--chat`")
             text = self.render(text)
         expected = record.get("target", "")
+        if is_chat and self.job["mode"]["kind"] == "likelihood":
+            text += self.dialect.lead_in(text, expected)
         # Tokenizing takes a hundred times a text's size in memory.
         if (size := len(text) + len(expected)) > max(self.context_length * BYTES_PER_TOKEN, 2**20):
             raise Failure(f"too long: {size} characters cannot fit the model's context")

@@ -9,7 +9,8 @@ import torch
 import transformers
 from transformers.quantizers.auto import AutoHfQuantizer
 
-from .hardware import describe_device, free_gpu_bytes
+from . import fp8
+from .hardware import describe_device, gpu_bytes
 from .protocol import Failure, Json, setting, within
 from .snapshot import LOCAL, Snapshot
 from .text import Codec, Encoded
@@ -18,6 +19,9 @@ from .text import Codec, Encoded
 IDLE = re.compile(r"vision|visual|audio|multi_modal|mtp|nextn|rotary_emb|masked_bias|attn\.bias")
 #: The quantizations that Transformers can turn back into plain weights.
 WIDENABLE = ("fp8", "mxfp4")
+#: The share of a GPU's memory that Transformers fills with weights.
+FILLED = 0.9
+TOO_LARGE = "an adapter needs its base to fit the GPUs' free memory", "name more GPUs"
 HAS_ACCELERATE = importlib.util.find_spec("accelerate") is not None
 
 
@@ -35,6 +39,9 @@ class Weights:
         if holder is not None:
             with within("config.json"):
                 self.prepare(holder.quantization_config)
+            if self.dequantized == "fp8":
+                block = holder.quantization_config.get("weight_block_size", [128, 128])
+                fp8.check_scales(snapshot.shards(), block)
         self.is_quantized = holder is not None and not self.dequantized
         # A CPU is several times faster in f32 than in 16 bits, and loses nothing by it.
         self.is_f32 = device == "cpu" and not self.is_quantized
@@ -62,10 +69,13 @@ class Weights:
                 f"the `{self.dequantized}` weights were dequantized. The scores show the rounding "
                 "of its weights, but not that of its activations or kernels."
             )
-        if self.device == "cuda" and size.get("bytes", 0) > free_gpu_bytes():
+        needed = size.get("bytes") or sum(it.stat().st_size for it in self.snapshot.shards())
+        if self.device == "cuda" and needed > FILLED * gpu_bytes():
+            if self.snapshot.adapter:
+                raise Failure(*TOO_LARGE)
             plan["warnings"].append(
-                f"its {size['bytes'] / 2**30:.1f} GiB do not fit the GPUs' free memory, so part of "
-                "it runs from the host's, many times slower."
+                f"its {needed / 2**30:.1f} GiB do not fit the GPUs' memory, so part of it runs "
+                "from the host's, many times slower."
             )
         if size and setting(codec.job, "workload", False):
             plan["settings"]["workload"] = size | {"tokens": distinct_tokens(records)}
@@ -116,7 +126,11 @@ class Weights:
             )
         # Dequantized weights come in a type of the quantizer's choice.
         model = model.float() if self.is_f32 else model
-        return self.snapshot.adapter.apply(model) if self.snapshot.adapter else model
+        if self.snapshot.adapter is None:
+            return model
+        if {"cpu", "disk"} & set(getattr(model, "hf_device_map", {}).values()):
+            raise Failure(*TOO_LARGE)
+        return self.snapshot.adapter.apply(model)
 
 
 def has_kernel(method: str) -> bool:

@@ -175,7 +175,10 @@ impl Codec {
             Prompt::Text(text) => (self.prompt(prefix, text)?, dialect.opens(text)),
             // A template writes its own special tokens, BOS among them, so none is added.
             Prompt::Chat(messages) => {
-                let text = self.chat.render(messages, options)?;
+                let mut text = self.chat.render(messages, options)?;
+                if *mode == Mode::Likelihood {
+                    text += dialect.lead_in(&text, record.target.as_deref().unwrap_or_default());
+                }
                 (self.tokenizer.encode(&text, false)?, dialect.opens(&text))
             }
         };

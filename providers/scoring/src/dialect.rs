@@ -54,6 +54,13 @@ impl Dialect {
         Completion::opens_thinking(prompt) || prompt.trim_end().ends_with(self.start.trim_end())
     }
 
+    /// What must come between a chat's prompt and an answer, unless one of them has it.
+    pub(crate) fn lead_in(&self, prompt: &str, answer: &str) -> &'static str {
+        let has_it = self.markers.iter().any(|marker| prompt.ends_with(marker))
+            || answer.starts_with(self.markers[0]);
+        if has_it { "" } else { self.direct }
+    }
+
     /// Generated text, with its reasoning in a `<think>` block, which the prompt may have `opened`.
     pub(crate) fn tagged(&self, text: &str, opened: bool) -> String {
         if *self == HARMONY {

@@ -111,10 +111,22 @@ fn faults_are_found_by_the_check(world: &World, transformers: &mut Transformers)
         (json!({"task_type": "SEQ_CLS"}), "for the task `SEQ_CLS`"),
         (json!({"target_modules": ["q_proj"]}), "the base model has no place for"),
         (json!({"r": 4}), "size mismatch"),
+        (json!({"init_lora_weights": "pissa_niter_4"}), "which cannot be redone"),
+        (json!({"modules_to_save": ["norm"]}), "it has no tensor"),
     ] {
         let adapter = changed(world, "odd/dora", "adapter_config.json", &changes);
         transformers.refuses(&world.job(&format!("{adapter} on odd/llama"), false), message);
     }
+    let blocks =
+        json!({"quantization_config": {"quant_method": "fp8", "weight_block_size": [32, 32]}});
+    let model = changed(world, "odd/fp8", "config.json", &blocks);
+    transformers.refuses(&world.job(&model, false), "is no multiple of the blocks' [32, 32]");
+    transformers.refuses(
+        &world.job("odd/unscaled", false),
+        "no tensor `model.layers.1.mlp.up_proj.weight_scale_inv`",
+    );
+    let adapter = changed(world, "odd/dora", "adapter_config.json", &json!({"bias": "all"}));
+    transformers.refuses(&world.job(&format!("{adapter} on odd/biased"), false), "it lacks biases");
     transformers
         .refuses(&world.job("odd/prompts on odd/llama", false), "`PROMPT_TUNING` adapters are not");
 
@@ -134,6 +146,15 @@ fn reasoning_is_split_off(transformers: &mut Transformers) {
         let found = [&answer.thinking, &answer.output].map(|it| it.as_deref().map(str::trim));
         assert_eq!(found, [Some("Add."), Some("four")], "{pieces:?}");
     }
+    let world = World::new();
+    world.spelling_model("model", DIALECTS[0]);
+    world.add_token_in_settings("model");
+    world.write_lines(
+        "data.jsonl",
+        ["four", "<turn>"].map(|it| json!({"prompt": "?", "expected": it})),
+    );
+    let outcomes = transformers.score(&world.job("model", true)).unwrap();
+    assert!(sums(&outcomes)[0] > -0.1 && outcomes[1].token_count == Some(1), "{outcomes:?}");
 }
 
 #[test]

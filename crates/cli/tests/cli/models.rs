@@ -66,6 +66,13 @@ fn sides_that_differ_in_bos_or_template_are_pointed_out_before_the_run_and_in_th
 }
 
 #[test]
+fn a_token_that_only_the_tokenizers_settings_add_is_one_token() {
+    let world = world(&[("Hello", "<turn>")]);
+    world.add_token_in_settings("old");
+    assert_eq!(world.results("", "/likelihood/token_count"), [1]);
+}
+
+#[test]
 fn a_flag_gives_both_sides_the_same_bos() {
     let world = world(&[("Hello", " you")]);
     world.copy(&world.path("old"), "new");

@@ -48,6 +48,13 @@ fn what_follows_the_reasoning_is_the_answer() {
 }
 
 #[test]
+fn an_expected_answer_is_scored_in_the_final_channel() {
+    let (_, [records, _]) =
+        world(DIALECTS[0]).compared(&format!("{COMPARE} --metric nll --limit 1"));
+    assert!(records[0]["likelihood"]["logprob_sum"].as_f64().unwrap() > -0.1, "{}", records[0]);
+}
+
+#[test]
 fn reasoning_that_outlasts_the_limit_is_counted_and_is_no_pass() {
     let (output, _) =
         world(DIALECTS[0]).compared(&format!("{COMPARE} --metric exact_match --max-tokens 3"));

@@ -28,6 +28,7 @@ pub(super) const SOURCES: &[(&str, &str)] = sources!(
     "budget.py",
     "dialect.py",
     "divergence.py",
+    "fp8.py",
     "hardware.py",
     "hf_transformers.py",
     "hf_vision_text.py",

@@ -1,6 +1,6 @@
 //! `tokenizer.json`, for text that starts a sequence and for text that continues one.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use pairproof_abi::Failure;
 use serde_json::{Value, json};
@@ -19,7 +19,9 @@ pub(super) struct Tokenizer {
 
 impl Tokenizer {
     pub(super) fn load(snapshot: Snapshot<'_>) -> Result<Self> {
-        Self::new(snapshot.json(FILE)?).map_err(|failure| failure.within(FILE))
+        let mut definition = snapshot.json(FILE)?;
+        add_tokens(&mut definition, &snapshot.json_or_default(super::SETTINGS_FILE)?);
+        Self::new(definition).map_err(|failure| failure.within(FILE))
     }
 
     fn new(mut definition: Value) -> Result<Self> {
@@ -86,6 +88,21 @@ impl pairproof_scoring::Tokenizer for Tokenizer {
 
     fn is_special(&self, token: u32) -> bool {
         self.special.contains(&token)
+    }
+}
+
+/// Some snapshots name part of their added tokens only in the tokenizer's settings.
+fn add_tokens(definition: &mut Value, settings: &Value) {
+    let Some(Value::Array(added)) = definition.get_mut("added_tokens") else { return };
+    let known: HashSet<_> = added.iter().filter_map(|token| token["id"].as_u64()).collect();
+    let named = settings["added_tokens_decoder"].as_object().into_iter().flatten();
+    let named = named.filter_map(|(id, token)| Some((id.parse::<u64>().ok()?, token)));
+    for (id, token) in BTreeMap::from_iter(named.filter(|(id, _)| !known.contains(id))) {
+        let mut entry = json!({"id": id, "content": token["content"]});
+        for flag in ["single_word", "lstrip", "rstrip", "normalized", "special"] {
+            entry[flag] = json!(token[flag] == true);
+        }
+        added.push(entry);
     }
 }
 

@@ -67,6 +67,18 @@ impl World {
         self.write(&path, self.read(&path).replace("think>", "unused>"));
     }
 
+    /// Makes a model's last token `<turn>`, which only its `tokenizer_config.json` has.
+    pub(crate) fn add_token_in_settings(&self, folder: &str) {
+        self.edit(&format!("{folder}/tokenizer.json"), |tokenizer| {
+            tokenizer["model"]["vocab"].as_object_mut().unwrap().remove("swer");
+            tokenizer["model"]["merges"].as_array_mut().unwrap().pop();
+        });
+        self.edit(&format!("{folder}/tokenizer_config.json"), |settings| {
+            let added = json!({"content": "<turn>", "special": true});
+            settings["added_tokens_decoder"] = json!({token("swer").to_string(): added});
+        });
+    }
+
     /// A model with the weights that a module's name, a row and a column give.
     pub(crate) fn model(&self, folder: &str, weight: impl FnMut(&str, usize, usize) -> f32) {
         let layer = |index| {
