@@ -27,7 +27,7 @@ pub use conformance::{SAMPLE_IMAGE, Specimen, check_conformance};
 pub use content::{bind_image, check_image};
 pub use device::{Device, Gpus};
 pub use hub::{DatasetId, FetchedData, HubId};
-pub use model::{Located, Model, ModelRef};
+pub use model::{Hashed, Located, Model, ModelRef};
 pub use observer::{Event, Observer, Silent, Unit};
 pub use provider::{Executable, Known, Lookup};
 pub use sandbox::{Confinement, Enforced};

@@ -7,10 +7,10 @@ use rayon::prelude::*;
 use crate::log;
 
 /// llama.cpp sums in another order for a lone row, and its repacked types have another kernel for what
-/// is left over from groups of this many. Filler rows complete a batch, and its rows that predict.
+/// is left over from groups of this many. So filler rows complete a batch.
 const GROUP: usize = 4;
 /// The most filler rows that this takes.
-pub(crate) const FILLERS: usize = 2 * (GROUP - 1);
+pub(crate) const FILLERS: usize = GROUP - 1;
 
 pub(crate) struct Lanes<'a> {
     context: LlamaContext<'a>,
@@ -75,17 +75,22 @@ impl Decoder for Lanes<'_> {
             let lane = known.map_or_else(|| self.start(row.sequence, position, &mut placed), Ok)?;
             placed.push((position, vec![lane as i32]));
         }
+        let predicting = (0..).zip(rows).filter(|(_, row)| row.predicts);
+        let missing = |count: usize| self.filler.map_or(0, |_| count.wrapping_neg() % GROUP);
+        // Rows that need not predict complete the group of those that do.
+        let mut spare = missing(predicting.clone().count());
+        let mut predicts = |is_wanted: bool| {
+            let is_spare = !is_wanted && spare > 0;
+            spare -= usize::from(is_spare);
+            is_wanted || is_spare
+        };
         self.batch.clear();
         for (row, (position, lanes)) in rows.iter().zip(&placed) {
-            self.batch.add(LlamaToken(row.token as i32), *position as i32, lanes, row.predicts)?;
+            let token = LlamaToken(row.token as i32);
+            self.batch.add(token, *position as i32, lanes, predicts(row.predicts))?;
         }
-        let predicting = (0..).zip(rows).filter(|(_, row)| row.predicts);
-        if let Some(lane) = self.filler {
-            let outputs = predicting.clone().count().wrapping_neg() % GROUP;
-            let fillers = (rows.len() + outputs).next_multiple_of(GROUP) - rows.len();
-            for position in 0..fillers {
-                self.batch.add(LlamaToken(0), position as i32, &[lane], position < outputs)?;
-            }
+        for (position, lane) in (0..).zip(self.filler.iter().cycle().take(missing(rows.len()))) {
+            self.batch.add(LlamaToken(0), position, &[*lane], predicts(false))?;
         }
         self.context.decode(&mut self.batch).map_err(log::explain)?;
         self.filler.map(|lane| self.context.kv_cache_seq_rm(lane, None, None)).transpose()?;

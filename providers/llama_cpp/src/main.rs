@@ -108,10 +108,14 @@ impl Provider for LlamaCpp {
             let model = self.model.variant_for_job(job, factors as usize, load)?;
             // A recurrent state cannot be wound back to the end of a prefix.
             let sharing = !model.is_recurrent() && !model.is_hybrid();
-            let limits = tuning.limits(encoded.longest(), sharing);
-            let context =
-                model.new_context(&self.backend, tuning.context(limits)?).map_err(log::explain)?;
-            encoded.score(Lanes::new(context, limits, tuning.fills(sharing))?, limits, report)?;
+            let (count, tuning) = tuning.split(encoded.longest());
+            let backend = &self.backend;
+            encoded.side_by_side(count, report, |part, report| {
+                let limits = tuning.limits(part.longest(), sharing);
+                let context =
+                    model.new_context(backend, tuning.context(limits)?).map_err(log::explain)?;
+                part.score(Lanes::new(context, limits, tuning.fills(sharing))?, limits, report)
+            })?;
         }
         Ok(())
     }

@@ -15,7 +15,13 @@ const SEQUENCES: usize = 16;
 const MAX_SEQUENCES: usize = 256;
 /// Every token attends over the whole cache, other sequences' cells too, so the cache is kept small.
 const SPARE_CELLS: usize = 2048;
+/// Every row of a batch attends as far as its last one, rounded up to this many cells.
+const ATTENDED_CELLS: usize = 256;
+/// Contexts run side by side only while their longest records together have no more tokens than this.
+const SIDE_BY_SIDE_TOKENS: usize = 256;
+const MOST_CONTEXTS: usize = 4;
 
+#[derive(Clone, Copy)]
 pub(crate) struct Tuning {
     threads: usize,
     batch: usize,
@@ -60,12 +66,23 @@ impl Tuning {
         settings.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
     }
 
+    /// How many contexts share a job whose longest sequence has this many tokens, and the tuning of
+    /// each. Threads that work on one short record spend much of their time waiting for each other.
+    pub(crate) fn split(&self, longest: usize) -> (usize, Self) {
+        let most = if self.is_exact { MOST_CONTEXTS.min(SIDE_BY_SIDE_TOKENS / longest) } else { 1 };
+        let count = (1..=most).rfind(|count| self.threads.is_multiple_of(*count)).unwrap_or(1);
+        (count, Self { threads: self.threads / count, ..*self })
+    }
+
     /// The limits for a job whose longest sequence has this many tokens.
     pub(crate) fn limits(&self, longest: usize, sharing: bool) -> Limits {
         let slots = longest + (longest * (self.sequences - 1)).min(SPARE_CELLS);
         // llama.cpp must not split a batch that has been filled up.
-        let batch_tokens =
-            if self.fills(sharing) { self.batch.min(self.microbatch) } else { self.batch };
+        let batch_tokens = if self.fills(sharing) {
+            self.batch.min(self.microbatch).min(ATTENDED_CELLS)
+        } else {
+            self.batch
+        };
         Limits { batch_tokens, sequences: self.sequences, slots, sharing }
     }
 

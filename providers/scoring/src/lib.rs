@@ -1,12 +1,14 @@
 //! What the Rust providers share. A runtime brings a [`Tokenizer`] and a [`Decoder`]; how a record
 //! becomes tokens, which tokens are computed together, and how logits become a score are decided here.
 
+mod branches;
 mod chat;
 mod codec;
 mod dialect;
 mod encoded;
 mod kept;
 mod logits;
+mod parts;
 mod reading;
 mod run;
 mod schedule;

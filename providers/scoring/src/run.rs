@@ -4,8 +4,9 @@ use pairproof_abi::divergence::{Divergent, Position, Role, Sketch};
 use pairproof_abi::{Completion, Failure, Mode, Outcome};
 
 use crate::Result;
+use crate::branches::Branches;
 use crate::encoded::{Encoded, EncodedRecord};
-use crate::logits::{log_probability, most_likely};
+use crate::logits::{Softmax, log_probability, most_likely};
 use crate::reading::departure;
 use crate::schedule::{Limits, Prediction, Row, Schedule, Sequence};
 use crate::sketch::{divergences, estimate, sketch};
@@ -36,12 +37,14 @@ enum Step {
     Continue,
     Append(u32),
     Finish(Outcome),
+    /// It ends with the outcomes of these sequences, which have read its predictions.
+    FinishAll(Vec<(usize, Outcome)>),
 }
 
 impl Encoded<'_> {
     /// Scores every record.
     pub fn score(&self, decoder: impl Decoder, limits: Limits, report: Report<'_>) -> Result<()> {
-        let run = Run { decoder, limits, encoded: self };
+        let run = Run { decoder, limits, encoded: self, sequences: self.sequences() };
         match (self.role, self.mode) {
             _ if self.is_reading => run.readings(report),
             (Some((Role::Sketch, known)), _) => run.sketches(known, report),
@@ -93,24 +96,39 @@ struct Run<'a, D> {
     decoder: D,
     limits: Limits,
     encoded: &'a Encoded<'a>,
+    /// One for each record.
+    sequences: Vec<Sequence<'a>>,
 }
 
 impl<D: Decoder> Run<'_, D> {
-    fn likelihoods(self, report: Report<'_>) -> Result<()> {
+    fn likelihoods(mut self, report: Report<'_>) -> Result<()> {
         let records = &self.encoded.records;
+        let branches = if self.limits.sharing {
+            Branches::merge(&mut self.sequences)
+        } else {
+            Branches::default()
+        };
         let mut sums = vec![0.0; records.len()];
         let read = |at: Prediction, logits: &[f32]| {
-            log_probability(logits, records[at.sequence].tokens[at.position + 1])
+            let softmax = Softmax::of(logits);
+            let term =
+                |reader: usize| softmax.log_probability(records[reader].tokens[at.position + 1]);
+            branches.readers(at).map(term).collect::<Option<Vec<_>>>()
         };
-        self.drive(read, report, |at, term| {
-            let (record, sum) = (&records[at.sequence], &mut sums[at.sequence]);
-            *sum += term;
-            Ok(match at.is_last {
-                false => Step::Continue,
-                true => {
-                    Step::Finish(likelihood(*sum, record.tokens.len() - record.prompt_length, None))
+        self.drive(read, report, |at, terms| {
+            let mut finished = Vec::new();
+            for (reader, term) in branches.readers(at).zip(terms) {
+                let EncodedRecord { tokens, prompt_length, .. } = &records[reader];
+                sums[reader] += term;
+                if at.position + 2 == tokens.len() {
+                    finished.push((
+                        reader,
+                        likelihood(sums[reader], tokens.len() - prompt_length, None),
+                    ));
                 }
-            })
+            }
+            // A reader is never shorter, so none ends before the last prediction.
+            Ok(if at.is_last { Step::FinishAll(finished) } else { Step::Continue })
         })
     }
 
@@ -223,8 +241,8 @@ impl<D: Decoder> Run<'_, D> {
     ) -> Result<()> {
         // An empty first report says that the model is loaded.
         report(Vec::new())?;
-        let sequences = self.encoded.sequences();
-        let mut schedule = Schedule::new(&sequences, self.limits);
+        let mut schedule = Schedule::new(&self.sequences, self.limits);
+        let id = |sequence: usize| self.encoded.records[sequence].id;
         loop {
             let (rows, predictions) = schedule.next_batch();
             if rows.is_empty() {
@@ -234,15 +252,19 @@ impl<D: Decoder> Run<'_, D> {
             let results = self.decoder.forward(&rows, read)?;
             let mut finished = Vec::new();
             for (at, result) in predictions.into_iter().zip(results) {
-                let id = self.encoded.records[at.sequence].id;
-                match step(at, result.ok_or_else(|| not_finite(id))?)? {
-                    Step::Continue => {}
-                    Step::Append(token) => schedule.extend(at.sequence, token),
-                    Step::Finish(outcome) => {
-                        schedule.finish(at.sequence);
-                        self.decoder.finish(at.sequence)?;
-                        finished.push(Outcome { id: id.to_owned(), ..outcome });
+                let outcomes = match step(at, result.ok_or_else(|| not_finite(id(at.sequence)))?)? {
+                    Step::Continue => continue,
+                    Step::Append(token) => {
+                        schedule.extend(at.sequence, token);
+                        continue;
                     }
+                    Step::Finish(outcome) => vec![(at.sequence, outcome)],
+                    Step::FinishAll(outcomes) => outcomes,
+                };
+                schedule.finish(at.sequence);
+                self.decoder.finish(at.sequence)?;
+                for (sequence, outcome) in outcomes {
+                    finished.push(Outcome { id: id(sequence).to_owned(), ..outcome });
                 }
             }
             // Even an empty report is sent: it is how this process learns that its host has died.

@@ -32,7 +32,7 @@ pub struct Row<'a> {
     pub predicts: bool,
 }
 
-/// Tokens to put through the model.
+/// Tokens to put through the model, if there are any.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Sequence<'a> {
     pub(crate) tokens: &'a [u32],
@@ -73,6 +73,7 @@ struct Active {
 impl<'a> Schedule<'a> {
     pub(crate) fn new(sequences: &'a [Sequence<'a>], limits: Limits) -> Self {
         let mut waiting: Vec<usize> = (0..sequences.len()).collect();
+        waiting.retain(|index| !sequences[*index].tokens.is_empty());
         waiting.sort_by_key(|index| sequences[*index].tokens);
         waiting.reverse();
         let (active, previous) = (Vec::new(), Default::default());

@@ -3,10 +3,8 @@
 use pairproof_abi::divergence::{KEPT, Position, STEPS_PER_NAT};
 use pulp::{Arch, Simd, WithSimd};
 
-use crate::logits::{estimate_exp, highest};
+use crate::logits::{BLOCK, estimate_masses, highest};
 
-/// The tokens whose masses are added up together.
-const BLOCK: usize = 64;
 /// The most that a draw's ratio counts for, so that no rare draw swamps a record.
 const HIGHEST_RATIO: f64 = 20.0;
 /// By how many standard errors a record's draws must fall short for that to be no chance.
@@ -110,11 +108,7 @@ impl<'a> Masses<'a> {
 
     #[inline(always)]
     fn of_block(&self, block: usize) -> [f64; BLOCK] {
-        let mut masses = [0.0; BLOCK];
-        for (mass, logit) in masses.iter_mut().zip(&self.logits[block * BLOCK..]) {
-            let below = f64::from(*logit) - self.highest;
-            *mass = if below < -700.0 { 0.0 } else { estimate_exp(below) };
-        }
+        let mut masses = estimate_masses(&self.logits[block * BLOCK..], self.highest);
         for token in self.head.iter().filter(|token| **token as usize / BLOCK == block) {
             masses[*token as usize % BLOCK] = 0.0;
         }

@@ -1,6 +1,7 @@
 //! A model as files on disk with a digest.
 
 mod adapter;
+mod hashed;
 mod reference;
 
 use std::path::{Path, PathBuf};
@@ -8,6 +9,7 @@ use std::path::{Path, PathBuf};
 use pairproof_abi::Artifact;
 use pairproof_canon::{Context, Digest, Hasher, Result, bail};
 
+pub use self::hashed::Hashed;
 pub use self::reference::{Located, ModelRef};
 use crate::artifact::tree::{self, ModelFile};
 use crate::container::place_file;

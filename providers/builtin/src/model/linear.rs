@@ -143,15 +143,20 @@ impl Task<'_> {
         first_row: usize,
         (start, column): (usize, usize),
     ) -> usize {
-        let mut inputs = [&self.input[..weights.len()]; ROWS];
-        for (row, input) in inputs.iter_mut().enumerate() {
-            *input = &self.input[(first_row + row) * self.layer.inputs + start..][..weights.len()];
-        }
+        let start_of = |row: usize| &self.input[(first_row + row) * self.layer.inputs + start..];
+        // Knowing how far apart the rows are, the compiler would work out each address from the one
+        // before it in every turn, which holds up the arithmetic.
+        let inputs: [&[f32]; ROWS] = std::hint::black_box(std::array::from_fn(start_of));
+        let inputs = inputs.map(|input| &input[..weights.len()]);
         for row in &self.rows[first_row..][..ROWS] {
             prefetch(row[column..].as_ptr().cast::<[S::f32s; VECTORS]>());
         }
         let mut sums = [[simd.splat_f32s(0.0); VECTORS]; ROWS];
-        for (at, weights) in weights.iter().enumerate() {
+        // In this form the bounds check comes first in the loop, where it cannot cross a 32-byte boundary.
+        // One that does costs a fifth of the speed on Skylake and Cascade Lake.
+        let mut at = 0;
+        while at < inputs[0].len() {
+            let weights = &weights[at];
             prefetch(std::ptr::from_ref(weights).wrapping_add(AHEAD));
             for (sums, input) in sums.iter_mut().zip(&inputs) {
                 let input = simd.splat_f32s(input[at]);
@@ -159,6 +164,7 @@ impl Task<'_> {
                     *sum = simd.mul_add_e_f32s(input, *weight, *sum);
                 }
             }
+            at += 1;
         }
         for (row, sums) in self.rows[first_row..][..ROWS].iter_mut().zip(sums) {
             let outputs = &mut row[column..];
