@@ -2,7 +2,7 @@
 
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Context, Error, Result, ensure, error};
-use pairproof_runner::{Event, Located, Model, ModelRef, Observer};
+use pairproof_runner::{Event, Hashed, Located, Model, ModelRef, Observer};
 
 use crate::{Side, Sides};
 
@@ -12,6 +12,7 @@ const FLAG: &str = "`--adapter-base`";
 pub(crate) fn resolve(
     models: Sides<Option<&ModelRef>>,
     named_base: Option<&ModelRef>,
+    hashed: &mut Hashed,
     observer: &dyn Observer,
 ) -> Result<Sides<Option<Model>>> {
     let found =
@@ -29,7 +30,9 @@ pub(crate) fn resolve(
         let base = named_base.as_ref().or(baseline);
         found[side].clone().map(|own| complete(own, base)).transpose().within(side)
     })?;
-    Sides::try_new(|side| whole[side].clone().map(|it| it.hash(observer)).transpose().within(side))
+    Sides::try_new(|side| {
+        whole[side].clone().map(|it| hashed.model(it, observer)).transpose().within(side)
+    })
 }
 
 fn locate_base(base: &ModelRef, observer: &dyn Observer) -> Result<Located> {

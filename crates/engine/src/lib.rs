@@ -59,7 +59,7 @@ pub use output::Json;
 pub use pairproof_abi::Capabilities;
 pub use pairproof_canon::{Digest, Error, ErrorKind, Result};
 pub use pairproof_decision as decision;
-pub use pairproof_evidence::assessment::{AssessedRow, Assessment, Method, Reason, Verdict};
+pub use pairproof_evidence::assessment::{AssessedRow, Assessment, Look, Method, Reason, Verdict};
 pub use pairproof_evidence::captured::{DEFAULT_DRAW_BUDGET, Direction, FULL_DRAW_BUDGET, OnError};
 pub use pairproof_evidence::native::{Answer, Scorer};
 pub use pairproof_evidence::{Side, Sides};

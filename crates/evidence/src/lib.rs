@@ -15,6 +15,7 @@ mod request;
 mod rules;
 pub mod scorer;
 mod side;
+pub mod stopping;
 pub mod trust;
 
 pub use rejection::{Fault, Rejection};

@@ -68,6 +68,7 @@ fn why(row: &AssessedRow) -> &'static str {
         Some(Reason::MissingPairs) => "results are missing",
         Some(Reason::NoEstimate) => "no interval",
         Some(Reason::NothingToLose) => "no loss could show",
+        Some(Reason::OffPlan) => "not as planned",
         Some(Reason::ScoredDifferently) => "scored differently",
         Some(Reason::EmptyAnswers) => "empty answers",
         Some(Reason::TotalFell) => "another total fell",

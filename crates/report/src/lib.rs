@@ -8,6 +8,7 @@ mod figures;
 mod html;
 mod junit;
 mod lineup;
+mod looks;
 mod markdown;
 mod spreadsheet;
 mod tasks;

@@ -103,8 +103,9 @@ impl Reports<'_> {
             cells(names.chain(figures).chain([format!("{bold}{outcome}{bold}")]))
         };
         let (name, rule) = if self.is_one() { ("", "") } else { ("| task ", "|---") };
+        let interval = crate::looks::interval_name(rows.iter().copied());
         let heading = format!(
-            "{name}| metric | slice | records | baseline | subject | change | 95% interval | margin | lost | gained | verdict |\n\
+            "{name}| metric | slice | records | baseline | subject | change | {interval} | margin | lost | gained | verdict |\n\
              {rule}|---|---|--:|--:|--:|--:|--:|--:|--:|--:|---|"
         );
         let optional = rows.iter().any(|row| !row.required);

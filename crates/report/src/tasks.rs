@@ -5,7 +5,7 @@ use pairproof_canon::{Result, error};
 use pairproof_evidence::assessment::{Assessment, Verdict};
 
 use crate::{
-    Report,
+    Report, looks,
     wording::{assumption, not_recomputed, on_divergence},
 };
 
@@ -97,7 +97,8 @@ impl<'a> Reports<'a> {
     pub(crate) fn shared_notes(&self) -> Vec<String> {
         let together = (!self.is_one()).then(|| JUDGED_TOGETHER.to_owned());
         let rows = &self.assessment.rows;
-        together.into_iter().chain(not_recomputed(rows)).chain(on_divergence(rows)).collect()
+        let general = together.into_iter().chain(looks::on_estimates(rows));
+        general.chain(not_recomputed(rows)).chain(on_divergence(rows)).collect()
     }
 
     fn gather(&self, sentences: impl Fn(&Report<'a>) -> Vec<String>) -> Vec<String> {

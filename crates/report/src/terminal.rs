@@ -137,7 +137,8 @@ fn table(metrics: &[Vec<&AssessedRow>]) -> Vec<String> {
         let star = if row.required { "" } else { "*" };
         [format!("{}{star}", printable(&shortened(&slice, 24))), records, change, interval]
     };
-    let heading = ["", "records", "change", "95% interval"].map(str::to_owned);
+    let interval = crate::looks::interval_name(metrics.iter().flatten().copied());
+    let heading = ["", "records", "change", &interval].map(str::to_owned);
     let all: Vec<_> = metrics.iter().flatten().map(texts).chain([heading.clone()]).collect();
     let widths: [usize; 4] =
         std::array::from_fn(|at| all.iter().map(|it| it[at].width()).max().unwrap_or(0));

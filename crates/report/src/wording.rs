@@ -6,7 +6,7 @@ use pairproof_evidence::assessment::{AssessedRow, Reason, Verdict};
 
 use crate::divergence::{CHANGE_NOT_HARM, FOR_SCALE};
 use crate::figures::{Cells, NAME_LENGTH, Scale, figure};
-use crate::{Answers, Report};
+use crate::{Answers, Report, looks};
 
 impl Report<'_> {
     /// The verdict in a sentence.
@@ -89,6 +89,7 @@ impl Report<'_> {
             Some(Reason::NothingToLose) => {
                 "the baseline's scores are at the bottom of their scale, so no loss could have shown".to_owned()
             }
+            Some(Reason::OffPlan) => "the records are not those that the run's plan of looks calls for".to_owned(),
             Some(Reason::ScoredDifferently) => "the sides were not scored in the same way".to_owned(),
             Some(Reason::EmptyAnswers) => "the subject gave empty answers, and the scores do not count that against it".to_owned(),
             Some(Reason::TotalFell) => {
@@ -253,7 +254,12 @@ impl Report<'_> {
         ));
         let disagreement = self.assessment.disagreement.clone();
         let disagreement = disagreement.filter(|_| explain || self.assessment.overrules_a_pass());
-        let own = disagreement.into_iter().chain(wide).chain(suspect).chain(clustered);
+        let ending = overall
+            .first()
+            .filter(|row| !row.reasons.contains(&Reason::OffPlan))
+            .and_then(looks::ending);
+        let own =
+            disagreement.into_iter().chain(ending).chain(wide).chain(suspect).chain(clustered);
         own.chain(self.notes.iter().cloned()).collect()
     }
 
@@ -298,9 +304,10 @@ pub fn row_in_words(row: &AssessedRow) -> String {
         [&*row.task, &*row.slice].into_iter().filter(|it| !["default", "overall"].contains(it));
     let scope: String = scope.map(|it| format!(" in {}", name(it))).collect();
     format!(
-        "{}{scope}: {baseline} → {subject} on {}, a change of {change} (95% interval {interval}) against a margin of {margin}; {}",
+        "{}{scope}: {baseline} → {subject} on {}, a change of {change} ({} {interval}) against a margin of {margin}; {}",
         name(&row.metric),
         counted(row.count, "record"),
+        looks::interval_name([row]),
         cells.outcome()
     )
 }

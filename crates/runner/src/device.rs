@@ -57,6 +57,15 @@ impl Device {
         if self == Self::Cpu { "cpu" } else { "cuda" }
     }
 
+    /// Whether a model on each could meet on one GPU.
+    pub fn shares_gpu_with(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Cpu, _) | (_, Self::Cpu) => false,
+            (Self::Cuda(Some(one)), Self::Cuda(Some(other))) => !one.is_disjoint(other),
+            _ => true,
+        }
+    }
+
     /// `CUDA_VISIBLE_DEVICES` for a worker, given the caller's own, which an index counts within.
     pub(crate) fn visible(self, inherited: Option<&str>) -> Option<String> {
         match (self, inherited) {

@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use num_bigint::BigUint;
 
-use crate::{Bounds, Undefined, normal::Z, sum::scale};
+use crate::{Bounds, Undefined, level::Z, sum::scale};
 
 /// The two-by-two table of paired binary outcomes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

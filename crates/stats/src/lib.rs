@@ -7,6 +7,7 @@
 mod binary;
 mod bootstrap;
 mod draws;
+mod level;
 mod normal;
 mod power;
 mod reweight;
@@ -21,13 +22,14 @@ pub use bootstrap::{
     ratio_interval,
 };
 pub use draws::{sha256_draws, shake256_draws};
+pub use level::{LEVEL, Level};
 pub use power::{Outlook, enough};
 pub use sample::{FEWEST_TO_RESAMPLE, Loss, Observation, Sample};
 pub use sum::{mean, sum};
 pub use tango::{CORRECTION, tango};
-pub use worse::{LEVEL, holm};
+pub use worse::holm;
 
-/// A 95% interval, or the range of a score.
+/// An interval, or the range of a score.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bounds {
     /// The lower end.

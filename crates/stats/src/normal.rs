@@ -1,8 +1,5 @@
 //! The normal distribution, from portable functions so that every platform gets the same bits.
 
-/// The quantile that leaves 2.5% above it.
-pub(crate) const Z: f64 = 1.959963984540054;
-
 /// The probability above `z`.
 pub(crate) fn tail(z: f64) -> f64 {
     libm::erfc(z / std::f64::consts::SQRT_2) / 2.0

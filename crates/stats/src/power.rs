@@ -1,6 +1,6 @@
 //! How likely more units like a sample's are to settle a comparison.
 
-use crate::normal::{self, Z, bisect};
+use crate::normal::{self, bisect};
 use crate::tango::{self, CORRECTION};
 use crate::{FEWEST_TO_RESAMPLE, Sample};
 
@@ -59,6 +59,7 @@ impl<'a> Outlook<'a> {
     /// Whether the interval ends within the margin in a sample of this many units.
     fn passes(&self, count: f64, luck: f64) -> bool {
         let Moments { loss, variance, skew, unseen, .. } = self.moments;
+        let level = self.sample.level;
         let excess = luck * (count * variance).sqrt();
         let shift = if variance > 0.0 { excess / variance } else { 0.0 };
         if let Some(counts) = self.sample.binary {
@@ -67,13 +68,14 @@ impl<'a> Outlook<'a> {
             let gained = rate(counts.gained) * (count - shift * (1.0 + loss));
             let [lost, gained] = [lost, gained].map(|part| part.clamp(0.0, count));
             return self.margin >= 1.0
-                || !tango::is_within(lost, gained, count, CORRECTION, self.margin);
+                || !tango::is_within(lost, gained, count, CORRECTION, level, self.margin);
         }
         // The Cornish-Fisher quantile of the bootstrap's weighted total.
         let squares = (count * variance + shift * skew).max(0.0) + unseen * unseen;
         let cubes = count * skew + unseen * unseen * unseen;
-        let lean = if squares > 0.0 { (Z * Z - 1.0) / 3.0 * cubes / squares } else { 0.0 };
-        loss + (excess + unseen + Z * squares.sqrt() + lean) / (count + 1.0) <= self.margin
+        let lean =
+            if squares > 0.0 { (level.z * level.z - 1.0) / 3.0 * cubes / squares } else { 0.0 };
+        loss + (excess + unseen + level.z * squares.sqrt() + lean) / (count + 1.0) <= self.margin
     }
 }
 

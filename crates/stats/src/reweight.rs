@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use rayon::prelude::*;
 
-use crate::{Bounds, sample::Unit};
+use crate::{Bounds, Level, sample::Unit};
 
 const REPLICATES: usize = 4096;
 
@@ -38,16 +38,15 @@ impl Replicates {
         Self { lower, upper }
     }
 
-    /// The 95% interval.
-    pub(crate) fn interval(mut self) -> Bounds {
-        let beyond = REPLICATES / 40 - 1;
+    pub(crate) fn interval(mut self, level: Level) -> Bounds {
+        let beyond = ((REPLICATES as f64 * level.chance) as usize).saturating_sub(1);
         Bounds {
             lower: *self.lower.select_nth_unstable_by(beyond, f64::total_cmp).1,
             upper: *self.upper.select_nth_unstable_by(REPLICATES - 1 - beyond, f64::total_cmp).1,
         }
     }
 
-    /// It is at most 2.5% exactly if the whole interval is past the margin.
+    /// It is at most an interval's level exactly if the whole interval is past the margin.
     pub(crate) fn share_within(&self, margin: f64) -> f64 {
         let within = self.lower.iter().filter(|loss| **loss <= margin).count();
         if within == 0 { 0.0 } else { ((within + 1) as f64 / REPLICATES as f64).min(1.0) }
@@ -88,8 +87,9 @@ mod tests {
         for (lost, exact) in [(0, 0.0362), (1, 0.0545), (5, 0.1128)] {
             let unit = |at| Unit { loss: f64::from(at < lost), base: 1.0 };
             let units: Vec<_> = (0..100).map(unit).collect();
-            let upper =
-                Replicates::new(&units, Unit { loss: 1.0, base: 1.0 }, 1.0).interval().upper;
+            let upper = Replicates::new(&units, Unit { loss: 1.0, base: 1.0 }, 1.0)
+                .interval(Level::USUAL)
+                .upper;
             assert!((upper / exact - 1.0).abs() < 0.04, "{lost}: {upper}");
         }
     }

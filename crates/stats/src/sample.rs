@@ -1,7 +1,7 @@
 //! Paired scores as independent units, and what they show about the subject's loss.
 
 use crate::tango::{CORRECTION, tango};
-use crate::{Bounds, PairedCounts, Undefined, finite, reweight, sum, worse};
+use crate::{Bounds, Level, PairedCounts, Undefined, finite, reweight, sum, worse};
 
 /// Resampling fewer units than this says too little to pass on.
 pub const FEWEST_TO_RESAMPLE: usize = 30;
@@ -70,6 +70,10 @@ pub struct Sample {
     /// How far a score can move. A relative loss has no such limit.
     range: Option<f64>,
     pub(crate) is_divergence: bool,
+    /// That of its interval.
+    pub(crate) level: Level,
+    /// The loss that a unit which was not seen is at least taken to have, for each of its `base`.
+    feared: f64,
 }
 
 impl Sample {
@@ -113,7 +117,19 @@ impl Sample {
             .then(|| tally(clusters().map(|members| &members[0]), loss));
         let flips = is_binary.then(|| tally(records.iter(), loss));
         let range = has_range.then_some(range.upper - range.lower);
-        Ok(Self { loss: finite(lost / base)? + 0.0, units, flips, binary, range, is_divergence })
+        let loss = finite(lost / base)? + 0.0;
+        let level = Level::USUAL;
+        Ok(Self { loss, units, flips, binary, range, is_divergence, level, feared: 0.0 })
+    }
+
+    /// The same, with an interval at another level.
+    pub fn at_level(self, level: Level) -> Self {
+        Self { level, ..self }
+    }
+
+    /// The same, with an interval that allows for a unit with this loss, though none has shown it.
+    pub fn fearing(self, feared: f64) -> Self {
+        Self { feared, ..self }
     }
 
     /// The estimated loss. A gain is negative.
@@ -136,14 +152,14 @@ impl Sample {
         self.binary.is_none()
     }
 
-    /// The calibrated 95% interval of the loss.
+    /// The calibrated interval of the loss.
     pub fn interval(&self) -> Result<Bounds, Undefined> {
         if let Some(counts) = self.binary {
-            return Ok(tango_of(counts));
+            return Ok(tango_of(counts, self.level));
         }
-        let mut bounds = self.replicates().interval();
+        let mut bounds = self.replicates().interval(self.level);
         // Clusters can only take information away.
-        if let Some(unclustered) = self.flips.map(tango_of) {
+        if let Some(unclustered) = self.flips.map(|it| tango_of(it, self.level)) {
             bounds.lower = bounds.lower.min(unclustered.lower);
             bounds.upper = bounds.upper.max(unclustered.upper);
         }
@@ -157,11 +173,9 @@ impl Sample {
 
     fn replicates(&self) -> reweight::Replicates {
         let unseen = self.unseen();
-        reweight::Replicates::new(
-            &self.units,
-            unseen,
-            if self.is_divergence { 0.0 } else { unseen.loss },
-        )
+        let gain = if self.is_divergence { 0.0 } else { unseen.loss };
+        let worst = Unit { loss: unseen.loss.max(self.feared * unseen.base), ..unseen };
+        reweight::Replicates::new(&self.units, worst, gain)
     }
 
     /// The one-sided probability of so large a loss, if the subject were no different. Any subject that
@@ -197,6 +211,6 @@ fn tally<'a>(records: impl Iterator<Item = &'a Observation>, loss: Loss) -> Pair
     PairedCounts::tally(&baseline, &subject)
 }
 
-fn tango_of(PairedCounts { both, lost, gained, neither }: PairedCounts) -> Bounds {
-    tango(lost.into(), gained.into(), (both + lost + gained + neither).into(), CORRECTION)
+fn tango_of(PairedCounts { both, lost, gained, neither }: PairedCounts, level: Level) -> Bounds {
+    tango(lost.into(), gained.into(), (both + lost + gained + neither).into(), CORRECTION, level)
 }

@@ -2,9 +2,6 @@
 
 use crate::normal;
 
-/// The level of every test: one-sided, as one end of a 95% interval is.
-pub const LEVEL: f64 = 0.025;
-
 /// Up to this many changes, every way to swap the sides is counted.
 const COUNTED: usize = 16;
 

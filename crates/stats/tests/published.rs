@@ -28,7 +28,16 @@ fn tangos_interval() {
         ([59, 6, 16, 80], "-0.1240 -0.0054"),
     ] {
         let [both, first, second, neither] = cells.map(f64::from);
-        assert_rounds_to(tango(first, second, both + first + second + neither, 0.0), published);
+        assert_rounds_to(
+            tango(
+                first,
+                second,
+                both + first + second + neither,
+                0.0,
+                pairproof_stats::Level::USUAL,
+            ),
+            published,
+        );
     }
 }
 

@@ -63,6 +63,9 @@ pub(crate) struct Args {
     /// Count records that share a value of this column as one unit
     #[arg(long, value_name = "COLUMN", help_heading = "Scoring")]
     cluster_by: Option<String>,
+    /// Score the records in a shuffled order, and end as soon as the verdict is settled
+    #[arg(long, help_heading = "Scoring")]
+    stop_early: bool,
     /// A policy file with several metrics, slices or limits, in place of --metric and --margin
     #[arg(long, value_name = "FILE", help_heading = "Scoring")]
     policy: Option<PathBuf>,
@@ -215,6 +218,7 @@ impl Args {
         options.extract = self.extract;
         options.allow_prompt_change = self.allow_prompt_change;
         options.allow_scorer_change = self.allow_scorer_change;
+        options.stop_early = self.stop_early;
         options.policy = self.policy;
         self.judging.apply(&mut options)?;
         (options.slice_by, options.cluster_by) = (self.slice_by, self.cluster_by);

@@ -67,6 +67,7 @@ mod servers;
 mod shapes;
 #[cfg(target_os = "linux")]
 mod slurm;
+mod stopping;
 mod subjects;
 mod suites;
 mod support;

@@ -1,9 +1,10 @@
 //! Anchors for a captured request.
 
-use pairproof_canon::text::counted;
+use pairproof_canon::text::{counted, grouped};
 use pairproof_canon::{Context, Digest, Result, ensure, json};
 use pairproof_evidence::captured::{Inputs, Metric, Pairing, Policy, Request, TrustProfile};
 use pairproof_evidence::derived::rule_of;
+use pairproof_evidence::stopping::LookPlan;
 use pairproof_evidence::trust::{ProfilePolicy, ProfileVerifier};
 
 use super::{AnchorsOptions, derived::Derived, questions::OwnData};
@@ -38,6 +39,9 @@ pub(super) fn derive(
         "data".to_owned(),
         format!("{}, {}", counted(run.records.len(), "record"), run.case_set_digest()?),
     ));
+    let whole =
+        |plan: LookPlan| format!("of a case set of {}, {}", grouped(plan.records), plan.case_set);
+    pinned.extend(LookPlan::of(run)?.map(|plan| (String::new(), whole(plan))));
     pinned.extend(rule_of(run).map(|rule| ("extract".to_owned(), rule)));
     pinned.extend(inputs.policy.metrics.iter().map(|metric| ("margin".to_owned(), margin(metric))));
     let scores = "the outputs and scores in the two runs: captured evidence cannot show that these models gave them";

@@ -13,7 +13,7 @@ use pairproof_canon::files::{self, Access, Destination};
 use pairproof_canon::{Context, Digest, PrivateKey, Result, ensure, error};
 use pairproof_evidence::Request;
 use pairproof_evidence::trust::{ProfilePolicy, ProfileVerifier};
-use pairproof_runner::{Model, ModelRef, Observer};
+use pairproof_runner::{Hashed, Model, ModelRef, Observer};
 
 pub use self::options::AnchorsOptions;
 use self::{derived::Derived, questions::OwnData};
@@ -133,7 +133,12 @@ fn own_models(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Sides
     let parse = |model: &Option<OsString>| model.as_deref().map(ModelRef::parse).transpose();
     let (named, base) =
         (Sides::try_new(|side| parse(&options.models[side]))?, parse(&options.adapter_base)?);
-    adapters::resolve(Sides::new(|side| named[side].as_ref()), base.as_ref(), observer)
+    adapters::resolve(
+        Sides::new(|side| named[side].as_ref()),
+        base.as_ref(),
+        &mut Hashed::default(),
+        observer,
+    )
 }
 
 /// One request's profile, and where its evidence goes.

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use pairproof_abi::Prompt;
 use pairproof_canon::json::{self, Value};
-use pairproof_canon::text::{counted, listed, quoted};
+use pairproof_canon::text::{counted, grouped, listed, quoted};
 use pairproof_canon::{Context, Result, bail, ensure, error};
 use pairproof_evidence::captured::{DataContext, HostContext, ImportContext, Policy, Run};
 use pairproof_evidence::native::ScheduledRecord;
+use pairproof_evidence::stopping::LookPlan;
 use pairproof_runner::Observer;
 
 use super::AnchorsOptions;
@@ -17,6 +18,8 @@ use crate::scoring::measure::Question;
 const PARTS: [&str; 3] = ["prompt", "expected answer", "slices, cluster or right choice"];
 const LAYOUT_HINT: &str =
     "if the data is the same, pass the flags that it was read with, such as `--prompt` or `--chat`";
+const UNCHECKED_PLAN: &str =
+    "which records each look has (`--data` or `--suite` checks their order)";
 
 /// Each question's [`PARTS`], by id.
 type Questions = BTreeMap<String, [Value; 3]>;
@@ -72,8 +75,11 @@ impl<'a> OwnData<'a> {
     }
 
     pub(super) fn check_captured(&self, run: &Run, policy: &Policy) -> Result<Checked> {
+        let plan = LookPlan::of(run)?;
         if !self.is_given() {
-            return Ok(Self::unchecked(ImportContext::of(run).is_none()));
+            let mut unchecked = Self::unchecked(ImportContext::of(run).is_none());
+            unchecked.taken_on_trust.extend(plan.map(|_| UNCHECKED_PLAN.to_owned()));
+            return Ok(unchecked);
         }
         ensure!(
             ImportContext::of(run).is_none(),
@@ -98,7 +104,20 @@ impl<'a> OwnData<'a> {
             hint: "{LAYOUT_HINT}"
         );
         let questions = reading.questions(&Purpose::of_all(policy)?)?;
-        let own = questions.iter().map(|Question { case, .. }| {
+        let mut cases = Vec::from_iter(questions.iter().map(|question| &question.case));
+        if let Some(plan) = &plan {
+            // Each limit gives another case set, and so another order for the signer to choose from.
+            if let Some(limit) = recipe.layout.limit.filter(|_| !self.has_limit_for(&recipe)) {
+                bail!(
+                    "the request could stop early, and its order depends on its `--limit {limit}`";
+                    hint: "if that limit was agreed on, pass it too"
+                );
+            }
+            let order = plan.check_against(&cases, policy).hint(LAYOUT_HINT);
+            let order = order.within("the request's plan of looks is not that of your data")?;
+            cases = order.iter().take(run.records.len()).map(|at| cases[*at]).collect();
+        }
+        let own = cases.iter().map(|case| {
             Ok((
                 case.id.to_string(),
                 [case.input.clone(), case.expected.clone(), metadata(&case.metadata)?],
@@ -112,6 +131,8 @@ impl<'a> OwnData<'a> {
         });
         demand_same(&own.collect::<Result<_>>()?, &theirs.collect::<Result<_>>()?)?;
         let mut checked = checked(&recipe, &reading);
+        let order = format!("the first {} in their seeded order were scored", grouped(cases.len()));
+        checked.pinned.extend(plan.map(|_| (String::new(), order)));
         if context.is_some() && self.suite.is_none() {
             checked
                 .pinned
@@ -154,6 +175,12 @@ impl<'a> OwnData<'a> {
         });
         demand_same(&own.collect::<Result<_>>()?, &theirs.collect::<Result<_>>()?)?;
         Ok(checked(&recipe, &reading))
+    }
+
+    /// Whether the verifier has stated this task's limit.
+    fn has_limit_for(&self, task: &Recipe) -> bool {
+        let own = self.suite.iter().flatten().find(|own| own.name == task.name);
+        own.unwrap_or(&self.flags).layout.limit.is_some()
     }
 
     fn is_given(&self) -> bool {

@@ -11,6 +11,7 @@ use pairproof_runner::{Event, Observer};
 use super::judging::Judging;
 use crate::data::{Purpose, Reading, Recipe};
 use crate::margins::{self, AGREEMENT, KL, built_in_metric};
+use crate::scoring::looks;
 use crate::scoring::measure::Sampling;
 use crate::scoring::measure::{Agreement, Choice, Divergence, Generation, Likelihood, Measurement};
 use crate::scoring::task::{self, Task, TaskPolicy, case_set_digest};
@@ -26,6 +27,7 @@ pub(super) struct DataInput {
     pub(super) recipes: Vec<Recipe>,
     /// The metric of answers about images, if the caller chooses none.
     pub(super) image_metric: &'static str,
+    pub(super) stops_early: bool,
     pub(super) has_template_options: bool,
     pub(super) serving: Serving,
 }
@@ -87,6 +89,9 @@ impl DataInput {
         for context in tasks.iter_mut().filter_map(|task| task.data.as_mut()) {
             (context.tasks, context.suite) = (digests.len(), suite);
         }
+        if self.stops_early {
+            looks::plan(&mut tasks)?;
+        }
         Ok(tasks)
     }
 
@@ -139,6 +144,7 @@ impl DataInput {
             data: Some(reading.context()?),
             raw_expected: reading.raw_expected(),
             shape: reading.data.shape.to_owned(),
+            looks: None,
             name: reading.name,
             doubts: reading.data.doubts,
             questions,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use pairproof_canon::files::{self, Access, Destination};
 use pairproof_canon::{Result, ensure, error};
 use pairproof_runner::container::TOKENIZER_CONTRACT;
-use pairproof_runner::{Event, ModelRef, Observer, tokenizer_contract};
+use pairproof_runner::{Event, Hashed, ModelRef, Observer, tokenizer_contract};
 
 use super::container::ContainerSettings;
 use super::data::DataInput;
@@ -63,6 +63,7 @@ impl ModelInput {
     pub(super) fn resolve(
         &self,
         folder: &RunFolder,
+        hashed: &mut Hashed,
         observer: &dyn Observer,
     ) -> Result<Sides<Answerer>> {
         // The contract is written first, since jobs of an earlier run may be about to read it.
@@ -76,7 +77,8 @@ impl ModelInput {
             SideRef::Server(settings) => Server::connect(settings, observer).map(Some),
             SideRef::Files(_) => Ok(None),
         })?;
-        let mut models = adapters::resolve(self.files(), self.adapter_base.as_ref(), observer)?;
+        let mut models =
+            adapters::resolve(self.files(), self.adapter_base.as_ref(), hashed, observer)?;
         if let Sides { baseline: Some(baseline), subject: Some(subject) } = &mut models {
             if baseline.digest == subject.digest {
                 observer.event(Event::Note("The two models are the same, byte for byte."));

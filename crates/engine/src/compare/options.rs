@@ -76,6 +76,8 @@ pub struct CompareOptions {
     pub slice_by: Vec<String>,
     /// A column whose records count as one unit where they share a value.
     pub cluster_by: Option<String>,
+    /// For models, whether each task ends as soon as its verdict is settled.
+    pub stop_early: bool,
     /// A policy file, in place of `metric` and `margin`.
     pub policy: Option<PathBuf>,
     /// Each side's provider. By default, the one that its model calls for. For a promptfoo file, its label.
@@ -154,6 +156,7 @@ impl CompareOptions {
             on_error: OnError::Block,
             slice_by: Vec::new(),
             cluster_by: None,
+            stop_early: false,
             policy: None,
             providers: Sides::default(),
             devices: Sides::default(),

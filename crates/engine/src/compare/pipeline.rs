@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use pairproof_canon::{Result, error};
-use pairproof_runner::Model;
+use pairproof_runner::{Hashed, Model};
 
 use super::container::ContainerRun;
 use super::models::Executor;
@@ -27,7 +27,9 @@ pub struct WrittenJobs {
 
 /// Compares two sides. Whatever can fail is tried on both before either is scored.
 pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Compared> {
-    Spec::parse(options, observer).and_then(|spec| run(&spec, observer)).map_err(hints::spell)
+    Spec::parse(options, observer)
+        .and_then(|spec| run(&spec, &mut Hashed::default(), observer))
+        .map_err(hints::spell)
 }
 
 /// Does all of [`compare`] that comes before scoring, and writes the jobs for that.
@@ -38,7 +40,7 @@ pub fn write_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<W
         let launcher = Launcher::new(&host, models.files(), models.data.has_images())?;
         let folder = output.claim(|path| models.check_folder(path), None)?;
         let key = output.key.clone().map_or_else(keys::own_key, Ok)?;
-        let resolved = models.resolve(&folder, observer)?;
+        let resolved = models.resolve(&folder, &mut Hashed::default(), observer)?;
         let run = HostRun::new(&tasks, &launcher, &resolved, &key, &folder, observer)?;
         Ok(WrittenJobs { shards: run.write_jobs(&jobs)?, folder: folder.root().to_owned() })
     };
@@ -60,6 +62,7 @@ pub fn merge_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<C
 
 pub(super) fn run(
     Spec { input, judging, output }: &Spec,
+    hashed: &mut Hashed,
     observer: &dyn Observer,
 ) -> Result<Compared> {
     let (models, executor) = match input {
@@ -71,10 +74,12 @@ pub(super) fn run(
         }
     };
     let tasks = models.data.load(judging, observer)?;
-    let begin = |owner| {
+    let mut begin = |owner| {
         let folder = output.claim(|path| models.check_folder(path), owner)?;
         let publication = Publication::begin(output, folder, observer)?;
-        models.resolve(&publication.folder, observer).map(|resolved| (publication, resolved))
+        models
+            .resolve(&publication.folder, hashed, observer)
+            .map(|resolved| (publication, resolved))
     };
     let (compared, resolved) = match executor {
         Executor::Hosts(host, jobs) => {

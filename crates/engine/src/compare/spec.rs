@@ -22,6 +22,8 @@ use crate::scoring::cluster::JobSettings;
 use crate::scoring::{HostSettings, TemplateOptions};
 use crate::{Observer, OnError, ReportOptions, Side, Sides};
 
+const ALL_AT_ONCE: &str = "scores in rounds, and jobs score all records at once";
+
 pub(super) struct Spec {
     pub(super) input: Input,
     pub(super) judging: Judging,
@@ -92,6 +94,7 @@ pub(super) fn jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<
         "nothing is reported yet"; hint: "give the report's flags to `pairproof jobs merge`"
     );
     ensure!(options.out.is_some(), "jobs need a folder that every machine shares"; hint: "name it with `--out`");
+    refuse(&[("--stop-early", options.stop_early)], ALL_AT_ONCE)?;
     let models = models(options, observer)?;
     ensure!(!models.data.serving.has_server(), "a server is asked from this machine, and not from jobs"; hint: "use `pairproof compare`");
     Ok(JobsSpec {
@@ -177,6 +180,7 @@ fn results(
             ("--image-field", layout.image_field.is_some()),
             ("--shots", layout.shots > 0),
             ("--chat", options.chat),
+            ("--stop-early", options.stop_early),
             ("--bos", options.add_bos.is_some()),
             ("--adapter-base", options.adapter_base.is_some()),
             ("--stop", !options.stop.is_empty()),
@@ -227,6 +231,11 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
         !options.intersect && (options.on_error == OnError::Block || serving.has_server()),
         "`--intersect` and `--on-error` are for results, and these sides are models"; hint: "leave them out"
     );
+    ensure!(
+        !options.stop_early || options.on_error != OnError::Drop,
+        "with `--stop-early` every planned record needs a result, and `--on-error drop` leaves some out";
+        hint: "leave out one of them, or use `--on-error zero`"
+    );
     let for_results = "is for results, and these sides are models";
     refuse(
         &[
@@ -258,6 +267,7 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
         recipes: recipes(options, serving, observer)?,
         serving,
         image_metric: if options.runtime.is_given() { "exact_match" } else { "normalized_match" },
+        stops_early: options.stop_early,
         has_template_options: !options.template_options.is_empty(),
     };
     let adapter_base = options.adapter_base.as_deref().map(ModelRef::parse).transpose();
@@ -330,6 +340,7 @@ fn executor(
     observer: &dyn Observer,
 ) -> Result<Executor> {
     if !options.runtime.is_given() {
+        refuse(&[("--stop-early", options.stop_early && options.slurm.is_some())], ALL_AT_ONCE)?;
         let jobs = options.slurm.is_some().then(|| job_settings(options)).transpose()?;
         return Ok(Executor::Hosts(host(options, models, observer)?.into(), jobs));
     }
@@ -347,6 +358,7 @@ fn executor(
         "native evidence cannot bind `--suite`, `--extract` or `--template-option`";
         hint: "run on the host, or leave them out"
     );
+    ensure!(!options.stop_early, "native evidence cannot bind `--stop-early`"; hint: "run on the host, or leave it out");
     ensure!(options.add_bos.is_none(), "native evidence cannot bind `--bos`"; hint: "run on the host, or leave it out");
     ensure!(options.threads.is_none(), "`--threads` is for the host"; hint: "a container takes `--runtime-cpus`");
     ensure!(options.devices == Sides::default(), "`--device` is for the host"; hint: "a container takes `--runtime-device`");

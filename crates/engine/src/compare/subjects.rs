@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use pairproof_canon::files::{Access, Destination, STAGING_PREFIX};
 use pairproof_canon::{Context, Result, ensure};
 use pairproof_report::{Candidate, Lineup};
-use pairproof_runner::server::Address;
+use pairproof_runner::{Hashed, server::Address};
 
 use super::models::Executor;
 use super::options::CompareOptions;
@@ -213,6 +213,7 @@ fn compare_each(
         .fresh
         .then(|| tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(run.root()));
     let (own_store, mut said, mut all) = (own_store.transpose()?, HashSet::new(), Vec::new());
+    let mut hashed = Hashed::default();
     for ((subject, name), folder) in options.subjects.iter().zip(names).zip(folders) {
         let mut own = CompareOptions { out: Some(run.join(folder)), ..options.for_one(subject) };
         if let Some(store) = &own_store {
@@ -224,7 +225,8 @@ fn compare_each(
             names.len()
         )));
         let once = Once { observer, earlier: &said, said: RefCell::default() };
-        let compared = Spec::parse(&own, &once).and_then(|spec| pipeline::run(&spec, &once));
+        let compared =
+            Spec::parse(&own, &once).and_then(|spec| pipeline::run(&spec, &mut hashed, &once));
         all.push((name.clone(), compared.within(name)?));
         said.extend(once.said.take());
         run.keep_for(&options.owner())?;

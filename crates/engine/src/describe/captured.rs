@@ -12,6 +12,7 @@ use pairproof_evidence::captured::{
     AuthenticatedPack, DataContext, HostContext, ImportContext, MAX_RECORDS, Pair, Pairing, Run,
 };
 use pairproof_evidence::derived::{RAW_OUTPUT, SAMPLES, rule_of};
+use pairproof_evidence::stopping::Replay;
 use pairproof_import::Text;
 use pairproof_report::{Record, Report};
 
@@ -22,7 +23,9 @@ use crate::{Assessment, Json, Result, Side, Sides};
 
 pub(crate) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     let (runs, digests, pairing) = (pack.runs(), pack.digests(), Pairing::new(pack.runs())?);
-    let study = Study::of_captured(pack, &pairing)?;
+    let mut study = Study::of_captured(pack.policy(), &pairing, &pack.comparison().rows)?;
+    let replay = Replay::of(&pairing, pack.policy());
+    replay.apply_to(&mut study);
     let assessment = Assessment::of(&study);
     let (rankings, rule) = (Rankings::of(pack.policy()), rule_of(&runs.baseline));
     let mut records =
@@ -34,7 +37,11 @@ pub(crate) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     let hosts = Sides::new(|side| HostContext::of(&runs[side]));
     let imports = Sides::new(|side| ImportContext::of(&runs[side])).both();
 
-    let mut caveats = host_caveats(runs, &hosts);
+    let off_plan = |fault: &crate::Error| {
+        format!("The run did not keep to its plan of looks: {}.", fault.message())
+    };
+    let mut caveats = Vec::from_iter(replay.fault.as_ref().map(off_plan));
+    caveats.extend(host_caveats(runs, &hosts));
     caveats.extend(server_caveats.into_iter().chain(breaks.into_iter().flatten()));
     caveats.extend(imports.iter().flat_map(imported::caveats));
     caveats.extend(
@@ -162,6 +169,9 @@ fn cut_off(side: Side, run: &Run, is_from_host: bool) -> Option<String> {
             " `--stop` ends an answer earlier, and `--max-tokens` allows a longer one.".to_owned()
         }
         0 => String::new(),
+        _ if !is_from_host => {
+            format!(" In {unanswered} it was still reasoning, and gave no answer.")
+        }
         _ => format!(
             " In {unanswered} it was still reasoning, and gave no answer. Raise `--max-tokens`, or \
              shorten the reasoning with `--template-option enable_thinking=false` (Qwen, Gemma) or \

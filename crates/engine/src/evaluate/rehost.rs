@@ -114,6 +114,7 @@ impl Rehosted<'_> {
             measures,
             doubts: Vec::new(),
             data: None,
+            looks: None,
             raw_expected: Vec::new(),
             shape: "prompts".to_owned(),
         })

@@ -1,10 +1,13 @@
 //! The loop that has two sessions answer what the measures ask.
 
+use std::ops::Range;
+
 use pairproof_canon::{Result, ensure, error};
 use pairproof_runner::Scored;
 
 use super::measure::{Measure, Question};
-use super::session::{Answered, Ask, Asks, Described, Session};
+use super::memory;
+use super::session::{Answered, Ask, Asks, Session};
 use super::task::Task;
 use crate::{Side, Sides};
 
@@ -16,57 +19,55 @@ pub(super) struct Driver<'a> {
     name: Option<&'a str>,
     questions: &'a [Question],
     measures: Vec<&'a dyn Measure>,
+    /// After how many questions each round ends. The last has all.
+    ends: Vec<usize>,
 }
 
-/// Has both sides refuse what would fail in any task, before either is scored.
-pub(super) fn check(
-    drivers: &[Driver<'_>],
-    sessions: &mut Sessions<'_>,
-) -> Result<Sides<Option<Vec<Described>>>> {
-    let asks = Vec::from_iter(drivers.iter().map(Driver::all_asks));
-    Sides::try_new(|side| sessions.get_mut(side).check(&asks))
-}
-
-/// Has both sides say how long they will take.
-pub(super) fn forecast(drivers: &[Driver<'_>], sessions: &mut Sessions<'_>) -> Result<()> {
-    let asks = Vec::from_iter(drivers.iter().map(Driver::all_asks));
-    Side::BOTH.into_iter().try_for_each(|side| sessions.get_mut(side).forecast(&asks))
-}
-
-/// Has both sides answer, one after the other, in rounds that end after so many questions of each
-/// task. A session is dropped with its last answer, so a run of one round loads each model once, and
-/// one at a time.
+/// Has both sides answer, one after the other, round by round. After each but its last, a task ends if
+/// `is_settled` says so of its index and its answers so far.
+///
+/// A session is dropped with its last answer, so a run of one round loads each model once, and one at
+/// a time. Between rounds, both stay loaded if there is room.
 pub(super) fn answer(
     drivers: &[Driver<'_>],
     sessions: Sessions<'_>,
-    ends: &[usize],
+    mut is_settled: impl FnMut(usize, Sides<&Answered>) -> Result<bool>,
 ) -> Result<Sides<Vec<Answered>>> {
     let leader = leader(drivers)?;
-    let mut open = vec![(Side::Baseline, sessions.baseline), (Side::Subject, sessions.subject)];
-    if leader == Some(Side::Subject) {
-        open.reverse();
-    }
-    let mut all = Sides::<Option<Vec<Answered>>>::default();
-    let mut start = 0;
-    for (number, end) in ends.iter().enumerate() {
-        let mut before: Option<Vec<Answered>> = None;
-        for (side, mut session) in std::mem::take(&mut open) {
-            let round = |(index, driver): (usize, &Driver<'_>)| {
-                let count = driver.questions.len();
-                driver
-                    .round(count.min(start)..count.min(*end), before.as_ref().map(|it| &it[index]))
+    let first = leader.unwrap_or(Side::Baseline);
+    let has_room =
+        sessions.baseline.footprint().fits_beside(sessions.subject.footprint(), memory::free());
+    let mut sessions = sessions.map(Some);
+    let mut all = Sides::<Vec<Answered>>::default();
+    // A task that has ended has an empty round.
+    let mut rounds = Vec::from_iter(drivers.iter().map(|driver| driver.round_after(0)));
+    while rounds.iter().any(|round| !round.is_empty()) {
+        let is_final = |(driver, round): (&Driver<'_>, &Range<usize>)| {
+            round.is_empty() || round.end == driver.questions.len()
+        };
+        let is_last = drivers.iter().zip(&rounds).all(is_final);
+        let mut led: Option<Vec<Answered>> = None;
+        for side in [first, first.other()] {
+            let mut session =
+                sessions.get_mut(side).take().ok_or_else(|| error!("the {side} has ended"))?;
+            let asks = |(index, driver): (usize, &Driver<'_>)| {
+                driver.round(rounds[index].clone(), led.as_ref().map(|it| &it[index]))
             };
-            let answered =
-                session.answer(&Vec::from_iter(drivers.iter().enumerate().map(round)))?;
-            before = leader.filter(|leader| *leader == side).map(|_| answered.clone());
-            append(all.get_mut(side), answered);
-            if number + 1 < ends.len() {
-                open.push((side, session));
+            let answered = session.answer(&Vec::from_iter(drivers.iter().enumerate().map(asks)))?;
+            led = (leader == Some(side)).then(|| answered.clone());
+            append(all.get_mut(side), answered, &rounds);
+            if !has_room {
+                session.unload();
             }
+            *sessions.get_mut(side) = (!is_last).then_some(session);
         }
-        start = *end;
+        for (index, (driver, round)) in drivers.iter().zip(&mut rounds).enumerate() {
+            let has_ended = is_final((driver, round))
+                || is_settled(index, Sides::new(|side| &all[side][index]))?;
+            *round = if has_ended { 0..0 } else { driver.round_after(round.end) };
+        }
     }
-    all.both().ok_or_else(|| error!("the run has no round"))
+    Ok(all)
 }
 
 impl<'a> Driver<'a> {
@@ -83,7 +84,16 @@ impl<'a> Driver<'a> {
             name: None,
             questions: &task.questions,
             measures: task.measures.iter().map(|it| &**it).collect(),
+            ends: match &task.looks {
+                Some(plan) => plan.looks.iter().map(|look| look.records).collect(),
+                None => vec![task.questions.len()],
+            },
         }
+    }
+
+    /// The questions of the round that follows so many.
+    fn round_after(&self, done: usize) -> Range<usize> {
+        done..self.ends.iter().copied().find(|end| *end > done).unwrap_or(done)
     }
 
     /// What is asked about these questions before either side has answered.
@@ -91,6 +101,7 @@ impl<'a> Driver<'a> {
         let ask = |measure: &&dyn Measure| Ask {
             task: self.name.map(str::to_owned),
             repeats: measure.repeats(),
+            may_stop_early: self.ends.len() > 1,
             mode: measure.mode(),
             settings: measure.settings(false),
             records: members
@@ -151,10 +162,14 @@ pub(super) fn leader(drivers: &[Driver<'_>]) -> Result<Option<Side>> {
     Ok(first)
 }
 
-fn append(all: &mut Option<Vec<Answered>>, round: Vec<Answered>) {
-    let Some(tasks) = all else { return *all = Some(round) };
-    for (task, round) in tasks.iter_mut().zip(round) {
-        task.scored.iter_mut().zip(round.scored).for_each(|(all, own)| all.extend(own));
+fn append(all: &mut Vec<Answered>, answered: Vec<Answered>, rounds: &[Range<usize>]) {
+    if all.is_empty() {
+        return *all = answered;
+    }
+    for ((task, later), round) in all.iter_mut().zip(answered).zip(rounds) {
+        if !round.is_empty() {
+            task.extend(later);
+        }
     }
 }
 
@@ -168,6 +183,7 @@ mod tests {
 
     use super::*;
     use crate::scoring::measure::Conditions;
+    use crate::scoring::session::Described;
 
     /// Asks twice about each case, and has the follower continue what the leader said.
     struct Echo(Option<Side>);
@@ -239,7 +255,11 @@ mod tests {
         }
     }
 
-    fn drive(measures: Vec<&dyn Measure>, ends: &[usize]) -> Result<(Vec<String>, usize)> {
+    fn drive(
+        measures: Vec<&dyn Measure>,
+        ends: &[usize],
+        settles: bool,
+    ) -> Result<(Vec<String>, usize)> {
         let question = |id: &str| {
             let case = Case {
                 expected: Value::Null,
@@ -253,14 +273,19 @@ mod tests {
         };
         let log = RefCell::default();
         let sessions = Sides::new(|side| Box::new(Logging(side, &log)) as Box<dyn Session>);
-        let driver = Driver { name: None, questions: &["a", "b"].map(question), measures };
-        let count = answer(&[driver], sessions, ends)?.subject[0].scored[0].len();
+        let driver = Driver {
+            name: None,
+            questions: &["a", "b"].map(question),
+            measures,
+            ends: ends.to_vec(),
+        };
+        let count = answer(&[driver], sessions, |_, _| Ok(settles))?.subject[0].scored[0].len();
         Ok((log.take(), count))
     }
 
     #[test]
     fn in_one_round_the_baseline_ends_before_the_subject_begins() {
-        let (log, count) = drive(vec![&Echo(None)], &[2]).unwrap();
+        let (log, count) = drive(vec![&Echo(None)], &[2], false).unwrap();
         assert_eq!(
             log,
             ["baseline: a0 a1 b0 b1", "baseline ends", "subject: a0 a1 b0 b1", "subject ends"]
@@ -270,7 +295,7 @@ mod tests {
 
     #[test]
     fn a_leader_shapes_each_round_and_sessions_last_until_the_final_one() {
-        let (log, count) = drive(vec![&Echo(Some(Side::Subject))], &[1, 2]).unwrap();
+        let (log, count) = drive(vec![&Echo(Some(Side::Subject))], &[1, 2], false).unwrap();
         assert_eq!(
             log,
             [
@@ -286,8 +311,16 @@ mod tests {
     }
 
     #[test]
+    fn a_settled_task_is_asked_nothing_more() {
+        let (log, count) = drive(vec![&Echo(None)], &[1, 2], true).unwrap();
+        assert_eq!(log, ["baseline: a0 a1", "subject: a0 a1", "baseline ends", "subject ends"]);
+        assert_eq!(count, 2);
+    }
+
+    #[test]
     fn two_leaders_are_refused() {
-        let error = drive(vec![&Echo(Some(Side::Subject)), &Echo(Some(Side::Baseline))], &[2]);
+        let error =
+            drive(vec![&Echo(Some(Side::Subject)), &Echo(Some(Side::Baseline))], &[2], false);
         assert_eq!(error.unwrap_err().message(), "these metrics need each side to answer first");
     }
 }

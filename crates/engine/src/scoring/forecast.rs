@@ -7,6 +7,7 @@ use pairproof_abi::workload::Workload;
 use pairproof_canon::text::counted;
 use pairproof_runner::{Event, Observer};
 
+use super::memory;
 use super::session::Ask;
 use crate::Side;
 
@@ -16,7 +17,7 @@ const WEIGHTS_PER_SECOND: f64 = 20e9;
 const GENERATING: f64 = 3.0;
 const LONG_SECONDS: f64 = 300.0;
 /// The cache, the activations and the program, beside the weights.
-const WORKING_BYTES: u64 = 1 << 30;
+pub(super) const WORKING_BYTES: u64 = 1 << 30;
 const GIB: f64 = (1_u64 << 30) as f64;
 
 /// What one side's remaining records will take.
@@ -24,8 +25,8 @@ const GIB: f64 = (1_u64 << 30) as f64;
 pub(super) struct Forecast {
     seconds: f64,
     bytes: u64,
-    /// Whether it is a bound, because answers may end early.
-    is_generating: bool,
+    /// Whether it is a bound, because answers or the run may end early.
+    is_bound: bool,
 }
 
 impl Forecast {
@@ -39,7 +40,7 @@ impl Forecast {
         self.seconds += tokens * workload.parameters as f64 / WEIGHTS_PER_SECOND;
         if tokens > 0.0 {
             self.bytes = self.bytes.max(workload.bytes.saturating_add(WORKING_BYTES));
-            self.is_generating |= generated > 0.0;
+            self.is_bound |= generated > 0.0 || ask.may_stop_early;
         }
     }
 
@@ -54,7 +55,7 @@ impl Forecast {
             observer.event(Event::Note(&format!(
                 "The {side} will take {} {} on {}, and {memory}. A GPU is far faster: pass \
                  `--device cuda`. `--limit N` scores fewer records.",
-                if self.is_generating { "up to roughly" } else { "roughly" },
+                if self.is_bound { "up to roughly" } else { "roughly" },
                 duration(self.seconds / threads.get() as f64),
                 counted(threads.get(), "CPU thread"),
             )));
@@ -73,10 +74,7 @@ impl Forecast {
 
     /// The free bytes, if the system tells and they are too few.
     fn exceeded_memory(&self) -> Option<u64> {
-        let text = std::fs::read_to_string("/proc/meminfo").ok()?;
-        let line = text.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
-        let kibibytes: u64 = line.trim_end_matches("kB").trim().parse().ok()?;
-        Some(kibibytes << 10).filter(|free| *free < self.bytes)
+        memory::free().filter(|free| *free < self.bytes)
     }
 }
 

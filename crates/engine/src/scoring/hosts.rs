@@ -3,16 +3,18 @@
 use std::path::Path;
 
 use pairproof_canon::{Result, error};
+use pairproof_evidence::stopping;
 use pairproof_runner::{Event, Model, Observer};
 
 use super::cluster::{Cluster, JobSettings};
 use super::drive::{self, Driver, Sessions};
 use super::launch::Launcher;
+use super::runs::Captured;
 use super::server::Server;
-use super::session::{ModelName, Session};
+use super::session::{Answered, Asks, ModelName, Session};
 use super::task::Task;
 use super::worker::WorkerSetup;
-use super::{preview, runs};
+use super::{looks, preview, runs};
 use crate::folder::{RunFolder, Written};
 use crate::{Side, Sides};
 
@@ -67,11 +69,22 @@ impl<'a> HostRun<'a> {
             Some(cluster) => cluster.sessions(),
             None => Sides::try_new(|side| self.session(side))?,
         };
-        self.check(&mut sessions)?;
-        let drivers = Driver::of_each(self.tasks);
-        drive::forecast(&drivers, &mut sessions)?;
-        let answers = drive::answer(&drivers, sessions, &[usize::MAX])?;
-        runs::requests(self.tasks.iter(), &self.names(), &answers)
+        let (drivers, names) = (Driver::of_each(self.tasks), self.names());
+        let asks = self.check(&mut sessions)?;
+        Side::BOTH.into_iter().try_for_each(|side| sessions.get_mut(side).forecast(&asks))?;
+        drop(asks);
+        let is_settled = |index: usize, answered: Sides<&Answered>| {
+            let so_far = Captured::new(&self.tasks[index], &names, answered)?;
+            stopping::ends_run(&so_far.runs, &so_far.policy)
+        };
+        let answers = drive::answer(&drivers, sessions, is_settled)?;
+        let captured = Captured::of_each(self.tasks.iter(), &names, &answers)?;
+        if jobs.is_none()
+            && let Some(note) = looks::missed_saving(&captured)
+        {
+            self.observer.event(Event::Note(&note));
+        }
+        captured.into_iter().map(Captured::into_request).collect()
     }
 
     /// Writes the jobs for somebody else to run. Returns how many shards each side has.
@@ -81,8 +94,10 @@ impl<'a> HostRun<'a> {
         cluster.write()
     }
 
-    fn check(&self, sessions: &mut Sessions<'_>) -> Result<()> {
-        let described = drive::check(&Driver::of_each(self.tasks), sessions)?;
+    /// Has both sides refuse what would fail in any task, before either is scored. Returns what they checked.
+    fn check(&self, sessions: &mut Sessions<'_>) -> Result<Vec<Asks>> {
+        let asks = Vec::from_iter(Driver::of_each(self.tasks).iter().map(Driver::all_asks));
+        let described = Sides::try_new(|side| sessions.get_mut(side).check(&asks))?;
         let mut said = Vec::new();
         for (index, task) in self.tasks.iter().enumerate() {
             let described = Sides::new(|side| described[side].as_ref().map(|all| &all[index]));
@@ -96,7 +111,7 @@ impl<'a> HostRun<'a> {
                 }
             }
         }
-        Ok(())
+        Ok(asks)
     }
 
     fn cluster<'c>(&'c self, jobs: &'c JobSettings) -> Result<Cluster<'c>> {

@@ -11,13 +11,15 @@ use super::failures::{self, ByQuestion, Settled};
 use super::measure::Conditions;
 use super::server;
 use super::session::{Answered, Described, ModelName};
-use super::task::{Task, case_set_digest};
+use super::task::Task;
 use crate::captured_request::{self, RunModel, RunOrigin};
 use crate::folder::Written;
 use crate::{Side, Sides, describe};
 
 /// The bytes of a record's keys, apart from those of its case.
 const RECORD_KEYS: usize = 80;
+/// Those of its look's number.
+const LOOK_MARK: usize = 20;
 
 /// What is doubtful about such runs. Fails now if they could not be published.
 pub(super) fn foresee(
@@ -31,33 +33,51 @@ pub(super) fn foresee(
     Ok(describe::host::caveats(Sides::new(|side| &contexts[side])))
 }
 
-/// Each task's name, and the files of its request.
-pub(super) fn requests<'t>(
-    tasks: impl Iterator<Item = &'t Task>,
-    models: &Sides<ModelName>,
-    answers: &Sides<Vec<Answered>>,
-) -> Result<Vec<(String, Written)>> {
-    let named = |(index, task): (usize, &Task)| {
-        Ok((task.name.clone(), request(task, models, Sides::new(|side| &answers[side][index]))?))
-    };
-    tasks.enumerate().map(named).collect()
+/// A task's runs and policy, on as many of its questions as have been answered.
+pub(super) struct Captured<'t> {
+    pub(super) task: &'t Task,
+    pub(super) runs: Sides<Run>,
+    pub(super) policy: Policy,
 }
 
-fn request(task: &Task, models: &Sides<ModelName>, answered: Sides<&Answered>) -> Result<Written> {
-    let described = answered.map(|it| &it.described);
-    let mut policy = policy(task, described)?;
-    let contexts = contexts(task, models, described);
-    let answers = answered.map(|it| Driver::of(task).by_question(0..task.questions.len(), it));
-    let server = Side::BOTH.iter().find_map(|side| answered[*side].served.as_ref());
-    let on_error = server.map(|(_, seen)| seen.failures.on_error).unwrap_or_default();
-    let settled = failures::settle(task.cases(), &answers, on_error)?;
-    if settled.kept.len() < task.questions.len() && task.policy.is_own() {
-        let kept = Vec::from_iter(settled.kept.iter().map(|(at, _)| task.questions[*at].clone()));
-        policy.expected_case_set_digest = Some(case_set_digest(&kept)?);
+impl<'t> Captured<'t> {
+    pub(super) fn of_each(
+        tasks: impl Iterator<Item = &'t Task>,
+        models: &Sides<ModelName>,
+        answers: &Sides<Vec<Answered>>,
+    ) -> Result<Vec<Self>> {
+        let capture = |(index, task): (usize, _)| {
+            Self::new(task, models, Sides::new(|side| &answers[side][index]))
+        };
+        tasks.enumerate().map(capture).collect()
     }
-    let results = Results { task, policy: &policy, answered, answers, settled };
-    let runs = Sides::try_parallel(|side| results.run(side, &models[side], &contexts[side]))?;
-    captured_request::files(&runs, &policy)
+
+    pub(super) fn new(
+        task: &'t Task,
+        models: &Sides<ModelName>,
+        answered: Sides<&Answered>,
+    ) -> Result<Self> {
+        let described = answered.map(|it| &it.described);
+        let mut policy = policy(task, described)?;
+        let contexts = contexts(task, models, described);
+        let answers = answered.map(|it| Driver::of(task).by_question(0..task.questions.len(), it));
+        let server = Side::BOTH.iter().find_map(|side| answered[*side].served.as_ref());
+        let on_error = server.map(|(_, seen)| seen.failures.on_error).unwrap_or_default();
+        let asked = task.cases().take(answers.baseline[0].len());
+        let settled = failures::settle(asked, &answers, on_error)?;
+        let is_whole = settled.kept.len() == task.questions.len();
+        let results = Results { task, policy: &policy, answered, answers, settled };
+        let runs = Sides::try_parallel(|side| results.run(side, &models[side], &contexts[side]))?;
+        if !is_whole && task.policy.is_own() {
+            policy.expected_case_set_digest = Some(runs.baseline.case_set_digest()?);
+        }
+        Ok(Self { task, runs, policy })
+    }
+
+    /// The task's name, and the files of its request.
+    pub(super) fn into_request(self) -> Result<(String, Written)> {
+        Ok((self.task.name.clone(), captured_request::files(&self.runs, &self.policy)?))
+    }
 }
 
 /// The task's policy for these sides, unless they cannot be compared.
@@ -94,7 +114,10 @@ fn contexts(
 fn check_size(task: &Task, contexts: &Sides<HostContext>) -> Result<()> {
     let context = Sides::try_new(|side| json::to_vec(&contexts[side]).map(|bytes| bytes.len()))?;
     let measured: usize = task.measures.iter().map(|measure| measure.fixed_size()).sum();
-    let each = context.baseline.max(context.subject) + RECORD_KEYS + measured;
+    let each = context.baseline.max(context.subject)
+        + RECORD_KEYS
+        + measured
+        + task.looks.as_ref().map_or(0, |_| LOOK_MARK);
     let mut size = task.questions.len() * each;
     size += json::to_vec(&task.raw_expected)?.len();
     for case in task.cases() {
@@ -173,6 +196,7 @@ impl Results<'_> {
             ServerContext { failures: settled.failures[side].clone(), ..seen.clone() }
                 .record_in(&mut run)?;
         }
+        task.looks.iter().try_for_each(|plan| plan.record_in(&mut run))?;
         task.data.iter().try_for_each(|data| data.record_in(&mut run)).map(|()| run)
     }
 

@@ -7,6 +7,7 @@ use pairproof_evidence::captured::{Isolation, Observed, ServerContext};
 use pairproof_runner::{Known, Model, NOT_IN_KEY, Scored};
 use serde::{Deserialize, Serialize};
 
+use super::memory::Footprint;
 use crate::Side;
 
 /// One side, ready to be asked. It holds its model until it is dropped.
@@ -19,6 +20,14 @@ pub(super) trait Session {
     fn forecast(&mut self, _tasks: &[Asks]) -> Result<()> {
         Ok(())
     }
+
+    /// What it holds on this machine between rounds.
+    fn footprint(&self) -> Footprint {
+        Footprint::NONE
+    }
+
+    /// Frees that, until the next round loads the model again.
+    fn unload(&mut self) {}
 
     /// Answers one round, which has an ask for each of those that were checked.
     fn answer(&mut self, tasks: &[Asks]) -> Result<Vec<Answered>>;
@@ -40,6 +49,9 @@ pub(super) struct Ask {
     /// How often a server is asked about each record.
     #[serde(skip)]
     pub(super) repeats: usize,
+    /// Whether its task has a plan of looks.
+    #[serde(skip)]
+    pub(super) may_stop_early: bool,
 }
 
 impl Ask {
@@ -64,6 +76,20 @@ pub(super) struct Answered {
     /// If the side is a server, what was seen of it.
     #[serde(skip)]
     pub(super) served: Option<(Observed, ServerContext)>,
+}
+
+impl Answered {
+    /// Adds the next round's.
+    pub(super) fn extend(&mut self, later: Self) {
+        self.scored.iter_mut().zip(later.scored).for_each(|(all, own)| all.extend(own));
+        if let (Some((observed, seen)), Some((last, more))) = (&mut self.served, later.served) {
+            seen.extend(more);
+            observed.model = seen.models.first().cloned();
+            observed.fingerprint = seen.fingerprints.first().cloned();
+            let ([start, end], [other_start, other_end]) = (observed.window.clone(), last.window);
+            observed.window = [start.min(other_start), end.max(other_end)];
+        }
+    }
 }
 
 /// What a side's provider says of itself, its model and its records.

@@ -5,6 +5,7 @@ use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::text::{counted, grouped, quoted};
 use pairproof_canon::{Context, Digest, Result};
 use pairproof_evidence::captured::{Case, CaseSet, DataContext, NllBinding, Policy};
+use pairproof_evidence::stopping::LookPlan;
 use serde::{Deserialize, Serialize};
 
 use super::measure::{Measurement, Question};
@@ -18,7 +19,7 @@ pub(crate) struct Task {
     /// The data set's name.
     #[serde(rename = "task")]
     pub(crate) name: String,
-    /// In the order of the file.
+    /// In the order of the file, or else of the plan of looks.
     #[serde(rename = "cases")]
     pub(crate) questions: Vec<Question>,
     #[serde(rename = "modes")]
@@ -35,6 +36,9 @@ pub(crate) struct Task {
     /// If answers are extracted, what each question's expected one was taken from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) raw_expected: Vec<Value>,
+    /// If it may stop early, when it is assessed. Jobs never have one.
+    #[serde(skip)]
+    pub(crate) looks: Option<LookPlan>,
     /// What kind of data it is, in a few words.
     #[serde(skip)]
     pub(crate) shape: String,
@@ -59,6 +63,11 @@ impl TaskPolicy {
     /// Whether it is such a one.
     pub(super) fn is_own(&self) -> bool {
         self.origin == OWN_POLICY
+    }
+
+    /// Whether it is the caller's, and asks for every case.
+    pub(super) fn demands_all_cases(&self) -> bool {
+        !self.is_own() && self.unbound.expected_case_set_digest.is_some()
     }
 }
 

@@ -10,7 +10,8 @@ use pairproof_runner::{Confinement, Executable, Model, NOT_IN_KEY, Resources};
 use pairproof_runner::{Device, Event, Observer, Scored, Store, Tally, Unit, Worker};
 use serde::{Deserialize, Serialize};
 
-use super::forecast::Forecast;
+use super::forecast::{Forecast, WORKING_BYTES};
+use super::memory::Footprint;
 use super::session::{Answered, Ask, Asks, Described, Session, provider_doubts};
 use super::store::{self, Computer};
 use super::template::TemplateOptions;
@@ -49,7 +50,8 @@ pub(super) struct WorkerSession<'a> {
 
 /// A worker that has accepted its model and every record.
 struct CheckedWorker<'a> {
-    worker: Worker<'a>,
+    /// There is none while its model is unloaded.
+    worker: Option<Worker<'a>>,
     tasks: Vec<CheckedTask>,
 }
 
@@ -125,10 +127,28 @@ impl Session for WorkerSession<'_> {
         Ok(())
     }
 
+    fn footprint(&self) -> Footprint {
+        let tasks = self.checked.iter().flat_map(|checked| &checked.tasks);
+        let told =
+            tasks.flat_map(|task| &task.workloads).map(|it| it.bytes).max().filter(|it| *it > 0);
+        // A provider that does not tell may widen its weights to f32.
+        let weights = told.unwrap_or(2 * self.setup.model.bytes());
+        Footprint {
+            device: self.setup.terms.resources.device,
+            bytes: weights.saturating_add(WORKING_BYTES),
+        }
+    }
+
+    fn unload(&mut self) {
+        self.checked.iter_mut().for_each(|checked| checked.worker = None);
+    }
+
     /// Scores every record that the store lacks.
     fn answer(&mut self, tasks: &[Asks]) -> Result<Vec<Answered>> {
         let setup = self.setup;
         let CheckedWorker { worker, tasks: checked } = self.checked(tasks)?;
+        let running = worker.take().map_or_else(|| setup.blame(setup.start(tasks)), Ok)?;
+        let worker = worker.insert(running);
         let answer = |(task, asks): (&CheckedTask, &Asks)| {
             let complete = |(index, ask)| task.complete(worker, setup, index, ask);
             let scored = asks.iter().enumerate().map(complete).collect::<Result<_>>()?;
@@ -174,7 +194,7 @@ impl<'a> CheckedWorker<'a> {
             }
         };
         let tasks = tasks.iter().map(check).collect::<Result<_>>()?;
-        Ok(Self { worker, tasks })
+        Ok(Self { worker: Some(worker), tasks })
     }
 }
 
@@ -260,6 +280,9 @@ impl CheckedTask {
         index: usize,
         ask: &Ask,
     ) -> Result<Vec<Scored>> {
+        if ask.records.is_empty() {
+            return Ok(Vec::new());
+        }
         let job = &setup.job(ask);
         let WorkerSetup { terms: WorkerTerms { side, .. }, observer, .. } = *setup;
         let mut tally = self.tally(setup, index, job)?;

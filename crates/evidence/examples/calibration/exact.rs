@@ -1,6 +1,7 @@
 //! Exact rates of false passes for right-or-wrong scores, summed over every table of outcomes.
 
-use pairproof_stats::{CORRECTION, Newcombe, PairedCounts, tango};
+use pairproof_evidence::assessment::Look;
+use pairproof_stats::{CORRECTION, Level, Newcombe, PairedCounts, tango};
 use rayon::prelude::*;
 
 use crate::{Finding, Table, per_cent};
@@ -39,14 +40,34 @@ pub(crate) fn false_passes(quick: bool) -> Table {
         rate: worst(calibrated),
         beside: if quick { "–".to_owned() } else { per_cent(worst(signed)) },
     });
+    findings.push(Finding {
+        case: "The same with `--stop-early`".to_owned(),
+        rate: worst(over_looks),
+        beside: "–".to_owned(),
+    });
     let heading = ["False passes, scores of 0 or 1", "Assessment", "Signed decision"];
     Table { heading, allowed: 0.0..=0.025, findings }
 }
 
 /// A pass needs the signed decision too, so this is a ceiling, whatever the baseline's accuracy.
 fn calibrated(point: Point) -> f64 {
+    at_level(point, Level::USUAL)
+}
+
+/// The sum over all looks, which is a ceiling for passing at any of them.
+fn over_looks(point: Point) -> f64 {
+    let sizes = Look::sizes(point.records as usize);
+    let at_look = |(size, number): (&usize, usize)| {
+        let level = Level::new(Look::new(number, sizes.len(), 0).level);
+        at_level(Point { records: *size as u32, ..point }, level)
+    };
+    sizes.iter().zip(1..).map(at_look).sum()
+}
+
+fn at_level(point: Point, level: Level) -> f64 {
     let passes = |lost: u32, gained: u32| {
-        tango(lost.into(), gained.into(), point.records.into(), CORRECTION).upper <= point.margin
+        tango(lost.into(), gained.into(), point.records.into(), CORRECTION, level).upper
+            <= point.margin
     };
     flips(point).filter(|(lost, gained, _)| passes(*lost, *gained)).fold(0.0, |sum, it| sum + it.2)
 }

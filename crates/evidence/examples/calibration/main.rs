@@ -1,11 +1,13 @@
 //! Measures how often the assessment, and the format's signed decision, are wrong. It prints the
 //! tables of `docs/verdicts.md`, and fails if a rate is past its limit.
 //!
-//! `--quick` simulates fewer runs, and leaves out the signed bootstraps.
+//! `--quick` simulates fewer runs, and leaves out the signed bootstraps. `--stop-early` prints only
+//! the simulated tables of `docs/stopping-early.md`.
 
 mod divergence;
 mod exact;
 mod simulate;
+mod stopping;
 mod structured;
 mod trial;
 
@@ -28,8 +30,9 @@ struct Table {
 }
 
 fn main() -> std::io::Result<ExitCode> {
-    let quick = std::env::args().any(|argument| argument == "--quick");
-    let tables: [fn(bool) -> Table; 9] = [
+    let has = |flag: &str| std::env::args().any(|argument| argument == flag);
+    let quick = has("--quick");
+    let fixed: [fn(bool) -> Table; 9] = [
         exact::false_passes,
         simulate::false_regressions,
         simulate::false_passes,
@@ -40,8 +43,9 @@ fn main() -> std::io::Result<ExitCode> {
         divergence::at_the_margin,
         simulate::settled,
     ];
+    let stopping = [stopping::false_passes, stopping::false_regressions, stopping::lost_power];
     let mut status = ExitCode::SUCCESS;
-    for table in tables {
+    for table in fixed.into_iter().filter(|_| !has("--stop-early")).chain(stopping) {
         let Table { heading, allowed, findings } = table(quick);
         writeln!(stdout(), "\n| {} |\n|---|--:|--:|", heading.join(" | "))?;
         for Finding { case, rate, beside } in findings {

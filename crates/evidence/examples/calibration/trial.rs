@@ -1,7 +1,7 @@
 //! One simulated comparison: made-up scores, put through the real signed rule and assessment.
 
 use pairproof_evidence::Sides;
-use pairproof_evidence::assessment::{Assessment, Measured, Scope, Signed, Study, Verdict};
+use pairproof_evidence::assessment::{Assessment, Look, Measured, Scope, Signed, Study, Verdict};
 use pairproof_stats::{self as stats, Loss, Newcombe, PairedCounts};
 use rand::{Rng, SeedableRng, rngs::StdRng};
 use rand_distr::{Exp1, StandardNormal};
@@ -14,6 +14,8 @@ pub(crate) enum Population {
     Flips { lost: f64, gained: f64 },
     /// NLL that rises by this share on average, each record by a draw of this shape.
     Nll(f64, Shape),
+    /// NLL that moves by about 5% either way, and not at all on average.
+    NllNoise,
     /// Divergences with this mean, each record by a draw of this shape.
     Divergence(f64, Shape),
     /// Scores from 0 to 1 that are mostly unchanged: a loss, the size of one, and the rate of gains.
@@ -73,6 +75,10 @@ impl Population {
                 let baseline = (normal / 2.0).exp();
                 Sides { baseline, subject: baseline * (1.0 + rise * times) }
             }
+            Self::NllNoise => {
+                let baseline = luck + 0.5;
+                Sides { baseline, subject: baseline * (1.0 + normal / 20.0) }
+            }
             Self::Ratings { loss, wavering } => {
                 let baseline = 4.0 + f64::from(normal > 0.0);
                 let subject = if rng.random_bool(wavering) { 9.0 - baseline } else { baseline };
@@ -99,7 +105,7 @@ impl Population {
 
     fn loss(self) -> Loss {
         match self {
-            Self::Nll(..) => Loss::RelativeRise,
+            Self::Nll(..) | Self::NllNoise => Loss::RelativeRise,
             Self::Divergence(..) => Loss::Divergence,
             _ => Loss::Fall,
         }
@@ -119,6 +125,21 @@ pub(crate) struct Trial {
 
 impl Trial {
     pub(crate) fn assess(self, scores: &[Sides<f64>]) -> Assessment {
+        Assessment::of(&self.study(scores))
+    }
+
+    /// The assessment that a run with `--stop-early` ends with.
+    pub(crate) fn assess_in_looks(self, scores: &[Sides<f64>]) -> Option<Assessment> {
+        let sizes = Look::sizes(scores.len());
+        sizes.iter().zip(1..).find_map(|(size, number)| {
+            let mut look = Look::new(number, sizes.len(), scores.len());
+            (look.all_scopes, look.all_rows) = (1 + self.slices, 1 + self.slices);
+            let study = Study { look: Some(look), ..self.study(&scores[..*size]) };
+            Some(Assessment::of(&study)).filter(|it| it.ends_run(&study))
+        })
+    }
+
+    fn study(self, scores: &[Sides<f64>]) -> Study {
         let all = 0..scores.len();
         let scope = |members: Vec<usize>| {
             let sides =
@@ -133,10 +154,7 @@ impl Trial {
         let signed_verdict = if passed { Verdict::Pass } else { Verdict::Regression };
         let scores = scores.iter().copied().map(Some).collect();
         let metric = Measured::new("", self.population.loss(), self.margin, scores);
-        Assessment::of(&Study {
-            scopes,
-            ..Study::new("", metric, Signed::default(), signed_verdict)
-        })
+        Study { scopes, ..Study::new("", metric, Signed::default(), signed_verdict) }
     }
 
     /// The assessments of many seeded runs.
@@ -155,7 +173,7 @@ impl Trial {
                 .newcombe(Newcombe::V2)
                 .map(|it| -it.lower / 100.0),
             _ if !self.resample => return true,
-            Population::Nll(..) => {
+            Population::Nll(..) | Population::NllNoise => {
                 stats::ratio_interval(baseline, subject, &[0; 32]).map(|it| it.upper - 1.0)
             }
             Population::Divergence(..) => {

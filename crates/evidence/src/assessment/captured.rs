@@ -10,8 +10,10 @@ use pairproof_stats::{
 
 use super::{Measured, Scope, Signed, Study, Verdict, clusters};
 use crate::Sides;
-use crate::captured::{AuthenticatedPack, Decision, Direction, HostContext, ImportContext, Kind};
-use crate::captured::{DataContext, Metric, Pairing, Record, ScoreSource, Tags, imported};
+use crate::captured::{
+    DataContext, Metric, Pairing, Policy, Record, Row, ScoreSource, Tags, imported,
+};
+use crate::captured::{Decision, Direction, HostContext, ImportContext, Kind};
 use crate::derived::{Answered, Derived};
 
 /// Each value under a key that starts like this is a slice.
@@ -24,10 +26,9 @@ pub const MAX_SLICE_VALUES: usize = 100;
 pub const MAX_MEMBERS: usize = 1000;
 
 impl Study {
-    /// Scores a pack's records, in the order of their pairing.
-    pub fn of_captured(pack: &AuthenticatedPack, pairing: &Pairing<'_>) -> Result<Self> {
-        let (policy, comparison) = (pack.policy(), pack.comparison());
-        let run = &pack.runs().baseline;
+    /// Scores the records in the order of their pairing. `rows` is what the format decides about them.
+    pub fn of_captured(policy: &Policy, pairing: &Pairing<'_>, rows: &[Row]) -> Result<Self> {
+        let (run, decision) = (&pairing.runs().baseline, Decision::worst(rows));
         let import = ImportContext::of(run).unwrap_or_default();
         let records: Vec<&Record> = pairing.pairs.iter().map(|pair| pair.baseline).collect();
         let measured = |metric: &Metric| -> Result<_> {
@@ -54,8 +55,7 @@ impl Study {
             })
         };
         let signed = |scope: &str, metric: &Metric| {
-            let mut rows = comparison.rows.iter();
-            let row = rows.find(|row| *row.slice == *scope && row.name == metric.name);
+            let row = rows.iter().find(|row| *row.slice == *scope && row.name == metric.name);
             row.map_or_else(Signed::default, |row| Signed {
                 passed: row.decision == Decision::Pass,
                 relative_width: (row.interval)
@@ -75,8 +75,8 @@ impl Study {
             clusters: clusters::of_records(&records, imported::is_table(run)),
             metrics: policy.metrics.iter().map(measured).collect::<Result<_>>()?,
             scopes: named.chain(member_tasks(&records, &import)).chain(slices).collect(),
-            signed_decision: comparison.decision.to_string(),
-            signed_verdict: match comparison.decision {
+            signed_decision: decision.to_string(),
+            signed_verdict: match decision {
                 Decision::Pass => Verdict::Pass,
                 Decision::InsufficientEvidence => Verdict::Inconclusive,
                 Decision::Regression => Verdict::Regression,
@@ -84,8 +84,14 @@ impl Study {
             unsliced,
             obstacles: import.obstacles.iter().map(|obstacle| obstacle.kind.into()).collect(),
             available: import.available.or_else(|| DataContext::of(run)?.available),
+            look: None,
         })
     }
+}
+
+/// How many scopes the study of a run on the host has, if its records have this metadata.
+pub(crate) fn scope_count<'a>(policy: &Policy, metadata: impl Iterator<Item = &'a Tags>) -> usize {
+    1 + policy.slices.len() + slices(metadata).0.len()
 }
 
 /// About how many units this metric needs to pass when no score changes. At a margin of 0, or for

@@ -32,13 +32,16 @@ pub fn units<'a>(cases: impl Iterator<Item = &'a Case>) -> usize {
 
 /// For each case, the index of the first of its cluster.
 pub fn clusters_of<'a>(cases: impl Iterator<Item = &'a Case>) -> Vec<usize> {
-    let question = |Case { input, expected, metadata, .. }: &'a Case| Question {
-        input,
-        expected,
-        further_input: None,
-        metadata,
-    };
-    cluster(&cases.map(question).collect::<Vec<_>>(), true)
+    cluster(&cases.map(Question::of).collect::<Vec<_>>(), true)
+}
+
+/// For each case, the index of the first that shares its named cluster or, without one, asks the same.
+/// Unlike a cluster, that does not depend on which other cases there are.
+pub(crate) fn inseparable(cases: &[&Case]) -> Vec<usize> {
+    by_key(cases.iter().map(|case| match case.metadata.get(CLUSTER_KEY) {
+        Some(name) => Some((Some(name), Vec::new())),
+        None => Question::of(case).whole().map(|whole| (None, whole)),
+    }))
 }
 
 /// How many different prompts these records of a table have, if so few that they may only name
@@ -75,12 +78,21 @@ fn cluster(questions: &[Question<'_>], has_whole_inputs: bool) -> Vec<usize> {
     if !has_whole_inputs || names().any(|name| name.is_some()) {
         return by_key(names());
     }
-    by_key(questions.iter().map(|question| {
-        let is_known = *question.input != Value::Null && question.input.as_str() != Some("");
-        let task = question.metadata.get(imported::MEMBER_KEY);
-        let whole = (question.input, question.expected, question.further_input, task);
+    by_key(questions.iter().map(Question::whole))
+}
+
+impl<'a> Question<'a> {
+    fn of(Case { input, expected, metadata, .. }: &'a Case) -> Self {
+        Self { input, expected, further_input: None, metadata }
+    }
+
+    /// All that it asks, if that is known.
+    fn whole(&self) -> Option<Vec<u8>> {
+        let is_known = *self.input != Value::Null && self.input.as_str() != Some("");
+        let task = self.metadata.get(imported::MEMBER_KEY);
+        let whole = (self.input, self.expected, self.further_input, task);
         is_known.then(|| json::to_vec(&whole).ok()).flatten()
-    }))
+    }
 }
 
 /// For each key, the index of the first that equals it. `None` equals no other.

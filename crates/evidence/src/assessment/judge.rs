@@ -36,7 +36,8 @@ impl Assessment {
         Self::adjust([&mut assessment]);
 
         let tests = rows.iter().filter(|row| row.estimate.is_some()).count();
-        let prospects: Vec<_> = rows.iter().map(|row| row.prospect(LEVEL / tests as f64)).collect();
+        let level = study.look.map_or(LEVEL, |look| look.level) / tests as f64;
+        let prospects: Vec<_> = rows.iter().map(|row| row.prospect(level)).collect();
         plan::advise(&mut assessment, &prospects, study);
         assessment
     }
@@ -75,6 +76,10 @@ impl<'a> Row<'a> {
         };
         let means = Sides { baseline: mean(|it| it.baseline), subject: mean(|it| it.subject) };
         let estimate = Sample::new(&complete, metric.loss, range).and_then(|sample| {
+            let sample = match study.look {
+                Some(look) => look.apply(sample, metric, range),
+                None => sample,
+            };
             Ok(Estimate {
                 interval: sample.interval()?,
                 p: sample.probability(metric.margin),
@@ -102,6 +107,7 @@ impl<'a> Row<'a> {
             false => (&*study.task, None, &*self.scope.name),
         };
         let losses = || self.complete.iter().map(|it| metric.loss.between(it.baseline, it.subject));
+        let p = self.estimate.as_ref().map(|estimate| estimate.p);
         AssessedRow {
             task: task.to_owned(),
             group,
@@ -121,7 +127,7 @@ impl<'a> Row<'a> {
             method: sample
                 .map(|it| if it.is_resampled() { Method::Bootstrap } else { Method::Tango }),
             p_worse: None,
-            p_unadjusted: self.estimate.as_ref().map(|estimate| estimate.p),
+            p_unadjusted: p.map(|p| study.look.map_or(p, |look| look.adjust(p))),
             unit: metric.unit.clone(),
             bounded: self.is_share(),
             higher_is_better: metric.loss.is_fall(),
@@ -134,6 +140,7 @@ impl<'a> Row<'a> {
             verdict: Verdict::Inconclusive,
             records_needed: None,
             margin_needed: None,
+            look: study.look,
             reasons: self.reasons(&study.obstacles),
         }
     }
@@ -202,8 +209,9 @@ impl<'a> Row<'a> {
             (is_named && count < metric.minimum_count, Reason::TooFewForPolicy),
             (self.relative_width() > 1.0, Reason::TooWideForPolicy),
         ];
-        let obstacles = [Reason::ScoredDifferently, Reason::TotalFell, Reason::EmptyAnswers]
-            .map(|reason| (is_named && obstacles.contains(&reason), reason));
+        let obstacles =
+            [Reason::ScoredDifferently, Reason::TotalFell, Reason::EmptyAnswers, Reason::OffPlan]
+                .map(|reason| (is_named && obstacles.contains(&reason), reason));
         let reasons: Vec<_> = reasons
             .into_iter()
             .chain(obstacles)

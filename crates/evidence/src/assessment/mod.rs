@@ -6,6 +6,7 @@
 mod captured;
 mod clusters;
 mod judge;
+mod look;
 mod native;
 mod plan;
 mod study;
@@ -13,9 +14,12 @@ mod verdict;
 
 use serde::Serialize;
 
+pub(crate) use self::captured::scope_count;
 pub use self::captured::{MAX_MEMBERS, MAX_SLICE_COLUMNS, MAX_SLICE_VALUES};
 pub use self::captured::{SLICE_PREFIX, fewest_to_pass};
+pub(crate) use self::clusters::inseparable;
 pub use self::clusters::{CLUSTER_KEY, clusters_of, template_count, units};
+pub use self::look::Look;
 pub use self::study::{Measured, Scope, Signed, Study};
 use crate::captured::ObstacleKind;
 
@@ -92,7 +96,7 @@ pub struct AssessedRow {
     pub baseline_mean: Option<f64>,
     /// The subject's mean score.
     pub subject_mean: Option<f64>,
-    /// The lower end of the calibrated 95% interval of subject minus baseline.
+    /// The lower end of the calibrated interval of subject minus baseline: 95%, unless there is a `look`.
     pub lower: Option<f64>,
     /// Its upper end.
     pub upper: Option<f64>,
@@ -100,7 +104,7 @@ pub struct AssessedRow {
     pub method: Option<Method>,
     /// The one-sided probability of so large a loss without a true change, Holm-adjusted.
     pub p_worse: Option<f64>,
-    /// The same before the adjustment.
+    /// The same before the adjustment for other rows. Both allow for the other looks, if there are any.
     pub p_unadjusted: Option<f64>,
     /// The unit of the scores.
     pub unit: String,
@@ -129,6 +133,9 @@ pub struct AssessedRow {
     pub records_needed: Option<usize>,
     /// If a fixed benchmark has too few records to settle it, the least margin that these do settle.
     pub margin_needed: Option<f64>,
+    /// If the run could stop early, the look that it ended with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub look: Option<Look>,
 }
 
 /// How a calibrated interval is computed.
@@ -181,6 +188,8 @@ pub enum Reason {
     SuspectSlice,
     /// The subject gave empty answers, which the metric does not count against it.
     EmptyAnswers,
+    /// The run could stop early, and its records are not those that its plan of looks calls for.
+    OffPlan,
 }
 
 impl Reason {
@@ -188,7 +197,11 @@ impl Reason {
     pub fn is_lasting(self) -> bool {
         matches!(
             self,
-            Self::NothingToLose | Self::ScoredDifferently | Self::TotalFell | Self::EmptyAnswers
+            Self::NothingToLose
+                | Self::ScoredDifferently
+                | Self::TotalFell
+                | Self::EmptyAnswers
+                | Self::OffPlan
         )
     }
 }

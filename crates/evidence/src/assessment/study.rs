@@ -2,7 +2,7 @@
 
 use pairproof_stats::{Bounds, Loss};
 
-use super::{Reason, Verdict};
+use super::{Look, Reason, Verdict};
 use crate::Sides;
 
 /// Paired scores, and what the policy asks of them. Records are known by their index.
@@ -26,6 +26,8 @@ pub struct Study {
     pub obstacles: Vec<Reason>,
     /// If the records come from a fixed benchmark, how many it has in all.
     pub available: Option<usize>,
+    /// If the run could stop early, the look that these records are of.
+    pub look: Option<Look>,
 }
 
 /// One metric's scores and limits.
@@ -103,7 +105,15 @@ impl Study {
             unsliced: Vec::new(),
             obstacles: Vec::new(),
             available: None,
+            look: None,
         }
+    }
+
+    /// The same, if the format had passed every row.
+    pub(crate) fn with_signed_pass(mut self) -> Self {
+        let signed = self.scopes.iter_mut().flat_map(|scope| &mut scope.signed).flatten();
+        signed.for_each(|row| row.passed = true);
+        Self { signed_verdict: Verdict::Pass, ..self }
     }
 }
 

@@ -79,6 +79,7 @@ impl Assessment {
             _ if has(Reason::NothingToLose) => {
                 "the format does not ask whether a loss could have shown"
             }
+            _ if has(Reason::OffPlan) => "the format does not know of a plan of looks",
             _ if row.reasons.iter().any(|reason| reason.is_lasting()) => {
                 "the format sees the compared scores and nothing else"
             }
@@ -114,11 +115,12 @@ impl AssessedRow {
 }
 
 /// Every reason, the weightiest first.
-const BY_WEIGHT: [Reason; 17] = [
+const BY_WEIGHT: [Reason; 18] = [
     Reason::ShownWorse,
     Reason::SubjectTooLow,
     Reason::SubjectTooHigh,
     Reason::BaselineTooLow,
+    Reason::OffPlan,
     Reason::MissingPairs,
     Reason::NoEstimate,
     Reason::NothingToLose,

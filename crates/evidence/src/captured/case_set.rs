@@ -23,9 +23,9 @@ pub struct Case {
     pub metadata: Tags,
 }
 
-/// A [`Case`] that is borrowed from a record.
+/// A [`Case`] that is borrowed.
 #[derive(Serialize)]
-pub(super) struct CaseOf<'a> {
+pub(crate) struct CaseOf<'a> {
     expected: &'a Value,
     id: &'a Name,
     input: &'a Value,
@@ -34,6 +34,12 @@ pub(super) struct CaseOf<'a> {
 
 impl<'a> From<&'a Record> for CaseOf<'a> {
     fn from(Record { expected, id, input, metadata, .. }: &'a Record) -> Self {
+        Self { expected, id, input, metadata }
+    }
+}
+
+impl<'a> From<&'a Case> for CaseOf<'a> {
+    fn from(Case { expected, id, input, metadata }: &'a Case) -> Self {
         Self { expected, id, input, metadata }
     }
 }
@@ -74,8 +80,28 @@ impl CaseSet {
 impl Run {
     /// The digest of the case set that this run answers.
     pub fn case_set_digest(&self) -> Result<Digest> {
-        let mut cases: Vec<CaseOf<'_>> = self.records.iter().map(CaseOf::from).collect();
-        cases.sort_by_key(|case| case.id);
-        Digest::of_json(&CaseSet { cases, format: CaseSetFormat::Tag })
+        digest_of_cases(self.records.iter())
     }
+}
+
+impl Record {
+    /// The case that it answers.
+    pub fn case(&self) -> Case {
+        let CaseOf { expected, id, input, metadata } = self.into();
+        Case {
+            expected: expected.clone(),
+            id: id.clone(),
+            input: input.clone(),
+            metadata: metadata.clone(),
+        }
+    }
+}
+
+/// The digest of a case set, from cases or records in any order.
+pub(crate) fn digest_of_cases<'a>(
+    cases: impl Iterator<Item = impl Into<CaseOf<'a>>>,
+) -> Result<Digest> {
+    let mut cases: Vec<CaseOf<'_>> = cases.map(Into::into).collect();
+    cases.sort_by_key(|case| case.id);
+    Digest::of_json(&CaseSet { cases, format: CaseSetFormat::Tag })
 }

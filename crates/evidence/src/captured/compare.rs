@@ -61,6 +61,24 @@ pub(super) fn compare(
 ) -> Result<Comparison> {
     let pairing = Pairing::new(runs)?;
     crate::derived::replay(runs, policy)?;
+    let rows = decide_rows(&pairing, policy)?;
+    let hosted =
+        runs.baseline.service_identity.is_some() || runs.subject.service_identity.is_some();
+    let has_nll = policy.metrics.iter().any(|metric| metric.kind == Kind::Nll);
+    let limitations = (LIMITATIONS.into_iter())
+        .chain(hosted.then_some(HOSTED_LIMITATION))
+        .chain(has_nll.then_some(NLL_LIMITATION));
+    Ok(Comparison {
+        bindings,
+        decision: Decision::worst(&rows),
+        format: Default::default(),
+        limitations: limitations.map(str::to_owned).collect(),
+        rows,
+    })
+}
+
+/// What the format decides about each metric on each scope.
+pub(crate) fn decide_rows(pairing: &Pairing<'_>, policy: &Policy) -> Result<Vec<Row>> {
     let mut scored = Vec::new();
     for metric in &policy.metrics {
         let measure = metric.score_source()?;
@@ -70,28 +88,12 @@ pub(super) fn compare(
     for scope in pairing.scopes(policy)? {
         let seed = pairing.seed(&scope)?;
         for (metric, method, scores) in &scored {
-            let row = Scored { pairing: &pairing, scope: &scope, seed, metric, method: *method };
+            let row = Scored { pairing, scope: &scope, seed, metric, method: *method };
             let row = row.decide(scores).map_err(Error::new);
             rows.push(row.within(format_args!("{metric} on `{}`", scope.name))?);
         }
     }
-    let hosted =
-        runs.baseline.service_identity.is_some() || runs.subject.service_identity.is_some();
-    let has_nll = policy.metrics.iter().any(|metric| metric.kind == Kind::Nll);
-    let limitations = (LIMITATIONS.into_iter())
-        .chain(hosted.then_some(HOSTED_LIMITATION))
-        .chain(has_nll.then_some(NLL_LIMITATION));
-    Ok(Comparison {
-        bindings,
-        decision: rows
-            .iter()
-            .map(|row| row.decision)
-            .max()
-            .unwrap_or(Decision::InsufficientEvidence),
-        format: Default::default(),
-        limitations: limitations.map(str::to_owned).collect(),
-        rows,
-    })
+    Ok(rows)
 }
 
 fn method(measure: &ScoreSource<'_>) -> Method {

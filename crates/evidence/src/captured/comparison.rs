@@ -48,6 +48,13 @@ pub enum Decision {
     Regression,
 }
 
+impl Decision {
+    /// That of a comparison with these rows.
+    pub(crate) fn worst(rows: &[Row]) -> Self {
+        rows.iter().map(|row| row.decision).max().unwrap_or(Self::InsufficientEvidence)
+    }
+}
+
 impl std::fmt::Display for Decision {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {

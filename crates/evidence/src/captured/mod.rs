@@ -27,7 +27,9 @@ mod verify;
 
 pub use adapter::RunSource;
 pub use authenticate::AuthenticatedPack;
+pub(crate) use case_set::digest_of_cases;
 pub use case_set::{Case, CaseSet};
+pub(crate) use compare::decide_rows;
 pub use compare::{DEFAULT_DRAW_BUDGET, FULL_DRAW_BUDGET, check_affordable, planned_draws};
 pub use comparison::{Assurance, Comparison, Decision, Interval, Method, Row};
 pub use data::DataContext;

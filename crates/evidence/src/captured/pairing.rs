@@ -56,6 +56,16 @@ impl<'a> Pairing<'a> {
         Ok(Self { runs, pairs })
     }
 
+    /// The runs.
+    pub fn runs(&self) -> &'a Sides<Run> {
+        self.runs
+    }
+
+    /// The same with only some of its pairs.
+    pub(crate) fn only(&self, keeps: impl Fn(&Pair<'a>) -> bool) -> Self {
+        Self { runs: self.runs, pairs: self.pairs.iter().copied().filter(keeps).collect() }
+    }
+
     /// `overall`, then the policy's slices.
     pub fn scopes(&self, policy: &Policy) -> Result<Vec<Scope>> {
         let everything = 0..self.pairs.len();

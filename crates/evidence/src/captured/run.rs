@@ -185,7 +185,7 @@ impl Run {
         json::convert(self.records.first()?.context.get(key)?).ok()
     }
 
-    pub(super) fn add_remark(&mut self, key: &str, value: Value) {
+    pub(crate) fn add_remark(&mut self, key: &str, value: Value) {
         if let Some(Value::Object(context)) = self.records.first_mut().map(|it| &mut it.context) {
             context.insert(key, value);
         }

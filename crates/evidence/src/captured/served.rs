@@ -33,7 +33,7 @@ pub struct AskedTwice {
     /// How many of them got another answer.
     pub differed: usize,
     /// For text, the share of all of it that follows a first difference. For likelihoods, the largest
-    /// change as a share of the first.
+    /// change as a share of the first. Of several rounds, it is the worst one's.
     pub share: f64,
     /// Which of the two it is.
     pub is_text: bool,
@@ -48,6 +48,22 @@ impl ServerContext {
     /// That of a run on a server. It is the signer's word, like the rest of the run.
     pub fn of(run: &Run) -> Option<Self> {
         run.remark(KEY)
+    }
+
+    /// Adds what was seen in a later round.
+    pub fn extend(&mut self, later: Self) {
+        for (all, more) in
+            [(&mut self.models, later.models), (&mut self.fingerprints, later.fingerprints)]
+        {
+            all.extend(Vec::from_iter(more.into_iter().filter(|name| !all.contains(name))));
+        }
+        self.resumed += later.resumed;
+        self.twice = self.twice.into_iter().chain(later.twice).reduce(|one, other| AskedTwice {
+            asked: one.asked + other.asked,
+            differed: one.differed + other.differed,
+            share: one.share.max(other.share),
+            is_text: one.is_text,
+        });
     }
 
     /// Puts this into a run.

@@ -1,13 +1,14 @@
-//! Verification: the pack is the one that the caller expects, and its comparison replays.
+//! Verification: the pack is the one that the caller expects, and its comparison and looks replay.
 
 use pairproof_canon::{Context, Result, error};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::manifest::REPORT;
-use super::{Anchors, AuthenticatedPack, compare};
+use super::{Anchors, AuthenticatedPack, Pairing, compare};
 use crate::pack::UntrustedPack;
 use crate::rejection::{Classify, Rejection};
+use crate::stopping::Replay;
 
 /// A pack that matches the caller's anchors, and whose comparison follows from its records.
 /// Whether that comparison is a pass is another question.
@@ -94,5 +95,8 @@ fn replay(pack: &AuthenticatedPack) -> Result<(), Failure> {
         .demand(pack.comparison(), &pack.comparison_bytes)
         .within(REPORT)
         .or_tampered()
-        .map_err(failure(ReplayStatus::Completed))
+        .map_err(failure(ReplayStatus::Completed))?;
+    let looks = Pairing::new(pack.runs()).map(|pairing| Replay::of(&pairing, pack.policy()));
+    let kept_to_plan = looks.and_then(|looks| looks.fault.map_or(Ok(()), Err));
+    kept_to_plan.or_tampered().map_err(failure(ReplayStatus::Completed))
 }

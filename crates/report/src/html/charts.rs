@@ -14,6 +14,7 @@ const BARS: usize = 12;
 pub(super) struct Metric {
     overall: Cells,
     tally: String,
+    interval_name: String,
     higher_is_better: bool,
     margin: f64,
     zero: f64,
@@ -69,6 +70,7 @@ impl Metric {
         });
         Self {
             overall: Cells::of(overall),
+            interval_name: crate::looks::interval_name([overall]),
             tally: tally(overall),
             higher_is_better: overall.higher_is_better,
             margin: axis.place(overall.margin),

@@ -26,6 +26,7 @@ impl Lineup {
             word => self.word(),
             headline => self.headline(),
             baseline => &self.baseline,
+            interval_name => self.interval_name(),
             matter => self.subject_matter(),
             caveats => super::first(&self.caveats()),
             notes => Serde(self.notes()),

@@ -6,8 +6,8 @@ use pairproof_canon::text::{counted, grouped, quoted};
 use pairproof_evidence::assessment::{AssessedRow, Assessment, Verdict};
 
 use crate::figures::{Cells, figure};
-use crate::gather;
 use crate::wording::{assumption, on_divergence};
+use crate::{gather, looks};
 
 /// One subject's comparison.
 #[derive(Clone, Debug)]
@@ -123,7 +123,20 @@ impl Lineup {
         let others = (whole > 1).then(|| format!(
             "Of {}, this is the one on which the subjects fare worst. Each subject's own report has all.", counted(whole, "score")
         ));
-        others.into_iter().chain(on_divergence(&self.all_rows())).collect()
+        let endings = self.lines().into_iter().filter_map(|line| {
+            Some(format!("{}: {}", quoted(&line.subject.name), looks::ending(line.row?)?))
+        });
+        let rows = self.all_rows();
+        others
+            .into_iter()
+            .chain(endings)
+            .chain(looks::on_estimates(&rows))
+            .chain(on_divergence(&rows))
+            .collect()
+    }
+
+    pub(crate) fn interval_name(&self) -> String {
+        looks::interval_name(self.lines().iter().filter_map(|line| line.row))
     }
 
     /// The row on which any subject comes nearest to its margin, or goes furthest past it.
@@ -144,11 +157,11 @@ impl Lineup {
             } else {
                 format!(" of {}", quoted(&row.task))
             };
-            format!(
-                "{} on {}{task}, margin {margin}",
-                quoted(&metric),
-                counted(row.count, "record")
-            )
+            let records = match row.look {
+                Some(look) => format!("up to {}", counted(look.all_records, "record")),
+                None => counted(row.count, "record"),
+            };
+            format!("{} on {records}{task}, margin {margin}", quoted(&metric))
         })
     }
 

@@ -10,7 +10,6 @@ use crate::markdown::{self, prose};
 use crate::terminal::{DIM, colour, fact, plot, plot_heading, warning};
 use crate::{axis::Axis, junit};
 
-const HEADING: [&str; 4] = ["subject", "size", "change", "95% interval"];
 const MARKDOWN_CAVEATS: usize = 10;
 
 impl Lineup {
@@ -29,8 +28,7 @@ impl Lineup {
         let texts = |line: &Line<'_>| {
             line.cells.each_ref().map(|it| printable(&shortened(it, NAME_LENGTH)).into_owned())
         };
-        let table =
-            Vec::from_iter([HEADING.map(str::to_owned)].into_iter().chain(all.iter().map(texts)));
+        let table = Vec::from_iter([self.heading()].into_iter().chain(all.iter().map(texts)));
         let aligned = |cells: &[String; 4]| {
             let gap = |at: usize| {
                 " ".repeat(
@@ -58,6 +56,10 @@ impl Lineup {
         lines.join("\n") + "\n"
     }
 
+    fn heading(&self) -> [String; 4] {
+        ["subject", "size", "change", &self.interval_name()].map(str::to_owned)
+    }
+
     /// Short enough for a pull-request comment.
     pub fn markdown(&self) -> String {
         let line = |line: &Line<'_>| {
@@ -73,7 +75,7 @@ impl Lineup {
                 markdown::escape(&self.baseline),
                 prose(&self.subject_matter())
             ),
-            format!("| {} | verdict |\n|---|--:|--:|--:|---|{rows}", HEADING.join(" | ")),
+            format!("| {} | verdict |\n|---|--:|--:|--:|---|{rows}", self.heading().join(" | ")),
         ];
         let caveats = self.caveats().into_iter().take(MARKDOWN_CAVEATS);
         blocks.extend(caveats.map(|it| format!("> **Warning:** {}", prose(&shortened(&it, 400)))));

@@ -11,14 +11,16 @@ use pairproof_runner::{NOT_IN_KEY, Scored};
 use super::jobs::{self, Jobs, ShardResult};
 use crate::folder::Written;
 use crate::scoring::drive::Driver;
-use crate::scoring::runs;
+use crate::scoring::runs::Captured;
 use crate::scoring::session::{Answered, Ask, Asks, Described};
 use crate::{Side, Sides};
 
 /// Each task's name and the files of its captured request, for the results in a run's folder.
 pub(crate) fn merged_requests(run: &Path) -> Result<Vec<(String, Written)>> {
     let jobs = Jobs::open(run)?;
-    runs::requests(jobs.tasks(), &jobs.names, &Sides::try_new(|side| jobs.merge(side, &[]))?)
+    let answers = Sides::try_new(|side| jobs.merge(side, &[]))?;
+    let captured = Captured::of_each(jobs.tasks(), &jobs.names, &answers)?;
+    captured.into_iter().map(Captured::into_request).collect()
 }
 
 /// One shard's answers in one task.

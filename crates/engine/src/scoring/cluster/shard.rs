@@ -114,6 +114,7 @@ fn run(
         settings: job.settings,
         task: None,
         repeats: 1,
+        may_stop_early: false,
     };
     let tasks = [job.jobs].into_iter().chain(job.further);
     let mut tasks = Vec::from_iter(tasks.map(|jobs| Vec::from_iter(jobs.into_iter().map(ask))));

@@ -43,6 +43,9 @@ impl<'a> Exchange<'a> {
         activity: &str,
         requests: &[Arc<Request>],
     ) -> Result<Vec<Attempt>> {
+        if requests.is_empty() {
+            return Ok(Vec::new());
+        }
         let (side, observer) = (self.server.settings.side, self.observer);
         let digests = requests.iter().map(|it| it.digest()).collect::<Result<Vec<_>>>()?;
         self.check_unchanged(requests, &digests)?;

@@ -28,6 +28,8 @@ pub(in crate::scoring) struct ServerSession<'a> {
     /// Where its replies outlive a run that is cut off.
     folder: PathBuf,
     observer: &'a dyn Observer,
+    /// It begins with the check, and lasts through all rounds.
+    exchange: Option<Exchange<'a>>,
 }
 
 /// One ask's requests and what came of them, with each record's repeats in a row.
@@ -45,7 +47,14 @@ impl Server {
         folder: &RunFolder,
         observer: &'a dyn Observer,
     ) -> ServerSession<'a> {
-        ServerSession { server: self, other, store, folder: folder.join(JOBS), observer }
+        ServerSession {
+            server: self,
+            other,
+            store,
+            folder: folder.join(JOBS),
+            observer,
+            exchange: None,
+        }
     }
 }
 
@@ -57,10 +66,21 @@ impl Session for ServerSession<'_> {
             likelihoods().next().map_or(Ok(()), |_| self.probe())
         };
         self.blame(check())?;
+        self.exchange = Some(self.begin(tasks)?);
         Ok(Some(vec![self.described()?; tasks.len()]))
     }
 
     fn answer(&mut self, tasks: &[Asks]) -> Result<Vec<Answered>> {
+        let mut exchange = self.exchange.take().map_or_else(|| self.begin(tasks), Ok)?;
+        let answered = tasks.iter().map(|asks| self.task(&mut exchange, asks)).collect();
+        self.exchange = Some(exchange);
+        self.blame(answered)
+    }
+}
+
+impl<'a> ServerSession<'a> {
+    /// The exchange about these tasks, with the replies that it had if it was cut off.
+    fn begin(&self, tasks: &[Asks]) -> Result<Exchange<'a>> {
         let Server { settings, parameters, listed, .. } = self.server;
         let sides = (
             settings.side,
@@ -72,12 +92,9 @@ impl Session for ServerSession<'_> {
         let run =
             Digest::of_json(&(sides, &**parameters, tasks, self.store.folder.to_string_lossy()))?;
         let journal = self.store.is_used.then(|| ReplyJournal::open(&self.folder, run));
-        let mut exchange = Exchange::new(self.server, journal, self.observer);
-        self.blame(tasks.iter().map(|asks| self.task(&mut exchange, asks)).collect())
+        Ok(Exchange::new(self.server, journal, self.observer))
     }
-}
 
-impl ServerSession<'_> {
     /// Fails unless the server really gives the likelihood of a text.
     fn probe(&self) -> Result<()> {
         let (exchange, shared) =

@@ -1,0 +1,116 @@
+//! One look at a run that may stop early: how strict it is, and whether it ends the run.
+
+use pairproof_stats::{Bounds, LEVEL, Level, Loss, Sample};
+use serde::Serialize;
+
+use super::{AssessedRow, Assessment, Measured, Reason, Study, Verdict};
+
+/// The units of the first look. Each further one has twice as many.
+const FIRST_UNITS: usize = 32;
+/// The looks before the last share this much of the level equally, and the last has the rest.
+const INTERIM_LEVEL: f64 = 0.005;
+const LAST_LEVEL: f64 = 0.02;
+
+/// A few dozen records can all miss a rare, large loss. So before the last look, one that was not seen
+/// is taken to lose this many margins, where scores have no range. The calibration sets both.
+const UNSEEN_DIVERGENCE: f64 = 7.0;
+const UNSEEN_RISE: f64 = 15.0;
+/// A tighter margin makes a rise no less likely.
+const LEAST_UNSEEN_RISE: f64 = 0.3;
+
+/// The look at which a run with `--stop-early` was assessed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Look {
+    /// Its number, from 1.
+    pub number: usize,
+    /// How many were planned.
+    pub planned: usize,
+    /// How often each end of its intervals may be wrong.
+    pub level: f64,
+    /// The records of the whole task, scored or not.
+    pub all_records: usize,
+    /// The scopes of the whole task.
+    #[serde(skip)]
+    pub all_scopes: usize,
+    /// The rows of all tasks of the comparison.
+    #[serde(skip)]
+    pub all_rows: usize,
+}
+
+impl Look {
+    /// How many units each look at a task of this many has.
+    pub fn sizes(units: usize) -> Vec<usize> {
+        let doubling = std::iter::successors(Some(FIRST_UNITS), |size| size.checked_mul(2));
+        doubling.take_while(|size| *size < units).chain([units]).collect()
+    }
+
+    /// A look at a comparison that has one row.
+    pub fn new(number: usize, planned: usize, all_records: usize) -> Self {
+        let level = match planned.saturating_sub(1) {
+            0 => LEVEL,
+            interim if number <= interim => INTERIM_LEVEL / interim as f64,
+            _ => LAST_LEVEL,
+        };
+        Self { number, planned, level, all_records, all_scopes: 1, all_rows: 1 }
+    }
+
+    /// Whether records are left to score.
+    pub fn is_interim(&self) -> bool {
+        self.number < self.planned
+    }
+
+    /// A metric's sample as this look judges it. `range` is that of its scores.
+    pub(super) fn apply(&self, sample: Sample, metric: &Measured, range: Bounds) -> Sample {
+        let feared = match metric.loss {
+            _ if !self.is_interim() => 0.0,
+            Loss::Divergence => UNSEEN_DIVERGENCE * metric.margin,
+            Loss::RelativeRise => (UNSEEN_RISE * metric.margin).max(LEAST_UNSEEN_RISE),
+            Loss::Fall | Loss::Rise | Loss::Disagreement => range.upper - range.lower,
+        };
+        sample.at_level(Level::new(self.level)).fearing(feared)
+    }
+
+    /// A probability, adjusted for the share of the level that this look has.
+    pub(super) fn adjust(&self, probability: f64) -> f64 {
+        (probability * LEVEL / self.level).min(1.0)
+    }
+}
+
+impl Assessment {
+    /// Whether the run ends with the look of this study, which is the one that was assessed.
+    pub fn ends_run(&self, study: &Study) -> bool {
+        let Some(look) = study.look.filter(Look::is_interim) else { return true };
+        // It must remain a regression beside whatever the other tasks show.
+        let has_failed = |row: &AssessedRow| {
+            row.reasons.contains(&Reason::ShownWorse)
+                && row.loss_range().is_some_and(|(least, _)| row.is_past_margin(least))
+                && row.p_unadjusted.is_some_and(|p| p * look.all_rows as f64 <= LEVEL)
+        };
+        // Such a limit is on a mean, which has no interval to settle it.
+        let has_limit = |metric: &Measured| {
+            metric.minimum.baseline.or(metric.minimum.subject).or(metric.maximum).is_some()
+        };
+        // A slice has few records so far. If it has none, or looks worse, more could show a regression.
+        let has_passed = self.verdict == Verdict::Pass
+            && study.scopes.len() == look.all_scopes
+            && !self.rows.iter().any(|row| row.reasons.contains(&Reason::NotShownWorse))
+            && !study.metrics.iter().any(has_limit);
+        has_passed || self.rows.iter().any(has_failed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn looks_double_and_spend_the_whole_level() {
+        assert_eq!(Look::sizes(2000), [32, 64, 128, 256, 512, 1024, 2000]);
+        assert_eq!([1, 32, 33, 64].map(|units| Look::sizes(units).len()), [1, 1, 2, 2]);
+        for planned in 1..=12 {
+            let spent: f64 = (1..=planned).map(|number| Look::new(number, planned, 0).level).sum();
+            assert!((spent - LEVEL).abs() < 1e-15, "{planned}: {spent}");
+        }
+    }
+}

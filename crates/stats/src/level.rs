@@ -1,0 +1,26 @@
+//! How often one end of an interval may be wrong.
+
+use crate::normal;
+
+/// The level of every test: one-sided, as one end of a 95% interval is.
+pub const LEVEL: f64 = 0.025;
+
+/// The normal quantile that leaves so much above it.
+pub(crate) const Z: f64 = 1.959963984540054;
+
+/// A one-sided level, with the normal quantile that leaves so much above it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Level {
+    pub(crate) chance: f64,
+    pub(crate) z: f64,
+}
+
+impl Level {
+    /// That of a 95% interval.
+    pub const USUAL: Self = Self { chance: LEVEL, z: Z };
+
+    /// Any other.
+    pub fn new(chance: f64) -> Self {
+        Self { chance, z: normal::quantile(chance) }
+    }
+}
