@@ -34,7 +34,8 @@ class Bench:
     options: Namespace
     folder: Path
     pairproof: Path
-    helper: Path
+    helper: Path | None
+    """It is built only for the parts that need it."""
 
     def run(self, *command: object, statuses: tuple[int, ...] = (0,)) -> Run:
         threads = dict.fromkeys(["OMP_NUM_THREADS", "RAYON_NUM_THREADS"], str(self.options.threads))
@@ -52,6 +53,16 @@ class Bench:
             sys.exit(f"`{' '.join(words[3:])}` failed:\n{done.stdout}{done.stderr}")
         kibibytes = int((self.folder / "peak").read_text().split()[-1])
         return Run(seconds, kibibytes / 1024, done.stdout, done.stderr)
+
+    def sample(self, name: str) -> list[Any]:
+        return [json.loads(it) for it in (self.options.samples / name).read_text().splitlines()]
+
+    def write_lines(self, name: str, rows: list[Any]) -> None:
+        (self.folder / name).write_text("".join(json.dumps(it) + "\n" for it in rows))
+
+    def records(self, out: str) -> list[Any]:
+        """The subject's, of a comparison in this folder."""
+        return list(json.loads((self.folder / out / "subject.json").read_text())["records"])
 
     def peer(self, script: str, *arguments: object) -> Run:
         return self.run(sys.executable, REPOSITORY / "benches/peers" / script, *arguments)
@@ -86,3 +97,13 @@ def row(work: str, ours: Run, peer: str, theirs: Run, notes: str) -> None:
     cells.append(f"**{figure(theirs.seconds / ours.seconds)}**")
     cells += [f"{run.mebibytes:,.0f} MiB" for run in (ours, theirs)]
     print("|", " | ".join([*cells, notes]), "|", flush=True)
+
+
+def machine() -> str:
+    """The CPU, and whether it computes in bf16, which makes lm-eval's default fast or slow."""
+    lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
+    facts = {name.strip(): value.strip() for name, _, value in lines}
+    has_bf16 = "bf16" in facts.get("flags", facts.get("Features", ""))
+    return (
+        f"{facts.get('model name', 'A CPU')}, {'with' if has_bf16 else 'without'} bf16 instructions"
+    )

@@ -11,16 +11,21 @@ from pathlib import Path
 
 import decisions
 import evidence
+import quantized
 import scoring
 import servers
 import shards
-from measure import Bench, build
+from measure import Bench, build, machine
 
 PARTS = {
+    "verdicts": quantized.verdicts,
+    "short-records": quantized.short_records,
+    "arc": scoring.arc,
+    "mmlu": scoring.mmlu,
     "five-shot": scoring.five_shot,
     "zero-shot": scoring.zero_shot,
     "generation": scoring.generation,
-    "gguf": scoring.gguf,
+    "gguf": quantized.five_shot,
     "evidence": evidence.against_the_reference,
     "decisions": decisions.against_the_reference,
     "growth": evidence.growth,
@@ -28,35 +33,53 @@ PARTS = {
     "servers": servers.rate,
 }
 
+#: What each part needs on PATH, beside GNU `time`.
+LLAMA = ["pairproof-provider-llama_cpp", "llama-quantize"]
+PROGRAMS = {
+    "verdicts": [*LLAMA, "llama-perplexity"],
+    "short-records": LLAMA,
+    "gguf": [*LLAMA, "llama_one_by_one"],
+}
+NEED_SAMPLES = {"verdicts", "arc", "mmlu", "five-shot", "zero-shot", "generation", "gguf"}
+NEED_HELPER = {"evidence", "decisions", "growth"}
+
+
+def absolute(path: str) -> Path:
+    return Path(path).resolve()
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)} (default: all)")
-    parser.add_argument("--data", type=Path, help="GSM8K as JSON Lines, for the scoring parts")
+    parser.add_argument("--samples", type=absolute, help="the folder of the data sets' samples")
+    parser.add_argument("--released", type=absolute, help="the folder of a release's llama_cpp")
+    parser.add_argument(
+        "--default-step", type=int, default=1, help="time lm-eval's default on every Nth record"
+    )
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M", help="on the Hub")
-    parser.add_argument("--records", type=int, default=100, help="how many to score")
+    parser.add_argument("--records", type=int, default=100, help="how many of GSM8K to score")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
-    parser.add_argument("--binary", type=Path, help="a `pairproof` in place of this checkout's")
+    parser.add_argument("--binary", type=absolute, help="a `pairproof` in place of this checkout's")
     options = parser.parse_args()
     parts = options.parts or list(PARTS)
     if unknown := set(parts) - set(PARTS):
         parser.error(f"there is no part {', '.join(unknown)}")
-    if not options.data and any(PARTS[part].__module__ == "scoring" for part in parts):
-        parser.error("the scoring parts need --data: the project does not ship GSM8K")
-    for program in [
-        "time",
-        *["llama_one_by_one", "pairproof-provider-llama_cpp"] * ("gguf" in parts),
-    ]:
+    if not options.samples and NEED_SAMPLES.intersection(parts):
+        parser.error("the scoring parts need --samples: the project ships no benchmark's data")
+    if not options.released and "short-records" in parts:
+        parser.error("the part short-records needs --released")
+    for program in ["time", *(it for part in parts for it in PROGRAMS.get(part, []))]:
         if not shutil.which(program):
             parser.error(f"`{program}` is not on PATH: see docs/performance.md")
 
-    programs = build()
-    binary = options.binary.resolve() if options.binary else programs["pairproof"]
+    programs = build() if not options.binary or NEED_HELPER.intersection(parts) else {}
+    binary = options.binary or programs["pairproof"]
+    print(f"{machine()}; {options.threads} threads.\n")
     print("| Work | Pairproof | Peer | Ratio | Pairproof's memory | Peer's memory | Notes |")
     print("|---|---|---|---|---|---|---|")
     for part in parts:
         with tempfile.TemporaryDirectory() as folder:
-            PARTS[part](Bench(options, Path(folder), binary, programs["pairproof-benches"]))
+            PARTS[part](Bench(options, Path(folder), binary, programs.get("pairproof-benches")))
 
 
 if __name__ == "__main__":
