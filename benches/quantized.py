@@ -12,7 +12,7 @@ from scoring import SHOTS, compare, problems, seconds_by_side
 
 PRECISIONS = ["Q8_0", "Q5_K_M", "Q4_K_M"]
 #: How many passages are scored without stopping.
-PASSAGES = 64
+PASSAGES = 48
 
 
 def verdicts(bench: Bench) -> None:
