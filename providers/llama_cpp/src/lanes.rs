@@ -9,8 +9,16 @@ use crate::log;
 /// llama.cpp sums in another order for a lone row, and its repacked types have another kernel for what
 /// is left over from groups of this many. So filler rows complete a batch.
 const GROUP: usize = 4;
+/// Its K and IQ types have another kernel again for fewer rows than this.
+const TILED_ROWS: usize = 8;
 /// The most filler rows that this takes.
-pub(crate) const FILLERS: usize = GROUP - 1;
+pub(crate) const FILLERS: usize = TILED_ROWS - 1;
+
+/// The fewest rows that a filled batch has, for weights of these types.
+pub(crate) fn fewest_rows(mut types: impl Iterator<Item: AsRef<str>>) -> usize {
+    let is_tiled = |name: &str| name.ends_with("_K") || name.starts_with("IQ");
+    if types.any(|name| is_tiled(name.as_ref())) { TILED_ROWS } else { GROUP }
+}
 
 pub(crate) struct Lanes<'a> {
     context: LlamaContext<'a>,
@@ -21,14 +29,33 @@ pub(crate) struct Lanes<'a> {
     latest: usize,
     /// The spare lane of the filler rows, if batches are filled up.
     filler: Option<i32>,
+    fewest_rows: usize,
 }
 
 impl<'a> Lanes<'a> {
-    pub(crate) fn new(context: LlamaContext<'a>, limits: Limits, fills: bool) -> Result<Self> {
+    /// With `fewest_rows`, batches are filled up.
+    pub(crate) fn new(
+        context: LlamaContext<'a>,
+        limits: Limits,
+        fewest_rows: Option<usize>,
+    ) -> Result<Self> {
         let lanes = limits.sequences.try_into()?;
-        let batch = LlamaBatch::new(limits.batch_tokens + FILLERS, lanes);
-        let (owners, filler) = (vec![None; limits.sequences], fills.then_some(lanes));
-        Ok(Self { context, batch, owners, latest: 0, filler })
+        Ok(Self {
+            context,
+            batch: LlamaBatch::new(limits.batch_tokens + FILLERS, lanes),
+            owners: vec![None; limits.sequences],
+            latest: 0,
+            filler: fewest_rows.map(|_| lanes),
+            fewest_rows: fewest_rows.unwrap_or(0),
+        })
+    }
+
+    /// How many rows it takes to fill up this many.
+    fn missing(&self, count: usize) -> usize {
+        match self.filler {
+            Some(_) if count > 0 => count.next_multiple_of(GROUP).max(self.fewest_rows) - count,
+            _ => 0,
+        }
     }
 
     fn lane_of(&self, sequence: Option<usize>) -> Option<usize> {
@@ -76,9 +103,9 @@ impl Decoder for Lanes<'_> {
             placed.push((position, vec![lane as i32]));
         }
         let predicting = (0..).zip(rows).filter(|(_, row)| row.predicts);
-        let missing = |count: usize| self.filler.map_or(0, |_| count.wrapping_neg() % GROUP);
+        let fillers = self.missing(rows.len());
         // Rows that need not predict complete the group of those that do.
-        let mut spare = missing(predicting.clone().count());
+        let mut spare = self.missing(predicting.clone().count());
         let mut predicts = |is_wanted: bool| {
             let is_spare = !is_wanted && spare > 0;
             spare -= usize::from(is_spare);
@@ -89,7 +116,7 @@ impl Decoder for Lanes<'_> {
             let token = LlamaToken(row.token as i32);
             self.batch.add(token, *position as i32, lanes, predicts(row.predicts))?;
         }
-        for (position, lane) in (0..).zip(self.filler.iter().cycle().take(missing(rows.len()))) {
+        for (position, lane) in (0..).zip(self.filler.iter().cycle().take(fillers)) {
             self.batch.add(LlamaToken(0), position, &[*lane], predicts(false))?;
         }
         self.context.decode(&mut self.batch).map_err(log::explain)?;

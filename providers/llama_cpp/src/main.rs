@@ -109,12 +109,14 @@ impl Provider for LlamaCpp {
             // A recurrent state cannot be wound back to the end of a prefix.
             let sharing = !model.is_recurrent() && !model.is_hybrid();
             let (count, tuning) = tuning.split(encoded.longest());
+            let types = header.gguf.tensors.iter().map(|it| it.type_name());
+            let fewest_rows = tuning.fills(sharing).then(|| lanes::fewest_rows(types));
             let backend = &self.backend;
             encoded.side_by_side(count, report, |part, report| {
                 let limits = tuning.limits(part.longest(), sharing);
                 let context =
                     model.new_context(backend, tuning.context(limits)?).map_err(log::explain)?;
-                part.score(Lanes::new(context, limits, tuning.fills(sharing))?, limits, report)
+                part.score(Lanes::new(context, limits, fewest_rows)?, limits, report)
             })?;
         }
         Ok(())

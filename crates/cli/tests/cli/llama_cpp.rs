@@ -72,17 +72,25 @@ fn batches_and_shared_prefixes_change_no_result() {
         assert_eq!(sums(&[lines[0], lines[1], lines[at]], 1), together[at - 2..=at - 2]);
     }
     // After the first of several choices, one token is all that is left to compute.
-    let choices = [" A", " B", " C is right"].map(|it| {
-        json!({"prompt": "Paris is in: A. France B. Italy\nAnswer:", "expected": it}).to_string()
-    });
-    let of_choices = |choices: &[String]| {
-        world.write("data.jsonl", choices.join("\n"));
-        world
-            .compared("F32.gguf Q8_0.gguf --data data.jsonl")
-            .1
-            .map(|it| part(&it, "/likelihood/logprob_sum"))
-    };
-    assert_eq!(of_choices(&choices).map(|sums| sums[1..2].to_vec()), of_choices(&choices[1..2]));
+    let choices =
+        [" A", " B", " C is right", " C is not the right answer to that question"].map(|it| {
+            json!({"prompt": "Paris is in: A. France B. Italy\nAnswer:", "expected": it})
+                .to_string()
+        });
+    // The K types have a kernel of their own for a few rows.
+    world.oracle("llama-quantize", "F32.gguf Q4_K_M.gguf Q4_K_M").exits(0);
+    for sides in ["F32.gguf Q8_0.gguf", "Q4_K_M.gguf Q4_K_M.gguf"] {
+        let of_choices = |choices: &[String]| {
+            world.write("data.jsonl", choices.join("\n"));
+            let (_, records) = world.compared(&format!("{sides} --data data.jsonl"));
+            records.map(|it| part(&it, "/likelihood/logprob_sum"))
+        };
+        let together = of_choices(&choices);
+        for at in 1..3 {
+            let own = together.each_ref().map(|sums| sums[at..=at].to_vec());
+            assert_eq!(own, of_choices(&choices[at..=at]), "{sides}: {at}");
+        }
+    }
     world.conforms("llama_cpp --check Q8_0.gguf", 12);
     world.conforms("llama_cpp --check mamba.gguf", 12);
 
