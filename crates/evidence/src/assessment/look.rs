@@ -13,7 +13,7 @@ const LAST_LEVEL: f64 = 0.02;
 
 /// A few dozen records can all miss a rare, large loss. So before the last look, one that was not seen
 /// is taken to lose this many margins, where scores have no range. The calibration sets both.
-const UNSEEN_DIVERGENCE: f64 = 7.0;
+const UNSEEN_DIVERGENCE: f64 = 6.0;
 const UNSEEN_RISE: f64 = 15.0;
 /// A tighter margin makes a rise no less likely.
 const LEAST_UNSEEN_RISE: f64 = 0.3;
