@@ -9,8 +9,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    anchors, cache, compare, decision, evaluate, gate, image, jobs, keygen, memory, providers,
-    receipt, report, suites, verify,
+    anchors, attest, cache, compare, decision, evaluate, gate, image, jobs, keygen, memory,
+    providers, receipt, report, suites, verify,
 };
 
 /// Did this model change regress? Prove it.
@@ -51,6 +51,8 @@ enum Command {
     Report(report::Args),
     /// Verify evidence, decide whether it may be released, and sign that decision
     Gate(Box<gate::Args>),
+    /// Sign a receipt as an in-toto attestation about the model, or check one
+    Attest(Box<attest::Args>),
     /// Make, confirm, replay and read decisions on any action
     #[command(subcommand)]
     Decision(Box<decision::Command>),
@@ -96,6 +98,7 @@ fn main() -> ExitCode {
         Command::Verify(args) => verify::run(*args),
         Command::Report(args) => report::run(args),
         Command::Gate(args) => gate::run(*args),
+        Command::Attest(args) => attest::run(*args),
         Command::Decision(command) => decision::run(*command),
         Command::Memory(args) => memory::run(*args),
         #[cfg(feature = "diagnostics")]

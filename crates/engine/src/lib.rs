@@ -9,6 +9,7 @@
 
 mod adapters;
 mod anchors;
+mod attest;
 mod cache;
 mod captured_request;
 mod compare;
@@ -37,6 +38,8 @@ mod tasks;
 mod verify;
 
 pub use anchors::{Anchored, AnchorsOptions, anchors};
+pub use attest::{AttestCheckOptions, AttestOptions, Attested, CheckedAttestation};
+pub use attest::{attest, check_attestation};
 pub use cache::{CacheOptions, Journal, Journals, Prune, list_cache, prune_cache};
 pub use compare::options::CompareOptions;
 pub use compare::{Compared, WrittenJobs, compare, merge_jobs, write_jobs};

@@ -4,6 +4,7 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use schemars::{JsonSchema, Schema};
 
+use crate::attestation::{self, InTotoStatement};
 use crate::{captured, native, pack::SignatureFile, receipt::Receipt};
 
 /// The two keys that may be absent, and may also be null.
@@ -13,6 +14,10 @@ const OPTIONAL_AND_NULLABLE: [&str; 2] = ["artifact_digest", "ratio"];
 pub fn schemas() -> Vec<(&'static str, Schema)> {
     vec![
         ("pack-signature", schema::<SignatureFile>()),
+        ("attestation/acceptance", schema::<InTotoStatement<native::AcceptancePredicate>>()),
+        ("attestation/envelope", schema::<attestation::Envelope>()),
+        ("attestation/recipient-policy", schema::<attestation::RecipientPolicy>()),
+        ("attestation/verdict", schema::<InTotoStatement<attestation::VerdictPredicate>>()),
         ("captured/case-set", schema::<captured::CaseSet>()),
         ("captured/comparison", schema::<captured::Comparison>()),
         ("captured/manifest", schema::<captured::Manifest>()),

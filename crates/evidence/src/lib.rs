@@ -4,6 +4,7 @@
 //! sets of results, and [`native`] the one whose models ran in pinned containers.
 
 pub mod assessment;
+pub mod attestation;
 pub mod captured;
 pub mod contracts;
 pub mod derived;

@@ -88,6 +88,12 @@ pub fn open<S: Statement>(bytes: &[u8], verifier: Digest) -> Result<S, Rejection
     Ok(statement)
 }
 
+/// The same under the key that the receipt itself names. Whether to trust that key is left open.
+pub(crate) fn open_as_named<S: Statement>(bytes: &[u8]) -> Result<S, Rejection> {
+    let receipt: Receipt<S> = json::from_canonical_line(bytes).or_malformed()?;
+    open(bytes, receipt.statement.verifier().signing_key_fingerprint)
+}
+
 constant!(SignatureFormat = "invarlock/evidence-verification-receipt-signature-v1");
 
 #[derive(Serialize, Deserialize, JsonSchema)]

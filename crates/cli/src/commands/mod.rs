@@ -1,6 +1,7 @@
 //! One module for each command. Each returns its exit code.
 
 pub(crate) mod anchors;
+pub(crate) mod attest;
 pub(crate) mod cache;
 pub(crate) mod compare;
 pub(crate) mod decision;

@@ -24,7 +24,18 @@ pub use self::study::{Measured, Scope, Signed, Study};
 use crate::captured::ObstacleKind;
 
 /// What a comparison shows, from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    serde::Deserialize,
+    schemars::JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
     /// The subject is shown to be within the margin.

@@ -25,7 +25,7 @@ const SIDECAR_ROLES: SideFiles<&str> = SideFiles {
     runtime_manifest: "runtime_manifest",
 };
 
-constant!(PackFormat = "invarlock/evidence-pack-v1");
+constant!(pub(super) PackFormat = "invarlock/evidence-pack-v1");
 
 /// The file that a pack's signature covers.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

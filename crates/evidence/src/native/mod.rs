@@ -3,6 +3,7 @@
 //! A [`Request`] is resolved into [`Inputs`]. With each side's sidecars, from a worker or from
 //! files, those are sealed into a pack. The verifier derives everything again with the same code.
 
+mod acceptance;
 mod assemble;
 mod assignment;
 mod authenticate;
@@ -29,6 +30,7 @@ mod trust;
 mod verify;
 mod words;
 
+pub use acceptance::AcceptancePredicate;
 pub(crate) use assemble::InputIdentity;
 pub use assignment::Assignment;
 pub use authenticate::AuthenticatedPack;

@@ -12,8 +12,8 @@ use crate::{Rejection, trust::Trust};
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NativeStatement {
-    anchors: Anchors,
-    format: Version,
+    pub(super) anchors: Anchors,
+    pub(super) format: Version,
     pack_manifest_digest: Digest,
     /// What the verifier found.
     pub verdict: Verdict,
@@ -22,7 +22,7 @@ pub struct NativeStatement {
 
 /// Version 2 is the one with an anchor for the request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-enum Version {
+pub(super) enum Version {
     #[serde(rename = "invarlock/evidence-verification-receipt-v1")]
     V1,
     #[serde(rename = "invarlock/evidence-verification-receipt-v2")]
