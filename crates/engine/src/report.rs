@@ -34,6 +34,8 @@ pub struct ReportOptions {
     pub junit: Option<PathBuf>,
     /// Every changed record, as CSV.
     pub changed: Option<PathBuf>,
+    /// The same as JSON Lines.
+    pub changed_json: Option<PathBuf>,
     /// Whether the terminal text shows every row, the settings and the bindings.
     pub explain: bool,
 }
@@ -49,6 +51,7 @@ impl ReportOptions {
             markdown: None,
             junit: None,
             changed: None,
+            changed_json: None,
             explain: false,
         }
     }
@@ -94,11 +97,12 @@ impl ReportOptions {
     }
 
     fn outputs(&self) -> impl Iterator<Item = (&'static str, &Path, Render)> {
-        let formats: [(_, _, Render); 4] = [
+        let formats: [(_, _, Render); 5] = [
             ("html", &self.html, |report| report.html()),
             ("markdown", &self.markdown, |report| Ok(report.markdown())),
             ("junit", &self.junit, |report| Ok(report.junit())),
             ("changed", &self.changed, |report| report.changed_csv()),
+            ("changed_json", &self.changed_json, |report| report.changed_json()),
         ];
         formats
             .into_iter()
@@ -173,7 +177,7 @@ pub(crate) fn report_on(parts: &Parts, options: &ReportOptions) -> Result<Report
 }
 
 /// Fails unless the packs are the tasks of one comparison, or all of the same two models.
-fn check_related(packs: &[WholePack]) -> Result<()> {
+pub(crate) fn check_related(packs: &[WholePack]) -> Result<()> {
     let kinship = |pack: &WholePack| match pack {
         WholePack::Native(pack) => json::to_vec(&pack.claims().artifact_digests),
         WholePack::Captured(pack) => {

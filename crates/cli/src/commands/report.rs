@@ -15,6 +15,9 @@ pub(crate) struct Args {
     html: Option<PathBuf>,
     #[command(flatten)]
     report: ReportFlags,
+    /// Write every changed record to a new JSON Lines file, with its exact text
+    #[arg(long, value_name = "FILE")]
+    changed_json: Option<PathBuf>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -42,6 +45,7 @@ pub(crate) fn run(args: Args) -> u8 {
     let ReportFlags { markdown, junit, changed, explain } = args.report;
     (options.html, options.markdown, options.junit) = (args.html, markdown, junit);
     (options.changed, options.explain) = (changed, explain);
+    options.changed_json = args.changed_json;
     match pairproof_engine::report(&options) {
         Ok(reported) => {
             reported

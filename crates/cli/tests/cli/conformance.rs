@@ -211,3 +211,11 @@ fn real_logs_give_their_tools_own_means_or_say_why_not() {
         "{report}"
     );
 }
+
+#[test]
+#[ignore = "needs the conformance vectors and the reference"]
+fn native_attestations_are_the_references_byte_for_byte() {
+    for (at, (name, world)) in cases("native").into_iter().enumerate() {
+        crate::attest::attest_with_both(&name, &world, at % 2 == 0);
+    }
+}

@@ -5,7 +5,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::support::{Output, World, binary, repository};
+use crate::support::{Output, World, repository};
 
 fn call(tool: &str) -> Value {
     json!({"actor": "bot", "action": {"name": tool, "arguments": {"path": "a", "token": "m4rk3r"}}, "time": "2026-01-01T01:00:00+01:00"})
@@ -186,20 +186,6 @@ fn processes_that_make_one_store_at_once_lose_no_entry() {
         .into_iter()
         .for_each(|adder| drop(Output::from(adder.wait_with_output().unwrap()).exits(0)));
     assert_eq!(world.run("memory list --json").json()["entries"].as_array().unwrap().len(), 8);
-}
-
-#[test]
-#[ignore = "needs Python"]
-fn the_example_agent_is_gated() {
-    let world = World::new();
-    std::fs::create_dir(world.path("bin")).unwrap();
-    std::os::unix::fs::symlink(binary(), world.path("bin/pairproof")).unwrap();
-    let output = world
-        .oracle("python", &repository().join("examples/agent_gate.py").to_string_lossy())
-        .exits(0);
-    let verdicts: Vec<_> =
-        output.stdout.lines().map(|line| line.split(' ').nth(1).unwrap()).collect();
-    assert_eq!(verdicts, ["allow", "abstain", "require_confirmation", "abstain"]);
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod adapters;
 #[cfg(feature = "builtin")]
 mod agreement;
 mod answers;
+mod attest;
 #[cfg(feature = "builtin")]
 mod benchmarks;
 mod browser;
@@ -53,6 +54,7 @@ mod own_data;
 mod providers;
 #[cfg(target_os = "linux")]
 mod publication;
+mod python;
 mod readme;
 #[cfg(feature = "builtin")]
 mod reasoning;

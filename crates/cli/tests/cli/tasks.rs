@@ -3,7 +3,7 @@
 use crate::support::{World, logs::totals};
 
 /// `out` holds a regression in `add_one` and `yes_no`, and no change in `text`, which `trust` pins.
-fn world() -> World {
+pub(crate) fn world() -> World {
     let world = World::new();
     world.lm_eval("old", 0);
     world.lm_eval("new", 12);

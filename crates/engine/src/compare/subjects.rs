@@ -239,6 +239,7 @@ fn json(lineup: &Lineup, root: &Path) -> Json {
         (Json::default().with("name", &it.name).with("bytes", it.bytes))
             .with("verdict", it.assessment.verdict)
             .with("rows", &it.assessment.rows)
+            .with("warnings", &it.caveats)
             .with_path("folder", &root.join(&it.folder))
     };
     (Json::new(Compared::FORMAT, true).with("verdict", lineup.verdict()))

@@ -1,0 +1,174 @@
+"""The keyword arguments of each command, for editors and type checkers.
+
+`pairproof COMMAND --help` explains them. A test holds them to the flags that it lists.
+"""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypedDict
+
+PathLike = str | os.PathLike[str]
+#: A flag that may be repeated.
+Texts = str | Sequence[str]
+Paths = PathLike | Sequence[PathLike]
+Direction = Literal["higher", "lower"]
+
+
+class _Layout(TypedDict, total=False):
+    answer_format: Literal["index0", "index1", "label", "text"]
+    chat: bool
+    choices_field: str
+    encoding: str
+    expected_field: str
+    id_field: str
+    image_field: str
+    input_field: str
+    limit: int
+    prompt: str
+    shots: int
+    suite: PathLike
+    system: str
+    target: str
+    task: Texts
+    text_field: str
+
+
+class _Images(TypedDict, total=False):
+    baseline_runtime_image: str
+    baseline_runtime_image_digest: str
+    runtime_image: str
+    runtime_image_digest: str
+    subject_runtime_image: str
+    subject_runtime_image_digest: str
+
+
+class _Replay(TypedDict, total=False):
+    allow_read: Paths
+    allow_scorer: Paths
+    max_bootstrap_draws: int
+
+
+class CompareOptions(_Layout, _Images, total=False):
+    """The flags of `pairproof compare`."""
+
+    adapter_base: object
+    allow_prompt_change: bool
+    allow_read: Paths
+    allow_scorer_change: bool
+    api_key_env: str
+    baseline_api_key_env: str
+    baseline_device: str
+    baseline_provider: str
+    baseline_request_option: Mapping[str, Any]
+    baseline_runtime_device: str
+    baseline_runtime_entrypoint: str
+    baseline_runtime_support: Mapping[str, PathLike]
+    bos: Literal["always", "never"]
+    cache: PathLike
+    changed: PathLike
+    cluster_by: str
+    concurrency: int
+    container_engine: str
+    data: object
+    decimal: Literal["point", "comma"]
+    device: str
+    direction: Direction | Mapping[str, Direction]
+    engine_tokenizer: PathLike
+    executor: Literal["local", "slurm"]
+    explain: bool
+    extract: str
+    fresh: bool
+    intersect: bool
+    junit: PathLike
+    margin: float | Mapping[str, float]
+    markdown: PathLike
+    max_bootstrap_draws: int
+    max_tokens: int
+    metric: Texts
+    on_error: Literal["block", "drop", "zero"]
+    out: PathLike
+    output_field: str
+    pick: Literal["smallest"]
+    policy: PathLike
+    provider: str
+    python: PathLike
+    repeats: int
+    request_option: Mapping[str, Any]
+    request_retries: int
+    retries: int
+    runtime_cpus: float
+    runtime_device: str
+    runtime_entrypoint: str
+    runtime_memory_mib: int
+    runtime_profile: PathLike
+    runtime_support: Mapping[str, PathLike]
+    runtime_user: str
+    scale: str | Mapping[str, str]
+    shards: int
+    signing_key: PathLike
+    slice_by: Texts
+    slurm_gpus: int | str
+    slurm_option: Texts
+    slurm_partition: str
+    slurm_time: str
+    stop: Texts
+    stop_early: bool
+    subject_api_key_env: str
+    subject_device: str
+    subject_provider: str
+    subject_request_option: Mapping[str, Any]
+    subject_runtime_device: str
+    subject_runtime_entrypoint: str
+    subject_runtime_support: Mapping[str, PathLike]
+    template_option: Mapping[str, Any]
+    threads: int
+    timeout: int
+
+
+class AnchorsOptions(_Layout, _Images, total=False):
+    """The flags of `pairproof anchors`. It needs `signer` and `out`."""
+
+    adapter_base: PathLike
+    baseline_model: PathLike
+    data: PathLike
+    out: PathLike
+    policy: PathLike
+    signer: PathLike
+    subject_model: PathLike
+    verifier_identity: str
+    verifier_signing_key: PathLike
+
+
+class VerifyOptions(_Replay, total=False):
+    """The flags of `pairproof verify`. It needs `receipt`, and `trust_profile` or each anchor."""
+
+    allow_report_v1: bool
+    expected_baseline_artifact: str
+    expected_baseline_run: str
+    expected_baseline_runtime: str
+    expected_request_digest: str
+    expected_schedule: str
+    expected_signer: str
+    expected_subject_artifact: str
+    expected_subject_run: str
+    expected_subject_runtime: str
+    policy: PathLike
+    receipt: PathLike
+    strict: bool
+    trust_profile: PathLike
+    verifier_identity: str
+    verifier_signing_key: PathLike
+
+
+class GateOptions(_Replay, total=False):
+    """The flags of `pairproof gate`. It needs `trust_profile` and `out`."""
+
+    actor: str
+    confirmation: PathLike
+    memory: PathLike
+    out: PathLike
+    receipt: PathLike
+    rules: PathLike
+    tag: Texts
+    time: str
+    trust_profile: PathLike
