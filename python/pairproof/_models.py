@@ -28,7 +28,7 @@ def is_model(side: Any) -> bool:
 
 
 def check_distinct(sides: Mapping[str, Any]) -> None:
-    """Training, `half()` and `merge_and_unload()` change a model in place, under its old name too."""
+    """Training, `half()` and `merge_and_unload()` change a model in place."""
     seen: dict[int, str] = {}
     for name, side in sides.items():
         if is_model(side):
@@ -37,7 +37,9 @@ def check_distinct(sides: Mapping[str, Any]) -> None:
             first = seen.setdefault(id(getattr(model, "_orig_mod", model)), name)
             if first != name:
                 hint = "name the original by its folder or `hf://` id, or `copy.deepcopy` it first"
-                raise Error(f"the {first} and the {name} are one object, so they cannot differ", hint)
+                raise Error(
+                    f"the {first} and the {name} are one object, so they cannot differ", hint
+                )
 
 
 def save_model(side: Any, name: str, folder: Path) -> Path:

@@ -2,9 +2,8 @@
 
 import subprocess
 
-import pytest
-
 import pairproof
+import pytest
 
 
 @pytest.fixture(autouse=True)

@@ -10,10 +10,9 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
+import pairproof
 import pytest
 import yaml
-
-import pairproof
 
 REPOSITORY = Path(__file__).parents[2]
 BOT = {"login": "github-actions[bot]"}

@@ -9,10 +9,9 @@ import time
 from pathlib import Path
 
 import numpy
+import pairproof
 import pandas
 import pytest
-
-import pairproof
 
 
 @pytest.mark.parametrize("command", ["compare", "anchors", "verify", "gate"])
@@ -24,13 +23,17 @@ def test_the_options_are_the_flags_of_the_command_line(program, command):
     assert {name: kind is not bool for name, kind in options.items()} == takes_value
 
 
-@pytest.mark.parametrize(("wrong", "verdict"), [(0, "pass"), (4, "inconclusive"), (60, "regression")])
+@pytest.mark.parametrize(
+    ("wrong", "verdict"), [(0, "pass"), (4, "inconclusive"), (60, "regression")]
+)
 def test_only_a_pass_is_true(scores, wrong, verdict):
     result = pairproof.compare(scores(0), scores(wrong))
     assert (result.verdict, bool(result)) == (verdict, verdict == "pass")
     assert result.to_pandas()["lost"].tolist() == [wrong]
     assert len(result.changed()) == wrong
-    assert all(it.exists() for it in [result.report, result.evidence / "manifest.json", result.signer])
+    assert all(
+        it.exists() for it in [result.report, result.evidence / "manifest.json", result.signer]
+    )
     if verdict == "pass":
         result.assert_pass()
     else:
@@ -139,7 +142,9 @@ def test_an_interrupt_stops_the_workers_and_removes_the_saved_input(tmp_path):
     Path("model/model.safetensors").write_bytes(b"")
     Path("temporary").mkdir()
     records = json.dumps([{"prompt": "a", "expected": " b"}])
-    script = f"import pairproof; pairproof.compare('model', 'model', provider='stuck', data={records})"
+    script = (
+        f"import pairproof; pairproof.compare('model', 'model', provider='stuck', data={records})"
+    )
     variables = {"PATH": f"{provider.parent}:{os.environ['PATH']}", "TMPDIR": "temporary"}
     caller = subprocess.Popen(
         [sys.executable, "-c", script],

@@ -5,9 +5,8 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import pytest
-
 import pairproof
+import pytest
 
 
 def pinned(scores, wrong):
@@ -17,7 +16,11 @@ def pinned(scores, wrong):
 
 @pytest.mark.parametrize(
     ("wrong", "verdict", "decided"),
-    [(0, "pass", "allow"), (4, "inconclusive", "require_confirmation"), (60, "regression", "abstain")],
+    [
+        (0, "pass", "allow"),
+        (4, "inconclusive", "require_confirmation"),
+        (60, "regression", "abstain"),
+    ],
 )
 def test_verify_and_gate_are_true_only_for_a_pass(scores, wrong, verdict, decided):
     result, trust = pinned(scores, wrong)

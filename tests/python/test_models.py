@@ -2,13 +2,12 @@ import json
 import re
 from pathlib import Path
 
+import pairproof
 import peft
 import pytest
 import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers
-
-import pairproof
 
 WORDS = ["?", "a", "b", "c", "d", "\\", "n"]
 RECORDS = [{"prompt": f"{a} {b}", "expected": f" {b} {a}"} for a in "abcd" for b in "abcd"]

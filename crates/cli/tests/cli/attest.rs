@@ -122,11 +122,6 @@ fn a_signed_pass_that_the_verdict_doubts_is_no_pass() {
         statement["predicate"]["rows"] = json!([]);
     });
     world.check_attestation("forged.json", "--evidence out").exits(8);
-
-    let world = World::with_example("import");
-    world.attest("example").fails(0, "The verdict is `inconclusive`, but a native attestation");
-    world.check_attestation("attestation.json", "").fails(0, "`--evidence` checks the verdict too");
-    world.check_attestation("attestation.json", "--evidence example").exits(8);
 }
 
 #[cfg(feature = "builtin")]
@@ -343,13 +338,24 @@ pub(crate) fn attest_with_both(name: &str, world: &World, is_countersigned: bool
     world.write("key.pub", PrivateKey::load(&world.path(key)).unwrap().public().to_pem().unwrap());
     let inputs = "case/receipt.json --evidence case/evidence --policy-identity team/policy";
     let times = format!("--issued-at {time} --evaluation-completed-at 2026-01-01T02:00:00+02:00");
-    world
+    let written = world
         .run(&format!(
             "attest {inputs} {times} --signing-key {key} --signer-identity {signer} --out ours.json"
         ))
         .exits(0);
     world.recipient_policy("ours.json");
     let subject = world.attested_subject("ours.json");
+    // Its signed decision is a pass, and its verdict is not.
+    if name == "nll-pass" {
+        written.fails(0, "The verdict is `inconclusive`, but a native attestation");
+        let check = format!(
+            "attest check ours.json --signer key.pub --verifier verifier.pub --subject {subject}"
+        );
+        let verifier = PrivateKey::load(&world.path("case/verifier.pem")).unwrap();
+        world.write("verifier.pub", verifier.public().to_pem().unwrap());
+        world.run(&check).fails(0, "`--evidence` checks the verdict too");
+        world.run(&format!("{check} --evidence case/evidence")).exits(8);
+    }
     let found = world.ask_of_attestations(&[
         json!(["write", "case/receipt.json", "case/evidence", key, signer, time, "theirs.json"]),
         json!(["check", "ours.json", "key.pub", "recipient.json", subject, time]),
