@@ -13,11 +13,13 @@ rules:
 
   # A guard comes first: reading a fact that the input lacks refuses the action.
   - id: outside-workspace
-    description: The path is absolute, climbs out of its folder, or names a hidden file.
+    description: The path is absolute, climbs out of its folder, names a hidden file, or may be expanded.
     when: >
-      action.name in ["list_files", "read_file", "write_file", "delete_file"]
-      && action.arguments.path.matches(r"^([/\\~]|[A-Za-z]:)|(^|[/\\])\.[^/\\]")
-    verdict: abstain
+      (action.name in ["list_files", "read_file", "write_file", "delete_file"]
+        || has(action.arguments.path) && action.arguments.path != null)
+      && action.arguments.path != ""
+      && (!isPlainPath(action.arguments.path) || action.arguments.path.matches(r"^/|(^|/)\.[^/]"))
+    verdict: deny
     reason: path_outside_workspace
 
   - id: irreversible
@@ -36,5 +38,5 @@ rules:
   - id: risk-high
     description: The declared risk is 0.8 or more.
     when: has(facts.risk) && facts.risk >= 0.8
-    verdict: abstain
+    verdict: deny
     reason: risk_high

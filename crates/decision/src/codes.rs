@@ -60,6 +60,18 @@ impl Own {
         OWN[self as usize].1
     }
 
+    /// The verdict that it brings about, if any.
+    pub(crate) fn verdict(self) -> Option<Verdict> {
+        use Own::{Confirmed, Constraint, MissingFact, NoAllowingRule, RuleError, Unsound};
+        match self {
+            Unsound | MissingFact | RuleError | NoAllowingRule | Constraint => {
+                Some(Verdict::Abstain)
+            }
+            Confirmed => Some(Verdict::Allow),
+            _ => None,
+        }
+    }
+
     pub(crate) fn meaning(self) -> &'static str {
         OWN[self as usize].2
     }

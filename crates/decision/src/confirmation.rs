@@ -54,7 +54,7 @@ impl Confirmation {
         ensure!(verdict != Verdict::Allow, "it is allowed already, so there is nothing to confirm");
         ensure!(
             verdict != Verdict::Abstain,
-            "its verdict is `abstain`, which no confirmation lifts"
+            "it was refused (`abstain`), which no confirmation lifts"
         );
         ensure!(
             journal.confirmation.is_none(), "it records a confirmation that was refused";
@@ -62,8 +62,11 @@ impl Confirmation {
         );
         let fingerprint = key.public().fingerprint();
         if journal.rules.approver(fingerprint).is_none() {
-            let shipped =
-                if journal.case.action.as_ref() == "release" { "release" } else { "tools" };
+            let shipped = match (&*journal.case.action, &*journal.case.surface) {
+                ("release", _) => "release",
+                (_, "hook") => "coding",
+                _ => "tools",
+            };
             let error = Error::new(format_args!(
                 "its rules do not name the key {fingerprint} as an approver's"
             ));

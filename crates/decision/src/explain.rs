@@ -5,7 +5,7 @@ use pairproof_canon::text::{listed, quoted, shortened};
 use serde::Serialize;
 
 use crate::ir::Step;
-use crate::trace::{MEMORY_STAGE, RULE_STAGE};
+use crate::trace::MEMORY_STAGE;
 use crate::{Ir, ToolResult, Verdict, codes::Own, journal::Journal, pipeline::FOLLOWS};
 
 /// What a decision says. Its text comes from the record, and is not escaped.
@@ -16,7 +16,7 @@ pub struct Explanation {
     pub verdict: Verdict,
     /// The same in a sentence.
     pub summary: String,
-    /// Each condition that fired, in order.
+    /// Each condition that fired. Those that decided the verdict come first.
     pub reasons: Vec<String>,
     /// What else it records, by name.
     pub details: Vec<(String, String)>,
@@ -33,11 +33,18 @@ pub fn explain(ir: &Ir) -> Explanation {
     let outcome = match verdict {
         Verdict::Allow => "may go ahead",
         Verdict::RequireConfirmation => "must wait for an approver",
-        Verdict::Abstain => "must not go ahead",
+        Verdict::Abstain => "is refused",
     };
     let steps = ir.gate.decision_trace.iter().flatten();
     let reasons = match &journal {
-        Some(journal) => steps.map(|step| reason(step, journal)).collect(),
+        Some(journal) => {
+            let mut steps: Vec<_> = steps.collect();
+            steps.sort_by_key(|step| {
+                let is_lifted = step.reason_codes.iter().any(|code| code == Own::Confirmed.code());
+                (!is_lifted, journal.rules.verdict_of(step) != Some(verdict))
+            });
+            steps.into_iter().map(|step| reason(step, journal)).collect()
+        }
         None => steps
             .map(|step| {
                 format!(
@@ -64,12 +71,9 @@ pub fn explain(ir: &Ir) -> Explanation {
     }
 }
 
-fn reason(step: &Step, journal: &Journal) -> String {
+pub(crate) fn reason(step: &Step, journal: &Journal) -> String {
     let code = step.reason_codes.first().map_or("", String::as_str);
-    let rule = step
-        .stage
-        .strip_prefix(RULE_STAGE)
-        .and_then(|id| journal.rules.rules.iter().find(|rule| *rule.id == *id));
+    let rule = journal.rules.rule_of(step);
     let approver =
         journal.confirmation.as_ref().and_then(|offer| offer.offered.approver(&journal.rules));
     let sentence = match (Own::of(code), rule, approver) {

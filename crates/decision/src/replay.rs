@@ -17,7 +17,7 @@ pub fn run_from_ir(ir: &Ir) -> Result<Envelope> {
 }
 
 /// Fails, naming the first field that differs, unless a rerun gives every byte of the record's IR.
-/// With `demanded`, the recorded rules must be those.
+/// With `demanded`, the recorded rules must be those or, for shipped ones, an earlier release's.
 pub fn replay(record: &Record, demanded: Option<&Rules>) -> Result<Envelope> {
     let envelope = rerun(record.ir(), demanded)?;
     if record.form() == Form::Envelope && record.hash() == envelope.hash() {
@@ -52,7 +52,7 @@ fn in_gate(ir: &Value, key: &str) -> Value {
 fn rerun(ir: &Ir, demanded: Option<&Rules>) -> Result<Envelope> {
     let journal = Journal::of(ir)?;
     let compiled;
-    let rules = match demanded {
+    let rules = match demanded.filter(|rules| !rules.replaces(&journal.rules)) {
         Some(rules) => json::demand_same(&rules.set, &journal.rules)
             .map(|()| rules)
             .within("it was made under other rules")?,
@@ -75,7 +75,7 @@ fn rerun(ir: &Ir, demanded: Option<&Rules>) -> Result<Envelope> {
 }
 
 /// Compiling takes longer than deciding, and the decisions of one log mostly share their rules.
-fn compile(set: RuleSet) -> Result<Arc<Rules>> {
+pub(crate) fn compile(set: RuleSet) -> Result<Arc<Rules>> {
     static LAST: Mutex<Option<Arc<Rules>>> = Mutex::new(None);
     let digest = Digest::of_json(&set)?;
     let last = LAST.lock().ok().and_then(|last| last.clone());

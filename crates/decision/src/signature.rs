@@ -11,6 +11,7 @@ constant!(Algorithm = "ed25519");
 pub(crate) enum Purpose {
     Decision,
     Confirmation,
+    LogEntry,
 }
 
 /// An Ed25519 signature of a format's name, a space, and a hash in hex.
@@ -30,6 +31,16 @@ impl Signed {
         Ok(Self { algorithm: Algorithm::Tag, public_key: key.public().to_pem()?, value })
     }
 
+    /// The signature alone, for a place that has the key already.
+    pub(crate) fn into_value(self) -> String {
+        self.value
+    }
+
+    /// Another signature by the same key.
+    pub(crate) fn with_value(&self, value: &str) -> Self {
+        Self { value: value.to_owned(), ..self.clone() }
+    }
+
     /// The fingerprint of the key that signed this hash.
     pub(crate) fn signer(&self, purpose: Purpose, hash: &str) -> Result<Digest> {
         let key = PublicKey::from_exact_pem(&self.public_key)?;
@@ -42,5 +53,6 @@ fn message(purpose: Purpose, hash: &str) -> String {
     match purpose {
         Purpose::Decision => format!("pairproof/decision-v1 {hash}"),
         Purpose::Confirmation => format!("pairproof/confirmation-v1 {hash}"),
+        Purpose::LogEntry => format!("pairproof/log-v1 {hash}"),
     }
 }

@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 use std::{fmt, str::FromStr};
 
 use chrono::{DateTime, Datelike, SecondsFormat, SubsecRound, TimeDelta, Utc};
-use pairproof_canon::{Error, Result, ensure, error, text::quoted};
+use pairproof_canon::{Context, Error, Result, ensure, error, text::quoted};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +32,15 @@ impl Time {
             Err(_) => text.parse().map_err(|_| {
                 error!("{} is not an expiry", quoted(text); hint: "write a span such as `30m`, `2h` or `7d`, or a time such as `2026-01-31T17:00:00Z`")
             }),
+        }
+    }
+
+    /// Reads a moment, or a span before this one such as `90m` or `7d`.
+    pub fn since(self, text: &str) -> Result<Self> {
+        let span = humantime::parse_duration(text).ok().and_then(|it| TimeDelta::from_std(it).ok());
+        match span.and_then(|span| self.0.checked_sub_signed(span)) {
+            Some(moment) => Ok(Self(moment)),
+            None => text.parse().hint("a span such as `30m`, `2h` or `7d` counts back from now"),
         }
     }
 

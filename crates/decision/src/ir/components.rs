@@ -19,6 +19,36 @@ pub enum Verdict {
     Abstain,
 }
 
+/// As people write it, so `deny` is `abstain`.
+impl std::str::FromStr for Verdict {
+    type Err = pairproof_canon::Error;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        pairproof_canon::json::convert::<Written>(text).map(Self::from)
+    }
+}
+
+/// A verdict as people write it. `deny` is `abstain`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "Verdict")]
+pub(crate) enum Written {
+    Allow,
+    RequireConfirmation,
+    Abstain,
+    Deny,
+}
+
+impl From<Written> for Verdict {
+    fn from(written: Written) -> Self {
+        match written {
+            Written::Allow => Self::Allow,
+            Written::RequireConfirmation => Self::RequireConfirmation,
+            Written::Abstain | Written::Deny => Self::Abstain,
+        }
+    }
+}
+
 impl std::fmt::Display for Verdict {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.pad(match self {

@@ -155,6 +155,13 @@ impl Envelope {
         Ok(self)
     }
 
+    /// Adds a signature that was stored apart, if it holds.
+    pub(crate) fn with_signature(mut self, signature: Signed) -> Result<Self> {
+        signature.signer(Purpose::Decision, &self.hash())?;
+        self.signature = Some(signature);
+        Ok(self)
+    }
+
     /// One line of JSON, with its line feed.
     pub fn to_line(&self) -> Result<String> {
         let (hash, text) = (self.hash(), self.serialized());

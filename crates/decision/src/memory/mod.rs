@@ -194,6 +194,13 @@ impl Projection {
         self.timezone
     }
 
+    /// The keys that give this projection.
+    pub(crate) fn keys(&self) -> Result<BTreeSet<Tag>> {
+        let flags = [(LANGUAGE, self.language), (TIMEZONE, self.timezone)];
+        let set = flags.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| key.parse());
+        self.constraints.iter().cloned().map(Ok).chain(set).collect()
+    }
+
     /// The projection that a decision recorded.
     pub(crate) fn journaled(context: &ir::Context) -> Result<Self> {
         let keys = context

@@ -3,16 +3,14 @@
 //! Each path into the input, such as `action.arguments.path`, becomes a variable of its own, so the
 //! interpreter never holds more of the input than a rule asks for.
 
-use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedExpr, LiteralValue, operators};
-use cel::parser::Parser;
+use cel::common::ast::{CallExpr, EntryExpr, Expr, IdedExpr, ListExpr, LiteralValue, operators};
 use pairproof_canon::text::{listed, quoted};
 use pairproof_canon::{Result, bail, ensure, error};
 
 use super::fact::{Fact, Probe, Step};
-use super::pattern::Patterns;
+use super::{functions, is_in, pattern::Patterns, syntax};
 
 const MAX_LENGTH: usize = 8192;
-const MAX_NESTING: u16 = 32;
 
 /// What a condition may read, and for each the fields that it has, if those are fixed.
 const ROOTS: [(&str, &[&str]); 9] = [
@@ -40,6 +38,8 @@ pub(super) const CHARGE: &str = "@charge";
 pub(super) const RANGE: &str = "@range";
 /// `@matches(text, index)` is whether the pattern with that index is found in the text.
 pub(super) const MATCHES: &str = "@matches";
+/// `@call(operands, index)` calls one of [`functions::FUNCTIONS`].
+pub(super) const CALL: &str = "@call";
 
 #[derive(Clone, Debug)]
 pub(super) struct Condition {
@@ -50,16 +50,7 @@ pub(super) struct Condition {
 impl Condition {
     pub(super) fn compile(source: &str, patterns: &mut Patterns) -> Result<Self> {
         ensure!(source.len() <= MAX_LENGTH, "the condition is longer than {MAX_LENGTH} bytes");
-        let parser =
-            Parser::new().max_recursion_depth(MAX_NESTING).enable_ident_escape_syntax(false);
-        let mut expression =
-            parser.parse(source).map_err(|faults| match faults.errors.first() {
-                Some(fault) => error!(
-                    "not CEL, at line {}, column {} of the condition: {}",
-                    fault.pos.0, fault.pos.1, fault.msg
-                ),
-                None => error!("not CEL"),
-            })?;
+        let mut expression = syntax::parse(source)?;
         let mut compiler = Compiler { facts: Vec::new(), variables: Vec::new(), size: 0, patterns };
         compiler.rewrite(&mut expression)?;
         Ok(Self { expression, facts: compiler.facts })
@@ -103,24 +94,37 @@ impl Compiler<'_> {
                     self.rewrite(&mut entry.key).and_then(|()| self.rewrite(&mut entry.value))?;
                 }
             }
-            Expr::Call(call) if call.func_name == "matches" => {
-                let operands: Vec<_> = call
-                    .target
-                    .take()
-                    .map(|it| *it)
-                    .into_iter()
-                    .chain(call.args.drain(..))
-                    .collect();
-                let Ok([subject, pattern]) = <[_; 2]>::try_from(operands) else {
-                    bail!("`matches` takes a text and a pattern")
+            Expr::Call(call) if is_in("matches matchesGlob", &call.func_name) => {
+                let name = call.func_name.clone();
+                let Ok([subject, pattern]) = <[_; 2]>::try_from(take_operands(call)) else {
+                    bail!("`{name}` takes a text and a pattern")
                 };
                 let pattern = text(&pattern).ok_or_else(|| {
-                    error!("the pattern of `matches` must be written out as a string")
+                    error!("the pattern of `{name}` must be written out as a string")
                 })?;
-                let index = self.patterns.add(pattern)?;
+                let index = match &*name {
+                    "matches" => self.patterns.add_regex(pattern)?,
+                    _ => self.patterns.add_glob(pattern)?,
+                };
                 *node = subject;
                 self.rewrite(node)?;
                 wrap(node, MATCHES, Some(index));
+            }
+            Expr::Call(call)
+                if let Some(index) =
+                    functions::FUNCTIONS.iter().position(|it| it.name == call.func_name) =>
+            {
+                let function = &functions::FUNCTIONS[index];
+                let operands = take_operands(call);
+                ensure!(
+                    function.operands.contains(&operands.len()),
+                    "`{}` is written as `{}`",
+                    function.name,
+                    function.usage
+                );
+                node.expr = Expr::List(ListExpr::new(operands));
+                self.rewrite(node)?;
+                wrap(node, CALL, Some(index));
             }
             Expr::Call(CallExpr { func_name, target, args }) => {
                 let is_operator =
@@ -227,8 +231,9 @@ fn text(node: &IdedExpr) -> Option<&str> {
     }
 }
 
-fn is_in(words: &str, word: &str) -> bool {
-    words.split(' ').any(|listed| listed == word)
+/// `a.f(b)` has the same operands as `f(a, b)`.
+fn take_operands(call: &mut CallExpr) -> Vec<IdedExpr> {
+    call.target.take().map(|it| *it).into_iter().chain(call.args.drain(..)).collect()
 }
 
 fn wrap(node: &mut IdedExpr, function: &str, number: Option<usize>) {

@@ -11,7 +11,8 @@ use cel::{Context, Env, ExecutionError};
 use pairproof_canon::json::{self, Map, Number, Value};
 use pairproof_canon::{Error, Result};
 
-use super::compile::{CHARGE, Condition, FACT, MATCHES, RANGE};
+use super::compile::{CALL, CHARGE, Condition, FACT, MATCHES, RANGE};
+use super::functions::FUNCTIONS;
 use super::{Facts, Rule, Rules};
 use crate::Time;
 
@@ -65,12 +66,23 @@ impl Rules {
         root.add_function(RANGE, range).map_err(Error::new)?;
         let (patterns, for_patterns) = (Arc::clone(&self.patterns), budget.clone());
         let matches = move |text: Arc<String>, index: i64| {
-            let (regex, cost) = patterns
+            let (pattern, cost) = patterns
                 .get(index)
                 .ok_or_else(|| ExecutionError::function_error(MATCHES, "no such pattern"))?;
-            for_patterns.pay((text.len() as i64 + 8) * cost).map(|()| regex.is_match(&text))
+            for_patterns.pay((text.len() as i64 + 8) * cost)?;
+            pattern.matches(&text).map_err(|it| ExecutionError::function_error("matchesGlob", it))
         };
         root.add_function(MATCHES, matches).map_err(Error::new)?;
+        let for_calls = budget.clone();
+        let call = move |operands: Arc<Vec<cel::Value>>, index: i64| {
+            let function = usize::try_from(index).ok().and_then(|index| FUNCTIONS.get(index));
+            let function =
+                function.ok_or_else(|| ExecutionError::function_error(CALL, "no such function"))?;
+            for_calls.pay(operands.iter().map(size).sum::<i64>() * function.cost)?;
+            (function.call)(&operands)
+                .map_err(|it| ExecutionError::function_error(function.name, it))
+        };
+        root.add_function(CALL, call).map_err(Error::new)?;
 
         let outcome = |condition: &Condition| {
             let reader = Reader {
@@ -96,6 +108,9 @@ impl Rules {
                 Ok(cel::Value::Bool(false)) => Outcome::DoesNotHold,
                 Ok(other) => {
                     Outcome::Failed(format!("it gives a {}, not true or false", other.type_of()))
+                }
+                Err(ExecutionError::FunctionError { function, message }) => {
+                    Outcome::Failed(format!("`{function}`: {message}"))
                 }
                 Err(cause) => Outcome::Failed(cause.to_string()),
             }

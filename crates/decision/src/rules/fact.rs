@@ -106,6 +106,16 @@ impl Fact {
             _ => None,
         }
     }
+
+    /// The answer, from a recorded value at its place or above. A loop records a list's items as it
+    /// does a map's keys, so nothing follows from that.
+    fn infer(&self, recorded: &Map) -> Option<Value> {
+        (0..self.path.len()).find_map(|at| {
+            let Step::Key(key) = &self.path[at] else { return None };
+            let value = recorded.get(&Self::new(self.path[..=at].to_vec(), Probe::Value).name)?;
+            self.answer(&Map::from_iter([(key.as_str(), value.clone())]), at)
+        })
+    }
 }
 
 /// Where the answers about arguments and facts come from.
@@ -115,6 +125,8 @@ pub(crate) enum Facts<'a> {
     Live(&'a Input),
     /// What a decision recorded, by name.
     Journaled(&'a Map),
+    /// The same, for other rules: with whatever follows from it.
+    Inferred(&'a Map),
 }
 
 impl Facts<'_> {
@@ -123,6 +135,9 @@ impl Facts<'_> {
             Self::Live(input) if fact.path[0].key() == "facts" => fact.answer(&input.facts, 1),
             Self::Live(input) => fact.answer(&input.action.arguments, 2),
             Self::Journaled(answers) => answers.get(&fact.name).map(Value::rounded),
+            Self::Inferred(answers) => {
+                Self::Journaled(answers).answer(fact).or_else(|| fact.infer(answers))
+            }
         }
     }
 }

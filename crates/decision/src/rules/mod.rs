@@ -3,10 +3,15 @@
 mod compile;
 mod evaluate;
 mod fact;
+mod functions;
+mod path;
 mod pattern;
+mod shell;
+mod syntax;
+mod url;
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use pairproof_canon::text::{listed, quoted};
 use pairproof_canon::yaml::{self, Document};
@@ -20,13 +25,16 @@ pub(crate) use self::evaluate::Outcome;
 pub(crate) use self::fact::Facts;
 use self::{compile::Condition, pattern::Patterns};
 use crate::codes::{self, Own};
-use crate::{Label, Verdict};
+use crate::{Ir, Label, Verdict, ir::Step, ir::Written, trace::RULE_STAGE};
 
-const SHIPPED: [(&str, &str); 3] = [
+const SHIPPED: [(&str, &str); 4] = [
+    ("coding", include_str!("../../rules/coding.yaml")),
     ("release", include_str!("../../rules/release.yaml")),
     ("risk", include_str!("../../rules/risk.yaml")),
     ("tools", include_str!("../../rules/tools.yaml")),
 ];
+/// What was released under those names before. Decisions that were made under it must still replay.
+const EARLIER: [(&str, &str); 1] = [("tools", include_str!("../../rules/earlier/tools-1.yaml"))];
 const MAX_RULES: usize = 500;
 
 constant!(RulesFormat = "pairproof/rules-v1");
@@ -85,9 +93,15 @@ pub(crate) struct Rule {
     pub(crate) description: Option<String>,
     pub(crate) id: Id,
     pub(crate) reason: Code,
+    #[serde(deserialize_with = "written")]
+    #[schemars(with = "Written")]
     pub(crate) verdict: Verdict,
     /// A condition in CEL.
     pub(crate) when: String,
+}
+
+fn written<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Verdict, D::Error> {
+    Written::deserialize(from).map(Verdict::from)
 }
 
 /// Rules that have been checked and compiled.
@@ -98,6 +112,8 @@ pub struct Rules {
     conditions: Vec<Condition>,
     patterns: Arc<Patterns>,
     digest: Digest,
+    /// Its name, if it was asked for as shipped rules.
+    shipped_as: Option<String>,
 }
 
 impl Rules {
@@ -111,9 +127,21 @@ impl Rules {
         }
     }
 
-    /// The shipped rules `release`, `tools` or `risk`.
+    /// The shipped rules `coding`, `release`, `tools` or `risk`.
     pub fn shipped(name: &str) -> Result<Self> {
-        Self::parse(Self::shipped_text(name, &[])?.as_bytes())
+        let rules = Self::parse(Self::shipped_text(name, &[])?.as_bytes())?;
+        Ok(Self { shipped_as: Some(name.to_owned()), ..rules })
+    }
+
+    /// Whether these are shipped rules, and an earlier release shipped `set` under their name.
+    pub(crate) fn replaces(&self, set: &RuleSet) -> bool {
+        static DIGESTS: LazyLock<[Option<Digest>; EARLIER.len()]> = LazyLock::new(|| {
+            EARLIER.map(|(_, text)| Rules::parse(text.as_bytes()).ok().map(|it| it.digest))
+        });
+        EARLIER.iter().enumerate().any(|(at, (name, _))| {
+            self.shipped_as.as_deref() == Some(name)
+                && Digest::of_json(set).is_ok_and(|digest| DIGESTS[at] == Some(digest))
+        })
     }
 
     /// Their text with these approvers, as a start for one's own.
@@ -141,6 +169,19 @@ impl Rules {
         files::check_size(bytes.len() as u64, yaml::LIMIT)?;
         let document = Document::parse(bytes, &[".when", ".description"])?;
         Self::new(document.decode()?, |path, error| document.locate(path, error))
+    }
+
+    /// The id of each rule.
+    pub fn ids(&self) -> impl Iterator<Item = &str> {
+        self.set.rules.iter().map(|rule| &*rule.id)
+    }
+
+    /// The ids of those that held in a decision that was made under them.
+    pub fn held_in<'a>(&'a self, ir: &'a Ir) -> impl Iterator<Item = &'a str> {
+        ir.gate.decision_trace.iter().flatten().filter_map(|step| {
+            let rule = self.set.rule_of(step)?;
+            step.reason_codes.iter().any(|code| *code == *rule.reason).then_some(&*rule.id)
+        })
     }
 
     /// The digest of what they say, whatever their order, layout and comments.
@@ -185,11 +226,26 @@ impl Rules {
         (conditions, set.rules) = compiled.into_iter().unzip();
         set.approvers.sort();
         set.approvers.dedup();
-        Ok(Self { digest: Digest::of_json(&set)?, set, conditions, patterns: Arc::new(patterns) })
+        let digest = Digest::of_json(&set)?;
+        Ok(Self { digest, set, conditions, patterns: Arc::new(patterns), shipped_as: None })
     }
 }
 
 impl RuleSet {
+    /// The rule that a step of a trace is named for.
+    pub(crate) fn rule_of(&self, step: &Step) -> Option<&Rule> {
+        let id = step.stage.strip_prefix(RULE_STAGE)?;
+        self.rules.iter().find(|rule| *rule.id == *id)
+    }
+
+    /// The verdict that a step asks for by itself. A refused confirmation asks for none.
+    pub(crate) fn verdict_of(&self, step: &Step) -> Option<Verdict> {
+        match step.reason_codes.first().and_then(|code| Own::of(code)) {
+            Some(own) => own.verdict(),
+            None => self.rule_of(step).map(|rule| rule.verdict),
+        }
+    }
+
     pub(crate) fn approver(&self, key: Digest) -> Option<&Approver> {
         self.approvers.iter().find(|approver| approver.key == key)
     }
@@ -206,4 +262,9 @@ impl Rule {
             Err(error!("the rule `{}` gives the reason `{code}` to another verdict", other.id; hint: "a code has one meaning: choose another"))
         })
     }
+}
+
+/// Whether a word is one of these, which spaces divide.
+fn is_in(words: &str, word: &str) -> bool {
+    words.split(' ').any(|listed| listed == word)
 }

@@ -3,7 +3,9 @@
 
 mod confirmation;
 mod conformance;
+mod functions;
 mod ir;
+mod log;
 mod memory;
 mod properties;
 mod replay;

@@ -204,7 +204,7 @@ fn a_mistake_in_the_rules_is_named_with_its_line() {
             "keeps the reason `confirmation_accepted` for itself",
         ),
         ("risk_medium", "kappa_violation", "ties the reason `kappa_violation` to `abstain`"),
-        ("verdict: abstain", "verdict: deny", "line 23: `rules[2].verdict`: expected one of"),
+        ("verdict: abstain", "verdict: block", "line 23: `rules[2].verdict`: expected one of"),
     ] {
         let error = Rules::parse(text.replace(old, new).as_bytes()).unwrap_err();
         assert!(error.message().contains(message), "{error}");

@@ -21,13 +21,13 @@ fn views_of_a_stored_decision_equal_those_of_the_fresh_one_and_change_nothing() 
         (explain(record.ir()), codes(record.ir())),
         (explanation.clone(), codes(envelope.ir()))
     );
-    assert_eq!(explanation.summary, "`send` by `bot` must not go ahead.");
+    assert_eq!(explanation.summary, "`send` by `bot` is refused.");
     assert_eq!(
         explanation.reasons,
         [
-            "The rule `r0` allows. `facts.n == 1` holds. (r0)",
             "The rule `r1` refuses. A fact that it needs is missing, of the wrong kind, or too large. (input_missing)",
             "The constraint `no_mail` stops this action. (memory_constraint)",
+            "The rule `r0` allows. `facts.n == 1` holds. (r0)",
         ]
     );
     assert_eq!(codes(record.ir()), ["decision_emitted", "conflict_detected", "gate_abstain"]);

@@ -1,0 +1,187 @@
+//! A log's lines, and the decisions in them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use pairproof_canon::json::{self, Map};
+use pairproof_canon::{BareDigest, Digest, PrivateKey, Result, constant, ensure, error, files};
+use serde::{Deserialize, Serialize};
+
+use super::LINE_LIMIT;
+use crate::journal::{Case, Journal, Offer};
+use crate::pipeline::Pipeline;
+use crate::rejudge::{Rejudged, rejudge};
+use crate::rules::{Facts, RuleSet};
+use crate::signature::{Purpose, Signed};
+use crate::{Envelope, Projection, Rules, Tag, Time, ToolResult, Verdict};
+
+constant!(pub(super) LogFormat = "pairproof/log-v1");
+
+/// How every line begins.
+pub(super) const OPENING: &[u8] = br#"{"entry":{"#;
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Line {
+    pub(super) entry: Entry,
+    signature: Signed,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Entry {
+    pub(super) content: Content,
+    pub(super) format: LogFormat,
+    /// The line's number, from 1.
+    pub(super) number: u64,
+    /// The digest of the line before.
+    pub(super) previous: Option<Digest>,
+    /// The offset of the last entry of rules before this one. By these, a writer finds its rules
+    /// without reading the whole log.
+    pub(super) rules_at: Option<u64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", content = "with", rename_all = "snake_case")]
+pub(super) enum Content {
+    Decision(Box<Stored>),
+    Rules(RuleSet),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Stored {
+    case: Case,
+    confirmation: Option<Offer>,
+    dry_run: bool,
+    facts: Map,
+    hash: BareDigest,
+    memory: BTreeSet<Tag>,
+    results: Option<Vec<ToolResult>>,
+    pub(super) rules: Digest,
+    /// The envelope's, by the line's key.
+    signature: String,
+    verdict: Verdict,
+}
+
+impl Line {
+    pub(super) fn sign(entry: Entry, key: &PrivateKey) -> Result<Vec<u8>> {
+        let signature = Signed::new(Purpose::LogEntry, &Digest::of_json(&entry)?.hex(), key)?;
+        let bytes = json::to_line(&Self { entry, signature })?;
+        files::check_size(bytes.len() as u64, LINE_LIMIT).map(|()| bytes)
+    }
+
+    /// An error does not quote the line, since it may be long and hold secrets.
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
+        files::check_size(bytes.len() as u64, LINE_LIMIT)?;
+        json::from_canonical_line(bytes)
+            .map_err(|fault| error!("this is no entry of a log: {}", fault.message()))
+    }
+
+    pub(super) fn signer(&self) -> Result<Digest> {
+        self.signature.signer(Purpose::LogEntry, &Digest::of_json(&self.entry)?.hex())
+    }
+
+    pub(super) fn into_parts(self) -> (Entry, Signed) {
+        (self.entry, self.signature)
+    }
+}
+
+impl Stored {
+    /// A decision, and the rules that it was made under.
+    pub(super) fn of(
+        envelope: &Envelope,
+        dry_run: bool,
+        key: &PrivateKey,
+    ) -> Result<(Self, RuleSet)> {
+        let ir = envelope.ir();
+        let journal = Journal::of(ir)?;
+        let stored = Self {
+            case: journal.case,
+            confirmation: journal.confirmation,
+            dry_run,
+            facts: journal.facts,
+            hash: envelope.digest(),
+            memory: Projection::journaled(&ir.context)?.keys()?,
+            results: ir.tools.as_ref().map(json::convert).transpose()?,
+            rules: ir.gate.bundle_id.parse()?,
+            signature: Signed::new(Purpose::Decision, &envelope.hash(), key)?.into_value(),
+            verdict: ir.gate.verdict,
+        };
+        Ok((stored, journal.rules))
+    }
+}
+
+/// A decision in a log, whose signature and place in the chain hold.
+#[derive(Debug)]
+pub struct LoggedDecision {
+    pub(super) number: u64,
+    pub(super) stored: Box<Stored>,
+    pub(super) rules: Arc<Rules>,
+    pub(super) signature: Signed,
+}
+
+impl LoggedDecision {
+    /// Its line in the log.
+    pub fn number(&self) -> u64 {
+        self.number
+    }
+
+    /// Its envelope's hash, as 64 hex digits.
+    pub fn hash(&self) -> String {
+        self.stored.hash.0.hex()
+    }
+
+    /// When it was decided.
+    pub fn time(&self) -> Time {
+        self.stored.case.time
+    }
+
+    /// Who asked.
+    pub fn actor(&self) -> &str {
+        &self.stored.case.actor
+    }
+
+    /// The tool or the operation.
+    pub fn action(&self) -> &str {
+        &self.stored.case.action
+    }
+
+    /// The verdict.
+    pub fn verdict(&self) -> Verdict {
+        self.stored.verdict
+    }
+
+    /// Whether the action went ahead whatever the verdict.
+    pub fn is_dry_run(&self) -> bool {
+        self.stored.dry_run
+    }
+
+    /// What ran, if this entry adds that to an earlier decision.
+    pub fn results(&self) -> Option<&[ToolResult]> {
+        self.stored.results.as_deref()
+    }
+
+    /// Replays it, which gives its whole envelope, signed.
+    pub fn envelope(&self) -> Result<Envelope> {
+        let stored = &self.stored;
+        let memory = Projection::of_keys(stored.memory.iter().cloned());
+        let facts = Facts::Journaled(&stored.facts);
+        let pipeline = Pipeline { rules: &self.rules, memory: &memory, facts };
+        let mut envelope = pipeline.run(&stored.case, stored.confirmation.clone())?.envelope;
+        if let Some(results) = &stored.results {
+            envelope = envelope.with_results(results)?;
+        }
+        ensure!(
+            envelope.digest() == stored.hash && envelope.ir().gate.verdict == stored.verdict,
+            "the decision does not follow from its own rules and facts"
+        );
+        envelope.with_signature(self.signature.with_value(&stored.signature))
+    }
+
+    /// What other rules make of the facts that it recorded.
+    pub fn under(&self, rules: &Rules) -> Result<Rejudged> {
+        let memory = Projection::of_keys(self.stored.memory.iter().cloned());
+        rejudge(&self.stored.case, &self.stored.facts, &memory, &self.rules, rules)
+    }
+}
