@@ -9,6 +9,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import agents
 import decisions
 import evidence
 import quantized
@@ -28,6 +29,7 @@ PARTS = {
     "gguf": quantized.five_shot,
     "evidence": evidence.against_the_reference,
     "decisions": decisions.against_the_reference,
+    "agents": agents.costs,
     "growth": evidence.growth,
     "shards": shards.costs,
     "servers": servers.rate,

@@ -60,7 +60,7 @@ class Refused(Exception):
 class Gate:
     """Decides on actions by rules, through one process that threads may share.
 
-    `on_decision` is told of every decision before its action runs, as for a log. `confirm` is
+    Every decision goes into `log`, and to `on_decision`, before its action runs. `confirm` is
     asked when one needs an approver, and returns what `decision confirm` wrote, or None.
     """
 
@@ -71,12 +71,13 @@ class Gate:
         actor: str = "agent",
         memory: PathLike | None = None,
         signing_key: PathLike | None = None,
+        log: PathLike | None = None,
         on_decision: Callable[[Decision], object] | None = None,
         confirm: Callable[[Decision], Mapping[str, Any] | None] | None = None,
     ) -> None:
         if any(map(inspect.iscoroutinefunction, [on_decision, confirm])):
             raise Error("`on_decision` and `confirm` are not awaited", "pass plain functions")
-        options = {"rules": rules, "memory": memory, "signing_key": signing_key}
+        options = {"rules": rules, "memory": memory, "signing_key": signing_key, "log": log}
         arguments = ["decision", "make", "--stream", *flags(options)]
         # Without any input, this only reads the rules, the key and the store.
         run(arguments)
@@ -108,7 +109,7 @@ class Gate:
 
     @overload
     def tool(
-        self, *, name: str | None = None, tags: Sequence[str] = (), ignore: Collection[str] = ()
+        self, /, *, name: str | None = None, tags: Sequence[str] = (), ignore: Collection[str] = ()
     ) -> Callable[[Tool], Tool]: ...
 
     def tool(

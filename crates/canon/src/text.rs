@@ -25,6 +25,15 @@ pub fn quoted(text: &str) -> String {
     format!("`{}`", shortened(text, 80))
 }
 
+/// Text as one word of a shell command.
+pub fn shell_word(text: &str) -> Cow<'_, str> {
+    let is_safe = |letter: char| letter.is_ascii_alphanumeric() || "/._-+,:@".contains(letter);
+    match !text.is_empty() && text.chars().all(is_safe) {
+        true => text.into(),
+        false => format!("'{}'", text.replace('\'', r"'\''")).into(),
+    }
+}
+
 /// The first few items, quoted, and how many are left out.
 pub fn listed<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
     let mut items = items.into_iter();

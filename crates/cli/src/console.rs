@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
-use pairproof_canon::text::printable;
+use pairproof_canon::text::{printable, shell_word};
 use pairproof_engine::{Error, Json};
 
 /// The exit code for bad usage or input.
@@ -97,10 +97,7 @@ pub(crate) fn word(path: &Path) -> String {
     let text = path.to_string_lossy();
     let text = printable(&text);
     let guard = if text.starts_with('-') { "./" } else { "" };
-    match text.chars().all(|letter| letter.is_ascii_alphanumeric() || "/._-+,:@".contains(letter)) {
-        true => format!("{guard}{text}"),
-        false => format!("'{guard}{}'", text.replace('\'', r"'\''")),
-    }
+    shell_word(&format!("{guard}{text}")).into_owned()
 }
 
 /// Text that is escaped already, for stderr.

@@ -9,8 +9,8 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::commands::{
-    anchors, attest, cache, compare, decision, evaluate, gate, image, jobs, keygen, memory,
-    providers, receipt, report, suites, verify,
+    anchors, attest, cache, compare, decision, evaluate, gate, hook, image, jobs, keygen, mcp,
+    memory, providers, receipt, report, suites, verify,
 };
 
 /// Did this model change regress? Prove it.
@@ -30,7 +30,7 @@ Start with:
 
 Exit codes:
   0  done, pass, accepted or allow   6  evidence or a decision that fails an integrity check
-  2  bad usage or input              7  regression, policy not met, or abstain
+  2  bad usage or input              7  regression, policy not met, or refused
   4  malformed evidence              8  inconclusive, or confirmation required";
 
 #[derive(Debug, Subcommand)]
@@ -56,6 +56,10 @@ enum Command {
     /// Make, confirm, replay and read decisions on any action
     #[command(subcommand)]
     Decision(Box<decision::Command>),
+    /// Judge a coding agent's tool calls, as a hook of Claude Code, Codex or Gemini CLI
+    Hook(Box<hook::Args>),
+    /// Start an MCP server, and judge each tool call before the server sees it
+    Mcp(Box<mcp::Args>),
     /// Keep the constraints that decisions obey, such as a release freeze
     Memory(Box<memory::Args>),
     /// Say where two models' weights differ, tensor by tensor
@@ -100,6 +104,8 @@ fn main() -> ExitCode {
         Command::Gate(args) => gate::run(*args),
         Command::Attest(args) => attest::run(*args),
         Command::Decision(command) => decision::run(*command),
+        Command::Hook(args) => hook::run(*args),
+        Command::Mcp(args) => mcp::run(*args),
         Command::Memory(args) => memory::run(*args),
         #[cfg(feature = "diagnostics")]
         Command::Diagnose(args) => commands::diagnose::run(args),

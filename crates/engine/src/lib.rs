@@ -8,6 +8,7 @@
 //! ```
 
 mod adapters;
+mod agents;
 mod anchors;
 mod attest;
 mod cache;
@@ -37,6 +38,8 @@ mod setup;
 mod tasks;
 mod verify;
 
+pub use agents::{HookOptions, HookReply, McpOptions, hook, hook_hosts, hook_settings, proxy_mcp};
+pub use agents::{RuleTestOptions, TestedCase, TestedRules, test_rules};
 pub use anchors::{Anchored, AnchorsOptions, anchors};
 pub use attest::{AttestCheckOptions, AttestOptions, Attested, CheckedAttestation};
 pub use attest::{attest, check_attestation};
@@ -51,6 +54,7 @@ pub use decisions::{
     CheckOptions, CheckedDecision, CheckedDecisions, ConfirmOptions, GateOptions, Gated, Made,
     MakeOptions, Permit, Ran,
 };
+pub use decisions::{CheckedLog, GuardOptions, LogOptions, read_log};
 pub use decisions::{check_decisions, confirm, confirm_after_review, gate, make_decisions};
 pub use decisions::{memory, seal, shipped_rules};
 #[cfg(feature = "diagnostics")]

@@ -22,6 +22,7 @@ mod compare;
 mod conformance;
 #[cfg(all(feature = "builtin", target_os = "linux"))]
 mod containers;
+mod decision_log;
 mod decisions;
 #[cfg(all(feature = "builtin", feature = "diagnostics"))]
 mod diagnose;
@@ -34,6 +35,7 @@ mod gate;
 mod gguf_files;
 mod groups;
 mod hidden_losses;
+mod hooks;
 #[cfg(feature = "builtin")]
 mod hub;
 mod install;
@@ -43,6 +45,7 @@ mod llama_cpp;
 #[cfg(all(feature = "builtin", target_os = "linux"))]
 mod llama_server;
 mod logs;
+mod mcp;
 mod meanings;
 mod misread;
 #[cfg(feature = "builtin")]
@@ -63,6 +66,7 @@ mod released;
 mod report;
 mod resume;
 #[cfg(target_os = "linux")]
+mod rule_tests;
 mod scorers;
 mod server_faults;
 mod servers;

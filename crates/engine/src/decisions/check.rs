@@ -98,7 +98,10 @@ pub fn check_decisions(options: &CheckOptions) -> Result<CheckedDecisions> {
             replay(&record, rules.as_ref())?;
         }
         let (signer, record) = (record.signer(signer)?, last.insert(record));
-        let (gate, warnings) = (&record.ir().gate, record.warnings().to_vec());
+        let (gate, mut warnings) = (&record.ir().gate, record.warnings().to_vec());
+        if rules.as_ref().is_some_and(|rules| rules.digest().to_string() != gate.bundle_id) {
+            warnings.push("An earlier release's rules of that name made this decision.".to_owned());
+        }
         Ok(CheckedDecision {
             hash: record.hash(),
             verdict: gate.verdict,

@@ -1,19 +1,21 @@
 //! An approver's confirmation of a pending decision.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{Access, Destination, name, read_or_stdin as read};
-use pairproof_canon::{Context, PrivateKey, Result};
+use pairproof_canon::{Context, PrivateKey, Result, error};
 use pairproof_decision::{Confirmation, INPUT_LIMIT, Input, Record, Time};
 
 use super::check::{CheckOptions, check_decisions};
+use super::log::{LogOptions, is_id, read_log};
+use super::{approvals, guard::log_or_own};
 use crate::keys;
 
 /// Which decision to confirm, and as whom.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ConfirmOptions {
-    /// The pending decision.
+    /// The pending decision: a file, or its id in a log.
     pub decision: PathBuf,
     /// The approver's private key. By default, the user's own.
     pub key: Option<PathBuf>,
@@ -27,6 +29,9 @@ pub struct ConfirmOptions {
     pub out: Option<PathBuf>,
     /// Why it is confirmed. That is signed too, and the decision that it allows shows it.
     pub reason: Option<String>,
+    /// The log that has the decision. The confirmation is left beside it, for the gate to find. An id
+    /// that is no file's name is looked for in the user's own.
+    pub log: Option<PathBuf>,
 }
 
 impl ConfirmOptions {
@@ -40,6 +45,33 @@ impl ConfirmOptions {
             input: None,
             out: None,
             reason: None,
+            log: None,
+        }
+    }
+
+    /// Whether `decision` is an id in a log, and no file.
+    pub fn is_in_log(&self) -> bool {
+        self.log.is_some() || (!self.decision.exists() && self.decision.to_str().is_some_and(is_id))
+    }
+
+    /// The inner error is the check that it failed.
+    fn pending(&self, log: Option<&Path>) -> Result<Result<Record>> {
+        let Some(log) = log else {
+            let mut check = CheckOptions::new(&self.decision);
+            (check.replay, check.signer) = (true, self.signer.clone());
+            return check_decisions(&check)?.only();
+        };
+        let mut options = LogOptions::new(log);
+        options.entry = Some(self.decision.to_string_lossy().into_owned());
+        options.signers.extend(self.signer.clone());
+        let mut found = None;
+        let checked = read_log(&options, |_, envelope| {
+            found = Some(Record::parse(envelope.to_line()?.as_bytes())?);
+            Ok(())
+        })?;
+        match checked {
+            Ok(_) => found.map(Ok).ok_or_else(|| error!("{}: it has no such entry", log.display())),
+            Err(rejection) => Ok(Err(rejection)),
         }
     }
 }
@@ -54,9 +86,8 @@ pub fn confirm_after_review(
     options: &ConfirmOptions,
     review: impl FnOnce(&Record) -> Result<()>,
 ) -> Result<Result<(Confirmation, Record)>> {
-    let mut check = CheckOptions::new(&options.decision);
-    (check.replay, check.signer) = (true, options.signer.clone());
-    let record = match check_decisions(&check)?.only()? {
+    let log = options.is_in_log().then(|| log_or_own(options.log.as_deref())).transpose()?;
+    let record = match options.pending(log.as_deref())? {
         Ok(record) => record,
         Err(rejection) => return Ok(Err(rejection)),
     };
@@ -84,6 +115,9 @@ pub fn confirm_after_review(
     }
     if let Some(destination) = destination {
         destination.publish_file(confirmation.to_line()?.as_bytes(), Access::ReadOnly)?;
+    }
+    if let Some(log) = log {
+        approvals::leave(&log, record.ir(), &confirmation)?;
     }
     Ok(Ok((confirmation, record)))
 }

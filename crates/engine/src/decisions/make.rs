@@ -5,10 +5,9 @@ use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use pairproof_canon::{Context, PrivateKey, Result, ensure};
-use pairproof_decision::{
-    Confirmation, Decided, Gatekeeper, INPUT_LIMIT, Input, Rules, Time, Verdict,
-};
+use pairproof_decision::{Confirmation, Decided, Gatekeeper, INPUT_LIMIT, Input, Rules, Verdict};
 
+use super::guard::{Guard, open_log};
 use super::{is_whole, memory, name};
 
 /// What to decide on, and by what.
@@ -29,6 +28,9 @@ pub struct MakeOptions {
     pub stream: bool,
     /// Called with the store's path if another program keeps it locked.
     pub on_wait: Option<fn(&Path)>,
+    /// A log that gets each decision before it is delivered. Without `signing_key`, the user's own
+    /// key signs that.
+    pub log: Option<PathBuf>,
 }
 
 impl MakeOptions {
@@ -42,6 +44,7 @@ impl MakeOptions {
             signing_key: None,
             stream: false,
             on_wait: None,
+            log: None,
         }
     }
 }
@@ -64,7 +67,9 @@ pub fn make_decisions(
     let mut gatekeeper =
         Gatekeeper::new(rules, memory(options.memory.as_deref())?.on_wait(options.on_wait));
     gatekeeper.key = options.signing_key.as_deref().map(PrivateKey::load).transpose()?;
-    gatekeeper.store.snapshot("", Time::now())?;
+    let log = options.log.as_deref().map(|log| open_log(log, options.signing_key.as_deref()));
+    let guard = Guard { gatekeeper, log: log.transpose()?, dry_run: false };
+    guard.check_store()?;
     let mut confirmation = options.confirmation.as_deref().map(Confirmation::load).transpose()?;
     let (mut lines, place, mut strictest) =
         (Lines::open(&options.input)?, name(&options.input), None);
@@ -90,7 +95,7 @@ pub fn make_decisions(
                 "{place}: it has a `confirmation`, and `--confirmation` gives another"
             );
         }
-        let mut decided = gatekeeper.decide(&input, Time::now())?;
+        let mut decided = guard.decide(&input)?;
         if let Some(problem) = problem {
             decided.problems = vec![problem];
         }

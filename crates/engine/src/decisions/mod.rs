@@ -1,9 +1,12 @@
 //! Decisions as files and streams. What they mean is in [`decision`](crate::decision).
 
+mod approvals;
 mod check;
 mod command;
 mod confirm;
 mod gate;
+mod guard;
+mod log;
 mod make;
 
 use std::path::Path;
@@ -17,6 +20,9 @@ pub use self::check::{CheckOptions, CheckedDecision, CheckedDecisions, check_dec
 pub use self::command::{Permit, Ran};
 pub use self::confirm::{ConfirmOptions, confirm, confirm_after_review};
 pub use self::gate::{GateOptions, Gated, gate};
+pub(crate) use self::guard::Guard;
+pub use self::guard::GuardOptions;
+pub use self::log::{CheckedLog, LogOptions, read_log};
 pub use self::make::{Made, MakeOptions, make_decisions};
 use crate::keys;
 

@@ -107,7 +107,7 @@ impl World {
     pub(crate) fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         for (name, _) in std::env::vars_os() {
-            if ["PAIRPROOF_", "INVARLOCK_", "CLICOLOR"]
+            if ["PAIRPROOF_", "INVARLOCK_", "CLICOLOR", "CLAUDE_PROJECT_DIR"]
                 .iter()
                 .any(|it| name.to_string_lossy().starts_with(it))
             {
@@ -136,6 +136,19 @@ impl World {
 
     pub(crate) fn run(&self, arguments: &str) -> Output {
         Output::of(&mut self.pairproof(arguments))
+    }
+
+    /// Runs `pairproof` with this as its standard input.
+    pub(crate) fn run_on(&self, arguments: &str, input: impl AsRef<[u8]>) -> Output {
+        self.write("stdin", input);
+        Output::of(self.pairproof(arguments).stdin(fs::File::open(self.path("stdin")).unwrap()))
+    }
+
+    /// What `decision log --json` prints of each decision, from a log that must check.
+    pub(crate) fn logged(&self, arguments: &str) -> Vec<Value> {
+        let mut lines = self.run(&format!("decision log {arguments} --json")).exits(0).json_lines();
+        lines.pop();
+        lines
     }
 
     /// Starts `pairproof`, with pipes for its output.
@@ -215,6 +228,10 @@ impl Output {
 
     pub(crate) fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap()
+    }
+
+    pub(crate) fn json_lines(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 }
 

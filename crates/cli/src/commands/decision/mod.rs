@@ -1,5 +1,8 @@
 //! `pairproof decision`
 
+mod log;
+mod test;
+
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -24,7 +27,7 @@ pub(crate) enum Command {
     Replay {
         #[command(flatten)]
         stored: Stored,
-        /// Demand that it was made under these rules: a file, or release, tools or risk
+        /// Demand that it was made under these rules: a file, or the name of shipped rules
         #[arg(long, value_name = "FILE")]
         rules: Option<PathBuf>,
     },
@@ -48,10 +51,14 @@ pub(crate) enum Command {
         #[arg(long, value_name = "FILE")]
         signing_key: Option<PathBuf>,
     },
+    /// Try rules on a table of cases, and name the rules that no case reached
+    Test(test::Args),
+    /// List, explain and export the decisions in a log, and check its chain
+    Log(log::Args),
     /// Print shipped rules, as a start for your own
     Rules {
         /// Which
-        #[arg(value_parser = ["release", "tools", "risk"])]
+        #[arg(value_parser = ["coding", "release", "tools", "risk"])]
         name: String,
         /// Name an approver, with their public key's file or its fingerprint; may be repeated
         #[arg(long, value_name = "NAME=KEY")]
@@ -64,7 +71,7 @@ pub(crate) struct Make {
     /// One JSON input, or one a line; - is standard input
     #[arg(default_value = "-")]
     input: PathBuf,
-    /// Your rules, or the shipped release, tools or risk [default: tools]
+    /// Your rules, or the shipped coding, release, tools or risk [default: tools]
     #[arg(long, value_name = "FILE")]
     rules: Option<PathBuf>,
     #[command(flatten)]
@@ -78,12 +85,18 @@ pub(crate) struct Make {
     /// Serve as a subprocess: answer every line at once, a bad one too, and exit with 0 at the end
     #[arg(long)]
     stream: bool,
+    /// Add each decision to this signed, chained log
+    #[arg(long, value_name = "FILE")]
+    log: Option<PathBuf>,
 }
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Confirm {
-    /// The pending decision, or - for standard input
+    /// The pending decision: a file, - for standard input, or its id in a log
     decision: PathBuf,
+    /// The log that has that id. The gate finds the confirmation beside it [default: decisions.log in your config folder]
+    #[arg(long, value_name = "FILE")]
+    log: Option<PathBuf>,
     /// Your private key, which the decision's rules must name [default: the one in your config folder]
     #[arg(long, value_name = "FILE", alias = "signing-key")]
     key: Option<PathBuf>,
@@ -123,6 +136,8 @@ pub(crate) fn run(command: Command) -> u8 {
     let outcome = match command {
         Command::Make(args) => make(args),
         Command::Confirm(args) => confirm(args),
+        Command::Test(args) => return test::run(args),
+        Command::Log(args) => return log::run(args),
         Command::Replay { stored, rules } => return check(stored, true, rules),
         Command::Check(stored) => return check(stored, false, None),
         Command::Explain(stored) => {
@@ -175,7 +190,7 @@ pub(super) fn explained(explanation: &Explanation) -> String {
     let (tone, word) = match explanation.verdict {
         Verdict::Allow => (Tone::Good, "ALLOW"),
         Verdict::RequireConfirmation => (Tone::Unsure, "CONFIRMATION REQUIRED"),
-        Verdict::Abstain => (Tone::Bad, "ABSTAIN"),
+        Verdict::Abstain => (Tone::Bad, "REFUSED"),
     };
     console::toned_headline(tone, word, &explanation.summary) + &grounds(explanation)
 }
@@ -216,6 +231,7 @@ fn make(args: Make) -> Result<u8> {
     (options.rules, options.memory, options.confirmation) =
         (args.rules, args.store.path(), args.confirmation);
     (options.signing_key, options.stream) = (args.signing_key, args.stream);
+    options.log = args.log;
     options.on_wait = Some(super::memory::say_waiting);
     // Unlike a report, a decision that nobody received is a failure, even at a closed pipe.
     let made = engine::make_decisions(&options, |decided| {
@@ -232,7 +248,7 @@ fn confirm(args: Confirm) -> Result<u8> {
     let mut options = ConfirmOptions::new(args.decision);
     (options.key, options.expires, options.signer) = (args.key, args.expires, args.signer);
     (options.input, options.out) = (args.input, args.out);
-    options.reason = args.reason;
+    (options.reason, options.log) = (args.reason, args.log);
     ensure!(
         !args.ask || options.decision != std::path::Path::new("-"),
         "`--ask` reads your answer from standard input, so the decision must be a file"
@@ -246,7 +262,7 @@ fn confirm(args: Confirm) -> Result<u8> {
         }
     };
     let mut explanation = decision::explain(record.ir());
-    if !explanation.details.iter().any(|(name, _)| name == "command") {
+    if !options.is_in_log() && !explanation.details.iter().any(|(name, _)| name == "command") {
         explanation
             .details
             .push(("command".to_owned(), "any, since the decision names none".to_owned()));
@@ -257,13 +273,11 @@ fn confirm(args: Confirm) -> Result<u8> {
     explanation.details.extend(options.out.as_deref().map(|out| ("written".to_owned(), word(out))));
     explanation.details.extend(options.reason.clone().map(|reason| ("reason".to_owned(), reason)));
     let summary = console::headline(true, "CONFIRMED", &until) + &grounds(&explanation);
-    match options.out {
-        Some(_) => print(&summary),
-        None => {
-            console::message(summary.trim_end());
-            print(&confirmation.to_line()?)
-        }
+    if options.out.is_some() || options.is_in_log() {
+        return print(&summary);
     }
+    console::message(summary.trim_end());
+    print(&confirmation.to_line()?)
 }
 
 /// Shows a pending decision, and fails unless the approver then agrees.

@@ -1,0 +1,262 @@
+//! `pairproof decision log`
+
+use std::io::{BufWriter, ErrorKind, Write};
+use std::path::PathBuf;
+
+use pairproof_canon::text::{counted, grouped, listed, printable};
+use pairproof_canon::{Context, Digest};
+use pairproof_engine::decision::{Envelope, LoggedDecision, Rules, Time, Verdict, explain};
+use pairproof_engine::{CheckedLog, Json, LogOptions, Result, read_log};
+
+use super::{ALTERED, explained};
+use crate::console;
+
+#[derive(Debug, clap::Args)]
+pub(crate) struct Args {
+    /// The log [default: decisions.log in your config folder]
+    file: Option<PathBuf>,
+    /// Only this verdict: allow, require_confirmation or deny; may be repeated
+    #[arg(long, value_name = "VERDICT", help_heading = "Filters")]
+    verdict: Vec<Verdict>,
+    /// Only this tool; may be repeated
+    #[arg(long, value_name = "NAME", help_heading = "Filters")]
+    tool: Vec<String>,
+    /// Only this actor; may be repeated
+    #[arg(long, value_name = "NAME", help_heading = "Filters")]
+    actor: Vec<String>,
+    /// Only from this time on, or from a span ago such as 2h
+    #[arg(long, value_name = "WHEN", value_parser = since, help_heading = "Filters")]
+    since: Option<Time>,
+    /// Only before this time, or before a span ago
+    #[arg(long, value_name = "WHEN", value_parser = since, help_heading = "Filters")]
+    until: Option<Time>,
+    /// List nothing: check the chain and the signatures, and replay each decision
+    #[arg(long, group = "view")]
+    check: bool,
+    /// Say what one decision means, by its number or its id
+    #[arg(long, value_name = "ENTRY", group = "view")]
+    explain: Option<String>,
+    /// Print the whole, signed envelope of one decision, or of all that the filters let through
+    #[arg(long, value_name = "ENTRY", group = "view", conflicts_with = "json")]
+    export: Option<Option<String>>,
+    /// Show which verdicts these rules would change, and which cannot be told from the recorded facts
+    #[arg(long, value_name = "RULES", group = "view")]
+    against: Option<PathBuf>,
+    /// Demand that this key signed each entry: a public key's file, or its fingerprint; may be repeated
+    #[arg(long, value_name = "PUBLIC_KEY")]
+    signer: Vec<PathBuf>,
+    /// Demand that the log still has this head, which you kept from an earlier check
+    #[arg(long, value_name = "DIGEST")]
+    head: Option<Digest>,
+    /// Print a JSON object a line: each decision, and then the result of the check
+    #[arg(long)]
+    json: bool,
+}
+
+enum View {
+    List,
+    Check,
+    Explain,
+    Export,
+    Against { rules: Box<Rules>, tally: Tally },
+}
+
+/// What other rules make of the decisions so far.
+#[derive(Default)]
+struct Tally {
+    same: usize,
+    changed: usize,
+    untold: usize,
+}
+
+fn since(text: &str) -> Result<Time, String> {
+    Time::now()
+        .since(text)
+        .map_err(|it| format!("{}; {}", it.message(), it.hint().unwrap_or_default()))
+}
+
+pub(super) fn run(args: Args) -> u8 {
+    let (error, status) = match show(&args) {
+        Ok(Ok(status)) => return status,
+        Ok(Err(rejection)) => (rejection, ALTERED),
+        Err(error) => (error, console::BAD_INPUT),
+    };
+    console::error(&error);
+    let text = match status == ALTERED && args.export.is_none() {
+        true => console::headline(false, "REJECTED", "This is not the log that was written."),
+        false => String::new(),
+    };
+    console::finish(args.json, &CheckedLog::failure_json(&error), &text, status)
+}
+
+fn show(args: &Args) -> Result<Result<u8>> {
+    let mut view = args.view()?;
+    let mut stdout = BufWriter::new(anstream::stdout());
+    let checked = read_log(&args.options()?, |decision, envelope| {
+        let text = view.render(decision, envelope, args.json)?;
+        printed(stdout.write_all(text.as_bytes()))
+    });
+    printed(stdout.flush())?;
+    Ok(checked?.map(|checked| {
+        checked.warnings.iter().for_each(|warning| console::warning(warning));
+        let (mut json, mut text) = (checked.json(), summary(&checked, args));
+        match view {
+            View::Export | View::Explain => text.clear(),
+            View::Against { tally: Tally { same, changed, untold }, .. } => {
+                json = json.with("same", same).with("changed", changed).with("untold", untold);
+                let [all, same] = [counted(same + changed + untold, "decision"), grouped(same)];
+                let [changed, untold] = [changed, untold].map(grouped);
+                text = format!("Of {all}, {changed} would change, {same} would not, and {untold} cannot be told.\n");
+            }
+            View::List | View::Check => {}
+        }
+        console::finish(args.json, &json, &text, 0)
+    }))
+}
+
+/// A reader that has gone away, like `head`, changes nothing.
+fn printed(written: std::io::Result<()>) -> Result<()> {
+    match written {
+        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(()),
+        other => other.within("the result could not be printed"),
+    }
+}
+
+impl Args {
+    fn view(&self) -> Result<View> {
+        Ok(match &self.against {
+            Some(rules) => {
+                View::Against { rules: Box::new(Rules::load(rules)?), tally: Tally::default() }
+            }
+            None if self.check => View::Check,
+            None if self.explain.is_some() => View::Explain,
+            None if self.export.is_some() => View::Export,
+            None => View::List,
+        })
+    }
+
+    fn options(&self) -> Result<LogOptions> {
+        let mut options =
+            self.file.as_ref().map_or_else(LogOptions::own, |it| Ok(LogOptions::new(it)))?;
+        options.entry = self.explain.clone().or(self.export.clone().flatten());
+        options.verdicts.clone_from(&self.verdict);
+        options.tools.clone_from(&self.tool);
+        options.actors.clone_from(&self.actor);
+        options.signers.clone_from(&self.signer);
+        (options.since, options.until, options.head) = (self.since, self.until, self.head);
+        Ok(options)
+    }
+}
+
+impl View {
+    fn render(
+        &mut self,
+        decision: &LoggedDecision,
+        envelope: &Envelope,
+        as_json: bool,
+    ) -> Result<String> {
+        let (json, text) = match self {
+            Self::Check => return Ok(String::new()),
+            Self::Export => return envelope.to_line(),
+            Self::Explain => {
+                let mut explanation = explain(envelope.ir());
+                explanation.details.push(("hash".to_owned(), decision.hash()));
+                if decision.is_dry_run() {
+                    explanation
+                        .details
+                        .push(("dry run".to_owned(), "nothing was blocked".to_owned()));
+                }
+                (brief(decision).with("explanation", &explanation), explained(&explanation))
+            }
+            Self::List => {
+                let reason = explain(envelope.ir()).reasons.into_iter().next().unwrap_or_default();
+                let (word, remark) = match decision.results().and_then(<[_]>::first) {
+                    Some(result) if result.success => ("ran", ""),
+                    Some(result) => ("failed", result.error.as_deref().unwrap_or_default()),
+                    None => (word(decision.verdict()), reason.as_str()),
+                };
+                let json =
+                    brief(decision).with("reason", &reason).with("results", decision.results());
+                (json, line(decision, word, remark))
+            }
+            Self::Against { .. } if decision.results().is_some() => return Ok(String::new()),
+            Self::Against { rules, tally } => {
+                let found = decision.under(rules)?;
+                let (after, remark) = match found.after {
+                    Some(after) if after == found.before => {
+                        tally.same += 1;
+                        return Ok(String::new());
+                    }
+                    Some(after) => {
+                        tally.changed += 1;
+                        (word(after), found.reason.clone().unwrap_or_default())
+                    }
+                    None => {
+                        tally.untold += 1;
+                        ("?", format!("It did not record {}.", listed(&found.unrecorded)))
+                    }
+                };
+                let json =
+                    (brief(decision).with("before", found.before).with("after", found.after))
+                        .with("reason", &found.reason)
+                        .with("unrecorded", &found.unrecorded);
+                (json, line(decision, &format!("{} → {after}", word(found.before)), &remark))
+            }
+        };
+        Ok(if as_json { format!("{json}\n") } else { text })
+    }
+}
+
+fn brief(decision: &LoggedDecision) -> Json {
+    (Json::default().with("number", decision.number()).with("hash", decision.hash()))
+        .with("time", decision.time())
+        .with("actor", decision.actor())
+        .with("tool", decision.action())
+        .with("verdict", decision.verdict())
+        .with("dry_run", decision.is_dry_run())
+}
+
+fn line(decision: &LoggedDecision, word: &str, remark: &str) -> String {
+    let (number, id, time) = (decision.number(), decision.hash(), decision.time());
+    let (actor, tool) = (printable(decision.actor()), printable(decision.action()));
+    let dry = if decision.is_dry_run() { " (dry run)" } else { "" };
+    let line = format!(
+        "{number:>4}  {id:.12}  {time:.19}Z  {word:7}{dry}  {actor}  {tool}  {}",
+        printable(remark)
+    );
+    format!("{}\n", line.trim_end())
+}
+
+fn word(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Allow => "allowed",
+        Verdict::RequireConfirmation => "pending",
+        Verdict::Abstain => "refused",
+    }
+}
+
+fn summary(checked: &CheckedLog, args: &Args) -> String {
+    let [entries, replayed] = [checked.entries, checked.selected].map(|it| it as usize);
+    let Some(head) = checked.head else {
+        return console::toned_headline(console::Tone::Unsure, "EMPTY", "The log has no entry.");
+    };
+    let headline = format!(
+        "The chain of {} holds, and {} replayed.",
+        counted(entries, "line"),
+        counted(replayed, "decision")
+    );
+    let caveat = if args.signer.is_empty() {
+        ", which only `--signer` checks against a key that you know"
+    } else {
+        ""
+    };
+    let mut facts: Vec<_> =
+        checked.signers.iter().map(|it| ("signer", format!("{it}{caveat}"))).collect();
+    facts.push(("head", head.to_string()));
+    facts.push((
+        "",
+        "A cut-off tail shows only against a head that was kept elsewhere: pass it as `--head`."
+            .to_owned(),
+    ));
+    console::headline(true, "INTACT", &headline) + &console::facts(&facts)
+}

@@ -1,0 +1,170 @@
+//! JSON-RPC lines. A client's line is read so strictly that no server can take it for another.
+
+use std::collections::BTreeSet;
+
+use pairproof_canon::json::{self, Map, Value};
+use pairproof_canon::text::quoted;
+use pairproof_canon::{Error, Result, bail, ensure, error, files};
+use serde::{Deserialize, de::IgnoredAny};
+
+/// The longest line that a client may send.
+pub(super) const LINE_LIMIT: u64 = 64 * files::MIB;
+
+const CALL: &str = "tools/call";
+const KEYS: [&str; 6] = ["error", "id", "jsonrpc", "method", "params", "result"];
+const PARSE_ERROR: i64 = -32700;
+pub(super) const INVALID_REQUEST: i64 = -32600;
+const INVALID_PARAMS: i64 = -32602;
+pub(super) const INTERNAL_ERROR: i64 = -32603;
+
+/// A request's id, as its JSON.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct RequestId(String);
+
+pub(super) enum FromClient {
+    Call {
+        id: RequestId,
+        tool: String,
+        arguments: Map,
+    },
+    Request(RequestId),
+    Cancellation(RequestId),
+    /// A notification, or the answer to a request of the server's.
+    Other,
+}
+
+/// A line that the server must not see.
+pub(super) struct Invalid {
+    pub(super) id: Option<RequestId>,
+    pub(super) code: i64,
+    pub(super) error: Error,
+}
+
+/// The server's answer to a request.
+pub(super) struct Response {
+    pub(super) id: RequestId,
+    pub(super) failure: Option<&'static str>,
+}
+
+impl RequestId {
+    fn of(value: &Value) -> Option<Self> {
+        let is_id = match value {
+            Value::Number(number) => number.is_integer(),
+            other => other.as_str().is_some(),
+        };
+        json::to_ascii(value).ok().filter(|_| is_id).map(Self)
+    }
+}
+
+impl FromClient {
+    pub(super) fn parse(line: &[u8]) -> Result<Self, Invalid> {
+        let value = read(line).map_err(|error| Invalid { id: None, code: PARSE_ERROR, error })?;
+        let id = value.get("method").and(value.get("id")).and_then(RequestId::of);
+        let invalid = |code| {
+            let id = id.clone();
+            move |error| Invalid { id, code, error }
+        };
+        let method = method(&value, id.as_ref()).map_err(invalid(INVALID_REQUEST))?;
+        let parameters = value.get("params");
+        Ok(match (method, id.clone()) {
+            (Some(CALL), Some(id)) => {
+                let (tool, arguments) = call(parameters).map_err(invalid(INVALID_PARAMS))?;
+                Self::Call { id, tool, arguments }
+            }
+            (_, Some(id)) => Self::Request(id),
+            (Some("notifications/cancelled"), None) => {
+                let cancelled = parameters.and_then(|it| RequestId::of(it.get("requestId")?));
+                cancelled.map_or(Self::Other, Self::Cancellation)
+            }
+            _ => Self::Other,
+        })
+    }
+}
+
+/// The reader refuses a key that comes twice.
+fn read(line: &[u8]) -> Result<Value> {
+    files::check_size(line.len() as u64, LINE_LIMIT)?;
+    // Python's streams end a line there too, so one message could hide another.
+    ensure!(!line.trim_ascii_end().contains(&b'\r'), "the line has a carriage return inside it");
+    json::from_slice(line).map_err(|fault| fault.without_text(1))
+}
+
+fn method<'a>(message: &'a Value, id: Option<&RequestId>) -> Result<Option<&'a str>> {
+    let Value::Object(fields) = message else { bail!("a line must be one object, and no batch") };
+    if let Some(key) = fields.keys().find(|key| !KEYS.contains(key)) {
+        bail!("JSON-RPC has no key {}", quoted(key));
+    }
+    let Some(method) = fields.get("method") else { return Ok(None) };
+    let method = method.as_str().ok_or_else(|| error!("`method` is no text"))?;
+    ensure!(id.is_some() || fields.get("id").is_none(), "`id` is neither text nor an integer");
+    let is_like_call = folded(method).trim_matches(|it: char| !it.is_alphabetic()) == CALL;
+    ensure!(!is_like_call || (method == CALL && id.is_some()), "a call is `{CALL}`, with an `id`");
+    Ok(Some(method))
+}
+
+fn call(parameters: Option<&Value>) -> Result<(String, Map)> {
+    let Some(Value::Object(parameters)) = parameters else { bail!("`params` is no object") };
+    let tool = parameters.get("name").and_then(Value::as_str);
+    let tool = tool.ok_or_else(|| error!("`params.name` is no text"))?;
+    let arguments = match parameters.get("arguments") {
+        None | Some(Value::Null) => Map::default(),
+        Some(Value::Object(arguments)) => arguments.clone(),
+        Some(_) => bail!("`params.arguments` is no object"),
+    };
+    check_distinct(parameters.keys().filter(|key| *key != "arguments").chain(["arguments"]))?;
+    check_distinct(arguments.keys())?;
+    Ok((tool.to_owned(), arguments))
+}
+
+/// Go's reader of JSON ignores the case of a key, so `Path` could replace the `path` that was judged.
+fn check_distinct<'a>(keys: impl Iterator<Item = &'a str>) -> Result<()> {
+    let mut seen = BTreeSet::new();
+    for key in keys {
+        ensure!(seen.insert(folded(key)), "another key differs from {} only in case", quoted(key));
+    }
+    Ok(())
+}
+
+fn folded(text: &str) -> String {
+    text.to_uppercase().to_lowercase()
+}
+
+impl Response {
+    /// None for any other line. The server's lines pass as they are, so this skips what it can.
+    pub(super) fn parse(line: &[u8]) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Outline {
+            id: serde_json::Value,
+            method: Option<IgnoredAny>,
+            error: Option<IgnoredAny>,
+            result: Option<Outcome>,
+        }
+        #[derive(Deserialize)]
+        struct Outcome {
+            #[serde(rename = "isError")]
+            is_error: Option<bool>,
+        }
+        let outline: Outline = serde_json::from_slice(line).ok()?;
+        let id = RequestId::of(&json::convert(&outline.id).ok()?)?;
+        let failure = match (outline.error, outline.result.and_then(|it| it.is_error)) {
+            (Some(_), _) => Some("the server answered with an error"),
+            (None, Some(true)) => Some("the tool reported an error"),
+            _ => None,
+        };
+        outline.method.is_none().then_some(Self { id, failure })
+    }
+}
+
+/// A result, so that the model can read why. Revisions before `resultType` ignore that key.
+pub(super) fn refusal(id: &RequestId, reason: &str) -> Vec<u8> {
+    let result = serde_json::json!({
+        "content": [{"type": "text", "text": reason}], "isError": true, "resultType": "complete",
+    });
+    format!("{{\"jsonrpc\":\"2.0\",\"id\":{},\"result\":{result}}}\n", id.0).into_bytes()
+}
+
+pub(super) fn failure(id: Option<&RequestId>, code: i64, message: &str) -> Vec<u8> {
+    let error = serde_json::json!({"code": code, "message": message});
+    let id = id.map_or("null", |id| &id.0);
+    format!("{{\"jsonrpc\":\"2.0\",\"id\":{id},\"error\":{error}}}\n").into_bytes()
+}
