@@ -152,6 +152,11 @@ impl LoggedDecision {
         self.stored.verdict
     }
 
+    /// What the rules read of the arguments and the facts, by name.
+    pub fn facts(&self) -> &Map {
+        &self.stored.facts
+    }
+
     /// Whether the action went ahead whatever the verdict.
     pub fn is_dry_run(&self) -> bool {
         self.stored.dry_run

@@ -3,9 +3,9 @@
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::PathBuf;
 
-use pairproof_canon::text::{counted, grouped, listed, printable};
+use pairproof_canon::text::{counted, grouped, listed, printable, quoted};
 use pairproof_canon::{Context, Digest};
-use pairproof_engine::decision::{Envelope, LoggedDecision, Rules, Time, Verdict, explain};
+use pairproof_engine::decision::{Envelope, LoggedDecision, Rules, Time, Value, Verdict, explain};
 use pairproof_engine::{CheckedLog, Json, LogOptions, Result, read_log};
 
 use super::{ALTERED, explained};
@@ -15,8 +15,8 @@ use crate::console;
 pub(crate) struct Args {
     /// The log [default: decisions.log in your config folder]
     file: Option<PathBuf>,
-    /// Only this verdict: allow, require_confirmation or deny; may be repeated
-    #[arg(long, value_name = "VERDICT", help_heading = "Filters")]
+    /// Only this verdict: allow, require_confirmation or deny, or as the list words it; may be repeated
+    #[arg(long, value_name = "VERDICT", value_parser = verdict, help_heading = "Filters")]
     verdict: Vec<Verdict>,
     /// Only this tool; may be repeated
     #[arg(long, value_name = "NAME", help_heading = "Filters")]
@@ -67,6 +67,11 @@ struct Tally {
     same: usize,
     changed: usize,
     untold: usize,
+}
+
+fn verdict(text: &str) -> Result<Verdict> {
+    let all = [Verdict::Allow, Verdict::RequireConfirmation, Verdict::Abstain];
+    all.into_iter().find(|it| word(*it) == text).map_or_else(|| text.parse(), Ok)
 }
 
 fn since(text: &str) -> Result<Time, String> {
@@ -173,6 +178,7 @@ impl View {
                 let (word, remark) = match decision.results().and_then(<[_]>::first) {
                     Some(result) if result.success => ("ran", ""),
                     Some(result) => ("failed", result.error.as_deref().unwrap_or_default()),
+                    None if decision.verdict() == Verdict::Allow => (word(Verdict::Allow), ""),
                     None => (word(decision.verdict()), reason.as_str()),
                 };
                 let json =
@@ -213,6 +219,7 @@ fn brief(decision: &LoggedDecision) -> Json {
         .with("actor", decision.actor())
         .with("tool", decision.action())
         .with("verdict", decision.verdict())
+        .with("facts", decision.facts())
         .with("dry_run", decision.is_dry_run())
 }
 
@@ -221,10 +228,27 @@ fn line(decision: &LoggedDecision, word: &str, remark: &str) -> String {
     let (actor, tool) = (printable(decision.actor()), printable(decision.action()));
     let dry = if decision.is_dry_run() { " (dry run)" } else { "" };
     let line = format!(
-        "{number:>4}  {id:.12}  {time:.19}Z  {word:7}{dry}  {actor}  {tool}  {}",
+        "{number:>4}  {id:.12}  {time:.19}Z  {word:7}{dry}  {actor}  {tool}{}  {}",
+        printable(&gist(decision)),
         printable(remark)
     );
     format!("{}\n", line.trim_end())
+}
+
+/// The texts that the rules read, but for those that a hook gives with every call.
+fn gist(decision: &LoggedDecision) -> String {
+    let is_usual = |name: &str| {
+        ["facts.cwd", "facts.workspace", "facts.gate_files"].iter().any(|it| name.contains(it))
+    };
+    let values =
+        decision.facts().iter().filter(|(name, _)| !is_usual(name)).flat_map(|(_, value)| {
+            match value {
+                Value::Array(items) => items.as_slice(),
+                one => std::slice::from_ref(one),
+            }
+        });
+    let texts = values.filter_map(Value::as_str).filter(|text| *text != ".");
+    texts.take(3).map(|text| format!(" {}", quoted(text))).collect()
 }
 
 fn word(verdict: Verdict) -> &'static str {
