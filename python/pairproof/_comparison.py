@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from ._flags import flags, operand
 from ._models import check_distinct, is_model, save_model
 from ._options import CompareOptions
-from ._program import run
+from ._program import Error, run
 from ._tables import save_table
 
 if TYPE_CHECKING:
@@ -142,7 +142,11 @@ def compare(
         for name in ["data", "adapter_base"]:
             if given.get(name) is not None:
                 given[name] = on_disk(name, given[name])
-        outcome = run(["compare", *operands, *flags(given), "--json"], (0, 7, 8), quiet)
+        try:
+            outcome = run(["compare", *operands, *flags(given), "--json"], (0, 7, 8), quiet)
+        except Error as error:
+            # That folder is gone by the time anybody reads this.
+            raise Error(error.message.replace(temporary + os.sep, ""), error.hint) from None
     result = _read(outcome.json(), passed=outcome.status == 0)
     # pytest shows these even for a test that passes.
     for warning in [] if quiet else result.warnings:

@@ -31,8 +31,9 @@ def save_table(table: Any, name: str, folder: Path, image_field: str | None) -> 
 
 
 def _rows(table: Any, name: str) -> Iterable[Any]:
-    if hasattr(table, "iloc") and hasattr(table, "columns"):
-        return _pandas_rows(table, name)
+    if hasattr(table, "iloc"):
+        is_series = table.ndim == 1
+        return _pandas_rows(table.to_frame(table.name or "score") if is_series else table, name)
     # Polars, and Arrow
     for method in ["to_dicts", "to_pylist"]:
         if hasattr(table, method):
@@ -44,6 +45,9 @@ def _rows(table: Any, name: str) -> Iterable[Any]:
 
 
 def _pandas_rows(frame: Any, name: str) -> Iterable[Any]:
+    # An index of numbers may be only the rows' positions.
+    if frame.index.inferred_type == "string" and not frame.index.name and "id" not in frame.columns:
+        frame = frame.rename_axis("id")
     named = [level for level in frame.index.names if level and level not in frame.columns]
     if named:
         frame = frame.reset_index(named)

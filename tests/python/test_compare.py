@@ -62,6 +62,7 @@ def test_every_kind_of_table_gives_the_same_rows(scores):
     tables = [
         frame,
         frame.set_index("id").sample(frac=1, random_state=0),
+        frame.set_index("id").rename_axis(None)["score"].sample(frac=1, random_state=0),
         frame.convert_dtypes(),
         data_set,
         data_set.data.table,

@@ -1,6 +1,6 @@
 //! The wheel's Python package, its examples and the GitHub Action, outside the checkout.
 
-use crate::support::{Output, World, repository};
+use crate::support::{Output, World, oracles, repository};
 
 /// A world with a new environment that has the wheel, and the examples in `examples`.
 fn world(sees_the_oracles: bool) -> World {
@@ -53,6 +53,8 @@ fn the_packages_tests_and_the_example_tests_pass() {
 fn the_example_notebook_runs_and_shows_the_report() {
     let world = world(true);
     python(&world, "-m ipykernel install --sys-prefix").exits(0);
+    let templates = oracles().join("../share/jupyter/nbconvert");
+    std::os::unix::fs::symlink(templates, world.path("venv/share/jupyter/nbconvert")).unwrap();
     python(&world, "-m nbconvert --execute --to html examples/notebook.ipynb").exits(0);
     let shown = world.oracle("python", "-m read_notebook examples/notebook.html").exits(0).json();
     let [page, frame] = ["page", "frame"].map(|it| shown[it].as_str().unwrap().to_lowercase());
