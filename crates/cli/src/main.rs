@@ -93,6 +93,14 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    // A hook runs before every tool call, so it skips building the other commands' parsers. Help and
+    // mistakes take the usual way.
+    let words = || std::env::args_os().skip(1);
+    if words().next().is_some_and(|word| word == "hook")
+        && let Ok(args) = hook::Args::try_parse_from(words())
+    {
+        return ExitCode::from(hook::run(args));
+    }
     ExitCode::from(match Cli::parse().command {
         Command::Compare(args) => compare::run(*args),
         Command::Suites(args) => suites::run(&args),

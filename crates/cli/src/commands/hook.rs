@@ -1,12 +1,12 @@
 //! `pairproof hook`
 
 use std::io::{Read, Write};
+use std::panic::catch_unwind;
 use std::path::PathBuf;
-use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use clap::builder::PossibleValuesParser;
-use pairproof_canon::{Context, error};
+use pairproof_canon::{Context, Error, error};
 use pairproof_engine::decision::INPUT_LIMIT;
 use pairproof_engine::{HookOptions, Json, Result, hook, hook_hosts, hook_settings};
 
@@ -19,7 +19,7 @@ const DEADLINE: Duration = Duration::from_secs(10);
 const BLOCK: u8 = 2;
 const WARN: u8 = 1;
 
-#[derive(Debug, clap::Args)]
+#[derive(Debug, clap::Parser)]
 pub(crate) struct Args {
     /// The program whose event is on standard input
     #[arg(value_parser = PossibleValuesParser::new(hook_hosts()))]
@@ -46,34 +46,38 @@ pub(crate) fn run(args: Args) -> u8 {
         return print_config(&options)
             .unwrap_or_else(|it| console::fail(false, &Json::default(), &it));
     }
+    // Neither a hang nor a panic may let the call run.
     let is_dry_run = options.guard.dry_run;
-    let Err(error) = answer(options) else { return 0 };
+    let watchdog = std::thread::Builder::new().spawn(move || {
+        std::thread::sleep(DEADLINE);
+        let error = error!(
+            "there was no decision after {} seconds", DEADLINE.as_secs();
+            hint: "another program may keep the memory locked, or the event may never have ended"
+        );
+        std::process::exit(give_up(error, is_dry_run).into())
+    });
+    let outcome = watchdog.map_err(Error::from).and_then(|_| {
+        catch_unwind(|| answer(&options)).unwrap_or_else(|_| Err(error!("the hook has failed")))
+    });
+    outcome.map_or_else(|error| give_up(error, is_dry_run), |()| 0)
+}
+
+fn answer(options: &HookOptions) -> Result<()> {
+    let mut event = Vec::new();
+    std::io::stdin().take(INPUT_LIMIT + 1).read_to_end(&mut event).within("standard input")?;
+    let reply = hook(options, &event)?;
+    let mut stdout = std::io::stdout();
+    stdout.write_all(reply.text.as_bytes()).and_then(|()| stdout.flush()).within("standard output")
+}
+
+/// Says why there is no decision, and returns the exit code.
+fn give_up(error: Error, is_dry_run: bool) -> u8 {
     let (outcome, status) = match is_dry_run {
         true => ("Pairproof could not decide", WARN),
         false => ("Pairproof refused the call, since it could not decide", BLOCK),
     };
     console::error(&error.within(outcome));
     status
-}
-
-/// The work has a thread of its own, so that neither a hang nor a panic lets the call run.
-fn answer(options: HookOptions) -> Result<()> {
-    let (sender, receiver) = mpsc::channel();
-    let decide = move || {
-        let mut event = Vec::new();
-        std::io::stdin().take(INPUT_LIMIT + 1).read_to_end(&mut event).within("standard input")?;
-        hook(&options, &event)
-    };
-    std::thread::Builder::new().stack_size(8 << 20).spawn(move || sender.send(decide()))?;
-    let reply = receiver.recv_timeout(DEADLINE).map_err(|cause| match cause {
-        RecvTimeoutError::Timeout => error!(
-            "there was no decision after {} seconds", DEADLINE.as_secs();
-            hint: "another program may keep the memory locked, or the event may never have ended"
-        ),
-        RecvTimeoutError::Disconnected => error!("the hook has failed"),
-    })??;
-    let mut stdout = std::io::stdout();
-    stdout.write_all(reply.text.as_bytes()).and_then(|()| stdout.flush()).within("standard output")
 }
 
 fn print_config(options: &HookOptions) -> Result<u8> {

@@ -1,11 +1,8 @@
 //! From a condition's text to its tree.
 
-use std::sync::LazyLock;
-
 use cel::common::ast::{Expr, IdedExpr};
 use cel::parser::{Parser, PrattParser};
 use pairproof_canon::{Result, error};
-use regex_lite::Regex;
 
 const MAX_NESTING: u16 = 32;
 
@@ -37,14 +34,41 @@ fn is_within(tree: &IdedExpr, levels: u16) -> bool {
 /// The parsers differ on minus signs, braces, escapes, prefixes of literals, rare white space, and
 /// how many parentheses may open at once.
 fn is_usual(source: &str) -> bool {
-    static PATTERNS: LazyLock<[Option<Regex>; 2]> = LazyLock::new(|| {
-        let string = r#"\br"[^"\r\n]*"|"[^"\\\r\n]*"|'[^'\\\r\n]*'"#;
-        let unusual = r"[^\w \n#()\[\],.:?<>=!&|+*%]|[\w#]#|\b\d+[A-Za-z_]|(\(\s*){3}";
-        [string, unusual].map(|pattern| Regex::new(pattern).ok())
-    });
-    let [Some(string), Some(unusual)] = &*PATTERNS else { return false };
-    let outline = string.replace_all(source, "#");
-    outline.len() <= 1024 && !unusual.is_match(&outline)
+    let is_word = |letter: char| letter.is_ascii_alphanumeric() || letter == '_';
+    let (mut rest, mut tokens, mut opened) = (source, 0, 0);
+    while let Some(letter) = rest.chars().next() {
+        let length = match letter {
+            ' ' | '\n' => {
+                rest = &rest[1..];
+                continue;
+            }
+            _ if rest.starts_with("r\"") => string_length(&rest[1..], "\r\n").map(|it| it + 1),
+            '"' | '\'' => string_length(rest, "\r\n\\"),
+            _ if is_word(letter) => {
+                let (word, after) =
+                    rest.split_at(rest.find(|it| !is_word(it)).unwrap_or(rest.len()));
+                let is_odd_number =
+                    letter.is_ascii_digit() && word.contains(|it: char| !it.is_ascii_digit());
+                (!is_odd_number && !after.starts_with(['"', '\''])).then_some(word.len())
+            }
+            _ => "()[],.:?<>=!&|+*%".contains(letter).then_some(1),
+        };
+        tokens += 1;
+        opened = if letter == '(' { opened + 1 } else { 0 };
+        match length {
+            Some(length) if tokens <= 1024 && opened < 3 => rest = &rest[length..],
+            _ => return false,
+        }
+    }
+    true
+}
+
+/// Of the string that `text` begins with, unless it has one of these letters, or a quote follows.
+fn string_length(text: &str, excluded: &str) -> Option<usize> {
+    let (quote, rest) = text.split_at(1);
+    let (inner, after) = rest.split_once(quote)?;
+    let is_plain = !inner.contains(|it| excluded.contains(it)) && !after.starts_with(['"', '\'']);
+    is_plain.then_some(inner.len() + 2)
 }
 
 fn fully(source: &str) -> Result<IdedExpr> {
