@@ -134,3 +134,10 @@ def test_an_answer_that_an_interrupt_left_unread_is_not_the_next_calls():
         with pytest.raises(TimeoutError):
             gate.decide("read_file", {"path": "notes.md"})
         assert not gate.decide("read_file", {"path": "../secret"})
+
+
+def test_a_gate_writes_a_log_that_checks(program):
+    with pairproof.Gate(log="log") as gate:
+        hashes = [gate.decide(name).envelope["hash"] for name in ["search", "run_shell"]]
+    logged = program("decision", "log", "log", "--json").splitlines()[:-1]
+    assert [json.loads(it)["hash"] for it in logged] == hashes
