@@ -4,8 +4,9 @@ use std::io::{ErrorKind, Write};
 use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
+use pairproof_canon::Context;
 use pairproof_canon::text::{printable, shell_word};
-use pairproof_engine::{Error, Json};
+use pairproof_engine::{Error, Json, Result};
 
 /// The exit code for bad usage or input.
 pub(crate) const BAD_INPUT: u8 = 2;
@@ -18,16 +19,22 @@ const BAD: Style = AnsiColor::Red.on_default().bold();
 /// Prints a command's result as `--json` asks, and returns its exit code. A reader that has gone
 /// away, like `head`, changes nothing; a result that could not be stored must not look delivered.
 pub(crate) fn finish(as_json: bool, json: &Json, text: &str, status: u8) -> u8 {
-    let printed = match as_json {
+    let written = match as_json {
         true => writeln!(std::io::stdout(), "{json}"),
         false => write!(anstream::stdout(), "{text}"),
     };
-    match printed.and_then(|()| std::io::stdout().flush()) {
-        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
-            error(&Error::from(cause).within("the result could not be printed"));
-            if status == 0 { BAD_INPUT } else { status }
-        }
-        _ => status,
+    let Err(failure) = printed(written.and_then(|()| std::io::stdout().flush())) else {
+        return status;
+    };
+    error(&failure);
+    if status == 0 { BAD_INPUT } else { status }
+}
+
+/// What a write to stdout comes to. A closed pipe is no failure.
+pub(crate) fn printed(written: std::io::Result<()>) -> Result<()> {
+    match written {
+        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(()),
+        other => other.within("the result could not be printed"),
     }
 }
 

@@ -26,6 +26,7 @@ mod groups;
 mod hints;
 mod image;
 mod keys;
+mod lines;
 mod margins;
 mod output;
 mod providers;

@@ -52,12 +52,11 @@ impl Permit {
         let (status, ended, failure) = match command.args(arguments).spawn() {
             Ok(child) => {
                 let ended = wait(child, observer)?;
-                let status =
-                    ended.code().or(ended.signal().map(|signal| 128 + signal)).unwrap_or(1);
+                let status = shell_status(ended);
                 let how = ended.signal().map_or(format!("it exited with {status}"), |it| {
                     format!("signal {it} ended it")
                 });
-                (u8::try_from(status).unwrap_or(1), Some(ended), (status != 0).then_some(how))
+                (status, Some(ended), (status != 0).then_some(how))
             }
             Err(cause) => {
                 let status = if cause.kind() == ErrorKind::NotFound { 127 } else { 126 };
@@ -80,6 +79,12 @@ impl Permit {
             .within(format_args!("the command ended with {status}, but that was not recorded"))?;
         Ok(Ran { status, failure, result: self.destination.path().to_owned() })
     }
+}
+
+/// An exit code as a shell gives it: 128 and more for a signal.
+pub(crate) fn shell_status(ended: ExitStatus) -> u8 {
+    let status = ended.code().or(ended.signal().map(|signal| 128 + signal));
+    status.and_then(|status| u8::try_from(status).ok()).unwrap_or(1)
 }
 
 fn wait(mut child: Child, observer: &dyn Observer) -> Result<ExitStatus> {

@@ -9,6 +9,7 @@ use pairproof_decision::{Confirmation, Decided, Gatekeeper, INPUT_LIMIT, Input, 
 
 use super::guard::{Guard, open_log};
 use super::{is_whole, memory, name};
+use crate::lines::Lines;
 
 /// What to decide on, and by what.
 #[derive(Clone, Debug)]
@@ -72,7 +73,7 @@ pub fn make_decisions(
     guard.check_store()?;
     let mut confirmation = options.confirmation.as_deref().map(Confirmation::load).transpose()?;
     let (mut lines, place, mut strictest) =
-        (Lines::open(&options.input)?, name(&options.input), None);
+        (Lines::new(open(&options.input)?, INPUT_LIMIT), name(&options.input), None);
 
     while let Some((number, mut text)) = lines.next().within(&place)? {
         let may_be_alone = strictest.is_none() && !options.stream;
@@ -106,47 +107,9 @@ pub fn make_decisions(
     Ok(Made { strictest })
 }
 
-/// The lines that are not blank, each with its number.
-struct Lines {
-    reader: Box<dyn BufRead>,
-    number: usize,
-}
-
-impl Lines {
-    fn open(path: &Path) -> Result<Self> {
-        let reader: Box<dyn BufRead> = match path == "-" {
-            true => Box::new(std::io::stdin().lock()),
-            false => Box::new(BufReader::new(File::open(path).within(path.display())?)),
-        };
-        Ok(Self { reader, number: 0 })
-    }
-
-    /// Of a line past the limit, only enough is kept to show that it is.
-    fn next(&mut self) -> Result<Option<(usize, Vec<u8>)>> {
-        loop {
-            let mut line = Vec::new();
-            if (&mut self.reader).take(INPUT_LIMIT + 1).read_until(b'\n', &mut line)? == 0 {
-                return Ok(None);
-            }
-            let is_cut = line.len() as u64 > INPUT_LIMIT && !line.ends_with(b"\n");
-            if is_cut {
-                self.reader.skip_until(b'\n')?;
-            }
-            self.number += 1;
-            if is_cut || !line.trim_ascii().is_empty() {
-                return Ok(Some((self.number, line)));
-            }
-        }
-    }
-
-    fn is_over(&mut self) -> Result<bool> {
-        while let Some(byte) = self.reader.fill_buf()?.first().copied() {
-            if !byte.is_ascii_whitespace() {
-                return Ok(false);
-            }
-            self.number += usize::from(byte == b'\n');
-            self.reader.consume(1);
-        }
-        Ok(true)
-    }
+fn open(path: &Path) -> Result<Box<dyn BufRead>> {
+    Ok(match path == "-" {
+        true => Box::new(std::io::stdin().lock()),
+        false => Box::new(BufReader::new(File::open(path).within(path.display())?)),
+    })
 }

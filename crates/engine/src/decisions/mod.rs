@@ -17,6 +17,7 @@ use pairproof_decision::ir::{Builder, FILE_LIMIT};
 use pairproof_decision::{Approver, Envelope, Rules, Store};
 
 pub use self::check::{CheckOptions, CheckedDecision, CheckedDecisions, check_decisions};
+pub(crate) use self::command::shell_status;
 pub use self::command::{Permit, Ran};
 pub use self::confirm::{ConfirmOptions, confirm, confirm_after_review};
 pub use self::gate::{GateOptions, Gated, gate};

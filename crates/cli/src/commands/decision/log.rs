@@ -1,15 +1,15 @@
 //! `pairproof decision log`
 
-use std::io::{BufWriter, ErrorKind, Write};
+use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
+use pairproof_canon::Digest;
 use pairproof_canon::text::{counted, grouped, listed, printable, quoted};
-use pairproof_canon::{Context, Digest};
 use pairproof_engine::decision::{Envelope, LoggedDecision, Rules, Time, Value, Verdict, explain};
 use pairproof_engine::{CheckedLog, Json, LogOptions, Result, read_log};
 
-use super::{ALTERED, explained};
-use crate::console;
+use super::{ALTERED, explained, signer_shown};
+use crate::console::{self, printed};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -117,14 +117,6 @@ fn show(args: &Args) -> Result<Result<u8>> {
         }
         console::finish(args.json, &json, &text, 0)
     }))
-}
-
-/// A reader that has gone away, like `head`, changes nothing.
-fn printed(written: std::io::Result<()>) -> Result<()> {
-    match written {
-        Err(cause) if cause.kind() == ErrorKind::BrokenPipe => Ok(()),
-        other => other.within("the result could not be printed"),
-    }
 }
 
 impl Args {
@@ -269,13 +261,8 @@ fn summary(checked: &CheckedLog, args: &Args) -> String {
         counted(entries, "line"),
         counted(replayed, "decision")
     );
-    let caveat = if args.signer.is_empty() {
-        ", which only `--signer` checks against a key that you know"
-    } else {
-        ""
-    };
-    let mut facts: Vec<_> =
-        checked.signers.iter().map(|it| ("signer", format!("{it}{caveat}"))).collect();
+    let signer = |signer: &Digest| ("signer", signer_shown(*signer, !args.signer.is_empty()));
+    let mut facts: Vec<_> = checked.signers.iter().map(signer).collect();
     facts.push(("head", head.to_string()));
     facts.push((
         "",

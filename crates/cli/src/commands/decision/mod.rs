@@ -334,12 +334,9 @@ fn check(stored: Stored, replay: bool, rules: Option<PathBuf>) -> u8 {
             console::headline(true, "INTACT", "The IR is valid, and has the hash that it states.")
         }
     };
-    let signer = |signer: Option<Digest>| match (signer, &stored.signer) {
-        (Some(signer), Some(_)) => signer.to_string(),
-        (Some(signer), None) => {
-            format!("{signer}, which only `--signer` checks against a key that you know")
-        }
-        (None, _) => "none, so anyone could have written this".to_owned(),
+    let signer = |signer: Option<Digest>| match signer {
+        Some(signer) => signer_shown(signer, stored.signer.is_some()),
+        None => "none, so anyone could have written this".to_owned(),
     };
     let facts = match &decisions[..] {
         [only] => vec![
@@ -350,6 +347,13 @@ fn check(stored: Stored, replay: bool, rules: Option<PathBuf>) -> u8 {
         several => vec![("checked", counted(several.len(), "decision"))],
     };
     console::finish(stored.json, &checked.json, &(headline + &console::facts(&facts)), 0)
+}
+
+fn signer_shown(signer: Digest, was_demanded: bool) -> String {
+    match was_demanded {
+        true => signer.to_string(),
+        false => format!("{signer}, which only `--signer` checks against a key that you know"),
+    }
 }
 
 /// Shows what follows from a decision that is unaltered.

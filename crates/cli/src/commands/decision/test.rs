@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use pairproof_canon::text::{counted, listed, printable};
+use pairproof_canon::text::{counted, printable, quoted};
 use pairproof_engine::{RuleTestOptions, TestedRules, test_rules};
 
 use crate::console;
@@ -60,7 +60,7 @@ fn summary(tested: &TestedRules) -> String {
         true => "Every rule held in some case.".to_owned(),
         false => format!(
             "No case reached {}.",
-            tested.unreached.iter().map(|id| listed([id])).collect::<Vec<_>>().join(", ")
+            tested.unreached.iter().map(|id| quoted(id)).collect::<Vec<_>>().join(", ")
         ),
     };
     format!("{headline}{failures}  {coverage}\n")

@@ -5,7 +5,6 @@ mod relay;
 
 use std::ffi::OsString;
 use std::io::{BufReader, Read, Write};
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex, atomic::Ordering};
@@ -19,7 +18,7 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use self::relay::Relay;
 use crate::Observer;
-use crate::decisions::{Guard, GuardOptions};
+use crate::decisions::{Guard, GuardOptions, shell_status};
 
 /// How long a server has to end once its input is closed, and again once it is told to.
 const GRACE: Duration = Duration::from_secs(2);
@@ -105,8 +104,7 @@ pub fn proxy_mcp(
     wait(LAST_ANSWERS, || is_over() || !relay.is_passing_on.load(Ordering::Relaxed));
     let has_left_work = relay.abandon();
     ensure!(!client.is_finished() || client.join().is_ok(), "the proxy has failed");
-    let status = ended.code().or(ended.signal().map(|signal| 128 + signal)).filter(|_| !is_stopped);
-    let status = u8::try_from(status.unwrap_or(0)).unwrap_or(1);
+    let status = if is_stopped { 0 } else { shell_status(ended) };
     if status != 0 || has_left_work {
         (options.warn)(&format!("The server has ended ({ended})."));
     }

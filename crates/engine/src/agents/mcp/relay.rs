@@ -1,7 +1,7 @@
 //! The lines in both directions, and the requests that are in flight between them.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, Read, Write};
+use std::io::{BufRead, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -13,6 +13,7 @@ use super::message::{
     self, FromClient, INTERNAL_ERROR, INVALID_REQUEST, Invalid, LINE_LIMIT, RequestId, Response,
 };
 use crate::decisions::Guard;
+use crate::lines::Lines;
 
 pub(super) struct Relay {
     pub(super) guard: Guard,
@@ -27,7 +28,6 @@ pub(super) struct Relay {
 }
 
 /// A request that the server has not answered.
-#[derive(Default)]
 pub(super) struct Flight {
     /// For a call, the decision that allowed it.
     allowed: Option<Envelope>,
@@ -36,31 +36,18 @@ pub(super) struct Flight {
 
 impl Relay {
     /// Until the client's stream ends, or the server stops reading.
-    pub(super) fn serve_client(
-        &self,
-        mut client: impl BufRead,
-        mut server: impl Write,
-    ) -> Result<()> {
-        loop {
-            let mut line = Vec::new();
-            if (&mut client).take(LINE_LIMIT + 1).read_until(b'\n', &mut line)? == 0 {
-                return Ok(());
-            }
-            let is_cut = line.len() as u64 > LINE_LIMIT && !line.ends_with(b"\n");
-            if is_cut {
-                client.skip_until(b'\n')?;
-            }
+    pub(super) fn serve_client(&self, client: impl BufRead, mut server: impl Write) -> Result<()> {
+        let mut lines = Lines::new(client, LINE_LIMIT);
+        while let Some((_, mut line)) = lines.next()? {
             if !line.ends_with(b"\n") {
                 line.push(b'\n');
-            }
-            if !is_cut && line.trim_ascii().is_empty() {
-                continue;
             }
             match self.intercept(&line) {
                 Some(reply) => self.tell_client(&reply)?,
                 None => server.write_all(&line)?,
             }
         }
+        Ok(())
     }
 
     /// Until the server's stream ends, or the client stops reading.
