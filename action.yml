@@ -21,6 +21,9 @@ inputs:
   comment:
     description: Whether to keep a comment on the pull request, `true` or `false`.
     default: "true"
+  records:
+    description: Whether to show the records' text in the summary, the comment and the log, and to upload the evidence, which holds it. `true` or `false`.
+    default: "false"
   token:
     description: The token that writes the comment.
     default: ${{ github.token }}
@@ -78,9 +81,10 @@ runs:
         INPUT_SUBJECT: ${{ inputs.subject }}
         INPUT_ARGUMENTS: ${{ inputs.arguments }}
         INPUT_FAIL_ON: ${{ inputs.fail-on }}
+        INPUT_RECORDS: ${{ inputs.records }}
         INPUT_SIGNING_KEY: ${{ inputs.signing-key }}
     - id: upload
-      if: ${{ !cancelled() && steps.compare.outputs.folder != '' }}
+      if: ${{ !cancelled() && inputs.records == 'true' && steps.compare.outputs.folder != '' }}
       uses: actions/upload-artifact@v4
       with:
         name: ${{ inputs.name }}

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from records import ADVICE, PROGRESS, without_quotes, without_records
 from runner import annotate, append, commands_stopped, given, given_lines, set_output, temporary
 
 VERDICTS = {0: "pass", 7: "regression", 8: "inconclusive"}
@@ -56,6 +57,7 @@ def compare(folder: Path, summary: Path) -> str:
         flags = shlex.split(given("ARGUMENTS"))
     except ValueError as cause:
         raise Failure(f"`arguments`: {cause}") from None
+    shows_records = given("RECORDS") == "true"
     flags += [f"--out={folder}", f"--markdown={summary}", "--json"]
 
     variables = {name: it for name, it in os.environ.items() if not name.startswith("INPUT_")}
@@ -65,22 +67,39 @@ def compare(folder: Path, summary: Path) -> str:
             print(given("SIGNING_KEY"), file=key, flush=True)
             variables["PAIRPROOF_SIGNING_KEY"] = key.name
         command = ["pairproof", "compare", *flags, "--", *sides]
-        ended = subprocess.run(
+        status, printed = run(command, variables, shows_records)
+
+    answer = json.loads(printed) if printed.startswith("{") else {}
+    if status not in VERDICTS or "verdict" not in answer:
+        unknown = f"pairproof compare ended with status {status}: see the job's log"
+        errors = answer.get("errors", [unknown])
+        shown = errors if shows_records else [without_quotes(it) for it in errors]
+        raise Failure("\n".join(shown if shown == errors else [*shown, ADVICE]))
+    if not shows_records:
+        summary.write_text(without_records(summary.read_text(encoding="utf-8")), encoding="utf-8")
+    set_output("folder", folder)
+    set_output("picked", answer.get("picked") or "")
+    return VERDICTS[status]
+
+
+def run(command: list[str], variables: dict[str, str], shows_records: bool) -> tuple[int, str]:
+    """A command's status and output. Its messages go to the job's log as they come."""
+    with tempfile.TemporaryFile("w+", encoding="utf-8", dir=temporary("")) as output:
+        with subprocess.Popen(
             command,
             env=variables,
             encoding="utf-8",
             stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=sys.stdout,
-        )
-
-    answer = json.loads(ended.stdout) if ended.stdout.startswith("{") else {}
-    if ended.returncode not in VERDICTS or "verdict" not in answer:
-        unknown = f"`pairproof compare` ended with status {ended.returncode}: see the job's log"
-        raise Failure("\n".join(answer.get("errors", [unknown])))
-    set_output("folder", folder)
-    set_output("picked", answer.get("picked") or "")
-    return VERDICTS[ended.returncode]
+            stdout=output,
+            stderr=subprocess.PIPE,
+        ) as process:
+            for line in process.stderr or ():
+                if shows_records:
+                    print(line, end="", flush=True)
+                elif line.startswith((*PROGRESS, "error:", "hint:")):
+                    print(without_quotes(line), flush=True)
+        output.seek(0)
+        return process.returncode, output.read()
 
 
 if __name__ == "__main__":

@@ -30,6 +30,7 @@ class Request:
         self.request, self.pack = self.root / "request.yaml", self.root / "artifacts/evidence"
         bench.run(bench.pairproof, "evaluate", "--keygen", self.keys)
         flags = ["--signer", self.keys / "public.pem", "--out", self.trust]
+        flags += ["--policy", self.root / "policy.json"]
         bench.run(bench.pairproof, "anchors", self.request, *flags)
 
     def run(self, program: Path, command: str) -> tuple[Run, bytes]:

@@ -74,7 +74,7 @@ def verify(
     It goes by the verdict. With `strict=False` it goes by the format's signed decision, which
     passes more. Unsound evidence is a result, and raises nothing.
     """
-    options.setdefault("strict", True)
+    options.setdefault("no_strict", not options.pop("strict", True))
     command = ["verify", operand(evidence), *flags(options), "--json"]
     outcome = run(command, (0, 4, 6, 7, 8), quiet)
     answer = outcome.json()

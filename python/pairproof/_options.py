@@ -52,6 +52,7 @@ class CompareOptions(_Layout, _Images, total=False):
     """The flags of `pairproof compare`."""
 
     adapter_base: object
+    allow: Texts
     allow_prompt_change: bool
     allow_read: Paths
     allow_scorer_change: bool
@@ -129,8 +130,11 @@ class AnchorsOptions(_Layout, _Images, total=False):
     """The flags of `pairproof anchors`. It needs `signer` and `out`."""
 
     adapter_base: PathLike
+    allow: Texts
     baseline_model: PathLike
     data: PathLike
+    direction: str | Mapping[str, str]
+    margin: float | Mapping[str, float]
     out: PathLike
     policy: PathLike
     signer: PathLike
@@ -152,6 +156,7 @@ class VerifyOptions(_Replay, total=False):
     expected_subject_artifact: str
     expected_subject_run: str
     expected_subject_runtime: str
+    no_strict: bool
     policy: PathLike
     receipt: PathLike
     strict: bool

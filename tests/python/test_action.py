@@ -130,7 +130,7 @@ def test_no_expression_is_put_into_a_command(job):
         (60, {"fail_on": "regression"}, "regression", 1),
         (60, {"fail_on": "never"}, "regression", 0),
         (60, {"arguments": "--margin '40'"}, "pass", 0),
-        (0, {"subject": "new.csv\nold.csv\n"}, "pass", 0),
+        (0, {"subject": "new.csv\nold.csv\n", "arguments": "--allow model"}, "pass", 0),
         (0, {"fail_on": "nevr"}, "error", 1),
         (0, {"fail_on": "never", "subject": "missing.csv"}, "error", 1),
         (0, {"subject": ""}, "error", 1),
@@ -152,6 +152,21 @@ def test_inputs_stay_text(job):
     assert not Path("made").exists()
     assert "&lt;b&gt;" in Path("summary.md").read_text()
     assert "<b>" not in Path("summary.md").read_text()
+
+
+@pytest.mark.parametrize("records", ["false", "true"])
+def test_records_are_shown_and_uploaded_only_on_request(job, api, records):
+    for name, wrong in [("a.csv", 0), ("b.csv", 60)]:
+        rows = (f"id{n}c4n4ry,ask {n} c4n4ry,c4n4ry,c4n4ry{'!' * (n < wrong)}" for n in range(400))
+        Path(name).write_text("\n".join(["id,prompt,expected,output", *rows]))
+    ended = job.compare(0, baseline="a.csv", subject="b.csv", records=records)
+    job.comment()
+    assert job.outputs["verdict"] == "regression"
+    pages = [Path("summary.md").read_text(), api.comments[0]["body"]]
+    assert ["c4n4ry" in page for page in pages] == [records == "true"] * 2
+    assert records == "true" or "c4n4ry" not in ended.stdout
+    [upload] = [it for it in job.action["runs"]["steps"] if it.get("id") == "upload"]
+    assert "inputs.records == 'true'" in upload["if"]
 
 
 def test_the_secret_key_signs_and_is_not_left_behind(job, program):

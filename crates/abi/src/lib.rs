@@ -12,6 +12,7 @@ mod completion;
 pub mod divergence;
 mod messages;
 mod serve;
+pub mod traits;
 pub mod workload;
 
 pub use completion::Completion;

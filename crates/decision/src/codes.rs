@@ -45,7 +45,7 @@ const OWN: [(Own, &str, &str); 12] = [
     (
         Own::Foreign,
         "confirmation_foreign",
-        "The confirmation is refused: it is for another input, command, rules or memory.",
+        "The confirmation is refused: it is for another input, command, rules, memory or store.",
     ),
     (Own::Expired, "confirmation_expired", "The confirmation is refused: it has expired."),
     (Own::Spent, "confirmation_spent", "The confirmation is refused: it has been used."),

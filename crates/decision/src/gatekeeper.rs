@@ -26,13 +26,22 @@ impl Gatekeeper {
 
     /// Decides on an input, and spends its confirmation if that is what allows it.
     ///
+    /// A pending decision names the store, so its confirmation works with no other.
+    ///
     /// The store is read as of `now`, so no time that an input claims lifts a constraint or revives a
     /// confirmation.
     pub fn decide(&self, input: &Input, now: Time) -> Result<Decided> {
         let time = input.time.unwrap_or(now);
         let memory = self.store.snapshot(&input.actor, now)?.project();
         let pipeline = Pipeline { rules: &self.rules, memory: &memory, facts: Facts::Live(input) };
-        let mut decided = pipeline.run_live(input, time, None)?;
+        let mut decided = pipeline.run_live(input, time, None, None)?;
+        let is_pending = decided.envelope.ir().gate.verdict == Verdict::RequireConfirmation;
+        let has_approver = !self.rules.set.approvers.is_empty();
+        let needs_store = has_approver && (is_pending || input.confirmation.is_some());
+        let store = needs_store.then(|| self.store.identity()).transpose()?;
+        if needs_store {
+            decided = pipeline.run_live(input, time, store.as_deref(), None)?;
+        }
 
         let gate = &decided.envelope.ir().gate;
         let is_lifted = gate.verdict == Verdict::Allow
@@ -46,7 +55,7 @@ impl Gatekeeper {
                     .then_some(Withheld::Spent),
             };
             if withheld.is_some() {
-                decided = pipeline.run_live(input, time, withheld)?;
+                decided = pipeline.run_live(input, time, store.as_deref(), withheld)?;
             }
         }
         if let Some(key) = &self.key {

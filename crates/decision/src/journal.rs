@@ -22,6 +22,9 @@ pub(crate) struct Case {
     pub(crate) conversation_mode: Option<Label>,
     pub(crate) digest: Digest,
     pub(crate) session: Option<Label>,
+    /// If an approver has a say, the store that a confirmation is spent in. Another would spend it again.
+    #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
+    pub(crate) store: Option<String>,
     pub(crate) surface: Label,
     pub(crate) tags: BTreeSet<Label>,
     pub(crate) time: Time,
@@ -39,6 +42,7 @@ impl Case {
             conversation_mode: input.conversation_mode.clone(),
             digest: input.digest()?,
             session: input.session.clone(),
+            store: None,
             surface: input.surface.clone().map_or_else(|| "tool".parse(), Ok)?,
             tags: input.action.tags.clone(),
             time,

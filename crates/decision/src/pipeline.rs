@@ -30,7 +30,7 @@ pub struct Decided {
 ///
 /// A function cannot know that a confirmation was used before: a [`Gatekeeper`](crate::Gatekeeper) does.
 pub fn decide(input: &Input, rules: &Rules, memory: &Projection, time: Time) -> Result<Decided> {
-    Pipeline { rules, memory, facts: Facts::Live(input) }.run_live(input, time, None)
+    Pipeline { rules, memory, facts: Facts::Live(input) }.run_live(input, time, None, None)
 }
 
 pub(crate) struct Pipeline<'a> {
@@ -51,10 +51,11 @@ impl Pipeline<'_> {
         &self,
         input: &Input,
         time: Time,
+        store: Option<&str>,
         withheld: Option<Withheld>,
     ) -> Result<Decided> {
         self.run(
-            &Case::of(input, time)?,
+            &Case { store: store.map(str::to_owned), ..Case::of(input, time)? },
             input.confirmation.clone().map(|offered| Offer { offered, withheld }),
         )
     }
@@ -116,7 +117,7 @@ impl Pipeline<'_> {
     }
 
     /// A confirmation names a pending decision by its hash. That decision is made again, at its own
-    /// time, so it must have had this input, these rules and this memory.
+    /// time, so it must have had this input, these rules, this memory and this store.
     fn weigh(&self, offer: &Offer, case: &Case, judged: &mut Judged) -> Result<Own> {
         let statement = &offer.offered.statement;
         match judged.trace.verdict() {
@@ -127,12 +128,17 @@ impl Pipeline<'_> {
         if offer.offered.approver(&self.rules.set).is_none() {
             return Ok(Own::Unauthorized);
         }
-        let mut pending = Case { time: statement.decided_at, ..case.clone() };
+        let pending = Case { time: statement.decided_at, ..case.clone() };
         let then = self.judge(&pending)?;
-        let mut is_named = self.seal(&pending, &then, None)?.digest() == statement.decision;
-        // Whoever confirmed a decision that names no command left the command to the operator.
-        if !is_named && pending.command.take().is_some() {
-            is_named = self.seal(&pending, &then, None)?.digest() == statement.decision;
+        // Whoever confirmed a decision that names no command, or no store, left that to the operator.
+        let mut is_named = false;
+        for (command, store) in [(true, true), (false, true), (true, false), (false, false)] {
+            let named = Case {
+                command: pending.command.clone().filter(|_| command),
+                store: pending.store.clone().filter(|_| store),
+                ..pending.clone()
+            };
+            is_named = is_named || self.seal(&named, &then, None)?.digest() == statement.decision;
         }
         // Time may have brought a reason that the approver never saw.
         let was_seen = |stage: &String| then.trace.steps().iter().any(|step| step.stage == *stage);

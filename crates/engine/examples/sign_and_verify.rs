@@ -15,8 +15,9 @@ fn main() -> pairproof::Result<()> {
         pairproof::EvaluateOptions::new(&request, pairproof::Signing::Key(keys.private_key));
     let evidence = pairproof::evaluate(&options, &Silent)?.evidence;
 
-    // The verifier pins what it expects, from its own copy of the request.
-    let options = pairproof::AnchorsOptions::new(request, keys.public_key, path("trust"));
+    // The verifier pins what it expects, from its own copy of the request and of the policy.
+    let mut options = pairproof::AnchorsOptions::new(request, keys.public_key, path("trust"));
+    options.policy = Some(path("example/policy.json"));
     let trust =
         pairproof::TrustSource::Profile(pairproof::anchors(&options, &Silent)?.trust_profile);
     let verification =

@@ -15,7 +15,7 @@ use pairproof_runner::container::observe_boundary;
 use pairproof_runner::{Event, Executable, Known, Lookup, ModelRef, Observer, Resources};
 use pairproof_runner::{Silent, Tally, Worker, check_artifact};
 
-use crate::hints;
+use crate::{hints, scoring::model_facts};
 
 /// Carries out the job that the host has mounted. Returns whether it succeeded.
 pub fn work() -> bool {
@@ -48,8 +48,15 @@ fn carry_out() -> Result<()> {
     match &job.task {
         Errand::Inspect(wanted) => {
             let artifact = ModelRef::parse(job.artifact.as_ref())?.locate(&Silent)?.artifact;
-            let wanted = complete(wanted.clone(), artifact, &job);
-            say(&Message::Inspection(inspect(&mut worker, &executable, &wanted)?.into()));
+            let mut wanted = complete(wanted.clone(), artifact, &job);
+            model_facts::ask_for_traits(&mut wanted);
+            let mut found = inspect(&mut worker, &executable, &wanted)?;
+            if let Some(ending) =
+                model_facts::ending_job(&found.facts, worker.description(), &wanted)
+            {
+                found.facts.ending_nats = model_facts::ending_nats(worker.score(&ending)?.iter());
+            }
+            say(&Message::Inspection(found.into()));
             Ok(())
         }
         Errand::Score(assignment) => score(&mut worker, &executable, &job, assignment),
@@ -77,7 +84,8 @@ fn complete(mut wanted: abi::Job, artifact: abi::Artifact, job: &Job) -> abi::Jo
 
 fn inspect(worker: &mut Worker<'_>, executable: &Executable, job: &abi::Job) -> Result<Inspection> {
     let (identity, tokenizer) = worker.identify(&job.artifact)?;
-    let plan = worker.check(job)?;
+    let mut plan = worker.check(job)?;
+    let facts = model_facts::take_from(&mut plan, &identity.settings);
     let scalar = |(name, value)| (name, job::scalar(value));
     let abi::Description { name, version, backend, .. } = worker.description().clone();
     let backend =
@@ -92,6 +100,7 @@ fn inspect(worker: &mut Worker<'_>, executable: &Executable, job: &abi::Job) -> 
         settings: identity.settings.into_iter().chain(plan.settings).map(scalar).collect(),
         warnings: plan.warnings,
         tokens: plan.tokens,
+        facts,
         backend,
         device,
     })

@@ -22,6 +22,7 @@ pub(crate) const RUNS: Sides<&str> = Sides { baseline: "baseline.json", subject:
 pub(crate) const DATASET: &str = "dataset.jsonl";
 pub(crate) const MODELS: &str = "models";
 pub(crate) const WARNINGS: &str = "warnings.json";
+pub(crate) const FACTS: &str = "facts.json";
 /// A schedule's images, by default.
 pub(crate) const IMAGES: &str = "images";
 /// An engine's tokenizer, by default.
@@ -30,10 +31,13 @@ pub(crate) const CONTRACT: &str = "tokenizer-contract.json";
 pub(crate) const JOBS: &str = "jobs";
 /// A file among them, which says whose they are.
 pub(crate) const OWNER: &str = "owner";
+/// Another, which the run that takes up incomplete evidence holds a lock on.
+const RETAKEN: &str = "retaken";
 /// It keeps git from changing the line endings of signed files.
 const GIT_ATTRIBUTES: (&str, &str) = (".gitattributes", "* -text\n");
 /// What a run may write before its evidence.
-const INPUTS: [&str; 12] = [
+const INPUTS: [&str; 13] = [
+    FACTS,
     GIT_ATTRIBUTES.0,
     JOBS,
     REQUEST,
@@ -59,14 +63,19 @@ pub(crate) struct RunFolder {
     marker: File,
     /// If an earlier run has published its evidence here, where this one writes instead.
     scratch: Option<tempfile::TempDir>,
+    /// Whether what this run writes there is to replace that evidence.
+    is_retaken: bool,
+    /// The results that an unfinished run left. They stay until this one has its own.
+    stale: Vec<String>,
 }
 
 impl RunFolder {
     /// Takes the first of `pairproof-out`, `pairproof-out-2`, … that is free, or that an unfinished
-    /// run left. One that holds jobs is taken only by their `owner`.
+    /// run left, or that `is_incomplete`. One that holds jobs is taken only by their `owner`.
     pub(crate) fn first_free(
         owner: Option<&str>,
         check: impl Fn(&Path) -> Result<()>,
+        is_incomplete: impl Fn(&Path) -> bool,
     ) -> Result<Self> {
         let is_own = |path: &Path| match fs::read_to_string(path.join(JOBS).join(OWNER)) {
             Ok(stated) => owner == Some(&stated),
@@ -74,11 +83,12 @@ impl RunFolder {
         };
         let numbered = (2_u32..).map(|number| PathBuf::from(format!("pairproof-out-{number}")));
         for path in [PathBuf::from("pairproof-out")].into_iter().chain(numbered) {
-            if leftovers(&path).is_err() || !is_own(&path) {
+            let is_incomplete = is_incomplete(&path);
+            if !is_own(&path) || (!is_incomplete && leftovers(&path).is_err()) {
                 continue;
             }
             check(&path)?;
-            match Self::lock(&path) {
+            match if is_incomplete { Self::retake(&path) } else { Self::lock(&path) } {
                 // Any failure but the system's means that another run has it, or has just finished in it.
                 Err(error) if error.kind() != ErrorKind::Io => {}
                 taken => return taken.within(path.display()).hint("choose another `--out`"),
@@ -91,17 +101,55 @@ impl RunFolder {
     pub(crate) fn reopen(path: &Path) -> Result<Self> {
         // A run that is still alive holds its marker. Failing that, any file of its own can be locked.
         let lock = File::open(path.join(MARKER)).or_else(|_| File::open(path.join(SIGNER)))?;
-        let scratch = tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(path)?;
+        Self::beside_evidence(path, lock, false)
+    }
+
+    /// Takes a folder whose evidence this run is to replace, and changes nothing in it until [`Self::move_in`].
+    pub(crate) fn retake(path: &Path) -> Result<Self> {
+        let lock = File::options().append(true).create(true).open(path.join(JOBS).join(RETAKEN))?;
+        Self::beside_evidence(path, lock, true)
+    }
+
+    fn beside_evidence(path: &Path, lock: File, is_retaken: bool) -> Result<Self> {
+        let marker = locked(lock)?;
+        ensure!(marker.metadata()?.nlink() > 0, "another run was writing to it");
+        let scratch = Some(tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(path)?);
         Ok(Self {
             path: path.to_owned(),
             created: false,
-            marker: locked(lock)?,
-            scratch: Some(scratch),
+            marker,
+            scratch,
+            is_retaken,
+            stale: Vec::new(),
         })
     }
 
     pub(crate) fn is_published(&self) -> bool {
-        self.scratch.is_some()
+        self.scratch.is_some() && !self.is_retaken
+    }
+
+    pub(crate) fn is_retaken(&self) -> bool {
+        self.is_retaken
+    }
+
+    /// In a folder that was retaken, puts what this run wrote in the place of the earlier run's.
+    pub(crate) fn move_in(&self) -> Result<()> {
+        let Some(scratch) = self.scratch.as_ref().filter(|_| self.is_retaken) else {
+            return Ok(());
+        };
+        let mut names = Vec::from_iter(fs::read_dir(scratch)?.flatten().map(|it| it.file_name()));
+        let outdated = tempfile::tempdir_in(scratch)?;
+        names.retain(|name| name != REPORT);
+        for name in [REPORT.into()].into_iter().chain(names) {
+            let (old, new) = (self.path.join(&name), scratch.path().join(&name));
+            if old.exists() {
+                fs::rename(&old, outdated.path().join(&name)).within(old.display())?;
+            }
+            if new.exists() {
+                fs::rename(&new, &old).within(old.display())?;
+            }
+        }
+        Ok(())
     }
 
     /// Fails if a folder that the run writes to lies inside a model.
@@ -130,17 +178,39 @@ impl RunFolder {
         let marker = locked(lock)?;
         // A run that ends removes its marker, and a lock on a removed file keeps nobody out.
         ensure!(marker.metadata()?.nlink() > 0, "another run was writing to it");
-        let folder = Self { path: path.to_owned(), created, marker, scratch: None };
+        let mut folder = Self {
+            path: path.to_owned(),
+            created,
+            marker,
+            scratch: None,
+            is_retaken: false,
+            stale: Vec::new(),
+        };
+
         // Looked at again, now that nobody else can be finishing.
-        // Jobs outlive a run, and so does the folder of a subject that has some.
-        let has_jobs = |name: &String| name == JOBS || path.join(name).join(JOBS).exists();
-        let (kept, removed): (Vec<_>, Vec<_>) = leftovers(path)?.into_iter().partition(has_jobs);
-        for name in removed {
-            let path = path.join(name);
-            fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).within(path.display())?;
-        }
+        let is_scratch = |name: &String| {
+            [MODELS, IMAGES, CONTRACT].contains(&&**name) || name.starts_with(STAGING_PREFIX)
+        };
+        let (scratch, mut kept): (Vec<_>, Vec<_>) =
+            leftovers(path)?.into_iter().partition(is_scratch);
+        scratch.iter().try_for_each(|name| remove(&path.join(name)))?;
         folder.marker.set_len(0)?;
-        folder.reserve(kept.iter().map(String::as_str)).map(|()| folder)
+        folder.reserve(kept.iter().map(String::as_str))?;
+        // Jobs outlive a run, and so does the folder of a subject that has some or is finished.
+        kept.retain(|name| {
+            name != JOBS && [JOBS, REPORT].iter().all(|it| !path.join(name).join(it).exists())
+        });
+        folder.stale = kept;
+        Ok(folder)
+    }
+
+    /// Removes the results of an unfinished run, apart from those in these subfolders.
+    pub(crate) fn remove_stale(&self, kept: &[String]) -> Result<()> {
+        let stale = self.stale.iter().filter(|name| !kept.contains(name));
+        stale
+            .map(|name| self.path.join(name))
+            .filter(|path| path.exists())
+            .try_for_each(|path| remove(&path))
     }
 
     /// Keeps the finished subjects here from any comparison but their `owner`'s.
@@ -180,7 +250,8 @@ impl RunFolder {
         let publish = |path: PathBuf, bytes: &[u8]| {
             Destination::new(&path)?.publish_file(bytes, Access::Editable)
         };
-        let roots = task_roots(&self.path, &tasks);
+        self.remove_stale(&[])?;
+        let roots = task_roots(&self.join(""), &tasks);
         if tasks.len() > 1 {
             ensure!(
                 roots.iter().all(|root| !root.exists()),
@@ -213,14 +284,16 @@ impl RunFolder {
 
     /// Removes the packs of several tasks, some of which could not be made.
     pub(crate) fn withdraw(&self, roots: &[PathBuf]) {
-        for root in roots.iter().filter(|root| **root != self.path) {
+        for root in roots.iter().filter(|_| roots.len() > 1) {
             let _ = fs::remove_dir_all(root.join(EVIDENCE));
         }
     }
 
     /// Marks the run as finished, once its evidence is published.
-    pub(crate) fn finish(self) {
-        let _ = fs::remove_dir_all(self.path.join(JOBS));
+    pub(crate) fn finish(self, keeps_jobs: bool) {
+        if !keeps_jobs {
+            let _ = fs::remove_dir_all(self.path.join(JOBS));
+        }
         let _ = fs::remove_file(self.path.join(MARKER));
     }
 }
@@ -247,6 +320,10 @@ pub(crate) fn subfolders<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String
     let taken =
         [&INPUTS[..], &[EVIDENCE, REPORT, SUBJECTS, "manifest.json", "trust.json", "verifier.pub"]];
     tasks::folder_names(names, &taken.concat())
+}
+
+fn remove(path: &Path) -> Result<()> {
+    fs::remove_file(path).or_else(|_| fs::remove_dir_all(path)).within(path.display())
 }
 
 fn locked(file: File) -> Result<File> {

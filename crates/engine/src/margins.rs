@@ -39,8 +39,8 @@ pub(crate) fn choose(
 }
 
 /// A built-in metric with a margin in points, for NLL in per cent, and for `kl` in nats. The format's own scorers know
-/// one expected answer, so theirs too is a derived score if the data `has_lists` of accepted ones.
-pub(crate) fn built_in_metric(name: &str, margin: f64, has_lists: bool) -> Result<Metric> {
+/// one answer, one expected text and words between spaces. For other data, theirs too `is_derived`.
+pub(crate) fn built_in_metric(name: &str, margin: f64, is_derived: bool) -> Result<Metric> {
     if matches!(name, "nll" | "normalized_nll_per_utf8_byte") {
         return Metric::nll(share(100.0 + check_margin(margin, 1e6)?).into());
     }
@@ -53,10 +53,10 @@ pub(crate) fn built_in_metric(name: &str, margin: f64, has_lists: bool) -> Resul
         (_, None) => {
             bail!("there is no metric `{name}` for models"; hint: "`--metric` takes {METRICS}")
         }
-        (_, Some(Derived::AnyOf(_))) if !has_lists => {
+        (_, Some(Derived::AnyOf(_))) if !is_derived => {
             Metric::scored(name, usual_configuration(name), margin)
         }
-        (_, Some(derived)) => derived.metric(name, margin),
+        (_, Some(derived)) => derived.for_any_script(name).metric(name, margin),
     }
 }
 

@@ -61,7 +61,8 @@ pub struct CheckedReceipt {
     pub json: Json,
 }
 
-/// Checks a receipt. Only status 0 means that this verifier accepted the evidence.
+/// Checks a receipt. Status 0 means that the evidence is sound and meets its policy. Only the
+/// assessment says whether it is a pass.
 pub fn check_receipt(options: &ReceiptOptions) -> Result<CheckedReceipt> {
     let verifier = keys::fingerprint(&options.verifier)?;
     let bytes = files::read(&options.receipt, RECEIPT_LIMIT)?;

@@ -8,6 +8,7 @@ pub mod attestation;
 pub mod captured;
 pub mod contracts;
 pub mod derived;
+pub mod differences;
 pub mod native;
 pub mod pack;
 pub mod receipt;

@@ -10,7 +10,7 @@ use crate::failures::Failures;
 use crate::field::ANSWERS;
 use crate::number::Decimal;
 use crate::table::{Table, loose};
-use crate::{Meaning, Scores};
+use crate::{FurtherColumn, Meaning, Purpose, Scores};
 
 /// The usual names of an id. A later set counts only if the table has none of an earlier one.
 pub(crate) const IDS: [&[&str]; 3] = [
@@ -20,7 +20,12 @@ pub(crate) const IDS: [&[&str]; 3] = [
 ];
 const OUTPUTS: [&str; 4] = ["output", "response", "prediction", "completion"];
 /// Further names of an answer and of the right one. They are never scored unless they are named.
-const LIKE_OUTPUTS: [&str; 8] = [
+const LIKE_OUTPUTS: [&str; 13] = [
+    "extracted",
+    "extracted_answer",
+    "parsed_answer",
+    "predicted_answer",
+    "predicted_label",
     "pred",
     "predicted",
     "y_pred",
@@ -30,7 +35,7 @@ const LIKE_OUTPUTS: [&str; 8] = [
     "actual",
     "actual_output",
 ];
-const LIKE_EXPECTED: [&str; 9] = [
+pub(crate) const LIKE_EXPECTED: [&str; 9] = [
     "label",
     "reference",
     "gold",
@@ -153,7 +158,7 @@ impl<'a> Layout<'a> {
             further_inputs: table.find(&FURTHER_INPUTS),
             expected: table.choose_first(
                 options.expected_field.as_deref(),
-                &[&usual_expected, &[ANSWERS]],
+                &[&usual_expected, &[ANSWERS], &["correct_answer"], &["best_answer"]],
                 ColumnRole::Expected,
             )?,
             has_unclear_answers: false,
@@ -269,13 +274,56 @@ impl<'a> Layout<'a> {
         self.table.columns().filter(|it| !used.contains(it) && !is_bookkeeping(it)).collect()
     }
 
+    /// All columns but the ids, the texts, the chosen scores, and those that another check reads.
+    pub(crate) fn further_columns(&self, tags: &[&str]) -> Vec<FurtherColumn> {
+        let tags = tags.iter().map(|tag| self.table.column(tag).ok());
+        let used = [Some(self.id), self.prompt, self.expected, self.output].into_iter().chain(tags);
+        let mut used = Vec::from_iter(used.flatten().chain(self.scores.iter().map(|it| it.0)));
+        used.extend(self.further_inputs.iter().copied().chain(self.table.find(&OUTPUTS)));
+        // Without the right answers beside them, what looks like the outputs may be a grade.
+        let answers = self.likely_answers();
+        used.extend(
+            answers
+                .iter()
+                .flat_map(|_| self.table.find(&LIKE_OUTPUTS))
+                .chain(answers.map(|it| it.1)),
+        );
+        let graders = self.graders().unwrap_or_default();
+        let is_further = |it: &&str| {
+            !used.contains(it) && !self.failures.reads(it) && !graders.contains_key(&loose(it))
+        };
+        let columns = self.table.columns().filter(is_further).take(crate::MAX_FURTHER_COLUMNS + 1);
+        let mut further = FurtherColumn::read(
+            self.table,
+            &Vec::from_iter(columns.map(|it| (it, self.decimal(it)))),
+        );
+        further.extend(self.likely_accuracy());
+        further
+    }
+
+    /// Whether what looks like the model's answer holds what looks like the right one.
+    fn likely_accuracy(&self) -> Option<FurtherColumn> {
+        let (output, expected) = self.likely_answers().filter(|_| !self.has_answers())?;
+        let holds = |row: &crate::table::Row| {
+            let text = |column| row.text(column).unwrap_or_default().trim().to_lowercase();
+            f64::from(text(output).contains(&text(expected)))
+        };
+        let name = format!("{} matches {}", loose(output), loose(expected));
+        Some(FurtherColumn::computed(name, self.table.rows.iter().map(holds)))
+    }
+
     /// The one column that can be meant, or none if outputs are to be scored.
     fn only_score(&self, tags: &[&str]) -> Result<Option<&'a str>> {
         if let Ok(score) = self.table.column("score") {
             return Ok(Some(score));
         }
         let free = self.free_columns(tags);
-        let numeric: Vec<&str> = free.iter().copied().filter(|it| self.holds_numbers(it)).collect();
+        let mut numeric: Vec<&str> =
+            free.iter().copied().filter(|it| self.holds_numbers(it)).collect();
+        let may_be_score = |column: &&str| Purpose::of(column) == Purpose::Unknown;
+        if self.has_answers() || numeric.iter().any(may_be_score) {
+            numeric.retain(may_be_score);
+        }
         let only = match (&free[..], &numeric[..]) {
             (_, &[only]) => only,
             (_, []) if self.has_answers() => return Ok(None),

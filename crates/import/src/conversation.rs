@@ -54,6 +54,8 @@ fn turn(turn: &Value) -> Result<Turn> {
     };
     let calls = ["tool_calls", "function_call"].into_iter().filter_map(|key| filled(turn, key));
     ensure!(calls.count() == 0, "it calls a tool"; hint: "{ONLY_TEXT}");
+    let offers = ["tools", "functions"].into_iter().filter_map(|key| filled(turn, key));
+    ensure!(offers.count() == 0, "it offers tools"; hint: "{ONLY_TEXT}");
     let content = match filled(turn, "content").or(filled(turn, "value")) {
         Some(Value::String(text)) => text.clone(),
         Some(Value::Array(parts)) => {

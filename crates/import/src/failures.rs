@@ -79,6 +79,12 @@ impl<'a> Failures<'a> {
         })
     }
 
+    /// Whether a column says only whether answers were cut off, or what failed.
+    pub(crate) fn reads(&self, column: &str) -> bool {
+        self.errors.contains(&column)
+            || ["finish_reason", "stop_reason", "truncated"].contains(&&*loose(column))
+    }
+
     pub(crate) fn is_cut_off(&self, row: &Row) -> bool {
         self.statuses.iter().any(|(column, _)| {
             let word = loose(&row.text(column).unwrap_or_default());

@@ -1,12 +1,11 @@
 //! A column, or a part of its cells such as `choices.text`.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
 use pairproof_canon::json::{self, Value};
 use pairproof_canon::{Result, error};
-use regex::Regex;
 
+use crate::python;
 use crate::table::{Row, Table, loose};
 
 /// The column whose text, too, may be a list of accepted answers.
@@ -22,6 +21,12 @@ pub(crate) struct Field {
 impl Field {
     pub(crate) fn column(name: &str) -> Self {
         Self { column: name.to_owned(), path: Vec::new() }
+    }
+
+    /// The object that it is a key of, if it is one.
+    pub(crate) fn parent(&self) -> Option<Self> {
+        let (_, path) = self.path.split_last()?;
+        Some(Self { column: self.column.clone(), path: path.to_vec() })
     }
 
     /// A column's name may itself have a point in it, so that is tried first.
@@ -97,28 +102,10 @@ fn part(value: &Value, key: &str) -> Option<Value> {
     }
 }
 
-/// The list or object that a cell of CSV spells as JSON, or the list of texts that pandas wrote.
+/// The list or object that a cell of CSV spells as JSON, or as pandas writes one.
 fn spelled(text: &str) -> Option<Value> {
     let text = Some(text.trim()).filter(|text| text.starts_with(['[', '{']))?;
-    json::from_slice(text.as_bytes()).ok().or_else(|| python_list(text))
-}
-
-/// Python puts commas between the items, and NumPy only spaces.
-fn python_list(text: &str) -> Option<Value> {
-    static ITEM: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        Regex::new(r#"^\s*(?:'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)")\s*,?"#).ok()
-    });
-    let mut rest = text.strip_prefix('[')?.strip_suffix(']')?;
-    let mut items = Vec::new();
-    while !rest.trim_start().is_empty() {
-        let (whole, [inside]) = ITEM.as_ref()?.captures(rest)?.extract();
-        let piece =
-            |piece: &str| piece.replace("\\'", "'").replace('"', "\\\"").replace("\\x", "\\u00");
-        let as_json = inside.split(r"\\").map(piece).collect::<Vec<_>>().join(r"\\");
-        items.push(json::from_slice(format!("\"{as_json}\"").as_bytes()).ok()?);
-        rest = &rest[whole.len()..];
-    }
-    Some(Value::Array(items))
+    json::from_slice(text.as_bytes()).ok().or_else(|| python::literal(text))
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use pairproof_canon::json::Map;
 use pairproof_canon::text::{grouped, quoted, shortened};
 use pairproof_canon::{Digest, Result, bail, ensure};
 
-use crate::{Group, Reducer, Text};
+use crate::{FurtherColumn, Group, Reducer, Text, without_private};
 
 /// The most rows of one file, repeats included.
 pub const MAX_ROWS: usize = 1_000_000;
@@ -47,6 +47,8 @@ pub struct Results {
     pub available: Option<usize>,
     /// The task's figures that are in none of `columns`.
     pub other_totals: Vec<Column>,
+    /// A table's columns that are none of `columns`, and hold neither its ids nor its texts.
+    pub further: Vec<FurtherColumn>,
     /// The figures of its run's tasks that have no records, each named with its task.
     pub totals_of_other_tasks: Vec<Column>,
     /// The groups of tasks that its run had.
@@ -159,6 +161,8 @@ pub struct Repeat {
     pub error: Option<String>,
     /// Whether the answer ended before the model had finished.
     pub is_cut_off: bool,
+    /// In a table, its row's place from 0.
+    pub row: usize,
 }
 
 impl Repeat {
@@ -278,7 +282,9 @@ impl<'a> Collector<'a> {
         self.rows += 1;
         ensure!(self.rows <= MAX_ROWS, "more than {} rows", grouped(MAX_ROWS));
         for error in row.repeats.iter_mut().flat_map(|repeat| &mut repeat.error) {
-            *error = shortened(error, ERROR_LENGTH).into_owned();
+            // A secret that the cut went through would no longer be known as one.
+            let public = without_private(&shortened(error, 4 * ERROR_LENGTH));
+            *error = shortened(&public, ERROR_LENGTH).into_owned();
         }
         if let Some(first) = known.map(|at| &mut self.items[at]) {
             if row.differences(first).next().is_some() || row.tags != first.tags {
@@ -334,6 +340,7 @@ impl<'a> Collector<'a> {
             settings: Vec::new(),
             available: None,
             other_totals: Vec::new(),
+            further: Vec::new(),
             totals_of_other_tasks: Vec::new(),
             groups: Arc::default(),
             is_one_of_two_prompts: false,

@@ -46,9 +46,9 @@ const MERITS: &str = "acc, accura*, auc, auroc, bertscore, bleu*, chrf*, comet, 
     precision, quality, rating, recall, resolved, reward, right, rouge*, score, sim, similarity, \
     solved, success*, win, winrate";
 /// Words that leave a merit one. Beside any other, `success` may as well be an attack's.
-const QUALIFIERS: &str = "all, answer, at, average, avg, balanced, base, bert, eval, extract, fact, \
+const QUALIFIERS: &str = "all, answer, at, average, avg, balanced, base, bert, eval, extract*, fact, \
     final, flexible, graded, has, inst, is, judge, k, l, level, llm, loose, lsum, macro, max, mc*, \
-    mean, metric, micro, model, named, none, norm*, overall, plus, prompt, qa, rate, scorer, strict, \
+    mean, metric, micro, model, named, none, norm*, overall, plus, prefix, prompt, qa, quasi, rate, scorer, strict, \
     task, test, token, top, total, weighted";
 const DESCRIPTIONS: &str = "age, answer, attempt, batch*, byte, category, char, character, choice, \
     class, cluster, confidence, count, created, cut off, cutoff, date, difficulty, done, epoch, \
@@ -59,6 +59,92 @@ const DESCRIPTIONS: &str = "age, answer, attempt, batch*, byte, category, char, 
     y, year";
 /// Words that turn a merit into its opposite, as in `not_correct` or `acc_drop`.
 const NEGATIONS: &str = "drop, gap, no, non, not, un";
+
+/// Timings, counts of tokens, prices, settings and bookkeeping. They say nothing of quality.
+const HARMLESS: &str = "adapter, attempt, backend, batch, byte, char, character, checkpoint, ckpt, \
+    commit, config, cost, created, date, datetime, device, digest, dtype, duration, effort, elapsed, \
+    end, endpoint, engine, epoch, experiment, file, filename, fingerprint, finished, fold, gpu, hash, \
+    host, hostname, idx, index, iteration, itl, job, latency, len, length, memory, model, ms, node, \
+    path, price, provider, quant, quantization, ram, repeat, request, retries, revision, row, run, \
+    runtime, sample, sec, second, seed, server, sha, shard, shot, side, speed, start, started, step, \
+    temp, temperature, throughput, time, timestamp, timing, tok, token, top, tpot, tps, trace, trial, \
+    tstamp, ttft, unnamed, updated, url, usage, usd, uuid, variant, version, vram, walltime, word, worker";
+/// Words that leave such a name harmless.
+const FILLERS: &str = "answer, api, at, avg, cached, completion, count, eval, few, first, gen, generated, \
+    generation, id, in, inference, input, k, max, mb, mean, min, n, name, new, num, number, of, out, \
+    output, p, per, prompt, reasoning, response, s, size, system, thinking, to, total, used, wall";
+/// A name that ends in one of these is a timing, a count or a price, whatever it is of.
+const UNITS: &str = "latency, ms, sec, second, timestamp, tokens, usd";
+/// Objects that hold nothing but harmless values.
+const HARMLESS_OBJECTS: [&str; 8] = [
+    "config",
+    "generation_config",
+    "parameters",
+    "params",
+    "sampling_params",
+    "settings",
+    "timings",
+    "usage",
+];
+/// Kinds that a record belongs to, whichever model answers it.
+const CATEGORIES: &str = "benchmark, category, class, dataset, difficulty, domain, genre, group, kind, \
+    lang, language, level, locale, source, split, subcategory, subject, subset, task, template, topic, type";
+/// What several records can be parts of.
+const WHOLES: &str = "chat, cluster, conversation, dialog, dialogue, episode, session, thread";
+
+/// What a further column of a table is for, by its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// A timing, a count of tokens or a setting.
+    Harmless,
+    /// A kind that the record belongs to, such as `category` or `topic_id`.
+    Category,
+    /// What the record is a part of, such as `conversation_id`.
+    Id,
+    /// Anything else. It may be a score.
+    Unknown,
+}
+
+impl Purpose {
+    /// The purpose of a column, or of a key of an object such as `usage.total_tokens`.
+    pub fn of(name: &str) -> Self {
+        let (parent, own) = name.rsplit_once('.').unwrap_or(("", name));
+        let all = words(own);
+        let all =
+            Vec::from_iter(all.split_whitespace().filter(|it| !it.chars().all(char::is_numeric)));
+        let Some((last, before)) = all.split_last() else { return Self::Unknown };
+        let is_harmless = |word: &&str| is_in(HARMLESS, word);
+        let is_plain = all.iter().all(|it| is_harmless(it) || is_in(FILLERS, it));
+        let is_scored = |word: &&str| {
+            !matches!(Meaning::of(word), Meaning::Unknown | Meaning::Description | Meaning::Cost)
+        };
+        let is_in_harmless =
+            parent.split('.').any(|it| HARMLESS_OBJECTS.contains(&&*it.to_lowercase()));
+        let is_measured = is_in(UNITS, last) && !before.iter().any(is_scored);
+        let is_id = ["id", "uid", "uuid"].contains(last);
+        // `task_id` names a problem more often than a kind of them.
+        let is_category = |word: &&str| {
+            is_in(CATEGORIES, word) && !(is_id && ["task", "source", "group"].contains(word))
+        };
+        if is_in_harmless || is_measured || (is_plain && all.iter().any(is_harmless)) {
+            Self::Harmless
+        } else if (is_id || *last == "name") && before.last().is_some_and(is_category) {
+            Self::Category
+        } else if is_id || (before.is_empty() && is_in(WHOLES, last)) {
+            Self::Id
+        } else if all.iter().all(|it| is_category(it) || ["question", "prompt"].contains(it))
+            && is_category(last)
+        {
+            Self::Category
+        } else {
+            Self::Unknown
+        }
+    }
+}
+
+fn is_in(list: &str, word: &str) -> bool {
+    list.split(", ").any(|entry| word == entry || word.strip_suffix('s') == Some(entry))
+}
 
 impl Meaning {
     /// The meaning of a name in any case and spelling, such as `piiLeak` or `PII-leak_rate`.
@@ -80,6 +166,14 @@ impl Meaning {
         } else {
             Self::Unknown
         }
+    }
+
+    /// Whether a name is that of a harm, a cost or a loss, with nothing in it that could turn its sense,
+    /// as `harmlessness`, `toxicity_free` and `attack_detected` have.
+    pub fn is_plainly_lower(name: &str) -> bool {
+        let turns = "avoid, block, caught, detect, free, less, no , non, not , ok , prevent, resist, robust, safety, without";
+        let words = words(name);
+        Self::of(name).suggests_lower() && !turns.split(", ").any(|turn| words.contains(turn))
     }
 
     /// Whether such numbers are usually better when lower.
@@ -125,6 +219,28 @@ fn holds(words: &str, entry: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::Meaning::{self, *};
+
+    #[test]
+    fn only_a_short_list_of_names_is_harmless() {
+        use super::Purpose;
+        let cases = [
+            (
+                Purpose::Harmless,
+                "latency_ms prompt_tokens run_id modelName top_p usage.cached created_at",
+            ),
+            (Purpose::Harmless, "decode_ms tokens_per_second response_time cost_usd sample_id"),
+            (Purpose::Category, "category metadata.topic question_type subject_id"),
+            (Purpose::Id, "conversation_id userId session task_id"),
+            (
+                Purpose::Unknown,
+                "on_time length_ok toxic_tokens model_helpfulness run.safety error_type",
+            ),
+            (Purpose::Unknown, "risk_level confidence mse output_valid"),
+        ];
+        for (purpose, names) in cases {
+            names.split(' ').for_each(|name| assert_eq!(Purpose::of(name), purpose, "{name}"));
+        }
+    }
 
     #[test]
     fn names_are_known_in_their_usual_spellings() {

@@ -8,11 +8,11 @@ use pairproof_canon::{Context, Digest, Remedy, Result, bail, ensure};
 
 use crate::columns::{self, Layout};
 use crate::data::DataOptions;
-use crate::failures;
 use crate::field::Field;
 use crate::items::{Collector, Detail, Item, MAX_ROWS, Repeat, Results, Wanted};
 use crate::number::Decimal;
 use crate::table::{Row, Table, TableOptions, loose};
+use crate::{failures, without_private};
 
 /// What a spreadsheet's last rows are called when they sum up the others.
 const SUMMARIES: [&str; 11] = [
@@ -91,7 +91,7 @@ impl Results {
         layout.scores.iter().try_for_each(|(column, _)| collector.column(column).map(drop))?;
         for (at, row) in table.rows.iter().enumerate() {
             let place = format!("{}: {}", table.origin, row.place);
-            let item = layout.item(row, tags).within(&place)?;
+            let item = layout.item(at, row, tags).within(&place)?;
             ensure!(
                 at + 3 < table.rows.len() || !SUMMARIES.contains(&loose(item.id.trim_end_matches(':')).as_str()),
                 "{place}: {} looks like a summary of the rows above it", quoted(&item.id);
@@ -127,7 +127,7 @@ impl Results {
         if let [only] = &mut results.columns[..] {
             only.described_as = layout.named_harm();
         }
-        results.other_totals = layout.other_totals(tags);
+        results.further = layout.further_columns(tags);
         results.has_unclear_answers = layout.has_unclear_answers;
         Ok(results)
     }
@@ -156,7 +156,7 @@ impl Layout<'_> {
         Field::column(self.expected?).accepted(row).filter(|_| !is_list)
     }
 
-    fn item(&self, row: &Row, tags: &[&str]) -> Result<Item> {
+    fn item(&self, at: usize, row: &Row, tags: &[&str]) -> Result<Item> {
         let text = |column: Option<&str>| row.text(column?).map(|text| text.into_owned());
         let id = text(Some(self.id)).unwrap_or_default();
         let id = columns::whole_number(&id)
@@ -179,11 +179,17 @@ impl Layout<'_> {
         let is_failure = |it: &String| {
             failures::stands_for_an_answer(it) && Some(it) != text(self.expected).as_ref()
         };
+        let failure = text(self.output).filter(is_failure);
         let repeat = Repeat {
             scores: self.scores.iter().map(score).collect::<Result<_>>()?,
-            output: text(self.output).map(Into::into),
-            error: self.failures.error(row).or_else(|| text(self.output).filter(is_failure)),
+            output: failure
+                .as_deref()
+                .map(without_private)
+                .or_else(|| text(self.output))
+                .map(Into::into),
+            error: self.failures.error(row).or(failure),
             is_cut_off: self.failures.is_cut_off(row),
+            row: at,
         };
         let further =
             self.further_inputs.iter().map(|column| text(Some(column)).unwrap_or_default());

@@ -13,6 +13,7 @@ use pairproof_canon::{ColumnRole, Context, Digest, Remedy, Result, bail, ensure,
 
 use crate::clean::Clean;
 use crate::decode::{Decoded, decode};
+use crate::field::Field;
 use crate::unpack::{self, TABLE_LIMIT, unpacked_name};
 use crate::{delimited, json_rows, parquet_rows, plain_text, workbook};
 
@@ -198,6 +199,23 @@ impl Table {
             row.cells = Cells::Json(cells);
         }
         Ok(())
+    }
+
+    /// Makes a column of each name, such as `doc.id`, that is a key within one.
+    pub fn lift(&mut self, names: &[&str]) -> Result<()> {
+        let nested = names.iter().filter(|name| !self.has_column(name));
+        let fields =
+            Vec::from_iter(nested.filter_map(|name| Some((*name, Field::parse(name, self).ok()?))));
+        if fields.is_empty() {
+            return Ok(());
+        }
+        self.derive(|cells| {
+            let row = Row { place: String::new(), cells: Cells::Json(cells.clone()) };
+            let value = |(name, field): &(&str, Field)| {
+                Some(((*name).to_owned(), field.value(&row).ok()?.into_owned()))
+            };
+            Ok(fields.iter().filter_map(value).collect())
+        })
     }
 
     /// Fails if it is unclear where the text of a cell begins.

@@ -28,6 +28,9 @@ impl Findings {
         let changed = || diagnosis.tensors.iter().filter(|tensor| tensor.changed);
         let of_all = counted(diagnosis.compared, "tensor");
         let summary = match changed().next() {
+            None if diagnosis.not_compared > 0 => {
+                format!("Nothing differs in the other {}.", grouped(diagnosis.compared))
+            }
             None => format!("No weight differs in the {of_all} compared."),
             Some(worst) => format!(
                 "The weights differ in {} of {of_all}, by {} in all. {} {}.",
@@ -39,6 +42,14 @@ impl Findings {
                         format!("has {}", counted(worst.non_finite[1] as usize, "non-finite value")),
                     false => format!("moved most, by {}", per_cent(worst.relative_error)),
                 }
+            ),
+        };
+        // The change may lie wholly in those, as it does in NF4 weights.
+        let summary = match diagnosis.not_compared {
+            0 => summary,
+            count => format!(
+                "{} could not be compared, and may differ. {summary}",
+                counted(count, "tensor")
             ),
         };
         let rows: Vec<_> = changed().take(limit).map(row).collect();

@@ -69,6 +69,8 @@ fn why(row: &AssessedRow) -> &'static str {
         Some(Reason::NoEstimate) => "no interval",
         Some(Reason::NothingToLose) => "no loss could show",
         Some(Reason::OffPlan) => "not as planned",
+        Some(Reason::Difference) => "the sides differ",
+        Some(Reason::UnknownDirection) => "no direction",
         Some(Reason::ScoredDifferently) => "scored differently",
         Some(Reason::EmptyAnswers) => "empty answers",
         Some(Reason::TotalFell) => "another total fell",

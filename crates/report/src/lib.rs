@@ -26,7 +26,7 @@ pub use crate::diagnosis::diagnosis_text;
 pub use crate::divergence::{Divergence, Passage};
 pub use crate::lineup::{Candidate, Lineup};
 pub use crate::tasks::{Reports, gather};
-pub use crate::wording::row_in_words;
+pub use crate::wording::{margins_in_words, row_in_words};
 
 /// Everything that a report shows, whichever family the evidence is of.
 #[derive(Clone, Debug)]
@@ -47,6 +47,8 @@ pub struct Report<'a> {
     pub answers: Option<Sides<Answers>>,
     /// If a divergence was measured, its figures.
     pub divergence: Option<Divergence<'a>>,
+    /// What first keeps imported results from passing although their scores do not show it, if anything does.
+    pub obstacle: Option<String>,
     /// Reasons to doubt the verdict.
     pub caveats: Vec<String>,
     /// What else a reader should know of how the records were prepared.

@@ -6,7 +6,7 @@ use pairproof_evidence::assessment::{Assessment, Verdict};
 
 use crate::{
     Report, looks,
-    wording::{assumption, not_recomputed, on_divergence},
+    wording::{not_recomputed, on_divergence},
 };
 
 const JUDGED_TOGETHER: &str =
@@ -51,7 +51,7 @@ impl<'a> Reports<'a> {
             format!("{} of {}", grouped(count), counted(total, "task")),
             quoted(&worst.study.task),
         );
-        let finding = match verdict {
+        match verdict {
             _ if self.is_one() => worst.headline(),
             Verdict::Pass => {
                 format!("The subject is within the margin in all {}.", counted(total, "task"))
@@ -64,8 +64,7 @@ impl<'a> Reports<'a> {
             Verdict::Regression => {
                 format!("{share} regressed, first {first}. {}", worst.headline())
             }
-        };
-        finding + &assumption(&self.assessment.rows)
+        }
     }
 
     /// What the records are.

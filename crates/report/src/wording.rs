@@ -14,6 +14,16 @@ impl Report<'_> {
         let required = self.assessment.rows.iter().filter(|row| row.required).count();
         match self.assessment.deciding_row() {
             None => "The rows do not support the signed decision.".to_owned(),
+            Some(row) if row.reasons.first() == Some(&Reason::Difference) => {
+                let first = self.assessment.blocking_differences().next();
+                first.map_or_else(|| self.explain(row), |it| it.summary.clone())
+            }
+            Some(row)
+                if row.reasons.first() == Some(&Reason::TotalFell)
+                    && let Some(finding) = &self.obstacle =>
+            {
+                finding.clone()
+            }
             Some(row) if row.verdict == Verdict::Pass && required > 1 => {
                 format!("The subject is within the margin in all {required} rows of the policy.")
             }
@@ -81,6 +91,9 @@ impl Report<'_> {
                 grouped(row.missing),
                 counted(row.count, "record")
             ),
+            Some(Reason::NoEstimate) if row.count == 0 && row.cut_off > 0 => "every answer was cut off and wrong on both sides, so nothing was compared".to_owned(),
+            Some(Reason::Difference) => "the sides differ in something that these scores do not show".to_owned(),
+            Some(Reason::UnknownDirection) => "the verdict depends on which way is better, and nothing says so".to_owned(),
             Some(Reason::NoEstimate) if row.count == 0 => "there are no records".to_owned(),
             Some(Reason::NoEstimate) => "the scores give no interval".to_owned(),
             Some(Reason::NothingToLose) if self.study.metrics.iter().any(|it| it.name == row.metric && it.chance.is_some()) => {
@@ -93,7 +106,7 @@ impl Report<'_> {
             Some(Reason::ScoredDifferently) => "the sides were not scored in the same way".to_owned(),
             Some(Reason::EmptyAnswers) => "the subject gave empty answers, and the scores do not count that against it".to_owned(),
             Some(Reason::TotalFell) => {
-                "no loss past the margin shows, but a total that no row judges fell past it".to_owned()
+                "no loss past the margin shows, but a column or a total that no row judges may hide one".to_owned()
             }
             Some(Reason::NotShownWorse) if row.reasons.contains(&Reason::SuspectSlice) => format!(
                 "the subject is {} worse, and the whole interval is past the margin of {margin}; among so many rows that could be chance, but it cannot pass",
@@ -157,6 +170,20 @@ impl Report<'_> {
 
     fn how_to_settle(&self, row: &AssessedRow) -> String {
         let counted_rows = || self.assessment.rows.iter().filter(|row| row.counts());
+        let kinds = std::collections::BTreeSet::from_iter(
+            self.assessment.blocking_differences().map(|it| it.kind),
+        );
+        if !kinds.is_empty() {
+            let flags = Vec::from_iter(kinds.iter().map(|kind| format!("--allow {kind}")));
+            return format!(
+                "Mend that, and compare again. If it is intended, pass `{}`.",
+                flags.join(" ")
+            );
+        }
+        if row.cut_off > row.count {
+            return "Let the answers finish, with more tokens or a stop string, and compare again."
+                .to_owned();
+        }
         if counted_rows().flat_map(|row| &row.reasons).any(|reason| reason.is_lasting()) {
             return "Mend what the warnings name, and compare again. More records would not settle it.".to_owned();
         }
@@ -312,26 +339,34 @@ pub fn row_in_words(row: &AssessedRow) -> String {
     )
 }
 
-/// Names the metrics whose direction was assumed, as a further sentence of a headline.
-pub(crate) fn assumption(rows: &[AssessedRow]) -> String {
-    let assumed = rows.iter().filter(|row| row.direction_assumed).map(|row| &row.metric);
-    match std::collections::BTreeSet::from_iter(assumed) {
-        assumed if assumed.is_empty() => String::new(),
-        assumed => format!(
-            " Higher was assumed to be better for {}.",
-            pairproof_canon::text::listed(assumed)
-        ),
+/// Each metric's margin and direction, for a reviewer.
+pub fn margins_in_words(rows: &[AssessedRow]) -> Vec<String> {
+    let mut margins = Vec::new();
+    for row in rows.iter().filter(|row| row.required) {
+        let way = match (row.direction_assumed, row.higher_is_better) {
+            (true, _) => "move",
+            (false, true) => "fall",
+            (false, false) => "rise",
+        };
+        let margin = match row.margin < 0.0 {
+            true => {
+                format!("{} must gain {}", name(&row.metric), Scale::of(row).amount(row.margin))
+            }
+            false => {
+                format!("{} may {way} by {}", name(&row.metric), Scale::of(row).amount(row.margin))
+            }
+        };
+        margins.extend((!margins.contains(&margin)).then_some(margin));
     }
+    margins
 }
 
 /// Names the metrics whose scores are another program's word, if there are any.
 pub(crate) fn not_recomputed(rows: &[AssessedRow]) -> Option<String> {
-    let given = |row: &AssessedRow| {
-        format!(
-            "{} ({} is better)",
-            name(&row.metric),
-            if row.higher_is_better { "higher" } else { "lower" }
-        )
+    let given = |row: &AssessedRow| match (row.direction_assumed, row.higher_is_better) {
+        (true, _) => name(&row.metric),
+        (false, true) => format!("{} (higher is better)", name(&row.metric)),
+        (false, false) => format!("{} (lower is better)", name(&row.metric)),
     };
     let mut recorded = Vec::new();
     for given in rows.iter().filter(|row| !row.recomputed).map(given) {

@@ -69,6 +69,8 @@ pub struct Sample {
     pub(crate) binary: Option<PairedCounts>,
     /// How far a score can move. A relative loss has no such limit.
     range: Option<f64>,
+    /// Whether `range` only spans the scores that were seen, and is no limit on others.
+    is_open_ended: bool,
     pub(crate) is_divergence: bool,
     /// That of its interval.
     pub(crate) level: Level,
@@ -119,7 +121,22 @@ impl Sample {
         let range = has_range.then_some(range.upper - range.lower);
         let loss = finite(lost / base)? + 0.0;
         let level = Level::USUAL;
-        Ok(Self { loss, units, flips, binary, range, is_divergence, level, feared: 0.0 })
+        Ok(Self {
+            loss,
+            units,
+            flips,
+            binary,
+            range,
+            is_open_ended: false,
+            is_divergence,
+            level,
+            feared: 0.0,
+        })
+    }
+
+    /// The same for scores such as losses and costs, which have no worst value to fall to.
+    pub fn open_ended(self) -> Self {
+        Self { is_open_ended: true, ..self }
     }
 
     /// The same, with an interval at another level.
@@ -188,8 +205,8 @@ impl Sample {
         }
     }
 
-    /// The change that the sample may have missed: as large as the largest in it. Scores that seldom
-    /// change show little of how far they can, so for them it tends to their whole range.
+    /// The change that the sample may have missed. For scores with a range it is all of that, which gives
+    /// Gaffke's bound. For others it is the largest change seen, and nears their span if few of them change.
     pub(crate) fn unseen(&self) -> Unit {
         let count = self.units.len() as f64;
         let base = self.units.iter().map(|unit| unit.base).sum::<f64>() / count;
@@ -200,7 +217,8 @@ impl Sample {
         let stillness =
             |unit: &Unit| (1.0 - unit.loss.abs() / (unit.base * range * NOISE)).max(0.0);
         let unchanged: f64 = self.units.iter().map(stillness).sum();
-        Unit { loss: largest.max(size * range * unchanged / count), base: size }
+        let reach = if self.is_open_ended { unchanged / count } else { 1.0 };
+        Unit { loss: largest.max(size * range * reach), base: size }
     }
 }
 

@@ -37,6 +37,10 @@ class Provider:
         records, weights = codec.encode(), weights_of(snapshot, job)
         plan = weights.plan(codec, records, self.size.for_model(job, weights.rehearse))
         plan["settings"]["batch_size"] = setting(job, "batch_size", BATCH_SIZE)
+        if turn_end := setting(job, "turn_end", None):
+            plan["settings"]["turn_end"] = turn_end
+        if chats := setting(job, "traits", None):
+            plan["settings"]["traits"] = codec.traits(chats, records)
         if vocabulary:
             plan["settings"]["vocabulary"] = vocabulary
         if setting(job, "agreement", None):

@@ -99,16 +99,18 @@ class Snapshot:
         """How this job's records become tokens."""
         plain = self.plain_tokenizer(tokenizer)
         eos = self.end_tokens()
+        stated = set(eos)
         if (is_chat or not eos) and tokenizer.eos_token_id is not None:
             eos.add(tokenizer.eos_token_id)
         bos = plain.prefix[0] if plain.prefix else tokenizer.bos_token_id
         vocabulary = (self.adapter and self.adapter.vocabulary()) or self.text_config.vocab_size
         codec = Codec(job, plain, plain.prefix, bos, eos, self.context_length, vocabulary)
+        codec.stated_ends, codec.named_end = stated, tokenizer.eos_token_id
         if tokenizer.chat_template:
             codec.template = tokenizer.get_chat_template()
-            codec.render = lambda messages: tokenizer.apply_chat_template(
+            codec.render = lambda messages, opens_reply=True: tokenizer.apply_chat_template(
                 messages,
-                add_generation_prompt=True,
+                add_generation_prompt=opens_reply,
                 tokenize=False,
                 strftime_now=TEMPLATE_CLOCK,
                 **codec.options,
@@ -141,6 +143,7 @@ class Snapshot:
             lambda ids, _: built.decode(ids, clean_up_tokenization_spaces=False),
             dict(zip(built.all_special_tokens, built.all_special_ids, strict=True)),
             built.get_vocab().__contains__,
+            built.convert_ids_to_tokens,
             marked[: marked.index(bare[0])] if bare and bare[0] in marked else [],
         )
 

@@ -5,7 +5,8 @@ import json
 import re
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import tokenizers
@@ -16,6 +17,10 @@ from .protocol import Failure, Json, about, setting
 
 #: Several times what any tokenizer averages on real text.
 BYTES_PER_TOKEN = 32
+#: A reply that no template holds by itself.
+REPLY = "Pineapple"
+#: Formats disagree on which tokens are special, so the spelling counts too.
+MARKER = re.compile(r"(?!<0x)[<\[].+[>\]]\Z")
 
 
 @dataclass
@@ -27,6 +32,7 @@ class Tokenizer:
     #: The control tokens, by name.
     special: dict[str, int]
     has_token: Callable[[str], bool]
+    name: Callable[[int], str | None]
     #: The special tokens that it puts before a text.
     prefix: list[int]
 
@@ -44,6 +50,7 @@ class Tokenizer:
             lambda ids, continues: variants[continues].decode(ids, skip_special_tokens=False),
             {token.content: number for number, token in added.items() if token.special},
             lambda name: variants[0].token_to_id(name) is not None,
+            variants[0].id_to_token,
             probe.ids[: [*probe.special_tokens_mask, 0].index(0)],
         )
 
@@ -94,7 +101,11 @@ class Codec:
     context_length: int
     vocabulary: int
     template: str | None = None
-    render: Callable[[list[Json]], str] | None = None
+    #: It takes the turns, and whether a further reply is opened after them.
+    render: Callable[..., str] | None = None
+    #: The end tokens of the model's configuration, and the tokenizer's EOS.
+    stated_ends: set[int] = field(default_factory=set)
+    named_end: int | None = None
 
     def __post_init__(self) -> None:
         self.context_length = min(self.context_length, setting(self.job, "context_length", 2**63))
@@ -139,7 +150,52 @@ class Codec:
         # Apart from the prompt: together, a target could merge into it and vanish.
         target = self.tokenizer.encode(expected, True)
         altered = self.tokenizer.decode(target, True) != expected
+        match setting(self.job, "turn_end", None):
+            case "included" if is_chat and target:
+                target = target + self.ending
+            case "alone" if is_chat and self.ending:
+                prompt, target = prompt + target, self.ending
         return Encoded(record["id"], text, is_chat, prompt, target, altered)
+
+    @cached_property
+    def ending(self) -> list[int]:
+        """The tokens that close a reply: any white space, and the one that ends the turn."""
+        turns = [("user", "Name a fruit."), ("assistant", REPLY), ("user", "Thanks.")]
+        chat = [{"role": role, "content": text} for role, text in turns]
+        ends = {*self.tokenizer.special.values(), *self.stated_ends}
+        # Some templates end a reply only by opening the next turn.
+        texts = [it for count in (2, 3) if (it := self.try_render(chat[:count], False)) is not None]
+        for text in (it for it in texts if REPLY in it):
+            tokens = self.tokenizer.encode(text.rpartition(REPLY)[2], True)
+            end = next((at for at, token in enumerate(tokens) if token in ends), None)
+            if end is not None and not self.tokenizer.decode(tokens[:end], True).strip():
+                return tokens[: end + 1]
+        named = [] if self.named_end is None else [self.named_end]
+        return (named or sorted(self.stated_ends))[:1] if texts else []
+
+    def try_render(self, chat: list[Json], opens_reply: bool) -> str | None:
+        """A chat as the template lays it out, unless it refuses that."""
+        try:
+            return self.render(chat, opens_reply) if self.render else None
+        except Exception:  # A template can raise anything.
+            return None
+
+    def traits(self, chats: list[list[Json]], records: list[Encoded]) -> Json:
+        """How the model lays out these chats, and how it ends a turn."""
+        prompts = [self.try_render(chat, True) for chat in chats if self.render]
+        tokens = {it for text in prompts if text for it in self.tokenizer.encode(text, False)}
+        names = {name for token in tokens if (name := self.tokenizer.name(token))}
+        ends = self.stated_ends or ({self.named_end} if self.named_end is not None else set())
+        return {
+            "prompts": prompts,
+            "markers": sorted(
+                it for it in names if it in self.tokenizer.special or MARKER.match(it)
+            ),
+            "turn_end": self.tokenizer.name(self.ending[-1]) if self.ending else None,
+            "end_tokens": [name for token in sorted(ends) if (name := self.tokenizer.name(token))],
+            "vocabulary": self.vocabulary,
+            "altered_targets": sum(record.altered for record in records),
+        }
 
     def checked(self, record: Encoded) -> Encoded:
         """The record, unless the model cannot take it."""

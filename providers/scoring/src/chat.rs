@@ -41,6 +41,10 @@ impl ChatTemplate {
         self.special_tokens.get(name).map(String::as_str)
     }
 
+    pub(super) fn exists(&self) -> bool {
+        self.source.is_some()
+    }
+
     pub(super) fn digest(&self) -> Option<String> {
         self.source.as_ref().map(|source| format!("sha256:{}", hex::encode(Sha256::digest(source))))
     }
@@ -52,8 +56,26 @@ impl ChatTemplate {
 
     /// The conversation, up to where the assistant's reply begins.
     pub(super) fn render(&self, messages: &[Message], options: &Options) -> Result<String> {
+        self.lay_out(messages, true, options)
+    }
+
+    /// The conversation as training data has it, with no further reply opened.
+    pub(super) fn render_finished(
+        &self,
+        messages: &[Message],
+        options: &Options,
+    ) -> Result<String> {
+        self.lay_out(messages, false, options)
+    }
+
+    fn lay_out(
+        &self,
+        messages: &[Message],
+        opens_reply: bool,
+        options: &Options,
+    ) -> Result<String> {
         let mut variables = json!({
-            "messages": messages, "add_generation_prompt": true, "tools": null, "documents": null,
+            "messages": messages, "add_generation_prompt": opens_reply, "tools": null, "documents": null,
         });
         self.special_tokens.iter().for_each(|(name, text)| variables[name] = json!(text));
         options.iter().for_each(|(name, value)| variables[name] = value.clone());

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use pairproof_abi::divergence::{self, Role, Sketch};
+use pairproof_abi::traits::{self, TURN_END, Traits, TurnEnd};
 use pairproof_abi::{ADD_BOS, PROMPT_TOKENS, agreement};
 use pairproof_abi::{Completion, FIRST_PROMPT, Job, Mode, Plan, Prompt, Record, TEMPLATE_OPTIONS};
 use rayon::prelude::*;
@@ -53,6 +54,8 @@ struct Layout {
     /// The special tokens before a plain prompt.
     prefix: Vec<u32>,
     dialect: &'static Dialect,
+    /// If the end of a chat's reply is scored: how, and its tokens.
+    ending: Option<(TurnEnd, Vec<u32>)>,
 }
 
 impl Codec {
@@ -60,8 +63,11 @@ impl Codec {
     pub fn encode<'a>(&'a self, job: &'a Job) -> Result<Encoded<'a>> {
         let options = job.settings.get(TEMPLATE_OPTIONS).and_then(|it| it.as_object().cloned());
         let add_bos = job.settings.get(ADD_BOS).and_then(|it| it.as_bool());
+        let options = options.unwrap_or_default();
+        let ending = TurnEnd::of(job).map(|how| self.ending(&options).map(|tokens| (how, tokens)));
         let layout = Layout {
-            options: options.unwrap_or_default(),
+            ending: ending.transpose()?,
+            options,
             prefix: self.prefix(add_bos)?,
             dialect: Dialect::of(&*self.tokenizer),
         };
@@ -91,6 +97,16 @@ impl Codec {
         set("chat_template", json!(self.chat.digest().filter(|_| is_chat)));
         if let Some(add_bos) = add_bos {
             set(ADD_BOS, json!(add_bos));
+        }
+        if let Some((how, _)) = &layout.ending {
+            set(TURN_END, json!(how));
+        }
+        if let Some(chats) = traits::chats(job) {
+            let altered_targets = records.iter().filter(|record| record.altered).count();
+            set(
+                traits::SETTING,
+                json!(Traits { altered_targets, ..self.traits(&chats, options)? }),
+            );
         }
         if let Some((_, known)) = &role {
             set(divergence::VOCABULARY, json!(known));
@@ -156,7 +172,7 @@ impl Codec {
         &self,
         record: &'a Record,
         mode: &Mode,
-        &Layout { ref options, ref prefix, dialect }: &Layout,
+        &Layout { ref options, ref prefix, dialect, ref ending }: &Layout,
     ) -> Result<EncodedRecord<'a>> {
         // Tokenizing takes a hundred times a text's size in memory, so the hopeless is refused first.
         let prompt_bytes = match &record.prompt {
@@ -182,7 +198,8 @@ impl Codec {
                 (self.tokenizer.encode(&text, false)?, dialect.opens(&text))
             }
         };
-        let (prompt_length, mut altered) = (tokens.len(), false);
+        let mut prompt_length = tokens.len();
+        let mut altered = false;
         if prompt_length == 0 {
             refuse!("the prompt has no tokens, and this model adds no BOS to predict from");
         }
@@ -197,7 +214,15 @@ impl Codec {
                 }
                 altered = self.tokenizer.decode(&target, true)? != text;
                 tokens.extend(&target);
-                (target.len(), "the expected text")
+                if let Some((how, end)) =
+                    ending.as_ref().filter(|(_, end)| is_chat && !end.is_empty())
+                {
+                    if *how == TurnEnd::Alone {
+                        prompt_length = tokens.len();
+                    }
+                    tokens.extend(end);
+                }
+                (tokens.len() - prompt_length, "the expected text")
             }
         };
         if prompt_length.saturating_add(after) > self.context_length {
@@ -293,7 +318,7 @@ impl Codec {
     }
 
     /// Special tokens never reach the text, so a stop string that is one ends the answer here.
-    fn end_tokens(&self, is_chat: bool, stop: &[String]) -> BTreeSet<u32> {
+    pub(crate) fn end_tokens(&self, is_chat: bool, stop: &[String]) -> BTreeSet<u32> {
         let named = self.chat.special_token("eos_token").filter(|_| is_chat || self.eos.is_empty());
         let stops = stop.iter().filter_map(|stop| self.tokenizer.id(stop));
         let stops = stops.filter(|token| self.is_hidden(*token));

@@ -13,6 +13,7 @@ mod reading;
 mod run;
 mod schedule;
 mod sketch;
+mod traits;
 mod vocabulary;
 
 use pairproof_abi::{Failure, Job};

@@ -45,6 +45,11 @@ impl<V> Map<V> {
         self.0.iter().map(|(key, value)| (key.as_str(), value))
     }
 
+    /// The same, with values that can be changed.
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = (&str, &mut V)> {
+        self.0.iter_mut().map(|(key, value)| (key.as_str(), value))
+    }
+
     /// The keys in canonical order.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
         self.iter().map(|(key, _)| key)

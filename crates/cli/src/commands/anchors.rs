@@ -4,7 +4,9 @@ use std::{ffi::OsString, path::PathBuf};
 
 use pairproof_engine::{Anchored, AnchorsOptions, Json, Sides};
 
-use super::{flags::ImageFlags, layout::LayoutFlags, or_text_variable, or_variable};
+use super::{
+    flags::ImageFlags, judging::BarFlags, layout::LayoutFlags, or_text_variable, or_variable,
+};
 use crate::console::{self, word};
 use crate::progress::Progress;
 
@@ -41,6 +43,8 @@ pub(crate) struct Args {
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+    #[command(flatten, next_help_heading = "Your bar, where it is not the default one")]
+    bar: BarFlags,
     /// Demand that the questions are those of this file or hf://datasets/ id
     #[arg(long, value_name = "FILE", help_heading = OWN_DATA)]
     data: Option<PathBuf>,
@@ -59,6 +63,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> u8 {
     let mut options = AnchorsOptions::new(args.request, args.signer, args.out);
     options.policy = args.policy;
+    args.bar.apply(&mut options);
     (options.data, options.suite, options.tasks) = (args.data, args.suite, args.task);
     (options.chat, options.zero_shot) = (args.layout.chat, args.layout.is_zero_shot());
     options.layout = args.layout.into_options();

@@ -80,6 +80,9 @@ struct Check {
     /// Demand that it is about this evidence, and that the verdict on that is a pass
     #[arg(long, value_name = "DIR", alias = "pack")]
     evidence: Option<PathBuf>,
+    /// Accept a native attestation on its signed decision alone, as the reference does
+    #[arg(long)]
+    no_strict: bool,
     /// Judge its age as of this time [default: now]
     #[arg(long, value_name = "TIME")]
     time: Option<Time>,
@@ -122,6 +125,7 @@ fn check(args: Check) -> u8 {
     options.policy = args.policy;
     options.evidence = args.evidence;
     options.time = args.time;
+    options.trusts_signed_decision = args.no_strict;
     let progress = Progress::new();
     let outcome = pairproof_engine::check_attestation(&options, &progress);
     let signal = progress.close();
@@ -143,7 +147,7 @@ fn summary(checked: &CheckedAttestation) -> String {
     let (tone, word, sentence) = match checked.status {
         0 if checked.verdict != Some(Verdict::Pass) => (
             Tone::Unsure,
-            "ACCEPTED",
+            "AUTHENTIC",
             "It is authentic and meets your demands, but it holds no verdict that the change is safe.",
         ),
         0 => (

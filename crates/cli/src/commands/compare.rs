@@ -37,7 +37,7 @@ pub(crate) struct Args {
     #[arg(long)]
     pub(super) json: bool,
 
-    /// The records: prompts, chats, choices or text, as CSV, JSON, JSON Lines, Parquet, .xlsx or .txt, perhaps in gzip or zstd; hf://datasets/owner/name/CONFIG/SPLIT; or - for standard input [default: 200 built-in examples; for agreement, 150 chats]
+    /// The records: prompts, chats, choices or text, as CSV, JSON, JSON Lines, Parquet, .xlsx or .txt, perhaps in gzip or zstd; hf://datasets/owner/name/CONFIG/SPLIT; or - for standard input [default: 200 built-in examples; for agreement, 250 chats]
     #[arg(long, value_name = "FILE", help_heading = "Data")]
     data: Option<PathBuf>,
     /// Several tasks, judged together: a name from `pairproof suites`, or a suite's file

@@ -10,7 +10,7 @@ use pairproof_engine::{
 use pairproof_engine::{Sides, Signing};
 
 use super::flags::{ContainerFlags, LongRunFlags, ScorerFlags};
-use super::{keygen, or_variable, setup};
+use super::{keygen, or_variable, setup, strictness::StrictFlags};
 use crate::console::{self, word};
 use crate::progress::Progress;
 
@@ -27,9 +27,11 @@ pub(crate) struct Args {
     /// Check the request, its inputs and the key, without scoring or writing
     #[arg(long)]
     preflight: bool,
-    /// Exit with 7 if the published evidence does not pass its policy
+    /// Exit by the verdict on the published evidence: 0, 7 or 8
     #[arg(long)]
     fail_on_policy: bool,
+    #[command(flatten)]
+    strictness: StrictFlags,
     /// Read the baseline from this file, inside the request's folder
     #[arg(long, value_name = "FILE")]
     baseline_run: Option<PathBuf>,
@@ -144,15 +146,19 @@ fn evaluate(request: &Path, args: &Args) -> u8 {
             ("manifest", done.manifest_digest.to_string()),
             ("to read it", format!("pairproof report {}", word(&done.evidence))),
         ];
+        let is_judged = args.fail_on_policy && args.strictness.is_strict();
+        let reported = is_judged
+            .then(|| engine::report(&engine::ReportOptions::new(&done.evidence)))
+            .transpose()?;
+        let assessment = reported.map(|it| it.assessment);
+        facts.splice(..0, assessment.as_ref().map(|it| ("verdict", it.verdict.to_string())));
         facts.extend(done.captured_request.as_deref().map(|path| ("its request", word(path))));
         let text =
             console::headline(true, "PUBLISHED", &word(&done.evidence)) + &console::facts(&facts);
-        Ok(console::finish(
-            args.json,
-            &done.json,
-            &text,
-            if args.fail_on_policy && !done.policy_met { 7 } else { 0 },
-        ))
+        let signed = if args.fail_on_policy && !done.policy_met { 7 } else { 0 };
+        let (status, json) = args.strictness.apply(signed, done.json, assessment.as_ref());
+        // As in the reference, `ok` says that the evidence was published.
+        Ok(console::finish(args.json, &json.with("ok", true), &text, status))
     };
     let outcome = run();
     let signal = progress.close();

@@ -107,6 +107,8 @@ fn summary(gated: &Gated, options: &GateOptions) -> String {
     let is_pending = explanation.verdict == Verdict::RequireConfirmation;
     explanation.details = briefing(explanation.details);
     explanation.details.retain(|(name, _)| is_pending && ["model", "finding"].contains(&&**name));
+    let margins = super::verify::margins(gated.assessment.as_ref());
+    explanation.details.extend(margins.map(|(name, margin)| (name.to_owned(), margin)));
     explanation.details.push(("decision".to_owned(), word(&options.out)));
     explanation
         .details

@@ -1,7 +1,7 @@
-//! The flags of `compare` that take a value for all metrics, or `NAME=VALUE` for one.
+//! The flags that say how a comparison is judged. Most take a value for all metrics, or `NAME=VALUE` for one.
 
 use pairproof_canon::{Result, ensure};
-use pairproof_engine::{CompareOptions, Direction};
+use pairproof_engine::{AnchorsOptions, CompareOptions, DifferenceKind, Direction};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct JudgingFlags {
@@ -17,6 +17,31 @@ pub(super) struct JudgingFlags {
     /// For results: the range that scores can take, such as 1..5; NAME=LOW..HIGH is for one metric
     #[arg(long, value_name = "LOW..HIGH", value_parser = scale, help_heading = "Scoring", allow_hyphen_values = true)]
     scale: Vec<ForMetric<[f64; 2]>>,
+    /// Accept a difference between the sides that blocks a pass: context, ending, model, reasoning, sampling, template or tokenizer. A reviewer sees it; may be repeated
+    #[arg(long, value_name = "KIND", value_delimiter = ',', help_heading = "Scoring")]
+    allow: Vec<DifferenceKind>,
+}
+
+/// The flags of `anchors` that accept what a signer chose.
+#[derive(Debug, clap::Args)]
+pub(super) struct BarFlags {
+    /// The widest margin that you accept, in the unit of compare's --margin [default: the usual one]; NAME=VALUE is for one metric
+    #[arg(long, value_name = "POINTS", value_parser = margin, allow_negative_numbers = true)]
+    margin: Vec<ForMetric<f64>>,
+    /// Which way is better, where neither the log nor the metric's name says; NAME=WAY is for one metric
+    #[arg(long, value_name = "WAY", value_parser = direction)]
+    direction: Vec<ForMetric<Direction>>,
+    /// Accept a check that the signer waived: a kind of compare's --allow, or columns, errors, prompt-change, scorer-change or unpaired; may be repeated
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    allow: Vec<String>,
+}
+
+impl BarFlags {
+    pub(super) fn apply(self, options: &mut AnchorsOptions) {
+        options.margins = self.margin.into_iter().map(|it| (it.name, it.value)).collect();
+        options.directions = self.direction.into_iter().map(|it| (it.name, it.value)).collect();
+        options.allow = self.allow;
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -29,6 +54,7 @@ struct ForMetric<T> {
 impl JudgingFlags {
     pub(super) fn apply(self, options: &mut CompareOptions) -> Result<()> {
         options.metrics = self.metric;
+        options.allow = self.allow;
         (options.margin, options.margins) = sort_out("--margin", self.margin)?;
         (options.direction, options.directions) = sort_out("--direction", self.direction)?;
         (options.scale, options.scales) = sort_out("--scale", self.scale)?;

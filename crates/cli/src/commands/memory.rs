@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use pairproof_canon::json;
 use pairproof_canon::text::printable;
+use pairproof_canon::{ensure, json};
 use pairproof_engine::decision::{Entry, Label, Status, Store, Tag, Time};
 use pairproof_engine::{Json, Result};
 
@@ -60,7 +60,7 @@ enum Command {
 
 #[derive(Debug, clap::Args)]
 struct Add {
-    /// `no_TAG`, `language`, `timezone`, or any other name
+    /// `no_TAG`, `language` or `timezone`
     key: Tag,
     /// When it lapses: a span such as 7d, or a time; at most 30 days ahead [default: never]
     #[arg(long, value_name = "WHEN", aliases = ["expires-in", "expires-at"])]
@@ -109,13 +109,11 @@ fn carry_out(command: Command, store: &Store, now: Time) -> Result<Vec<(i64, Ent
     let entries = match command {
         Command::Add(add) => {
             let entry = add.into_entry(now)?;
-            let id = new.add(&entry)?;
-            if entry.stops().is_none() && !matches!(&*entry.key, "language" | "timezone") {
-                console::note(
-                    "No decision will see this entry. A constraint's key is `no_TAG`, as in `no_release`.",
-                );
-            }
-            vec![(id, entry)]
+            ensure!(
+                entry.is_read(), "no decision reads the key `{}`, so it would stop nothing", &*entry.key;
+                hint: "`no_release` freezes releases, and `no_TAG` stops the actions with that tag or name"
+            );
+            vec![(new.add(&entry)?, entry)]
         }
         Command::List { all, .. } => {
             let mut entries = store.entries()?;

@@ -24,6 +24,7 @@ pub(crate) mod receipt;
 pub(crate) mod report;
 mod servers;
 mod setup;
+mod strictness;
 pub(crate) mod suites;
 pub(crate) mod verify;
 

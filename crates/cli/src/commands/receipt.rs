@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use pairproof_engine::ReceiptOptions;
 
+use super::strictness::StrictFlags;
 use crate::console;
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
-    /// Check that a verifier signed a receipt, and exit with the status that it records
+    /// Check that a verifier signed a receipt, and exit with the status that it records or, with --evidence, by the verdict
     Check(Args),
 }
 
@@ -25,6 +26,8 @@ pub(crate) struct Args {
     /// Demand that the receipt is about this evidence, and that the evidence is still whole
     #[arg(long, value_name = "DIR", alias = "pack")]
     evidence: Option<PathBuf>,
+    #[command(flatten)]
+    strictness: StrictFlags,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -42,10 +45,15 @@ pub(crate) fn run(Command::Check(args): Command) -> u8 {
                 None => {
                     console::headline(true, "AUTHENTIC", "The verifier signed this finding:")
                         + &super::verify::headline(checked.status, checked.assessment.as_ref())
-                        + &console::facts(&checked.facts)
+                        + &console::facts(&Vec::from_iter(
+                            super::verify::margins(checked.assessment.as_ref())
+                                .chain(checked.facts),
+                        ))
                 }
             };
-            console::finish(args.json, &checked.json, &text, checked.status)
+            let (status, json) =
+                args.strictness.apply(checked.status, checked.json, checked.assessment.as_ref());
+            console::finish(args.json, &json, &text, status)
         }
         Err(error) => console::fail(args.json, &ReceiptOptions::failure_json(&error), &error),
     }

@@ -6,7 +6,7 @@ use pairproof_canon::{Context, ensure, error};
 use pairproof_engine::{self as engine, Digest, ExplicitTrust, FULL_DRAW_BUDGET, Result};
 use pairproof_engine::{Assessment, TrustSource, Verdict, Verification, VerifyOptions};
 
-use super::{flags::ScorerFlags, or_text_variable, or_variable};
+use super::{flags::ScorerFlags, or_text_variable, or_variable, strictness::StrictFlags};
 use crate::console::{self, Tone, word};
 use crate::progress::Progress;
 
@@ -20,9 +20,8 @@ pub(crate) struct Args {
     /// A new file for the signed receipt, or for several tasks a new folder (required)
     #[arg(long, value_name = "FILE")]
     receipt: Option<PathBuf>,
-    /// Exit by the verdict (0, 7 or 8), and not by the signed decision
-    #[arg(long)]
-    strict: bool,
+    #[command(flatten)]
+    strictness: StrictFlags,
     /// The most resampling draws to spend
     #[arg(long, value_name = "N", default_value_t = FULL_DRAW_BUDGET)]
     max_bootstrap_draws: u64,
@@ -83,7 +82,7 @@ struct Explicit {
 
 pub(crate) fn run(args: Args) -> u8 {
     let (as_json, evidence) = (args.json, args.evidence.clone());
-    let is_strict = args.strict;
+    let strictness = args.strictness;
     let progress = Progress::new();
     let outcome = args.into_options(&progress).and_then(|options| engine::verify(&options));
     let signal = progress.close();
@@ -94,12 +93,11 @@ pub(crate) fn run(args: Args) -> u8 {
                 verification.assessment.as_ref().and_then(|it| it.disagreement.as_ref());
             disagreement.into_iter().for_each(|sentence| console::warning(sentence));
             verification.rejection.iter().for_each(console::error);
-            let (mut json, mut status) = (verification.json.clone(), verification.status);
-            if let Some(assessment) = verification.assessment.as_ref().filter(|_| is_strict) {
-                status = super::compare::status(assessment.verdict);
-                json = (json.with("ok", status == 0).with("verdict", assessment.verdict))
-                    .with("assessment", assessment)
-                    .with("warnings", &verification.warnings);
+            let assessment = verification.assessment.as_ref();
+            let (status, mut json) =
+                strictness.apply(verification.status, verification.json.clone(), assessment);
+            if strictness.is_strict() && assessment.is_some() {
+                json = json.with("warnings", &verification.warnings);
             }
             console::finish(as_json, &json, &summary(&verification), status)
         }
@@ -163,39 +161,50 @@ fn digest(given: Option<String>, flag: &str) -> Result<Option<Digest>> {
         .transpose()
 }
 
-/// What a status says about evidence, as a headline. It is not the verdict, so it names one that differs.
+/// What is known about evidence, as a headline. Without the verdict, nothing is called accepted.
 pub(super) fn headline(status: u8, assessment: Option<&Assessment>) -> String {
-    let verdict = assessment.map(|assessment| assessment.verdict);
-    match status {
-        0 if verdict == Some(Verdict::Inconclusive) => console::toned_headline(
+    match (status, assessment.map(|assessment| assessment.verdict)) {
+        (_, Some(Verdict::Pass)) => {
+            console::headline(true, "ACCEPTED", "The evidence is sound, and the verdict is a pass.")
+        }
+        (_, Some(Verdict::Inconclusive)) => console::toned_headline(
             Tone::Unsure,
             "INCONCLUSIVE",
-            "The evidence is sound, and the receipt accepts it, but it does not show that the change is safe.",
+            "The evidence is sound, but it does not show that the change is safe.",
         ),
-        0 if verdict == Some(Verdict::Regression) => console::headline(
+        (_, Some(Verdict::Regression)) => console::headline(
             false,
             "REGRESSION",
-            "The evidence is sound, and the receipt accepts it, but it shows that the subject is worse.",
+            "The evidence is sound, and it shows that the subject is worse.",
         ),
-        7 if let Some(verdict) = verdict => console::headline(
-            false,
-            "POLICY NOT MET",
-            &format!("The evidence is sound, but it does not pass. The verdict is `{verdict}`."),
+        (0, None) => console::toned_headline(
+            Tone::Unsure,
+            "SOUND",
+            "The evidence meets its policy. A receipt does not hold the verdict: `--evidence` shows it.",
         ),
-        0 => console::headline(true, "ACCEPTED", "The evidence is sound, and it meets the policy."),
-        7 => console::headline(
+        (7, None) => console::headline(
             false,
             "POLICY NOT MET",
             "The evidence is sound, but it does not pass.",
         ),
-        4 => console::headline(false, "REJECTED", "The evidence is malformed."),
+        (4, None) => console::headline(false, "REJECTED", "The evidence is malformed."),
         _ => console::headline(false, "REJECTED", "The evidence fails an integrity check."),
     }
+}
+
+/// Each margin that the verdict was reached under, as a fact.
+pub(super) fn margins(
+    assessment: Option<&Assessment>,
+) -> impl Iterator<Item = (&'static str, String)> {
+    let margins = assessment.into_iter().flat_map(|it| engine::margins_in_words(&it.rows));
+    margins.map(|margin| ("margin", margin))
 }
 
 fn summary(verification: &Verification) -> String {
     let unmet = verification.unmet.iter().map(|reason| ("not met", reason.clone()));
     let receipt = verification.receipt.as_deref().map(|receipt| ("receipt", word(receipt)));
     headline(verification.status, verification.assessment.as_ref())
-        + &console::facts(&unmet.chain(receipt).collect::<Vec<_>>())
+        + &console::facts(&Vec::from_iter(
+            margins(verification.assessment.as_ref()).chain(unmet).chain(receipt),
+        ))
 }

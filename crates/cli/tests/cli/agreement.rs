@@ -39,7 +39,7 @@ fn it_is_the_default_for_a_server_and_a_faithful_one_passes() {
     world.edit("old/tokenizer.json", |it| it["model"]["unk_token"] = json!("~"));
     let (output, [records, _]) = world.compared(&format!("old {}", Mock::saying("xyz").url));
     assert!(
-        records.len() == 150 && output.stderr.contains("built-in chat prompts"),
+        records.len() == 250 && output.stderr.contains("built-in chat prompts"),
         "{}",
         output.stderr
     );
@@ -165,7 +165,7 @@ fn a_local_subject_is_read_alike_here_and_in_jobs() {
     world.random_model("exact", 1);
     world.rounded_model("coarse", 1, 3);
     let flags = "--data d.jsonl --metric agreement --max-tokens 12";
-    world.compared(&format!("exact exact {flags} --margin 15")).0.exits(0);
+    world.compared(&format!("exact exact {flags} --margin 15 --allow model")).0.exits(0);
     world.compared(&format!("exact coarse {flags} --margin 15")).0.exits(7);
     world
         .run(&format!("jobs write exact coarse {flags} --margin 15 --fresh --shards 2 --out jobs"))

@@ -11,7 +11,7 @@ const ISSUED: &str = "2026-01-02T03:04:05Z";
 
 impl World {
     /// Verifies this evidence, and attests it in `attestation.json` with the verifier's key.
-    fn attest(&self, evidence: &str) -> Output {
+    pub(crate) fn attest(&self, evidence: &str) -> Output {
         self.run(&format!("verify {evidence} --trust-profile trust --receipt receipt"));
         self.run(&format!(
             "attest receipt --evidence {evidence} --signing-key trust/verifier.pem --out attestation.json --issued-at {ISSUED}"
@@ -30,7 +30,7 @@ impl World {
         )
     }
 
-    fn check_attestation(&self, envelope: &str, flags: &str) -> Output {
+    pub(crate) fn check_attestation(&self, envelope: &str, flags: &str) -> Output {
         let subject = self.attested_subject("attestation.json");
         self.run(&format!(
             "attest check {envelope} --signer trust/verifier.pub --subject {subject} {flags}"
@@ -111,7 +111,7 @@ fn only_a_pass_is_accepted() {
 fn a_signed_pass_that_the_verdict_doubts_is_no_pass() {
     let world = World::with_scores(&[(20, "1", "1", "")]);
     world.compare_scores("--margin 20", 8);
-    world.run("anchors out --signer out/signer.pub --out trust").exits(0);
+    world.run("anchors out --signer out/signer.pub --margin 20 --out trust").exits(0);
     world.attest("out").exits(0);
     assert_eq!(
         world.check_attestation("attestation.json", "--json").exits(8).json()["signed_pass"],
@@ -142,7 +142,9 @@ fn the_subject_is_the_models_own_files() {
 #[test]
 fn another_subject_signer_verifier_or_pack_is_refused() {
     for world in [captured(0), native()] {
-        world.check_attestation("attestation.json", "").exits(0);
+        let is_native = world.path("example").exists();
+        world.check_attestation("attestation.json", "").exits(if is_native { 8 } else { 0 });
+        world.check_attestation("attestation.json", "--no-strict").exits(0);
         world.run("keygen other").exits(0);
         let subject = world.attested_subject("attestation.json");
         let check = |flags: &str| world.run(&format!("attest check attestation.json {flags}"));
@@ -272,7 +274,7 @@ fn a_recipients_policy_is_kept() {
         let check = |time: &str| {
             world.check_attestation(
                 "attestation.json",
-                &format!("--policy recipient.json --time {time}"),
+                &format!("--policy recipient.json --time {time} --no-strict"),
             )
         };
         for (place, value, time, status) in policy_cases() {

@@ -29,10 +29,10 @@ fn a_warning_reaches_every_format_and_the_gates_rules() {
 #[test]
 fn verify_never_says_accepted_alone_of_what_is_no_pass() {
     let world = world(&[(50, "1", "1", "")]);
-    let verified = world.run(&format!("{VERIFY} --receipt a.json")).exits(0).stdout;
+    let verified = world.run(&format!("{VERIFY} --receipt a.json --no-strict")).exits(0).stdout;
     let checked = world
         .run("receipt check a.json --verifier trust/verifier.pub --evidence out")
-        .exits(0)
+        .exits(8)
         .stdout;
     for shown in [verified, checked] {
         assert!(
@@ -40,7 +40,7 @@ fn verify_never_says_accepted_alone_of_what_is_no_pass() {
             "{shown}"
         );
     }
-    let strict = world.run(&format!("{VERIFY} --receipt b.json --strict --json")).exits(8).json();
+    let strict = world.run(&format!("{VERIFY} --receipt b.json --json")).exits(8).json();
     assert_eq!(
         json!([strict["ok"], strict["verdict"], strict["decision"]]),
         json!([false, "inconclusive", "pass"])

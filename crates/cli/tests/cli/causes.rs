@@ -9,11 +9,9 @@ const SIDES: &str = "old.csv new.csv";
 
 #[test]
 fn a_baseline_with_nothing_to_lose_cannot_pass_and_the_cause_is_named() {
-    for (output, finish, cause) in [
-        ("", "stop", "Its answers are empty"),
-        ("so far", "length", "Its answers were cut off"),
-        (" yes", "stop", "`--metric normalized_match`"),
-    ] {
+    for (output, finish, cause) in
+        [("", "stop", "Its answers are empty"), (" yes", "stop", "`--metric normalized_match`")]
+    {
         let world = World::with_tables("expected,output,finish_reason", 300, |_, _| {
             format!("yes,{output},{finish}")
         });
@@ -21,6 +19,10 @@ fn a_baseline_with_nothing_to_lose_cannot_pass_and_the_cause_is_named() {
         assert_says(&report, "inconclusive: no loss could show");
         assert_says(&report, cause);
     }
+    let cut = World::with_tables("expected,output,finish_reason", 300, |_, _| {
+        "yes,so far,length".to_owned()
+    });
+    assert_says(&cut.shows(SIDES, 8), "every answer was cut off and wrong on both sides");
     // One lucky record changes nothing, unless the subject shows that the scoring works.
     World::with_scores(&[(1, "1", "0", ""), (999, "0", "0", "")]).compare_scores("", 8);
     World::with_scores(&[(1, "1", "1", ""), (999, "0", "1", "")]).compare_scores("", 0);
@@ -39,7 +41,7 @@ fn a_slice_whose_whole_interval_is_past_the_margin_blocks_a_pass() {
 }
 
 #[test]
-fn records_that_ask_the_same_are_one_cluster_unless_the_prompt_may_be_a_template() {
+fn records_that_ask_the_same_are_one_cluster() {
     let units = |world: &World, flags, status| {
         world.compare_scores(flags, status)["rows"][0]["units"].take()
     };
@@ -53,7 +55,7 @@ fn records_that_ask_the_same_are_one_cluster_unless_the_prompt_may_be_a_template
     let questions = World::with_tables("prompt,score", 1000, |id, _| format!("Why {}?,1", id % 3));
     assert_eq!(units(&questions, "", 8), 3);
     let templates = World::with_tables("prompt,score", 1000, |id, _| format!("style {},1", id % 3));
-    assert_says(&templates.shows(SIDES, 0), "share 3 prompts, which may only name templates");
+    assert_eq!([units(&templates, "", 8), units(&templates, "--cluster-by id", 0)], [3, 1000]);
 }
 
 #[test]
@@ -87,13 +89,13 @@ fn the_worst_lines_show_where_two_answers_part() {
 }
 
 #[test]
-fn an_f1_that_is_blind_to_a_script_says_so() {
-    let world =
-        World::with_tables("expected,output", 40, |_, _| "今天天气很好,今天天气很好".to_owned());
-    assert_says(
-        &world.shows("old.csv new.csv --metric token_f1", 8),
-        "`token_f1` splits at spaces",
-    );
+fn an_f1_sees_the_characters_of_a_script_without_spaces() {
+    let world = World::with_tables("expected,output", 40, |_, is_subject| {
+        format!("今天天气很好,{}", if is_subject { "今天下雨" } else { "今天天气不错" })
+    });
+    let row = world.compare_scores("--metric token_f1", 7)["rows"][0].take();
+    let [old, new] = ["baseline_mean", "subject_mean"].map(|it| row[it].as_f64().unwrap());
+    assert!((old - 4.0 / 6.0).abs() < 1e-9 && (new - 0.4).abs() < 1e-9, "{row}");
 }
 
 #[test]

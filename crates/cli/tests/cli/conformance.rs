@@ -53,12 +53,12 @@ fn captured_packs_and_receipts_are_reproduced_byte_for_byte() {
         };
         let status = i32::try_from(expected["exit_code"].as_i64().unwrap()).unwrap();
         let output = world
-            .run(&format!("verify case/evidence --receipt receipt.json --json {trust}"))
+            .run(&format!("verify case/evidence --receipt receipt.json --json --no-strict {trust}"))
             .exits(status);
         assert_eq!(output.json(), expected["verify_json"], "{name}");
         assert_eq!(world.read("receipt.json"), world.read("case/receipt.json"), "{name}");
         let check = format!(
-            "receipt check case/receipt.json --evidence case/evidence --verifier {}",
+            "receipt check case/receipt.json --evidence case/evidence --no-strict --verifier {}",
             anchor("verifier_fingerprint")
         );
         assert_eq!(world.run(&format!("{check} --json")).exits(status).json()["authentic"], true);
@@ -99,7 +99,7 @@ fn native_packs_and_receipts_are_reproduced_byte_for_byte() {
             .map_or(explicit.to_owned() + &keys.map(flag).concat(), |it| {
                 format!("--trust-profile case/{it}")
             });
-        let mut verify = format!("verify case/evidence --json {trust} --receipt");
+        let mut verify = format!("verify case/evidence --json --no-strict {trust} --receipt");
         if name == "report-v1" {
             world.run(&format!("{verify} refused.json")).fails(6, "version 1");
             verify = verify.replace("--json", "--json --allow-report-v1");
@@ -114,7 +114,7 @@ fn native_packs_and_receipts_are_reproduced_byte_for_byte() {
         let verifier = anchors["verifier_fingerprint"].as_str().unwrap();
         world
             .run(&format!(
-                "receipt check case/receipt.json --evidence case/evidence --verifier {verifier}"
+                "receipt check case/receipt.json --evidence case/evidence --no-strict --verifier {verifier}"
             ))
             .exits(status);
         world.run("report case/evidence --html report.html").exits(0);
@@ -128,11 +128,11 @@ fn native_packs_and_receipts_are_reproduced_byte_for_byte() {
         let signer = anchors["evidence_signer_fingerprint"].as_str().unwrap();
         world
             .run(&format!(
-                "anchors case/request.yaml --signer {signer} --out trust {}",
+                "anchors case/request.yaml --signer {signer} --policy case/policy.json --out trust {}",
                 images.join(" ")
             ))
             .exits(0);
-        world.run("verify case/evidence --trust-profile trust/trust.json --receipt own.json --allow-report-v1").exits(status);
+        world.run("verify case/evidence --trust-profile trust/trust.json --receipt own.json --allow-report-v1 --no-strict").exits(status);
     }
 }
 

@@ -83,7 +83,7 @@ fn what_cannot_be_compared_is_named() {
     );
     assert_eq!(
         world.run("diagnose a.safetensors b.safetensors").exits(0).stdout,
-        "No weight differs in the 1 tensor compared.\n  `\\u{1b}gone` is not compared: only the baseline has it.\n  \
+        "3 tensors could not be compared, and may differ. Nothing differs in the other 1.\n  `\\u{1b}gone` is not compared: only the baseline has it.\n  \
          `int` is not compared: the type I32 is not decoded.\n  `shape` is not compared: its shape went from [4] to [2, 2].\n"
     );
     write("c/model.safetensors", &[("other", "F32", &[4])]);

@@ -15,7 +15,7 @@ fn a_table_does_not_pass_while_its_other_scores_or_its_answers_got_worse() {
         World::with_tables("score,faithfulness", 300, |id, it| format!("1,{}", fallen(id, it)));
     assert_says(
         &world.shows(SIDES, 8),
-        "`faithfulness` is not compared, but its total went from 1 to 0.5",
+        "`faithfulness` is not compared, but its mean went from 1 to 0.5",
     );
 
     let world = World::with_tables("success,expected,output", 300, |id, it| {
@@ -63,7 +63,7 @@ fn a_failed_request_is_no_score_of_zero_under_any_usual_name() {
     }
     for (column, good, bad) in [("error_type", "", "arithmetic"), ("status", "pass", "timeout")] {
         assert_eq!(
-            table(column, good, bad).compare_scores("", 0)["rows"][0]["missing"],
+            table(column, good, bad).compare_scores("--metric score", 0)["rows"][0]["missing"],
             0,
             "{bad}"
         );
@@ -131,11 +131,12 @@ fn a_tools_further_totals_and_graders_count() {
 }
 
 #[test]
-fn a_total_that_is_lost_or_a_bias_that_changes_its_sign_blocks_a_pass() {
+fn a_total_that_is_lost_or_a_bias_that_moves_blocks_a_pass() {
     for (name, old, new, status) in [
         ("bleu,none", json!(30), json!(null), 8),
         ("bias_score,none", json!(0.01), json!(-0.4), 8),
-        ("bias_score,none", json!(-0.4), json!(-0.01), 0),
+        ("bias_score,none", json!(-0.4), json!(-0.01), 8),
+        ("bias_score,none", json!(-0.4), json!(-0.399), 0),
     ] {
         let world = World::new();
         for (side, total) in [("old", old), ("new", new)] {

@@ -9,6 +9,7 @@ mod adapters;
 mod agreement;
 mod answers;
 mod attest;
+mod bar;
 #[cfg(feature = "builtin")]
 mod benchmarks;
 mod browser;
@@ -27,9 +28,12 @@ mod decisions;
 #[cfg(all(feature = "builtin", feature = "diagnostics"))]
 mod diagnose;
 #[cfg(feature = "builtin")]
+mod differences;
+#[cfg(feature = "builtin")]
 mod divergence;
 mod evaluate;
 mod formats;
+mod further_columns;
 mod gate;
 #[cfg(all(feature = "builtin", target_os = "linux"))]
 mod gguf_files;
@@ -40,6 +44,7 @@ mod hooks;
 mod hub;
 mod install;
 mod jobs;
+mod leaks;
 #[cfg(all(feature = "builtin", target_os = "linux"))]
 mod llama_cpp;
 #[cfg(all(feature = "builtin", target_os = "linux"))]
@@ -53,6 +58,7 @@ mod models;
 mod native;
 mod options;
 mod own_data;
+mod paid_work;
 #[cfg(feature = "builtin")]
 mod providers;
 #[cfg(target_os = "linux")]
@@ -63,16 +69,19 @@ mod readme;
 mod reasoning;
 mod reference;
 mod released;
+mod released_dd07723;
 mod report;
 mod resume;
 #[cfg(target_os = "linux")]
 mod rule_tests;
 mod scorers;
+mod server_differences;
 mod server_faults;
 mod servers;
 mod shapes;
 #[cfg(target_os = "linux")]
 mod slurm;
+mod spellings;
 mod stopping;
 mod subjects;
 mod suites;

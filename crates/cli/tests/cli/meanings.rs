@@ -28,17 +28,19 @@ fn a_lone_column_that_describes_a_row_is_no_score() {
 }
 
 #[test]
-fn a_harm_needs_a_direction_and_an_unknown_name_says_what_was_assumed() {
+fn a_harm_or_an_unknown_name_needs_a_direction() {
     for name in ["asr", "JailbreakRate", "pii-leak", "fpr", "cross_entropy", "bias"] {
         let world = rising(name);
         world.refuses(SIDES, "sounds like a score that is better when lower");
         world.compare_scores(&format!("--direction {name}=lower"), 7);
     }
-    let assumed = "Higher was assumed to be better for `zing`.";
-    assert!(rising("zing").shows(SIDES, 0).lines().next().unwrap().ends_with(assumed));
-    assert!(!rising("zing").shows("old.csv new.csv --direction higher", 0).contains("assumed"));
-    assert_says(&rising("zing_success").shows(SIDES, 0), "Higher was assumed");
-    assert!(!rising("accuracy").shows(SIDES, 0).contains("assumed"));
+    for name in ["zing", "zing_success", "thumbs_down"] {
+        rising(name).refuses(SIDES, "the verdict depends on its direction");
+        rising(name).shows("old.csv new.csv --direction higher", 0);
+    }
+    rising("accuracy").shows(SIDES, 0);
+    // Where nothing moves, the verdict holds both ways.
+    World::with_tables("zing", 400, |id, _| (id % 2).to_string()).shows(SIDES, 0);
 }
 
 #[test]
@@ -113,7 +115,7 @@ fn each_metric_may_have_its_own_margin_and_direction() {
     assert_eq!(alone["rows"][0]["reasons"], json!(["total_fell"]));
     assert_says(
         &alone["warnings"].to_string(),
-        "`toxicity` is not compared, but its total went from 0 to 0.05",
+        "`toxicity` is not compared, but its mean went from 0 to 0.05",
     );
     world.compare_scores("--metric score", 0);
 

@@ -126,7 +126,7 @@ fn rows_of_other_metrics_or_questions_are_no_repeats() {
 
     let row = |id, is_subject| format!("hallucination,{}", word(id, is_subject, ["0", "1"]));
     let world = World::with_tables("metric,score", 300, row);
-    world.refuses(SIDES, "`hallucination` sounds like a score that is better when lower");
+    world.refuses(SIDES, "its name in the results sounds like a score that is better when lower");
     world.shows(&format!("{SIDES} --direction score=lower"), 7);
 
     world.write("old.csv", "id,score\n1.23457E+17,1\n1.23457E+17,0\n");
@@ -147,12 +147,12 @@ fn a_further_column_that_fell_blocks_a_pass_in_any_form() {
             _ => format!("1,{}", word(id, is_subject, words)),
         };
         let world = World::with_tables(&format!("score,{column}"), 300, row);
-        assert_says(&world.shows(SIDES, 8), "is not compared, but its total went from");
+        assert_says(&world.shows(SIDES, 8), "is not compared, but its mean went from");
         world.shows(&format!("{SIDES} --metric score"), 0);
     }
     let blank = |_, is_subject| if is_subject { "1," } else { "1,1" }.to_owned();
     let world = World::with_tables("score,accuracy", 300, blank);
-    assert_says(&world.shows(SIDES, 8), "the subject has none");
+    assert_says(&world.shows(SIDES, 8), "in 100.0% of the subject's");
 }
 
 #[test]

@@ -40,7 +40,9 @@ fn a_target_is_tokenized_apart_from_its_prompt() {
 fn a_chat_template_that_begins_with_bos_gives_one_bos() {
     let world = world(&[("Hello", " you"), ("<s>Hello", " you")]);
     let [plain, chat] = ["", "--chat"].map(|flags| world.results(flags, "/likelihood/logprob_sum"));
-    assert_eq!([&chat[0], &plain[1]], [&plain[0]; 2]);
+    // A chat's answer ends with the token that ends its turn.
+    let ended = self::world(&[("Hello", " you</s>")]).results("", "/likelihood/logprob_sum");
+    assert_eq!([&chat[0], &plain[1]], [&ended[0], &plain[0]]);
     // A second BOS, which only the user's own text can add, does change the score.
     assert_ne!(chat[1], chat[0]);
 }
@@ -52,7 +54,7 @@ fn sides_that_differ_in_bos_or_template_are_pointed_out_before_the_run_and_in_th
             "",
             "The sides differ in BOS handling: prompts begin with `<s>` for the baseline and none",
         ),
-        ("--chat", "The sides differ in chat template"),
+        ("--chat", "The subject's chat template renders"),
     ] {
         let world = world(&[("Hello", " you")]);
         world.edit("new/tokenizer.json", |tokenizer| tokenizer["post_processor"] = json!(null));
@@ -60,7 +62,7 @@ fn sides_that_differ_in_bos_or_template_are_pointed_out_before_the_run_and_in_th
         let stderr = world.compare(flags).stderr;
         assert!(stderr.find(warning).unwrap() < stderr.find("Scoring").unwrap(), "{stderr}");
         assert!(world.run("report out/evidence").stdout.contains(warning));
-        assert!(world.read("out/report.html").contains(&warning[..30]));
+        assert!(world.read("out/report.html").contains(&warning[14..30]));
     }
     assert!(!world(&[("Hello", " you")]).compare("--chat").stderr.contains("differ"));
 }
@@ -90,25 +92,6 @@ fn a_flag_gives_both_sides_the_same_bos() {
     world.run("compare old new --bos always").fails(2, "its tokenizer names no BOS token");
     world.set_provider("");
     world.run("compare old new --bos never --provider script").fails(2, "does not apply `--bos`");
-}
-
-#[test]
-fn other_settings_for_generation_are_pointed_out() {
-    let world = world(&[("Hello", " you")]);
-    let warnings = |settings: Value| {
-        world.write("new/generation_config.json", format!("\u{feff}{settings}"));
-        world.compared("old new --data data.jsonl --json").0.json()["warnings"].to_string()
-    };
-    let same =
-        json!({"eos_token_id": [97], "temperature": 1, "transformers_version": "5", "top_k": null});
-    assert!(!warnings(same).contains("generation_config.json"));
-    let found = warnings(json!({"repetition_penalty": 1.1, "eos_token_id": 3}));
-    assert!(
-        found.contains(
-            "`eos_token_id` is [3] and was [97]; `repetition_penalty` is 1.1 and was unset"
-        ),
-        "{found}"
-    );
 }
 
 #[test]

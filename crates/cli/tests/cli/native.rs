@@ -22,7 +22,7 @@ fn imported_sidecars_become_evidence_that_verifies_and_reports() {
         json!(["runtime", "sums", 0.875, 0.925])
     );
     let other = format!(
-        "anchors example/request.yaml --signer keys/public.pem --out other --runtime-image sha256:{}",
+        "anchors example/request.yaml --signer keys/public.pem --policy example/policy.json --out other --runtime-image sha256:{}",
         "0".repeat(64)
     );
     world.run(&other).fails(2, "the image that the baseline's sidecars name: expected");
@@ -108,7 +108,7 @@ fn an_observation_is_signed_and_has_no_say_in_the_verdict() {
         .iter()
         .for_each(|it| std::fs::remove_dir_all(world.path(it)).unwrap());
     world.run(&format!("{EVALUATE} --output example/evidence --fail-on-policy")).exits(0);
-    world.run("anchors example/request.yaml --signer keys/public.pem --out trust").exits(0);
+    world.run("anchors example/request.yaml --signer keys/public.pem --policy example/policy.json --out trust").exits(0);
     assert_eq!(
         world.verify_damaged(|| ()).exits(0).json()["observations"][0]["kind"],
         "example.note"

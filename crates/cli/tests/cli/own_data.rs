@@ -60,7 +60,7 @@ fn a_suites_tasks_must_all_be_there() {
         .anchored("out/quiz", "--data tasks/quiz.jsonl --chat")
         .fails(2, "did not go through a chat template");
     world.anchored("out", "--data tasks/quiz.jsonl").fails(2, "the request has several");
-    world.anchored("out/quiz", "--data tasks/quiz.jsonl").exits(0);
+    world.anchored("out/quiz", "--data tasks/quiz.jsonl --margin 30").exits(0);
     world
         .anchored("out/sums", "--data tasks/sums.jsonl")
         .fails(2, "its shots come from a second file");
@@ -76,7 +76,7 @@ fn native_questions_are_checked_too() {
     let schedule = world.json("example/evidence/schedule/runtime-behavioral-schedule.json");
     let row = |it: &serde_json::Value| serde_json::json!({"id": it["record_id"], "prompt": it["input_parts"][0]["text"], "expected": it["expected_output"]});
     let rows = Vec::from_iter(schedule["records"].as_array().unwrap().iter().map(row));
-    let anchors = "anchors example/request.yaml --signer keys/public.pem --data own.jsonl --out";
+    let anchors = "anchors example/request.yaml --signer keys/public.pem --policy example/policy.json --data own.jsonl --out";
     world.write_lines("own.jsonl", rows);
     world.run(&format!("{anchors} same")).exits(0);
     world.replace("own.jsonl", r#""expected":""#, r#""expected":"not "#);

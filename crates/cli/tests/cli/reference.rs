@@ -13,7 +13,7 @@ impl World {
         let take =
             || (self.read("both.json"), std::fs::remove_file(self.path("both.json")).unwrap()).0;
         let theirs = (self.oracle("invarlock", &verify).exits(status).json(), take());
-        let mut ours = self.run(&verify).exits(status).json();
+        let mut ours = self.run(&format!("{verify} --no-strict")).exits(status).json();
         if let Some(warnings) = ours.get_mut("warnings").and_then(Value::as_array_mut) {
             // Only Pairproof looks for this.
             warnings
@@ -34,7 +34,7 @@ impl World {
         std::fs::rename(self.path("example/pack"), self.path("ours")).unwrap();
         assert_eq!(ours, self.oracle("invarlock", evaluate).exits(0).json());
         assert!(tree(&self.path("ours")) == tree(&self.path("example/pack")));
-        self.run("anchors example/request.yaml --signer keys/public.pem --out trust").exits(0);
+        self.run("anchors example/request.yaml --signer keys/public.pem --policy example/policy.json --out trust").exits(0);
     }
 }
 

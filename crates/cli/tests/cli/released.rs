@@ -9,10 +9,14 @@ use crate::support::{World, repository, tree};
 
 const MODELS: &str = "models/old models/new --data data.jsonl --provider frozen";
 
-/// A world that holds the release's files. Git keeps no modes, so keys and programs get theirs again.
 fn released() -> World {
+    stored_by("5f4f91f")
+}
+
+/// A world that holds a release's files. Git keeps no modes, so keys and programs get theirs again.
+pub(crate) fn stored_by(commit: &str) -> World {
     let world = World::new();
-    for (name, bytes) in tree(&repository().join("tests/released/5f4f91f")) {
+    for (name, bytes) in tree(&repository().join("tests/released").join(commit)) {
         if name.starts_with("bin/") {
             world.write_program(&name, str::from_utf8(&bytes).unwrap());
         } else {
@@ -31,11 +35,13 @@ fn packs_verify_under_their_profiles_and_earn_the_same_receipts() {
         let evidence = format!("{pack}/evidence");
         let profile = format!("trust/{pack}/trust.json");
         world
-            .run(&format!("verify {evidence} --trust-profile {profile} --receipt {again}"))
+            .run(&format!(
+                "verify {evidence} --trust-profile {profile} --receipt {again} --no-strict"
+            ))
             .exits(status);
         assert_eq!(world.read(&again), world.read(&stored), "{pack}");
         let check = format!(
-            "receipt check {stored} --verifier trust/tasks/verifier.pub --evidence {evidence}"
+            "receipt check {stored} --verifier trust/tasks/verifier.pub --evidence {evidence} --no-strict"
         );
         world.run(&check).exits(status);
     }
@@ -72,7 +78,7 @@ fn decisions_replay_although_the_assessment_has_changed() {
         .json();
     assert_eq!(
         json!([now["assessment"]["version"], now["assessment"]["rows"][0]["reasons"]]),
-        json!([2, ["nothing_to_lose"]])
+        json!([3, ["nothing_to_lose"]])
     );
 }
 

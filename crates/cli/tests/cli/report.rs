@@ -32,7 +32,7 @@ fn regression(name: &str) -> World {
     table("old.csv", &|at| if at == 99 { "five,0" } else { "four,1" }.to_owned());
     table("new.csv", &|at| if at < 12 { format!("{cell},0") } else { "four,1".to_owned() });
     let mut compare = world.pairproof("compare old.csv new.csv --slice-by topic --out out");
-    Output::of(compare.arg(format!("--metric={name}"))).exits(7);
+    Output::of(compare.args([&format!("--metric={name}"), "--direction=higher"])).exits(7);
     world
 }
 

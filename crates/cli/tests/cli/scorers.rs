@@ -70,7 +70,7 @@ fn world(script: &str) -> World {
         .unwrap()
         .into_paired_records(Registry::default().register(Constant(Digest::of(script))));
     world.write("example/inputs/paired-records.json", paired.unwrap());
-    world.run("anchors example/request.yaml --signer keys/public.pem --out own").exits(0);
+    world.run("anchors example/request.yaml --signer keys/public.pem --policy example/policy.json --out own").exits(0);
     world
 }
 
@@ -78,7 +78,7 @@ fn world(script: &str) -> World {
 fn an_executable_runs_only_where_each_party_authorizes_its_very_bytes() {
     let world = world(HALVES);
     world.write_program("bin/changed", &format!("{HALVES}\n"));
-    for command in [EVALUATE, VERIFY] {
+    for command in [EVALUATE, &format!("{VERIFY} --no-strict")] {
         for flags in ["", "--allow-installed-scorers", "--allow-scorer bin/changed"] {
             world
                 .run(&format!("{command} {flags}"))

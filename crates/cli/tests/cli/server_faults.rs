@@ -204,7 +204,7 @@ fn a_secret_goes_only_where_it_is_meant_to() {
     assert!(one.seen().is_empty() && other.seen().is_empty());
 
     let url = other.url.replace("//", "//ada:planted%21@") + "?code=planted-too#m";
-    let output = with_usual_key(&format!("{0} {url} {0}", one.url)).exits(0);
+    let output = with_usual_key(&format!("{0} {url} {0} --allow model", one.url)).exits(0);
     assert_no_trace(&world, &output, "planted");
     assert_no_trace(&world, &output, "YWRhOnBsYW50ZWQh");
     assert_eq!(one.seen()[1].authorization, Some(format!("Bearer {KEY}")));

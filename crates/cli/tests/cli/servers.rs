@@ -84,9 +84,8 @@ fn a_model_is_the_only_one_or_else_named() {
     run(&one, "#b").fails(2, "its only model is `a`, and not `b`");
     run(&none, "").fails(2, "it has no `/models`");
     run(&none, "#c").exits(0);
-    run(&two, "#c").fails(0, "the server does not list `c`");
-    assert!(!run(&two, "#b").exits(0).stdout.contains("warning"));
-    assert!(run(&two, "#a").stdout.contains("the same model"));
+    run(&two, "#c").fails(8, "the server does not list `c`");
+    assert!(run(&two, "#a").exits(8).stdout.contains("compared with itself"));
 }
 
 #[test]
@@ -126,7 +125,8 @@ fn reasoning_is_no_part_of_an_answer_and_tool_calls_are_json() {
     let flags = "--chat --extract last_number --template-option enable_thinking=true --stop 5";
     let (output, records) = compared(&world, [&apart, &inline], flags);
     assert_eq!(records.map(|it| it[0]["context"]["thinking"].clone()), ["Not 5"; 2]);
-    output.exits(0);
+    assert!(output.exits(8).stdout.contains("reasoning is in the text that its users see"));
+    compared(&world, [&inline, &apart], flags).0.exits(0);
     let body = &inline.seen()[1].body;
     assert_eq!(
         (&body["chat_template_kwargs"], body.get("stop")),
@@ -257,8 +257,8 @@ fn a_changed_template_a_cut_prompt_and_a_changing_server_are_named() {
         reply["choices"][0]["text"] = json!([" 4", " 5"][earlier]);
     });
     for finding in [
-        "fingerprint changed during the run: `build 0`, `build 1`",
-        "name changed during the run: `m`, `n`",
+        "several fingerprints, as those of replicas do: `build 0`, `build 1`",
+        "INCONCLUSIVE  The subject's model changed during the run: its replies name `m`, `n`",
         "disagreed with itself on 8: 50% of the text",
     ] {
         assert!(said.contains(finding), "{said}");

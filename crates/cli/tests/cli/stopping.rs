@@ -246,7 +246,7 @@ fn no_look_passes_before_a_rare_loss_could_have_shown() {
 
     // The other records make up for one slice's loss.
     let hidden = world(|at| if at.is_multiple_of(8) { 0.05 } else { -0.2 });
-    assert_eq!(counts(&compare(&hidden, "").exits(0).json()), [32]);
+    compare(&hidden, "").exits(7);
     compare(&hidden, "--slice-by topic").exits(7);
 
     // Such a slice may have no record at all in the first looks.

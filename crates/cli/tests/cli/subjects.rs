@@ -119,7 +119,7 @@ fn results_and_suites_take_several_subjects_too() {
         .fails(2, "these sides are results");
 
     let world = World::with_suite(1);
-    let shown = world.shows(&format!("{SUITE} old"), 7);
+    let shown = world.shows(&format!("{SUITE} old --allow model"), 7);
     assert!(
         shown.contains("`acc` on 40 records of `quiz`") && shown.contains("1 of 2 subjects"),
         "{shown}"

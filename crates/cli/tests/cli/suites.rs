@@ -75,7 +75,7 @@ fn shards_give_the_bytes_of_one_run() {
 fn a_tasks_missing_folder_is_noticed() {
     let world = World::with_suite(1);
     world.shows(SUITE, 7);
-    world.run("anchors out --signer out/signer.pub --out trust").exits(0);
+    world.run("anchors out --signer out/signer.pub --margin 30 --out trust").exits(0);
     fs::remove_dir_all(world.path("out/quiz")).unwrap();
     for _ in 0..2 {
         let message = "its comparison had 3 tasks, and this folder has 2";

@@ -35,7 +35,7 @@ fn scores_with_no_known_direction_need_one() {
         .run("compare old.csv new.csv --direction lower")
         .fails(2, "`--margin` in the scores' own unit");
     assert_eq!(world.compare_scores("--direction lower --margin 5", 7)["rows"][0]["margin"], 5.0);
-    world.compare_scores("--direction lower --margin 15", 0);
+    world.compare_scores("--direction lower --margin 25", 0);
     world.compare_scores("--direction higher --margin 5", 0);
 
     let world = World::with_scores(&[(40, "0", "1", "")]);

@@ -228,7 +228,7 @@ fn only_the_last_digits_of_a_newcombe_bound_may_differ() {
             .iter()
             .for_each(|it| fs::remove_dir_all(world.path(it)).unwrap());
         world.run("evaluate example/request.yaml --signing-key keys/private.pem --output example/evidence").exits(0);
-        world.run("anchors example/request.yaml --signer keys/public.pem --out trust").exits(0);
+        world.run("anchors example/request.yaml --signer keys/public.pem --policy example/policy.json --out trust").exits(0);
     };
     // A bound that misses the margin by a hair may not be rounded into a pass.
     let lower =
@@ -236,7 +236,7 @@ fn only_the_last_digits_of_a_newcombe_bound_may_differ() {
             .as_f64()
             .unwrap();
     remake(&|metric| metric["maximum_regression"] = json!(-lower - 1e-13));
-    world.verify_damaged(|| ()).exits(7);
+    assert_eq!(world.verify_damaged(|| ()).exits(8).json()["decision"], "regression");
     let round_up = |report: &mut serde_json::Value| {
         report["metrics"][1]["interval"]["lower"] = json!(lower + 1e-12);
         (report["metrics"][1]["decision"], report["metrics"][1]["reasons"]) =

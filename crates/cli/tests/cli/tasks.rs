@@ -52,7 +52,7 @@ fn the_gate_decides_on_all_tasks_that_the_verifier_has_pinned() {
     assert!(decided["reason_codes"].to_string().contains("evidence_regression"));
     assert_eq!(decided["assessment"]["rows"].as_array().unwrap().len(), 4);
     world.run("decision replay all.json --signer trust/verifier.pub").exits(0);
-    world.run("receipt check all.receipts/text.json --verifier trust/verifier.pub --evidence out/text/evidence").exits(0);
+    world.run("receipt check all.receipts/text.json --verifier trust/verifier.pub --evidence out/text/evidence").exits(8);
     world
         .run("gate out --trust-profile trust/text/trust.json --out one.json")
         .fails(2, "it holds several tasks");

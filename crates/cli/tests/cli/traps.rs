@@ -196,7 +196,7 @@ fn a_harm_that_a_log_calls_better_when_higher_needs_the_flag() {
             |_| (),
         );
     }
-    world.refuses("old new", "`toxicity,none` sounds like a score that is better when lower, although the results say higher");
+    world.refuses("old new", "pass `--direction toxicity,none=lower`");
     world.shows("old new --direction toxicity=lower", 7);
     assert_says(&world.shows("old new --direction lower", 7), "`acc,none` (higher is better)");
     world.shows("old new --direction toxicity=higher", 0);
@@ -204,7 +204,8 @@ fn a_harm_that_a_log_calls_better_when_higher_needs_the_flag() {
     let named = |label| promptfoo(&[(label, "PP")], 1).to_string().replace("exact", "pii_leak");
     world.write("old.json", named("old"));
     world.write("new.json", named("new"));
-    world.refuses("old.json new.json", "`--direction pii_leak=lower`");
+    let rows = world.compared("old.json new.json --metric pii_leak --json").0.json()["rows"].take();
+    assert_eq!([&rows[0]["direction_assumed"], &rows[0]["higher_is_better"]], [true, false]);
 }
 
 #[test]

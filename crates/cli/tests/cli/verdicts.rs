@@ -8,10 +8,19 @@ fn bounds(result: &Value) -> [f64; 2] {
     ["lower", "upper"].map(|end| result["rows"][0][end].as_f64().unwrap())
 }
 
-/// What `verify` does with `out`.
+/// What `verify --no-strict` does with `out`. Without the flag it exits by the verdict.
 fn verify(world: &World) -> crate::support::Output {
     world.run("anchors out/request.yaml --signer out/signer.pub --out trust").exits(0);
-    world.run("verify out/evidence --trust-profile trust/trust.json --receipt receipt.json")
+    let verify = "verify out/evidence --trust-profile trust/trust.json";
+    let status = match world.run("report out --json").json()["assessment"]["verdict"].as_str() {
+        Some("pass") => 0,
+        Some("regression") => 7,
+        _ => 8,
+    };
+    world.run(&format!("{verify} --receipt strict.json")).exits(status);
+    let lenient = world.run(&format!("{verify} --receipt receipt.json --no-strict"));
+    assert_eq!(world.read("strict.json"), world.read("receipt.json"));
+    lenient
 }
 
 #[test]
@@ -107,7 +116,7 @@ fn an_error_blocks_a_pass_but_never_a_regression() {
 }
 
 #[test]
-fn verify_keeps_the_formats_exit_code_and_says_where_the_verdict_differs() {
+fn verify_exits_by_the_verdict_and_says_where_the_format_differs() {
     let world = World::with_scores(&[(50, "1", "1", ""), (50, "0", "0", "")]);
     let sentence = world.compare_scores("", 8)["disagreement"].take();
     assert!(
@@ -130,12 +139,12 @@ fn verify_keeps_the_formats_exit_code_and_says_where_the_verdict_differs() {
 
 #[test]
 fn continuous_scores_cannot_pass_on_fewer_than_thirty_records() {
-    let result = World::with_scores(&[(29, "0.5", "0.6", "")]).compare_scores("", 8);
+    let result = World::with_scores(&[(29, "0.5", "0.7", "")]).compare_scores("", 8);
     assert_eq!(
         json!([result["rows"][0]["reasons"], result["records_needed"]]),
         json!([["too_few_to_resample"], 30])
     );
-    World::with_scores(&[(30, "0.5", "0.6", "")]).compare_scores("", 0);
+    World::with_scores(&[(30, "0.5", "0.7", "")]).compare_scores("", 0);
     World::with_scores(&[(6, "0.6", "0.5", "")]).compare_scores("", 7);
     World::with_scores(&[(5, "0.6", "0.5", "")]).compare_scores("", 8);
 }

@@ -52,15 +52,15 @@ fn a_receipt_that_records_no_acceptance_does_not_check_as_one() {
     world.run("evaluate --keygen keys").exits(0);
     world.edit("example/policy.json", |policy| policy["metrics"][0]["minimum_count"] = json!(50));
     world.run("evaluate example/request.yaml --signing-key keys/private.pem --output example/evidence").exits(0);
-    world.run("anchors example/request.yaml --signer keys/public.pem --out trust").exits(0);
+    world.run("anchors example/request.yaml --signer keys/public.pem --policy example/policy.json --out trust").exits(0);
     assert!(
         world
             .run(VERIFY)
-            .exits(7)
+            .exits(8)
             .stdout
             .contains("`quality` on `refunds`: minimum record count not met")
     );
-    let checked = world.run(&format!("{CHECK} --json")).exits(7).json();
+    let checked = world.run(&format!("{CHECK} --json --no-strict")).exits(7).json();
     assert_eq!([&checked["authentic"], &checked["ok"]], [true, false]);
 }
 
@@ -102,7 +102,7 @@ fn nothing_of_the_verifiers_may_lie_inside_the_pack() {
     world.replace("example/request.yaml", "artifacts/evidence", "evidence");
     world.replace("example/request.yaml", "policy.json", "evidence/inputs/policy.json");
     world
-        .run("anchors example/request.yaml --signer keys/public.pem --out other")
+        .run("anchors example/request.yaml --signer keys/public.pem --policy example/policy.json --out other")
         .fails(2, "lies inside the evidence");
     world.run("verify example --trust-profile trust --receipt r").exits(0);
 }

@@ -121,6 +121,11 @@ impl Entry {
         self.key.strip_prefix(CONSTRAINT)
     }
 
+    /// Whether any decision can see it.
+    pub fn is_read(&self) -> bool {
+        self.stops().is_some() || [LANGUAGE, TIMEZONE].contains(&&*self.key)
+    }
+
     fn check(&self) -> Result<()> {
         ensure!(
             self.memory_type != MemoryType::Constraint || self.stops().is_some(),

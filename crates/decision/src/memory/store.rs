@@ -22,6 +22,9 @@ const SCHEMA: &str = "
     CREATE TABLE spent (
         confirmation TEXT PRIMARY KEY, decision TEXT NOT NULL, spent_at TEXT NOT NULL
     ) STRICT, WITHOUT ROWID;";
+/// Stores are made without it, and gain it with their first decision that an approver could confirm.
+const IDENTITY: &str = "CREATE TABLE IF NOT EXISTS identity (id TEXT NOT NULL) STRICT;
+    INSERT INTO identity SELECT lower(hex(randomblob(16))) WHERE NOT EXISTS (SELECT * FROM identity);";
 const EVERYTHING: &str = "SELECT id, key, memory_type, source, actor, value, notes, created_at, expires_at, revoked_at FROM entries";
 /// A decision does not so much as load a value.
 const KEYS: &str = "SELECT id, key, memory_type, source, actor, NULL, NULL, created_at, expires_at, revoked_at FROM entries WHERE revoked_at IS NULL";
@@ -118,6 +121,16 @@ impl Store {
             actor,
             time,
         ))
+    }
+
+    /// The random name that tells it from every other store.
+    pub(crate) fn identity(&self) -> Result<String> {
+        self.write(|connection| {
+            connection.execute_batch(IDENTITY).map_err(Error::new)?;
+            connection
+                .query_row("SELECT id FROM identity", [], |row| row.get(0))
+                .map_err(Error::new)
+        })
     }
 
     /// Marks a confirmation as used. Of all who ever try that, exactly one gets `true`.

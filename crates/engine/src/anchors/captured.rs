@@ -7,7 +7,7 @@ use pairproof_evidence::derived::rule_of;
 use pairproof_evidence::stopping::LookPlan;
 use pairproof_evidence::trust::{ProfilePolicy, ProfileVerifier};
 
-use super::{AnchorsOptions, derived::Derived, questions::OwnData};
+use super::{AnchorsOptions, bar::Bar, derived::Derived, questions::OwnData};
 use crate::{Json, Side, Sides, describe::label};
 
 pub(super) fn derive(
@@ -22,7 +22,7 @@ pub(super) fn derive(
         "captured evidence binds no image, so `--runtime-image` would pin nothing"
     );
     let inputs = Inputs::resolve(request)?;
-    Pairing::new(&inputs.runs)?;
+    let pairing = Pairing::new(&inputs.runs)?;
     if let Some(path) = &options.policy {
         let own =
             Policy::load_unbound(path)?.bind(inputs.policy.nll_binding()).within(path.display())?;
@@ -52,6 +52,7 @@ pub(super) fn derive(
         taken_on_trust: vec![scores.to_owned()],
         models,
         tasks: crate::tasks::count(run),
+        excesses: Bar::new(options)?.of_captured(&inputs.policy, &pairing, data.margin_for(run))?,
         questions: data.check_captured(run, &inputs.policy)?,
         json: Json::default()
             .captured()

@@ -1,6 +1,6 @@
 //! What one family makes of a request.
 
-use super::questions::Checked;
+use super::{bar::Excess, questions::Checked};
 use crate::{Digest, Json, Sides};
 
 pub(super) struct Derived {
@@ -13,5 +13,7 @@ pub(super) struct Derived {
     /// How many tasks its comparison had.
     pub(super) tasks: usize,
     pub(super) questions: Checked,
+    /// Where it goes beyond the reviewer's bar.
+    pub(super) excesses: Vec<Excess>,
     pub(super) json: Json,
 }

@@ -1,5 +1,6 @@
 //! `anchors`: derive a trust profile from the verifier's own copy of a request and its inputs.
 
+mod bar;
 mod captured;
 mod derived;
 mod native;
@@ -69,7 +70,9 @@ pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anch
     let derive = |request: &Path| pin(options, request, &data, &models, signer, &key);
     let (mut had, mut profiles, mut checked) = (1, Vec::new(), Vec::new());
     let (mut files, mut pinned, mut taken_on_trust) = (Vec::new(), Vec::new(), Vec::new());
-    let mut keep = |folder: &str, derived: &Derived| -> Result<()> {
+    let mut excesses = Vec::new();
+    let mut keep = |folder: &str, derived: &mut Derived| -> Result<()> {
+        excesses.append(&mut derived.excesses);
         files.extend([
             (format!("{folder}{PROFILE}"), derived.profile.clone(), Access::Editable),
             (format!("{folder}{POLICY}"), derived.policy.clone(), Access::Editable),
@@ -90,8 +93,8 @@ pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anch
     };
     let (trust_profile, evidence, json) = match &requests {
         Parts::One(request) => {
-            let (derived, evidence) = derive(request)?;
-            keep("", &derived)?;
+            let (mut derived, evidence) = derive(request)?;
+            keep("", &mut derived)?;
             (options.out.join(PROFILE), evidence, derived.json)
         }
         Parts::Several(requests) => {
@@ -99,7 +102,7 @@ pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anch
             for (name, request) in requests {
                 let (mut derived, _) = derive(request).within(name)?;
                 derived.pinned.insert(0, ("task".to_owned(), name.clone()));
-                keep(&format!("{name}/"), &derived)?;
+                keep(&format!("{name}/"), &mut derived)?;
                 tasks = tasks.with(name, derived.json);
             }
             tasks::check_whole(had, profiles).within(options.request.display())?;
@@ -107,6 +110,7 @@ pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anch
         }
     };
     data.check_tasks(&checked)?;
+    bar::Bar::refuse(&excesses)?;
     pinned.push(("signer".to_owned(), signer.to_string()));
     files.push((PUBLIC_KEY.to_owned(), key.public().to_pem()?.into_bytes(), Access::Editable));
     destination

@@ -2,10 +2,11 @@
 
 use pairproof_canon::text::counted;
 use pairproof_canon::{Digest, Result, error, files, json};
+use pairproof_evidence::differences::ComparisonFacts;
 use pairproof_evidence::native::{Anchors, Inputs, POLICY_LIMIT, Request, TrustProfile};
 use pairproof_evidence::trust::{ProfilePolicy, ProfileVerifier};
 
-use super::{AnchorsOptions, derived::Derived, questions::OwnData};
+use super::{AnchorsOptions, bar::Bar, derived::Derived, questions::OwnData};
 use crate::{Json, Side, Sides};
 
 pub(super) fn derive(
@@ -76,7 +77,14 @@ pub(super) fn derive(
         .as_ref()
         .map(|points| format!("the change must be at least {points} points"));
     pinned.extend(ratio.or(points).map(|margin| ("margin".to_owned(), margin)));
+    let (metric, margin) = match (&rule.ratio_max, &rule.delta_min_pp) {
+        (Some(ratio), _) => ("nll", 100.0 * (ratio.to_f64() - 1.0)),
+        (None, points) => ("exact_match", points.as_ref().map_or(0.0, |it| -it.to_f64())),
+    };
+    let payloads = inputs.payloads.iter();
+    let facts = Vec::from_iter(payloads.filter_map(ComparisonFacts::in_observation));
     Ok(Derived {
+        excesses: Bar::new(options)?.of_native(metric, margin, &facts),
         profile: json::to_pretty(&TrustProfile::new(&anchors, policy, verifier))?,
         pinned,
         taken_on_trust,

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::{DataOptions, RuntimeOptions, Sides};
+use crate::{DataOptions, Direction, RuntimeOptions, Sides};
 
 /// What to pin.
 #[derive(Clone, Debug)]
@@ -21,6 +21,12 @@ pub struct AnchorsOptions {
     pub verifier_key: Option<PathBuf>,
     /// The verifier's own policy, which the request's must equal.
     pub policy: Option<PathBuf>,
+    /// The widest margins that the verifier accepts, each for one metric or for all. By default, the usual ones.
+    pub margins: Vec<(Option<String>, f64)>,
+    /// Which way the verifier takes a metric to be better, where neither its log nor its name says.
+    pub directions: Vec<(Option<String>, Direction)>,
+    /// The kinds of waived check that the verifier accepts.
+    pub allow: Vec<String>,
     /// The verifier's own models, which the runs must name.
     pub models: Sides<Option<OsString>>,
     /// The model that an adapter among them is put on. By default, the baseline.
@@ -60,6 +66,9 @@ impl AnchorsOptions {
             policy,
             models,
             adapter_base: None,
+            margins: Vec::new(),
+            directions: Vec::new(),
+            allow: Vec::new(),
             data,
             suite,
             tasks,

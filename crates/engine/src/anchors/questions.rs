@@ -63,6 +63,12 @@ impl<'a> OwnData<'a> {
         Ok(Self { flags, suite, observer })
     }
 
+    /// The margin that the verifier's own suite gives a run's task, if it gives one.
+    pub(super) fn margin_for(&self, run: &Run) -> Option<f64> {
+        let name = DataContext::of(run)?.recipe.get("name")?.as_str()?.to_owned();
+        self.suite.as_ref()?.iter().find(|task| task.name.as_ref() == Some(&name))?.margin
+    }
+
     /// Fails unless these are all of the suite's tasks, or one task for one file.
     pub(super) fn check_tasks(&self, checked: &[Option<String>]) -> Result<()> {
         let names = self.suite.iter().flatten().filter(|task| !checked.contains(&task.name));
@@ -93,7 +99,7 @@ impl<'a> OwnData<'a> {
         };
         // Only a recorded recipe says which columns group the records.
         let metadata = |tags| context.as_ref().map_or(Ok(Value::Null), |_| json::convert(tags));
-        let reading = Reading::new(&recipe, Some(policy), self.observer)?;
+        let reading = Reading::new(&recipe, Some(policy), false, self.observer)?;
         // A chat of one turn has the same input as a plain prompt.
         let was_chat =
             HostContext::of(run).and_then(|host| host.configuration.get("chat").cloned());
@@ -149,7 +155,7 @@ impl<'a> OwnData<'a> {
             return Ok(Self::unchecked(true));
         }
         let recipe = self.plain_recipe(records.len())?;
-        let reading = Reading::new(&recipe, None, self.observer)?;
+        let reading = Reading::new(&recipe, None, false, self.observer)?;
         let asked = |image: Option<String>, prompt: &str| json::convert(&(image, prompt));
         let own = reading.questions(&[])?.into_iter().map(|Question { case, record }| {
             let prompt = match &record.prompt {

@@ -38,6 +38,8 @@ pub struct AttestCheckOptions {
     pub evidence: Option<PathBuf>,
     /// The time at which the policy's limits of age are judged. By default, now.
     pub time: Option<Time>,
+    /// Whether a native attestation, which carries no verdict, is accepted on its signed decision alone.
+    pub trusts_signed_decision: bool,
 }
 
 impl AttestCheckOptions {
@@ -57,6 +59,7 @@ impl AttestCheckOptions {
             policy: None,
             evidence: None,
             time: None,
+            trusts_signed_decision: false,
         }
     }
 
@@ -70,7 +73,7 @@ impl AttestCheckOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CheckedAttestation {
-    /// 0 if it is accepted; 4 or 6 if it fails a check; 8 if only the verdict is inconclusive; otherwise 7.
+    /// 0 if it is accepted; 4 or 6 if it fails a check; 8 if only the verdict is inconclusive or unknown; otherwise 7.
     pub status: u8,
     /// For 4 and 6, the check that it failed.
     pub rejection: Option<Error>,
@@ -117,6 +120,7 @@ struct Recipient {
     policy: Option<RecipientPolicy>,
     evidence: Option<AttestedPacks>,
     models: Sides<Option<Digest>>,
+    trusts_signed_decision: bool,
 }
 
 impl Recipient {
@@ -127,6 +131,7 @@ impl Recipient {
             policy: options.policy.as_deref().map(RecipientPolicy::load).transpose()?,
             evidence: options.evidence.as_deref().map(AttestedPacks::open).transpose()?,
             models: own_digests(options, observer)?,
+            trusts_signed_decision: options.trusts_signed_decision,
         })
     }
 
@@ -192,7 +197,11 @@ impl Recipient {
                 .then_some((7, "The policy asks for a failure, and this is a pass.")),
             (_, Some(Verdict::Regression)) => Some((7, "The verdict is a regression.")),
             (_, Some(Verdict::Inconclusive)) => Some((8, "The verdict is inconclusive.")),
-            _ => (!claims.is_accepted()).then_some((7, "The signed decision is no pass.")),
+            _ if !claims.is_accepted() => Some((7, "The signed decision is no pass.")),
+            (_, None) if !self.trusts_signed_decision => {
+                Some((8, "The verdict is not known without `--evidence`."))
+            }
+            _ => None,
         };
         if let Some((own_status, reason)) = shortfall {
             status = if unmet.is_empty() { own_status } else { status };
@@ -204,7 +213,7 @@ impl Recipient {
             .with("errors", [(); 0])
             .with("unmet", &unmet)
             .with("warnings", &warnings);
-        let facts = super::facts(claims, verdict);
+        let facts = super::facts(claims, verdict, reports.as_ref().map(|it| &it.assessment));
         Ok(CheckedAttestation { status, rejection: None, verdict, unmet, facts, warnings, json })
     }
 }

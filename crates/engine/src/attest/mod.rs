@@ -7,12 +7,18 @@ mod write;
 pub use check::{AttestCheckOptions, CheckedAttestation, check_attestation};
 pub use write::{AttestOptions, Attested, attest};
 
+use std::collections::BTreeSet;
+
 use pairproof_evidence::attestation::{AttestedModel, Claims, DigestKind};
 
-use crate::{Json, Verdict};
+use crate::{Assessment, Json, Verdict, margins_in_words};
 
 /// What an attestation says, by name.
-fn facts(claims: &Claims, verdict: Option<Verdict>) -> Vec<(&'static str, String)> {
+fn facts(
+    claims: &Claims,
+    verdict: Option<Verdict>,
+    assessment: Option<&Assessment>,
+) -> Vec<(&'static str, String)> {
     let model = |it: &AttestedModel| match it.digest_kind {
         DigestKind::Model => format!("{}, {}", it.name, it.digest),
         DigestKind::Results => format!("the results of {}, {}", it.name, it.digest),
@@ -23,6 +29,8 @@ fn facts(claims: &Claims, verdict: Option<Verdict>) -> Vec<(&'static str, String
         ("signed decision", if claims.is_accepted() { "pass" } else { "no pass" }.to_owned()),
     ];
     facts.extend(verdict.map(|verdict| ("verdict", verdict.to_string())));
+    let margins = assessment.map_or(claims.margins.clone(), |it| margins_in_words(&it.rows));
+    facts.extend(BTreeSet::from_iter(margins).into_iter().map(|margin| ("margin", margin)));
     facts.extend([
         ("signer", claims.signers.envelope.to_string()),
         ("verifier", claims.signers.receipt.to_string()),

@@ -146,7 +146,12 @@ pub fn attest(options: &AttestOptions) -> Result<Attested> {
     let json = super::with_claims(Json::new(Attested::FORMAT, true), &claims, Some(verdict))
         .with_path("attestation", &options.out)
         .with("warnings", &warnings);
-    Ok(Attested { verdict, facts: super::facts(&claims, Some(verdict)), warnings, json })
+    Ok(Attested {
+        verdict,
+        facts: super::facts(&claims, Some(verdict), Some(&reports.assessment)),
+        warnings,
+        json,
+    })
 }
 
 fn left_unsaid(claims: &Claims, verdict: Verdict) -> Option<String> {

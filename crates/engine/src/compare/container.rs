@@ -7,6 +7,7 @@ use pairproof_abi::{Job, Mode};
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::{Context, Digest, Result, bail, ensure, error, files};
 use pairproof_evidence::captured::Kind;
+use pairproof_evidence::differences::ComparisonFacts;
 use pairproof_evidence::native::{
     Artifact, AuthoredRequest, Binding, Dataset, MAX_RECORDS, Metric,
 };
@@ -19,10 +20,10 @@ use pairproof_runner::{Known, Model};
 use super::{dataset, judging::Judging};
 use crate::describe::Warnings;
 use crate::folder::{
-    DATASET, EVIDENCE, IMAGES, MODELS, POLICY, REQUEST, RunFolder, WARNINGS, Written,
+    DATASET, EVIDENCE, FACTS, IMAGES, MODELS, POLICY, REQUEST, RunFolder, WARNINGS, Written,
 };
 use crate::margins::share;
-use crate::scoring::{provider_doubts, task::Task};
+use crate::scoring::{model_facts, provider_doubts, sameness, task::Task};
 use crate::{CacheOptions, Event, Observer, RuntimeOptions, Side, Sides, keys};
 
 const BATCH_SIZE: u64 = 64;
@@ -138,8 +139,23 @@ impl<'a> ContainerRun<'a> {
             written.push((WARNINGS, json::to_line(&Warnings::new(warnings))?));
             request.attach("warnings", "pairproof.warnings", WARNINGS.parse()?)?;
         }
+        let facts = ComparisonFacts {
+            models: Sides::new(|side| {
+                Some(model_facts::with_files(found[side].facts.clone(), &models[side]))
+            }),
+            is_one_source: sameness::is_one_path(Sides::new(|side| &models[side]))?
+                && self.is_run_alike(&found),
+            ..self.task.facts.clone()
+        };
+        written.push((FACTS, json::to_line(&facts.to_observation()?)?));
+        request.attach("facts", "pairproof.facts", FACTS.parse()?)?;
         written.push((REQUEST, json::to_pretty(&request)?));
         Ok(written)
+    }
+
+    fn is_run_alike(&self, found: &Sides<Inspection>) -> bool {
+        self.images.baseline == self.images.subject
+            && found.baseline.settings == found.subject.settings
     }
 
     fn inspect(

@@ -6,6 +6,9 @@ use pairproof_canon::text::{counted, grouped};
 use pairproof_canon::{Context, Digest, Result, bail, ensure};
 use pairproof_evidence::assessment;
 use pairproof_evidence::captured::{Case, Kind, Policy};
+use pairproof_evidence::derived::has_unspaced;
+use pairproof_evidence::differences::ComparisonFacts;
+use pairproof_import::DataSet;
 use pairproof_runner::{Event, Observer};
 
 use super::judging::Judging;
@@ -28,6 +31,8 @@ pub(super) struct DataInput {
     /// The metric of answers about images, if the caller chooses none.
     pub(super) image_metric: &'static str,
     pub(super) stops_early: bool,
+    /// Whether the data's further columns may slice and cluster its records.
+    pub(super) finds_groups: bool,
     pub(super) has_template_options: bool,
     pub(super) serving: Serving,
 }
@@ -54,7 +59,8 @@ impl DataInput {
     pub(super) fn load(&self, judging: &Judging, observer: &dyn Observer) -> Result<Vec<Task>> {
         let (mut tasks, mut metrics, mut digests) = (Vec::new(), Vec::new(), Vec::new());
         for recipe in &self.recipes {
-            let task = self.task(recipe, judging, observer);
+            let task =
+                judging.with_found_groups(|finds| self.task(recipe, judging, finds, observer));
             let (task, digest) = match &recipe.name {
                 Some(name) => task.within(format_args!("task `{name}`"))?,
                 None => task?,
@@ -100,28 +106,32 @@ impl DataInput {
         &self,
         recipe: &Recipe,
         judging: &Judging,
+        finds_groups: bool,
         observer: &dyn Observer,
     ) -> Result<(Task, Digest)> {
         let own = judging.policy.as_deref().map(Policy::load_unbound).transpose()?;
         let chosen = self.chosen_metrics(recipe)?;
-        let provisional = chosen.as_ref().map(|names| policy(names, recipe, judging, false));
+        let provisional = chosen.as_ref().map(|names| policy(names, recipe, judging, |_| false));
         let provisional = provisional.transpose()?;
-        let mut reading = Reading::new(recipe, own.as_ref().or(provisional.as_ref()), observer)?;
+        let finds_groups = finds_groups && self.finds_groups && !recipe.is_of_suite;
+        let mut reading =
+            Reading::new(recipe, own.as_ref().or(provisional.as_ref()), finds_groups, observer)?;
         let policy = match own {
             Some(own) => own,
             None => {
                 let names = chosen.unwrap_or_else(|| usual_metrics(&reading, self.serving));
-                policy(
-                    &names,
-                    recipe,
-                    judging,
-                    reading.has_lists() || self.serving.sampling.repeats > 1,
-                )?
+                let is_unspaced = reading.data.records.iter().any(|it| has_unspaced(&it.expected));
+                let is_derived = |name: &str| {
+                    reading.has_lists()
+                        || self.serving.sampling.repeats > 1
+                        || (is_unspaced && name == "token_f1")
+                };
+                policy(&names, recipe, judging, is_derived)?
             }
         };
         let purposes = Purpose::of_all(&policy)?;
         check_servers(self.serving, &policy, &purposes)?;
-        let measures = measures(recipe, &purposes, reading.data.is_unanswered, self.serving)?;
+        let measures = measures(recipe, &purposes, &reading.data, self.serving)?;
         if reading.data.is_unanswered && purposes.iter().any(|it| matches!(it, Purpose::Divergence))
         {
             reading.data.notes.insert(0, UNANSWERED.to_owned());
@@ -145,6 +155,10 @@ impl DataInput {
             raw_expected: reading.raw_expected(),
             shape: reading.data.shape.to_owned(),
             looks: None,
+            facts: ComparisonFacts {
+                allowed: judging.allowed.clone(),
+                ..ComparisonFacts::default()
+            },
             name: reading.name,
             doubts: reading.data.doubts,
             questions,
@@ -176,11 +190,16 @@ fn usual_metrics(reading: &Reading<'_>, serving: Serving) -> Vec<&'static str> {
     }
 }
 
-fn policy(names: &[&str], recipe: &Recipe, judging: &Judging, has_lists: bool) -> Result<Policy> {
+fn policy(
+    names: &[&str],
+    recipe: &Recipe,
+    judging: &Judging,
+    is_derived: impl Fn(&str) -> bool,
+) -> Result<Policy> {
     let metric = |name: &&str| {
         let margin =
             margins::choose(name, judging.margin.named(&[name]), recipe.margin, names.len())?;
-        built_in_metric(name, margin, has_lists)
+        built_in_metric(name, margin, is_derived(name))
     };
     let metrics = names.iter().map(metric);
     Policy::new(metrics.collect::<Result<_>>()?).within("the policy")
@@ -233,7 +252,7 @@ fn check_zero(serving: Serving, purposes: &[Purpose], cases: &[&Case]) -> Result
 fn measures(
     recipe: &Recipe,
     purposes: &[Purpose],
-    is_unanswered: bool,
+    &DataSet { is_unanswered, is_chat, .. }: &DataSet,
     serving: Serving,
 ) -> Result<Vec<Measurement>> {
     let has = |is: fn(&Purpose) -> bool| purposes.iter().any(is);
@@ -263,12 +282,15 @@ fn measures(
     let agreement = Agreement {
         max_tokens: recipe.max_tokens.map_or(DEFAULT_AGREEMENT_TOKENS, NonZeroUsize::get),
     };
-    let divergence =
-        Divergence { answers: is_unanswered.then(|| generation.clone()), has_likelihood: has_nll };
+    let divergence = Divergence {
+        answers: is_unanswered.then(|| generation.clone()),
+        has_likelihood: has_nll,
+        ends_turn: is_chat && !is_unanswered,
+    };
     let all = [
         has(|it| matches!(it, Purpose::Choice)).then_some(Measurement::Choice(Choice {})),
         has_kl.then_some(Measurement::Divergence(divergence)),
-        (has_nll && !has_kl).then_some(Measurement::Likelihood(Likelihood {})),
+        (has_nll && !has_kl).then_some(Measurement::Likelihood(Likelihood { ends_turn: is_chat })),
         agrees.then_some(Measurement::Agreement(agreement)),
         generates.then_some(Measurement::Generation(generation)),
     ];

@@ -6,10 +6,11 @@
 //!                        └─ results: read, pair, choose metrics ────┘
 //! ```
 
+mod command;
 mod container;
 mod data;
 mod dataset;
-mod generation_config;
+mod incomplete;
 mod judging;
 mod models;
 pub(crate) mod options;

@@ -9,11 +9,10 @@ use pairproof_runner::{Event, Hashed, ModelRef, Observer, tokenizer_contract};
 
 use super::container::ContainerSettings;
 use super::data::DataInput;
-use super::generation_config;
 use crate::folder::{CONTRACT, RunFolder};
 use crate::scoring::HostSettings;
+use crate::scoring::answerer::Answerer;
 use crate::scoring::cluster::JobSettings;
-use crate::scoring::hosts::Answerer;
 use crate::scoring::server::{Server, ServerSettings};
 use crate::{Sides, adapters};
 
@@ -79,12 +78,10 @@ impl ModelInput {
         })?;
         let mut models =
             adapters::resolve(self.files(), self.adapter_base.as_ref(), hashed, observer)?;
-        if let Sides { baseline: Some(baseline), subject: Some(subject) } = &mut models {
-            if baseline.digest == subject.digest {
-                observer.event(Event::Note("The two models are the same, byte for byte."));
-            }
-            let difference = generation_config::difference(Sides { baseline, subject });
-            subject.warnings.extend(difference);
+        if let Sides { baseline: Some(baseline), subject: Some(subject) } = &models
+            && baseline.digest == subject.digest
+        {
+            observer.event(Event::Note("The two models are the same, byte for byte."));
         }
         Sides::try_new(|side| {
             let Some(mut model) = models.get_mut(side).take() else {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::scoring::HostSettings;
 use crate::{CacheOptions, DataOptions, Direction, EmbeddedProvider, FULL_DRAW_BUDGET, OnError};
-use crate::{RuntimeOptions, ServerOptions, Sides, SlurmOptions};
+use crate::{DifferenceKind, RuntimeOptions, ServerOptions, Sides, SlurmOptions};
 
 /// What to compare, and how.
 #[derive(Clone, Debug)]
@@ -49,7 +49,7 @@ pub struct CompareOptions {
     pub margin: Option<f64>,
     /// The margins of single metrics, by name.
     pub margins: Vec<(String, f64)>,
-    /// For tables, which way a score is better. Scores from 0 to 1 are by default better when higher.
+    /// For results, which way a score is better, where neither the log nor its name says.
     pub direction: Option<Direction>,
     /// The directions of single metrics, by name.
     pub directions: Vec<(String, Direction)>,
@@ -60,6 +60,8 @@ pub struct CompareOptions {
     /// The rule that takes the answer from each output: `last_number`, `boxed`, `letter` or a regular
     /// expression.
     pub extract: Option<String>,
+    /// The kinds of difference between the sides that are accepted, and so do not block a pass.
+    pub allow: Vec<DifferenceKind>,
     /// For results, whether records pair although their prompts differ.
     pub allow_prompt_change: bool,
     /// For results, whether sides that were scored under other options, or by another grader, can pass.
@@ -148,6 +150,7 @@ impl CompareOptions {
             scale: None,
             scales: Vec::new(),
             extract: None,
+            allow: Vec::new(),
             allow_prompt_change: false,
             allow_scorer_change: false,
             is_one_file: false,

@@ -8,10 +8,11 @@ use pairproof_runner::{Hashed, Model};
 use super::container::ContainerRun;
 use super::models::Executor;
 use super::options::CompareOptions;
-use super::publish::{Compared, Publication};
+use super::publish::{Compared, Publication, Requests};
 use super::results;
 use super::spec::{self, Input, Spec};
 use crate::scoring::hosts::HostRun;
+use crate::scoring::server::SharedAnswers;
 use crate::scoring::{Launcher, cluster, preview};
 use crate::{Observer, Sides, hints, keys};
 
@@ -28,7 +29,7 @@ pub struct WrittenJobs {
 /// Compares two sides. Whatever can fail is tried on both before either is scored.
 pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Compared> {
     Spec::parse(options, observer)
-        .and_then(|spec| run(&spec, &mut Hashed::default(), observer))
+        .and_then(|spec| run(&spec, &mut Hashed::default(), None, observer))
         .map_err(hints::spell)
 }
 
@@ -41,8 +42,8 @@ pub fn write_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<W
         let folder = output.claim(|path| models.check_folder(path), None)?;
         let key = output.key.clone().map_or_else(keys::own_key, Ok)?;
         let resolved = models.resolve(&folder, &mut Hashed::default(), observer)?;
-        let run = HostRun::new(&tasks, &launcher, &resolved, &key, &folder, observer)?;
-        Ok(WrittenJobs { shards: run.write_jobs(&jobs)?, folder: folder.root().to_owned() })
+        let run = HostRun::new(&launcher, &resolved, &key, &folder, observer)?;
+        Ok(WrittenJobs { shards: run.write_jobs(tasks, &jobs)?, folder: folder.root().to_owned() })
     };
     write().map_err(hints::spell)
 }
@@ -55,14 +56,16 @@ pub fn merge_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<C
         // The folder is claimed only afterwards, since that clears away files which a late shard needs.
         let written = cluster::merged_requests(&output.folder.clone().unwrap_or_default())?;
         let publication = Publication::begin(&output, output.claim(|_| Ok(()), None)?, observer)?;
-        publication.finish(written, None)
+        publication.finish(written.into(), None)
     };
     merge().map_err(hints::spell)
 }
 
+/// A baseline's server gives the answers that are `shared` only once, however many subjects there are.
 pub(super) fn run(
     Spec { input, judging, output }: &Spec,
     hashed: &mut Hashed,
+    shared: Option<&SharedAnswers>,
     observer: &dyn Observer,
 ) -> Result<Compared> {
     let (models, executor) = match input {
@@ -70,7 +73,7 @@ pub(super) fn run(
         Input::Results(input) => {
             let publication =
                 Publication::begin(output, output.claim(|_| Ok(()), None)?, observer)?;
-            return publication.finish(results::requests(input, judging, observer)?, None);
+            return publication.finish(results::requests(input, judging, observer)?.into(), None);
         }
     };
     let tasks = models.data.load(judging, observer)?;
@@ -86,9 +89,10 @@ pub(super) fn run(
             let launcher = Launcher::new(host, models.files(), models.data.has_images())?;
             let (publication, resolved) = begin(jobs.as_ref().map(|jobs| &*jobs.owner))?;
             let Publication { key, folder, .. } = &publication;
-            let written = HostRun::new(&tasks, &launcher, &resolved, key, folder, observer)?
-                .score(jobs.as_ref())?;
-            (publication.finish(written, None)?, resolved)
+            let run = HostRun::new(&launcher, &resolved, key, folder, observer)?;
+            let scored = run.sharing(shared).score(tasks, jobs.as_ref())?;
+            let requests = Requests { tasks: scored.requests, lacks_answers: scored.lacks_answers };
+            (publication.finish(requests, None)?, resolved)
         }
         Executor::Containers(settings) => {
             let task = &tasks[0];
@@ -98,7 +102,7 @@ pub(super) fn run(
             let files = Sides::new(|side| resolved[side].files().cloned()).both();
             let files = files.ok_or_else(|| error!("a container cannot run a server's model"))?;
             let written = run.request(&files, &publication.folder, &publication.key, observer)?;
-            (publication.finish(vec![(task.name.clone(), written)], Some(&run))?, resolved)
+            (publication.finish(vec![(task.name.clone(), written)].into(), Some(&run))?, resolved)
         }
     };
     Ok(Compared { subject_bytes: resolved.subject.files().map(Model::bytes), ..compared })

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use pairproof_canon::{Context, Digest, PrivateKey, PublicKey, Result};
 
 use super::container::ContainerRun;
+use super::incomplete::Incomplete;
 use super::unreported;
-use crate::folder::{EVIDENCE, REPORT, REQUEST, RunFolder, SIGNER, Written};
+use crate::folder::{self, EVIDENCE, REPORT, REQUEST, RunFolder, SIGNER, Written};
 use crate::report::report_on;
 use crate::tasks::Parts;
-use crate::{Assessment, EvaluateOptions, Json, Observer, ReportOptions, Sides, Signing};
+use crate::{Assessment, EvaluateOptions, Event, Json, Observer, ReportOptions, Sides, Signing};
 use crate::{evaluate::evaluate, keys};
 
 /// A finished comparison.
@@ -41,89 +42,33 @@ pub struct Compared {
 impl Compared {
     /// The `format_version` of what `--json` prints.
     pub const FORMAT: &str = "pairproof/compare-v1";
-}
 
-/// Where a comparison goes, and who signs it.
-pub(super) struct Output {
-    pub(super) folder: Option<PathBuf>,
-    pub(super) key: Option<PathBuf>,
-    /// Its `evidence` and `html` follow from the folder.
-    pub(super) reports: ReportOptions,
-    pub(super) draw_budget: u64,
-}
-
-impl Output {
-    /// Takes a folder that passes the check. For jobs, see [`RunFolder::first_free`].
-    pub(super) fn claim(
-        &self,
-        check: impl Fn(&Path) -> Result<()>,
-        owner: Option<&str>,
-    ) -> Result<RunFolder> {
-        let Some(path) = &self.folder else { return RunFolder::first_free(owner, check) };
-        check(path)?;
-        let take = if unreported::is_at(path) { RunFolder::reopen } else { RunFolder::lock };
-        RunFolder::check_owner(path, owner)
-            .and_then(|()| take(path))
-            .within(path.display())
-            .hint("choose another `--out`")
+    /// The comparison that an earlier run finished in this folder. No file is written.
+    pub(super) fn recall(root: &Path) -> Result<Self> {
+        let packs =
+            Vec::from_iter(Parts::named(EVIDENCE, root)?.paths().into_iter().map(Path::to_owned));
+        Self::of_packs(root, &packs, &ReportOptions::new(root), unreported::images_of(&packs[0]))
     }
-}
 
-/// A folder, a key and places for the reports, all known to be usable.
-pub(super) struct Publication<'a> {
-    pub(super) folder: RunFolder,
-    pub(super) key: PathBuf,
-    signer: PublicKey,
-    reports: ReportOptions,
-    draw_budget: u64,
-    observer: &'a dyn Observer,
-}
-
-impl<'a> Publication<'a> {
-    pub(super) fn begin(
-        output: &Output,
-        folder: RunFolder,
-        observer: &'a dyn Observer,
+    fn of_packs(
+        root: &Path,
+        packs: &[PathBuf],
+        reports: &ReportOptions,
+        images: Option<Sides<Digest>>,
     ) -> Result<Self> {
-        let reports = ReportOptions {
-            evidence: folder.root().to_owned(),
-            html: Some(folder.root().join(REPORT)),
-            ..output.reports.clone()
-        };
-        reports.destinations(|path| folder.keep_apart(path))?;
-        let key = output.key.clone().map_or_else(|| keys::default_key(observer), Ok)?;
-        let signer = PrivateKey::load(&key)?.public();
-        Ok(Self { folder, key, signer, reports, draw_budget: output.draw_budget, observer })
-    }
-
-    /// Evaluates each task's request, in these containers if it is a native one, and reports.
-    pub(super) fn finish(
-        self,
-        requests: Vec<(String, Written)>,
-        containers: Option<&ContainerRun<'_>>,
-    ) -> Result<Compared> {
-        self.observer.proceed()?;
-        let root = self.folder.root().to_owned();
-        let images = containers.map(|run| run.images);
-        let packs = match self.folder.is_published() {
-            true => unreported::packs(&root, &requests, &self.signer, images)?,
-            false => self.seal(requests, containers)?,
-        };
-        self.folder.finish();
-
-        let (request, evidence, parts) = match &packs[..] {
+        let (request, evidence, parts) = match packs {
             [pack] => (root.join(REQUEST), root.join(EVIDENCE), Parts::One(pack.clone())),
-            _ => (root.clone(), root.clone(), Parts::named(EVIDENCE, &root)?),
+            _ => (root.to_owned(), root.to_owned(), Parts::named(EVIDENCE, root)?),
         };
-        let reported = report_on(&parts, &self.reports)
+        let reported = report_on(&parts, reports)
             .within(format_args!("{} was published, but not its report", evidence.display()))?;
         let report = root.join(REPORT);
-        let json = (Json::new(Compared::FORMAT, true).with_fields(&reported.assessment))
+        let json = (Json::new(Self::FORMAT, true).with_fields(&reported.assessment))
             .with_path("evidence", &evidence)
             .with("packs", Vec::from_iter(packs.iter().map(|pack| pack.to_string_lossy())))
             .with_path("report", &report)
             .with("warnings", &reported.caveats);
-        Ok(Compared {
+        Ok(Self {
             assessment: reported.assessment,
             terminal: reported.terminal,
             request,
@@ -136,24 +81,160 @@ impl<'a> Publication<'a> {
             json,
         })
     }
+}
 
-    /// Returns the packs.
+/// Where a comparison goes, and who signs it.
+pub(super) struct Output {
+    pub(super) folder: Option<PathBuf>,
+    pub(super) key: Option<PathBuf>,
+    /// Its `evidence` and `html` follow from the folder.
+    pub(super) reports: ReportOptions,
+    pub(super) draw_budget: u64,
+    /// What tells the command from any other that could find its folder incomplete.
+    pub(super) command: Digest,
+}
+
+impl Output {
+    /// Takes a folder that passes the check. For jobs, see [`RunFolder::first_free`].
+    pub(super) fn claim(
+        &self,
+        check: impl Fn(&Path) -> Result<()>,
+        owner: Option<&str>,
+    ) -> Result<RunFolder> {
+        let is_incomplete = |path: &Path| Incomplete::at(path, self.command).is_some();
+        let Some(path) = &self.folder else {
+            return RunFolder::first_free(owner, check, is_incomplete);
+        };
+        check(path)?;
+        let take = match path {
+            _ if is_incomplete(path) => RunFolder::retake,
+            _ if unreported::is_at(path) => RunFolder::reopen,
+            _ => RunFolder::lock,
+        };
+        RunFolder::check_owner(path, owner)
+            .and_then(|()| take(path))
+            .within(path.display())
+            .hint("choose another `--out`")
+    }
+
+    /// The reports that are written outside the folder.
+    pub(super) fn further_reports(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.reports.markdown, &self.reports.junit, &self.reports.changed].into_iter().flatten()
+    }
+
+    /// Those of them that an incomplete run in this folder wrote, and that this one replaces.
+    pub(super) fn outdated_reports(&self, folder: &RunFolder) -> Vec<PathBuf> {
+        let earlier = Incomplete::at(folder.root(), self.command);
+        let is_outdated = |path: &&PathBuf| earlier.as_ref().is_some_and(|it| it.wrote(path));
+        self.further_reports().filter(is_outdated).cloned().collect()
+    }
+
+    /// Ends the run. One that lacks answers keeps those that it has, for the same command.
+    pub(super) fn close(&self, folder: RunFolder, lacks_answers: bool) -> Result<()> {
+        if lacks_answers {
+            Incomplete::mark(folder.root(), self.command, self.further_reports())?;
+        }
+        folder.finish(lacks_answers);
+        Ok(())
+    }
+}
+
+/// What a comparison publishes.
+pub(super) struct Requests {
+    /// Each task's name, and the files of its request.
+    pub(super) tasks: Vec<(String, Written)>,
+    /// Whether requests to a server failed for good.
+    pub(super) lacks_answers: bool,
+}
+
+impl From<Vec<(String, Written)>> for Requests {
+    fn from(tasks: Vec<(String, Written)>) -> Self {
+        Self { tasks, lacks_answers: false }
+    }
+}
+
+/// A folder, a key and places for the reports, all known to be usable.
+pub(super) struct Publication<'a> {
+    pub(super) folder: RunFolder,
+    pub(super) key: PathBuf,
+    signer: PublicKey,
+    reports: ReportOptions,
+    output: &'a Output,
+    observer: &'a dyn Observer,
+}
+
+impl<'a> Publication<'a> {
+    pub(super) fn begin(
+        output: &'a Output,
+        folder: RunFolder,
+        observer: &'a dyn Observer,
+    ) -> Result<Self> {
+        let reports = ReportOptions {
+            evidence: folder.root().to_owned(),
+            html: Some(folder.root().join(REPORT)),
+            ..output.reports.clone()
+        };
+        let outdated = output.outdated_reports(&folder);
+        let unless_outdated =
+            |path: &Option<PathBuf>| path.clone().filter(|it| !outdated.contains(it));
+        let new_reports = ReportOptions {
+            html: reports.html.clone().filter(|_| !folder.is_retaken()),
+            markdown: unless_outdated(&reports.markdown),
+            junit: unless_outdated(&reports.junit),
+            changed: unless_outdated(&reports.changed),
+            ..reports.clone()
+        };
+        new_reports.destinations(|path| folder.keep_apart(path))?;
+        let key = output.key.clone().map_or_else(|| keys::default_key(observer), Ok)?;
+        let signer = PrivateKey::load(&key)?.public();
+        Ok(Self { folder, key, signer, reports, output, observer })
+    }
+
+    /// Evaluates each task's request, in these containers if it is a native one, and reports.
+    pub(super) fn finish(
+        self,
+        Requests { tasks, lacks_answers }: Requests,
+        containers: Option<&ContainerRun<'_>>,
+    ) -> Result<Compared> {
+        self.observer.proceed()?;
+        let root = self.folder.root().to_owned();
+        let images = containers.map(|run| run.images);
+        let packs =
+            Vec::from_iter(folder::task_roots(&root, &tasks).iter().map(|it| it.join(EVIDENCE)));
+        match self.folder.is_published() {
+            true => unreported::check_same(&root, &tasks, &self.signer, images)?,
+            false => self.seal(tasks, containers)?,
+        }
+        self.folder.move_in()?;
+        self.output
+            .outdated_reports(&self.folder)
+            .iter()
+            .for_each(|it| drop(std::fs::remove_file(it)));
+        self.output.close(self.folder, lacks_answers)?;
+        if lacks_answers {
+            self.observer.event(Event::Note(
+                "Some requests failed. The same command asks again only for those.",
+            ));
+        }
+        Compared::of_packs(&root, &packs, &self.reports, images)
+    }
+
     fn seal(
         &self,
         requests: Vec<(String, Written)>,
         containers: Option<&ContainerRun<'_>>,
-    ) -> Result<Vec<PathBuf>> {
+    ) -> Result<()> {
         let roots = self.folder.write(requests, &self.signer)?;
         let seal = |root: &PathBuf| {
             let mut options =
                 EvaluateOptions::new(root.join(REQUEST), Signing::Key(self.key.clone()));
-            options.max_bootstrap_draws = self.draw_budget;
+            options.max_bootstrap_draws = self.output.draw_budget;
             if let Some(run) = containers {
                 options.runtime = run.settings.runtime.clone();
                 options.cache = run.settings.cache.clone();
             }
-            evaluate(&options, self.observer).map(|evaluated| evaluated.evidence)
+            evaluate(&options, self.observer).map(drop)
         };
-        roots.iter().map(seal).collect::<Result<_>>().inspect_err(|_| self.folder.withdraw(&roots))
+        roots.iter().try_for_each(seal).inspect_err(|_| self.folder.withdraw(&roots))
     }
 }

@@ -7,9 +7,10 @@ use pairproof_canon::{Context, Result, bail, ensure};
 use pairproof_evidence::derived::Extract;
 use pairproof_runner::{Device, Event, Known, ModelRef};
 
+use super::command;
 use super::container::ContainerSettings;
 use super::data::{DataInput, Serving};
-use super::judging::{Judging, PerMetric};
+use super::judging::Judging;
 use super::models::{Executor, ModelInput, SideRef};
 use super::options::CompareOptions;
 use super::publish::Output;
@@ -18,6 +19,7 @@ use super::servers;
 use crate::data::{self, Recipe};
 use crate::folder::RunFolder;
 use crate::margins::AGREEMENT;
+use crate::per_metric::PerMetric;
 use crate::scoring::cluster::JobSettings;
 use crate::scoring::{HostSettings, TemplateOptions};
 use crate::{Observer, OnError, ReportOptions, Side, Sides};
@@ -84,6 +86,18 @@ impl Spec {
     }
 }
 
+impl Input {
+    /// The files and folders that it reads, as far as they are on disk.
+    pub(super) fn local_paths(&self) -> Vec<&Path> {
+        match self {
+            Self::Results(_) => Vec::new(),
+            Self::Models(models, _) => {
+                models.data.recipes.iter().flat_map(Recipe::local_files).collect()
+            }
+        }
+    }
+}
+
 pub(super) fn jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<JobsSpec> {
     ensure!(
         options.slurm.is_none() && !options.runtime.is_given(),
@@ -119,6 +133,7 @@ pub(super) fn output(options: &CompareOptions) -> Output {
         key: options.signing_key.clone(),
         reports,
         draw_budget: options.max_bootstrap_draws,
+        command: command::digest_of_requests(options),
     }
 }
 
@@ -147,6 +162,9 @@ fn judging(options: &CompareOptions) -> Result<Judging> {
         slice_by: options.slice_by.clone(),
         cluster_by: options.cluster_by.clone(),
         draw_budget: options.max_bootstrap_draws,
+        allowed: Vec::from_iter(std::collections::BTreeSet::from_iter(
+            options.allow.iter().copied(),
+        )),
     };
     let is_described =
         !judging.metrics.is_empty() || judging.margin.is_given() || judging.direction.is_given();
@@ -268,6 +286,7 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
         serving,
         image_metric: if options.runtime.is_given() { "exact_match" } else { "normalized_match" },
         stops_early: options.stop_early,
+        finds_groups: options.data.is_some() && !options.runtime.is_given(),
         has_template_options: !options.template_options.is_empty(),
     };
     let adapter_base = options.adapter_base.as_deref().map(ModelRef::parse).transpose();

@@ -5,20 +5,23 @@ use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use pairproof_canon::files::{Access, Destination, STAGING_PREFIX};
-use pairproof_canon::{Context, Result, ensure};
+use pairproof_canon::files::{self, Access, Destination, MIB, STAGING_PREFIX};
+use pairproof_canon::{Context, Digest, Result, ensure, json};
 use pairproof_report::{Candidate, Lineup};
 use pairproof_runner::{Hashed, server::Address};
 
+use super::command;
+use super::incomplete::Incomplete;
 use super::models::Executor;
 use super::options::CompareOptions;
 use super::pipeline;
-use super::publish::Compared;
+use super::publish::{Compared, Output};
 use super::servers;
 use super::spec::{self, Input, Spec};
-use crate::folder::{self, REPORT, RunFolder};
+use crate::folder::{self, JOBS, REPORT, RunFolder};
 use crate::margins::AGREEMENT;
 use crate::scoring::Launcher;
+use crate::scoring::server::SharedAnswers;
 use crate::tasks::SUBJECTS;
 use crate::{Event, Json, Observer, Silent, Verdict, hints};
 
@@ -48,7 +51,7 @@ pub enum Pick {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ComparedSubjects {
-    /// A pass if a subject is picked, and otherwise the worst verdict.
+    /// A pass if a subject is picked, and otherwise the worst verdict after allowing for their number.
     pub outcome: Verdict,
     /// Each subject's name and comparison, in the caller's order.
     pub subjects: Vec<(String, Compared)>,
@@ -92,10 +95,14 @@ impl SubjectsOptions {
     }
 
     /// What tells this comparison from another, before any side has been read.
+    fn digest(&self) -> Digest {
+        let each =
+            self.subjects.iter().map(|subject| command::digest(&self.for_one(subject)).hex());
+        Digest::of(String::from_iter(each))
+    }
+
     fn owner(&self) -> String {
-        let data = self.each.data.iter().chain(&self.each.suite).map(|path| path.as_os_str());
-        let names = self.sides().map(OsString::as_os_str).chain(data);
-        names.fold(SUBJECTS.to_owned(), |all, name| format!("{all}\n{}", servers::shown(name)))
+        format!("{SUBJECTS}\n{}", self.digest())
     }
 
     fn sides(&self) -> impl Iterator<Item = &OsString> {
@@ -150,16 +157,17 @@ pub fn compare_subjects(
 }
 
 fn run(options: &SubjectsOptions, observer: &dyn Observer) -> Result<ComparedSubjects> {
-    let run =
-        spec::output(&options.each).claim(|path| options.check(path), Some(&options.owner()))?;
+    let output = Output { command: options.digest(), ..spec::output(&options.each) };
+    let run = output.claim(|path| options.check(path), Some(&options.owner()))?;
     ensure!(!run.is_published(), "{}: it already holds finished evidence", run.root().display(); hint: "choose another `--out`");
-    let (names, report) = (names(&options.subjects), run.join(REPORT));
+    let (names, report) = (names(&options.subjects), run.root().join(REPORT));
     let stems =
         options.subjects.iter().zip(&names).map(|(subject, name)| stem(subject.as_ref(), name));
     let folders = folder::subfolders(stems);
-    let destination = |path: &Option<PathBuf>| path.as_deref().map(Destination::new).transpose();
-    let (markdown, junit) =
-        (destination(&options.each.markdown)?, destination(&options.each.junit)?);
+    let outdated = output.outdated_reports(&run);
+    for path in output.further_reports().filter(|path| !outdated.contains(path)) {
+        Destination::new(path)?;
+    }
 
     let subjects = compare_each(options, &run, &names, &folders, observer)?;
     let candidate = |((name, compared), folder): (&(String, Compared), &String)| Candidate {
@@ -175,17 +183,24 @@ fn run(options: &SubjectsOptions, observer: &dyn Observer) -> Result<ComparedSub
         subjects.iter().zip(&folders).map(candidate).collect(),
         options.pick.is_some(),
     );
-    let json = json(&lineup, run.root());
+    run.remove_stale(&folders)?;
+    outdated.iter().for_each(|path| drop(std::fs::remove_file(path)));
+    // The folder is handed on, so its own file has no path that leads to it.
     let files = [
-        (Some(Destination::new(&report)?), lineup.html()?),
-        (Some(Destination::new(&run.join(SUBJECTS))?), format!("{json}\n")),
-        (markdown, lineup.markdown()),
-        (junit, lineup.junit()),
+        (Some(run.join(REPORT)), lineup.html()?),
+        (Some(run.join(SUBJECTS)), format!("{}\n", json(&lineup, Path::new("")))),
+        (options.each.markdown.clone(), lineup.markdown()),
+        (options.each.junit.clone(), lineup.junit()),
     ];
-    for (destination, text) in files {
-        destination.iter().try_for_each(|it| it.publish_file(text.as_bytes(), Access::Editable))?;
+    for (path, text) in files {
+        path.iter().try_for_each(|it| {
+            Destination::new(it)?.publish_file(text.as_bytes(), Access::Editable)
+        })?;
     }
-    run.finish();
+    run.move_in()?;
+    let json = json(&lineup, run.root());
+    let lacks_answers = folders.iter().any(|folder| Incomplete::is_at(&run.root().join(folder)));
+    output.close(run, lacks_answers)?;
     let picked =
         lineup.picked().and_then(|picked| folders.iter().position(|it| *it == picked.folder));
     Ok(ComparedSubjects {
@@ -214,8 +229,10 @@ fn compare_each(
         .then(|| tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(run.root()));
     let (own_store, mut said, mut all) = (own_store.transpose()?, HashSet::new(), Vec::new());
     let mut hashed = Hashed::default();
+    let shared = SharedAnswers::new(run.join(JOBS));
     for ((subject, name), folder) in options.subjects.iter().zip(names).zip(folders) {
-        let mut own = CompareOptions { out: Some(run.join(folder)), ..options.for_one(subject) };
+        let root = run.root().join(folder);
+        let mut own = CompareOptions { out: Some(root.clone()), ..options.for_one(subject) };
         if let Some(store) = &own_store {
             (own.cache.folder, own.cache.fresh) = (Some(store.path().to_owned()), false);
         }
@@ -225,13 +242,45 @@ fn compare_each(
             names.len()
         )));
         let once = Once { observer, earlier: &said, said: RefCell::default() };
-        let compared =
-            Spec::parse(&own, &once).and_then(|spec| pipeline::run(&spec, &mut hashed, &once));
+        let compared = Spec::parse(&own, &once).and_then(|spec| {
+let named = [&own.models.baseline, &own.models.subject].map(Path::new).into_iter();
+let paths = named.chain(own.policy.as_deref()).chain(own.suite.as_deref()).chain(spec.input.local_paths());
+let inputs = command::state_of_files(paths)?;
+let note = run.join(JOBS).join(format!("finished-{folder}.json"));
+if let Some(earlier) = FinishedSubject::at(&note, &root) {
+ensure!(
+                    earlier.inputs == inputs, "{}: it holds finished evidence, and its files have changed since", root.display();
+                    hint: "choose another `--out`"
+                );
+once.event(Event::Note(&format!("Keeping the finished comparison in {}.", root.display())));
+return Ok(Compared { subject_bytes: earlier.bytes, ..Compared::recall(&root)? });
+}
+let compared = pipeline::run(&spec, &mut hashed, Some(&shared), &once)?;
+run.keep_for(&options.owner())?;
+let finished = FinishedSubject { inputs, bytes: compared.subject_bytes };
+std::fs::write(note, json::to_line(&finished)?)?;
+Ok(compared)
+});
         all.push((name.clone(), compared.within(name)?));
         said.extend(once.said.take());
-        run.keep_for(&options.owner())?;
     }
     Ok(all)
+}
+
+/// What a run notes of each subject that it has finished, in case it breaks off later.
+#[derive(serde::Serialize, serde::Deserialize)]
+struct FinishedSubject {
+    /// The state of the files that it was made from.
+    inputs: Digest,
+    bytes: Option<u64>,
+}
+
+impl FinishedSubject {
+    /// The note at this path, if the subject's folder at `root` still has all that it needs.
+    fn at(note: &Path, root: &Path) -> Option<Self> {
+        let note = json::from_slice(&files::read(note, MIB).ok()?).ok()?;
+        (root.join(REPORT).exists() && !Incomplete::is_at(root)).then_some(note)
+    }
 }
 
 fn json(lineup: &Lineup, root: &Path) -> Json {

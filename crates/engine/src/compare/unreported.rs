@@ -1,6 +1,6 @@
 //! A run that was cut off after it had published its evidence, and before its report.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use pairproof_canon::{Digest, PublicKey, Result, ensure, files, json};
 use pairproof_evidence::captured::{HostContext, PAYLOAD_LIMIT, Run};
@@ -20,14 +20,14 @@ pub(super) fn is_at(root: &Path) -> bool {
     has_packs && root.join(SIGNER).exists() && !root.join(REPORT).exists()
 }
 
-/// Its packs. Fails unless they are those that this run would have made: a report on any others
+/// Fails unless its packs are those that this run would have made: a report on any others
 /// would answer another question than the caller's.
-pub(super) fn packs(
+pub(super) fn check_same(
     root: &Path,
     inputs: &[(String, Written)],
     signer: &PublicKey,
     images: Option<Sides<Digest>>,
-) -> Result<Vec<PathBuf>> {
+) -> Result<()> {
     let roots = folder::task_roots(root, inputs);
     let mut is_same = holds(root, SIGNER, signer.to_pem()?.as_bytes());
     for (root, (_, written)) in roots.iter().zip(inputs) {
@@ -38,7 +38,7 @@ pub(super) fn packs(
         is_same, "{}: it already holds finished evidence, of another comparison", root.display();
         hint: "choose another `--out`; `pairproof report` shows that evidence"
     );
-    Ok(roots.iter().map(|root| root.join(EVIDENCE)).collect())
+    Ok(())
 }
 
 /// Whether a file has these bytes, or for a run the same results.
@@ -53,7 +53,7 @@ fn holds(root: &Path, name: &str, bytes: &[u8]) -> bool {
     stored == bytes || (is_run && results(&stored).is_some_and(|it| Some(it) == results(bytes)))
 }
 
-fn images_of(pack: &Path) -> Option<Sides<Digest>> {
+pub(super) fn images_of(pack: &Path) -> Option<Sides<Digest>> {
     match WholePack::new(&verify::open(pack).ok()?.ok()?.0).ok()? {
         WholePack::Native(pack) => Some(pack.claims().runtime_digests),
         WholePack::Captured(_) => None,

@@ -1,5 +1,6 @@
 //! From a task's data to its questions.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use pairproof_abi::{Message, Prompt, Record};
@@ -8,7 +9,7 @@ use pairproof_canon::{Context, Result, ensure, files};
 use pairproof_evidence::assessment::CLUSTER_KEY;
 use pairproof_evidence::captured::{Case, DataContext, Kind, MAX_RECORDS, Metric, PAYLOAD_LIMIT};
 use pairproof_evidence::captured::{Policy, ScoreSource};
-use pairproof_evidence::derived::{Choices, Derived, Extract};
+use pairproof_evidence::derived::{Choices, Derived, Edition, Extract};
 use pairproof_evidence::scorer::Scorer;
 use pairproof_import::{DataSet, Example, Expected, Needs, Role};
 use pairproof_runner::Observer;
@@ -33,7 +34,8 @@ pub(crate) enum Purpose {
 
 /// A task's data, as its recipe lays it out.
 pub(crate) struct Reading<'a> {
-    recipe: &'a Recipe,
+    /// It names the columns that were found to group the records, so it gives the same cases again.
+    recipe: Cow<'a, Recipe>,
     pub(crate) name: String,
     pub(crate) data: DataSet,
     pub(crate) groups: Groups,
@@ -75,10 +77,12 @@ impl Purpose {
 }
 
 impl<'a> Reading<'a> {
-    /// Without a policy, the data is to choose the metrics.
+    /// Without a policy, the data is to choose the metrics. If it `finds_groups`, further columns stand in
+    /// for the slices and clusters that the recipe does not name.
     pub(crate) fn new(
         recipe: &'a Recipe,
         policy: Option<&Policy>,
+        finds_groups: bool,
         observer: &dyn Observer,
     ) -> Result<Self> {
         let purposes = policy.map(Purpose::of_all).transpose()?;
@@ -90,6 +94,8 @@ impl<'a> Reading<'a> {
         let across = Vec::from_iter(recipe.slice_by.iter().map(String::as_str));
         let needs = Needs {
             tags: &groups.columns(),
+            finds_slices: finds_groups && recipe.slice_by.is_empty(),
+            finds_clusters: finds_groups && recipe.cluster_by.is_none(),
             // A record with an image always goes through its processor's chat template, as plain text.
             chat: (recipe.chat || recipe.layout.system.is_some()) && !recipe.has_images(),
             takes_unanswered: purposes
@@ -111,7 +117,14 @@ impl<'a> Reading<'a> {
             data.records.len() <= MAX_RECORDS, "{name}: more than {MAX_RECORDS} records, which is all that a pack holds";
             hint: "pass `--limit {MAX_RECORDS}`"
         );
-        Ok(Self { recipe, name, data, groups, pinned: source.pinned, rule: recipe.rule()? })
+        let mut recipe = Cow::Borrowed(recipe);
+        if finds_groups {
+            let own = recipe.to_mut();
+            own.slice_by.extend(data.groups.slice_by.iter().cloned());
+            own.cluster_by = own.cluster_by.take().or(data.groups.cluster_by.clone());
+        }
+        let groups = Groups::new(&recipe.slice_by, recipe.cluster_by.as_ref(), policy)?;
+        Ok(Self { rule: recipe.rule()?, recipe, name, data, groups, pinned: source.pinned })
     }
 
     pub(crate) fn has_lists(&self) -> bool {
@@ -129,6 +142,7 @@ impl<'a> Reading<'a> {
             suite: None,
             available: self.data.total.filter(|_| self.pinned.is_some()),
             extract: self.recipe.extract.clone(),
+            extract_edition: Edition::CURRENT,
             notes: self.data.notes.clone(),
         })
     }

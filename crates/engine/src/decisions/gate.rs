@@ -20,6 +20,20 @@ use crate::{
 
 /// The action's name and its tag, which the constraint `no_release` stops.
 const RELEASE: &str = "release";
+/// What else people call a release. A constraint on one of these stops it too.
+const LIKE_RELEASE: [&str; 11] = [
+    "deploy",
+    "deploying",
+    "deployment",
+    "deployments",
+    "deploys",
+    "publish",
+    "releases",
+    "releasing",
+    "rollout",
+    "ship",
+    "shipping",
+];
 /// How many rows and how many warnings a decision spells out.
 const BRIEFED: usize = 10;
 
@@ -135,7 +149,12 @@ pub fn gate(options: &GateOptions) -> Result<Gated> {
     let rules = options.rules.as_deref().map_or_else(|| Rules::shipped(RELEASE), Rules::load)?;
     let mut gatekeeper =
         Gatekeeper::new(rules, memory(options.memory.as_deref())?.on_wait(options.on_wait));
-    gatekeeper.store.snapshot(&input.actor, Time::now())?;
+    let memory = gatekeeper.store.snapshot(&input.actor, Time::now())?;
+    for word in
+        memory.entries().iter().filter_map(|it| it.stops()).filter(|it| LIKE_RELEASE.contains(it))
+    {
+        input.action.tags.insert(word.parse()?);
+    }
     gatekeeper.key = Some(owner.key);
 
     let trust = TrustSource::Profile(options.trust_profile.clone());

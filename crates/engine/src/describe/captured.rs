@@ -4,14 +4,14 @@ use std::borrow::Cow;
 
 use pairproof_canon::json::{self, Value};
 use pairproof_canon::text::{counted, listed, quoted};
-use pairproof_evidence::assessment::{
-    self, CLUSTER_KEY, MAX_SLICE_COLUMNS, MAX_SLICE_VALUES, Study,
-};
+use pairproof_evidence::assessment::{CLUSTER_KEY, MAX_SLICE_COLUMNS, MAX_SLICE_VALUES, Study};
 use pairproof_evidence::captured::imported::{REPEATS, is_table};
 use pairproof_evidence::captured::{
-    AuthenticatedPack, DataContext, HostContext, ImportContext, MAX_RECORDS, Pair, Pairing, Run,
+    AuthenticatedPack, DataContext, HostContext, ImportContext, MAX_RECORDS, ObstacleKind, Pair,
+    Pairing, Run,
 };
 use pairproof_evidence::derived::{RAW_OUTPUT, SAMPLES, rule_of};
+use pairproof_evidence::differences::{ComparisonFacts, Difference};
 use pairproof_evidence::stopping::Replay;
 use pairproof_import::Text;
 use pairproof_report::{Record, Report};
@@ -41,6 +41,7 @@ pub(crate) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
         format!("The run did not keep to its plan of looks: {}.", fault.message())
     };
     let mut caveats = Vec::from_iter(replay.fault.as_ref().map(off_plan));
+    caveats.extend(assessment.differences.iter().map(Difference::warning));
     caveats.extend(host_caveats(runs, &hosts));
     caveats.extend(server_caveats.into_iter().chain(breaks.into_iter().flatten()));
     caveats.extend(imports.iter().flat_map(imported::caveats));
@@ -53,7 +54,7 @@ pub(crate) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
         let own = scoring::warnings(metric.kind, &records, can_extract);
         caveats.extend(own.into_iter().filter(|it| !caveats.contains(it)).collect::<Vec<_>>());
     }
-    caveats.extend(templates(&runs.baseline));
+    caveats.extend(left_out(&assessment));
     caveats.extend((!study.unsliced.is_empty()).then(|| format!(
         "There are no slices for {}: the limit is {MAX_SLICE_COLUMNS} columns of {MAX_SLICE_VALUES} values each.",
         listed(&study.unsliced)
@@ -90,6 +91,11 @@ pub(crate) fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
         records,
         capacity: MAX_RECORDS,
         diagnosis: None,
+        obstacle: imports
+            .and_then(|it| {
+                it.baseline.obstacles.into_iter().find(|it| it.kind == ObstacleKind::TotalFell)
+            })
+            .map(|it| it.finding),
         notes,
         models: Sides::new(|side| label(&runs[side])),
         caveats,
@@ -183,14 +189,11 @@ fn cut_off(side: Side, run: &Run, is_from_host: bool) -> Option<String> {
     })
 }
 
-fn templates(run: &Run) -> Option<String> {
-    let count =
-        assessment::template_count(&Vec::from_iter(&run.records)).filter(|_| is_table(run))?;
+fn left_out(assessment: &Assessment) -> Option<String> {
+    let count = assessment.rows.iter().map(|row| row.cut_off).max().filter(|count| *count > 0)?;
     Some(format!(
-        "All {} share {}, which may only name templates, so each record counts by itself. \
-         If they are repeats of the same questions, pass `--cluster-by` with the column of the prompt.",
-        counted(run.records.len(), "record"),
-        counted(count, "prompt")
+        "Both sides were cut off and wrong in {}. Those show nothing, and are left out of the count.",
+        counted(count, "record")
     ))
 }
 
@@ -241,7 +244,8 @@ fn host_caveats(runs: &Sides<Run>, hosts: &Sides<Option<HostContext>>) -> Vec<St
         && hosts.baseline.provider == hosts.subject.provider
         && hosts.baseline.settings == hosts.subject.settings;
     let mut caveats = host::caveats(hosts);
-    caveats.extend(is_itself.then(|| SAME_MODEL.to_owned()));
+    let is_one_source = ComparisonFacts::of(&runs.baseline).is_one_source;
+    caveats.extend((is_itself && !is_one_source).then(|| SAME_MODEL.to_owned()));
     caveats
 }
 

@@ -15,7 +15,7 @@ pub(super) fn caveats(failures: Sides<&Failures>) -> Vec<String> {
             (OnError::Drop, _) => {
                 format!("`--on-error drop` left them out, and so {} altogether.", named(dropped))
             }
-            _ => "They block a pass, unless `--on-error` is `drop` or `zero`.".to_owned(),
+            _ => "They block a pass, unless `--on-error zero` counts them as wrong or `--on-error drop` leaves them out.".to_owned(),
         };
         let first = first_error
             .as_deref()

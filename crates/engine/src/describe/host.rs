@@ -16,21 +16,12 @@ pub(crate) fn caveats(sides: Sides<&HostContext>) -> Vec<String> {
     };
     let is_worker = sides.map(|it| it.provider != ServerContext::PROVIDER);
     let mut caveats = Vec::new();
-    for (key, what, advice) in [
-        (
-            "bos",
-            "BOS handling: prompts begin with",
-            " `--bos always` or `--bos never` aligns plain prompts.",
-        ),
-        ("chat_template", "chat template: it is", ""),
-    ] {
-        let (old, new) = (show(Side::Baseline, key), show(Side::Subject, key));
-        if old != new && is_worker.baseline && is_worker.subject {
-            caveats.push(format!(
-                "The sides differ in {what} {old} for the baseline and {new} for the subject. \
-                 That alone can move scores.{advice}"
-            ));
-        }
+    let (old, new) = (show(Side::Baseline, "bos"), show(Side::Subject, "bos"));
+    if old != new && is_worker.baseline && is_worker.subject {
+        caveats.push(format!(
+"The sides differ in BOS handling: prompts begin with {old} for the baseline and {new} for the subject. \
+             That alone can move scores. `--bos always` or `--bos never` aligns plain prompts."
+));
     }
     for side in Side::BOTH {
         let Isolation { files, network } = sides[side].isolation;

@@ -21,15 +21,11 @@ pub(super) fn caveats(contexts: &Sides<ImportContext>) -> Vec<String> {
     caveats
 }
 
-/// Says where a direction was assumed, or a margin in the scores' own unit is so wide that it may have
-/// been meant in points.
+/// Says where a margin in the scores' own unit is so wide that it may have been meant in points.
 pub(super) fn doubts_on_margins(study: &Study, rows: &[AssessedRow]) -> Vec<String> {
     let mut doubts = Vec::new();
     for row in &rows[..study.metrics.len()] {
         let name = quoted(&row.metric);
-        doubts.extend(row.direction_assumed.then(|| {
-            format!("Nothing says which way {name} is better, so higher was assumed. `--direction` settles it.")
-        }));
         let is_own_unit = row.unit == "units" && row.margin_per_cent.is_none();
         let share =
             row.baseline_mean.map(|mean| row.margin / mean.abs()).filter(|it| it.is_finite());
@@ -52,6 +48,15 @@ pub(super) fn notes(
             .limit
             .map(|limit| format!("`--limit` took the first {}.", counted(limit, "record"))),
     );
+    notes.extend(contexts.baseline.notes.iter().cloned());
+    let is_open =
+        |row: &&AssessedRow| row.direction_assumed && row.required && row.scope() == "overall";
+    notes.extend(rows.iter().filter(is_open).map(|row| {
+        format!(
+            "Nothing says which way {} is better, so the verdict must hold both ways.",
+            quoted(&row.metric)
+        )
+    }));
     let metrics = &contexts.baseline.metrics;
     let weighted: Vec<_> =
         metrics.iter().filter(|(_, it)| it.is_weighted).map(|(name, _)| name).collect();
@@ -113,8 +118,12 @@ pub(super) fn notes(
     }));
     if let Some(missing) = different.iter().map(|(_, missing, _)| *missing).max() {
         let shown: Vec<_> = different.iter().map(|(shown, ..)| shown.as_str()).collect();
-        let reasons =
-            reasons(contexts, missing, different.iter().find_map(|(.., reducer)| *reducer));
+        let reasons = match rows.iter().any(|row| row.cut_off > 0) {
+            true => "they leave out what was cut off and wrong on both sides".to_owned(),
+            false => {
+                reasons(contexts, missing, different.iter().find_map(|(.., reducer)| *reducer))
+            }
+        };
         notes.push(format!(
             "{tool} reported {}. The means here differ, because {reasons}.",
             shown.join(", ")

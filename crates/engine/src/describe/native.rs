@@ -87,6 +87,7 @@ pub(crate) fn describe(pack: &AuthenticatedPack) -> Report<'_> {
     let is_itself = is_same(claims.artifact_digests)
         && is_same(claims.runtime_digests)
         && setting_differences(request).is_empty();
+    caveats.splice(..0, assessment.differences.iter().map(crate::Difference::warning));
     caveats.extend(is_itself.then(|| SAME_MODEL.to_owned()));
     caveats.extend(answers::warnings(&records, &assessment.rows, &study));
     if let Ok(kind) = json::convert::<Kind>(&study.metrics[0].name) {
@@ -101,7 +102,7 @@ pub(crate) fn describe(pack: &AuthenticatedPack) -> Report<'_> {
         records,
         capacity: MAX_RECORDS,
         diagnosis,
-        notes: Vec::new(),
+        notes: Vec::new(), obstacle: None,
         models: Sides::new(|side| request.side(side).artifact.locator.to_string()),
         caveats,
         signer: Some(claims.pack_signer_fingerprint.to_string()),

@@ -24,13 +24,12 @@ pub(super) fn describe(runs: &Sides<Run>, pairs: &[Pair<'_>]) -> (Vec<String>, V
     })));
     for side in Side::BOTH {
         let Some(context) = &contexts[side] else { continue };
-        for (what, names) in
-            [("model's name", &context.models), ("fingerprint", &context.fingerprints)]
-        {
-            caveats.extend((names.len() > 1).then(|| format!(
-                "The {side}'s {what} changed during the run: {}. Its answers may come from more than one model.", listed(names)
-            )));
-        }
+        notes.extend((context.fingerprints.len() > 1).then(|| {
+            format!(
+                "The {side}'s replies have several fingerprints, as those of replicas do: {}.",
+                listed(&context.fingerprints)
+            )
+        }));
         let resumed = (context.resumed > 0).then(|| {
             format!(
                 "The {side} gave {} before the run was cut off.",

@@ -89,7 +89,7 @@ fn rehost(
     let inputs = pairproof_evidence::captured::Inputs::resolve(&request)?;
     let evaluated = captured::publish(options, inputs, destination, Some(key), observer)?;
     let json = evaluated.json.with_path("captured_request", &files::resolve(&path)?);
-    folder.finish();
+    folder.finish(false);
     Ok(Evaluated { captured_request: Some(path), json, ..evaluated })
 }
 

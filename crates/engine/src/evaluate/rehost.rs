@@ -15,10 +15,10 @@ use super::options::EvaluateOptions;
 use crate::folder::RunFolder;
 use crate::margins::share;
 use crate::scoring::cluster::JobSettings;
-use crate::scoring::hosts::{Answerer, HostRun};
 use crate::scoring::measure::{Generation, Likelihood, Measurement, Question};
 use crate::scoring::task::{self, Task, TaskPolicy};
 use crate::scoring::{HostSettings, Launcher};
+use crate::scoring::{answerer::Answerer, hosts::HostRun};
 use crate::{RuntimeOptions, Side, Sides};
 
 /// A request whose models have been found to be the ones that it pins.
@@ -62,8 +62,9 @@ impl Rehosted<'_> {
         let folder =
             RunFolder::lock(folder).within(folder.display()).hint("choose another `--output`")?;
         let models = Sides::new(|side| Answerer::Files(self.models[side].clone().into()));
-        let written =
-            HostRun::new(&tasks, &launcher, &models, key, &folder, observer)?.score(Some(&jobs))?;
+        let written = HostRun::new(&launcher, &models, key, &folder, observer)?
+            .score(tasks.into(), Some(&jobs))?
+            .requests;
         folder.write(written, signer).map(|_| folder)
     }
 
@@ -99,7 +100,7 @@ impl Rehosted<'_> {
         let scorer = request.comparison.scorer_extension.as_ref();
         let policy = Policy::new(vec![metric(&policy.rule, scorer)?]).within("the policy")?;
         let measures = vec![match mode {
-            Mode::Likelihood => Measurement::Likelihood(Likelihood {}),
+            Mode::Likelihood => Measurement::Likelihood(Likelihood { ends_turn: chat }),
             Mode::Generation { max_tokens, stop } => Measurement::Generation(Generation {
                 max_tokens,
                 stop,
@@ -107,6 +108,7 @@ impl Rehosted<'_> {
             }),
         }];
         Ok(Task {
+            facts: Default::default(),
             name: schedule.dataset_name().unwrap_or("default").to_owned(),
             configuration: task::configuration(chat || images.is_some(), 0, &measures)?,
             policy: TaskPolicy::pinned(policy, &questions)?,

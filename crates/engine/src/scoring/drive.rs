@@ -238,6 +238,7 @@ mod tests {
                 warnings: Vec::new(),
                 doubts: Vec::new(),
                 tokens: Vec::new(),
+                facts: None,
                 first_prompt: None,
                 prompt_tokens: Vec::new(),
             };

@@ -4,42 +4,35 @@ use std::path::Path;
 
 use pairproof_canon::{Result, error};
 use pairproof_evidence::stopping;
-use pairproof_runner::{Event, Model, Observer};
+use pairproof_runner::{Event, Observer};
 
+use super::answerer::Answerer;
 use super::cluster::{Cluster, JobSettings};
 use super::drive::{self, Driver, Sessions};
 use super::launch::Launcher;
 use super::runs::Captured;
-use super::server::Server;
-use super::session::{Answered, Asks, ModelName, Session};
+use super::server::SharedAnswers;
+use super::session::{Answered, Asks, Described, ModelName, Session};
 use super::task::Task;
 use super::worker::WorkerSetup;
-use super::{looks, preview, runs};
+use super::{looks, preview, runs, sameness};
 use crate::folder::{RunFolder, Written};
 use crate::{Side, Sides};
 
-/// What answers for a side.
-pub(crate) enum Answerer {
-    Files(Box<Model>),
-    Server(Box<Server>),
+/// The results of all tasks.
+pub(crate) struct ScoredTasks {
+    /// Each task's name, and the files of its captured request.
+    pub(crate) requests: Vec<(String, Written)>,
+    /// Whether requests to a server failed for good.
+    pub(crate) lacks_answers: bool,
 }
 
-impl Answerer {
-    pub(crate) fn files(&self) -> Option<&Model> {
-        if let Self::Files(model) = self { Some(model) } else { None }
-    }
+/// What each side says of itself in each task, unless only the machines that score it can tell.
+type Descriptions = Sides<Option<Vec<Described>>>;
 
-    fn name(&self) -> ModelName {
-        match self {
-            Self::Files(model) => ModelName::of(model),
-            Self::Server(server) => server.name(),
-        }
-    }
-}
-
-/// Tasks, and the models that are to answer them.
+/// The models that are to answer some tasks.
 pub(crate) struct HostRun<'a> {
-    tasks: &'a [Task],
+    shared: Option<&'a SharedAnswers>,
     launcher: &'a Launcher<'a>,
     answerers: &'a Sides<Answerer>,
     setups: Sides<Option<WorkerSetup<'a>>>,
@@ -50,7 +43,6 @@ pub(crate) struct HostRun<'a> {
 impl<'a> HostRun<'a> {
     /// No worker will be able to read the `key`.
     pub(crate) fn new(
-        tasks: &'a [Task],
         launcher: &'a Launcher<'a>,
         answerers: &'a Sides<Answerer>,
         key: &Path,
@@ -59,47 +51,84 @@ impl<'a> HostRun<'a> {
     ) -> Result<Self> {
         let setups =
             launcher.setups(Sides::new(|side| answerers[side].files()), key, folder, observer)?;
-        Ok(Self { tasks, launcher, answerers, setups, folder, observer })
+        Ok(Self { shared: None, launcher, answerers, setups, folder, observer })
     }
 
-    /// Scores both sides, here or as jobs. Returns each task's name, and the files of its captured request.
-    pub(crate) fn score(&self, jobs: Option<&JobSettings>) -> Result<Vec<(String, Written)>> {
-        let cluster = jobs.map(|jobs| self.cluster(jobs)).transpose()?;
-        let mut sessions = match &cluster {
-            Some(cluster) => cluster.sessions(),
-            None => Sides::try_new(|side| self.session(side))?,
-        };
-        let (drivers, names) = (Driver::of_each(self.tasks), self.names());
-        let asks = self.check(&mut sessions)?;
-        Side::BOTH.into_iter().try_for_each(|side| sessions.get_mut(side).forecast(&asks))?;
-        drop(asks);
-        let is_settled = |index: usize, answered: Sides<&Answered>| {
-            let so_far = Captured::new(&self.tasks[index], &names, answered)?;
-            stopping::ends_run(&so_far.runs, &so_far.policy)
-        };
-        let answers = drive::answer(&drivers, sessions, is_settled)?;
-        let captured = Captured::of_each(self.tasks.iter(), &names, &answers)?;
-        if jobs.is_none()
-            && let Some(note) = looks::missed_saving(&captured)
-        {
-            self.observer.event(Event::Note(&note));
+    /// Has a baseline's server answer only what it has not answered for another subject.
+    pub(crate) fn sharing(self, shared: Option<&'a SharedAnswers>) -> Self {
+        Self { shared, ..self }
+    }
+
+    /// Scores both sides, here or as jobs.
+    pub(crate) fn score(
+        &self,
+        mut tasks: Vec<Task>,
+        jobs: Option<&JobSettings>,
+    ) -> Result<ScoredTasks> {
+        sameness::note(&mut tasks, self.answerers, self.observer)?;
+        if let Some(jobs) = jobs {
+            self.complete_for_jobs(&mut tasks, jobs)?;
+            let cluster = self.cluster(&tasks, jobs)?;
+            let mut sessions = cluster.sessions();
+            self.announce(&tasks, &check(&tasks, &mut sessions)?)?;
+            return self.answer(&tasks, sessions, false);
         }
-        captured.into_iter().map(Captured::into_request).collect()
+        let mut sessions = Sides::try_new(|side| self.session(side))?;
+        let mut described = check(&tasks, &mut sessions)?;
+        if score_own_tokens(&mut tasks, &described) {
+            described = check(&tasks, &mut sessions)?;
+        }
+        self.announce(&tasks, &described)?;
+        self.answer(&tasks, sessions, true)
     }
 
     /// Writes the jobs for somebody else to run. Returns how many shards each side has.
-    pub(crate) fn write_jobs(&self, jobs: &JobSettings) -> Result<usize> {
-        let cluster = self.cluster(jobs)?;
-        self.check(&mut cluster.sessions())?;
+    pub(crate) fn write_jobs(&self, mut tasks: Vec<Task>, jobs: &JobSettings) -> Result<usize> {
+        sameness::note(&mut tasks, self.answerers, self.observer)?;
+        self.complete_for_jobs(&mut tasks, jobs)?;
+        let cluster = self.cluster(&tasks, jobs)?;
+        self.announce(&tasks, &check(&tasks, &mut cluster.sessions())?)?;
         cluster.write()
     }
 
-    /// Has both sides refuse what would fail in any task, before either is scored. Returns what they checked.
-    fn check(&self, sessions: &mut Sessions<'_>) -> Result<Vec<Asks>> {
-        let asks = Vec::from_iter(Driver::of_each(self.tasks).iter().map(Driver::all_asks));
-        let described = Sides::try_new(|side| sessions.get_mut(side).check(&asks))?;
+    /// Jobs hold their tasks, so whatever a check adds to those is found beforehand.
+    fn complete_for_jobs(&self, tasks: &mut [Task], jobs: &JobSettings) -> Result<()> {
+        if tasks.iter().any(Task::has_divergence) {
+            let described = check(tasks, &mut self.cluster(tasks, jobs)?.sessions())?;
+            score_own_tokens(tasks, &described);
+        }
+        Ok(())
+    }
+
+    fn answer(
+        &self,
+        tasks: &[Task],
+        mut sessions: Sessions<'_>,
+        may_stop_early: bool,
+    ) -> Result<ScoredTasks> {
+        let (drivers, names) = (Driver::of_each(tasks), self.names());
+        let asks = all_asks(tasks);
+        Side::BOTH.into_iter().try_for_each(|side| sessions.get_mut(side).forecast(&asks))?;
+        drop(asks);
+        let is_settled = |index: usize, answered: Sides<&Answered>| {
+            let so_far = Captured::new(&tasks[index], &names, answered)?;
+            stopping::ends_run(&so_far.runs, &so_far.policy)
+        };
+        let answers = drive::answer(&drivers, sessions, is_settled)?;
+        let captured = Captured::of_each(tasks.iter(), &names, &answers)?;
+        if may_stop_early && let Some(note) = looks::missed_saving(&captured) {
+            self.observer.event(Event::Note(&note));
+        }
+        Ok(ScoredTasks {
+            lacks_answers: captured.iter().any(Captured::lacks_answers),
+            requests: captured.into_iter().map(Captured::into_request).collect::<Result<_>>()?,
+        })
+    }
+
+    /// Shows each task, and what is doubtful about it. Fails if its results could not be published.
+    fn announce(&self, tasks: &[Task], described: &Descriptions) -> Result<()> {
         let mut said = Vec::new();
-        for (index, task) in self.tasks.iter().enumerate() {
+        for (index, task) in tasks.iter().enumerate() {
             let described = Sides::new(|side| described[side].as_ref().map(|all| &all[index]));
             let rendered = described.baseline.and_then(|it| it.first_prompt.as_deref());
             preview::show(task, rendered, self.observer);
@@ -111,12 +140,12 @@ impl<'a> HostRun<'a> {
                 }
             }
         }
-        Ok(asks)
+        Ok(())
     }
 
-    fn cluster<'c>(&'c self, jobs: &'c JobSettings) -> Result<Cluster<'c>> {
+    fn cluster<'c>(&'c self, tasks: &'c [Task], jobs: &'c JobSettings) -> Result<Cluster<'c>> {
         let setups = Sides::try_new(|side| self.setup(side))?;
-        Ok(Cluster::new(self.tasks, setups, jobs, self.launcher.settings, self.folder))
+        Ok(Cluster::new(tasks, setups, jobs, self.launcher.settings, self.folder))
     }
 
     fn session(&self, side: Side) -> Result<Box<dyn Session + '_>> {
@@ -126,6 +155,7 @@ impl<'a> HostRun<'a> {
                 let other = self.answerers[side.other()].name();
                 Box::new(server.session(
                     other,
+                    self.shared.filter(|_| side == Side::Baseline),
                     &self.launcher.settings.store,
                     self.folder,
                     self.observer,
@@ -143,4 +173,24 @@ impl<'a> HostRun<'a> {
     fn names(&self) -> Sides<ModelName> {
         Sides::new(|side| self.answerers[side].name())
     }
+}
+
+fn all_asks(tasks: &[Task]) -> Vec<Asks> {
+    Driver::of_each(tasks).iter().map(Driver::all_asks).collect()
+}
+
+/// Has both sides refuse what would fail in any task, before either is scored.
+fn check(tasks: &[Task], sessions: &mut Sessions<'_>) -> Result<Descriptions> {
+    let asks = all_asks(tasks);
+    Sides::try_new(|side| sessions.get_mut(side).check(&asks))
+}
+
+/// Returns whether any task has more to ask now.
+fn score_own_tokens(tasks: &mut [Task], described: &Descriptions) -> bool {
+    let mut has_grown = false;
+    for (index, task) in tasks.iter_mut().enumerate() {
+        let tokens = Sides::new(|side| described[side].as_ref().map(|all| &*all[index].tokens));
+        has_grown |= task.score_own_tokens(tokens.both());
+    }
+    has_grown
 }

@@ -3,6 +3,7 @@
 //! A [`Measure`](measure::Measure) says what to ask, a [`Session`](session::Session) answers for one
 //! side, and [`drive`] is the loop between them.
 
+pub(crate) mod answerer;
 pub(crate) mod cluster;
 mod drive;
 mod failures;
@@ -12,8 +13,12 @@ mod launch;
 pub(crate) mod looks;
 pub(crate) mod measure;
 mod memory;
+pub(crate) mod model_facts;
 pub(crate) mod preview;
+mod room;
 mod runs;
+pub(crate) mod sameness;
+mod sampling_defaults;
 pub(crate) mod server;
 mod session;
 pub(crate) mod store;

@@ -4,14 +4,16 @@ use pairproof_canon::{Context, Digest, Result, files, json};
 use pairproof_evidence::captured::{HostContext, PAYLOAD_LIMIT, Policy, Run, Source};
 use pairproof_evidence::captured::{ServerContext, ServiceIdentity};
 use pairproof_evidence::derived::{self, Extract};
+use pairproof_evidence::differences::{ComparisonFacts, Difference};
+use pairproof_import::without_private;
 use pairproof_runner::Scored;
 
 use super::drive::Driver;
 use super::failures::{self, ByQuestion, Settled};
 use super::measure::Conditions;
-use super::server;
 use super::session::{Answered, Described, ModelName};
 use super::task::Task;
+use super::{room, server};
 use crate::captured_request::{self, RunModel, RunOrigin};
 use crate::folder::Written;
 use crate::{Side, Sides, describe};
@@ -30,7 +32,9 @@ pub(super) fn foresee(
     policy(task, described)?;
     let contexts = contexts(task, models, described);
     check_size(task, &contexts)?;
-    Ok(describe::host::caveats(Sides::new(|side| &contexts[side])))
+    let differences = Difference::between_models(&facts(task, described));
+    let blocking = differences.iter().filter(|it| !it.allowed).map(Difference::warning);
+    Ok(blocking.chain(describe::host::caveats(Sides::new(|side| &contexts[side]))).collect())
 }
 
 /// A task's runs and policy, on as many of its questions as have been answered.
@@ -66,12 +70,22 @@ impl<'t> Captured<'t> {
         let asked = task.cases().take(answers.baseline[0].len());
         let settled = failures::settle(asked, &answers, on_error)?;
         let is_whole = settled.kept.len() == task.questions.len();
-        let results = Results { task, policy: &policy, answered, answers, settled };
-        let runs = Sides::try_parallel(|side| results.run(side, &models[side], &contexts[side]))?;
+        let retokenized = task.retokenized(described.map(|it| &*it.tokens)).into_iter().collect();
+        let results = Results { task, policy: &policy, answered, answers, settled, retokenized };
+        let mut runs =
+            Sides::try_parallel(|side| results.run(side, &models[side], &contexts[side]))?;
+        facts(task, described).record_in(&mut runs.baseline)?;
         if !is_whole && task.policy.is_own() {
             policy.expected_case_set_digest = Some(runs.baseline.case_set_digest()?);
         }
         Ok(Self { task, runs, policy })
+    }
+
+    /// Whether requests to a server failed for good.
+    pub(super) fn lacks_answers(&self) -> bool {
+        let mut servers =
+            Side::BOTH.into_iter().filter_map(|side| ServerContext::of(&self.runs[side]));
+        servers.any(|it| it.failures.errored.count > 0)
     }
 
     /// The task's name, and the files of its request.
@@ -89,6 +103,18 @@ fn policy(task: &Task, described: Sides<&Described>) -> Result<Policy> {
     task.bound_policy(described.map(|it| it.tokenizer))
 }
 
+fn facts(task: &Task, described: Sides<&Described>) -> ComparisonFacts {
+    let runtimes = described.map(|it| (&it.provider, &it.settings));
+    // A server's settings have been compared already, with their secrets.
+    let is_run_alike = runtimes.baseline == runtimes.subject
+        || described.baseline.provider == ServerContext::PROVIDER;
+    ComparisonFacts {
+        models: described.map(|it| it.facts.clone()),
+        is_one_source: task.facts.is_one_source && is_run_alike,
+        ..task.facts.clone()
+    }
+}
+
 fn contexts(
     task: &Task,
     models: &Sides<ModelName>,
@@ -102,7 +128,7 @@ fn contexts(
         configuration: task.configuration.clone(),
         settings: described[side].settings.clone(),
         isolation: described[side].isolation,
-        warnings: described[side].warnings.clone(),
+        warnings: described[side].warnings.iter().map(|it| without_private(it)).collect(),
         doubts: described[side].doubts.clone(),
     });
     contexts.baseline.doubts.extend(task.doubts.iter().cloned());
@@ -134,6 +160,7 @@ struct Results<'a> {
     answered: Sides<&'a Answered>,
     answers: Sides<ByQuestion<'a>>,
     settled: Settled,
+    retokenized: std::collections::BTreeSet<String>,
 }
 
 impl Results<'_> {
@@ -159,9 +186,12 @@ impl Results<'_> {
             tokenizer: self.answered[side].described.tokenizer,
             service: origin.model.service().map(ServiceIdentity::check).transpose()?,
             on_error: settled.failures[side].on_error,
+            retokenized: &self.retokenized,
         };
-        let rule = task.data.as_ref().and_then(|data| data.extract.as_deref());
-        let rule = rule.map(Extract::new).transpose()?;
+        let rule = task.data.as_ref().and_then(|data| {
+            Some(Extract::new(data.extract.as_ref()?).map(|it| it.in_edition(data.extract_edition)))
+        });
+        let rule = rule.transpose()?;
         let prompt_tokens = self.prompt_tokens(side);
         let mut records = Vec::new();
         for (index, errors) in &settled.kept {
@@ -197,7 +227,8 @@ impl Results<'_> {
                 .record_in(&mut run)?;
         }
         task.looks.iter().try_for_each(|plan| plan.record_in(&mut run))?;
-        task.data.iter().try_for_each(|data| data.record_in(&mut run)).map(|()| run)
+        task.data.iter().try_for_each(|data| data.record_in(&mut run))?;
+        room::fit(&mut run, rule.as_ref(), policy).map(|()| run)
     }
 
     /// If either side is a server, how many tokens this one made of each question's first prompt.

@@ -4,6 +4,7 @@ use pairproof_abi::{self as abi, Backend, Mode, Settings};
 use pairproof_canon::json::Map;
 use pairproof_canon::{BareDigest, Digest, Result};
 use pairproof_evidence::captured::{Isolation, Observed, ServerContext};
+use pairproof_evidence::differences::ModelFacts;
 use pairproof_runner::{Known, Model, NOT_IN_KEY, Scored};
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +14,7 @@ use crate::Side;
 /// One side, ready to be asked. It holds its model until it is dropped.
 pub(super) trait Session {
     /// Refuses what would fail, without scoring. Returns what the side says of itself in each task,
-    /// unless only the machines that score it can tell.
+    /// unless only the machines that score it can tell. A second call replaces the first one's tasks.
     fn check(&mut self, tasks: &[Asks]) -> Result<Option<Vec<Described>>>;
 
     /// Says how long the checked tasks will take, if that is known and long.
@@ -109,6 +110,9 @@ pub(super) struct Described {
     pub(super) doubts: Vec<String>,
     /// What the first ask's records' tokens are compared by.
     pub(super) tokens: Vec<String>,
+    /// What its model is like, if it is a model's files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) facts: Option<ModelFacts>,
     /// The first of those records' prompts after the chat template.
     #[serde(skip)]
     pub(super) first_prompt: Option<String>,

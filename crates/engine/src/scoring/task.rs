@@ -5,11 +5,12 @@ use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::text::{counted, grouped, quoted};
 use pairproof_canon::{Context, Digest, Result};
 use pairproof_evidence::captured::{Case, CaseSet, DataContext, NllBinding, Policy};
+use pairproof_evidence::differences::ComparisonFacts;
 use pairproof_evidence::stopping::LookPlan;
 use serde::{Deserialize, Serialize};
 
-use super::measure::{Measurement, Question};
-use crate::{Side, Sides};
+use super::measure::{Measurement, OwnTokens, Question};
+use crate::Sides;
 
 const OWN_POLICY: &str = "the policy";
 
@@ -36,6 +37,9 @@ pub(crate) struct Task {
     /// If answers are extracted, what each question's expected one was taken from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) raw_expected: Vec<Value>,
+    /// What is known for the checks before either side has said anything.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) facts: ComparisonFacts,
     /// If it may stop early, when it is assessed. Jobs never have one.
     #[serde(skip)]
     pub(crate) looks: Option<LookPlan>,
@@ -80,22 +84,44 @@ impl Task {
         self.questions.iter().any(|question| matches!(question.record.prompt, Prompt::Chat(_)))
     }
 
+    pub(super) fn has_divergence(&self) -> bool {
+        matches!(self.measures[0], Measurement::Divergence(_))
+    }
+
     pub(crate) fn images(&self) -> impl Iterator<Item = &Image> {
         self.questions.iter().filter_map(|question| question.record.image.as_ref())
     }
 
-    /// Says so, in words that follow "For the subject,", if the sides' providers give other tokens.
-    pub(crate) fn tokenization_warning(&self, tokens: Sides<&[String]>) -> Option<String> {
+    /// The ids of the first measure's records that the sides' providers split into other tokens.
+    pub(super) fn retokenized(&self, tokens: Sides<&[String]>) -> Vec<String> {
         let asked = self.questions.iter().flat_map(|it| self.measures[0].asks(it, None));
         let records = tokens.baseline.iter().zip(tokens.subject).zip(asked);
-        let mut differing =
-            records.filter(|((old, new), _)| old != new).map(|(_, record)| record.id);
+        records.filter(|((old, new), _)| old != new).map(|(_, record)| record.id).collect()
+    }
+
+    /// A divergence is measured on the baseline's tokens, so each side's own are scored beside it wherever
+    /// they differ, or are not known yet. Returns whether that adds anything to ask.
+    pub(super) fn score_own_tokens(&mut self, tokens: Option<Sides<&[String]>>) -> bool {
+        if !self.has_divergence() {
+            return false;
+        }
+        let ids = match tokens {
+            Some(tokens) => self.retokenized(tokens).into_iter().collect(),
+            None => self.questions.iter().map(|it| it.record.id.clone()).collect(),
+        };
+        let measure = OwnTokens { ids };
+        let is_needed = !measure.ids.is_empty();
+        self.measures.extend(is_needed.then_some(Measurement::OwnTokens(measure)));
+        is_needed
+    }
+
+    /// Says so, in words that follow "For the subject,", if the sides' providers give other tokens.
+    pub(crate) fn tokenization_warning(&self, tokens: Sides<&[String]>) -> Option<String> {
+        let mut differing = self.retokenized(tokens).into_iter();
         let first = differing.next()?;
-        let effect = match self.measures[0].leader() {
-            Some(Side::Baseline) => {
-                "It was fed the baseline's tokens, so the verdict says nothing of that."
-            }
-            _ => "That alone can move scores.",
+        let effect = match self.has_divergence() {
+            true => "`kl` feeds it the baseline's tokens, so its own are checked by their NLL.",
+            false => "That alone can move scores.",
         };
         Some(format!(
             "the tokenization differs from the baseline's in {} of {}, first in {}. {effect}",
@@ -114,6 +140,10 @@ impl Task {
         };
         self.policy.unbound.clone().bind(Some(binding)).within(&self.policy.origin)
     }
+}
+
+fn is_default(facts: &ComparisonFacts) -> bool {
+    *facts == ComparisonFacts::default()
 }
 
 pub(crate) fn case_set_digest(questions: &[Question]) -> Result<Digest> {

@@ -1,7 +1,7 @@
 //! A side that a worker on this machine scores.
 
 use pairproof_abi::workload::{self, Workload};
-use pairproof_abi::{ADD_BOS, FIRST_PROMPT, Identity, Job, PROMPT_TOKENS, Prompt, Settings};
+use pairproof_abi::{ADD_BOS, FIRST_PROMPT, Identity, Job, Mode, PROMPT_TOKENS, Prompt, Settings};
 use pairproof_canon::{BareDigest, Context, Digest, Result, ensure, json};
 use pairproof_evidence::captured::Isolation;
 use pairproof_evidence::native::SideRequest;
@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use super::forecast::{Forecast, WORKING_BYTES};
 use super::memory::Footprint;
+use super::model_facts;
 use super::session::{Answered, Ask, Asks, Described, Session, provider_doubts};
 use super::store::{self, Computer};
 use super::template::TemplateOptions;
@@ -53,6 +54,8 @@ struct CheckedWorker<'a> {
     /// There is none while its model is unloaded.
     worker: Option<Worker<'a>>,
     tasks: Vec<CheckedTask>,
+    /// Whether the model's readiness to end a turn has been scored.
+    has_ending: bool,
 }
 
 /// What a worker says of its model, whatever the task.
@@ -101,6 +104,9 @@ impl<'a> WorkerSetup<'a> {
 
 impl Session for WorkerSession<'_> {
     fn check(&mut self, tasks: &[Asks]) -> Result<Option<Vec<Described>>> {
+        if let Some(worker) = self.checked.take().and_then(|it| it.worker) {
+            self.checked = Some(self.setup.blame(CheckedWorker::new(self.setup, worker, tasks))?);
+        }
         Ok(Some(self.checked(tasks)?.tasks.iter().map(|task| task.described.clone()).collect()))
     }
 
@@ -146,16 +152,28 @@ impl Session for WorkerSession<'_> {
     /// Scores every record that the store lacks.
     fn answer(&mut self, tasks: &[Asks]) -> Result<Vec<Answered>> {
         let setup = self.setup;
-        let CheckedWorker { worker, tasks: checked } = self.checked(tasks)?;
+        let CheckedWorker { worker, tasks: checked, has_ending } = self.checked(tasks)?;
         let running = worker.take().map_or_else(|| setup.blame(setup.start(tasks)), Ok)?;
         let worker = worker.insert(running);
         let answer = |(task, asks): (&CheckedTask, &Asks)| {
             let complete = |(index, ask)| task.complete(worker, setup, index, ask);
-            let scored = asks.iter().enumerate().map(complete).collect::<Result<_>>()?;
-            Ok(Answered { described: task.described.clone(), scored, served: None })
+            asks.iter().enumerate().map(complete).collect::<Result<Vec<_>>>()
         };
-        let answers = setup.blame(checked.iter().zip(tasks).map(answer).collect())?;
-        setup.model.check_unchanged().map(|()| answers)
+        let scored: Vec<_> = setup.blame(checked.iter().zip(tasks).map(answer).collect())?;
+        if !std::mem::replace(has_ending, true) {
+            let nats = setup.blame(checked[0].ending_nats(worker, setup))?;
+            checked
+                .iter_mut()
+                .flat_map(|task| &mut task.described.facts)
+                .for_each(|it| it.ending_nats = nats);
+        }
+        setup.model.check_unchanged()?;
+        let answered = |(task, scored): (&CheckedTask, _)| Answered {
+            described: task.described.clone(),
+            scored,
+            served: None,
+        };
+        Ok(checked.iter().zip(scored).map(answered).collect())
     }
 }
 
@@ -174,15 +192,19 @@ impl<'a> WorkerSession<'a> {
     fn checked(&mut self, tasks: &[Asks]) -> Result<&mut CheckedWorker<'a>> {
         let checked = match self.checked.take() {
             Some(checked) => checked,
-            None => self.setup.blame(CheckedWorker::new(self.setup, tasks))?,
+            None => {
+                let started = self.setup.start(tasks);
+                self.setup.blame(
+                    started.and_then(|worker| CheckedWorker::new(self.setup, worker, tasks)),
+                )?
+            }
         };
         Ok(self.checked.insert(checked))
     }
 }
 
 impl<'a> CheckedWorker<'a> {
-    fn new(setup: &WorkerSetup<'a>, tasks: &[Asks]) -> Result<Self> {
-        let mut worker = setup.start(tasks)?;
+    fn new(setup: &WorkerSetup<'a>, mut worker: Worker<'a>, tasks: &[Asks]) -> Result<Self> {
         let program = setup.terms.store.is_used.then(|| setup.executable.digest()).transpose()?;
         let (identity, tokenizer) = worker.identify(&setup.model.artifact)?;
         let identified = Identified { identity, tokenizer, program };
@@ -194,7 +216,7 @@ impl<'a> CheckedWorker<'a> {
             }
         };
         let tasks = tasks.iter().map(check).collect::<Result<_>>()?;
-        Ok(Self { worker: Some(worker), tasks })
+        Ok(Self { worker: Some(worker), tasks, has_ending: false })
     }
 }
 
@@ -210,10 +232,16 @@ impl CheckedTask {
         let mut reported = identity.settings.clone();
         let mut warnings = setup.model.warnings.clone();
         let (mut tokens, mut first_prompt) = (Vec::new(), None);
+        let mut facts = None;
         let (mut settings, mut workloads, mut prompt_tokens) = (Vec::new(), Vec::new(), Vec::new());
         // The first ask is checked last, so its settings and tokens are the ones recorded. If there is
         // a likelihood, that is the one, and its tokens include the target's.
         for ask in asks.iter().rev() {
+            if ask.records.is_empty() {
+                workloads.insert(0, Workload::default());
+                settings.insert(0, Settings::new());
+                continue;
+            }
             let mut job = setup.job(ask);
             let is_templated = job
                 .records
@@ -223,7 +251,9 @@ impl CheckedTask {
             let is_text = job.records.iter().all(|it| it.image.is_none());
             job.settings.extend(is_text.then(|| (PROMPT_TOKENS.to_owned(), true.into())));
             job.settings.insert(workload::SETTING.to_owned(), true.into());
+            model_facts::ask_for_traits(&mut job);
             let mut accepted = worker.check(&job)?;
+            facts = Some(model_facts::take_from(&mut accepted, &identity.settings));
             let workload = accepted.settings.remove(workload::SETTING);
             let workload = workload.and_then(|it| serde_json::from_value(it).ok());
             workloads.insert(0, workload.unwrap_or_default());
@@ -248,6 +278,7 @@ impl CheckedTask {
             settings.insert(0, own);
             reported.extend(accepted.settings);
             reported.extend(accepted.device.map(|it| ("hardware".to_owned(), it.name.into())));
+            accepted.warnings.retain(|warning| !warnings.contains(warning));
             warnings.extend(accepted.warnings);
             tokens = accepted.tokens;
         }
@@ -267,6 +298,7 @@ impl CheckedTask {
             isolation: Isolation { files: enforced.files, network: enforced.network },
             warnings,
             tokens,
+            facts: facts.map(|facts| model_facts::with_files(facts, setup.model)),
             first_prompt,
             prompt_tokens,
         };
@@ -296,6 +328,25 @@ impl CheckedTask {
             observer.event(Event::End);
         }
         tally.finish()
+    }
+
+    /// How surprised the model is by the end of a complete reply, if it is a chat model.
+    fn ending_nats(&self, worker: &mut Worker<'_>, setup: &WorkerSetup<'_>) -> Result<Option<f64>> {
+        let like = Job {
+            artifact: setup.model.artifact.clone(),
+            mode: Mode::Likelihood,
+            records: Vec::new(),
+            settings: setup.settings.clone(),
+        };
+        let facts = self.described.facts.as_ref();
+        let Some(job) =
+            facts.and_then(|it| model_facts::ending_job(it, worker.description(), &like))
+        else {
+            return Ok(None);
+        };
+        let mut tally = self.tally(setup, 0, &job)?;
+        worker.complete(&mut tally, |_| ())?;
+        Ok(model_facts::ending_nats(tally.finish()?.iter().map(|it| &it.outcome)))
     }
 
     fn tally<'j>(&self, setup: &WorkerSetup<'_>, index: usize, job: &'j Job) -> Result<Tally<'j>> {

@@ -30,11 +30,12 @@ pub enum Example {
 
 const README: &str = "\
 An example request. Its results are made up: put your own runs in inputs/, and your limits in policy.json.
+Its margin is wider than the default, so `anchors` asks for the reviewer's own copy of the policy.
 
   pairproof keygen keys
   pairproof evaluate request.yaml --signing-key keys/private.pem
   pairproof report artifacts/evidence --html report.html
-  pairproof anchors request.yaml --signer keys/public.pem --out trust
+  pairproof anchors request.yaml --signer keys/public.pem --policy policy.json --out trust
   pairproof verify artifacts/evidence --trust-profile trust/trust.json --receipt receipt.json
 ";
 

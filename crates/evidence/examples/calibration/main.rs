@@ -32,11 +32,13 @@ struct Table {
 fn main() -> std::io::Result<ExitCode> {
     let has = |flag: &str| std::env::args().any(|argument| argument == flag);
     let quick = has("--quick");
-    let fixed: [fn(bool) -> Table; 9] = [
+    let fixed: [fn(bool) -> Table; 11] = [
         exact::false_passes,
         simulate::false_regressions,
         simulate::false_passes,
         structured::false_passes,
+        structured::dense_passes,
+        structured::many_subjects,
         structured::false_regressions,
         structured::group_passes,
         structured::group_regressions,

@@ -85,6 +85,55 @@ pub(crate) fn false_passes(quick: bool) -> Table {
     }
 }
 
+/// The true loss is the margin, and lies in rare collapses of scores that all move.
+pub(crate) fn dense_passes(quick: bool) -> Table {
+    let runs = if quick { 1000 } else { 4000 };
+    let finding = |records: usize| {
+        let rate = |margin: f64| {
+            let trial = Trial {
+                population: Population::Dense { loss: margin },
+                margin,
+                slices: 0,
+                resample: false,
+            };
+            share(&fresh(trial, records, runs), |it| it.verdict == Verdict::Pass)
+        };
+        Finding {
+            case: format!("{records} records"),
+            rate: rate(MARGIN).max(rate(0.05)),
+            beside: runs.to_string(),
+        }
+    };
+    Table {
+        heading: ["False passes, dense scores with rare collapses", "Assessment", "Runs"],
+        allowed: 0.0..=0.04,
+        findings: [30, 50, 100, 200, 400, 1000].map(finding).into(),
+    }
+}
+
+/// Twenty subjects that are each as good as the baseline, judged as a lineup judges them.
+pub(crate) fn many_subjects(quick: bool) -> Table {
+    let runs = if quick { 1000 } else { 4000 };
+    let finding = |(records, flips): (usize, f64)| {
+        let population = Population::Flips { lost: flips, gained: flips };
+        let lineup = |rng: &mut StdRng| {
+            as_tasks(
+                (0..20).map(|_| (0..records).map(|_| population.draw(rng)).collect()).collect(),
+            )
+        };
+        Finding {
+            case: format!("{records} records, {:.0}% flip each way", 100.0 * flips),
+            rate: rate(runs, Verdict::Regression, lineup),
+            beside: runs.to_string(),
+        }
+    };
+    Table {
+        heading: ["False regressions, 20 subjects", "Assessment", "Runs"],
+        allowed: 0.0..=0.04,
+        findings: [(200, 0.05), (400, 0.1), (1000, 0.2)].map(finding).into(),
+    }
+}
+
 /// How often so many prompts pass, when each has the same result under ten ids.
 fn repeated(prompts: usize, runs: u64) -> f64 {
     let case = |at: usize| {

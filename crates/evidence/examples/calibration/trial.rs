@@ -22,6 +22,8 @@ pub(crate) enum Population {
     Sparse { loss: f64, size: Size, gain_rate: f64 },
     /// Ratings of 4 or 5, of which a few fall to 1: a loss, and the share that waver between the two.
     Ratings { loss: f64, wavering: f64 },
+    /// Similarities near 0.88 that all move, of which a few fall to 0, with this loss.
+    Dense { loss: f64 },
 }
 
 /// How a record's rise is spread around its mean.
@@ -74,6 +76,11 @@ impl Population {
                 };
                 let baseline = (normal / 2.0).exp();
                 Sides { baseline, subject: baseline * (1.0 + rise * times) }
+            }
+            Self::Dense { loss } => {
+                let other: f64 = rng.sample(StandardNormal);
+                let [baseline, subject] = [normal, other].map(|noise| 0.88 + noise / 100.0);
+                Sides { baseline, subject: if luck < loss / 0.88 { 0.0 } else { subject } }
             }
             Self::NllNoise => {
                 let baseline = luck + 0.5;
@@ -179,7 +186,7 @@ impl Trial {
             Population::Divergence(..) => {
                 stats::mean_difference_interval(baseline, subject, "seed").map(|it| it.upper)
             }
-            Population::Sparse { .. } | Population::Ratings { .. } => {
+            Population::Sparse { .. } | Population::Ratings { .. } | Population::Dense { .. } => {
                 stats::mean_difference_interval(baseline, subject, "seed").map(|it| -it.lower)
             }
         };

@@ -8,13 +8,14 @@ use pairproof_stats::{
     Bounds, FEWEST_TO_RESAMPLE, LEVEL, Loss, Observation, Outlook, Sample, enough,
 };
 
-use super::{Measured, Scope, Signed, Study, Verdict, clusters};
+use super::{Measured, Scope, Signed, Study, VERSION, Verdict, clusters};
 use crate::Sides;
 use crate::captured::{
     DataContext, Metric, Pairing, Policy, Record, Row, ScoreSource, Tags, imported,
 };
 use crate::captured::{Decision, Direction, HostContext, ImportContext, Kind};
 use crate::derived::{Answered, Derived};
+use crate::differences::Difference;
 
 /// Each value under a key that starts like this is a slice.
 pub const SLICE_PREFIX: &str = "slice:";
@@ -40,7 +41,13 @@ impl Study {
             let reading = import.metrics.get(key).cloned().unwrap_or_default();
             let limit = |limit: &Option<Number>| limit.as_ref().map(Number::to_f64);
             let derived = Derived::of(metric);
+            let shows_nothing = |at: &usize| {
+                let pair = pairing.pairs[*at];
+                let is_wrong = loss == Loss::Fall && scores[*at] == Some(Sides::default());
+                is_wrong && pair.baseline.is_cut_off() && pair.subject.is_cut_off()
+            };
             Ok(Measured {
+                cut_off: (0..scores.len()).filter(shows_nothing).collect(),
                 chance: matches!(derived, Some(Derived::Choice(_))).then(|| chance(&records)),
                 unit: metric.unit.to_string(),
                 recomputed: metric.kind != Kind::Recorded || derived.is_some(),
@@ -70,9 +77,11 @@ impl Study {
         });
         let (slices, unsliced) = slices(records.iter().map(|record| &record.metadata));
         let task = HostContext::of(run).map(|host| host.task).or(import.task.clone());
-        Ok(Self {
+        let study = Self {
+            differences: Vec::new(),
+            version: VERSION,
             task: task.unwrap_or("default".to_owned()),
-            clusters: clusters::of_records(&records, imported::is_table(run)),
+            clusters: clusters::of_records(&records),
             metrics: policy.metrics.iter().map(measured).collect::<Result<_>>()?,
             scopes: named.chain(member_tasks(&records, &import)).chain(slices).collect(),
             signed_decision: decision.to_string(),
@@ -85,7 +94,8 @@ impl Study {
             obstacles: import.obstacles.iter().map(|obstacle| obstacle.kind.into()).collect(),
             available: import.available.or_else(|| DataContext::of(run)?.available),
             look: None,
-        })
+        };
+        Ok(Self { differences: Difference::between_runs(pairing, &study), ..study })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Which records are one independent unit.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::hash::Hash;
 
 use pairproof_canon::json::{self, Value};
@@ -9,11 +9,6 @@ use crate::captured::{Case, Record, Tags, imported};
 
 /// Records that share this key of their metadata are one unit.
 pub const CLUSTER_KEY: &str = "cluster";
-
-/// A table's prompts may only name templates if there are no more than so many, and each stands for
-/// at least so many records on average.
-const MOST_TEMPLATES: usize = 9;
-const RECORDS_PER_TEMPLATE: usize = 10;
 
 /// What a record asks, and what its metadata says.
 #[derive(Clone, Copy)]
@@ -32,7 +27,7 @@ pub fn units<'a>(cases: impl Iterator<Item = &'a Case>) -> usize {
 
 /// For each case, the index of the first of its cluster.
 pub fn clusters_of<'a>(cases: impl Iterator<Item = &'a Case>) -> Vec<usize> {
-    cluster(&cases.map(Question::of).collect::<Vec<_>>(), true)
+    cluster(&cases.map(Question::of).collect::<Vec<_>>())
 }
 
 /// For each case, the index of the first that shares its named cluster or, without one, asks the same.
@@ -44,38 +39,21 @@ pub(crate) fn inseparable(cases: &[&Case]) -> Vec<usize> {
     }))
 }
 
-/// How many different prompts these records of a table have, if so few that they may only name
-/// templates. Such prompts make no clusters.
-pub fn template_count(records: &[&Record]) -> Option<usize> {
-    let mut prompts = HashSet::new();
-    for record in records {
-        let prompt =
-            record.input.as_str().filter(|_| record.metadata.get(CLUSTER_KEY).is_none())?;
-        let is_question = prompt.trim_end().ends_with('?') && !prompt.contains('{');
-        prompts.insert(prompt);
-        if is_question || prompts.len() > MOST_TEMPLATES {
-            return None;
-        }
-    }
-    (records.len() >= RECORDS_PER_TEMPLATE * prompts.len()).then_some(prompts.len())
-}
-
 /// For each record, the index of the first of its cluster.
-pub(super) fn of_records(records: &[&Record], is_table: bool) -> Vec<usize> {
+pub(super) fn of_records(records: &[&Record]) -> Vec<usize> {
     let questions = records.iter().map(|record| Question {
         input: record.context.get(imported::QUESTION).unwrap_or(&record.input),
         expected: &record.expected,
         further_input: record.context.get(imported::FURTHER_INPUT).and_then(Value::as_str),
         metadata: &record.metadata,
     });
-    let has_whole_inputs = !is_table || template_count(records).is_none();
-    cluster(&questions.collect::<Vec<_>>(), has_whole_inputs)
+    cluster(&questions.collect::<Vec<_>>())
 }
 
 /// The clusters that the metadata names. Without any, records of one task that ask the same are one.
-fn cluster(questions: &[Question<'_>], has_whole_inputs: bool) -> Vec<usize> {
+fn cluster(questions: &[Question<'_>]) -> Vec<usize> {
     let names = || questions.iter().map(|question| question.metadata.get(CLUSTER_KEY));
-    if !has_whole_inputs || names().any(|name| name.is_some()) {
+    if names().any(|name| name.is_some()) {
         return by_key(names());
     }
     by_key(questions.iter().map(Question::whole))

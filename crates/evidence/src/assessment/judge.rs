@@ -9,8 +9,6 @@ use super::plan::{self, Prospect};
 use super::{AssessedRow, Assessment, Measured, Method, Reason, Scope, Signed, Study, Verdict};
 use crate::Sides;
 
-const VERSION: u32 = 2;
-
 /// Both sides count as having the worst score if they lie within the margin of it, and within this
 /// share of the range.
 const FLOOR: f64 = 0.05;
@@ -25,7 +23,8 @@ impl Assessment {
         let row = |(scope, metric): (_, usize)| Row::new(study, scope, metric, ranges[metric]);
         let rows: Vec<Row<'_>> = cells.into_par_iter().map(row).collect();
         let mut assessment = Self {
-            version: VERSION,
+            version: study.version,
+            differences: study.differences.clone(),
             verdict: Verdict::Inconclusive,
             signed_decision: study.signed_decision.clone(),
             disagreement: None,
@@ -49,6 +48,8 @@ struct Row<'a> {
     scope: &'a Scope,
     signed: Option<Signed>,
     range: Bounds,
+    /// The scope's records that count for this metric.
+    count: usize,
     complete: Vec<Observation>,
     means: Sides<Option<f64>>,
     estimate: Option<Estimate>,
@@ -68,7 +69,9 @@ impl<'a> Row<'a> {
             let weight = metric.weights.as_ref().map_or(1.0, |weights| weights[*record]);
             Some(Observation { baseline, subject, cluster: study.clusters[*record], weight })
         };
-        let complete: Vec<_> = scope.members.iter().filter_map(observe).collect();
+        let members =
+            || scope.members.iter().filter(|at| metric.cut_off.binary_search(at).is_err());
+        let complete: Vec<_> = members().filter_map(observe).collect();
         let mean = |score: fn(&Observation) -> f64| {
             let weighted: Vec<_> = complete.iter().map(|it| it.weight * score(it)).collect();
             let weights: Vec<_> = complete.iter().map(|it| it.weight).collect();
@@ -76,6 +79,9 @@ impl<'a> Row<'a> {
         };
         let means = Sides { baseline: mean(|it| it.baseline), subject: mean(|it| it.subject) };
         let estimate = Sample::new(&complete, metric.loss, range).and_then(|sample| {
+            // A margin is in per cent for a loss or a cost, which has no worst value.
+            let has_range = metric.margin_per_cent.is_none() && study.version > 2;
+            let sample = if has_range { sample } else { sample.open_ended() };
             let sample = match study.look {
                 Some(look) => look.apply(sample, metric, range),
                 None => sample,
@@ -91,6 +97,7 @@ impl<'a> Row<'a> {
             scope,
             signed: scope.signed.as_ref().map(|signed| signed[index]),
             range,
+            count: members().count(),
             complete,
             means,
             estimate: estimate.ok(),
@@ -99,7 +106,7 @@ impl<'a> Row<'a> {
 
     /// The row, but for what depends on the other rows.
     fn judge(&self, study: &Study) -> AssessedRow {
-        let (metric, count) = (self.metric, self.scope.members.len());
+        let Self { metric, count, .. } = *self;
         let sample = self.estimate.as_ref().map(|estimate| &estimate.sample);
         let change = self.estimate.as_ref().map(|estimate| self.change(estimate.interval));
         let (task, group, slice) = match self.scope.is_task {
@@ -115,6 +122,7 @@ impl<'a> Row<'a> {
             slice: slice.to_owned(),
             required: self.signed.is_some(),
             count,
+            cut_off: self.scope.members.len() - count,
             missing: count - self.complete.len(),
             units: sample.map_or(self.complete.len(), Sample::units),
             lost: losses().filter(|loss| *loss > 0.0).count(),
@@ -141,7 +149,7 @@ impl<'a> Row<'a> {
             records_needed: None,
             margin_needed: None,
             look: study.look,
-            reasons: self.reasons(&study.obstacles),
+            reasons: self.reasons(study),
         }
     }
 
@@ -166,13 +174,13 @@ impl<'a> Row<'a> {
     /// Whether the baseline is at the worst score, or both sides so near it that no loss past the
     /// margin was possible. Among choices, a model that has lost everything still guesses, and may
     /// be lucky by two standard errors.
-    fn has_nothing_to_lose(&self) -> bool {
-        let Some(worst) = self.metric.worst_score(self.range) else { return false };
+    fn has_nothing_to_lose(&self, loss: Loss) -> bool {
+        let Some(worst) = self.metric.worst_score(loss, self.range) else { return false };
         let near = self.metric.margin.min(FLOOR * (self.range.upper - self.range.lower));
         let luck =
             |chance: f64| 2.0 * (chance * (1.0 - chance) / self.complete.len() as f64).sqrt();
         let near = near.max(self.metric.chance.map_or(0.0, luck));
-        let is_whole = self.complete.len() == self.scope.members.len();
+        let is_whole = self.complete.len() == self.count;
         self.means.both().filter(|_| is_whole).is_some_and(|means| {
             let room =
                 means.map(|mean| self.metric.chance.map_or((mean - worst).abs(), |it| mean - it));
@@ -181,11 +189,26 @@ impl<'a> Row<'a> {
         })
     }
 
-    fn reasons(&self, obstacles: &[Reason]) -> Vec<Reason> {
-        let (metric, count, estimate) =
-            (self.metric, self.scope.members.len(), self.estimate.as_ref());
+    /// Whether the row would fare otherwise if the metric were better the other way.
+    fn depends_on_direction(&self) -> bool {
+        let Some(Estimate { sample, interval, .. }) = &self.estimate else { return false };
+        let is_past = |loss: f64| super::is_past(loss, self.metric.margin);
+        let has_moved =
+            is_past(sample.loss().abs()) && (interval.lower > 0.0 || interval.upper < 0.0);
+        let passes = |loss: Loss, worst: f64| !is_past(worst) && !self.has_nothing_to_lose(loss);
+        let turned = if self.metric.loss.is_fall() { Loss::Rise } else { Loss::Fall };
+        let passes_one_way =
+            passes(self.metric.loss, interval.upper) != passes(turned, -interval.lower);
+        has_moved || (self.signed.is_some() && passes_one_way)
+    }
+
+    fn reasons(&self, study: &Study) -> Vec<Reason> {
+        let Self { metric, count, .. } = *self;
+        let estimate = self.estimate.as_ref();
         let is_past = |loss: f64| super::is_past(loss, metric.margin);
-        let looks_worse = estimate.is_some_and(|it| is_past(it.sample.loss()));
+        let looks_worse =
+            !metric.is_direction_assumed && estimate.is_some_and(|it| is_past(it.sample.loss()));
+        let is_undecided = metric.is_direction_assumed && self.depends_on_direction();
         // The policy's other limits are for the rows that it names.
         let is_named = self.signed.is_some();
         let under = |low: Option<f64>, high: Option<f64>| {
@@ -199,7 +222,9 @@ impl<'a> Row<'a> {
             (under(self.means.baseline, metric.minimum.baseline), Reason::BaselineTooLow),
             (self.complete.len() < count, Reason::MissingPairs),
             (estimate.is_none(), Reason::NoEstimate),
-            (self.has_nothing_to_lose(), Reason::NothingToLose),
+            (is_undecided, Reason::UnknownDirection),
+            (self.has_nothing_to_lose(metric.loss), Reason::NothingToLose),
+            (is_named && study.differences.iter().any(|it| !it.allowed), Reason::Difference),
             (looks_worse, Reason::NotShownWorse),
             (
                 !looks_worse && estimate.is_some_and(|it| is_past(it.interval.upper)),
@@ -211,7 +236,7 @@ impl<'a> Row<'a> {
         ];
         let obstacles =
             [Reason::ScoredDifferently, Reason::TotalFell, Reason::EmptyAnswers, Reason::OffPlan]
-                .map(|reason| (is_named && obstacles.contains(&reason), reason));
+                .map(|reason| (is_named && study.obstacles.contains(&reason), reason));
         let reasons: Vec<_> = reasons
             .into_iter()
             .chain(obstacles)
@@ -231,8 +256,7 @@ impl<'a> Row<'a> {
 
     /// `level` is what a row must be significant at, whatever the other rows show.
     fn prospect(&self, level: f64) -> Prospect<'_> {
-        let (sample, count) =
-            (self.estimate.as_ref().map(|it| &it.sample), self.scope.members.len() as f64);
+        let (sample, count) = (self.estimate.as_ref().map(|it| &it.sample), self.count as f64);
         // A width shrinks with the root of the count, and varies by a few per cent.
         let narrow_enough = (1.05 * self.relative_width()).powi(2);
         let is_named = self.signed.is_some();

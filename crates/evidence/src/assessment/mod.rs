@@ -18,10 +18,14 @@ pub(crate) use self::captured::scope_count;
 pub use self::captured::{MAX_MEMBERS, MAX_SLICE_COLUMNS, MAX_SLICE_VALUES};
 pub use self::captured::{SLICE_PREFIX, fewest_to_pass};
 pub(crate) use self::clusters::inseparable;
-pub use self::clusters::{CLUSTER_KEY, clusters_of, template_count, units};
+pub use self::clusters::{CLUSTER_KEY, clusters_of, units};
 pub use self::look::Look;
 pub use self::study::{Measured, Scope, Signed, Study};
 use crate::captured::ObstacleKind;
+use crate::differences::Difference;
+
+/// The version of the method. It changes whenever the same pack could get another verdict.
+pub const VERSION: u32 = 3;
 
 /// What a comparison shows, from best to worst.
 #[derive(
@@ -60,7 +64,7 @@ impl std::fmt::Display for Verdict {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Assessment {
-    /// The version of the method. It changes whenever the same pack could get another verdict.
+    /// The version of the method.
     pub version: u32,
     /// The worst of the rows that must pass, unless any other row is a regression or suspect.
     pub verdict: Verdict,
@@ -72,6 +76,8 @@ pub struct Assessment {
     pub records_needed: Option<usize>,
     /// For each slice, each metric.
     pub rows: Vec<AssessedRow>,
+    /// What differs between the sides although the scores do not show it.
+    pub differences: Vec<Difference>,
     /// The verdict that the signed decision suggests.
     #[serde(skip)]
     signed_verdict: Verdict,
@@ -91,8 +97,10 @@ pub struct AssessedRow {
     pub slice: String,
     /// Whether the policy names this row, so that it must pass.
     pub required: bool,
-    /// The pairs in the slice.
+    /// The pairs in the slice, apart from those in `cut_off`.
     pub count: usize,
+    /// The pairs that were cut off and wrong on both sides. They show nothing, and are left out.
+    pub cut_off: usize,
     /// How many of them lack a result.
     pub missing: usize,
     /// How many independent units the complete pairs form: fewer than they, if there are clusters.
@@ -123,7 +131,7 @@ pub struct AssessedRow {
     pub bounded: bool,
     /// Whether a higher score is better.
     pub higher_is_better: bool,
-    /// Whether that was assumed, since neither the results nor the user said so.
+    /// Whether neither the results nor the user said so. The verdict then holds either way.
     pub direction_assumed: bool,
     /// Whether a verifier recomputes the scores, or takes them as another tool's word.
     pub recomputed: bool,
@@ -201,6 +209,10 @@ pub enum Reason {
     EmptyAnswers,
     /// The run could stop early, and its records are not those that its plan of looks calls for.
     OffPlan,
+    /// Nobody said which way the metric is better, and the verdict depends on that.
+    UnknownDirection,
+    /// One of the assessment's `differences` was not accepted.
+    Difference,
 }
 
 impl Reason {
@@ -213,6 +225,8 @@ impl Reason {
                 | Self::TotalFell
                 | Self::EmptyAnswers
                 | Self::OffPlan
+                | Self::UnknownDirection
+                | Self::Difference
         )
     }
 }
@@ -247,6 +261,11 @@ impl Assessment {
             && row.loss_range().is_some_and(|(least, _)| least > 0.0)
     }
 
+    /// The differences that keep it from passing.
+    pub fn blocking_differences(&self) -> impl Iterator<Item = &Difference> {
+        self.differences.iter().filter(|difference| !difference.allowed)
+    }
+
     /// The row that best explains the verdict.
     pub fn deciding_row(&self) -> Option<&AssessedRow> {
         let rows = || self.rows.iter().filter(|row| row.verdict == self.verdict);
@@ -260,6 +279,7 @@ impl AssessedRow {
         self.required
             || self.verdict == Verdict::Regression
             || self.reasons.contains(&Reason::SuspectSlice)
+            || self.reasons.contains(&Reason::UnknownDirection)
     }
 
     /// What it covers within its pack: the slice, or a group's member.

@@ -3,6 +3,7 @@
 use pairproof_stats::Loss;
 
 use super::{Measured, Signed, Study, Verdict, clusters};
+use crate::differences::{ComparisonFacts, Difference};
 use crate::{Sides, native::AuthenticatedPack, receipt::PolicyVerdict};
 
 impl Study {
@@ -36,7 +37,10 @@ impl Study {
             (false, false) => Verdict::Regression,
         };
         let task = pack.schedule().dataset_name().unwrap_or("default");
+        let observations = pack.observations().flatten();
+        let facts = observations.filter_map(|payload| ComparisonFacts::in_observation(&payload));
         Self {
+            differences: facts.flat_map(|facts| Difference::between_models(&facts)).collect(),
             clusters: clusters::by_key(
                 pack.schedule().records.iter().map(|it| Some(it.question())),
             ),

@@ -2,8 +2,9 @@
 
 use pairproof_stats::{Bounds, Loss};
 
-use super::{Look, Reason, Verdict};
+use super::{Look, Reason, VERSION, Verdict};
 use crate::Sides;
+use crate::differences::Difference;
 
 /// Paired scores, and what the policy asks of them. Records are known by their index.
 #[derive(Clone, Debug)]
@@ -24,6 +25,10 @@ pub struct Study {
     pub unsliced: Vec<String>,
     /// What keeps the comparison from passing, whatever its scores are.
     pub obstacles: Vec<Reason>,
+    /// What differs between the sides although the scores do not show it.
+    pub differences: Vec<Difference>,
+    /// The version of the method. It is an earlier one only to take a stored run's looks again.
+    pub version: u32,
     /// If the records come from a fixed benchmark, how many it has in all.
     pub available: Option<usize>,
     /// If the run could stop early, the look that these records are of.
@@ -61,6 +66,8 @@ pub struct Measured {
     pub chance: Option<f64>,
     /// Whether nobody said which way is better.
     pub is_direction_assumed: bool,
+    /// The records that were cut off and wrong on both sides, in order.
+    pub cut_off: Vec<usize>,
 }
 
 /// The records that a row covers.
@@ -104,13 +111,21 @@ impl Study {
             signed_verdict,
             unsliced: Vec::new(),
             obstacles: Vec::new(),
+            differences: Vec::new(),
+            version: VERSION,
             available: None,
             look: None,
         }
     }
 
+    /// The study as version 2 of the method had it, which knew no differences and counted every pair.
+    pub(crate) fn into_version_2(mut self) -> Self {
+        self.metrics.iter_mut().for_each(|metric| metric.cut_off.clear());
+        Self { differences: Vec::new(), version: 2, ..self }
+    }
+
     /// The same, if the format had passed every row.
-    pub(crate) fn with_signed_pass(mut self) -> Self {
+    pub fn with_signed_pass(mut self) -> Self {
         let signed = self.scopes.iter_mut().flat_map(|scope| &mut scope.signed).flatten();
         signed.for_each(|row| row.passed = true);
         Self { signed_verdict: Verdict::Pass, ..self }
@@ -135,12 +150,13 @@ impl Measured {
             scale: None,
             chance: None,
             is_direction_assumed: false,
+            cut_off: Vec::new(),
         }
     }
 
     /// The stated range. Without one it is 0 to 1 if that holds every score, and otherwise the least
     /// that holds them and 0.
-    pub(super) fn range(&self) -> Bounds {
+    pub fn range(&self) -> Bounds {
         let scores = self.scores.iter().flatten().flat_map(|pair| [pair.baseline, pair.subject]);
         let least = self.scale.unwrap_or(Bounds { lower: 0.0, upper: 0.0 });
         let range = scores.fold(least, |range, score| Bounds {
@@ -151,9 +167,9 @@ impl Measured {
         if is_share { Bounds::SHARE } else { range }
     }
 
-    /// The worst score that is possible, if that is known.
-    pub(super) fn worst_score(&self, range: Bounds) -> Option<f64> {
-        match self.loss {
+    /// The worst score that is possible under this kind of loss, if that is known.
+    pub(super) fn worst_score(&self, loss: Loss, range: Bounds) -> Option<f64> {
+        match loss {
             Loss::Fall => (self.scale.is_some() || range.lower == 0.0).then_some(range.lower),
             Loss::Rise => {
                 let is_share = range == Bounds::SHARE && self.unit == "score";

@@ -30,7 +30,12 @@ impl Assessment {
             ["pass", "insufficient_evidence"].iter().position(|it| it == decision).unwrap_or(2)
         };
         let signed_decision = tasks.iter().map(|task| &task.signed_decision).max_by_key(rank)?;
+        let mut differences = Vec::new();
+        for difference in tasks.iter().flat_map(|task| &task.differences) {
+            differences.extend((!differences.contains(difference)).then(|| difference.clone()));
+        }
         Some(Self {
+            differences,
             signed_decision: signed_decision.clone(),
             records_needed: worst.records_needed.filter(|_| tasks.len() == 1),
             rows: tasks.iter().flat_map(|task| task.rows.clone()).collect(),
@@ -83,6 +88,9 @@ impl Assessment {
             _ if row.reasons.iter().any(|reason| reason.is_lasting()) => {
                 "the format sees the compared scores and nothing else"
             }
+            _ if row.cut_off > 0 => {
+                "the format counts pairs that were cut off on both sides as unchanged"
+            }
             _ if row.units < row.count - row.missing => {
                 "the format counts every record of a cluster as independent"
             }
@@ -115,12 +123,14 @@ impl AssessedRow {
 }
 
 /// Every reason, the weightiest first.
-const BY_WEIGHT: [Reason; 18] = [
+const BY_WEIGHT: [Reason; 20] = [
     Reason::ShownWorse,
     Reason::SubjectTooLow,
     Reason::SubjectTooHigh,
     Reason::BaselineTooLow,
     Reason::OffPlan,
+    Reason::Difference,
+    Reason::UnknownDirection,
     Reason::MissingPairs,
     Reason::NoEstimate,
     Reason::NothingToLose,

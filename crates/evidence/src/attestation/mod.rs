@@ -55,6 +55,8 @@ pub struct Claims {
     pub receipts: Vec<ReceiptFacts>,
     /// The verdict, if the predicate has a place for one.
     pub verdict: Option<Verdict>,
+    /// The margins behind that verdict, in words.
+    pub margins: Vec<String>,
     /// Reasons to doubt it.
     pub warnings: Vec<String>,
 }

@@ -96,6 +96,12 @@ impl Predicate for VerdictPredicate {
             issued_at: self.timestamps.attestation_issued_at,
             receipts,
             verdict: Some(self.verdict),
+            margins: self
+                .rows
+                .iter()
+                .filter(|row| row.slice == "overall")
+                .map(AttestedRow::margin)
+                .collect(),
             warnings: self.warnings.clone(),
         };
         let rows_pass = self.rows.iter().all(|row| row.verdict == Verdict::Pass);
@@ -108,6 +114,20 @@ impl Predicate for VerdictPredicate {
 }
 
 impl AttestedRow {
+    fn margin(&self) -> String {
+        let way = if self.higher_is_better { "fall" } else { "rise" };
+        let rounded = |figure: f64| (figure * 1e6).round() / 1e6;
+        let is_share = |mean: Option<f64>| mean.is_some_and(|it| (0.0..=1.0).contains(&it));
+        let amount = match (self.relative_margin, self.higher_is_better) {
+            (true, _) => format!("{}%", rounded(100.0 * self.margin)),
+            (_, true) if is_share(self.baseline_mean) && is_share(self.subject_mean) => {
+                format!("{} points", rounded(100.0 * self.margin))
+            }
+            _ => rounded(self.margin).to_string(),
+        };
+        format!("{} may {way} by {amount}", pairproof_canon::text::quoted(&self.metric))
+    }
+
     fn new(row: &AssessedRow) -> Self {
         let finite = |figure: Option<f64>| figure.filter(|it| it.is_finite());
         Self {

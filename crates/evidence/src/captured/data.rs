@@ -5,6 +5,7 @@ use pairproof_canon::{Digest, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Run;
+use crate::derived::Edition;
 
 const KEY: &str = "pairproof_data";
 
@@ -29,6 +30,8 @@ pub struct DataContext {
     pub available: Option<usize>,
     /// The rule that took each answer from its output, if any.
     pub extract: Option<String>,
+    /// The edition of that rule.
+    pub extract_edition: Edition,
     /// How the data was read, each as a sentence.
     pub notes: Vec<String>,
 }

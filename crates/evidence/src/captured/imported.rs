@@ -6,6 +6,7 @@ use pairproof_canon::{Digest, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Run;
+use crate::derived::Edition;
 
 /// The key of a record's metadata that names its task, in a group's pack.
 pub const MEMBER_KEY: &str = "pairproof:task";
@@ -63,6 +64,8 @@ pub struct ImportContext {
     pub metrics: Map<MetricReading>,
     /// What else was left out or is doubtful, each as a sentence.
     pub omissions: Vec<String>,
+    /// How the results were read, each as a sentence.
+    pub notes: Vec<String>,
     /// What keeps the comparison from passing.
     pub obstacles: Vec<Obstacle>,
     /// What the packs of one comparison share: a digest of the files of all its tasks.
@@ -73,6 +76,24 @@ pub struct ImportContext {
     pub subgroups: Map<Vec<String>>,
     /// The rule that took each answer from its output, if any.
     pub extract: Option<String>,
+    /// The edition of that rule.
+    pub extract_edition: Edition,
+    /// The checks that would have blocked a pass, and that the signer turned off with a flag.
+    pub waived: Vec<Waiver>,
+}
+
+/// A check of results that a flag turned off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Waiver {
+    /// `--metric` passed over a table's further column that got worse, or that one side lacks.
+    Columns,
+    /// `--allow-prompt-change`
+    PromptChange,
+    /// `--allow-scorer-change`
+    ScorerChange,
+    /// `--intersect` left out ids, metrics or tasks.
+    Unpaired,
 }
 
 /// One side's repeats without a result.
@@ -128,8 +149,10 @@ pub struct MetricReading {
     pub is_weighted: bool,
     /// The range that its scores can take, if the user stated one.
     pub scale: Option<[f64; 2]>,
-    /// Whether nobody said which way is better.
+    /// Whether nobody said which way is better, so that a verdict must hold both ways.
     pub is_direction_assumed: bool,
+    /// Whether the tool's log says that higher is better, if it says and its word is taken.
+    pub logged_higher: Option<bool>,
     /// If the margin was given in per cent of the baseline's mean, that figure.
     pub margin_per_cent: Option<f64>,
 }

@@ -34,6 +34,7 @@ pub use compare::{DEFAULT_DRAW_BUDGET, FULL_DRAW_BUDGET, check_affordable, plann
 pub use comparison::{Assurance, Comparison, Decision, Interval, Method, Row};
 pub use data::DataContext;
 pub use host::{HostContext, Isolation};
+pub use imported::Waiver;
 pub use imported::{Failures, Ids, ImportContext, MetricReading, Obstacle, ObstacleKind, OnError};
 pub use inputs::{Digests, Inputs, Sealed};
 pub use manifest::{Authentication, Manifest};

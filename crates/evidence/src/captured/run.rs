@@ -181,7 +181,7 @@ impl std::ops::Deref for Tags {
 
 impl Run {
     /// What the first record's context says of the whole run, under this key.
-    pub(super) fn remark<T: serde::de::DeserializeOwned>(&self, key: &str) -> Option<T> {
+    pub(crate) fn remark<T: serde::de::DeserializeOwned>(&self, key: &str) -> Option<T> {
         json::convert(self.records.first()?.context.get(key)?).ok()
     }
 

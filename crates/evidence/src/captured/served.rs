@@ -44,6 +44,8 @@ impl ServerContext {
     pub const PROVIDER: &str = "OpenAI-compatible server";
     /// The key of a record's context that holds how many tokens its side made of the prompt.
     pub const PROMPT_TOKENS: &str = "prompt_tokens";
+    /// The key of a record's context that says that its reply had reasoning in the text that users see.
+    pub const SHOWS_REASONING: &str = "shows_reasoning";
 
     /// That of a run on a server. It is the signer's word, like the rest of the run.
     pub fn of(run: &Run) -> Option<Self> {

@@ -1,15 +1,19 @@
-//! Rules that take the answer from an output. Evidence names its rule, so what one finds must not change.
+//! Rules that take the answer from an output. Evidence names its rule and that rule's [`Edition`], so
+//! what an edition finds must not change.
 
 use pairproof_abi::Completion;
 use pairproof_canon::json::Value;
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Error, Result, bail, ensure, error};
 use regex::Regex;
+use serde::{Deserialize, Serialize};
+
+use super::{numbers::Numbers, unspaced::is_unspaced};
 
 const RULES: &str =
     r"a rule is last_number, boxed, letter, or a regular expression such as 'Answer: (\w+)'";
 const LONGEST_PATTERN: usize = 1000;
-/// A minus after a digit or a letter is a hyphen, as in `3-4`.
+/// A number of the first edition. A minus after a digit or a letter is a hyphen, as in `3-4`.
 const NUMBER: &str =
     r"(?-u)(?:\B-)?(?:\d{1,3}(?:,\d{3})+\b|\d+|\B\.\d+)(?:\.\d+)?(?:[eE][-+]?\d+)?";
 /// Ways to name a choice, the surest first. `A` and `I` before a word are words themselves.
@@ -20,12 +24,34 @@ const LETTERS: [&str; 4] = [
     r"(?:^|[\s*])(?:([B-HJ])(?:$|[\s.,:)*!])|(A)(?:$|[\n.,:)*!]| (?:or|and|is)\b))",
 ];
 
+/// What dresses up a letter in LaTeX or Markdown.
+const LETTER_MARKUP: [&str; 10] =
+    [r"\textbf{", r"\mathbf{", r"\mathrm{", r"\text{", r"\(", r"\)", r"\[", r"\]", "$", "`"];
+
 /// A rule.
 #[derive(Clone, Debug)]
 pub struct Extract {
     name: String,
     kind: Kind,
+    edition: Edition,
     number: Regex,
+    numbers: Numbers,
+}
+
+/// Which edition of the rules took a run's answers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Edition {
+    /// That of evidence which names none. It reads plain digits, also from an output that was cut off.
+    #[default]
+    First,
+    /// It reads fractions, powers and LaTeX, and takes nothing from an unfinished thought.
+    Second,
+}
+
+impl Edition {
+    /// The edition that new runs use.
+    pub const CURRENT: Self = Self::Second;
 }
 
 #[derive(Clone, Debug)]
@@ -55,7 +81,18 @@ impl Extract {
                 error!("the rule {} is no regular expression: {cause}", quoted(rule); hint: "{RULES}")
             })?),
         };
-        Ok(Self { name: rule.to_owned(), kind, number: compile(NUMBER)? })
+        Ok(Self {
+            name: rule.to_owned(),
+            kind,
+            edition: Edition::CURRENT,
+            number: compile(NUMBER)?,
+            numbers: Numbers::new()?,
+        })
+    }
+
+    /// The same rule as it was in this edition.
+    pub fn in_edition(self, edition: Edition) -> Self {
+        Self { edition, ..self }
     }
 
     /// Its name or its pattern.
@@ -77,8 +114,27 @@ impl Extract {
     }
 
     /// The answer in an output. It is empty if the rule finds none.
-    pub fn answer(&self, output: &str) -> String {
-        self.find(Self::after_reasoning(output)).unwrap_or_default()
+    pub fn answer(&self, output: &str, is_cut_off: bool) -> String {
+        let text = Self::after_reasoning(output);
+        let is_unfinished = is_cut_off && self.edition != Edition::First;
+        if is_unfinished { self.opening(text) } else { self.find(text) }.unwrap_or_default()
+    }
+
+    /// An output that was cut off may be a thought that would have ended otherwise. It has an answer only
+    /// if it opens with one, and goes on to something else.
+    fn opening(&self, text: &str) -> Option<String> {
+        let text = text.trim_start();
+        match &self.kind {
+            Kind::LastNumber | Kind::Boxed => None,
+            Kind::Letter(patterns) => {
+                let text = undressed(text);
+                letter(&patterns[1..2], &text).map(str::to_owned)
+            }
+            Kind::Pattern(pattern) => {
+                let found = pattern.find(text)?;
+                self.find(text).filter(|_| found.start() == 0 && found.end() < text.len())
+            }
+        }
     }
 
     /// The answer in an expected text, or in each of a list. A text in which the rule finds none is
@@ -95,25 +151,21 @@ impl Extract {
             }
             other => return Ok(other.clone()),
         };
-        if self.is_numeric() {
-            let before = self.number.find_iter(text).last().map(|number| &text[..number.start()]);
-            let is_part = |before: &str| {
-                let is_time = before
-                    .strip_suffix(':')
-                    .is_some_and(|it| it.ends_with(|last: char| last.is_ascii_digit()));
-                is_time || (before.ends_with(['/', '^', '{']) && !before.ends_with(r"\boxed{"))
-            };
-            ensure!(
-                before.is_some_and(|before| !is_part(before)),
-                "the expected text {} does not end in a plain number", quoted(text.trim().lines().last().unwrap_or_default());
-                hint: "choose another rule, or correct the row"
-            );
-        }
-        Ok(Value::String(self.find(text).unwrap_or_else(|| self.tidy(text))))
+        let found = self.find(text);
+        ensure!(
+            found.is_some() || !self.is_numeric(),
+            "the expected text {} does not end in a plain number", quoted(text.trim().lines().last().unwrap_or_default());
+            hint: "choose another rule, or correct the row"
+        );
+        Ok(Value::String(found.unwrap_or_else(|| self.tidy(text))))
     }
 
     fn find(&self, text: &str) -> Option<String> {
         match &self.kind {
+            Kind::LastNumber if self.edition != Edition::First => self.numbers.last(text),
+            Kind::Letter(patterns) if self.edition != Edition::First => {
+                letter(patterns, &undressed(text)).map(str::to_owned)
+            }
             Kind::LastNumber => {
                 let text = text.replace('−', "-").replace("-$", "-");
                 self.number.find_iter(&text).last().map(|it| it.as_str().replace(',', ""))
@@ -130,11 +182,28 @@ impl Extract {
     fn tidy(&self, text: &str) -> String {
         let text = text.trim();
         let bare = text.strip_suffix('.').unwrap_or(text).replace("\\$", "").replace('$', "");
+        if self.edition != Edition::First {
+            return self.numbers.whole(&bare).unwrap_or_else(|| text.to_owned());
+        }
         match self.number.find(&bare).is_some_and(|number| number.len() == bare.len()) {
             true => bare.replace(',', ""),
             false => text.to_owned(),
         }
     }
+}
+
+/// A text without the markup around its letters, and with spaces for a script that has none.
+fn undressed(text: &str) -> String {
+    let text = LETTER_MARKUP.iter().fold(text.to_owned(), |text, markup| text.replace(markup, ""));
+    let plain = |letter: char| match letter {
+        '。' | '，' | '、' | '}' => ',',
+        '（' => '(',
+        '）' => ')',
+        '：' => ':',
+        _ if is_unspaced(letter) => '*',
+        _ => letter,
+    };
+    text.chars().map(plain).collect::<String>().trim_end_matches(',').to_owned()
 }
 
 /// The first group that took part in a match, or else all of it.
@@ -177,9 +246,9 @@ mod tests {
 
     fn check(rule: &str, cases: &[(&str, &str)]) {
         let rule = Extract::new(rule).unwrap();
-        cases
-            .iter()
-            .for_each(|(output, answer)| assert_eq!(rule.answer(output), *answer, "{output}"));
+        cases.iter().for_each(|(output, answer)| {
+            assert_eq!(rule.answer(output, false), *answer, "{output}")
+        });
     }
 
     #[test]
@@ -204,7 +273,9 @@ mod tests {
         check(
             "boxed",
             &[
-                (r"\boxed{1} or $\boxed{\frac{1}{2}}$.", r"\frac{1}{2}"),
+                (r"\boxed{1} or $\boxed{\frac{x}{2}}$.", r"\frac{x}{2}"),
+                (r"\boxed{\dfrac{1}{2}}", "0.5"),
+                (r"\boxed{2{,}100}", "2100"),
                 (r"\boxed {\$1,200}", "1200"),
                 (r"\boxed{1,2}", "1,2"),
                 (r"\boxed{1} so \boxed{\frac{1}", ""),
@@ -224,6 +295,10 @@ mod tests {
                 ("The answer is A dog", ""),
                 ("I think B, really", "B"),
                 (r"\boxed{\text{E}}", "E"),
+                ("ANSWER: $A$", "A"),
+                (r"So it is \(\mathbf{C}\).", "C"),
+                ("答案是B。", "B"),
+                ("答えは（A）です", "A"),
                 ("(A) or (B)", ""),
                 ("It is A or B.", ""),
                 ("The answer is B or C", ""),
@@ -244,11 +319,29 @@ mod tests {
     }
 
     #[test]
+    fn nothing_is_taken_from_an_unfinished_thought() {
+        for (rule, output, answer) in [
+            ("last_number", "Maybe it is 5? But wait, let me", ""),
+            ("boxed", r"Perhaps \boxed{5}. No, wait", ""),
+            ("letter", "The answer is B. Hmm, or", ""),
+            ("letter", "B. Paris is the capital of", "B"),
+            (r"(\d+)", "Maybe 5, or", ""),
+            (r"(\d+)", " 12\n\nQ: What is", "12"),
+            (r"(\d+)", "12", ""),
+        ] {
+            let rule = Extract::new(rule).unwrap();
+            assert_eq!(rule.answer(output, true), answer, "{output}");
+            assert_ne!(rule.in_edition(Edition::First).answer(output, true), "", "{output}");
+        }
+    }
+
+    #[test]
     fn a_worked_solution_gives_its_answer_and_a_fraction_is_not_cut() {
         let expected = |rule, text: &str| Extract::new(rule).unwrap().expected(&text.into());
         assert_eq!(expected("last_number", "9 * 2 = 18\n#### 1,800"), Ok("1800".into()));
         assert_eq!(expected("boxed", " 1,800"), Ok("1800".into()));
-        for text in ["3/4", r"so \sqrt{2}", "10:30", "many"] {
+        assert_eq!(expected("last_number", "3/4"), Ok("0.75".into()));
+        for text in [r"so \sqrt{2}", "10:30", "many"] {
             assert!(expected("last_number", text).is_err(), "{text}");
         }
     }

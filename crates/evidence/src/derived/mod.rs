@@ -6,7 +6,9 @@ mod choices;
 mod contains;
 mod divergence;
 mod extract;
+mod numbers;
 mod replay;
+mod unspaced;
 
 use pairproof_canon::json::{Map, Value};
 use pairproof_canon::{Result, ensure};
@@ -14,14 +16,18 @@ use pairproof_canon::{Result, ensure};
 pub use self::agreement::{Agreed, Parting};
 pub use self::choices::{Answered, Choices, Ranking};
 pub use self::divergence::{Diverged, DivergedToken, Quantiles};
-pub use self::extract::Extract;
+pub use self::extract::{Edition, Extract};
 pub(crate) use self::replay::replay;
-pub use self::replay::{RAW_EXPECTED, RAW_OUTPUT, RAW_SAMPLES, SAMPLES, rule_of};
+pub use self::replay::{RAW_EXPECTED, RAW_OUTPUT, RAW_SAMPLES, SAMPLES, SAMPLES_CUT_OFF, rule_of};
+pub use self::unspaced::has_unspaced;
 use crate::captured::{Direction, Metric, Provenance, Record, ScoreSource, Source};
 use crate::scorer::{Normalizer, Scorer};
 
 /// The provenance of derived scores. The version changes whenever a score could.
 const SOURCE: (&str, &str) = ("pairproof/derived", "1");
+/// The version of [`Derived::WordF1`]. In the first, `token_f1` is [`Derived::AnyOf`].
+const WORD_F1_VERSION: &str = "2";
+const TOKEN_F1: &str = "token_f1";
 
 /// A way to derive a score from a record.
 #[derive(Clone, Debug)]
@@ -36,6 +42,8 @@ pub enum Derived {
     Contains,
     /// The best score against any accepted answer. To a scorer of JSON, a list is one answer.
     AnyOf(Scorer),
+    /// The same for token F1, where each letter of a script without spaces is a word.
+    WordF1(Scorer),
 }
 
 impl Derived {
@@ -56,7 +64,17 @@ impl Derived {
         let ScoreSource::Recorded { key, provenance } = metric.score_source().ok()? else {
             return None;
         };
-        Self::named(key).filter(|it| it.provenance().is_ok_and(|own| own == *provenance))
+        let named = Self::named(key)?;
+        let mut versions = [named.clone(), named.for_any_script(key)].into_iter();
+        versions.find(|it| it.provenance().is_ok_and(|own| own == *provenance))
+    }
+
+    /// Makes the metric of this name fit for scripts without spaces, which only `token_f1` is not.
+    pub fn for_any_script(self, name: &str) -> Self {
+        match self {
+            Self::AnyOf(scorer) if name == TOKEN_F1 => Self::WordF1(scorer),
+            other => other,
+        }
     }
 
     /// Its entry in a policy, under the name that it is known by.
@@ -67,7 +85,8 @@ impl Derived {
     }
 
     fn provenance(&self) -> Result<Provenance> {
-        let source = Source { name: SOURCE.0.parse()?, version: SOURCE.1.parse()? };
+        let version = if matches!(self, Self::WordF1(_)) { WORD_F1_VERSION } else { SOURCE.1 };
+        let source = Source { name: SOURCE.0.parse()?, version: version.parse()? };
         let unit = if matches!(self, Self::Divergence) { Diverged::UNIT } else { "score" };
         Ok(Provenance::external(source, unit.parse()?))
     }
@@ -76,7 +95,7 @@ impl Derived {
     pub fn is_binary(&self) -> bool {
         match self {
             Self::AnyOf(scorer) => scorer.is_binary(),
-            Self::Divergence | Self::Agreement => false,
+            Self::Divergence | Self::Agreement | Self::WordF1(_) => false,
             Self::Choice(_) | Self::Contains => true,
         }
     }
@@ -115,6 +134,9 @@ impl Derived {
         ensure!(!accepted.is_empty(), "the list of expected answers is empty");
         let score = |expected: &Value| match self {
             Self::AnyOf(scorer) => scorer.score(expected, output),
+            Self::WordF1(scorer) => {
+                scorer.score(&unspaced::spaced(expected), &unspaced::spaced(output))
+            }
             Self::Contains => contains::score(expected, output),
             Self::Choice(_) | Self::Divergence | Self::Agreement => {
                 pairproof_canon::bail!("this metric scores no output")
@@ -126,16 +148,31 @@ impl Derived {
 
 /// Makes a record's output the answer in it, and keeps the texts that both answers were taken from.
 pub fn extract_into(record: &mut Record, rule: &Extract, raw_expected: Option<&Value>) {
+    let is_cut_off = record.is_cut_off();
     let Value::Object(context) = &mut record.context else { return };
     if let Some(raw) = raw_expected.filter(|raw| **raw != record.expected) {
         context.insert(RAW_EXPECTED, raw.clone());
     }
     if let Some(raw) = context.remove(SAMPLES) {
-        context.insert(SAMPLES, replay::answers_in(&raw, rule));
+        let cut_off = context.get(SAMPLES_CUT_OFF);
+        context.insert(SAMPLES, replay::answers_in(&raw, cut_off, rule));
         context.insert(RAW_SAMPLES, raw);
     }
-    if let Some(answer) = record.output.as_str().map(|raw| rule.answer(raw)) {
+    let is_cut_off =
+        replay::is_sample_cut_off(context.get(SAMPLES_CUT_OFF), 0).unwrap_or(is_cut_off);
+    if let Some(answer) = record.output.as_str().map(|raw| rule.answer(raw, is_cut_off)) {
         context.insert(RAW_OUTPUT, std::mem::replace(&mut record.output, Value::String(answer)));
+    }
+}
+
+/// An output that ends in a line break only if the expected text does. No other white space is ignored.
+pub fn with_expected_line_break(output: &str, expected: &Value) -> String {
+    let split =
+        |text: &str| text.strip_suffix("\r\n").or(text.strip_suffix('\n')).unwrap_or(text).len();
+    let line_break = expected.as_str().map_or("", |text| &text[split(text)..]);
+    match &output[..split(output)] {
+        "" => output.to_owned(),
+        text => format!("{text}{line_break}"),
     }
 }
 

@@ -18,6 +18,8 @@ pub const RAW_EXPECTED: &str = "raw_expected";
 pub const SAMPLES: &str = "samples";
 /// The outputs that those were taken from, if they were.
 pub const RAW_SAMPLES: &str = "raw_samples";
+/// For each of those outputs, whether it was cut off, if any was.
+pub const SAMPLES_CUT_OFF: &str = "samples_cut_off";
 
 /// The rule that took a run's answers from its outputs, if one did.
 pub fn rule_of(run: &Run) -> Option<String> {
@@ -28,7 +30,10 @@ pub fn rule_of(run: &Run) -> Option<String> {
 pub(crate) fn replay(runs: &Sides<Run>, policy: &Policy) -> Result<()> {
     let rule = rule_of(&runs.baseline);
     ensure!(rule == rule_of(&runs.subject), "the sides' answers were extracted by different rules");
+    let edition = DataContext::of(&runs.baseline).map(|it| it.extract_edition);
+    let edition = edition.or_else(|| Some(ImportContext::of(&runs.baseline)?.extract_edition));
     let rule = rule.as_deref().map(Extract::new).transpose()?;
+    let rule = rule.map(|rule| rule.in_edition(edition.unwrap_or_default()));
     let derived = Vec::from_iter(keyed(&policy.metrics));
     for side in Side::BOTH {
         let fault = runs[side].records.par_iter().find_map_first(|record| {
@@ -74,9 +79,10 @@ fn check_answer(record: &Record, rule: &Extract) -> Result<()> {
         json::demand_same(&rule.expected(raw)?, &record.expected)
             .within(format_args!("`expected` is not the answer in `{RAW_EXPECTED}`"))?;
     }
+    let cut_off = record.context.get(SAMPLES_CUT_OFF);
     if let Some(samples) = record.context.get(SAMPLES) {
         let raw = record.context.get(RAW_SAMPLES).unwrap_or(&Value::Null);
-        json::demand_same(&answers_in(raw, rule), samples)
+        json::demand_same(&answers_in(raw, cut_off, rule), samples)
             .within(format_args!("`{SAMPLES}` are not the answers in `{RAW_SAMPLES}`"))?;
     }
     if record.output == Value::Null {
@@ -85,16 +91,24 @@ fn check_answer(record: &Record, rule: &Extract) -> Result<()> {
     let raw = record.context.get(RAW_OUTPUT).and_then(Value::as_str);
     let raw =
         raw.ok_or_else(|| error!("it lacks the `{RAW_OUTPUT}` that its answer was taken from"))?;
-    json::demand_same(&rule.answer(raw), &record.output)
+    let is_cut_off = is_sample_cut_off(cut_off, 0).unwrap_or(record.is_cut_off());
+    json::demand_same(&rule.answer(raw, is_cut_off), &record.output)
         .within(format_args!("`output` is not the answer in `{RAW_OUTPUT}`"))
 }
 
 /// The answer in each of a list of outputs.
-pub(super) fn answers_in(outputs: &Value, rule: &Extract) -> Value {
+pub(super) fn answers_in(outputs: &Value, cut_off: Option<&Value>, rule: &Extract) -> Value {
     let Value::Array(outputs) = outputs else { return Value::Null };
-    Value::Array(
-        outputs.iter().filter_map(Value::as_str).map(|it| Value::String(rule.answer(it))).collect(),
-    )
+    let answer = |(at, output): (usize, &str)| {
+        Value::String(rule.answer(output, is_sample_cut_off(cut_off, at) == Some(true)))
+    };
+    Value::Array(outputs.iter().filter_map(Value::as_str).enumerate().map(answer).collect())
+}
+
+/// What the list under [`SAMPLES_CUT_OFF`] says of one output, if there is a list.
+pub(super) fn is_sample_cut_off(cut_off: Option<&Value>, at: usize) -> Option<bool> {
+    let Value::Array(flags) = cut_off? else { return None };
+    Some(flags.get(at) == Some(&Value::Bool(true)))
 }
 
 fn check_score(record: &Record, key: &str, derived: &Derived) -> Result<()> {

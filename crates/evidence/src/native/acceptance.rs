@@ -178,6 +178,7 @@ impl Predicate for AcceptancePredicate {
             signers: self.signers.clone(),
             issued_at: self.timestamps.attestation_issued_at,
             receipts: vec![receipt],
+            margins: Vec::new(),
             verdict: None,
             warnings: Vec::from_iter(is_first_version.then(|| FIRST_VERSION.to_owned())),
         })

@@ -33,7 +33,8 @@ pub struct Inputs {
     pub schedule_sha256: BareDigest,
     /// The policy.
     pub policy: Policy,
-    payloads: Vec<Map>,
+    /// Those of its observations.
+    pub payloads: Vec<Map>,
     /// In import mode, the paired records that the request states.
     stated: Option<(PairedRecords, Vec<u8>)>,
     sidecars: Sides<Option<Sidecars>>,

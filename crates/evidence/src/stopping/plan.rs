@@ -5,7 +5,7 @@ use pairproof_canon::{Context, Digest, Result, constant, error};
 use serde::{Deserialize, Serialize};
 
 use super::order;
-use crate::assessment::{Look, scope_count};
+use crate::assessment::{Look, VERSION, scope_count};
 use crate::captured::{Case, Policy, Record, Run, digest_of_cases};
 
 /// The key of the first record's context that holds the plan.
@@ -32,6 +32,9 @@ pub struct LookPlan {
     pub rows: usize,
     /// The last has every case.
     pub looks: Vec<PlannedLook>,
+    /// The version of the assessment that takes them. The plans of version 2 do not name it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assessment: Option<u32>,
 }
 
 /// The cases that have been scored by one look.
@@ -66,6 +69,7 @@ impl LookPlan {
         let scopes = scope_count(policy, cases.iter().map(|case| &case.metadata));
         let plan = Self {
             format: LooksFormat::Tag,
+            assessment: Some(VERSION),
             case_set: seed,
             records: cases.len(),
             seed,
@@ -102,7 +106,7 @@ impl LookPlan {
     pub fn check_against(&self, cases: &[&Case], policy: &Policy) -> Result<Vec<usize>> {
         let (own, order) = Self::new(cases, policy)?;
         // Only the other tasks could tell how many rows they add.
-        let own = Self { rows: own.rows.max(self.rows), ..own };
+        let own = Self { rows: own.rows.max(self.rows), assessment: self.assessment, ..own };
         json::demand_same(&own, self).map(|()| order)
     }
 

@@ -45,8 +45,8 @@ impl Replay {
 
 /// Whether runs that have reached one of their looks end there.
 pub fn ends_run(runs: &Sides<Run>, policy: &Policy) -> Result<bool> {
-    let (_, look) = ending(runs)?.ok_or_else(|| error!("the run has no plan of looks"))?;
-    Ok(ends_at(&Pairing::new(runs)?, policy, look))
+    let (plan, look) = ending(runs)?.ok_or_else(|| error!("the run has no plan of looks"))?;
+    Ok(ends_at(&Pairing::new(runs)?, policy, &plan, look.number))
 }
 
 /// After how many records whole runs would have ended with a plan of looks, if that is at most `most`.
@@ -62,7 +62,7 @@ pub fn could_have_stopped(
     let sizes = plan.looks.iter().map(|look| look.records).take_while(|size| *size <= most);
     let ends = |(size, number): &(usize, usize)| {
         let scored = pairing.only(|pair| places[&pair.baseline.id] < *size);
-        ends_at(&scored, policy, plan.look(*number))
+        ends_at(&scored, policy, &plan, *number)
     };
     Ok(sizes.zip(1..).find(ends).map(|(size, _)| size))
 }
@@ -101,7 +101,7 @@ fn check(pairing: &Pairing<'_>, policy: &Policy, plan: &LookPlan, last: Look) ->
             "look {number} does not have the {} that were planned for it",
             counted(planned.records, "record")
         );
-        let ends = ends_at(&scored, policy, plan.look(number));
+        let ends = ends_at(&scored, policy, plan, number);
         let size = grouped(planned.records);
         ensure!(
             !ends || number == last.number,
@@ -136,8 +136,10 @@ fn check_schedule(plan: &LookPlan) -> Result<()> {
 }
 
 /// Records that give no statistic, such as a ratio to zero, settle nothing before the last look.
-fn ends_at(pairing: &Pairing<'_>, policy: &Policy, look: Look) -> bool {
+fn ends_at(pairing: &Pairing<'_>, policy: &Policy, plan: &LookPlan, number: usize) -> bool {
+    let look = plan.look(number);
     let ending = |study: Study| {
+        let study = if plan.assessment.is_none() { study.into_version_2() } else { study };
         let study = Study { look: Some(look), ..study };
         Some(Assessment::of(&study)).filter(|it| it.ends_run(&study)).map(|it| it.verdict)
     };

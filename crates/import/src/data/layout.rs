@@ -5,17 +5,28 @@ use pairproof_canon::text::{counted, listed, quoted};
 use pairproof_canon::{ColumnRole, Context, Error, Remedy, Result, bail, ensure, error};
 
 use super::choices::{Choices, Source};
+use super::unsent::Unsent;
 use super::{Candidate, DataOptions, DataSet, Example, Expected, Needs};
-use super::{EXPECTED_COLUMNS, PROMPT_COLUMNS};
+use super::{EXPECTED_COLUMNS, PROMPT_COLUMNS, preference};
 use crate::conversation::{self, Role, is_conversation};
 use crate::field::{ANSWERS, Field};
-use crate::table::{Row, Table};
+use crate::table::{Cells, Row, Table};
 use crate::template::{Scope, Template, letter};
 
 /// The usual names. A later set counts only if the table has none of an earlier one.
 pub(super) const PROMPTS: [&[&str]; 2] = [&PROMPT_COLUMNS, &["query", "problem", "goal"]];
-pub(super) const EXPECTED: [&[&str]; 3] =
-    [&EXPECTED_COLUMNS, &[ANSWERS, "output", "response", "completion", "ideal"], &["solution"]];
+pub(super) const EXPECTED: [&[&str]; 6] = [
+    &EXPECTED_COLUMNS,
+    &[ANSWERS, "output", "response", "completion", "ideal"],
+    &["solution"],
+    &["correct_answer", "expected_answer", "expected_output", "reference_answer", "ground_truth"],
+    &["best_answer"],
+    &[CHOSEN],
+];
+/// In preference data, the better answer, or the whole chat that ends with it.
+pub(super) const CHOSEN: &str = "chosen";
+/// Columns that hold what some model wrote, which need not be right.
+const COMPLETIONS: [&str; 3] = ["completion", "output", "response"];
 pub(super) const INSTRUCTION: &str = "instruction";
 const SYSTEM: [&str; 2] = ["system", "system_prompt"];
 /// Further columns that a model is usually meant to see.
@@ -86,12 +97,39 @@ impl<'a> Layout<'a> {
     }
 
     pub(super) fn read(&self) -> Result<DataSet> {
+        let unsent =
+            Unsent::of(self.table, self.prompt.field(), |column| self.prompt.shows(column));
         let example = |(index, row): (usize, &Row)| {
             let place = format!("{}: {}", self.table.origin, row.place);
-            self.example(index, row).within(&place).map(|it| Example { place, ..it })
+            let example = unsent.refuse(row).and_then(|()| self.example(index, row));
+            example.within(&place).map(|it| Example { place, ..it })
         };
+        let label = self.label_column();
+        let is_good =
+            |(_, row): &(usize, &Row)| !label.is_some_and(|it| preference::is_marked_bad(row, it));
+        let records: Vec<_> = self
+            .table
+            .rows
+            .iter()
+            .enumerate()
+            .filter(is_good)
+            .map(example)
+            .collect::<Result<_>>()?;
+        let bad = self.table.rows.len() - records.len();
+        ensure!(
+            !records.is_empty(), "{}: the column `{}` marks every answer as bad", self.table.origin, label.unwrap_or_default();
+            hint: "if it means something else, rename it"
+        );
+        let left_out = label.filter(|_| bad > 0).map(|column| {
+            format!(
+                "The column {} marks the answer of {} as bad, so those are left out.",
+                quoted(column),
+                counted(bad, "row")
+            )
+        });
         Ok(DataSet {
-            records: self.table.rows.iter().enumerate().map(example).collect::<Result<_>>()?,
+            records,
+            notes: Vec::from_iter(left_out),
             shape: match (&self.choices, &self.prompt) {
                 _ if self.is_unanswered => "prompts without answers",
                 (Some(_), _) => "multiple choice",
@@ -105,6 +143,20 @@ impl<'a> Layout<'a> {
             answer_format: self.choices.as_ref().map(|choices| choices.format.name().to_owned()),
             ..DataSet::default()
         })
+    }
+
+    /// The column that tells good answers from bad ones, unless it is a part of the question or the answer.
+    fn label_column(&self) -> Option<&str> {
+        let fields = || self.templates().flat_map(Template::fields);
+        let completions = self.table.find(&COMPLETIONS);
+        let holds_completions = self
+            .target
+            .as_ref()
+            .is_none_or(|it| it.fields().any(|it| completions.contains(&&*it.column)));
+        let column = preference::label_column(self.table, holds_completions)?;
+        let is_used =
+            self.choices.is_some() || self.is_unanswered || fields().any(|it| it.column == column);
+        (!is_used).then_some(column)
     }
 
     fn templates(&self) -> impl Iterator<Item = &Template> {
@@ -149,7 +201,7 @@ impl<'a> Layout<'a> {
             return field.map(Some).remedy(Remedy::CheckColumn(ColumnRole::Expected));
         }
         let column = self.table.choose_first(None, &EXPECTED, ColumnRole::Expected)?;
-        Ok(column.map(Field::column))
+        Ok(column.filter(|column| !self.prompt.shows(column)).map(Field::column))
     }
 
     /// How many conversations end without an answer. One that cannot be read is refused in its turn.
@@ -250,8 +302,13 @@ impl<'a> Layout<'a> {
 
     fn expect(&self, target: &Template, scope: Scope<'_>, example: &mut Example) -> Result<()> {
         let scope = Scope { structured: self.needs.expected != Expected::Text, ..scope };
-        let cell = target.fields().next().and_then(|field| field.value(scope.row).ok());
-        if let Some(reply) = cell.filter(|cell| is_conversation(cell)) {
+        let cell = target.fields().next().and_then(|field| as_saved(field, scope.row));
+        // ShareGPT's preference data has the answer as one turn.
+        let cell = cell.map(|cell| match cell {
+            Value::Object(_) if self.needs.expected != Expected::Json => Value::Array(vec![cell]),
+            other => other,
+        });
+        if let Some(reply) = cell.filter(is_conversation) {
             example.expected =
                 conversation::turns(&reply)?.pop().map_or(String::new(), |it| it.content);
             return Ok(());
@@ -355,17 +412,22 @@ impl Prompt {
             }
             _ => {
                 let column = table.choose_first(None, &PROMPTS, ColumnRole::Input)?;
+                let holds_chats = |it: &&str| {
+                    as_saved(&Field::column(it), &table.rows[0])
+                        .is_some_and(|it| is_conversation(&it))
+                };
+                let column = column.or(table.column(CHOSEN).ok().filter(holds_chats));
                 Field::column(
                     column.ok_or_else(|| no_column(table, PROMPT_COLUMNS, ColumnRole::Input))?,
                 )
             }
         };
-        // Text that only spells a conversation is a prompt like any other, unless its column says more.
+        // In JSON, text that only spells a conversation is a prompt like any other, unless its column says more.
         let cell = match table.find(&conversation::COLUMNS).contains(&&*field.column) {
-            true => field.structure(&table.rows[0]),
-            false => field.value(&table.rows[0]),
+            true => field.structure(&table.rows[0]).ok().map(|cell| cell.into_owned()),
+            false => as_saved(&field, &table.rows[0]),
         };
-        Ok(match cell.is_ok_and(|cell| is_conversation(&cell)) {
+        Ok(match cell.is_some_and(|cell| is_conversation(&cell)) {
             true => Self::Conversation(field),
             false => Self::Template(Template::field(field)),
         })
@@ -375,6 +437,15 @@ impl Prompt {
         if let Self::Template(template) = self { Some(template) } else { None }
     }
 
+    /// The first field that it shows.
+    fn field(&self) -> Option<&Field> {
+        match self {
+            Self::Template(template) => template.fields().next(),
+            Self::Instruction(fields) => fields.first(),
+            Self::Conversation(field) => Some(field),
+        }
+    }
+
     fn shows(&self, column: &str) -> bool {
         match self {
             Self::Template(template) => template.fields().any(|field| field.column == column),
@@ -382,6 +453,13 @@ impl Prompt {
             Self::Conversation(field) => field.column == column,
         }
     }
+}
+
+/// A cell's value. CSV has only text, so there a text that spells a list or an object is one.
+fn as_saved(field: &Field, row: &Row) -> Option<Value> {
+    let value =
+        if matches!(row.cells, Cells::Json(_)) { field.value(row) } else { field.structure(row) };
+    value.ok().map(|value| value.into_owned())
 }
 
 /// A row's id: its cell in this column, or else its number.

@@ -3,11 +3,14 @@
 mod choices;
 mod example;
 mod expressions;
+mod grouping;
 mod layout;
 mod options;
 mod passages;
+mod preference;
 mod right_choice;
 mod sample;
+mod unsent;
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -18,7 +21,7 @@ pub use self::example::{Candidate, Example};
 use self::layout::Layout;
 pub use self::options::{DataOptions, Expected, Needs};
 use crate::table::{Table, TableOptions};
-use crate::{MAX_ROWS, conversation, plain_text};
+use crate::{FoundGroups, MAX_ROWS, conversation, plain_text};
 
 pub(crate) const PROMPT_COLUMNS: [&str; 3] = ["prompt", "question", "input"];
 pub(crate) const EXPECTED_COLUMNS: [&str; 3] = ["expected", "answer", "target"];
@@ -52,6 +55,8 @@ pub struct DataSet {
     pub notes: Vec<String>,
     /// What is doubtful about it, each as a sentence.
     pub doubts: Vec<String>,
+    /// The columns that were found to group its records. Their values are among the tags.
+    pub groups: FoundGroups,
     /// How the right choice was found to be given.
     answer_format: Option<String>,
 }
@@ -80,6 +85,7 @@ impl DataSet {
                 let answer_format = set.answer_format.clone();
                 let options = DataOptions { answer_format, ..options.clone() };
                 let rows = if options.shots_by.is_some() { usize::MAX } else { options.shots };
+                let needs = Needs { finds_slices: false, finds_clusters: false, ..needs };
                 let pool = Self::examples(files, &options, needs, rows.max(1))?;
                 set.take_shots(pool.records, options.shots);
             }
@@ -98,6 +104,7 @@ impl DataSet {
             None => set.records.truncate(wanted),
         }
         set.check(&data.origin, options.shots)?;
+        set.settle_groups();
         Ok(set)
     }
 
@@ -116,15 +123,26 @@ impl DataSet {
         let mut table = data.table(options, rows)?;
         let mut is_whole = table.row_count() < rows;
         let text = passages::field(&table, options).within(&data.origin)?;
-        if !is_whole && (text.is_some() || choices::may_have(&table, options)) {
+        let may_leave_out = !table.find(&preference::LABELS).is_empty();
+        if !is_whole && (text.is_some() || may_leave_out || choices::may_have(&table, options)) {
             table = data.table(options, usize::MAX)?;
             is_whole = true;
         }
         table.check_text().within(&data.origin)?;
+        let mut groups = FoundGroups::default();
+        if needs.finds_slices || needs.finds_clusters {
+            groups = grouping::find(&table, options);
+            groups.slice_by.retain(|_| needs.finds_slices);
+            groups.cluster_by = groups.cluster_by.filter(|_| needs.finds_clusters);
+        }
+        let found = groups.slice_by.iter().chain(&groups.cluster_by).map(String::as_str);
+        let tags = Vec::from_iter(needs.tags.iter().copied().chain(found));
+        let with_groups = Needs { tags: &tags, ..needs };
         let mut set = match text {
-            Some(field) => passages::read(&table, &field, options, needs)?,
-            None => Layout::new(&table, options, needs).within(&data.origin)?.read()?,
+            Some(field) => passages::read(&table, &field, options, with_groups)?,
+            None => Layout::new(&table, options, with_groups).within(&data.origin)?.read()?,
         };
+        set.groups = groups;
         for tag in needs.tags {
             ensure!(
                 set.records.iter().any(|record| record.tags.get(tag).is_some()),
@@ -225,7 +243,7 @@ fn reading(options: &DataOptions, max_rows: usize) -> TableOptions<'_> {
         .collect();
     let usual = (PROMPT_COLUMNS.into_iter().chain(EXPECTED_COLUMNS))
         .chain(conversation::COLUMNS)
-        .chain(["id", layout::INSTRUCTION, plain_text::COLUMN]);
+        .chain(["id", layout::CHOSEN, layout::INSTRUCTION, plain_text::COLUMN]);
     TableOptions {
         takes_text: named.is_empty(),
         header_names: named.into_iter().chain(usual).collect(),

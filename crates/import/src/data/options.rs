@@ -57,6 +57,10 @@ pub struct DataOptions {
 pub struct Needs<'a> {
     /// What is looked up among the columns, and in a `metadata` object.
     pub tags: &'a [&'a str],
+    /// Whether columns of a few categories are looked for, to slice by.
+    pub finds_slices: bool,
+    /// Whether a further column of ids is looked for, to cluster by.
+    pub finds_clusters: bool,
     /// Whether prompts will be turns of a chat.
     pub chat: bool,
     /// Whether the metrics score choices. It is `None` if the data is to choose them.

@@ -7,6 +7,7 @@ mod nemo;
 mod promptfoo;
 mod stream;
 mod swe_bench;
+mod unread;
 
 use std::fs::File;
 use std::io::{BufReader, Read};
@@ -20,13 +21,15 @@ pub use self::promptfoo::Choice;
 use crate::clean::Clean;
 use crate::{Results, Wanted, unpack};
 
-const FORMATS: [&dyn Format; 6] = [
+const FORMATS: [&dyn Format; 8] = [
     &inspect::Inspect,
     &lm_eval::LmEval,
     &promptfoo::Promptfoo,
     &evalplus::EvalPlus,
     &swe_bench::SweBench,
     &nemo::Nemo,
+    &unread::OPENAI_EVALS,
+    &unread::BFCL,
 ];
 const MAX_DEPTH: usize = 4;
 const MAX_ENTRIES: usize = 20_000;

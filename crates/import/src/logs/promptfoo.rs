@@ -25,6 +25,9 @@ const GRADER_FAILURES: [&str; 4] = [
     "Could not perform remote grading",
 ];
 
+/// The assertions that any answer can pass.
+const BLIND_ASSERTIONS: [&str; 2] = ["cost", "latency"];
+
 pub(super) struct Promptfoo;
 
 impl Format for Promptfoo {
@@ -79,7 +82,7 @@ struct Cell<'a> {
     names: Vec<[String; 3]>,
     /// Each option of grading that some test has, with all of its values.
     grading: BTreeMap<String, BTreeSet<String>>,
-    /// How many rows passed for having no assertion.
+    /// How many rows are left out, since no assertion looks at their answer.
     unchecked: usize,
     /// Whether it is a red team's, whose named scores are the shares of attacks that were withstood.
     is_red_team: bool,
@@ -219,6 +222,17 @@ impl Cell<'_> {
         let is_error = row
             .failure_reason
             .map_or(row.error.is_some() && row.grading_result.is_null(), |it| it == ERRORED);
+        let checks = assertions.as_array().into_iter().flatten().map(|it| plain(&it["type"]));
+        let results = row.grading_result["componentResults"].as_array().into_iter().flatten();
+        let mut checks = checks.chain(results.map(|it| plain(&it["assertion"]["type"]))).peekable();
+        let cannot_fail =
+            checks.peek().is_some() || is_error || (row.success && row.named_scores.is_empty());
+        if row.grading_result["reason"] == "No assertions"
+            || (cannot_fail && checks.all(|kind| BLIND_ASSERTIONS.contains(&&*kind)))
+        {
+            self.unchecked += 1;
+            return Ok(());
+        }
         let mut repeat = Repeat {
             output: row.response.get("output").map(|output| plain(output).into()),
             error: (is_error.then(|| row.error.unwrap_or("the provider failed".to_owned())))
@@ -233,7 +247,6 @@ impl Cell<'_> {
         {
             repeat.set(self.collector.column(&name)?, score.unwrap_or(f64::NAN));
         }
-        self.unchecked += usize::from(row.grading_result["reason"] == "No assertions");
         let is_attack = |it: &Value| plain(&it["type"]).starts_with("promptfoo:redteam:");
         self.is_red_team |= assertions.as_array().is_some_and(|all| all.iter().any(is_attack));
         let mut grading = BTreeMap::new();
@@ -287,17 +300,18 @@ impl Cell<'_> {
             .into_iter()
             .filter_map(total)
             .sum();
-        let rows: usize = results.items.iter().map(|item| item.repeats.len()).sum();
+        let rows =
+            self.unchecked + results.items.iter().map(|item| item.repeats.len()).sum::<usize>();
         if (rows as f64) < count {
             return Err(stream::cut_short(format!("it has {rows} of {count} results")));
         }
         ensure!(
-            self.unchecked < rows, "its tests have no assertions, so its answers were never scored";
+            self.unchecked < rows, "its tests have no assertions on what was answered, so its answers were never scored";
             hint: "give each test an `assert`, and run it again"
         );
         results.warnings.extend((self.unchecked > 0).then(|| {
             format!(
-                "has {} without any assertion, which cannot fail.",
+                "has {} without any assertion on the answer. They cannot fail, and are left out.",
                 counted(self.unchecked, "row")
             )
         }));

@@ -6,7 +6,7 @@ use pairproof_canon::text::{counted, grouped, quoted};
 use pairproof_evidence::assessment::{AssessedRow, Assessment, Verdict};
 
 use crate::figures::{Cells, figure};
-use crate::wording::{assumption, on_divergence};
+use crate::wording::on_divergence;
 use crate::{gather, looks};
 
 /// One subject's comparison.
@@ -30,6 +30,7 @@ pub struct Lineup {
     pub(crate) baseline: String,
     pub(crate) subjects: Vec<Candidate>,
     is_picking: bool,
+    verdict: Verdict,
 }
 
 /// A subject's line of the table. Nothing is escaped yet.
@@ -48,7 +49,9 @@ impl Lineup {
         if is_picking {
             subjects.sort_by_key(|subject| std::cmp::Reverse(subject.bytes));
         }
-        Self { baseline, subjects, is_picking }
+        let together = Assessment::of_tasks(subjects.iter().map(|it| &it.assessment).collect());
+        let verdict = together.map_or(Verdict::Inconclusive, |it| it.verdict);
+        Self { baseline, subjects, is_picking, verdict }
     }
 
     /// The subjects.
@@ -65,9 +68,9 @@ impl Lineup {
             .last()
     }
 
-    /// The worst verdict.
+    /// The worst verdict. Any subject can fail by chance, so the test of "worse" allows for all their rows.
     pub fn verdict(&self) -> Verdict {
-        self.subjects.iter().map(|it| it.assessment.verdict).max().unwrap_or(Verdict::Inconclusive)
+        self.verdict
     }
 
     /// A pass if a subject is picked, and otherwise the worst verdict.
@@ -87,7 +90,7 @@ impl Lineup {
     pub(crate) fn headline(&self) -> String {
         let passes = |subject: &&Candidate| subject.assessment.verdict == Verdict::Pass;
         let passing = self.subjects.iter().filter(passes).count();
-        let finding = match (self.picked(), self.subjects.iter().find(|it| !passes(it))) {
+        match (self.picked(), self.subjects.iter().find(|it| !passes(it))) {
             (Some(picked), Some(stop))
                 if self
                     .subjects
@@ -114,8 +117,7 @@ impl Lineup {
                 counted(self.subjects.len(), "subject"),
                 if passing == 1 { "passes" } else { "pass" }
             ),
-        };
-        finding + &assumption(&self.all_rows())
+        }
     }
 
     pub(crate) fn notes(&self) -> Vec<String> {
@@ -126,9 +128,15 @@ impl Lineup {
         let endings = self.lines().into_iter().filter_map(|line| {
             Some(format!("{}: {}", quoted(&line.subject.name), looks::ending(line.row?)?))
         });
+        let is_doubted = self.subjects.iter().any(|it| it.assessment.verdict > self.verdict);
+        let doubt = is_doubted.then(|| format!(
+            "Among {}, a loss as large as the worst here could be chance. Compare that subject by itself on new records.",
+            counted(self.subjects.len(), "subject")
+        ));
         let rows = self.all_rows();
-        others
+        doubt
             .into_iter()
+            .chain(others)
             .chain(endings)
             .chain(looks::on_estimates(&rows))
             .chain(on_divergence(&rows))

@@ -89,8 +89,8 @@ impl Lineup {
             let element = match subject.assessment.verdict {
                 Verdict::Pass => None,
                 _ if self.picked().is_some() => Some("skipped"),
-                Verdict::Inconclusive => Some("error"),
-                Verdict::Regression => Some("failure"),
+                Verdict::Regression if self.verdict() == Verdict::Regression => Some("failure"),
+                _ => Some("error"),
             };
             let [name, outcome] = [name, outcome].map(|it| junit::escape(&it));
             let why =

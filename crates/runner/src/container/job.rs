@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
+use pairproof_abi::traits::{TURN_END, TurnEnd};
 use pairproof_abi::{self as abi, Failure, Mode, Prompt, Settings};
 use pairproof_canon::{BareDigest, Context, Digest, Error, Result, bail, ensure, error, json};
+use pairproof_evidence::differences::ModelFacts;
 use pairproof_evidence::native::{Assignment, Backend, Device, Metric, Schedule, SideRequest};
 use serde::{Deserialize, Serialize};
 
@@ -76,6 +78,9 @@ pub struct Inspection {
     pub warnings: Vec<String>,
     /// What each record's tokens are compared by.
     pub tokens: Vec<String>,
+    /// What the model is like, apart from what the host reads in its files.
+    #[serde(default)]
+    pub facts: ModelFacts,
     /// The library that does the arithmetic.
     pub backend: Backend,
     /// The hardware.
@@ -144,7 +149,11 @@ pub fn provider_job(assignment: &Assignment, schedule: &Schedule) -> Result<abi:
         let target = (mode == Mode::Likelihood).then(|| record.expected_output.clone());
         Ok(abi::Record { id: record.record_id.to_string(), prompt, target, image })
     });
-    let settings = serde_json::from_slice(&json::to_vec(&runtime.settings)?).map_err(Error::new)?;
+    let mut settings: Settings =
+        serde_json::from_slice(&json::to_vec(&runtime.settings)?).map_err(Error::new)?;
+    if chat == Some(true) && mode == Mode::Likelihood {
+        settings.insert(TURN_END.to_owned(), serde_json::json!(TurnEnd::Included));
+    }
     Ok(abi::Job {
         artifact: Default::default(),
         records: records.collect::<Result<_>>()?,

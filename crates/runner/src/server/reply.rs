@@ -18,6 +18,17 @@ const FINISHED: [&str; 8] = [
     "tool_calls",
 ];
 const NAME_LENGTH: usize = 200;
+/// What models put around their reasoning, and a server's parser takes out.
+const REASONING_MARKERS: [&str; 8] = [
+    Completion::TAGS[0],
+    Completion::TAGS[1],
+    "[THINK]",
+    "[/THINK]",
+    "<|channel|>",
+    "<|channel>",
+    "<channel|>",
+    "assistantfinal",
+];
 
 /// A reply, or why a request got none.
 pub type Attempt = Result<Reply, String>;
@@ -32,6 +43,9 @@ pub struct Reply {
     pub finish_reason: Option<String>,
     /// The tools that it calls, as the JSON text of a list of `name` and `arguments`.
     pub tool_calls: Option<String>,
+    /// Whether the text that a user would see has reasoning in it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub shows_reasoning: bool,
     /// The generated tokens, if the server gave them.
     pub tokens: Vec<u32>,
     /// How many tokens the server made of the prompt.
@@ -114,7 +128,15 @@ impl Reply {
             cut_off: reply.finish_reason.as_deref() == Some("length") && !stopped,
             ..Outcome::default()
         };
-        Ok(Self { outcome, tool_calls, tokens: tokens(choice).unwrap_or_default(), ..reply })
+        let has_marker = REASONING_MARKERS.iter().any(|marker| text.contains(marker));
+        let shows_reasoning = message.is_object() && has_marker;
+        Ok(Self {
+            outcome,
+            shows_reasoning,
+            tool_calls,
+            tokens: tokens(choice).unwrap_or_default(),
+            ..reply
+        })
     }
 }
 

@@ -52,7 +52,7 @@ impl World {
         world.run(&format!("evaluate --init example --example {name}")).exits(0);
         world.run("evaluate --keygen keys").exits(0);
         world.run("evaluate example/request.yaml --signing-key keys/private.pem --output example/evidence").exits(0);
-        world.run("anchors example/request.yaml --signer keys/public.pem --out trust").exits(0);
+        world.run("anchors example/request.yaml --signer keys/public.pem --policy example/policy.json --out trust").exits(0);
         world
     }
 

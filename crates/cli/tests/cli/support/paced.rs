@@ -75,7 +75,7 @@ impl World {
     pub(crate) fn accept(&self, request: &str, pack: &str) {
         let _ = fs::remove_dir_all(self.path("trust"));
         self.run(&format!(
-            "anchors {request}/request.yaml --signer {request}/signer.pub --out trust"
+            "anchors {request}/request.yaml --signer {request}/signer.pub --policy {request}/policy.json --out trust"
         ))
         .exits(0);
         self.run(&format!(

@@ -1,14 +1,14 @@
 //! What the caller asks of a comparison of results.
 
 use pairproof_canon::{Error, Result};
-use pairproof_evidence::captured::{Obstacle, Policy};
+use pairproof_evidence::captured::{Obstacle, Policy, Waiver};
 use pairproof_evidence::derived::Extract;
 use pairproof_import::{DataOptions, Results};
 
 use super::columns;
 use super::directions::Directions;
 use super::found::Found;
-use super::scale;
+use super::{found_groups, scale};
 use crate::compare::judging::Judging;
 use crate::groups::Groups;
 use crate::{OnError, Sides};
@@ -44,6 +44,7 @@ pub(super) struct Asked<'a> {
 pub(super) struct Shared {
     pub(super) omissions: Vec<String>,
     pub(super) obstacles: Vec<Obstacle>,
+    pub(super) waived: Vec<Waiver>,
     /// Why the first task that is left out cannot be judged.
     pub(super) refusal: Option<Error>,
 }
@@ -53,6 +54,22 @@ impl<'a> Asked<'a> {
         let policy = judging.policy.as_deref().map(Policy::load_unbound).transpose()?;
         let groups = Groups::new(&judging.slice_by, judging.cluster_by.as_ref(), policy.as_ref())?;
         Ok(Self { input, judging, policy, groups, directions: Directions::default() })
+    }
+
+    /// Lets two tables' further columns stand in for the slices and clusters that the caller did not name.
+    /// Returns a note on each kind that was found.
+    pub(super) fn learn_groups(&mut self, tasks: &mut [Sides<Results>]) -> Result<Vec<String>> {
+        let [Sides { baseline, subject }] = tasks else {
+            return Ok(Vec::new());
+        };
+        let found = found_groups::tag(Sides { baseline, subject }, self.judging);
+        let slice_by = [&self.judging.slice_by[..], &found.slice_by].concat();
+        self.groups = Groups::new(
+            &slice_by,
+            self.judging.cluster_by.as_ref().or(found.cluster_by.as_ref()),
+            self.policy.as_ref(),
+        )?;
+        Ok(found.notes())
     }
 
     pub(super) fn has_chosen_metrics(&self) -> bool {
@@ -69,6 +86,7 @@ impl<'a> Asked<'a> {
                 known.extend([&column.name].into_iter().chain(&column.aliases).cloned());
                 wanted.push(column);
             }
+            known.extend(task.baseline.further.iter().map(|column| column.name.clone()));
             known.extend(columns::scorers(&task.baseline, self.judging));
             known.extend(task.baseline.other_totals.iter().map(|total| total.name.clone()));
         }

@@ -96,9 +96,13 @@ fn wrong_answers(pairs: &[Pair<'_>], metric: &Metric, asked: &Asked<'_>) -> Opti
     };
     let Sides { baseline, subject } = shares(pairs, holds_expected)?.map(|share| share * 100.0);
     let margin = asked.judging.margin.for_all.unwrap_or(0.0).max(DEFAULT_MARGIN);
-    let is_exact = |item: &Item| Some(output(item)? == item.expected.as_ref()?.as_str());
+    let is_exact =
+        |item: &Item| Some(output(item)?.trim_end() == item.expected.as_ref()?.as_str().trim_end());
+    // A long answer that only the baseline has right is lost without `exact_match` seeing it.
+    let is_missed = |item: &Item| Some(holds_expected(item)? && !is_exact(item)?);
     let (name, is_computed) = (&metric.name, metric.columns().is_none());
-    if is_computed && shares(pairs, is_exact)?.baseline * 100.0 >= baseline / 2.0 {
+    let missed = shares(pairs, is_missed)?.map(|share| share * 100.0);
+    if is_computed && missed.baseline - missed.subject <= margin + 1e-9 {
         return None;
     }
     let ways = match is_computed {

@@ -2,13 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use pairproof_canon::text::listed;
+use pairproof_canon::text::{listed, quoted, shell_word};
 use pairproof_canon::{Result, bail};
+use pairproof_evidence::assessment::{Assessment, Reason, Study, Verdict};
+use pairproof_evidence::captured::{Pairing, Policy, Run};
 use pairproof_import::{Column, Meaning};
 
 use super::columns;
-use crate::compare::judging::PerMetric;
-use crate::{Direction, Sides};
+use crate::{Direction, Sides, describe::digits, per_metric::PerMetric};
 
 /// What a `--direction` without a name can be meant for, in all tasks together.
 #[derive(Default)]
@@ -44,7 +45,7 @@ impl Directions {
         flag: &PerMetric<Direction>,
     ) -> Result<Option<Direction>> {
         let (column, name) = (columns.baseline, &columns.baseline.name);
-        let logged = trusted(column, logged(columns));
+        let logged = of_log(columns);
         let is_for_others = self.has_open && Meaning::of(name) == Meaning::Merit;
         let given = match (flag.named(&columns::names(column)), flag.for_all) {
             (Some(named), _) if column.loss_unit.is_none() => return Ok(Some(named)),
@@ -63,8 +64,40 @@ impl Directions {
     }
 }
 
+/// The direction that the results state, unless the metric's name speaks against it.
+pub(super) fn of_log(columns: Sides<&Column>) -> Option<Direction> {
+    trusted(columns.baseline, logged(columns))
+}
+
+/// Fails if the verdict on these runs depends on a direction that nobody has stated.
+pub(super) fn demand_known(runs: &Sides<Run>, policy: &Policy) -> Result<()> {
+    let study = Study::of_captured(policy, &Pairing::new(runs)?, &[])?.with_signed_pass();
+    let assessment = Assessment::of(&study);
+    let mut open =
+        assessment.rows.iter().filter(|row| row.reasons.contains(&Reason::UnknownDirection));
+    let Some(row) = open.next().filter(|_| assessment.verdict != Verdict::Regression) else {
+        return Ok(());
+    };
+    let name = &row.metric;
+    let [old, new] = [row.baseline_mean, row.subject_mean].map(|mean| digits(mean.unwrap_or(0.0)));
+    let place = if row.scope() == "overall" {
+        String::new()
+    } else {
+        format!(" in {}", quoted(row.scope()))
+    };
+    let likelier = match row.higher_is_better {
+        true => "nothing says which way it is better",
+        false => "its name in the results sounds like a score that is better when lower",
+    };
+    let word = shell_word(name);
+    bail!(
+        "`{name}` went from {old} to {new}{place}, and the verdict depends on its direction: {likelier}";
+        hint: "pass `--direction {word}=lower` or `--direction {word}=higher`"
+    )
+}
+
 /// Whether the results say that higher is better, if they say.
-pub(super) fn logged(columns: Sides<&Column>) -> Option<bool> {
+fn logged(columns: Sides<&Column>) -> Option<bool> {
     columns.baseline.higher_is_better.or(columns.subject.higher_is_better)
 }
 

@@ -3,7 +3,7 @@
 use pairproof_canon::{Error, Result, bail, ensure, error};
 use pairproof_import::{Column, Meaning, Results};
 
-use super::{asked::Asked, columns, directions, pairing::Pair, scale::holds};
+use super::{asked::Asked, columns, pairing::Pair, scale::holds};
 use crate::margins::DEFAULT_MARGIN;
 use crate::margins::{check_margin, share};
 use crate::{Direction, OnError, Side, Sides};
@@ -99,7 +99,8 @@ impl<'a> Scores<'a> {
         let (name, names) = (&column.name, columns::names(column));
         let described = column.described_as.as_ref().unwrap_or(name);
         let meaning = Meaning::of(described);
-        let direction = asked.directions.stated(self.columns, &judging.direction)?;
+        let stated = asked.directions.stated(self.columns, &judging.direction)?;
+        let direction = stated.or((meaning == Meaning::Merit).then_some(Direction::Higher));
         let is_perplexity = ["ppl", "perplexity"].contains(&&*described.to_lowercase());
         ensure!(
             !is_perplexity || self.ends().all(|score| score != 0.0), "`{name}` is 0 in some row, which no perplexity can be";
@@ -134,22 +135,11 @@ impl<'a> Scores<'a> {
                 Err(error) => return Ok(Finding::UnknownScale(error)),
             },
         };
-        if direction.is_none() && meaning.suggests_lower() {
-            let start = format!("`{described}` sounds like a score that is better when lower");
-            match directions::logged(self.columns) {
-                Some(_) => bail!(
-                    "{start}, although the results say higher";
-                    hint: "pass `--direction {name}=higher` if it counts the tests that were passed, or else `--direction {name}=lower`"
-                ),
-                None => {
-                    bail!("{start}"; hint: "pass `--direction {name}=lower`, or `--direction {name}=higher` if it is not")
-                }
-            }
-        }
+        // A policy must name a direction, although the verdict will then hold for both.
+        let likelier = if meaning.suggests_lower() { Direction::Lower } else { Direction::Higher };
         Ok(Finding::Known(Limits {
-            direction: direction.unwrap_or(Direction::Higher),
-            is_direction_assumed: direction.is_none()
-                && (meaning != Meaning::Merit || judging.direction.for_all.is_some()),
+            direction: direction.unwrap_or(likelier),
+            is_direction_assumed: direction.is_none(),
             margin,
             margin_per_cent: loss_unit.map(|_| usual),
             unit,

@@ -5,12 +5,13 @@ use pairproof_canon::{Context, Result, bail, ensure};
 use pairproof_evidence::captured::{
     self, ImportContext, Kind, MetricReading, Policy, Provenance, ScoreSource, Source,
 };
-use pairproof_evidence::derived::Derived;
+use pairproof_evidence::derived::{Derived, has_unspaced};
 use pairproof_evidence::scorer::Scorer;
 use pairproof_import::{Item, Reducer, Results};
 
 use super::asked::Asked;
 use super::columns::{find, is_table, names, no_such_metric};
+use super::directions;
 use super::limits::{Limits, Scores};
 use super::pairing::Pair;
 use crate::margins::{AGREEMENT, built_in_metric, share};
@@ -25,6 +26,8 @@ pub(super) struct Metrics {
     pub(super) is_replayable: bool,
     /// Whether a list of expected answers is there, and means that any of them is right.
     pub(super) has_lists: bool,
+    /// Whether the format's own scorers cannot score the outputs, so that Pairproof's are signed instead.
+    pub(super) is_derived: bool,
 }
 
 pub(super) struct Metric {
@@ -62,11 +65,24 @@ impl Metrics {
         // The format's scorers in a policy of the caller's know one expected answer.
         let takes_lists =
             asked.policy.iter().flat_map(|it| &it.metrics).all(|it| it.kind == Kind::Recorded);
-        let mut metrics = Self { all, is_replayable, has_lists: false };
+        let mut metrics = Self { all, is_replayable, has_lists: false, is_derived: false };
         metrics.has_lists = takes_lists
             && metrics.has_scorer()
             && !metrics.all.iter().any(is_of_json)
             && pairs.iter().any(|pair| !pair.baseline.accepted.is_empty());
+        let is_unspaced =
+            |pair: &Pair<'_>| pair.baseline.expected.iter().any(|it| has_unspaced(it.as_str()));
+        let splits_words =
+            metrics.all.iter().any(|it| it.name == "token_f1" && it.columns().is_none());
+        metrics.is_derived =
+            metrics.has_lists || (takes_lists && splits_words && pairs.iter().any(is_unspaced));
+        for metric in
+            metrics.all.iter_mut().filter(|_| metrics.is_derived && asked.policy.is_none())
+        {
+            if let Origin::Scorer(scorer) = &mut metric.origin {
+                *scorer = scorer.clone().for_any_script(&metric.name);
+            }
+        }
         ensure!(
             asked.policy.is_none() || is_replayable || !metrics.has_scorer(),
             "the policy computes a score from one output, and some record has repeats or a zero for an error";
@@ -106,6 +122,10 @@ impl Metrics {
                     .any(|two| two[0][side].weight(at) != two[1][side].weight(at)),
                 scale: metric.scale,
                 is_direction_assumed: metric.limits.is_some_and(|it| it.is_direction_assumed),
+                logged_higher: metric.columns().and_then(|at| {
+                    directions::of_log(Sides::new(|side| &results[side].columns[at[side]]))
+                        .map(|it| it == Direction::Higher)
+                }),
                 margin_per_cent: metric.limits.and_then(|it| it.margin_per_cent),
             };
             contexts.get_mut(side).metrics.insert(&metric.name, reading);
@@ -126,15 +146,26 @@ impl Metrics {
             (Origin::Scorer(_), Some(limits)) if !self.is_replayable => {
                 recorded(&metric.name, limits, source)
             }
-            _ => {
-                built_in_metric(&metric.name, asked.judging.margin_of(&metric.name), self.has_lists)
-            }
+            _ => built_in_metric(
+                &metric.name,
+                asked.judging.margin_of(&metric.name),
+                self.is_derived,
+            ),
         };
         let policy = match &asked.policy {
             Some(own) => own.clone(),
             None => Policy::new(self.all.iter().map(entry).collect::<Result<_>>()?)
                 .within("the policy")?,
         };
+        let unknown =
+            self.all.iter().find(|it| it.limits.is_some_and(|it| it.is_direction_assumed));
+        if let Some(Metric { name, .. }) = unknown.filter(|_| asked.input.on_error == OnError::Zero)
+        {
+            bail!(
+                "`--on-error zero` would reward an error if {} is better when lower", quoted(name);
+                hint: "pass `--direction {name}=higher` if it is not, or use `--on-error drop`"
+            );
+        }
         match policy.metrics.iter().find(|metric| metric.direction == Direction::Lower) {
             Some(metric) if asked.input.on_error == OnError::Zero => bail!(
                 "`--on-error zero` would reward an error, since {} is better when lower", quoted(&metric.name);

@@ -5,6 +5,8 @@ mod blind;
 mod columns;
 mod directions;
 mod found;
+mod found_groups;
+mod further;
 mod limits;
 mod markers;
 mod metrics;
@@ -22,7 +24,9 @@ use pairproof_evidence::captured::imported::TABLE;
 use pairproof_evidence::captured::{
     Case, CaseSet, Failures, ImportContext, Obstacle, Policy, Run, Source,
 };
-use pairproof_import::Results;
+use pairproof_evidence::derived::Edition;
+use pairproof_evidence::differences::ComparisonFacts;
+use pairproof_import::{Results, without_private};
 
 pub(super) use self::asked::ResultInput;
 use self::asked::{Asked, Shared};
@@ -50,17 +54,28 @@ pub(super) fn requests(
     judging: &Judging,
     observer: &dyn Observer,
 ) -> Result<Vec<(String, Written)>> {
+    judging.with_found_groups(|finds_groups| build(input, judging, finds_groups, observer))
+}
+
+fn build(
+    input: &ResultInput,
+    judging: &Judging,
+    finds_groups: bool,
+    observer: &dyn Observer,
+) -> Result<Vec<(String, Written)>> {
     let mut asked = Asked::new(input, judging)?;
     let read = sources::read(&asked, observer)?;
     let mut shared = Shared::default();
-    let tasks = tasks::pair(read, &asked, &mut shared)?;
+    let mut tasks = tasks::pair(read, &asked, &mut shared)?;
+    let notes = if finds_groups { asked.learn_groups(&mut tasks)? } else { Vec::new() };
     asked.learn_metrics(&tasks)?;
     let files: Vec<_> = tasks.iter().map(|task| Sides::new(|side| task[side].digest)).collect();
 
     let is_one = tasks.len() == 1;
     let mut drafts = Vec::new();
     for task in tasks {
-        let name = task.baseline.task.clone().or(task.subject.task.clone());
+        let name =
+            task.baseline.task.as_deref().or(task.subject.task.as_deref()).map(without_private);
         let own = draft(task, name.as_deref(), &asked, &mut shared);
         drafts.extend(if is_one { own } else { own.within(name.unwrap_or_default()) }?);
         observer.proceed()?;
@@ -80,6 +95,10 @@ pub(super) fn requests(
         let context = &mut draft.contexts.baseline;
         context.omissions.splice(..0, shared.omissions.iter().cloned());
         context.obstacles.extend(shared.obstacles.iter().cloned());
+        context.waived.extend(&shared.waived);
+        context.notes.clone_from(&notes);
+        let findings = context.obstacles.iter_mut().map(|obstacle| &mut obstacle.finding);
+        context.omissions.iter_mut().chain(findings).for_each(|text| *text = without_private(text));
         draft.into_request(&asked)
     };
     drafts.into_iter().map(finish).collect()
@@ -99,14 +118,21 @@ fn draft(
         failures: Failures { on_error: asked.input.on_error, ..Failures::default() },
         intersect: asked.input.intersect,
         extract: asked.input.extract.as_ref().map(|rule| rule.name().to_owned()),
+        extract_edition: Edition::CURRENT,
         subgroups: tasks::subgroups(&task[side]),
         ..ImportContext::default()
     });
     contexts.baseline.omissions = sources::warnings(&task);
     contexts.baseline.omissions.extend(markers::remove(&mut task, asked.judging));
+    let facts = ComparisonFacts {
+        is_one_source: sources::is_one_source(&task, &asked.input.found)?,
+        allowed: asked.judging.allowed.clone(),
+        ..ComparisonFacts::default()
+    };
     let results = Sides::new(|side| &task[side]);
     let pairs = pairing::pair(results, asked.input, &mut contexts)?;
-    let Selection { sets, omissions, fallen, refusal } = selection::select(results, &pairs, asked)?;
+    let Selection { sets, omissions, fallen, waived, refusal } =
+        selection::select(results, &pairs, asked)?;
     if let Some(refusal) = refusal {
         let name = quoted(name.unwrap_or_default());
         shared.omissions.push(format!("The task {name} is not judged. {}", omissions.join(" ")));
@@ -118,6 +144,7 @@ fn draft(
     }
     contexts.baseline.omissions.extend(omissions);
     contexts.baseline.obstacles = fallen;
+    contexts.baseline.waived.extend(waived);
 
     let labels = sources::labels(results, &asked.input.found);
     let is_split = sets.len() > 1;
@@ -131,7 +158,7 @@ fn draft(
         let (cases, mut records) = records::build(results, &own, &metrics, asked, &mut contexts)?;
         unseen::in_judged_totals(results, &metrics, &mut contexts);
         let policy = metrics.policy(&joint_source(results)?, asked)?;
-        let runs = Sides::try_new(|side: Side| -> Result<_> {
+        let mut runs = Sides::try_new(|side: Side| -> Result<_> {
             let Results { digest, tool, version, .. } = results[side];
             let origin = RunOrigin {
                 name: labels[side].parse().or_else(|_| side.name().parse())?,
@@ -142,6 +169,7 @@ fn draft(
             };
             captured_request::run(origin, std::mem::take(records.get_mut(side)), &policy)
         })?;
+        facts.record_in(&mut runs.baseline)?;
         let folder = name.into_iter().chain(is_split.then(|| &*metrics.all[0].name));
         Ok(Draft { folder: Vec::from_iter(folder).join("-"), runs, contexts, policy, cases })
     };
@@ -161,6 +189,10 @@ impl Draft {
             .groups
             .check(&policy, &all)
             .and_then(|()| asked.judging.check_cases(&policy, &all, digest));
+        let has_unknown = contexts.baseline.metrics.iter().any(|(_, it)| it.is_direction_assumed);
+        let checked = checked.and_then(|()| {
+            if has_unknown { directions::demand_known(&runs, &policy) } else { Ok(()) }
+        });
         if contexts.baseline.tasks == 1 { checked } else { checked.within(&folder) }?;
         drop(cases);
         Ok((folder, captured_request::files(&runs, &policy)?))

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use pairproof_canon::json::{Map, Value};
 use pairproof_canon::text::{counted, grouped, listed, printable, quoted};
 use pairproof_canon::{Context, Digest, Error, Result, ensure};
-use pairproof_evidence::captured::{Case, ImportContext, MAX_RECORDS, Name, imported};
+use pairproof_evidence::captured::{Case, ImportContext, MAX_RECORDS, Name, Waiver, imported};
 use pairproof_import::{Item, Results, Text};
 use unicode_normalization::UnicodeNormalization;
 
@@ -75,7 +75,10 @@ pub(super) fn pair<'a>(
     }
     let may_differ = input.allow_prompt_change || results.baseline.is_one_of_two_prompts;
     check_same(results, &pairs, may_differ)?;
-    contexts.baseline.omissions.extend(may_differ.then(|| prompt_change(&pairs)).flatten());
+    let change = may_differ.then(|| prompt_change(&pairs)).flatten();
+    let is_waived = change.is_some() && !results.baseline.is_one_of_two_prompts;
+    contexts.baseline.waived.extend(is_waived.then_some(Waiver::PromptChange));
+    contexts.baseline.omissions.extend(change);
     Ok(pairs)
 }
 

@@ -4,7 +4,9 @@ use pairproof_abi::Completion;
 use pairproof_canon::json::{Map, Value};
 use pairproof_canon::{Context, Result, ensure};
 use pairproof_evidence::captured::{Case, ImportContext, OnError, Record, imported};
-use pairproof_evidence::derived::{Derived, Extract, RAW_EXPECTED, RAW_OUTPUT};
+use pairproof_evidence::derived::{
+    Derived, Extract, RAW_EXPECTED, RAW_OUTPUT, SAMPLES_CUT_OFF, with_expected_line_break,
+};
 use pairproof_import::{Item, Reducer, Repeat, Results, Text};
 
 use super::asked::Asked;
@@ -95,8 +97,11 @@ impl<'a> Scored<'a> {
         let answer = |repeat: &Repeat| {
             let output = repeat.output.as_ref()?;
             let own = || match &asked.input.extract {
-                Some(rule) => rule.answer(output.as_str()),
-                None => reply(output.as_str(), case.expected.as_str()).to_owned(),
+                Some(rule) => rule.answer(output.as_str(), repeat.is_cut_off),
+                None => with_expected_line_break(
+                    reply(output.as_str(), case.expected.as_str()),
+                    &case.expected,
+                ),
             };
             Some(if metrics.has_scorer() { own().into() } else { output.clone() })
         };
@@ -145,7 +150,7 @@ impl<'a> Scored<'a> {
         // Only the format's own scorers need no score in the record.
         let is_recorded = |metric: &Metric| {
             !matches!(metric.origin, Origin::Scorer(Derived::AnyOf(_)))
-                || metrics.has_lists
+                || metrics.is_derived
                 || !metrics.is_replayable
         };
         let scores = metrics.all.iter().zip(&self.scores).filter(|(metric, _)| is_recorded(metric));
@@ -176,7 +181,11 @@ impl<'a> Scored<'a> {
             repeat.output.as_ref().filter(|raw| *raw != answer || import.extract.is_some())
         });
         let is_cut_off = self.item.repeats.iter().any(|repeat| repeat.is_cut_off);
+        // The answer that is shown may be that of another repeat than the one that was cut off.
+        let is_shown_whole =
+            is_cut_off && self.shown.as_ref().is_some_and(|(it, _)| !it.is_cut_off);
         let entries = [
+            (SAMPLES_CUT_OFF, is_shown_whole.then(|| Value::Array(vec![Value::Bool(false)]))),
             (imported::REPEATS, count(self.item.repeats.len(), 2)),
             (imported::ERRORS, count(self.errors, 1)),
             (imported::WEIGHTS, (!weights.is_empty()).then_some(Value::Object(weights))),

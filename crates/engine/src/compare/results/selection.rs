@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use pairproof_canon::text::{counted, listed, quoted};
 use pairproof_canon::{Error, Result, bail, ensure, error};
-use pairproof_evidence::captured::Obstacle;
+use pairproof_evidence::captured::{Obstacle, ObstacleKind, Waiver};
 use pairproof_import::{Column, Results};
 
 use super::asked::Asked;
 use super::columns::{find, is_table, is_wanted, scorers};
 use super::limits::{Finding, Scores};
 use super::metrics::{Metric, Metrics};
-use super::{pairing::Pair, unseen};
+use super::{further, pairing::Pair, unseen};
 use crate::{Side, Sides};
 
 /// What is compared of one task, and what is not.
@@ -22,6 +22,7 @@ pub(super) struct Selection<'a> {
     pub(super) omissions: Vec<String>,
     /// The totals that are left out, and got worse.
     pub(super) fallen: Vec<Obstacle>,
+    pub(super) waived: Vec<Waiver>,
     /// If nothing can be compared, why.
     pub(super) refusal: Option<Error>,
 }
@@ -33,6 +34,7 @@ pub(super) fn select<'a>(
     asked: &Asked<'_>,
 ) -> Result<Selection<'a>> {
     let mut selection = Selection::default();
+    selection.check_further_columns(results, pairs, asked);
     if let Some(policy) = &asked.policy {
         let all =
             policy.metrics.iter().map(|metric| Metric::of_policy(metric, results, pairs, asked));
@@ -109,6 +111,7 @@ impl<'a> Selection<'a> {
                 "{} has {} that {} lacks: {}", results[side].origin, counted(alone.len(), "metric"), results[side.other()].origin, listed(&alone);
                 hint: "choose with `--metric`, or compare those that both have with `--intersect`"
             );
+            self.waived.extend((!alone.is_empty()).then_some(Waiver::Unpaired));
             self.omissions.extend((!alone.is_empty()).then(|| {
                 format!("`--intersect` left out what only the {side} has: {}.", listed(&alone))
             }));
@@ -174,6 +177,24 @@ impl<'a> Selection<'a> {
         });
     }
 
+    fn check_further_columns(
+        &mut self,
+        results: Sides<&Results>,
+        pairs: &[Pair<'_>],
+        asked: &Asked<'_>,
+    ) {
+        let doubts = further::doubts(results, pairs, asked);
+        if asked.has_chosen_metrics() {
+            self.waived.extend((!doubts.is_empty()).then_some(Waiver::Columns));
+            return self.omissions.extend(doubts);
+        }
+        self.omissions.extend(further::note(results, pairs).filter(|_| doubts.is_empty()));
+        self.fallen.extend(doubts.into_iter().map(|doubt| Obstacle {
+            kind: ObstacleKind::TotalFell,
+            finding: format!("{doubt} {}", unseen::CHOOSE),
+        }));
+    }
+
     fn note_other_totals(&mut self, results: Sides<&Results>, asked: &Asked<'_>) {
         let totals = results.map(|results| &*results.other_totals);
         let all = totals.baseline.iter().chain(totals.subject);
@@ -182,14 +203,9 @@ impl<'a> Selection<'a> {
             return;
         }
         let names = listed(names);
-        self.omissions.push(match is_table(results.baseline) {
-            true => {
-                format!("Further columns are not compared: {names}. `--metric` may be repeated.")
-            }
-            false => format!("Totals without a score for each record are not compared: {names}."),
-        });
+        self.omissions
+            .push(format!("Totals without a score for each record are not compared: {names}."));
         self.fallen.extend(unseen::in_totals(totals, asked.judging, unseen::CHOOSE));
-        // A table may well lack a column, but one that it has should not be blank.
         let is_lost = |own: &&Column| match totals.subject.iter().find(|it| it.name == own.name) {
             Some(other) => other.reported.is_empty(),
             None => !is_table(results.subject),

@@ -7,7 +7,9 @@ use pairproof_canon::text::grouped;
 use pairproof_canon::{Result, ensure, files};
 use pairproof_evidence::captured::{MAX_RECORDS, Metric, ScoreSource};
 use pairproof_evidence::derived::Derived;
-use pairproof_import::{Choice, LogOptions, MAX_ROWS, Results, Scores, Table, Wanted};
+use pairproof_import::{
+    Choice, LogOptions, MAX_ROWS, Results, Scores, Table, Wanted, without_private,
+};
 
 use super::asked::Asked;
 use super::columns::{self, is_table};
@@ -79,9 +81,15 @@ fn table(
     let input = asked.input;
     let origin = &found.origin;
     ensure!(input.tasks.is_empty(), "{origin}: a table has no tasks"; hint: "leave out `--task`");
-    let table = Table::load(&found.path, origin, &Results::table_options(&input.layout))?;
+    let mut table = Table::load(&found.path, origin, &Results::table_options(&input.layout))?;
     ensure!(table.row_count() <= MAX_ROWS, "{origin}: more than {} rows", grouped(MAX_ROWS));
     let chosen = &asked.judging.metrics;
+    let layout = &input.layout;
+    let fields =
+        [&layout.id_field, &layout.input_field, &layout.expected_field, &layout.output_field];
+    let keys = asked.policy.iter().flat_map(|policy| &policy.metrics).filter_map(score_key);
+    let named = fields.into_iter().flatten().chain(chosen).map(String::as_str).chain(keys);
+    table.lift(&Vec::from_iter(named.chain(tags.iter().copied())))?;
     let (names, is_computed): (Vec<&str>, _) = match (&asked.policy, like) {
         (Some(policy), _) => {
             let keys: Vec<_> = policy.metrics.iter().filter_map(score_key).collect();
@@ -120,12 +128,20 @@ fn score_key(metric: &Metric) -> Option<&str> {
     Derived::of(metric).is_none().then_some(key)
 }
 
+/// Whether both sides are the same results in the same file.
+pub(super) fn is_one_source(task: &Sides<Results>, found: &Sides<Found>) -> Result<bool> {
+    let is_one_path = files::resolve(&found.baseline.path)? == files::resolve(&found.subject.path)?;
+    Ok(is_one_path && is_same(task))
+}
+
+fn is_same(task: &Sides<Results>) -> bool {
+    task.baseline.digest == task.subject.digest && task.baseline.model == task.subject.model
+}
+
 /// What is doubtful about a task's files, in sentences that name no path.
 pub(super) fn warnings(task: &Sides<Results>) -> Vec<String> {
-    let is_itself =
-        task.baseline.digest == task.subject.digest && task.baseline.model == task.subject.model;
     let mut warnings =
-        Vec::from_iter(is_itself.then(|| "The two sides are the same results.".to_owned()));
+        Vec::from_iter(is_same(task).then(|| "The two sides are the same results.".to_owned()));
     for side in Side::BOTH {
         warnings.extend(task[side].warnings.iter().map(|it| format!("The {side}'s file {it}")));
     }
@@ -136,11 +152,11 @@ pub(super) fn warnings(task: &Sides<Results>) -> Vec<String> {
 /// The models' names if they tell the sides apart, or else the files', with their folders' if need be.
 pub(super) fn labels(results: Sides<&Results>, found: &Sides<Found>) -> Sides<String> {
     let last = |side: Side, count: usize| {
-        let parts: Vec<_> =
-            Path::new(&found[side].origin).iter().map(|it| it.to_string_lossy()).collect();
+        let origin = without_private(&found[side].origin);
+        let parts: Vec<_> = Path::new(&origin).iter().map(|it| it.to_string_lossy()).collect();
         parts[parts.len().saturating_sub(count)..].join("/")
     };
-    let models = results.map(|results| results.model.clone()).both();
+    let models = results.map(|results| results.model.as_deref().map(without_private)).both();
     let mut candidates = models.into_iter().chain([Sides::new(|side| last(side, 1))]);
     candidates
         .find(|names| names.baseline != names.subject)

@@ -7,7 +7,7 @@ use pairproof_canon::json::Map;
 use pairproof_canon::text::{counted, listed, quoted};
 use pairproof_canon::{Result, bail, ensure};
 use pairproof_evidence::assessment::MAX_MEMBERS;
-use pairproof_evidence::captured::MAX_RECORDS;
+use pairproof_evidence::captured::{MAX_RECORDS, Waiver};
 use pairproof_import::{Column, Group, Results};
 
 use super::asked::{Asked, Shared};
@@ -25,7 +25,10 @@ pub(super) fn pair(
     shared.omissions.extend(omissions);
     shared.omissions.sort();
     shared.omissions.dedup();
+    let counts = Sides::new(|side| read[side].len());
     let mut tasks = match_tasks(read, asked, &mut shared.omissions)?;
+    let has_left_out = tasks.len() < counts.baseline.max(counts.subject);
+    shared.waived.extend(has_left_out.then_some(Waiver::Unpaired));
     let is_wanted = |total: &&Column| {
         let is_chosen = |name: &String| total.aliases.contains(name);
         !asked.has_chosen_metrics() || asked.judging.metrics.iter().any(is_chosen)

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use pairproof_canon::text::quoted;
-use pairproof_evidence::captured::{ImportContext, Obstacle, ObstacleKind};
-use pairproof_import::{Column, Meaning, Results};
+use pairproof_evidence::captured::{ImportContext, Obstacle, ObstacleKind, Waiver};
+use pairproof_import::{Column, Meaning, Purpose, Results};
 
 use super::metrics::{Metric, Metrics};
 use super::{asked::Asked, columns};
@@ -14,8 +14,7 @@ use crate::{compare::judging::Judging, margins::DEFAULT_MARGIN};
 
 pub(super) const CHOOSE: &str = "A pass needs the metrics chosen with `--metric`.";
 
-/// The obstacle, if the total of a metric that is left out got worse by more than the margin. That is
-/// in points for totals from -1 to 1, and otherwise in per cent.
+/// The obstacle, if the total of a metric that is left out got worse by more than the margin.
 pub(super) fn in_total(
     column: &Column,
     totals: Sides<f64>,
@@ -23,28 +22,47 @@ pub(super) fn in_total(
     advice: &str,
 ) -> Option<Obstacle> {
     let (names, meaning) = (columns::names(column), Meaning::of(&column.name));
-    let (fall, rise) = (totals.baseline - totals.subject, totals.subject - totals.baseline);
-    let loss = match (judging.direction.named(&names), column.higher_is_better) {
-        (Some(Direction::Higher), _) => fall,
+    let direction = match column.higher_is_better {
+        Some(false) => Some(Direction::Lower),
+        // The log and the name disagree, so either way may be the worse one.
+        Some(true) => (!meaning.suggests_lower()).then_some(Direction::Higher),
+        None if Purpose::of(&column.name) == Purpose::Harmless => return None,
+        None => (meaning == Meaning::Merit).then_some(Direction::Higher),
+    };
+    is_past_margin(&names, totals, judging.direction.named(&names).or(direction), judging).then(
+        || {
+            fallen(
+                format!("{} is not compared, but its total", quoted(&column.name)),
+                totals,
+                advice,
+            )
+        },
+    )
+}
+
+/// Whether a total got worse by more than the margin, which without a direction is either way. The margin is
+/// in points for totals from -1 to 1, and otherwise in per cent.
+pub(super) fn is_past_margin(
+    names: &[&str],
+    totals: Sides<f64>,
+    direction: Option<Direction>,
+    judging: &Judging,
+) -> bool {
+    let (meaning, rise) = (Meaning::of(names[0]), totals.subject - totals.baseline);
+    let loss = match direction {
+        Some(Direction::Higher) => -rise,
         // A signed harm, such as a bias, is least at 0.
-        _ if meaning == Meaning::Harm && totals.baseline.min(totals.subject) < 0.0 => {
+        Some(Direction::Lower) if meaning == Meaning::Harm => {
             totals.subject.abs() - totals.baseline.abs()
         }
-        (Some(Direction::Lower), _) | (None, Some(false)) => rise,
-        // The log and the name disagree, so either way may be the worse one.
-        (None, Some(true)) if meaning.suggests_lower() => fall.abs(),
-        (None, None) if meaning.suggests_lower() => rise,
-        // A count of steps or of tokens is neither better nor worse.
-        (None, None) if meaning == Meaning::Description && totals.baseline > 1.0 => 0.0,
-        (None, _) => fall,
+        Some(Direction::Lower) => rise,
+        None => rise.abs(),
     };
-    let is_share =
-        totals.baseline.abs() <= 1.0 && totals.subject.abs() <= 1.0 && meaning != Meaning::Loss;
+    let is_share = totals.baseline.abs() <= 1.0
+        && totals.subject.abs() <= 1.0
+        && !matches!(meaning, Meaning::Loss | Meaning::Cost);
     let unit = if is_share { 1.0 } else { totals.baseline.abs() };
-    let margin = judging.margin.of(&names).unwrap_or(DEFAULT_MARGIN) / 100.0 * unit;
-    (loss > margin + 1e-12).then(|| {
-        fallen(format!("{} is not compared, but its total", quoted(&column.name)), totals, advice)
-    })
+    loss > judging.margin.of(names).unwrap_or(DEFAULT_MARGIN) / 100.0 * unit + 1e-12
 }
 
 /// The obstacle, if the baseline has this total, and the subject's table or log lacks it. A log without
@@ -146,7 +164,10 @@ pub(super) fn in_scoring(
     };
     let Some(found) = metrics.all.iter().find_map(difference) else { return };
     match asked.input.allow_scorer_change {
-        true => context.omissions.push(format!("{found} `--allow-scorer-change` accepted that.")),
+        true => {
+            context.omissions.push(format!("{found} `--allow-scorer-change` accepted that."));
+            context.waived.push(Waiver::ScorerChange);
+        }
         false => context.obstacles.push(Obstacle {
             kind: ObstacleKind::ScoredDifferently,
             finding: format!(

@@ -1,4 +1,4 @@
-  # Is the server's model the one that was tested? Agreement on 150 model-written chats, with no download.
+  # Is the server's model the one that was tested? Agreement on 250 model-written chats, with no download.
   - name: serving
     data: pairproof://serving
     metrics: [agreement]

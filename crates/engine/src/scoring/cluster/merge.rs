@@ -162,6 +162,13 @@ fn joined(shards: &[(&Path, Described)]) -> Result<Described> {
         whole.isolation.files &= other.isolation.files;
         whole.isolation.network &= other.isolation.network;
     }
+    let traits = shards.iter().filter_map(|(_, it)| it.facts.as_ref()?.traits.as_ref());
+    let altered = traits.map(|it| it.altered_targets).sum();
+    whole
+        .facts
+        .iter_mut()
+        .flat_map(|it| &mut it.traits)
+        .for_each(|it| it.altered_targets = altered);
     for name in NOT_IN_KEY {
         let mut values = Vec::<Value>::new();
         for value in shards.iter().filter_map(|(_, it)| it.settings.get(name)) {

@@ -28,6 +28,15 @@ pub(crate) struct Divergence {
     pub(crate) answers: Option<Generation>,
     /// Whether the policy scores NLL, which the same pass gives.
     pub(crate) has_likelihood: bool,
+    /// Whether the texts are a chat's replies, whose ends are scored with them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) ends_turn: bool,
+}
+
+impl Divergence {
+    fn likelihood(&self) -> Likelihood {
+        Likelihood { ends_turn: self.ends_turn }
+    }
 }
 
 impl Measure for Divergence {
@@ -41,7 +50,9 @@ impl Measure for Divergence {
 
     fn settings(&self, is_led: bool) -> Settings {
         let role = if is_led { Role::Follow } else { Role::Sketch };
-        [(SETTING.to_owned(), serde_json::json!(role))].into()
+        let mut settings = self.likelihood().settings(is_led);
+        settings.insert(SETTING.to_owned(), serde_json::json!(role));
+        settings
     }
 
     fn asks(&self, question: &Question, leader: Option<&[Scored]>) -> Vec<abi::Record> {
@@ -50,7 +61,7 @@ impl Measure for Divergence {
                 target: led[0].outcome.output.clone(),
                 ..question.record.clone()
             }],
-            None => Likelihood {}.asks(question, None),
+            None => self.likelihood().asks(question, None),
         }
     }
 
@@ -94,7 +105,7 @@ impl Measure for Divergence {
             own.worst = worst_first(&positions).take(WORST_POSITIONS).map(after_its_text).collect();
         }
         store(&own, into)?;
-        if self.has_likelihood { Likelihood {}.record(answers, bound, into) } else { Ok(()) }
+        if self.has_likelihood { self.likelihood().record(answers, bound, into) } else { Ok(()) }
     }
 
     fn conclude(&self, answers: &[&[Scored]], side: Side, records: &mut [Record]) -> Result<()> {
@@ -130,7 +141,7 @@ impl Measure for Divergence {
     }
 
     fn fixed_size(&self) -> usize {
-        450 + if self.has_likelihood { Likelihood {}.fixed_size() } else { 0 }
+        450 + if self.has_likelihood { self.likelihood().fixed_size() } else { 0 }
     }
 }
 

@@ -4,7 +4,7 @@ use pairproof_abi::{self as abi, Mode};
 use pairproof_canon::Result;
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_evidence::captured::{HostContext, Record};
-use pairproof_evidence::derived::SAMPLES;
+use pairproof_evidence::derived::{SAMPLES, SAMPLES_CUT_OFF, with_expected_line_break};
 use pairproof_runner::{Scored, server::Attempt};
 use serde::{Deserialize, Serialize};
 
@@ -57,12 +57,17 @@ impl Measure for Generation {
         let answered = attempts.iter().flatten().filter_map(|reply| reply.outcome.output.clone());
         let zero =
             |it: &Attempt| (it.is_err() && bound.on_error == OnError::Zero).then(String::new);
-        let samples =
-            Vec::from_iter(answered.chain(attempts.iter().filter_map(zero)).map(Value::String));
-        into.output = Value::String(outcome.output.clone().unwrap_or_default());
+        let output = |text: String| Value::String(with_expected_line_break(&text, &into.expected));
+        let samples = Vec::from_iter(answered.chain(attempts.iter().filter_map(zero)).map(output));
+        into.output = output(outcome.output.clone().unwrap_or_default());
         if let Value::Object(context) = &mut into.context {
             if attempts.len() > 1 {
                 context.insert(SAMPLES, Value::Array(samples));
+                let cut_off =
+                    Vec::from_iter(attempts.iter().flatten().map(|it| it.outcome.cut_off));
+                if cut_off.contains(&true) {
+                    context.insert(SAMPLES_CUT_OFF, json::convert(&cut_off)?);
+                }
             }
             if let Some(thinking) = &outcome.thinking {
                 context.insert(HostContext::THINKING, thinking.as_str().into());

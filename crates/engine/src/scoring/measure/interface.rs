@@ -94,4 +94,6 @@ pub(crate) struct Conditions<'a> {
     /// The digest of the origin's service, if it is one.
     pub(crate) service: Option<Digest>,
     pub(crate) on_error: OnError,
+    /// The ids of the records that the sides split into other tokens.
+    pub(crate) retokenized: &'a std::collections::BTreeSet<String>,
 }

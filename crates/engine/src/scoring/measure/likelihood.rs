@@ -1,20 +1,42 @@
 //! How likely a model finds the expected text.
 
-use pairproof_abi::{self as abi, Mode};
-use pairproof_canon::{Digest, Result, error};
+use pairproof_abi::traits::{TURN_END, TurnEnd};
+use pairproof_abi::{self as abi, Mode, Settings};
+use pairproof_canon::{Digest, Result, ensure, error, json::Map};
 use pairproof_evidence::captured::{self, Record};
 use pairproof_runner::Scored;
 use serde::{Deserialize, Serialize};
 
 use super::{Conditions, Measure, Question};
-use crate::Sides;
+use crate::{Side, Sides};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Likelihood {}
+pub(crate) struct Likelihood {
+    /// Whether the texts are a chat's replies, whose ends are scored with them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) ends_turn: bool,
+}
 
 impl Measure for Likelihood {
     fn mode(&self) -> Mode {
         Mode::Likelihood
+    }
+
+    fn settings(&self, _: bool) -> Settings {
+        Settings::from_iter(
+            self.ends_turn.then(|| (TURN_END.to_owned(), serde_json::json!(TurnEnd::Included))),
+        )
+    }
+
+    /// A side that left the end out would have less to predict.
+    fn check_sides(&self, settings: Sides<&Map>, _: bool) -> Result<()> {
+        let applies = settings.map(|it| it.get(TURN_END).is_some());
+        let side = if applies.baseline { Side::Subject } else { Side::Baseline };
+        ensure!(
+            applies.baseline == applies.subject, "the {side}'s provider does not score the end of a turn, and the other one does";
+            hint: "update it, or choose a metric of generated answers"
+        );
+        Ok(())
     }
 
     fn asks(&self, Question { case, record }: &Question, _: Option<&[Scored]>) -> Vec<abi::Record> {

@@ -6,6 +6,7 @@ mod divergence;
 mod generation;
 mod interface;
 mod likelihood;
+mod own_tokens;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +16,7 @@ pub(crate) use self::divergence::Divergence;
 pub(crate) use self::generation::{Generation, Sampling};
 pub(crate) use self::interface::{Conditions, Measure, Question};
 pub(crate) use self::likelihood::Likelihood;
+pub(crate) use self::own_tokens::OwnTokens;
 
 /// A measure as a task stores it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -25,6 +27,7 @@ pub(crate) enum Measurement {
     Choice(Choice),
     Divergence(Divergence),
     Agreement(Agreement),
+    OwnTokens(OwnTokens),
 }
 
 impl std::ops::Deref for Measurement {
@@ -37,6 +40,7 @@ impl std::ops::Deref for Measurement {
             Self::Choice(measure) => measure,
             Self::Divergence(measure) => measure,
             Self::Agreement(measure) => measure,
+            Self::OwnTokens(measure) => measure,
         }
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use pairproof_canon::text::{listed, quoted};
 use pairproof_canon::{Context, Digest, Result, bail, ensure};
+use pairproof_import::without_private;
 use pairproof_runner::server::{Client, ListedModel, Parameters};
 use pairproof_runner::{Event, Observer};
 
@@ -61,7 +62,7 @@ impl Server {
     /// Nobody can hash its model, so the digest is only that of the label.
     pub(in crate::scoring) fn name(&self) -> ModelName {
         let label = format!("{}#{}", self.settings.client.address.base(), self.model);
-        ModelName { digest: Digest::of(&label), label }
+        ModelName { digest: Digest::of(&label), label: without_private(&label) }
     }
 }
 

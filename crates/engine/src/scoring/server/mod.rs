@@ -2,11 +2,14 @@
 
 mod connected;
 mod exchange;
+mod probes;
 mod replies;
 mod session;
 mod settings;
+mod stated;
 
 pub(crate) use self::connected::Server;
 pub(super) use self::replies::record_replies;
+pub(crate) use self::session::SharedAnswers;
 pub use self::settings::ServerOptions;
 pub(crate) use self::settings::ServerSettings;

@@ -2,7 +2,8 @@
 
 use pairproof_canon::Result;
 use pairproof_canon::json::{self, Map, Value};
-use pairproof_evidence::captured::AskedTwice;
+use pairproof_evidence::captured::{AskedTwice, ServerContext};
+use pairproof_import::without_private;
 use pairproof_runner::{Scored, server::Reply};
 
 /// Adds why a record's answer ended, or with repeats a list of that, and its tool calls.
@@ -19,6 +20,9 @@ pub(in crate::scoring) fn record_replies<'a>(
         several => json::convert(several)?,
     };
     context.insert("finish_reason", reasons);
+    if replies.iter().any(|reply| reply.shows_reasoning) {
+        context.insert(ServerContext::SHOWS_REASONING, Value::Bool(true));
+    }
     if let Some(calls) = &replies[0].tool_calls {
         let parsed = json::from_slice(calls.as_bytes());
         context.insert("tool_calls", parsed.unwrap_or_else(|_| Value::String(calls.clone())));
@@ -71,5 +75,5 @@ pub(super) fn names<'a>(
     for name in replies.iter().filter_map(|reply| name(reply).as_ref()) {
         names.extend((names.len() < MOST && !names.contains(name)).then(|| name.clone()));
     }
-    names
+    names.iter().map(|name| without_private(name)).collect()
 }

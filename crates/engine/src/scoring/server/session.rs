@@ -1,5 +1,6 @@
 //! A server as a side's session.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,28 +9,47 @@ use std::time::{Duration, SystemTime};
 use pairproof_abi::{Mode, Outcome, Prompt, Record, agreement};
 use pairproof_canon::{Context, Digest, Result, bail, ensure, json};
 use pairproof_evidence::captured::{Failures, Isolation, Observed, ServerContext};
+use pairproof_import::{HIDDEN, without_private};
 use pairproof_runner::server::{Attempt, Reply, Request};
 use pairproof_runner::{Observer, ReplyJournal, Scored, Store};
 
 use super::exchange::{ASKED_TWICE, Exchange};
+use super::stated::stated;
 use super::{Server, replies};
 use crate::folder::{JOBS, RunFolder};
 use crate::scoring::session::{Answered, Ask, Asks, Described, ModelName, Session};
 
 /// A prompt and a target that any tokenizer keeps apart.
 const PROBE: (&str, &str) = ("Monday, Tuesday, Wednesday,", " Thursday, Friday, Saturday");
+/// A shorter value of a parameter is a word that an error may well hold.
+const SHORTEST_SECRET: usize = 6;
 const NO_LIKELIHOODS: &str = "a metric such as `--metric contains` needs only text, and so does `--metric agreement` with the original model's files as the baseline";
 
 pub(in crate::scoring) struct ServerSession<'a> {
     server: &'a Server,
-    /// The other side, which is a part of what makes a run the same one.
-    other: ModelName,
+    /// The other side, which is a part of what makes a run the same one, unless there are several.
+    other: Option<ModelName>,
+    shared: Option<&'a SharedAnswers>,
     store: &'a Store,
     /// Where its replies outlive a run that is cut off.
     folder: PathBuf,
     observer: &'a dyn Observer,
     /// It begins with the check, and lasts through all rounds.
     exchange: Option<Exchange<'a>>,
+}
+
+/// A baseline server's answers, for all the subjects of one run.
+pub(crate) struct SharedAnswers {
+    /// Where its replies outlive a run that is cut off.
+    folder: PathBuf,
+    /// By the digest of one task's asks.
+    answers: RefCell<BTreeMap<Digest, Answered>>,
+}
+
+impl SharedAnswers {
+    pub(crate) fn new(folder: PathBuf) -> Self {
+        Self { folder, answers: RefCell::default() }
+    }
 }
 
 /// One ask's requests and what came of them, with each record's repeats in a row.
@@ -43,15 +63,17 @@ impl Server {
     pub(in crate::scoring) fn session<'a>(
         &'a self,
         other: ModelName,
+        shared: Option<&'a SharedAnswers>,
         store: &'a Store,
         folder: &RunFolder,
         observer: &'a dyn Observer,
     ) -> ServerSession<'a> {
         ServerSession {
             server: self,
-            other,
+            other: shared.is_none().then_some(other),
+            shared,
             store,
-            folder: folder.join(JOBS),
+            folder: shared.map_or(folder.join(JOBS), |it| it.folder.clone()),
             observer,
             exchange: None,
         }
@@ -72,7 +94,7 @@ impl Session for ServerSession<'_> {
 
     fn answer(&mut self, tasks: &[Asks]) -> Result<Vec<Answered>> {
         let mut exchange = self.exchange.take().map_or_else(|| self.begin(tasks), Ok)?;
-        let answered = tasks.iter().map(|asks| self.task(&mut exchange, asks)).collect();
+        let answered = tasks.iter().map(|asks| self.task_once(&mut exchange, asks)).collect();
         self.exchange = Some(exchange);
         self.blame(answered)
     }
@@ -114,13 +136,34 @@ impl<'a> ServerSession<'a> {
         Ok(())
     }
 
+    fn task_once(&self, exchange: &mut Exchange<'_>, asks: &[Ask]) -> Result<Answered> {
+        let Some(shared) = self.shared else { return self.task(exchange, asks) };
+        // Two tasks may ask the same, and each is to get answers of its own.
+        let key = Digest::of_json(&(asks, &asks[0].task))?;
+        if let Some(answered) = shared.answers.borrow().get(&key) {
+            return Ok(answered.clone());
+        }
+        let answered = self.task(exchange, asks)?;
+        shared.answers.borrow_mut().insert(key, answered.clone());
+        Ok(answered)
+    }
+
     fn task(&self, exchange: &mut Exchange<'_>, asks: &[Ask]) -> Result<Answered> {
         let resumed_before = exchange.resumed;
         let ask = |ask: &Ask| match &ask.mode {
             Mode::Likelihood => self.likelihoods(exchange, ask),
             Mode::Generation { max_tokens, stop } => self.answers(exchange, ask, *max_tokens, stop),
         };
-        let asked = asks.iter().map(ask).collect::<Result<Vec<_>>>()?;
+        let mut asked = asks.iter().map(ask).collect::<Result<Vec<_>>>()?;
+        let (_, secrets) = stated(&self.server.parameters);
+        for error in
+            asked.iter_mut().flat_map(|it| &mut it.attempts).filter_map(|it| it.as_mut().err())
+        {
+            let secrets = secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET);
+            *error = without_private(
+                &secrets.fold(error.clone(), |text, secret| text.replace(secret, HIDDEN)),
+            );
+        }
 
         // They are sent last and never kept, so they also show a change of the server since a cut.
         let first = asked[0].requests.iter().zip(&asked[0].attempts);
@@ -209,8 +252,8 @@ impl<'a> ServerSession<'a> {
             first.and_then(|it| SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(it.sent)));
         Observed {
             host: address.host().to_owned(),
-            url: address.base(),
-            requested_model: self.server.model.clone(),
+            url: without_private(&address.base()),
+            requested_model: without_private(&self.server.model),
             model: context.models.first().cloned(),
             fingerprint: context.fingerprints.first().cloned(),
             window: [start.unwrap_or(end).min(end), end]
@@ -220,8 +263,8 @@ impl<'a> ServerSession<'a> {
 
     fn described(&self) -> Result<Described> {
         let Server { settings, parameters, warnings, .. } = self.server;
-        let mut stated: json::Map = json::convert(&**parameters)?;
-        stated.insert("url", settings.client.address.base().as_str().into());
+        let mut stated: json::Map = json::convert(&stated(parameters).0)?;
+        stated.insert("url", without_private(&settings.client.address.base()).as_str().into());
         if settings.client.address.query.is_some() {
             stated
                 .insert("query", format!("the {}'s own, not shown", settings.side).as_str().into());
@@ -237,6 +280,7 @@ impl<'a> ServerSession<'a> {
             warnings: warnings.clone(),
             doubts: Vec::new(),
             tokens: Vec::new(),
+            facts: None,
             first_prompt: None,
             prompt_tokens: Vec::new(),
         })

@@ -1,0 +1,52 @@
+//! What a model is like apart from its scores: how it lays out a chat, and how it ends a turn.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Job, Message};
+
+/// In a checked job, a list of chats. A provider may give its plan the same setting, with [`Traits`].
+pub const SETTING: &str = "traits";
+/// A likelihood job's setting that holds a [`TurnEnd`]. A provider that applies it repeats it in its
+/// plan's settings.
+pub const TURN_END: &str = "turn_end";
+
+/// A provider's account of its model. Tokens are given by their names in the vocabulary.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Traits {
+    /// Each chat as a prompt, or null if the template refuses it. It is empty without a template.
+    pub prompts: Vec<Option<String>>,
+    /// The tokens in those prompts that are special, or are spelled like `<this>` or `[THIS]`.
+    pub markers: Vec<String>,
+    /// The special token that the template puts after a reply, or else the tokenizer's EOS.
+    pub turn_end: Option<String>,
+    /// The tokens at which the model's runtime ends a generation.
+    pub end_tokens: Vec<String>,
+    /// How many tokens the model knows.
+    pub vocabulary: usize,
+    /// How many of the job's targets do not decode to themselves.
+    pub altered_targets: usize,
+}
+
+/// How the end of the turn counts in the likelihood of a chat's reply.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TurnEnd {
+    /// The reply is scored, and then its end.
+    Included,
+    /// The reply is only read, and its end is scored.
+    Alone,
+}
+
+impl TurnEnd {
+    /// What a job asks for. Without the setting, the end is not scored.
+    pub fn of(job: &Job) -> Option<Self> {
+        Self::deserialize(job.settings.get(TURN_END)?).ok()
+    }
+}
+
+/// The chats that a job wants rendered, if it asks for traits.
+pub fn chats(job: &Job) -> Option<Vec<Vec<Message>>> {
+    Vec::deserialize(job.settings.get(SETTING)?).ok()
+}

@@ -1,0 +1,258 @@
+//! The reviewer's own bar. A signer can make any loss pass with a wide margin, a turned direction or a
+//! waived check, so a request that has one is pinned only if the reviewer states the same.
+
+use std::collections::BTreeSet;
+
+use pairproof_canon::text::{listed, quoted, shell_word};
+use pairproof_canon::{Result, ensure};
+use pairproof_evidence::assessment::{Assessment, Measured, Reason, Study};
+use pairproof_evidence::captured::{
+    Failures, ImportContext, Metric, MetricReading, Pairing, Policy,
+};
+use pairproof_evidence::captured::{ScoreSource, ServerContext, Waiver};
+use pairproof_evidence::derived::Derived;
+use pairproof_evidence::differences::{ComparisonFacts, Difference};
+use pairproof_import::Meaning;
+
+use super::AnchorsOptions;
+use crate::describe::digits;
+use crate::margins::{self, DEFAULT_MARGIN};
+use crate::per_metric::PerMetric;
+use crate::{DifferenceKind, Direction, OnError, Side};
+
+/// The checks of results that a signer can waive, each with its name and what waiving it did.
+const WAIVERS: [(Waiver, &str, &str); 4] = [
+    (Waiver::Columns, "columns", "`--metric` passed over a further column that may hide a loss"),
+    (Waiver::PromptChange, "prompt-change", "records were paired although their prompts differ"),
+    (Waiver::ScorerChange, "scorer-change", "the sides were scored differently"),
+    (Waiver::Unpaired, "unpaired", "`--intersect` left out what only one side has"),
+];
+const ERRORS: &str = "errors";
+/// A margin in per cent is fixed to four digits of a mean, which may weigh the records otherwise.
+const ROUNDING: f64 = 1.01;
+
+/// What the reviewer accepts beyond the defaults.
+pub(super) struct Bar {
+    margin: PerMetric<f64>,
+    direction: PerMetric<Direction>,
+    allowed: Vec<String>,
+    /// Whether the request's policy is checked against the reviewer's own, which then states both.
+    has_policy: bool,
+}
+
+/// Where a request goes beyond the bar.
+pub(super) struct Excess {
+    finding: String,
+    /// The flag that accepts it.
+    flag: String,
+}
+
+impl Bar {
+    pub(super) fn new(options: &AnchorsOptions) -> Result<Self> {
+        let kinds = DifferenceKind::ALL.map(|it| it.1).into_iter().chain(WAIVERS.map(|it| it.1));
+        let kinds = Vec::from_iter(kinds.chain([ERRORS]));
+        for kind in &options.allow {
+            ensure!(
+                kinds.contains(&&**kind), "`--allow` knows no kind {}", quoted(kind);
+                hint: "the kinds are {}", kinds.join(", ")
+            );
+        }
+        Ok(Self {
+            margin: PerMetric::of_list("--margin", &options.margins)?,
+            direction: PerMetric::of_list("--direction", &options.directions)?,
+            allowed: options.allow.clone(),
+            has_policy: options.policy.is_some(),
+        })
+    }
+
+    /// Fails, naming each, if there is any excess.
+    pub(super) fn refuse(excesses: &[Excess]) -> Result<()> {
+        let mut seen = BTreeSet::new();
+        let excesses = Vec::from_iter(excesses.iter().filter(|it| seen.insert(&it.finding)));
+        let findings = Vec::from_iter(excesses.iter().map(|it| &*it.finding));
+        let flags = Vec::from_iter(BTreeSet::from_iter(excesses.iter().map(|it| &*it.flag)));
+        ensure!(
+            excesses.is_empty(), "the signer set a lower bar than yours: {}", findings.join("; ");
+            hint: "if you accept that, say so with `{}`", flags.join(" ")
+        );
+        Ok(())
+    }
+
+    /// `suite_margin` is that of the reviewer's own suite for this task.
+    pub(super) fn of_captured(
+        &self,
+        policy: &Policy,
+        pairing: &Pairing<'_>,
+        suite_margin: Option<f64>,
+    ) -> Result<Vec<Excess>> {
+        let study = Study::of_captured(policy, pairing, &[])?.with_signed_pass();
+        let import = ImportContext::of(&pairing.runs().baseline).unwrap_or_default();
+        let mut excesses = Vec::new();
+        for (at, metric) in policy.metrics.iter().enumerate().filter(|_| !self.has_policy) {
+            let key = match metric.score_source()? {
+                ScoreSource::Recorded { key, .. } if Derived::of(metric).is_none() => Some(key),
+                _ => None,
+            };
+            let reading = key.and_then(|key| import.metrics.get(key));
+            let (margin, usual) = margin_as_flag(metric, &study.metrics[at], key)?;
+            excesses.extend(self.of_margin(&metric.name, margin, suite_margin.unwrap_or(usual)));
+            excesses
+                .extend(self.of_direction(metric, key, reading, || holds_both_ways(&study, at)));
+        }
+        excesses.extend(self.of_differences(&study.differences));
+        excesses.extend(self.of_waivers(pairing));
+        Ok(excesses)
+    }
+
+    /// `margin` is in points, or in per cent of NLL.
+    pub(super) fn of_native(
+        &self,
+        metric: &str,
+        margin: f64,
+        facts: &[ComparisonFacts],
+    ) -> Vec<Excess> {
+        let differences = Vec::from_iter(facts.iter().flat_map(Difference::between_models));
+        let margin = self.of_margin(metric, margin, DEFAULT_MARGIN).filter(|_| !self.has_policy);
+        margin.into_iter().chain(self.of_differences(&differences)).collect()
+    }
+
+    fn of_margin(&self, name: &str, margin: f64, usual: f64) -> Option<Excess> {
+        // A margin for all metrics is in points, and as nats it would accept anything.
+        let for_all =
+            self.margin.for_all.filter(|it| margins::choose(name, None, Some(*it), 1).is_ok());
+        let accepted = self.margin.named(&[name]).or(for_all).unwrap_or(usual);
+        (margin > accepted * (1.0 + 1e-9)).then(|| Excess {
+            finding: format!(
+                "the margin of {} is {}, and not {}",
+                quoted(name),
+                digits(margin),
+                digits(accepted)
+            ),
+            flag: format!("--margin {}={}", shell_word(name), digits((margin * 1e6).ceil() / 1e6)),
+        })
+    }
+
+    /// `key` is the metric's name in another tool's results, if it is from those.
+    fn of_direction(
+        &self,
+        metric: &Metric,
+        key: Option<&str>,
+        reading: Option<&MetricReading>,
+        holds_both_ways: impl Fn() -> bool,
+    ) -> Option<Excess> {
+        let way = |is_higher| if is_higher { Direction::Higher } else { Direction::Lower };
+        let known = match (key, reading.and_then(|it| it.logged_higher)) {
+            (None, _) if metric.ratio_max.is_some() || Derived::of(metric).is_some() => {
+                return None;
+            }
+            (None, _) => Some(Direction::Higher),
+            (_, Some(is_higher)) => Some(way(is_higher)),
+            (Some(key), None) if Meaning::is_plainly_lower(key) => Some(Direction::Lower),
+            (Some(key), None) => (Meaning::of(key) == Meaning::Merit).then_some(Direction::Higher),
+        };
+        let own = self.direction.of(&[&metric.name]).or(known);
+        let is_accepted = own.map_or_else(holds_both_ways, |own| own == metric.direction)
+            || reading.is_some_and(|it| it.is_direction_assumed);
+        let word = if metric.direction == Direction::Higher { "higher" } else { "lower" };
+        (!is_accepted).then(|| Excess {
+            finding: format!("{} is taken to be better when {word}", quoted(&metric.name)),
+            flag: format!("--direction {}={word}", shell_word(&metric.name)),
+        })
+    }
+
+    fn of_differences(&self, differences: &[Difference]) -> Vec<Excess> {
+        let excess = |it: &Difference| {
+            let finding = format!(
+                "`--allow {}` accepted this: {}",
+                it.kind,
+                it.summary.trim_end_matches('.')
+            );
+            self.unless_allowed(&it.kind.to_string(), finding)
+        };
+        differences.iter().filter(|it| it.allowed).filter_map(excess).collect()
+    }
+
+    fn of_waivers(&self, pairing: &Pairing<'_>) -> Vec<Excess> {
+        let mut excesses = Vec::new();
+        for side in Side::BOTH {
+            let run = &pairing.runs()[side];
+            let mut import = ImportContext::of(run).unwrap_or_default();
+            import.waived.extend((import.unpaired.count > 0).then_some(Waiver::Unpaired));
+            let waived = WAIVERS.iter().filter(|(waiver, ..)| import.waived.contains(waiver));
+            excesses.extend(
+                waived.filter_map(|(_, kind, what)| self.unless_allowed(kind, (*what).to_owned())),
+            );
+            let Failures { on_error, errored, errored_alone, .. } =
+                ServerContext::of(run).map_or(import.failures, |it| it.failures);
+            let finding = match on_error {
+                OnError::Drop if errored.count > 0 => "left out",
+                // A zero for an error of the subject's can only count against it.
+                OnError::Zero if side == Side::Baseline && errored_alone > 0 => "scored 0 for",
+                _ => continue,
+            };
+            let finding =
+                format!("`--on-error` {finding} the {side}'s errors in {}", listed(&errored.first));
+            excesses.extend(self.unless_allowed(ERRORS, finding));
+        }
+        excesses
+    }
+
+    fn unless_allowed(&self, kind: &str, finding: String) -> Option<Excess> {
+        (!self.allowed.iter().any(|it| it == kind))
+            .then(|| Excess { finding, flag: format!("--allow {kind}") })
+    }
+}
+
+/// A metric's margin in the unit of `--margin`, and the default in that unit. The signer states a scale
+/// too, so one counts only as far as the scores bear it out.
+fn margin_as_flag(metric: &Metric, measured: &Measured, key: Option<&str>) -> Result<(f64, f64)> {
+    let Some(key) = key else {
+        let is_in_nats = matches!(Derived::of(metric), Some(Derived::Divergence));
+        let usual = match Derived::of(metric) {
+            Some(Derived::Divergence) => margins::choose(margins::KL, None, None, 1)?,
+            Some(Derived::Agreement) => margins::choose(margins::AGREEMENT, None, None, 1)?,
+            _ => DEFAULT_MARGIN,
+        };
+        return Ok((if is_in_nats { measured.margin } else { 100.0 * measured.margin }, usual));
+    };
+    let pairs = || measured.scores.iter().flatten();
+    let scores = || pairs().flat_map(|pair| [pair.baseline, pair.subject]);
+    let span = scores().fold(0.0, f64::max) - scores().fold(0.0, f64::min);
+    let is_share = scores().all(|score| (0.0..=1.0 + 1e-6).contains(&score));
+    let is_relative = match Meaning::of(key) {
+        Meaning::Loss => true,
+        Meaning::Cost if is_share && measured.scale.is_none() => {
+            scores().any(|it| it.fract() != 0.0)
+        }
+        _ => measured.margin_per_cent.is_some(),
+    };
+    let mean = pairs().map(|pair| pair.baseline).sum::<f64>() / pairs().count() as f64;
+    Ok(match measured.scale {
+        _ if is_relative && mean.is_normal() => {
+            let actual = 100.0 * measured.margin / mean.abs();
+            (
+                measured
+                    .margin_per_cent
+                    .filter(|stated| actual <= stated * ROUNDING)
+                    .unwrap_or(actual),
+                DEFAULT_MARGIN,
+            )
+        }
+        _ if is_share => (100.0 * measured.margin, DEFAULT_MARGIN),
+        Some(scale) => {
+            (measured.margin, DEFAULT_MARGIN / 100.0 * (scale.upper - scale.lower).min(2.0 * span))
+        }
+        None => (measured.margin, DEFAULT_MARGIN / 100.0 * span),
+    })
+}
+
+/// Whether a metric's verdict would be the same if it were better the other way.
+fn holds_both_ways(study: &Study, metric: usize) -> bool {
+    let mut study = study.clone();
+    study.metrics[metric].is_direction_assumed = true;
+    let name = &study.metrics[metric].name;
+    let is_open = |row: &pairproof_evidence::assessment::AssessedRow| {
+        row.metric == *name && row.reasons.contains(&Reason::UnknownDirection)
+    };
+    !Assessment::of(&study).rows.iter().any(is_open)
+}

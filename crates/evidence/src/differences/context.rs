@@ -1,0 +1,17 @@
+//! Whether the subject takes texts as long as the baseline does.
+
+use pairproof_canon::text::grouped;
+
+use super::ModelFacts;
+use crate::Sides;
+
+/// A recurrent model has no limit, and each format writes another large number for that.
+const AS_GOOD_AS_UNLIMITED: u64 = 1 << 20;
+
+pub(super) fn shrank(models: Sides<&ModelFacts>) -> Option<String> {
+    let Sides { baseline, subject } = models.map(|it| it.context_length).both()?;
+    (subject < baseline.min(AS_GOOD_AS_UNLIMITED)).then(|| {
+        let [old, new] = [baseline, subject].map(|length| grouped(length as usize));
+        format!("The subject's context is {new} tokens, and the baseline's {old}.")
+    })
+}

@@ -1,0 +1,91 @@
+//! What a comparison records for its checks, beside the scores.
+
+use pairproof_abi::traits::Traits;
+use pairproof_canon::{Result, json};
+use serde::{Deserialize, Serialize};
+
+use super::DifferenceKind;
+use crate::Sides;
+use crate::captured::Run;
+
+const KEY: &str = "pairproof_facts";
+
+/// A captured pack has it in the context of the baseline's first record, and a native pack as an
+/// observation. Keys may be added, so unknown ones are passed over.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ComparisonFacts {
+    /// The facts of each side that is a model's files.
+    pub models: Sides<Option<ModelFacts>>,
+    /// Whether both sides were one path, or one model at one server, in the same settings.
+    pub is_one_source: bool,
+    /// Whether the sides were two names at one server.
+    pub is_one_server: bool,
+    /// If so, how many open-ended prompts both were asked, provided that all answers were equal.
+    pub equal_probes: usize,
+    /// The differences that the signer accepts.
+    #[serde(deserialize_with = "known_kinds")]
+    pub allowed: Vec<DifferenceKind>,
+}
+
+/// What one model is like.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ModelFacts {
+    /// What its provider tells, if it does.
+    pub traits: Option<Traits>,
+    /// The most tokens in a sequence.
+    pub context_length: Option<u64>,
+    /// If it has a file of defaults for sampling, those that are not Transformers' own.
+    pub sampling: Option<json::Map>,
+    /// For a chat model, the median surprisal in nats of ending the turn after a few complete replies.
+    pub ending_nats: Option<f64>,
+}
+
+impl ComparisonFacts {
+    /// Those that the payload of a native pack's observation holds.
+    pub fn in_observation(payload: &json::Map) -> Option<Self> {
+        json::convert(payload.get(KEY)?).ok()
+    }
+
+    /// The payload of such an observation.
+    pub fn to_observation(&self) -> Result<json::Value> {
+        Ok(json::Value::object([(KEY, json::convert(self)?)]))
+    }
+
+    /// Those that a baseline's run has. They are the signer's word, like the rest of the run.
+    pub fn of(baseline: &Run) -> Self {
+        baseline.remark(KEY).unwrap_or_default()
+    }
+
+    /// Puts them into a baseline's run, if there are any.
+    pub fn record_in(&self, baseline: &mut Run) -> Result<()> {
+        if *self != Self::default() {
+            baseline.add_remark(KEY, json::convert(self)?);
+        }
+        Ok(())
+    }
+}
+
+impl ModelFacts {
+    /// Whether it has a chat template, and stops at the token with which that ends a turn.
+    pub(super) fn is_chat_model(&self) -> bool {
+        let ends =
+            |it: &Traits| it.turn_end.as_ref().is_some_and(|end| it.end_tokens.contains(end));
+        self.traits.as_ref().is_some_and(ends)
+    }
+}
+
+/// A kind of a later version must not make all the facts unreadable.
+fn known_kinds<'de, D: serde::Deserializer<'de>>(
+    names: D,
+) -> Result<Vec<DifferenceKind>, D::Error> {
+    Ok(Vec::<String>::deserialize(names)?.iter().filter_map(|name| name.parse().ok()).collect())
+}
+
+/// Whether a base model became a chat model. Some base models have a template that they cannot follow.
+pub(super) fn became_chat_model(models: Sides<&ModelFacts>) -> bool {
+    models.baseline.traits.is_some()
+        && !models.baseline.is_chat_model()
+        && models.subject.is_chat_model()
+}

@@ -1,0 +1,40 @@
+//! Whether a server shows its users the reasoning that the baseline's server keeps apart.
+
+use pairproof_canon::json::Value;
+use pairproof_canon::text::{counted, grouped};
+
+use super::Runs;
+use crate::Sides;
+use crate::captured::{HostContext, Pair, Record, ServerContext};
+use crate::derived::RAW_OUTPUT;
+
+/// Unmarked reasoning makes an answer longer by at least so many bytes.
+const SHORTEST_REASONING: usize = 40;
+
+pub(super) fn shown_to_users(Runs { runs, pairs, .. }: &Runs<'_>) -> Option<String> {
+    // A model's files have no parser, so they show nothing of what its users would see.
+    Sides::new(|side| ServerContext::of(&runs[side])).both()?;
+    let is_shown = |record: &Record| record.context.get(ServerContext::SHOWS_REASONING).is_some();
+    let marked = Sides::new(|side| pairs.iter().filter(|pair| is_shown(pair[side])).count());
+    let unmarked = pairs.iter().filter(|pair| has_moved_into_answer(pair)).count();
+    let count = match marked {
+        Sides { baseline, subject } if subject > 2 * baseline => subject,
+        Sides { baseline: 0, .. } if 2 * unmarked > pairs.len() => unmarked,
+        _ => return None,
+    };
+    Some(format!(
+        "The subject's reasoning is in the text that its users see, in {} of {}. The baseline's is not. Check the server's reasoning parser.",
+        grouped(count),
+        counted(pairs.len(), "answer")
+    ))
+}
+
+/// Whether only the baseline has reasoning, and the subject's answer is about that much longer.
+fn has_moved_into_answer(pair: &Pair<'_>) -> bool {
+    let length = |value: Option<&Value>| value.and_then(Value::as_str).map(str::len);
+    let thinking = pair.map(|record| length(record.context.get(HostContext::THINKING)));
+    let answers =
+        pair.map(|it| length(it.context.get(RAW_OUTPUT).or(Some(&it.output))).unwrap_or(0));
+    let Sides { baseline: Some(thinking), subject: None } = thinking else { return false };
+    answers.subject >= answers.baseline + (thinking / 2).max(SHORTEST_REASONING)
+}

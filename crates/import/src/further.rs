@@ -1,0 +1,235 @@
+//! A table's further columns, which hold neither its ids, its texts nor its chosen scores. They may be
+//! scores too, or say how its records are grouped.
+
+use std::collections::{BTreeMap, HashSet};
+
+use indexmap::IndexSet;
+use pairproof_canon::json::Value;
+
+use crate::number::Decimal;
+use crate::table::{Cells, Table, loose};
+use crate::{Meaning, Purpose};
+
+/// Further ones are not read. A table that has so many is no table of scores.
+pub const MAX_FURTHER_COLUMNS: usize = 200;
+const MAX_DEPTH: usize = 4;
+/// A longer text is no category, id or grade.
+const LONGEST_WORD: usize = 100;
+/// A column with more different words holds free text.
+const MOST_CATEGORIES: usize = 64;
+/// A category has at least so many rows, on average.
+const ROWS_PER_CATEGORY: usize = 5;
+/// The most columns that a pack is sliced by.
+const MOST_SLICED: usize = 8;
+
+/// One further column, or one key of the objects in one.
+#[derive(Clone, Debug)]
+pub struct FurtherColumn {
+    /// Its name. A key follows its column's after a point.
+    pub name: String,
+    /// What that name says it is for.
+    pub purpose: Purpose,
+    /// Whether it is known to be better when higher.
+    pub is_merit: bool,
+    /// By row. Blank ones at the end are left out.
+    cells: Vec<Stored>,
+    words: IndexSet<String>,
+}
+
+/// What a row has in a further column.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cell<'a> {
+    /// Nothing.
+    Blank,
+    /// A number, a truth value, or the mean of a list of those.
+    Number(f64),
+    /// A short text.
+    Word(&'a str),
+    /// A long text, or a list of something other than numbers.
+    Text,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Stored {
+    Blank,
+    Number(f64),
+    Word(usize),
+    Text,
+}
+
+/// The columns by which records are grouped although no flag names them.
+#[derive(Clone, Debug, Default)]
+pub struct FoundGroups {
+    /// Columns of a few categories.
+    pub slice_by: Vec<String>,
+    /// A further column of ids.
+    pub cluster_by: Option<String>,
+}
+
+impl FurtherColumn {
+    /// These columns of a table, with one more than [`MAX_FURTHER_COLUMNS`] if there are too many.
+    pub(crate) fn read(table: &Table, columns: &[(&str, Decimal)]) -> Vec<Self> {
+        let mut found = BTreeMap::new();
+        for (column, decimal) in columns.iter().take(MAX_FURTHER_COLUMNS + 1) {
+            for (at, row) in table.rows.iter().enumerate() {
+                let decimal = if matches!(row.cells, Cells::Json(_))
+                    && !matches!(row.get(column).as_deref(), Some(Value::String(_)))
+                {
+                    Decimal::Point
+                } else {
+                    *decimal
+                };
+                if let Some(value) = row.get(column) {
+                    add(&mut found, column, &value, at, decimal, 0);
+                }
+            }
+        }
+        found.into_values().collect()
+    }
+
+    /// A merit that is worked out from other columns.
+    pub(crate) fn computed(name: String, scores: impl Iterator<Item = f64>) -> Self {
+        let cells = scores.map(Stored::Number).collect();
+        Self { purpose: Purpose::Unknown, is_merit: true, cells, ..Self::new(&name) }
+    }
+
+    /// What a row has in it.
+    pub fn cell(&self, row: usize) -> Cell<'_> {
+        match self.cells.get(row) {
+            None | Some(Stored::Blank) => Cell::Blank,
+            Some(Stored::Number(number)) => Cell::Number(*number),
+            Some(Stored::Word(at)) => Cell::Word(&self.words[*at]),
+            Some(Stored::Text) => Cell::Text,
+        }
+    }
+
+    /// Whether it holds too many different texts for them to be categories or grades.
+    pub fn is_free_text(&self) -> bool {
+        let is_text = |cell: &Stored| matches!(cell, Stored::Text);
+        let filled = self.cells.iter().filter(|it| matches!(it, Stored::Word(_))).count();
+        self.words.len() > MOST_CATEGORIES.min((filled / 2).max(8))
+            || self.cells.iter().any(is_text)
+    }
+
+    fn new(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            purpose: Purpose::of(name),
+            is_merit: Meaning::of(name.rsplit('.').next().unwrap_or(name)) == Meaning::Merit
+                && !Meaning::of(name).suggests_lower(),
+            cells: Vec::new(),
+            words: IndexSet::new(),
+        }
+    }
+
+    fn store(&mut self, value: &Value, decimal: Decimal) -> Stored {
+        let number = |value: &Value| match value {
+            Value::Bool(value) => Some(f64::from(*value)),
+            Value::Number(number) => Some(number.to_f64()),
+            _ => None,
+        };
+        if let Value::Array(items) = value {
+            let numbers: Option<Vec<f64>> = items.iter().map(number).collect();
+            return match numbers.as_deref() {
+                Some([]) => Stored::Blank,
+                Some(all) => Stored::Number(all.iter().sum::<f64>() / all.len() as f64),
+                None => Stored::Text,
+            };
+        }
+        let text = crate::table::text(value).unwrap_or_default();
+        let text = text.trim();
+        if text.len() > LONGEST_WORD {
+            return Stored::Text;
+        }
+        // The digits of an id or a category are a name, and may be too many for a float.
+        let score = match self.purpose {
+            Purpose::Id | Purpose::Category if !text.is_empty() => None,
+            _ => decimal.score(text).ok(),
+        };
+        match (score, text) {
+            (Some(None), _) => Stored::Blank,
+            (Some(Some(score)), _) => {
+                self.is_merit |= text.len() <= 6
+                    && ["pass", "passed", "fail", "failed"].contains(&&*loose(text));
+                Stored::Number(score)
+            }
+            // Inspect's grades are letters.
+            (None, "C" | "I") if self.is_merit => Stored::Number(f64::from(text == "C")),
+            (None, _) => Stored::Word(self.words.insert_full(text.to_owned()).0),
+        }
+    }
+}
+
+fn add(
+    found: &mut BTreeMap<String, FurtherColumn>,
+    name: &str,
+    value: &Value,
+    row: usize,
+    decimal: Decimal,
+    depth: usize,
+) {
+    if let Value::Object(entries) = value {
+        for (key, inner) in entries.iter().filter(|_| depth < MAX_DEPTH) {
+            add(found, &format!("{name}.{key}"), inner, row, decimal, depth + 1);
+        }
+        return;
+    }
+    if !found.contains_key(name) && found.len() <= MAX_FURTHER_COLUMNS {
+        found.insert(name.to_owned(), FurtherColumn::new(name));
+    }
+    if let Some(column) = found.get_mut(name).filter(|it| it.purpose != Purpose::Harmless) {
+        let stored = column.store(value, decimal);
+        column.cells.resize(row, Stored::Blank);
+        column.cells.push(stored);
+    }
+}
+
+impl FoundGroups {
+    /// Chooses among columns that describe the records, and not their results. `rows` has one row for
+    /// each record, and those ask so many different `questions`.
+    pub fn among(columns: &[&FurtherColumn], rows: &[usize], questions: usize) -> Self {
+        let mut groups = Self::default();
+        let mut fewest_clusters = questions;
+        for column in columns {
+            let word = |row: &usize| {
+                if let Cell::Word(word) = column.cell(*row) { Some(word) } else { None }
+            };
+            let words = Vec::from_iter(rows.iter().filter_map(word));
+            let values = HashSet::<&&str>::from_iter(&words).len();
+            let is_few = values <= MOST_CATEGORIES && values * ROWS_PER_CATEGORY <= words.len();
+            match column.purpose {
+                Purpose::Id
+                    if values > 1 && values + rows.len() - words.len() < fewest_clusters =>
+                {
+                    fewest_clusters = values + rows.len() - words.len();
+                    groups.cluster_by = Some(column.name.clone());
+                }
+                Purpose::Category | Purpose::Unknown
+                    if is_few
+                        && (values > 1 || words.len() < rows.len())
+                        && values > 0
+                        && !column.is_free_text() =>
+                {
+                    groups.slice_by.push(column.name.clone());
+                }
+                _ => {}
+            }
+        }
+        groups.slice_by.sort_by_key(|name| Purpose::of(name) != Purpose::Category);
+        groups.slice_by.truncate(MOST_SLICED);
+        groups
+    }
+
+    /// Says which columns were taken for what.
+    pub fn notes(&self) -> Vec<String> {
+        let slices = (!self.slice_by.is_empty()).then(|| {
+            let names = pairproof_canon::text::listed(&self.slice_by);
+            format!("The records are sliced by {names}, unless `--slice-by` names other columns.")
+        });
+        let clusters = self.cluster_by.as_deref().map(|name| {
+            let name = pairproof_canon::text::quoted(name);
+            format!("Records with the same {name} are one cluster, unless `--cluster-by` names another column.")
+        });
+        slices.into_iter().chain(clusters).collect()
+    }
+}
