@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use pairproof_canon::json::Map;
 use pairproof_canon::text::grouped;
-use pairproof_canon::{Result, ensure};
+use pairproof_canon::{Digest, Result, ensure};
 use pairproof_evidence::assessment::{
     CLUSTER_KEY, MAX_SLICE_COLUMNS, MAX_SLICE_VALUES, SLICE_PREFIX,
 };
 use pairproof_evidence::captured::{Case, Policy, Tags};
+use pairproof_import::without_private;
 
 /// Each key of a record's metadata, with the column that it is taken from.
 pub(crate) struct Groups(Map<String>);
@@ -45,8 +46,15 @@ impl Groups {
 
     /// A record's metadata, from its values in [`Self::columns`].
     pub(crate) fn metadata(&self, values: &Map<String>) -> Result<Tags> {
-        let entries =
-            self.0.iter().filter_map(|(key, column)| Some((key, values.get(column)?.clone())));
+        let published = |key: &str, value: &String| match key {
+            CLUSTER_KEY if without_private(value) != *value => Digest::of(value).hex(),
+            _ if key.starts_with(SLICE_PREFIX) => without_private(value),
+            _ => value.clone(),
+        };
+        let entries = self
+            .0
+            .iter()
+            .filter_map(|(key, column)| Some((key, published(key, values.get(column)?))));
         entries.collect::<Map<String>>().try_into()
     }
 

@@ -24,9 +24,10 @@ const ERRORS: [&str; 15] = [
 /// A column with one of these words says how a request ended, or only what kind of mistake was made.
 const STATUS_WORDS: [&str; 6] = ["error", "errors", "exception", "http", "status", "truncated"];
 /// How such a column tells of a failure, in lower case and without spaces or signs.
-const FAILURES: [&str; 9] = [
+const FAILURES: [&str; 10] = [
     "apierror",
     "connectionerror",
+    "contentfilter",
     "http4",
     "http5",
     "overloaded",
@@ -101,7 +102,10 @@ pub(crate) fn stands_for_an_answer(output: &str) -> bool {
     let start: String = output.chars().filter(|it| it.is_alphanumeric()).take(80).collect();
     let start = start.to_lowercase();
     let mut causes = FAILURES.iter().chain(&["timeout", "timedout"]);
-    start.starts_with("error") && causes.any(|cause| start.contains(cause))
+    let Some(rest) = start.strip_prefix("error") else { return false };
+    let code = rest.trim_start_matches("code").trim_start_matches("status").get(..3);
+    let has_code = code.is_some_and(|it| it.parse().is_ok_and(|it: u16| (400..600).contains(&it)));
+    has_code || causes.any(|cause| start.contains(cause))
 }
 
 fn is_error(text: &str) -> bool {

@@ -4,11 +4,11 @@
 use std::collections::{BTreeMap, HashSet};
 
 use indexmap::IndexSet;
-use pairproof_canon::json::Value;
+use pairproof_canon::json::{self, Value};
 
 use crate::number::Decimal;
 use crate::table::{Cells, Table, loose};
-use crate::{Meaning, Purpose};
+use crate::{HIDDEN, Meaning, Purpose, without_private};
 
 /// Further ones are not read. A table that has so many is no table of scores.
 pub const MAX_FURTHER_COLUMNS: usize = 200;
@@ -22,6 +22,9 @@ const ROWS_PER_CATEGORY: usize = 5;
 /// The most columns that a pack is sliced by.
 const MOST_SLICED: usize = 8;
 
+/// Grades that make their column one that is better when higher.
+const VERDICTS: [&str; 6] = ["correct", "fail", "failed", "incorrect", "pass", "passed"];
+
 /// One further column, or one key of the objects in one.
 #[derive(Clone, Debug)]
 pub struct FurtherColumn {
@@ -31,6 +34,8 @@ pub struct FurtherColumn {
     pub purpose: Purpose,
     /// Whether it is known to be better when higher.
     pub is_merit: bool,
+    /// Whether it has any number but 0 and 1.
+    has_other_numbers: bool,
     /// By row. Blank ones at the end are left out.
     cells: Vec<Stored>,
     words: IndexSet<String>,
@@ -103,6 +108,20 @@ impl FurtherColumn {
         }
     }
 
+    /// The group that it puts a row into: a word, or a flag.
+    pub fn label(&self, row: usize) -> Option<&str> {
+        match self.cell(row) {
+            Cell::Word(word) => Some(word),
+            Cell::Number(0.0) if self.holds_flags() => Some("false"),
+            Cell::Number(1.0) if self.holds_flags() => Some("true"),
+            _ => None,
+        }
+    }
+
+    fn holds_flags(&self) -> bool {
+        !self.is_merit && !self.has_other_numbers
+    }
+
     /// Whether it holds too many different texts for them to be categories or grades.
     pub fn is_free_text(&self) -> bool {
         let is_text = |cell: &Stored| matches!(cell, Stored::Text);
@@ -117,6 +136,7 @@ impl FurtherColumn {
             purpose: Purpose::of(name),
             is_merit: Meaning::of(name.rsplit('.').next().unwrap_or(name)) == Meaning::Merit
                 && !Meaning::of(name).suggests_lower(),
+            has_other_numbers: false,
             cells: Vec::new(),
             words: IndexSet::new(),
         }
@@ -128,35 +148,80 @@ impl FurtherColumn {
             Value::Number(number) => Some(number.to_f64()),
             _ => None,
         };
-        if let Value::Array(items) = value {
-            let numbers: Option<Vec<f64>> = items.iter().map(number).collect();
-            return match numbers.as_deref() {
-                Some([]) => Stored::Blank,
-                Some(all) => Stored::Number(all.iter().sum::<f64>() / all.len() as f64),
-                None => Stored::Text,
-            };
-        }
-        let text = crate::table::text(value).unwrap_or_default();
-        let text = text.trim();
+        let text = match value {
+            Value::Array(items) if items.is_empty() => return Stored::Blank,
+            Value::Array(items) => {
+                if let Some(all) = items.iter().map(number).collect::<Option<Vec<f64>>>() {
+                    return Stored::Number(all.iter().sum::<f64>() / all.len() as f64);
+                }
+                let tags: Option<Vec<&str>> = items.iter().map(Value::as_str).collect();
+                let Some(tags) = tags else { return Stored::Text };
+                tags.join(", ").into()
+            }
+            _ => crate::table::text(value).unwrap_or_default(),
+        };
+        let text = if self.purpose == Purpose::Unknown { grade(text.trim()) } else { text.trim() };
         if text.len() > LONGEST_WORD {
             return Stored::Text;
         }
         // The digits of an id or a category are a name, and may be too many for a float.
         let score = match self.purpose {
             Purpose::Id | Purpose::Category if !text.is_empty() => None,
-            _ => decimal.score(text).ok(),
+            _ => decimal.score(text).ok().or_else(|| share(text).map(Some)),
         };
         match (score, text) {
             (Some(None), _) => Stored::Blank,
             (Some(Some(score)), _) => {
-                self.is_merit |= text.len() <= 6
-                    && ["pass", "passed", "fail", "failed"].contains(&&*loose(text));
+                self.is_merit |= VERDICTS.iter().any(|it| it.eq_ignore_ascii_case(text));
                 Stored::Number(score)
             }
             // Inspect's grades are letters.
             (None, "C" | "I") if self.is_merit => Stored::Number(f64::from(text == "C")),
             (None, _) => Stored::Word(self.words.insert_full(text.to_owned()).0),
         }
+    }
+}
+
+/// The grade that a text opens with, as `FAIL: too long` does, or else all of it.
+fn grade(text: &str) -> &str {
+    let start = text.split([':', ',', '.', '-', '–', '—', '\n']).next().unwrap_or(text).trim();
+    let mut grades = VERDICTS.iter().chain(&["no", "yes"]);
+    if grades.any(|it| it.eq_ignore_ascii_case(start)) { start } else { text }
+}
+
+/// A share that is written as `9/30`.
+fn share(text: &str) -> Option<f64> {
+    let (part, whole) = text.split_once('/')?;
+    let (part, whole) = (part.trim().parse::<u32>().ok()?, whole.trim().parse::<u32>().ok()?);
+    (part <= whole && whole > 0).then(|| f64::from(part) / f64::from(whole))
+}
+
+/// What a cell holds in another form: JSON in a text, or the results in a list of checks, by their keys.
+fn unfolded(value: &Value) -> Option<Value> {
+    match value {
+        Value::String(text) if text.starts_with(['{', '[']) => {
+            let inner: Value = json::from_authored(text.as_bytes()).ok()?;
+            unfolded(&inner).or(Some(inner))
+        }
+        Value::Array(items) if matches!(items.first(), Some(Value::Object(_))) => {
+            let mut results: BTreeMap<&str, Vec<Value>> = BTreeMap::new();
+            let is_result = |key: &str, value: &Value| match value {
+                Value::Bool(_) => true,
+                Value::Number(_) => {
+                    matches!(Meaning::of(key), Meaning::Merit | Meaning::Score | Meaning::Harm)
+                }
+                _ => false,
+            };
+            for item in items {
+                let Value::Object(entries) = item else { continue };
+                for (key, value) in entries.iter().filter(|(key, value)| is_result(key, value)) {
+                    results.entry(key).or_default().push(value.clone());
+                }
+            }
+            let results = results.into_iter().map(|(key, all)| (key, Value::Array(all)));
+            Some(json::Map::from_iter(results)).filter(|it| !it.is_empty()).map(Value::Object)
+        }
+        _ => None,
     }
 }
 
@@ -168,6 +233,8 @@ fn add(
     decimal: Decimal,
     depth: usize,
 ) {
+    let unfolded = unfolded(value);
+    let value = unfolded.as_ref().unwrap_or(value);
     if let Value::Object(entries) = value {
         for (key, inner) in entries.iter().filter(|_| depth < MAX_DEPTH) {
             add(found, &format!("{name}.{key}"), inner, row, decimal, depth + 1);
@@ -179,6 +246,7 @@ fn add(
     }
     if let Some(column) = found.get_mut(name).filter(|it| it.purpose != Purpose::Harmless) {
         let stored = column.store(value, decimal);
+        column.has_other_numbers |= matches!(stored, Stored::Number(it) if it != 0.0 && it != 1.0);
         column.cells.resize(row, Stored::Blank);
         column.cells.push(stored);
     }
@@ -191,11 +259,13 @@ impl FoundGroups {
         let mut groups = Self::default();
         let mut fewest_clusters = questions;
         for column in columns {
-            let word = |row: &usize| {
-                if let Cell::Word(word) = column.cell(*row) { Some(word) } else { None }
+            let words = Vec::from_iter(rows.iter().filter_map(|row| column.label(*row)));
+            let labels = HashSet::<&&str>::from_iter(&words);
+            let values = labels.len();
+            let is_secret = |label: &&&str| {
+                label.len() > 5
+                    && without_private(&format!("{}={label}", column.name)).contains(HIDDEN)
             };
-            let words = Vec::from_iter(rows.iter().filter_map(word));
-            let values = HashSet::<&&str>::from_iter(&words).len();
             let is_few = values <= MOST_CATEGORIES && values * ROWS_PER_CATEGORY <= words.len();
             match column.purpose {
                 Purpose::Id
@@ -208,7 +278,8 @@ impl FoundGroups {
                     if is_few
                         && (values > 1 || words.len() < rows.len())
                         && values > 0
-                        && !column.is_free_text() =>
+                        && !column.is_free_text()
+                        && !labels.iter().any(is_secret) =>
                 {
                     groups.slice_by.push(column.name.clone());
                 }
@@ -216,15 +287,20 @@ impl FoundGroups {
             }
         }
         groups.slice_by.sort_by_key(|name| Purpose::of(name) != Purpose::Category);
-        groups.slice_by.truncate(MOST_SLICED);
         groups
+    }
+
+    /// Keeps the slices that a pack has room for beside those that the caller has named.
+    pub fn keep_beside(&mut self, named: &[String]) {
+        self.slice_by.retain(|it| !named.iter().any(|own| loose(own) == loose(it)));
+        self.slice_by.truncate(MOST_SLICED.saturating_sub(named.len()));
     }
 
     /// Says which columns were taken for what.
     pub fn notes(&self) -> Vec<String> {
         let slices = (!self.slice_by.is_empty()).then(|| {
             let names = pairproof_canon::text::listed(&self.slice_by);
-            format!("The records are sliced by {names}, unless `--slice-by` names other columns.")
+            format!("The records are sliced by {names}, whose values look like categories.")
         });
         let clusters = self.cluster_by.as_deref().map(|name| {
             let name = pairproof_canon::text::quoted(name);

@@ -61,9 +61,9 @@ const DESCRIPTIONS: &str = "age, answer, attempt, batch*, byte, category, char, 
 const NEGATIONS: &str = "drop, gap, no, non, not, un";
 
 /// Timings, counts of tokens, prices, settings and bookkeeping. They say nothing of quality.
-const HARMLESS: &str = "adapter, attempt, backend, batch, byte, char, character, checkpoint, ckpt, \
+const HARMLESS: &str = "adapter, attempt, backend, batch, branch, byte, cache, cached, char, character, checkpoint, ckpt, \
     commit, config, cost, created, date, datetime, device, digest, dtype, duration, effort, elapsed, \
-    end, endpoint, engine, epoch, experiment, file, filename, fingerprint, finished, fold, gpu, hash, \
+    end, endpoint, engine, epoch, experiment, file, filename, fingerprint, finished, fold, git, gpu, hash, \
     host, hostname, idx, index, iteration, itl, job, latency, len, length, memory, model, ms, node, \
     path, price, provider, quant, quantization, ram, repeat, request, retries, revision, row, run, \
     runtime, sample, sec, second, seed, server, sha, shard, shot, side, speed, start, started, step, \
@@ -126,6 +126,8 @@ impl Purpose {
         let is_category = |word: &&str| {
             is_in(CATEGORIES, word) && !(is_id && ["task", "source", "group"].contains(word))
         };
+        // Ollama counts tokens so.
+        let is_measured = is_measured || all.ends_with(&["eval", "count"]);
         if is_in_harmless || is_measured || (is_plain && all.iter().any(is_harmless)) {
             Self::Harmless
         } else if (is_id || *last == "name") && before.last().is_some_and(is_category) {

@@ -20,6 +20,12 @@ static RULES: LazyLock<Vec<(Regex, String)>> = LazyLock::new(|| {
             format!(r#"(?i)((?:{CREDENTIAL}|\bkey|\btoken)(?: provided)?\\?['"]? *[:=] *\\?['"]?(?:bearer +|basic +)?)[^\s'"`,;&)}}\\\[]{{6,}}"#),
             format!("${{1}}{HIDDEN}"),
         ),
+        // The same in a command line or a sentence. A word without a digit is likelier prose.
+        (
+            format!(r#"(?i)((?:{CREDENTIAL}|\btoken)(?: is)? +['"`]?)[a-z_-]*[0-9][\w.~+/=-]{{5,}}|((?:{CREDENTIAL}) +['"`]?)[a-z_-]{{5,}}[0-9][\w.~+/=-]*"#),
+            format!("${{1}}${{2}}{HIDDEN}"),
+        ),
+        (r"(\s(?:-u|--user)[ =])\S+:\S+".to_owned(), format!("${{1}}{HIDDEN}")),
         // Keys that their issuers mark, and JSON Web Tokens.
         (
             r"\b(?:(?:sk|pk|rk|gsk|xai|pplx|nvapi|hf|gh[pousr]|github_pat|glpat|xox[abp]|r8|fw)[-_][\w*-]*[0-9A-Z*][\w*-]{8,}|AIza[\w-]{20,}|A[KS]IA[0-9A-Z]{16}|eyJ[\w-]{8,}\.[\w-]+\.[\w-]+)".to_owned(),
@@ -61,6 +67,8 @@ mod tests {
             ("with url: /v1/chat?sig=abc (Caused by x)", "with url: /v1/chat (Caused by x)"),
             ("https://ada:p@ss@llm.example/v1", "https://llm.example/v1"),
             ("Authorization: Bearer abcdefgh", "Authorization: Bearer [hidden]"),
+            ("run --api-key abcdefg1 -u ada:pw", "run --api-key [hidden] -u [hidden]"),
+            ("invalid api key a1b2c3d4.", "invalid api key [hidden]"),
             ("sent Bearer abc123", "sent Bearer [hidden]"),
             (
                 "{'x-api-key': 'abcdefgh', 'max_tokens': 100000}",
@@ -80,6 +88,7 @@ mod tests {
         for text in [
             "hf://org/model-7B@main",
             "hf_transformers",
+            "the api key expired after token 512",
             "Is it 2? A basic check failed",
             "org/root-model",
         ] {

@@ -31,7 +31,7 @@ pub(super) struct BarFlags {
     /// Which way is better, where neither the log nor the metric's name says; NAME=WAY is for one metric
     #[arg(long, value_name = "WAY", value_parser = direction)]
     direction: Vec<ForMetric<Direction>>,
-    /// Accept a check that the signer waived: a kind of compare's --allow, or columns, errors, prompt-change, scorer-change or unpaired; may be repeated
+    /// Accept a check that the signer waived: a kind of compare's --allow, or clusters, columns, errors, prompt-change, scorer-change or unpaired; may be repeated
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     allow: Vec<String>,
 }

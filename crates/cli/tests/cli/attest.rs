@@ -164,7 +164,7 @@ fn another_subject_signer_verifier_or_pack_is_refused() {
         world.forge_attestation(|it| {
             it["predicate"]["timestamps"]["evaluation_completed_at"] = json!(ISSUED)
         });
-        world.check_attestation("forged.json", "").exits(0);
+        world.check_attestation("forged.json", "--no-strict").exits(0);
         world.edit("forged.json", |it| {
             it["signatures"] = world.json("attestation.json")["signatures"].take()
         });

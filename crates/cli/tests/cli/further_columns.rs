@@ -1,6 +1,6 @@
 //! A table's columns beside the score: further scores, settings, categories and ids.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::logs::assert_says;
 use crate::support::World;
@@ -12,6 +12,14 @@ fn beside(column: &str, cell: impl Fn(usize, bool) -> String) -> World {
     World::with_tables(&format!("score,{column}"), 400, |id, is_subject| {
         format!("1,{}", cell(id, is_subject))
     })
+}
+
+fn with_lines(count: usize, row: impl Fn(usize, bool) -> Value) -> World {
+    let world = World::new();
+    for (file, is_subject) in [("old.jsonl", false), ("new.jsonl", true)] {
+        world.write_lines(file, (0..count).map(|at| row(at, is_subject)));
+    }
+    world
 }
 
 #[test]
@@ -40,7 +48,16 @@ fn a_column_that_one_side_lacks_blocks() {
 
 #[test]
 fn timings_token_counts_and_settings_block_nothing() {
-    for column in ["latency_ms", "duration", "completion_tokens", "temperature", "seed", "model"] {
+    for column in [
+        "latency_ms",
+        "duration",
+        "completion_tokens",
+        "temperature",
+        "seed",
+        "model",
+        "git_sha",
+        "eval_count",
+    ] {
         beside(column, |id, is_subject| (100 + id + 900 * usize::from(is_subject)).to_string())
             .shows(SIDES, 0);
     }
@@ -62,6 +79,59 @@ fn a_column_of_a_few_categories_is_sliced_with_or_without_a_policy() {
 }
 
 #[test]
+fn a_collapsed_group_is_found_however_its_column_is_written() {
+    type Cell = fn(usize, bool) -> Value;
+    fn kind(at: usize) -> &'static str {
+        if at < 20 { "rare" } else { "café" }
+    }
+    let cells: [(&str, Cell); 6] = [
+        ("is_adversarial", |at, _| json!(at < 20)),
+        ("tags", |at, _| json!([kind(at), "all"])),
+        ("category", |at, is_subject| {
+            json!(if is_subject && at == 99 { "Café" } else { kind(at) })
+        }),
+        ("category", |at, is_subject| {
+            json!(kind(at).replace('é', if is_subject { "e" } else { "é" }))
+        }),
+        ("category", |at, is_subject| json!(is_subject.then(|| kind(at)))),
+        ("source", |at, _| json!(format!("/home/ada/{}.json", kind(at)))),
+    ];
+    for (column, cell) in cells {
+        let world = with_lines(
+            3000,
+            |at, is_subject| json!({"id": at, "score": u8::from(!is_subject || at >= 20), "half": at % 2 + 5, column: cell(at, is_subject)}),
+        );
+        // A slice that the signer names hides no other.
+        assert!(!world.shows("old.jsonl new.jsonl --slice-by half", 7).contains("/home/ada"));
+    }
+}
+
+#[test]
+fn a_result_inside_a_structure_or_a_sentence_is_checked_too() {
+    type Cell = fn(usize, bool) -> Value;
+    let cells: [Cell; 5] = [
+        |at, is_good| json!([{"name": "tone", "ok": is_good, "why": format!("because {at}")}]),
+        |at, is_good| json!(json!({"ok": is_good, "why": format!("because {at}")}).to_string()),
+        |at, is_good| json!(format!("{}: because {at}", if is_good { "PASS" } else { "FAIL" })),
+        |at, is_good| json!(format!("{}/{}", if is_good { at + 9 } else { 1 }, at + 9)),
+        |_, is_good| json!(if is_good { "correct" } else { "incorrect" }),
+    ];
+    for cell in cells {
+        for (has_fallen, status) in [(true, 8), (false, 0)] {
+            let world = with_lines(
+                400,
+                |at, is_subject| json!({"id": at, "score": 1, "review": cell(at, !(has_fallen && is_subject && at % 2 == 0))}),
+            );
+            world.shows("old.jsonl new.jsonl", status);
+        }
+    }
+    let better = beside("review", |id, is_subject| {
+        if is_subject || id % 2 == 0 { "correct" } else { "incorrect" }.to_owned()
+    });
+    better.shows(SIDES, 0);
+}
+
+#[test]
 fn a_policy_that_pinned_the_records_without_their_categories_still_fits() {
     let plain = World::with_tables("score", 400, |_, _| "1".to_owned());
     plain.shows(SIDES, 0);
@@ -75,6 +145,8 @@ fn a_further_id_names_clusters() {
     for column in ["conversation_id", "docId", "session"] {
         let world = beside(column, |id, _| format!("c{}", id / 40));
         assert_eq!(world.compare_scores("", 8)["rows"][0]["units"], 10, "{column}");
+        world.shows(&format!("{SIDES} --cluster-by id"), 0);
+        world.run("anchors out --signer out/signer.pub --out trust").fails(2, "--allow clusters");
     }
 }
 

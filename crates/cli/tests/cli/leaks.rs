@@ -26,6 +26,15 @@ fn an_imported_error_loses_its_keys_queries_and_home_folders() {
 }
 
 #[test]
+fn a_column_of_keys_or_paths_is_not_published_as_slices() {
+    let world = World::with_tables("score,api_key,source", 300, |id, _| {
+        format!("1,pl4nted-{0},/home/ada/{0}.json", id % 2)
+    });
+    assert!(world.shows("old.csv new.csv", 0).contains("source=~/1.json"));
+    assert_unpublished(&world, &["pl4nted", "/home/ada"]);
+}
+
+#[test]
 fn a_request_option_reaches_the_server_and_not_the_evidence() {
     let (world, old, new) =
         (crate::server_differences::world(), Mock::saying("4"), Mock::saying("4"));

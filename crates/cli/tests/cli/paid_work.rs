@@ -52,6 +52,17 @@ fn a_finished_subject_is_kept_and_the_baseline_is_asked_once_for_all() {
 }
 
 #[test]
+fn a_small_trial_does_not_remove_the_answers_of_an_unfinished_run() {
+    let (world, old, (new, is_mended)) = (world(), Mock::saying("4"), failing(401, |at| at > 350));
+    let compare = format!("compare {} {} {FLAGS}", old.url, new.url);
+    world.run(&compare).exits(2);
+    is_mended.store(true, Ordering::SeqCst);
+    world.run(&format!("{compare} --limit 5")).fails(2, "of a larger run that is unfinished");
+    world.run(&compare).exits(0);
+    assert_eq!([&old, &new].map(|it| it.count("q300")), [1, 1]);
+}
+
+#[test]
 fn reasoning_that_would_not_fit_a_pack_is_cut_with_its_digest() {
     let world = world();
     let thinker = || {

@@ -70,6 +70,26 @@ fn nothing_is_extracted_from_an_unfinished_thought() {
 }
 
 #[test]
+fn what_users_would_see_blocks_although_the_extracted_answer_is_right() {
+    let world = world();
+    let apart = changed(|reply, _| {
+        reply["choices"][0]["message"]["reasoning_content"] = json!("Two and two.")
+    });
+    for (text, finding) in [
+        ("<thinking>Let me see.</thinking> 4", "reasoning is in the text"),
+        ("Two and two. 4", "reasoning is in the text"),
+        ("4<|im_end|>\n<|im_start|>user", "does not stop where its turn ends"),
+    ] {
+        assert_says(&shows(&world, [&apart.url, &Mock::saying(text).url], "", 8), finding);
+    }
+    let at_limit = changed(|reply, seen| {
+        reply["choices"][0]["finish_reason"] = Value::Null;
+        reply["usage"]["completion_tokens"] = seen.body["max_tokens"].clone();
+    });
+    assert_says(&shows(&world, [&apart.url, &at_limit.url], "", 7), "cut off in 400 of 400");
+}
+
+#[test]
 fn pairs_that_are_cut_off_and_wrong_on_both_sides_are_not_counted() {
     let world = World::with_tables("expected,output,finish_reason", 1000, |id, _| {
         if id < 50 { format!("{id},{id},stop") } else { format!("{id},First,length") }

@@ -13,7 +13,10 @@ fn an_answer_is_read_as_it_is_meant() {
         ("--extract last_number", "3", "It is 10^3", false),
         ("--extract last_number", "2100", r"\boxed{2{,}100}", true),
         ("--extract last_number", "42", "答案是42。", true),
+        ("--extract last_number", "5", "It costs $5.00.", true),
+        ("--extract last_number", "5", "It costs 5 million.", false),
         ("--extract letter", "B", "The answer is $B$.", true),
+        ("--extract letter", "B", "The answer is not B.", false),
         ("", "Oslo", "Oslo\n", true),
         ("", "Oslo", "Oslo\n\n", false),
         ("", "Oslo", " Oslo", false),
@@ -46,6 +49,21 @@ fn data_sets_name_their_answers_in_many_ways() {
             world.compared(&format!("{} {} --data d.csv --metric exact_match", old.url, new.url));
         assert_eq!(records[0]["expected"], "4", "{table}");
         assert!(records[0]["input"].to_string().contains("What's 2+2?"), "{table}");
+    }
+}
+
+#[test]
+fn a_failed_request_is_no_wrong_answer() {
+    for cells in ["Error: 429 for https://llm.example/v1?key=abc,stop", "no,content_filter"] {
+        let world =
+            World::with_tables("expected,output,finish_reason", 400, |id, is_subject| {
+                match (id < 100, is_subject) {
+                    (true, false) => format!("yes,{cells}"),
+                    (true, true) => "yes,no,stop".to_owned(),
+                    _ => "yes,yes,stop".to_owned(),
+                }
+            });
+        assert_eq!(world.compare_scores("", 8)["rows"][0]["missing"], 100);
     }
 }
 

@@ -21,7 +21,8 @@ use crate::per_metric::PerMetric;
 use crate::{DifferenceKind, Direction, OnError, Side};
 
 /// The checks of results that a signer can waive, each with its name and what waiving it did.
-const WAIVERS: [(Waiver, &str, &str); 4] = [
+const WAIVERS: [(Waiver, &str, &str); 5] = [
+    (Waiver::Clusters, "clusters", "`--cluster-by` passed over ids that the records share"),
     (Waiver::Columns, "columns", "`--metric` passed over a further column that may hide a loss"),
     (Waiver::PromptChange, "prompt-change", "records were paired although their prompts differ"),
     (Waiver::ScorerChange, "scorer-change", "the sides were scored differently"),

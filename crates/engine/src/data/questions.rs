@@ -77,8 +77,8 @@ impl Purpose {
 }
 
 impl<'a> Reading<'a> {
-    /// Without a policy, the data is to choose the metrics. If it `finds_groups`, further columns stand in
-    /// for the slices and clusters that the recipe does not name.
+    /// Without a policy, the data is to choose the metrics. If it `finds_groups`, further columns add
+    /// slices, and stand in for clusters that the recipe does not name.
     pub(crate) fn new(
         recipe: &'a Recipe,
         policy: Option<&Policy>,
@@ -94,7 +94,8 @@ impl<'a> Reading<'a> {
         let across = Vec::from_iter(recipe.slice_by.iter().map(String::as_str));
         let needs = Needs {
             tags: &groups.columns(),
-            finds_slices: finds_groups && recipe.slice_by.is_empty(),
+            finds_slices: finds_groups,
+            named_slices: &recipe.slice_by,
             finds_clusters: finds_groups && recipe.cluster_by.is_none(),
             // A record with an image always goes through its processor's chat template, as plain text.
             chat: (recipe.chat || recipe.layout.system.is_some()) && !recipe.has_images(),

@@ -86,6 +86,8 @@ pub struct ImportContext {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Waiver {
+    /// `--cluster-by` took the place of a column of ids that the records share.
+    Clusters,
     /// `--metric` passed over a table's further column that got worse, or that one side lacks.
     Columns,
     /// `--allow-prompt-change`

@@ -164,7 +164,14 @@ impl Extract {
         match &self.kind {
             Kind::LastNumber if self.edition != Edition::First => self.numbers.last(text),
             Kind::Letter(patterns) if self.edition != Edition::First => {
-                letter(patterns, &undressed(text)).map(str::to_owned)
+                let text = undressed(text);
+                let is_denied = |it: &&str| {
+                    ["not ", "not (", "n't "].iter().any(|no| text.contains(&format!("{no}{it}")))
+                };
+                let is_named = |it: &&str| letter(&patterns[..1], &text) == Some(it);
+                letter(patterns, &text)
+                    .filter(|it| is_named(it) || !is_denied(it))
+                    .map(str::to_owned)
             }
             Kind::LastNumber => {
                 let text = text.replace('−', "-").replace("-$", "-");

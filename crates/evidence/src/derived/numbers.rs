@@ -4,8 +4,9 @@ use pairproof_canon::{Error, Result};
 use regex::{Captures, Regex};
 
 /// Spellings that are rewritten before a number is looked for.
-const SPELLINGS: [(&str, &str); 20] = [
+const SPELLINGS: [(&str, &str); 21] = [
     ("−", "-"),
+    ("–", "-"),
     ("-$", "-"),
     (r"-\$", "-"),
     ("{,}", ","),
@@ -26,6 +27,8 @@ const SPELLINGS: [(&str, &str); 20] = [
     ("⅛", r"\frac{1}{8}"),
     ("．", "."),
 ];
+const MAGNITUDES: [(&str, i32); 4] =
+    [("thousand", 3), ("million", 6), ("billion", 9), ("trillion", 12)];
 const SUPERSCRIPTS: &str = "⁰¹²³⁴⁵⁶⁷⁸⁹";
 /// A plain number without its sign.
 const PLAIN: &str = r"(?:[0-9]{1,3}(?:[,\u{202f}][0-9]{3})+(?-u:\b)|[0-9]+|(?-u:\B)\.[0-9]+)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?";
@@ -63,7 +66,12 @@ impl Numbers {
         let is_part = before.ends_with(['/', '^'])
             || ["}{", "^{", r"\frac{"].iter().any(|start| before.ends_with(start))
             || after.starts_with('^');
-        value(&found).filter(|_| !is_part)
+        let number = value(&found).filter(|_| !is_part)?;
+        let next = after.trim_start().split(|it: char| !it.is_alphabetic()).next().unwrap_or("");
+        match MAGNITUDES.iter().find(|(word, _)| word.eq_ignore_ascii_case(next)) {
+            Some((_, zeros)) => Some(format!("{number}e{zeros}").parse::<f64>().ok()?.to_string()),
+            None => Some(number),
+        }
     }
 
     /// The number that is all of a text.
@@ -90,7 +98,7 @@ fn respelled(text: &str) -> String {
     plain
 }
 
-/// A plain number keeps its digits, since a float could not hold them all.
+/// A plain number keeps its digits, since a float could not hold them all. Only idle zeros go.
 fn value(found: &Captures<'_>) -> Option<String> {
     let digits = |name: &str| Some(found.name(name)?.as_str().replace([',', '\u{202f}'], ""));
     let number = |names: &[&str]| names.iter().find_map(|name| digits(name)?.parse::<f64>().ok());
@@ -107,7 +115,12 @@ fn value(found: &Captures<'_>) -> Option<String> {
             base => factor * libm::pow(base, exponent.into()),
         }
     } else {
-        return Some(format!("{sign}{}", digits("plain")?));
+        let plain = digits("plain")?;
+        let has_decimals = plain.contains('.') && !plain.contains(['e', 'E']);
+        let short =
+            if has_decimals { plain.trim_end_matches('0').trim_end_matches('.') } else { &plain };
+        let zero = if short.is_empty() || short.starts_with('.') { "0" } else { "" };
+        return Some(format!("{sign}{zero}{short}"));
     };
     let signed = if sign.is_empty() { size } else { -size };
     signed.is_finite().then(|| (signed + 0.0).to_string())
@@ -128,7 +141,11 @@ mod tests {
             ("about 1 1/2 cups", "1.5"),
             (r"\boxed{2{,}100}", "2100"),
             (r"10,\!000", "10000"),
-            (r"12\,345.50", "12345.50"),
+            (r"12\,345.50", "12345.5"),
+            ("$5.00 or $10.00", "10"),
+            ("it fell to –5", "-5"),
+            ("pages 3–4", "4"),
+            ("$1.5 million.", "1500000"),
             ("2^10", "1024"),
             (r"1.1 \times 10^{-3}", "0.0011"),
             ("6.02 × 10²³", "602000000000000000000000"),

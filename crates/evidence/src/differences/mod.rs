@@ -10,6 +10,7 @@ mod ending;
 mod facts;
 mod identity;
 mod reasoning;
+mod runs_on;
 mod sampling;
 mod template;
 mod tokenizer;
@@ -22,7 +23,8 @@ pub use self::facts::{ComparisonFacts, ModelFacts};
 pub use self::tokenizer::OWN_TOKENS;
 use crate::Sides;
 use crate::assessment::Study;
-use crate::captured::{Pair, Pairing, Run};
+use crate::captured::{Pair, Pairing, Record, Run};
+use crate::derived::RAW_OUTPUT;
 
 /// A check gives what it found as one or two sentences.
 type ModelCheck = fn(Sides<&ModelFacts>) -> Option<String>;
@@ -35,12 +37,13 @@ const MODEL_CHECKS: [(DifferenceKind, ModelCheck); 5] = [
     (DifferenceKind::Context, context::shrank),
     (DifferenceKind::Sampling, sampling::other_defaults),
 ];
-const RUN_CHECKS: [(DifferenceKind, RunCheck); 7] = [
+const RUN_CHECKS: [(DifferenceKind, RunCheck); 8] = [
     (DifferenceKind::Model, identity::one_model),
     (DifferenceKind::Model, identity::changed_mid_run),
     (DifferenceKind::Template, template::other_source),
     (DifferenceKind::Tokenizer, tokenizer::worse_on_own_tokens),
     (DifferenceKind::Context, cut_prompts::find),
+    (DifferenceKind::Ending, runs_on::past_its_turn),
     (DifferenceKind::Ending, cut_off::rose),
     (DifferenceKind::Reasoning, reasoning::shown_to_users),
 ];
@@ -84,6 +87,11 @@ struct Runs<'a> {
     pairs: &'a [Pair<'a>],
     facts: &'a ComparisonFacts,
     study: &'a Study,
+}
+
+/// A record's answer, before anything was extracted from it.
+fn whole_answer(record: &Record) -> Option<&str> {
+    record.context.get(RAW_OUTPUT).unwrap_or(&record.output).as_str()
 }
 
 impl Difference {

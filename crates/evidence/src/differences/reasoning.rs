@@ -1,12 +1,10 @@
 //! Whether a server shows its users the reasoning that the baseline's server keeps apart.
 
-use pairproof_canon::json::Value;
 use pairproof_canon::text::{counted, grouped};
 
-use super::Runs;
+use super::{Runs, whole_answer};
 use crate::Sides;
 use crate::captured::{HostContext, Pair, Record, ServerContext};
-use crate::derived::RAW_OUTPUT;
 
 /// Unmarked reasoning makes an answer longer by at least so many bytes.
 const SHORTEST_REASONING: usize = 40;
@@ -29,12 +27,12 @@ pub(super) fn shown_to_users(Runs { runs, pairs, .. }: &Runs<'_>) -> Option<Stri
     ))
 }
 
-/// Whether only the baseline has reasoning, and the subject's answer is about that much longer.
+/// Whether only the baseline has reasoning, and the subject's answer holds it or is about that much longer.
 fn has_moved_into_answer(pair: &Pair<'_>) -> bool {
-    let length = |value: Option<&Value>| value.and_then(Value::as_str).map(str::len);
-    let thinking = pair.map(|record| length(record.context.get(HostContext::THINKING)));
-    let answers =
-        pair.map(|it| length(it.context.get(RAW_OUTPUT).or(Some(&it.output))).unwrap_or(0));
+    let thinking = pair.map(|record| record.context.get(HostContext::THINKING)?.as_str());
     let Sides { baseline: Some(thinking), subject: None } = thinking else { return false };
-    answers.subject >= answers.baseline + (thinking / 2).max(SHORTEST_REASONING)
+    let Sides { baseline, subject } = pair.map(|record| whole_answer(record).unwrap_or(""));
+    let thinking = thinking.trim();
+    (subject.contains(thinking) && !baseline.contains(thinking))
+        || subject.len() >= baseline.len() + (thinking.len() / 2).max(SHORTEST_REASONING)
 }

@@ -133,6 +133,7 @@ impl DataSet {
         if needs.finds_slices || needs.finds_clusters {
             groups = grouping::find(&table, options);
             groups.slice_by.retain(|_| needs.finds_slices);
+            groups.keep_beside(needs.named_slices);
             groups.cluster_by = groups.cluster_by.filter(|_| needs.finds_clusters);
         }
         let found = groups.slice_by.iter().chain(&groups.cluster_by).map(String::as_str);

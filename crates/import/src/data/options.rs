@@ -59,6 +59,8 @@ pub struct Needs<'a> {
     pub tags: &'a [&'a str],
     /// Whether columns of a few categories are looked for, to slice by.
     pub finds_slices: bool,
+    /// The columns that the caller slices by.
+    pub named_slices: &'a [String],
     /// Whether a further column of ids is looked for, to cluster by.
     pub finds_clusters: bool,
     /// Whether prompts will be turns of a chat.

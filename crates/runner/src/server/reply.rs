@@ -19,7 +19,10 @@ const FINISHED: [&str; 8] = [
 ];
 const NAME_LENGTH: usize = 200;
 /// What models put around their reasoning, and a server's parser takes out.
-const REASONING_MARKERS: [&str; 8] = [
+const REASONING_MARKERS: [&str; 11] = [
+    "<reasoning>",
+    "<thinking>",
+    "<thought>",
     Completion::TAGS[0],
     Completion::TAGS[1],
     "[THINK]",

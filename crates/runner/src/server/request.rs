@@ -113,7 +113,16 @@ impl Request {
         let sent = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let body = client.call(endpoint, Some(&self.body().map_err(Fault::Run)?), observer)?;
         let read = match &self.wanted {
-            Wanted::Answer { stop, opened } => Reply::answer(&body, stop, *opened),
+            Wanted::Answer { stop, opened } => {
+                Reply::answer(&body, stop, *opened).map(|mut reply| {
+                    // A server that gives no reason for the end may have reached the limit.
+                    let limit = self.own.get("max_tokens").or(self.shared.get("max_tokens"));
+                    let counts = reply.completion_tokens.zip(limit.and_then(Value::as_u64));
+                    reply.outcome.cut_off |= reply.finish_reason.is_none()
+                        && counts.is_some_and(|(used, limit)| used >= limit);
+                    reply
+                })
+            }
             Wanted::Count => Reply::count(&body),
             Wanted::Likelihood { target, prompt_tokens, follows_space } => {
                 echo::likelihood(&body, target, *prompt_tokens, *follows_space)

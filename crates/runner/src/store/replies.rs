@@ -9,6 +9,8 @@ use pairproof_canon::{Context, Digest, Result};
 use super::journal::{self, Segment};
 use crate::server::Reply;
 
+const PREFIX: &str = "replies-";
+
 /// Replies by the digest of their request.
 #[derive(Debug)]
 pub struct ReplyJournal {
@@ -22,11 +24,27 @@ pub struct ReplyJournal {
 impl ReplyJournal {
     /// That of the run with this digest, beneath `parent`.
     pub fn open(parent: &Path, run: Digest) -> Self {
-        let (folder, mut earlier) = (parent.join(format!("replies-{}", run.hex())), HashMap::new());
+        let (folder, mut earlier) = (parent.join(format!("{PREFIX}{}", run.hex())), HashMap::new());
         journal::read(&journal::segments(&folder), run, |request, reply| {
             earlier.insert(request, reply);
         });
         Self { folder, run, earlier, segment: None }
+    }
+
+    /// The most replies that any run has beneath `parent`.
+    pub fn most_replies(parent: &Path) -> usize {
+        let count = |entry: std::fs::DirEntry| {
+            let name = entry.file_name();
+            let run = format!("sha256:{}", name.to_str()?.strip_prefix(PREFIX)?).parse().ok()?;
+            Some(Self::open(parent, run).earlier.len())
+        };
+        std::fs::read_dir(parent)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(count)
+            .max()
+            .unwrap_or(0)
     }
 
     /// The reply that a request got before the run was cut off.

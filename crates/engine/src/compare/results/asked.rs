@@ -56,13 +56,21 @@ impl<'a> Asked<'a> {
         Ok(Self { input, judging, policy, groups, directions: Directions::default() })
     }
 
-    /// Lets two tables' further columns stand in for the slices and clusters that the caller did not name.
+    /// Lets two tables' further columns add slices, and stand in for clusters that the caller did not name.
     /// Returns a note on each kind that was found.
-    pub(super) fn learn_groups(&mut self, tasks: &mut [Sides<Results>]) -> Result<Vec<String>> {
+    pub(super) fn learn_groups(
+        &mut self,
+        tasks: &mut [Sides<Results>],
+        shared: &mut Shared,
+    ) -> Result<Vec<String>> {
         let [Sides { baseline, subject }] = tasks else {
             return Ok(Vec::new());
         };
-        let found = found_groups::tag(Sides { baseline, subject }, self.judging);
+        let mut found = found_groups::tag(Sides { baseline, subject }, self.judging);
+        if let Some(named) = &self.judging.cluster_by {
+            let replaced = found.cluster_by.take().filter(|it| !it.eq_ignore_ascii_case(named));
+            shared.waived.extend(replaced.map(|_| Waiver::Clusters));
+        }
         let slice_by = [&self.judging.slice_by[..], &found.slice_by].concat();
         self.groups = Groups::new(
             &slice_by,

@@ -1,7 +1,7 @@
 //! What the answers show, and their scores are blind to.
 
 use pairproof_canon::text::quoted;
-use pairproof_evidence::captured::{Obstacle, ObstacleKind};
+use pairproof_evidence::captured::{ImportContext, Obstacle, ObstacleKind, Waiver};
 use pairproof_import::{Item, Repeat, Results};
 
 use super::metrics::{Metric, Metrics};
@@ -17,11 +17,16 @@ pub(super) fn spots(
     pairs: &[Pair<'_>],
     metrics: &Metrics,
     asked: &Asked<'_>,
-) -> impl Iterator<Item = Obstacle> {
-    let is_unchosen =
-        is_table(results.baseline) && !asked.has_chosen_metrics() && asked.input.extract.is_none();
-    let wrong = is_unchosen.then(|| wrong_answers(pairs, &metrics.all[0], asked)).flatten();
-    empty_answers(results, pairs, metrics).into_iter().chain(wrong)
+    into: &mut ImportContext,
+) {
+    into.obstacles.extend(empty_answers(results, pairs, metrics));
+    let has_plain_outputs = is_table(results.baseline) && asked.input.extract.is_none();
+    let wrong = has_plain_outputs.then(|| wrong_answers(pairs, &metrics.all[0], asked)).flatten();
+    if !asked.has_chosen_metrics() {
+        into.obstacles.extend(wrong);
+    } else if !metrics.has_scorer() {
+        into.waived.extend(wrong.map(|_| Waiver::Columns));
+    }
 }
 
 /// An empty answer does no harm, holds no forbidden word, and equals an empty expected text.

@@ -1,57 +1,91 @@
 //! The further columns that group two tables' records although no flag names them.
 
-use std::collections::{HashMap, HashSet};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use pairproof_import::{Cell, FoundGroups, FurtherColumn, Item, Purpose, Results};
+use pairproof_import::{FoundGroups, FurtherColumn, Item, Purpose, Results};
 
 use crate::Sides;
 use crate::compare::judging::Judging;
 
-/// Finds the columns that are the same on both sides and group the records, and tags the items by them.
+/// So few records with another label cannot make a slice look worse beyond chance.
+const MOST_STRAYS: usize = 5;
+
+/// Finds the columns that group the records alike on both sides, and tags the items by them. That of the
+/// clusters is found, but not tagged, if the caller has named another.
 pub(super) fn tag(tables: Sides<&mut Results>, judging: &Judging) -> FoundGroups {
     let Sides { baseline, subject } = tables;
     let theirs: HashMap<&str, &Item> = subject.items.iter().map(|it| (&*it.id, it)).collect();
-    let describes_records = |column: &&FurtherColumn| {
+    let describes_records = |column: &FurtherColumn| {
         let other = further_column(subject, &column.name);
-        // A session's id may well be new in each run.
-        let other = other.filter(|_| column.purpose != Purpose::Id);
-        let is_steady = |item: &Item| {
-            let first = column.cell(item.repeats[0].row);
-            let paired = other.zip(theirs.get(&*item.id));
-            cells(column, item)
-                .chain(paired.into_iter().flat_map(|(it, item)| cells(it, item)))
-                .all(|it| it == first)
-        };
-        let is_wanted = match column.purpose {
+        match column.purpose {
             Purpose::Harmless => false,
-            Purpose::Id => judging.cluster_by.is_none(),
-            Purpose::Category => judging.slice_by.is_empty(),
-            Purpose::Unknown => judging.slice_by.is_empty() && other.is_some(),
-        };
-        is_wanted && baseline.items.iter().all(is_steady)
+            Purpose::Unknown if other.is_none() => false,
+            // A session's id may well be new in each run.
+            Purpose::Id => is_steady(column, &baseline.items, None),
+            _ => is_steady(column, &baseline.items, other.map(|it| (it, &theirs))),
+        }
     };
-    let columns = Vec::from_iter(baseline.further.iter().filter(describes_records));
-    let rows = Vec::from_iter(baseline.items.iter().map(|item| item.repeats[0].row));
-    let groups = FoundGroups::among(&columns, &rows, questions(&baseline.items));
-    let is_chosen = |it: &&FurtherColumn| {
-        groups.slice_by.iter().chain(&groups.cluster_by).any(|name| *name == it.name)
+    let mut groups = among(baseline, describes_records);
+    let is_its_own = |column: &FurtherColumn| {
+        matches!(column.purpose, Purpose::Category | Purpose::Id)
+            && further_column(baseline, &column.name).is_none()
+            && is_steady(column, &subject.items, None)
     };
-    for column in baseline.further.iter().filter(is_chosen) {
-        for item in &mut baseline.items {
-            if let Cell::Word(word) = column.cell(item.repeats[0].row) {
-                item.tags.insert(&column.name, word.to_owned());
+    let own = among(subject, is_its_own);
+    for (table, found) in [(baseline, &groups), (subject, &own)] {
+        let clusters = found.cluster_by.iter().filter(|_| judging.cluster_by.is_none());
+        let names = Vec::from_iter(found.slice_by.iter().chain(clusters));
+        for column in table.further.iter().filter(|it| names.contains(&&it.name)) {
+            for item in &mut table.items {
+                if let Some(label) = column.label(item.repeats[0].row) {
+                    item.tags.insert(&column.name, label.to_owned());
+                }
             }
         }
     }
+    groups.slice_by.extend(own.slice_by);
+    groups.cluster_by = groups.cluster_by.or(own.cluster_by);
+    groups.keep_beside(&judging.slice_by);
     groups
+}
+
+fn among(table: &Results, is_wanted: impl Fn(&FurtherColumn) -> bool) -> FoundGroups {
+    let columns = Vec::from_iter(table.further.iter().filter(|it| is_wanted(it)));
+    let rows = Vec::from_iter(table.items.iter().map(|item| item.repeats[0].row));
+    FoundGroups::among(&columns, &rows, questions(&table.items))
+}
+
+/// Whether a column groups the items alike in all their repeats and on the other side, however the labels
+/// are spelled there. One that does not holds results, and a slice by it would be biased.
+fn is_steady(
+    column: &FurtherColumn,
+    items: &[Item],
+    other: Option<(&FurtherColumn, &HashMap<&str, &Item>)>,
+) -> bool {
+    let mut strays = 0;
+    let mut counts: BTreeMap<_, BTreeMap<_, usize>> = BTreeMap::new();
+    for item in items {
+        let own = column.label(item.repeats[0].row);
+        strays += usize::from(item.repeats.iter().any(|it| column.label(it.row) != own));
+        let theirs = other.and_then(|(it, items)| it.label(items.get(&*item.id)?.repeats[0].row));
+        if let Some((own, theirs)) = own.zip(theirs) {
+            *counts.entry(own).or_default().entry(theirs).or_default() += 1;
+        }
+    }
+    let mut taken = HashSet::new();
+    let mut groups = Vec::from_iter(counts.values());
+    groups.sort_by_key(|labels| Reverse(labels.values().sum::<usize>()));
+    for labels in groups {
+        let usual = labels.iter().max_by_key(|(_, count)| **count);
+        let alike = usual.filter(|(label, _)| taken.insert(**label)).map_or(0, |(_, it)| *it);
+        strays += labels.values().sum::<usize>() - alike;
+    }
+    strays <= (items.len() / 50).min(MOST_STRAYS)
 }
 
 pub(super) fn further_column<'a>(table: &'a Results, name: &str) -> Option<&'a FurtherColumn> {
     table.further.iter().find(|column| column.name.eq_ignore_ascii_case(name))
-}
-
-fn cells<'a>(column: &'a FurtherColumn, item: &'a Item) -> impl Iterator<Item = Cell<'a>> {
-    item.repeats.iter().map(|repeat| column.cell(repeat.row))
 }
 
 /// How many different things these items ask, as far as their texts tell.

@@ -44,7 +44,14 @@ pub(super) fn doubts(
             }
         }
     };
-    names(tables).into_iter().filter_map(doubt).collect()
+    // A category that is no slice, although the sides do not agree on it, may be what they answered.
+    let grouping = asked.groups.columns();
+    let categories = tables.baseline.further.iter().filter(|it| {
+        it.purpose == Purpose::Category
+            && !grouping.contains(&&*it.name)
+            && further_column(tables.subject, &it.name).is_some()
+    });
+    names(tables).into_iter().chain(categories.map(|it| &*it.name)).filter_map(doubt).collect()
 }
 
 /// Names the columns of numbers that both sides have, and that are checked only by their means.

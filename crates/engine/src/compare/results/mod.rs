@@ -67,7 +67,8 @@ fn build(
     let read = sources::read(&asked, observer)?;
     let mut shared = Shared::default();
     let mut tasks = tasks::pair(read, &asked, &mut shared)?;
-    let notes = if finds_groups { asked.learn_groups(&mut tasks)? } else { Vec::new() };
+    let notes =
+        if finds_groups { asked.learn_groups(&mut tasks, &mut shared)? } else { Vec::new() };
     asked.learn_metrics(&tasks)?;
     let files: Vec<_> = tasks.iter().map(|task| Sides::new(|side| task[side].digest)).collect();
 
@@ -154,7 +155,7 @@ fn draft(
             results.baseline.available.map(|all| all * own.len() / pairs.len());
         metrics.describe(results, &own, pairs.len(), &mut contexts);
         unseen::in_scoring(results, &metrics, asked, &mut contexts.baseline);
-        contexts.baseline.obstacles.extend(blind::spots(results, &own, &metrics, asked));
+        blind::spots(results, &own, &metrics, asked, &mut contexts.baseline);
         let (cases, mut records) = records::build(results, &own, &metrics, asked, &mut contexts)?;
         unseen::in_judged_totals(results, &metrics, &mut contexts);
         let policy = metrics.policy(&joint_source(results)?, asked)?;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use pairproof_abi::{Mode, Outcome, Prompt, Record, agreement};
+use pairproof_canon::text::counted;
 use pairproof_canon::{Context, Digest, Result, bail, ensure, json};
 use pairproof_evidence::captured::{Failures, Isolation, Observed, ServerContext};
 use pairproof_import::{HIDDEN, without_private};
@@ -82,6 +83,7 @@ impl Server {
 
 impl Session for ServerSession<'_> {
     fn check(&mut self, tasks: &[Asks]) -> Result<Option<Vec<Described>>> {
+        self.spare_larger_run(tasks)?;
         let likelihoods = || tasks.iter().flatten().filter(|ask| ask.mode == Mode::Likelihood);
         let check = || {
             likelihoods().flat_map(|ask| &ask.records).try_for_each(|it| plain(it).map(drop))?;
@@ -115,6 +117,19 @@ impl<'a> ServerSession<'a> {
             Digest::of_json(&(sides, &**parameters, tasks, self.store.folder.to_string_lossy()))?;
         let journal = self.store.is_used.then(|| ReplyJournal::open(&self.folder, run));
         Ok(Exchange::new(self.server, journal, self.observer))
+    }
+
+    /// A run that finishes removes all replies in its folder, and a small trial is no replacement for many.
+    fn spare_larger_run(&self, tasks: &[Asks]) -> Result<()> {
+        let own: usize = tasks.iter().flatten().map(|ask| ask.records.len() * ask.repeats).sum();
+        let kept = ReplyJournal::most_replies(&self.folder);
+        // A likelihood takes two requests.
+        ensure!(
+            kept <= 2 * own, "{}: it holds {} of a larger run that is unfinished, and this one would remove them",
+            self.folder.display(), counted(kept, "answer");
+            hint: "choose another `--out`, or finish that run with its own command, or remove the folder"
+        );
+        Ok(())
     }
 
     /// Fails unless the server really gives the likelihood of a text.
