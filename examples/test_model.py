@@ -11,7 +11,10 @@ CANDIDATE = "hf://HuggingFaceTB/SmolLM2-135M"
 
 def test_the_candidate_predicts_text_as_well(tmp_path: Path) -> None:
     # `data=` takes your own records. Without it, there are built-in ones.
-    pairproof.compare(RELEASED, CANDIDATE, limit=40, out=tmp_path / "result").assert_pass()
+    # The candidate has no chat template, which would block a pass. Only plain text matters here.
+    pairproof.compare(
+        RELEASED, CANDIDATE, limit=40, allow="template", out=tmp_path / "result"
+    ).assert_pass()
 
 
 def test_the_new_program_answers_as_well(tmp_path: Path) -> None:

@@ -148,7 +148,7 @@ def test_it_fails_on_anything_but_a_pass_unless_told(job, wrong, inputs, verdict
 def test_inputs_stay_text(job):
     hostile = "$(touch made) `touch made`; touch made <b>"
     for name in ["baseline", "subject", "arguments"]:
-        assert job.compare(0, **{name: hostile}).returncode == 1
+        assert job.compare(0, records="true", **{name: hostile}).returncode == 1
     assert not Path("made").exists()
     assert "&lt;b&gt;" in Path("summary.md").read_text()
     assert "<b>" not in Path("summary.md").read_text()

@@ -35,7 +35,7 @@ def test_verify_and_gate_are_true_only_for_a_pass(scores, wrong, verdict, decide
 def test_verify_goes_by_the_verdict_where_the_signed_decision_passes(scores):
     result = pairproof.compare(scores(0)[:20], scores(0)[:20], margin=20)
     assert (result.verdict, result.json["signed_decision"]) == ("inconclusive", "pass")
-    trust = pairproof.anchors(result, signer=result.signer, out="trust")
+    trust = pairproof.anchors(result, signer=result.signer, margin=20, out="trust")
     assert not pairproof.verify(result, trust_profile=trust, receipt="strict.json")
     assert pairproof.verify(result, trust_profile=trust, receipt="lax.json", strict=False)
 

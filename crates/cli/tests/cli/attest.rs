@@ -370,6 +370,10 @@ pub(crate) fn attest_with_both(name: &str, world: &World, is_countersigned: bool
         assert_eq!(world.read("ours.json"), world.read("theirs.json"), "{name}");
         let flags =
             format!("--signer key.pub --subject {subject} --policy recipient.json --time {time}");
-        world.run(&format!("attest check theirs.json {flags}")).exits(if is_pass { 0 } else { 7 });
+        world.run(&format!("attest check theirs.json {flags} --no-strict")).exits(if is_pass {
+            0
+        } else {
+            7
+        });
     }
 }

@@ -202,7 +202,8 @@ fn real_logs_give_their_tools_own_means_or_say_why_not() {
         ));
     }
     assert_eq!(
-        rows("promptfoo", "baseline.json", "subject.json", "--on-error zero").0[0],
+        rows("promptfoo", "baseline.json", "subject.json", "--on-error zero --direction higher").0
+            [0],
         "default success 30 0.8667 0.7667"
     );
     let (both, report) = rows("promptfoo", "both-repeat2.json", "both-repeat2.json", "");

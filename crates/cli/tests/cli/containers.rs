@@ -29,7 +29,7 @@ fn two_real_models_give_native_evidence_that_the_reference_accepts() {
     let world = World::new().with_own_containers();
     let image = world.image("");
     assert_eq!(world.image(""), image);
-    let compare = "compare hf://HuggingFaceTB/SmolLM2-135M-Instruct hf://HuggingFaceTB/SmolLM2-135M --limit 40 --json";
+    let compare = "compare hf://HuggingFaceTB/SmolLM2-135M-Instruct hf://HuggingFaceTB/SmolLM2-135M --limit 40 --allow template --json";
     let native = world
         .run(&format!("{compare} --out out --container-engine {} {image}", engine()))
         .exits(0)
@@ -43,8 +43,11 @@ fn two_real_models_give_native_evidence_that_the_reference_accepts() {
     std::fs::remove_dir_all(world.path("out/models")).unwrap();
     let anchors = "anchors out/request.yaml --signer out/signer.pub --out trust";
     world.run(anchors).fails(2, "pass `--runtime-image DIGEST`");
+    world.run(&format!("{anchors} {image}")).fails(2, "--allow template");
     world
-        .run(&format!("{anchors} {image} --subject-model hf://HuggingFaceTB/SmolLM2-135M"))
+        .run(&format!(
+            "{anchors} {image} --allow template --subject-model hf://HuggingFaceTB/SmolLM2-135M"
+        ))
         .exits(0);
     world.verify_with_both("out/evidence", 0);
     assert_eq!(world.containers("--all"), 0);

@@ -247,14 +247,14 @@ fn a_killed_run_resumes_and_no_other_run_gets_its_answers() {
 
     // Another comparison takes over a copy of the folder.
     world.copy(&world.path("out"), "copy");
-    compare(&world, &sound.url, &mock.url, "--limit 21 --out copy").exits(8);
-    assert_eq!(counts(), [2, 1, 1, 0]);
+    compare(&world, &sound.url, &mock.url, "--max-tokens 9 --out copy").exits(0);
+    assert_eq!(counts(), [2, 2, 2, 1]);
     compare(&world, &sound.url, &mock.url, flags)
         .fails(0, "Continuing the subject: it answered 50 of 300 requests");
-    assert_eq!((counts(), sound.count("q299")), ([2, 1, 2, 1], 1));
+    assert_eq!((counts(), sound.count("q299")), ([2, 2, 3, 2], 2));
     assert!(!world.path("out/jobs").exists() && !world.path("store").exists());
     compare(&world, &sound.url, &mock.url, "--subject-api-key-env OWN_KEY").exits(0);
-    assert_eq!(counts(), [3, 2, 3, 2]);
+    assert_eq!(counts(), [3, 3, 4, 3]);
 }
 
 #[test]

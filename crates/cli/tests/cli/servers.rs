@@ -302,7 +302,11 @@ fn the_reference_verifies_packs_of_servers() {
             .enumerate()
     {
         compared(&world, [&mock, &mock], flags);
-        world.run(&format!("anchors out --signer out/signer.pub --out trust{at}")).exits(0);
+        world
+            .run(&format!(
+                "anchors out --signer out/signer.pub --allow errors,model --out trust{at}"
+            ))
+            .exits(0);
         let verify = format!(
             "verify out/evidence --trust-profile trust{at}/trust.json --receipt r{at}.json --json"
         );

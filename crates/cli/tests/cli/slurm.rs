@@ -246,7 +246,7 @@ fn a_native_request_gives_the_same_scores_as_captured_evidence() {
 #[cfg(feature = "builtin")]
 fn four_shards_with_a_cancelled_task_equal_the_local_run() {
     let world = World::new();
-    let compare = "compare hf://HuggingFaceTB/SmolLM2-135M-Instruct hf://HuggingFaceTB/SmolLM2-135M --threads 2";
+    let compare = "compare hf://HuggingFaceTB/SmolLM2-135M-Instruct hf://HuggingFaceTB/SmolLM2-135M --threads 2 --allow template";
     world.run(&format!("{compare} --fresh --out local")).exits(0);
     let (_turn, host) =
         (turn(), world.start(&format!("{compare} --executor slurm --shards 4 --out out")));
@@ -258,7 +258,7 @@ fn four_shards_with_a_cancelled_task_equal_the_local_run() {
     let (findings, reused) = world.findings("out/evidence");
     assert!(findings == world.findings("local/evidence").0);
     assert!(reused != [0, 0] && world.stored() == 400, "{reused:?}");
-    world.accept("out", "out/evidence");
+    world.run("anchors out --signer out/signer.pub --allow template --out trust").exits(0);
     world.verify_with_both("out/evidence", 0);
 }
 

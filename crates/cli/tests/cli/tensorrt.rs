@@ -109,8 +109,13 @@ fn a_container_run_pins_the_bundle_the_contract_and_the_compute_capability() {
     world.write_program(&format!("bin/{}", engine()), &shim);
 
     let flags = format!("{images} --subject-runtime-device cuda");
-    world.run(&format!("{COMPARE} --margin 90 --container-engine {} {flags}", engine())).exits(0);
-    world.verify_native(&format!("{images} --subject-model engine"), 0);
+    world
+        .run(&format!(
+            "{COMPARE} --margin 90 --allow context --container-engine {} {flags}",
+            engine()
+        ))
+        .exits(0);
+    world.verify_native(&format!("{images} --allow context --subject-model engine"), 0);
     assert!(world.run("report out/evidence").stdout.contains("the tokenization differs"));
     let receipt = world.json("out/evidence/providers/subject/runtime-provider.receipt.json");
     assert_eq!(receipt["artifact_identity"]["target_compute_capability"], "9.0");

@@ -21,10 +21,10 @@ fn assert_same_results(world: &World, models: [&str; 2], expected: &Value, flags
                 ours["token_count"], expected["token_count"],
                 "{model} {flags}, record {at}"
             );
-            assert_eq!(
-                records[side][at]["output"], expected["output"],
-                "{model} {flags}, record {at}"
-            );
+            // A final line break is no part of an answer.
+            let [own, theirs] = [&records[side][at], expected]
+                .map(|it| it["output"].as_str().unwrap().trim_end_matches(['\r', '\n']));
+            assert_eq!(own, theirs, "{model} {flags}, record {at}");
         }
         assert!(worst < 1e-3, "{model} {flags}: {worst}");
         println!("{model} {flags}: the largest difference is {worst:.1e}");

@@ -129,7 +129,11 @@ impl Bar {
                 digits(margin),
                 digits(accepted)
             ),
-            flag: format!("--margin {}={}", shell_word(name), digits((margin * 1e6).ceil() / 1e6)),
+            flag: format!(
+                "--margin {}={}",
+                shell_word(name),
+                digits((margin * (1e6 - 1e-4)).ceil() / 1e6)
+            ),
         })
     }
 

@@ -7,6 +7,7 @@ use pairproof_abi::{Job, Mode, Prompt};
 use pairproof_canon::json::{Map, Number};
 use pairproof_canon::{Context, ErrorKind, PublicKey, Result, ensure, error, files};
 use pairproof_evidence::captured::{Case, Metric, Policy, Tags};
+use pairproof_evidence::differences::ComparisonFacts;
 use pairproof_evidence::native::{Binding, Inputs, Rule};
 use pairproof_runner::container::{CONTENT_STORE, TOKENIZER_CONTRACT, provider_job};
 use pairproof_runner::{Model, ModelRef, Observer};
@@ -69,8 +70,10 @@ impl Rehosted<'_> {
     }
 
     fn task(&self) -> Result<Task> {
-        let Inputs { request, schedule, policy, .. } = self.inputs;
-        ensure!(!request.has_observations(), "captured evidence has no place for `observations`"; hint: "leave them out, or run in containers");
+        let Inputs { request, schedule, policy, payloads, .. } = self.inputs;
+        // The facts that `compare` attached are found out again, and only what it accepted is kept.
+        let facts = Vec::from_iter(payloads.iter().filter_map(ComparisonFacts::in_observation));
+        ensure!(facts.len() == payloads.len(), "captured evidence has no place for `observations`"; hint: "leave them out, or run in containers");
         let jobs = Sides::try_new(|side| provider_job(&self.inputs.assignment(side), schedule))?;
         let Sides { baseline: Job { mode, records, .. }, subject } = jobs;
         ensure!(
@@ -108,7 +111,10 @@ impl Rehosted<'_> {
             }),
         }];
         Ok(Task {
-            facts: Default::default(),
+            facts: ComparisonFacts {
+                allowed: facts.into_iter().flat_map(|it| it.allowed).collect(),
+                ..ComparisonFacts::default()
+            },
             name: schedule.dataset_name().unwrap_or("default").to_owned(),
             configuration: task::configuration(chat || images.is_some(), 0, &measures)?,
             policy: TaskPolicy::pinned(policy, &questions)?,

@@ -220,11 +220,6 @@ impl<D, O> RequestOf<D, O> {
         }
     }
 
-    /// Whether it attaches any observations.
-    pub fn has_observations(&self) -> bool {
-        !self.observations.is_empty()
-    }
-
     /// Whether workers are started, rather than their files imported.
     pub fn is_run(&self) -> bool {
         self.execution.mode == Mode::Run

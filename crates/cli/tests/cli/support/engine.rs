@@ -62,7 +62,7 @@ impl World {
     /// Anchors `out` to these images, and has both verifiers give this status on it.
     pub(crate) fn verify_native(&self, images: &str, status: i32) {
         let _ = std::fs::remove_dir_all(self.path("trust"));
-        self.run(&format!("anchors out/request.yaml --signer out/signer.pub --out trust {images}"))
+        self.run(&format!("anchors out/request.yaml --signer out/signer.pub --policy out/policy.json --out trust {images}"))
             .exits(0);
         self.verify_with_both("out/evidence", status);
     }

@@ -52,10 +52,13 @@ impl World {
         entries(self.path("store")).flat_map(entries).collect()
     }
 
-    /// How many outcomes the store has been given.
+    /// How many outcomes the store has been given, apart from those of a model's ending.
     pub(crate) fn stored(&self) -> usize {
         let texts = self.segments().into_iter().flat_map(fs::read_to_string);
-        texts.map(|text| text.matches("\"id\":").count()).sum()
+        let records = |text: String| {
+            text.matches("\"id\":").count() - text.matches("\"id\":\"ending-").count()
+        };
+        texts.map(records).sum()
     }
 
     /// What a pack says without its marks of reuse, and how many records of each side have that mark.

@@ -17,7 +17,7 @@ pub(super) fn tag(tables: Sides<&mut Results>, judging: &Judging) -> FoundGroups
     let Sides { baseline, subject } = tables;
     let theirs: HashMap<&str, &Item> = subject.items.iter().map(|it| (&*it.id, it)).collect();
     let describes_records = |column: &FurtherColumn| {
-        let other = further_column(subject, &column.name);
+        let other = labelled(subject, &column.name);
         match column.purpose {
             Purpose::Harmless => false,
             Purpose::Unknown if other.is_none() => false,
@@ -29,7 +29,7 @@ pub(super) fn tag(tables: Sides<&mut Results>, judging: &Judging) -> FoundGroups
     let mut groups = among(baseline, describes_records);
     let is_its_own = |column: &FurtherColumn| {
         matches!(column.purpose, Purpose::Category | Purpose::Id)
-            && further_column(baseline, &column.name).is_none()
+            && labelled(baseline, &column.name).is_none()
             && is_steady(column, &subject.items, None)
     };
     let own = among(subject, is_its_own);
@@ -50,6 +50,12 @@ pub(super) fn tag(tables: Sides<&mut Results>, judging: &Judging) -> FoundGroups
     groups
 }
 
+/// A table's column of this name, if it gives any item a label.
+fn labelled<'a>(table: &'a Results, name: &str) -> Option<&'a FurtherColumn> {
+    let column = further_column(table, name)?;
+    table.items.iter().any(|item| column.label(item.repeats[0].row).is_some()).then_some(column)
+}
+
 fn among(table: &Results, is_wanted: impl Fn(&FurtherColumn) -> bool) -> FoundGroups {
     let columns = Vec::from_iter(table.further.iter().filter(|it| is_wanted(it)));
     let rows = Vec::from_iter(table.items.iter().map(|item| item.repeats[0].row));
@@ -68,9 +74,12 @@ fn is_steady(
     for item in items {
         let own = column.label(item.repeats[0].row);
         strays += usize::from(item.repeats.iter().any(|it| column.label(it.row) != own));
-        let theirs = other.and_then(|(it, items)| it.label(items.get(&*item.id)?.repeats[0].row));
-        if let Some((own, theirs)) = own.zip(theirs) {
-            *counts.entry(own).or_default().entry(theirs).or_default() += 1;
+        if let Some((other, theirs)) = other.and_then(|(it, all)| Some((it, all.get(&*item.id)?))) {
+            *counts
+                .entry(own)
+                .or_default()
+                .entry(other.label(theirs.repeats[0].row))
+                .or_default() += 1;
         }
     }
     let mut taken = HashSet::new();
