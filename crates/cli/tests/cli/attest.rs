@@ -355,7 +355,7 @@ pub(crate) fn attest_with_both(name: &str, world: &World, is_countersigned: bool
         );
         let verifier = PrivateKey::load(&world.path("case/verifier.pem")).unwrap();
         world.write("verifier.pub", verifier.public().to_pem().unwrap());
-        world.run(&check).fails(0, "`--evidence` checks the verdict too");
+        world.run(&check).fails(8, "`--evidence` checks the verdict too");
         world.run(&format!("{check} --evidence case/evidence")).exits(8);
     }
     let found = world.ask_of_attestations(&[

@@ -31,6 +31,23 @@ fn assert_same_results(world: &World, models: [&str; 2], expected: &Value, flags
     }
 }
 
+/// What plain Transformers gives for chats, whose likelihoods include the token that ends the turn.
+fn with_end_of_turn(world: &World, models: &[&str], end: &str) -> Value {
+    let ended = |line: &str| {
+        let mut record: Value = serde_json::from_str(line).unwrap();
+        record["expected"] = format!("{}{end}", record["expected"].as_str().unwrap()).into();
+        record
+    };
+    world.write_lines("ended.jsonl", world.read("data.jsonl").lines().map(ended));
+    let folders = models.iter().filter(|it| !it.starts_with("hf://"));
+    let inputs = Vec::from_iter(folders.chain(&["ended.jsonl"]).copied());
+    let score = format!(
+        "python -m transformers_scores ended.jsonl {} --max-tokens {MAX_TOKENS} --chat",
+        models.join(" ")
+    );
+    world.remembered(&score, &inputs, &[]).json()
+}
+
 fn distance(one: &Value, other: &Value) -> f64 {
     (one["logprob_sum"].as_f64().unwrap() - other["logprob_sum"].as_f64().unwrap()).abs()
 }
@@ -88,7 +105,10 @@ fn tiny_checkpoints_of_each_architecture_match() {
             models.join(" ")
         );
         let expected = world.remembered(&score, &["data.jsonl", "models"], &[]).json();
-        own.iter().for_each(|model| assert_same_results(&world, [model; 2], &expected, flags));
+        let ended = (!flags.is_empty()).then(|| with_end_of_turn(&world, &own, "</s>"));
+        for model in &own {
+            assert_same_results(&world, [model; 2], ended.as_ref().unwrap_or(&expected), flags);
+        }
         for model in &others {
             let job = world.job(model, !flags.is_empty());
             let found = sums(&transformers.score(&job).unwrap());
@@ -113,18 +133,16 @@ fn smollm2_matches() {
     ] {
         // Pairproof downloads it, and Transformers must then find it in the shared cache.
         world.fetch(model);
-        if !flags.is_empty() {
+        let expected = if flags.is_empty() {
+            let score = format!(
+                "python -m transformers_scores data.jsonl {model} --max-tokens {MAX_TOKENS}"
+            );
+            world.remembered(&score, &["data.jsonl"], &[]).json()
+        } else {
             add_conversation(&world);
-        }
-        let score = format!(
-            "python -m transformers_scores data.jsonl {model} --max-tokens {MAX_TOKENS} {flags}"
-        );
-        assert_same_results(
-            &world,
-            [model; 2],
-            &world.remembered(&score, &["data.jsonl"], &[]).json(),
-            flags,
-        );
+            with_end_of_turn(&world, &[model], "<|im_end|>")
+        };
+        assert_same_results(&world, [model; 2], &expected, flags);
     }
 }
 
