@@ -59,6 +59,7 @@ def main() -> None:
         "--default-step", type=int, default=1, help="time lm-eval's default on every Nth record"
     )
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M", help="on the Hub")
+    parser.add_argument("--provider", default="builtin", help="for the parts beside lm-eval")
     parser.add_argument("--records", type=int, default=100, help="how many of GSM8K to score")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--binary", type=absolute, help="a `pairproof` in place of this checkout's")

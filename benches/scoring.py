@@ -89,7 +89,8 @@ def problems(bench: Bench, shots: int) -> list[Any]:
 
 def compare(bench: Bench, model: str, *flags: object) -> tuple[Run, list[Any]]:
     """The model against itself: the mean of the two sides, and the records."""
-    flags += ("--data", "records.jsonl", "--out", "out")
+    flags += ("--data", "records.jsonl", "--out", "out", "--python", sys.executable)
+    flags += ("--provider", bench.options.provider)
     whole = bench.run(bench.pairproof, "compare", model, model, *flags, statuses=(0, 8))
     sides = seconds_by_side(whole)
     return replace(whole, seconds=sum(sides) / 2), bench.records("out")

@@ -122,6 +122,7 @@ class CompareOptions(_Layout, _Images, total=False):
     subject_runtime_entrypoint: str
     subject_runtime_support: Mapping[str, PathLike]
     template_option: Mapping[str, Any]
+    precision: Literal["f32", "bf16"]
     threads: int
     timeout: int
 

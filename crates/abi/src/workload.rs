@@ -1,9 +1,9 @@
-//! How much a job would compute, from which the host tells how long a run will take.
+//! How much a job would compute, from which the host tells how long a run will take and what fits in memory.
 
 use serde::{Deserialize, Serialize};
 
 /// If a checked job has this setting, a provider may give its plan the same one, with a [`Workload`].
-/// It is only shown.
+/// No result depends on it.
 pub const SETTING: &str = "workload";
 
 /// The size of a job and its model. It grows, so build it from its default.
@@ -17,4 +17,6 @@ pub struct Workload {
     pub bytes: u64,
     /// The given tokens that go through the model. A prefix that is computed once counts once.
     pub tokens: u64,
+    /// The bytes of the job's GPUs that are free for weights. It is 0 on the CPU.
+    pub gpu_room: u64,
 }

@@ -97,10 +97,12 @@ pub fn prune_cache(options: &CacheOptions, prune: &Prune) -> Result<Journals> {
             chosen.retain(|it| starts.iter().any(|start| it.id.starts_with(start)));
         }
     }
-    let (mut journals, mut busy) = (Vec::new(), Vec::new());
+    let (mut removed, mut busy) = (Vec::new(), Vec::new());
     for stored in chosen {
-        if store.remove(&stored)? { &mut journals } else { &mut busy }.push(describe(stored));
+        if store.remove(&stored)? { &mut removed } else { &mut busy }.push(stored);
     }
+    store.remove_homes(&removed)?;
+    let [journals, busy] = [removed, busy].map(|all| all.into_iter().map(describe).collect());
     Ok(Journals { folder: store.folder, journals, busy })
 }
 

@@ -85,6 +85,7 @@ pub use receipt::{CheckedReceipt, ReceiptOptions, check_receipt};
 pub use report::{ReportOptions, Reported, report};
 pub use runtime::{RuntimeLayer, RuntimeOptions, SideRuntime};
 pub use scorers::Scorers;
+pub use scoring::Precision;
 pub use scoring::cluster::{RanShard, ShardOptions, SlurmOptions, run_shard};
 pub use scoring::server::ServerOptions;
 pub use setup::{Example, FrozenCases, freeze_cases, init, init_import};

@@ -40,7 +40,7 @@ impl Resources {
 /// A running provider. It is killed when this is dropped.
 pub struct Worker<'a> {
     process: Process,
-    /// Its home and temporary folder, which goes after it.
+    /// Its temporary folder, which is removed after it.
     _scratch: tempfile::TempDir,
     description: Description,
     patience: Duration,
@@ -72,7 +72,8 @@ impl<'a> Worker<'a> {
         let visible = device.visible(std::env::var(VISIBLE_GPUS).ok().as_deref());
         command
             .envs(["OMP_NUM_THREADS", "RAYON_NUM_THREADS"].map(|name| (name, threads.to_string())))
-            .envs(["HOME", "TMPDIR"].map(|name| (name, scratch.path())))
+            .env("HOME", own.home.as_deref().unwrap_or(scratch.path()))
+            .env("TMPDIR", scratch.path())
             .env("USER", "pairproof")
             .envs(visible.map(|gpus| (VISIBLE_GPUS, gpus)));
         let process = Process::start(command, confinement.and(Some(&own)))

@@ -4,10 +4,11 @@ import json
 from dataclasses import replace
 from typing import Any
 
-import torch
+import numpy as np
 
 from .divergence import pieces
 from .protocol import Json
+from .reading import Reader, Span
 from .text import Codec, Encoded
 
 #: The nats that are lost by going on after an end token, or by ending where the model has none.
@@ -16,7 +17,7 @@ IMPOSSIBLE = 100.0
 
 def with_answer(record: Json, codec: Codec) -> Encoded:
     """A record whose target is the answer's tokens, and one that stands for its end."""
-    prompt = codec.checked(codec.encode_record(record | {"target": ""}))
+    prompt = codec.checked(codec.encode_prompt(record))
     answer = json.loads(record["target"])
     tokens = own_tokens(prompt, answer, codec)
     if tokens is None:
@@ -45,23 +46,35 @@ def own_tokens(prompt: Encoded, answer: Json, codec: Codec) -> list[int] | None:
     return tokens if is_spelled else None
 
 
-def read_tokens(record: Encoded, logits: Any, codec: Codec) -> str:
-    """Each position's loss, text and the model's other choice, as JSON."""
-    count, ends = len(record.target), codec.end_tokens
-    highest, firsts = logits[:count].max(-1)
-    target = torch.tensor(record.target, device=logits.device)[:, None]
-    below = (highest.float() - logits[:count].gather(1, target)[:, 0].float()).tolist()
-    nats = [IMPOSSIBLE if it in ends else own for it, own in zip(record.target, below, strict=True)]
-    endings = [highest[-1].item() - logits[count - 1, it].item() for it in ends]
-    nats[-1] = min([IMPOSSIBLE, *endings])
+class AnswerReader(Reader):
+    """Gives each position's loss, its text and the model's other choice, as JSON."""
 
-    def choice(token: int) -> str:
-        return "" if token in ends else codec.tokenizer.decode([token], True) or "\ufffd"
+    def __init__(self, codec: Codec) -> None:
+        self.codec = codec
+        self.ends = np.array([it for it in codec.end_tokens if it < codec.vocabulary], int)
 
-    # A tie is no agreement, or a model that rates all tokens alike would agree with anything.
-    agreeing = [{token} - ends for token in record.target[:-1]] + [ends]
-    others = [
-        None if it in own else choice(it) for it, own in zip(firsts.tolist(), agreeing, strict=True)
-    ]
-    found = list(zip(nats, [*pieces(codec, record.target[:-1]), ""], others, strict=True))
-    return json.dumps(found, separators=(",", ":"), ensure_ascii=False)
+    def given(self, span: Span) -> list[Any]:
+        return [*super().given(span), np.tile(self.ends, (span.stop - span.start, 1))]
+
+    def reduce(self, logits: Any, *given: Any) -> list[Any]:
+        highest, first = logits.max(-1, keepdim=True)
+        below = [highest - logits.gather(1, tokens) for tokens in given]
+        return [*super().reduce(logits, *given), first[:, 0], below[0][:, 0], below[1]]
+
+    def output(self, record: Encoded, *found: Any) -> str:
+        firsts, below, endings = (it.tolist() for it in found)
+        ends, pairs = self.codec.end_tokens, zip(record.target, below, strict=True)
+        nats = [IMPOSSIBLE if token in ends else own for token, own in pairs]
+        nats[-1] = min([IMPOSSIBLE, *endings[-1]])
+
+        def choice(token: int) -> str:
+            return "" if token in ends else self.codec.spell(token) or "\ufffd"
+
+        # A tie is no agreement, or a model that rates all tokens alike would agree with anything.
+        agreeing = [{token} - ends for token in record.target[:-1]] + [ends]
+        others = [
+            None if it in own else choice(it) for it, own in zip(firsts, agreeing, strict=True)
+        ]
+        texts = [*pieces(self.codec, record.target[:-1]), ""]
+        positions = list(zip(nats, texts, others, strict=True))
+        return json.dumps(positions, separators=(",", ":"), ensure_ascii=False)

@@ -2,30 +2,33 @@
 
 import gc
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
 from .protocol import Failure, Json, Report, setting
 from .text import Encoded
 
-BATCH_SIZE = 64
 #: How many tokens' cache takes as much memory as one token's logits.
 CACHED_PER_SCORED = 16
 
 
 @dataclass(frozen=True)
 class Budget:
-    """The most that a batch holds, padding included. A record that is larger runs alone."""
+    """The most that a batch holds, padding included."""
 
+    #: The records that have started and not finished.
     rows: int
     #: The tokens whose logits exist at once.
     scored: int
+    #: The pairs of a query and a key that cost as much as one more call of the attention kernel.
+    pairs_per_call: int
 
     @classmethod
     def of(cls, job: Json, device: str) -> "Budget":
-        """What is tried first."""
-        return cls(setting(job, "batch_size", BATCH_SIZE), 1024 if device == "cpu" else 8192)
+        """The budget that is tried first."""
+        usual = cls(64, 1024, 1 << 14) if device == "cpu" else cls(512, 8192, 1 << 20)
+        return replace(usual, rows=setting(job, "batch_size", usual.rows))
 
     @property
     def cached(self) -> int:
@@ -51,7 +54,7 @@ def within_memory(
             work(budget, pending, note)
             return
         except torch.OutOfMemoryError:
-            if budget.rows == 1:
+            if budget.rows == 1 and budget.scored <= 16:
                 raise Failure(
                     "the GPU has too little memory left for even one record",
                     "name more GPUs, as in `--device cuda:0,1`, or use fewer `--shots`",
@@ -59,4 +62,4 @@ def within_memory(
         # Only now is the exception gone, which held the batch's tensors.
         gc.collect()
         torch.cuda.empty_cache()
-        budget = Budget(budget.rows // 2, max(budget.scored // 2, 1))
+        budget = replace(budget, rows=max(budget.rows // 2, 1), scored=max(budget.scored // 2, 1))

@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.functional import pad
 
 from .protocol import Failure, Json, about
+from .reading import Reader, Span
 from .text import Codec, Encoded, fingerprint
 
 KEPT, STEPS_PER_NAT, MOST_STEPS = 32, 1024, 65535
@@ -19,8 +21,8 @@ GOLDEN = 0x9E3779B97F4A7C15
 HIGHEST_RATIO = 20
 #: By how many standard errors a record's draws must fall short for that to be no chance.
 CLEARLY = 3
-#: How many rows of logits are in f64 at once. Few enough stay in the processor's cache.
-ROWS = 8
+#: A row is searched by blocks of so many tokens first, and then within a few of the blocks.
+BLOCK = 64
 #: The most tokens that one character takes.
 LONGEST_CHARACTER = 4
 
@@ -36,42 +38,86 @@ def known_tokens(tokenizer: Any, count: int) -> Json:
 
 
 class Masses:
-    """Rows of a softmax before its division, with the mass outside each row's head kept apart."""
+    """Rows of a softmax over the known tokens, with the mass outside each row's head kept apart."""
 
-    def __init__(self, logits: Any, head: Any) -> None:
-        self.below = logits.double() - logits.amax(-1, keepdim=True)
-        self.head = self.below.gather(1, head)
-        self.others = self.below.exp().scatter_(1, head, 0.0)
-        self.rest = self.others.sum(-1, keepdim=True)
-        self.log_total = (self.rest + self.head.exp().sum(-1, keepdim=True)).log()
+    def __init__(self, logits: Any, known: int, head: Any = None) -> None:
+        """Without a `head`, that is each row's likeliest tokens."""
+        self.all, self.logits = logits, logits[:, :known]
+        if known % BLOCK:
+            self.logits = pad(self.logits, (0, -known % BLOCK), value=-torch.inf)
+        self.known = known
+        self.highest, self.first = self.logits.max(-1, keepdim=True)
+        self.head = self.likeliest() if head is None else head
+        masses = self.logits.softmax(-1)
+        top, inside = (masses.gather(1, it).double() for it in (self.first, self.head))
+        self.others = masses.scatter_(1, self.head, 0.0).unflatten(1, (-1, BLOCK))
+        self.cumulative = pad(self.others.sum(-1).double().cumsum(-1), (1, 0))
+        # The total is not quite 1, because `softmax` loses the smallest terms of its sum.
+        total = self.cumulative[:, -1:] + inside.sum(-1, keepdim=True)
+        self.rest = self.cumulative[:, -1:] / total
+        self.log_total = self.highest + (total / top).log()
+
+    def likeliest(self) -> Any:
+        """The likeliest tokens lie in the blocks with the highest maxima."""
+        blocks = self.logits.unflatten(1, (-1, BLOCK))
+        best = blocks.amax(-1).topk(min(KEPT, blocks.shape[1])).indices
+        found = pick(blocks, best).flatten(1).topk(min(KEPT, self.known)).indices
+        return (best.gather(1, found // BLOCK) * BLOCK + found % BLOCK).clamp(max=self.known - 1)
+
+    def draws(self, shares: Any) -> Any:
+        """The tokens at these shares of the mass outside the head."""
+        points = shares * self.cumulative[:, -1:]
+        blocks = torch.searchsorted(self.cumulative, points, right=True) - 1
+        blocks = blocks.clamp(0, self.others.shape[1] - 1)
+        low, high = (self.cumulative.gather(1, blocks + it) for it in (0, 1))
+        within = ((points - low) / (high - low)).nan_to_num(1).clamp(0, 1 - 1e-12)[..., None]
+        inner = pick(self.others, blocks).double().cumsum(-1)
+        places = torch.searchsorted(inner, within * inner[..., -1:], right=True)[..., 0]
+        return (blocks * BLOCK + places).clamp(max=self.known - 1)
 
     def steps(self, draws: Any) -> Any:
-        unused = self.head.new_full((len(draws), KEPT - self.head.shape[1]), -torch.inf)
-        drawn = (self.below.gather(1, draws) - self.rest.log()).where(self.rest > 0, -torch.inf)
-        parts = [self.head - self.log_total, unused, drawn, self.rest.log() - self.log_total]
-        return (-torch.cat(parts, 1) * STEPS_PER_NAT).round().clamp(0, MOST_STEPS)
+        head, drawn = (self.logits.gather(1, it) - self.log_total for it in (self.head, draws))
+        head = pad(head, (0, KEPT - head.shape[1]), value=-torch.inf)
+        drawn = (drawn - self.rest.log()).where(self.rest > 0, -torch.inf)
+        parts = torch.cat([head, drawn, self.rest.log()], 1)
+        return (-parts * STEPS_PER_NAT).round().clamp(0, MOST_STEPS).int()
+
+    def log_probabilities(self, target: Any) -> Any:
+        """Those of the target's tokens, among all tokens, the unknown ones too."""
+        unknown = self.all[:, self.known :].logsumexp(-1, keepdim=True)
+        return self.all.gather(1, target) - self.log_total.logaddexp(unknown.double())
 
 
-def sketch(record: Encoded, logits: Any, known: int) -> str:
-    """The sketch of a target, from logits that begin where it does."""
-    tokens, count = record.prompt + record.target, len(record.target)
-    seed, first = int(fingerprint(tokens), 16), len(record.prompt) - 1
-    bits = [(seed + GOLDEN * (first + at)) % 2**64 >> 11 for at in range(count)]
-    offsets = torch.tensor(bits, dtype=torch.float64, device=logits.device)[:, None] / 2**53
-    shares = (torch.arange(KEPT, device=logits.device) + offsets) / KEPT
-    positions = np.zeros(count, POSITION)
-    for start in range(0, count, ROWS):
-        part = slice(start, min(start + ROWS, count))
-        head = logits[part, :known].topk(min(KEPT, known)).indices
-        masses = Masses(logits[part, :known], head)
-        cumulative = masses.others.cumsum(-1)
-        points = shares[part] * cumulative[:, -1:]
-        draws = torch.searchsorted(cumulative, points, right=True).clamp(max=known - 1)
-        positions["tokens"][part, : head.shape[1]] = head.cpu()
-        positions["tokens"][part, KEPT:] = draws.cpu()
-        positions["steps"][part] = masses.steps(draws).cpu()
-    words = np.array([len(tokens), count, *tokens], "<u4")
-    return base64.b64encode(words.tobytes() + positions.tobytes()).decode()
+def pick(blocks: Any, indexes: Any) -> Any:
+    """Some blocks of each row."""
+    return blocks.gather(1, indexes[..., None].expand(-1, -1, BLOCK))
+
+
+class Sketcher(Reader):
+    """Gives the sketch of each target."""
+
+    def __init__(self, known: int) -> None:
+        self.known = known
+
+    def given(self, span: Span) -> list[Any]:
+        record, start, stop = span
+        seed = np.uint64(int(fingerprint(record.prompt + record.target), 16))
+        positions = np.arange(start, stop, dtype=np.uint64) + np.uint64(len(record.prompt) - 1)
+        offsets = (seed + np.uint64(GOLDEN) * positions >> np.uint64(11)) / 2**53
+        return [*super().given(span), offsets[:, None]]
+
+    def reduce(self, logits: Any, *given: Any) -> list[Any]:
+        target, offsets = given
+        masses = Masses(logits, self.known)
+        draws = masses.draws((torch.arange(KEPT, device=logits.device) + offsets) / KEPT)
+        tokens = torch.cat([pad(masses.head, (0, KEPT - masses.head.shape[1])), draws], 1)
+        return [masses.log_probabilities(target), tokens.int(), masses.steps(draws)]
+
+    def output(self, record: Encoded, *found: Any) -> str:
+        tokens, positions = record.prompt + record.target, np.empty(len(record.target), POSITION)
+        positions["tokens"], positions["steps"] = found
+        words = np.array([len(tokens), len(positions), *tokens], "<u4")
+        return base64.b64encode(words.tobytes() + positions.tobytes()).decode()
 
 
 def follow(record: Json, codec: Codec, known: int) -> Encoded:
@@ -91,38 +137,47 @@ def follow(record: Json, codec: Codec, known: int) -> Encoded:
     return Encoded(record["id"], "", False, tokens[:-count], tokens[-count:], led=led)
 
 
-def divergences(record: Encoded, logits: Any, known: int, codec: Codec) -> str:
-    """Each position's divergence, text and first choices, as JSON."""
-    tokens = torch.from_numpy(record.led["tokens"].astype(np.int64)).to(logits.device)
-    steps = torch.from_numpy(record.led["steps"].astype(np.float64)).to(logits.device)
-    own = torch.empty_like(steps)
-    others: list[int] = []
-    for start in range(0, len(tokens), ROWS):
-        part = slice(start, min(start + ROWS, len(tokens)))
-        masses = Masses(logits[part, :known], tokens[part, : min(KEPT, known)])
-        own[part] = masses.steps(tokens[part, KEPT:])
-        others += logits[part, :known].argmax(-1).where(masses.head[:, 0] < 0, -1).tolist()
+class Follower(Reader):
+    """Gives each position's divergence from a sketch, its text and both first choices, as JSON."""
 
-    def text(token: int) -> str | None:
-        return codec.tokenizer.decode([token], True) if token >= 0 else None
+    def __init__(self, known: int, codec: Codec) -> None:
+        self.known, self.codec = known, codec
 
-    nats = estimates(steps, own).tolist()
-    rows = zip(nats, pieces(codec, record.target), tokens[:, 0].tolist(), others, strict=True)
-    found = [[float(f"{it:.7g}"), piece, text(old), text(new)] for it, piece, old, new in rows]
-    return json.dumps(found, separators=(",", ":"), ensure_ascii=False)
+    def given(self, span: Span) -> list[Any]:
+        led = span.record.led["tokens"][span.start : span.stop]
+        return [*super().given(span), led.astype(np.int64)]
+
+    def reduce(self, logits: Any, *given: Any) -> list[Any]:
+        target, led = given
+        masses = Masses(logits, self.known, led[:, : min(KEPT, self.known)])
+        other = masses.first.where(logits.gather(1, led[:, :1]) < masses.highest, -1)
+        return [masses.log_probabilities(target), masses.steps(led[:, KEPT:]), other[:, 0]]
+
+    def output(self, record: Encoded, *found: Any) -> str:
+        steps, others = found
+        nats = estimates(record.led["steps"].astype(float), steps).tolist()
+        texts, spell = pieces(self.codec, record.target), self.codec.spell
+        rows = zip(nats, texts, record.led["tokens"][:, 0].tolist(), others.tolist(), strict=True)
+        positions = [
+            [float(f"{it:.7g}"), text, spell(old), spell(new) if new >= 0 else None]
+            for it, text, old, new in rows
+        ]
+        return json.dumps(positions, separators=(",", ":"), ensure_ascii=False)
 
 
 def estimates(leader: Any, own: Any) -> Any:
     """The divergence at each of a record's positions, from both sides' steps."""
-    log_ratios, masses = (leader - own) / STEPS_PER_NAT, (-leader / STEPS_PER_NAT).exp()
-    cells, rest = masses * (log_ratios.expm1() - log_ratios), masses[:, -1]
-    excess = log_ratios[:, KEPT:-1].expm1().clamp(max=HIGHEST_RATIO - 1)
-    draws = (excess - log_ratios[:, KEPT:-1]).clamp(min=0).mean(-1)
+    log_ratios, masses = (leader - own) / STEPS_PER_NAT, np.exp(-leader / STEPS_PER_NAT)
+    excesses, rest = np.expm1(log_ratios), masses[:, -1]
+    cells = masses * (excesses - log_ratios)
+    excess = excesses[:, KEPT:-1].clip(max=HIGHEST_RATIO - 1)
+    draws = (excess - log_ratios[:, KEPT:-1]).clip(min=0).mean(-1)
     nats = cells[:, :KEPT].sum(-1) + cells[:, -1] + rest * draws
     # The draws fall short of their mass if some has moved to tokens too unlikely to be drawn.
-    shortfalls, noise = -rest * excess.mean(-1), (rest**2 * excess.var(-1) / KEPT).sum().sqrt()
+    shortfalls = -rest * excess.mean(-1)
+    noise = np.sqrt((rest**2 * excess.var(-1, ddof=1) / KEPT).sum())
     if shortfalls.sum() > CLEARLY * noise:
-        nats += shortfalls.clamp(min=0) * shortfalls.sum() / shortfalls.clamp(min=0).sum()
+        nats += shortfalls.clip(min=0) * shortfalls.sum() / shortfalls.clip(min=0).sum()
     return nats
 
 
@@ -130,7 +185,7 @@ def pieces(codec: Codec, tokens: list[int]) -> list[str]:
     """Each token's text. A character of several tokens goes with the last of them."""
     texts, start = [], 0
     for end in range(1, len(tokens) + 1):
-        text = codec.tokenizer.decode(tokens[start:end], True)
+        text = codec.spell(*tokens[start:end])
         is_partial = text.endswith("\ufffd") and end - start < LONGEST_CHARACTER
         texts.append("" if is_partial else text)
         start = start if is_partial else end

@@ -1,18 +1,19 @@
 """Causal language models in Transformers."""
 
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
+from types import ModuleType
 from typing import Any
 
 import torch
 import transformers
 
-from . import agreement, divergence
-from .budget import BATCH_SIZE, Budget, within_memory
+from . import agreement, divergence, norms, packed, plain, precision
+from .budget import Budget, within_memory
 from .hardware import device_of
-from .passes import batches, forward, is_solitary, likelihoods, outcome, takes
 from .protocol import Failure, Json, Kept, Report, setting, within
-from .snapshot import LOCAL, Snapshot, describe, generate
+from .reading import Reader, read
+from .snapshot import LOCAL, Snapshot, describe
 from .text import Codec, Encoded
 from .weights import Weights
 
@@ -23,82 +24,88 @@ class Provider:
     """The provider `hf_transformers`."""
 
     def __init__(self) -> None:
-        self.model, self.size = Kept(), Kept()
+        self.files, self.weights, self.model = Kept(), Kept(), Kept()
 
     def describe(self) -> Json:
         return describe("hf_transformers")
 
     def identify(self, artifact: Json) -> Json:
-        snapshot, tokenizer = open_model(artifact)
-        return snapshot.identity(tokenizer)
+        files = self.open(artifact)
+        return files.snapshot.identity(files.tokenizer)
 
     def check(self, job: Json) -> Json:
-        snapshot, codec, vocabulary = open_job(job)
-        records, weights = codec.encode(), weights_of(snapshot, job)
-        plan = weights.plan(codec, records, self.size.for_model(job, weights.rehearse))
-        plan["settings"]["batch_size"] = setting(job, "batch_size", BATCH_SIZE)
+        files = self.open(job["artifact"])
+        codec = files.codec(job)
+        records = codec.encode()
+        plan = self.weights_of(job).plan(codec, records)
+        plan["settings"]["batch_size"] = Budget.of(job, device_of(job)).rows
         if turn_end := setting(job, "turn_end", None):
             plan["settings"]["turn_end"] = turn_end
         if chats := setting(job, "traits", None):
             plan["settings"]["traits"] = codec.traits(chats, records)
-        if vocabulary:
-            plan["settings"]["vocabulary"] = vocabulary
+        if setting(job, "divergence", None):
+            plan["settings"]["vocabulary"] = files.vocabulary
         if setting(job, "agreement", None):
             plan["settings"]["reads_answers"] = True
         return plan
 
     def score(self, job: Json, report: Report) -> None:
-        snapshot, codec, vocabulary = open_job(job)
-        role, known = setting(job, "divergence", None), vocabulary.get("size", 0)
-        is_reading = setting(job, "agreement", None) == "read"
-        if is_reading:
-            records = [agreement.with_answer(record, codec) for record in job["records"]]
-        elif role == "follow":
-            records = [divergence.follow(record, codec, known) for record in job["records"]]
-        else:
-            records = codec.encode()
-
-        def read(record: Encoded, logits: Any) -> Json:
-            result = outcome(record, logits)
-            if is_reading:
-                result["output"] = agreement.read_tokens(record, logits, codec)
-            elif role == "sketch":
-                result["output"] = divergence.sketch(record, logits, known)
-            elif role == "follow":
-                result["output"] = divergence.divergences(record, logits, known, codec)
-            return result
-
-        model = self.model.for_model(job, lambda: weights_of(snapshot, job).load())
+        files, weights = self.open(job["artifact"]), self.weights_of(job)
+        codec = files.codec(job)
+        model, route = self.model.for_model(job, lambda: load(weights))
+        # An empty first report says that the model is loaded.
+        report([])
+        records, reader = prepare(job, codec, files)
 
         def work(budget: Budget, records: list[Encoded], report: Report) -> None:
-            check_causal(model)
-            if job["mode"]["kind"] == "likelihood" or role == "follow" or is_reading:
-                likelihoods(model, budget, records, read, report)
+            if not is_generating(job):
+                read(route.predictions(model, budget, records), reader, report)
                 return
-            for answered, outcomes in generations(model, codec, budget, records, report):
-                if role == "sketch":
-                    likelihoods(model, budget, answered, read, report)
-                else:
-                    report(outcomes)
+            written: list[Encoded] = []
+            for answered in route.generations(model, codec, budget, records, report):
+                if not isinstance(reader, divergence.Sketcher):
+                    report([answer.outcome for _, answer in answered])
+                    continue
+                written += [replace(it, target=answer.tokens) for it, answer in answered]
+                if len(written) >= budget.rows:
+                    read(route.predictions(model, budget, written), reader, report)
+                    written = []
+            if written:
+                read(route.predictions(model, budget, written), reader, report)
 
-        budget = Budget.of(job, device_of(job))
-        with torch.inference_mode():
-            within_memory(
-                replace(budget, rows=1) if is_solitary(model) else budget, records, work, report
-            )
+        with weights.running():
+            within_memory(Budget.of(job, weights.device), records, work, report)
+
+    def open(self, artifact: Json) -> "Files":
+        return self.files.for_source(artifact, lambda: Files(artifact))
+
+    def weights_of(self, job: Json) -> Weights:
+        """A model that also takes images is given text alone."""
+        snapshot = self.open(job["artifact"]).snapshot
+        is_plain = type(snapshot.config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+        name = "AutoModelForCausalLM" if is_plain else "AutoModelForImageTextToText"
+        return self.weights.for_model(
+            job, lambda: Weights(snapshot, getattr(transformers, name), job)
+        )
 
 
-def weights_of(snapshot: Snapshot, job: Json) -> Weights:
-    """A model that also takes images is given text alone."""
-    is_plain = type(snapshot.config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
-    auto_class = (
-        transformers.AutoModelForCausalLM if is_plain else transformers.AutoModelForImageTextToText
-    )
-    return Weights(snapshot, auto_class, device_of(job))
+class Files:
+    """A causal model's snapshot and tokenizer."""
+
+    def __init__(self, artifact: Json) -> None:
+        self.snapshot, self.tokenizer = open_model(artifact)
+
+    def codec(self, job: Json) -> Codec:
+        is_chat = any(not isinstance(record["prompt"], str) for record in job["records"])
+        return self.snapshot.codec(job, self.tokenizer, is_chat)
+
+    @cached_property
+    def vocabulary(self) -> Json:
+        return divergence.known_tokens(self.tokenizer, self.snapshot.vocabulary_size())
 
 
 def open_model(artifact: Json) -> tuple[Snapshot, Any]:
-    """A causal model's snapshot and tokenizer."""
+    """Refuses a model whose configuration says that it is not causal."""
     snapshot = Snapshot(artifact)
     config = snapshot.config
     # Transformers also loads encoders such as BERT as "causal", and they would see the target.
@@ -120,43 +127,40 @@ def open_model(artifact: Json) -> tuple[Snapshot, Any]:
         return snapshot, transformers.AutoTokenizer.from_pretrained(snapshot.folder, **LOCAL)
 
 
-def open_job(job: Json) -> tuple[Snapshot, Codec, Json]:
-    """The same for one job, with the vocabulary if the job is about a divergence."""
-    snapshot, tokenizer = open_model(job["artifact"])
-    is_chat = any(not isinstance(record["prompt"], str) for record in job["records"])
-    codec, role = snapshot.codec(job, tokenizer, is_chat), setting(job, "divergence", None)
-    return snapshot, codec, divergence.known_tokens(tokenizer, codec.vocabulary) if role else {}
+def is_generating(job: Json) -> bool:
+    """Whether the model writes the targets, and is not given them by the data or the other side."""
+    roles = setting(job, "divergence", None), setting(job, "agreement", None)
+    return job["mode"]["kind"] == "generation" and not {"follow", "read"}.intersection(roles)
+
+
+def prepare(job: Json, codec: Codec, files: Files) -> tuple[list[Encoded], Reader]:
+    """A job's records in tokens, and what is read from their logits."""
+    if setting(job, "agreement", None) == "read":
+        records = [agreement.with_answer(record, codec) for record in job["records"]]
+        return records, agreement.AnswerReader(codec)
+    match setting(job, "divergence", None):
+        case "follow":
+            known = files.vocabulary["size"]
+            records = [divergence.follow(record, codec, known) for record in job["records"]]
+            return records, divergence.Follower(known, codec)
+        case "sketch":
+            return codec.encode(), divergence.Sketcher(files.vocabulary["size"])
+    return codec.encode(), Reader()
+
+
+def load(weights: Weights) -> tuple[Any, ModuleType]:
+    """The model, and the route that it takes."""
+    model = weights.load()
+    with weights.running():
+        norms.fuse(model)
+        check_causal(model)
+        return model, packed if packed.can_run(model) else plain
 
 
 def check_causal(model: Any) -> None:
     """Refuses a model in which a token changes what was predicted before it."""
-    one, other = forward(model, [[1, 2, 3], [1, 2, 4]], 3, None)[:, :2].float().nan_to_num()
-    if not torch.allclose(one, other, rtol=1e-3, atol=1e-3):
+    one, other = plain.forward(model, [[1, 2, 3], [1, 2, 4]], 3).float().nan_to_num()
+    # In 16 bits, an expert's rounding depends on how many tokens it gets.
+    rounding = 0 if precision.is_f32(model) else 0.1 * (one[2] - other[2]).abs().median().item()
+    if not torch.allclose(one[:2], other[:2], rtol=1e-3, atol=1e-3 + rounding):
         raise Failure(LOOKS_AHEAD)
-
-
-def generations(
-    model: Any, codec: Codec, budget: Budget, records: list[Encoded], report: Report
-) -> Iterator[tuple[list[Encoded], list[Json]]]:
-    """Each batch's records with their greedy continuations as targets, and those as outcomes."""
-
-    def length(record: Encoded) -> int:
-        return len(record.prompt) + int(codec.job["mode"]["max_tokens"])
-
-    # Padding comes first here, which only an architecture that is told positions can pass over.
-    padded = takes(model, "position_ids")
-    for batch in batches(records, length, budget.rows, budget.cached, padded):
-        gaps = [[0] * (len(batch[0].prompt) - len(record.prompt)) for record in batch]
-        inputs = {
-            "input_ids": [gap + it.prompt for gap, it in zip(gaps, batch, strict=True)],
-            "attention_mask": [
-                gap + [1] * len(it.prompt) for gap, it in zip(gaps, batch, strict=True)
-            ],
-        }
-        tensors = {key: torch.tensor(rows, device=model.device) for key, rows in inputs.items()}
-        answers = [codec.answer(record) for record in batch]
-        outcomes = generate(model, tensors, answers, report)
-        yield (
-            [replace(it, target=own.tokens) for it, own in zip(batch, answers, strict=True)],
-            outcomes,
-        )

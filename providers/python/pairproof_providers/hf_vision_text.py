@@ -8,10 +8,9 @@ from typing import Any
 import PIL.Image
 import PIL.ImageOps
 import tokenizers
-import torch
 import transformers
 
-from .hardware import device_of
+from .hardware import input_device
 from .protocol import Failure, Json, Kept, Report, about, digest, within
 from .snapshot import LOCAL, TEMPLATE_CLOCK, Snapshot, describe, generate
 from .text import Codec, Encoded
@@ -25,7 +24,7 @@ class Provider:
     """The provider `hf_vision_text`. A record is hundreds of tokens, so each is a batch."""
 
     def __init__(self) -> None:
-        self.model, self.size = Kept(), Kept()
+        self.weights, self.model = Kept(), Kept()
 
     def describe(self) -> Json:
         return describe("hf_vision_text") | {"generation_only": True, "images": True}
@@ -45,23 +44,23 @@ class Provider:
     def check(self, job: Json) -> Json:
         snapshot, processor, codec = open_job(job)
         records = [encode(processor, codec, record)[0] for record in job["records"]]
-        weights = weights_of(snapshot, job)
-        plan = weights.plan(codec, records, self.size.for_model(job, weights.rehearse))
+        plan = self.weights_of(snapshot, job).plan(codec, records)
         plan["settings"]["batch_size"] = 1
         return plan
 
     def score(self, job: Json, report: Report) -> None:
         snapshot, processor, codec = open_job(job)
-        model = self.model.for_model(job, lambda: weights_of(snapshot, job).load())
+        weights = self.weights_of(snapshot, job)
+        model = self.model.for_model(job, weights.load)
         for record in job["records"]:
             encoded, inputs = encode(processor, codec, record)
-            with torch.inference_mode():
-                inputs = inputs.to(model.device, model.dtype)
+            with weights.running():
+                inputs = inputs.to(input_device(model), model.dtype)
                 report(generate(model, inputs, [codec.answer(encoded)], report))
 
-
-def weights_of(snapshot: Snapshot, job: Json) -> Weights:
-    return Weights(snapshot, transformers.AutoModelForImageTextToText, device_of(job))
+    def weights_of(self, snapshot: Snapshot, job: Json) -> Weights:
+        auto_class = transformers.AutoModelForImageTextToText
+        return self.weights.for_model(job, lambda: Weights(snapshot, auto_class, job))
 
 
 def open_model(artifact: Json) -> tuple[Snapshot, Any]:

@@ -4,10 +4,11 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol, TextIO
+from typing import Any, Protocol, TextIO, TypeVar, cast
 
 ABI = 1
 
+Value = TypeVar("Value")
 Json = dict[str, Any]
 Report = Callable[[list[Json]], None]
 
@@ -34,17 +35,21 @@ class Kept:
 
     def __init__(self) -> None:
         self.source: str | None = None
-        self.model: Any = None
+        self.value: Any = None
 
-    def for_model(self, job: Json, load: Callable[[], Any]) -> Any:
-        """It is loaded unless the last job had the same files and device."""
-        source = digest([job["artifact"], setting(job, "device", "cpu")])
-        if source != self.source:
+    def for_model(self, job: Json, load: Callable[[], Value]) -> Value:
+        """The value is loaded unless the last job had the same files, device and precision."""
+        how = setting(job, "device", "cpu"), setting(job, "precision", None)
+        return self.for_source([job["artifact"], *how], load)
+
+    def for_source(self, source: Any, load: Callable[[], Value]) -> Value:
+        """The value is loaded unless the last call had the same source."""
+        if (name := digest(source)) != self.source:
             # Any other model is freed first, since two may not fit in memory.
-            self.source = self.model = None
-            self.model = load()
-            self.source = source
-        return self.model
+            self.source = self.value = None
+            self.value = load()
+            self.source = name
+        return cast(Value, self.value)
 
 
 @contextmanager

@@ -63,6 +63,8 @@ class Snapshot:
                 )
             self.config = transformers.AutoConfig.from_pretrained(self.folder, **LOCAL)
         self.text_config = self.config.get_text_config()
+        #: A large tokenizer takes seconds to build, so the first job's is kept.
+        self.tokenizer: Tokenizer | None = None
         limits = ("max_position_embeddings", "max_seq_len", "max_target_positions")
         lengths = (getattr(self.text_config, key, None) for key in limits)
         self.context_length = next((it for it in lengths if it and it > 0), UNLIMITED)
@@ -97,13 +99,13 @@ class Snapshot:
 
     def codec(self, job: Json, tokenizer: Any, is_chat: bool) -> Codec:
         """How this job's records become tokens."""
-        plain = self.plain_tokenizer(tokenizer)
+        plain = self.tokenizer = self.tokenizer or self.plain_tokenizer(tokenizer)
         eos = self.end_tokens()
         stated = set(eos)
         if (is_chat or not eos) and tokenizer.eos_token_id is not None:
             eos.add(tokenizer.eos_token_id)
         bos = plain.prefix[0] if plain.prefix else tokenizer.bos_token_id
-        vocabulary = (self.adapter and self.adapter.vocabulary()) or self.text_config.vocab_size
+        vocabulary = self.vocabulary_size()
         codec = Codec(job, plain, plain.prefix, bos, eos, self.context_length, vocabulary)
         codec.stated_ends, codec.named_end = stated, tokenizer.eos_token_id
         if tokenizer.chat_template:
@@ -116,6 +118,10 @@ class Snapshot:
                 **codec.options,
             )
         return codec
+
+    def vocabulary_size(self) -> int:
+        """How many tokens the model predicts."""
+        return int((self.adapter and self.adapter.vocabulary()) or self.text_config.vocab_size)
 
     def shards(self) -> list[Path]:
         """The files that hold the weights."""
@@ -145,6 +151,7 @@ class Snapshot:
             built.get_vocab().__contains__,
             built.convert_ids_to_tokens,
             marked[: marked.index(bare[0])] if bare and bare[0] in marked else [],
+            lambda texts, _: [built.encode(text, add_special_tokens=False) for text in texts],
         )
 
     def with_added_tokens(self, definition: str) -> str:

@@ -6,7 +6,7 @@ import re
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import tokenizers
@@ -17,6 +17,8 @@ from .protocol import Failure, Json, about, setting
 
 #: Several times what any tokenizer averages on real text.
 BYTES_PER_TOKEN = 32
+#: How many records are tokenized together.
+TOGETHER = 512
 #: A reply that no template holds by itself.
 REPLY = "Pineapple"
 #: Formats disagree on which tokens are special, so the spelling counts too.
@@ -35,6 +37,8 @@ class Tokenizer:
     name: Callable[[int], str | None]
     #: The special tokens that it puts before a text.
     prefix: list[int]
+    #: `encode` for several texts, on all cores.
+    encode_many: Callable[[list[str], bool], list[list[int]]]
 
     @classmethod
     def of(cls, definition: str) -> "Tokenizer":
@@ -45,13 +49,19 @@ class Tokenizer:
             remove_leading_space(starting.get(stage))
         variants.append(tokenizers.Tokenizer.from_str(json.dumps(starting)))
         added, probe = variants[0].get_added_tokens_decoder(), variants[0].encode("a")
+
+        def encode_many(texts: list[str], continues: bool) -> list[list[int]]:
+            found = variants[continues].encode_batch_fast(texts, add_special_tokens=False)
+            return [it.ids for it in found]
+
         return cls(
-            lambda text, continues: variants[continues].encode(text, add_special_tokens=False).ids,
+            lambda text, continues: encode_many([text], continues)[0],
             lambda ids, continues: variants[continues].decode(ids, skip_special_tokens=False),
             {token.content: number for number, token in added.items() if token.special},
             lambda name: variants[0].token_to_id(name) is not None,
             variants[0].id_to_token,
             probe.ids[: [*probe.special_tokens_mask, 0].index(0)],
+            encode_many,
         )
 
 
@@ -122,17 +132,39 @@ class Codec:
         # Special tokens never reach the text, so a stop string that is one has to end it here.
         stops = {special.get(stop, -1) for stop in self.job["mode"].get("stop", [])}
         self.end_tokens = self.eos | (stops & controls)
+        decode = self.tokenizer.decode
+        #: The text of a few tokens that continue others.
+        self.spell = cache(lambda *tokens: decode(list(tokens), True))
 
     def encode(self) -> list[Encoded]:
         """Every record. One that could not be scored is refused by name."""
-        encoded = []
-        for record in self.job["records"]:
-            with about(record):
-                encoded.append(self.checked(self.encode_record(record)))
+        records, encoded = self.job["records"], []
+        for start in range(0, len(records), TOGETHER):
+            some, texts = records[start : start + TOGETHER], []
+            for record in some:
+                with about(record):
+                    texts.append(self.prompt_text(record))
+            prompts = self.tokens_of(texts, False)
+            targets = self.tokens_of([record.get("target", "") for record in some], True)
+            for record, text, prompt, target in zip(some, texts, prompts, targets, strict=True):
+                with about(record):
+                    encoded.append(self.checked(self.assemble(record, text, prompt, target)))
         return encoded
 
-    def encode_record(self, record: Json) -> Encoded:
-        """One record, which may yet be too long."""
+    def tokens_of(self, texts: list[str], continues: bool) -> list[list[int]]:
+        """Each text's tokens. A question's choices have one prompt, which is tokenized once."""
+        distinct = list(set(texts))
+        found = dict(zip(distinct, self.tokenizer.encode_many(distinct, continues), strict=True))
+        return [found[text] for text in texts]
+
+    def encode_prompt(self, record: Json) -> Encoded:
+        """One record without its target. It may yet be too long."""
+        bare = record | {"target": ""}
+        text = self.prompt_text(bare)
+        return self.assemble(bare, text, self.tokenizer.encode(text, False), [])
+
+    def prompt_text(self, record: Json) -> str:
+        """A record's prompt as the model sees it."""
         text, is_chat = record["prompt"], not isinstance(record["prompt"], str)
         if is_chat:
             if self.render is None:
@@ -144,12 +176,14 @@ class Codec:
         # Tokenizing takes a hundred times a text's size in memory.
         if (size := len(text) + len(expected)) > max(self.context_length * BYTES_PER_TOKEN, 2**20):
             raise Failure(f"too long: {size} characters cannot fit the model's context")
-        prompt = self.tokenizer.encode(text, False)
+        return str(text)
+
+    def assemble(self, record: Json, text: str, prompt: list[int], target: list[int]) -> Encoded:
+        """The target is tokenized apart: together, it could merge into the prompt and vanish."""
+        is_chat = not isinstance(record["prompt"], str)
         if not is_chat and prompt[: len(self.prefix)] != self.prefix:
             prompt = self.prefix + prompt
-        # Apart from the prompt: together, a target could merge into it and vanish.
-        target = self.tokenizer.encode(expected, True)
-        altered = self.tokenizer.decode(target, True) != expected
+        altered = self.tokenizer.decode(target, True) != record.get("target", "")
         match setting(self.job, "turn_end", None):
             case "included" if is_chat and target:
                 target = target + self.ending

@@ -3,14 +3,18 @@
 import copy
 import importlib.util
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from functools import cached_property
 from typing import Any
 
 import torch
 import transformers
 from transformers.quantizers.auto import AutoHfQuantizer
 
-from . import fp8
-from .hardware import describe_device, gpu_bytes
+from . import fp8, precision
+from .hardware import choose_kernels, describe_device, device_of
+from .placement import Placement
 from .protocol import Failure, Json, setting, within
 from .snapshot import LOCAL, Snapshot
 from .text import Codec, Encoded
@@ -19,19 +23,18 @@ from .text import Codec, Encoded
 IDLE = re.compile(r"vision|visual|audio|multi_modal|mtp|nextn|rotary_emb|masked_bias|attn\.bias")
 #: The quantizations that Transformers can turn back into plain weights.
 WIDENABLE = ("fp8", "mxfp4")
-#: The share of a GPU's memory that Transformers fills with weights.
-FILLED = 0.9
-TOO_LARGE = "an adapter needs its base to fit the GPUs' free memory", "name more GPUs"
+#: This one is always turned back, if not as it loads then by its first pass.
+COMPRESSED = "compressed-tensors"
 HAS_ACCELERATE = importlib.util.find_spec("accelerate") is not None
 
 
 class Weights:
-    """How a snapshot is loaded on one kind of device. What cannot be is refused here."""
+    """How a snapshot is loaded for a job's device and precision. What cannot be is refused here."""
 
-    def __init__(self, snapshot: Snapshot, auto_class: Any, device: str) -> None:
-        self.snapshot, self.auto_class, self.device = snapshot, auto_class, device
+    def __init__(self, snapshot: Snapshot, auto_class: Any, job: Json) -> None:
+        self.snapshot, self.auto_class, self.device = snapshot, auto_class, device_of(job)
         self.config = copy.deepcopy(snapshot.config)
-        self.device_map = "auto" if device == "cuda" and HAS_ACCELERATE else None
+        self.placement = Placement(job, HAS_ACCELERATE, snapshot.adapter is not None)
         #: The quantization that is widened as it loads, if there is one.
         self.dequantized: str | None = None
         configs = (self.config, self.config.get_text_config(decoder=True))
@@ -43,57 +46,96 @@ class Weights:
                 block = holder.quantization_config.get("weight_block_size", [128, 128])
                 fp8.check_scales(snapshot.shards(), block)
         self.is_quantized = holder is not None and not self.dequantized
+        self.stored = precision.stored_type(snapshot.shards())
+        asked = setting(job, "precision", None)
+        if asked and self.is_quantized:
+            raise Failure(
+                "its quantized weights run in kernels that have a precision of their own",
+                "leave out `--precision`",
+            )
         # A CPU is several times faster in f32 than in 16 bits, and loses nothing by it.
-        self.is_f32 = device == "cpu" and not self.is_quantized
+        usual = "stored" if self.is_quantized else "f32" if self.device == "cpu" else self.stored
+        #: The type of the products' inputs.
+        self.precision: str = asked or usual
+        self.is_mixed = self.precision in ("bf16", "f16")
 
     def prepare(self, quantization: Json) -> None:
         # Transformers would pass over it, and take the stored numbers for the weights.
         if not AutoHfQuantizer.supports_quant_method(quantization):
             raise Failure("Transformers does not know its `quantization_config`")
         method = quantization.get("quant_method")
-        if method in WIDENABLE and not (self.device == "cuda" and has_kernel(method)):
+        has_no_kernel = method in WIDENABLE and not (self.device == "cuda" and has_kernel(method))
+        if has_no_kernel or method == COMPRESSED:
             quantization["dequantize"] = True
         quantizer = AutoHfQuantizer.from_config(dict(quantization), pre_quantized=True)
-        quantizer.validate_environment(device_map=self.device_map, weights_only=True)
+        device_map = "auto" if self.device == "cuda" and HAS_ACCELERATE else None
+        quantizer.validate_environment(device_map=device_map, weights_only=True)
         if getattr(quantizer.quantization_config, "dequantize", False):
             quantization["dequantize"], self.dequantized = True, method
 
-    def plan(self, codec: Codec, records: list[Encoded], size: Json) -> Json:
-        """What `check` answers, for a model of the size that `rehearse` found."""
-        plan = codec.plan(records)
-        precision = "f32" if self.is_f32 else "stored"
-        plan["settings"] |= {"device": self.device, "compute_dtype": precision}
+    def plan(self, codec: Codec, records: list[Encoded]) -> Json:
+        """What `check` answers."""
+        plan, size = codec.plan(records), dict(self.size)
+        plan["settings"] |= {"device": self.device, "compute_dtype": self.precision}
         if self.dequantized:
             plan["settings"]["dequantized"] = self.dequantized
+            unseen = "kernels" if self.dequantized == COMPRESSED else "activations or kernels"
             plan["warnings"].append(
                 f"the `{self.dequantized}` weights were dequantized. The scores show the rounding "
-                "of its weights, but not that of its activations or kernels."
+                f"of its weights, but not that of its {unseen}."
             )
-        needed = size.get("bytes") or sum(it.stat().st_size for it in self.snapshot.shards())
-        if self.device == "cuda" and needed > FILLED * gpu_bytes():
-            if self.snapshot.adapter:
-                raise Failure(*TOO_LARGE)
-            plan["warnings"].append(
-                f"its {needed / 2**30:.1f} GiB do not fit the GPUs' memory, so part of it runs "
-                "from the host's, many times slower."
-            )
-        if size and setting(codec.job, "workload", False):
+        if self.device == "cuda":
+            size["gpu_room"] = self.placement.plan(size["bytes"], plan)
+        if setting(codec.job, "workload", False):
             plan["settings"]["workload"] = size | {"tokens": distinct_tokens(records)}
         return plan | {"device": describe_device(self.device)}
 
-    def rehearse(self) -> Json:
-        """Fails as `load` would, but keeps no weights. Returns the model's size, if it can tell."""
-        if self.is_quantized or not HAS_ACCELERATE:
-            return {}
-        return size_of(self.load_on("meta"))
+    @cached_property
+    def size(self) -> Json:
+        """The size of the loaded model. Where it can, this fails as `load` would."""
+        if self.is_quantized:
+            return {"bytes": sum(it.stat().st_size for it in self.snapshot.shards())}
+        if HAS_ACCELERATE and self.dequantized != COMPRESSED:
+            model = self.load_on({"device_map": "meta"})
+        else:
+            with within("config.json"), torch.device("meta"):
+                model = self.auto_class.from_config(copy.deepcopy(self.config), dtype=self.dtype())
+        loading = sum(it.nbytes for it in model.parameters())
+        size = size_of(self.converted(model))
+        return size | {"bytes": max(size["bytes"], loading)}
 
     def load(self) -> Any:
         """The model, set to decode greedily. On GPUs, each tensor goes straight to its own."""
-        model = self.load_on(self.device_map)
+        if self.device == "cpu":
+            model = self.load_on({})
+        else:
+            choose_kernels()
+            model = self.placement.load(self.load_on)
         model.generation_config = transformers.GenerationConfig(do_sample=False, pad_token_id=0)
-        return model if self.device_map or self.device == "cpu" else model.to(self.device)
+        with within("the weights"):
+            return self.converted(model)
 
-    def load_on(self, device_map: str | None) -> Any:
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """The context in which the model runs. Its end frees GPU memory for the other side."""
+        dtype = precision.TYPES.get(self.precision)
+        products = precision.products(self.device, dtype) if dtype else nullcontext()
+        with torch.inference_mode(), products:
+            yield
+        torch.cuda.empty_cache()
+
+    def dtype(self) -> Any:
+        """The type that the weights are read in. Nothing is rounded as it loads."""
+        name = self.stored if self.is_mixed else self.precision
+        return precision.TYPES.get(name, "auto")
+
+    def converted(self, model: Any) -> Any:
+        if self.is_mixed:
+            precision.mix(model, precision.TYPES[self.precision])
+        # Dequantized weights come in a type of the quantizer's choice.
+        return model.float() if self.precision == "f32" else model
+
+    def load_on(self, place: Json) -> Any:
         text_config = self.snapshot.text_config
         # The fused kernel passes over these options.
         needs_plain = any(
@@ -103,13 +145,13 @@ class Weights:
             model, found = self.auto_class.from_pretrained(
                 self.snapshot.folder,
                 config=copy.deepcopy(self.config),
-                dtype=torch.float32 if self.is_f32 else "auto",
-                device_map=device_map,
+                dtype=self.dtype(),
                 attn_implementation="eager" if needs_plain else None,
                 use_safetensors=True,
                 output_loading_info=True,
                 # They are refused below, by name.
                 ignore_mismatched_sizes=True,
+                **place,
                 **LOCAL,
             )
         # Transformers fills these with random numbers.
@@ -124,13 +166,9 @@ class Weights:
             raise Failure(
                 f"the checkpoint has a tensor `{unused[0]}` that config.json does not account for"
             )
-        # Dequantized weights come in a type of the quantizer's choice.
-        model = model.float() if self.is_f32 else model
         if self.snapshot.adapter is None:
             return model
-        if {"cpu", "disk"} & set(getattr(model, "hf_device_map", {}).values()):
-            raise Failure(*TOO_LARGE)
-        return self.snapshot.adapter.apply(model)
+        return self.snapshot.adapter.apply(model.float() if self.precision == "f32" else model)
 
 
 def has_kernel(method: str) -> bool:

@@ -4,12 +4,15 @@ import hashlib
 import tempfile
 import unittest
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import PIL.Image
 import torch
 from pairproof_providers.budget import Budget, within_memory
 from pairproof_providers.hf_vision_text import read_image
-from pairproof_providers.passes import batches
+from pairproof_providers.placement import GIB, Placement
+from pairproof_providers.plain import batches
 from pairproof_providers.protocol import Failure
 from pairproof_providers.text import Encoded
 
@@ -36,7 +39,7 @@ def scored_with_room_for(tokens):
                 raise torch.OutOfMemoryError
             report([{"id": record.id} for record in batch])
 
-    within_memory(Budget(64, 640), records, work, reported.extend)
+    within_memory(Budget(64, 640, 0), records, work, reported.extend)
     return [int(outcome["id"]) for outcome in reported]
 
 
@@ -58,3 +61,41 @@ class Parts(unittest.TestCase):
     def test_a_record_that_does_not_fit_alone_is_a_failure(self):
         with self.assertRaisesRegex(Failure, "even one record"):
             scored_with_room_for(5)
+
+
+def with_free(gibibytes):
+    return mock.patch("pairproof_providers.placement.free_gpu_bytes", lambda: [gibibytes * GIB])
+
+
+def spilled(_):
+    return SimpleNamespace(hf_device_map={"model.layers.0": 0, "model.layers.1": "cpu"})
+
+
+class Placing(unittest.TestCase):
+    def planned(self, free, has_accelerate=True, has_adapter=False):
+        placement, plan = (
+            Placement({}, has_accelerate, has_adapter),
+            {"settings": {}, "warnings": []},
+        )
+        with with_free(free):
+            placement.plan(16 * GIB, plan)
+        return placement, plan
+
+    def test_a_plan_goes_by_free_memory(self):
+        self.assertEqual(self.planned(80)[1], {"settings": {}, "warnings": []})
+        plan = self.planned(8)[1]
+        self.assertEqual(plan["settings"], {"offloaded": True})
+        self.assertIn("16.0 GiB do not fit the GPUs' free memory", plan["warnings"][0])
+
+    def test_what_cannot_be_offloaded_is_refused_by_the_plan(self):
+        for options in ({"has_accelerate": False}, {"has_adapter": True}):
+            with self.assertRaisesRegex(Failure, "do not fit"):
+                self.planned(8, **options)
+
+    def test_a_model_is_offloaded_only_if_its_plan_or_its_job_said_so(self):
+        told = Placement({"settings": {"offloaded": True}}, True, False)
+        with with_free(8):
+            for placement in (self.planned(8)[0], told):
+                self.assertIn("cpu", placement.load(spilled).hf_device_map.values())
+            with self.assertRaisesRegex(Failure, "less free memory than when the run began"):
+                self.planned(80)[0].load(spilled)

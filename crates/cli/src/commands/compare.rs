@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use pairproof_engine::{CompareOptions, Compared, FULL_DRAW_BUDGET, Json};
-use pairproof_engine::{OnError, Pick, Result, Sides, SubjectsOptions, Verdict, unescape};
+use pairproof_engine::{
+    OnError, Pick, Precision, Result, Sides, SubjectsOptions, Verdict, unescape,
+};
 
 use super::flags::{ContainerFlags, HostFlags, LongRunFlags};
 use super::servers::ServerFlags;
@@ -121,6 +123,9 @@ pub(crate) struct Args {
     /// The subject's device
     #[arg(long, value_name = "DEVICE", help_heading = "Workers", hide_short_help = true)]
     subject_device: Option<String>,
+    /// The type of the matrix products' inputs; all else is f32 [default: f32 on the CPU, the stored type on a GPU]
+    #[arg(long, value_parser = ["f32", "bf16"], help_heading = "Workers", hide_short_help = true)]
+    precision: Option<String>,
     /// Each worker's threads [default: OMP_NUM_THREADS, or one for each core]
     #[arg(long, value_name = "N", help_heading = "Workers")]
     threads: Option<NonZeroUsize>,
@@ -237,6 +242,8 @@ impl Args {
         options.usual_python = or_variable(None, "PYTHON");
         (options.engine_tokenizer, options.allow_read) = (engine_tokenizer, allow_read);
         options.threads = self.threads;
+        options.precision =
+            self.precision.map(|name| if name == "f32" { Precision::F32 } else { Precision::Bf16 });
         options.server = self.servers.into_options();
         options.server.timeout = self.timeout.map(|it| Duration::from_secs(it.get()));
         options.runtime = self.containers.into_options();

@@ -163,6 +163,7 @@ fn the_python_providers_pass_their_own_tests() {
     let mut command = World::new().command(crate::support::oracles().join("python"));
     command
         .current_dir(repository().join("providers/python"))
+        .env("PYTHONPATH", repository().join("tests/oracles"))
         .args(["-B", "-m", "unittest", "discover", "tests"]);
-    crate::support::Output::of(&mut command).fails(0, "Ran 4 tests");
+    crate::support::Output::of(&mut command).fails(0, "Ran 16 tests");
 }

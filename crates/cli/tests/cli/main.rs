@@ -37,6 +37,7 @@ mod further_columns;
 mod gate;
 #[cfg(all(feature = "builtin", target_os = "linux"))]
 mod gguf_files;
+mod gpu;
 mod groups;
 mod hidden_losses;
 mod hooks;

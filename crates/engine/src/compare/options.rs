@@ -97,6 +97,8 @@ pub struct CompareOptions {
     pub embedded: Option<EmbeddedProvider>,
     /// Further folders that workers may read, such as a provider's interpreter.
     pub allow_read: Vec<PathBuf>,
+    /// The type of the matrix products' inputs. By default, f32 on the CPU and the stored type on a GPU.
+    pub precision: Option<crate::Precision>,
     /// Each worker's threads. By default, `OMP_NUM_THREADS`, or else one for each core.
     pub threads: Option<NonZeroUsize>,
     /// How long a worker may stay silent.
@@ -132,6 +134,7 @@ impl CompareOptions {
             models: Sides { baseline: baseline.into(), subject: subject.into() },
             adapter_base: None,
             add_bos: None,
+            precision: None,
             out: None,
             data: None,
             suite: None,

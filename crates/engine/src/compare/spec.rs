@@ -200,6 +200,7 @@ fn results(
             ("--chat", options.chat),
             ("--stop-early", options.stop_early),
             ("--bos", options.add_bos.is_some()),
+            ("--precision", options.precision.is_some()),
             ("--adapter-base", options.adapter_base.is_some()),
             ("--stop", !options.stop.is_empty()),
             ("--max-tokens", options.max_tokens.is_some()),
@@ -379,6 +380,7 @@ fn executor(
     );
     ensure!(!options.stop_early, "native evidence cannot bind `--stop-early`"; hint: "run on the host, or leave it out");
     ensure!(options.add_bos.is_none(), "native evidence cannot bind `--bos`"; hint: "run on the host, or leave it out");
+    ensure!(options.precision.is_none(), "native evidence cannot bind `--precision`"; hint: "run on the host, or leave it out");
     ensure!(options.threads.is_none(), "`--threads` is for the host"; hint: "a container takes `--runtime-cpus`");
     ensure!(options.devices == Sides::default(), "`--device` is for the host"; hint: "a container takes `--runtime-device`");
     ensure!(options.allow_read.is_empty(), "`--allow-read` is for the host"; hint: "a container takes `--runtime-support`");
@@ -414,6 +416,11 @@ fn host(
         options.add_bos.is_none() || Side::BOTH.iter().any(|side| models[*side].is_some()),
         "`--bos` is for a model's files, and a server tokenizes for itself"; hint: "leave it out"
     );
+    let is_folder = |side: &Side| models[*side].is_some_and(|it| it.format() == "hf_snapshot");
+    ensure!(
+        options.precision.is_none() || Side::BOTH.iter().any(is_folder),
+        "`--precision` is for a model's folder, and neither side is one"; hint: "leave it out"
+    );
     let is_python_unused = options.python.is_some() && !Side::BOTH.iter().any(may_run_python);
     warn(
         &[("--python", is_python_unused)],
@@ -440,6 +447,7 @@ fn host(
         data: input.data.recipes.iter().flat_map(Recipe::local_files).map(Into::into).collect(),
         template_options: TemplateOptions::parse(&options.template_options)?,
         add_bos: options.add_bos,
+        precision: options.precision,
         threads: options.threads,
         patience: options.timeout,
         store: options.cache.for_a_run()?,

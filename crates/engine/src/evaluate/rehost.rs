@@ -146,6 +146,7 @@ impl Rehosted<'_> {
             data: Vec::new(),
             template_options: Default::default(),
             add_bos: None,
+            precision: None,
             threads: None,
             patience: HostSettings::USUAL_PATIENCE.max(longest),
             store: options.cache.for_a_run()?,

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use pairproof_abi::{ADD_BOS, Settings};
+use pairproof_abi::{ADD_BOS, PRECISION, Settings};
 use pairproof_canon::{Context, ErrorKind, Result, ensure, files, json};
 use pairproof_evidence::native::SideRequest;
 use pairproof_runner::{Confinement, Device, Event, Executable, Known, Lookup, Model, ModelRef};
@@ -14,6 +14,25 @@ use super::template::TemplateOptions;
 use super::worker::{WorkerSetup, WorkerTerms};
 use crate::folder::{JOBS, RunFolder};
 use crate::{EmbeddedProvider, Side, Sides, keys};
+
+/// The type of the inputs of a model's matrix products. All else is computed in f32.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Precision {
+    /// 32-bit floats.
+    F32,
+    /// 16-bit floats with the range of f32.
+    Bf16,
+}
+
+impl Precision {
+    fn name(self) -> &'static str {
+        match self {
+            Self::F32 => "f32",
+            Self::Bf16 => "bf16",
+        }
+    }
+}
 
 /// How workers run on hosts.
 pub(crate) struct HostSettings {
@@ -28,6 +47,8 @@ pub(crate) struct HostSettings {
     pub(crate) data: Vec<PathBuf>,
     pub(crate) template_options: TemplateOptions,
     pub(crate) add_bos: Option<bool>,
+    /// For the sides that are folders. GGUF files and engines have kernels of their own.
+    pub(crate) precision: Option<Precision>,
     pub(crate) threads: Option<NonZeroUsize>,
     pub(crate) patience: Duration,
     pub(crate) store: Store,
@@ -106,6 +127,9 @@ impl<'a> Launcher<'a> {
             settings.insert("device".to_owned(), device.kind().into());
             host.template_options.add_to(&mut settings);
             settings.extend(host.add_bos.map(|it| (ADD_BOS.to_owned(), it.into())));
+            let is_folder = !is_gguf && model.artifact.format != "tensorrt_llm_engine";
+            let precision = host.precision.filter(|_| is_folder);
+            settings.extend(precision.map(|it| (PRECISION.to_owned(), it.name().into())));
             let terms = WorkerTerms {
                 side,
                 resources: Resources { threads: host.threads, device, patience: host.patience },

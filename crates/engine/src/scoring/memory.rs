@@ -4,24 +4,36 @@ use std::path::Path;
 
 use pairproof_runner::Device;
 
+/// The host's memory that a worker takes whose weights are on a GPU.
+const GPU_WORKER_BYTES: u64 = 3 << 30;
+
 /// What a session holds while its model is loaded.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Footprint {
     pub(super) device: Device,
-    /// Of the machine's own memory.
     pub(super) bytes: u64,
+    /// The bytes of its GPUs that are free for weights, if its provider tells and all weights go there.
+    pub(super) gpu_room: Option<u64>,
 }
 
 impl Footprint {
     /// That of a side that runs elsewhere.
-    pub(super) const NONE: Self = Self { device: Device::Cpu, bytes: 0 };
+    pub(super) const NONE: Self = Self { device: Device::Cpu, bytes: 0, gpu_room: None };
 
-    /// Whether both can be loaded at once with so many bytes free. On one GPU they never are, since the
-    /// first may take all of its memory.
+    /// Whether both can be loaded at once, with so many bytes of the machine's own memory free.
     pub(super) fn fits_beside(self, other: Self, free: Option<u64>) -> bool {
         let is_alone = self.bytes.min(other.bytes) == 0;
-        let fits = free.is_some_and(|free| self.bytes.saturating_add(other.bytes) <= free);
-        !self.device.shares_gpu_with(other.device) && (is_alone || fits)
+        let fits_host =
+            free.is_some_and(|free| self.host_bytes().saturating_add(other.host_bytes()) <= free);
+        // A quarter of the room stays free, so that batches need not shrink for the other side's sake.
+        let room = self.gpu_room.min(other.gpu_room).filter(|_| self.device == other.device);
+        let fits_gpu =
+            room.is_some_and(|room| self.bytes.saturating_add(other.bytes) <= room / 4 * 3);
+        (fits_gpu || !self.device.shares_gpu_with(other.device)) && (is_alone || fits_host)
+    }
+
+    fn host_bytes(self) -> u64 {
+        self.gpu_room.map_or(self.bytes, |_| self.bytes.min(GPU_WORKER_BYTES))
     }
 }
 
@@ -49,12 +61,27 @@ mod tests {
 
     #[test]
     fn two_models_stay_loaded_only_with_room_for_both() {
-        let on = |device: &str| Footprint { device: device.parse().unwrap(), bytes: 6 };
+        let on =
+            |device: &str| Footprint { device: device.parse().unwrap(), bytes: 6, gpu_room: None };
         assert!(on("cpu").fits_beside(on("cpu"), Some(12)));
         assert!(!on("cpu").fits_beside(on("cpu"), Some(11)));
         assert!(on("cuda").fits_beside(Footprint::NONE, Some(5)));
         assert!(on("cuda:0").fits_beside(on("cuda:1"), Some(12)));
         assert!(!on("cuda:0").fits_beside(on("cuda"), Some(12)));
         assert!(!on("cpu").fits_beside(on("cpu"), None));
+    }
+
+    #[test]
+    fn two_models_share_a_gpu_that_both_say_has_room() {
+        let on = |device: &str, gib: u64, room: Option<u64>| Footprint {
+            device: device.parse().unwrap(),
+            bytes: gib << 30,
+            gpu_room: room.map(|it| it << 30),
+        };
+        let fit = |one: Footprint, other| one.fits_beside(other, Some(8 << 30));
+        assert!(fit(on("cuda", 18, Some(68)), on("cuda", 18, Some(67))));
+        assert!(!fit(on("cuda", 18, Some(68)), on("cuda", 18, Some(40))));
+        assert!(!fit(on("cuda", 1, Some(68)), on("cuda", 1, None)));
+        assert!(!fit(on("cuda", 1, Some(68)), on("cuda:0", 1, Some(68))));
     }
 }

@@ -26,6 +26,7 @@ pub(crate) mod task;
 mod template;
 mod worker;
 
+pub use self::launch::Precision;
 pub(crate) use self::launch::{HostSettings, Launcher};
 pub(crate) use self::session::provider_doubts;
 pub(crate) use self::template::TemplateOptions;

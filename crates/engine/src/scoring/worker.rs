@@ -2,6 +2,7 @@
 
 use pairproof_abi::workload::{self, Workload};
 use pairproof_abi::{ADD_BOS, FIRST_PROMPT, Identity, Job, Mode, PROMPT_TOKENS, Prompt, Settings};
+use pairproof_abi::{COMPUTE_DTYPE, OFFLOADED, PRECISION};
 use pairproof_canon::{BareDigest, Context, Digest, Result, ensure, json};
 use pairproof_evidence::captured::Isolation;
 use pairproof_evidence::native::SideRequest;
@@ -83,6 +84,10 @@ impl<'a> WorkerSetup<'a> {
         let mut confinement = self.terms.confinement.clone();
         let records = tasks.iter().filter_map(|asks| asks.first()).flat_map(|ask| &ask.records);
         confinement.files.extend(records.filter_map(|it| Some(it.image.as_ref()?.path.clone())));
+        if self.terms.resources.device != Device::Cpu {
+            confinement.home =
+                self.terms.store.worker_home(self.model.digest, &self.executable.name);
+        }
         Worker::start(&self.executable, Some(&confinement), self.terms.resources, self.observer)
     }
 
@@ -135,13 +140,14 @@ impl Session for WorkerSession<'_> {
 
     fn footprint(&self) -> Footprint {
         let tasks = self.checked.iter().flat_map(|checked| &checked.tasks);
-        let told =
-            tasks.flat_map(|task| &task.workloads).map(|it| it.bytes).max().filter(|it| *it > 0);
+        let workloads = tasks.flat_map(|task| &task.workloads);
+        let told = workloads.clone().map(|it| it.bytes).max().filter(|it| *it > 0);
         // A provider that does not tell may widen its weights to f32.
         let weights = told.unwrap_or(2 * self.setup.model.bytes());
         Footprint {
             device: self.setup.terms.resources.device,
             bytes: weights.saturating_add(WORKING_BYTES),
+            gpu_room: workloads.map(|it| it.gpu_room).max().filter(|room| *room >= weights),
         }
     }
 
@@ -261,6 +267,13 @@ impl CheckedTask {
                 accepted.settings.get(ADD_BOS) == job.settings.get(ADD_BOS) || !job.settings.contains_key(ADD_BOS),
                 "its provider does not apply `--bos`"; hint: "update it, or choose another"
             );
+            let computes_in =
+                accepted.settings.get(COMPUTE_DTYPE).or(identity.settings.get(COMPUTE_DTYPE));
+            ensure!(
+                job.settings.get(PRECISION).is_none_or(|asked| Some(asked) == computes_in),
+                "its provider `{}` does not compute in this `--precision`", provider.name;
+                hint: "pass `--provider hf_transformers`, or leave it out"
+            );
             let counts = accepted.settings.remove(PROMPT_TOKENS);
             prompt_tokens =
                 counts.and_then(|it| serde_json::from_value(it).ok()).unwrap_or_default();
@@ -315,7 +328,7 @@ impl CheckedTask {
         if ask.records.is_empty() {
             return Ok(Vec::new());
         }
-        let job = &setup.job(ask);
+        let job = &self.placed(setup.job(ask));
         let WorkerSetup { terms: WorkerTerms { side, .. }, observer, .. } = *setup;
         let mut tally = self.tally(setup, index, job)?;
         store::report_found(&tally, side, observer);
@@ -344,9 +357,17 @@ impl CheckedTask {
         else {
             return Ok(None);
         };
+        let job = self.placed(job);
         let mut tally = self.tally(setup, 0, &job)?;
         worker.complete(&mut tally, |_| ())?;
         Ok(model_facts::ending_nats(tally.finish()?.iter().map(|it| &it.outcome)))
+    }
+
+    /// Tells a worker that was started again, and so has made no plan, that its model may be offloaded.
+    fn placed(&self, mut job: Job) -> Job {
+        let is_offloaded = self.described.settings.get(OFFLOADED).is_some();
+        job.settings.extend(is_offloaded.then(|| (OFFLOADED.to_owned(), true.into())));
+        job
     }
 
     fn tally<'j>(&self, setup: &WorkerSetup<'_>, index: usize, job: &'j Job) -> Result<Tally<'j>> {

@@ -86,7 +86,10 @@ fn restrict_files(
         .add_rules(path_beneath_rules(readable, AccessFs::from_read(LANDLOCK)))?
         .add_rules(path_beneath_rules(&rules.listable, AccessFs::ReadDir))?
         .add_rules(path_beneath_rules(devices, AccessFs::from_file(LANDLOCK)))?
-        .add_rules(path_beneath_rules(&rules.scratch, AccessFs::from_all(LANDLOCK) & !unusual))?
+        .add_rules(path_beneath_rules(
+            rules.scratch.iter().chain(&rules.home),
+            AccessFs::from_all(LANDLOCK) & !unusual,
+        ))?
         .add_rules(path_beneath_rules(
             for_gpu(&["/proc", "/sys"]),
             AccessFs::ReadFile | AccessFs::ReadDir,

@@ -51,6 +51,9 @@ pub struct Confinement {
     pub secret: Vec<PathBuf>,
     /// A folder of its own, to write in.
     pub scratch: Option<PathBuf>,
+    /// A second folder to write in, which is its home and outlasts it.
+    #[serde(skip)]
+    pub home: Option<PathBuf>,
     /// Whether it may use NVIDIA's driver.
     pub gpu: bool,
     /// Whether it may open sockets, and so reach the network.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use pairproof_abi::{Job, Mode};
+use pairproof_abi::{Job, Mode, OFFLOADED};
 use pairproof_canon::json::{self, Map};
 use pairproof_canon::{Digest, Result, constant, files};
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use crate::artifact::tree::{self, ModelFile};
 use crate::{Device, Model, Silent};
 
 /// Reported settings that say where a provider ran rather than what it computed.
-pub const NOT_IN_KEY: [&str; 2] = ["cpu_threads", "hardware"];
+pub const NOT_IN_KEY: [&str; 3] = ["cpu_threads", "hardware", OFFLOADED];
 
 constant!(JournalFormat = "pairproof/journal-v1");
 
@@ -47,6 +47,8 @@ impl Key {
         support: impl IntoIterator<Item = (&'a str, &'a PathBuf)>,
     ) -> Result<Self> {
         let support = support.into_iter().map(|(name, path)| Ok((name, contents(path)?)));
+        let mut settings: Map = json::convert(&job.settings)?;
+        settings.remove(OFFLOADED);
         Ok(Self {
             artifact: model.digest,
             device: device.kind().to_owned(),
@@ -54,7 +56,7 @@ impl Key {
             mode: job.mode.clone(),
             provider: provider.to_owned(),
             runtime: json::convert(runtime)?,
-            settings: json::convert(&job.settings)?,
+            settings,
             support: support.collect::<Result<_>>()?,
         })
     }

@@ -1,13 +1,16 @@
 //! Finished records, kept so that none is computed twice.
 //!
-//! The store is a folder with one [journal](journal) for each [`Key`]. Only hosts open it.
+//! The store is a folder with one [journal](journal) for each [`Key`], which only hosts open. Beside
+//! those are the homes of GPU workers, where their compilers keep kernels.
 
 mod journal;
 mod key;
 mod replies;
 mod tally;
 
-use std::fs::{self, File, TryLockError};
+use std::collections::{BTreeSet, HashSet};
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -18,6 +21,8 @@ use serde::{Deserialize, Serialize};
 pub use self::key::{Key, NOT_IN_KEY};
 pub use self::replies::ReplyJournal;
 pub use self::tally::{Scored, Tally};
+
+const HOMES: &str = "compiled";
 
 /// Where finished records are kept.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,7 +57,7 @@ impl Store {
         }
         let mut journals = Vec::new();
         for entry in fs::read_dir(&self.folder).within(self.folder.display())? {
-            let (entry, mut records) = (entry?, std::collections::HashSet::new());
+            let (entry, mut records) = (entry?, HashSet::new());
             let name = entry.file_name();
             let Some(id) = name.to_str().and_then(Digest::from_hex) else { continue };
             let segments = journal::segments(&entry.path());
@@ -81,6 +86,27 @@ impl Store {
         // A run may have begun a segment meanwhile.
         let _ = fs::remove_dir(folder);
         Ok(true)
+    }
+
+    /// The lasting home of one provider's GPU workers for one model, if the store can hold one. Models
+    /// do not share a home, so that one side cannot plant code for the other.
+    pub fn worker_home(&self, model: Digest, provider: &str) -> Option<PathBuf> {
+        let home = self.folder.join(HOMES).join(model.hex()).join(provider);
+        let make = || DirBuilder::new().recursive(true).mode(0o700).create(&home);
+        (self.is_used && make().is_ok()).then_some(home)
+    }
+
+    /// Removes the workers' homes of those of these journals' models that have no journal left.
+    pub fn remove_homes(&self, removed: &[Stored]) -> Result<()> {
+        let model = |stored: &Stored| Some(stored.about.as_ref()?.1.artifact);
+        let home = |model: Digest| self.folder.join(HOMES).join(model.hex());
+        let mut homes = BTreeSet::from_iter(removed.iter().filter_map(model).map(home));
+        homes.retain(|home| home.exists());
+        if !homes.is_empty() {
+            let in_use = Vec::from_iter(self.list()?.iter().filter_map(model).map(home));
+            homes.retain(|home| !in_use.contains(home));
+        }
+        homes.iter().try_for_each(|home| fs::remove_dir_all(home).within(home.display()))
     }
 }
 
