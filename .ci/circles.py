@@ -1,4 +1,4 @@
-"""Fails if files beneath the named folders import each other in a circle.
+"""Fails if files of one of the named source folders import each other in a circle.
 
 An import counts against the file that defines the name, whichever re-exports lead there.
 """
@@ -8,6 +8,9 @@ import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+
+#: A JSON value holds maps and numbers, which hold and become values.
+RECURSIVE = Path("crates/canon/src/json")
 
 Module = tuple[str, ...]
 USE = re.compile(r"^\s*(pub(?:\([^)]*\))? )?use ([^;]+);", re.MULTILINE)
@@ -40,7 +43,7 @@ class Crate:
         self.texts: dict[Module, str] = {}
         for path in sorted(source.rglob("*.rs")):
             parts = path.relative_to(source).with_suffix("").parts
-            module = parts[:-1] if parts[-1] in ("lib", "mod") else parts
+            module = parts[:-1] if parts[-1] in ("lib", "main", "mod") else parts
             self.files[module] = path
             self.texts[module] = re.sub(r"//.*", "", path.read_text().split("#[cfg(test)]")[0])
 
@@ -77,9 +80,9 @@ class Crate:
 
 
 def circle(folder: Path) -> list[Path]:
-    """Files beneath a folder of which each imports the next, and the last the first."""
-    crate = Crate(next(path for path in [folder, *folder.parents] if path.name == "src"))
-    inside = {module for module, path in crate.files.items() if path.is_relative_to(folder)}
+    """Files of a crate of which each imports the next, and the last the first."""
+    crate = Crate(folder)
+    inside = {module for module, path in crate.files.items() if path.parent != RECURSIVE}
     try:
         graphlib.TopologicalSorter({it: crate.imports(it) & inside for it in inside}).prepare()
     except graphlib.CycleError as error:

@@ -1,14 +1,12 @@
 """GGUF files, beside llama.cpp's own programs and an earlier release."""
 
-import os
 import re
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from measure import REPOSITORY, Bench, Run, demand, duration, row
-from scoring import SHOTS, compare, problems, seconds_by_side
+from measure import REPOSITORY, Bench, Run, demand, row
+from scoring import SHOTS, compare, problems
 
 PRECISIONS = ["Q8_0", "Q5_K_M", "Q4_K_M"]
 #: How many passages are scored without stopping.
@@ -50,32 +48,6 @@ def verdicts(bench: Bench) -> None:
     theirs = replace(theirs, seconds=theirs.seconds / their_tokens)
     notes = f"{our_tokens:,} tokens, and the peer {their_tokens:,.0f}"
     row("The same for each scored token", ours, "llama-perplexity", theirs, notes)
-
-
-def short_records(bench: Bench) -> None:
-    """The example records. Of the release, only the provider is used."""
-    [file] = quantize(bench, "Q4_K_M")
-
-    def scored(out: str, path: str) -> tuple[Run, float, list[Any]]:
-        sides = [f"hf://{bench.options.model}", file]
-        command = ["env", f"PATH={path}", bench.pairproof, "compare", *sides, "--fresh"]
-        whole = bench.run(*command, "--out", out, statuses=(0, 7, 8))
-        original, own = seconds_by_side(whole)
-        return (
-            replace(whole, seconds=own),
-            original,
-            [it["likelihood"] for it in bench.records(out)],
-        )
-
-    ours, original, found = scored("out", os.environ["PATH"])
-    theirs, _, released = scored("released", f"{bench.options.released}:{os.environ['PATH']}")
-    pairs = zip(found, released, strict=True)
-    other = [own["token_count"] for own, old in pairs if own["logprob_sum"] != old["logprob_sum"]]
-    # For so few tokens the release takes another kernel, which lets a score depend on its batch.
-    demand(max(other, default=0) <= 4, "the release gives other likelihoods")
-    notes = f"{len(found) - len(other)} of {len(found)} scores have the same bits"
-    notes += f"; `builtin` takes {duration(original)} on the original"
-    row("The example records, Q4_K_M", ours, "the release", theirs, notes)
 
 
 def five_shot(bench: Bench) -> None:

@@ -20,7 +20,6 @@ from measure import Bench, build, machine
 
 PARTS = {
     "verdicts": quantized.verdicts,
-    "short-records": quantized.short_records,
     "arc": scoring.arc,
     "mmlu": scoring.mmlu,
     "five-shot": scoring.five_shot,
@@ -39,7 +38,6 @@ PARTS = {
 LLAMA = ["pairproof-provider-llama_cpp", "llama-quantize"]
 PROGRAMS = {
     "verdicts": [*LLAMA, "llama-perplexity"],
-    "short-records": LLAMA,
     "gguf": [*LLAMA, "llama_one_by_one"],
 }
 NEED_SAMPLES = {"verdicts", "arc", "mmlu", "five-shot", "zero-shot", "generation", "gguf"}
@@ -54,7 +52,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)} (default: all)")
     parser.add_argument("--samples", type=absolute, help="the folder of the data sets' samples")
-    parser.add_argument("--released", type=absolute, help="the folder of a release's llama_cpp")
     parser.add_argument(
         "--default-step", type=int, default=1, help="time lm-eval's default on every Nth record"
     )
@@ -69,8 +66,6 @@ def main() -> None:
         parser.error(f"there is no part {', '.join(unknown)}")
     if not options.samples and NEED_SAMPLES.intersection(parts):
         parser.error("the scoring parts need --samples: the project ships no benchmark's data")
-    if not options.released and "short-records" in parts:
-        parser.error("the part short-records needs --released")
     for program in ["time", *(it for part in parts for it in PROGRAMS.get(part, []))]:
         if not shutil.which(program):
             parser.error(f"`{program}` is not on PATH: see docs/performance.md")

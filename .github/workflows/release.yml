@@ -18,7 +18,7 @@ jobs:
           # A build needs the C library that it was made with, so these are the oldest runners.
           - {runner: ubuntu-22.04, platform: linux-x86_64}
           - {runner: ubuntu-22.04-arm, platform: linux-aarch64}
-          - {runner: macos-14, platform: macos-aarch64}
+          - {runner: macos-15, platform: macos-aarch64}
     runs-on: ${{ matrix.runner }}
     env:
       PLATFORM: ${{ matrix.platform }}

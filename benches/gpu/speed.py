@@ -95,11 +95,12 @@ def write_suite(bench: Workbench) -> tuple[list[Any], list[Any], list[Any]]:
     shots = "".join(about(150) for _ in range(5))
     prompts = [{"prompt": shots + about(60), "expected": about(5)} for _ in range(8 * scale)]
     tasks: list[Any] = [
+        {"name": "loading", "metrics": ["nll"]},
         {"name": "choices", "metrics": ["acc"]},
         {"name": "passages", "metrics": ["kl", "nll"]},
         {"name": "answers", "metrics": ["token_f1"], "max_tokens": NEW_TOKENS},
     ]
-    data: list[list[Any]] = [questions, passages, prompts]
+    data: list[list[Any]] = [passages[:2], questions, passages, prompts]
     for task, rows in zip(tasks, data, strict=True):
         task["data"] = f"{task['name']}.jsonl"
         bench.write_lines(task["data"], [row | {"id": str(at)} for at, row in enumerate(rows)])

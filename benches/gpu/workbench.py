@@ -34,8 +34,11 @@ class Comparison:
         return self.records(side)[0]["context"]["pairproof"]
 
     def seconds_of(self, side: str, task: str) -> float:
-        """The time of one side on one task, without loading."""
-        return float(re.findall(rf"the {side} on {task}: .* in ([\d.]+) s", self.stderr)[-1])
+        """One side's time on a task, tokenizing included. An earlier task has loaded the model."""
+        times = re.findall(
+            rf"the {side} on {task}: .* in ([\d.]+) s .* after ([\d.]+) s", self.stderr
+        )
+        return sum(map(float, times[-1]))
 
 
 @dataclass

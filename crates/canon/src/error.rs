@@ -2,8 +2,6 @@
 
 use std::fmt::{self, Display};
 
-use crate::Remedy;
-
 /// A result whose error is written for the user.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -33,7 +31,6 @@ struct Parts {
     kind: ErrorKind,
     message: String,
     hint: Option<String>,
-    remedy: Option<Remedy>,
     excerpt: Option<String>,
     others: Vec<Error>,
 }
@@ -46,7 +43,6 @@ impl Error {
             kind: ErrorKind::Input,
             message: message.to_string(),
             hint: None,
-            remedy: None,
             excerpt: None,
             others: Vec::new(),
         }))
@@ -63,26 +59,6 @@ impl Error {
     #[must_use]
     pub fn with_hint(mut self, hint: impl Display) -> Self {
         self.0.hint.get_or_insert_with(|| hint.to_string());
-        self
-    }
-
-    /// The same for a fix in the caller's options. [`Self::spell_remedies`] puts it in place of any
-    /// hint that is added afterwards.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn with_remedy(mut self, remedy: Remedy) -> Self {
-        if self.0.hint.is_none() {
-            self.0.remedy.get_or_insert(remedy);
-        }
-        self
-    }
-
-    /// Turns its remedy, and those of the errors that were found with it, into hints.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn spell_remedies(mut self, spell: fn(Remedy) -> String) -> Self {
-        self.0.hint = self.0.remedy.take().map(spell).or(self.0.hint);
-        self.0.others = self.0.others.into_iter().map(|it| it.spell_remedies(spell)).collect();
         self
     }
 
@@ -189,9 +165,6 @@ pub trait Context<T> {
 
     /// See [`Error::with_hint`].
     fn hint(self, hint: impl Display) -> Result<T>;
-
-    /// See [`Error::with_remedy`].
-    fn remedy(self, remedy: Remedy) -> Result<T>;
 }
 
 impl<T, E: Into<Error>> Context<T> for Result<T, E> {
@@ -202,18 +175,11 @@ impl<T, E: Into<Error>> Context<T> for Result<T, E> {
     fn hint(self, hint: impl Display) -> Result<T> {
         self.map_err(|error| error.into().with_hint(hint))
     }
-
-    fn remedy(self, remedy: Remedy) -> Result<T> {
-        self.map_err(|error| error.into().with_remedy(remedy))
-    }
 }
 
-/// Builds an [`Error`] from a format string, optionally followed by `; hint: "…"` or `; remedy: …`.
+/// Builds an [`Error`] from a format string, optionally followed by `; hint: "…"`.
 #[macro_export]
 macro_rules! error {
-    ($($message:expr),+; remedy: $remedy:expr $(,)?) => {
-        $crate::Error::new(format_args!($($message),+)).with_remedy($remedy)
-    };
     ($($message:expr),+; hint: $($hint:expr),+ $(,)?) => {
         $crate::Error::new(format_args!($($message),+)).with_hint(format_args!($($hint),+))
     };

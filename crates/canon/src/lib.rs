@@ -1,17 +1,25 @@
 //! The byte-level ground that both evidence families stand on: canonical JSON, digests, keys, and
 //! file access that follows no link and leaves nothing half-written.
 
+mod checked;
 mod digest;
+pub mod environment;
 mod error;
 pub mod files;
 pub mod json;
 mod keys;
-mod remedy;
+mod line;
+mod observer;
+pub mod own_keys;
 mod schema;
 pub mod text;
+mod wait;
 pub mod yaml;
 
+pub use checked::Checked;
 pub use digest::{BareDigest, Digest, Hasher};
 pub use error::{Context, Error, ErrorKind, Problems, Result};
 pub use keys::{PrivateKey, PublicKey, Signature};
-pub use remedy::{ColumnRole, Remedy};
+pub use line::read_line;
+pub use observer::{Event, Observer, Silent, Unit, pump};
+pub use wait::wait_until;

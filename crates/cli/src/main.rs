@@ -2,11 +2,12 @@
 
 mod commands;
 mod console;
+mod help;
 mod progress;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::commands::{
     anchors, attest, cache, compare, decision, evaluate, gate, hook, image, jobs, keygen, mcp,
@@ -15,23 +16,11 @@ use crate::commands::{
 
 /// Did this model change regress? Prove it.
 #[derive(Debug, Parser)]
-#[command(name = "pairproof", version, after_help = AFTER_HELP, max_term_width = 100)]
+#[command(name = "pairproof", version, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
 }
-
-const AFTER_HELP: &str = "\
-Start with:
-  pairproof compare BASELINE SUBJECT --data records.jsonl --out result
-  pairproof compare BASELINE SUBJECT --suite general
-  pairproof compare ORIGINAL Q8_0.gguf Q4_K_M.gguf --suite fidelity --pick smallest
-  pairproof compare old-results/ new-results/
-
-Exit codes:
-  0  done, pass, accepted or allow   6  evidence or a decision that fails an integrity check
-  2  bad usage or input              7  regression, policy not met, or refused
-  4  malformed evidence              8  inconclusive, or confirmation required";
 
 #[derive(Debug, Subcommand)]
 enum Command {
@@ -101,7 +90,9 @@ fn main() -> ExitCode {
     {
         return ExitCode::from(hook::run(args));
     }
-    ExitCode::from(match Cli::parse().command {
+    let matches = help::arranged(Cli::command()).get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    ExitCode::from(match cli.command {
         Command::Compare(args) => compare::run(*args),
         Command::Suites(args) => suites::run(&args),
         Command::Evaluate(args) => evaluate::run(*args),

@@ -113,6 +113,9 @@ pub(crate) fn severity(code: &str) -> f64 {
     scores.into_iter().find(|(word, _)| code.contains(word)).map_or(0.3, |(_, score)| score)
 }
 
+/// A stage that is named for a rule begins like this.
+pub(crate) const RULE_STAGE: &str = "rule:";
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use pairproof_canon::{
-    BareDigest, Context, Error, PrivateKey, Remedy, Result, constant, ensure, files, json,
+    BareDigest, Context, Error, PrivateKey, Result, constant, ensure, files, json,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::rules::set::RuleSet;
 use crate::signature::{Purpose, Signed};
-use crate::{Approver, Input, Record, Time, Verdict, journal::Journal, replay, rules::RuleSet};
+use crate::{Approver, Time};
 
 constant!(ConfirmationFormat = "pairproof/confirmation-v1");
 
@@ -40,60 +41,17 @@ pub(crate) struct Statement {
 }
 
 impl Confirmation {
-    /// Confirms a pending decision, which must replay and name this key as an approver's. If the
-    /// approver has the `input`, the decision must be on that.
-    pub fn sign(
-        pending: &Record,
-        input: Option<&Input>,
-        key: &PrivateKey,
-        now: Time,
+    /// A new confirmation of the decision that has this hash and was given at this time.
+    pub(crate) fn new(
+        decision: BareDigest,
+        decided_at: Time,
         expires_at: Time,
+        key: &PrivateKey,
     ) -> Result<Self> {
-        let envelope = replay(pending, None)?;
-        let (journal, verdict) = (Journal::of(envelope.ir())?, envelope.ir().gate.verdict);
-        ensure!(verdict != Verdict::Allow, "it is allowed already, so there is nothing to confirm");
-        ensure!(
-            verdict != Verdict::Abstain,
-            "it was refused (`abstain`), which no confirmation lifts"
-        );
-        ensure!(
-            journal.confirmation.is_none(), "it records a confirmation that was refused";
-            hint: "decide again without that confirmation, and confirm that decision"
-        );
-        let fingerprint = key.public().fingerprint();
-        if journal.rules.approver(fingerprint).is_none() {
-            let shipped = match (&*journal.case.action, &*journal.case.surface) {
-                ("release", _) => "release",
-                (_, "hook") => "coding",
-                _ => "tools",
-            };
-            let error = Error::new(format_args!(
-                "its rules do not name the key {fingerprint} as an approver's"
-            ));
-            return Err(error
-                .with_remedy(Remedy::NameApprover(shipped))
-                .with_hint("decide again under rules that do"));
-        }
-        if let Some(input) = input {
-            input.digest()?.demand("it is on another input", journal.case.digest)?;
-        }
-        now.check_expiry(expires_at)?;
-        ensure!(
-            expires_at > journal.case.time,
-            "the expiry {expires_at} is not after its time, {}",
-            journal.case.time
-        );
         let mut random = [0; 32];
         getrandom::fill(&mut random).map_err(Error::new)?;
-        let statement = Statement {
-            decided_at: journal.case.time,
-            decision: envelope.digest(),
-            expires_at,
-            format: ConfirmationFormat::Tag,
-            nonce: BareDigest::of(random),
-            reason: None,
-        };
-        statement.sign(key)
+        let (format, nonce) = (ConfirmationFormat::Tag, BareDigest::of(random));
+        Statement { decided_at, decision, expires_at, format, nonce, reason: None }.sign(key)
     }
 
     /// The same confirmation with a reason, signed again by the key that signed it.

@@ -3,7 +3,9 @@
 use pairproof_canon::BareDigest;
 use schemars::{JsonSchema, Schema, schema_for};
 
-use crate::{Confirmation, Input, Ir, rules::RuleSet, signature::Signed};
+use crate::rules::set::RuleSet;
+use crate::signature::Signed;
+use crate::{Confirmation, Input, Ir};
 
 /// An IR with its serialization and the SHA-256 of that.
 #[derive(JsonSchema)]

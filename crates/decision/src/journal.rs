@@ -6,7 +6,7 @@ use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::{Context, Digest, Result, constant, ensure};
 use serde::{Deserialize, Serialize};
 
-use crate::rules::RuleSet;
+use crate::rules::set::RuleSet;
 use crate::{Command, Confirmation, Input, Ir, Label, Projection, Time};
 
 constant!(JournalFormat = "pairproof/decision-v1");

@@ -1,7 +1,7 @@
 //! Decisions on any action, as records in ARVIS IR v1 that replay bit for bit.
 //!
 //! [`decide`] is a pure function. A [`Gatekeeper`] adds what is not: the store of memory and spent
-//! confirmations, the clock, and a signature. This crate's API is stable.
+//! confirmations, the clock, and a signature. What the example shows is stable.
 //!
 //! ```
 //! use pairproof_decision::{Input, Projection, Rules, Verdict, decide, run_from_ir};
@@ -17,6 +17,7 @@
 //! # Ok::<(), pairproof_decision::Error>(())
 //! ```
 
+mod approval;
 mod codes;
 mod confirmation;
 mod contracts;
@@ -25,6 +26,7 @@ mod gatekeeper;
 mod input;
 pub mod ir;
 mod journal;
+mod label;
 mod log;
 mod memory;
 mod pipeline;
@@ -41,8 +43,9 @@ pub use confirmation::Confirmation;
 pub use contracts::schemas;
 pub use explain::{Explanation, explain};
 pub use gatekeeper::Gatekeeper;
-pub use input::{Action, Command, INPUT_LIMIT, Input, Label, Tag};
+pub use input::{Action, Command, INPUT_LIMIT, Input};
 pub use ir::{Envelope, Form, Ir, Record, ToolResult, Verdict};
+pub use label::{Label, Tag};
 pub use log::{Log, LogReader, LoggedDecision};
 pub use memory::{Entry, MemoryType, Projection, Snapshot, Source, Status, Store};
 pub use pairproof_canon::json::{Map, Number, Value};

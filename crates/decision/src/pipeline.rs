@@ -6,11 +6,11 @@ use pairproof_canon::json::{self, Value};
 use pairproof_canon::text::{listed, quoted, shortened};
 use pairproof_canon::{Result, ensure};
 
-use crate::codes::Own;
+use crate::codes::{Own, RULE_STAGE};
 use crate::ir::Builder;
 use crate::journal::{Case, Journal, Offer, Withheld};
 use crate::rules::{Facts, Outcome};
-use crate::trace::{MEMORY_STAGE, RULE_STAGE, Trace};
+use crate::trace::{MEMORY_STAGE, Trace};
 use crate::{Envelope, Input, Projection, Rules, Time, ToolResult, Verdict};
 
 /// The key of `context.extra` that holds the hash of the decision that tool results follow.

@@ -3,12 +3,15 @@
 use std::sync::{Arc, Mutex};
 
 use pairproof_canon::json::{self, Value};
-use pairproof_canon::{Context, Digest, Result, bail, ensure, text::listed};
+use pairproof_canon::text::listed;
+use pairproof_canon::{Context, Digest, Result, bail, ensure};
 
 use crate::ir::Builder;
-use crate::rules::{Facts, RuleSet};
+use crate::journal::Journal;
+use crate::pipeline::Pipeline;
+use crate::rules::Facts;
+use crate::rules::set::RuleSet;
 use crate::{Envelope, Form, Ir, Projection, Record, Rules, ToolResult, Verdict};
-use crate::{journal::Journal, pipeline::Pipeline};
 
 /// Reruns the recorded rules on the recorded facts, time and memory, and returns what follows from
 /// them. It reads nothing else and runs no tool: results are copied.
@@ -85,4 +88,11 @@ pub(crate) fn compile(set: RuleSet) -> Result<Arc<Rules>> {
     let rules = Arc::new(Rules::new(set, |_, error| error)?);
     LAST.lock().into_iter().for_each(|mut last| *last = Some(Arc::clone(&rules)));
     Ok(rules)
+}
+
+impl Record {
+    /// Whether it records rules and facts, as Pairproof's decisions do, and so can be replayed.
+    pub fn has_journal(&self) -> bool {
+        Journal::is_in(self.ir())
+    }
 }

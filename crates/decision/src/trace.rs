@@ -9,8 +9,6 @@ use crate::codes::{self, Own};
 use crate::ir::{self, Builder, Conflict, Gap, ProposedAction, Step};
 use crate::{Envelope, Ir, Projection, Verdict, journal::Journal};
 
-/// A stage that is named for a rule begins like this.
-pub(crate) const RULE_STAGE: &str = "rule:";
 /// And one that is named for a constraint like this.
 pub(crate) const MEMORY_STAGE: &str = "memory:";
 const DECISION_CODE: &str = "action_request";

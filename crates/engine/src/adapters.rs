@@ -1,10 +1,9 @@
 //! Finding the sides' files, with each adapter on its base model.
 
 use pairproof_canon::text::quoted;
-use pairproof_canon::{Context, Error, Result, ensure, error};
-use pairproof_runner::{Event, Hashed, Located, Model, ModelRef, Observer};
-
-use crate::{Side, Sides};
+use pairproof_canon::{Context, Error, Event, Observer, Result, ensure, error};
+use pairproof_evidence::{Side, Sides};
+use pairproof_runner::{Hashed, Located, Model, ModelRef};
 
 const FLAG: &str = "`--adapter-base`";
 

@@ -5,10 +5,11 @@ use std::time::{Duration, SystemTime};
 
 use pairproof_abi::Mode;
 use pairproof_abi::divergence::{self, Role};
-use pairproof_canon::{Context, Result, ensure, files, json, text::quoted};
-use pairproof_runner::{Store, Stored, base_folder};
-
-use crate::Json;
+use pairproof_canon::environment::base_folder;
+use pairproof_canon::text::quoted;
+use pairproof_canon::{Context, Result, ensure, files, json};
+use pairproof_review::Json;
+use pairproof_runner::{Store, StoredJournal};
 
 /// Where finished records are kept, and whether a run uses them.
 #[derive(Clone, Debug, Default)]
@@ -106,7 +107,7 @@ pub fn prune_cache(options: &CacheOptions, prune: &Prune) -> Result<Journals> {
     Ok(Journals { folder: store.folder, journals, busy })
 }
 
-fn describe(Stored { id, about, records, bytes, used, .. }: Stored) -> Journal {
+fn describe(StoredJournal { id, about, records, bytes, used, .. }: StoredJournal) -> Journal {
     let description = about.as_ref().map_or("damaged".to_owned(), |(model, key)| {
         let measured = match (json::convert(&key.settings.get(divergence::SETTING)), &key.mode) {
             (Ok(Role::Sketch), _) => "sketches",

@@ -6,16 +6,18 @@ use std::time::{Duration, SystemTime};
 
 use pairproof_abi::{self as abi, Failure};
 use pairproof_canon::files::{self, Access, Destination, MIB};
-use pairproof_canon::{BareDigest, Context, Error, Result, ensure, error, json};
+use pairproof_canon::{
+    BareDigest, Context, Error, Event, Observer, Result, Silent, ensure, error, json,
+};
 use pairproof_evidence::native::{
     Assignment, Backend, Device, Environment, Finding, Metric, SCHEDULE_LIMIT, SIDECARS, Schedule,
 };
+use pairproof_measure::model_facts;
 use pairproof_runner::container::job::{self, Errand, Inspection, Job, Message};
 use pairproof_runner::container::observe_boundary;
-use pairproof_runner::{Event, Executable, Known, Lookup, ModelRef, Observer, Resources};
-use pairproof_runner::{Silent, Tally, Worker, check_artifact};
-
-use crate::{hints, scoring::model_facts};
+use pairproof_runner::{
+    Executable, Known, Lookup, ModelRef, Resources, Tally, Worker, check_artifact,
+};
 
 /// Carries out the job that the host has mounted. Returns whether it succeeded.
 pub fn work() -> bool {
@@ -31,7 +33,7 @@ pub fn work() -> bool {
         let _ = writeln!(std::io::stderr(), "{}", error.excerpt().unwrap_or_default());
         Failure { hint: error.hint().map(str::to_owned), ..Failure::new(error.message()) }
     };
-    outcome.map_err(|error| say(&Message::Failure(failure(hints::spell(error))))).is_ok()
+    outcome.map_err(|error| say(&Message::Failure(failure(error)))).is_ok()
 }
 
 fn carry_out() -> Result<()> {
@@ -137,7 +139,7 @@ fn score(
     let runtime = &assignment.request.runtime;
     let identity = assignment.request.identity()?;
     ensure!(
-        Known::current_name(&runtime.provider) == executable.name,
+        *runtime.provider == *executable.name,
         "the image's provider is `{}`, not `{}`",
         executable.name,
         runtime.provider

@@ -4,13 +4,13 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, Access, Destination};
-use pairproof_canon::{Context, Result, ensure, json};
+use pairproof_canon::{Context, Event, Observer, Result, Unit, ensure, json};
 use pairproof_diagnostics::{Pairing, Weights};
 use pairproof_evidence::native::OBSERVATION_LIMIT;
-use pairproof_runner::{Event, ModelRef, Observer, Unit};
-use pairproof_weights::Compared;
-
-use crate::{Diagnosis, Json, Side, Sides};
+use pairproof_evidence::{Side, Sides};
+use pairproof_review::Json;
+use pairproof_runner::ModelRef;
+use pairproof_weights::{Compared, Diagnosis};
 
 /// Which models to look at.
 #[derive(Clone, Debug)]

@@ -37,8 +37,7 @@ impl ImageOptions {
 /// base image, and for that the engine's own output goes to stderr.
 pub fn build_image(options: &ImageOptions) -> Result<Digest> {
     let (engine, base) = (options.runtime.engine()?, options.base_image.as_deref());
-    let name =
-        options.provider.as_deref().filter(|name| Known::current_name(name) != Known::BUILTIN.name);
+    let name = options.provider.as_deref().filter(|name| *name != Known::BUILTIN.name);
     if let Some(known) = name.and_then(Known::named).filter(|known| known.is_python()) {
         return container::build_python_image(&engine, &options.binary, known, base);
     }

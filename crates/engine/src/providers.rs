@@ -5,19 +5,17 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use pairproof_abi::Capabilities;
-use pairproof_canon::{Context, Error, Result, error};
+use pairproof_canon::{Context, Error, Observer, Result, error, own_keys};
+use pairproof_measure::EmbeddedProvider;
+use pairproof_review::Json;
 use pairproof_runner::container::TOKENIZER_CONTRACT;
-use pairproof_runner::{Confinement, Device, Executable, Known, Lookup, ModelRef, Observer};
-use pairproof_runner::{Resources, SAMPLE_IMAGE, Specimen, Worker};
-
-use crate::{Json, hints, keys};
+use pairproof_runner::{
+    Confinement, Device, Executable, Known, Lookup, ModelRef, Resources, SAMPLE_IMAGE, Specimen,
+    Worker,
+};
 
 /// Long enough to import a framework from a network drive, or to load a small model.
 const PATIENCE: Duration = Duration::from_secs(300);
-
-/// A `pairproof` binary that has the provider `builtin`.
-#[derive(Clone, Debug)]
-pub struct EmbeddedProvider(pub PathBuf);
 
 /// Which providers to look at.
 #[derive(Clone, Debug, Default)]
@@ -122,7 +120,7 @@ pub fn check_provider(
     model: impl Into<OsString>,
     observer: &dyn Observer,
 ) -> Result<CheckedProvider> {
-    check(options, &model.into(), observer).map_err(hints::spell)
+    check(options, &model.into(), observer)
 }
 
 fn check(
@@ -154,8 +152,7 @@ fn check(
         image: &pairproof_runner::bind_image(&image)?,
     };
     let checks = pairproof_runner::check_conformance(start, &specimen, observer).within(name)?;
-    let checks =
-        Vec::from_iter(checks.into_iter().map(|(claim, it)| (claim, it.map_err(hints::spell))));
+    let checks = Vec::from_iter(checks.into_iter().map(|(claim, it)| (claim, it)));
     let entry = |(claim, result): &(&str, Result<()>)| {
         let problem = result.as_ref().err().map(Error::message);
         Json::default().with("check", claim).with("ok", result.is_ok()).with("problem", problem)
@@ -179,7 +176,7 @@ impl ProviderOptions {
     fn confinement(&self) -> Confinement {
         Confinement {
             support: self.allow_read.clone(),
-            secret: keys::secrets(None),
+            secret: own_keys::secrets(None),
             ..Confinement::default()
         }
     }
@@ -208,7 +205,7 @@ impl ProviderOptions {
                 ..listed
             },
             Err(problem) => ListedProvider {
-                problem: Some(hints::spell(problem)),
+                problem: Some(problem),
                 install: known.map(|it| it.install),
                 ..listed
             },

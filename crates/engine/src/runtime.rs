@@ -5,10 +5,9 @@ use std::path::PathBuf;
 use pairproof_canon::files::{self, KIB};
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Context, Digest, Problems, Result, bail, constant, ensure, error, json};
+use pairproof_evidence::{Side, Sides};
 use pairproof_runner::container::{Containers, Engine, SideContainer, overlap};
 use serde::Deserialize;
-
-use crate::{Side, Sides};
 
 /// Where container settings come from, strongest first.
 #[derive(Clone, Debug, Default)]

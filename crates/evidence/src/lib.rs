@@ -9,6 +9,7 @@ pub mod captured;
 pub mod contracts;
 pub mod derived;
 pub mod differences;
+pub mod metrics;
 pub mod native;
 pub mod pack;
 pub mod receipt;

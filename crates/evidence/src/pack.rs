@@ -5,8 +5,10 @@ use std::path::Path;
 
 use pairproof_canon::files::{self, Access, Destination, EntryKind, KIB, Root};
 use pairproof_canon::text::quoted;
-use pairproof_canon::{Context, Digest, Error, PrivateKey, PublicKey, Result, Signature};
-use pairproof_canon::{bail, constant, ensure, error, json};
+use pairproof_canon::{
+    Checked, Context, Digest, Error, PrivateKey, PublicKey, Result, Signature, bail, constant,
+    ensure, error, json,
+};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -51,8 +53,8 @@ pub struct UntrustedPack {
 }
 
 impl UntrustedPack {
-    /// Opens a pack. The outer error is the caller's mistake; the inner one is the pack's.
-    pub fn open(path: &Path) -> Result<Result<Self, Rejection>> {
+    /// Opens a pack. An error is the caller's mistake, and a rejection is the pack's.
+    pub fn open(path: &Path) -> Result<Checked<Self, Rejection>> {
         let path: std::path::PathBuf = path.components().collect();
         ensure!(
             !path.is_symlink(), "{}: the evidence is a symbolic link", path.display();
@@ -68,7 +70,11 @@ impl UntrustedPack {
                 false => error,
             });
         }
-        Ok(root.read(&name, MANIFEST_LIMIT).or_malformed().map(|manifest| Self { root, manifest }))
+        Ok(root
+            .read(&name, MANIFEST_LIMIT)
+            .or_malformed()
+            .map(|manifest| Self { root, manifest })
+            .into())
     }
 
     /// The folder, as the caller named it.

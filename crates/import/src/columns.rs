@@ -3,14 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use pairproof_canon::text::listed;
-use pairproof_canon::{ColumnRole, Context, Error, Remedy, Result, bail, error};
+use pairproof_canon::{Context, Error, Result, bail, error};
 
-use crate::data::{DataOptions, EXPECTED_COLUMNS, PROMPT_COLUMNS};
+use crate::data::DataOptions;
 use crate::failures::Failures;
 use crate::field::ANSWERS;
+use crate::names::{EXPECTED_COLUMNS, PROMPT_COLUMNS};
 use crate::number::Decimal;
-use crate::table::{Table, loose};
-use crate::{FurtherColumn, Meaning, Purpose, Scores};
+use crate::spelling::loose;
+use crate::table::{ColumnRole, Table};
+use crate::{FurtherColumn, Meaning, Purpose};
 
 /// The usual names of an id. A later set counts only if the table has none of an earlier one.
 pub(crate) const IDS: [&[&str]; 3] = [
@@ -134,11 +136,11 @@ impl<'a> Layout<'a> {
         let id = table.choose_first(options.id_field.as_deref(), &IDS, ColumnRole::Id)?.ok_or_else(|| {
             error!(
                 "there is no column `id` to pair the sides by; the columns are {}", listed(table.columns());
-                remedy: Remedy::NameIds
+                hint: "start the file with a header such as `id,score`, or name a column with `--id-field`"
             )
         })?;
         let is_float =
-            |row: &crate::table::Row| row.text(id).is_some_and(|id| whole_number(&id).is_some());
+            |row: &crate::row::Row| row.text(id).is_some_and(|id| whole_number(&id).is_some());
         let output = table.choose(options.output_field.as_deref(), &[], ColumnRole::Output)?;
         let usual_expected: Vec<&str> = EXPECTED_COLUMNS
             .into_iter()
@@ -170,13 +172,13 @@ impl<'a> Layout<'a> {
             Scores::Any => Vec::from_iter(layout.only_score(tags)?),
             Scores::Computed(_) if !layout.has_answers() => bail!(
                 "there are no outputs and expected answers to score; the columns are {}", listed(table.columns());
-                remedy: Remedy::NameAnswers
+                hint: "name them with `--output-field` and `--expected-field`, or choose a column of scores with `--metric`"
             ),
             Scores::Named(named) | Scores::Computed(named) => named
                 .iter()
                 .map(|name| table.column(name))
                 .collect::<Result<_>>()
-                .remedy(Remedy::ChooseSharedScores)?,
+                .hint("both files need the scores under one name, which `--metric` chooses")?,
         };
         if columns.is_empty() || matches!(scores, Scores::Computed(_)) {
             table.check_text()?;
@@ -237,7 +239,7 @@ impl<'a> Layout<'a> {
         if let Some(other) = candidates.iter().find(|it| is_copy && **it != output) {
             bail!(
                 "the column `{output}` equals `{expected}` in every row, so `{other}` may hold the outputs";
-                remedy: Remedy::ChooseColumn(ColumnRole::Output)
+                hint: "choose one with `--output-field`"
             );
         }
         Ok(())
@@ -304,7 +306,7 @@ impl<'a> Layout<'a> {
     /// Whether what looks like the model's answer holds what looks like the right one.
     fn likely_accuracy(&self) -> Option<FurtherColumn> {
         let (output, expected) = self.likely_answers().filter(|_| !self.has_answers())?;
-        let holds = |row: &crate::table::Row| {
+        let holds = |row: &crate::row::Row| {
             let text = |column| row.text(column).unwrap_or_default().trim().to_lowercase();
             f64::from(text(output).contains(&text(expected)))
         };
@@ -337,7 +339,7 @@ impl<'a> Layout<'a> {
             }
             (_, several) => bail!(
                 "the columns {} could each hold the scores", listed(several);
-                remedy: Remedy::ChooseScores
+                hint: "choose with `--metric`, which may be repeated"
             ),
         };
         match Meaning::of(only) {
@@ -363,18 +365,25 @@ impl<'a> Layout<'a> {
     /// Says how to get scores: from this column, or from the answers.
     fn with_ways(&self, error: Error, column: &str) -> Error {
         let scores = column.to_owned();
-        error.with_remedy(match self.likely_answers() {
-            _ if self.has_answers() => Remedy::ChooseScoresOrOutputs(scores),
-            Some((output, expected)) => Remedy::ChooseScoresOrNameAnswers {
-                scores,
-                output: output.to_owned(),
-                expected: expected.to_owned(),
-            },
-            None => Remedy::ChooseScoresOrLayout(scores),
+        error.with_hint(match self.likely_answers() {
+            _ if self.has_answers() => format!("choose with `--metric {scores}` or `--metric exact_match`"),
+            Some((output, expected)) => format!("to score the answers, pass `--output-field {output} --expected-field {expected} --metric exact_match`; to take a column as it is, `--metric {scores}`"),
+            None => format!("each side's file needs `id,score`, or `id,output,expected`; `--metric {scores}` takes a column as it is"),
         })
     }
 }
 
 pub(crate) fn whole_number(id: &str) -> Option<&str> {
     id.trim().strip_suffix(".0").filter(|digits| digits.parse::<u64>().is_ok())
+}
+
+/// Which columns of a table hold its scores.
+#[derive(Clone, Copy, Debug)]
+pub enum Scores<'a> {
+    /// The one that can be meant. There is none in a table of outputs and expected answers alone.
+    Any,
+    /// These.
+    Named(&'a [&'a str]),
+    /// These, and it must have outputs and expected answers to compute further ones from.
+    Computed(&'a [&'a str]),
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use pairproof_canon::text::quoted;
-use pairproof_canon::{Remedy, Result, ensure, error};
+use pairproof_canon::{Result, ensure, error};
 
 /// How much the detector is shown, from the first byte that is not ASCII.
 const SAMPLE_BYTES: usize = 1 << 20;
@@ -25,7 +25,7 @@ pub(crate) fn decode<'a>(bytes: &'a [u8], named: Option<&str>) -> Result<Decoded
     );
     let encoding = match named {
         Some(name) => Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(
-            || error!("there is no encoding {}", quoted(name); remedy: Remedy::CheckEncoding),
+            || error!("there is no encoding {}", quoted(name); hint: "`--encoding` takes a name such as windows-1252, shift_jis or utf-16le"),
         )?,
         None => detect(bytes),
     };
@@ -38,7 +38,7 @@ pub(crate) fn decode<'a>(bytes: &'a [u8], named: Option<&str>) -> Result<Decoded
     if let Some(at) = fault {
         return Err(error!(
             "line {}: the text is not {}", text[..at].split('\n').count(), encoding.name();
-            remedy: Remedy::NameEncoding
+            hint: "save the file as UTF-8, or name its encoding, as in `--encoding utf-16le`"
         ));
     }
     let is_unicode = [UTF_8, UTF_16LE, UTF_16BE].contains(&encoding);

@@ -7,7 +7,8 @@ use csv::StringRecord;
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Result, bail, ensure};
 
-use crate::table::{Cells, Row, loose};
+use crate::row::{Cells, Row};
+use crate::spelling::loose;
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 /// How far down the header may be.

@@ -1,7 +1,9 @@
 //! The columns of a table that say whether a row's request failed, or its answer was cut off.
 
 use crate::number::Decimal;
-use crate::table::{Row, Table, loose};
+use crate::row::Row;
+use crate::spelling::loose;
+use crate::table::Table;
 
 /// Any text in one of these is an error.
 const ERRORS: [&str; 15] = [
@@ -23,7 +25,9 @@ const ERRORS: [&str; 15] = [
 ];
 /// A column with one of these words says how a request ended, or only what kind of mistake was made.
 const STATUS_WORDS: [&str; 6] = ["error", "errors", "exception", "http", "status", "truncated"];
-/// How such a column tells of a failure, in lower case and without spaces or signs.
+/// The columns that say why an answer ended.
+const REASONS: [&str; 2] = ["finish_reason", "stop_reason"];
+/// How a status column tells of a failure, in lower case and without spaces or signs.
 const FAILURES: [&str; 10] = [
     "apierror",
     "connectionerror",
@@ -52,8 +56,7 @@ impl<'a> Failures<'a> {
         let errors = table.find(&ERRORS);
         let is_status = |column: &&str| {
             let name = loose(column);
-            ["finish_reason", "stop_reason"].contains(&&*name)
-                || name.split('_').any(|word| STATUS_WORDS.contains(&word))
+            REASONS.contains(&&*name) || name.split('_').any(|word| STATUS_WORDS.contains(&word))
         };
         let tells_of_tests = |column| {
             let mut cells = table.rows.iter().filter_map(|row| row.text(column));

@@ -6,7 +6,9 @@ use pairproof_canon::json::{self, Value};
 use pairproof_canon::{Result, error};
 
 use crate::python;
-use crate::table::{Row, Table, loose};
+use crate::row::{Cells, Row};
+use crate::spelling::loose;
+use crate::table::Table;
 
 /// The column whose text, too, may be a list of accepted answers.
 pub(crate) const ANSWERS: &str = "answers";
@@ -103,9 +105,28 @@ fn part(value: &Value, key: &str) -> Option<Value> {
 }
 
 /// The list or object that a cell of CSV spells as JSON, or as pandas writes one.
-fn spelled(text: &str) -> Option<Value> {
+pub(crate) fn spelled(text: &str) -> Option<Value> {
     let text = Some(text.trim()).filter(|text| text.starts_with(['[', '{']))?;
     json::from_slice(text.as_bytes()).ok().or_else(|| python::literal(text))
+}
+
+impl Table {
+    /// Makes a column of each name, such as `doc.id`, that is a key within one.
+    pub fn lift(&mut self, names: &[&str]) -> Result<()> {
+        let nested = names.iter().filter(|name| !self.has_column(name));
+        let fields =
+            Vec::from_iter(nested.filter_map(|name| Some((*name, Field::parse(name, self).ok()?))));
+        if fields.is_empty() {
+            return Ok(());
+        }
+        self.derive(|cells| {
+            let row = Row { place: String::new(), cells: Cells::Json(cells.clone()) };
+            let value = |(name, field): &(&str, Field)| {
+                Some(((*name).to_owned(), field.value(&row).ok()?.into_owned()))
+            };
+            Ok(fields.iter().filter_map(value).collect())
+        })
+    }
 }
 
 #[cfg(test)]

@@ -1,26 +1,22 @@
 //! A table's further columns, which hold neither its ids, its texts nor its chosen scores. They may be
 //! scores too, or say how its records are grouped.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use indexmap::IndexSet;
 use pairproof_canon::json::{self, Value};
 
+use crate::field::spelled;
 use crate::number::Decimal;
-use crate::table::{Cells, Table, loose};
-use crate::{HIDDEN, Meaning, Purpose, without_private};
+use crate::row::Cells;
+use crate::table::Table;
+use crate::{Meaning, Purpose};
 
 /// Further ones are not read. A table that has so many is no table of scores.
 pub const MAX_FURTHER_COLUMNS: usize = 200;
 const MAX_DEPTH: usize = 4;
 /// A longer text is no category, id or grade.
 const LONGEST_WORD: usize = 100;
-/// A column with more different words holds free text.
-const MOST_CATEGORIES: usize = 64;
-/// A category has at least so many rows, on average.
-const ROWS_PER_CATEGORY: usize = 5;
-/// The most columns that a pack is sliced by.
-const MOST_SLICED: usize = 8;
 
 /// Grades that make their column one that is better when higher.
 const VERDICTS: [&str; 6] = ["correct", "fail", "failed", "incorrect", "pass", "passed"];
@@ -60,15 +56,6 @@ enum Stored {
     Number(f64),
     Word(usize),
     Text,
-}
-
-/// The columns by which records are grouped although no flag names them.
-#[derive(Clone, Debug, Default)]
-pub struct FoundGroups {
-    /// Columns of a few categories.
-    pub slice_by: Vec<String>,
-    /// A further column of ids.
-    pub cluster_by: Option<String>,
 }
 
 impl FurtherColumn {
@@ -158,7 +145,7 @@ impl FurtherColumn {
                 let Some(tags) = tags else { return Stored::Text };
                 tags.join(", ").into()
             }
-            _ => crate::table::text(value).unwrap_or_default(),
+            _ => crate::spelling::text(value).unwrap_or_default(),
         };
         let text = if self.purpose == Purpose::Unknown { grade(text.trim()) } else { text.trim() };
         if text.len() > LONGEST_WORD {
@@ -196,11 +183,11 @@ fn share(text: &str) -> Option<f64> {
     (part <= whole && whole > 0).then(|| f64::from(part) / f64::from(whole))
 }
 
-/// What a cell holds in another form: JSON in a text, or the results in a list of checks, by their keys.
+/// What a cell holds in another form: a structure that a text spells, or the results in a list of checks, by their keys.
 fn unfolded(value: &Value) -> Option<Value> {
     match value {
-        Value::String(text) if text.starts_with(['{', '[']) => {
-            let inner: Value = json::from_authored(text.as_bytes()).ok()?;
+        Value::String(text) => {
+            let inner = spelled(text)?;
             unfolded(&inner).or(Some(inner))
         }
         Value::Array(items) if matches!(items.first(), Some(Value::Object(_))) => {
@@ -252,60 +239,5 @@ fn add(
     }
 }
 
-impl FoundGroups {
-    /// Chooses among columns that describe the records, and not their results. `rows` has one row for
-    /// each record, and those ask so many different `questions`.
-    pub fn among(columns: &[&FurtherColumn], rows: &[usize], questions: usize) -> Self {
-        let mut groups = Self::default();
-        let mut fewest_clusters = questions;
-        for column in columns {
-            let words = Vec::from_iter(rows.iter().filter_map(|row| column.label(*row)));
-            let labels = HashSet::<&&str>::from_iter(&words);
-            let values = labels.len();
-            let is_secret = |label: &&&str| {
-                label.len() > 5
-                    && without_private(&format!("{}={label}", column.name)).contains(HIDDEN)
-            };
-            let is_few = values <= MOST_CATEGORIES && values * ROWS_PER_CATEGORY <= words.len();
-            match column.purpose {
-                Purpose::Id
-                    if values > 1 && values + rows.len() - words.len() < fewest_clusters =>
-                {
-                    fewest_clusters = values + rows.len() - words.len();
-                    groups.cluster_by = Some(column.name.clone());
-                }
-                Purpose::Category | Purpose::Unknown
-                    if is_few
-                        && (values > 1 || words.len() < rows.len())
-                        && values > 0
-                        && !column.is_free_text()
-                        && !labels.iter().any(is_secret) =>
-                {
-                    groups.slice_by.push(column.name.clone());
-                }
-                _ => {}
-            }
-        }
-        groups.slice_by.sort_by_key(|name| Purpose::of(name) != Purpose::Category);
-        groups
-    }
-
-    /// Keeps the slices that a pack has room for beside those that the caller has named.
-    pub fn keep_beside(&mut self, named: &[String]) {
-        self.slice_by.retain(|it| !named.iter().any(|own| loose(own) == loose(it)));
-        self.slice_by.truncate(MOST_SLICED.saturating_sub(named.len()));
-    }
-
-    /// Says which columns were taken for what.
-    pub fn notes(&self) -> Vec<String> {
-        let slices = (!self.slice_by.is_empty()).then(|| {
-            let names = pairproof_canon::text::listed(&self.slice_by);
-            format!("The records are sliced by {names}, whose values look like categories.")
-        });
-        let clusters = self.cluster_by.as_deref().map(|name| {
-            let name = pairproof_canon::text::quoted(name);
-            format!("Records with the same {name} are one cluster, unless `--cluster-by` names another column.")
-        });
-        slices.into_iter().chain(clusters).collect()
-    }
-}
+/// A column with more different words holds free text.
+pub(crate) const MOST_CATEGORIES: usize = 64;

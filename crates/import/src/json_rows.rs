@@ -7,7 +7,7 @@ use pairproof_canon::text::listed;
 use pairproof_canon::{Context, Error, Result, error};
 
 use crate::conversation::is_conversation;
-use crate::table::{is_padding, loose};
+use crate::spelling::{is_padding, loose};
 
 const FORMAT_HINT: &str = "write one JSON object a line, with a key for each column";
 

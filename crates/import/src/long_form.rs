@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::Meaning;
 use crate::columns::Layout;
-use crate::table::loose;
+use crate::spelling::loose;
 
 /// The usual names of such a column.
 const NAMES: [&str; 12] = [

@@ -218,6 +218,10 @@ fn holds(words: &str, entry: &str) -> bool {
     }
 }
 
+pub(crate) const PROMPT_COLUMNS: [&str; 3] = ["prompt", "question", "input"];
+
+pub(crate) const EXPECTED_COLUMNS: [&str; 3] = ["expected", "answer", "target"];
+
 #[cfg(test)]
 mod tests {
     use super::Meaning::{self, *};

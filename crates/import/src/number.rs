@@ -1,7 +1,7 @@
 //! Scores as people and their tools write them.
 
 use pairproof_canon::text::quoted;
-use pairproof_canon::{Remedy, Result, ensure, error};
+use pairproof_canon::{Result, ensure, error};
 
 const RIGHT: [&str; 9] = ["true", "right", "yes", "y", "pass", "passed", "correct", "wahr", "vrai"];
 const WRONG: [&str; 9] =
@@ -60,7 +60,7 @@ impl Decimal {
         ensure!(
             !(word.contains(other) && word.contains(|letter: char| letter.is_ascii_digit())),
             "{} has a `{other}`, which could mark a fraction or thousands", quoted(cell);
-            remedy: Remedy::NameDecimalMark
+            hint: "say what marks a fraction with `--decimal point` or `--decimal comma`, and use it in every score"
         );
         let digits = word.replace(mark, ".");
         let number = match digits.strip_suffix('%') {

@@ -2,9 +2,9 @@
 
 use pairproof_canon::json::{Map, Value};
 
-use crate::data::{EXPECTED_COLUMNS, PROMPT_COLUMNS};
 use crate::delimited;
-use crate::table::{is_padding, loose};
+use crate::names::{EXPECTED_COLUMNS, PROMPT_COLUMNS};
+use crate::spelling::{is_padding, loose};
 
 /// The column that holds a document.
 pub(crate) const COLUMN: &str = "text";

@@ -4,14 +4,17 @@ use std::collections::HashMap;
 
 use pairproof_canon::json::Value;
 use pairproof_canon::text::{counted, quoted};
-use pairproof_canon::{Context, Digest, Remedy, Result, bail, ensure};
+use pairproof_canon::{Context, Digest, Result, bail, ensure};
 
-use crate::columns::{self, Layout};
+use crate::columns::{self, Layout, Scores};
 use crate::data::DataOptions;
 use crate::field::Field;
 use crate::items::{Collector, Detail, Item, MAX_ROWS, Repeat, Results, Wanted};
+use crate::loading::TableOptions;
 use crate::number::Decimal;
-use crate::table::{Row, Table, TableOptions, loose};
+use crate::row::Row;
+use crate::spelling::loose;
+use crate::table::Table;
 use crate::{failures, without_private};
 
 /// What a spreadsheet's last rows are called when they sum up the others.
@@ -49,17 +52,6 @@ const COLLECTIONS: [&str; 17] = [
     "task_id",
     "user_input",
 ];
-
-/// Which columns of a table hold its scores.
-#[derive(Clone, Copy, Debug)]
-pub enum Scores<'a> {
-    /// The one that can be meant. There is none in a table of outputs and expected answers alone.
-    Any,
-    /// These.
-    Named(&'a [&'a str]),
-    /// These, and it must have outputs and expected answers to compute further ones from.
-    Computed(&'a [&'a str]),
-}
 
 impl Results {
     /// How such a table is read: with one row more than it may have, which shows that it has too many.
@@ -101,7 +93,7 @@ impl Results {
             if let Some(column) = collections.iter().find(|it| row.text(it) != first.text(it)) {
                 bail!(
                     "{place}: the id {} is also on {}, with another `{column}`", quoted(&item.id), first.place;
-                    remedy: Remedy::SeparateRows(column.to_string())
+                    hint: "rows with one id are repeats of one record: make ids unique, name others with `--id-field`, or keep one `{column}` in each file"
                 );
             }
             let is_rounded = item.id.contains("E+") && item.id.parse::<f64>().is_ok();

@@ -1,37 +1,13 @@
-//! A file of rows with named columns: CSV, TSV, JSON, Parquet or a workbook, compressed or not.
+//! Rows with named columns, and finding a column by its name.
 
-use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
-use std::path::Path;
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
-use pairproof_canon::files::{self, MIB};
-use pairproof_canon::json::{self, Map, Value};
+use pairproof_canon::json::Map;
 use pairproof_canon::text::listed;
-use pairproof_canon::{ColumnRole, Context, Digest, Remedy, Result, bail, ensure, error};
+use pairproof_canon::{Context, Digest, Result, bail, ensure, error};
 
-use crate::clean::Clean;
-use crate::decode::{Decoded, decode};
-use crate::field::Field;
-use crate::unpack::{self, TABLE_LIMIT, unpacked_name};
-use crate::{delimited, json_rows, parquet_rows, plain_text, workbook};
-
-/// The largest file of a table.
-pub const FILE_LIMIT: u64 = 128 * MIB;
-
-/// How a table is read.
-#[derive(Clone, Debug)]
-pub struct TableOptions<'a> {
-    /// The header has one of these names.
-    pub(crate) header_names: Vec<&'a str>,
-    pub(crate) max_rows: usize,
-    pub(crate) encoding: Option<&'a str>,
-    /// Whether `NaN` is read as null, and half of a surrogate pair as U+FFFD.
-    pub(crate) mends_json: bool,
-    /// Whether a text file that holds no table is one row, with the column `text`.
-    pub(crate) takes_text: bool,
-}
+use crate::row::{Cells, Row};
+use crate::spelling::{loose, text};
 
 /// The rows of a user's file.
 #[derive(Debug)]
@@ -44,128 +20,14 @@ pub struct Table {
     pub legacy_encoding: Option<&'static str>,
 
     pub(crate) rows: Vec<Row>,
-    columns: BTreeSet<String>,
+    pub(crate) columns: BTreeSet<String>,
     /// Whether its header has a space after each delimiter.
-    is_spaced: bool,
-}
-
-#[derive(Debug)]
-pub(crate) struct Row {
-    /// `line 3` or `item 3`.
-    pub(crate) place: String,
-    pub(crate) cells: Cells,
-}
-
-#[derive(Debug)]
-pub(crate) enum Cells {
-    Json(Map),
-    /// The cells, and where each column's is.
-    Delimited(csv::StringRecord, Arc<BTreeMap<String, usize>>),
-}
-
-impl Row {
-    pub(crate) fn get(&self, column: &str) -> Option<Cow<'_, Value>> {
-        match &self.cells {
-            Cells::Json(cells) => cells.get(column).map(Cow::Borrowed),
-            Cells::Delimited(cells, columns) => {
-                Some(Cow::Owned(cells.get(*columns.get(column)?)?.into()))
-            }
-        }
-    }
-
-    /// A cell's text, or its JSON if it is something else. Null is no cell.
-    pub(crate) fn text(&self, column: &str) -> Option<Cow<'_, str>> {
-        match &self.cells {
-            Cells::Json(cells) => text(cells.get(column)?),
-            Cells::Delimited(cells, columns) => cells.get(*columns.get(column)?).map(Cow::Borrowed),
-        }
-    }
-
-    /// Whether this is a line without any delimiter.
-    pub(crate) fn is_lone_cell(&self) -> bool {
-        matches!(&self.cells, Cells::Delimited(cells, _) if cells.len() == 1)
-    }
+    pub(crate) is_spaced: bool,
 }
 
 impl Table {
-    /// Reads a file that messages call `origin`, or standard input for `-`.
-    pub fn load(path: &Path, origin: &str, options: &TableOptions<'_>) -> Result<Self> {
-        Self::parse(&files::read_or_stdin(path, FILE_LIMIT)?, origin, options)
-    }
-
-    /// Reads the bytes of a file that messages call `origin`.
-    pub fn parse(bytes: &[u8], origin: &str, options: &TableOptions<'_>) -> Result<Self> {
-        let table = Self::unpack(bytes, origin, options).within(origin)?;
-        ensure!(
-            !table.rows.is_empty(), "{origin}: there are no records";
-            hint: "write a header and a row for each record as CSV, or one JSON object a line"
-        );
-        Ok(Self { origin: origin.to_owned(), digest: Digest::of(bytes), ..table })
-    }
-
-    fn unpack(bytes: &[u8], origin: &str, options: &TableOptions<'_>) -> Result<Self> {
-        let mut inflated = Vec::new();
-        let bytes = match unpack::is_compressed(bytes) {
-            true => {
-                unpack::open(bytes, TABLE_LIMIT)?.read_to_end(&mut inflated)?;
-                &inflated
-            }
-            false => bytes,
-        };
-        let TableOptions { header_names, max_rows, .. } = options;
-        if bytes.starts_with(parquet_rows::MAGIC) {
-            parquet_rows::rows(bytes, *max_rows).map(Self::of_objects)
-        } else if bytes.starts_with(workbook::MAGIC) {
-            workbook::rows(bytes, header_names, *max_rows).map(Self::of_objects)
-        } else {
-            let extension = unpacked_name(origin).rsplit_once('.').map(|(_, it)| it.to_lowercase());
-            Self::of_text(bytes, &extension.unwrap_or_default(), options)
-        }
-    }
-
-    fn of_text(bytes: &[u8], extension: &str, options: &TableOptions<'_>) -> Result<Self> {
-        let Decoded { text, legacy_encoding } = decode(bytes, options.encoding)?;
-        let mut start = text.chars().filter(|letter| !is_padding(*letter));
-        let is_json = matches!(extension, "json" | "jsonl" | "ndjson")
-            || matches!(
-                (start.next(), start.next()),
-                (Some('{'), Some('"')) | (Some('['), Some('{' | ']'))
-            );
-        let table = match is_json {
-            // JSON is Unicode by definition, so other bytes are damage unless the user says otherwise.
-            true if legacy_encoding.is_some() && options.encoding.is_none() => {
-                Self::of_json(&decode(bytes, Some("utf-8"))?.text, options)?
-            }
-            true => Self::of_json(&text, options)?,
-            false if options.takes_text && plain_text::is_prose(&text, extension) => {
-                Self::of_objects(plain_text::rows(&text))
-            }
-            false => {
-                let (names, rows) =
-                    delimited::rows(&text, &options.header_names, options.max_rows)?;
-                let trimmed = names.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
-                Self {
-                    rows,
-                    is_spaced: names.len() > 1 && names[1..].iter().all(|it| it.starts_with(' ')),
-                    columns: trimmed.map(str::to_owned).collect(),
-                    ..Self::of_objects(Vec::new())
-                }
-            }
-        };
-        Ok(Self { legacy_encoding, ..table })
-    }
-
-    fn of_json(text: &str, options: &TableOptions<'_>) -> Result<Self> {
-        let mut mended = String::new();
-        if options.mends_json {
-            Clean::new(text.as_bytes(), &|| true).read_to_string(&mut mended)?;
-        }
-        let text = if options.mends_json { &mended } else { text };
-        json_rows::rows(text, &options.header_names, options.max_rows).map(Self::of_objects)
-    }
-
     /// A table of these rows, each with its place. It has no origin yet.
-    fn of_objects(objects: Vec<(String, Map)>) -> Self {
+    pub(crate) fn of_objects(objects: Vec<(String, Map)>) -> Self {
         let columns: BTreeSet<&str> = objects.iter().flat_map(|(_, cells)| cells.keys()).collect();
         let columns = columns.into_iter().map(str::to_owned).collect();
         let row = |(place, cells)| Row { place, cells: Cells::Json(cells) };
@@ -199,23 +61,6 @@ impl Table {
             row.cells = Cells::Json(cells);
         }
         Ok(())
-    }
-
-    /// Makes a column of each name, such as `doc.id`, that is a key within one.
-    pub fn lift(&mut self, names: &[&str]) -> Result<()> {
-        let nested = names.iter().filter(|name| !self.has_column(name));
-        let fields =
-            Vec::from_iter(nested.filter_map(|name| Some((*name, Field::parse(name, self).ok()?))));
-        if fields.is_empty() {
-            return Ok(());
-        }
-        self.derive(|cells| {
-            let row = Row { place: String::new(), cells: Cells::Json(cells.clone()) };
-            let value = |(name, field): &(&str, Field)| {
-                Some(((*name).to_owned(), field.value(&row).ok()?.into_owned()))
-            };
-            Ok(fields.iter().filter_map(value).collect())
-        })
     }
 
     /// Fails if it is unclear where the text of a cell begins.
@@ -265,12 +110,14 @@ impl Table {
         role: ColumnRole,
     ) -> Result<Option<&str>> {
         match (named, &self.find(usual)[..]) {
-            (Some(name), _) => self.column(name).map(Some).remedy(Remedy::CheckColumn(role)),
+            (Some(name), _) => {
+                self.column(name).map(Some).hint(format_args!("check `{}`", role.flag()))
+            }
             (None, []) => Ok(None),
             (None, [only]) => Ok(Some(only)),
             (None, several) => Err(error!(
                 "the columns {} could each be meant", listed(several);
-                remedy: Remedy::ChooseColumn(role)
+                hint: "choose one with `{}`", role.flag()
             )),
         }
     }
@@ -298,21 +145,25 @@ impl Table {
     }
 }
 
-/// A name without the case and spacing that people vary.
-pub(crate) fn loose(name: &str) -> String {
-    let words = name.split(|letter: char| is_padding(letter) || matches!(letter, '-' | '_'));
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_").to_lowercase()
+/// What a column of a table is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ColumnRole {
+    Id,
+    Input,
+    Expected,
+    Output,
+    Image,
 }
 
-/// A byte-order mark starts a line wherever files were joined; old editors end on Ctrl-Z.
-pub(crate) fn is_padding(letter: char) -> bool {
-    letter.is_whitespace() || matches!(letter, '\u{feff}' | '\x1a')
-}
-
-pub(crate) fn text(value: &Value) -> Option<Cow<'_, str>> {
-    match value {
-        Value::Null => None,
-        Value::String(text) => Some(text.into()),
-        other => json::to_string(other).ok().map(Cow::Owned),
+impl ColumnRole {
+    /// The flag that names such a column.
+    pub(crate) fn flag(self) -> &'static str {
+        match self {
+            Self::Id => "--id-field",
+            Self::Input => "--input-field",
+            Self::Expected => "--expected-field",
+            Self::Output => "--output-field",
+            Self::Image => "--image-field",
+        }
     }
 }

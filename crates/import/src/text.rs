@@ -30,19 +30,6 @@ impl Text {
         })
     }
 
-    /// The end of a text that [`Self::to_value`] did not hold whole.
-    pub fn end_of(value: &Value) -> Option<&str> {
-        value.get("sha256").and(value.get("end"))?.as_str()
-    }
-
-    /// The length in bytes of a text that [`Self::to_value`] did not hold whole.
-    pub fn length_of(value: &Value) -> Option<usize> {
-        match value.get("sha256").and(value.get("bytes"))? {
-            Value::Number(bytes) => Some(bytes.to_f64() as usize),
-            _ => None,
-        }
-    }
-
     /// Keeps no more than its last `limit` bytes. Returns how many that is.
     pub(crate) fn cut(&mut self, limit: usize) -> usize {
         if self.kept.len() > limit {

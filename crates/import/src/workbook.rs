@@ -10,7 +10,7 @@ use pairproof_canon::{Context, Error, Result, bail, ensure};
 
 use crate::delimited::TITLE_LINES;
 use crate::guarded;
-use crate::table::{loose, text};
+use crate::spelling::{loose, text};
 use crate::unpack::{Budget, TABLE_LIMIT};
 
 pub(crate) const MAGIC: &[u8] = b"PK\x03\x04";

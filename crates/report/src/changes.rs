@@ -1,7 +1,7 @@
 //! The records whose scores changed or are missing, worst first.
 
 use pairproof_canon::text::shortened;
-use pairproof_evidence::assessment::Measured;
+use pairproof_evidence::assessment::MetricScores;
 use pairproof_evidence::{Side, Sides};
 
 use crate::figures::figure;
@@ -24,7 +24,7 @@ impl Kind {
         }
     }
 
-    fn of(metric: &Measured, record: usize) -> Option<Self> {
+    fn of(metric: &MetricScores, record: usize) -> Option<Self> {
         match metric.loss_on(record) {
             None => Some(Self::Missing),
             Some(0.0) => None,
@@ -39,7 +39,7 @@ pub(crate) struct Change<'a> {
     pub(crate) index: usize,
     pub(crate) record: &'a Record<'a>,
     pub(crate) kind: Kind,
-    pub(crate) metric: &'a Measured,
+    pub(crate) metric: &'a MetricScores,
 }
 
 impl Report<'_> {
@@ -47,8 +47,8 @@ impl Report<'_> {
     /// metric that decided the verdict leads, and among equals its slice does.
     pub(crate) fn changes(&self) -> Vec<Change<'_>> {
         let deciding = self.assessment.deciding_row();
-        let is_other = |metric: &Measured| deciding.is_none_or(|row| row.metric != metric.name);
-        let mut metrics: Vec<&Measured> = self.study.metrics.iter().collect();
+        let is_other = |metric: &MetricScores| deciding.is_none_or(|row| row.metric != metric.name);
+        let mut metrics: Vec<&MetricScores> = self.study.metrics.iter().collect();
         metrics.sort_by_key(|metric| is_other(metric));
         let scope =
             self.study.scopes.iter().find(|it| deciding.is_some_and(|row| row.scope() == it.name));

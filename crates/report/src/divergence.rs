@@ -1,12 +1,9 @@
 //! How much a subject's predictions changed, and where.
 
 use pairproof_evidence::Sides;
-use pairproof_evidence::derived::{DivergedToken, Quantiles};
+use pairproof_evidence::metrics::kl::{Quantiles, TokenDistance};
 
 use crate::figures::figure;
-
-pub(crate) const CHANGE_NOT_HARM: &str = "Divergence is change, not harm. It suits a quantization or a conversion, and is the wrong measure for a fine-tune.";
-pub(crate) const FOR_SCALE: &str = "For scale, llama.cpp publishes these for Llama 3 8B on WikiText-2: Q8_0 0.0014, Q6_K 0.0055, Q5_K_M 0.011, Q4_K_M 0.031, Q3_K_M 0.10, Q2_K 0.45.";
 
 /// The figures of all positions, in nats a token.
 #[derive(Clone, Debug)]
@@ -33,7 +30,7 @@ pub struct Passage<'a> {
     /// Its divergence.
     pub score: f64,
     /// Its positions.
-    pub tokens: Vec<DivergedToken>,
+    pub tokens: Vec<TokenDistance>,
 }
 
 impl Divergence<'_> {

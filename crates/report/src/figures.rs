@@ -127,7 +127,9 @@ impl<'a> Scale<'a> {
             {
                 format!("{}%", figure(loss.abs() / self.row.margin * per_cent, 3))
             }
-            (Kind::Plain, number) if self.row.divergence => format!("{number} nats a token"),
+            (Kind::Plain, number) if let Some(words) = self.row.distance => {
+                format!("{number} {}", words.unit)
+            }
             (Kind::Plain, number) if self.row.unit == "score" => number,
             (Kind::Plain, number) if number == "1" && self.row.unit == "units" => {
                 "1 unit".to_owned()
@@ -139,7 +141,7 @@ impl<'a> Scale<'a> {
     /// A loss as the change in score that it is, for a table.
     pub(crate) fn change(&self, loss: f64) -> String {
         let sign = match if self.row.higher_is_better { -loss } else { loss } {
-            _ if self.row.divergence => "",
+            _ if self.row.is_distance => "",
             0.0 => "",
             ..0.0 => "-",
             _ => "+",

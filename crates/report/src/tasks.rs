@@ -6,7 +6,7 @@ use pairproof_evidence::assessment::{Assessment, Verdict};
 
 use crate::{
     Report, looks,
-    wording::{not_recomputed, on_divergence},
+    wording::{not_recomputed, on_distance},
 };
 
 const JUDGED_TOGETHER: &str =
@@ -97,7 +97,7 @@ impl<'a> Reports<'a> {
         let together = (!self.is_one()).then(|| JUDGED_TOGETHER.to_owned());
         let rows = &self.assessment.rows;
         let general = together.into_iter().chain(looks::on_estimates(rows));
-        general.chain(not_recomputed(rows)).chain(on_divergence(rows)).collect()
+        general.chain(not_recomputed(rows)).chain(on_distance(rows)).collect()
     }
 
     fn gather(&self, sentences: impl Fn(&Report<'a>) -> Vec<String>) -> Vec<String> {

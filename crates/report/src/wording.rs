@@ -4,7 +4,6 @@ use pairproof_canon::text::{counted, grouped, shortened};
 use pairproof_evidence::Side;
 use pairproof_evidence::assessment::{AssessedRow, Reason, Verdict};
 
-use crate::divergence::{CHANGE_NOT_HARM, FOR_SCALE};
 use crate::figures::{Cells, NAME_LENGTH, Scale, figure};
 use crate::{Answers, Report, looks};
 
@@ -43,15 +42,15 @@ impl Report<'_> {
         };
         let minimum = limits.and_then(|metric| metric.minimum.subject);
         let finding = match row.reasons.first() {
-            None if row.divergence => format!("the subject is within the margin of {margin}: it diverges by at most {}", figure(worst, 3)),
-            Some(Reason::ShownWorse) if row.divergence => format!(
-                "the subject diverges by {}, and the whole interval is past the margin of {}", scale.amount(loss), figure(row.margin, 6)
+            None if let Some(words) = row.distance => format!("the subject is within the margin of {margin}: it {} by at most {}", words.verb, figure(worst, 3)),
+            Some(Reason::ShownWorse) if let Some(words) = row.distance => format!(
+                "the subject {} by {}, and the whole interval is past the margin of {}", words.verb, scale.amount(loss), figure(row.margin, 6)
             ),
-            Some(Reason::NotShownWorse) if row.divergence && !row.reasons.contains(&Reason::SuspectSlice) => format!(
-                "the subject diverges by {}, past the margin of {}, but in {sample} that could be chance", scale.amount(loss), figure(row.margin, 6)
+            Some(Reason::NotShownWorse) if let Some(words) = row.distance && !row.reasons.contains(&Reason::SuspectSlice) => format!(
+                "the subject {} by {}, past the margin of {}, but in {sample} that could be chance", words.verb, scale.amount(loss), figure(row.margin, 6)
             ),
-            Some(Reason::NotRuledOut) if row.divergence => format!(
-                "{sample} cannot rule out a divergence of {}, and the margin is {}", scale.amount(worst), figure(row.margin, 6)
+            Some(Reason::NotRuledOut) if let Some(words) = row.distance => format!(
+                "{sample} cannot rule out a {} of {}, and the margin is {}", words.noun, scale.amount(worst), figure(row.margin, 6)
             ),
             None if worst < 0.0 => {
                 format!("the subject is better, by at least {}", scale.amount(worst))
@@ -155,8 +154,11 @@ impl Report<'_> {
             (Verdict::Pass, None) => {
                 "Evaluate again with a signing key, so that a reviewer can verify it.".to_owned()
             }
-            (Verdict::Regression, _) if row.divergence && row.reasons[0] == Reason::ShownWorse => {
-                "Choose a finer quantization, or see whether the change does harm with `--suite general`.".to_owned()
+            (Verdict::Regression, _)
+                if let Some(words) = row.distance
+                    && row.reasons[0] == Reason::ShownWorse =>
+            {
+                words.advice.to_owned()
             }
             (Verdict::Regression, _) if row.reasons[0] == Reason::ShownWorse => {
                 "Keep the baseline, and read the lost records to find the cause.".to_owned()
@@ -248,7 +250,7 @@ impl Report<'_> {
     }
 
     /// What qualifies the verdict, without being a reason to doubt it. The signed decision comes up only
-    /// where it would mislead, or with `explain`.
+    /// with `explain`.
     pub(crate) fn notes(&self, explain: bool) -> Vec<String> {
         let overall = &self.assessment.rows[..self.study.metrics.len()];
         let clustered = overall.iter().find(|row| row.units < row.count - row.missing).map(|row| {
@@ -280,7 +282,7 @@ impl Report<'_> {
             name(&row.metric), grouped(row.lost), grouped(row.gained)
         ));
         let disagreement = self.assessment.disagreement.clone();
-        let disagreement = disagreement.filter(|_| explain || self.assessment.overrules_a_pass());
+        let disagreement = disagreement.filter(|_| explain);
         let ending = overall
             .first()
             .filter(|row| !row.reasons.contains(&Reason::OffPlan))
@@ -379,12 +381,10 @@ pub(crate) fn not_recomputed(rows: &[AssessedRow]) -> Option<String> {
     (!recorded.is_empty()).then(|| format!("Pairproof did not recompute {which}."))
 }
 
-/// What to know of a divergence, if any of these rows is one.
-pub(crate) fn on_divergence(rows: &[AssessedRow]) -> impl Iterator<Item = String> {
-    [CHANGE_NOT_HARM, FOR_SCALE]
-        .into_iter()
-        .filter(|_| rows.iter().any(|row| row.divergence))
-        .map(str::to_owned)
+/// What to know of a distance from the baseline, if any of these rows is one.
+pub(crate) fn on_distance(rows: &[AssessedRow]) -> impl Iterator<Item = String> {
+    let words = rows.iter().find_map(|row| row.distance);
+    words.into_iter().flat_map(|it| it.notes).map(|note| (*note).to_owned())
 }
 
 pub(crate) const OPTIONAL_SLICES: &str = "need not pass, but a regression in one counts";
@@ -395,7 +395,7 @@ pub(crate) fn tally(row: &AssessedRow) -> String {
     let [lost, gained, unchanged] = [row.lost, row.gained, unchanged].map(grouped);
     let missing =
         if row.missing > 0 { format!(", {} missing", grouped(row.missing)) } else { String::new() };
-    match row.divergence {
+    match row.is_distance {
         true => format!("{lost} changed, {unchanged} unchanged{missing}"),
         false => format!("{lost} lost, {gained} gained, {unchanged} unchanged{missing}"),
     }

@@ -2,10 +2,10 @@
 
 use pairproof_abi::{ABI, Artifact, Image, Job, Mode, Outcome, Prompt, Record, Reply};
 use pairproof_canon::text::quoted;
-use pairproof_canon::{Context, Result, bail, ensure, error};
+use pairproof_canon::{Context, Event, Observer, Result, bail, ensure, error};
 use serde_json::json;
 
-use crate::{Device, Event, Observer, Worker};
+use crate::{Device, Worker};
 
 /// A PNG of 64 by 64 red pixels, for a provider whose records have an image.
 pub const SAMPLE_IMAGE: &[u8] = include_bytes!("sample.png");

@@ -8,7 +8,7 @@ mod device;
 mod http;
 mod hub;
 mod model;
-mod observer;
+mod placing;
 mod process;
 mod provider;
 mod sandbox;
@@ -20,7 +20,8 @@ mod worker;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use pairproof_canon::{Context, Result, error};
+use pairproof_canon::environment::variable;
+use pairproof_canon::{Context, Result};
 
 pub use artifact::{Bundle, check_artifact, gguf_identity, tokenizer_contract};
 pub use conformance::{SAMPLE_IMAGE, Specimen, check_conformance};
@@ -28,24 +29,11 @@ pub use content::{bind_image, check_image};
 pub use device::{Device, Gpus};
 pub use hub::{DatasetId, FetchedData, HubId};
 pub use model::{Hashed, Located, Model, ModelRef};
-pub use observer::{Event, Observer, Silent, Unit};
 pub use provider::{Executable, Known, Lookup};
 pub use sandbox::{Confinement, Enforced};
 pub use scorer::ExecutableScorer;
-pub use store::{Key, NOT_IN_KEY, ReplyJournal, Scored, Store, Stored, Tally};
+pub use store::{Answer, Key, NOT_IN_KEY, ReplyJournal, Store, StoredJournal, Tally};
 pub use worker::{Resources, Worker};
-
-/// The value of an environment variable, unless it is unset or empty.
-pub fn variable(name: &str) -> Option<std::ffi::OsString> {
-    std::env::var_os(name).filter(|value| !value.is_empty())
-}
-
-/// An XDG base folder: the one that `name` holds, or else `default` in the home folder.
-pub fn base_folder(name: &str, default: &str) -> Result<PathBuf> {
-    let set = variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    set.or_else(|| Some(std::env::home_dir()?.join(default)))
-        .ok_or_else(|| error!("there is no home folder"; hint: "set `HOME` or `{name}`"))
-}
 
 /// The absolute path of the first executable of this name on `PATH`.
 pub fn on_path(name: &str) -> Option<PathBuf> {
@@ -65,11 +53,4 @@ pub fn private_folder() -> Result<tempfile::TempDir> {
     let made =
         tempfile::Builder::new().prefix("pairproof-").rand_bytes(12).permissions(private).tempdir();
     made.within("a temporary folder")
-}
-
-/// Whether an environment variable is switched on.
-pub fn is_on(name: &str) -> bool {
-    variable(name).is_some_and(|value| {
-        ["1", "true", "yes", "on"].iter().any(|on| value.eq_ignore_ascii_case(on))
-    })
 }

@@ -1,7 +1,7 @@
 //! A child process that exchanges lines, and that cannot hang, flood or outlive its owner.
 
 use std::collections::VecDeque;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufReader, Read, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -10,10 +10,10 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use pairproof_canon::files::MIB;
-use pairproof_canon::{Error, ErrorKind, Result, error};
+use pairproof_canon::{Error, ErrorKind, Observer, Result, error, read_line, wait_until};
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::{Confinement, Enforced, Observer};
+use crate::{Confinement, Enforced};
 
 const LINE_LIMIT: u64 = 128 * MIB;
 const STDERR_TAIL: usize = 2000;
@@ -59,13 +59,9 @@ impl Process {
         let (replies, output) = mpsc::sync_channel(1);
         thread::spawn(move || {
             let mut stdout = BufReader::new(stdout);
-            loop {
-                let mut line = Vec::new();
-                let read = stdout.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut line);
-                if !matches!(read, Ok(1..)) || replies.send(line).is_err() {
-                    break;
-                }
-            }
+            while let Ok(Some(line)) = read_line(&mut stdout, LINE_LIMIT)
+                && replies.send(line).is_ok()
+            {}
         });
         let tail = Arc::new(Mutex::new(VecDeque::new()));
         let keeper = thread::spawn({
@@ -117,7 +113,7 @@ impl Process {
 
     /// Waits for the child to exit with 0, without printing anything more.
     pub(crate) fn finish(&mut self, patience: Duration, observer: &dyn Observer) -> Result<()> {
-        wait(patience, || self.has_exited() || observer.is_cancelled());
+        wait_until(patience, || self.has_exited() || observer.is_cancelled());
         observer.proceed()?;
         if matches!(self.poll(), Polled::Line(_)) {
             return Err(self.abandon(error!("it printed more than it was asked for")));
@@ -133,7 +129,7 @@ impl Process {
     pub(crate) fn abandon(&mut self, reason: Error) -> Error {
         self.stop();
         let (tail, keeper) = &self.stderr;
-        wait(MOMENT, || keeper.is_finished());
+        wait_until(MOMENT, || keeper.is_finished());
         let tail = tail
             .lock()
             .map(|mut tail| String::from_utf8_lossy(tail.make_contiguous()).into_owned());
@@ -144,7 +140,7 @@ impl Process {
     }
 
     fn died(&mut self) -> Error {
-        wait(MOMENT, || self.has_exited());
+        wait_until(MOMENT, || self.has_exited());
         let exited = self.has_exited();
         self.stop();
         let status = self.child.wait().ok().filter(|_| exited);
@@ -190,12 +186,5 @@ fn keep_tail(mut stream: impl Read, tail: &Mutex<VecDeque<u8>>) {
         tail.extend(&buffer[..count]);
         let excess = tail.len().saturating_sub(STDERR_TAIL);
         tail.drain(..excess);
-    }
-}
-
-fn wait(patience: Duration, done: impl Fn() -> bool) {
-    let started = Instant::now();
-    while !done() && started.elapsed() < patience {
-        thread::sleep(Duration::from_millis(5));
     }
 }

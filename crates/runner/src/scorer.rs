@@ -10,11 +10,11 @@ use std::time::Duration;
 use pairproof_canon::files::{self, MIB};
 use pairproof_canon::json::{self, Map, Number, Value};
 use pairproof_canon::text::quoted;
-use pairproof_canon::{Context, Digest, Remedy, Result, error};
+use pairproof_canon::{Context, Digest, Event, Observer, Result, error};
 use pairproof_evidence::native::{Answer, Scorer};
 
 use crate::process::Process;
-use crate::{Confinement, Enforced, Event, Observer};
+use crate::{Confinement, Enforced};
 
 const FILE_LIMIT: u64 = 256 * MIB;
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -48,7 +48,7 @@ impl Scorer for ExecutableScorer {
         fs::set_permissions(&program, fs::Permissions::from_mode(0o500))?;
         let mut process = Process::start(Confinement::command(&program), Some(&self.confinement))
             .within("it could not be started")
-            .remedy(Remedy::AllowReading)?;
+            .hint(crate::sandbox::NOT_STARTED)?;
         // A scorer comes with somebody else's evidence, so it gets no benefit of the doubt.
         if process.enforced != (Enforced { files: true, network: true }) {
             return Err(error!(

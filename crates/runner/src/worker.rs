@@ -9,11 +9,11 @@ use pairproof_abi::{
     Request,
 };
 use pairproof_canon::text::quoted;
-use pairproof_canon::{Context, Digest, Error, ErrorKind, Remedy, Result, ensure, error};
+use pairproof_canon::{Context, Digest, Error, ErrorKind, Event, Observer, Result, ensure, error};
 use serde::{Deserialize, Serialize};
 
 use crate::process::Process;
-use crate::{Confinement, Device, Enforced, Event, Executable, Known, Observer, Tally};
+use crate::{Confinement, Device, Enforced, Executable, Tally};
 
 const VISIBLE_GPUS: &str = "CUDA_VISIBLE_DEVICES";
 
@@ -78,7 +78,7 @@ impl<'a> Worker<'a> {
             .envs(visible.map(|gpus| (VISIBLE_GPUS, gpus)));
         let process = Process::start(command, confinement.and(Some(&own)))
             .within(program.display())
-            .remedy(Remedy::AllowReading)?;
+            .hint(crate::sandbox::NOT_STARTED)?;
         let description = Description::default();
         let mut worker = Self { process, _scratch: scratch, description, patience, observer };
         let Reply::Description(description) = worker.ask(Call::Describe)? else {
@@ -86,7 +86,7 @@ impl<'a> Worker<'a> {
         };
         ensure!(description.abi == ABI, "the provider speaks ABI {}, not {ABI}", description.abi);
         ensure!(
-            Known::current_name(&description.name) == executable.name,
+            description.name == executable.name,
             "the provider calls itself {}",
             quoted(&description.name)
         );
@@ -117,7 +117,7 @@ impl<'a> Worker<'a> {
         let Description { name, formats, .. } = &self.description;
         ensure!(
             formats.contains(&artifact.format), "the provider `{name}` does not load {}", artifact.format;
-            remedy: Remedy::LeaveProviderOpen
+            hint: "without `--provider`, one that does is chosen"
         );
         let Reply::Identity(identity) = self.ask(Call::Identify(artifact.clone()))? else {
             return Err(self.out_of_turn());
@@ -134,13 +134,13 @@ impl<'a> Worker<'a> {
         let Description { name, generation_only, images, .. } = &self.description;
         ensure!(
             !generation_only || job.mode != Mode::Likelihood, "the provider `{name}` gives no likelihoods";
-            remedy: Remedy::ChooseGeneratedMetric
+            hint: "choose a metric of generated answers, such as `--metric normalized_match`"
         );
         // One that knows nothing of images would pass over them, and answer the prompt alone.
         ensure!(
             job.records.iter().all(|record| record.image.is_some() == *images),
             "the provider `{name}` takes {}", if *images { "an image with each record" } else { "no images" };
-            remedy: Remedy::CheckImages
+            hint: "`--image-field` names the column of the images"
         );
         match self.ask(Call::Check(job.clone()))? {
             Reply::Plan(plan) if [0, job.records.len()].contains(&plan.tokens.len()) => Ok(plan),
@@ -196,7 +196,9 @@ impl<'a> Worker<'a> {
 
     fn receive(&mut self) -> Result<Reply> {
         let advise = |error: Error| match error.kind() {
-            ErrorKind::Transient => error.with_remedy(Remedy::RaiseTimeout),
+            ErrorKind::Transient => {
+                error.with_hint("if the model is just that slow, raise `--timeout`")
+            }
             _ => error,
         };
         let line = self.process.receive(self.patience, self.observer).map_err(advise)?;

@@ -14,6 +14,7 @@ mod reweight;
 mod sample;
 mod sum;
 mod tango;
+mod unit;
 mod worse;
 
 pub use binary::{Newcombe, PairedCounts};

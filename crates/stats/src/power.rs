@@ -48,7 +48,7 @@ impl<'a> Outlook<'a> {
         // `luck` is how many standard errors the sample strays in the unhelpful direction.
         let settles = |luck: f64| match self.is_pass() {
             true => self.passes(units, luck),
-            false if self.sample.is_divergence => {
+            false if self.sample.is_distance => {
                 self.moments.is_wholly_past(units, luck, self.margin, self.z)
             }
             false => self.moments.shows_loss(units, luck, self.margin, self.z),
@@ -107,7 +107,7 @@ impl Moments {
         }
     }
 
-    /// Whether a divergence's interval begins past the margin in a sample of this many units.
+    /// Whether a distance's interval begins past the margin in a sample of this many units.
     fn is_wholly_past(&self, count: f64, luck: f64, margin: f64, z: f64) -> bool {
         let spread = (count * self.variance).sqrt();
         count * self.loss - luck * spread - z * spread.hypot(self.loss) > (count + 1.0) * margin

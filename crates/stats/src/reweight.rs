@@ -8,7 +8,8 @@ use std::sync::LazyLock;
 
 use rayon::prelude::*;
 
-use crate::{Bounds, Level, sample::Unit};
+use crate::unit::Unit;
+use crate::{Bounds, Level};
 
 const REPLICATES: usize = 4096;
 

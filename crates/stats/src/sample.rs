@@ -1,6 +1,7 @@
 //! Paired scores as independent units, and what they show about the subject's loss.
 
 use crate::tango::{CORRECTION, tango};
+use crate::unit::Unit;
 use crate::{Bounds, Level, PairedCounts, Undefined, finite, reweight, sum, worse};
 
 /// Resampling fewer units than this says too little to pass on.
@@ -19,8 +20,8 @@ pub enum Loss {
     /// A higher score, as a share of the baseline's mean.
     RelativeRise,
     /// A distance from the baseline. It is never below 0, and has no upper limit.
-    Divergence,
-    /// A lower share of agreement with the baseline. Like a divergence, it is never below 0.
+    Distance,
+    /// A lower share of agreement with the baseline. Like a distance, it is never below 0.
     Disagreement,
 }
 
@@ -49,14 +50,6 @@ pub struct Observation {
     pub weight: f64,
 }
 
-/// A record or a cluster. The sample's loss is the total of `loss` over the total of `base`.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Unit {
-    pub(crate) loss: f64,
-    /// The records' total weight, or for a relative loss the baseline's total score.
-    pub(crate) base: f64,
-}
-
 /// Paired scores, grouped into independent units.
 #[derive(Clone, Debug)]
 pub struct Sample {
@@ -71,7 +64,7 @@ pub struct Sample {
     range: Option<f64>,
     /// Whether `range` only spans the scores that were seen, and is no limit on others.
     is_open_ended: bool,
-    pub(crate) is_divergence: bool,
+    pub(crate) is_distance: bool,
     /// That of its interval.
     pub(crate) level: Level,
     /// The loss that a unit which was not seen is at least taken to have, for each of its `base`.
@@ -84,9 +77,9 @@ impl Sample {
     pub fn new(records: &[Observation], loss: Loss, range: Bounds) -> Result<Self, Undefined> {
         let is_relative = loss == Loss::RelativeRise;
         let scores = || records.iter().flat_map(|record| [record.baseline, record.subject]);
-        let is_divergence = matches!(loss, Loss::Divergence | Loss::Disagreement);
+        let is_distance = matches!(loss, Loss::Distance | Loss::Disagreement);
         let has_range = loss.is_fall() || loss == Loss::Rise;
-        let is_bounded = has_range && !is_divergence && range == Bounds::SHARE;
+        let is_bounded = has_range && !is_distance && range == Bounds::SHARE;
         let is_even = records.windows(2).all(|two| two[0].weight == two[1].weight);
         let is_binary = is_bounded && is_even && scores().all(|score| score.fract() == 0.0);
 
@@ -128,7 +121,7 @@ impl Sample {
             binary,
             range,
             is_open_ended: false,
-            is_divergence,
+            is_distance,
             level,
             feared: 0.0,
         })
@@ -190,16 +183,16 @@ impl Sample {
 
     fn replicates(&self) -> reweight::Replicates {
         let unseen = self.unseen();
-        let gain = if self.is_divergence { 0.0 } else { unseen.loss };
+        let gain = if self.is_distance { 0.0 } else { unseen.loss };
         let worst = Unit { loss: unseen.loss.max(self.feared * unseen.base), ..unseen };
         reweight::Replicates::new(&self.units, worst, gain)
     }
 
     /// The one-sided probability of so large a loss, if the subject were no different. Any subject that
-    /// differs has a divergence, so there it is that of one no larger than the `margin`.
+    /// differs has a distance, so there it is that of one no larger than the `margin`.
     pub fn probability(&self, margin: f64) -> f64 {
         match self.binary {
-            None if self.is_divergence => self.replicates().share_within(margin),
+            None if self.is_distance => self.replicates().share_within(margin),
             Some(counts) => counts.mcnemar_worse(),
             None => worse::sign_flip(self.units.iter().map(|unit| unit.loss)),
         }

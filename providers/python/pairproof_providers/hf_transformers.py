@@ -52,10 +52,10 @@ class Provider:
     def score(self, job: Json, report: Report) -> None:
         files, weights = self.open(job["artifact"]), self.weights_of(job)
         codec = files.codec(job)
+        records, reader = prepare(job, codec, files)
         model, route = self.model.for_model(job, lambda: load(weights))
         # An empty first report says that the model is loaded.
         report([])
-        records, reader = prepare(job, codec, files)
 
         def work(budget: Budget, records: list[Encoded], report: Report) -> None:
             if not is_generating(job):

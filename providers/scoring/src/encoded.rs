@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use pairproof_abi::divergence::{Position, Role};
+use pairproof_abi::divergence::Role;
 use pairproof_abi::workload::{self, Workload};
 use pairproof_abi::{Job, Mode, Plan};
-use sha2::{Digest, Sha256};
 
-use crate::{Codec, Result, dialect::Dialect};
+use crate::record::EncodedRecord;
+use crate::{Codec, Result};
 
 /// A job in tokens.
 #[expect(missing_debug_implementations, reason = "it holds a codec")]
@@ -22,21 +22,6 @@ pub struct Encoded<'a> {
     pub(crate) role: Option<(Role, usize)>,
     /// Whether its targets are another side's answers.
     pub(crate) is_reading: bool,
-}
-
-pub(crate) struct EncodedRecord<'a> {
-    pub(crate) id: &'a str,
-    /// The prompt, then the target if there is one.
-    pub(crate) tokens: Vec<u32>,
-    pub(crate) prompt_length: usize,
-    pub(crate) dialect: &'static Dialect,
-    /// Whether the prompt leaves the model reasoning.
-    pub(crate) thinking: bool,
-    /// If it follows another model, what that predicted.
-    pub(crate) led: Vec<Position>,
-    pub(crate) is_chat: bool,
-    /// Whether the target's tokens spell something other than the target.
-    pub(crate) altered: bool,
 }
 
 impl Encoded<'_> {
@@ -68,18 +53,5 @@ impl Encoded<'_> {
             plan.settings.insert(workload::SETTING.to_owned(), serde_json::to_value(workload)?);
         }
         Ok(plan)
-    }
-}
-
-impl EncodedRecord<'_> {
-    /// The start of its tokens' digest.
-    pub(crate) fn fingerprint(&self) -> u64 {
-        let bytes: Vec<u8> = self.tokens.iter().flat_map(|token| token.to_le_bytes()).collect();
-        u64::from_be_bytes(Sha256::digest(bytes).as_chunks().0[0])
-    }
-
-    fn reach(&self, mode: &Mode) -> usize {
-        self.tokens.len()
-            + if let Mode::Generation { max_tokens, .. } = mode { *max_tokens } else { 0 }
     }
 }

@@ -6,24 +6,28 @@ mod chat;
 mod codec;
 mod dialect;
 mod encoded;
+mod encoding;
 mod kept;
 mod logits;
 mod parts;
 mod reading;
+mod record;
 mod run;
 mod schedule;
 mod sketch;
+mod tokenizer;
 mod traits;
 mod vocabulary;
 
 use pairproof_abi::{Failure, Job};
 
 pub use chat::ChatTemplate;
-pub use codec::{Codec, Tokenizer};
+pub use codec::Codec;
 pub use encoded::Encoded;
 pub use kept::Kept;
 pub use run::{Decoder, Report};
 pub use schedule::{Limits, Row};
+pub use tokenizer::Tokenizer;
 
 /// The result of a provider's work.
 pub type Result<T> = std::result::Result<T, Failure>;

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use pairproof_abi::agreement::{GivenAnswer, IMPOSSIBLE, ReadToken};
 
-use crate::encoded::EncodedRecord;
 use crate::logits::most_likely;
+use crate::record::EncodedRecord;
 use crate::{Codec, Result};
 
 /// The nats that a position loses, and the model's first choice if that is another.

@@ -5,9 +5,10 @@ use pairproof_abi::{Completion, Failure, Mode, Outcome};
 
 use crate::Result;
 use crate::branches::Branches;
-use crate::encoded::{Encoded, EncodedRecord};
+use crate::encoded::Encoded;
 use crate::logits::{Softmax, log_probability, most_likely};
 use crate::reading::departure;
+use crate::record::EncodedRecord;
 use crate::schedule::{Limits, Prediction, Row, Schedule, Sequence};
 use crate::sketch::{divergences, estimate, sketch};
 

@@ -4,8 +4,7 @@
 //! them. It is not RFC 8785: `1` and `1.0` differ, and integers are exact at any size.
 //!
 //! The writer is our own because `serde_json` writes a struct's fields unsorted, and a float that is
-//! not finite as null. The reader is our own for two reasons. Decisions may hold lone surrogates, which
-//! `serde_json` refuses in a string. And it keeps a large integer only under `arbitrary_precision`,
+//! not finite as null. The reader is our own because `serde_json` keeps a large integer only under `arbitrary_precision`,
 //! which Cargo would switch on for every crate of a program that embeds this one, and which breaks
 //! numbers in their flattened structs and untagged enums.
 //!

@@ -63,7 +63,6 @@ pub(crate) struct Args {
 pub(crate) fn run(args: Args) -> u8 {
     let mut options = AnchorsOptions::new(args.request, args.signer, args.out);
     options.policy = args.policy;
-    args.bar.apply(&mut options);
     (options.data, options.suite, options.tasks) = (args.data, args.suite, args.task);
     (options.chat, options.zero_shot) = (args.layout.chat, args.layout.is_zero_shot());
     options.layout = args.layout.into_options();
@@ -73,7 +72,8 @@ pub(crate) fn run(args: Args) -> u8 {
     options.verifier_identity = or_text_variable(args.verifier_identity, "VERIFIER_IDENTITY");
     options.verifier_key = or_variable(args.verifier_signing_key, "VERIFIER_SIGNING_KEY");
     let progress = Progress::new();
-    let outcome = pairproof_engine::anchors(&options, &progress);
+    let outcome =
+        args.bar.apply(&mut options).and_then(|()| pairproof_engine::anchors(&options, &progress));
     let signal = progress.close();
     match outcome {
         Ok(anchored) => console::finish(args.json, &anchored.json, &summary(&anchored), 0),

@@ -30,13 +30,13 @@ struct Write {
     /// The receipt of `verify` or `gate`, or for several tasks the folder of all
     receipt: PathBuf,
     /// The evidence, or the folder that `compare` wrote
-    #[arg(long, value_name = "DIR", alias = "pack")]
+    #[arg(long, value_name = "DIR")]
     evidence: PathBuf,
     /// The private key that signs, such as the verifier's own trust/verifier.pem
     #[arg(long, value_name = "FILE")]
     signing_key: PathBuf,
     /// A new file for the attestation
-    #[arg(long, value_name = "FILE", alias = "output")]
+    #[arg(long, value_name = "FILE")]
     out: PathBuf,
     /// The name that you sign under [default: the verifier's, if the key is; or else made from the key]
     #[arg(long, value_name = "NAME")]
@@ -45,7 +45,7 @@ struct Write {
     #[arg(long, value_name = "NAME")]
     policy_identity: Option<String>,
     /// Sign as of this time, such as 2026-01-31T17:00:00Z [default: now]
-    #[arg(long, value_name = "TIME", alias = "time")]
+    #[arg(long, value_name = "TIME")]
     issued_at: Option<Time>,
     /// State when the comparison was made
     #[arg(long, value_name = "TIME")]
@@ -63,10 +63,10 @@ struct Check {
     #[arg(long, value_name = "PUBLIC_KEY", required = true)]
     signer: Vec<PathBuf>,
     /// The model that you are about to use, or its digest as sha256:…
-    #[arg(long, value_name = "MODEL", aliases = ["subject-model", "subject-digest"])]
+    #[arg(long, value_name = "MODEL")]
     subject: OsString,
     /// Demand that it was compared with this model, or with this digest
-    #[arg(long, value_name = "MODEL", alias = "baseline-model")]
+    #[arg(long, value_name = "MODEL")]
     baseline: Option<OsString>,
     /// The model that an adapter among those two is put on [default: the baseline]
     #[arg(long, value_name = "MODEL")]
@@ -75,10 +75,10 @@ struct Check {
     #[arg(long, value_name = "PUBLIC_KEY")]
     verifier: Option<PathBuf>,
     /// Your policy as a recipient: names, revoked keys, and the greatest age
-    #[arg(long, value_name = "FILE", alias = "recipient-policy")]
+    #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Demand that it is about this evidence, and that the verdict on that is a pass
-    #[arg(long, value_name = "DIR", alias = "pack")]
+    #[arg(long, value_name = "DIR")]
     evidence: Option<PathBuf>,
     /// Accept a native attestation on its signed decision alone, as the reference does
     #[arg(long)]

@@ -26,7 +26,7 @@ pub(crate) struct Args {
     /// The model that an adapter is put on [default: the baseline]
     #[arg(long, value_name = "MODEL")]
     adapter_base: Option<OsString>,
-    /// Name the subject to ship: from the largest down, the last before the first that does not pass
+    /// Name the smallest subject that passes, provided that all larger ones pass too
     #[arg(long, value_parser = ["smallest"])]
     pick: Option<String>,
     /// Where the evidence and the report go [default: pairproof-out, pairproof-out-2, …]
@@ -118,13 +118,13 @@ pub(crate) struct Args {
     #[command(flatten)]
     host: HostFlags,
     /// The baseline's device
-    #[arg(long, value_name = "DEVICE", help_heading = "Workers", hide_short_help = true)]
+    #[arg(long, value_name = "DEVICE", help_heading = "Workers")]
     baseline_device: Option<String>,
     /// The subject's device
-    #[arg(long, value_name = "DEVICE", help_heading = "Workers", hide_short_help = true)]
+    #[arg(long, value_name = "DEVICE", help_heading = "Workers")]
     subject_device: Option<String>,
     /// The type of the matrix products' inputs; all else is f32 [default: f32 on the CPU, the stored type on a GPU]
-    #[arg(long, value_parser = ["f32", "bf16"], help_heading = "Workers", hide_short_help = true)]
+    #[arg(long, value_parser = ["f32", "bf16"], help_heading = "Workers")]
     precision: Option<String>,
     /// Each worker's threads [default: OMP_NUM_THREADS, or one for each core]
     #[arg(long, value_name = "N", help_heading = "Workers")]

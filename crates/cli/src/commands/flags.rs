@@ -49,13 +49,13 @@ pub(super) struct LongRunFlags {
     #[arg(long, value_name = "N")]
     pub(super) shards: Option<NonZeroUsize>,
     /// Slurm's partition
-    #[arg(long, value_name = "NAME", alias = "partition")]
+    #[arg(long, value_name = "NAME")]
     slurm_partition: Option<String>,
     /// Each shard's GPUs, such as 1 or a100:2; the device is then cuda
-    #[arg(long, value_name = "GPUS", alias = "gpus")]
+    #[arg(long, value_name = "GPUS")]
     slurm_gpus: Option<String>,
     /// Each shard's time limit, such as 2:00:00
-    #[arg(long, value_name = "TIME", alias = "time")]
+    #[arg(long, value_name = "TIME")]
     slurm_time: Option<String>,
     /// A further option of sbatch, such as --mem=32G; may be repeated
     #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
@@ -142,14 +142,11 @@ pub(super) struct ContainerFlags {
 #[command(next_help_heading = "Scorers")]
 pub(super) struct ScorerFlags {
     /// Authorize this executable, if the request pins its SHA-256; may be repeated
-    #[arg(long, value_name = "FILE", alias = "scorer")]
+    #[arg(long, value_name = "FILE")]
     allow_scorer: Vec<PathBuf>,
     /// A further folder that it may read, such as its interpreter's; so may the workers of jobs; may be repeated
     #[arg(long, value_name = "DIR")]
     allow_read: Vec<PathBuf>,
-    /// The reference's flag for its Python plug-ins. It authorizes nothing here.
-    #[arg(long = "allow-installed-scorers", hide = true)]
-    _allow_installed_scorers: bool,
 }
 
 impl CacheFlag {
@@ -228,11 +225,12 @@ impl ContainerFlags {
 
 impl ScorerFlags {
     pub(super) fn to_scorers(&self, progress: &Progress) -> Scorers {
-        let mut scorers = Scorers::default();
-        scorers.stop = progress.stop.clone();
-        (scorers.executables, scorers.allow_read) =
-            (self.allow_scorer.clone(), self.allow_read.clone());
-        scorers
+        let stop = progress.stop.clone();
+        pairproof_engine::executable_scorers(
+            self.allow_scorer.clone(),
+            self.allow_read.clone(),
+            stop,
+        )
     }
 }
 

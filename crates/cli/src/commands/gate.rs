@@ -6,8 +6,10 @@ use std::path::PathBuf;
 use pairproof_engine::decision::{Time, Verdict, explain};
 use pairproof_engine::{FULL_DRAW_BUDGET, GateOptions, Gated, Json};
 
-use super::decision::{briefing, explained, status};
-use super::{flags::ScorerFlags, memory::StoreFlag};
+use super::decision::shown::{briefing, explained};
+use super::decision::status;
+use super::flags::ScorerFlags;
+use super::memory::StoreFlag;
 use crate::console::{self, word};
 use crate::progress::Progress;
 

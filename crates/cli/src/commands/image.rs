@@ -31,7 +31,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(Command::Build(args): Command) -> u8 {
     let build = || -> Result<_> {
-        let is_builtin = matches!(args.provider.as_deref(), None | Some("builtin" | "candle"));
+        let is_builtin = matches!(args.provider.as_deref(), None | Some("builtin"));
         if is_builtin && !cfg!(feature = "builtin") {
             return Err(Error::new("this build has no model code").with_hint("name a `--provider`"));
         }

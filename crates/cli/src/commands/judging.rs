@@ -1,15 +1,15 @@
 //! The flags that say how a comparison is judged. Most take a value for all metrics, or `NAME=VALUE` for one.
 
-use pairproof_canon::{Result, ensure};
-use pairproof_engine::{AnchorsOptions, CompareOptions, DifferenceKind, Direction};
+use pairproof_canon::Result;
+use pairproof_engine::{
+    AnchorsOptions, CompareOptions, Descriptor, DifferenceKind, Direction, PerMetric,
+};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct JudgingFlags {
-    /// nll, kl, agreement, acc, acc_norm, exact_match, normalized_match, contains, token_f1, numeric_tolerance or json_exact [default: nll, or what the data calls for]; for results, a column or the tool's name for one [default: all]; may be repeated
-    #[arg(long, value_name = "NAME", help_heading = "Scoring")]
+    #[arg(long, value_name = "NAME", help = metric_help(), help_heading = "Scoring")]
     metric: Vec<String>,
-    /// How much worse the subject may be: in points, in per cent of a loss, or outside 0 to 1 in the scores' own unit [default: 2; for agreement, 5]; for kl, in nats a token [default: 0.02]; NAME=VALUE is for one metric
-    #[arg(long, value_name = "POINTS", value_parser = margin, help_heading = "Scoring", allow_negative_numbers = true)]
+    #[arg(long, value_name = "POINTS", value_parser = margin, help = margin_help(), help_heading = "Scoring", allow_negative_numbers = true)]
     margin: Vec<ForMetric<f64>>,
     /// For results: which way is better, higher or lower; NAME=WAY is for one metric
     #[arg(long, value_name = "WAY", value_parser = direction, help_heading = "Scoring")]
@@ -37,46 +37,40 @@ pub(super) struct BarFlags {
 }
 
 impl BarFlags {
-    pub(super) fn apply(self, options: &mut AnchorsOptions) {
-        options.margins = self.margin.into_iter().map(|it| (it.name, it.value)).collect();
-        options.directions = self.direction.into_iter().map(|it| (it.name, it.value)).collect();
+    pub(super) fn apply(self, options: &mut AnchorsOptions) -> Result<()> {
+        options.margin = PerMetric::new("--margin", self.margin)?;
+        options.direction = PerMetric::new("--direction", self.direction)?;
         options.allow = self.allow;
+        Ok(())
     }
 }
 
-#[derive(Clone, Debug)]
-struct ForMetric<T> {
-    /// Without one, it is for all.
-    name: Option<String>,
-    value: T,
-}
+/// A value, with the name of its metric unless it is for all.
+type ForMetric<T> = (Option<String>, T);
 
 impl JudgingFlags {
     pub(super) fn apply(self, options: &mut CompareOptions) -> Result<()> {
         options.metrics = self.metric;
         options.allow = self.allow;
-        (options.margin, options.margins) = sort_out("--margin", self.margin)?;
-        (options.direction, options.directions) = sort_out("--direction", self.direction)?;
-        (options.scale, options.scales) = sort_out("--scale", self.scale)?;
+        options.margin = PerMetric::new("--margin", self.margin)?;
+        options.direction = PerMetric::new("--direction", self.direction)?;
+        options.scale = PerMetric::new("--scale", self.scale)?;
         Ok(())
     }
 }
 
-/// The value for all metrics, and those for single ones.
-type Sorted<T> = (Option<T>, Vec<(String, T)>);
+fn metric_help() -> String {
+    format!(
+        "{} [default: what the data calls for]; for results, a column or the tool's name for one [default: all]; may be repeated",
+        Descriptor::names()
+    )
+}
 
-fn sort_out<T>(flag: &str, given: Vec<ForMetric<T>>) -> Result<Sorted<T>> {
-    let (mut for_all, mut by_name) = (None, Vec::new());
-    for ForMetric { name, value } in given {
-        match name {
-            Some(name) => by_name.push((name, value)),
-            None => ensure!(
-                for_all.replace(value).is_none(), "`{flag}` is given twice for all metrics";
-                hint: "name the metric of each, as in `{flag} NAME=VALUE`"
-            ),
-        }
-    }
-    Ok((for_all, by_name))
+fn margin_help() -> String {
+    format!(
+        "How much worse the subject may be: in points, in per cent of a loss, or outside 0 to 1 in the scores' own unit [default: {}]; NAME=VALUE is for one metric",
+        Descriptor::usual_margins()
+    )
 }
 
 fn margin(text: &str) -> Result<ForMetric<f64>, &'static str> {
@@ -103,5 +97,5 @@ fn scale(text: &str) -> Result<ForMetric<[f64; 2]>, &'static str> {
 fn for_metric<T>(text: &str, parse: impl Fn(&str) -> Option<T>) -> Option<ForMetric<T>> {
     let (name, value) =
         text.rsplit_once('=').map_or((None, text), |(name, value)| (Some(name), value));
-    Some(ForMetric { name: name.map(str::to_owned), value: parse(value)? })
+    Some((name.map(str::to_owned), parse(value)?))
 }

@@ -26,7 +26,7 @@ pub(crate) struct Args {
 #[derive(Debug, clap::Args)]
 pub(super) struct StoreFlag {
     /// The SQLite file of memory and spent confirmations [default: memory.db in your config folder] [env: PAIRPROOF_MEMORY]
-    #[arg(long, alias = "store", value_name = "FILE", global = true)]
+    #[arg(long, value_name = "FILE", global = true)]
     memory: Option<PathBuf>,
 }
 
@@ -63,13 +63,13 @@ struct Add {
     /// `no_TAG`, `language` or `timezone`
     key: Tag,
     /// When it lapses: a span such as 7d, or a time; at most 30 days ahead [default: never]
-    #[arg(long, value_name = "WHEN", aliases = ["expires-in", "expires-at"])]
+    #[arg(long, value_name = "WHEN")]
     expires: Option<String>,
     /// The only actor that it concerns [default: all]
     #[arg(long, value_name = "NAME")]
     actor: Option<Label>,
     /// What to remember. No decision ever sees it
-    #[arg(long, value_name = "TEXT", alias = "value-ref", allow_hyphen_values = true)]
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     value: Option<String>,
     /// Why. No decision sees that either
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]

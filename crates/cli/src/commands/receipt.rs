@@ -18,13 +18,13 @@ pub(crate) struct Args {
     /// The receipt
     receipt: PathBuf,
     /// The verifier's public key file, or its fingerprint
-    #[arg(long, value_name = "PUBLIC_KEY", alias = "verifier-key", alias = "public-key")]
+    #[arg(long, value_name = "PUBLIC_KEY")]
     verifier: PathBuf,
     /// Demand that the verifier signed under this name
     #[arg(long, value_name = "NAME")]
     verifier_identity: Option<String>,
     /// Demand that the receipt is about this evidence, and that the evidence is still whole
-    #[arg(long, value_name = "DIR", alias = "pack")]
+    #[arg(long, value_name = "DIR")]
     evidence: Option<PathBuf>,
     #[command(flatten)]
     strictness: StrictFlags,

@@ -11,10 +11,10 @@ pub(super) struct ServerFlags {
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     request_option: Vec<(String, String)>,
     /// The same for the baseline alone
-    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value, hide_short_help = true)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     baseline_request_option: Vec<(String, String)>,
     /// The same for the subject alone
-    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value, hide_short_help = true)]
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     subject_request_option: Vec<(String, String)>,
     /// Ask for this many answers to each record, and score their mean [default: 1]
     #[arg(long, value_name = "N")]
@@ -29,10 +29,10 @@ pub(super) struct ServerFlags {
     #[arg(long, value_name = "VARIABLE")]
     api_key_env: Option<String>,
     /// The one that holds the baseline's
-    #[arg(long, value_name = "VARIABLE", hide_short_help = true)]
+    #[arg(long, value_name = "VARIABLE")]
     baseline_api_key_env: Option<String>,
     /// The one that holds the subject's
-    #[arg(long, value_name = "VARIABLE", hide_short_help = true)]
+    #[arg(long, value_name = "VARIABLE")]
     subject_api_key_env: Option<String>,
 }
 

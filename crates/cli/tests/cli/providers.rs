@@ -72,11 +72,11 @@ fn each_kind_of_model_asks_for_its_provider_and_says_how_to_get_it() {
             "image build",
         ),
         (
-            "llama small.gguf --provider candle",
+            "llama small.gguf --provider builtin",
             "the provider `builtin` does not load gguf",
             "without `--provider`",
         ),
-        ("llama llama --provider candle --device cuda", "runs on the CPU", ""),
+        ("llama llama --provider builtin --device cuda", "runs on the CPU", ""),
         (
             "llama llama --provider other",
             "there is no `pairproof-provider-other` on `PATH`",
@@ -110,7 +110,7 @@ fn an_image_is_never_passed_over() {
 fn the_embedded_provider_conforms() {
     let world = World::new();
     world.random_model("model", 1);
-    world.conforms("candle --check model", 12);
+    world.conforms("builtin --check model", 12);
 }
 
 #[test]

@@ -3,7 +3,8 @@
 use pairproof_canon::json::{self, LastWins, Value};
 use pairproof_canon::{BareDigest, PrivateKey, Result, ensure, files};
 
-use super::{FILE_LIMIT, Ir, components::state_version, validate, version};
+use super::components::state_version;
+use super::{Ir, validate, version};
 use crate::signature::{Purpose, Signed};
 
 /// The deepest nesting in an IR.
@@ -175,3 +176,6 @@ impl Envelope {
         fits.map(|()| line).map_err(|error| error.within("the envelope would be"))
     }
 }
+
+/// The largest decision that is read or written.
+pub const FILE_LIMIT: u64 = 64 * files::MIB;

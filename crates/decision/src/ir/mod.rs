@@ -26,5 +26,6 @@ mod validate;
 mod version;
 
 pub use components::*;
+pub use layers::FILE_LIMIT;
 pub use layers::{Builder, Envelope, Hashed, Normalized, Serialized, Validated};
-pub use record::{FILE_LIMIT, Form, Record};
+pub use record::{Form, Record};

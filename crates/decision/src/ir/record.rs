@@ -4,11 +4,10 @@ use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::text::listed;
 use pairproof_canon::{BareDigest, Context, Digest, Result, bail, ensure, error, files};
 
-use super::{Builder, Ir, layers, validate, version};
+use super::layers::{self, FILE_LIMIT};
+use super::{Builder, Ir, validate, version};
 use crate::signature::{Purpose, Signed};
 
-/// The largest decision that is read or written.
-pub const FILE_LIMIT: u64 = 64 * files::MIB;
 /// All that a signed envelope may hold, since the signature covers no more.
 const SIGNED_KEYS: [&str; 4] = ["hash", "ir", "serialized", "signature"];
 
@@ -65,11 +64,6 @@ impl Record {
     /// The envelope's or the export's hash, or the one that a bare IR would get.
     pub fn hash(&self) -> String {
         self.hash.0.hex()
-    }
-
-    /// Whether it records rules and facts, as Pairproof's decisions do, and so can be replayed.
-    pub fn has_journal(&self) -> bool {
-        crate::journal::Journal::is_in(&self.ir)
     }
 
     /// What is doubtful, though the format allows it.

@@ -11,7 +11,8 @@ use super::LINE_LIMIT;
 use crate::journal::{Case, Journal, Offer};
 use crate::pipeline::Pipeline;
 use crate::rejudge::{Rejudged, rejudge};
-use crate::rules::{Facts, RuleSet};
+use crate::rules::Facts;
+use crate::rules::set::RuleSet;
 use crate::signature::{Purpose, Signed};
 use crate::{Envelope, Projection, Rules, Tag, Time, ToolResult, Verdict};
 

@@ -2,9 +2,9 @@
 
 use std::fs::{File, TryLockError};
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use pairproof_canon::{Result, bail, ensure};
+use pairproof_canon::{Result, bail, ensure, read_line, wait_until};
 
 use super::LINE_LIMIT;
 use super::entry::{Line, OPENING};
@@ -15,15 +15,16 @@ const BLOCK: u64 = 8192;
 
 /// Takes the lock, which the system frees when the file is closed or its process dies.
 pub(super) fn lock(try_lock: impl Fn() -> Result<(), TryLockError>) -> Result<()> {
-    let started = Instant::now();
-    loop {
-        match try_lock() {
-            Ok(()) => return Ok(()),
-            Err(TryLockError::Error(cause)) => return Err(cause.into()),
-            Err(TryLockError::WouldBlock) if started.elapsed() > PATIENCE => {
-                bail!("another program has kept it locked for {} seconds", PATIENCE.as_secs())
-            }
-            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_micros(200)),
+    let mut outcome = Ok(());
+    wait_until(PATIENCE, || {
+        outcome = try_lock();
+        !matches!(outcome, Err(TryLockError::WouldBlock))
+    });
+    match outcome {
+        Ok(()) => Ok(()),
+        Err(TryLockError::Error(cause)) => Err(cause.into()),
+        Err(TryLockError::WouldBlock) => {
+            bail!("another program has kept it locked for {} seconds", PATIENCE.as_secs())
         }
     }
 }
@@ -85,8 +86,7 @@ pub(super) fn line_at(mut file: &File, offset: u64) -> Result<Vec<u8>> {
 
 /// It always ends in a line feed. Of a line past the limit, only enough is read to show that it is.
 pub(super) fn next_line(reader: &mut impl BufRead) -> Result<Vec<u8>> {
-    let mut line = Vec::new();
-    reader.take(LINE_LIMIT + 1).read_until(b'\n', &mut line)?;
+    let mut line = read_line(reader, LINE_LIMIT)?.unwrap_or_default();
     if !line.ends_with(b"\n") {
         line.push(b'\n');
     }

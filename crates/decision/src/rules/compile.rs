@@ -8,7 +8,9 @@ use pairproof_canon::text::{listed, quoted};
 use pairproof_canon::{Result, bail, ensure, error};
 
 use super::fact::{Fact, Probe, Step};
-use super::{functions, is_in, pattern::Patterns, syntax};
+use super::pattern::Patterns;
+use super::words::is_in;
+use super::{functions, syntax};
 
 const MAX_LENGTH: usize = 8192;
 

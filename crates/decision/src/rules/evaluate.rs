@@ -1,7 +1,8 @@
 //! Running the rules: which hold, and which facts it took to find out.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use cel::common::value::CowVal;
@@ -13,7 +14,8 @@ use pairproof_canon::{Error, Result};
 
 use super::compile::{CALL, CHARGE, Condition, FACT, MATCHES, RANGE};
 use super::functions::FUNCTIONS;
-use super::{Facts, Rule, Rules};
+use super::set::Rule;
+use super::{Facts, Rules};
 use crate::Time;
 
 /// The work that one decision's rules may take: about the bytes that they read or loop over.

@@ -6,26 +6,28 @@ mod fact;
 mod functions;
 mod path;
 mod pattern;
+pub(crate) mod set;
 mod shell;
 mod syntax;
 mod url;
+mod words;
+
+pub use self::set::Approver;
 
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
 use pairproof_canon::text::{listed, quoted};
 use pairproof_canon::yaml::{self, Document};
-use pairproof_canon::{
-    Context, Digest, Error, Result, checked_string, constant, ensure, error, files, json,
-};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use pairproof_canon::{Context, Digest, Error, Result, ensure, error, files, json};
+
+use self::compile::Condition;
+use self::pattern::Patterns;
+use self::set::{Rule, RuleSet};
+use crate::Ir;
 
 pub(crate) use self::evaluate::Outcome;
 pub(crate) use self::fact::Facts;
-use self::{compile::Condition, pattern::Patterns};
-use crate::codes::{self, Own};
-use crate::{Ir, Label, Verdict, ir::Step, ir::Written, trace::RULE_STAGE};
 
 const SHIPPED: [(&str, &str); 4] = [
     ("coding", include_str!("../../rules/coding.yaml")),
@@ -36,73 +38,6 @@ const SHIPPED: [(&str, &str); 4] = [
 /// What was released under those names before. Decisions that were made under it must still replay.
 const EARLIER: [(&str, &str); 1] = [("tools", include_str!("../../rules/earlier/tools-1.yaml"))];
 const MAX_RULES: usize = 500;
-
-constant!(RulesFormat = "pairproof/rules-v1");
-
-checked_string!(
-    /// A rule's name.
-    Id,
-    "an id (1 to 64 letters, digits and `._-`)",
-    |id| (1..=64).contains(&id.len()) && id.chars().all(|it| it.is_ascii_alphanumeric() || "._-".contains(it))
-);
-
-checked_string!(
-    /// A reason, as a word that programs can match.
-    Code,
-    "a reason code (1 to 64 lowercase letters, digits and `_`)",
-    |code| (1..=64).contains(&code.len()) && code.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'_'))
-);
-
-/// A rules file, which a decision records whole.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct RuleSet {
-    /// Who may confirm a pending decision.
-    #[serde(default)]
-    pub(crate) approvers: Vec<Approver>,
-    format: RulesFormat,
-    /// What people call it.
-    pub(crate) name: Label,
-    /// Their order does not matter.
-    pub(crate) rules: Vec<Rule>,
-}
-
-/// Someone who may confirm a pending decision.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Approver {
-    /// The fingerprint of their public key.
-    pub key: Digest,
-    /// What they are called.
-    pub name: Label,
-}
-
-impl Approver {
-    /// An approver with this name and fingerprint.
-    pub fn new(name: &str, key: Digest) -> Result<Self> {
-        Ok(Self { key, name: name.parse()? })
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Rule {
-    /// What it means when it fires, for `decision explain`.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) description: Option<String>,
-    pub(crate) id: Id,
-    pub(crate) reason: Code,
-    #[serde(deserialize_with = "written")]
-    #[schemars(with = "Written")]
-    pub(crate) verdict: Verdict,
-    /// A condition in CEL.
-    pub(crate) when: String,
-}
-
-fn written<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Verdict, D::Error> {
-    Written::deserialize(from).map(Verdict::from)
-}
 
 /// Rules that have been checked and compiled.
 #[derive(Clone, Debug)]
@@ -229,42 +164,4 @@ impl Rules {
         let digest = Digest::of_json(&set)?;
         Ok(Self { digest, set, conditions, patterns: Arc::new(patterns), shipped_as: None })
     }
-}
-
-impl RuleSet {
-    /// The rule that a step of a trace is named for.
-    pub(crate) fn rule_of(&self, step: &Step) -> Option<&Rule> {
-        let id = step.stage.strip_prefix(RULE_STAGE)?;
-        self.rules.iter().find(|rule| *rule.id == *id)
-    }
-
-    /// The verdict that a step asks for by itself. A refused confirmation asks for none.
-    pub(crate) fn verdict_of(&self, step: &Step) -> Option<Verdict> {
-        match step.reason_codes.first().and_then(|code| Own::of(code)) {
-            Some(own) => own.verdict(),
-            None => self.rule_of(step).map(|rule| rule.verdict),
-        }
-    }
-
-    pub(crate) fn approver(&self, key: Digest) -> Option<&Approver> {
-        self.approvers.iter().find(|approver| approver.key == key)
-    }
-}
-
-impl Rule {
-    fn check_reason(&self, others: &[Self]) -> Result<()> {
-        let (code, floor) = (&self.reason, codes::floor(&self.reason));
-        ensure!(Own::of(code).is_none(), "the gate keeps the reason `{code}` for itself"; hint: "choose another");
-        ensure!(floor <= self.verdict, "the format ties the reason `{code}` to `{floor}` or stricter"; hint: "choose another");
-        let other =
-            others.iter().find(|other| other.reason == *code && other.verdict != self.verdict);
-        other.map_or(Ok(()), |other| {
-            Err(error!("the rule `{}` gives the reason `{code}` to another verdict", other.id; hint: "a code has one meaning: choose another"))
-        })
-    }
-}
-
-/// Whether a word is one of these, which spaces divide.
-fn is_in(words: &str, word: &str) -> bool {
-    words.split(' ').any(|listed| listed == word)
 }

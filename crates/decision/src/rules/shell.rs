@@ -9,7 +9,7 @@ use brush_parser::{ParserOptions, Token, parse_tokens, uncached_tokenize_str};
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Result, bail, ensure, error};
 
-use super::is_in;
+use super::words::is_in;
 
 const MAX_LENGTH: usize = 16 * 1024;
 

@@ -76,7 +76,7 @@ fn the_manual_names_a_test_that_exists_for_every_requirement() {
         for test in tests {
             let (file, wanted) = match test.split_once("::") {
                 Some(("gate", name)) => {
-                    ("crates/cli/tests/cli/gate.rs".to_owned(), format!("fn {name}("))
+                    ("crates/cli/tests/cli/gate/releases.rs".to_owned(), format!("fn {name}("))
                 }
                 Some((module, name)) => {
                     (format!("crates/decision/tests/decision/{module}.rs"), format!("fn {name}("))

@@ -5,20 +5,20 @@ use std::collections::BTreeSet;
 
 use pairproof_canon::text::{listed, quoted, shell_word};
 use pairproof_canon::{Result, ensure};
-use pairproof_evidence::assessment::{Assessment, Measured, Reason, Study};
+use pairproof_evidence::Side;
+use pairproof_evidence::assessment::{Assessment, MetricScores, Reason, Study};
 use pairproof_evidence::captured::{
-    Failures, ImportContext, Metric, MetricReading, Pairing, Policy,
+    Direction, Failures, ImportContext, Metric, MetricReading, OnError, Pairing, Policy,
+    ScoreSource, ServerContext, Waiver,
 };
-use pairproof_evidence::captured::{ScoreSource, ServerContext, Waiver};
 use pairproof_evidence::derived::Derived;
-use pairproof_evidence::differences::{ComparisonFacts, Difference};
+use pairproof_evidence::differences::{ComparisonFacts, Difference, DifferenceKind};
+use pairproof_evidence::metrics::{Descriptor, MarginUnit, USUAL_MARGIN};
 use pairproof_import::Meaning;
+use pairproof_results::per_metric::PerMetric;
+use pairproof_review::describe::digits;
 
 use super::AnchorsOptions;
-use crate::describe::digits;
-use crate::margins::{self, DEFAULT_MARGIN};
-use crate::per_metric::PerMetric;
-use crate::{DifferenceKind, Direction, OnError, Side};
 
 /// The checks of results that a signer can waive, each with its name and what waiving it did.
 const WAIVERS: [(Waiver, &str, &str); 5] = [
@@ -59,8 +59,8 @@ impl Bar {
             );
         }
         Ok(Self {
-            margin: PerMetric::of_list("--margin", &options.margins)?,
-            direction: PerMetric::of_list("--direction", &options.directions)?,
+            margin: options.margin.clone(),
+            direction: options.direction.clone(),
             allowed: options.allow.clone(),
             has_policy: options.policy.is_some(),
         })
@@ -113,14 +113,16 @@ impl Bar {
         facts: &[ComparisonFacts],
     ) -> Vec<Excess> {
         let differences = Vec::from_iter(facts.iter().flat_map(Difference::between_models));
-        let margin = self.of_margin(metric, margin, DEFAULT_MARGIN).filter(|_| !self.has_policy);
+        let margin = self.of_margin(metric, margin, USUAL_MARGIN).filter(|_| !self.has_policy);
         margin.into_iter().chain(self.of_differences(&differences)).collect()
     }
 
     fn of_margin(&self, name: &str, margin: f64, usual: f64) -> Option<Excess> {
-        // A margin for all metrics is in points, and as nats it would accept anything.
-        let for_all =
-            self.margin.for_all.filter(|it| margins::choose(name, None, Some(*it), 1).is_ok());
+        // A margin for all metrics is in points, and in a metric's own unit it would accept anything.
+        let suits = |margin: &f64| {
+            Descriptor::named(name).is_none_or(|it| it.margin(None, Some(*margin), 1).is_ok())
+        };
+        let for_all = self.margin.for_all.filter(suits);
         let accepted = self.margin.named(&[name]).or(for_all).unwrap_or(usual);
         (margin > accepted * (1.0 + 1e-9)).then(|| Excess {
             finding: format!(
@@ -210,15 +212,16 @@ impl Bar {
 
 /// A metric's margin in the unit of `--margin`, and the default in that unit. The signer states a scale
 /// too, so one counts only as far as the scores bear it out.
-fn margin_as_flag(metric: &Metric, measured: &Measured, key: Option<&str>) -> Result<(f64, f64)> {
+fn margin_as_flag(
+    metric: &Metric,
+    measured: &MetricScores,
+    key: Option<&str>,
+) -> Result<(f64, f64)> {
     let Some(key) = key else {
-        let is_in_nats = matches!(Derived::of(metric), Some(Derived::Divergence));
-        let usual = match Derived::of(metric) {
-            Some(Derived::Divergence) => margins::choose(margins::KL, None, None, 1)?,
-            Some(Derived::Agreement) => margins::choose(margins::AGREEMENT, None, None, 1)?,
-            _ => DEFAULT_MARGIN,
-        };
-        return Ok((if is_in_nats { measured.margin } else { 100.0 * measured.margin }, usual));
+        let descriptor = Descriptor::of(metric);
+        let is_own_unit = descriptor.is_some_and(|it| it.margin_unit == MarginUnit::Own);
+        let usual = descriptor.map_or(USUAL_MARGIN, |it| it.usual_margin);
+        return Ok((if is_own_unit { measured.margin } else { 100.0 * measured.margin }, usual));
     };
     let pairs = || measured.scores.iter().flatten();
     let scores = || pairs().flat_map(|pair| [pair.baseline, pair.subject]);
@@ -240,14 +243,14 @@ fn margin_as_flag(metric: &Metric, measured: &Measured, key: Option<&str>) -> Re
                     .margin_per_cent
                     .filter(|stated| actual <= stated * ROUNDING)
                     .unwrap_or(actual),
-                DEFAULT_MARGIN,
+                USUAL_MARGIN,
             )
         }
-        _ if is_share => (100.0 * measured.margin, DEFAULT_MARGIN),
+        _ if is_share => (100.0 * measured.margin, USUAL_MARGIN),
         Some(scale) => {
-            (measured.margin, DEFAULT_MARGIN / 100.0 * (scale.upper - scale.lower).min(2.0 * span))
+            (measured.margin, USUAL_MARGIN / 100.0 * (scale.upper - scale.lower).min(2.0 * span))
         }
-        None => (measured.margin, DEFAULT_MARGIN / 100.0 * span),
+        None => (measured.margin, USUAL_MARGIN / 100.0 * span),
     })
 }
 

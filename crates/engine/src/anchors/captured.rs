@@ -6,9 +6,14 @@ use pairproof_evidence::captured::{Inputs, Metric, Pairing, Policy, Request, Tru
 use pairproof_evidence::derived::rule_of;
 use pairproof_evidence::stopping::LookPlan;
 use pairproof_evidence::trust::{ProfilePolicy, ProfileVerifier};
+use pairproof_evidence::{Side, Sides};
+use pairproof_review::Json;
+use pairproof_review::describe::label;
 
-use super::{AnchorsOptions, bar::Bar, derived::Derived, questions::OwnData};
-use crate::{Json, Side, Sides, describe::label};
+use super::AnchorsOptions;
+use super::bar::Bar;
+use super::derived::Derived;
+use super::questions::OwnData;
 
 pub(super) fn derive(
     options: &AnchorsOptions,
@@ -51,7 +56,7 @@ pub(super) fn derive(
         pinned,
         taken_on_trust: vec![scores.to_owned()],
         models,
-        tasks: crate::tasks::count(run),
+        tasks: pairproof_review::tasks::count(run),
         excesses: Bar::new(options)?.of_captured(&inputs.policy, &pairing, data.margin_for(run))?,
         questions: data.check_captured(run, &inputs.policy)?,
         json: Json::default()

@@ -1,7 +1,11 @@
 //! What one family makes of a request.
 
-use super::{bar::Excess, questions::Checked};
-use crate::{Digest, Json, Sides};
+use pairproof_canon::Digest;
+use pairproof_evidence::Sides;
+use pairproof_review::Json;
+
+use super::bar::Excess;
+use super::questions::Checked;
 
 pub(super) struct Derived {
     pub(super) profile: Vec<u8>,

@@ -11,17 +11,18 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, Access, Destination};
-use pairproof_canon::{Context, Digest, PrivateKey, Result, ensure, error};
-use pairproof_evidence::Request;
+use pairproof_canon::{Context, Digest, Observer, PrivateKey, Result, ensure, error, own_keys};
 use pairproof_evidence::trust::{ProfilePolicy, ProfileVerifier};
-use pairproof_runner::{Hashed, Model, ModelRef, Observer};
+use pairproof_evidence::{Request, Side, Sides};
+use pairproof_review::Json;
+use pairproof_review::tasks::{self, Parts};
+use pairproof_runner::{Hashed, Model, ModelRef};
+
+use self::derived::Derived;
+use self::questions::OwnData;
+use crate::adapters;
 
 pub use self::options::AnchorsOptions;
-use self::{derived::Derived, questions::OwnData};
-use crate::{
-    Json, Side, Sides, adapters, keys,
-    tasks::{self, Parts},
-};
 
 const PROFILE: &str = "trust.json";
 const POLICY: &str = "policy.json";
@@ -58,7 +59,7 @@ impl Anchored {
 pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anchored> {
     let (requests, destination) =
         (Parts::named("request.yaml", &options.request)?, Destination::new(&options.out)?);
-    let signer = keys::fingerprint(&options.signer)?;
+    let signer = own_keys::fingerprint(&options.signer)?;
     let key =
         options.verifier_key.as_deref().map_or_else(PrivateKey::generate, PrivateKey::load)?;
     ensure!(

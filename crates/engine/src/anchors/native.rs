@@ -5,9 +5,13 @@ use pairproof_canon::{Digest, Result, error, files, json};
 use pairproof_evidence::differences::ComparisonFacts;
 use pairproof_evidence::native::{Anchors, Inputs, POLICY_LIMIT, Request, TrustProfile};
 use pairproof_evidence::trust::{ProfilePolicy, ProfileVerifier};
+use pairproof_evidence::{Side, Sides};
+use pairproof_review::Json;
 
-use super::{AnchorsOptions, bar::Bar, derived::Derived, questions::OwnData};
-use crate::{Json, Side, Sides};
+use super::AnchorsOptions;
+use super::bar::Bar;
+use super::derived::Derived;
+use super::questions::OwnData;
 
 pub(super) fn derive(
     options: &AnchorsOptions,

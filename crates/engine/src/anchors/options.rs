@@ -3,7 +3,12 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use crate::{DataOptions, Direction, RuntimeOptions, Sides};
+use pairproof_evidence::Sides;
+use pairproof_evidence::captured::Direction;
+use pairproof_import::DataOptions;
+use pairproof_results::per_metric::PerMetric;
+
+use crate::RuntimeOptions;
 
 /// What to pin.
 #[derive(Clone, Debug)]
@@ -22,9 +27,9 @@ pub struct AnchorsOptions {
     /// The verifier's own policy, which the request's must equal.
     pub policy: Option<PathBuf>,
     /// The widest margins that the verifier accepts, each for one metric or for all. By default, the usual ones.
-    pub margins: Vec<(Option<String>, f64)>,
+    pub margin: PerMetric<f64>,
     /// Which way the verifier takes a metric to be better, where neither its log nor its name says.
-    pub directions: Vec<(Option<String>, Direction)>,
+    pub direction: PerMetric<Direction>,
     /// The kinds of waived check that the verifier accepts.
     pub allow: Vec<String>,
     /// The verifier's own models, which the runs must name.
@@ -66,8 +71,8 @@ impl AnchorsOptions {
             policy,
             models,
             adapter_base: None,
-            margins: Vec::new(),
-            directions: Vec::new(),
+            margin: PerMetric::default(),
+            direction: PerMetric::default(),
             allow: Vec::new(),
             data,
             suite,

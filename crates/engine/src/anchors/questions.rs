@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use pairproof_abi::Prompt;
 use pairproof_canon::json::{self, Value};
 use pairproof_canon::text::{counted, grouped, listed, quoted};
-use pairproof_canon::{Context, Result, bail, ensure, error};
+use pairproof_canon::{Context, Observer, Result, bail, ensure, error};
 use pairproof_evidence::captured::{DataContext, HostContext, ImportContext, Policy, Run};
 use pairproof_evidence::native::ScheduledRecord;
 use pairproof_evidence::stopping::LookPlan;
-use pairproof_runner::Observer;
+use pairproof_measure::Purpose;
+use pairproof_measure::measure::Question;
 
 use super::AnchorsOptions;
-use crate::data::{self, Purpose, Reading, Recipe};
-use crate::scoring::measure::Question;
+use crate::data::{self, Reading, Recipe};
 
 const PARTS: [&str; 3] = ["prompt", "expected answer", "slices, cluster or right choice"];
 const LAYOUT_HINT: &str =

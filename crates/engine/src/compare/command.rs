@@ -4,10 +4,12 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use pairproof_canon::{Digest, Result};
+use pairproof_evidence::Sides;
+use pairproof_evidence::captured::OnError;
+use pairproof_measure::ServerOptions;
 
 use super::options::CompareOptions;
 use super::servers;
-use crate::{OnError, ServerOptions, Sides};
 
 /// The digest of the options that decide what is asked and how it is judged.
 pub(super) fn digest(options: &CompareOptions) -> Digest {

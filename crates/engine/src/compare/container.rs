@@ -5,26 +5,30 @@ use std::time::Duration;
 
 use pairproof_abi::{Job, Mode};
 use pairproof_canon::json::{self, Map, Value};
-use pairproof_canon::{Context, Digest, Result, bail, ensure, error, files};
-use pairproof_evidence::captured::Kind;
-use pairproof_evidence::differences::ComparisonFacts;
-use pairproof_evidence::native::{
-    Artifact, AuthoredRequest, Binding, Dataset, MAX_RECORDS, Metric,
+use pairproof_canon::{
+    Context, Digest, Event, Observer, Result, bail, ensure, error, files, own_keys,
 };
-use pairproof_evidence::native::{POLICY_LIMIT, Policy, Provision, Runtime, Scoring, SideRequest};
+use pairproof_evidence::captured::Kind;
+use pairproof_evidence::captured::writing::{EVIDENCE, POLICY, REQUEST, RequestFiles};
+use pairproof_evidence::differences::ComparisonFacts;
+use pairproof_evidence::metrics::share;
+use pairproof_evidence::native::{
+    Artifact, AuthoredRequest, Binding, Dataset, MAX_RECORDS, Metric, POLICY_LIMIT, Policy,
+    Provision, Runtime, Scoring, SideRequest,
+};
+use pairproof_evidence::{Side, Sides};
+use pairproof_measure::folder::{DATASET, FACTS, IMAGES, MODELS, RunFolder, WARNINGS};
+use pairproof_measure::task::Task;
+use pairproof_measure::{model_facts, provider_doubts, sameness};
+use pairproof_results::judging::Judging;
+use pairproof_review::describe::Warnings;
 use pairproof_runner::container::{
     self, CONTENT_STORE, Containers, Deadline, Errand, Inspection, Launch,
 };
 use pairproof_runner::{Known, Model};
 
-use super::{dataset, judging::Judging};
-use crate::describe::Warnings;
-use crate::folder::{
-    DATASET, EVIDENCE, FACTS, IMAGES, MODELS, POLICY, REQUEST, RunFolder, WARNINGS, Written,
-};
-use crate::margins::share;
-use crate::scoring::{model_facts, provider_doubts, sameness, task::Task};
-use crate::{CacheOptions, Event, Observer, RuntimeOptions, Side, Sides, keys};
+use super::dataset;
+use crate::{CacheOptions, RuntimeOptions};
 
 const BATCH_SIZE: u64 = 64;
 /// The least time that a check gets, since a busy machine takes seconds only to start a container.
@@ -72,7 +76,7 @@ impl<'a> ContainerRun<'a> {
         let [only] = &task.policy.unbound.metrics[..] else {
             bail!("a native pack holds one metric"; hint: "give one `--metric`, or run on the host");
         };
-        let margin = judging.margin_of(judging.metrics.first().map_or(&only.name, |name| name));
+        let margin = judging.margin_of(&[judging.metrics.first().map_or(&*only.name, |name| name)]);
         let (metric, limit) = match only.kind {
             Kind::Nll => (Metric::Nll, share(100.0 + margin)),
             _ => (Metric::ExactMatch, 0.0 - margin),
@@ -109,7 +113,7 @@ impl<'a> ContainerRun<'a> {
         folder: &RunFolder,
         key: &Path,
         observer: &dyn Observer,
-    ) -> Result<Written> {
+    ) -> Result<RequestFiles> {
         let found = self.inspect(models, folder, key, observer)?;
         let sides =
             Sides::try_new(|side| self.side(side, &models[side], &found[side]).within(side))?;
@@ -193,7 +197,7 @@ impl<'a> ContainerRun<'a> {
             image.path = container::stored_image(&id);
         }
         let containers = self.containers(models, store.exists().then_some(&store))?;
-        let secrets = keys::secrets(Some(key.to_owned()));
+        let secrets = own_keys::secrets(Some(key.to_owned()));
         let records = self.settings.cache.for_a_run()?;
         for side in Side::BOTH {
             let others = [&*paths[side.other()], &*models[side.other()].path()];
@@ -234,7 +238,7 @@ impl<'a> ContainerRun<'a> {
     fn side(&self, side: Side, model: &Model, found: &Inspection) -> Result<SideRequest> {
         if let Some(wanted) = &self.settings.providers[side] {
             ensure!(
-                Known::current_name(wanted) == Known::current_name(&found.provider),
+                *wanted == found.provider,
                 "the image's provider is `{}`, not `{wanted}`", found.provider;
                 hint: "`pairproof image build --provider {wanted}`"
             );

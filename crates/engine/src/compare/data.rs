@@ -3,22 +3,21 @@
 use std::num::NonZeroUsize;
 
 use pairproof_canon::text::{counted, grouped};
-use pairproof_canon::{Context, Digest, Result, bail, ensure};
-use pairproof_evidence::assessment;
-use pairproof_evidence::captured::{Case, Kind, Policy};
+use pairproof_canon::{Context, Digest, Event, Observer, Result, bail, ensure};
+use pairproof_evidence::captured::{Case, Kind, OnError, Policy};
 use pairproof_evidence::derived::has_unspaced;
 use pairproof_evidence::differences::ComparisonFacts;
+use pairproof_evidence::metrics::{Descriptor, agreement, kl};
+use pairproof_evidence::{Sides, assessment};
 use pairproof_import::DataSet;
-use pairproof_runner::{Event, Observer};
+use pairproof_measure::measure::{
+    Agreement, Choice, Divergence, Generation, Likelihood, Measurement, Sampling,
+};
+use pairproof_measure::task::{self, Task, TaskPolicy, case_set_digest};
+use pairproof_measure::{Purpose, looks};
+use pairproof_results::judging::Judging;
 
-use super::judging::Judging;
-use crate::data::{Purpose, Reading, Recipe};
-use crate::margins::{self, AGREEMENT, KL, built_in_metric};
-use crate::scoring::looks;
-use crate::scoring::measure::Sampling;
-use crate::scoring::measure::{Agreement, Choice, Divergence, Generation, Likelihood, Measurement};
-use crate::scoring::task::{self, Task, TaskPolicy, case_set_digest};
-use crate::{OnError, Sides};
+use crate::data::{Reading, Recipe};
 
 const UNANSWERED: &str = "The data has no answers, so the baseline wrote them. If a column holds them, `--expected-field` names it.";
 const DEFAULT_MAX_TOKENS: usize = 256;
@@ -74,13 +73,10 @@ impl DataInput {
         metrics.sort();
         metrics.dedup();
         judging.check_names(&metrics)?;
-        if metrics.iter().any(|name| name == KL) {
-            margins::choose(
-                KL,
-                judging.margin.named(&[KL]),
-                judging.margin.for_all,
-                metrics.len(),
-            )?;
+        // A margin for all metrics must also suit those of the other tasks.
+        for descriptor in metrics.iter().filter_map(|name| Descriptor::named(name)) {
+            let named = judging.margin.named(&[descriptor.name]);
+            descriptor.margin(named, judging.margin.for_all, metrics.len())?;
         }
         ensure!(
             !self.has_template_options || self.has_images() || tasks.iter().any(Task::is_chat),
@@ -183,7 +179,9 @@ impl DataInput {
 
 fn usual_metrics(reading: &Reading<'_>, serving: Serving) -> Vec<&'static str> {
     match reading.data.records[0].choices.is_empty() {
-        _ if reading.data.is_unanswered => vec![if serving.has_server() { AGREEMENT } else { KL }],
+        _ if reading.data.is_unanswered => {
+            vec![if serving.has_server() { agreement::NAME } else { kl::NAME }]
+        }
         false => vec!["acc", "acc_norm"],
         true if reading.has_lists() => vec!["normalized_match"],
         true => vec!["nll"],
@@ -197,9 +195,10 @@ fn policy(
     is_derived: impl Fn(&str) -> bool,
 ) -> Result<Policy> {
     let metric = |name: &&str| {
+        let descriptor = Descriptor::demand(name)?;
         let margin =
-            margins::choose(name, judging.margin.named(&[name]), recipe.margin, names.len())?;
-        built_in_metric(name, margin, is_derived(name))
+            descriptor.margin(judging.margin.named(&[name]), recipe.margin, names.len())?;
+        descriptor.entry(margin, is_derived(name))
     };
     let metrics = names.iter().map(metric);
     Policy::new(metrics.collect::<Result<_>>()?).within("the policy")

@@ -3,11 +3,10 @@
 use pairproof_abi::{Image, Prompt};
 use pairproof_canon::{Result, bail, json};
 use pairproof_evidence::native::Dataset;
+use pairproof_measure::folder::DATASET;
+use pairproof_measure::measure::Question;
+use pairproof_measure::task::Task;
 use serde::Serialize;
-
-use crate::folder::DATASET;
-use crate::scoring::measure::Question;
-use crate::scoring::task::Task;
 
 #[derive(Serialize)]
 struct Row<'a> {

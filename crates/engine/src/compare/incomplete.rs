@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, MIB};
 use pairproof_canon::{Context, Digest, Result, json};
+use pairproof_measure::folder::JOBS;
 use serde::{Deserialize, Serialize};
-
-use crate::folder::JOBS;
 
 const FILE: &str = "incomplete.json";
 

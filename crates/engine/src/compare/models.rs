@@ -3,18 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, Access, Destination};
-use pairproof_canon::{Result, ensure, error};
+use pairproof_canon::{Event, Observer, Result, ensure, error};
+use pairproof_evidence::Sides;
+use pairproof_measure::HostSettings;
+use pairproof_measure::answerer::Answerer;
+use pairproof_measure::cluster::JobSettings;
+use pairproof_measure::folder::{CONTRACT, RunFolder};
+use pairproof_measure::server::{Server, ServerSettings};
 use pairproof_runner::container::TOKENIZER_CONTRACT;
-use pairproof_runner::{Event, Hashed, ModelRef, Observer, tokenizer_contract};
+use pairproof_runner::{Hashed, ModelRef, tokenizer_contract};
 
 use super::container::ContainerSettings;
 use super::data::DataInput;
-use crate::folder::{CONTRACT, RunFolder};
-use crate::scoring::HostSettings;
-use crate::scoring::answerer::Answerer;
-use crate::scoring::cluster::JobSettings;
-use crate::scoring::server::{Server, ServerSettings};
-use crate::{Sides, adapters};
+use crate::adapters;
 
 pub(super) struct ModelInput {
     pub(super) sides: Sides<SideRef>,

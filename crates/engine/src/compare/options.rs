@@ -5,9 +5,14 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::scoring::HostSettings;
-use crate::{CacheOptions, DataOptions, Direction, EmbeddedProvider, FULL_DRAW_BUDGET, OnError};
-use crate::{DifferenceKind, RuntimeOptions, ServerOptions, Sides, SlurmOptions};
+use pairproof_evidence::Sides;
+use pairproof_evidence::captured::{Direction, FULL_DRAW_BUDGET, OnError};
+use pairproof_evidence::differences::DifferenceKind;
+use pairproof_import::DataOptions;
+use pairproof_measure::{HostSettings, ServerOptions, SlurmOptions};
+use pairproof_results::per_metric::PerMetric;
+
+use crate::{CacheOptions, EmbeddedProvider, RuntimeOptions};
 
 /// What to compare, and how.
 #[derive(Clone, Debug)]
@@ -39,24 +44,15 @@ pub struct CompareOptions {
     pub stop: Vec<String>,
     /// The most tokens to generate. By default, 256.
     pub max_tokens: Option<NonZeroUsize>,
-    /// The metric. By default, what the data calls for. For results, the tool's
-    /// name for one, or a table's column.
-    pub metric: Option<String>,
-    /// Further metrics.
+    /// The metrics. By default, what the data calls for. For results, the tool's names for them, or a
+    /// table's columns.
     pub metrics: Vec<String>,
-    /// How much worse the subject may be, in accuracy points or per cent of a loss. By default, 2.
-    /// For other scores outside 0 to 1 it is in their own unit, and has a default only with a `scale`.
-    pub margin: Option<f64>,
-    /// The margins of single metrics, by name.
-    pub margins: Vec<(String, f64)>,
+    /// How much worse the subject may be, in each metric's own unit of margins.
+    pub margin: PerMetric<f64>,
     /// For results, which way a score is better, where neither the log nor its name says.
-    pub direction: Option<Direction>,
-    /// The directions of single metrics, by name.
-    pub directions: Vec<(String, Direction)>,
+    pub direction: PerMetric<Direction>,
     /// For results, the lowest and the highest score that are possible.
-    pub scale: Option<[f64; 2]>,
-    /// The scales of single metrics, by name.
-    pub scales: Vec<(String, [f64; 2])>,
+    pub scale: PerMetric<[f64; 2]>,
     /// The rule that takes the answer from each output: `last_number`, `boxed`, `letter` or a regular
     /// expression.
     pub extract: Option<String>,
@@ -98,7 +94,7 @@ pub struct CompareOptions {
     /// Further folders that workers may read, such as a provider's interpreter.
     pub allow_read: Vec<PathBuf>,
     /// The type of the matrix products' inputs. By default, f32 on the CPU and the stored type on a GPU.
-    pub precision: Option<crate::Precision>,
+    pub precision: Option<pairproof_measure::Precision>,
     /// Each worker's threads. By default, `OMP_NUM_THREADS`, or else one for each core.
     pub threads: Option<NonZeroUsize>,
     /// How long a worker may stay silent.
@@ -144,14 +140,10 @@ impl CompareOptions {
             chat: false,
             stop: Vec::new(),
             max_tokens: None,
-            metric: None,
             metrics: Vec::new(),
-            margin: None,
-            margins: Vec::new(),
-            direction: None,
-            directions: Vec::new(),
-            scale: None,
-            scales: Vec::new(),
+            margin: PerMetric::default(),
+            direction: PerMetric::default(),
+            scale: PerMetric::default(),
             extract: None,
             allow: Vec::new(),
             allow_prompt_change: false,

@@ -2,25 +2,24 @@
 
 use std::path::PathBuf;
 
-use pairproof_canon::{Result, error};
+use pairproof_canon::{Observer, Result, error, own_keys};
+use pairproof_evidence::Sides;
+use pairproof_measure::hosts::HostRun;
+use pairproof_measure::server::SharedAnswers;
+use pairproof_measure::{Launcher, cluster, preview};
 use pairproof_runner::{Hashed, Model};
 
 use super::container::ContainerRun;
 use super::models::Executor;
 use super::options::CompareOptions;
 use super::publish::{Compared, Publication, Requests};
-use super::results;
 use super::spec::{self, Input, Spec};
-use crate::scoring::hosts::HostRun;
-use crate::scoring::server::SharedAnswers;
-use crate::scoring::{Launcher, cluster, preview};
-use crate::{Observer, Sides, hints, keys};
 
 /// Jobs that are ready to be run.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct WrittenJobs {
-    /// The folder that [`run_shard`](crate::run_shard) and [`merge_jobs`] take.
+    /// The folder that [`run_shard`](pairproof_measure::run_shard) and [`merge_jobs`] take.
     pub folder: PathBuf,
     /// How many shards each side has. They are numbered from 0.
     pub shards: usize,
@@ -30,7 +29,6 @@ pub struct WrittenJobs {
 pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Compared> {
     Spec::parse(options, observer)
         .and_then(|spec| run(&spec, &mut Hashed::default(), None, observer))
-        .map_err(hints::spell)
 }
 
 /// Does all of [`compare`] that comes before scoring, and writes the jobs for that.
@@ -40,12 +38,12 @@ pub fn write_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<W
         let tasks = models.data.load(&judging, observer)?;
         let launcher = Launcher::new(&host, models.files(), models.data.has_images())?;
         let folder = output.claim(|path| models.check_folder(path), None)?;
-        let key = output.key.clone().map_or_else(keys::own_key, Ok)?;
+        let key = output.key.clone().map_or_else(own_keys::own_key, Ok)?;
         let resolved = models.resolve(&folder, &mut Hashed::default(), observer)?;
         let run = HostRun::new(&launcher, &resolved, &key, &folder, observer)?;
         Ok(WrittenJobs { shards: run.write_jobs(tasks, &jobs)?, folder: folder.root().to_owned() })
     };
-    write().map_err(hints::spell)
+    write()
 }
 
 /// Merges the shards' results in `options.out`, and does the rest of [`compare`]. Of the other
@@ -58,7 +56,7 @@ pub fn merge_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<C
         let publication = Publication::begin(&output, output.claim(|_| Ok(()), None)?, observer)?;
         publication.finish(written.into(), None)
     };
-    merge().map_err(hints::spell)
+    merge()
 }
 
 /// A baseline's server gives the answers that are `shared` only once, however many subjects there are.
@@ -73,7 +71,8 @@ pub(super) fn run(
         Input::Results(input) => {
             let publication =
                 Publication::begin(output, output.claim(|_| Ok(()), None)?, observer)?;
-            return publication.finish(results::requests(input, judging, observer)?.into(), None);
+            return publication
+                .finish(pairproof_results::requests(input, judging, observer)?.into(), None);
         }
     };
     let tasks = models.data.load(judging, observer)?;

@@ -2,16 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
-use pairproof_canon::{Context, Digest, PrivateKey, PublicKey, Result};
+use pairproof_canon::{Context, Digest, Event, Observer, PrivateKey, PublicKey, Result, own_keys};
+use pairproof_evidence::Sides;
+use pairproof_evidence::assessment::Assessment;
+use pairproof_evidence::captured::writing::{EVIDENCE, REQUEST, RequestFiles};
+use pairproof_measure::folder::{self, REPORT, RunFolder, SIGNER};
+use pairproof_review::report::report_on;
+use pairproof_review::tasks::Parts;
+use pairproof_review::{Json, ReportOptions};
 
 use super::container::ContainerRun;
 use super::incomplete::Incomplete;
 use super::unreported;
-use crate::folder::{self, EVIDENCE, REPORT, REQUEST, RunFolder, SIGNER, Written};
-use crate::report::report_on;
-use crate::tasks::Parts;
-use crate::{Assessment, EvaluateOptions, Event, Json, Observer, ReportOptions, Sides, Signing};
-use crate::{evaluate::evaluate, keys};
+use crate::evaluate::evaluate;
+use crate::{EvaluateOptions, Signing};
 
 /// A finished comparison.
 #[derive(Clone, Debug)]
@@ -142,13 +146,13 @@ impl Output {
 /// What a comparison publishes.
 pub(super) struct Requests {
     /// Each task's name, and the files of its request.
-    pub(super) tasks: Vec<(String, Written)>,
+    pub(super) tasks: Vec<(String, RequestFiles)>,
     /// Whether requests to a server failed for good.
     pub(super) lacks_answers: bool,
 }
 
-impl From<Vec<(String, Written)>> for Requests {
-    fn from(tasks: Vec<(String, Written)>) -> Self {
+impl From<Vec<(String, RequestFiles)>> for Requests {
+    fn from(tasks: Vec<(String, RequestFiles)>) -> Self {
         Self { tasks, lacks_answers: false }
     }
 }
@@ -185,7 +189,7 @@ impl<'a> Publication<'a> {
             ..reports.clone()
         };
         new_reports.destinations(|path| folder.keep_apart(path))?;
-        let key = output.key.clone().map_or_else(|| keys::default_key(observer), Ok)?;
+        let key = output.key.clone().map_or_else(|| own_keys::default_key(observer), Ok)?;
         let signer = PrivateKey::load(&key)?.public();
         Ok(Self { folder, key, signer, reports, output, observer })
     }
@@ -221,7 +225,7 @@ impl<'a> Publication<'a> {
 
     fn seal(
         &self,
-        requests: Vec<(String, Written)>,
+        requests: Vec<(String, RequestFiles)>,
         containers: Option<&ContainerRun<'_>>,
     ) -> Result<()> {
         let roots = self.folder.write(requests, &self.signer)?;

@@ -2,15 +2,16 @@
 
 use std::ffi::OsStr;
 
-use pairproof_canon::{Context, Result, ensure};
+use pairproof_canon::{Context, Event, Observer, Result, ensure};
+use pairproof_evidence::{Side, Sides};
+use pairproof_measure::ServerOptions;
+use pairproof_measure::measure::Sampling;
+use pairproof_runner::ModelRef;
 use pairproof_runner::server::Address;
-use pairproof_runner::{Event, ModelRef, Observer};
 
 use super::data::Serving;
 use super::models::SideRef;
 use super::options::CompareOptions;
-use crate::scoring::measure::Sampling;
-use crate::{ServerOptions, Side, Sides};
 
 /// Each side as a model's files or as a server.
 pub(super) fn sides(
@@ -63,7 +64,7 @@ pub(super) fn refuse_options(options: &CompareOptions) -> Result<()> {
 
 /// Whether the caller names neither data nor a way to score it.
 pub(super) fn leaves_all_open(options: &CompareOptions) -> bool {
-    let has_metric = options.metric.is_some() || !options.metrics.is_empty();
+    let has_metric = !options.metrics.is_empty();
     [&options.data, &options.suite, &options.policy] == [&None; 3]
         && !has_metric
         && options.extract.is_none()

@@ -3,26 +3,26 @@
 
 use std::path::Path;
 
-use pairproof_canon::{Context, Result, bail, ensure};
+use pairproof_canon::{Context, Event, Observer, Result, bail, ensure};
+use pairproof_evidence::captured::OnError;
 use pairproof_evidence::derived::Extract;
-use pairproof_runner::{Device, Event, Known, ModelRef};
+use pairproof_evidence::metrics::agreement;
+use pairproof_evidence::{Side, Sides};
+use pairproof_measure::cluster::JobSettings;
+use pairproof_measure::folder::RunFolder;
+use pairproof_measure::{HostSettings, TemplateOptions};
+use pairproof_results::judging::Judging;
+use pairproof_results::{ONE_SIDE, ResultFiles, ResultInput};
+use pairproof_review::ReportOptions;
+use pairproof_runner::{Device, Known, ModelRef};
 
-use super::command;
 use super::container::ContainerSettings;
 use super::data::{DataInput, Serving};
-use super::judging::Judging;
 use super::models::{Executor, ModelInput, SideRef};
 use super::options::CompareOptions;
 use super::publish::Output;
-use super::results::{Found, ONE_SIDE, ResultInput};
-use super::servers;
+use super::{command, servers};
 use crate::data::{self, Recipe};
-use crate::folder::RunFolder;
-use crate::margins::AGREEMENT;
-use crate::per_metric::PerMetric;
-use crate::scoring::cluster::JobSettings;
-use crate::scoring::{HostSettings, TemplateOptions};
-use crate::{Observer, OnError, ReportOptions, Side, Sides};
 
 const ALL_AT_ONCE: &str = "scores in rounds, and jobs score all records at once";
 
@@ -51,9 +51,9 @@ type Flags<'a> = &'a [(&'a str, bool)];
 
 impl Spec {
     pub(super) fn parse(options: &CompareOptions, observer: &dyn Observer) -> Result<Self> {
-        let found = Found::of(&options.models)?;
+        let found = ResultFiles::of(&options.models, ModelRef::is_model_folder)?;
         ensure!(
-            !options.is_one_file || found.baseline.as_ref().is_some_and(Found::is_log),
+            !options.is_one_file || found.baseline.as_ref().is_some_and(ResultFiles::is_log),
             "{}", ONE_SIDE; hint: "name the subject too"
         );
         ensure!(
@@ -62,10 +62,10 @@ impl Spec {
         );
         let results_side = Side::BOTH.into_iter().find(|side| found[*side].is_some());
         let input = match (found.both(), results_side) {
-            (Some(found), _) => Input::Results(results(options, found, observer)?.into()),
+            (Some(found), _) => Input::Results(results(options, found)?.into()),
             (None, None) => {
                 let models = models(options, observer)?;
-                let executor = executor(options, &models, observer)?;
+                let executor = executor(options, &models)?;
                 Input::Models(models.into(), executor)
             }
             (None, Some(side)) => {
@@ -112,7 +112,7 @@ pub(super) fn jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<
     let models = models(options, observer)?;
     ensure!(!models.data.serving.has_server(), "a server is asked from this machine, and not from jobs"; hint: "use `pairproof compare`");
     Ok(JobsSpec {
-        host: host(options, &models, observer)?,
+        host: host(options, &models)?,
         models,
         jobs: job_settings(options)?,
         judging: judging(options)?,
@@ -139,14 +139,14 @@ pub(super) fn output(options: &CompareOptions) -> Output {
 
 fn metrics(options: &CompareOptions) -> Vec<String> {
     let mut metrics: Vec<String> = Vec::new();
-    for name in options.metric.iter().chain(&options.metrics) {
+    for name in &options.metrics {
         metrics.extend((!metrics.contains(name)).then(|| name.clone()));
     }
     metrics
 }
 
 fn judging(options: &CompareOptions) -> Result<Judging> {
-    for [low, high] in options.scale.iter().chain(options.scales.iter().map(|(_, it)| it)) {
+    for [low, high] in options.scale.values() {
         ensure!(
             low < high && (high - low).is_finite(), "`--scale` must rise, and not go from {low} to {high}";
             hint: "write it as `--scale 1..5`, and say which way is better with `--direction`"
@@ -154,9 +154,9 @@ fn judging(options: &CompareOptions) -> Result<Judging> {
     }
     let judging = Judging {
         metrics: metrics(options),
-        margin: PerMetric::new("--margin", options.margin, &options.margins)?,
-        direction: PerMetric::new("--direction", options.direction, &options.directions)?,
-        scale: PerMetric::new("--scale", options.scale, &options.scales)?,
+        margin: options.margin.clone(),
+        direction: options.direction.clone(),
+        scale: options.scale.clone(),
         // A container run's policy is of the native format, and goes with its other settings.
         policy: options.policy.clone().filter(|_| !options.runtime.is_given()),
         slice_by: options.slice_by.clone(),
@@ -175,11 +175,7 @@ fn judging(options: &CompareOptions) -> Result<Judging> {
     Ok(judging)
 }
 
-fn results(
-    options: &CompareOptions,
-    found: Sides<Found>,
-    observer: &dyn Observer,
-) -> Result<ResultInput> {
+fn results(options: &CompareOptions, found: Sides<ResultFiles>) -> Result<ResultInput> {
     ensure!(options.slurm.is_none(), "`--executor` runs models, and these sides are results"; hint: "leave it out");
     servers::refuse_options(options)?;
     let layout = &options.layout;
@@ -207,17 +203,14 @@ fn results(
             ("--device", options.devices != Sides::default()),
             ("--engine-tokenizer", options.engine_tokenizer.is_some()),
             ("--runtime-image", options.runtime.is_given()),
+            ("--threads", options.threads.is_some()),
+            ("--python", options.python.is_some()),
+            ("--allow-read", !options.allow_read.is_empty()),
+            ("--timeout", options.timeout != HostSettings::USUAL_PATIENCE),
+            ("--fresh", options.cache.fresh),
         ],
         for_models,
     )?;
-    let unused = [
-        ("--threads", options.threads.is_some()),
-        ("--python", options.python.is_some()),
-        ("--allow-read", !options.allow_read.is_empty()),
-        ("--timeout", options.timeout != HostSettings::USUAL_PATIENCE),
-        ("--fresh", options.cache.fresh),
-    ];
-    warn(&unused, for_models, observer);
     if found.baseline.is_log() && found.subject.is_log() {
         let for_tables = [
             ("--decimal", layout.decimal_comma.is_some()),
@@ -227,7 +220,7 @@ fn results(
             ("--expected-field", layout.expected_field.is_some()),
             ("--output-field", layout.output_field.is_some()),
         ];
-        warn(&for_tables, "is for tables, and these sides are logs", observer);
+        refuse(&for_tables, "is for tables, and these sides are logs")?;
     }
     Ok(ResultInput {
         found,
@@ -264,12 +257,9 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
         ],
         for_results,
     )?;
-    warn(&[("--decimal", layout.decimal_comma.is_some())], for_results, observer);
+    refuse(&[("--decimal", layout.decimal_comma.is_some())], for_results)?;
     refuse(
-        &[
-            ("--scale", options.scale.is_some() || !options.scales.is_empty()),
-            ("--direction", options.direction.is_some() || !options.directions.is_empty()),
-        ],
+        &[("--scale", options.scale.is_given()), ("--direction", options.direction.is_given())],
         "is for tables of scores: a model's metric has its own",
     )?;
     let has_engine =
@@ -311,7 +301,7 @@ fn recipes(
         layout: options.layout.clone(),
         chat: options.chat,
         metrics: metrics(options),
-        margin: options.margin,
+        margin: options.margin.for_all,
         slice_by: options.slice_by.clone(),
         cluster_by: options.cluster_by.clone(),
         stop: options.stop.clone(),
@@ -327,7 +317,9 @@ fn recipes(
                 && serving.is_server.subject
                 && !serving.is_server.baseline
         }
-        metrics => metrics == [AGREEMENT] && options.data.is_none() && options.suite.is_none(),
+        metrics => {
+            metrics == [agreement::NAME] && options.data.is_none() && options.suite.is_none()
+        }
     };
     if wants_agreement {
         observer
@@ -354,15 +346,11 @@ fn recipes(
     Ok(recipes)
 }
 
-fn executor(
-    options: &CompareOptions,
-    models: &ModelInput,
-    observer: &dyn Observer,
-) -> Result<Executor> {
+fn executor(options: &CompareOptions, models: &ModelInput) -> Result<Executor> {
     if !options.runtime.is_given() {
         refuse(&[("--stop-early", options.stop_early && options.slurm.is_some())], ALL_AT_ONCE)?;
         let jobs = options.slurm.is_some().then(|| job_settings(options)).transpose()?;
-        return Ok(Executor::Hosts(host(options, models, observer)?.into(), jobs));
+        return Ok(Executor::Hosts(host(options, models)?.into(), jobs));
     }
     ensure!(
         options.slurm.is_none(), "Slurm's jobs run on its hosts, not in containers";
@@ -385,14 +373,10 @@ fn executor(
     ensure!(options.devices == Sides::default(), "`--device` is for the host"; hint: "a container takes `--runtime-device`");
     ensure!(options.allow_read.is_empty(), "`--allow-read` is for the host"; hint: "a container takes `--runtime-support`");
     ensure!(
-        options.policy.is_none() || (options.margin.is_none() && options.margins.is_empty()),
+        options.policy.is_none() || !options.margin.is_given(),
         "`--policy` replaces `--margin`; give one or the other"
     );
-    warn(
-        &[("--python", options.python.is_some())],
-        "is for the host, and an image has its own",
-        observer,
-    );
+    refuse(&[("--python", options.python.is_some())], "is for the host, and an image has its own")?;
     Ok(Executor::Containers(Box::new(ContainerSettings {
         runtime: options.runtime.clone(),
         cache: options.cache.clone(),
@@ -402,11 +386,7 @@ fn executor(
     })))
 }
 
-fn host(
-    options: &CompareOptions,
-    input: &ModelInput,
-    observer: &dyn Observer,
-) -> Result<HostSettings> {
+fn host(options: &CompareOptions, input: &ModelInput) -> Result<HostSettings> {
     let models = input.files();
     let may_run_python = |side: &Side| match &options.providers[*side] {
         Some(name) => Known::named(name).is_some_and(Known::is_python),
@@ -422,11 +402,10 @@ fn host(
         "`--precision` is for a model's folder, and neither side is one"; hint: "leave it out"
     );
     let is_python_unused = options.python.is_some() && !Side::BOTH.iter().any(may_run_python);
-    warn(
+    refuse(
         &[("--python", is_python_unused)],
         "is for the Python providers, and neither side runs on one",
-        observer,
-    );
+    )?;
     if let Some(folder) = &options.cache.folder {
         RunFolder::keep_outside(folder, models, "--cache")?;
     }
@@ -465,12 +444,5 @@ fn refuse(flags: Flags<'_>, why: &str) -> Result<()> {
     match flags.iter().find(|(_, is_given)| *is_given) {
         Some((flag, _)) => bail!("`{flag}` {why}"; hint: "leave it out"),
         None => Ok(()),
-    }
-}
-
-/// For flags that a release has accepted here, and that scripts may therefore pass.
-fn warn(flags: Flags<'_>, why: &str, observer: &dyn Observer) {
-    for (flag, _) in flags.iter().filter(|(_, is_given)| *is_given) {
-        observer.event(Event::Warning(&format!("`{flag}` has no effect: it {why}.")));
     }
 }

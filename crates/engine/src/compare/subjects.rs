@@ -6,24 +6,24 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, Access, Destination, MIB, STAGING_PREFIX};
-use pairproof_canon::{Context, Digest, Result, ensure, json};
+use pairproof_canon::{Context, Digest, Event, Observer, Result, Silent, ensure, json};
+use pairproof_evidence::assessment::Verdict;
+use pairproof_evidence::metrics::agreement;
+use pairproof_measure::Launcher;
+use pairproof_measure::folder::{self, JOBS, REPORT, RunFolder};
+use pairproof_measure::server::SharedAnswers;
 use pairproof_report::{Candidate, Lineup};
-use pairproof_runner::{Hashed, server::Address};
+use pairproof_review::Json;
+use pairproof_review::tasks::SUBJECTS;
+use pairproof_runner::Hashed;
+use pairproof_runner::server::Address;
 
-use super::command;
 use super::incomplete::Incomplete;
 use super::models::Executor;
 use super::options::CompareOptions;
-use super::pipeline;
 use super::publish::{Compared, Output};
-use super::servers;
 use super::spec::{self, Input, Spec};
-use crate::folder::{self, JOBS, REPORT, RunFolder};
-use crate::margins::AGREEMENT;
-use crate::scoring::Launcher;
-use crate::scoring::server::SharedAnswers;
-use crate::tasks::SUBJECTS;
-use crate::{Event, Json, Observer, Silent, Verdict, hints};
+use super::{command, pipeline, servers};
 
 const MAX_SUBJECTS: usize = 100;
 
@@ -88,8 +88,10 @@ impl SubjectsOptions {
             && servers::leaves_all_open(&options)
             && !is_server(&options.models.baseline)
         {
-            options.metrics.push(AGREEMENT.to_owned());
+            options.metrics.push(agreement::NAME.to_owned());
         }
+        // Only some of the subjects may need it.
+        options.usual_python = options.python.take().or(options.usual_python);
         (options.markdown, options.junit) = (None, None);
         options
     }
@@ -153,7 +155,7 @@ pub fn compare_subjects(
     options: &SubjectsOptions,
     observer: &dyn Observer,
 ) -> Result<ComparedSubjects> {
-    run(options, observer).map_err(hints::spell)
+    run(options, observer)
 }
 
 fn run(options: &SubjectsOptions, observer: &dyn Observer) -> Result<ComparedSubjects> {

@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use pairproof_canon::{Digest, PublicKey, Result, ensure, files, json};
+use pairproof_evidence::Sides;
+use pairproof_evidence::captured::writing::{EVIDENCE, RUNS, RequestFiles};
 use pairproof_evidence::captured::{HostContext, PAYLOAD_LIMIT, Run};
-
-use crate::describe::WholePack;
-use crate::folder::{self, EVIDENCE, REPORT, RUNS, SIGNER, Written};
-use crate::tasks::Parts;
-use crate::{Sides, verify};
+use pairproof_measure::folder::{self, REPORT, SIGNER};
+use pairproof_review::describe::WholePack;
+use pairproof_review::tasks::Parts;
+use pairproof_review::verify;
 
 /// Whether such a run left this folder.
 pub(super) fn is_at(root: &Path) -> bool {
@@ -24,7 +25,7 @@ pub(super) fn is_at(root: &Path) -> bool {
 /// would answer another question than the caller's.
 pub(super) fn check_same(
     root: &Path,
-    inputs: &[(String, Written)],
+    inputs: &[(String, RequestFiles)],
     signer: &PublicKey,
     images: Option<Sides<Digest>>,
 ) -> Result<()> {
@@ -54,7 +55,7 @@ fn holds(root: &Path, name: &str, bytes: &[u8]) -> bool {
 }
 
 pub(super) fn images_of(pack: &Path) -> Option<Sides<Digest>> {
-    match WholePack::new(&verify::open(pack).ok()?.ok()?.0).ok()? {
+    match WholePack::new(&verify::open(pack).ok()?.into_result().ok()?.0).ok()? {
         WholePack::Native(pack) => Some(pack.claims().runtime_digests),
         WholePack::Captured(_) => None,
     }

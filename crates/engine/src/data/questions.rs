@@ -5,32 +5,20 @@ use std::path::Path;
 
 use pairproof_abi::{Message, Prompt, Record};
 use pairproof_canon::json::{self, Value};
-use pairproof_canon::{Context, Result, ensure, files};
+use pairproof_canon::{Context, Observer, Result, ensure, files};
 use pairproof_evidence::assessment::CLUSTER_KEY;
-use pairproof_evidence::captured::{Case, DataContext, Kind, MAX_RECORDS, Metric, PAYLOAD_LIMIT};
-use pairproof_evidence::captured::{Policy, ScoreSource};
-use pairproof_evidence::derived::{Choices, Derived, Edition, Extract};
-use pairproof_evidence::scorer::Scorer;
-use pairproof_import::{DataSet, Example, Expected, Needs, Role};
-use pairproof_runner::Observer;
+use pairproof_evidence::captured::{Case, DataContext, MAX_RECORDS, PAYLOAD_LIMIT, Policy};
+use pairproof_evidence::derived::{Choices, Edition, Extract};
+use pairproof_import::{DataSet, Example, Expected, NamedGroups, Needs, Role};
+use pairproof_measure::Purpose;
+use pairproof_measure::measure::Question;
+use pairproof_measure::task::image_input;
+use pairproof_results::groups::Groups;
 
-use super::{recipe::Recipe, source::Source};
-use crate::groups::Groups;
-use crate::scoring::measure::Question;
-use crate::scoring::task::image_input;
+use super::recipe::Recipe;
+use super::source::Source;
 
 const SHOT_SEPARATOR: &str = "\n\n";
-
-/// What a metric reads.
-#[derive(Clone, Debug)]
-pub(crate) enum Purpose {
-    Likelihood,
-    Choice,
-    Divergence,
-    Agreement,
-    /// A generated answer, which is scored like this.
-    Answer(Derived),
-}
 
 /// A task's data, as its recipe lays it out.
 pub(crate) struct Reading<'a> {
@@ -41,39 +29,6 @@ pub(crate) struct Reading<'a> {
     pub(crate) groups: Groups,
     pinned: Option<String>,
     rule: Option<Extract>,
-}
-
-impl Purpose {
-    pub(crate) fn of_all(policy: &Policy) -> Result<Vec<Self>> {
-        policy.metrics.iter().map(Self::of).collect()
-    }
-
-    fn of(metric: &Metric) -> Result<Self> {
-        Ok(match (metric.score_source()?, Derived::of(metric)) {
-            (ScoreSource::Scored(scorer), _) => Self::Answer(Derived::AnyOf(scorer)),
-            (_, Some(Derived::Choice(_))) => Self::Choice,
-            (_, Some(Derived::Divergence)) => Self::Divergence,
-            (_, Some(Derived::Agreement)) => Self::Agreement,
-            (_, Some(derived)) => Self::Answer(derived),
-            _ => {
-                ensure!(
-                    metric.kind == Kind::Nll,
-                    "{metric} reads scores that another tool recorded, and models give none"
-                );
-                Self::Likelihood
-            }
-        })
-    }
-
-    fn expects(&self) -> Expected {
-        match self {
-            Self::Answer(Derived::AnyOf(Scorer::JsonExact | Scorer::JsonFields(_))) => {
-                Expected::Json
-            }
-            Self::Answer(Derived::AnyOf(Scorer::NumericTolerance(_))) => Expected::Number,
-            _ => Expected::Text,
-        }
-    }
 }
 
 impl<'a> Reading<'a> {
@@ -94,9 +49,10 @@ impl<'a> Reading<'a> {
         let across = Vec::from_iter(recipe.slice_by.iter().map(String::as_str));
         let needs = Needs {
             tags: &groups.columns(),
-            finds_slices: finds_groups,
-            named_slices: &recipe.slice_by,
-            finds_clusters: finds_groups && recipe.cluster_by.is_none(),
+            finds_groups: finds_groups.then_some(NamedGroups {
+                slice_by: &recipe.slice_by,
+                has_clusters: recipe.cluster_by.is_some(),
+            }),
             // A record with an image always goes through its processor's chat template, as plain text.
             chat: (recipe.chat || recipe.layout.system.is_some()) && !recipe.has_images(),
             takes_unanswered: purposes

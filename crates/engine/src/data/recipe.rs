@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::{Result, ensure};
 use pairproof_evidence::derived::Extract;
+use pairproof_evidence::metrics::{Descriptor, MarginUnit};
 use pairproof_import::DataOptions;
 use serde::{Deserialize, Serialize};
 
@@ -48,9 +49,13 @@ impl Recipe {
     /// This task with whatever the flags state in place of its own.
     pub(crate) fn under(&self, flags: &Self) -> Result<Self> {
         let mut base = self.clone();
-        // A margin in nats is none in points, nor the other way round.
-        let has_kl = |metrics: &[String]| metrics.iter().any(|name| name == crate::margins::KL);
-        if !flags.metrics.is_empty() && has_kl(&flags.metrics) != has_kl(&base.metrics) {
+        // A margin in a metric's own unit is none in points, nor the other way round.
+        let has_own_unit = |metrics: &[String]| {
+            let mut known = metrics.iter().filter_map(|name| Descriptor::named(name));
+            known.any(|it| it.margin_unit == MarginUnit::Own)
+        };
+        if !flags.metrics.is_empty() && has_own_unit(&flags.metrics) != has_own_unit(&base.metrics)
+        {
             base.margin = None;
         }
         // A template and a column are two ways to say one thing.

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use pairproof_canon::{Result, files};
+use pairproof_canon::{Event, Observer, Result, files};
 use pairproof_import::{DataFiles, FILE_LIMIT, unpacked_name};
-use pairproof_runner::{DatasetId, Event, Observer};
+use pairproof_runner::DatasetId;
 
 const EXAMPLE_DATA: &[u8] = include_bytes!("../../../../examples/everyday.jsonl");
 /// The data sets that `pairproof://NAME` stands for, each with its files.

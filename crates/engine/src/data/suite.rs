@@ -5,11 +5,11 @@ use std::path::Path;
 use pairproof_canon::text::{listed, quoted};
 use pairproof_canon::yaml::{self, Document};
 use pairproof_canon::{Context, Result, bail, constant, ensure, error, files};
+use pairproof_review::tasks::MAX_TASKS;
 use serde::{Deserialize, Serialize};
 
 use super::recipe::Recipe;
 use super::source::is_id;
-use crate::tasks::MAX_TASKS;
 
 constant!(SuiteFormat = "pairproof/suite-v1");
 

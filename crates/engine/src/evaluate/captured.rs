@@ -1,11 +1,12 @@
 //! Evaluating a captured request.
 
 use pairproof_canon::files::{self, Destination};
-use pairproof_canon::{Context, PrivateKey, Problems, Result, ensure, json};
+use pairproof_canon::{Context, Observer, PrivateKey, Problems, Result, ensure, json};
+use pairproof_evidence::Side;
 use pairproof_evidence::captured::{self, Authentication, Decision, Inputs, Pairing, Request};
+use pairproof_review::Json;
 
 use super::{EvaluateOptions, Evaluated, Preflight, Signing};
-use crate::{Json, Observer, Side};
 
 pub(super) const RESULT: &str = "invarlock/evaluation-result-v2";
 pub(super) const PREFLIGHT: &str = "invarlock/evaluation-preflight-v3";

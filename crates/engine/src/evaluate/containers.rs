@@ -5,13 +5,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use pairproof_abi::Job;
-use pairproof_canon::{Context, Result};
+use pairproof_canon::{Context, Event, Observer, Result, Unit};
 use pairproof_evidence::native::Inputs;
+use pairproof_evidence::{Side, Sides};
+use pairproof_measure::store::{self, Computer};
 use pairproof_runner::container::{Containers, Deadline, Errand, Launch, provider_job};
 use pairproof_runner::{Device, Model, Store, Tally};
-
-use crate::scoring::store::{self, Computer};
-use crate::{Event, Observer, Side, Sides, Unit};
 
 const LONGEST_RUN: Duration = Duration::from_secs(24 * 3600);
 const INSPECTION: Deadline =

@@ -8,12 +8,13 @@ mod outcome;
 mod rehost;
 mod support;
 
-use pairproof_canon::{Error, Result};
-use pairproof_evidence::{Request, pack::Family};
+use pairproof_canon::{Error, Observer, Result};
+use pairproof_evidence::Request;
+use pairproof_evidence::pack::Family;
+use pairproof_review::Json;
 
 pub use self::options::{EvaluateOptions, Signing};
 pub use self::outcome::{Evaluated, Preflight};
-use crate::{Json, Observer, hints};
 
 /// Carries out a request, and publishes the evidence whatever the decision.
 pub fn evaluate(options: &EvaluateOptions, observer: &dyn Observer) -> Result<Evaluated> {
@@ -21,7 +22,7 @@ pub fn evaluate(options: &EvaluateOptions, observer: &dyn Observer) -> Result<Ev
         Request::Captured(request) => captured::evaluate(options, *request, observer),
         Request::Native(request) => native::evaluate(options, &request, observer),
     };
-    outcome.map_err(hints::spell)
+    outcome
 }
 
 /// Checks a request, its inputs, the images, the key and the destination, without scoring or
@@ -31,7 +32,7 @@ pub fn preflight(options: &EvaluateOptions, observer: &dyn Observer) -> Result<P
         Request::Captured(request) => captured::preflight(options, *request),
         Request::Native(request) => native::preflight(options, &request, observer),
     };
-    outcome.map_err(hints::spell)
+    outcome
 }
 
 impl EvaluateOptions {

@@ -1,16 +1,20 @@
 //! Evaluating a native request: run both sides in containers, or import what they left.
 
 use pairproof_canon::files::{self, Destination, EntryKind};
-use pairproof_canon::{Context, PrivateKey, Problems, Result, bail, ensure, error};
+use pairproof_canon::{
+    Context, Event, Observer, PrivateKey, Problems, Result, bail, ensure, error, own_keys,
+};
+use pairproof_evidence::captured::writing::REQUEST;
 use pairproof_evidence::native::{Inputs, Registry, Request};
 use pairproof_evidence::receipt::PolicyVerdict;
+use pairproof_evidence::{Side, Sides};
+use pairproof_review::{Json, describe};
 use pairproof_runner::container::{Containers, provider_job};
 use pairproof_runner::{Model, check_artifact};
 
 use super::rehost::Rehosted;
 use super::{EvaluateOptions, Evaluated, Preflight, Signing, captured, containers, support};
-use crate::folder::REQUEST;
-use crate::{Event, Json, Observer, RuntimeOptions, Side, Sides, describe, keys};
+use crate::RuntimeOptions;
 
 pub(super) const RESULT: &str = "invarlock/evaluation-result-v1";
 pub(super) const PREFLIGHT: &str = "invarlock/evaluation-preflight-v2";
@@ -185,7 +189,7 @@ fn prepare(options: &EvaluateOptions, request: &Request, observer: &dyn Observer
     }
     let run = authored.is_run().then(|| {
         let containers = options.slurm.is_none().then(|| problems.note(runtime.resolve()));
-        problems.note(options.slurm.iter().try_for_each(crate::SlurmOptions::check));
+        problems.note(options.slurm.iter().try_for_each(pairproof_measure::SlurmOptions::check));
         let models =
             Sides::new(|side| problems.note(model(request, side, observer).within(side))).both()?;
         let Some(containers) = containers else {
@@ -203,7 +207,7 @@ fn prepare(options: &EvaluateOptions, request: &Request, observer: &dyn Observer
                         side,
                         &paths[side],
                         &others,
-                        &keys::secrets(key_path.clone()),
+                        &own_keys::secrets(key_path.clone()),
                         &store,
                     )
                     .within(side),
@@ -240,7 +244,7 @@ fn check_flags(options: &EvaluateOptions, is_run: bool) -> Result<()> {
     for what in ["NETWORK", "REMOTE_CODE", "THIRD_PARTY_PLUGINS"] {
         for name in ["PAIRPROOF", "INVARLOCK"].map(|prefix| format!("{prefix}_ALLOW_{what}")) {
             ensure!(
-                !pairproof_runner::is_on(&name),
+                !pairproof_canon::environment::is_on(&name),
                 "`{name}` is on, but native evidence never allows that"
             );
         }

@@ -5,10 +5,12 @@ use std::path::PathBuf;
 
 use pairproof_canon::files::{Destination, Root, RootedPath};
 use pairproof_canon::{PrivateKey, Result, bail, ensure};
-use pairproof_evidence::Request;
+use pairproof_evidence::captured::DEFAULT_DRAW_BUDGET;
+use pairproof_evidence::{Request, Sides};
+use pairproof_measure::SlurmOptions;
+use pairproof_review::Scorers;
 
-use crate::{CacheOptions, EmbeddedProvider, SlurmOptions};
-use crate::{DEFAULT_DRAW_BUDGET, RuntimeOptions, Scorers, Sides};
+use crate::{CacheOptions, EmbeddedProvider, RuntimeOptions};
 
 /// What to evaluate.
 #[derive(Clone, Debug)]

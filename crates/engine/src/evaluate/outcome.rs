@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use crate::{Digest, Json};
+use pairproof_canon::Digest;
+use pairproof_review::Json;
 
 /// Published evidence.
 #[derive(Clone, Debug)]

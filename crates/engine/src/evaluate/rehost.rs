@@ -5,22 +5,24 @@ use std::time::Duration;
 
 use pairproof_abi::{Job, Mode, Prompt};
 use pairproof_canon::json::{Map, Number};
-use pairproof_canon::{Context, ErrorKind, PublicKey, Result, ensure, error, files};
+use pairproof_canon::{Context, ErrorKind, Observer, PublicKey, Result, ensure, error, files};
 use pairproof_evidence::captured::{Case, Metric, Policy, Tags};
 use pairproof_evidence::differences::ComparisonFacts;
+use pairproof_evidence::metrics::share;
 use pairproof_evidence::native::{Binding, Inputs, Rule};
+use pairproof_evidence::{Side, Sides};
+use pairproof_measure::answerer::Answerer;
+use pairproof_measure::cluster::JobSettings;
+use pairproof_measure::folder::RunFolder;
+use pairproof_measure::hosts::HostRun;
+use pairproof_measure::measure::{Generation, Likelihood, Measurement, Question};
+use pairproof_measure::task::{self, Task, TaskPolicy};
+use pairproof_measure::{HostSettings, Launcher};
 use pairproof_runner::container::{CONTENT_STORE, TOKENIZER_CONTRACT, provider_job};
-use pairproof_runner::{Model, ModelRef, Observer};
+use pairproof_runner::{Model, ModelRef};
 
 use super::options::EvaluateOptions;
-use crate::folder::RunFolder;
-use crate::margins::share;
-use crate::scoring::cluster::JobSettings;
-use crate::scoring::measure::{Generation, Likelihood, Measurement, Question};
-use crate::scoring::task::{self, Task, TaskPolicy};
-use crate::scoring::{HostSettings, Launcher};
-use crate::scoring::{answerer::Answerer, hosts::HostRun};
-use crate::{RuntimeOptions, Side, Sides};
+use crate::RuntimeOptions;
 
 /// A request whose models have been found to be the ones that it pins.
 pub(super) struct Rehosted<'a> {
@@ -142,7 +144,7 @@ impl Rehosted<'_> {
             devices: Sides::try_new(|side| models[side].device(device))?,
             python: options.python.clone(),
             embedded: options.embedded.clone(),
-            readable: options.scorers.allow_read.clone(),
+            readable: options.scorers.readable(),
             data: Vec::new(),
             template_options: Default::default(),
             add_bos: None,

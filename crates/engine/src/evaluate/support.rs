@@ -4,12 +4,13 @@ use std::path::Path;
 
 use pairproof_abi::Job;
 use pairproof_canon::files::{self, MIB};
-use pairproof_canon::{BareDigest, Context, Result, ensure};
+use pairproof_canon::{BareDigest, Context, Observer, Result, ensure};
+use pairproof_evidence::Side;
 use pairproof_evidence::native::{ArtifactIdentity, SideRequest};
+use pairproof_measure::folder::{CONTRACT, IMAGES};
 use pairproof_runner::container::{CONTENT_STORE, TOKENIZER_CONTRACT};
 
-use crate::folder::{CONTRACT, IMAGES};
-use crate::{Observer, RuntimeOptions, Side};
+use crate::RuntimeOptions;
 
 /// Adds each to the side's support, unless it is there, and fails unless it is what the request binds.
 pub(super) fn supply(

@@ -3,13 +3,11 @@
 use pairproof_canon::files::{Access, Destination, Root};
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::{BareDigest, Digest, Result, bail};
-use pairproof_evidence::Request;
 use pairproof_evidence::native::{
     Artifact, AuthoredRequest, Backend, Dataset, Device, Environment, Finding, Inputs, Metric,
     Policy, Provision, Registry, Runtime, SIDECARS, Scoring, SideFiles, SideRequest,
 };
-
-use crate::{Side, Sides};
+use pairproof_evidence::{Request, Side, Sides};
 
 const SCHEDULE: &str = "inputs/schedule.json";
 const PAIRED: &str = "inputs/paired-records.json";

@@ -7,12 +7,13 @@ use std::path::{Path, PathBuf};
 use pairproof_canon::files::{self, Access, Destination};
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::{Context, Digest, Result};
-use pairproof_evidence::captured::{self, Case, CaseSet, Direction, PAYLOAD_LIMIT, Policy};
-use pairproof_evidence::captured::{Provenance, Record, Run, Slice, Source, Tags};
+use pairproof_evidence::captured::writing::{self, RunOrigin};
+use pairproof_evidence::captured::{
+    self, Case, CaseSet, Direction, PAYLOAD_LIMIT, Policy, Provenance, Record, Run, Slice, Source,
+    Tags,
+};
 use pairproof_evidence::native::Metric;
-
-use crate::captured_request::{self, RunOrigin};
-use crate::{Side, Sides};
+use pairproof_evidence::{Side, Sides};
 
 /// A worked example with made-up results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,7 +66,7 @@ fn publish(folder: &Path, files: &[(String, Vec<u8>)]) -> Result<PathBuf> {
 
 fn captured_files(example: Example) -> Result<Vec<(String, Vec<u8>)>> {
     let paths = Sides { baseline: "inputs/baseline.json", subject: "inputs/subject.json" };
-    let request = captured_request::text(paths, "artifacts/evidence");
+    let request = writing::text(paths, "artifacts/evidence");
     let policy = example.policy()?;
     let runs = Sides::try_new(|side| json::to_pretty(&example.run(side, &policy)?))?;
     let files = [
@@ -106,11 +107,11 @@ impl Example {
         let origin = RunOrigin {
             name: side.name().parse()?,
             source: made_up("example")?,
-            model: captured_request::RunModel::Artifact(Digest::of(format!("made-up {side}"))),
+            model: writing::RunModel::Artifact(Digest::of(format!("made-up {side}"))),
             file: None,
         };
         let records = (0..80).map(|order| self.record(side, order)).collect::<Result<_>>()?;
-        captured_request::run(origin, records, policy)
+        writing::run(origin, records, policy)
     }
 
     fn record(self, side: Side, order: u64) -> Result<Record> {
@@ -136,7 +137,7 @@ impl Example {
         Ok(Record {
             output: answer(if is_wrong { "other" } else { topic }),
             scores: Map::from_iter((self == Self::Judge).then(|| ("rating", rating.into()))),
-            ..captured_request::record(&case, Map::default())
+            ..writing::record(&case, Map::default())
         })
     }
 }

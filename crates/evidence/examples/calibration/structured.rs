@@ -1,7 +1,9 @@
 //! The rates on records that are no plain sample: a benchmark of many tasks, ratings, repeated prompts.
 
 use pairproof_evidence::Sides;
-use pairproof_evidence::assessment::{self, Assessment, Measured, Scope, Signed, Study, Verdict};
+use pairproof_evidence::assessment::{
+    self, Assessment, MetricScores, Scope, Signed, Study, Verdict,
+};
 use pairproof_evidence::captured::Case;
 use pairproof_stats::Loss;
 use rand::{SeedableRng, rngs::StdRng};
@@ -150,7 +152,7 @@ fn repeated(prompts: usize, runs: u64) -> f64 {
     let population = Population::Flips { lost: 0.01 + MARGIN, gained: 0.01 };
     rate(runs, Verdict::Pass, |rng| {
         let scores = (0..prompts).flat_map(|_| [Some(population.draw(rng)); 10]).collect();
-        let metric = Measured::new("", Loss::Fall, MARGIN, scores);
+        let metric = MetricScores::new("", Loss::Fall, MARGIN, scores);
         let study =
             Study::new("", metric, Signed { passed: true, relative_width: None }, Verdict::Pass);
         Assessment::of(&Study { clusters: clusters.clone(), ..study }).verdict
@@ -195,7 +197,8 @@ fn as_tasks(tasks: Tasks) -> Verdict {
 fn study(scores: &[Sides<f64>]) -> Study {
     let trial = Trial { population: UNCHANGED, margin: MARGIN, slices: 0, resample: false };
     let passed = trial.signed_pass(&Sides::new(|side| scores.iter().map(|it| it[side]).collect()));
-    let metric = Measured::new("", Loss::Fall, MARGIN, scores.iter().copied().map(Some).collect());
+    let metric =
+        MetricScores::new("", Loss::Fall, MARGIN, scores.iter().copied().map(Some).collect());
     let signed_verdict = if passed { Verdict::Pass } else { Verdict::Regression };
     Study::new("", metric, Signed { passed, relative_width: None }, signed_verdict)
 }

@@ -1,7 +1,9 @@
 //! One simulated comparison: made-up scores, put through the real signed rule and assessment.
 
 use pairproof_evidence::Sides;
-use pairproof_evidence::assessment::{Assessment, Look, Measured, Scope, Signed, Study, Verdict};
+use pairproof_evidence::assessment::{
+    Assessment, Look, MetricScores, Scope, Signed, Study, Verdict,
+};
 use pairproof_stats::{self as stats, Loss, Newcombe, PairedCounts};
 use rand::{Rng, SeedableRng, rngs::StdRng};
 use rand_distr::{Exp1, StandardNormal};
@@ -113,7 +115,7 @@ impl Population {
     fn loss(self) -> Loss {
         match self {
             Self::Nll(..) | Self::NllNoise => Loss::RelativeRise,
-            Self::Divergence(..) => Loss::Divergence,
+            Self::Divergence(..) => Loss::Distance,
             _ => Loss::Fall,
         }
     }
@@ -160,7 +162,7 @@ impl Trial {
         let passed = scopes.iter().flat_map(|it| it.signed.iter().flatten()).all(|it| it.passed);
         let signed_verdict = if passed { Verdict::Pass } else { Verdict::Regression };
         let scores = scores.iter().copied().map(Some).collect();
-        let metric = Measured::new("", self.population.loss(), self.margin, scores);
+        let metric = MetricScores::new("", self.population.loss(), self.margin, scores);
         Study { scopes, ..Study::new("", metric, Signed::default(), signed_verdict) }
     }
 

@@ -8,14 +8,15 @@ use pairproof_stats::{
     Bounds, FEWEST_TO_RESAMPLE, LEVEL, Loss, Observation, Outlook, Sample, enough,
 };
 
-use super::{Measured, Scope, Signed, Study, VERSION, Verdict, clusters};
+use super::{MetricScores, Scope, Signed, Study, VERSION, Verdict, clusters};
 use crate::Sides;
 use crate::captured::{
-    DataContext, Metric, Pairing, Policy, Record, Row, ScoreSource, Tags, imported,
+    DataContext, Decision, Direction, HostContext, ImportContext, Kind, Metric, Pairing, Policy,
+    Record, Row, ScoreSource, Tags, imported,
 };
-use crate::captured::{Decision, Direction, HostContext, ImportContext, Kind};
-use crate::derived::{Answered, Derived};
+use crate::derived::{ChoiceScores, Derived};
 use crate::differences::Difference;
+use crate::metrics::Descriptor;
 
 /// Each value under a key that starts like this is a slice.
 pub const SLICE_PREFIX: &str = "slice:";
@@ -46,10 +47,11 @@ impl Study {
                 let is_wrong = loss == Loss::Fall && scores[*at] == Some(Sides::default());
                 is_wrong && pair.baseline.is_cut_off() && pair.subject.is_cut_off()
             };
-            Ok(Measured {
+            Ok(MetricScores {
                 cut_off: (0..scores.len()).filter(shows_nothing).collect(),
                 chance: matches!(derived, Some(Derived::Choice(_))).then(|| chance(&records)),
                 unit: metric.unit.to_string(),
+                distance: Descriptor::of(metric).and_then(|it| it.distance),
                 recomputed: metric.kind != Kind::Recorded || derived.is_some(),
                 minimum: Sides { baseline: None, subject: limit(&metric.subject_minimum) },
                 maximum: limit(&metric.subject_maximum),
@@ -58,7 +60,7 @@ impl Study {
                 scale: reading.scale.map(|[lower, upper]| Bounds { lower, upper }),
                 margin_per_cent: reading.margin_per_cent,
                 is_direction_assumed: reading.is_direction_assumed,
-                ..Measured::new(&metric.name, loss, margin, scores)
+                ..MetricScores::new(&metric.name, loss, margin, scores)
             })
         };
         let signed = |scope: &str, metric: &Metric| {
@@ -110,10 +112,9 @@ pub fn fewest_to_pass(metric: &Metric) -> Result<Option<usize>> {
     let score = match metric.score_source()? {
         ScoreSource::Scored(scorer) if !scorer.is_binary() => 0.5,
         ScoreSource::Scored(_) | ScoreSource::Nll(_) => 1.0,
-        ScoreSource::Recorded { .. } => match Derived::of(metric) {
-            Some(Derived::Divergence) => return Ok(Some(FEWEST_TO_RESAMPLE)),
-            Some(Derived::Agreement) => 1.0,
-            Some(derived) if derived.is_binary() => 1.0,
+        ScoreSource::Recorded { .. } => match Descriptor::of(metric) {
+            Some(it) if it.loss == Loss::Distance => return Ok(Some(FEWEST_TO_RESAMPLE)),
+            Some(it) if it.is_binary || it.loss == Loss::Disagreement => 1.0,
             Some(_) => 0.5,
             None => return Ok(None),
         },
@@ -132,9 +133,8 @@ fn margin(metric: &Metric) -> (Loss, f64) {
     match (&metric.ratio_max, metric.direction) {
         (Some(ratio), _) => (Loss::RelativeRise, value(ratio) - 1.0),
         (None, direction) => (
-            match (Derived::of(metric), direction) {
-                (Some(Derived::Divergence), _) => Loss::Divergence,
-                (Some(Derived::Agreement), _) => Loss::Disagreement,
+            match (Descriptor::of(metric).map(|it| it.loss), direction) {
+                (Some(loss @ (Loss::Distance | Loss::Disagreement)), _) => loss,
                 (_, Direction::Higher) => Loss::Fall,
                 (_, Direction::Lower) => Loss::Rise,
             },
@@ -145,7 +145,7 @@ fn margin(metric: &Metric) -> (Loss, f64) {
 
 /// The share of these questions that guessing gets right.
 fn chance(records: &[&Record]) -> f64 {
-    let answered = records.iter().filter_map(|record| Answered::of(record).ok());
+    let answered = records.iter().filter_map(|record| ChoiceScores::of(record).ok());
     answered.map(|it| 1.0 / it.texts.len() as f64).sum::<f64>() / records.len() as f64
 }
 

@@ -1,12 +1,13 @@
 //! What each row of a study shows by itself.
 
 use pairproof_stats::{
-    self as stats, Bounds, FEWEST_TO_RESAMPLE, LEVEL, Loss, Observation, Outlook, Sample,
+    self as stats, Bounds, FEWEST_TO_RESAMPLE, LEVEL, Level, Loss, Observation, Outlook, Sample,
 };
 use rayon::prelude::*;
 
+use super::look::Look;
 use super::plan::{self, Prospect};
-use super::{AssessedRow, Assessment, Measured, Method, Reason, Scope, Signed, Study, Verdict};
+use super::{AssessedRow, Assessment, Method, MetricScores, Reason, Scope, Signed, Study, Verdict};
 use crate::Sides;
 
 /// Both sides count as having the worst score if they lie within the margin of it, and within this
@@ -16,7 +17,7 @@ const FLOOR: f64 = 0.05;
 impl Assessment {
     /// Assesses a study.
     pub fn of(study: &Study) -> Self {
-        let ranges: Vec<Bounds> = study.metrics.iter().map(Measured::range).collect();
+        let ranges: Vec<Bounds> = study.metrics.iter().map(MetricScores::range).collect();
         let cells =
             study.scopes.iter().flat_map(|it| (0..study.metrics.len()).map(move |at| (it, at)));
         let cells: Vec<_> = cells.collect();
@@ -44,7 +45,7 @@ impl Assessment {
 
 /// One metric on one scope, before the other rows are known.
 struct Row<'a> {
-    metric: &'a Measured,
+    metric: &'a MetricScores,
     scope: &'a Scope,
     signed: Option<Signed>,
     range: Bounds,
@@ -144,7 +145,8 @@ impl<'a> Row<'a> {
             margin: metric.margin,
             margin_per_cent: metric.margin_per_cent,
             relative_margin: metric.loss == Loss::RelativeRise,
-            divergence: metric.loss == Loss::Divergence,
+            is_distance: metric.loss == Loss::Distance,
+            distance: metric.distance,
             verdict: Verdict::Inconclusive,
             records_needed: None,
             margin_needed: None,
@@ -163,7 +165,7 @@ impl<'a> Row<'a> {
         let baseline = self.means.baseline.unwrap_or(1.0);
         match self.metric.loss {
             Loss::Fall | Loss::Disagreement => (0.0 - upper, 0.0 - lower),
-            Loss::Divergence => (lower, upper),
+            Loss::Distance => (lower, upper),
             Loss::RelativeRise => (lower * baseline, upper * baseline),
             Loss::Rise if self.is_share() && self.metric.unit == "score" => (lower, upper),
             // A loss or a cost cannot fall by more than all of it.
@@ -271,5 +273,27 @@ impl<'a> Row<'a> {
             },
             required: is_named,
         }
+    }
+}
+
+/// A few dozen records can all miss a rare, large loss. So before the last look, one that was not seen
+/// is taken to lose this many margins, where scores have no range. The calibration sets both.
+pub(super) const UNSEEN_DISTANCE: f64 = 6.0;
+
+pub(super) const UNSEEN_RISE: f64 = 15.0;
+
+/// A tighter margin makes a rise no less likely.
+pub(super) const LEAST_UNSEEN_RISE: f64 = 0.3;
+
+impl Look {
+    /// A metric's sample as this look judges it. `range` is that of its scores.
+    pub(super) fn apply(&self, sample: Sample, metric: &MetricScores, range: Bounds) -> Sample {
+        let feared = match metric.loss {
+            _ if !self.is_interim() => 0.0,
+            Loss::Distance => UNSEEN_DISTANCE * metric.margin,
+            Loss::RelativeRise => (UNSEEN_RISE * metric.margin).max(LEAST_UNSEEN_RISE),
+            Loss::Fall | Loss::Rise | Loss::Disagreement => range.upper - range.lower,
+        };
+        sample.at_level(Level::new(self.level)).fearing(feared)
     }
 }

@@ -1,22 +1,13 @@
 //! One look at a run that may stop early: how strict it is, and whether it ends the run.
 
-use pairproof_stats::{Bounds, LEVEL, Level, Loss, Sample};
+use pairproof_stats::LEVEL;
 use serde::Serialize;
-
-use super::{AssessedRow, Assessment, Measured, Reason, Study, Verdict};
 
 /// The units of the first look. Each further one has twice as many.
 const FIRST_UNITS: usize = 32;
 /// The looks before the last share this much of the level equally, and the last has the rest.
 const INTERIM_LEVEL: f64 = 0.005;
 const LAST_LEVEL: f64 = 0.02;
-
-/// A few dozen records can all miss a rare, large loss. So before the last look, one that was not seen
-/// is taken to lose this many margins, where scores have no range. The calibration sets both.
-const UNSEEN_DIVERGENCE: f64 = 6.0;
-const UNSEEN_RISE: f64 = 15.0;
-/// A tighter margin makes a rise no less likely.
-const LEAST_UNSEEN_RISE: f64 = 0.3;
 
 /// The look at which a run with `--stop-early` was assessed.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -60,43 +51,9 @@ impl Look {
         self.number < self.planned
     }
 
-    /// A metric's sample as this look judges it. `range` is that of its scores.
-    pub(super) fn apply(&self, sample: Sample, metric: &Measured, range: Bounds) -> Sample {
-        let feared = match metric.loss {
-            _ if !self.is_interim() => 0.0,
-            Loss::Divergence => UNSEEN_DIVERGENCE * metric.margin,
-            Loss::RelativeRise => (UNSEEN_RISE * metric.margin).max(LEAST_UNSEEN_RISE),
-            Loss::Fall | Loss::Rise | Loss::Disagreement => range.upper - range.lower,
-        };
-        sample.at_level(Level::new(self.level)).fearing(feared)
-    }
-
     /// A probability, adjusted for the share of the level that this look has.
     pub(super) fn adjust(&self, probability: f64) -> f64 {
         (probability * LEVEL / self.level).min(1.0)
-    }
-}
-
-impl Assessment {
-    /// Whether the run ends with the look of this study, which is the one that was assessed.
-    pub fn ends_run(&self, study: &Study) -> bool {
-        let Some(look) = study.look.filter(Look::is_interim) else { return true };
-        // It must remain a regression beside whatever the other tasks show.
-        let has_failed = |row: &AssessedRow| {
-            row.reasons.contains(&Reason::ShownWorse)
-                && row.loss_range().is_some_and(|(least, _)| row.is_past_margin(least))
-                && row.p_unadjusted.is_some_and(|p| p * look.all_rows as f64 <= LEVEL)
-        };
-        // Such a limit is on a mean, which has no interval to settle it.
-        let has_limit = |metric: &Measured| {
-            metric.minimum.baseline.or(metric.minimum.subject).or(metric.maximum).is_some()
-        };
-        // A slice has few records so far. If it has none, or looks worse, more could show a regression.
-        let has_passed = self.verdict == Verdict::Pass
-            && study.scopes.len() == look.all_scopes
-            && !self.rows.iter().any(|row| row.reasons.contains(&Reason::NotShownWorse))
-            && !study.metrics.iter().any(has_limit);
-        has_passed || self.rows.iter().any(has_failed)
     }
 }
 

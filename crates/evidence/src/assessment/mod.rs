@@ -14,15 +14,17 @@ mod verdict;
 
 use serde::Serialize;
 
+use crate::captured::ObstacleKind;
+use crate::differences::Difference;
+use crate::metrics::DistanceWords;
+
 pub(crate) use self::captured::scope_count;
 pub use self::captured::{MAX_MEMBERS, MAX_SLICE_COLUMNS, MAX_SLICE_VALUES};
 pub use self::captured::{SLICE_PREFIX, fewest_to_pass};
 pub(crate) use self::clusters::inseparable;
 pub use self::clusters::{CLUSTER_KEY, clusters_of, units};
 pub use self::look::Look;
-pub use self::study::{Measured, Scope, Signed, Study};
-use crate::captured::ObstacleKind;
-use crate::differences::Difference;
+pub use self::study::{MetricScores, Scope, Signed, Study};
 
 /// The version of the method. It changes whenever the same pack could get another verdict.
 pub const VERSION: u32 = 3;
@@ -142,8 +144,11 @@ pub struct AssessedRow {
     /// Whether `margin` is a share of the baseline's mean, as it is for NLL, and not in score units.
     pub relative_margin: bool,
     /// Whether the score is a distance from the baseline. The test of "worse" is then against the margin.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub divergence: bool,
+    #[serde(rename = "divergence", skip_serializing_if = "std::ops::Not::not")]
+    pub is_distance: bool,
+    /// How a report words such a distance.
+    #[serde(skip)]
+    pub distance: Option<&'static DistanceWords>,
     /// This row's verdict.
     pub verdict: Verdict,
     /// Why it did not pass, the weightiest first.

@@ -2,9 +2,11 @@
 
 use pairproof_stats::Loss;
 
-use super::{Measured, Signed, Study, Verdict, clusters};
+use super::{MetricScores, Signed, Study, Verdict, clusters};
+use crate::Sides;
 use crate::differences::{ComparisonFacts, Difference};
-use crate::{Sides, native::AuthenticatedPack, receipt::PolicyVerdict};
+use crate::native::AuthenticatedPack;
+use crate::receipt::PolicyVerdict;
 
 impl Study {
     /// Takes a pack's paired scores, in the order of its schedule.
@@ -15,18 +17,18 @@ impl Study {
             |at: usize| Sides { baseline: baseline.get(at), subject: subject.get(at) }.both();
         let scores = (0..count).map(|at| pair(at).map(|pair| pair.map(|score| *score))).collect();
         let metric = match (report.comparison.maximum, report.comparison.minimum) {
-            (Some(ratio), _) => Measured {
+            (Some(ratio), _) => MetricScores {
                 unit: "nats_per_utf8_byte".to_owned(),
-                ..Measured::new("nll", Loss::RelativeRise, ratio - 1.0, scores)
+                ..MetricScores::new("nll", Loss::RelativeRise, ratio - 1.0, scores)
             },
             (None, points) => {
                 let name = report.metric.trim_start_matches("invarlock.");
-                Measured::new(name, Loss::Fall, 0.0 - points.unwrap_or(0.0) / 100.0, scores)
+                MetricScores::new(name, Loss::Fall, 0.0 - points.unwrap_or(0.0) / 100.0, scores)
             }
         };
         let (controls, passed) = (report.controls(), report.verdict == PolicyVerdict::Pass);
         let signed = Signed { passed, relative_width: controls.map(|(_, width)| width) };
-        let metric = Measured {
+        let metric = MetricScores {
             minimum: Sides::new(|_| report.minimum_side_accuracy()),
             minimum_count: controls.map_or(1, |(count, _)| count),
             ..metric

@@ -5,6 +5,7 @@ use pairproof_stats::{Bounds, Loss};
 use super::{Look, Reason, VERSION, Verdict};
 use crate::Sides;
 use crate::differences::Difference;
+use crate::metrics::DistanceWords;
 
 /// Paired scores, and what the policy asks of them. Records are known by their index.
 #[derive(Clone, Debug)]
@@ -14,7 +15,7 @@ pub struct Study {
     /// For each record, a number that it shares with the rest of its cluster.
     pub clusters: Vec<usize>,
     /// What was measured.
-    pub metrics: Vec<Measured>,
+    pub metrics: Vec<MetricScores>,
     /// All records, then each slice.
     pub scopes: Vec<Scope>,
     /// The format's decision on the whole pack, in its own word.
@@ -37,11 +38,13 @@ pub struct Study {
 
 /// One metric's scores and limits.
 #[derive(Clone, Debug)]
-pub struct Measured {
+pub struct MetricScores {
     /// Its name.
     pub name: String,
     /// The unit of its scores.
     pub unit: String,
+    /// How a report words them, if they are distances from the baseline.
+    pub distance: Option<&'static DistanceWords>,
     /// Whether a verifier recomputes them.
     pub recomputed: bool,
     /// What counts as a loss.
@@ -94,7 +97,7 @@ pub struct Signed {
 
 impl Study {
     /// Independent records and no slices, whose one metric got this signed decision.
-    pub fn new(task: &str, metric: Measured, signed: Signed, signed_verdict: Verdict) -> Self {
+    pub fn new(task: &str, metric: MetricScores, signed: Signed, signed_verdict: Verdict) -> Self {
         let all = 0..metric.scores.len();
         let overall = Scope {
             name: "overall".to_owned(),
@@ -132,12 +135,13 @@ impl Study {
     }
 }
 
-impl Measured {
+impl MetricScores {
     /// A metric in the unit `score` that has a margin and no other limit.
     pub fn new(name: &str, loss: Loss, margin: f64, scores: Vec<Option<Sides<f64>>>) -> Self {
         Self {
             name: name.to_owned(),
             unit: "score".to_owned(),
+            distance: None,
             recomputed: true,
             loss,
             margin,
@@ -175,7 +179,7 @@ impl Measured {
                 let is_share = range == Bounds::SHARE && self.unit == "score";
                 (self.scale.is_some() || is_share).then_some(range.upper)
             }
-            Loss::RelativeRise | Loss::Divergence | Loss::Disagreement => None,
+            Loss::RelativeRise | Loss::Distance | Loss::Disagreement => None,
         }
     }
 

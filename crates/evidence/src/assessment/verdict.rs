@@ -3,7 +3,8 @@
 
 use pairproof_stats::{self as stats, LEVEL};
 
-use super::{AssessedRow, Assessment, Reason, Verdict};
+use super::look::Look;
+use super::{AssessedRow, Assessment, MetricScores, Reason, Study, Verdict};
 
 impl Assessment {
     /// Judges the tasks of one comparison together. Doing so again changes nothing.
@@ -41,11 +42,6 @@ impl Assessment {
             rows: tasks.iter().flat_map(|task| task.rows.clone()).collect(),
             ..worst
         })
-    }
-
-    /// Whether the signed decision is a pass, and the verdict is not.
-    pub fn overrules_a_pass(&self) -> bool {
-        self.signed_verdict == Verdict::Pass && self.verdict != Verdict::Pass
     }
 
     fn conclude(&mut self) {
@@ -145,3 +141,26 @@ const BY_WEIGHT: [Reason; 20] = [
     Reason::TooWideForPolicy,
     Reason::SignedDecision,
 ];
+
+impl Assessment {
+    /// Whether the run ends with the look of this study, which is the one that was assessed.
+    pub fn ends_run(&self, study: &Study) -> bool {
+        let Some(look) = study.look.filter(Look::is_interim) else { return true };
+        // It must remain a regression beside whatever the other tasks show.
+        let has_failed = |row: &AssessedRow| {
+            row.reasons.contains(&Reason::ShownWorse)
+                && row.loss_range().is_some_and(|(least, _)| row.is_past_margin(least))
+                && row.p_unadjusted.is_some_and(|p| p * look.all_rows as f64 <= LEVEL)
+        };
+        // Such a limit is on a mean, which has no interval to settle it.
+        let has_limit = |metric: &MetricScores| {
+            metric.minimum.baseline.or(metric.minimum.subject).or(metric.maximum).is_some()
+        };
+        // A slice has few records so far. If it has none, or looks worse, more could show a regression.
+        let has_passed = self.verdict == Verdict::Pass
+            && study.scopes.len() == look.all_scopes
+            && !self.rows.iter().any(|row| row.reasons.contains(&Reason::NotShownWorse))
+            && !study.metrics.iter().any(has_limit);
+        has_passed || self.rows.iter().any(has_failed)
+    }
+}

@@ -1,13 +1,15 @@
 //! Computing a comparison from two runs and a policy.
 
 use pairproof_canon::json::Number;
-use pairproof_canon::{Context, Digest, Error, Remedy, Result, ensure};
+use pairproof_canon::{Context, Digest, Error, Result, ensure};
 use pairproof_stats::{self as stats, Bounds, PairedCounts, REPLICATES, Undefined};
 
 use super::comparison::{Assurance, Bindings, Ratio};
 use super::pairing::Scope;
-use super::{Comparison, Decision, Direction, Interval, Kind, Method, Metric, ScoreSource};
-use super::{Pairing, Policy, Row, Run};
+use super::{
+    Comparison, Decision, Direction, Interval, Kind, Method, Metric, Pairing, Policy, Row, Run,
+    ScoreSource,
+};
 use crate::Sides;
 
 /// The resampling work that the format allows by default: one resampled metric on 50,000 records.
@@ -49,7 +51,7 @@ pub fn check_affordable(policy: &Policy, draws: u64, budget: u64) -> Result<()> 
     }
     ensure!(
         draws <= budget, "the policy takes {draws} resampling draws, but the budget is {budget}";
-        remedy: Remedy::AllowDraws(draws)
+        hint: "pass `--max-bootstrap-draws {draws}` to allow the work"
     );
     Ok(())
 }
@@ -88,7 +90,7 @@ pub(crate) fn decide_rows(pairing: &Pairing<'_>, policy: &Policy) -> Result<Vec<
     for scope in pairing.scopes(policy)? {
         let seed = pairing.seed(&scope)?;
         for (metric, method, scores) in &scored {
-            let row = Scored { pairing, scope: &scope, seed, metric, method: *method };
+            let row = ScopeScores { pairing, scope: &scope, seed, metric, method: *method };
             let row = row.decide(scores).map_err(Error::new);
             rows.push(row.within(format_args!("{metric} on `{}`", scope.name))?);
         }
@@ -105,7 +107,7 @@ fn method(measure: &ScoreSource<'_>) -> Method {
 }
 
 /// One metric on one scope.
-struct Scored<'a> {
+struct ScopeScores<'a> {
     pairing: &'a Pairing<'a>,
     scope: &'a Scope,
     seed: Digest,
@@ -113,7 +115,7 @@ struct Scored<'a> {
     method: Method,
 }
 
-impl Scored<'_> {
+impl ScopeScores<'_> {
     fn decide(&self, scores: &[Option<Sides<f64>>]) -> Result<Row, Undefined> {
         let (metric, members) = (self.metric, &self.scope.members);
         let is_nll = metric.kind == Kind::Nll;

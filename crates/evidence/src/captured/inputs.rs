@@ -1,11 +1,8 @@
 //! From a request to a pack: read each input once, check it, compare, and seal.
 
-use pairproof_canon::json::{self, Value};
-use pairproof_canon::{Digest, PrivateKey, Problems, Result};
-use serde::Serialize;
+use pairproof_canon::{Digest, PrivateKey, Problems, Result, json};
 
-use super::comparison::Bindings;
-use super::manifest::{INVENTORY, PACK_LIMIT, POLICY, REPORT, REQUEST, RUNS};
+use super::manifest::{Digests, INVENTORY, PACK_LIMIT, POLICY, REPORT, REQUEST, RUNS};
 use super::{Comparison, Manifest, PAYLOAD_LIMIT, Policy, Request, Run, compare};
 use crate::Sides;
 use crate::pack::{CHECKSUMS, Files};
@@ -20,19 +17,6 @@ pub struct Inputs {
     /// What a verifier pins.
     pub digests: Digests,
     files: Files,
-}
-
-/// The four digests that identify a comparison.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct Digests {
-    /// The baseline's run.
-    pub baseline_run_digest: Digest,
-    /// The policy.
-    pub policy_digest: Digest,
-    /// The normalized request.
-    pub request_digest: Digest,
-    /// The subject's run.
-    pub subject_run_digest: Digest,
 }
 
 impl Inputs {
@@ -96,31 +80,4 @@ pub struct Sealed {
     pub manifest_digest: Digest,
     /// Its result.
     pub comparison: Comparison,
-}
-
-impl Digests {
-    pub(super) fn of(files: &Files) -> Result<Self> {
-        Ok(Self {
-            baseline_run_digest: files.digest(RUNS.baseline)?,
-            policy_digest: files.digest(POLICY)?,
-            request_digest: files.digest(REQUEST)?,
-            subject_run_digest: files.digest(RUNS.subject)?,
-        })
-    }
-
-    /// Each side's run.
-    pub fn runs(&self) -> Sides<Digest> {
-        Sides { baseline: self.baseline_run_digest, subject: self.subject_run_digest }
-    }
-
-    pub(super) fn bindings(&self) -> Bindings {
-        let Sides { baseline, subject } = self.runs();
-        Bindings { baseline, policy: self.policy_digest, subject }
-    }
-
-    pub(super) fn comparison_id(&self) -> Result<Digest> {
-        let mut preimage: json::Map = json::convert(self)?;
-        preimage.insert("kind", Value::from("captured"));
-        Digest::of_json(&preimage)
-    }
 }

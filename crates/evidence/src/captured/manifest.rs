@@ -1,13 +1,16 @@
 //! The layout of a captured pack, and the manifest that binds it.
 
 use pairproof_canon::files::{KIB, MIB};
-use pairproof_canon::{BareDigest, Context, Digest, Result, constant, ensure, json};
+use pairproof_canon::json::{self, Value};
+use pairproof_canon::{BareDigest, Context, Digest, Result, constant, ensure};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Captured, Digests, PAYLOAD_LIMIT};
+use super::comparison::Bindings;
+use super::{Captured, PAYLOAD_LIMIT};
+use crate::Sides;
 use crate::pack::{CHECKSUMS, ChecksumsPath, Files, MANIFEST, Payload, SIGNATURE};
-use crate::{Sides, request::REQUEST_LIMIT};
+use crate::request::REQUEST_LIMIT;
 
 pub(super) const REQUEST: &str = "request.json";
 pub(super) const POLICY: &str = "inputs/policy.json";
@@ -140,5 +143,45 @@ impl Manifest {
             (RUNS.subject, subject),
             (REPORT, report),
         ]
+    }
+}
+
+/// The four digests that identify a comparison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Digests {
+    /// The baseline's run.
+    pub baseline_run_digest: Digest,
+    /// The policy.
+    pub policy_digest: Digest,
+    /// The normalized request.
+    pub request_digest: Digest,
+    /// The subject's run.
+    pub subject_run_digest: Digest,
+}
+
+impl Digests {
+    pub(super) fn of(files: &Files) -> Result<Self> {
+        Ok(Self {
+            baseline_run_digest: files.digest(RUNS.baseline)?,
+            policy_digest: files.digest(POLICY)?,
+            request_digest: files.digest(REQUEST)?,
+            subject_run_digest: files.digest(RUNS.subject)?,
+        })
+    }
+
+    /// Each side's run.
+    pub fn runs(&self) -> Sides<Digest> {
+        Sides { baseline: self.baseline_run_digest, subject: self.subject_run_digest }
+    }
+
+    pub(super) fn bindings(&self) -> Bindings {
+        let Sides { baseline, subject } = self.runs();
+        Bindings { baseline, policy: self.policy_digest, subject }
+    }
+
+    pub(super) fn comparison_id(&self) -> Result<Digest> {
+        let mut preimage: json::Map = json::convert(self)?;
+        preimage.insert("kind", Value::from("captured"));
+        Digest::of_json(&preimage)
     }
 }

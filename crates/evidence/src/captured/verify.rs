@@ -1,6 +1,6 @@
 //! Verification: the pack is the one that the caller expects, and its comparison and looks replay.
 
-use pairproof_canon::{Context, Result, error};
+use pairproof_canon::{Checked, Context, Result, error};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -37,25 +37,28 @@ pub enum ReplayStatus {
 }
 
 impl VerifiedPack {
-    /// Verifies a pack. The outer error means that this caller cannot judge it, within its budget
+    /// Verifies a pack. An error means that this caller cannot judge it, within its budget
     /// and with its Unicode tables; it says nothing about the pack, and earns no receipt.
     pub fn new(
         pack: &UntrustedPack,
         anchors: &Anchors,
         draw_budget: u64,
-    ) -> Result<Result<Self, Failure>> {
+    ) -> Result<Checked<Self, Failure>> {
         let anchored = AuthenticatedPack::new(pack)
             .and_then(|pack| check_anchors(&pack, anchors).or_tampered().map(|()| pack));
         let pack = match anchored {
             Ok(pack) => pack,
             Err(rejection) => {
-                return Ok(Err(Failure { rejection, replay: ReplayStatus::NotStarted }));
+                return Ok(Checked::Rejected(Failure {
+                    rejection,
+                    replay: ReplayStatus::NotStarted,
+                }));
             }
         };
         let metadata = pack.runs().baseline.records.iter().map(|record| &record.metadata);
         let draws = compare::planned_draws(pack.policy(), metadata)?;
         compare::check_affordable(pack.policy(), draws, draw_budget)?;
-        Ok(replay(&pack).map(|()| Self(pack)))
+        Ok(replay(&pack).map(|()| Self(pack)).into())
     }
 }
 
@@ -71,7 +74,7 @@ fn check_anchors(pack: &AuthenticatedPack, anchors: &Anchors) -> Result<()> {
     let signer = pack.manifest().signing_key_fingerprint.ok_or_else(|| {
         error!(
             "captured verification requires signed evidence";
-            remedy: pairproof_canon::Remedy::SignEvidence
+            hint: "this pack was made with `--unsigned`: evaluate it again with `--signing-key`"
         )
     })?;
     let digests = pack.digests();

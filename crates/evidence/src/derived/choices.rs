@@ -31,7 +31,7 @@ pub enum Ranking {
 
 /// One side's likelihoods of a question's choices.
 #[derive(Clone, Debug)]
-pub struct Answered<'a> {
+pub struct ChoiceScores<'a> {
     /// The choices.
     pub texts: Vec<&'a str>,
     /// The place of the right one.
@@ -66,7 +66,7 @@ impl Choices {
     }
 }
 
-impl<'a> Answered<'a> {
+impl<'a> ChoiceScores<'a> {
     /// Fails unless the record has choices, a right one, and a likelihood for each.
     pub fn of(record: &'a Record) -> Result<Self> {
         let texts = match record.input.get("choices") {
@@ -113,7 +113,7 @@ mod tests {
     #[test]
     fn a_long_choice_wins_only_per_character_and_a_tie_goes_to_the_first() {
         let texts = vec![" ab", " éééé", " cd"];
-        let answered = Answered { texts, right: 0, logprobs: vec![-2.0, -3.9, -2.0] };
+        let answered = ChoiceScores { texts, right: 0, logprobs: vec![-2.0, -3.9, -2.0] };
         assert_eq!([Ranking::Sum, Ranking::PerCharacter].map(|it| answered.pick(it)), [0, 1]);
         assert!((answered.probability(0) - 0.4652).abs() < 1e-4);
     }

@@ -1,25 +1,14 @@
 //! Deriving a pair of runs' answers and scores again.
 
-use std::collections::HashMap;
-
 use pairproof_canon::json::{self, Number, Value};
 use pairproof_canon::{Context, Result, ensure, error};
 use rayon::prelude::*;
 
-use super::{Agreed, Derived, Diverged, Extract, keyed};
+use super::Extract;
+use super::keys::{RAW_EXPECTED, RAW_OUTPUT, RAW_SAMPLES, SAMPLES, SAMPLES_CUT_OFF};
+use super::score::{Derived, keyed};
 use crate::captured::{DataContext, ImportContext, Policy, Record, Run};
 use crate::{Side, Sides};
-
-/// The key of a record's context that holds the whole output, if `output` is only the answer in it.
-pub const RAW_OUTPUT: &str = "raw_output";
-/// The same for `expected`.
-pub const RAW_EXPECTED: &str = "raw_expected";
-/// The key that holds every answer of a side that was asked several times. A score is their mean.
-pub const SAMPLES: &str = "samples";
-/// The outputs that those were taken from, if they were.
-pub const RAW_SAMPLES: &str = "raw_samples";
-/// For each of those outputs, whether it was cut off, if any was.
-pub const SAMPLES_CUT_OFF: &str = "samples_cut_off";
 
 /// The rule that took a run's answers from its outputs, if one did.
 pub fn rule_of(run: &Run) -> Option<String> {
@@ -46,32 +35,10 @@ pub(crate) fn replay(runs: &Sides<Run>, policy: &Policy) -> Result<()> {
         });
         fault.map_or(Ok(()), Err)?;
     }
-    if derived.iter().any(|(_, it)| matches!(it, Derived::Agreement)) {
-        for record in runs.baseline.records.iter().filter(|it| it.error.is_none()) {
-            let is_whole = Agreed::of(record)?.score() == 1.0;
-            ensure!(is_whole, "baseline record `{}`: it disagrees with itself", record.id);
-        }
-    }
-    match derived.iter().any(|(_, it)| matches!(it, Derived::Divergence)) {
-        true => check_divergences(runs),
-        false => Ok(()),
-    }
-}
-
-/// The loss is the subject's score less the baseline's, so the baseline's must be 0.
-fn check_divergences(runs: &Sides<Run>) -> Result<()> {
-    let subject: HashMap<_, _> = runs.subject.records.iter().map(|it| (&it.id, it)).collect();
-    for record in runs.baseline.records.iter().filter(|it| it.error.is_none()) {
-        let own = Diverged::of(record)?;
-        let other = subject.get(&record.id).and_then(|it| Diverged::of(it).ok());
-        ensure!(own.nats == 0.0, "baseline record `{}`: it diverges from itself", record.id);
-        ensure!(
-            other.is_none_or(|it| it.tokens == own.tokens),
-            "record `{}`: the sides have other tokens",
-            record.id
-        );
-    }
-    Ok(())
+    derived.iter().try_for_each(|(_, it)| match it {
+        Derived::Figures(figures) => (figures.check_runs)(runs),
+        _ => Ok(()),
+    })
 }
 
 fn check_answer(record: &Record, rule: &Extract) -> Result<()> {

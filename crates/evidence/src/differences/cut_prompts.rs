@@ -3,7 +3,7 @@
 use pairproof_canon::json::Value;
 use pairproof_canon::text::{counted, grouped, quoted};
 
-use super::Runs;
+use super::runs::Runs;
 use crate::Side;
 use crate::captured::{Pair, Record, ServerContext};
 

@@ -4,7 +4,7 @@ use pairproof_abi::traits::Traits;
 use pairproof_canon::{Result, json};
 use serde::{Deserialize, Serialize};
 
-use super::DifferenceKind;
+use super::kind::DifferenceKind;
 use crate::Sides;
 use crate::captured::Run;
 

@@ -2,7 +2,8 @@
 
 use pairproof_canon::text::{counted, listed, quoted};
 
-use super::{ComparisonFacts, Runs};
+use super::ComparisonFacts;
+use super::runs::Runs;
 use crate::captured::ServerContext;
 use crate::{Side, Sides};
 

@@ -2,7 +2,7 @@
 
 use pairproof_canon::text::{counted, grouped};
 
-use super::{Runs, whole_answer};
+use super::runs::{Runs, whole_answer};
 use crate::Sides;
 use crate::captured::{HostContext, Pair, Record, ServerContext};
 

@@ -2,8 +2,9 @@
 
 use pairproof_canon::text::{listed, quoted};
 
+use super::ModelFacts;
 use super::facts::became_chat_model;
-use super::{ModelFacts, Runs};
+use super::runs::Runs;
 use crate::Sides;
 use crate::captured::HostContext;
 

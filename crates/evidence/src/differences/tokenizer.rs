@@ -3,16 +3,15 @@
 use pairproof_canon::json;
 use pairproof_canon::text::{counted, grouped, quoted};
 
-use super::{ModelFacts, Runs};
+use super::ModelFacts;
+use super::runs::{MARGIN, Runs};
 use crate::Sides;
 use crate::assessment::Scope;
 use crate::captured::Record;
 
-/// The key of a record's context that holds its NLL per byte on its side's own tokens. Under `kl`, the
+/// The key of a record's context that holds its NLL per byte on its side's own tokens. Under a distance, the
 /// records that the sides tokenize differently have it.
 pub const OWN_TOKENS: &str = "own_tokens_nll";
-/// The usual margin of NLL.
-const MARGIN: f64 = 0.02;
 
 /// A tokenizer that drops text has less to predict, so its likelihoods can even look better.
 pub(super) fn alters_text(models: Sides<&ModelFacts>) -> Option<String> {
@@ -26,7 +25,7 @@ pub(super) fn alters_text(models: Sides<&ModelFacts>) -> Option<String> {
     })
 }
 
-/// Under `kl` the subject is fed the baseline's tokens. The records that it would split otherwise count
+/// Under a distance, the subject is fed the baseline's tokens. The records that it would split otherwise count
 /// by their share of all records, and again by their share of each slice.
 pub(super) fn worse_on_own_tokens(Runs { pairs, study, .. }: &Runs<'_>) -> Option<String> {
     let nll = |record: &Record| json::convert::<f64>(record.context.get(OWN_TOKENS)?).ok();

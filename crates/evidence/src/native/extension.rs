@@ -1,17 +1,19 @@
 //! Scorer extensions. A scorer gives one value in [0, 1] for each record; the core does the rest.
 
-use std::{fmt, sync::Arc};
+use std::fmt;
+use std::sync::Arc;
 
 use pairproof_canon::files::{self, KIB};
 use pairproof_canon::json::{self, Map, Number, Value};
 use pairproof_canon::{
-    BareDigest, Context, Digest, Remedy, Result, checked_string, constant, ensure, error,
+    BareDigest, Context, Digest, Result, checked_string, constant, ensure, error,
 };
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::words::{Abi, is_slug};
-use crate::{rules::check_count, scorer};
+use crate::rules::check_count;
+use crate::scorer;
 
 /// The built-in scorers, with the descriptors that the format gives them.
 const BUILT_IN: [(&str, &str); 5] = [
@@ -79,7 +81,7 @@ impl Registry {
         self.0.iter().find(|scorer| scorer.descriptor() == descriptor).cloned().ok_or_else(|| {
             error!(
                 "the scorer `{}` is not authorized", binding.scorer_id;
-                remedy: Remedy::AllowScorer(descriptor)
+                hint: "if you trust it, pass `--allow-scorer FILE` with the file whose SHA-256 is {}", descriptor.hex()
             )
         })
     }

@@ -37,15 +37,15 @@ pub struct PairedRecords {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Pair {
-    baseline: Scored,
+    baseline: RecordScore,
     input_sha256: BareDigest,
     record_id: Logical,
-    subject: Scored,
+    subject: RecordScore,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Scored {
+struct RecordScore {
     observation_record_digest: Digest,
     score: f64,
 }
@@ -124,7 +124,7 @@ impl PairedRecords {
                         negated(observed.logprob_sum.as_ref()) / record.expected_output.len() as f64
                     }
                 };
-                Scored {
+                RecordScore {
                     observation_record_digest: materials.sides[side].record_digests[index],
                     score,
                 }

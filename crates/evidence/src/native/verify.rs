@@ -1,6 +1,6 @@
 //! Verification: the pack is the one that the caller expects, and everything in it replays.
 
-use pairproof_canon::{Context, Remedy, Result, ensure};
+use pairproof_canon::{Checked, Context, Result, ensure};
 
 use super::layout::{PAIRED, REPORT};
 use super::report::Version;
@@ -25,19 +25,19 @@ pub struct Allowances<'a> {
 }
 
 impl VerifiedPack {
-    /// Verifies a pack. The outer error means that this caller cannot judge it, because its scorer
+    /// Verifies a pack. An error means that this caller cannot judge it, because its scorer
     /// is not authorized or does not run; that says nothing about the pack, and earns no receipt.
     pub fn new(
         pack: &UntrustedPack,
         expected: &Expectation,
         allowed: Allowances<'_>,
-    ) -> Result<Result<Self, Rejection>> {
+    ) -> Result<Checked<Self, Rejection>> {
         // No scorer sees anything before the pack is known to be the expected one.
         let anchored = AuthenticatedPack::new(pack)
             .and_then(|pack| check_anchors(&pack, expected, allowed).or_tampered().map(|()| pack));
         let pack = match anchored {
             Ok(pack) => pack,
-            Err(rejection) => return Ok(Err(rejection)),
+            Err(rejection) => return Ok(Checked::Rejected(rejection)),
         };
         let paired = PairedRecords::derive(&pack.materials, allowed.scorers);
         let paired = match &pack.request().comparison.scorer_extension {
@@ -48,7 +48,8 @@ impl VerifiedPack {
         Ok(paired
             .and_then(|paired| replay(&pack, paired, expected))
             .or_tampered()
-            .map(|()| Self(pack)))
+            .map(|()| Self(pack))
+            .into())
     }
 }
 
@@ -72,12 +73,12 @@ fn check_anchors(
     ensure!(
         anchors.request_digest.is_some() || Side::BOTH.iter().all(|side| *request.side(*side).runtime.provider != *"llama_cpp"),
         "evidence of `llama_cpp` needs an anchor for its request";
-        remedy: Remedy::AnchorRequest
+        hint: "pass `--expected-request-digest`"
     );
     ensure!(
         allowed.report_v1 || pack.report().format != Version::V1,
         "{REPORT} is of version 1, with which a signer can turn a failure into a pass";
-        remedy: Remedy::AllowFirstReport
+        hint: "ask for new evidence, or pass `--allow-report-v1` to replay it all the same"
     );
     policy.check_covers(request.collected(), request.comparison.scorer_extension.as_ref())
 }

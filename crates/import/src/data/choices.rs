@@ -2,12 +2,15 @@
 
 use pairproof_canon::json::Value;
 use pairproof_canon::text::{counted, listed, quoted};
-use pairproof_canon::{ColumnRole, Context, Remedy, Result, bail, ensure, error};
+use pairproof_canon::{Context, Result, bail, ensure, error};
 
+use super::DataOptions;
 use super::right_choice::{Format, Offered};
-use super::{DataOptions, EXPECTED_COLUMNS};
 use crate::field::Field;
-use crate::table::{Row, Table, loose};
+use crate::names::EXPECTED_COLUMNS;
+use crate::row::Row;
+use crate::spelling::loose;
+use crate::table::{ColumnRole, Table};
 use crate::template::letter;
 
 const LISTS: [&str; 3] = ["choices", "options", "endings"];
@@ -48,7 +51,7 @@ impl Source {
             }
             list => list.map(Self::List),
         };
-        source.map(Some).remedy(Remedy::CheckColumn(ColumnRole::Choices))
+        source.map(Some).hint("check `--choices-field`")
     }
 
     fn usual(table: &Table) -> Option<Self> {
@@ -120,14 +123,12 @@ impl Choices {
         required: bool,
     ) -> Result<Option<Self>> {
         let answer = match &options.expected_field {
-            Some(name) => {
-                Field::parse(name, table).remedy(Remedy::CheckColumn(ColumnRole::Expected))?
-            }
+            Some(name) => Field::parse(name, table).hint("check `--expected-field`")?,
             None => match table.choose_first(None, &ANSWERS, ColumnRole::Expected)? {
                 Some(column) => Field::column(column),
                 None if required => bail!(
                     "no column says which choice is right; the columns are {}", listed(table.columns());
-                    remedy: Remedy::ChooseColumn(ColumnRole::Expected)
+                    hint: "choose one with `--expected-field`"
                 ),
                 None => return Ok(None),
             },

@@ -1,10 +1,13 @@
 //! The columns that group a data set's records although no flag names them.
 
-use super::{DataOptions, DataSet, layout, preference};
+use super::set::DataSet;
+use super::{DataOptions, layout, preference};
 use crate::columns::LIKE_EXPECTED;
-use crate::further::{FoundGroups, FurtherColumn};
+use crate::found_groups::FoundGroups;
+use crate::further::FurtherColumn;
 use crate::number::Decimal;
-use crate::table::{Table, loose};
+use crate::spelling::loose;
+use crate::table::Table;
 use crate::{Purpose, conversation};
 
 /// Beside the usual names of prompts and answers, these are parts of a question.

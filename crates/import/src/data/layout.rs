@@ -2,15 +2,17 @@
 
 use pairproof_canon::json::Value;
 use pairproof_canon::text::{counted, listed, quoted};
-use pairproof_canon::{ColumnRole, Context, Error, Remedy, Result, bail, ensure, error};
+use pairproof_canon::{Context, Error, Result, bail, ensure, error};
 
 use super::choices::{Choices, Source};
+use super::set::DataSet;
 use super::unsent::Unsent;
-use super::{Candidate, DataOptions, DataSet, Example, Expected, Needs};
-use super::{EXPECTED_COLUMNS, PROMPT_COLUMNS, preference};
+use super::{Candidate, DataOptions, Example, Expected, Needs, preference};
 use crate::conversation::{self, Role, is_conversation};
 use crate::field::{ANSWERS, Field};
-use crate::table::{Cells, Row, Table};
+use crate::names::{EXPECTED_COLUMNS, PROMPT_COLUMNS};
+use crate::row::{Cells, Row};
+use crate::table::{ColumnRole, Table};
 use crate::template::{Scope, Template, letter};
 
 /// The usual names. A later set counts only if the table has none of an earlier one.
@@ -174,7 +176,7 @@ impl<'a> Layout<'a> {
         let Some(source) = Source::find(table, options)? else {
             ensure!(
                 !is_required, "no column holds choices; the columns are {}", listed(table.columns());
-                remedy: Remedy::ChooseColumn(ColumnRole::Choices)
+                hint: "choose one with `--choices-field`"
             );
             return Ok(None);
         };
@@ -185,7 +187,7 @@ impl<'a> Layout<'a> {
         if is_laid_out && !is_required {
             return Ok(None);
         }
-        ensure!(self.image.is_none(), "choices about an image cannot be scored"; remedy: Remedy::ChooseGeneratedMetric);
+        ensure!(self.image.is_none(), "choices about an image cannot be scored"; hint: "choose a metric of generated answers, such as `--metric normalized_match`");
         ensure!(
             self.target.is_none() || self.templates().any(Template::varies_by_choice),
             "the target template is the same for every choice";
@@ -198,7 +200,7 @@ impl<'a> Layout<'a> {
     fn find_expected(&self) -> Result<Option<Field>> {
         if let Some(name) = &self.options.expected_field {
             let field = Field::parse(name, self.table);
-            return field.map(Some).remedy(Remedy::CheckColumn(ColumnRole::Expected));
+            return field.map(Some).hint("check `--expected-field`");
         }
         let column = self.table.choose_first(None, &EXPECTED, ColumnRole::Expected)?;
         Ok(column.filter(|column| !self.prompt.shows(column)).map(Field::column))
@@ -258,7 +260,7 @@ impl<'a> Layout<'a> {
                 ensure!(
                     is_same, "the assistant's last turn and the column `{}` could each be the answer",
                     column.fields().map(ToString::to_string).collect::<String>();
-                    remedy: Remedy::ChooseColumn(ColumnRole::Expected)
+                    hint: "choose one with `--expected-field`"
                 );
                 example.expected = reply;
             }
@@ -266,7 +268,7 @@ impl<'a> Layout<'a> {
             (None, _) if self.is_unanswered => {}
             (None, _) => bail!(
                 "the assistant says nothing, so there is no expected text";
-                remedy: Remedy::NameColumnOrTemplate(ColumnRole::Expected)
+                hint: "name one with `--expected-field`, or write a template with `--target`"
             ),
         }
         Ok(example)
@@ -398,9 +400,7 @@ impl Prompt {
                 || options.expected_field.is_some()
                 || options.target.is_some());
         let field = match (&options.input_field, table.find(&conversation::COLUMNS).first()) {
-            (Some(name), _) => {
-                Field::parse(name, table).remedy(Remedy::CheckColumn(ColumnRole::Input))?
-            }
+            (Some(name), _) => Field::parse(name, table).hint("check `--input-field`")?,
             (None, Some(column)) if !is_paired => {
                 return Ok(Self::Conversation(Field::column(column)));
             }
@@ -481,7 +481,7 @@ fn no_column(table: &Table, usual: [&str; 3], role: ColumnRole) -> Error {
         _ => error!(
             "there is no column `{}`, `{}` or `{}`; the columns are {}",
             usual[0], usual[1], usual[2], listed(table.columns());
-            remedy: Remedy::NameColumnOrTemplate(role)
+            hint: "name one with `{}`, or write a template with `{}`", role.flag(), if role == ColumnRole::Input { "--prompt" } else { "--target" }
         ),
     }
 }

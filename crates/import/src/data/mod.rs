@@ -10,21 +10,23 @@ mod passages;
 mod preference;
 mod right_choice;
 mod sample;
+mod set;
 mod unsent;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use pairproof_canon::text::{counted, grouped, listed, quoted};
-use pairproof_canon::{Context, Remedy, Result, bail, ensure};
+use pairproof_canon::{Context, Result, bail, ensure};
 
-pub use self::example::{Candidate, Example};
 use self::layout::Layout;
-pub use self::options::{DataOptions, Expected, Needs};
-use crate::table::{Table, TableOptions};
+use crate::loading::TableOptions;
+use crate::names::{EXPECTED_COLUMNS, PROMPT_COLUMNS};
+use crate::table::Table;
 use crate::{FoundGroups, MAX_ROWS, conversation, plain_text};
 
-pub(crate) const PROMPT_COLUMNS: [&str; 3] = ["prompt", "question", "input"];
-pub(crate) const EXPECTED_COLUMNS: [&str; 3] = ["expected", "answer", "target"];
+pub use self::example::{Candidate, Example};
+pub use self::options::{DataOptions, Expected, NamedGroups, Needs};
+pub use self::set::DataSet;
 
 /// The bytes of a data set.
 #[derive(Debug)]
@@ -33,32 +35,6 @@ pub struct DataFiles {
     pub origin: String,
     /// The name and the bytes of each file, in order.
     pub files: Vec<(String, Vec<u8>)>,
-}
-
-/// A table's rows, split into worked examples and records.
-#[derive(Debug, Default)]
-pub struct DataSet {
-    /// They are scored.
-    pub records: Vec<Example>,
-    /// They precede prompts, and are not scored. The key is their value in the column `shots_by`.
-    shots: BTreeMap<String, Vec<Example>>,
-    shots_by: Option<String>,
-    /// What kind of data it is, in a few words.
-    pub shape: &'static str,
-    /// Whether its prompts are turns of a chat.
-    pub is_chat: bool,
-    /// Whether its prompts have no answers.
-    pub is_unanswered: bool,
-    /// How many records there were before the limit, if all were read.
-    pub total: Option<usize>,
-    /// How it was read, each as a sentence.
-    pub notes: Vec<String>,
-    /// What is doubtful about it, each as a sentence.
-    pub doubts: Vec<String>,
-    /// The columns that were found to group its records. Their values are among the tags.
-    pub groups: FoundGroups,
-    /// How the right choice was found to be given.
-    answer_format: Option<String>,
 }
 
 impl DataSet {
@@ -85,7 +61,7 @@ impl DataSet {
                 let answer_format = set.answer_format.clone();
                 let options = DataOptions { answer_format, ..options.clone() };
                 let rows = if options.shots_by.is_some() { usize::MAX } else { options.shots };
-                let needs = Needs { finds_slices: false, finds_clusters: false, ..needs };
+                let needs = Needs { finds_groups: None, ..needs };
                 let pool = Self::examples(files, &options, needs, rows.max(1))?;
                 set.take_shots(pool.records, options.shots);
             }
@@ -130,11 +106,10 @@ impl DataSet {
         }
         table.check_text().within(&data.origin)?;
         let mut groups = FoundGroups::default();
-        if needs.finds_slices || needs.finds_clusters {
+        if let Some(named) = needs.finds_groups {
             groups = grouping::find(&table, options);
-            groups.slice_by.retain(|_| needs.finds_slices);
-            groups.keep_beside(needs.named_slices);
-            groups.cluster_by = groups.cluster_by.filter(|_| needs.finds_clusters);
+            groups.keep_beside(named.slice_by);
+            groups.cluster_by = groups.cluster_by.filter(|_| !named.has_clusters);
         }
         let found = groups.slice_by.iter().chain(&groups.cluster_by).map(String::as_str);
         let tags = Vec::from_iter(needs.tags.iter().copied().chain(found));
@@ -180,7 +155,7 @@ impl DataSet {
                 let first = first.strip_prefix(&format!("{origin}: ")).unwrap_or(first);
                 bail!(
                     "{}: duplicate id {}, first used on {first}", record.place, quoted(&record.id);
-                    remedy: Remedy::MakeIdsUnique
+                    hint: "ids pair the two sides' results: make them unique, or use `--id-field`"
                 );
             }
             let found = self.shots(record).len();

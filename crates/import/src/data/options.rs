@@ -57,12 +57,8 @@ pub struct DataOptions {
 pub struct Needs<'a> {
     /// What is looked up among the columns, and in a `metadata` object.
     pub tags: &'a [&'a str],
-    /// Whether columns of a few categories are looked for, to slice by.
-    pub finds_slices: bool,
-    /// The columns that the caller slices by.
-    pub named_slices: &'a [String],
-    /// Whether a further column of ids is looked for, to cluster by.
-    pub finds_clusters: bool,
+    /// If further columns are searched for groups, the groups that the caller has named.
+    pub finds_groups: Option<NamedGroups<'a>>,
     /// Whether prompts will be turns of a chat.
     pub chat: bool,
     /// Whether the metrics score choices. It is `None` if the data is to choose them.
@@ -85,4 +81,13 @@ pub enum Expected {
     Number,
     /// Any JSON value, so a list is one answer.
     Json,
+}
+
+/// The groups that the caller has named. Found ones only add to them.
+#[derive(Clone, Copy, Debug)]
+pub struct NamedGroups<'a> {
+    /// The columns that the caller slices by.
+    pub slice_by: &'a [String],
+    /// Whether the caller has named the clusters.
+    pub has_clusters: bool,
 }

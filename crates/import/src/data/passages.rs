@@ -3,12 +3,14 @@
 use std::collections::HashSet;
 
 use pairproof_canon::text::counted;
-use pairproof_canon::{ColumnRole, Context, Digest, Remedy, Result, ensure};
+use pairproof_canon::{Context, Digest, Result, ensure};
 
 use super::layout::{self, EXPECTED, PROMPTS};
-use super::{DataOptions, DataSet, Example, Needs};
+use super::set::DataSet;
+use super::{DataOptions, Example, Needs};
 use crate::field::Field;
-use crate::table::{Row, Table};
+use crate::row::Row;
+use crate::table::{ColumnRole, Table};
 use crate::{conversation, plain_text};
 
 /// The longest passage, in bytes. Even at one token a byte, it fits a context of 1,024.
@@ -28,7 +30,7 @@ pub(super) fn field(table: &Table, options: &DataOptions) -> Result<Option<Field
         .any(|option| option.is_some());
     if let Some(name) = &options.text_field {
         ensure!(!is_laid_out, "plain text has no prompt, expected text, choices or image"; hint: "name either the text's column or theirs");
-        return Field::parse(name, table).map(Some).remedy(Remedy::CheckColumn(ColumnRole::Text));
+        return Field::parse(name, table).map(Some).hint("check `--text-field`");
     }
     let asking = [&PROMPTS.concat()[..], &EXPECTED.concat(), &conversation::COLUMNS].concat();
     let asks =
@@ -46,7 +48,7 @@ pub(super) fn read(
     ensure!(
         !needs.chat && options.shots == 0 && needs.choices != Some(true),
         "{origin}: this is plain text, which has no chat, shots or choices";
-        remedy: Remedy::NameColumnOrTemplate(ColumnRole::Input)
+        hint: "name one with `--input-field`, or write a template with `--prompt`"
     );
     let id = table.choose(options.id_field.as_deref(), &["id"], ColumnRole::Id).within(origin)?;
     let place = |row: &Row| format!("{origin}: {}", row.place);

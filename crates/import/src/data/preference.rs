@@ -1,7 +1,8 @@
 //! Preference data, in which some rows hold an answer to avoid.
 
 use crate::number::Decimal;
-use crate::table::{Row, Table};
+use crate::row::Row;
+use crate::table::Table;
 
 /// KTO's column, as TRL and LLaMA-Factory name it.
 pub(super) const LABELS: [&str; 2] = ["label", "kto_tag"];

@@ -1,7 +1,7 @@
 //! How a data set says which choice is right.
 
 use pairproof_canon::text::{listed, quoted};
-use pairproof_canon::{Remedy, Result, bail, error};
+use pairproof_canon::{Result, bail, error};
 
 use crate::template::letter;
 
@@ -71,7 +71,7 @@ impl Format {
         if let Some(other) = formats.iter().find(disagrees).filter(|_| !has_own_labels) {
             bail!(
                 "the column `{column}` could hold {} or {}", first.words(), other.words();
-                remedy: Remedy::NameAnswerFormat([first.name(), other.name()])
+                hint: "say which with `--answer-format {}` or `--answer-format {}`", first.name(), other.name()
             );
         }
         Ok(first)

@@ -4,7 +4,8 @@ use pairproof_canon::json::Value;
 use pairproof_canon::{Result, bail};
 
 use crate::field::Field;
-use crate::table::{Row, Table};
+use crate::row::Row;
+use crate::table::Table;
 
 const KEYS: [&str; 5] = ["tools", "tool_choice", "response_format", "functions", "function_call"];
 

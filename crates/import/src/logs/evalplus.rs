@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use pairproof_canon::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::{Format, LogFile, LogOptions, stream};
+use super::format::{Format, LogFile, LogOptions, read_each};
+use super::stream;
 use crate::Reducer;
 use crate::items::{Collector, Item, Repeat, Results};
 
@@ -35,7 +36,7 @@ impl Format for EvalPlus {
     }
 
     fn read(&self, files: &[&LogFile], options: &LogOptions<'_>) -> Result<Vec<Results>> {
-        let mut all = super::read_each(files, options, read)?;
+        let mut all = read_each(files, options, read)?;
         // A folder often has HumanEval and MBPP, which only their ids tell apart.
         for results in &mut all {
             let first = results.items.first().and_then(|item| item.id.split_once('/'));

@@ -13,8 +13,8 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use zip::ZipArchive;
 
+use super::format::{Format, INFLATED_LIMIT, LogFile, LogOptions};
 use super::stream::{self, cut_short, plain};
-use super::{Format, INFLATED_LIMIT, LogFile, LogOptions};
 use crate::clean::Clean;
 use crate::items::{Collector, Column, Detail, Item, Repeat, Results, Role};
 use crate::{Meaning, Reducer};

@@ -1,6 +1,7 @@
 //! The logs of evaluation tools, told apart by their contents. Each tool is one [`Format`].
 
 mod evalplus;
+mod format;
 mod inspect;
 mod lm_eval;
 mod nemo;
@@ -10,16 +11,18 @@ mod swe_bench;
 mod unread;
 
 use std::fs::File;
-use std::io::{BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::io::Read;
+use std::path::Path;
 
-use pairproof_canon::files::MIB;
 use pairproof_canon::text::quoted;
-use pairproof_canon::{Context, Remedy, Result, bail, ensure};
+use pairproof_canon::{Context, Result, bail, ensure};
 
-pub use self::promptfoo::Choice;
+use self::format::{Format, LogFile, open};
+use crate::Results;
 use crate::clean::Clean;
-use crate::{Results, Wanted, unpack};
+
+pub use self::format::Choice;
+pub use self::format::LogOptions;
 
 const FORMATS: [&dyn Format; 8] = [
     &inspect::Inspect,
@@ -33,86 +36,10 @@ const FORMATS: [&dyn Format; 8] = [
 ];
 const MAX_DEPTH: usize = 4;
 const MAX_ENTRIES: usize = 20_000;
-/// What a compressed log may inflate to.
-const INFLATED_LIMIT: u64 = 16_384 * MIB;
-
-const NO_TOTALS: &str = "has no totals beside it, so it cannot be checked for being whole.";
-
-/// What one tool writes.
-trait Format: Sync {
-    /// The sets of first keys by which its JSON files are known.
-    fn signs(&self) -> &'static [&'static [&'static str]];
-
-    /// Whether a file without any such sign is one of its own all the same.
-    fn claims(&self, _path: &Path, _start: &[u8]) -> bool {
-        false
-    }
-
-    /// The files that belong with one that was named alone, as samples do with their totals.
-    fn companions(&self, _file: &LogFile) -> Result<Vec<PathBuf>> {
-        Ok(Vec::new())
-    }
-
-    /// Each task in these files.
-    fn read(&self, files: &[&LogFile], options: &LogOptions<'_>) -> Result<Vec<Results>>;
-}
-
-/// A file of some tool's.
-#[derive(Debug)]
-struct LogFile {
-    path: PathBuf,
-    /// What messages call it.
-    origin: String,
-    /// The keys that it starts with.
-    keys: Vec<String>,
-    /// Its place in [`FORMATS`].
-    format: usize,
-}
 
 /// The logs that one argument names.
 #[derive(Debug)]
 pub struct Logs(Vec<LogFile>);
-
-/// How logs are read.
-#[derive(Clone, Copy)]
-pub struct LogOptions<'a> {
-    /// Only these tasks and groups, unless there are none.
-    pub tasks: &'a [String],
-    /// The keys of each record's document or metadata that it is tagged with.
-    pub tags: &'a [&'a str],
-    /// Which items, and how much text for all tasks together.
-    pub wanted: Wanted<'a>,
-    /// Which of a promptfoo file's providers.
-    pub provider: Choice<'a>,
-    /// Asked often whether to go on.
-    pub proceed: &'a dyn Fn() -> bool,
-}
-
-impl std::fmt::Debug for LogOptions<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("LogOptions").field("tasks", &self.tasks).finish_non_exhaustive()
-    }
-}
-
-impl LogOptions<'_> {
-    fn open(&self, path: &Path) -> Result<Clean<'_, Box<dyn Read>>> {
-        Ok(Clean::new(open(path)?, self.proceed))
-    }
-
-    /// The same options for one of so many files.
-    fn for_one_of(mut self, files: usize) -> Self {
-        self.wanted.text_bytes = self.wanted.text_bytes.map(|bytes| bytes / files.max(1));
-        self
-    }
-
-    /// Whether a task is asked for, by its own name or by that of a group that holds it.
-    fn wants(&self, task: Option<&str>, groups: &[crate::Group]) -> bool {
-        let Some(task) = task.filter(|_| !self.tasks.is_empty()) else { return true };
-        let mut named = groups.iter().filter(|group| self.tasks.contains(&group.name));
-        self.tasks.iter().any(|it| it == task)
-            || named.any(|group| group.beneath(groups).contains(&task))
-    }
-}
 
 impl Logs {
     /// The log at `path`, which messages call `origin`, or those in the folder there. There are none
@@ -158,51 +85,11 @@ impl Logs {
             };
             ensure!(
                 all.iter().any(is_it), "there is no task {}{}", quoted(task), lm_eval::known_tasks(&self.0);
-                remedy: Remedy::CheckTask
+                hint: "check `--task`"
             );
         }
         Ok(all)
     }
-}
-
-impl LogFile {
-    fn at(path: &Path) -> Result<Option<Self>> {
-        if !path.is_file() {
-            return Ok(None);
-        }
-        let origin = path.display().to_string();
-        let mut start = Vec::new();
-        File::open(path).and_then(|file| file.take(512).read_to_end(&mut start)).within(&origin)?;
-        let by_keys = |keys: &[String]| {
-            let has = |signs: &&[&str]| signs.iter().all(|sign| keys.iter().any(|key| key == sign));
-            FORMATS.iter().position(|format| format.signs().iter().any(has))
-        };
-        let source = Clean::new(open(path).within(&origin)?, &|| true);
-        let keys = stream::first_keys(source, &|keys| by_keys(keys).is_some());
-        // A log that was cut off too early to be told by its contents must not be passed over.
-        let format =
-            by_keys(&keys).or_else(|| FORMATS.iter().position(|it| it.claims(path, &start)));
-        Ok(format.map(|format| Self { path: path.to_owned(), origin, keys, format }))
-    }
-
-    fn has_key(&self, key: &str) -> bool {
-        self.keys.iter().any(|own| own == key)
-    }
-}
-
-/// Reads each file, all of which hold one task.
-fn read_each(
-    files: &[&LogFile],
-    options: &LogOptions<'_>,
-    read: impl Fn(&LogFile, &LogOptions<'_>) -> Result<Results>,
-) -> Result<Vec<Results>> {
-    let options = options.for_one_of(files.len());
-    files.iter().map(|file| read(file, &options).within(&file.origin)).collect()
-}
-
-/// A file's bytes, inflated if it is compressed.
-fn open(path: &Path) -> Result<Box<dyn Read>> {
-    unpack::open(BufReader::new(File::open(path)?), INFLATED_LIMIT)
 }
 
 fn visit(folder: &Path, depth: usize, found: &mut Vec<LogFile>, seen: &mut usize) -> Result<()> {
@@ -223,4 +110,25 @@ fn visit(folder: &Path, depth: usize, found: &mut Vec<LogFile>, seen: &mut usize
         }
     }
     Ok(())
+}
+
+impl LogFile {
+    pub(super) fn at(path: &Path) -> Result<Option<Self>> {
+        if !path.is_file() {
+            return Ok(None);
+        }
+        let origin = path.display().to_string();
+        let mut start = Vec::new();
+        File::open(path).and_then(|file| file.take(512).read_to_end(&mut start)).within(&origin)?;
+        let by_keys = |keys: &[String]| {
+            let has = |signs: &&[&str]| signs.iter().all(|sign| keys.iter().any(|key| key == sign));
+            FORMATS.iter().position(|format| format.signs().iter().any(has))
+        };
+        let source = Clean::new(open(path).within(&origin)?, &|| true);
+        let keys = stream::first_keys(source, &|keys| by_keys(keys).is_some());
+        // A log that was cut off too early to be told by its contents must not be passed over.
+        let format =
+            by_keys(&keys).or_else(|| FORMATS.iter().position(|it| it.claims(path, &start)));
+        Ok(format.map(|format| Self { path: path.to_owned(), origin, keys, format }))
+    }
 }

@@ -6,8 +6,8 @@ use pairproof_canon::text::grouped;
 use pairproof_canon::{Context, Result, ensure, error, files};
 use serde_json::{Value, json};
 
+use super::format::{Format, LogFile, LogOptions, NO_TOTALS, read_each};
 use super::stream::{self, cut_short, plain};
-use super::{Format, LogFile, LogOptions};
 use crate::Reducer;
 use crate::items::{Collector, Item, Repeat, Results};
 
@@ -35,7 +35,7 @@ impl Format for Nemo {
                 hint: "copy that file too"
             );
         }
-        super::read_each(&results, options, read)
+        read_each(&results, options, read)
     }
 }
 
@@ -59,7 +59,7 @@ fn read(file: &LogFile, options: &LogOptions<'_>) -> Result<Results> {
             )));
         }
         Some(_) => {}
-        None => results.warnings.push(super::NO_TOTALS.to_owned()),
+        None => results.warnings.push(NO_TOTALS.to_owned()),
     }
     let (config, benchmark) = (&totals["config"], &totals["benchmark"]);
     let text = |value: &Value| value.as_str().map(str::to_owned);

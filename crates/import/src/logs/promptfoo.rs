@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use pairproof_canon::text::{counted, listed, quoted};
-use pairproof_canon::{Context, Digest, Remedy, Result, bail, ensure, error};
+use pairproof_canon::{Context, Digest, Result, bail, ensure, error};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::format::{Choice, Format, LogFile, LogOptions};
 use super::stream::{self, plain};
-use super::{Format, LogFile, LogOptions};
 use crate::items::{Collector, Column, Detail, Item, Repeat, Results, Role, Wanted};
 
 /// The `failureReason` of a row whose provider failed. A failed assertion sets `error` too.
@@ -40,17 +40,6 @@ impl Format for Promptfoo {
         let tasks = files.iter().map(|file| read(file, &options).within(&file.origin));
         Ok(tasks.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
-}
-
-/// Which of a file's providers is a side.
-#[derive(Clone, Copy, Debug)]
-pub enum Choice<'a> {
-    /// The only one.
-    Only,
-    /// The one with this label.
-    Named(&'a str),
-    /// The first or the second of two, or of the two prompts of the only one.
-    OfTwo(usize),
 }
 
 #[derive(Deserialize)]
@@ -179,7 +168,7 @@ fn choose<'a>(prompts: &'a [Value], choice: Choice<'_>) -> Result<&'a str> {
         (Choice::Only, [only]) => Ok(only),
         (Choice::OfTwo(_), [first, second]) if looks_swapped(first, second) => bail!(
             "the first provider would be the baseline, but its providers are {}", listed(&labels);
-            remedy: Remedy::ChooseProviders
+            hint: "choose with `--baseline-provider` and `--subject-provider`"
         ),
         (Choice::OfTwo(at), [_, _]) => Ok(labels[at]),
         (Choice::OfTwo(_), [only]) => Ok(only),
@@ -189,7 +178,7 @@ fn choose<'a>(prompts: &'a [Value], choice: Choice<'_>) -> Result<&'a str> {
             Ok(label)
         }
         _ => {
-            bail!("its providers are {}", listed(&labels); remedy: Remedy::ChooseProviders)
+            bail!("its providers are {}", listed(&labels); hint: "choose with `--baseline-provider` and `--subject-provider`")
         }
     }
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufReader, Read};
 
 use pairproof_canon::files::{self, MIB};
 use pairproof_canon::json::Map;
-use pairproof_canon::{Context, Digest, Error, Result, error};
+use pairproof_canon::{Context, Digest, Error, Result, error, read_line};
 use serde::de::{
     self, DeserializeOwned, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor,
 };
@@ -42,13 +42,10 @@ pub(super) fn lines(
     source: Clean<'_, impl Read>,
     mut row: impl FnMut(&str, Value) -> Result<()>,
 ) -> Result<Digest> {
-    let (mut source, mut line) = (BufReader::new(source), Vec::new());
+    let mut source = BufReader::new(source);
     for number in 1_usize.. {
-        line.clear();
         let place = format!("line {number}");
-        if source.by_ref().take(LINE_LIMIT + 1).read_until(b'\n', &mut line).within(&place)? == 0 {
-            break;
-        }
+        let Some(line) = read_line(&mut source, LINE_LIMIT).within(&place)? else { break };
         files::check_size(line.len() as u64, LINE_LIMIT).within(&place)?;
         if !line.trim_ascii().is_empty() {
             let value = serde_json::from_slice(line.trim_ascii()).map_err(damage);

@@ -6,7 +6,8 @@ use pairproof_canon::text::counted;
 use pairproof_canon::{Result, ensure};
 use serde::Deserialize;
 
-use super::{Format, LogFile, LogOptions, stream};
+use super::format::{Format, LogFile, LogOptions, read_each};
+use super::stream;
 use crate::items::{Collector, Item, Repeat, Results};
 
 pub(super) struct SweBench;
@@ -31,7 +32,7 @@ impl Format for SweBench {
     }
 
     fn read(&self, files: &[&LogFile], options: &LogOptions<'_>) -> Result<Vec<Results>> {
-        super::read_each(files, options, read)
+        read_each(files, options, read)
     }
 }
 

@@ -2,18 +2,22 @@
 
 use pairproof_canon::{Result, bail};
 
-use super::{Format, LogFile, LogOptions};
+use super::format::{Format, LogFile, LogOptions};
 use crate::Results;
 
 pub(super) struct Unread {
     what: &'static str,
     signs: &'static [&'static [&'static str]],
+    /// Whether a file that starts like this is one, although its keys are no sign.
+    starts_as: fn(&str) -> bool,
     advice: &'static str,
 }
 
 pub(super) const OPENAI_EVALS: Unread = Unread {
     what: "a log of OpenAI evals",
     signs: &[&["final_report"], &["run_id", "event_id", "sample_id"]],
+    // A table may have a column `spec` too, so the key alone is no sign.
+    starts_as: |start| start.starts_with(r#"{"spec":"#) && start.contains(r#""completion_fns""#),
     advice: r#"make a table of it: jq -c 'select(.type == "match") | {id: .sample_id, correct: .data.correct}'"#,
 };
 
@@ -25,6 +29,7 @@ pub(super) const BFCL: Unread = Unread {
         &["id", "result", "input_token_count"],
         &["id", "model_name", "test_category", "valid"],
     ],
+    starts_as: |_| false,
     advice: "make a table of `id,correct` with every id of the result file: 0 for those in the score file, which lists only failures, and 1 for the others",
 };
 
@@ -37,11 +42,7 @@ impl Format for Unread {
         bail!("{}: this is {}, which Pairproof does not read", files[0].origin, self.what; hint: "{}", self.advice)
     }
 
-    /// A table may have a column `spec` too, so the key alone is no sign.
     fn claims(&self, _: &std::path::Path, start: &[u8]) -> bool {
-        let start = String::from_utf8_lossy(start);
-        self.what == OPENAI_EVALS.what
-            && start.starts_with(r#"{"spec":"#)
-            && start.contains(r#""completion_fns""#)
+        (self.starts_as)(&String::from_utf8_lossy(start))
     }
 }

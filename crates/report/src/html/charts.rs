@@ -1,6 +1,6 @@
 //! Where the marks of each metric's charts go.
 
-use pairproof_evidence::assessment::{AssessedRow, Measured};
+use pairproof_evidence::assessment::{AssessedRow, MetricScores};
 use serde::Serialize;
 
 use crate::axis::{Axis, Marks};
@@ -56,7 +56,7 @@ struct Bar {
 }
 
 impl Metric {
-    pub(super) fn new(rows: &[&AssessedRow], scores: &Measured) -> Self {
+    pub(super) fn new(rows: &[&AssessedRow], scores: &MetricScores) -> Self {
         let (axis, overall) = (Axis::new(rows), rows[0]);
         let row = |row: &&AssessedRow| Row {
             cells: Cells::of(row),
@@ -86,7 +86,7 @@ impl Metric {
 }
 
 impl Histogram {
-    fn new(metric: &Measured, higher_is_better: bool) -> Option<Self> {
+    fn new(metric: &MetricScores, higher_is_better: bool) -> Option<Self> {
         let losses = (0..metric.scores.len()).filter_map(|record| metric.loss_on(record));
         let mut losses: Vec<f64> = losses.filter(|loss| *loss != 0.0 && loss.is_finite()).collect();
         losses.sort_by(|a, b| a.abs().total_cmp(&b.abs()));

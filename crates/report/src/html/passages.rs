@@ -1,8 +1,9 @@
 //! The worst passages, with each token shaded by its divergence.
 
-use minijinja::{Value, context, value::Serde};
+use minijinja::value::Serde;
+use minijinja::{Value, context};
 use pairproof_canon::text::shortened;
-use pairproof_evidence::derived::DivergedToken;
+use pairproof_evidence::metrics::kl::TokenDistance;
 
 use crate::divergence::{Divergence, Passage};
 use crate::figures::{NAME_LENGTH, figure};
@@ -28,7 +29,7 @@ fn passage(Passage { id, score, tokens }: &Passage<'_>) -> Value {
     // The tokens of one character are shown as one, by the worst of them.
     let characters = tokens.split_inclusive(|token| !token.text.is_empty()).take(MOST_TOKENS);
     let shown = characters.filter_map(|parts| {
-        let DivergedToken { nats, baseline, subject, .. } =
+        let TokenDistance { nats, baseline, subject, .. } =
             parts.iter().max_by(|a, b| a.nats.total_cmp(&b.nats))?;
         Some(context! {
             text => shortened(&parts.last()?.text, NAME_LENGTH).into_owned(),

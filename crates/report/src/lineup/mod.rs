@@ -6,7 +6,7 @@ use pairproof_canon::text::{counted, grouped, quoted};
 use pairproof_evidence::assessment::{AssessedRow, Assessment, Verdict};
 
 use crate::figures::{Cells, figure};
-use crate::wording::on_divergence;
+use crate::wording::on_distance;
 use crate::{gather, looks};
 
 /// One subject's comparison.
@@ -139,7 +139,7 @@ impl Lineup {
             .chain(others)
             .chain(endings)
             .chain(looks::on_estimates(&rows))
-            .chain(on_divergence(&rows))
+            .chain(on_distance(&rows))
             .collect()
     }
 

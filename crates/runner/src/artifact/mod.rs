@@ -6,12 +6,13 @@ pub(crate) mod tree;
 
 use std::path::Path;
 
-use pairproof_canon::{BareDigest, Context, Result, ensure, error, json};
+use pairproof_canon::{BareDigest, Context, Observer, Result, ensure, error, json};
 use pairproof_evidence::native::{ArtifactIdentity, Capability, HfIdentity};
+
+use crate::{Model, ModelRef};
 
 pub use self::gguf::gguf_identity;
 pub use self::tensorrt::{Bundle, tokenizer_contract};
-use crate::{Model, ModelRef, Observer};
 
 /// Hashes the files at `path`, and fails unless they have the identity that a request pins.
 pub fn check_artifact(

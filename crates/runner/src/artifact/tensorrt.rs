@@ -4,12 +4,11 @@ use std::path::Path;
 
 use pairproof_canon::files::{self, EntryKind, MIB, Root};
 use pairproof_canon::json::{self, Map, Value};
-use pairproof_canon::{BareDigest, Context, Hasher, Result, ensure, error};
+use pairproof_canon::{BareDigest, Context, Hasher, Observer, Result, ensure, error};
 use pairproof_evidence::native::{Capability, TensorRtIdentity};
 use serde::{Deserialize, Serialize};
 
 use super::tree::ModelFile;
-use crate::Observer;
 
 const CONFIG: &str = "config.json";
 

@@ -6,9 +6,7 @@ use std::fs::{self, File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use pairproof_canon::{Context, Digest, Hasher, Result, bail, ensure, error};
-
-use crate::observer::{Observer, pump};
+use pairproof_canon::{Context, Digest, Hasher, Observer, Result, bail, ensure, error, pump};
 
 const MAX_ENTRIES: usize = 100_000;
 const MAX_DEPTH: usize = 32;

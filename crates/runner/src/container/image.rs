@@ -6,12 +6,14 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use pairproof_canon::environment::variable;
 use pairproof_canon::files::{self, MIB};
 use pairproof_canon::{Context, Digest, Result, ensure, error};
 use serde_json::json;
 
+use super::Engine;
 use super::job::{BINARY, PROGRAMS};
-use super::{Engine, mounts::open_up};
+use crate::placing::open_up;
 use crate::{Executable, Known};
 
 const FILE_LIMIT: u64 = 4096 * MIB;
@@ -134,7 +136,7 @@ fn add_program(
     let mut command = Command::new(program);
     command.env_clear().env("LD_TRACE_LOADED_OBJECTS", "1").stdin(Stdio::null());
     let listing =
-        command.envs(crate::variable("LD_LIBRARY_PATH").map(|it| ("LD_LIBRARY_PATH", it))).output();
+        command.envs(variable("LD_LIBRARY_PATH").map(|it| ("LD_LIBRARY_PATH", it))).output();
     for line in String::from_utf8_lossy(&listing.within(program.display())?.stdout)
         .lines()
         .filter(|it| it.starts_with('\t'))

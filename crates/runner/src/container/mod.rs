@@ -14,6 +14,6 @@ pub use self::image::{build_image, build_python_image};
 pub use self::job::{
     CONTENT_STORE, Errand, Inspection, TOKENIZER_CONTRACT, check_pins, provider_job, stored_image,
 };
-pub use self::mounts::place_file;
 pub use self::settings::{Containers, SideContainer, overlap};
 pub use self::supervise::{Deadline, Finished, Launch};
+pub use crate::placing::place_file;

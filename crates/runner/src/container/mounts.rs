@@ -1,8 +1,7 @@
 //! What may be mounted into a worker's container, and how an engine is told.
 
 use std::ffi::OsString;
-use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, EntryKind, Root};
@@ -44,27 +43,6 @@ impl Containers {
         }
         Ok(())
     }
-}
-
-/// Puts a link-free file that anybody may read at `name` in `folder`: a hard link where that is
-/// possible, and otherwise a copy, which shares its blocks where the file system can.
-pub fn place_file(source: &Path, folder: &Path, name: &str) -> Result<()> {
-    let path = folder.join(name);
-    let place = || {
-        fs::create_dir_all(files::parent(&path))?;
-        let mut folders = path.ancestors().skip(1).take_while(|it| it.starts_with(folder));
-        folders.try_for_each(|it| open_up(it, 0o755))?;
-        let is_public = source.metadata()?.permissions().mode() & 0o044 == 0o044;
-        if is_public && fs::hard_link(source, &path).is_ok() {
-            return Ok(());
-        }
-        fs::copy(source, &path).and_then(|_| open_up(&path, 0o644))
-    };
-    place().within(path.display())
-}
-
-pub(super) fn open_up(path: &Path, mode: u32) -> std::io::Result<()> {
-    fs::set_permissions(path, fs::Permissions::from_mode(mode))
 }
 
 fn check_readable(path: &Path, containers: &Containers) -> Result<()> {

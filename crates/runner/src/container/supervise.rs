@@ -6,15 +6,16 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use pairproof_canon::files::Root;
-use pairproof_canon::{Context, Error, ErrorKind, Result, error};
+use pairproof_canon::{Context, Error, ErrorKind, Event, Observer, Result, error};
 use pairproof_evidence::native::{FILE_LIMIT, SIDECARS, SideFiles};
 use pairproof_evidence::{Side, Sides};
 
 use super::job::{self, Errand, Inspection, Job, Message};
-use super::mounts::{mount, open_up};
+use super::mounts::mount;
 use super::{Containers, Engine, overlap};
+use crate::placing::open_up;
 use crate::process::{Polled, Process};
-use crate::{Bundle, Device, Event, Observer, Tally};
+use crate::{Bundle, Device, Tally};
 
 /// What one side's container is started with.
 #[derive(Debug)]

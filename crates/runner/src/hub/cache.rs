@@ -6,11 +6,11 @@ use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use pairproof_canon::{Context, Result, bail, error};
+use pairproof_canon::{Context, Event, Observer, Result, Silent, bail, error, pump};
 use sha2::digest::DynDigest;
 
-use super::{Kind, client::RemoteFile, is_hex};
-use crate::observer::{Event, Observer, Silent, pump};
+use super::client::RemoteFile;
+use super::names::{Kind, is_hex};
 
 /// How many requests in a row may bring nothing new before a download fails.
 const ATTEMPTS: usize = 3;
@@ -105,10 +105,7 @@ impl Cache {
         create_parent(&path)?;
         let lock = File::options().append(true).create(true).open(&path).within(path.display())?;
         // A file system without locks leaves the hash check as the guard.
-        while matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
-            observer.proceed()?;
-            std::thread::sleep(Duration::from_millis(100));
-        }
+        observer.wait_for(|| !matches!(lock.try_lock(), Err(TryLockError::WouldBlock)))?;
         Ok(lock)
     }
 }
@@ -136,7 +133,7 @@ fn receive<R: Read>(
                 attempt.err().unwrap_or_else(|| error!("it ends after {reached} of {size} bytes"));
             return Err(cause.with_hint("the same command takes the download up again"));
         }
-        std::thread::sleep(Duration::from_secs(fruitless as u64));
+        observer.pause(Duration::from_secs(fruitless as u64))?;
     }
     Ok(())
 }

@@ -5,7 +5,8 @@ use pairproof_canon::text::{listed, quoted};
 use pairproof_canon::{Result, bail, ensure};
 use pairproof_weights::gguf::{is_gguf_name, part_names, whole_stem};
 
-use super::{HubId, is_plain};
+use super::HubId;
+use super::names::is_plain;
 
 /// The files of a snapshot that are downloaded, besides its shards. They decide the model's digest, so
 /// this list is part of the format of stored evidence, and must not change.

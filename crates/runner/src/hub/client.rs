@@ -4,17 +4,18 @@
 //! and it does not check a plain download against the hash that the Hub lists.
 
 use std::io::Read;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use pairproof_canon::{Error, ErrorKind, Result, bail, ensure, error};
-use serde::{Deserialize, de::DeserializeOwned};
+use pairproof_canon::environment::is_on;
+use pairproof_canon::{Error, ErrorKind, Event, Observer, Result, bail, ensure, error};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use ureq::http::{Response, header};
 use ureq::{Agent, Body};
 
 use super::home::{self, text_in};
-use super::{Kind, is_hex};
+use super::names::{Kind, is_hex};
 use crate::http::retry_after;
-use crate::{Event, Observer};
 
 /// A body that takes longer is asked for again from where it stopped, so a stall cannot hang.
 const BODY_TIMEOUT: Duration = Duration::from_secs(300);
@@ -71,7 +72,7 @@ impl<'a> Client<'a> {
         struct Revision {
             sha: String,
         }
-        if crate::is_on("HF_HUB_OFFLINE") {
+        if is_on("HF_HUB_OFFLINE") {
             return Err(error!("`HF_HUB_OFFLINE` is set").with_kind(ErrorKind::Transient));
         }
         let revision_url = format!("{}/revision/{}", self.api(), revision.replace('/', "%2F"));
@@ -156,12 +157,7 @@ impl<'a> Client<'a> {
     fn wait(&self, pause: Duration) -> Result<()> {
         let note = format!("The Hub is busy. Trying again in {:.0} s.", pause.as_secs_f64());
         self.observer.event(Event::Note(&note));
-        let start = Instant::now();
-        while start.elapsed() < pause {
-            self.observer.proceed()?;
-            std::thread::sleep(Duration::from_millis(50));
-        }
-        Ok(())
+        self.observer.pause(pause)
     }
 
     fn send(&self, url: &str, offset: u64) -> Result<Response<Body>> {

@@ -1,12 +1,16 @@
 //! One split of a data set.
 
-use std::{fmt, path::PathBuf, str::FromStr};
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
 
 use pairproof_canon::text::{listed, quoted};
-use pairproof_canon::{Context, Error, ErrorKind, Result, ensure, error, files};
+use pairproof_canon::{Context, Error, ErrorKind, Event, Observer, Result, ensure, error, files};
 
-use super::{Kind, cache::Cache, client::Client, is_plain, splits};
-use crate::{Event, Observer};
+use super::cache::Cache;
+use super::client::Client;
+use super::names::{Kind, is_plain};
+use super::splits;
 
 /// The branch on which the Hub keeps every data set as Parquet, by config and split.
 const CONVERTED: &str = "refs/convert/parquet";
@@ -69,13 +73,22 @@ impl DatasetId {
         let client = Client::new(Kind::Dataset, &self.repository, observer).within(self)?;
         let source = Source { id: self, cache, client, limit, observer };
         let own = source.at(self.revision.as_deref().unwrap_or("main")).within(self)?;
+        let lacking = match own {
+            Split::Found(data) => return Ok(data),
+            Split::Lacking(why) => why,
+        };
         // A data set that is a script, or that maps its files in its card, has its splits only there.
-        own.or_else(|lacking| match self.revision {
-            Some(_) => Err(lacking),
-            None => source.at(CONVERTED).ok().and_then(Result::ok).ok_or(lacking),
-        })
-        .within(self)
+        match self.revision.is_none().then(|| source.at(CONVERTED)) {
+            Some(Ok(Split::Found(data))) => Ok(data),
+            _ => Err(lacking.within(self)),
+        }
     }
+}
+
+/// What one revision has of the split that was asked for.
+enum Split {
+    Found(FetchedData),
+    Lacking(Error),
 }
 
 struct Source<'a> {
@@ -87,8 +100,7 @@ struct Source<'a> {
 }
 
 impl Source<'_> {
-    /// The inner error says that this revision has no such split.
-    fn at(&self, revision: &str) -> Result<Result<FetchedData>> {
+    fn at(&self, revision: &str) -> Result<Split> {
         let Self { id, cache, client, observer, .. } = self;
         let commit = match client.commit(revision) {
             Ok(commit) => commit,
@@ -100,7 +112,7 @@ impl Source<'_> {
         cache.remember(revision, &commit, &names);
         let chosen = match splits::choose(&names, &id.part) {
             Ok(chosen) => chosen,
-            Err(lacking) => return Ok(Err(lacking)),
+            Err(lacking) => return Ok(Split::Lacking(lacking)),
         };
         remote.retain(|file| chosen.contains(&file.name));
         let size = remote.iter().fold(0, |sum: u64, file| sum.saturating_add(file.size));
@@ -112,10 +124,10 @@ impl Source<'_> {
             hint: "download it, and name it by its path"
         );
         super::download(&id.repository, &commit, remote.iter(), cache, client, *observer)?;
-        Ok(Ok(self.fetched(commit, chosen)))
+        Ok(Split::Found(self.fetched(commit, chosen)))
     }
 
-    fn cached(&self, revision: &str, why: &Error) -> Result<Result<FetchedData>> {
+    fn cached(&self, revision: &str, why: &Error) -> Result<Split> {
         let absent = || error!("{why}, and the data is not in the cache"; hint: "a task's data can be a local file");
         let (commit, mut held) = self.cache.lookup(revision).ok_or_else(absent)?;
         held.retain(|name| splits::is_data(name));
@@ -125,7 +137,7 @@ impl Source<'_> {
         let chosen = match splits::choose(&known.ok_or_else(absent)?, &self.id.part) {
             Ok(chosen) => chosen,
             Err(lacking) => {
-                return Ok(Err(lacking.within(format_args!("{why}, and in the cache"))));
+                return Ok(Split::Lacking(lacking.within(format_args!("{why}, and in the cache"))));
             }
         };
         if !chosen.iter().all(|name| held.contains(name)) {
@@ -133,7 +145,7 @@ impl Source<'_> {
         }
         self.observer
             .event(Event::Note(&format!("Using the cached copy of {}, because {why}.", self.id)));
-        Ok(Ok(self.fetched(commit, chosen)))
+        Ok(Split::Found(self.fetched(commit, chosen)))
     }
 
     fn fetched(&self, commit: String, names: Vec<String>) -> FetchedData {

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use pairproof_canon::Result;
-
-use crate::variable;
+use pairproof_canon::environment::{base_folder, variable};
 
 /// The folder of downloads.
 pub(crate) fn cache_folder() -> Result<PathBuf> {
@@ -26,8 +25,7 @@ pub(super) fn text_in(name: &str) -> Option<String> {
 
 fn home() -> Result<PathBuf> {
     let named = path_in("HF_HOME").or_else(|| Some(path_in("XDG_CACHE_HOME")?.join("huggingface")));
-    named
-        .map_or_else(|| Ok(crate::base_folder("XDG_CACHE_HOME", ".cache")?.join("huggingface")), Ok)
+    named.map_or_else(|| Ok(base_folder("XDG_CACHE_HOME", ".cache")?.join("huggingface")), Ok)
 }
 
 /// `~` and `$NAME` are expanded, since a `.env` file or a quoted export leaves them as they are.

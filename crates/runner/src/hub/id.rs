@@ -1,12 +1,13 @@
 //! The name of a model on the Hub.
 
-use std::{fmt, str::FromStr};
+use std::fmt;
+use std::str::FromStr;
 
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Error, Result, ensure};
 use pairproof_weights::gguf::is_gguf_name;
 
-use super::{is_hex, is_plain};
+use super::names::{is_hex, is_plain};
 
 /// `owner/name[/path][:QUANTIZATION][@revision]`
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,21 +6,23 @@ mod client;
 mod dataset;
 mod home;
 mod id;
+mod names;
 mod splits;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use pairproof_canon::files::{self, MIB};
-use pairproof_canon::{Context, Error, ErrorKind, Result, error};
+use pairproof_canon::{Context, Error, ErrorKind, Event, Observer, Result, Unit, error};
 
 use self::cache::Cache;
 use self::choice::{Choice, is_candidate};
 use self::client::{Client, RemoteFile};
+use self::names::Kind;
+
 pub use self::dataset::{DatasetId, FetchedData};
 pub(crate) use self::home::cache_folder;
 pub use self::id::HubId;
-use crate::{Event, Observer, Unit};
 
 const INDEX_LIMIT: u64 = 256 * MIB;
 
@@ -33,18 +35,6 @@ pub(crate) struct Snapshot {
     pub(crate) is_gguf: bool,
     /// Sorted.
     pub(crate) files: Vec<String>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
-    Model,
-    Dataset,
-}
-
-impl Kind {
-    fn plural(self) -> &'static str {
-        if self == Self::Model { "models" } else { "datasets" }
-    }
 }
 
 pub(crate) fn fetch(id: &HubId, observer: &dyn Observer) -> Result<Snapshot> {
@@ -144,15 +134,4 @@ fn download<'a>(
         observer.event(Event::End);
     }
     Ok(())
-}
-
-/// Safe both in a URL and as one component of a path.
-fn is_plain(part: &str) -> bool {
-    !part.is_empty()
-        && !part.starts_with('.')
-        && part.chars().all(|letter| letter.is_ascii_alphanumeric() || "._-".contains(letter))
-}
-
-fn is_hex(text: &str, length: usize) -> bool {
-    text.len() == length && text.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
 }

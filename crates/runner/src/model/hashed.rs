@@ -1,9 +1,8 @@
 //! The models that one command has hashed, so that none is read twice.
 
-use pairproof_canon::Result;
+use pairproof_canon::{Observer, Result};
 
 use super::{Located, Model};
-use crate::Observer;
 
 /// Models and their digests.
 #[derive(Debug, Default)]
@@ -28,7 +27,9 @@ mod tests {
     use std::cell::Cell;
 
     use super::*;
-    use crate::{Event, ModelRef};
+    use pairproof_canon::Event;
+
+    use crate::ModelRef;
 
     struct Readings(Cell<usize>);
 

@@ -7,13 +7,14 @@ mod reference;
 use std::path::{Path, PathBuf};
 
 use pairproof_abi::Artifact;
-use pairproof_canon::{Context, Digest, Hasher, Result, bail};
+use pairproof_canon::{Context, Digest, Event, Hasher, Observer, Result, Silent, Unit, bail};
+
+use crate::Bundle;
+use crate::artifact::tree::{self, ModelFile};
+use crate::container::place_file;
 
 pub use self::hashed::Hashed;
 pub use self::reference::{Located, ModelRef};
-use crate::artifact::tree::{self, ModelFile};
-use crate::container::place_file;
-use crate::{Bundle, Event, Observer, Silent, Unit};
 
 fn hash(
     artifact: &Artifact,

@@ -4,13 +4,13 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use pairproof_abi::{Artifact, adapter};
-use pairproof_canon::{Context, Result, bail, ensure, files};
+use pairproof_canon::{Context, Observer, Result, bail, ensure, files};
 use pairproof_weights::gguf::{is_gguf_name, part_names};
 
 use super::Model;
 use crate::artifact::tree;
 use crate::server::Address;
-use crate::{Bundle, Device, HubId, Observer, hub};
+use crate::{Bundle, Device, HubId, hub};
 
 /// A model as the user names it.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,8 +6,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use pairproof_canon::environment::variable;
 use pairproof_canon::text::quoted;
-use pairproof_canon::{BareDigest, Context, Error, Remedy, Result, ensure, error, files};
+use pairproof_canon::{BareDigest, Context, Error, Result, ensure, error, files};
 
 use self::python::Python;
 use crate::Confinement;
@@ -82,12 +83,7 @@ impl Known {
 
     /// The one of this name.
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|known| known.name == Self::current_name(name))
-    }
-
-    /// What a provider is called today. Flags, requests and images may call `builtin` by its first name.
-    pub fn current_name(name: &str) -> &str {
-        if name == "candle" { Self::BUILTIN.name } else { name }
+        Self::ALL.into_iter().find(|known| known.name == name)
     }
 
     /// Whether the binary carries it as a Python program.
@@ -97,7 +93,10 @@ impl Known {
 
     fn advise(self, error: Error) -> Error {
         match self.is_python() {
-            true => error.with_remedy(Remedy::InstallPackages(self.install)),
+            true => error.with_hint(format_args!(
+                "run `{}`, or name another interpreter with `--python`",
+                self.install
+            )),
             false => {
                 error.with_hint(format_args!("in a clone of Pairproof, run `{}`", self.install))
             }
@@ -123,7 +122,6 @@ impl Lookup<'_> {
             "{} is not a provider's name",
             quoted(name)
         );
-        let name = Known::current_name(name);
         let known = Known::named(name);
         let file = format!("{PREFIX}{name}");
         // Two wheels in one virtual environment work together without activating it.
@@ -152,7 +150,7 @@ impl Lookup<'_> {
 
     /// The names of other people's providers on `PATH`. None is run.
     pub fn third_party() -> BTreeSet<String> {
-        let path = crate::variable("PATH").unwrap_or_default();
+        let path = variable("PATH").unwrap_or_default();
         let entries = std::env::split_paths(&path).flat_map(std::fs::read_dir).flatten().flatten();
         let names = entries.filter_map(|entry| Executable::at(&entry.path())).map(|it| it.name);
         names.filter(|name| Known::named(name).is_none()).collect()
@@ -190,6 +188,14 @@ impl Executable {
             Kind::Python(_) => BareDigest::of_json(&python::SOURCES),
             _ => Ok(BareDigest::of(files::read(&self.program, u64::MAX / 2)?)),
         }
+    }
+
+    /// Whether its worker, so confined, could read the file, or any beneath the folder.
+    pub fn reaches(&self, confinement: &Confinement, path: &Path) -> Result<bool> {
+        let support = [confinement.support.clone(), self.support()].concat();
+        let readable = Confinement { support, ..confinement.clone() }.readable(&self.program)?;
+        let path = files::resolve(path)?;
+        Ok(readable.iter().any(|it| path.starts_with(it) || it.starts_with(&path)))
     }
 
     /// The folders that its worker may read for its sake.

@@ -6,10 +6,10 @@ use std::process::Command;
 use std::time::Duration;
 
 use pairproof_canon::text::listed;
-use pairproof_canon::{Context, Error, Result, ensure, error};
+use pairproof_canon::{Context, Error, Result, Silent, ensure, error};
 use serde::Deserialize;
 
-use crate::{Silent, process::Process};
+use crate::process::Process;
 
 const PACKAGE: &str = "pairproof_providers";
 

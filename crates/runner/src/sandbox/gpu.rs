@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::{Confinement, hub, variable};
+use pairproof_canon::environment::variable;
+
+use crate::{Confinement, hub};
 
 /// Variables that it keeps. They are listed one by one, since `NVIDIA_API_KEY` looks much like them.
 const SETTINGS: [&str; 10] = [

@@ -15,7 +15,7 @@ use seccompiler::{
     SeccompRule,
 };
 
-use super::{Confinement, Enforced};
+use super::rules::{Confinement, Enforced};
 
 /// The newest rights that are asked for. Older kernels enforce those that they know.
 const LANDLOCK: ABI = ABI::V6;

@@ -4,14 +4,14 @@
 pub(crate) mod gpu;
 #[cfg(target_os = "linux")]
 mod linux;
+mod rules;
+
+pub use self::rules::{Confinement, Enforced};
 
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
 use pairproof_canon::{Result, error, files};
-use serde::{Deserialize, Serialize};
-
-use crate::Executable;
 
 /// What programs need in order to start, and to count cores and caches.
 const SYSTEM: [&str; 16] = [
@@ -36,51 +36,11 @@ const SYSTEM: [&str; 16] = [
 /// The variables that a child keeps. Tokens and the paths of keys are not among them.
 const INHERITED: [&str; 5] = ["LANG", "LC_ALL", "LD_LIBRARY_PATH", "PATH", "RUST_BACKTRACE"];
 
-/// What a child may reach, besides the system's programs and libraries.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Confinement {
-    /// Files that it may read, unless they are `secret`.
-    pub files: Vec<PathBuf>,
-    /// Folders whose entries it may list.
-    pub listable: Vec<PathBuf>,
-    /// Further folders of programs and libraries.
-    pub support: Vec<PathBuf>,
-    /// Files that it may not reach through a system or `support` folder, though `files` may name them.
-    pub foreign: Vec<PathBuf>,
-    /// Files and folders that it may not read by any route.
-    pub secret: Vec<PathBuf>,
-    /// A folder of its own, to write in.
-    pub scratch: Option<PathBuf>,
-    /// A second folder to write in, which is its home and outlasts it.
-    #[serde(skip)]
-    pub home: Option<PathBuf>,
-    /// Whether it may use NVIDIA's driver.
-    pub gpu: bool,
-    /// Whether it may open sockets, and so reach the network.
-    pub sockets: bool,
-}
-
-/// Which restrictions the kernel took on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Enforced {
-    /// Landlock.
-    pub files: bool,
-    /// Seccomp.
-    pub network: bool,
-}
+/// The hint for a confined program that does not start.
+pub(crate) const NOT_STARTED: &str =
+    "a script needs a `#!` line; name an interpreter or libraries outside /usr with `--allow-read`";
 
 impl Confinement {
-    /// Whether this provider's worker could read the file, or any beneath the folder.
-    pub fn reaches(&self, provider: &Executable, path: &Path) -> Result<bool> {
-        let own =
-            Self { support: [self.support.clone(), provider.support()].concat(), ..self.clone() };
-        let path = files::resolve(path)?;
-        Ok(own
-            .readable(&provider.program)?
-            .iter()
-            .any(|it| path.starts_with(it) || it.starts_with(&path)))
-    }
-
     /// Starts the command, confined as far as the kernel can.
     pub(crate) fn spawn(&self, command: &mut Command) -> Result<(Child, Enforced)> {
         let readable = self.readable(Path::new(command.get_program()))?;
@@ -106,7 +66,7 @@ impl Confinement {
         command
     }
 
-    fn readable(&self, program: &Path) -> Result<Vec<PathBuf>> {
+    pub(crate) fn readable(&self, program: &Path) -> Result<Vec<PathBuf>> {
         let resolve = |paths: &[PathBuf]| {
             paths.iter().map(|it| files::resolve(it)).collect::<Result<Vec<_>>>()
         };

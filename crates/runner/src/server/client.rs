@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use pairproof_canon::files::MIB;
 use pairproof_canon::text::shortened;
-use pairproof_canon::{Digest, Error, ErrorKind, Result, error};
+use pairproof_canon::{Digest, Error, ErrorKind, Event, Observer, Result, error};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use ureq::http::{HeaderMap, StatusCode, header};
@@ -15,7 +15,6 @@ use ureq::{Agent, Timeout};
 use super::secrets::Secrets;
 use super::{Address, ApiKey};
 use crate::http::retry_after;
-use crate::{Event, Observer};
 
 const REPLY_LIMIT: u64 = 16 * MIB;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
@@ -89,6 +88,15 @@ impl ClientSettings {
     }
 }
 
+/// What a server says of its models.
+#[derive(Debug)]
+pub enum ModelList {
+    /// It serves these.
+    Listed(Vec<ListedModel>),
+    /// It has no list, for this reason, but may still answer.
+    Unavailable(Error),
+}
+
 impl Client {
     /// It connects with its first request.
     pub fn new(settings: ClientSettings) -> Self {
@@ -106,14 +114,15 @@ impl Client {
         }
     }
 
-    /// The server's models. The inner error says why it has no list of them, but may still answer.
-    pub fn models(&self, observer: &dyn Observer) -> Result<Result<Vec<ListedModel>>> {
+    /// Asks the server for its models.
+    pub fn models(&self, observer: &dyn Observer) -> Result<ModelList> {
         Ok(match self.call("models", None, observer) {
-            Ok(listing) => Option::deserialize(listing.get("data").unwrap_or(&listing))
-                .map(Option::unwrap_or_default)
-                .map_err(|_| error!("the reply is no list of models")),
-            Err(Fault::Unavailable(error)) => Err(error),
-            Err(Fault::Request(cause)) => Err(Error::new(cause)),
+            Ok(listing) => match Option::deserialize(listing.get("data").unwrap_or(&listing)) {
+                Ok(models) => ModelList::Listed(models.unwrap_or_default()),
+                Err(_) => ModelList::Unavailable(error!("the reply is no list of models")),
+            },
+            Err(Fault::Unavailable(error)) => ModelList::Unavailable(error),
+            Err(Fault::Request(cause)) => ModelList::Unavailable(Error::new(cause)),
             Err(Fault::Run(error)) => return Err(error),
         })
     }
@@ -127,9 +136,9 @@ impl Client {
     ) -> Result<Value, Fault> {
         let (mut retry, mut retry_at) = (0, Instant::now());
         loop {
-            while Instant::now() < retry_at.max(*self.resume_at()) {
-                observer.proceed().map_err(Fault::Run)?;
-                std::thread::sleep(TICK);
+            let is_due = || Instant::now() >= retry_at.max(*self.resume_at());
+            if !is_due() {
+                observer.wait_for(is_due).map_err(Fault::Run)?;
             }
             let is_last = retry == self.settings.retries;
             let (cause, asked) = match self.try_once(endpoint, body) {

@@ -9,7 +9,7 @@ mod request;
 mod secrets;
 
 pub use self::address::Address;
-pub use self::client::{Client, ClientSettings, ListedModel};
+pub use self::client::{Client, ClientSettings, ListedModel, ModelList};
 pub use self::pool::ask_all;
 pub use self::reply::{Attempt, Reply};
 pub use self::request::{Parameters, Request};

@@ -5,11 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 
-use pairproof_canon::{Context, Result};
+use pairproof_canon::{Context, Event, Observer, Result};
 
 use super::client::{Fault, TICK};
 use super::{Attempt, Client, Reply, Request};
-use crate::{Event, Observer};
 
 /// How many different reasons for a retry are mentioned.
 const MOST_NOTES: usize = 3;

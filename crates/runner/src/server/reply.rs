@@ -95,7 +95,13 @@ impl Reply {
         Ok(reply)
     }
 
-    pub(super) fn answer(body: &Value, stop: &[String], opened: bool) -> Result<Self> {
+    /// `limit` is the most tokens that the request has allowed.
+    pub(super) fn answer(
+        body: &Value,
+        stop: &[String],
+        opened: bool,
+        limit: Option<u64>,
+    ) -> Result<Self> {
         let (reply, choice) = (Self::new(body)?, &body["choices"][0]);
         let message = &choice["message"];
         let reasoning = ["reasoning_content", "reasoning"]
@@ -125,10 +131,15 @@ impl Reply {
         let Completion { thinking, answer, stopped } =
             Completion::split(text, opened || is_closed_first, stop);
         let output = tool_calls.as_deref().filter(|_| answer.trim().is_empty()).unwrap_or(answer);
+        let is_at_limit = match reply.finish_reason.as_deref() {
+            Some(reason) => reason == "length",
+            // A server that gives no reason for the end may have reached the limit.
+            None => reply.completion_tokens.zip(limit).is_some_and(|(used, limit)| used >= limit),
+        };
         let outcome = Outcome {
             output: Some(output.to_owned()),
             thinking: reasoning.or(thinking).map(str::to_owned),
-            cut_off: reply.finish_reason.as_deref() == Some("length") && !stopped,
+            cut_off: is_at_limit && !stopped,
             ..Outcome::default()
         };
         let has_marker = REASONING_MARKERS.iter().any(|marker| text.contains(marker));
@@ -180,7 +191,7 @@ mod tests {
 
     fn read(message: &Value) -> Result<(Option<String>, String)> {
         let body = json!({"choices": [{"message": message, "finish_reason": "stop"}]});
-        let outcome = Reply::answer(&body, &["\n".to_owned()], false)?.outcome;
+        let outcome = Reply::answer(&body, &["\n".to_owned()], false, None)?.outcome;
         Ok((outcome.thinking, outcome.output.unwrap()))
     }
 
@@ -212,5 +223,18 @@ mod tests {
         ] {
             assert_eq!(read(&message).unwrap_err().message(), "the reply has no text");
         }
+    }
+
+    #[test]
+    fn without_a_reason_an_answer_at_the_limit_is_cut_off_unless_it_has_a_stop_string() {
+        let is_cut_off = |text: &str, limit| {
+            let body =
+                serde_json::json!({"choices": [{"text": text}], "usage": {"completion_tokens": 8}});
+            Reply::answer(&body, &["\n".to_owned()], false, Some(limit)).unwrap().outcome.cut_off
+        };
+        assert_eq!(
+            [is_cut_off("4 and", 8), is_cut_off("4\nand", 8), is_cut_off("4", 9)],
+            [true, false, false]
+        );
     }
 }

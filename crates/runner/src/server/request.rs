@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use pairproof_abi::{Completion, Image, Prompt, Record};
-use pairproof_canon::{Digest, Error, Result};
+use pairproof_canon::{Digest, Error, Observer, Result};
 use serde_json::{Value, json};
 
 use super::client::Fault;
 use super::{Client, Reply, echo};
-use crate::{Observer, content};
+use crate::content;
 
 /// OpenAI takes no more stop strings. The others are applied to the reply, as all are.
 const MOST_STOPS: usize = 4;
@@ -114,14 +115,8 @@ impl Request {
         let body = client.call(endpoint, Some(&self.body().map_err(Fault::Run)?), observer)?;
         let read = match &self.wanted {
             Wanted::Answer { stop, opened } => {
-                Reply::answer(&body, stop, *opened).map(|mut reply| {
-                    // A server that gives no reason for the end may have reached the limit.
-                    let limit = self.own.get("max_tokens").or(self.shared.get("max_tokens"));
-                    let counts = reply.completion_tokens.zip(limit.and_then(Value::as_u64));
-                    reply.outcome.cut_off |= reply.finish_reason.is_none()
-                        && counts.is_some_and(|(used, limit)| used >= limit);
-                    reply
-                })
+                let limit = self.own.get("max_tokens").or(self.shared.get("max_tokens"));
+                Reply::answer(&body, stop, *opened, limit.and_then(Value::as_u64))
             }
             Wanted::Count => Reply::count(&body),
             Wanted::Likelihood { target, prompt_tokens, follows_space } => {

@@ -1,6 +1,8 @@
 //! What a server is told to let us in, and keeping that out of all that it says.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use pairproof_canon::environment::variable;
 use pairproof_canon::{Result, ensure};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
@@ -21,7 +23,7 @@ pub struct ApiKey(String);
 impl ApiKey {
     /// The one in this variable, unless that is unset or blank.
     pub fn from_variable(name: &str) -> Result<Option<Self>> {
-        let value = crate::variable(name).unwrap_or_default();
+        let value = variable(name).unwrap_or_default();
         let key = value.to_string_lossy().trim().to_owned();
         ensure!(
             key.bytes().all(|byte| byte.is_ascii_graphic()), "the key has a space, or a character that is not ASCII";

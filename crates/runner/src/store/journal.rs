@@ -5,14 +5,15 @@
 //! The checksum covers the key's digest too, so a segment is worthless in any other folder.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufReader, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use pairproof_canon::files::MIB;
-use pairproof_canon::{Digest, Hasher, Result, json};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use pairproof_canon::{Digest, Hasher, Result, json, read_line};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::Key;
 
@@ -58,9 +59,9 @@ pub(super) fn read<T: DeserializeOwned>(
     let mut found = Found::default();
     for path in segments {
         let mut read = || -> std::io::Result<bool> {
-            let (mut reader, mut bytes, mut is_sound) =
-                (BufReader::new(File::open(path)?), Vec::new(), true);
-            while reader.by_ref().take(LINE_LIMIT).read_until(b'\n', &mut bytes)? > 0 {
+            let mut reader = BufReader::new(File::open(path)?);
+            let mut is_sound = true;
+            while let Some(bytes) = read_line(&mut reader, LINE_LIMIT)? {
                 let Some(whole) = bytes.strip_suffix(b"\n") else {
                     return Ok(is_sound && (bytes.len() as u64) < LINE_LIMIT);
                 };
@@ -73,7 +74,6 @@ pub(super) fn read<T: DeserializeOwned>(
                     }
                     None => is_sound = false,
                 }
-                bytes.clear();
             }
             Ok(is_sound)
         };

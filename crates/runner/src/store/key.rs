@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use pairproof_abi::{Job, Mode, OFFLOADED};
 use pairproof_canon::json::{self, Map};
-use pairproof_canon::{Digest, Result, constant, files};
+use pairproof_canon::{Digest, Result, Silent, constant, files};
 use serde::{Deserialize, Serialize};
 
 use crate::artifact::tree::{self, ModelFile};
-use crate::{Device, Model, Silent};
+use crate::{Device, Model};
 
 /// Reported settings that say where a provider ran rather than what it computed.
 pub const NOT_IN_KEY: [&str; 3] = ["cpu_threads", "hardware", OFFLOADED];

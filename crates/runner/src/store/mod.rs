@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::key::{Key, NOT_IN_KEY};
 pub use self::replies::ReplyJournal;
-pub use self::tally::{Scored, Tally};
+pub use self::tally::{Answer, Tally};
 
 const HOMES: &str = "compiled";
 
@@ -36,7 +36,7 @@ pub struct Store {
 /// One journal of a store.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Stored {
+pub struct StoredJournal {
     /// Its key's digest, as 64 hex digits.
     pub id: String,
     /// What its model was called, and its key, unless they are damaged.
@@ -51,7 +51,7 @@ pub struct Stored {
 
 impl Store {
     /// Its journals, the most recently used first. Anything else in its folder is passed over.
-    pub fn list(&self) -> Result<Vec<Stored>> {
+    pub fn list(&self) -> Result<Vec<StoredJournal>> {
         if !self.folder.exists() {
             return Ok(Vec::new());
         }
@@ -69,14 +69,20 @@ impl Store {
             // A clock that was set wrongly can leave any time at all.
             let used = used.min(SystemTime::now()).max(SystemTime::UNIX_EPOCH);
             let bytes = files.iter().map(fs::Metadata::len).sum();
-            journals.push(Stored { id: id.hex(), about, records: records.len(), bytes, used });
+            journals.push(StoredJournal {
+                id: id.hex(),
+                about,
+                records: records.len(),
+                bytes,
+                used,
+            });
         }
         journals.sort_by_key(|journal| std::cmp::Reverse(journal.used));
         Ok(journals)
     }
 
     /// Removes a journal, unless a run is writing to it. Returns whether it did.
-    pub fn remove(&self, stored: &Stored) -> Result<bool> {
+    pub fn remove(&self, stored: &StoredJournal) -> Result<bool> {
         let folder = self.folder.join(&stored.id);
         let segments = journal::segments(&folder);
         if segments.iter().any(|path| is_locked(path)) {
@@ -97,8 +103,8 @@ impl Store {
     }
 
     /// Removes the workers' homes of those of these journals' models that have no journal left.
-    pub fn remove_homes(&self, removed: &[Stored]) -> Result<()> {
-        let model = |stored: &Stored| Some(stored.about.as_ref()?.1.artifact);
+    pub fn remove_homes(&self, removed: &[StoredJournal]) -> Result<()> {
+        let model = |stored: &StoredJournal| Some(stored.about.as_ref()?.1.artifact);
         let home = |model: Digest| self.folder.join(HOMES).join(model.hex());
         let mut homes = BTreeSet::from_iter(removed.iter().filter_map(model).map(home));
         homes.retain(|home| home.exists());

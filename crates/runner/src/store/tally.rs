@@ -4,19 +4,20 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use pairproof_abi::{Job, Mode, Outcome, Record, agreement, divergence::Role};
+use pairproof_abi::divergence::Role;
+use pairproof_abi::{Job, Mode, Outcome, Record, agreement};
 use pairproof_canon::text::quoted;
-use pairproof_canon::{Digest, Result, error};
+use pairproof_canon::{Digest, Event, Observer, Result, error};
 use serde::{Deserialize, Serialize};
 
 use super::journal::{self, Segment};
 use super::{Key, Store};
+use crate::Model;
 use crate::server::Attempt;
-use crate::{Event, Model, Observer};
 
 /// One record's result.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Scored {
+pub struct Answer {
     /// What the provider gave.
     pub outcome: Outcome,
     /// Whether it gave that in an earlier run.
@@ -32,7 +33,7 @@ pub struct Tally<'a> {
     job: &'a Job,
     /// The index of each record that has no result yet.
     pending: HashMap<&'a str, usize>,
-    results: Vec<Option<Scored>>,
+    results: Vec<Option<Answer>>,
     keeper: Option<Keeper>,
     damaged: Vec<PathBuf>,
 }
@@ -74,7 +75,7 @@ impl<'a> Tally<'a> {
             (wanted.collect::<Result<HashMap<_, _>>>()?, journal::segments(&folder));
         let take = |record, outcome: Outcome| {
             if wanted.get(&record) == Some(&&*outcome.id) {
-                tally.place(Scored { outcome, reused: true, attempts: Vec::new() });
+                tally.place(Answer { outcome, reused: true, attempts: Vec::new() });
             }
         };
         tally.damaged = journal::read(&segments, id, take).damaged;
@@ -123,7 +124,7 @@ impl<'a> Tally<'a> {
         let mut entries = Vec::new();
         for outcome in batch {
             let index = self
-                .place(Scored { outcome: outcome.clone(), ..Scored::default() })
+                .place(Answer { outcome: outcome.clone(), ..Answer::default() })
                 .ok_or_else(|| {
                     let id = quoted(&outcome.id);
                     error!("the provider's result for record {id} is unasked, repeated or invalid")
@@ -155,12 +156,12 @@ impl<'a> Tally<'a> {
     }
 
     /// Each record's result, in the job's order.
-    pub fn finish(self) -> Result<Vec<Scored>> {
+    pub fn finish(self) -> Result<Vec<Answer>> {
         self.check_complete().map(|()| self.results.into_iter().flatten().collect())
     }
 
     /// Returns its record's index, if it is a valid answer to one that has none yet.
-    fn place(&mut self, scored: Scored) -> Option<usize> {
+    fn place(&mut self, scored: Answer) -> Option<usize> {
         let is_valid = answers(&self.job.mode, &scored.outcome)
             && Role::of(self.job).is_none_or(|role| role.gives(&scored.outcome))
             && agreement::Role::of(self.job).is_none_or(|role| role.gives(&scored.outcome));
@@ -183,7 +184,7 @@ impl Keeper {
     }
 }
 
-impl Scored {
+impl Answer {
     /// Whether it is a valid result for the record of this id.
     pub fn answers(&self, mode: &Mode, id: &str) -> bool {
         self.outcome.id == id && answers(mode, &self.outcome)

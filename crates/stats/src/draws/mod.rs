@@ -1,27 +1,16 @@
 //! The two hash-driven streams that choose which pairs a resample holds.
 
+mod kernel;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
 use shake::Shake256;
 use shake::digest::{ExtendableOutput, Update, XofReader};
 
-const INITIAL: [u32; 8] = [
-    0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a, 0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19,
-];
+use self::kernel::{Block, DRAW, INITIAL, Kernel};
 
 /// How many draws are hashed in one call.
 const BATCH: usize = 256;
-
-/// A 48-byte message and its padding fill exactly one block of SHA-256.
-type Block = [u32; 16];
-
-/// The word of a block that holds its draw's number.
-const DRAW: usize = 11;
-
-/// Gives the first two words of the hash of a block and of those whose draws follow its own, for as
-/// many as the slices are long.
-type Kernel = fn(&Block, &mut [u32], &mut [u32]);
 
 /// Fills `indexes` with one replicate's draws from `0..indexes.len()`, which is under 2^32: draw `j`
 /// comes from the SHA-256 of the seed, the replicate and `j`.

@@ -9,7 +9,7 @@ use std::arch::x86_64::{
     _mm_sha256msg1_epu32, _mm_sha256msg2_epu32, _mm_sha256rnds2_epu32, _mm_shuffle_epi32,
 };
 
-use super::{Block, DRAW, INITIAL, Kernel};
+use super::kernel::{Block, DRAW, INITIAL, Kernel};
 
 /// FIPS 180-4's constants.
 const K: [u32; 64] = [

@@ -7,10 +7,11 @@ use pairproof_scoring::{ChatTemplate, Codec};
 use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
-use self::tokenizer::Tokenizer;
-use crate::{Result, config::Config, snapshot::Snapshot};
+use self::tokenizer::{SETTINGS_FILE, Tokenizer};
+use crate::Result;
+use crate::config::Config;
+use crate::snapshot::Snapshot;
 
-const SETTINGS_FILE: &str = "tokenizer_config.json";
 const SPECIAL_TOKENS_FILE: &str = "special_tokens_map.json";
 const TEMPLATE_FILE: &str = "chat_template.jinja";
 const TOKENIZER_FILES: [&str; 4] =

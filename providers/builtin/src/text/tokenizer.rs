@@ -128,6 +128,8 @@ fn remove_leading_space(step: &mut Value) -> bool {
     !was_off && previous != Some(off)
 }
 
+pub(super) const SETTINGS_FILE: &str = "tokenizer_config.json";
+
 #[cfg(test)]
 mod tests {
     use pairproof_scoring::Tokenizer as _;

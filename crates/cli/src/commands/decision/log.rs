@@ -3,12 +3,12 @@
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
-use pairproof_canon::Digest;
 use pairproof_canon::text::{counted, grouped, listed, printable, quoted};
+use pairproof_canon::{Checked, Digest};
 use pairproof_engine::decision::{Envelope, LoggedDecision, Rules, Time, Value, Verdict, explain};
 use pairproof_engine::{CheckedLog, Json, LogOptions, Result, read_log};
 
-use super::{ALTERED, explained, signer_shown};
+use super::shown::{ALTERED, explained, signer_shown};
 use crate::console::{self, printed};
 
 #[derive(Debug, clap::Args)]
@@ -82,8 +82,8 @@ fn since(text: &str) -> Result<Time, String> {
 
 pub(super) fn run(args: Args) -> u8 {
     let (error, status) = match show(&args) {
-        Ok(Ok(status)) => return status,
-        Ok(Err(rejection)) => (rejection, ALTERED),
+        Ok(Checked::Sound(status)) => return status,
+        Ok(Checked::Rejected(rejection)) => (rejection, ALTERED),
         Err(error) => (error, console::BAD_INPUT),
     };
     console::error(&error);
@@ -94,7 +94,7 @@ pub(super) fn run(args: Args) -> u8 {
     console::finish(args.json, &CheckedLog::failure_json(&error), &text, status)
 }
 
-fn show(args: &Args) -> Result<Result<u8>> {
+fn show(args: &Args) -> Result<Checked<u8>> {
     let mut view = args.view()?;
     let mut stdout = BufWriter::new(anstream::stdout());
     let checked = read_log(&args.options()?, |decision, envelope| {
@@ -102,7 +102,7 @@ fn show(args: &Args) -> Result<Result<u8>> {
         printed(stdout.write_all(text.as_bytes()))
     });
     printed(stdout.flush())?;
-    Ok(checked?.map(|checked| {
+    let shown = checked?.into_result().map(|checked| {
         checked.warnings.iter().for_each(|warning| console::warning(warning));
         let (mut json, mut text) = (checked.json(), summary(&checked, args));
         match view {
@@ -116,7 +116,8 @@ fn show(args: &Args) -> Result<Result<u8>> {
             View::List | View::Check => {}
         }
         console::finish(args.json, &json, &text, 0)
-    }))
+    });
+    Ok(shown.into())
 }
 
 impl Args {

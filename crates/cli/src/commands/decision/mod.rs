@@ -1,21 +1,20 @@
 //! `pairproof decision`
 
 mod log;
+pub(super) mod shown;
 mod test;
 
 use std::io::Write;
 use std::path::PathBuf;
 
-use pairproof_canon::text::{counted, listed, printable};
-use pairproof_canon::{Context, Digest, ensure};
-use pairproof_engine::decision::{self, Explanation, Record, Verdict};
+use pairproof_canon::text::{counted, listed};
+use pairproof_canon::{Checked, Context, Digest, ensure};
+use pairproof_engine::decision::{self, Record, Verdict};
 use pairproof_engine::{self as engine, CheckOptions, ConfirmOptions, Json, MakeOptions, Result};
 
+use self::shown::{ALTERED, explained, grounds, signer_shown};
 use super::memory::StoreFlag;
-use crate::console::{self, Tone, word};
-
-/// The exit code for a decision that fails an integrity check.
-const ALTERED: u8 = 6;
+use crate::console::{self, word};
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
@@ -98,10 +97,10 @@ pub(crate) struct Confirm {
     #[arg(long, value_name = "FILE")]
     log: Option<PathBuf>,
     /// Your private key, which the decision's rules must name [default: the one in your config folder]
-    #[arg(long, value_name = "FILE", alias = "signing-key")]
+    #[arg(long, value_name = "FILE")]
     key: Option<PathBuf>,
     /// When it stops working: a span such as 30m, or a time; at most 30 days ahead [default: 1h]
-    #[arg(long, value_name = "WHEN", aliases = ["expires-in", "expires-at"])]
+    #[arg(long, value_name = "WHEN")]
     expires: Option<String>,
     /// Demand that this key signed the decision: a public key's file, or its fingerprint
     #[arg(long, value_name = "PUBLIC_KEY")]
@@ -186,42 +185,6 @@ pub(super) fn status(verdict: Verdict) -> u8 {
     }
 }
 
-pub(super) fn explained(explanation: &Explanation) -> String {
-    let (tone, word) = match explanation.verdict {
-        Verdict::Allow => (Tone::Good, "ALLOW"),
-        Verdict::RequireConfirmation => (Tone::Unsure, "CONFIRMATION REQUIRED"),
-        Verdict::Abstain => (Tone::Bad, "REFUSED"),
-    };
-    console::toned_headline(tone, word, &explanation.summary) + &grounds(explanation)
-}
-
-/// An explanation's reasons and details.
-fn grounds(explanation: &Explanation) -> String {
-    let reasons: String =
-        explanation.reasons.iter().map(|reason| format!("  - {}\n", printable(reason))).collect();
-    let approvers = (!explanation.approvers.is_empty())
-        .then(|| ("approvers".to_owned(), explanation.approvers.join(", ")));
-    let details: Vec<_> =
-        approvers.into_iter().chain(briefing(explanation.details.clone())).collect();
-    reasons + &console::facts(&details)
-}
-
-/// Puts first what a gate recorded for an approver, under plain names.
-pub(super) fn briefing(details: Vec<(String, String)>) -> Vec<(String, String)> {
-    const PARTS: [&str; 3] = ["model", "finding", "warning"];
-    let rename = |(name, value): (String, String)| {
-        let binding = value.split_once(" = ").filter(|_| name == "bound");
-        match binding.and_then(|(key, text)| Some((key.split_once('.')?.0, text))) {
-            Some((part, text)) if PARTS.contains(&part) => (part.to_owned(), text.to_owned()),
-            _ => (name, value),
-        }
-    };
-    let mut details: Vec<_> = details.into_iter().map(rename).collect();
-    details
-        .sort_by_key(|(name, _)| PARTS.iter().position(|part| part == name).unwrap_or(PARTS.len()));
-    details
-}
-
 fn print(text: &str) -> Result<u8> {
     Ok(console::finish(false, &Json::default(), text, 0))
 }
@@ -254,9 +217,9 @@ fn confirm(args: Confirm) -> Result<u8> {
         "`--ask` reads your answer from standard input, so the decision must be a file"
     );
     let review = |record: &Record| if args.ask { ask(record) } else { Ok(()) };
-    let (confirmation, record) = match engine::confirm_after_review(&options, review)? {
-        Ok(confirmed) => confirmed,
-        Err(rejection) => {
+    let (confirmation, record) = match engine::confirm(&options, review)? {
+        Checked::Sound(confirmed) => confirmed,
+        Checked::Rejected(rejection) => {
             console::error(&rejection);
             return Ok(ALTERED);
         }
@@ -349,17 +312,10 @@ fn check(stored: Stored, replay: bool, rules: Option<PathBuf>) -> u8 {
     console::finish(stored.json, &checked.json, &(headline + &console::facts(&facts)), 0)
 }
 
-fn signer_shown(signer: Digest, was_demanded: bool) -> String {
-    match was_demanded {
-        true => signer.to_string(),
-        false => format!("{signer}, which only `--signer` checks against a key that you know"),
-    }
-}
-
 /// Shows what follows from a decision that is unaltered.
 fn show(stored: Stored, render: impl FnOnce(&Record) -> (Json, String)) -> u8 {
     match engine::check_decisions(&stored.options()).and_then(engine::CheckedDecisions::only) {
-        Ok(Ok(record)) => {
+        Ok(Checked::Sound(record)) => {
             record.warnings().iter().for_each(|warning| console::warning(warning));
             if let Some(Err(fault)) = record.has_journal().then(|| decision::replay(&record, None))
             {
@@ -368,7 +324,7 @@ fn show(stored: Stored, render: impl FnOnce(&Record) -> (Json, String)) -> u8 {
             let (json, text) = render(&record);
             console::finish(stored.json, &json, &text, 0)
         }
-        Ok(Err(rejection)) => stored.refuse(&rejection, ALTERED),
+        Ok(Checked::Rejected(rejection)) => stored.refuse(&rejection, ALTERED),
         Err(error) => stored.refuse(&error, console::BAD_INPUT),
     }
 }

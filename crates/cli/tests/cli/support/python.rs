@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use pairproof_abi::{Job, Message, Mode, Outcome, Plan, Prompt, Record};
-use pairproof_canon::Result;
-use pairproof_runner::{Device, Lookup, ModelRef, Resources, Silent, Worker};
+use pairproof_canon::{Result, Silent};
+use pairproof_runner::{Device, Lookup, ModelRef, Resources, Worker};
 use serde_json::Value;
 
 use super::{World, oracles};

@@ -10,17 +10,9 @@ use pairproof_canon::text::{listed, quoted};
 use pairproof_canon::{Context, Result, ensure, files};
 
 use self::summary::Summary;
-use super::{Format, LogFile, LogOptions, NO_TOTALS, stream};
+use super::format::{Format, LogFile, LogOptions, NO_TOTALS};
+use super::stream;
 use crate::Results;
-
-/// A perplexity is no mean, so a record's loss is taken instead. For each of the tool's metrics, in
-/// order of preference: that loss's name, its unit, and what a log-likelihood is divided by for it.
-const LOSSES: [(&str, &str, &str, f64); 4] = [
-    ("bits_per_byte", "bits_per_byte", "bits_per_byte", std::f64::consts::LN_2),
-    ("byte_perplexity", "log_byte_perplexity", "nats_per_byte", 1.0),
-    ("word_perplexity", "log_word_perplexity", "nats_per_word", 1.0),
-    ("perplexity", "log_perplexity", "nats", 1.0),
-];
 
 pub(super) struct LmEval;
 

@@ -6,10 +6,10 @@ use pairproof_canon::text::quoted;
 use pairproof_canon::{Result, ensure, error};
 use serde_json::{Value, json};
 
-use super::{LOSSES, summary::Summary};
+use super::summary::{LOSSES, Summary};
 use crate::items::{Collector, Detail, Item, Repeat, Results, Role};
+use crate::logs::format::{LogFile, LogOptions};
 use crate::logs::stream::{self, plain};
-use crate::logs::{LogFile, LogOptions};
 
 /// One line's score on one metric.
 struct Score<'a> {

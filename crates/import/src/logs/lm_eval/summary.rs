@@ -7,7 +7,6 @@ use pairproof_canon::text::{grouped, listed, quoted};
 use pairproof_canon::{Result, bail};
 use serde_json::Value;
 
-use super::LOSSES;
 use crate::Group;
 use crate::items::{Column, Results};
 use crate::logs::stream::{self, cut_short, plain};
@@ -203,3 +202,12 @@ impl Summary {
         group.totals.iter().filter(is_by_task).map(|(metric, _)| metric.clone()).collect()
     }
 }
+
+/// A perplexity is no mean, so a record's loss is taken instead. For each of the tool's metrics, in
+/// order of preference: that loss's name, its unit, and what a log-likelihood is divided by for it.
+pub(super) const LOSSES: [(&str, &str, &str, f64); 4] = [
+    ("bits_per_byte", "bits_per_byte", "bits_per_byte", std::f64::consts::LN_2),
+    ("byte_perplexity", "log_byte_perplexity", "nats_per_byte", 1.0),
+    ("word_perplexity", "log_word_perplexity", "nats_per_word", 1.0),
+    ("perplexity", "log_perplexity", "nats", 1.0),
+];

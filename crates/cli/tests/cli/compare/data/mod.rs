@@ -1,0 +1,12 @@
+//! What `compare` makes of data.
+
+mod answers;
+#[cfg(feature = "builtin")]
+mod benchmarks;
+mod choices;
+mod formats;
+#[cfg(feature = "builtin")]
+mod hub;
+mod shapes;
+mod spellings;
+mod suites;

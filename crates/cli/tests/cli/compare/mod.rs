@@ -1,0 +1,13 @@
+//! `compare`.
+
+mod data;
+mod leaks;
+mod long_runs;
+pub(crate) mod models;
+mod options;
+mod output;
+pub(crate) mod results;
+pub(crate) mod servers;
+mod subjects;
+pub(crate) mod tasks;
+mod verdicts;

@@ -1,0 +1,9 @@
+//! `gate`, `decision`, `memory`, `hook` and `mcp`.
+
+mod decision_log;
+mod decisions;
+mod hooks;
+mod mcp;
+mod one_verdict;
+pub(crate) mod releases;
+mod rule_tests;

@@ -1,0 +1,5 @@
+//! `report`.
+
+mod browser;
+mod causes;
+mod formats;

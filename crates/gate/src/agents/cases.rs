@@ -1,0 +1,188 @@
+//! `decision test`: rules on a table of inputs and expected verdicts.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use pairproof_canon::json::Map;
+use pairproof_canon::text::quoted;
+use pairproof_canon::yaml::{self, Document};
+use pairproof_canon::{Context, Error, Result, ensure, files};
+use pairproof_decision::{Input, Label, Projection, Rules, Tag, Time, Verdict, decide, explain};
+use pairproof_review::Json;
+use serde::{Deserialize, Serialize};
+
+use super::host::{Host, Place};
+use super::hosts;
+
+const RESULT: &str = "pairproof/decision-test-v1";
+
+/// Which rules to try, and on what.
+#[derive(Clone, Debug)]
+pub struct RuleTestOptions {
+    /// A rules file, or the name of shipped rules.
+    pub rules: PathBuf,
+    /// The table, as YAML or JSON.
+    pub cases: PathBuf,
+}
+
+/// How the rules fared.
+#[derive(Clone, Debug)]
+pub struct TestedRules {
+    /// Each case, in the table's order.
+    pub cases: Vec<TestedCase>,
+    /// The ids of the rules that held in no case.
+    pub unreached: Vec<String>,
+}
+
+/// How one case fared.
+#[derive(Clone, Debug, Serialize)]
+pub struct TestedCase {
+    /// Its name, or else its number and its tool.
+    pub name: String,
+    /// The verdict that it got.
+    pub verdict: Verdict,
+    /// The conditions that fired, the deciding ones first, and why any failed.
+    pub reasons: Vec<String>,
+    /// How that differs from what was expected, if it does.
+    pub failure: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Table {
+    cases: Vec<Case>,
+    /// The host whose hook the cases go through.
+    host: Option<String>,
+    /// The agent's folder, for that.
+    workspace: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Case {
+    name: Option<String>,
+    tool: Label,
+    #[serde(default)]
+    arguments: Map,
+    #[serde(default)]
+    tags: BTreeSet<Label>,
+    #[serde(default)]
+    facts: Map,
+    actor: Option<Label>,
+    user: Option<Label>,
+    session: Option<Label>,
+    surface: Option<Label>,
+    conversation_mode: Option<Label>,
+    time: Option<Time>,
+    /// The keys that are in memory.
+    #[serde(default)]
+    memory: Vec<Tag>,
+    expect: String,
+    /// A rule that must hold.
+    rule: Option<String>,
+}
+
+impl RuleTestOptions {
+    /// Tries rules on a table.
+    pub fn new(rules: impl Into<PathBuf>, cases: impl Into<PathBuf>) -> Self {
+        Self { rules: rules.into(), cases: cases.into() }
+    }
+}
+
+impl TestedRules {
+    /// Whether every case got what it expects.
+    pub fn passed(&self) -> bool {
+        self.cases.iter().all(|case| case.failure.is_none())
+    }
+
+    /// What `--json` prints.
+    pub fn json(&self) -> Json {
+        (Json::new(RESULT, self.passed()).with("errors", [(); 0]))
+            .with("cases", &self.cases)
+            .with("unreached", &self.unreached)
+    }
+
+    /// What it prints when [`test_rules`] has failed.
+    pub fn failure_json(error: &Error) -> Json {
+        Json::failure(RESULT, error)
+    }
+}
+
+/// Decides on each case. It reads no store and writes no log.
+pub fn test_rules(options: &RuleTestOptions) -> Result<TestedRules> {
+    let rules = Rules::load(&options.rules)?;
+    let bytes = files::read(&options.cases, yaml::LIMIT)?;
+    run_table(&rules, &bytes).within(options.cases.display())
+}
+
+fn run_table(rules: &Rules, bytes: &[u8]) -> Result<TestedRules> {
+    let document = Document::parse(bytes, &[".arguments", ".facts", ".name"])?;
+    let table: Table = document.decode().map_err(|error| match error.hint() {
+        Some(_) => error,
+        None => error
+            .with_hint("a table is like `cases: [{tool: search, arguments: {}, expect: allow}]`"),
+    })?;
+    ensure!(!table.cases.is_empty(), "there are no cases");
+    let host = table.host.as_deref().map(hosts::named).transpose();
+    let host = host.map_err(|error| document.locate("host", error))?;
+    let workspace = table.workspace.unwrap_or_else(|| "/workspace".to_owned());
+    let place = Place { cwd: workspace.clone(), workspace, gate_files: Vec::new() };
+
+    let mut unreached: BTreeSet<&str> = rules.ids().collect();
+    let mut cases = Vec::new();
+    for (at, case) in table.cases.into_iter().enumerate() {
+        let locate = |key: &str, error| document.locate(&format!("cases[{at}].{key}"), error);
+        let expected: Verdict = case.expect.parse().map_err(|error| locate("expect", error))?;
+        if let Some(id) = case.rule.as_deref().filter(|id| rules.ids().all(|own| own != *id)) {
+            return Err(locate(
+                "rule",
+                Error::new(format_args!("there is no rule {}", quoted(id))),
+            ));
+        }
+        let input = case.input(host, &place).map_err(|error| locate("tool", error))?;
+        let memory = Projection::of_keys(case.memory);
+        let decided = decide(&input, rules, &memory, case.time.unwrap_or_else(Time::now))?;
+        let held: Vec<_> = rules.held_in(decided.envelope.ir()).collect();
+        unreached.retain(|id| !held.contains(id));
+
+        let explanation = explain(decided.envelope.ir());
+        let failure = match case.rule.filter(|id| !held.contains(&id.as_str())) {
+            _ if explanation.verdict != expected => {
+                Some(format!("expected {}, and got {}", word(expected), word(explanation.verdict)))
+            }
+            unheld => unheld.map(|id| format!("the rule `{id}` does not hold")),
+        };
+        cases.push(TestedCase {
+            name: case.name.unwrap_or_else(|| format!("case {}, {}", at + 1, case.tool)),
+            verdict: explanation.verdict,
+            reasons: [explanation.reasons, decided.problems].concat(),
+            failure,
+        });
+    }
+    Ok(TestedRules { cases, unreached: unreached.into_iter().map(str::to_owned).collect() })
+}
+
+impl Case {
+    /// What the case states itself takes the place of what its host would give.
+    fn input(&self, host: Option<&Host>, place: &Place) -> Result<Input> {
+        let actor = self.actor.as_deref().or(host.map(|it| it.name)).unwrap_or("agent");
+        let mut input = Input::new(actor, &self.tool)?;
+        input.action.arguments = self.arguments.clone();
+        if let Some(host) = host {
+            host.describe(&mut input, place)?;
+        }
+        input.action.tags.extend(self.tags.iter().cloned());
+        for (key, value) in self.facts.iter() {
+            input.facts.insert(key, value.clone());
+        }
+        input.user.clone_from(&self.user);
+        input.session.clone_from(&self.session);
+        input.conversation_mode.clone_from(&self.conversation_mode);
+        input.surface = self.surface.clone().or(input.surface);
+        Ok(input)
+    }
+}
+
+fn word(verdict: Verdict) -> String {
+    if verdict == Verdict::Abstain { "`deny`".to_owned() } else { format!("`{verdict}`") }
+}

@@ -1,0 +1,111 @@
+//! `mcp`: a proxy that starts a server, judges each tool call, and passes all else through.
+
+mod message;
+mod relay;
+
+use std::ffi::OsString;
+use std::io::{BufReader, Read, Write};
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::Duration;
+
+use pairproof_canon::text::quoted;
+use pairproof_canon::{Context, Digest, Observer, Result, ensure, error, wait_until};
+use pairproof_decision::Input;
+use rustix::process::{Pid, Signal, kill_process};
+
+use self::relay::Relay;
+use crate::decisions::{Guard, GuardOptions, shell_status};
+
+/// How long a server has to end once its input is closed, and again once it is told to.
+const GRACE: Duration = Duration::from_secs(2);
+/// How long it has for the requests that are open when its input is closed.
+const LAST_ANSWERS: Duration = Duration::from_secs(60);
+
+/// Which server to stand in front of, and by what rules.
+#[derive(Clone, Debug)]
+pub struct McpOptions {
+    /// The server's program and its arguments. No shell reads them.
+    pub server: Vec<OsString>,
+    /// The rules, the store and the log.
+    pub guard: GuardOptions,
+    /// Called with what the operator should know. Its text is not escaped.
+    pub warn: fn(&str),
+}
+
+impl McpOptions {
+    /// Judges a server's calls by these rules, and writes to the user's own log.
+    pub fn new(rules: impl Into<PathBuf>, server: Vec<OsString>) -> Self {
+        let guard = GuardOptions { rules: Some(rules.into()), ..GuardOptions::default() };
+        Self { server, guard, warn: |_| {} }
+    }
+}
+
+/// Serves a client until the server ends, and returns the server's exit code as a shell gives it. A
+/// thread may still wait for the client's next line then.
+pub fn proxy_mcp(
+    options: &McpOptions,
+    from_client: impl Read + Send + 'static,
+    to_client: impl Write + Send + 'static,
+    observer: &dyn Observer,
+) -> Result<u8> {
+    let (program, arguments) =
+        options.server.split_first().ok_or_else(|| error!("there is no server to start"))?;
+    let guard = Guard::open(&options.guard)?;
+    guard.check_store()?;
+    let mut template = Input::new(options.guard.actor.as_deref().unwrap_or("agent"), "unknown")?;
+    template.surface = Some("mcp".parse()?);
+    // So a confirmation for one server is none for another that has a tool of that name.
+    let words = options.server.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>();
+    let folder = std::env::current_dir()?;
+    template
+        .bindings
+        .insert("server", Digest::of_json(&(folder.to_string_lossy(), &words))?.to_string());
+
+    let mut server = Command::new(program)
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .within(format_args!("the server {} did not start", quoted(&words[0])))?;
+    let pipes = server.stdin.take().zip(server.stdout.take());
+    let (to_server, from_server) = pipes.ok_or_else(|| error!("the server has no pipes"))?;
+    let relay = Arc::new(Relay {
+        guard,
+        template,
+        to_client: Mutex::new(Box::new(to_client)),
+        warn: options.warn,
+        in_flight: Mutex::new(Some(Default::default())),
+        is_passing_on: false.into(),
+    });
+    let (for_client, for_server) = (Arc::clone(&relay), Arc::clone(&relay));
+    let client =
+        thread::spawn(move || for_client.serve_client(BufReader::new(from_client), to_server));
+    let answers = thread::spawn(move || for_server.serve_server(BufReader::new(from_server)));
+
+    let is_over = || observer.is_cancelled() || answers.is_finished();
+    let has_ended = |server: &mut Child| !matches!(server.try_wait(), Ok(None));
+    wait_until(Duration::MAX, || is_over() || client.is_finished() || has_ended(&mut server));
+    wait_until(LAST_ANSWERS, || is_over() || !relay.is_awaited() || has_ended(&mut server));
+    wait_until(GRACE, || observer.is_cancelled() || has_ended(&mut server));
+    let is_stopped = !has_ended(&mut server);
+    if is_stopped {
+        kill_process(Pid::from_child(&server), Signal::TERM)?;
+        wait_until(GRACE, || has_ended(&mut server));
+        server.kill()?;
+    }
+    let ended = server.wait()?;
+    // Its last lines may still be on their way. A child of its own could keep the pipe open for ever.
+    wait_until(GRACE, || answers.is_finished());
+    wait_until(LAST_ANSWERS, || is_over() || !relay.is_passing_on.load(Ordering::Relaxed));
+    let has_left_work = relay.abandon();
+    ensure!(!client.is_finished() || client.join().is_ok(), "the proxy has failed");
+    let status = if is_stopped { 0 } else { shell_status(ended) };
+    if status != 0 || has_left_work {
+        (options.warn)(&format!("The server has ended ({ended})."));
+    }
+    Ok(status.max(has_left_work.into()))
+}

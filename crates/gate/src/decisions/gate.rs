@@ -1,0 +1,269 @@
+//! `gate`: verify evidence, decide on its release, and sign the decision.
+
+use std::collections::BTreeSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use pairproof_canon::files::{self, Access, Destination};
+use pairproof_canon::text::shortened;
+use pairproof_canon::{Digest, Error, Result, ensure, json};
+use pairproof_decision::{
+    Command, Confirmation, Envelope, Gatekeeper, Input, Rules, Time, Verdict,
+};
+use pairproof_evidence::assessment::Assessment;
+use pairproof_evidence::captured::FULL_DRAW_BUDGET;
+use pairproof_evidence::{Fault, Side};
+use pairproof_review::verify::packs::Packs;
+use pairproof_review::{Json, Scorers, TrustSource, Verification, VerifyOptions};
+
+use super::{Permit, memory};
+
+/// The action's name and its tag, which the constraint `no_release` stops.
+const RELEASE: &str = "release";
+/// What else people call a release. A constraint on one of these stops it too.
+const LIKE_RELEASE: [&str; 11] = [
+    "deploy",
+    "deploying",
+    "deployment",
+    "deployments",
+    "deploys",
+    "publish",
+    "releases",
+    "releasing",
+    "rollout",
+    "ship",
+    "shipping",
+];
+/// How many rows and how many warnings a decision spells out.
+const BRIEFED: usize = 10;
+
+/// What to gate, and by what.
+#[derive(Clone, Debug)]
+pub struct GateOptions {
+    /// The pack, or the folder that `compare` wrote it to. That may hold one for each of several tasks.
+    pub evidence: PathBuf,
+    /// What the evidence must match, and whose key signs the receipt and the decision. For several
+    /// tasks, the folder that `anchors` wrote.
+    pub trust_profile: PathBuf,
+    /// A new file for the decision.
+    pub out: PathBuf,
+    /// A new file for the receipt. For `decision.json`, by default `decision.receipt.json`, or for
+    /// several tasks the folder `decision.receipts`.
+    pub receipt: Option<PathBuf>,
+    /// A rules file, or the name of shipped rules. By default, `release`.
+    pub rules: Option<PathBuf>,
+    /// The store. By default, the user's own.
+    pub memory: Option<PathBuf>,
+    /// An approver's confirmation of the pending decision on this same evidence.
+    pub confirmation: Option<PathBuf>,
+    /// Who releases. By default, the verifier.
+    pub actor: Option<String>,
+    /// Tags besides `release`, such as `production`.
+    pub tags: Vec<String>,
+    /// When it is decided. By default, now.
+    pub time: Option<Time>,
+    /// A program and its arguments, for [`Gated::permit`] to run.
+    pub command: Vec<OsString>,
+    /// The most resampling draws to spend.
+    pub max_bootstrap_draws: u64,
+    /// For native evidence, the scorers that may run.
+    pub scorers: Scorers,
+    /// Called with the store's path if another program keeps it locked.
+    pub on_wait: Option<fn(&Path)>,
+}
+
+impl GateOptions {
+    /// Gates a pack with every default.
+    pub fn new(
+        evidence: impl Into<PathBuf>,
+        trust_profile: impl Into<PathBuf>,
+        out: impl Into<PathBuf>,
+    ) -> Self {
+        Self {
+            evidence: evidence.into(),
+            trust_profile: trust_profile.into(),
+            out: out.into(),
+            receipt: None,
+            rules: None,
+            memory: None,
+            confirmation: None,
+            actor: None,
+            tags: Vec::new(),
+            time: None,
+            command: Vec::new(),
+            max_bootstrap_draws: FULL_DRAW_BUDGET,
+            scorers: Scorers::default(),
+            on_wait: None,
+        }
+    }
+}
+
+/// A decision on a release, which is safely on disk.
+#[derive(Debug)]
+pub struct Gated {
+    /// The signed decision.
+    pub envelope: Envelope,
+    /// The receipt. There is none for a folder that is no pack of a known format.
+    pub receipt: Option<PathBuf>,
+    /// What sound evidence shows.
+    pub assessment: Option<Assessment>,
+    /// The check that unsound evidence failed.
+    pub rejection: Option<Error>,
+    /// What is doubtful about the evidence, why a rule failed, or why a confirmation was refused.
+    pub warnings: Vec<String>,
+    /// The right to run the command, if there is one and the verdict is `allow`.
+    pub permit: Option<Permit>,
+    /// What `--json` prints.
+    pub json: Json,
+}
+
+impl Gated {
+    /// The `format_version` of what `--json` prints.
+    pub const FORMAT: &str = "pairproof/gate-v1";
+}
+
+/// Verifies a pack and decides on its release. Unsound evidence is a result: a signed refusal.
+pub fn gate(options: &GateOptions) -> Result<Gated> {
+    let place = |extension: &str| {
+        options.receipt.clone().unwrap_or_else(|| options.out.with_extension(extension))
+    };
+    let packs = Packs::find(&options.evidence, &options.trust_profile, place)?;
+    let result = (!options.command.is_empty()).then(|| options.out.with_extension("result.json"));
+
+    // All that can be wrong on the caller's side is found before a confirmation is spent.
+    let outputs = [Some(&options.out), Some(&packs.receipt), result.as_ref()];
+    let own = [Some(&options.trust_profile), options.rules.as_ref(), options.memory.as_ref()];
+    check_places(&packs.evidence, outputs.into_iter().chain(own).flatten())?;
+    let (destination, result) =
+        (Destination::new(&options.out)?, result.as_deref().map(Destination::new).transpose()?);
+    let owner = packs.owner()?;
+    let mut input = Input::new(options.actor.as_deref().unwrap_or(&owner.identity), RELEASE)?;
+    let tags = options.tags.iter().map(String::as_str).chain([RELEASE]);
+    input.action.tags = tags.map(str::parse).collect::<Result<_>>()?;
+    (input.surface, input.time) = (Some("system".parse()?), options.time);
+    input.command =
+        options.command.split_first().map(|(program, arguments)| Command::new(program, arguments));
+    input.confirmation = options.confirmation.as_deref().map(Confirmation::load).transpose()?;
+    let rules = options.rules.as_deref().map_or_else(|| Rules::shipped(RELEASE), Rules::load)?;
+    let mut gatekeeper =
+        Gatekeeper::new(rules, memory(options.memory.as_deref())?.on_wait(options.on_wait));
+    let memory = gatekeeper.store.snapshot(&input.actor, Time::now())?;
+    for word in
+        memory.entries().iter().filter_map(|it| it.stops()).filter(|it| LIKE_RELEASE.contains(it))
+    {
+        input.action.tags.insert(word.parse()?);
+    }
+    gatekeeper.key = Some(owner.key);
+
+    let trust = TrustSource::Profile(options.trust_profile.clone());
+    let mut verifying = VerifyOptions::new(&packs.evidence, trust, &packs.receipt);
+    verifying.max_bootstrap_draws = options.max_bootstrap_draws;
+    verifying.scorers = options.scorers.clone();
+    let verification = packs.verify(&verifying, true)?;
+
+    let decided = add_findings(&mut input, &verification, owner.subject)
+        .and_then(|()| gatekeeper.decide(&input, Time::now()));
+    let decided = decided.and_then(|it| {
+        destination.publish_file(it.envelope.to_line()?.as_bytes(), Access::ReadOnly).map(|()| it)
+    });
+    let decided = decided.inspect_err(|_| {
+        drop(verification.receipt.as_ref().map(std::fs::remove_file));
+        packs.discard_receipts();
+    })?;
+
+    let (envelope, warnings) =
+        (decided.envelope, [verification.warnings, decided.problems].concat());
+    let gate = &envelope.ir().gate;
+    let json = (Json::new(Gated::FORMAT, gate.verdict == Verdict::Allow)
+        .with("verdict", gate.verdict))
+    .with("reason_codes", &gate.reason_codes)
+    .with("hash", envelope.hash())
+    .with_path("decision", &options.out)
+    .with("receipt", verification.receipt.as_deref().map(Path::to_string_lossy))
+    .with("assessment", &verification.assessment)
+    .with(
+        "errors",
+        verification.rejection.iter().flat_map(Error::all).map(Error::message).collect::<Vec<_>>(),
+    )
+    .with("warnings", &warnings);
+    let permit = (result.zip(gatekeeper.key).filter(|_| gate.verdict == Verdict::Allow)).map(
+        |(destination, key)| Permit {
+            command: options.command.clone(),
+            decision: envelope.clone(),
+            destination,
+            key,
+        },
+    );
+    let Verification { receipt, assessment, rejection, .. } = verification;
+    Ok(Gated { envelope, receipt, assessment, rejection, warnings, permit, json })
+}
+
+fn check_places<'a>(evidence: &Path, paths: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
+    let mut distinct = BTreeSet::new();
+    for path in paths {
+        ensure!(
+            distinct.insert(files::resolve(path)?),
+            "{}: named for two purposes",
+            path.display()
+        );
+        ensure!(
+            !files::is_inside(path, evidence)?, "{}: this lies inside the evidence", path.display();
+            hint: "evidence is never changed, and never vouches for itself: use a place outside it"
+        );
+    }
+    Ok(())
+}
+
+/// Nothing that unsound evidence says about itself becomes a fact.
+fn add_findings(
+    input: &mut Input,
+    verification: &Verification,
+    expected: Option<Digest>,
+) -> Result<()> {
+    let sound = verification.assessment.as_ref().zip(verification.pins.as_ref());
+    let facts = match sound {
+        Some((assessment, pins)) => (Json::default().with_fields(assessment).with_fields(pins))
+            .with("evidence", "verified")
+            .with("warnings", &verification.warnings),
+        None if verification.status == Fault::Malformed.status() => {
+            Json::default().with("evidence", "malformed")
+        }
+        None => Json::default().with("evidence", "tampered"),
+    };
+    (input.facts, input.unsound) = (json::convert(&facts)?, sound.is_none());
+    sound.iter().for_each(|(assessment, _)| brief(input, verification, assessment));
+    let subject = sound.map(|(_, pins)| pins.subject);
+    for (name, digest) in [
+        ("manifest", verification.manifest_digest),
+        ("receipt", verification.receipt_digest),
+        ("subject", subject),
+        ("expected_subject", expected.filter(|_| sound.is_none())),
+    ] {
+        if let Some(digest) = digest {
+            input.bindings.insert(name, digest.to_string());
+        }
+    }
+    Ok(())
+}
+
+/// Records in words what an approver must see: the decision holds no other fact that no rule read.
+fn brief(input: &mut Input, verification: &Verification, assessment: &Assessment) {
+    let mut add = |name: &str, texts: Vec<String>| {
+        let more = texts.len().saturating_sub(BRIEFED);
+        let more = (more > 0).then(|| format!("and {more} more, which `pairproof report` shows"));
+        for (at, text) in texts.into_iter().take(BRIEFED).chain(more).enumerate() {
+            input
+                .bindings
+                .insert(format!("{name}.{:02}", at + 1), shortened(&text, 400).into_owned());
+        }
+    };
+    let models = verification
+        .models
+        .iter()
+        .flat_map(|models| Side::BOTH.map(|side| format!("{side}: {}", models[side])));
+    add("model", models.collect());
+    let mut rows: Vec<_> = assessment.rows.iter().filter(|row| row.counts()).collect();
+    rows.sort_by_key(|row| std::cmp::Reverse(row.verdict));
+    add("finding", rows.into_iter().map(pairproof_report::row_in_words).collect());
+    add("warning", verification.warnings.clone());
+}

@@ -1,0 +1,152 @@
+//! `decision log`: one pass over a log, which checks it and hands on the entries that are asked for.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use pairproof_canon::text::quoted;
+use pairproof_canon::{Checked, Context, Digest, Error, Result, ensure, own_keys};
+use pairproof_decision::{Envelope, LogReader, LoggedDecision, Time, Verdict};
+use pairproof_review::Json;
+
+use super::guard::{ID_LENGTH, log_or_own};
+
+const RESULT: &str = "pairproof/decision-log-v1";
+
+/// Which log to read, and which of its decisions. Each filter that is set must hold.
+#[derive(Clone, Debug)]
+pub struct LogOptions {
+    /// The log.
+    pub file: PathBuf,
+    /// Public keys, or their fingerprints. If there are any, one must have signed each entry.
+    pub signers: Vec<PathBuf>,
+    /// A head that was kept elsewhere, which the log must still have.
+    pub head: Option<Digest>,
+    /// One entry's number, or the beginning of its decision's hash.
+    pub entry: Option<String>,
+    /// Any of these verdicts.
+    pub verdicts: Vec<Verdict>,
+    /// Any of these tools.
+    pub tools: Vec<String>,
+    /// Any of these actors.
+    pub actors: Vec<String>,
+    /// At this time or later.
+    pub since: Option<Time>,
+    /// Before this time.
+    pub until: Option<Time>,
+}
+
+/// A log whose signatures and chain hold.
+#[derive(Clone, Debug)]
+pub struct CheckedLog {
+    /// How many entries it has, with those of rules.
+    pub entries: u64,
+    /// How many of its decisions the filters let through. Each was replayed.
+    pub selected: u64,
+    /// The digest of its last line. Only against one that was kept elsewhere does a cut-off tail show.
+    pub head: Option<Digest>,
+    /// The fingerprints of the keys that signed it.
+    pub signers: BTreeSet<Digest>,
+    /// What is doubtful.
+    pub warnings: Vec<String>,
+}
+
+impl LogOptions {
+    /// Every decision of a log.
+    pub fn new(file: impl Into<PathBuf>) -> Self {
+        let (signers, head, entry, verdicts, tools, actors, since, until) = Default::default();
+        Self { file: file.into(), signers, head, entry, verdicts, tools, actors, since, until }
+    }
+
+    /// Every decision of the user's own log.
+    pub fn own() -> Result<Self> {
+        log_or_own(None).map(Self::new)
+    }
+
+    fn selects(&self, decision: &LoggedDecision) -> bool {
+        let any_of = |names: &[String], name| names.is_empty() || names.iter().any(|it| it == name);
+        let is_entry = |entry: &str| match is_id(entry) {
+            true => decision.hash().starts_with(entry),
+            false => entry.parse() == Ok(decision.number()),
+        };
+        self.entry.as_deref().is_none_or(is_entry)
+            && (self.verdicts.is_empty() || self.verdicts.contains(&decision.verdict()))
+            && any_of(&self.tools, decision.action())
+            && any_of(&self.actors, decision.actor())
+            && self.since.is_none_or(|since| decision.time() >= since)
+            && self.until.is_none_or(|until| decision.time() < until)
+    }
+}
+
+impl CheckedLog {
+    /// The last line that `--json` prints.
+    pub fn json(&self) -> Json {
+        (Json::new(RESULT, true).with("errors", [(); 0]).with("warnings", &self.warnings))
+            .with("entries", self.entries)
+            .with("selected", self.selected)
+            .with("head", self.head)
+            .with("signers", &self.signers)
+    }
+
+    /// That line for a log that could not be read, or fails a check.
+    pub fn failure_json(error: &Error) -> Json {
+        Json::failure(RESULT, error)
+    }
+}
+
+/// Checks a whole log in a stream. Each selected decision is replayed and handed to `visit`, before the
+/// lines after it are checked.
+pub fn read_log(
+    options: &LogOptions,
+    mut visit: impl FnMut(&LoggedDecision, &Envelope) -> Result<()>,
+) -> Result<Checked<CheckedLog>> {
+    let name = options.file.display();
+    if let Some(entry) = &options.entry {
+        ensure!(
+            is_id(entry) || entry.parse::<u64>().is_ok(), "{} names no entry", quoted(entry);
+            hint: "name the log first, and then the entry by its number or by {ID_LENGTH} digits of its id"
+        );
+    }
+    let signers =
+        options.signers.iter().map(|key| own_keys::fingerprint(key)).collect::<Result<_>>()?;
+    let reader = LogReader::open(&options.file).within(&name)?;
+    let mut reader = reader.signed_by(signers).reaching(options.head);
+    let mut next = || -> Result<_> {
+        while let Some(decision) = reader.next_decision()? {
+            if options.selects(&decision) {
+                let envelope =
+                    decision.envelope().within(format_args!("line {}", decision.number()))?;
+                return Ok(Some((decision, envelope)));
+            }
+        }
+        Ok(None)
+    };
+    let mut selected = 0;
+    loop {
+        match next() {
+            Ok(Some((decision, envelope))) => visit(&decision, &envelope)?,
+            Ok(None) => break,
+            Err(rejection) => return Ok(Checked::Rejected(rejection.within(&name))),
+        }
+        selected += 1;
+    }
+    if let Some(entry) = &options.entry {
+        ensure!(selected > 0, "{name}: it has no decision {}", quoted(entry); hint: "`pairproof decision log` lists them");
+    }
+    let mut warnings = Vec::new();
+    if reader.is_torn() {
+        warnings.push("The last line is unfinished, as a writer that was killed leaves it. The next writer removes it.".to_owned());
+    }
+    if options.signers.is_empty() && reader.signers().len() > 1 {
+        warnings.push(
+            "Several keys have signed this log. Name those that you know with `--signer`."
+                .to_owned(),
+        );
+    }
+    let (entries, head, signers) = (reader.entries(), reader.head(), reader.signers().clone());
+    Ok(Checked::Sound(CheckedLog { entries, selected, head, signers, warnings }))
+}
+
+/// Whether this is enough of a hash to name a decision.
+pub(super) fn is_id(text: &str) -> bool {
+    (ID_LENGTH..=64).contains(&text.len()) && text.bytes().all(|it| it.is_ascii_hexdigit())
+}

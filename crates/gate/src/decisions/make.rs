@@ -1,0 +1,113 @@
+//! `decision make`: one decision for one input, or for each line of a stream.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use pairproof_canon::{Context, PrivateKey, Result, ensure};
+use pairproof_decision::{Confirmation, Decided, Gatekeeper, INPUT_LIMIT, Input, Rules, Verdict};
+
+use super::guard::{Guard, open_log};
+use super::{is_whole, memory, name};
+use crate::lines::Lines;
+
+/// What to decide on, and by what.
+#[derive(Clone, Debug)]
+pub struct MakeOptions {
+    /// One JSON object, or one a line. `-` is standard input.
+    pub input: PathBuf,
+    /// A rules file, or the name of shipped rules. By default, `tools`.
+    pub rules: Option<PathBuf>,
+    /// The store. By default, the user's own.
+    pub memory: Option<PathBuf>,
+    /// A confirmation for the first input.
+    pub confirmation: Option<PathBuf>,
+    /// The key that signs each decision. By default, none is signed.
+    pub signing_key: Option<PathBuf>,
+    /// Whether each line is an input, and is answered before the next is read, whatever it holds.
+    pub stream: bool,
+    /// Called with the store's path if another program keeps it locked.
+    pub on_wait: Option<fn(&Path)>,
+    /// A log that gets each decision before it is delivered. Without `signing_key`, the user's own
+    /// key signs that.
+    pub log: Option<PathBuf>,
+}
+
+impl MakeOptions {
+    /// Decides with every default.
+    pub fn new(input: impl Into<PathBuf>) -> Self {
+        Self {
+            input: input.into(),
+            rules: None,
+            memory: None,
+            confirmation: None,
+            signing_key: None,
+            stream: false,
+            on_wait: None,
+            log: None,
+        }
+    }
+}
+
+/// What became of all inputs.
+#[derive(Clone, Copy, Debug)]
+pub struct Made {
+    /// The strictest verdict, if there was any input.
+    pub strictest: Option<Verdict>,
+}
+
+/// Decides on each input, and hands each decision to `deliver` at once. A line that is no input is
+/// refused by a decision too, so that answers stay in step with lines; a lone bad input is an error.
+pub fn make_decisions(
+    options: &MakeOptions,
+    mut deliver: impl FnMut(Decided) -> Result<()>,
+) -> Result<Made> {
+    let rules = options.rules.as_deref().map_or_else(|| Rules::shipped("tools"), Rules::load)?;
+    let mut gatekeeper =
+        Gatekeeper::new(rules, memory(options.memory.as_deref())?.on_wait(options.on_wait));
+    gatekeeper.key = options.signing_key.as_deref().map(PrivateKey::load).transpose()?;
+    let log = options.log.as_deref().map(|log| open_log(log, options.signing_key.as_deref()));
+    let guard = Guard { gatekeeper, log: log.transpose()?, dry_run: false };
+    guard.check_store()?;
+    let mut confirmation = options.confirmation.as_deref().map(Confirmation::load).transpose()?;
+    let (mut lines, place, mut strictest) =
+        (Lines::new(open(&options.input)?, INPUT_LIMIT), name(&options.input), None);
+
+    while let Some((number, mut text)) = lines.next().within(&place)? {
+        let may_be_alone = strictest.is_none() && !options.stream;
+        if may_be_alone && !is_whole(&text) {
+            (&mut lines.reader).take(INPUT_LIMIT).read_to_end(&mut text).within(&place)?;
+        }
+        let (mut input, problem) = match Input::parse(&text, number).within(&place) {
+            Ok(input) => (input, None),
+            Err(error)
+                if may_be_alone && (!is_whole(&text) || lines.is_over().within(&place)?) =>
+            {
+                return Err(error.with_hint(r#"an input is like {"actor": "me", "action": {"name": "search", "arguments": {}}}"#));
+            }
+            Err(error) => (Input::unreadable(&text)?, Some(error.to_string())),
+        };
+
+        if let Some(confirmation) = confirmation.take() {
+            ensure!(
+                input.confirmation.replace(confirmation).is_none(),
+                "{place}: it has a `confirmation`, and `--confirmation` gives another"
+            );
+        }
+        let mut decided = guard.decide(&input)?;
+        if let Some(problem) = problem {
+            decided.problems = vec![problem];
+        }
+        strictest = strictest.max(Some(decided.envelope.ir().gate.verdict));
+        deliver(decided)?;
+    }
+    ensure!(strictest.is_some() || options.stream, "{place}: there is no input");
+    Ok(Made { strictest })
+}
+
+fn open(path: &Path) -> Result<Box<dyn BufRead>> {
+    Ok(match path == "-" {
+        true => Box::new(std::io::stdin().lock()),
+        false => Box::new(BufReader::new(File::open(path).within(path.display())?)),
+    })
+}

@@ -1,0 +1,44 @@
+//! A stream of lines from another program, each of a limited size.
+
+use std::io::BufRead;
+
+use pairproof_canon::{Result, read_line};
+
+/// The lines that are not blank, each with its number.
+pub(crate) struct Lines<R> {
+    pub(crate) reader: R,
+    limit: u64,
+    number: usize,
+}
+
+impl<R: BufRead> Lines<R> {
+    pub(crate) fn new(reader: R, limit: u64) -> Self {
+        Self { reader, limit, number: 0 }
+    }
+
+    /// Of a line past the limit, only enough is kept to show that it is.
+    pub(crate) fn next(&mut self) -> Result<Option<(usize, Vec<u8>)>> {
+        loop {
+            let Some(line) = read_line(&mut self.reader, self.limit)? else { return Ok(None) };
+            let is_cut = line.len() as u64 > self.limit && !line.ends_with(b"\n");
+            if is_cut {
+                self.reader.skip_until(b'\n')?;
+            }
+            self.number += 1;
+            if is_cut || !line.trim_ascii().is_empty() {
+                return Ok(Some((self.number, line)));
+            }
+        }
+    }
+
+    pub(crate) fn is_over(&mut self) -> Result<bool> {
+        while let Some(byte) = self.reader.fill_buf()?.first().copied() {
+            if !byte.is_ascii_whitespace() {
+                return Ok(false);
+            }
+            self.number += usize::from(byte == b'\n');
+            self.reader.consume(1);
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,47 @@
+//! One row of a table.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use pairproof_canon::json::{Map, Value};
+
+use crate::spelling::text;
+
+#[derive(Debug)]
+pub(crate) struct Row {
+    /// `line 3` or `item 3`.
+    pub(crate) place: String,
+    pub(crate) cells: Cells,
+}
+
+impl Row {
+    pub(crate) fn get(&self, column: &str) -> Option<Cow<'_, Value>> {
+        match &self.cells {
+            Cells::Json(cells) => cells.get(column).map(Cow::Borrowed),
+            Cells::Delimited(cells, columns) => {
+                Some(Cow::Owned(cells.get(*columns.get(column)?)?.into()))
+            }
+        }
+    }
+
+    /// A cell's text, or its JSON if it is something else. Null is no cell.
+    pub(crate) fn text(&self, column: &str) -> Option<Cow<'_, str>> {
+        match &self.cells {
+            Cells::Json(cells) => text(cells.get(column)?),
+            Cells::Delimited(cells, columns) => cells.get(*columns.get(column)?).map(Cow::Borrowed),
+        }
+    }
+
+    /// Whether this is a line without any delimiter.
+    pub(crate) fn is_lone_cell(&self) -> bool {
+        matches!(&self.cells, Cells::Delimited(cells, _) if cells.len() == 1)
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Cells {
+    Json(Map),
+    /// The cells, and where each column's is.
+    Delimited(csv::StringRecord, Arc<BTreeMap<String, usize>>),
+}

@@ -1,0 +1,222 @@
+//! Slurm's three commands: `sbatch`, `squeue` and `scancel`.
+
+use std::ffi::OsStr;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use pairproof_canon::environment::variable;
+use pairproof_canon::files::{self, Access, Destination};
+use pairproof_canon::text::quoted;
+use pairproof_canon::{Context, Result, ensure, error};
+use pairproof_evidence::Side;
+
+/// The batch script. Its command comes as arguments, so that no path is ever read by a shell.
+const SCRIPT: &str = "#!/bin/sh\nexec \"$@\"\n";
+/// Options of `sbatch` that would hide the jobs from the host, or change what they are. It also takes
+/// any of them cut short.
+const RESERVED: [&str; 11] = [
+    "--array",
+    "-a",
+    "--job-name",
+    "-J",
+    "--clusters",
+    "-M",
+    "--wrap",
+    "--wait",
+    "-W",
+    "--test-only",
+    "--chdir",
+];
+
+/// How to submit the jobs to Slurm.
+#[derive(Clone, Debug)]
+pub struct SlurmOptions {
+    /// A `pairproof` binary that every node can run.
+    pub program: PathBuf,
+    /// The partition.
+    pub partition: Option<String>,
+    /// Each shard's GPUs, as `sbatch --gpus` takes them. With them, the device is by default `cuda`.
+    pub gpus: Option<String>,
+    /// Each shard's time limit, as `sbatch --time` takes it.
+    pub time: Option<String>,
+    /// Further options of `sbatch`, each one word, such as `--mem=32G`.
+    pub options: Vec<String>,
+    /// How often a shard that fails, is preempted or is cancelled is submitted again.
+    pub retries: usize,
+}
+
+/// The states of a task that has ended badly.
+const FAILED: [&str; 9] = [
+    "BOOT_FAIL",
+    "CANCELLED",
+    "DEADLINE",
+    "FAILED",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "PREEMPTED",
+    "REVOKED",
+    "TIMEOUT",
+];
+
+/// A task that Slurm has not finished with, or that it saw succeed a few minutes ago at most.
+pub(super) struct Queued {
+    pub(super) index: usize,
+    pub(super) name: String,
+    pub(super) has_succeeded: bool,
+    /// Why it waits, if it does.
+    pub(super) reason: Option<String>,
+}
+
+impl SlurmOptions {
+    /// Submits with the cluster's defaults, and two retries.
+    pub fn new(program: impl Into<PathBuf>) -> Self {
+        Self {
+            program: program.into(),
+            partition: None,
+            gpus: None,
+            time: None,
+            options: Vec::new(),
+            retries: 2,
+        }
+    }
+
+    /// The device that its jobs have by default, unless that is left to the model.
+    pub fn device(&self) -> Option<&'static str> {
+        self.gpus.as_ref().map(|_| "cuda")
+    }
+
+    /// Refuses options and variables under which jobs could not be watched.
+    pub fn check(&self) -> Result<()> {
+        for option in &self.options {
+            let name =
+                if option.starts_with("--") { option.split('=').next() } else { option.get(..2) };
+            ensure!(option.starts_with('-'), "{} is not an option of `sbatch`", quoted(option); hint: "write each as one word, as in `--slurm-option=--mem=32G`");
+            ensure!(
+                !name.is_some_and(|name| RESERVED.iter().any(|it| it.starts_with(name))),
+                "{} cannot be passed to `sbatch`: the jobs could not be followed",
+                quoted(option)
+            );
+        }
+        ensure!(
+            variable("SBATCH_CLUSTERS").is_none(), "`SBATCH_CLUSTERS` is set, and only `sbatch` would heed it";
+            hint: "set `SLURM_CLUSTERS` instead"
+        );
+        ["sbatch", "squeue", "scancel"].into_iter().try_for_each(|name| {
+            ensure!(pairproof_runner::on_path(name).is_some(), "there is no `{name}` on `PATH`"; hint: "run this on the cluster's login node");
+            Ok(())
+        })
+    }
+
+    /// Submits these shards of one side as an array, and returns its id.
+    pub(super) fn submit(
+        &self,
+        name: &str,
+        (jobs, side): (&Path, Side),
+        indexes: &[usize],
+        threads: Option<NonZeroUsize>,
+    ) -> Result<String> {
+        let script = jobs.join("run.sh");
+        if !script.exists() {
+            Destination::new(&script)?.publish_file(SCRIPT.as_bytes(), Access::ReadOnly)?;
+        }
+        let threads = threads.map(|count| count.to_string());
+        let named = [
+            ("partition", &self.partition),
+            ("gpus", &self.gpus),
+            ("time", &self.time),
+            ("cpus-per-task", &threads),
+        ];
+        let runs = indexes.chunk_by(|one, next| one + 1 == *next);
+        let ranges = Vec::from_iter(runs.map(|run| format!("{}-{}", run[0], run[run.len() - 1])));
+        let mut sbatch = command("sbatch");
+        sbatch.args(
+            named.iter().filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?))),
+        );
+        // The host does the resubmitting, since only it can bound that.
+        sbatch.args(["--nodes=1", "--no-requeue", "--open-mode=append"]);
+        sbatch.arg(log_option(&jobs.join(side.name()))?).args(&self.options);
+        sbatch.args([
+            "--parsable",
+            &format!("--job-name={name}"),
+            &format!("--array={}", ranges.join(",")),
+        ]);
+        sbatch
+            .arg("--chdir")
+            .arg(jobs.join(side.name()))
+            .arg(script)
+            .arg(std::path::absolute(&self.program)?);
+        sbatch.args(["jobs", "run", "--side", side.name()]).arg(files::parent(jobs));
+        Ok(run(&mut sbatch)?.trim().split(';').next().unwrap_or_default().to_owned())
+    }
+}
+
+/// Slurm reads a log's whole path as a pattern, even the part that comes from the working folder.
+fn log_option(folder: &Path) -> Result<String> {
+    let text = folder.to_str().filter(|text| !text.contains('\\'));
+    let text = text.ok_or_else(|| {
+        error!("{}: Slurm cannot write logs to such a path", folder.display(); hint: "choose an `--out` in UTF-8, with no backslash")
+    })?;
+    Ok(format!("--output={}/%a.log", text.replace('%', "%%")))
+}
+
+/// The user's tasks whose names begin like this.
+pub(super) fn queue(prefix: &str) -> Result<Vec<Queued>> {
+    let listing = run(command("squeue").args([
+        "--me",
+        "--all",
+        "--array",
+        "--noheader",
+        "--states=all",
+        "--format=%K|%T|%j|%r",
+    ]))?;
+    let task = |line: &str| {
+        let [index, state, name, reason] = Vec::from_iter(line.trim().splitn(4, '|'))[..] else {
+            return None;
+        };
+        let (index, name) = (index.parse().ok()?, name.to_owned());
+        let reason = (state == "PENDING").then(|| reason.to_owned());
+        let task = Queued { index, name, has_succeeded: state == "COMPLETED", reason };
+        (!FAILED.contains(&state)).then_some(task)
+    };
+    Ok(listing.lines().filter_map(task).filter(|task| task.name.starts_with(prefix)).collect())
+}
+
+/// Cancels every job of this name.
+pub(super) fn cancel(name: &str) -> Result<()> {
+    run(command("scancel").arg(format!("--name={name}"))).map(drop)
+}
+
+/// A job inherits the environment of `sbatch`, so keys and tokens are taken out of it. So are the
+/// variables that would filter what the other two see.
+fn command(program: &str) -> Command {
+    let is_withheld = |name: &OsStr| {
+        let name = name.to_string_lossy();
+        let starts = [
+            "PAIRPROOF_",
+            "INVARLOCK_",
+            "SQUEUE_",
+            "SCANCEL_",
+            "HF_TOKEN",
+            "HUGGING_FACE_HUB_TOKEN",
+            "SBATCH_WAIT",
+        ];
+        starts.iter().any(|start| name.starts_with(start))
+    };
+    let mut command = Command::new(program);
+    command
+        .env_clear()
+        .envs(std::env::vars_os().filter(|(name, _)| !is_withheld(name)))
+        .stdin(Stdio::null());
+    command
+}
+
+fn run(command: &mut Command) -> Result<String> {
+    let program = command.get_program().display().to_string();
+    let output = command.output().within(format_args!("`{program}`"))?;
+    match output.status.success() {
+        true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+        false => Err(error!("`{program}` failed")
+            .with_excerpt(String::from_utf8_lossy(&output.stderr).trim_end())),
+    }
+}

@@ -1,0 +1,191 @@
+//! Scoring tasks on hosts: this one, those of a cluster, or servers.
+
+use std::path::Path;
+
+use pairproof_canon::{Event, Observer, Result, error};
+use pairproof_evidence::captured::writing::RequestFiles;
+use pairproof_evidence::{Side, Sides, stopping};
+
+use crate::answerer::Answerer;
+use crate::cluster::{Cluster, JobSettings};
+use crate::drive::{self, Driver, Sessions};
+use crate::folder::RunFolder;
+use crate::launch::Launcher;
+use crate::runs::{self, Captured};
+use crate::server::SharedAnswers;
+use crate::session::{Asks, ModelName, Session, SideDescription, TaskAnswers};
+use crate::task::Task;
+use crate::worker::WorkerSetup;
+use crate::{looks, preview, sameness};
+
+/// The results of all tasks.
+pub struct ScoredTasks {
+    /// Each task's name, and the files of its captured request.
+    pub requests: Vec<(String, RequestFiles)>,
+    /// Whether requests to a server failed for good.
+    pub lacks_answers: bool,
+}
+
+/// What each side says of itself in each task, unless only the machines that score it can tell.
+type Descriptions = Sides<Option<Vec<SideDescription>>>;
+
+/// The models that are to answer some tasks.
+pub struct HostRun<'a> {
+    shared: Option<&'a SharedAnswers>,
+    launcher: &'a Launcher<'a>,
+    answerers: &'a Sides<Answerer>,
+    setups: Sides<Option<WorkerSetup<'a>>>,
+    folder: &'a RunFolder,
+    observer: &'a dyn Observer,
+}
+
+impl<'a> HostRun<'a> {
+    /// No worker will be able to read the `key`.
+    pub fn new(
+        launcher: &'a Launcher<'a>,
+        answerers: &'a Sides<Answerer>,
+        key: &Path,
+        folder: &'a RunFolder,
+        observer: &'a dyn Observer,
+    ) -> Result<Self> {
+        let setups =
+            launcher.setups(Sides::new(|side| answerers[side].files()), key, folder, observer)?;
+        Ok(Self { shared: None, launcher, answerers, setups, folder, observer })
+    }
+
+    /// Has a baseline's server answer only what it has not answered for another subject.
+    pub fn sharing(self, shared: Option<&'a SharedAnswers>) -> Self {
+        Self { shared, ..self }
+    }
+
+    /// Scores both sides, here or as jobs.
+    pub fn score(&self, mut tasks: Vec<Task>, jobs: Option<&JobSettings>) -> Result<ScoredTasks> {
+        sameness::note(&mut tasks, self.answerers, self.observer)?;
+        if let Some(jobs) = jobs {
+            self.complete_for_jobs(&mut tasks, jobs)?;
+            let cluster = self.cluster(&tasks, jobs)?;
+            let mut sessions = cluster.sessions();
+            self.announce(&tasks, &check(&tasks, &mut sessions)?)?;
+            return self.answer(&tasks, sessions, false);
+        }
+        let mut sessions = Sides::try_new(|side| self.session(side))?;
+        let mut described = check(&tasks, &mut sessions)?;
+        if score_own_tokens(&mut tasks, &described) {
+            described = check(&tasks, &mut sessions)?;
+        }
+        self.announce(&tasks, &described)?;
+        self.answer(&tasks, sessions, true)
+    }
+
+    /// Writes the jobs for somebody else to run. Returns how many shards each side has.
+    pub fn write_jobs(&self, mut tasks: Vec<Task>, jobs: &JobSettings) -> Result<usize> {
+        sameness::note(&mut tasks, self.answerers, self.observer)?;
+        self.complete_for_jobs(&mut tasks, jobs)?;
+        let cluster = self.cluster(&tasks, jobs)?;
+        self.announce(&tasks, &check(&tasks, &mut cluster.sessions())?)?;
+        cluster.write()
+    }
+
+    /// Jobs hold their tasks, so whatever a check adds to those is found beforehand.
+    fn complete_for_jobs(&self, tasks: &mut [Task], jobs: &JobSettings) -> Result<()> {
+        if tasks.iter().any(Task::lends_tokens) {
+            let described = check(tasks, &mut self.cluster(tasks, jobs)?.sessions())?;
+            score_own_tokens(tasks, &described);
+        }
+        Ok(())
+    }
+
+    fn answer(
+        &self,
+        tasks: &[Task],
+        mut sessions: Sessions<'_>,
+        may_stop_early: bool,
+    ) -> Result<ScoredTasks> {
+        let (drivers, names) = (Driver::of_each(tasks), self.names());
+        let asks = all_asks(tasks);
+        Side::BOTH.into_iter().try_for_each(|side| sessions.get_mut(side).forecast(&asks))?;
+        drop(asks);
+        let is_settled = |index: usize, answered: Sides<&TaskAnswers>| {
+            let so_far = Captured::new(&tasks[index], &names, answered)?;
+            stopping::ends_run(&so_far.runs, &so_far.policy)
+        };
+        let answers = drive::answer(&drivers, sessions, is_settled)?;
+        let captured = Captured::of_each(tasks.iter(), &names, &answers)?;
+        if may_stop_early && let Some(note) = looks::missed_saving(&captured) {
+            self.observer.event(Event::Note(&note));
+        }
+        Ok(ScoredTasks {
+            lacks_answers: captured.iter().any(Captured::lacks_answers),
+            requests: captured.into_iter().map(Captured::into_request).collect::<Result<_>>()?,
+        })
+    }
+
+    /// Shows each task, and what is doubtful about it. Fails if its results could not be published.
+    fn announce(&self, tasks: &[Task], described: &Descriptions) -> Result<()> {
+        let mut said = Vec::new();
+        for (index, task) in tasks.iter().enumerate() {
+            let described = Sides::new(|side| described[side].as_ref().map(|all| &all[index]));
+            let rendered = described.baseline.and_then(|it| it.first_prompt.as_deref());
+            preview::show(task, rendered, self.observer);
+            let caveats = described.both().map(|both| runs::foresee(task, &self.names(), both));
+            for caveat in caveats.transpose()?.unwrap_or_else(|| task.doubts.clone()) {
+                if !said.contains(&caveat) {
+                    self.observer.event(Event::Warning(&caveat));
+                    said.push(caveat);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn cluster<'c>(&'c self, tasks: &'c [Task], jobs: &'c JobSettings) -> Result<Cluster<'c>> {
+        let setups = Sides::try_new(|side| self.setup(side))?;
+        Ok(Cluster::new(tasks, setups, jobs, self.launcher.settings, self.folder))
+    }
+
+    fn session(&self, side: Side) -> Result<Box<dyn Session + '_>> {
+        Ok(match &self.answerers[side] {
+            Answerer::Files(_) => Box::new(self.setup(side)?.session()),
+            Answerer::Server(server) => {
+                let other = self.answerers[side.other()].name();
+                Box::new(server.session(
+                    other,
+                    self.shared.filter(|_| side == Side::Baseline),
+                    &self.launcher.settings.store,
+                    self.folder,
+                    self.observer,
+                ))
+            }
+        })
+    }
+
+    fn setup(&self, side: Side) -> Result<&WorkerSetup<'a>> {
+        self.setups[side]
+            .as_ref()
+            .ok_or_else(|| error!("the {side} is a server, which no worker runs"))
+    }
+
+    fn names(&self) -> Sides<ModelName> {
+        Sides::new(|side| self.answerers[side].name())
+    }
+}
+
+fn all_asks(tasks: &[Task]) -> Vec<Asks> {
+    Driver::of_each(tasks).iter().map(Driver::all_asks).collect()
+}
+
+/// Has both sides refuse what would fail in any task, before either is scored.
+fn check(tasks: &[Task], sessions: &mut Sessions<'_>) -> Result<Descriptions> {
+    let asks = all_asks(tasks);
+    Sides::try_new(|side| sessions.get_mut(side).check(&asks))
+}
+
+/// Returns whether any task has more to ask now.
+fn score_own_tokens(tasks: &mut [Task], described: &Descriptions) -> bool {
+    let mut has_grown = false;
+    for (index, task) in tasks.iter_mut().enumerate() {
+        let tokens = Sides::new(|side| described[side].as_ref().map(|all| &*all[index].tokens));
+        has_grown |= task.score_own_tokens(tokens.both());
+    }
+    has_grown
+}

@@ -1,0 +1,236 @@
+//! Which provider scores each side on a host, and how it is confined.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use pairproof_abi::{ADD_BOS, PRECISION, Settings};
+use pairproof_canon::{Context, ErrorKind, Event, Observer, Result, ensure, files, json, own_keys};
+use pairproof_evidence::native::SideRequest;
+use pairproof_evidence::{Side, Sides};
+use pairproof_runner::{
+    Confinement, Device, Executable, Known, Lookup, Model, ModelRef, Resources, Store,
+};
+
+use crate::folder::{JOBS, RunFolder};
+use crate::template::TemplateOptions;
+use crate::worker::{WorkerSetup, WorkerTerms};
+
+/// The type of the inputs of a model's matrix products. All else is computed in f32.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Precision {
+    /// 32-bit floats.
+    F32,
+    /// 16-bit floats with the range of f32.
+    Bf16,
+}
+
+impl Precision {
+    fn name(self) -> &'static str {
+        match self {
+            Self::F32 => "f32",
+            Self::Bf16 => "bf16",
+        }
+    }
+}
+
+/// A `pairproof` binary that has the provider `builtin`.
+#[derive(Clone, Debug)]
+pub struct EmbeddedProvider(pub PathBuf);
+
+/// How workers run on hosts.
+pub struct HostSettings {
+    /// By default, the one that a side's model calls for.
+    pub providers: Sides<Option<String>>,
+    /// Where each side runs.
+    pub devices: Sides<Device>,
+    /// The interpreter for the Python providers.
+    pub python: Option<PathBuf>,
+    /// The binary that has the provider `builtin`.
+    pub embedded: Option<EmbeddedProvider>,
+    /// Further folders that workers may read.
+    pub readable: Vec<PathBuf>,
+    /// Files that they may not read, since those hold the expected answers.
+    pub data: Vec<PathBuf>,
+    /// Variables for the chat template.
+    pub template_options: TemplateOptions,
+    /// Whether plain prompts begin with BOS, unless each tokenizer decides.
+    pub add_bos: Option<bool>,
+    /// For the sides that are folders. GGUF files and engines have kernels of their own.
+    pub precision: Option<Precision>,
+    /// Each worker's threads.
+    pub threads: Option<NonZeroUsize>,
+    /// How long a worker may stay silent.
+    pub patience: Duration,
+    /// Where finished records are kept.
+    pub store: Store,
+    /// Each side's part of the native request that the task was made from, if it was.
+    pub pins: Sides<Option<SideRequest>>,
+}
+
+impl HostSettings {
+    /// How long a worker may stay silent, unless the caller says.
+    pub const USUAL_PATIENCE: Duration = Duration::from_secs(3600);
+
+    fn lookup(&self) -> Lookup<'_> {
+        Lookup { embedded: self.embedded.as_ref().map(|it| &*it.0), python: self.python.as_deref() }
+    }
+
+    /// The provider that the caller named for a side, or else the one for a model of this format.
+    fn provider(&self, side: Side, format: &str, has_images: bool) -> &str {
+        let usual = match format {
+            "gguf" => Known::LLAMA_CPP,
+            "tensorrt_llm_engine" => Known::TENSORRT,
+            _ if has_images => Known::VISION,
+            _ if self.devices[side] == Device::Cpu && self.embedded.is_some() => Known::BUILTIN,
+            _ => Known::TRANSFORMERS,
+        };
+        self.providers[side].as_deref().unwrap_or(usual.name)
+    }
+}
+
+/// Each side's provider, found before anything is downloaded. A server has none, and no model or setup.
+pub struct Launcher<'a> {
+    pub(crate) settings: &'a HostSettings,
+    executables: Sides<Option<Executable>>,
+}
+
+impl<'a> Launcher<'a> {
+    /// Finds the provider of each side that is a model's files.
+    pub fn new(
+        settings: &'a HostSettings,
+        models: Sides<Option<&ModelRef>>,
+        has_images: bool,
+    ) -> Result<Self> {
+        for path in &settings.readable {
+            path.metadata().within(format_args!("`--allow-read`: {}", path.display()))?;
+        }
+        let executables = Sides::try_new(|side| {
+            let Some(model) = models[side] else { return Ok(None) };
+            let name = settings.provider(side, model.format(), has_images);
+            settings.lookup().find(name).within(side).map(Some)
+        })?;
+        Ok(Self { settings, executables })
+    }
+
+    /// What each side's worker will be, be given, and be allowed.
+    pub(crate) fn setups<'m>(
+        &self,
+        models: Sides<Option<&'m Model>>,
+        key: &Path,
+        folder: &RunFolder,
+        observer: &'m dyn Observer,
+    ) -> Result<Sides<Option<WorkerSetup<'m>>>> {
+        let host = self.settings;
+        let mut setups = Sides::try_new(|side| -> Result<_> {
+            let Some((model, executable)) = models[side].zip(self.executables[side].clone()) else {
+                return Ok(None);
+            };
+            // Only its download shows that a repository holds a GGUF file and nothing else.
+            let is_gguf = model.artifact.format == "gguf";
+            let executable = match host.provider(side, "gguf", false) {
+                name if is_gguf && name != executable.name => {
+                    host.lookup().find(name).within(side)?
+                }
+                _ => executable,
+            };
+            let other = models[side.other()];
+            let pinned = host.pins[side].as_ref().map(|it| json::convert(&it.runtime.settings));
+            let mut settings: Settings = pinned.transpose()?.unwrap_or_default();
+            let device = host.devices[side];
+            settings.insert("device".to_owned(), device.kind().into());
+            host.template_options.add_to(&mut settings);
+            settings.extend(host.add_bos.map(|it| (ADD_BOS.to_owned(), it.into())));
+            let is_folder = !is_gguf && model.artifact.format != "tensorrt_llm_engine";
+            let precision = host.precision.filter(|_| is_folder);
+            settings.extend(precision.map(|it| (PRECISION.to_owned(), it.name().into())));
+            let terms = WorkerTerms {
+                side,
+                resources: Resources { threads: host.threads, device, patience: host.patience },
+                confinement: self.confinement(side, model, other, key, folder)?,
+                store: host.store.clone(),
+                is_repeat: side == Side::Subject
+                    && other.is_some_and(|it| it.digest == model.digest),
+                pins: host.pins[side].clone(),
+            };
+            Ok(Some(WorkerSetup { terms, executable, model, settings, observer }))
+        })?;
+        if let Some(fallback) = self.fallback(&setups)? {
+            for side in self.tentative(&setups) {
+                setups.get_mut(side).iter_mut().for_each(|it| it.executable = fallback.clone());
+            }
+        }
+        for setup in [&mut setups.baseline, &mut setups.subject].into_iter().flatten() {
+            let WorkerSetup { terms: WorkerTerms { confinement, .. }, executable, .. } = setup;
+            // A job on a cluster is told where the key is only if its worker could otherwise read it.
+            let open = Confinement { secret: Vec::new(), ..confinement.clone() };
+            if !executable.reaches(&open, key)? {
+                let key = files::resolve(key)?;
+                confinement.secret.retain(|secret| *secret != key);
+            }
+        }
+        Ok(setups)
+    }
+
+    /// The sides that have the built-in provider only by default.
+    fn tentative(&self, setups: &Sides<Option<WorkerSetup<'_>>>) -> Vec<Side> {
+        let is_tentative = |side: &Side| {
+            self.settings.providers[*side].is_none()
+                && setups[*side]
+                    .as_ref()
+                    .is_some_and(|it| it.executable.name == Known::BUILTIN.name)
+        };
+        Side::BOTH.into_iter().filter(is_tentative).collect()
+    }
+
+    /// Where the built-in provider declines a model, Transformers runs both sides that it would have:
+    /// a difference between two runtimes is no part of the change.
+    fn fallback(&self, setups: &Sides<Option<WorkerSetup<'_>>>) -> Result<Option<Executable>> {
+        for side in self.tentative(setups) {
+            let Some(setup) = &setups[side] else { continue };
+            let refusal = setup.start(&[])?.identify(&setup.model.artifact).err();
+            let Some(reason) = refusal.filter(|it| it.kind() == ErrorKind::Unsupported) else {
+                continue;
+            };
+            let found = self.settings.lookup().find(Known::TRANSFORMERS.name);
+            let executable = setup.blame(found.within(&reason))?;
+            setup.observer.event(Event::Note(&format!(
+                "Using `{}`, because the built-in provider does not run the {side} ({reason}).",
+                executable.name
+            )));
+            return Ok(Some(executable));
+        }
+        Ok(None)
+    }
+
+    /// Its paths are absolute, so that it holds on any machine that shares these files.
+    fn confinement(
+        &self,
+        side: Side,
+        own: &Model,
+        other: Option<&Model>,
+        key: &Path,
+        folder: &RunFolder,
+    ) -> Result<Confinement> {
+        let store = &self.settings.store.folder;
+        ensure!(
+            !files::is_inside(&own.path(), store)?,
+            "the {side} lies inside {}, which no worker may read", store.display();
+            hint: "give `--cache` a folder of its own"
+        );
+        let resolve =
+            |paths: &[PathBuf]| paths.iter().map(|it| files::resolve(it)).collect::<Result<_>>();
+        let mut secret = own_keys::secrets(Some(key.to_owned()));
+        secret.extend([store.clone(), folder.join(JOBS)]);
+        secret.extend(self.settings.data.clone());
+        let support = own.artifact.support.values().cloned();
+        Ok(Confinement {
+            files: own.readable(other.unwrap_or(own)).map(PathBuf::from).chain(support).collect(),
+            listable: vec![own.artifact.folder.clone()],
+            support: resolve(&self.settings.readable)?,
+            foreign: other.into_iter().flat_map(Model::paths).map(PathBuf::from).collect(),
+            secret: resolve(&secret)?,
+            ..Confinement::default()
+        })
+    }
+}

@@ -1,0 +1,36 @@
+//! From two models and their tasks to two runs of each. `compare` uses it, and so does `evaluate` for Slurm's jobs.
+//!
+//! A [`Measure`](measure::Measure) says what to ask, a [`Session`](session::Session) answers for one
+//! side, and [`drive`] is the loop between them.
+
+pub mod answerer;
+pub mod cluster;
+mod drive;
+mod failures;
+pub mod folder;
+mod forecast;
+pub mod hosts;
+mod launch;
+pub mod looks;
+pub mod measure;
+mod memory;
+pub mod model_facts;
+pub mod preview;
+mod purpose;
+mod room;
+mod runs;
+pub mod sameness;
+mod sampling_defaults;
+pub mod server;
+mod session;
+pub mod store;
+pub mod task;
+mod template;
+mod worker;
+
+pub use self::cluster::{RanShard, ShardOptions, SlurmOptions, run_shard};
+pub use self::launch::{EmbeddedProvider, HostSettings, Launcher, Precision};
+pub use self::purpose::Purpose;
+pub use self::server::ServerOptions;
+pub use self::session::provider_doubts;
+pub use self::template::TemplateOptions;

@@ -1,0 +1,85 @@
+//! Finding out what a model is like apart from its scores, on the host or in a container.
+
+use pairproof_abi::traits::{self, TURN_END, Traits, TurnEnd};
+use pairproof_abi::{
+    ADD_BOS, Description, Job, Message, Mode, Outcome, Plan, Prompt, Record, Settings,
+    TEMPLATE_OPTIONS,
+};
+use pairproof_evidence::differences::ModelFacts;
+use pairproof_runner::Model;
+use serde_json::json;
+
+use crate::sampling_defaults;
+
+/// Chats whose prompts the sides must agree on: one turn, a system prompt, and a history.
+const CHATS: [&[(&str, &str)]; 3] = [
+    &[("user", "First question")],
+    &[("system", "Instructions"), ("user", "First question")],
+    &[("user", "First question"), ("assistant", "First answer"), ("user", "Second question")],
+];
+/// Questions with replies after which there is nothing left to say.
+const COMPLETE_REPLIES: [(&str, &str); 5] = [
+    ("What is the capital of France?", "The capital of France is Paris."),
+    ("Hello!", "Hello! How can I help you today?"),
+    ("Thanks, that is all.", "You're welcome! Have a great day."),
+    ("What is 2 + 2? Answer in one sentence.", "2 + 2 equals 4."),
+    ("Translate into German: Good morning.", "Guten Morgen."),
+];
+/// Those fit a context of this length, under any usual template.
+const SHORTEST_CONTEXT: u64 = 512;
+
+/// Has a job's check tell the model's traits.
+pub fn ask_for_traits(job: &mut Job) {
+    let chats =
+        CHATS.map(|turns| Vec::from_iter(turns.iter().map(|(role, text)| message(role, text))));
+    job.settings.insert(traits::SETTING.to_owned(), json!(chats));
+}
+
+/// What a provider has said of a model, in the settings of its `identity` and in the plan of such a job.
+pub fn take_from(plan: &mut Plan, identity: &Settings) -> ModelFacts {
+    let told = plan.settings.remove(traits::SETTING);
+    ModelFacts {
+        traits: told.and_then(|it| serde_json::from_value::<Traits>(it).ok()),
+        context_length: identity.get("context_length").and_then(serde_json::Value::as_u64),
+        ..ModelFacts::default()
+    }
+}
+
+/// Adds what the model's files say, and its provider has no use for.
+pub fn with_files(facts: ModelFacts, model: &Model) -> ModelFacts {
+    ModelFacts { sampling: sampling_defaults::of(model), ..facts }
+}
+
+/// For a chat model, the job that scores how readily it ends its turn. It is run as `like` is.
+pub fn ending_job(facts: &ModelFacts, provider: &Description, like: &Job) -> Option<Job> {
+    facts.traits.as_ref()?.turn_end.as_ref()?;
+    let allowed = like.settings.get("context_length").and_then(serde_json::Value::as_u64);
+    let has_room = facts.context_length.into_iter().chain(allowed).all(|it| it >= SHORTEST_CONTEXT);
+    let record = |(number, (question, reply)): (usize, &(&str, &str))| Record {
+        id: format!("ending-{number}"),
+        prompt: Prompt::Chat(vec![message("user", question)]),
+        target: Some((*reply).to_owned()),
+        image: None,
+    };
+    let mut settings = like.settings.clone();
+    // A template's options may leave the model in mid-thought, where no reply is complete.
+    settings.retain(|name, _| ![TEMPLATE_OPTIONS, ADD_BOS, traits::SETTING].contains(&&**name));
+    settings.insert(TURN_END.to_owned(), json!(TurnEnd::Alone));
+    (has_room && !provider.generation_only && !provider.images).then(|| Job {
+        artifact: like.artifact.clone(),
+        mode: Mode::Likelihood,
+        records: COMPLETE_REPLIES.iter().enumerate().map(record).collect(),
+        settings,
+    })
+}
+
+/// The median surprisal in the outcomes of that job.
+pub fn ending_nats<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> Option<f64> {
+    let mut nats = Vec::from_iter(outcomes.filter_map(|it| Some(0.0 - it.logprob_sum?)));
+    nats.sort_by(f64::total_cmp);
+    nats.get(nats.len() / 2).copied()
+}
+
+fn message(role: &str, text: &str) -> Message {
+    Message { role: role.to_owned(), content: text.to_owned() }
+}

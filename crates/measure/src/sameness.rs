@@ -1,0 +1,44 @@
+//! Whether two sides are one model under two names.
+
+use pairproof_canon::{Observer, Result, files};
+use pairproof_evidence::Sides;
+use pairproof_evidence::differences::ComparisonFacts;
+use pairproof_runner::Model;
+
+use crate::answerer::Answerer;
+use crate::task::Task;
+
+/// Adds what is known of that to each task's facts.
+pub(crate) fn note(
+    tasks: &mut [Task],
+    answerers: &Sides<Answerer>,
+    observer: &dyn Observer,
+) -> Result<()> {
+    let mut found = ComparisonFacts::default();
+    match (&answerers.baseline, &answerers.subject) {
+        (Answerer::Files(baseline), Answerer::Files(subject)) => {
+            found.is_one_source = is_one_path(Sides { baseline, subject })?;
+        }
+        (Answerer::Server(baseline), Answerer::Server(subject)) if baseline.is_at(subject) => {
+            found.is_one_source = baseline.is_asked_like(subject);
+            found.is_one_server = !baseline.has_name_of(subject);
+            if found.is_one_server {
+                let is_chat =
+                    tasks.iter().any(|task| task.is_chat() || task.images().next().is_some());
+                found.equal_probes = baseline.equal_probes(subject, is_chat, observer)?;
+            }
+        }
+        _ => {}
+    }
+    for task in tasks {
+        task.facts =
+            ComparisonFacts { allowed: std::mem::take(&mut task.facts.allowed), ..found.clone() };
+    }
+    Ok(())
+}
+
+/// A copy in another place is a model of its own, which may well be worth comparing.
+pub fn is_one_path(models: Sides<&Model>) -> Result<bool> {
+    let paths = Sides::try_new(|side| files::resolve(&models[side].path()))?;
+    Ok(models.baseline.digest == models.subject.digest && paths.baseline == paths.subject)
+}

@@ -1,0 +1,151 @@
+//! Getting the replies to a run's requests: those that it had before it was cut off, and the others.
+
+use std::sync::Arc;
+
+use pairproof_canon::text::{counted, grouped};
+use pairproof_canon::{Digest, Event, Observer, Result, Unit, ensure, error};
+use pairproof_evidence::captured::OnError;
+use pairproof_runner::ReplyJournal;
+use pairproof_runner::server::{Attempt, Request, ask_all};
+
+use super::{Server, replies};
+
+/// So many failures in a row end the run.
+const LONGEST_FAILURE: usize = 20;
+/// How many requests are sent a second time, to check the server.
+pub(super) const ASKED_TWICE: usize = 8;
+/// If so many of those are now answered otherwise, the server is no longer the same.
+const FEWEST_CHANGED: usize = 3;
+
+pub(super) struct Exchange<'a> {
+    server: &'a Server,
+    observer: &'a dyn Observer,
+    journal: Option<ReplyJournal>,
+    /// How many replies have come from the journal, and how many from the server.
+    pub(super) resumed: usize,
+    received: usize,
+    /// Whether some of the journal's results have been compared with what the server gives now.
+    is_checked: bool,
+}
+
+impl<'a> Exchange<'a> {
+    pub(super) fn new(
+        server: &'a Server,
+        journal: Option<ReplyJournal>,
+        observer: &'a dyn Observer,
+    ) -> Self {
+        Self { server, observer, journal, resumed: 0, received: 0, is_checked: false }
+    }
+
+    /// What came of each request. Replies are kept as they come in.
+    pub(super) fn complete(
+        &mut self,
+        activity: &str,
+        requests: &[Arc<Request>],
+    ) -> Result<Vec<Attempt>> {
+        if requests.is_empty() {
+            return Ok(Vec::new());
+        }
+        let (side, observer) = (self.server.settings.side, self.observer);
+        let digests = requests.iter().map(|it| it.digest()).collect::<Result<Vec<_>>>()?;
+        self.check_unchanged(requests, &digests)?;
+        let earlier = |digest: &_| self.journal.as_ref()?.earlier(*digest).cloned().map(Ok);
+        let mut attempts = Vec::from_iter(digests.iter().map(earlier));
+        let pending = Vec::from_iter((0..requests.len()).filter(|at| attempts[*at].is_none()));
+        let had = requests.len() - pending.len();
+        self.resumed += had;
+        if had > 0 {
+            observer.event(Event::Note(&format!(
+                "Continuing the {side}: it answered {} of {} before this run was cut off. If the server has changed since, pass `--fresh`.",
+                grouped(had), counted(requests.len(), "request")
+            )));
+        }
+
+        observer.event(Event::Begin {
+            activity,
+            total: pending.len() as u64,
+            unit: Unit::Requests,
+        });
+        let (server, mut has_failed) = (self.server, vec![false; pending.len()]);
+        let rest = pending.iter().map(|at| Arc::clone(&requests[*at])).collect();
+        let asked = ask_all(&server.client, rest, observer, |at, attempt| {
+            has_failed[at] = attempt.is_err();
+            match &attempt {
+                Ok(reply) => {
+                    self.received += 1;
+                    observer.event(Event::Tokens(reply.completion_tokens.unwrap_or(0)));
+                    self.journal
+                        .iter_mut()
+                        .try_for_each(|it| it.keep(digests[pending[at]], reply))?;
+                }
+                Err(cause) => self.check_hope(&has_failed, at, cause)?,
+            }
+            observer.event(Event::Advance(1));
+            attempts[pending[at]] = Some(attempt);
+            Ok(())
+        });
+        if asked.is_err() && self.journal.is_some() && self.resumed + self.received > 0 {
+            let kept = counted(self.resumed + self.received, "answer");
+            observer.event(Event::Note(&format!(
+                "Kept {kept} of the {side}: the same command continues."
+            )));
+        }
+        asked?;
+        observer.event(Event::End);
+        attempts.into_iter().collect::<Option<_>>().ok_or_else(|| error!("a request was lost"))
+    }
+
+    /// What comes of these requests now, without the journal or any progress.
+    pub(super) fn ask(&self, requests: Vec<Arc<Request>>) -> Result<Vec<Attempt>> {
+        let mut attempts = vec![Err(String::new()); requests.len()];
+        ask_all(&self.server.client, requests, self.observer, |at, attempt| {
+            attempts[at] = attempt;
+            Ok(())
+        })?;
+        Ok(attempts)
+    }
+
+    /// Before the first replies are taken from the journal, discards it if the server has plainly changed.
+    fn check_unchanged(&mut self, requests: &[Arc<Request>], digests: &[Digest]) -> Result<()> {
+        let is_due = !self.is_checked && self.server.settings.is_greedy();
+        let Some(journal) = self.journal.as_ref().filter(|_| is_due) else { return Ok(()) };
+        let had = requests
+            .iter()
+            .zip(digests)
+            .filter_map(|(request, digest)| Some((Arc::clone(request), journal.earlier(*digest)?)));
+        let (requests, before): (Vec<_>, Vec<_>) = had.take(ASKED_TWICE).unzip();
+        let now = self.ask(requests)?;
+        // Counts of tokens have no outcome, and say little.
+        self.is_checked = before.iter().any(|reply| reply.outcome != Default::default());
+        let changed = before.iter().zip(&now).filter(|(before, now)| {
+            now.as_ref().is_ok_and(|now| replies::is_far_from(before, now))
+        });
+        if !before.is_empty() && changed.count() >= FEWEST_CHANGED.min(before.len()) {
+            let side = self.server.settings.side;
+            let text = format!(
+                "The {side} answers otherwise than before this run was cut off, so it is asked everything again."
+            );
+            self.observer.event(Event::Warning(&text));
+            self.journal.iter_mut().try_for_each(ReplyJournal::discard)?;
+        }
+        Ok(())
+    }
+
+    /// Fails if there is no use in going on after the failure at this place. Failures count by the order of
+    /// their requests, since they come back sooner than answers do.
+    fn check_hope(&self, has_failed: &[bool], at: usize, cause: &str) -> Result<()> {
+        let is_start_lost = has_failed.iter().take(LONGEST_FAILURE).all(|it| *it);
+        ensure!(
+            self.resumed + self.received > 0 || !is_start_lost, "no request succeeds: {cause}";
+            hint: "if the server refuses a parameter, leave it out, as in `--request-option top_p=null`"
+        );
+        let near = &has_failed
+            [at.saturating_sub(LONGEST_FAILURE)..has_failed.len().min(at + LONGEST_FAILURE)];
+        ensure!(
+            self.server.settings.on_error != OnError::Block || near.split(|it| !it).all(|row| row.len() < LONGEST_FAILURE),
+            "{LONGEST_FAILURE} requests in a row failed: {cause}";
+            hint: "mend that, or go on without these answers by `--on-error drop` or `--on-error zero`"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,165 @@
+//! What answers for one side.
+
+use pairproof_abi::{self as abi, Backend, Mode, Settings};
+use pairproof_canon::json::Map;
+use pairproof_canon::{BareDigest, Digest, Result};
+use pairproof_evidence::Side;
+use pairproof_evidence::captured::{Isolation, Observed, ServerContext};
+use pairproof_evidence::differences::ModelFacts;
+use pairproof_runner::{Answer, Known, Model, NOT_IN_KEY};
+use serde::{Deserialize, Serialize};
+
+use crate::memory::Footprint;
+
+/// One side, ready to be asked. It holds its model until it is dropped.
+pub(crate) trait Session {
+    /// Refuses what would fail, without scoring. Returns what the side says of itself in each task,
+    /// unless only the machines that score it can tell. A second call replaces the first one's tasks.
+    fn check(&mut self, tasks: &[Asks]) -> Result<Option<Vec<SideDescription>>>;
+
+    /// Says how long the checked tasks will take, if that is known and long.
+    fn forecast(&mut self, _tasks: &[Asks]) -> Result<()> {
+        Ok(())
+    }
+
+    /// What it holds on this machine between rounds.
+    fn footprint(&self) -> Footprint {
+        Footprint::NONE
+    }
+
+    /// Frees that, until the next round loads the model again.
+    fn unload(&mut self) {}
+
+    /// Answers one round, which has an ask for each of those that were checked.
+    fn answer(&mut self, tasks: &[Asks]) -> Result<Vec<TaskAnswers>>;
+}
+
+/// One task's asks, one for each measure.
+pub(crate) type Asks = Vec<Ask>;
+
+/// One measure's records for one side.
+#[derive(Clone, Serialize)]
+pub(crate) struct Ask {
+    pub(crate) mode: Mode,
+    pub(crate) records: Vec<abi::Record>,
+    #[serde(skip_serializing_if = "Settings::is_empty")]
+    pub(crate) settings: Settings,
+    /// What progress calls its task, if there are several.
+    #[serde(skip)]
+    pub(crate) task: Option<String>,
+    /// How often a server is asked about each record.
+    #[serde(skip)]
+    pub(crate) repeats: usize,
+    /// Whether its task has a plan of looks.
+    #[serde(skip)]
+    pub(crate) may_stop_early: bool,
+}
+
+impl Ask {
+    /// What progress calls a side's work on it.
+    pub(crate) fn activity(&self, side: Side) -> String {
+        let verb = match &self.mode {
+            Mode::Likelihood => "Scoring",
+            _ if self.records.iter().any(|record| record.target.is_some()) => "Scoring",
+            _ => "Generating with",
+        };
+        let task = self.task.as_ref().map_or(String::new(), |name| format!(" on {name}"));
+        format!("{verb} the {side}{task}")
+    }
+}
+
+/// A side's answers in one task.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct TaskAnswers {
+    pub(crate) described: SideDescription,
+    /// For each ask, one for each record.
+    pub(crate) scored: Vec<Vec<Answer>>,
+    /// If the side is a server, what was seen of it.
+    #[serde(skip)]
+    pub(crate) served: Option<(Observed, ServerContext)>,
+}
+
+impl TaskAnswers {
+    /// Adds the next round's.
+    pub(crate) fn extend(&mut self, later: Self) {
+        self.scored.iter_mut().zip(later.scored).for_each(|(all, own)| all.extend(own));
+        if let (Some((observed, seen)), Some((last, more))) = (&mut self.served, later.served) {
+            seen.extend(more);
+            observed.model = seen.models.first().cloned();
+            observed.fingerprint = seen.fingerprints.first().cloned();
+            let ([start, end], [other_start, other_end]) = (observed.window.clone(), last.window);
+            observed.window = [start.min(other_start), end.max(other_end)];
+        }
+    }
+}
+
+/// What a side's provider says of itself, its model and its records.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SideDescription {
+    pub(crate) provider: String,
+    pub(crate) provider_version: String,
+    pub(crate) backend: Option<Backend>,
+    /// The digest of its program. It is only taken for a store's sake.
+    pub(crate) program: Option<BareDigest>,
+    pub(crate) tokenizer: Digest,
+    pub(crate) settings: Map,
+    pub(crate) isolation: Isolation,
+    pub(crate) warnings: Vec<String>,
+    /// What is known against the provider, each as a sentence.
+    #[serde(default)]
+    pub(crate) doubts: Vec<String>,
+    /// What the first ask's records' tokens are compared by.
+    pub(crate) tokens: Vec<String>,
+    /// What its model is like, if it is a model's files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) facts: Option<ModelFacts>,
+    /// The first of those records' prompts after the chat template.
+    #[serde(skip)]
+    pub(crate) first_prompt: Option<String>,
+    /// How many tokens each of those prompts has, if the provider has told.
+    #[serde(skip)]
+    pub(crate) prompt_tokens: Vec<u64>,
+}
+
+/// All of a description that is the same on any machine and for any records.
+#[derive(Serialize)]
+pub struct ProviderBuild {
+    provider: String,
+    version: String,
+    backend: Option<Backend>,
+    program: Option<BareDigest>,
+    settings: Map,
+}
+
+impl SideDescription {
+    pub(crate) fn build(&self) -> ProviderBuild {
+        let mut settings = self.settings.clone();
+        NOT_IN_KEY.iter().for_each(|name| drop(settings.remove(name)));
+        ProviderBuild {
+            provider: self.provider.clone(),
+            version: self.provider_version.clone(),
+            backend: self.backend.clone(),
+            program: self.program,
+            settings,
+        }
+    }
+}
+
+/// What evidence says of a model.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct ModelName {
+    pub(crate) label: String,
+    pub(crate) digest: Digest,
+}
+
+impl ModelName {
+    pub(crate) fn of(model: &Model) -> Self {
+        Self { label: model.label.clone(), digest: model.digest }
+    }
+}
+
+/// What is known against a side's provider, and what it says against itself.
+pub fn provider_doubts(side: Side, name: &str, own: Option<&str>) -> Vec<String> {
+    let caveats = Known::named(name).and_then(|known| known.caveat).into_iter().chain(own);
+    caveats.map(|caveat| format!("The {side} runs on `{name}`. {caveat}")).collect()
+}

@@ -1,0 +1,74 @@
+//! Variables for the models' chat templates.
+
+use pairproof_abi::{Plan, Settings, TEMPLATE_OPTIONS};
+use pairproof_canon::text::quoted;
+use pairproof_canon::{Result, ensure};
+use serde_json::Value;
+
+/// What a provider sets itself, and what Transformers would not pass on to a template.
+const RESERVED: [&str; 14] = [
+    "add_generation_prompt",
+    "chat_template",
+    "continue_final_message",
+    "conversation",
+    "max_length",
+    "messages",
+    "padding",
+    "return_assistant_tokens_mask",
+    "return_dict",
+    "return_tensors",
+    "strftime_now",
+    "tokenize",
+    "tokenizer_kwargs",
+    "truncation",
+];
+
+/// Variables for a chat template, by name.
+#[derive(Default)]
+pub struct TemplateOptions(pub(crate) serde_json::Map<String, Value>);
+
+/// An option's value is JSON, one of Python's three constants, or else text.
+pub(crate) fn option_value(text: &str) -> Value {
+    match text {
+        "True" | "TRUE" => Value::Bool(true),
+        "False" | "FALSE" => Value::Bool(false),
+        "None" => Value::Null,
+        _ => serde_json::from_str(text).unwrap_or_else(|_| text.into()),
+    }
+}
+
+impl TemplateOptions {
+    /// Reads each value as JSON, or else takes it as text.
+    pub fn parse(given: &[(String, String)]) -> Result<Self> {
+        let mut options = serde_json::Map::new();
+        for (name, text) in given {
+            let is_name =
+                !name.is_empty() && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+            ensure!(
+                is_name && !RESERVED.contains(&&**name), "`--template-option` cannot set {}", quoted(name);
+                hint: "name a variable of the template, as in `--template-option enable_thinking=false`"
+            );
+            ensure!(
+                options.insert(name.clone(), option_value(text)).is_none(),
+                "`--template-option` names {} twice",
+                quoted(name)
+            );
+        }
+        Ok(Self(options))
+    }
+
+    pub(crate) fn add_to(&self, settings: &mut Settings) {
+        settings.extend(
+            (!self.0.is_empty()).then(|| (TEMPLATE_OPTIONS.to_owned(), self.0.clone().into())),
+        );
+    }
+
+    /// A provider that knows nothing of the options in its settings would pass over them.
+    pub(crate) fn check_applied(settings: &Settings, plan: &Plan) -> Result<()> {
+        ensure!(
+            settings.get(TEMPLATE_OPTIONS).is_none_or(|given| plan.settings.get(TEMPLATE_OPTIONS) == Some(given)),
+            "its provider does not pass `--template-option` to the chat template"; hint: "update it, or choose another"
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,389 @@
+//! A side that a worker on this machine scores.
+
+use pairproof_abi::workload::{self, Workload};
+use pairproof_abi::{
+    ADD_BOS, COMPUTE_DTYPE, FIRST_PROMPT, Identity, Job, Mode, OFFLOADED, PRECISION, PROMPT_TOKENS,
+    Prompt, Settings,
+};
+use pairproof_canon::{BareDigest, Context, Digest, Event, Observer, Result, Unit, ensure, json};
+use pairproof_evidence::Side;
+use pairproof_evidence::captured::Isolation;
+use pairproof_evidence::native::SideRequest;
+use pairproof_runner::container::check_pins;
+use pairproof_runner::{
+    Answer, Confinement, Device, Executable, Model, NOT_IN_KEY, Resources, Store, Tally, Worker,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::forecast::{Forecast, WORKING_BYTES};
+use crate::memory::Footprint;
+use crate::model_facts;
+use crate::session::{Ask, Asks, Session, SideDescription, TaskAnswers, provider_doubts};
+use crate::store::{self, Computer};
+use crate::template::TemplateOptions;
+
+/// How a side's worker is run, on whichever machine.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct WorkerTerms {
+    pub(crate) side: Side,
+    pub(crate) resources: Resources,
+    /// It lacks only the records' images.
+    pub(crate) confinement: Confinement,
+    pub(crate) store: Store,
+    /// Whether this is the subject, and the baseline's model again. Whoever compares a model with
+    /// itself asks whether two runs agree, so it gets a journal of its own.
+    pub(crate) is_repeat: bool,
+    /// The native request whose settings the provider must keep to, if there is one.
+    pub(crate) pins: Option<SideRequest>,
+}
+
+/// All that starting a side's worker takes.
+pub(crate) struct WorkerSetup<'a> {
+    pub(crate) terms: WorkerTerms,
+    pub(crate) executable: Executable,
+    pub(crate) model: &'a Model,
+    /// What the provider is told with every job.
+    pub(crate) settings: Settings,
+    pub(crate) observer: &'a dyn Observer,
+}
+
+/// Its worker starts with the first check, and ends with the session.
+pub(crate) struct WorkerSession<'a> {
+    setup: &'a WorkerSetup<'a>,
+    checked: Option<CheckedWorker<'a>>,
+}
+
+/// A worker that has accepted its model and every record.
+struct CheckedWorker<'a> {
+    /// There is none while its model is unloaded.
+    worker: Option<Worker<'a>>,
+    tasks: Vec<CheckedTask>,
+    /// Whether the model's readiness to end a turn has been scored.
+    has_ending: bool,
+}
+
+/// What a worker says of its model, whatever the task.
+struct Identified {
+    identity: Identity,
+    tokenizer: Digest,
+    program: Option<BareDigest>,
+}
+
+struct CheckedTask {
+    described: SideDescription,
+    /// For each ask, the settings that its results depend on.
+    settings: Vec<Settings>,
+    /// For each ask, its size. That is zero if the provider does not tell.
+    workloads: Vec<Workload>,
+}
+
+impl<'a> WorkerSetup<'a> {
+    pub(crate) fn session(&'a self) -> WorkerSession<'a> {
+        WorkerSession { setup: self, checked: None }
+    }
+
+    /// Starts the provider, which may read the images of these tasks.
+    pub(crate) fn start(&self, tasks: &[Asks]) -> Result<Worker<'a>> {
+        let mut confinement = self.terms.confinement.clone();
+        let records = tasks.iter().filter_map(|asks| asks.first()).flat_map(|ask| &ask.records);
+        confinement.files.extend(records.filter_map(|it| Some(it.image.as_ref()?.path.clone())));
+        if self.terms.resources.device != Device::Cpu {
+            confinement.home =
+                self.terms.store.worker_home(self.model.digest, &self.executable.name);
+        }
+        Worker::start(&self.executable, Some(&confinement), self.terms.resources, self.observer)
+    }
+
+    pub(crate) fn job(&self, ask: &Ask) -> Job {
+        Job {
+            artifact: self.model.artifact.clone(),
+            mode: ask.mode.clone(),
+            records: ask.records.clone(),
+            settings: self.settings.clone().into_iter().chain(ask.settings.clone()).collect(),
+        }
+    }
+
+    /// Names the side that failed, unless it was the user who stopped it.
+    pub(crate) fn blame<T>(&self, result: Result<T>) -> Result<T> {
+        self.observer.proceed()?;
+        result.within(format_args!("{} ({})", self.terms.side, self.model.label))
+    }
+}
+
+impl Session for WorkerSession<'_> {
+    fn check(&mut self, tasks: &[Asks]) -> Result<Option<Vec<SideDescription>>> {
+        if let Some(worker) = self.checked.take().and_then(|it| it.worker) {
+            self.checked = Some(self.setup.blame(CheckedWorker::new(self.setup, worker, tasks))?);
+        }
+        Ok(Some(self.checked(tasks)?.tasks.iter().map(|task| task.described.clone()).collect()))
+    }
+
+    fn forecast(&mut self, tasks: &[Asks]) -> Result<()> {
+        let setup = self.setup;
+        let WorkerTerms { side, resources, .. } = setup.terms;
+        let (checked, threads) = (&self.checked(tasks)?.tasks, resources.thread_count());
+        let (mut whole, mut pending) = (Forecast::default(), Forecast::default());
+        let asks = || {
+            let tasks = checked.iter().zip(tasks);
+            tasks.flat_map(|(task, asks)| {
+                asks.iter().enumerate().map(move |(at, it)| (task, at, it))
+            })
+        };
+        asks().for_each(|(task, index, ask)| whole.add(ask, &task.workloads[index], 1.0));
+        if resources.device != Device::Cpu || !whole.is_notable(threads) {
+            return Ok(());
+        }
+        for (task, index, ask) in asks() {
+            let count = task.tally(setup, index, &setup.job(ask))?.pending();
+            pending.add(ask, &task.workloads[index], count as f64 / ask.records.len() as f64);
+        }
+        pending.show(side, threads, setup.observer);
+        Ok(())
+    }
+
+    fn footprint(&self) -> Footprint {
+        let tasks = self.checked.iter().flat_map(|checked| &checked.tasks);
+        let workloads = tasks.flat_map(|task| &task.workloads);
+        let told = workloads.clone().map(|it| it.bytes).max().filter(|it| *it > 0);
+        // A provider that does not tell may widen its weights to f32.
+        let weights = told.unwrap_or(2 * self.setup.model.bytes());
+        Footprint {
+            device: self.setup.terms.resources.device,
+            bytes: weights.saturating_add(WORKING_BYTES),
+            gpu_room: workloads.map(|it| it.gpu_room).max().filter(|room| *room >= weights),
+        }
+    }
+
+    fn unload(&mut self) {
+        self.checked.iter_mut().for_each(|checked| checked.worker = None);
+    }
+
+    /// Scores every record that the store lacks.
+    fn answer(&mut self, tasks: &[Asks]) -> Result<Vec<TaskAnswers>> {
+        let setup = self.setup;
+        let CheckedWorker { worker, tasks: checked, has_ending } = self.checked(tasks)?;
+        let running = worker.take().map_or_else(|| setup.blame(setup.start(tasks)), Ok)?;
+        let worker = worker.insert(running);
+        let answer = |(task, asks): (&CheckedTask, &Asks)| {
+            let complete = |(index, ask)| task.complete(worker, setup, index, ask);
+            asks.iter().enumerate().map(complete).collect::<Result<Vec<_>>>()
+        };
+        let scored: Vec<_> = setup.blame(checked.iter().zip(tasks).map(answer).collect())?;
+        if !std::mem::replace(has_ending, true) {
+            let nats = setup.blame(checked[0].ending_nats(worker, setup))?;
+            checked
+                .iter_mut()
+                .flat_map(|task| &mut task.described.facts)
+                .for_each(|it| it.ending_nats = nats);
+        }
+        setup.model.check_unchanged()?;
+        let answered = |(task, scored): (&CheckedTask, _)| TaskAnswers {
+            described: task.described.clone(),
+            scored,
+            served: None,
+        };
+        Ok(checked.iter().zip(scored).map(answered).collect())
+    }
+}
+
+impl<'a> WorkerSession<'a> {
+    /// How many answers the store lacks.
+    pub(crate) fn pending(&mut self, tasks: &[Asks]) -> Result<usize> {
+        let (setup, mut pending) = (self.setup, 0);
+        for (task, asks) in self.checked(tasks)?.tasks.iter().zip(tasks) {
+            for (index, ask) in asks.iter().enumerate() {
+                pending += task.tally(setup, index, &setup.job(ask))?.pending();
+            }
+        }
+        Ok(pending)
+    }
+
+    fn checked(&mut self, tasks: &[Asks]) -> Result<&mut CheckedWorker<'a>> {
+        let checked = match self.checked.take() {
+            Some(checked) => checked,
+            None => {
+                let started = self.setup.start(tasks);
+                self.setup.blame(
+                    started.and_then(|worker| CheckedWorker::new(self.setup, worker, tasks)),
+                )?
+            }
+        };
+        Ok(self.checked.insert(checked))
+    }
+}
+
+impl<'a> CheckedWorker<'a> {
+    fn new(setup: &WorkerSetup<'a>, mut worker: Worker<'a>, tasks: &[Asks]) -> Result<Self> {
+        let program = setup.terms.store.is_used.then(|| setup.executable.digest()).transpose()?;
+        let (identity, tokenizer) = worker.identify(&setup.model.artifact)?;
+        let identified = Identified { identity, tokenizer, program };
+        let check = |asks: &Asks| {
+            let checked = CheckedTask::new(&mut worker, setup, &identified, asks);
+            match asks.first().and_then(|ask| ask.task.as_ref()) {
+                Some(name) => checked.within(format_args!("task `{name}`")),
+                None => checked,
+            }
+        };
+        let tasks = tasks.iter().map(check).collect::<Result<_>>()?;
+        Ok(Self { worker: Some(worker), tasks, has_ending: false })
+    }
+}
+
+impl CheckedTask {
+    fn new(
+        worker: &mut Worker<'_>,
+        setup: &WorkerSetup<'_>,
+        identified: &Identified,
+        asks: &[Ask],
+    ) -> Result<Self> {
+        let (terms, provider) = (&setup.terms, worker.description().clone());
+        let Identified { ref identity, tokenizer, program } = *identified;
+        let mut reported = identity.settings.clone();
+        let mut warnings = setup.model.warnings.clone();
+        let (mut tokens, mut first_prompt) = (Vec::new(), None);
+        let mut facts = None;
+        let (mut settings, mut workloads, mut prompt_tokens) = (Vec::new(), Vec::new(), Vec::new());
+        // The first ask is checked last, so its settings and tokens are the ones recorded. If there is
+        // a likelihood, that is the one, and its tokens include the target's.
+        for ask in asks.iter().rev() {
+            if ask.records.is_empty() {
+                workloads.insert(0, Workload::default());
+                settings.insert(0, Settings::new());
+                continue;
+            }
+            let mut job = setup.job(ask);
+            let is_templated = job
+                .records
+                .iter()
+                .any(|it| it.image.is_some() || matches!(it.prompt, Prompt::Chat(_)));
+            job.settings.extend(is_templated.then(|| (FIRST_PROMPT.to_owned(), true.into())));
+            let is_text = job.records.iter().all(|it| it.image.is_none());
+            job.settings.extend(is_text.then(|| (PROMPT_TOKENS.to_owned(), true.into())));
+            job.settings.insert(workload::SETTING.to_owned(), true.into());
+            model_facts::ask_for_traits(&mut job);
+            let mut accepted = worker.check(&job)?;
+            facts = Some(model_facts::take_from(&mut accepted, &identity.settings));
+            let workload = accepted.settings.remove(workload::SETTING);
+            let workload = workload.and_then(|it| serde_json::from_value(it).ok());
+            workloads.insert(0, workload.unwrap_or_default());
+            ensure!(
+                accepted.settings.get(ADD_BOS) == job.settings.get(ADD_BOS) || !job.settings.contains_key(ADD_BOS),
+                "its provider does not apply `--bos`"; hint: "update it, or choose another"
+            );
+            let computes_in =
+                accepted.settings.get(COMPUTE_DTYPE).or(identity.settings.get(COMPUTE_DTYPE));
+            ensure!(
+                job.settings.get(PRECISION).is_none_or(|asked| Some(asked) == computes_in),
+                "its provider `{}` does not compute in this `--precision`", provider.name;
+                hint: "pass `--provider hf_transformers`, or leave it out"
+            );
+            let counts = accepted.settings.remove(PROMPT_TOKENS);
+            prompt_tokens =
+                counts.and_then(|it| serde_json::from_value(it).ok()).unwrap_or_default();
+            first_prompt =
+                accepted.settings.remove(FIRST_PROMPT).and_then(|it| Some(it.as_str()?.to_owned()));
+            if is_templated {
+                TemplateOptions::check_applied(&job.settings, &accepted)?;
+            }
+            let mut own = identity.settings.clone();
+            own.extend(accepted.settings.clone());
+            own.retain(|name, _| !NOT_IN_KEY.contains(&&**name));
+            // GPUs differ in their kernels and types, and so in more than the last digits.
+            let gpu = accepted.device.as_ref().filter(|_| terms.resources.device != Device::Cpu);
+            own.extend(gpu.map(|gpu| ("gpu".to_owned(), gpu.name.clone().into())));
+            settings.insert(0, own);
+            reported.extend(accepted.settings);
+            reported.extend(accepted.device.map(|it| ("hardware".to_owned(), it.name.into())));
+            accepted.warnings.retain(|warning| !warnings.contains(warning));
+            warnings.extend(accepted.warnings);
+            tokens = accepted.tokens;
+        }
+        if let Some(pins) = &terms.pins {
+            check_pins(pins, BareDigest(tokenizer), &reported)?;
+        }
+        reported.insert("tokenizer".to_owned(), tokenizer.to_string().into());
+        let enforced = worker.enforced();
+        let described = SideDescription {
+            doubts: provider_doubts(terms.side, &provider.name, provider.caveat.as_deref()),
+            provider: provider.name,
+            provider_version: provider.version,
+            backend: provider.backend,
+            program,
+            tokenizer,
+            settings: json::convert(&reported)?,
+            isolation: Isolation { files: enforced.files, network: enforced.network },
+            warnings,
+            tokens,
+            facts: facts.map(|facts| model_facts::with_files(facts, setup.model)),
+            first_prompt,
+            prompt_tokens,
+        };
+        Ok(Self { described, settings, workloads })
+    }
+
+    fn complete(
+        &self,
+        worker: &mut Worker<'_>,
+        setup: &WorkerSetup<'_>,
+        index: usize,
+        ask: &Ask,
+    ) -> Result<Vec<Answer>> {
+        if ask.records.is_empty() {
+            return Ok(Vec::new());
+        }
+        let job = &self.placed(setup.job(ask));
+        let WorkerSetup { terms: WorkerTerms { side, .. }, observer, .. } = *setup;
+        let mut tally = self.tally(setup, index, job)?;
+        store::report_found(&tally, side, observer);
+        if tally.pending() > 0 {
+            let activity = ask.activity(side);
+            let total = tally.pending() as u64;
+            observer.event(Event::Begin { activity: &activity, total, unit: Unit::Records });
+            let scoring = worker.complete(&mut tally, |_| ());
+            scoring.inspect_err(|_| store::report_kept(&tally, side, observer))?;
+            observer.event(Event::End);
+        }
+        tally.finish()
+    }
+
+    /// How surprised the model is by the end of a complete reply, if it is a chat model.
+    fn ending_nats(&self, worker: &mut Worker<'_>, setup: &WorkerSetup<'_>) -> Result<Option<f64>> {
+        let like = Job {
+            artifact: setup.model.artifact.clone(),
+            mode: Mode::Likelihood,
+            records: Vec::new(),
+            settings: setup.settings.clone(),
+        };
+        let facts = self.described.facts.as_ref();
+        let Some(job) =
+            facts.and_then(|it| model_facts::ending_job(it, worker.description(), &like))
+        else {
+            return Ok(None);
+        };
+        let job = self.placed(job);
+        let mut tally = self.tally(setup, 0, &job)?;
+        worker.complete(&mut tally, |_| ())?;
+        Ok(model_facts::ending_nats(tally.finish()?.iter().map(|it| &it.outcome)))
+    }
+
+    /// Tells a worker that was started again, and so has made no plan, that its model may be offloaded.
+    fn placed(&self, mut job: Job) -> Job {
+        let is_offloaded = self.described.settings.get(OFFLOADED).is_some();
+        job.settings.extend(is_offloaded.then(|| (OFFLOADED.to_owned(), true.into())));
+        job
+    }
+
+    fn tally<'j>(&self, setup: &WorkerSetup<'_>, index: usize, job: &'j Job) -> Result<Tally<'j>> {
+        let WorkerSetup { terms, model, .. } = setup;
+        let computer = Computer::Worker {
+            version: &self.described.provider_version,
+            program: self.described.program,
+            backend: self.described.backend.as_ref(),
+            tokenizer: self.described.tokenizer,
+            repeat: terms.is_repeat,
+            settings: &self.settings[index],
+        };
+        let key = || computer.key(&self.described.provider, terms.resources.device, model, job);
+        Tally::resume(job, &terms.store, model, key)
+    }
+}

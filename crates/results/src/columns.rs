@@ -1,0 +1,58 @@
+//! Finding a metric's column by its name.
+
+use pairproof_canon::text::{listed, quoted};
+use pairproof_canon::{Error, error};
+use pairproof_evidence::captured::imported::TABLE;
+use pairproof_evidence::metrics::Descriptor;
+use pairproof_import::{Column, Results};
+
+use crate::judging::Judging;
+
+pub(crate) fn is_table(results: &Results) -> bool {
+    results.tool == TABLE
+}
+
+pub(crate) fn is_scorer(name: &str) -> bool {
+    Descriptor::named(name).is_some_and(Descriptor::scores_outputs)
+}
+
+/// The metrics that are computed from a table's outputs, unless a policy names them.
+pub(crate) fn scorers(results: &Results, judging: &Judging) -> Vec<String> {
+    let chosen = &judging.metrics;
+    match is_table(results) {
+        true if chosen.is_empty() && results.columns.is_empty() => vec!["exact_match".to_owned()],
+        true => chosen
+            .iter()
+            .filter(|it| is_scorer(it) && find(results, it).is_none())
+            .cloned()
+            .collect(),
+        false => Vec::new(),
+    }
+}
+
+/// A column's own name, and then its others.
+pub(crate) fn names(column: &Column) -> Vec<&str> {
+    [&column.name].into_iter().chain(&column.aliases).map(String::as_str).collect()
+}
+
+/// Whether `--metric` chooses a column. A column's own name comes before any other's alias.
+pub(crate) fn is_wanted(results: &Results, column: &Column, judging: &Judging) -> bool {
+    let chooses = |name: &String| match find(results, name) {
+        Some(_) => column.name == *name,
+        None => column.aliases.contains(name),
+    };
+    is_table(results) || judging.metrics.is_empty() || judging.metrics.iter().any(chooses)
+}
+
+/// The column of this name. A table's may be spelled in another case.
+pub(crate) fn find(results: &Results, name: &str) -> Option<usize> {
+    let exact = results.columns.iter().position(|column| column.name == name);
+    exact.or_else(|| {
+        results.columns.iter().position(|it| is_table(results) && names(it).contains(&name))
+    })
+}
+
+pub(crate) fn no_such_metric(results: &Results, name: &str) -> Error {
+    let names = listed(results.columns.iter().map(|column| &column.name));
+    error!("{}: there is no metric {}; the metrics are {names}", results.origin, quoted(name))
+}

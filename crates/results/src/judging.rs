@@ -1,0 +1,68 @@
+//! Which metrics the caller chose, and what they said of each.
+
+use std::path::PathBuf;
+
+use pairproof_canon::{Digest, Result};
+use pairproof_evidence::captured::{self, Case, Direction, Policy};
+use pairproof_evidence::differences::DifferenceKind;
+use pairproof_evidence::metrics::{Descriptor, USUAL_MARGIN};
+
+use crate::per_metric::PerMetric;
+
+/// How a comparison is judged.
+pub struct Judging {
+    /// Empty if the caller chose none.
+    pub metrics: Vec<String>,
+    /// How much worse the subject may be.
+    pub margin: PerMetric<f64>,
+    /// Which way a score is better.
+    pub direction: PerMetric<Direction>,
+    /// The lowest and the highest score that are possible.
+    pub scale: PerMetric<[f64; 2]>,
+    /// The caller's own captured policy, in place of the first three.
+    pub policy: Option<PathBuf>,
+    /// The columns whose every value is a slice.
+    pub slice_by: Vec<String>,
+    /// The column whose records count as one unit where they share a value.
+    pub cluster_by: Option<String>,
+    /// The most resampling draws to spend.
+    pub draw_budget: u64,
+    /// The differences between the sides that do not block a pass.
+    pub allowed: Vec<DifferenceKind>,
+}
+
+impl Judging {
+    /// Says now, rather than after the run, that the policy could not be applied to these cases.
+    pub fn check_cases(&self, policy: &Policy, cases: &[&Case], digest: Digest) -> Result<()> {
+        let draws = captured::planned_draws(policy, cases.iter().map(|case| &case.metadata))?;
+        captured::check_affordable(policy, draws, self.draw_budget)?;
+        let pinned = policy.expected_case_set_digest.unwrap_or(digest);
+        pinned.demand("the policy's case set is not the data's", digest)
+    }
+
+    /// Builds the cases with the groups that their columns suggest. The caller's policy may have pinned
+    /// them without those, and then they are built again so.
+    pub fn with_found_groups<T>(&self, build: impl Fn(bool) -> Result<T>) -> Result<T> {
+        build(true).or_else(|error| {
+            let policy = self.policy.as_deref().map(Policy::load_unbound).transpose()?;
+            match policy.and_then(|it| it.expected_case_set_digest) {
+                Some(_) => build(false),
+                None => Err(error),
+            }
+        })
+    }
+
+    /// The margin of a metric with these names, in points or per cent.
+    pub fn margin_of(&self, names: &[&str]) -> f64 {
+        let usual =
+            names.iter().find_map(|name| Descriptor::named(name)).filter(|it| it.scores_outputs());
+        self.margin.of(names).unwrap_or(usual.map_or(USUAL_MARGIN, |it| it.usual_margin))
+    }
+
+    /// Fails if a flag names none of these metrics, since it would then be ignored.
+    pub fn check_names(&self, known: &[String]) -> Result<()> {
+        self.margin.check_names(known)?;
+        self.direction.check_names(known)?;
+        self.scale.check_names(known)
+    }
+}

@@ -1,0 +1,227 @@
+//! `attest check`
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use pairproof_canon::json::{self, Value};
+use pairproof_canon::{Digest, Error, PublicKey, Result, ensure, files, own_keys};
+use pairproof_decision::Time;
+use pairproof_evidence::assessment::Verdict;
+use pairproof_evidence::attestation::{
+    self, Claims, DigestKind, ENVELOPE_LIMIT, Predicate, RecipientPolicy, SignedPayload,
+    VerdictPredicate,
+};
+use pairproof_evidence::native::AcceptancePredicate;
+use pairproof_evidence::receipt::PolicyVerdict;
+use pairproof_evidence::{Fault, Rejection, Side, Sides};
+
+use super::packs::AttestedPacks;
+use crate::Json;
+
+const RESULT: &str = "pairproof/attest-check-v1";
+
+/// Which attestation to check, and what the recipient expects of it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct AttestCheckOptions {
+    /// The envelope.
+    pub attestation: PathBuf,
+    /// The public key files of those who may have signed it.
+    pub signers: Vec<PathBuf>,
+    /// The recipient's own subject: a model, or its digest as `sha256:…`.
+    pub subject: OsString,
+    /// Likewise the baseline.
+    pub baseline: Option<OsString>,
+    /// The model that an adapter among those two is put on. By default, the baseline.
+    pub adapter_base: Option<OsString>,
+    /// The verifier's public key file or fingerprint. Without it or a policy, the signer must be the verifier.
+    pub verifier: Option<PathBuf>,
+    /// A recipient's policy.
+    pub policy: Option<PathBuf>,
+    /// The evidence, whose own verdict must then be a pass too.
+    pub evidence: Option<PathBuf>,
+    /// The time at which the policy's limits of age are judged. By default, now.
+    pub time: Option<Time>,
+    /// Whether a native attestation, which carries no verdict, is accepted on its signed decision alone.
+    pub trusts_signed_decision: bool,
+}
+
+impl AttestCheckOptions {
+    /// Accepts a pass on this subject, which this signer has verified and attested.
+    pub fn new(
+        attestation: impl Into<PathBuf>,
+        signers: Vec<PathBuf>,
+        subject: impl Into<OsString>,
+    ) -> Self {
+        Self {
+            attestation: attestation.into(),
+            signers,
+            subject: subject.into(),
+            baseline: None,
+            adapter_base: None,
+            verifier: None,
+            policy: None,
+            evidence: None,
+            time: None,
+            trusts_signed_decision: false,
+        }
+    }
+
+    /// What `--json` prints when the attestation is not known to be authentic.
+    pub fn failure_json(error: &Error) -> Json {
+        Json::failure(RESULT, error).with("authentic", false)
+    }
+}
+
+/// What an attestation turned out to be.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct CheckedAttestation {
+    /// 0 if it is accepted; 4 or 6 if it fails a check; 8 if only the verdict is inconclusive or unknown; otherwise 7.
+    pub status: u8,
+    /// For 4 and 6, the check that it failed.
+    pub rejection: Option<Error>,
+    /// The verdict that it carries, or that on the evidence if that is worse. A native one carries none.
+    pub verdict: Option<Verdict>,
+    /// For 7 and 8, each demand that is not met.
+    pub unmet: Vec<String>,
+    /// What an authentic attestation says, by name.
+    pub facts: Vec<(&'static str, String)>,
+    /// What is doubtful about it.
+    pub warnings: Vec<String>,
+    /// What `--json` prints.
+    pub json: Json,
+}
+
+/// Checks an attestation. Only status 0 means that it is accepted. `hash_models` gives the digests of
+/// the recipient's own models, and is called once all that is quick to read has been.
+pub fn check_attestation(
+    options: &AttestCheckOptions,
+    hash_models: impl FnOnce() -> Result<Sides<Option<Digest>>>,
+) -> Result<CheckedAttestation> {
+    let envelope = files::read(&options.attestation, ENVELOPE_LIMIT)?;
+    let recipient = Recipient::new(options, hash_models)?;
+    match recipient.authenticate(&envelope) {
+        Ok(claims) => recipient.judge(&claims, options.time.unwrap_or_else(Time::now)),
+        Err(Rejection { fault, error }) => {
+            let error = error.within(options.attestation.display());
+            Ok(CheckedAttestation {
+                status: fault.status(),
+                json: AttestCheckOptions::failure_json(&error),
+                rejection: Some(error),
+                verdict: None,
+                unmet: Vec::new(),
+                facts: Vec::new(),
+                warnings: Vec::new(),
+            })
+        }
+    }
+}
+
+/// All that the recipient brings.
+struct Recipient {
+    signers: Vec<PublicKey>,
+    verifier: Option<Digest>,
+    policy: Option<RecipientPolicy>,
+    evidence: Option<AttestedPacks>,
+    models: Sides<Option<Digest>>,
+    trusts_signed_decision: bool,
+}
+
+impl Recipient {
+    fn new(
+        options: &AttestCheckOptions,
+        hash_models: impl FnOnce() -> Result<Sides<Option<Digest>>>,
+    ) -> Result<Self> {
+        Ok(Self {
+            signers: options.signers.iter().map(|it| PublicKey::load(it)).collect::<Result<_>>()?,
+            verifier: options.verifier.as_deref().map(own_keys::fingerprint).transpose()?,
+            policy: options.policy.as_deref().map(RecipientPolicy::load).transpose()?,
+            evidence: options.evidence.as_deref().map(AttestedPacks::open).transpose()?,
+            models: hash_models()?,
+            trusts_signed_decision: options.trusts_signed_decision,
+        })
+    }
+
+    fn authenticate(&self, envelope: &[u8]) -> Result<Claims, Rejection> {
+        let signed = SignedPayload::open(envelope, &self.signers)?;
+        let is_native = json::from_slice::<Value>(signed.bytes()).is_ok_and(|statement| {
+            statement.get("predicateType").and_then(Value::as_str)
+                == Some(AcceptancePredicate::TYPE)
+        });
+        let claims = match is_native {
+            true => attestation::open::<AcceptancePredicate>(&signed)?,
+            false => attestation::open::<VerdictPredicate>(&signed)?,
+        };
+        self.check_bindings(&claims)
+            .map_err(|error| Rejection { fault: Fault::Integrity, error })?;
+        Ok(claims)
+    }
+
+    fn check_bindings(&self, claims: &Claims) -> Result<()> {
+        let attestation::Signers { envelope, receipt, .. } = &claims.signers;
+        if let Some(verifier) = self.verifier {
+            verifier.demand("its verifier", receipt.fingerprint)?;
+        }
+        match &self.policy {
+            Some(policy) => policy.check_signers(claims)?,
+            None => ensure!(
+                self.verifier.is_some() || envelope.fingerprint == receipt.fingerprint,
+                "its verifier is {receipt}, and not its signer";
+                hint: "if you trust that verifier, name its key with `--verifier`"
+            ),
+        }
+        for side in Side::BOTH {
+            let (Some(own), attested) = (self.models[side], &claims.models[side]) else { continue };
+            let what = match attested.digest_kind {
+                DigestKind::Model => format!("it is about another {side}"),
+                DigestKind::Results => format!("it is about a {side}'s results, and not yours"),
+            };
+            own.demand(what, attested.digest)?;
+        }
+        self.evidence.iter().try_for_each(|evidence| evidence.check(claims))
+    }
+
+    fn judge(&self, claims: &Claims, now: Time) -> Result<CheckedAttestation> {
+        let reports = self.evidence.as_ref().map(AttestedPacks::reports).transpose()?;
+        let verdict = claims.verdict.max(reports.as_ref().map(|it| it.assessment.verdict));
+        let mut warnings = claims.warnings.clone();
+        let caveats = reports.iter().flat_map(|it| it.caveats());
+        warnings.extend(caveats.filter(|it| !claims.warnings.contains(it)));
+        if verdict.is_none() {
+            warnings.push(
+                "A native attestation carries the signed decision, which passes more than the verdict does. \
+                 `--evidence` checks the verdict too.".to_owned(),
+            );
+        }
+
+        let now = now.to_string().parse()?;
+        let mut unmet = self.policy.as_ref().map_or_else(Vec::new, |it| it.unmet(claims, now));
+        let mut status = if unmet.is_empty() { 0 } else { 7 };
+        let required = self.policy.as_ref().map(|policy| policy.required_technical_verdict);
+        let shortfall = match (required, verdict) {
+            (Some(PolicyVerdict::Fail), _) => claims
+                .is_accepted()
+                .then_some((7, "The policy asks for a failure, and this is a pass.")),
+            (_, Some(Verdict::Regression)) => Some((7, "The verdict is a regression.")),
+            (_, Some(Verdict::Inconclusive)) => Some((8, "The verdict is inconclusive.")),
+            _ if !claims.is_accepted() => Some((7, "The signed decision is no pass.")),
+            (_, None) if !self.trusts_signed_decision => {
+                Some((8, "The verdict is not known without `--evidence`."))
+            }
+            _ => None,
+        };
+        if let Some((own_status, reason)) = shortfall {
+            status = if unmet.is_empty() { own_status } else { status };
+            unmet.push(reason.to_owned());
+        }
+
+        let json = super::with_claims(Json::new(RESULT, status == 0), claims, verdict)
+            .with("authentic", true)
+            .with("errors", [(); 0])
+            .with("unmet", &unmet)
+            .with("warnings", &warnings);
+        let facts = super::facts(claims, verdict, reports.as_ref().map(|it| &it.assessment));
+        Ok(CheckedAttestation { status, rejection: None, verdict, unmet, facts, warnings, json })
+    }
+}

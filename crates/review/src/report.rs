@@ -1,0 +1,207 @@
+//! `report`: show authenticated evidence.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use pairproof_canon::files::{self, Access, Destination};
+use pairproof_canon::text::counted;
+use pairproof_canon::{Context, Error, Result, ensure, json};
+use pairproof_evidence::Sides;
+use pairproof_evidence::assessment::Assessment;
+use pairproof_evidence::captured::{DataContext, ImportContext};
+use pairproof_evidence::pack::Family;
+use pairproof_report::Reports;
+
+use crate::Json;
+use crate::describe::WholePack;
+use crate::tasks::{self, Parts};
+
+const RESULT: &str = "invarlock/evidence-report-v2";
+
+/// What to report, and where. Each file must be new, and outside the pack.
+#[derive(Clone, Debug)]
+pub struct ReportOptions {
+    /// The pack, or the folder that `compare` wrote, which may hold one for each of several tasks.
+    pub evidence: PathBuf,
+    /// A self-contained web page.
+    pub html: Option<PathBuf>,
+    /// Markdown.
+    pub markdown: Option<PathBuf>,
+    /// JUnit XML.
+    pub junit: Option<PathBuf>,
+    /// Every changed record, as CSV.
+    pub changed: Option<PathBuf>,
+    /// The same as JSON Lines.
+    pub changed_json: Option<PathBuf>,
+    /// Whether the terminal text shows every row, the settings and the bindings.
+    pub explain: bool,
+}
+
+type Render = fn(&Reports<'_>) -> Result<String>;
+
+impl ReportOptions {
+    /// Reports a pack without writing any file.
+    pub fn new(evidence: impl Into<PathBuf>) -> Self {
+        Self {
+            evidence: evidence.into(),
+            html: None,
+            markdown: None,
+            junit: None,
+            changed: None,
+            changed_json: None,
+            explain: false,
+        }
+    }
+
+    /// What `--json` prints when [`report`] has failed.
+    pub fn failure_json(&self, error: &Error) -> Json {
+        let family = crate::verify::open(&self.evidence)
+            .ok()
+            .and_then(|it| it.into_result().ok())
+            .map(|(_, family)| family);
+        (self.json(Json::failure(RESULT, error), family))
+            .with("pack_manifest_digest", ())
+            .with("written_outputs", Json::default())
+    }
+
+    /// Fails unless each file is new, has its own name, and passes the check.
+    pub fn destinations(
+        &self,
+        check: impl Fn(&Path) -> Result<()>,
+    ) -> Result<Vec<(Destination, Render)>> {
+        let mut distinct = BTreeSet::new();
+        let destination = |(_, path, render): (_, &Path, _)| {
+            check(path)?;
+            ensure!(
+                distinct.insert(files::resolve(path)?),
+                "{}: named for two formats",
+                path.display()
+            );
+            Ok((Destination::new(path)?, render))
+        };
+        self.outputs().map(destination).collect()
+    }
+
+    fn json(&self, json: Json, family: Option<Family>) -> Json {
+        let is_captured = matches!(family, Some(Family::Captured));
+        json.with("kind", if is_captured { "captured" } else { "runtime" })
+            .with("requested_outputs", self.outputs_json())
+            .with("failed_output", ())
+    }
+
+    fn outputs_json(&self) -> Json {
+        self.outputs().fold(Json::default(), |json, (format, path, _)| json.with_path(format, path))
+    }
+
+    fn outputs(&self) -> impl Iterator<Item = (&'static str, &Path, Render)> {
+        let formats: [(_, _, Render); 5] = [
+            ("html", &self.html, |report| report.html()),
+            ("markdown", &self.markdown, |report| Ok(report.markdown())),
+            ("junit", &self.junit, |report| Ok(report.junit())),
+            ("changed", &self.changed, |report| report.changed_csv()),
+            ("changed_json", &self.changed_json, |report| report.changed_json()),
+        ];
+        formats
+            .into_iter()
+            .filter_map(|(format, path, render)| Some((format, path.as_deref()?, render)))
+    }
+}
+
+/// A rendered report.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Reported {
+    /// The verdict and its rows.
+    pub assessment: Assessment,
+    /// Reasons to doubt the verdict.
+    pub caveats: Vec<String>,
+    /// The report for a terminal, with ANSI colours.
+    pub terminal: String,
+    /// The files that were written.
+    pub written: Vec<PathBuf>,
+    /// What `--json` prints.
+    pub json: Json,
+}
+
+/// Checks that each pack is whole, and renders them as one report. Either every file is written, or none.
+pub fn report(options: &ReportOptions) -> Result<Reported> {
+    report_on(&Parts::named("evidence", &options.evidence)?, options)
+}
+
+/// Reports on packs that have already been found.
+pub fn report_on(parts: &Parts, options: &ReportOptions) -> Result<Reported> {
+    let (mut packs, mut digests, mut family) = (Vec::new(), Vec::new(), None);
+    let paths = parts.paths();
+    for path in &paths {
+        let (pack, own) = crate::verify::open(path)?
+            .into_result()
+            .map_err(|it| it.error)
+            .within(path.display())?;
+        options.outputs().try_for_each(|(_, path, _)| pack.keep_outside("report", path))?;
+        packs.push(WholePack::new(&pack).map_err(|it| it.error).within(path.display())?);
+        digests.push(pack.manifest_digest());
+        family = Some(own);
+    }
+    if let Parts::Several(_) = parts {
+        let had = packs.iter().map(WholePack::task_count).max().unwrap_or(1);
+        tasks::check_whole(had, &digests).within(options.evidence.display())?;
+    }
+    check_related(&packs).within(options.evidence.display())?;
+    let destinations = options.destinations(|_| Ok(()))?;
+    let described =
+        packs.iter().zip(paths).map(|(pack, path)| pack.describe().within(path.display()));
+    let mut described: Vec<_> = described.collect::<Result<_>>()?;
+    if let ([pack], [only]) = (&packs[..], &mut described[..]) {
+        only.caveats.extend(tasks::warning_on_others(pack.task_count(), 1));
+    }
+    let report = Reports::new(described)?;
+
+    let mut written: Vec<PathBuf> = Vec::new();
+    for (destination, render) in destinations {
+        let published = render(&report)
+            .and_then(|it| destination.publish_file(it.as_bytes(), Access::Editable));
+        if published.is_err() {
+            written.iter().for_each(|path| drop(std::fs::remove_file(path)));
+        }
+        published?;
+        written.push(destination.path().to_owned());
+    }
+    let json = (options.json(Json::new(RESULT, true), family).with("errors", [(); 0]))
+        .with("pack_manifest_digest", digests.first().filter(|_| digests.len() == 1))
+        .with("written_outputs", options.outputs_json())
+        .with("assessment", &report.assessment)
+        .with("warnings", report.caveats());
+    let json = if digests.len() == 1 { json } else { json.with("pack_manifest_digests", digests) };
+    let (terminal, caveats) = (report.terminal(options.explain), report.caveats());
+    Ok(Reported { assessment: report.assessment, caveats, terminal, written, json })
+}
+
+/// Fails unless the packs are the tasks of one comparison, or all of the same two models.
+pub(crate) fn check_related(packs: &[WholePack]) -> Result<()> {
+    let kinship = |pack: &WholePack| match pack {
+        WholePack::Native(pack) => json::to_vec(&pack.claims().artifact_digests),
+        WholePack::Captured(pack) => {
+            let runs = Sides::new(|side| &pack.runs()[side]);
+            match ImportContext::of(runs.baseline).filter(|import| import.tasks == packs.len()) {
+                Some(ImportContext { comparison: Some(comparison), .. }) => {
+                    json::to_vec(&comparison)
+                }
+                // Older packs do not name their comparison.
+                Some(_) => json::to_vec(&runs.map(|run| &run.run_id)),
+                None => {
+                    let suite = DataContext::of(runs.baseline).filter(|it| it.tasks == packs.len());
+                    let models = runs.map(|run| {
+                        (run.artifact_digest, run.service_identity.as_ref().map(|it| it.address()))
+                    });
+                    json::to_vec(&(models, suite.and_then(|it| it.suite)))
+                }
+            }
+        }
+    };
+    let families = packs.iter().map(kinship).collect::<Result<BTreeSet<_>>>()?;
+    ensure!(
+        families.len() <= 1, "it holds {} that are not of one baseline and one subject", counted(packs.len(), "comparison");
+        hint: "name the folder of one of them"
+    );
+    Ok(())
+}

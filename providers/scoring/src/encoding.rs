@@ -1,0 +1,278 @@
+//! From a job's records to tokens.
+
+use std::collections::BTreeSet;
+
+use pairproof_abi::divergence::{self, Role, Sketch};
+use pairproof_abi::traits::{self, TURN_END, Traits, TurnEnd};
+use pairproof_abi::{
+    ADD_BOS, FIRST_PROMPT, Job, Mode, PROMPT_TOKENS, Plan, Prompt, Record, TEMPLATE_OPTIONS,
+    agreement,
+};
+use rayon::prelude::*;
+use serde_json::json;
+
+use crate::chat::Options;
+use crate::dialect::Dialect;
+use crate::encoded::Encoded;
+use crate::record::EncodedRecord;
+use crate::{Codec, Result, refuse};
+
+/// Several times what any tokenizer averages on real text.
+const BYTES_PER_TOKEN: usize = 32;
+
+/// How one job's prompts are written.
+struct Layout {
+    /// Further variables of the chat template.
+    options: Options,
+    /// The special tokens before a plain prompt.
+    prefix: Vec<u32>,
+    dialect: &'static Dialect,
+    /// If the end of a chat's reply is scored: how, and its tokens.
+    ending: Option<(TurnEnd, Vec<u32>)>,
+}
+
+impl Codec {
+    /// Refuses a record that could not be scored, by name.
+    pub fn encode<'a>(&'a self, job: &'a Job) -> Result<Encoded<'a>> {
+        let options = job.settings.get(TEMPLATE_OPTIONS).and_then(|it| it.as_object().cloned());
+        let add_bos = job.settings.get(ADD_BOS).and_then(|it| it.as_bool());
+        let options = options.unwrap_or_default();
+        let ending = TurnEnd::of(job).map(|how| self.ending(&options).map(|tokens| (how, tokens)));
+        let layout = Layout {
+            ending: ending.transpose()?,
+            options,
+            prefix: self.prefix(add_bos)?,
+            dialect: Dialect::of(&*self.tokenizer),
+        };
+        let options = &layout.options;
+        let role = Role::of(job).map(|role| (role, self.known_tokens()));
+        let encode = |record: &'a Record| {
+            let encoded = match &role {
+                Some((Role::Follow, known)) => self.follow(record, known.size, layout.dialect),
+                _ => self.encode_record(record, &job.mode, &layout),
+            };
+            encoded.map_err(|failure| failure.within(format_args!("record `{}`", record.id)))
+        };
+        // Collected whole first, so that the error is always that of the first bad record.
+        let records: Vec<_> = job.records.par_iter().map(encode).collect();
+        let mut records: Vec<_> = records.into_iter().collect::<Result<_>>()?;
+        let is_chat = records.iter().any(|record| record.is_chat);
+
+        let tokens = records.iter().map(|it| format!("{:016x}", it.fingerprint())).collect();
+        let mut plan = Plan { tokens, ..Plan::default() };
+        let mut set = |key: &str, value| plan.settings.insert(key.to_owned(), value);
+        let bos = match records.first().filter(|_| is_chat) {
+            Some(first) => self.bos().filter(|bos| first.tokens[0] == *bos).into_iter().collect(),
+            None => layout.prefix.clone(),
+        };
+        let bos: String = bos.into_iter().filter_map(|token| self.tokenizer.name(token)).collect();
+        set("bos", json!(Some(bos).filter(|bos| !bos.is_empty())));
+        set("chat_template", json!(self.chat.digest().filter(|_| is_chat)));
+        if let Some(add_bos) = add_bos {
+            set(ADD_BOS, json!(add_bos));
+        }
+        if let Some((how, _)) = &layout.ending {
+            set(TURN_END, json!(how));
+        }
+        if let Some(chats) = traits::chats(job) {
+            let altered_targets = records.iter().filter(|record| record.altered).count();
+            set(
+                traits::SETTING,
+                json!(Traits { altered_targets, ..self.traits(&chats, options)? }),
+            );
+        }
+        if let Some((_, known)) = &role {
+            set(divergence::VOCABULARY, json!(known));
+        }
+        let mut end_tokens = BTreeSet::new();
+        if let Mode::Generation { stop, .. } = &job.mode {
+            end_tokens = self.end_tokens(is_chat, stop);
+            set("end_tokens", json!(end_tokens));
+        }
+        if job.settings.contains_key(PROMPT_TOKENS) {
+            set(PROMPT_TOKENS, records.iter().map(|record| record.prompt_length).collect());
+        }
+        let part = agreement::Role::of(job).filter(|_| job.mode != Mode::Likelihood);
+        if part.is_some() {
+            set(agreement::CAN_READ, json!(true));
+        }
+        let is_reading = part == Some(agreement::Role::Read);
+        if is_reading {
+            for (encoded, record) in records.iter_mut().zip(&job.records) {
+                let answer = record.target.as_deref().unwrap_or_default();
+                self.append_answer(encoded, answer, &end_tokens)?;
+            }
+        }
+        if let Some(Record { prompt: Prompt::Chat(messages), .. }) = job.records.first()
+            && job.settings.contains_key(FIRST_PROMPT)
+        {
+            set(FIRST_PROMPT, json!(self.chat.render(messages, options)?));
+        }
+        if is_chat && !options.is_empty() {
+            set(TEMPLATE_OPTIONS, json!(options));
+            let unknown = options.keys().filter(|name| !self.chat.mentions(name));
+            plan.warnings.extend(unknown.map(|name| {
+                format!(
+                    "the chat template has no variable `{name}`, so setting it changes nothing."
+                )
+            }));
+        }
+        let mut altered = records.iter().filter(|record| record.altered);
+        plan.warnings.extend(altered.next().map(|first| {
+            format!(
+                "the tokenizer drops or changes part of the expected text in {} of the records, \
+                 first in `{}`.",
+                altered.count() + 1,
+                first.id
+            )
+        }));
+        let role = role.map(|(role, known)| (role, known.size));
+        let is_led = is_reading || matches!(role, Some((Role::Follow, _)));
+        let mode = if is_led { &Mode::Likelihood } else { &job.mode };
+        Ok(Encoded { plan, codec: self, mode, records, end_tokens, role, is_reading })
+    }
+
+    fn encode_record<'a>(
+        &self,
+        record: &'a Record,
+        mode: &Mode,
+        &Layout { ref options, ref prefix, dialect, ref ending }: &Layout,
+    ) -> Result<EncodedRecord<'a>> {
+        // Tokenizing takes a hundred times a text's size in memory, so the hopeless is refused first.
+        let prompt_bytes = match &record.prompt {
+            Prompt::Text(text) => text.len(),
+            Prompt::Chat(messages) => messages.iter().map(|message| message.content.len()).sum(),
+        };
+        let bytes = prompt_bytes + record.target.as_ref().map_or(0, String::len);
+        if bytes > (self.context_length * BYTES_PER_TOKEN).max(1 << 20) {
+            refuse!(
+                "too long: {bytes} bytes cannot fit the model's context of {} tokens",
+                self.context_length
+            );
+        }
+        let is_chat = matches!(record.prompt, Prompt::Chat(_));
+        let (mut tokens, thinking) = match &record.prompt {
+            Prompt::Text(text) => (self.prompt(prefix, text)?, dialect.opens(text)),
+            // A template writes its own special tokens, BOS among them, so none is added.
+            Prompt::Chat(messages) => {
+                let mut text = self.chat.render(messages, options)?;
+                if *mode == Mode::Likelihood {
+                    text += dialect.lead_in(&text, record.target.as_deref().unwrap_or_default());
+                }
+                (self.tokenizer.encode(&text, false)?, dialect.opens(&text))
+            }
+        };
+        let mut prompt_length = tokens.len();
+        let mut altered = false;
+        if prompt_length == 0 {
+            refuse!("the prompt has no tokens, and this model adds no BOS to predict from");
+        }
+        let (after, what) = match mode {
+            Mode::Generation { max_tokens, .. } => (*max_tokens, "`--max-tokens`"),
+            // Tokenized apart from the prompt: together, a target could merge into it and vanish.
+            Mode::Likelihood => {
+                let text = record.target.as_deref().unwrap_or_default();
+                let target = self.tokenizer.encode(text, true)?;
+                if target.is_empty() {
+                    refuse!("the expected text has no tokens");
+                }
+                altered = self.tokenizer.decode(&target, true)? != text;
+                tokens.extend(&target);
+                if let Some((how, end)) =
+                    ending.as_ref().filter(|(_, end)| is_chat && !end.is_empty())
+                {
+                    if *how == TurnEnd::Alone {
+                        prompt_length = tokens.len();
+                    }
+                    tokens.extend(end);
+                }
+                (tokens.len() - prompt_length, "the expected text")
+            }
+        };
+        if prompt_length.saturating_add(after) > self.context_length {
+            refuse!(
+                "too long: the prompt ({prompt_length} tokens) and {what} ({after}) exceed the \
+                 model's context of {}", self.context_length;
+                hint: "nothing is ever truncated: shorten or remove the record, or use fewer `--shots`"
+            );
+        }
+        if let Some(token) = tokens.iter().find(|token| **token as usize >= self.vocabulary) {
+            refuse!(
+                "the tokenizer gives token {token}, but the model has only {}",
+                self.vocabulary
+            );
+        }
+        let led = Vec::new();
+        Ok(EncodedRecord {
+            id: &record.id,
+            tokens,
+            prompt_length,
+            dialect,
+            thinking,
+            led,
+            is_chat,
+            altered,
+        })
+    }
+
+    /// The tokens of the sketch that a record holds.
+    fn follow<'a>(
+        &self,
+        record: &'a Record,
+        known: usize,
+        dialect: &'static Dialect,
+    ) -> Result<EncodedRecord<'a>> {
+        let Some(Sketch { tokens, positions }) = record.target.as_deref().and_then(Sketch::decode)
+        else {
+            refuse!("its target is no sketch");
+        };
+        let mut predicted = positions.iter().flat_map(|position| &position.tokens);
+        if predicted.any(|it| *it as usize >= known)
+            || tokens.iter().any(|it| *it as usize >= self.vocabulary)
+        {
+            refuse!("the baseline has tokens that this model lacks");
+        }
+        if tokens.len() > self.context_length {
+            refuse!(
+                "too long: the baseline's {} tokens exceed the model's context of {}",
+                tokens.len(),
+                self.context_length
+            );
+        }
+        let (id, prompt_length) = (&record.id, tokens.len() - positions.len());
+        let (thinking, is_chat, altered) = Default::default();
+        Ok(EncodedRecord {
+            id,
+            tokens,
+            prompt_length,
+            dialect,
+            thinking,
+            led: positions,
+            is_chat,
+            altered,
+        })
+    }
+
+    /// A prompt after the tokenizer's BOS. One that spells that out gets no second. An EOS that the
+    /// tokenizer would append is left out, since the prompt is about to be continued.
+    fn prompt(&self, prefix: &[u32], text: &str) -> Result<Vec<u32>> {
+        let tokens = self.tokenizer.encode(text, false)?;
+        Ok([prefix, tokens.strip_prefix(prefix).unwrap_or(&tokens)].concat())
+    }
+
+    fn prefix(&self, add_bos: Option<bool>) -> Result<Vec<u32>> {
+        Ok(match (add_bos, self.bos()) {
+            (None, _) => self.tokenizer.prefix().to_vec(),
+            (Some(false), _) => Vec::new(),
+            (Some(true), Some(bos)) => vec![bos],
+            (Some(true), None) => {
+                refuse!("its tokenizer names no BOS token"; hint: "pass `--bos never`")
+            }
+        })
+    }
+
+    fn bos(&self) -> Option<u32> {
+        let named = self.chat.special_token("bos_token").and_then(|text| self.tokenizer.id(text));
+        self.tokenizer.prefix().first().copied().or(named)
+    }
+}
