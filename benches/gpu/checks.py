@@ -161,19 +161,22 @@ def scarce_memory(bench: Workbench) -> None:
     if bench.is_rehearsal:
         print("Not checked: a full GPU.")
         return
-    models.save_llama(bench, "1B", "crowded")
+    models.save_llama(bench, "3B", "crowded")
     rows = [
         {"prompt": bench.language.text(1), "expected": bench.language.text(255)} for _ in range(40)
     ]
     bench.write_lines("crowded.jsonl", rows)
-    for free, is_offloaded in [(7, False), (4.5, True)]:
+    for free, is_offloaded in [(12, False), (7, True)]:
         torch.cuda.empty_cache()
         filler = torch.empty(
             torch.cuda.mem_get_info()[0] - int(free * GIB), dtype=torch.uint8, device="cuda"
         )
         flags = "--device cuda --data crowded.jsonl --metric nll"
-        found = bench.compare(f"crowded-{free}", f"crowded crowded {flags}")
-        del filler
+        try:
+            found = bench.compare(f"crowded-{free}", f"crowded crowded {flags}")
+        finally:
+            del filler
+            torch.cuda.empty_cache()
         said = [
             found.context(it)["settings"].get("offloaded", False) for it in ("baseline", "subject")
         ]

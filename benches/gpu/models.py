@@ -18,10 +18,11 @@ def shape(hidden: int, inner: int, layers: int, heads: int, shared_heads: int) -
     }
 
 
-#: The large ones have the shapes of Llama 3.2 1B, but for its tied head, and of Llama 3 8B.
+#: The large ones have the shapes of the Llama 3 models of these sizes, with heads of their own.
 SHAPES = {
     "tiny": shape(128, 256, 4, 4, 2),
     "1B": shape(2048, 8192, 16, 32, 8),
+    "3B": shape(3072, 8192, 28, 24, 8),
     "8B": shape(4096, 14336, 32, 32, 8),
 }
 
@@ -29,7 +30,13 @@ SHAPES = {
 def config(bench: Workbench, architecture: str, size: str, **options: Any) -> Any:
     """Like a real model, it has some more rows than its tokenizer has tokens."""
     tokens = {"bos_token_id": 0, "eos_token_id": 1, "pad_token_id": 1}
-    common = {"vocab_size": bench.language.size + 256, "max_position_embeddings": 32768, **tokens}
+    # With a tied head, a random model would predict its own input and nothing else.
+    common = {
+        "tie_word_embeddings": False,
+        "vocab_size": bench.language.size + 256,
+        "max_position_embeddings": 32768,
+        **tokens,
+    }
     return transformers.AutoConfig.for_model(architecture, **SHAPES[size] | common | options)
 
 

@@ -11,6 +11,7 @@ import transformers
 from . import agreement, divergence, norms, packed, plain, precision
 from .budget import Budget, within_memory
 from .hardware import device_of
+from .placement import MORE_GPUS
 from .protocol import Failure, Json, Kept, Report, setting, within
 from .reading import Reader, read
 from .snapshot import LOCAL, Snapshot, describe
@@ -151,10 +152,13 @@ def prepare(job: Json, codec: Codec, files: Files) -> tuple[list[Encoded], Reade
 def load(weights: Weights) -> tuple[Any, ModuleType]:
     """The model, and the route that it takes."""
     model = weights.load()
-    with weights.running():
-        norms.fuse(model)
-        check_causal(model)
-        return model, packed if packed.can_run(model) else plain
+    try:
+        with weights.running():
+            norms.fuse(model)
+            check_causal(model)
+            return model, packed if packed.can_run(model) else plain
+    except torch.OutOfMemoryError:
+        raise Failure("the weights leave no memory on the GPU to compute in", MORE_GPUS) from None
 
 
 def check_causal(model: Any) -> None:

@@ -18,8 +18,7 @@ from .schedule import Schedule, Sequence
 from .snapshot import not_finite
 from .text import Codec, Encoded
 
-#: The layers whose tokens meet only through Transformers' attention interface. Llama 4's
-#: `chunked_attention` is left out: that model takes a token's place in the row for its position.
+#: The layers whose tokens meet only through Transformers' attention interface.
 LAYER_TYPES = {"full_attention", "sliding_attention", "attention"}
 
 
@@ -29,7 +28,9 @@ def can_run(model: Any) -> bool:
     kinds = getattr(config, "layer_types", None) or getattr(config, "layers_block_type", None)
     # A quantizer may have put an attention of its own there, which must stay.
     is_usual = config._attn_implementation in ("sdpa", "eager")
-    is_candidate = is_usual and set(kinds or ()) <= LAYER_TYPES
+    # Llama 4 takes a token's place in the row for its position, which shows only in long rows.
+    counts_places = getattr(config, "attn_temperature_tuning", False)
+    is_candidate = is_usual and not counts_places and set(kinds or ()) <= LAYER_TYPES
     try:
         return is_candidate and not plain.is_solitary(model) and agrees_with_plain(model)
     except torch.OutOfMemoryError:

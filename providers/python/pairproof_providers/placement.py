@@ -17,20 +17,27 @@ MORE_GPUS = "stop other programs on the GPU, or name more GPUs, as in `--device 
 class Placement:
     """Part of a model runs from the host's memory only if its plan has said so."""
 
-    def __init__(self, job: Json, has_accelerate: bool, has_adapter: bool) -> None:
-        self.has_accelerate, self.has_adapter = has_accelerate, has_adapter
+    def __init__(self, job: Json, has_accelerate: bool, must_fit: str | None) -> None:
+        """`must_fit` names what cannot be offloaded, if the model is such a thing."""
+        self.has_accelerate, self.must_fit = has_accelerate, must_fit
         self.is_offloaded: bool = setting(job, "offloaded", False)
         self.is_loaded = False
 
+    def rooms(self) -> list[int]:
+        """The bytes that weights may fill on each GPU. Without Accelerate, one GPU is used."""
+        return [
+            int(FILLED * free) for free in free_gpu_bytes()[: None if self.has_accelerate else 1]
+        ]
+
     def plan(self, needed: int, plan: Json) -> int:
         """Adds to a plan what does not fit. Returns the bytes that weights may fill."""
-        room = int(FILLED * sum(free_gpu_bytes()))
+        room = sum(self.rooms())
         if not self.is_loaded:
             self.is_offloaded = needed > room
         if self.is_offloaded:
             lack = f"its {needed / GIB:.1f} GiB do not fit the GPUs' free memory"
-            if self.has_adapter:
-                raise Failure(f"{lack}, and an adapter needs all of its base there", MORE_GPUS)
+            if self.must_fit:
+                raise Failure(f"{lack}, and {self.must_fit} cannot run from the host's", MORE_GPUS)
             if not self.has_accelerate:
                 raise Failure(lack, f"install `accelerate`, {MORE_GPUS}")
             plan["settings"]["offloaded"] = True
@@ -39,16 +46,20 @@ class Placement:
             )
         return room
 
-    def load(self, load_on: Callable[[Json], Any]) -> Any:
-        """The model on the GPUs, from a function that takes options of `from_pretrained`."""
-        shares = {at: int(FILLED * free) for at, free in enumerate(free_gpu_bytes())}
+    def load(self, load_on: Callable[[Json], Any], widening: Callable[[], int]) -> Any:
+        """The model on the GPUs, from a function that takes options of `from_pretrained`.
+
+        `widening` gives the bytes that are needed afterwards, which Transformers does not plan for.
+        """
+        rooms = self.rooms()
         place: Json = {}
         if self.is_offloaded:
-            # Widening the embedding takes memory that Transformers does not plan for.
-            limits = {at: int(FILLED * share) for at, share in shares.items()} | {"cpu": 2**60}
-            place = {"device_map": "auto", "max_memory": limits}
+            limits: dict[int | str, int] = dict(
+                enumerate([max(rooms[0] - widening(), 0), *rooms[1:]])
+            )
+            place = {"device_map": "auto", "max_memory": limits | {"cpu": 2**60}}
         elif self.has_accelerate:
-            place = {"device_map": "auto" if len(shares) > 1 else 0}
+            place = {"device_map": "auto" if len(rooms) > 1 else 0}
         taken = Failure("the GPUs have less free memory than when the run began", MORE_GPUS)
         try:
             model = load_on(place) if place else load_on({}).to("cuda")

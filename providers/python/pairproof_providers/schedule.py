@@ -44,9 +44,9 @@ class Schedule:
         self.growth, self.budget = growth, budget
         #: The tokens and slots of the sequence that started last.
         self.previous: tuple[Any, Any] = (np.empty(0, int), np.empty(0, int))
-        sizes = [len(tokens) + growth for tokens, _ in self.waiting]
-        wanted = max(*sizes, budget.cached) if growth else max(sizes) + budget.scored
-        self.slots = Slots(min(wanted, sum(sizes)))
+        sizes = sorted(len(tokens) + growth for tokens, _ in self.waiting)
+        wanted = max(sizes[-1], budget.cached) if growth else sizes[-1] + budget.scored
+        self.slots = Slots(min(wanted, sum(sizes[-budget.rows :])))
 
     def next_pass(self) -> list[Sequence]:
         """The sequences that have tokens in the next pass. There are none when all is done."""

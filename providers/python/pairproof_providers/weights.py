@@ -34,7 +34,6 @@ class Weights:
     def __init__(self, snapshot: Snapshot, auto_class: Any, job: Json) -> None:
         self.snapshot, self.auto_class, self.device = snapshot, auto_class, device_of(job)
         self.config = copy.deepcopy(snapshot.config)
-        self.placement = Placement(job, HAS_ACCELERATE, snapshot.adapter is not None)
         #: The quantization that is widened as it loads, if there is one.
         self.dequantized: str | None = None
         configs = (self.config, self.config.get_text_config(decoder=True))
@@ -46,6 +45,10 @@ class Weights:
                 block = holder.quantization_config.get("weight_block_size", [128, 128])
                 fp8.check_scales(snapshot.shards(), block)
         self.is_quantized = holder is not None and not self.dequantized
+        # Transformers would place compressed weights by their size before it widens them.
+        must_fit = f"`{COMPRESSED}` weights" if self.dequantized == COMPRESSED else None
+        must_fit = "an adapter's base" if snapshot.adapter else must_fit
+        self.placement = Placement(job, HAS_ACCELERATE, must_fit)
         self.stored = precision.stored_type(snapshot.shards())
         asked = setting(job, "precision", None)
         if asked and self.is_quantized:
@@ -110,7 +113,7 @@ class Weights:
             model = self.load_on({})
         else:
             choose_kernels()
-            model = self.placement.load(self.load_on)
+            model = self.placement.load(self.load_on, self.widening)
         model.generation_config = transformers.GenerationConfig(do_sample=False, pad_token_id=0)
         with within("the weights"):
             return self.converted(model)
@@ -123,6 +126,11 @@ class Weights:
         with torch.inference_mode(), products:
             yield
         torch.cuda.empty_cache()
+
+    def widening(self) -> int:
+        """The bytes of the embedding's copy in f32, if one is made."""
+        width = getattr(self.snapshot.text_config, "hidden_size", 0)
+        return 4 * width * self.snapshot.vocabulary_size() if self.is_mixed else 0
 
     def dtype(self) -> Any:
         """The type that the weights are read in. Nothing is rounded as it loads."""

@@ -72,9 +72,9 @@ def spilled(_):
 
 
 class Placing(unittest.TestCase):
-    def planned(self, free, has_accelerate=True, has_adapter=False):
+    def planned(self, free, has_accelerate=True, must_fit=None):
         placement, plan = (
-            Placement({}, has_accelerate, has_adapter),
+            Placement({}, has_accelerate, must_fit),
             {"settings": {}, "warnings": []},
         )
         with with_free(free):
@@ -88,14 +88,14 @@ class Placing(unittest.TestCase):
         self.assertIn("16.0 GiB do not fit the GPUs' free memory", plan["warnings"][0])
 
     def test_what_cannot_be_offloaded_is_refused_by_the_plan(self):
-        for options in ({"has_accelerate": False}, {"has_adapter": True}):
+        for options in ({"has_accelerate": False}, {"must_fit": "an adapter's base"}):
             with self.assertRaisesRegex(Failure, "do not fit"):
                 self.planned(8, **options)
 
     def test_a_model_is_offloaded_only_if_its_plan_or_its_job_said_so(self):
-        told = Placement({"settings": {"offloaded": True}}, True, False)
+        told = Placement({"settings": {"offloaded": True}}, True, None)
         with with_free(8):
             for placement in (self.planned(8)[0], told):
-                self.assertIn("cpu", placement.load(spilled).hf_device_map.values())
+                self.assertIn("cpu", placement.load(spilled, int).hf_device_map.values())
             with self.assertRaisesRegex(Failure, "less free memory than when the run began"):
-                self.planned(80)[0].load(spilled)
+                self.planned(80)[0].load(spilled, int)

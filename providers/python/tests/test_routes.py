@@ -11,6 +11,7 @@ from pairproof_providers import norms, packed, plain, precision
 from pairproof_providers.answer import Answer
 from pairproof_providers.budget import Budget
 from pairproof_providers.reading import Reader, read
+from pairproof_providers.schedule import Schedule
 from pairproof_providers.text import Encoded
 from tiny_checkpoints import LONGROPE, LOW_CAP, random_model
 
@@ -41,7 +42,12 @@ PLAIN = {
     "bloom": {},
     "falcon": {"alibi": True},
     "lfm2": {"layer_types": ["conv", "full_attention", "conv"]},
-    "llama4_text": {"intermediate_size_mlp": 32, "head_dim": 12, **EXPERTS},
+    "llama4_text": {
+        "intermediate_size_mlp": 32,
+        "head_dim": 12,
+        "layer_types": ["full_attention"] * 3,
+        **EXPERTS,
+    },
     "mamba": {"num_hidden_layers": 1, "state_size": 4},
     "phi3": {"pad_token_id": 1, **LONGROPE},
     "qwen3_5_text": LINEAR,
@@ -171,6 +177,10 @@ class Routes(unittest.TestCase):
         ]
         self.assertGreater(len(set(lengths)), 3)
         self.assertEqual((sum(counts), set(counts[:-12])), (sum(lengths), {4}))
+
+    def test_the_cache_holds_no_more_than_a_batch_of_records_can_use(self):
+        records = [Encoded(str(at), "", False, [at] * 50, []) for at in range(300)]
+        self.assertEqual(len(Schedule(records, 64, Budget(2, 1024, 0)).slots.users), 2 * 114)
 
     def test_long_records_that_share_a_document_are_exact(self):
         chance, model = random.Random(0), model_of("llama", {})
