@@ -24,7 +24,7 @@ pub(crate) fn resolve(
     let named_base = named_base.filter(|_| has_adapter).map(|it| locate_base(it, observer));
     let named_base = named_base.transpose().within(FLAG)?;
     let whole = Sides::try_new(|side| {
-        // The subject is never the baseline's base: it may be that very adapter, merged.
+        // The subject is never the base of a baseline adapter: the subject may be that very adapter, merged.
         let baseline = found.baseline.as_ref().filter(|it| it.can_be_base());
         let base = named_base.as_ref().or(baseline);
         found[side].clone().map(|own| complete(own, base)).transpose().within(side)

@@ -15,7 +15,7 @@ pub fn check_attestation(
     pairproof_review::check_attestation(options, || own_digests(options, observer))
 }
 
-/// The digests that the recipient gave, and those of the models that it named.
+/// Each side's digest: as the recipient gave it, or computed from the model that the recipient named.
 fn own_digests(
     options: &AttestCheckOptions,
     observer: &dyn Observer,

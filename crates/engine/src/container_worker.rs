@@ -65,7 +65,7 @@ fn carry_out() -> Result<()> {
     }
 }
 
-/// The one provider that the image was built with. No other is looked for.
+/// The provider that the image was built with. No other provider is looked up.
 fn provider() -> Result<Executable> {
     let lookup = Lookup { embedded: Some(job::BINARY.as_ref()), python: None };
     let named = std::env::var("PAIRPROOF_IMAGE_PROVIDER").ok();
@@ -196,6 +196,6 @@ impl Observer for Progress {
 }
 
 fn say(message: &Message) {
-    // If the host is gone, the end of stdin is about to stop this process.
+    // Ignore a write error: if the host is gone, the end of stdin is about to stop this process.
     let _ = serde_json::to_string(message).map(|line| writeln!(std::io::stdout(), "{line}"));
 }

@@ -16,7 +16,7 @@ use pairproof_weights::{Compared, Diagnosis};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct DiagnoseOptions {
-    /// Each a folder of safetensors, one such file, a `.gguf` file or `hf://owner/name[@revision]`.
+    /// Each model: a folder of safetensors, one such file, a `.gguf` file or `hf://owner/name[@revision]`.
     pub models: Sides<OsString>,
     /// A new file for the diagnosis, in the form of an observation's payload.
     pub out: Option<PathBuf>,
@@ -25,7 +25,7 @@ pub struct DiagnoseOptions {
 }
 
 impl DiagnoseOptions {
-    /// Diagnoses two models, and writes no file.
+    /// Options that diagnose two models and write no file.
     pub fn new(baseline: impl Into<OsString>, subject: impl Into<OsString>) -> Self {
         Self {
             models: Sides { baseline: baseline.into(), subject: subject.into() },
@@ -41,7 +41,7 @@ impl DiagnoseOptions {
 pub struct Diagnosed {
     /// The figures.
     pub diagnosis: Diagnosis,
-    /// The same for a terminal, with ANSI colours.
+    /// The diagnosis as text for a terminal, with ANSI colours.
     pub terminal: String,
     /// What `--json` prints.
     pub json: Json,
@@ -52,7 +52,7 @@ impl Diagnosed {
     pub const FORMAT: &str = "pairproof/diagnose-v1";
 }
 
-/// Compares two models' weights, tensor by tensor. The result has no say in any verdict.
+/// Compares two models' weights, tensor by tensor. The result affects no verdict.
 pub fn diagnose(options: &DiagnoseOptions, observer: &dyn Observer) -> Result<Diagnosed> {
     let references = Sides::try_new(|side| reference(&options.models[side]).within(side))?;
     for (side, out) in Side::BOTH.into_iter().flat_map(|side| Some((side, options.out.as_ref()?))) {
@@ -94,7 +94,7 @@ pub fn diagnose(options: &DiagnoseOptions, observer: &dyn Observer) -> Result<Di
     })
 }
 
-/// Weights need no configuration, and may be one safetensors file, which is hashed as a GGUF file is.
+/// Parses a model argument. No configuration is needed, and a lone safetensors file is hashed like a GGUF file.
 fn reference(argument: &OsStr) -> Result<ModelRef> {
     let path = Path::new(argument);
     match path.extension() {
@@ -106,7 +106,7 @@ fn reference(argument: &OsStr) -> Result<ModelRef> {
     }
 }
 
-/// As many of the worst tensors as an observation has room for. The counts still cover all.
+/// The diagnosis as JSON, cut to the worst tensors that fit in an observation. The counts still cover all.
 fn payload(mut diagnosis: Diagnosis) -> Result<Vec<u8>> {
     loop {
         let bytes = json::to_line(&diagnosis)?;

@@ -15,14 +15,14 @@ pub struct ImageOptions {
     pub binary: PathBuf,
     /// A provider in place of the one that the binary has built in.
     pub provider: Option<String>,
-    /// For a Python provider, the image to build on, in place of its usual one.
+    /// For a Python provider, the image to build on, in place of the provider's usual base.
     pub base_image: Option<String>,
-    /// Only its engine is used.
+    /// Container settings, of which only the engine is used.
     pub runtime: RuntimeOptions,
 }
 
 impl ImageOptions {
-    /// An image of this binary alone.
+    /// Options for an image that holds only this binary.
     pub fn new(binary: impl Into<PathBuf>) -> Self {
         Self {
             binary: binary.into(),
@@ -34,7 +34,7 @@ impl ImageOptions {
 }
 
 /// Builds an image, loads it into the engine, and returns its digest. Only a Python provider needs a
-/// base image, and for that the engine's own output goes to stderr.
+/// base image, and during such a build the engine's own output goes to stderr.
 pub fn build_image(options: &ImageOptions) -> Result<Digest> {
     let (engine, base) = (options.runtime.engine()?, options.base_image.as_deref());
     let name = options.provider.as_deref().filter(|name| *name != Known::BUILTIN.name);

@@ -1,4 +1,4 @@
-//! `providers`: what is installed, and whether one keeps to the protocol.
+//! `providers`: which providers are installed, and whether a provider follows the protocol.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -21,7 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(300);
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ProviderOptions {
-    /// A name, or the path of a `pairproof-provider-NAME`. Without one, all are listed.
+    /// A provider's name, or the path of a `pairproof-provider-NAME`. By default, all providers are listed.
     pub provider: Option<String>,
     /// The embedded provider, if the caller has one.
     pub embedded: Option<EmbeddedProvider>,
@@ -29,9 +29,9 @@ pub struct ProviderOptions {
     pub python: Option<PathBuf>,
     /// Further folders that a provider may read.
     pub allow_read: Vec<PathBuf>,
-    /// For a check: `cpu`, `cuda` or `cuda:N`.
+    /// The device for a check: `cpu`, `cuda` or `cuda:N`.
     pub device: Option<String>,
-    /// For a check with an engine: its tokenizer contract, or a model folder to make one from.
+    /// For a check with an engine: the engine's tokenizer contract, or a model folder to make one from.
     pub engine_tokenizer: Option<PathBuf>,
 }
 
@@ -39,21 +39,21 @@ pub struct ProviderOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ListedProvider {
-    /// Its name.
+    /// The provider's name.
     pub name: String,
-    /// What it runs, for people.
+    /// The models that the provider runs, described for people.
     pub runs: String,
-    /// Its version, if it was started. Somebody else's is started only when it is named.
+    /// The provider's version, if it was started. A third-party provider is started only when it is named.
     pub version: Option<String>,
-    /// The hardware that it can use.
+    /// The hardware that the provider can use.
     pub devices: Vec<String>,
-    /// What more it can do, if it was started.
+    /// The provider's optional capabilities, if it was started.
     pub capabilities: Option<Capabilities>,
-    /// Why it cannot be used.
+    /// Why the provider cannot be used.
     pub problem: Option<Error>,
-    /// The command that installs it, if it is the project's own and cannot be used.
+    /// The command that installs the provider, if it is one of the project's own and cannot be used.
     pub install: Option<&'static str>,
-    /// What a user should know before relying on it.
+    /// What a user should know before relying on the provider.
     pub caveats: Vec<String>,
 }
 
@@ -61,7 +61,7 @@ pub struct ListedProvider {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ListedProviders {
-    /// The project's own, and then other people's.
+    /// The project's own providers, followed by third-party ones.
     pub providers: Vec<ListedProvider>,
     /// What `--json` prints.
     pub json: Json,
@@ -76,7 +76,7 @@ impl ListedProviders {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CheckedProvider {
-    /// Each thing that it must do, and whether it did.
+    /// Each requirement, and whether the provider met it.
     pub checks: Vec<(&'static str, Result<()>)>,
     /// What `--json` prints.
     pub json: Json,
@@ -87,7 +87,7 @@ impl CheckedProvider {
     pub const FORMAT: &str = "pairproof/provider-check-v1";
 }
 
-/// Starts the project's own providers, or the one that is named, to ask what they are.
+/// Starts the project's own providers, or only the named one, and has each describe itself.
 pub fn list_providers(
     options: &ProviderOptions,
     observer: &dyn Observer,
@@ -191,7 +191,7 @@ impl ProviderOptions {
                 observer,
             )
         };
-        // One that takes the call for another is still usable, since a run never makes it.
+        // A provider that mishandles the capabilities call is still usable, since a run never makes that call.
         let ask =
             |mut worker: Worker<'_>| (worker.description().clone(), worker.capabilities().ok());
         match self.find(name).and_then(start).map(ask) {

@@ -13,11 +13,11 @@ use serde::Deserialize;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct RuntimeOptions {
-    /// What the caller said.
+    /// The settings from the caller's flags.
     pub flags: RuntimeLayer,
     /// An `invarlock/runtime-profile-v1` file.
     pub profile: Option<PathBuf>,
-    /// What the environment said.
+    /// The settings from environment variables.
     pub variables: RuntimeLayer,
     /// Further files that each side's worker may read, by name.
     pub support: Sides<Vec<(String, PathBuf)>>,
@@ -29,19 +29,19 @@ pub struct RuntimeOptions {
 pub struct RuntimeLayer {
     /// `docker` or `podman`. By default, whichever is installed.
     pub engine: Option<String>,
-    /// Each worker's CPUs. By default, its share of all of them.
+    /// Each worker's CPUs. By default, the worker's share of the machine's CPUs.
     pub cpus: Option<String>,
-    /// Each worker's memory. By default, 65,536.
+    /// Each worker's memory in MiB. By default, 65,536.
     pub memory_mib: Option<String>,
-    /// `UID:GID`, neither 0. By default, `65532:65532`.
+    /// The workers' `UID:GID`, neither of which may be 0. By default, `65532:65532`.
     pub user: Option<String>,
     /// The folder of a schedule's images, unless a side's support names a `content_store`.
     pub content_store: Option<PathBuf>,
     /// An engine's tokenizer contract, unless a side's support names a `tokenizer_contract`.
     pub tokenizer_contract: Option<PathBuf>,
-    /// For both sides.
+    /// The settings for both sides.
     pub shared: SideRuntime,
-    /// For one side.
+    /// Each side's own settings.
     pub sides: Sides<SideRuntime>,
 }
 
@@ -73,7 +73,7 @@ impl RuntimeOptions {
         Ok(image(&self.layers()?, side)?.map(|(_, digest)| digest))
     }
 
-    /// The engine.
+    /// Finds the container engine.
     pub fn engine(&self) -> Result<Engine> {
         Engine::find(first(&self.layers()?, |layer| &layer.engine))
     }

@@ -9,8 +9,8 @@ use pairproof_evidence::native::Registry;
 use pairproof_review::{ScorerPrograms, Scorers};
 use pairproof_runner::{Confinement, ExecutableScorer};
 
-/// Authorizes executables, whose descriptor is the SHA-256 of their bytes. They may also read the
-/// `readable` folders. Once `stop` is set, one that is running is killed, and its caller fails.
+/// Authorizes executables as scorers, each identified by the SHA-256 of its bytes. A scorer may also read the
+/// `readable` folders. Once `stop` is set, a running scorer is killed, and its caller fails.
 pub fn executable_scorers(
     paths: Vec<PathBuf>,
     readable: Vec<PathBuf>,

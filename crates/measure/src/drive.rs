@@ -19,15 +19,15 @@ pub(crate) struct Driver<'a> {
     name: Option<&'a str>,
     questions: &'a [Question],
     measures: Vec<&'a dyn Measure>,
-    /// After how many questions each round ends. The last has all.
+    /// The number of questions answered by the end of each round. The last entry is all of them.
     ends: Vec<usize>,
 }
 
-/// Has both sides answer, one after the other, round by round. After each but its last, a task ends if
-/// `is_settled` says so of its index and its answers so far.
+/// Has both sides answer, one after the other, round by round. A task ends before its last round if
+/// `is_settled`, given the task's index and its answers so far, returns true.
 ///
 /// A session is dropped with its last answer, so a run of one round loads each model once, and one at
-/// a time. Between rounds, both stay loaded if there is room.
+/// a time. Between rounds, both models stay loaded if there is room.
 pub(crate) fn answer(
     drivers: &[Driver<'_>],
     sessions: Sessions<'_>,
@@ -91,7 +91,7 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// The questions of the round that follows so many.
+    /// The next round's questions, after `done` have been answered.
     fn round_after(&self, done: usize) -> Range<usize> {
         done..self.ends.iter().copied().find(|end| *end > done).unwrap_or(done)
     }
@@ -129,7 +129,7 @@ impl<'a> Driver<'a> {
         self.measures.iter().zip(answered.scored.iter().map(Vec::as_slice)).map(split).collect()
     }
 
-    /// One side's asks about these questions, given what the side before it answered.
+    /// One side's asks about these questions, given the leader's answers in `before`, if any.
     pub(crate) fn round(
         &self,
         round: impl Iterator<Item = usize> + Clone,
@@ -150,7 +150,7 @@ impl<'a> Driver<'a> {
     }
 }
 
-/// The side that has to answer first, if one has.
+/// The side that has to answer first, if any measure needs one to.
 pub(crate) fn leader(drivers: &[Driver<'_>]) -> Result<Option<Side>> {
     let mut leaders =
         drivers.iter().flat_map(|it| &it.measures).filter_map(|measure| measure.leader());

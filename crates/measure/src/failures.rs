@@ -1,4 +1,4 @@
-//! What becomes of a question about which a server's request failed for good.
+//! What becomes of a question whose server request still failed after its retries.
 
 use pairproof_canon::{Result, ensure};
 use pairproof_evidence::captured::{Case, Failures, OnError};
@@ -10,7 +10,7 @@ pub(crate) type ByQuestion<'a> = Vec<Vec<&'a [Answer]>>;
 
 /// The questions that go into the evidence, and each side's failures.
 pub(crate) struct Settled {
-    /// Each one's place, and why a side has no result.
+    /// Each kept question's index, and for each side the error that left it without a result, if any.
     pub(crate) kept: Vec<(usize, Sides<Option<String>>)>,
     pub(crate) failures: Sides<Failures>,
 }

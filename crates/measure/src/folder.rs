@@ -25,17 +25,17 @@ pub const MODELS: &str = "models";
 pub const WARNINGS: &str = "warnings.json";
 /// What a container run signs about its models.
 pub const FACTS: &str = "facts.json";
-/// A schedule's images, by default.
+/// The default folder of a schedule's images.
 pub const IMAGES: &str = "images";
-/// An engine's tokenizer, by default.
+/// The default file of an engine's tokenizer contract.
 pub const CONTRACT: &str = "tokenizer-contract.json";
-/// The shards' jobs and results, and servers' replies, which outlive an unfinished run.
+/// The folder of shards' jobs and results and of servers' replies, which outlives an unfinished run.
 pub const JOBS: &str = "jobs";
-/// A file among them, which says whose they are.
+/// A file in [`JOBS`] that names the comparison that the jobs belong to.
 pub(crate) const OWNER: &str = "owner";
-/// Another, which the run that takes up incomplete evidence holds a lock on.
+/// A file in [`JOBS`] that a run locks while it resumes incomplete evidence.
 const RETAKEN: &str = "retaken";
-/// It keeps git from changing the line endings of signed files.
+/// The name and text of the file that keeps git from changing the line endings of signed files.
 const GIT_ATTRIBUTES: (&str, &str) = (".gitattributes", "* -text\n");
 /// What a run may write before its evidence.
 const INPUTS: [&str; 13] = [
@@ -54,23 +54,23 @@ const INPUTS: [&str; 13] = [
     WARNINGS,
 ];
 
-/// A folder that this run alone writes to. If it ends with nothing written, it leaves nothing.
+/// A folder that this run alone writes to. A run that has written nothing leaves nothing behind.
 pub struct RunFolder {
     path: PathBuf,
     created: bool,
-    /// It lists the folders of the run's tasks or subjects, if it has several.
+    /// The locked marker file, which lists the folders of the run's tasks or subjects, if there are several.
     marker: File,
-    /// If an earlier run has published its evidence here, where this one writes instead.
+    /// Where this run writes instead, if an earlier run has published its evidence in the folder.
     scratch: Option<tempfile::TempDir>,
-    /// Whether what this run writes there is to replace that evidence.
+    /// Whether the contents of `scratch` are to replace the earlier run's evidence.
     is_retaken: bool,
-    /// The results that an unfinished run left. They stay until this one has its own.
+    /// The results that an unfinished run left, which stay until this run has its own.
     stale: Vec<String>,
 }
 
 impl RunFolder {
     /// Takes the first of `pairproof-out`, `pairproof-out-2`, … that is free, or that an unfinished
-    /// run left, or that `is_incomplete`. One that holds jobs is taken only by their `owner`.
+    /// run left, or that `is_incomplete`. A folder that holds jobs is taken only by the jobs' `owner`.
     pub fn first_free(
         owner: Option<&str>,
         check: impl Fn(&Path) -> Result<()>,
@@ -88,7 +88,7 @@ impl RunFolder {
             }
             check(&path)?;
             match if is_incomplete { Self::retake(&path) } else { Self::lock(&path) } {
-                // Any failure but the system's means that another run has it, or has just finished in it.
+                // Any error but an I/O error means that another run holds the folder, or just finished in it.
                 Err(error) if error.kind() != ErrorKind::Io => {}
                 taken => return taken.within(path.display()).hint("choose another `--out`"),
             }
@@ -98,7 +98,7 @@ impl RunFolder {
 
     /// Takes a folder whose evidence has no report yet, and changes nothing in it.
     pub fn reopen(path: &Path) -> Result<Self> {
-        // A run that is still alive holds its marker. Failing that, any file of its own can be locked.
+        // A live run holds a lock on its marker. If there is no marker, lock the signer's key file instead.
         let lock = File::open(path.join(MARKER)).or_else(|_| File::open(path.join(SIGNER)))?;
         Self::beside_evidence(path, lock, false)
     }
@@ -133,7 +133,7 @@ impl RunFolder {
         self.is_retaken
     }
 
-    /// In a folder that was retaken, puts what this run wrote in the place of the earlier run's.
+    /// In a retaken folder, replaces the earlier run's files with the ones that this run wrote.
     pub fn move_in(&self) -> Result<()> {
         let Some(scratch) = self.scratch.as_ref().filter(|_| self.is_retaken) else {
             return Ok(());
@@ -184,7 +184,7 @@ impl RunFolder {
             stale: Vec::new(),
         };
 
-        // Looked at again, now that nobody else can be finishing.
+        // List the leftovers again under the lock, now that no other run can be finishing.
         let is_scratch = |name: &String| {
             [MODELS, IMAGES, CONTRACT].contains(&&**name) || name.starts_with(STAGING_PREFIX)
         };
@@ -193,7 +193,7 @@ impl RunFolder {
         scratch.iter().try_for_each(|name| remove(&path.join(name)))?;
         folder.marker.set_len(0)?;
         folder.reserve(kept.iter().map(String::as_str))?;
-        // Jobs outlive a run, and so does the folder of a subject that has some or is finished.
+        // Jobs outlive a run, and so does the folder of a subject that has jobs or is finished.
         kept.retain(|name| {
             name != JOBS && [JOBS, REPORT].iter().all(|it| !path.join(name).join(it).exists())
         });
@@ -210,7 +210,7 @@ impl RunFolder {
             .try_for_each(|path| remove(&path))
     }
 
-    /// Keeps the finished subjects here from any comparison but their `owner`'s.
+    /// Reserves the finished subjects in this folder for the comparison `owner`.
     pub fn keep_for(&self, owner: &str) -> Result<()> {
         fs::create_dir_all(self.join(JOBS))?;
         Ok(fs::write(self.join(JOBS).join(OWNER), owner)?)
@@ -226,7 +226,7 @@ impl RunFolder {
         Ok(())
     }
 
-    /// Marks these subfolders as the run's own, for whoever finds it unfinished.
+    /// Marks these subfolders as the run's own, so that a later run recognizes them as leftovers.
     pub fn reserve<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
         names.into_iter().try_for_each(|name| Ok(writeln!(&self.marker, "{name}")?))
     }
@@ -238,7 +238,7 @@ impl RunFolder {
     }
 
     /// Writes each task's request, in a folder of its own if there are several, and returns their roots.
-    /// Whatever else has turned up in the folder meanwhile is left alone, and costs no results.
+    /// Other files that have appeared in the folder meanwhile are left alone, and cause no loss of results.
     pub fn write(
         &self,
         tasks: Vec<(String, RequestFiles)>,
@@ -269,7 +269,7 @@ impl RunFolder {
         &self.path
     }
 
-    /// Fails if a further file would take the place of one of the run's own.
+    /// Fails if `path` would overwrite, or lie inside, a file or folder that the run itself writes.
     pub fn keep_apart(&self, path: &Path) -> Result<()> {
         for name in INPUTS.into_iter().chain([EVIDENCE]) {
             ensure!(
@@ -280,7 +280,7 @@ impl RunFolder {
         Ok(())
     }
 
-    /// Removes the packs of several tasks, some of which could not be made.
+    /// Removes all packs of a run with several tasks, after one pack could not be made.
     pub fn withdraw(&self, roots: &[PathBuf]) {
         for root in roots.iter().filter(|_| roots.len() > 1) {
             let _ = fs::remove_dir_all(root.join(EVIDENCE));
@@ -333,7 +333,7 @@ fn locked(file: File) -> Result<File> {
     }
 }
 
-/// What an unfinished run left in the folder. Fails if it holds anything else.
+/// The names of what an unfinished run left in the folder. Fails if the folder holds anything else.
 fn leftovers(path: &Path) -> Result<Vec<String>> {
     if !path.exists() {
         return Ok(Vec::new());

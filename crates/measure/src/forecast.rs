@@ -1,4 +1,4 @@
-//! Saying before a long run on the CPU how long it will take, and how much memory.
+//! Estimating the time and memory of a long run on the CPU, before it starts.
 
 use std::num::NonZeroUsize;
 
@@ -11,26 +11,26 @@ use pairproof_evidence::Side;
 use crate::memory;
 use crate::session::Ask;
 
-/// What one thread of a server's CPU multiplies and adds in a second. `docs/providers.md` has the method.
+/// The multiply-adds per second of one thread of a server's CPU. `docs/providers.md` has the method.
 const WEIGHTS_PER_SECOND: f64 = 20e9;
-/// A generated token takes about this many times as long as a given one.
+/// A generated token takes about this many times as long as an input token.
 const GENERATING: f64 = 3.0;
 const LONG_SECONDS: f64 = 300.0;
-/// The cache, the activations and the program, beside the weights.
+/// The memory that the cache, the activations and the program take, beside the weights.
 pub(crate) const WORKING_BYTES: u64 = 1 << 30;
 const GIB: f64 = (1_u64 << 30) as f64;
 
-/// What one side's remaining records will take.
+/// The time and memory that one side's remaining records will take.
 #[derive(Default)]
 pub(crate) struct Forecast {
     seconds: f64,
     bytes: u64,
-    /// Whether it is a bound, because answers or the run may end early.
+    /// Whether the time is an upper bound, because answers or the run may end early.
     is_bound: bool,
 }
 
 impl Forecast {
-    /// Adds an ask, of which this share is still to be scored.
+    /// Adds an ask. `share` is the fraction of it that is still to be scored.
     pub(crate) fn add(&mut self, ask: &Ask, workload: &Workload, share: f64) {
         let generated = match ask.mode {
             Mode::Generation { max_tokens, .. } => max_tokens as f64 * ask.records.len() as f64,
@@ -44,7 +44,7 @@ impl Forecast {
         }
     }
 
-    /// Whether it takes long, or more memory than is free.
+    /// Whether the run takes long, or needs more memory than is free.
     pub(crate) fn is_notable(&self, threads: NonZeroUsize) -> bool {
         self.is_long(threads) || self.exceeded_memory().is_some()
     }
@@ -72,7 +72,7 @@ impl Forecast {
         self.seconds / threads.get() as f64 >= LONG_SECONDS
     }
 
-    /// The free bytes, if the system tells and they are too few.
+    /// The free bytes, if the system reports them and the run needs more.
     fn exceeded_memory(&self) -> Option<u64> {
         memory::free().filter(|free| *free < self.bytes)
     }

@@ -1,4 +1,4 @@
-//! Scoring tasks on hosts: this one, those of a cluster, or servers.
+//! Scoring tasks on this machine, on a cluster, or through servers.
 
 use std::path::Path;
 
@@ -22,11 +22,11 @@ use crate::{looks, preview, sameness};
 pub struct ScoredTasks {
     /// Each task's name, and the files of its captured request.
     pub requests: Vec<(String, RequestFiles)>,
-    /// Whether requests to a server failed for good.
+    /// Whether any request to a server still failed after its retries.
     pub lacks_answers: bool,
 }
 
-/// What each side says of itself in each task, unless only the machines that score it can tell.
+/// Each side's description in each task, or `None` if only the machines that score the side can give it.
 type Descriptions = Sides<Option<Vec<SideDescription>>>;
 
 /// The models that are to answer some tasks.
@@ -40,7 +40,7 @@ pub struct HostRun<'a> {
 }
 
 impl<'a> HostRun<'a> {
-    /// No worker will be able to read the `key`.
+    /// Sets up both sides' workers. No worker will be able to read the `key`.
     pub fn new(
         launcher: &'a Launcher<'a>,
         answerers: &'a Sides<Answerer>,
@@ -53,7 +53,7 @@ impl<'a> HostRun<'a> {
         Ok(Self { shared: None, launcher, answerers, setups, folder, observer })
     }
 
-    /// Has a baseline's server answer only what it has not answered for another subject.
+    /// Reuses a baseline server's answers across subjects, so that each is asked for only once.
     pub fn sharing(self, shared: Option<&'a SharedAnswers>) -> Self {
         Self { shared, ..self }
     }
@@ -86,7 +86,7 @@ impl<'a> HostRun<'a> {
         cluster.write()
     }
 
-    /// Jobs hold their tasks, so whatever a check adds to those is found beforehand.
+    /// Adds any own-token measures to the tasks first, because job files hold a fixed copy of the tasks.
     fn complete_for_jobs(&self, tasks: &mut [Task], jobs: &JobSettings) -> Result<()> {
         if tasks.iter().any(Task::lends_tokens) {
             let described = check(tasks, &mut self.cluster(tasks, jobs)?.sessions())?;
@@ -120,7 +120,7 @@ impl<'a> HostRun<'a> {
         })
     }
 
-    /// Shows each task, and what is doubtful about it. Fails if its results could not be published.
+    /// Shows each task and its warnings. Fails if a task's results could not be published.
     fn announce(&self, tasks: &[Task], described: &Descriptions) -> Result<()> {
         let mut said = Vec::new();
         for (index, task) in tasks.iter().enumerate() {
@@ -180,7 +180,7 @@ fn check(tasks: &[Task], sessions: &mut Sessions<'_>) -> Result<Descriptions> {
     Sides::try_new(|side| sessions.get_mut(side).check(&asks))
 }
 
-/// Returns whether any task has more to ask now.
+/// Adds the own-token measure to the tasks that need it. Returns whether any task gained it.
 fn score_own_tokens(tasks: &mut [Task], described: &Descriptions) -> bool {
     let mut has_grown = false;
     for (index, task) in tasks.iter_mut().enumerate() {

@@ -40,7 +40,7 @@ pub struct EmbeddedProvider(pub PathBuf);
 
 /// How workers run on hosts.
 pub struct HostSettings {
-    /// By default, the one that a side's model calls for.
+    /// Each side's provider. By default, the one that the side's model calls for.
     pub providers: Sides<Option<String>>,
     /// Where each side runs.
     pub devices: Sides<Device>,
@@ -50,13 +50,13 @@ pub struct HostSettings {
     pub embedded: Option<EmbeddedProvider>,
     /// Further folders that workers may read.
     pub readable: Vec<PathBuf>,
-    /// Files that they may not read, since those hold the expected answers.
+    /// The data files, which workers may not read because they hold the expected answers.
     pub data: Vec<PathBuf>,
     /// Variables for the chat template.
     pub template_options: TemplateOptions,
-    /// Whether plain prompts begin with BOS, unless each tokenizer decides.
+    /// Whether plain prompts begin with BOS. With `None`, each tokenizer decides.
     pub add_bos: Option<bool>,
-    /// For the sides that are folders. GGUF files and engines have kernels of their own.
+    /// The precision for sides that are folders. GGUF files and engines have kernels of their own.
     pub precision: Option<Precision>,
     /// Each worker's threads.
     pub threads: Option<NonZeroUsize>,
@@ -64,12 +64,12 @@ pub struct HostSettings {
     pub patience: Duration,
     /// Where finished records are kept.
     pub store: Store,
-    /// Each side's part of the native request that the task was made from, if it was.
+    /// Each side's part of the native request, if the task was made from one.
     pub pins: Sides<Option<SideRequest>>,
 }
 
 impl HostSettings {
-    /// How long a worker may stay silent, unless the caller says.
+    /// The default for how long a worker may stay silent.
     pub const USUAL_PATIENCE: Duration = Duration::from_secs(3600);
 
     fn lookup(&self) -> Lookup<'_> {
@@ -89,7 +89,7 @@ impl HostSettings {
     }
 }
 
-/// Each side's provider, found before anything is downloaded. A server has none, and no model or setup.
+/// Each side's provider, found before anything is downloaded. A server has no provider, model or setup.
 pub struct Launcher<'a> {
     pub(crate) settings: &'a HostSettings,
     executables: Sides<Option<Executable>>,
@@ -113,7 +113,7 @@ impl<'a> Launcher<'a> {
         Ok(Self { settings, executables })
     }
 
-    /// What each side's worker will be, be given, and be allowed.
+    /// Each side's worker setup: its provider, settings and confinement.
     pub(crate) fn setups<'m>(
         &self,
         models: Sides<Option<&'m Model>>,
@@ -126,7 +126,7 @@ impl<'a> Launcher<'a> {
             let Some((model, executable)) = models[side].zip(self.executables[side].clone()) else {
                 return Ok(None);
             };
-            // Only its download shows that a repository holds a GGUF file and nothing else.
+            // Choose again, because only the download shows that a repository holds just a GGUF file.
             let is_gguf = model.artifact.format == "gguf";
             let executable = match host.provider(side, "gguf", false) {
                 name if is_gguf && name != executable.name => {
@@ -183,8 +183,8 @@ impl<'a> Launcher<'a> {
         Side::BOTH.into_iter().filter(is_tentative).collect()
     }
 
-    /// Where the built-in provider declines a model, Transformers runs both sides that it would have:
-    /// a difference between two runtimes is no part of the change.
+    /// If the built-in provider declines a model, Transformers replaces it on every side that had it by
+    /// default, so that a difference between two runtimes is not measured as part of the change.
     fn fallback(&self, setups: &Sides<Option<WorkerSetup<'_>>>) -> Result<Option<Executable>> {
         for side in self.tentative(setups) {
             let Some(setup) = &setups[side] else { continue };
@@ -203,7 +203,7 @@ impl<'a> Launcher<'a> {
         Ok(None)
     }
 
-    /// Its paths are absolute, so that it holds on any machine that shares these files.
+    /// A side's confinement, with absolute paths so that it holds on any machine that shares these files.
     fn confinement(
         &self,
         side: Side,

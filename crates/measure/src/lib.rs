@@ -1,4 +1,4 @@
-//! From two models and their tasks to two runs of each. `compare` uses it, and so does `evaluate` for Slurm's jobs.
+//! Scores two models, giving two runs per task. Used by `compare`, and by `evaluate` for Slurm jobs.
 //!
 //! A [`Measure`](measure::Measure) says what to ask, a [`Session`](session::Session) answers for one
 //! side, and [`drive`] is the loop between them.

@@ -1,4 +1,4 @@
-//! Stopping early, as a run sets it up and speaks of it.
+//! Stopping early: planning a run's looks, and saying when `--stop-early` would have saved work.
 
 use pairproof_canon::text::{counted, grouped};
 use pairproof_canon::{Result, ensure};
@@ -9,7 +9,7 @@ use pairproof_evidence::stopping::{self, LookPlan};
 use crate::runs::Captured;
 use crate::task::Task;
 
-/// A task could have stopped much sooner if it had this many times the records that it needed.
+/// A task could have stopped much sooner if it scored at least this many times the records that it needed.
 const MUCH_SOONER: usize = 4;
 
 /// Gives each task a plan of looks, and puts its questions in that order.
@@ -31,7 +31,7 @@ pub fn plan(tasks: &mut [Task]) -> Result<()> {
     Ok(())
 }
 
-/// Says so if tasks that were scored whole could have stopped so much sooner that half of the work was in vain.
+/// A note for the user, if `--stop-early` would have saved at least half of the records that were scored.
 pub(crate) fn missed_saving(all: &[Captured<'_>]) -> Option<String> {
     let (mut scored, mut needed) = (0, 0);
     for Captured { task, runs, policy } in all {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use pairproof_runner::Device;
 
-/// The host's memory that a worker takes whose weights are on a GPU.
+/// The host memory that a worker takes when its weights are on a GPU.
 const GPU_WORKER_BYTES: u64 = 3 << 30;
 
 /// What a session holds while its model is loaded.
@@ -12,20 +12,20 @@ const GPU_WORKER_BYTES: u64 = 3 << 30;
 pub(crate) struct Footprint {
     pub(crate) device: Device,
     pub(crate) bytes: u64,
-    /// The bytes of its GPUs that are free for weights, if its provider tells and all weights go there.
+    /// The GPU bytes that are free for weights, if the provider reports them and all the weights fit.
     pub(crate) gpu_room: Option<u64>,
 }
 
 impl Footprint {
-    /// That of a side that runs elsewhere.
+    /// The footprint of a side that runs elsewhere.
     pub(crate) const NONE: Self = Self { device: Device::Cpu, bytes: 0, gpu_room: None };
 
-    /// Whether both can be loaded at once, with so many bytes of the machine's own memory free.
+    /// Whether both models can be loaded at once, given `free` bytes of host memory.
     pub(crate) fn fits_beside(self, other: Self, free: Option<u64>) -> bool {
         let is_alone = self.bytes.min(other.bytes) == 0;
         let fits_host =
             free.is_some_and(|free| self.host_bytes().saturating_add(other.host_bytes()) <= free);
-        // A quarter of the room stays free, so that batches need not shrink for the other side's sake.
+        // A quarter of the GPU's room stays free, so that batches need not shrink for the other side's sake.
         let room = self.gpu_room.min(other.gpu_room).filter(|_| self.device == other.device);
         let fits_gpu =
             room.is_some_and(|room| self.bytes.saturating_add(other.bytes) <= room / 4 * 3);
@@ -37,7 +37,7 @@ impl Footprint {
     }
 }
 
-/// The bytes that can still be used, if the system tells. The limit of a container or a job counts too.
+/// The available host memory in bytes, if the system reports it, capped by a container's or job's limit.
 pub(crate) fn free() -> Option<u64> {
     let text = std::fs::read_to_string("/proc/meminfo").ok()?;
     let line = text.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
@@ -45,7 +45,7 @@ pub(crate) fn free() -> Option<u64> {
     Some(group_limit().unwrap_or(u64::MAX).min(kibibytes << 10))
 }
 
-/// The lowest limit of this process's control group and those above it.
+/// The lowest memory limit of this process's control group and its ancestors.
 fn group_limit() -> Option<u64> {
     let groups = std::fs::read_to_string("/proc/self/cgroup").ok()?;
     let own =

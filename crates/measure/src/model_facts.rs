@@ -25,17 +25,17 @@ const COMPLETE_REPLIES: [(&str, &str); 5] = [
     ("What is 2 + 2? Answer in one sentence.", "2 + 2 equals 4."),
     ("Translate into German: Good morning.", "Guten Morgen."),
 ];
-/// Those fit a context of this length, under any usual template.
+/// [`COMPLETE_REPLIES`] fit in a context of this length, under any usual template.
 const SHORTEST_CONTEXT: u64 = 512;
 
-/// Has a job's check tell the model's traits.
+/// Makes the provider report the model's traits when it checks this job.
 pub fn ask_for_traits(job: &mut Job) {
     let chats =
         CHATS.map(|turns| Vec::from_iter(turns.iter().map(|(role, text)| message(role, text))));
     job.settings.insert(traits::SETTING.to_owned(), json!(chats));
 }
 
-/// What a provider has said of a model, in the settings of its `identity` and in the plan of such a job.
+/// Takes a model's facts from its `identity` settings and from the plan of a job that asked for traits.
 pub fn take_from(plan: &mut Plan, identity: &Settings) -> ModelFacts {
     let told = plan.settings.remove(traits::SETTING);
     ModelFacts {
@@ -45,12 +45,12 @@ pub fn take_from(plan: &mut Plan, identity: &Settings) -> ModelFacts {
     }
 }
 
-/// Adds what the model's files say, and its provider has no use for.
+/// Adds the sampling defaults from the model's files, which the provider does not use.
 pub fn with_files(facts: ModelFacts, model: &Model) -> ModelFacts {
     ModelFacts { sampling: sampling_defaults::of(model), ..facts }
 }
 
-/// For a chat model, the job that scores how readily it ends its turn. It is run as `like` is.
+/// For a chat model, the job that scores how readily it ends its turn, with the model and settings of `like`.
 pub fn ending_job(facts: &ModelFacts, provider: &Description, like: &Job) -> Option<Job> {
     facts.traits.as_ref()?.turn_end.as_ref()?;
     let allowed = like.settings.get("context_length").and_then(serde_json::Value::as_u64);
@@ -73,7 +73,7 @@ pub fn ending_job(facts: &ModelFacts, provider: &Description, like: &Job) -> Opt
     })
 }
 
-/// The median surprisal in the outcomes of that job.
+/// The median surprisal in the outcomes of an [`ending_job`].
 pub fn ending_nats<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> Option<f64> {
     let mut nats = Vec::from_iter(outcomes.filter_map(|it| Some(0.0 - it.logprob_sum?)));
     nats.sort_by(f64::total_cmp);

@@ -7,10 +7,10 @@ use pairproof_evidence::Side;
 
 use crate::task::Task;
 
-/// The characters that are shown of a long text's start, and of its end.
+/// How many characters of a long text are shown from its start, and from its end.
 const ENDS: (usize, usize) = (120, 360);
 
-/// `rendered` is the first prompt after the baseline's chat template, if its provider has told.
+/// Shows a task's first record. `rendered` is its prompt after the baseline's chat template, if known.
 pub fn show(task: &Task, rendered: Option<&str>, observer: &dyn Observer) {
     let Some(first) = task.questions.first() else { return };
     let asked = task.measures[0].asks(first, None);
@@ -50,7 +50,7 @@ pub fn show(task: &Task, rendered: Option<&str>, observer: &dyn Observer) {
     lines.iter().for_each(|line| observer.event(Event::Note(line)));
 }
 
-/// Quotes make a space at either end visible.
+/// A labelled line of text, quoted so that a space at either end is visible.
 fn line(label: &str, text: &str) -> String {
     let (count, (start, end)) = (text.chars().count(), ENDS);
     let part = |skip, take| text.chars().skip(skip).take(take).collect::<String>();

@@ -19,7 +19,7 @@ pub enum Purpose {
     Divergence,
     /// The subject's answer, as the baseline reads it.
     Agreement,
-    /// A generated answer, which is scored like this.
+    /// A generated answer, and how it is scored.
     Answer(Derived),
 }
 

@@ -1,4 +1,4 @@
-//! Making a run fit into a pack, whatever the model wrote. No score changes by that.
+//! Making a run fit into a pack, whatever the model wrote, without changing any score.
 
 use pairproof_canon::json::{self, Value};
 use pairproof_canon::{Digest, Result};
@@ -9,13 +9,13 @@ use crate::Purpose;
 
 /// A run is kept a little under the limit, since a report has to load it too.
 const ROOM: usize = PAYLOAD_LIMIT as usize / 8 * 7;
-/// JSON writes a byte of text as at most so many.
+/// JSON writes one byte of text as at most this many bytes.
 const LONGEST_ESCAPE: usize = 6;
-/// A text keeps at least so many bytes.
+/// A shortened text keeps at least this many bytes.
 const SHORTEST: usize = 200;
 
 /// Shortens the longest texts until the run fits: reasoning first, and then the outputs whose answer or
-/// scores stay the same. Each keeps its start, its end, and the digest of all of it.
+/// scores stay the same. A shortened text keeps its start, its end, and the digest of the whole.
 pub(crate) fn fit(run: &mut Run, rule: Option<&Extract>, policy: &Policy) -> Result<()> {
     let purposes = Purpose::of_all(policy)?;
     let means_the_same = |expected: &Value, old: &str, new: &str| match rule {
@@ -29,7 +29,7 @@ pub(crate) fn fit(run: &mut Run, rule: Option<&Extract>, policy: &Policy) -> Res
     };
     let lengths = run.records.iter_mut().flat_map(|it| texts(it, rule.is_some()).1);
     let lengths = Vec::from_iter(lengths.map(|(_, text)| text.len()));
-    // The rest of a run was measured before the scoring.
+    // The size of the rest of the run was checked before scoring.
     if lengths.iter().sum::<usize>() * LONGEST_ESCAPE < ROOM / 100 {
         return Ok(());
     }

@@ -21,10 +21,10 @@ use crate::{room, server};
 
 /// The bytes of a record's keys, apart from those of its case.
 const RECORD_KEYS: usize = 80;
-/// Those of its look's number.
+/// The bytes that a look's number adds to a record.
 const LOOK_MARK: usize = 20;
 
-/// What is doubtful about such runs. Fails now if they could not be published.
+/// The warnings that a task's runs will carry. Fails before scoring if the runs could not be published.
 pub(crate) fn foresee(
     task: &Task,
     models: &Sides<ModelName>,
@@ -82,7 +82,7 @@ impl<'t> Captured<'t> {
         Ok(Self { task, runs, policy })
     }
 
-    /// Whether requests to a server failed for good.
+    /// Whether any request to a server still failed after its retries.
     pub(crate) fn lacks_answers(&self) -> bool {
         let mut servers =
             Side::BOTH.into_iter().filter_map(|side| ServerContext::of(&self.runs[side]));
@@ -95,7 +95,7 @@ impl<'t> Captured<'t> {
     }
 }
 
-/// The task's policy for these sides, unless they cannot be compared.
+/// The task's policy, bound to the sides' tokenizers. Fails if the sides cannot be compared.
 fn policy(task: &Task, described: Sides<&SideDescription>) -> Result<Policy> {
     let has_same_tokens = described.baseline.tokens == described.subject.tokens;
     for measure in &task.measures {
@@ -106,7 +106,7 @@ fn policy(task: &Task, described: Sides<&SideDescription>) -> Result<Policy> {
 
 fn facts(task: &Task, described: Sides<&SideDescription>) -> ComparisonFacts {
     let runtimes = described.map(|it| (&it.provider, &it.settings));
-    // A server's settings have been compared already, with their secrets.
+    // Servers' settings were already compared in `sameness::note`, secrets included.
     let is_run_alike = runtimes.baseline == runtimes.subject
         || described.baseline.provider == ServerContext::PROVIDER;
     ComparisonFacts {
@@ -232,7 +232,7 @@ impl Results<'_> {
         room::fit(&mut run, rule.as_ref(), policy).map(|()| run)
     }
 
-    /// If either side is a server, how many tokens this one made of each question's first prompt.
+    /// If either side is a server, `side`'s token count for each question's first prompt.
     fn prompt_tokens(&self, side: Side) -> Vec<Option<u64>> {
         if Side::BOTH.iter().all(|side| self.answered[*side].served.is_none()) {
             return Vec::new();

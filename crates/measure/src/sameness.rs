@@ -8,7 +8,7 @@ use pairproof_runner::Model;
 use crate::answerer::Answerer;
 use crate::task::Task;
 
-/// Adds what is known of that to each task's facts.
+/// Records in each task's facts whether the two sides look like one model.
 pub(crate) fn note(
     tasks: &mut [Task],
     answerers: &Sides<Answerer>,
@@ -37,7 +37,7 @@ pub(crate) fn note(
     Ok(())
 }
 
-/// A copy in another place is a model of its own, which may well be worth comparing.
+/// Whether both models have the same digest and path. A copy elsewhere counts as a model of its own.
 pub fn is_one_path(models: Sides<&Model>) -> Result<bool> {
     let paths = Sides::try_new(|side| files::resolve(&models[side].path()))?;
     Ok(models.baseline.digest == models.subject.digest && paths.baseline == paths.subject)

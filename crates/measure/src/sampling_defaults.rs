@@ -1,4 +1,4 @@
-//! How a server would sample from a model, by its `generation_config.json`. Scoring never does.
+//! How a server would sample from a model, by its `generation_config.json`. Scoring never samples this way.
 
 use pairproof_canon::files::{self, MIB};
 use pairproof_canon::json::{self, Map, Value};
@@ -17,8 +17,8 @@ const IDLE: [&str; 8] = [
     "use_cache",
 ];
 
-/// The settings that matter and are not at Transformers' default, if the model has such a file. What is
-/// wrong with the file is left to the provider.
+/// The sampling settings that differ from Transformers' defaults, if the model has a `generation_config.json`.
+/// Errors in that file are left for the provider to report.
 pub(crate) fn of(model: &Model) -> Option<Map> {
     let stated: Map = json::from_authored(&files::read(model.file(FILE)?, 16 * MIB).ok()?).ok()?;
     let matters = |(key, value): &(&str, &Value)| {

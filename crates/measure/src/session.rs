@@ -1,4 +1,4 @@
-//! What answers for one side.
+//! A session, which answers for one side, and the types of its asks and answers.
 
 use pairproof_abi::{self as abi, Backend, Mode, Settings};
 use pairproof_canon::json::Map;
@@ -11,10 +11,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::memory::Footprint;
 
-/// One side, ready to be asked. It holds its model until it is dropped.
+/// One side, ready to be asked. A session holds its model until the session is dropped.
 pub(crate) trait Session {
-    /// Refuses what would fail, without scoring. Returns what the side says of itself in each task,
-    /// unless only the machines that score it can tell. A second call replaces the first one's tasks.
+    /// Refuses what would fail, without scoring. Returns the side's description in each task, or `None` if only
+    /// the machines that score the side can give it. A second call replaces the first call's tasks.
     fn check(&mut self, tasks: &[Asks]) -> Result<Option<Vec<SideDescription>>>;
 
     /// Says how long the checked tasks will take, if that is known and long.
@@ -22,15 +22,15 @@ pub(crate) trait Session {
         Ok(())
     }
 
-    /// What it holds on this machine between rounds.
+    /// The memory that the session holds on this machine between rounds.
     fn footprint(&self) -> Footprint {
         Footprint::NONE
     }
 
-    /// Frees that, until the next round loads the model again.
+    /// Frees the model's memory, until the next round loads the model again.
     fn unload(&mut self) {}
 
-    /// Answers one round, which has an ask for each of those that were checked.
+    /// Answers one round. `tasks` has one ask for each ask that was checked.
     fn answer(&mut self, tasks: &[Asks]) -> Result<Vec<TaskAnswers>>;
 }
 
@@ -44,19 +44,19 @@ pub(crate) struct Ask {
     pub(crate) records: Vec<abi::Record>,
     #[serde(skip_serializing_if = "Settings::is_empty")]
     pub(crate) settings: Settings,
-    /// What progress calls its task, if there are several.
+    /// The task's name in progress messages, if there are several tasks.
     #[serde(skip)]
     pub(crate) task: Option<String>,
     /// How often a server is asked about each record.
     #[serde(skip)]
     pub(crate) repeats: usize,
-    /// Whether its task has a plan of looks.
+    /// Whether the ask's task has a plan of looks.
     #[serde(skip)]
     pub(crate) may_stop_early: bool,
 }
 
 impl Ask {
-    /// What progress calls a side's work on it.
+    /// The progress label for a side's work on this ask.
     pub(crate) fn activity(&self, side: Side) -> String {
         let verb = match &self.mode {
             Mode::Likelihood => "Scoring",
@@ -72,7 +72,7 @@ impl Ask {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct TaskAnswers {
     pub(crate) described: SideDescription,
-    /// For each ask, one for each record.
+    /// For each ask, one answer for each record.
     pub(crate) scored: Vec<Vec<Answer>>,
     /// If the side is a server, what was seen of it.
     #[serde(skip)]
@@ -80,7 +80,7 @@ pub(crate) struct TaskAnswers {
 }
 
 impl TaskAnswers {
-    /// Adds the next round's.
+    /// Appends the next round's answers.
     pub(crate) fn extend(&mut self, later: Self) {
         self.scored.iter_mut().zip(later.scored).for_each(|(all, own)| all.extend(own));
         if let (Some((observed, seen)), Some((last, more))) = (&mut self.served, later.served) {
@@ -99,29 +99,29 @@ pub(crate) struct SideDescription {
     pub(crate) provider: String,
     pub(crate) provider_version: String,
     pub(crate) backend: Option<Backend>,
-    /// The digest of its program. It is only taken for a store's sake.
+    /// The digest of the provider's program, computed only when a store is used.
     pub(crate) program: Option<BareDigest>,
     pub(crate) tokenizer: Digest,
     pub(crate) settings: Map,
     pub(crate) isolation: Isolation,
     pub(crate) warnings: Vec<String>,
-    /// What is known against the provider, each as a sentence.
+    /// The provider's known caveats, each as a sentence.
     #[serde(default)]
     pub(crate) doubts: Vec<String>,
-    /// What the first ask's records' tokens are compared by.
+    /// For each record of the first ask, a value by which the two sides' tokens are compared.
     pub(crate) tokens: Vec<String>,
-    /// What its model is like, if it is a model's files.
+    /// Facts about the model, unless the side is a server.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) facts: Option<ModelFacts>,
-    /// The first of those records' prompts after the chat template.
+    /// The first ask's first prompt, after the chat template.
     #[serde(skip)]
     pub(crate) first_prompt: Option<String>,
-    /// How many tokens each of those prompts has, if the provider has told.
+    /// The token count of each of the first ask's prompts, if the provider reported the counts.
     #[serde(skip)]
     pub(crate) prompt_tokens: Vec<u64>,
 }
 
-/// All of a description that is the same on any machine and for any records.
+/// The parts of a side's description that are the same on any machine and for any records.
 #[derive(Serialize)]
 pub struct ProviderBuild {
     provider: String,
@@ -158,7 +158,7 @@ impl ModelName {
     }
 }
 
-/// What is known against a side's provider, and what it says against itself.
+/// Warnings about a side's provider: its known caveat, and the caveat that it reports itself (`own`).
 pub fn provider_doubts(side: Side, name: &str, own: Option<&str>) -> Vec<String> {
     let caveats = Known::named(name).and_then(|known| known.caveat).into_iter().chain(own);
     caveats.map(|caveat| format!("The {side} runs on `{name}`. {caveat}")).collect()

@@ -1,4 +1,4 @@
-//! The store of finished records as a run uses it: the one recipe for its keys, and what a run says of it.
+//! How a run uses the store of finished records: computing the keys, and reporting reused and kept records.
 
 use std::path::PathBuf;
 
@@ -12,50 +12,50 @@ use serde::Serialize;
 
 use crate::session::ProviderBuild;
 
-/// What computes a side's results. Its keys are part of the journals' format.
+/// What computes a side's results. The field names are part of the journals' format.
 #[derive(Serialize)]
 #[serde(untagged)]
 pub enum Computer<'a> {
     /// A worker on this machine.
     Worker {
-        /// Its provider's version.
+        /// The provider's version.
         version: &'a str,
-        /// The digest of its provider's program.
+        /// The digest of the provider's program.
         program: Option<BareDigest>,
-        /// The library that its provider runs on.
+        /// The library that the provider runs on.
         backend: Option<&'a Backend>,
         /// The digest of the model's tokenizer.
         tokenizer: Digest,
-        /// Whether it scores the baseline's model again, as the subject.
+        /// Whether the worker scores the baseline's model again, as the subject.
         repeat: bool,
-        /// The settings that its provider has reported.
+        /// The settings that the provider has reported.
         settings: &'a Settings,
     },
-    /// Native evidence has no place to say that a result came from another request.
+    /// A container. Keyed by request, since native evidence cannot say that a result came from another one.
     Container {
         /// The digest of the request.
         request: Digest,
-        /// The side that it scores.
+        /// The side that the container scores.
         side: Side,
-        /// The digest of its image.
+        /// The digest of the container's image.
         image: Digest,
-        /// The model of its GPU.
+        /// The model of the container's GPU.
         gpu: Option<&'a str>,
-        /// The further files that it is given, by name.
+        /// The further files that the container is given, by name.
         #[serde(skip)]
         mounted: &'a [(Slug, PathBuf)],
     },
     /// Jobs whose provider has been checked on this machine.
     CheckedJobs(ProviderBuild),
-    /// Jobs on a GPU, with their provider's version and backend if it starts here at all.
+    /// Jobs on a GPU, whose provider could not be checked on this machine.
     UncheckedJobs {
-        /// The version and the backend.
+        /// The provider's version and backend, if the provider starts on this machine.
         build: Option<(String, Option<Backend>)>,
     },
 }
 
 impl Computer<'_> {
-    /// The key of a job's results, whichever records it has.
+    /// The store key of a job's results, which does not depend on the job's records.
     pub fn key(&self, provider: &str, device: Device, model: &Model, job: &Job) -> Result<Key> {
         let support: Vec<(&str, &PathBuf)> = match self {
             Self::Container { mounted, .. } => {
@@ -91,7 +91,7 @@ pub fn report_found(tally: &Tally<'_>, side: Side, observer: &dyn Observer) {
     observer.event(Event::Note(&text));
 }
 
-/// Says what a run that breaks off has kept.
+/// Says how many records an interrupted run has kept.
 pub fn report_kept(tally: &Tally<'_>, side: Side, observer: &dyn Observer) {
     if tally.is_stored() && tally.finished() > 0 {
         let done = grouped(tally.finished());

@@ -14,13 +14,13 @@ use crate::measure::{Measurement, OwnTokens, Question};
 
 const OWN_POLICY: &str = "the policy";
 
-/// It is stored with a run's jobs, under the keys that their format gives it.
+/// One task of a comparison. Job files store it, so the renamed keys are part of their format.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Task {
     /// The data set's name.
     #[serde(rename = "task")]
     pub name: String,
-    /// In the order of the file, or else of the plan of looks.
+    /// The questions, in the order of the plan of looks if there is one, and otherwise of the file.
     #[serde(rename = "cases")]
     pub questions: Vec<Question>,
     /// What each side is asked about each question.
@@ -36,16 +36,16 @@ pub struct Task {
     /// What the evidence says of the data.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data: Option<DataContext>,
-    /// If answers are extracted, what each question's expected one was taken from.
+    /// If answers are extracted, each question's expected value before extraction.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub raw_expected: Vec<Value>,
-    /// What is known for the checks before either side has said anything.
+    /// The facts for the checks that are known before either side has described itself.
     #[serde(default, skip_serializing_if = "is_default")]
     pub facts: ComparisonFacts,
-    /// If it may stop early, when it is assessed. Jobs never have one.
+    /// The plan of looks, if the task may stop early. Jobs never have one.
     #[serde(skip)]
     pub looks: Option<LookPlan>,
-    /// What kind of data it is, in a few words.
+    /// The kind of data, in a few words.
     #[serde(skip)]
     pub shape: String,
 }
@@ -53,26 +53,26 @@ pub struct Task {
 /// A task's policy, and where it came from.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct TaskPolicy {
-    /// It is bound to the tokenizers once the sides have named them.
+    /// The policy, which is bound to the tokenizers once the sides have named them.
     #[serde(rename = "policy")]
     pub unbound: Policy,
-    /// What messages call it.
+    /// The policy's name in messages.
     pub origin: String,
 }
 
 impl TaskPolicy {
-    /// One that Pairproof wrote itself, for exactly these cases.
+    /// A policy that Pairproof generated, pinned to exactly these cases.
     pub fn pinned(mut unbound: Policy, questions: &[Question]) -> Result<Self> {
         unbound.expected_case_set_digest = Some(case_set_digest(questions)?);
         Ok(Self { unbound, origin: OWN_POLICY.to_owned() })
     }
 
-    /// Whether it is such a one.
+    /// Whether Pairproof generated this policy.
     pub(crate) fn is_own(&self) -> bool {
         self.origin == OWN_POLICY
     }
 
-    /// Whether it is the caller's, and asks for every case.
+    /// Whether the caller supplied this policy, and it asks for every case.
     pub(crate) fn demands_all_cases(&self) -> bool {
         !self.is_own() && self.unbound.expected_case_set_digest.is_some()
     }
@@ -99,15 +99,15 @@ impl Task {
         self.questions.iter().filter_map(|question| question.record.image.as_ref())
     }
 
-    /// The ids of the first measure's records that the sides' providers split into other tokens.
+    /// The ids of the first measure's records that the two sides tokenize differently.
     pub(crate) fn retokenized(&self, tokens: Sides<&[String]>) -> Vec<String> {
         let asked = self.questions.iter().flat_map(|it| self.measures[0].asks(it, None));
         let records = tokens.baseline.iter().zip(tokens.subject).zip(asked);
         records.filter(|((old, new), _)| old != new).map(|(_, record)| record.id).collect()
     }
 
-    /// Where the subject is fed the baseline's tokens, each side's own are scored beside it wherever
-    /// they differ, or are not known yet. Returns whether that adds anything to ask.
+    /// If the subject is fed the baseline's tokens, adds a measure on each side's own tokens for the records
+    /// whose tokens differ, or for all records if `tokens` is unknown. Returns whether the measure was added.
     pub(crate) fn score_own_tokens(&mut self, tokens: Option<Sides<&[String]>>) -> bool {
         if !self.lends_tokens() {
             return false;
@@ -122,7 +122,7 @@ impl Task {
         is_needed
     }
 
-    /// Says so, in words that follow "For the subject,", if the sides' providers give other tokens.
+    /// A warning, worded to follow "For the subject,", if the two sides tokenize any record differently.
     pub fn tokenization_warning(&self, tokens: Sides<&[String]>) -> Option<String> {
         let mut differing = self.retokenized(tokens).into_iter();
         let first = differing.next()?;

@@ -5,7 +5,7 @@ use pairproof_canon::text::quoted;
 use pairproof_canon::{Result, ensure};
 use serde_json::Value;
 
-/// What a provider sets itself, and what Transformers would not pass on to a template.
+/// Names that a provider sets itself, or that Transformers would not pass on to a template.
 const RESERVED: [&str; 14] = [
     "add_generation_prompt",
     "chat_template",
@@ -63,7 +63,7 @@ impl TemplateOptions {
         );
     }
 
-    /// A provider that knows nothing of the options in its settings would pass over them.
+    /// Fails unless the provider confirms the template options, since a provider may silently ignore them.
     pub(crate) fn check_applied(settings: &Settings, plan: &Plan) -> Result<()> {
         ensure!(
             settings.get(TEMPLATE_OPTIONS).is_none_or(|given| plan.settings.get(TEMPLATE_OPTIONS) == Some(given)),

@@ -27,17 +27,17 @@ use crate::template::TemplateOptions;
 pub(crate) struct WorkerTerms {
     pub(crate) side: Side,
     pub(crate) resources: Resources,
-    /// It lacks only the records' images.
+    /// The worker's confinement, to which only the records' images are added at the start.
     pub(crate) confinement: Confinement,
     pub(crate) store: Store,
-    /// Whether this is the subject, and the baseline's model again. Whoever compares a model with
-    /// itself asks whether two runs agree, so it gets a journal of its own.
+    /// Whether this side is the subject and has the baseline's model. Comparing a model with itself asks
+    /// whether two runs agree, so the subject gets a journal of its own.
     pub(crate) is_repeat: bool,
     /// The native request whose settings the provider must keep to, if there is one.
     pub(crate) pins: Option<SideRequest>,
 }
 
-/// All that starting a side's worker takes.
+/// Everything that is needed to start a side's worker.
 pub(crate) struct WorkerSetup<'a> {
     pub(crate) terms: WorkerTerms,
     pub(crate) executable: Executable,
@@ -47,7 +47,7 @@ pub(crate) struct WorkerSetup<'a> {
     pub(crate) observer: &'a dyn Observer,
 }
 
-/// Its worker starts with the first check, and ends with the session.
+/// A session whose worker starts with the first check, and ends with the session.
 pub(crate) struct WorkerSession<'a> {
     setup: &'a WorkerSetup<'a>,
     checked: Option<CheckedWorker<'a>>,
@@ -55,7 +55,7 @@ pub(crate) struct WorkerSession<'a> {
 
 /// A worker that has accepted its model and every record.
 struct CheckedWorker<'a> {
-    /// There is none while its model is unloaded.
+    /// The running worker, or `None` while the model is unloaded.
     worker: Option<Worker<'a>>,
     tasks: Vec<CheckedTask>,
     /// Whether the model's readiness to end a turn has been scored.
@@ -73,7 +73,7 @@ struct CheckedTask {
     described: SideDescription,
     /// For each ask, the settings that its results depend on.
     settings: Vec<Settings>,
-    /// For each ask, its size. That is zero if the provider does not tell.
+    /// Each ask's size, or zero if the provider does not report it.
     workloads: Vec<Workload>,
 }
 
@@ -103,7 +103,7 @@ impl<'a> WorkerSetup<'a> {
         }
     }
 
-    /// Names the side that failed, unless it was the user who stopped it.
+    /// Adds the side's name to an error, unless the user cancelled the run.
     pub(crate) fn blame<T>(&self, result: Result<T>) -> Result<T> {
         self.observer.proceed()?;
         result.within(format_args!("{} ({})", self.terms.side, self.model.label))
@@ -145,7 +145,7 @@ impl Session for WorkerSession<'_> {
         let tasks = self.checked.iter().flat_map(|checked| &checked.tasks);
         let workloads = tasks.flat_map(|task| &task.workloads);
         let told = workloads.clone().map(|it| it.bytes).max().filter(|it| *it > 0);
-        // A provider that does not tell may widen its weights to f32.
+        // A provider that does not report its weights' size may widen them to f32.
         let weights = told.unwrap_or(2 * self.setup.model.bytes());
         Footprint {
             device: self.setup.terms.resources.device,
@@ -243,8 +243,8 @@ impl CheckedTask {
         let (mut tokens, mut first_prompt) = (Vec::new(), None);
         let mut facts = None;
         let (mut settings, mut workloads, mut prompt_tokens) = (Vec::new(), Vec::new(), Vec::new());
-        // The first ask is checked last, so its settings and tokens are the ones recorded. If there is
-        // a likelihood, that is the one, and its tokens include the target's.
+        // The first ask is checked last, so its settings and tokens are the ones recorded. A likelihood ask,
+        // if there is one, comes first, and its tokens include the target's.
         for ask in asks.iter().rev() {
             if ask.records.is_empty() {
                 workloads.insert(0, Workload::default());
@@ -288,7 +288,7 @@ impl CheckedTask {
             let mut own = identity.settings.clone();
             own.extend(accepted.settings.clone());
             own.retain(|name, _| !NOT_IN_KEY.contains(&&**name));
-            // GPUs differ in their kernels and types, and so in more than the last digits.
+            // The key includes the GPU, since other kernels and types change more than the last digits.
             let gpu = accepted.device.as_ref().filter(|_| terms.resources.device != Device::Cpu);
             own.extend(gpu.map(|gpu| ("gpu".to_owned(), gpu.name.clone().into())));
             settings.insert(0, own);
@@ -366,7 +366,7 @@ impl CheckedTask {
         Ok(model_facts::ending_nats(tally.finish()?.iter().map(|it| &it.outcome)))
     }
 
-    /// Tells a worker that was started again, and so has made no plan, that its model may be offloaded.
+    /// Marks a job as offloaded if the check found it so, since a restarted worker has made no plan.
     fn placed(&self, mut job: Job) -> Job {
         let is_offloaded = self.described.settings.get(OFFLOADED).is_some();
         job.settings.extend(is_offloaded.then(|| (OFFLOADED.to_owned(), true.into())));

@@ -1,5 +1,5 @@
-//! The reviewer's own bar. A signer can make any loss pass with a wide margin, a turned direction or a
-//! waived check, so a request that has one is pinned only if the reviewer states the same.
+//! The reviewer's own bar. A signer can make any loss pass with a wide margin, a reversed direction or a
+//! waived check, so a request with any of these is pinned only if the reviewer accepts it too.
 
 use std::collections::BTreeSet;
 
@@ -20,7 +20,7 @@ use pairproof_review::describe::digits;
 
 use super::AnchorsOptions;
 
-/// The checks of results that a signer can waive, each with its name and what waiving it did.
+/// The checks on imported results that a signer can waive, each with its `--allow` name and its effect.
 const WAIVERS: [(Waiver, &str, &str); 5] = [
     (Waiver::Clusters, "clusters", "`--cluster-by` passed over ids that the records share"),
     (Waiver::Columns, "columns", "`--metric` passed over a further column that may hide a loss"),
@@ -29,7 +29,7 @@ const WAIVERS: [(Waiver, &str, &str); 5] = [
     (Waiver::Unpaired, "unpaired", "`--intersect` left out what only one side has"),
 ];
 const ERRORS: &str = "errors";
-/// A margin in per cent is fixed to four digits of a mean, which may weigh the records otherwise.
+/// Slack for a percentage margin, which is fixed to four digits of a mean that may weight records differently.
 const ROUNDING: f64 = 1.01;
 
 /// What the reviewer accepts beyond the defaults.
@@ -37,14 +37,14 @@ pub(super) struct Bar {
     margin: PerMetric<f64>,
     direction: PerMetric<Direction>,
     allowed: Vec<String>,
-    /// Whether the request's policy is checked against the reviewer's own, which then states both.
+    /// Whether the request's policy is checked against the reviewer's own, which sets margins and directions.
     has_policy: bool,
 }
 
-/// Where a request goes beyond the bar.
+/// One way in which a request is more lenient than the reviewer's bar.
 pub(super) struct Excess {
     finding: String,
-    /// The flag that accepts it.
+    /// The flag that accepts this excess.
     flag: String,
 }
 
@@ -66,7 +66,7 @@ impl Bar {
         })
     }
 
-    /// Fails, naming each, if there is any excess.
+    /// Fails if there are any excesses, and names each.
     pub(super) fn refuse(excesses: &[Excess]) -> Result<()> {
         let mut seen = BTreeSet::new();
         let excesses = Vec::from_iter(excesses.iter().filter(|it| seen.insert(&it.finding)));
@@ -79,7 +79,7 @@ impl Bar {
         Ok(())
     }
 
-    /// `suite_margin` is that of the reviewer's own suite for this task.
+    /// A captured request's excesses. `suite_margin` is the margin that the reviewer's suite gives this task.
     pub(super) fn of_captured(
         &self,
         policy: &Policy,
@@ -105,7 +105,7 @@ impl Bar {
         Ok(excesses)
     }
 
-    /// `margin` is in points, or in per cent of NLL.
+    /// A native request's excesses. `margin` is in points, or in per cent of NLL.
     pub(super) fn of_native(
         &self,
         metric: &str,
@@ -118,7 +118,7 @@ impl Bar {
     }
 
     fn of_margin(&self, name: &str, margin: f64, usual: f64) -> Option<Excess> {
-        // A margin for all metrics is in points, and in a metric's own unit it would accept anything.
+        // A margin for all metrics is in points. Read in a metric's own unit, it would accept anything.
         let suits = |margin: &f64| {
             Descriptor::named(name).is_none_or(|it| it.margin(None, Some(*margin), 1).is_ok())
         };
@@ -139,7 +139,7 @@ impl Bar {
         })
     }
 
-    /// `key` is the metric's name in another tool's results, if it is from those.
+    /// The excess of an unaccepted direction. `key` is an imported metric's name in the other tool's results.
     fn of_direction(
         &self,
         metric: &Metric,
@@ -193,7 +193,7 @@ impl Bar {
                 ServerContext::of(run).map_or(import.failures, |it| it.failures);
             let finding = match on_error {
                 OnError::Drop if errored.count > 0 => "left out",
-                // A zero for an error of the subject's can only count against it.
+                // Scoring the subject's errors as 0 can only count against the subject.
                 OnError::Zero if side == Side::Baseline && errored_alone > 0 => "scored 0 for",
                 _ => continue,
             };
@@ -210,8 +210,8 @@ impl Bar {
     }
 }
 
-/// A metric's margin in the unit of `--margin`, and the default in that unit. The signer states a scale
-/// too, so one counts only as far as the scores bear it out.
+/// A metric's margin in the unit of `--margin`, and the default in that unit. The scale also comes from
+/// the signer, so it counts only as far as the scores bear it out.
 fn margin_as_flag(
     metric: &Metric,
     measured: &MetricScores,
@@ -254,7 +254,7 @@ fn margin_as_flag(
     })
 }
 
-/// Whether a metric's verdict would be the same if it were better the other way.
+/// Whether a metric's verdict would be the same with its direction reversed.
 fn holds_both_ways(study: &Study, metric: usize) -> bool {
     let mut study = study.clone();
     study.metrics[metric].is_direction_assumed = true;

@@ -1,4 +1,4 @@
-//! What one family makes of a request.
+//! What `anchors` derives from one request, captured or native.
 
 use pairproof_canon::Digest;
 use pairproof_evidence::Sides;
@@ -14,10 +14,10 @@ pub(super) struct Derived {
     pub(super) taken_on_trust: Vec<String>,
     /// The digest of each model's files.
     pub(super) models: Sides<Option<Digest>>,
-    /// How many tasks its comparison had.
+    /// How many tasks the request's comparison had.
     pub(super) tasks: usize,
     pub(super) questions: Checked,
-    /// Where it goes beyond the reviewer's bar.
+    /// Where the request is more lenient than the reviewer's bar.
     pub(super) excesses: Vec<Excess>,
     pub(super) json: Json,
 }

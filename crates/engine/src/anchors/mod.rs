@@ -33,17 +33,17 @@ const PUBLIC_KEY: &str = "verifier.pub";
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Anchored {
-    /// The profile, or for several tasks the folder that has one for each.
+    /// The profile's file. For several tasks, the folder that holds a profile for each.
     pub trust_profile: PathBuf,
-    /// The verifier's public key, for those who will check its receipts.
+    /// The verifier's public key file, for checking the verifier's receipts.
     pub verifier_public_key: PathBuf,
     /// Where the request puts its evidence.
     pub evidence: PathBuf,
     /// How many tasks have a profile.
     pub tasks: usize,
-    /// What evidence must now match, by name.
+    /// The values that evidence must now match, each with a label.
     pub pinned: Vec<(String, String)>,
-    /// What nobody but the request vouches for.
+    /// The claims that only the request vouches for.
     pub taken_on_trust: Vec<String>,
     /// What `--json` prints.
     pub json: Json,
@@ -54,8 +54,8 @@ impl Anchored {
     pub const FORMAT: &str = "pairproof/anchors-v1";
 }
 
-/// Writes a trust profile. The pack is never read: the profile is worth as much as the request and
-/// its inputs are the verifier's own.
+/// Writes a trust profile. The pack is never read, so the profile can be trusted only as far as the
+/// request and its inputs are the verifier's own copies.
 pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anchored> {
     let (requests, destination) =
         (Parts::named("request.yaml", &options.request)?, Destination::new(&options.out)?);
@@ -146,7 +146,7 @@ fn own_models(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Sides
     )
 }
 
-/// One request's profile, and where its evidence goes.
+/// Derives one request's profile. Also returns the path of the request's evidence.
 fn pin(
     options: &AnchorsOptions,
     path: &Path,

@@ -1,4 +1,4 @@
-//! Anchors for a native request. Neither its models nor its images have to be there.
+//! Anchors for a native request. The request's models and images need not be on this machine.
 
 use pairproof_canon::text::counted;
 use pairproof_canon::{Digest, Result, error, files, json};

@@ -10,11 +10,11 @@ use pairproof_results::per_metric::PerMetric;
 
 use crate::RuntimeOptions;
 
-/// What to pin.
+/// The options of `anchors`: the request to pin, and what to check it against.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct AnchorsOptions {
-    /// The verifier's own copy of the request, beside its inputs, or of the folder that `compare` wrote.
+    /// The verifier's own copy of the request (beside its inputs), or of the folder that `compare` wrote.
     pub request: PathBuf,
     /// The signer's public key file, or its fingerprint.
     pub signer: PathBuf,
@@ -26,34 +26,34 @@ pub struct AnchorsOptions {
     pub verifier_key: Option<PathBuf>,
     /// The verifier's own policy, which the request's must equal.
     pub policy: Option<PathBuf>,
-    /// The widest margins that the verifier accepts, each for one metric or for all. By default, the usual ones.
+    /// The widest margins that the verifier accepts, per metric or for all. By default, the usual margins.
     pub margin: PerMetric<f64>,
-    /// Which way the verifier takes a metric to be better, where neither its log nor its name says.
+    /// Whether higher or lower is better for a metric, where neither its log nor its name says.
     pub direction: PerMetric<Direction>,
     /// The kinds of waived check that the verifier accepts.
     pub allow: Vec<String>,
     /// The verifier's own models, which the runs must name.
     pub models: Sides<Option<OsString>>,
-    /// The model that an adapter among them is put on. By default, the baseline.
+    /// The base model for an adapter in `models`. By default, the baseline.
     pub adapter_base: Option<OsString>,
     /// The verifier's own copy of the data, which must give the request's questions.
     pub data: Option<PathBuf>,
     /// The verifier's own suite, whose tasks must be the request's.
     pub suite: Option<PathBuf>,
-    /// Only these of its tasks. By default, all.
+    /// The suite's tasks to check. By default, all.
     pub tasks: Vec<String>,
     /// How the data's rows become prompts. By default, as the request or the suite says.
     pub layout: DataOptions,
     /// Whether prompts are turns of a chat.
     pub chat: bool,
-    /// Whether tasks go without their shots.
+    /// Whether to leave out the tasks' few-shot examples.
     pub zero_shot: bool,
-    /// For a native request, the images that the verifier expects. Nothing else of it is used.
+    /// For a native request, the images that the verifier expects. The other runtime options are ignored.
     pub runtime: RuntimeOptions,
 }
 
 impl AnchorsOptions {
-    /// Pins a request as it is.
+    /// Options that pin a request, with every optional setting at its default.
     pub fn new(
         request: impl Into<PathBuf>,
         signer: impl Into<PathBuf>,

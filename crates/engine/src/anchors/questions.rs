@@ -27,12 +27,12 @@ type Questions = BTreeMap<String, [Value; 3]>;
 /// The verifier's data.
 pub(super) struct OwnData<'a> {
     flags: Recipe,
-    /// If it is a suite, the tasks that the request must have.
+    /// If the verifier gave a suite, the tasks that the request must have.
     suite: Option<Vec<Recipe>>,
     observer: &'a dyn Observer,
 }
 
-/// What a check has shown.
+/// The result of checking one request's questions.
 #[derive(Default)]
 pub(super) struct Checked {
     pub(super) task: Option<String>,
@@ -69,7 +69,7 @@ impl<'a> OwnData<'a> {
         self.suite.as_ref()?.iter().find(|task| task.name.as_ref() == Some(&name))?.margin
     }
 
-    /// Fails unless these are all of the suite's tasks, or one task for one file.
+    /// Fails if the verifier gave a suite and one of its tasks is missing from `checked`.
     pub(super) fn check_tasks(&self, checked: &[Option<String>]) -> Result<()> {
         let names = self.suite.iter().flatten().filter(|task| !checked.contains(&task.name));
         let missing = Vec::from_iter(names.filter_map(|task| task.name.as_ref()));
@@ -112,7 +112,7 @@ impl<'a> OwnData<'a> {
         let questions = reading.questions(&Purpose::of_all(policy)?)?;
         let mut cases = Vec::from_iter(questions.iter().map(|question| &question.case));
         if let Some(plan) = &plan {
-            // Each limit gives another case set, and so another order for the signer to choose from.
+            // Each limit gives a different case set and order, so the signer could choose an order by the limit.
             if let Some(limit) = recipe.layout.limit.filter(|_| !self.has_limit_for(&recipe)) {
                 bail!(
                     "the request could stop early, and its order depends on its `--limit {limit}`";
@@ -201,7 +201,7 @@ impl<'a> OwnData<'a> {
         }
     }
 
-    /// The verifier's own task of the recorded name, or else the recorded task with the verifier's file.
+    /// The recipe to check with: the suite's task of the recorded name, else the recorded recipe on `--data`.
     fn recorded_recipe(&self, context: &DataContext) -> Result<Recipe> {
         let recorded: Recipe = json::convert(&context.recipe).within("the request's recipe")?;
         let Some(suite) = &self.suite else {
@@ -225,7 +225,7 @@ impl<'a> OwnData<'a> {
         Ok(own)
     }
 
-    /// For a request that records no recipe: the first rows, as the flags lay them out.
+    /// The recipe for a request that records none: the first `count` rows, laid out by the flags.
     fn plain_recipe(&self, count: usize) -> Result<Recipe> {
         ensure!(self.suite.is_none(), "it is no task of a suite"; hint: "pass `--data`");
         let mut recipe = self.flags.clone();

@@ -31,7 +31,7 @@ use super::dataset;
 use crate::{CacheOptions, RuntimeOptions};
 
 const BATCH_SIZE: u64 = 64;
-/// The least time that a check gets, since a busy machine takes seconds only to start a container.
+/// The shortest deadline for an inspection, since a busy machine takes seconds just to start a container.
 const SHORTEST_CHECK: Duration = Duration::from_secs(60);
 
 /// How the models run in containers.
@@ -106,7 +106,7 @@ impl<'a> ContainerRun<'a> {
         Ok(Self { settings, images, task, scoring, policy, dataset })
     }
 
-    /// Puts the models beneath the folder, asks each image about its own, and writes down the answers.
+    /// Places the models in the folder, has each image inspect its model, and returns the request's files.
     pub(super) fn request(
         &self,
         models: &Sides<Model>,
@@ -138,7 +138,7 @@ impl<'a> ContainerRun<'a> {
             POLICY.parse()?,
             EVIDENCE.parse()?,
         );
-        // A native pack has no other place for them, and a report should show them.
+        // A native pack has no field for warnings, so they are attached for the report to show.
         if !warnings.is_empty() {
             written.push((WARNINGS, json::to_line(&Warnings::new(warnings))?));
             request.attach("warnings", "pairproof.warnings", WARNINGS.parse()?)?;
@@ -261,7 +261,7 @@ impl<'a> ContainerRun<'a> {
         offered.insert("timeout_seconds", number(self.settings.timeout.as_secs().max(1)));
         offered.insert("chat", Value::Bool(self.task.is_chat()));
         let has_stop = match self.task.measures[0].mode() {
-            // For a likelihood this bounds the expected text, which only the context does here.
+            // For a likelihood, `max_output_tokens` bounds the expected text, so allow the whole context.
             Mode::Likelihood => {
                 offered.insert("max_output_tokens", context_length);
                 false

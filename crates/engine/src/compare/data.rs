@@ -25,7 +25,7 @@ const DEFAULT_AGREEMENT_TOKENS: usize = 64;
 
 /// The tasks, and how their records are put to a model.
 pub(super) struct DataInput {
-    /// There is at least one. Only a lone task has images.
+    /// At least one recipe. A recipe with images is always the only one.
     pub(super) recipes: Vec<Recipe>,
     /// The metric of answers about images, if the caller chooses none.
     pub(super) image_metric: &'static str,
@@ -36,7 +36,7 @@ pub(super) struct DataInput {
     pub(super) serving: Serving,
 }
 
-/// The servers among the sides, which the metrics have to allow for.
+/// Which sides are servers and how they are asked, which limits the choice of metrics.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Serving {
     pub(super) is_server: Sides<bool>,
@@ -97,7 +97,7 @@ impl DataInput {
         Ok(tasks)
     }
 
-    /// Also returns the digest of its cases.
+    /// Builds a recipe's task. Also returns the digest of the task's cases.
     fn task(
         &self,
         recipe: &Recipe,
@@ -164,7 +164,7 @@ impl DataInput {
         Ok((task, digest))
     }
 
-    /// The metrics that are known before the data is.
+    /// The metrics that the recipe determines before its data is read, if any.
     fn chosen_metrics<'a>(&self, recipe: &'a Recipe) -> Result<Option<Vec<&'a str>>> {
         Ok(match recipe.rule()? {
             _ if !recipe.metrics.is_empty() => {
@@ -204,7 +204,7 @@ fn policy(
     Policy::new(metrics.collect::<Result<_>>()?).within("the policy")
 }
 
-/// Refuses metrics that these servers, or the way in which they are asked, cannot give.
+/// Refuses metrics that a server cannot give, or that conflict with the sampling or `--on-error`.
 fn check_servers(serving: Serving, policy: &Policy, purposes: &[Purpose]) -> Result<()> {
     for (metric, purpose) in policy.metrics.iter().zip(purposes).filter(|_| serving.has_server()) {
         match purpose {
@@ -233,7 +233,7 @@ fn check_servers(serving: Serving, policy: &Policy, purposes: &[Purpose]) -> Res
     Ok(())
 }
 
-/// Under `--on-error zero` an error counts as an empty answer, so that must never be right.
+/// Under `--on-error zero` an error counts as an empty answer, so fail if an empty answer would score.
 fn check_zero(serving: Serving, purposes: &[Purpose], cases: &[&Case]) -> Result<()> {
     for purpose in purposes.iter().filter(|_| serving.on_error == OnError::Zero) {
         let Purpose::Answer(scorer) = purpose else { continue };
@@ -263,7 +263,7 @@ fn measures(
         !agrees || generates || recipe.stop.is_empty() || (recipe.is_of_suite && !is_unanswered),
         "`agreement` also judges where an answer ends, so it takes no `--stop`"; hint: "shorten the answers with `--max-tokens`"
     );
-    // A suite's flags are for those of its tasks that generate.
+    // With a suite, `--stop` and `--max-tokens` apply only to the tasks that generate.
     ensure!(
         generates || agrees || is_unanswered || recipe.is_of_suite || (recipe.stop.is_empty() && recipe.max_tokens.is_none()),
         "`--stop` and `--max-tokens` are for generated answers, but {} nothing",
@@ -296,7 +296,7 @@ fn measures(
     Ok(all.into_iter().flatten().collect())
 }
 
-/// Says now, rather than after the run, that these records could never pass.
+/// Warns before the run if there are too few records for a metric to pass.
 fn warn_if_too_few(
     policy: &Policy,
     cases: &[&Case],

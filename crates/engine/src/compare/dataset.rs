@@ -25,7 +25,7 @@ struct ImageColumns<'a> {
     image_media_type: &'a str,
 }
 
-/// The file, and how a request describes it.
+/// The data set file's bytes, and the request's description of that file.
 pub(super) fn write(task: &Task) -> Result<(Vec<u8>, Dataset)> {
     let mut bytes = Vec::new();
     for Question { case, record } in &task.questions {

@@ -1,5 +1,5 @@
-//! A finished comparison that lacks the answers to failed requests. It keeps its servers' replies, so
-//! that the same command asks only for the rest.
+//! A finished comparison in which some server requests failed. The servers' replies are kept, so that
+//! running the same command again sends only the failed requests.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,17 +11,17 @@ use serde::{Deserialize, Serialize};
 
 const FILE: &str = "incomplete.json";
 
-/// The mark of such a comparison.
+/// The marker file of a comparison that lacks some answers.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Incomplete {
-    /// The command that may take it up again.
+    /// The digest of the command that may resume the comparison.
     command: Digest,
-    /// The digests of the paths of its further reports, which that command replaces.
+    /// The path digests of the reports outside the folder, which a resumed run replaces.
     reports: Vec<Digest>,
 }
 
 impl Incomplete {
-    /// The mark in this folder, if it has one that is for this command.
+    /// Reads the marker in `root`, if there is one for this command.
     pub(super) fn at(root: &Path, command: Digest) -> Option<Self> {
         let bytes = files::read(&Self::path(root), MIB).ok()?;
         json::from_slice::<Self>(&bytes).ok().filter(|it| it.command == command)
@@ -51,7 +51,7 @@ impl Incomplete {
     }
 }
 
-/// The folder is handed on, so it holds no path.
+/// A report path's digest. The folder is passed on to others, so it must not reveal local paths.
 fn name(report: &Path) -> Result<Digest> {
     Ok(Digest::of(files::resolve(report)?.as_os_str().as_encoded_bytes()))
 }

@@ -34,13 +34,13 @@ pub(super) enum SideRef {
 
 /// Where the models run.
 pub(super) enum Executor {
-    /// This machine, or with settings for jobs those of a cluster.
+    /// On this machine or, with job settings, on a cluster.
     Hosts(Box<HostSettings>, Option<JobSettings>),
     Containers(Box<ContainerSettings>),
 }
 
 impl ModelInput {
-    /// The sides that are no servers.
+    /// The model of each side that is not a server.
     pub(super) fn files(&self) -> Sides<Option<&ModelRef>> {
         Sides::new(|side| match &self.sides[side] {
             SideRef::Files(model) => Some(model),
@@ -48,7 +48,7 @@ impl ModelInput {
         })
     }
 
-    /// Fails if the run cannot write to this folder without touching a model or the store.
+    /// Fails if the output folder lies inside a model, or contains the store.
     pub(super) fn check_folder(&self, path: &Path) -> Result<()> {
         if let Some(store) = &self.store {
             ensure!(

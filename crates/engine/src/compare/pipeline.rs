@@ -1,4 +1,4 @@
-//! The way from the options to a published comparison.
+//! The steps from the options to a published comparison.
 
 use std::path::PathBuf;
 
@@ -25,13 +25,13 @@ pub struct WrittenJobs {
     pub shards: usize,
 }
 
-/// Compares two sides. Whatever can fail is tried on both before either is scored.
+/// Compares two sides. Both sides are checked before either is scored.
 pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Compared> {
     Spec::parse(options, observer)
         .and_then(|spec| run(&spec, &mut Hashed::default(), None, observer))
 }
 
-/// Does all of [`compare`] that comes before scoring, and writes the jobs for that.
+/// Runs the steps of [`compare`] that come before scoring, and writes the scoring jobs.
 pub fn write_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<WrittenJobs> {
     let write = || {
         let spec::JobsSpec { models, host, jobs, judging, output } = spec::jobs(options, observer)?;
@@ -47,11 +47,11 @@ pub fn write_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<W
 }
 
 /// Merges the shards' results in `options.out`, and does the rest of [`compare`]. Of the other
-/// options, only the key, the budget of draws and the reports count.
+/// options, only the key, the draw budget and the reports are used.
 pub fn merge_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<Compared> {
     let merge = || {
         let output = spec::output(options);
-        // The folder is claimed only afterwards, since that clears away files which a late shard needs.
+        // Merge before claiming the folder, because claiming removes files that a late shard needs.
         let written = cluster::merged_requests(&output.folder.clone().unwrap_or_default())?;
         let publication = Publication::begin(&output, output.claim(|_| Ok(()), None)?, observer)?;
         publication.finish(written.into(), None)
@@ -59,7 +59,7 @@ pub fn merge_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<C
     merge()
 }
 
-/// A baseline's server gives the answers that are `shared` only once, however many subjects there are.
+/// Runs one comparison. With `shared`, a baseline server is asked only once for all subjects.
 pub(super) fn run(
     Spec { input, judging, output }: &Spec,
     hashed: &mut Hashed,

@@ -27,17 +27,17 @@ pub struct Compared {
     pub terminal: String,
     /// The request that was evaluated. For several tasks, the folder that has one for each.
     pub request: PathBuf,
-    /// The signed pack. For several tasks, that folder too.
+    /// The signed pack. For several tasks, the folder that holds a pack for each.
     pub evidence: PathBuf,
     /// The HTML report.
     pub report: PathBuf,
     /// The signer's public key.
     pub signer: PathBuf,
-    /// The images that the models ran in, if they did.
+    /// The sides' image digests, if the models ran in containers.
     pub images: Option<Sides<Digest>>,
     /// Reasons to doubt the verdict.
     pub warnings: Vec<String>,
-    /// The size of the subject's weights, if it is a model that this call has read.
+    /// The size of the subject's weights, if this call read the subject's files.
     pub subject_bytes: Option<u64>,
     /// What `--json` prints.
     pub json: Json,
@@ -91,15 +91,15 @@ impl Compared {
 pub(super) struct Output {
     pub(super) folder: Option<PathBuf>,
     pub(super) key: Option<PathBuf>,
-    /// Its `evidence` and `html` follow from the folder.
+    /// The report options. `evidence` and `html` are replaced by paths in the run's folder.
     pub(super) reports: ReportOptions,
     pub(super) draw_budget: u64,
-    /// What tells the command from any other that could find its folder incomplete.
+    /// The command's digest. Only the same command may resume an incomplete folder.
     pub(super) command: Digest,
 }
 
 impl Output {
-    /// Takes a folder that passes the check. For jobs, see [`RunFolder::first_free`].
+    /// Claims an output folder that passes `check`. For `owner`, see [`RunFolder::first_free`].
     pub(super) fn claim(
         &self,
         check: impl Fn(&Path) -> Result<()>,
@@ -126,14 +126,14 @@ impl Output {
         [&self.reports.markdown, &self.reports.junit, &self.reports.changed].into_iter().flatten()
     }
 
-    /// Those of them that an incomplete run in this folder wrote, and that this one replaces.
+    /// The further reports that an incomplete run in this folder wrote, which this run replaces.
     pub(super) fn outdated_reports(&self, folder: &RunFolder) -> Vec<PathBuf> {
         let earlier = Incomplete::at(folder.root(), self.command);
         let is_outdated = |path: &&PathBuf| earlier.as_ref().is_some_and(|it| it.wrote(path));
         self.further_reports().filter(is_outdated).cloned().collect()
     }
 
-    /// Ends the run. One that lacks answers keeps those that it has, for the same command.
+    /// Ends the run. If it lacks answers, the replies so far are kept for the same command to resume.
     pub(super) fn close(&self, folder: RunFolder, lacks_answers: bool) -> Result<()> {
         if lacks_answers {
             Incomplete::mark(folder.root(), self.command, self.further_reports())?;
@@ -147,7 +147,7 @@ impl Output {
 pub(super) struct Requests {
     /// Each task's name, and the files of its request.
     pub(super) tasks: Vec<(String, RequestFiles)>,
-    /// Whether requests to a server failed for good.
+    /// Whether any request to a server still failed after its retries.
     pub(super) lacks_answers: bool,
 }
 
@@ -194,7 +194,7 @@ impl<'a> Publication<'a> {
         Ok(Self { folder, key, signer, reports, output, observer })
     }
 
-    /// Evaluates each task's request, in these containers if it is a native one, and reports.
+    /// Evaluates each task's request, using `containers` for a native one, and writes the reports.
     pub(super) fn finish(
         self,
         Requests { tasks, lacks_answers }: Requests,

@@ -11,7 +11,7 @@ use pairproof_review::describe::WholePack;
 use pairproof_review::tasks::Parts;
 use pairproof_review::verify;
 
-/// Whether such a run left this folder.
+/// Whether the folder holds published evidence but no report.
 pub(super) fn is_at(root: &Path) -> bool {
     let has_packs = match Parts::named(EVIDENCE, root) {
         Ok(Parts::One(_)) => root.join(EVIDENCE).join("manifest.json").exists(),
@@ -21,8 +21,8 @@ pub(super) fn is_at(root: &Path) -> bool {
     has_packs && root.join(SIGNER).exists() && !root.join(REPORT).exists()
 }
 
-/// Fails unless its packs are those that this run would have made: a report on any others
-/// would answer another question than the caller's.
+/// Fails unless the folder's packs are the ones that this run would have made. A report on other packs
+/// would describe a different comparison from the one the caller asked for.
 pub(super) fn check_same(
     root: &Path,
     inputs: &[(String, RequestFiles)],
@@ -42,7 +42,7 @@ pub(super) fn check_same(
     Ok(())
 }
 
-/// Whether a file has these bytes, or for a run the same results.
+/// Whether a stored file has these bytes. Run files may differ in which records were reused.
 fn holds(root: &Path, name: &str, bytes: &[u8]) -> bool {
     let Ok(stored) = files::read(&root.join(name), PAYLOAD_LIMIT) else { return false };
     let results = |bytes: &[u8]| {

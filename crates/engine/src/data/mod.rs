@@ -1,5 +1,5 @@
-//! From a user's data to the questions that both models get. `compare` asks them, and `anchors`
-//! makes them again from the reviewer's copy.
+//! From a user's data to the questions that both models get. `compare` asks the questions, and `anchors`
+//! rebuilds them from the reviewer's copy of the data.
 
 mod questions;
 mod recipe;

@@ -22,7 +22,7 @@ const SHOT_SEPARATOR: &str = "\n\n";
 
 /// A task's data, as its recipe lays it out.
 pub(crate) struct Reading<'a> {
-    /// It names the columns that were found to group the records, so it gives the same cases again.
+    /// The recipe, extended with the grouping columns that were found, so that it reproduces the same cases.
     recipe: Cow<'a, Recipe>,
     pub(crate) name: String,
     pub(crate) data: DataSet,
@@ -32,8 +32,8 @@ pub(crate) struct Reading<'a> {
 }
 
 impl<'a> Reading<'a> {
-    /// Without a policy, the data is to choose the metrics. If it `finds_groups`, further columns add
-    /// slices, and stand in for clusters that the recipe does not name.
+    /// Reads a recipe's data. Without a policy, the data decides the metrics. With `finds_groups`, further
+    /// columns add slices, and supply clusters if the recipe names none.
     pub(crate) fn new(
         recipe: &'a Recipe,
         policy: Option<&Policy>,
@@ -88,7 +88,7 @@ impl<'a> Reading<'a> {
         self.data.records.iter().any(|record| !record.accepted.is_empty())
     }
 
-    /// What the evidence says of the data, but for the other tasks.
+    /// What the evidence says of this task's data. The caller fills in `tasks` and `suite` for several tasks.
     pub(crate) fn context(&self) -> Result<DataContext> {
         Ok(DataContext {
             source: self.pinned.clone(),
@@ -110,7 +110,7 @@ impl<'a> Reading<'a> {
     }
 
     pub(crate) fn questions(&self, purposes: &[Purpose]) -> Result<Vec<Question>> {
-        // Every prompt repeats the shots, so their size is checked before they are multiplied.
+        // Every prompt repeats the shots, so check their total size before building the prompts.
         let shots = self.data.records.iter().flat_map(|record| self.data.shots(record));
         let size: usize = shots.map(|shot| shot.prompt.len() + shot.expected.len()).sum();
         let repeated = files::check_size(size as u64, PAYLOAD_LIMIT);
@@ -123,7 +123,7 @@ impl<'a> Reading<'a> {
         let expected =
             self.rule.as_ref().map(|rule| rule.expected(&raw)).transpose()?.unwrap_or(raw);
         purposes.iter().try_for_each(|purpose| check_expected(purpose, &expected))?;
-        // An image's path counts from the data's folder.
+        // An image's path is relative to the data's folder.
         let beside = self.recipe.data.as_deref().map_or(Path::new("."), files::parent);
         let image =
             example.image.as_ref().map(|path| pairproof_runner::bind_image(&beside.join(path)));
@@ -167,7 +167,7 @@ impl<'a> Reading<'a> {
         }
     }
 
-    /// All that precedes what the record asks, and then that.
+    /// The full prompt: any system prompt, preamble, shots and history, followed by `asked`.
     fn prompt(&self, example: &Example, asked: &str) -> Prompt {
         let shots = self.data.shots(example);
         if !self.data.is_chat {
@@ -199,7 +199,7 @@ fn expected(example: &Example) -> Value {
     }
 }
 
-/// An expected value that cannot be scored would abort the comparison after the run.
+/// Refuses an expected value that cannot be scored, which would otherwise fail only after the run.
 fn check_expected(purpose: &Purpose, expected: &Value) -> Result<()> {
     match purpose {
         Purpose::Answer(derived) => drop(derived.score_output(expected, &Value::Null)?),

@@ -10,13 +10,13 @@ use pairproof_evidence::metrics::{Descriptor, MarginUnit};
 use pairproof_import::DataOptions;
 use serde::{Deserialize, Serialize};
 
-/// A task of a suite, or the one that flags describe. Evidence holds it without its files.
+/// A task of a suite, or the task that the flags describe. Evidence records it without its file paths.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Recipe {
-    /// By default, the data's.
+    /// The task's name. By default, the data's name.
     pub(crate) name: Option<String>,
-    /// A file or an `hf://datasets/` id. By default, the example that is built in.
+    /// The data: a file or an `hf://datasets/` id. By default, the built-in example.
     #[serde(skip_serializing)]
     pub(crate) data: Option<PathBuf>,
     /// Where the shots come from, if they are not the data's first rows.
@@ -24,7 +24,7 @@ pub(crate) struct Recipe {
     pub(crate) shots_data: Option<PathBuf>,
     pub(crate) layout: DataOptions,
     pub(crate) chat: bool,
-    /// By default, those that the data calls for.
+    /// The metrics' names. By default, the data decides.
     pub(crate) metrics: Vec<String>,
     pub(crate) margin: Option<f64>,
     pub(crate) slice_by: Vec<String>,
@@ -32,24 +32,24 @@ pub(crate) struct Recipe {
     pub(crate) stop: Vec<String>,
     pub(crate) max_tokens: Option<NonZeroUsize>,
     pub(crate) extract: Option<String>,
-    /// Whether a limit takes a sample, and not the first records.
+    /// Whether the task is from a suite, in which case a limit takes a sample instead of the first records.
     #[serde(skip)]
     pub(crate) is_of_suite: bool,
-    /// For flags, whether they take a task's shots away.
+    /// In the flags' recipe, whether to leave out the task's shots.
     #[serde(skip)]
     pub(crate) zero_shot: bool,
 }
 
 impl Recipe {
-    /// Its settings that are not the defaults.
+    /// The recipe's settings that differ from the defaults.
     pub(crate) fn stated(&self) -> Result<Map> {
         Ok(without(&json::convert(self)?, &json::convert(&Self::default())?))
     }
 
-    /// This task with whatever the flags state in place of its own.
+    /// This task, with the settings that `flags` states overriding its own.
     pub(crate) fn under(&self, flags: &Self) -> Result<Self> {
         let mut base = self.clone();
-        // A margin in a metric's own unit is none in points, nor the other way round.
+        // A margin cannot carry over between a metric's own unit and points.
         let has_own_unit = |metrics: &[String]| {
             let mut known = metrics.iter().filter_map(|name| Descriptor::named(name));
             known.any(|it| it.margin_unit == MarginUnit::Own)
@@ -58,7 +58,7 @@ impl Recipe {
         {
             base.margin = None;
         }
-        // A template and a column are two ways to say one thing.
+        // A template and a column both give the prompt, so a flag for either replaces both.
         let (own, given) = (&mut base.layout, &flags.layout);
         if given.prompt.is_some() || given.input_field.is_some() {
             (own.prompt, own.input_field) = (None, None);
@@ -87,7 +87,7 @@ impl Recipe {
         self.extract.as_deref().map(Extract::new).transpose()
     }
 
-    /// Its files on this machine.
+    /// The recipe's data files that are local paths.
     pub(crate) fn local_files(&self) -> impl Iterator<Item = &Path> {
         let files = [&self.data, &self.shots_data].into_iter().flatten();
         files.map(PathBuf::as_path).filter(|path| !super::source::is_id(path))
@@ -100,7 +100,7 @@ impl Recipe {
             layout.prompt.is_none() || layout.input_field.is_none(),
             "`--prompt` and `--input-field` exclude each other"
         );
-        // Among choices, the column says which is right and the template what is scored.
+        // With choices, both are allowed: the column names the right one, and the template is what is scored.
         let offers = |target: &String| target.contains("{choice}") || target.contains("{letter}");
         let has_choices = layout.choices_field.is_some() || layout.answer_format.is_some();
         ensure!(

@@ -21,14 +21,14 @@ const SHIPPED: [(&str, &[&[u8]]); 2] = [
 ];
 
 pub(super) struct Source {
-    /// What a task on it is called.
+    /// The default name of a task on this data.
     pub(super) name: String,
-    /// If it is the Hub's, its id with the commit.
+    /// For Hub data, the id with its commit. For shipped data, the `pairproof://` id.
     pub(super) pinned: Option<String>,
     pub(super) files: DataFiles,
 }
 
-/// Whether it names data that is no file here.
+/// Whether the path is an `hf://` id or a shipped data set's id, rather than a local file.
 pub(super) fn is_id(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().starts_with(b"hf://") || shipped(path).is_some()
 }
@@ -39,7 +39,7 @@ fn shipped(path: &Path) -> Option<(&'static str, &'static [&'static [u8]])> {
 }
 
 impl Source {
-    /// A file, standard input, a data set of the Hub, or by default the example that is built in.
+    /// Opens a file, standard input, a shipped or Hub data set, or by default the built-in example.
     pub(super) fn open(path: Option<&Path>, observer: &dyn Observer) -> Result<Self> {
         let Some(path) = path else {
             observer.event(Event::Note(

@@ -1,4 +1,4 @@
-//! Suites: files of tasks, and those that are shipped.
+//! Suites: files of tasks, either the user's own or shipped with Pairproof.
 
 use std::path::Path;
 
@@ -13,7 +13,7 @@ use super::source::is_id;
 
 constant!(SuiteFormat = "pairproof/suite-v1");
 
-/// Each is one item of `tasks`, after a comment that describes it.
+/// The shipped recipes. Each file is a comment that describes the task, then one item of `tasks`.
 const RECIPES: [(&str, &str); 10] = [
     ("arc_easy", include_str!("recipes/arc_easy.yaml")),
     ("arc_challenge", include_str!("recipes/arc_challenge.yaml")),
@@ -26,7 +26,7 @@ const RECIPES: [(&str, &str); 10] = [
     ("fidelity", include_str!("recipes/fidelity.yaml")),
     ("serving", include_str!("recipes/serving.yaml")),
 ];
-/// How many of those are in `general`.
+/// The suite `general` has this many recipes, from the start of [`RECIPES`].
 const GENERAL: usize = 6;
 const HEADER: &str = "\
 # Edit this, and pass the file to `--suite`. A task's `data` can be a local file, counted from this one.
@@ -38,13 +38,13 @@ tasks:
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct ShippedSuite {
-    /// Its name.
+    /// The suite's name.
     pub name: &'static str,
-    /// What it measures.
+    /// What the suite measures.
     pub description: &'static str,
-    /// Its tasks' names.
+    /// The names of the suite's tasks.
     pub tasks: Vec<&'static str>,
-    /// It as a file.
+    /// The suite as the text of a YAML file.
     pub text: String,
 }
 
@@ -81,7 +81,7 @@ pub fn shipped_suite(name: &str) -> Result<ShippedSuite> {
         .ok_or_else(|| error!("there is no suite {}", quoted(name); hint: "a suite is a file, or one of {names}"))
 }
 
-/// The `wanted` tasks of a suite, or all, each under the flags.
+/// The `wanted` tasks of a suite, or all if none is named, each with the flags applied.
 pub(crate) fn select(suite: &Path, wanted: &[String], flags: &Recipe) -> Result<Vec<Recipe>> {
     let mut tasks = load(suite)?;
     let names = Vec::from_iter(tasks.iter().filter_map(|task| task.name.clone()));
@@ -98,7 +98,7 @@ pub(crate) fn select(suite: &Path, wanted: &[String], flags: &Recipe) -> Result<
     tasks.iter().map(|task| task.under(flags)).collect()
 }
 
-/// A shipped name comes before a file of that name, which `./` reaches.
+/// Loads a suite's tasks. A shipped suite wins over a file of the same name; `./NAME` selects the file.
 fn load(suite: &Path) -> Result<Vec<Recipe>> {
     match shipped_suite(&suite.to_string_lossy()) {
         Ok(shipped) => parse(shipped.text.as_bytes(), Path::new("")),

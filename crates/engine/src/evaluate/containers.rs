@@ -16,7 +16,7 @@ const LONGEST_RUN: Duration = Duration::from_secs(24 * 3600);
 const INSPECTION: Deadline =
     Deadline { after: Duration::from_secs(3600), hint: "check that the image starts on this GPU" };
 
-/// Has `inputs` accept both sides' sidecars. What an earlier run of this request scored is kept.
+/// Scores both sides, and adds their sidecars to `inputs`. An earlier run's records for this request are reused.
 pub(super) fn score(
     inputs: &mut Inputs,
     containers: &Containers,
@@ -78,7 +78,7 @@ pub(super) fn score(
     Ok(())
 }
 
-/// The time that the request allows, within a day.
+/// The deadline: the time that the request allows, but at most a day.
 fn deadline(allowed: Duration, is_stored: bool) -> Deadline {
     let hint = match (allowed < LONGEST_RUN, is_stored) {
         (true, _) => "raise `timeout_seconds`, which `compare` takes from `--timeout`",
@@ -92,7 +92,7 @@ fn deadline(allowed: Duration, is_stored: bool) -> Deadline {
     Deadline { after: allowed.min(LONGEST_RUN), hint }
 }
 
-/// The model of each side's GPU, which the evidence will name for every record. Only a worker sees it.
+/// Asks each side's worker for its GPU model, which only a worker sees. Evidence names it for every record.
 fn gpus(
     containers: &Containers,
     jobs: &Sides<Job>,

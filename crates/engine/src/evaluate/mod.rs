@@ -36,7 +36,7 @@ pub fn preflight(options: &EvaluateOptions, observer: &dyn Observer) -> Result<P
 }
 
 impl EvaluateOptions {
-    /// What `--json` prints when [`evaluate`], or else [`preflight`], has failed.
+    /// What `--json` prints when [`evaluate`], or with `is_preflight` [`preflight`], has failed.
     pub fn failure_json(&self, error: &Error, is_preflight: bool) -> Json {
         match (Request::family_of(&self.request), is_preflight) {
             (Some(Family::Captured), true) => {

@@ -1,4 +1,4 @@
-//! Evaluating a native request: run both sides in containers, or import what they left.
+//! Evaluating a native request: run both sides in containers, or import their sidecars.
 
 use pairproof_canon::files::{self, Destination, EntryKind};
 use pairproof_canon::{
@@ -19,7 +19,7 @@ use crate::RuntimeOptions;
 pub(super) const RESULT: &str = "invarlock/evaluation-result-v1";
 pub(super) const PREFLIGHT: &str = "invarlock/evaluation-preflight-v2";
 
-/// A request in which nothing more can be found wrong without running it.
+/// A request that has passed every check that is possible without running it.
 struct Ready {
     inputs: Inputs,
     destination: Destination,
@@ -31,7 +31,7 @@ struct Ready {
 
 enum Place {
     Containers(Box<Containers>),
-    /// With the support files that the request needs.
+    /// Slurm jobs. The options hold the support files that the request needs.
     Jobs(Box<RuntimeOptions>),
 }
 
@@ -71,7 +71,7 @@ pub(super) fn evaluate(
     })
 }
 
-/// The captured request goes into a folder beside the evidence, for a verifier to derive anchors from.
+/// Scores as Slurm jobs. The captured request is written beside the evidence, to derive anchors from.
 fn rehost(
     options: &EvaluateOptions,
     request: Rehosted<'_>,
@@ -144,7 +144,7 @@ pub(super) fn preflight(
             .with("runtime_image_digests", Sides::new(|side| containers.sides[side].image.digest));
         checks.push("runtime_images");
     }
-    // No scorer of the caller's runs in a preflight, and nothing is kept.
+    // Trial-seal an import and discard the result, unless that would run one of the caller's scorers.
     if run.is_none()
         && inputs
             .request
@@ -252,7 +252,7 @@ fn check_flags(options: &EvaluateOptions, is_run: bool) -> Result<()> {
     Ok(())
 }
 
-/// A side's model, which lies beneath the request without a link, and has the identity that it pins.
+/// A side's model, checked to lie beneath the request without links and to have the pinned identity.
 fn model(request: &Request, side: Side, observer: &dyn Observer) -> Result<Model> {
     let side = request.authored.side(side);
     let inside = side.artifact.path.as_ref().ok_or_else(|| error!("it has no `path`"))?;

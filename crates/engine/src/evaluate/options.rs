@@ -20,9 +20,9 @@ pub struct EvaluateOptions {
     pub request: PathBuf,
     /// Whether and how the evidence is signed.
     pub signing: Signing,
-    /// Files that replace the request's runs. They must lie beneath its folder.
+    /// Files that replace the request's runs. Each must lie beneath the request's folder.
     pub runs: Sides<Option<PathBuf>>,
-    /// A place that replaces the request's output. It must lie beneath its folder.
+    /// A path that replaces the request's output. It must lie beneath the request's folder.
     pub output: Option<PathBuf>,
     /// The most resampling draws to spend.
     pub max_bootstrap_draws: u64,
@@ -32,13 +32,13 @@ pub struct EvaluateOptions {
     pub scorers: Scorers,
     /// For a native request in run mode, where finished records are kept.
     pub cache: CacheOptions,
-    /// If it is given, such a request's models run as Slurm jobs, and the evidence is captured.
+    /// If given, a native request in run mode is scored as Slurm jobs, and yields captured evidence.
     pub slurm: Option<SlurmOptions>,
-    /// For those jobs, how many shards each side is cut into. By default, 8.
+    /// For Slurm jobs, how many shards each side is cut into. By default, 8.
     pub shards: Option<NonZeroUsize>,
-    /// For those jobs, the interpreter of the Python providers.
+    /// For Slurm jobs, the interpreter of the Python providers.
     pub python: Option<PathBuf>,
-    /// For those jobs, the embedded provider, if the caller has one.
+    /// For Slurm jobs, the embedded provider, if the caller has one.
     pub embedded: Option<EmbeddedProvider>,
 }
 
@@ -46,14 +46,14 @@ pub struct EvaluateOptions {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Signing {
-    /// With the private key in this file.
+    /// Signed with the private key in this file.
     Key(PathBuf),
-    /// Not at all. Such evidence can be reported, but never verified.
+    /// Not signed. Unsigned evidence can be reported, but never verified.
     Unsigned,
 }
 
 impl EvaluateOptions {
-    /// Evaluates a request as it is written.
+    /// Options that evaluate a request as it is written.
     pub fn new(request: impl Into<PathBuf>, signing: Signing) -> Self {
         Self {
             request: request.into(),
@@ -71,7 +71,7 @@ impl EvaluateOptions {
         }
     }
 
-    /// Reads the request, and fails if the options ask for jobs that it does not have.
+    /// Reads the request. Fails on job options that do not apply to it.
     pub(super) fn load(&self) -> Result<Request> {
         let request = Request::load(&self.request)?;
         ensure!(self.slurm.is_some() || self.shards.is_none(), "`--shards` is for jobs"; hint: "pass `--executor slurm`");

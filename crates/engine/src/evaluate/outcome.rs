@@ -9,15 +9,15 @@ use pairproof_review::Json;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Evaluated {
-    /// Its folder.
+    /// The evidence's folder.
     pub evidence: PathBuf,
     /// If jobs scored a native request, the captured request that anchors are derived from.
     pub captured_request: Option<PathBuf>,
-    /// The digest that receipts name it by.
+    /// The manifest's digest, by which receipts name the evidence.
     pub manifest_digest: Digest,
     /// The signed decision, in the format's words.
     pub decision: String,
-    /// Whether that decision is a pass.
+    /// Whether the signed decision is a pass.
     pub policy_met: bool,
     /// What `--json` prints.
     pub json: Json,
@@ -27,9 +27,9 @@ pub struct Evaluated {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Preflight {
-    /// How many pairs it has.
+    /// How many record pairs the request has.
     pub record_count: usize,
-    /// Where its evidence would go.
+    /// Where the request's evidence would go.
     pub output: PathBuf,
     /// What `--json` prints.
     pub json: Json,

@@ -1,4 +1,4 @@
-//! A native request in run mode, scored as Slurm's jobs instead of in containers. Its evidence is captured.
+//! A native request in run mode, scored as Slurm jobs instead of in containers, to give captured evidence.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -24,11 +24,11 @@ use pairproof_runner::{Model, ModelRef};
 use super::options::EvaluateOptions;
 use crate::RuntimeOptions;
 
-/// A request whose models have been found to be the ones that it pins.
+/// A native request whose models have been checked against its pins.
 pub(super) struct Rehosted<'a> {
     pub(super) inputs: &'a Inputs,
     pub(super) models: Sides<Model>,
-    /// It has the support files that the request needs.
+    /// Runtime options that hold the support files that the request needs.
     pub(super) runtime: &'a RuntimeOptions,
 }
 
@@ -73,7 +73,7 @@ impl Rehosted<'_> {
 
     fn task(&self) -> Result<Task> {
         let Inputs { request, schedule, policy, payloads, .. } = self.inputs;
-        // The facts that `compare` attached are found out again, and only what it accepted is kept.
+        // The facts that `compare` attached are gathered afresh; only their allowed differences carry over.
         let facts = Vec::from_iter(payloads.iter().filter_map(ComparisonFacts::in_observation));
         ensure!(facts.len() == payloads.len(), "captured evidence has no place for `observations`"; hint: "leave them out, or run in containers");
         let jobs = Sides::try_new(|side| provider_job(&self.inputs.assignment(side), schedule))?;

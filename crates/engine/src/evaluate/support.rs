@@ -12,7 +12,7 @@ use pairproof_runner::container::{CONTENT_STORE, TOKENIZER_CONTRACT};
 
 use crate::RuntimeOptions;
 
-/// Adds each to the side's support, unless it is there, and fails unless it is what the request binds.
+/// Adds the support files that a side needs to `options`, and checks each against what the request binds.
 pub(super) fn supply(
     options: &mut RuntimeOptions,
     root: &Path,

@@ -12,7 +12,7 @@ use pairproof_evidence::{Request, Side, Sides};
 const SCHEDULE: &str = "inputs/schedule.json";
 const PAIRED: &str = "inputs/paired-records.json";
 
-/// Plays both workers on a request in run mode, and then asks for their files to be imported.
+/// The example's files: made-up sidecars for both sides of a run-mode request, and a request to import them.
 pub(super) fn files(records: usize, metric: Metric) -> Result<Vec<(String, Vec<u8>)>> {
     let line = |at: usize| {
         json::to_line(&Map::from_iter([
@@ -39,7 +39,7 @@ pub(super) fn files(records: usize, metric: Metric) -> Result<Vec<(String, Vec<u
         (SCHEDULE.to_owned(), inputs.schedule.to_bytes()?),
     ];
     for side in Side::BOTH {
-        // The baseline errs on every ninth sum, and the subject on every other one of those.
+        // The baseline errs on every ninth sum, and the subject on every eighteenth.
         let errs_every = if side == Side::Baseline { 9 } else { 18 };
         let answer = |at: usize| {
             let is_right = !at.is_multiple_of(errs_every);

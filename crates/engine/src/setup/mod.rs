@@ -119,7 +119,7 @@ impl Example {
             0 => ("refund", "I want my money back for"),
             _ => ("delivery", "When will you bring"),
         };
-        // The baseline errs on every ninth ticket, and the subject on every other one of those.
+        // The baseline errs on every ninth ticket, and the subject on every eighteenth.
         let is_wrong = order.is_multiple_of(if side == Side::Baseline { 9 } else { 18 });
         let answer = |topic: &str| match self {
             Self::Extraction => {
@@ -154,7 +154,7 @@ fn topic_tag(topic: &str) -> Result<Tags> {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct FrozenCases {
-    /// How many cases it has.
+    /// How many cases the set has.
     pub count: usize,
     /// What a policy's `expected_case_set_digest` pins.
     pub digest: Digest,

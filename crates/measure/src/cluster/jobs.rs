@@ -1,6 +1,6 @@
 //! The folder `jobs/` of a run.
 //!
-//! `plan.json` is for the merge. In each side's folder, shard `N` is told its work by `N.job`, counts
+//! `plan.json` is for the merge. In each side's folder, shard `N` reads its work from `N.job`, counts
 //! its records in `N.progress`, and leaves `N.RANDOM.result`, so that no attempt replaces another's.
 
 use std::borrow::Cow;
@@ -39,16 +39,16 @@ pub(super) struct Jobs<'a> {
     #[serde(rename = "plan")]
     task: Cow<'a, Task>,
     pub(super) names: Sides<ModelName>,
-    /// The digest of all that each side's results depend on. Their results repeat it.
+    /// For each side, the digest of everything that its results depend on. Each shard's result repeats it.
     pub(super) bindings: Sides<Digest>,
     /// For each shard, the indexes of its cases.
     shards: Vec<Vec<usize>>,
-    /// The same for each task after the first. Every shard has a part of each.
+    /// Each task after the first, with its shards' case indexes. Every shard has a part of every task.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     further: Vec<(Cow<'a, Task>, Vec<Vec<usize>>)>,
 }
 
-/// What one shard of one side is told.
+/// The work of one shard of one side, as stored in `N.job`.
 #[derive(Serialize, Deserialize)]
 pub(super) struct ShardJob {
     format: JobsFormat,
@@ -61,30 +61,30 @@ pub(super) struct ShardJob {
     pub(super) provider: String,
     pub(super) python: Option<PathBuf>,
     pub(super) jobs: Vec<Job>,
-    /// The same for each task after the first.
+    /// The jobs of each task after the first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) further: Vec<Vec<Job>>,
-    /// Whether it waits for the other side's shard of its number, whose answers shape these jobs.
+    /// Whether this shard waits for the other side's shard of the same index, whose answers shape its jobs.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_led: bool,
 }
 
-/// What it leaves.
+/// One shard's result, as stored in `N.RANDOM.result`.
 #[derive(Serialize, Deserialize)]
 pub(super) struct ShardResult {
     pub(super) format: JobsFormat,
     pub(super) binding: Digest,
     pub(super) index: usize,
     pub(super) results: TaskAnswers,
-    /// The same for each task after the first.
+    /// The answers in each task after the first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) further: Vec<TaskAnswers>,
-    /// If it was asked about the other side's answers, their digest.
+    /// The digest of the other side's answers, if this shard was asked about them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) led_by: Option<Digest>,
 }
 
-/// The digest of a shard's outcomes, wherever they were computed.
+/// The digest of a shard's outcomes, independent of where they were computed.
 pub(super) fn digest_of(answers: &[TaskAnswers]) -> Result<Digest> {
     let scored = answers.iter().flat_map(|answered| &answered.scored).flatten();
     Digest::of_json(&Vec::from_iter(scored.map(|it| &it.outcome)))
@@ -98,7 +98,7 @@ pub(super) struct JobWriter<'a> {
 
 impl<'a> JobWriter<'a> {
     pub(super) fn new(setups: Sides<&'a WorkerSetup<'a>>, python: Option<&Path>) -> Result<Self> {
-        // A bare name is left for each machine's `PATH`. A link stays, since it chooses an environment.
+        // A bare name is left for each machine's `PATH`. A symlink is kept, since it selects an environment.
         let found = python.filter(|named| named.exists()).map(std::path::absolute).transpose()?;
         Ok(Self { setups, python: found.or(python.map(Path::to_owned)) })
     }
@@ -112,7 +112,7 @@ impl<'a> JobWriter<'a> {
     ) -> Result<Jobs<'a>> {
         let count = tasks.iter().map(|task| task.questions.len()).fold(count, usize::min);
         let cut = |task: &'a Task| {
-            // Each case goes where the first record that is asked about it belongs.
+            // Each case is assigned to a shard by the first record that is asked about it.
             let firsts =
                 task.questions.iter().map(|it| task.measures[0].asks(it, None).swap_remove(0));
             (Cow::Borrowed(task), split(&Vec::from_iter(firsts), count))
@@ -150,7 +150,7 @@ impl<'a> JobWriter<'a> {
         })
     }
 
-    /// Writes the files. A side that an earlier run asked the same of keeps its results.
+    /// Writes the job files. A side whose jobs are unchanged since an earlier run keeps its results.
     pub(super) fn write(&self, jobs: &Jobs<'_>, owner: &str) -> Result<()> {
         for side in Side::BOTH {
             let folder = jobs.folder.join(side.name());
@@ -199,7 +199,7 @@ impl<'a> JobWriter<'a> {
 }
 
 impl Jobs<'_> {
-    /// Those in a run's folder.
+    /// Reads the jobs in a run's folder.
     pub(super) fn open(run: &Path) -> Result<Self> {
         let folder = folder_in(run)?;
         let jobs = Self { folder: folder.clone(), ..read(&folder.join(PLAN))? };
@@ -216,7 +216,7 @@ impl Jobs<'_> {
         self.parts().map(|(task, _)| task)
     }
 
-    /// What a shard is asked in each task. One that does not exist is asked nothing.
+    /// What a shard is asked in each task. Empty if the shard does not exist.
     pub(super) fn asks_of_shard(&self, index: usize) -> Vec<Asks> {
         let asks = |(task, shards): (&Task, &[Vec<usize>])| {
             Some(Driver::of(task).asks(shards.get(index)?.iter().copied()))
@@ -253,13 +253,13 @@ impl Jobs<'_> {
         self.shards.len()
     }
 
-    /// The files of each shard that has left any results.
+    /// The result files of each shard that has any.
     pub(super) fn results(&self, side: Side) -> Result<BTreeMap<usize, Vec<PathBuf>>> {
         let (folder, mut found) = (self.folder.join(side.name()), BTreeMap::<_, Vec<_>>::new());
         for entry in fs::read_dir(&folder).within(folder.display())? {
             let entry = entry?;
             if let Some(name) = entry.file_name().to_string_lossy().strip_suffix(".result") {
-                // One that is not named for a shard is left for the merge to refuse.
+                // A result file without a shard index in its name is kept, for the merge to refuse.
                 let index = name.split('.').next().and_then(|index| index.parse().ok());
                 found.entry(index.unwrap_or(usize::MAX)).or_default().push(entry.path());
             }
@@ -288,7 +288,7 @@ pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     json::from_slice(&files::read(path, FILE_LIMIT)?).within(path.display())
 }
 
-/// Gives a file these bytes. A shard that starts meanwhile reads either the old ones or the new ones.
+/// Replaces a file atomically, so a shard that starts meanwhile reads either the old or the new bytes.
 fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     if files::read(path, FILE_LIMIT).is_ok_and(|old| old == bytes) {
         return Ok(());

@@ -31,8 +31,8 @@ struct Part<'a> {
 }
 
 impl Jobs<'_> {
-    /// Fails on a gap, a shard of other jobs, or two results that disagree. The results of the `earlier`
-    /// shards are marked as reused.
+    /// Merges a side's shards. Fails on a missing shard, a shard of other jobs, or two results that disagree.
+    /// The results of the `earlier` shards are marked as reused.
     pub(super) fn merge(&self, side: Side, earlier: &[usize]) -> Result<Vec<TaskAnswers>> {
         let files = self.results(side)?;
         let gaps = Vec::from_iter(
@@ -67,7 +67,7 @@ impl Jobs<'_> {
         self.results(side)?.get(&index).map(|paths| self.one_result(side, index, paths)).transpose()
     }
 
-    /// What all attempts at one shard agree on.
+    /// One shard's answers. Fails unless all attempts at the shard agree.
     fn one_result(&self, side: Side, index: usize, paths: &[PathBuf]) -> Result<Vec<TaskAnswers>> {
         let first = self.read_result(side, index, &paths[0])?;
         for path in &paths[1..] {
@@ -109,7 +109,7 @@ impl Jobs<'_> {
     }
 }
 
-/// Whether two lists are of one length, and each pair fits.
+/// Whether two lists have the same length, and every pair satisfies `fits`.
 fn pair_up<A, B>(one: &[A], other: &[B], fits: impl Fn(&A, &B) -> bool) -> bool {
     one.len() == other.len() && one.iter().zip(other).all(|(one, other)| fits(one, other))
 }
@@ -179,7 +179,7 @@ fn joined(shards: &[(&Path, SideDescription)]) -> Result<SideDescription> {
             whole.settings.insert(name, Value::Array(values));
         }
     }
-    // Each record repeats the warnings, and each shard may have its own.
+    // Keep only three warnings: every record repeats them, and each shard may have its own.
     let warnings = BTreeSet::from_iter(shards.iter().flat_map(|(_, it)| &it.warnings));
     whole.warnings = warnings.iter().take(3).map(|warning| (*warning).clone()).collect();
     let more = warnings.len() - whole.warnings.len();

@@ -1,4 +1,4 @@
-//! Both sides as jobs. They are queued together, so their sessions share one [`Cluster`].
+//! Scoring both sides as jobs. The sides are queued together, so their sessions share one [`Cluster`].
 
 use std::cell::RefCell;
 use std::num::NonZeroUsize;
@@ -26,14 +26,14 @@ const MAX_SHARDS: usize = 1000;
 /// How a run is cut into jobs, and who runs them.
 pub struct JobSettings {
     shards: usize,
-    /// Without it, the caller runs them.
+    /// How to submit the jobs to Slurm. With `None`, the caller runs the jobs.
     slurm: Option<SlurmOptions>,
-    /// What tells this comparison's jobs from another's before any model has been read.
+    /// Identifies this comparison's jobs before any model has been read.
     pub owner: String,
 }
 
 impl JobSettings {
-    /// `inputs` are the two models and the data, as the caller named them.
+    /// Checks the job settings. `inputs` are the two models and the data, as the caller named them.
     pub fn new(
         shards: Option<NonZeroUsize>,
         slurm: Option<SlurmOptions>,
@@ -54,7 +54,7 @@ pub(crate) struct Cluster<'a> {
     settings: &'a JobSettings,
     host: &'a HostSettings,
     folder: &'a RunFolder,
-    /// The workers that have checked a side on this machine, with what they said of the first task.
+    /// For each side that was checked on this machine, its worker session and its description in the first task.
     local: RefCell<Sides<Option<(WorkerSession<'a>, SideDescription)>>>,
     /// The answers that a session has not yet handed on.
     answers: RefCell<Sides<Option<Vec<TaskAnswers>>>>,
@@ -117,7 +117,7 @@ impl<'a> Cluster<'a> {
         Sides::new(|side| Box::new(ShardSession { cluster: self, side }) as Box<dyn Session>)
     }
 
-    /// Writes the jobs of sides that have been checked. Returns how many shards each has.
+    /// Writes both sides' jobs, after the sides have been checked. Returns how many shards each side has.
     pub(crate) fn write(&self) -> Result<usize> {
         let (writer, jobs) = self.plan()?;
         writer.write(&jobs, &self.settings.owner).map(|()| jobs.count())
@@ -142,8 +142,8 @@ impl<'a> Cluster<'a> {
         Ok((writer, jobs))
     }
 
-    /// The answers of each side that the store has all of. A led side's shards read the leader's, so
-    /// those are run too unless both sides are whole.
+    /// The answers of each side whose records are all in the store. A follower's shards read the leader's
+    /// results, so with a leader the store is used only if it has all of both sides.
     fn stored(&self, asks: &[Asks]) -> Result<Sides<Option<Vec<TaskAnswers>>>> {
         let mut local = self.local.take();
         let mut whole = |side: Side, asks: &[Asks]| {

@@ -25,16 +25,16 @@ const INDEX_VARIABLES: [&str; 2] = ["SLURM_ARRAY_TASK_ID", "JOB_COMPLETION_INDEX
 pub struct ShardOptions {
     /// The folder that the jobs were written to.
     pub folder: PathBuf,
-    /// Its side. By default both, one after the other.
+    /// The shard's side. By default both, one after the other.
     pub side: Option<Side>,
-    /// Its number, from 0. By default `SLURM_ARRAY_TASK_ID`, or else `JOB_COMPLETION_INDEX`.
+    /// The shard's index, from 0. By default `SLURM_ARRAY_TASK_ID`, or else `JOB_COMPLETION_INDEX`.
     pub index: Option<usize>,
     /// The embedded provider, if the caller has one.
     pub embedded: Option<EmbeddedProvider>,
 }
 
 impl ShardOptions {
-    /// Runs the shard that the environment names.
+    /// Options that run the shard that the environment names.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
         Self { folder: folder.into(), side: None, index: None, embedded: None }
     }
@@ -43,13 +43,13 @@ impl ShardOptions {
 /// A finished shard.
 #[derive(Clone, Debug)]
 pub struct RanShard {
-    /// Its number.
+    /// The shard's index.
     pub index: usize,
     /// The result of each side that was run.
     pub results: Vec<PathBuf>,
 }
 
-/// Scores one shard, and leaves its results for the merge. It takes no key, and may be run again.
+/// Scores one shard, and leaves its results for the merge. A shard needs no key, and may be run again.
 pub fn run_shard(options: &ShardOptions, observer: &dyn Observer) -> Result<RanShard> {
     let folder = jobs::folder_in(&options.folder)?;
     let index = options.index.map_or_else(index_of_task, Ok)?;
@@ -126,7 +126,7 @@ fn run(
             error!("the {side} is asked about the {leader}'s answers, and shard {index} has none yet"; hint: "run it with `--side {leader}` first")
         })?;
         led_by = Some(jobs::digest_of(&led)?);
-        // What the side says of itself is about the records as they are.
+        // Check the original records, so that the side's description does not depend on the leader's answers.
         session.check(&tasks)?;
         let led = jobs.led_asks(index, &led).into_iter().flatten();
         for (ask, led) in tasks.iter_mut().flatten().zip(led) {
@@ -166,7 +166,7 @@ impl Observer for Counter<'_> {
         }
         if self.written.get().elapsed() > Duration::from_secs(1) {
             self.written.set(Instant::now());
-            // It is only shown, so a failure costs nothing.
+            // The count is only for display, so a failed write is ignored.
             let _ = std::fs::write(&self.path, self.done.get().to_string());
         }
         self.observer.event(event);

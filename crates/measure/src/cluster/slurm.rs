@@ -13,8 +13,8 @@ use pairproof_evidence::Side;
 
 /// The batch script. Its command comes as arguments, so that no path is ever read by a shell.
 const SCRIPT: &str = "#!/bin/sh\nexec \"$@\"\n";
-/// Options of `sbatch` that would hide the jobs from the host, or change what they are. It also takes
-/// any of them cut short.
+/// Options of `sbatch` that would hide the jobs from the host, or change what the jobs are. `sbatch` also
+/// accepts abbreviations, so those are refused too.
 const RESERVED: [&str; 11] = [
     "--array",
     "-a",
@@ -36,7 +36,7 @@ pub struct SlurmOptions {
     pub program: PathBuf,
     /// The partition.
     pub partition: Option<String>,
-    /// Each shard's GPUs, as `sbatch --gpus` takes them. With them, the device is by default `cuda`.
+    /// Each shard's GPUs, as `sbatch --gpus` takes them. With GPUs, the default device is `cuda`.
     pub gpus: Option<String>,
     /// Each shard's time limit, as `sbatch --time` takes it.
     pub time: Option<String>,
@@ -59,17 +59,17 @@ const FAILED: [&str; 9] = [
     "TIMEOUT",
 ];
 
-/// A task that Slurm has not finished with, or that it saw succeed a few minutes ago at most.
+/// A Slurm task that is waiting, is running, or succeeded within the last few minutes.
 pub(super) struct Queued {
     pub(super) index: usize,
     pub(super) name: String,
     pub(super) has_succeeded: bool,
-    /// Why it waits, if it does.
+    /// Why the task is pending, if it is.
     pub(super) reason: Option<String>,
 }
 
 impl SlurmOptions {
-    /// Submits with the cluster's defaults, and two retries.
+    /// Options that submit with the cluster's defaults, and two retries.
     pub fn new(program: impl Into<PathBuf>) -> Self {
         Self {
             program: program.into(),
@@ -81,7 +81,7 @@ impl SlurmOptions {
         }
     }
 
-    /// The device that its jobs have by default, unless that is left to the model.
+    /// The jobs' default device: `cuda` with GPUs, and otherwise `None`, which leaves it to the model.
     pub fn device(&self) -> Option<&'static str> {
         self.gpus.as_ref().map(|_| "cuda")
     }
@@ -133,7 +133,7 @@ impl SlurmOptions {
         sbatch.args(
             named.iter().filter_map(|(name, value)| Some(format!("--{name}={}", value.as_ref()?))),
         );
-        // The host does the resubmitting, since only it can bound that.
+        // The host resubmits failed shards itself, since only the host can limit the attempts.
         sbatch.args(["--nodes=1", "--no-requeue", "--open-mode=append"]);
         sbatch.arg(log_option(&jobs.join(side.name()))?).args(&self.options);
         sbatch.args([
@@ -151,7 +151,7 @@ impl SlurmOptions {
     }
 }
 
-/// Slurm reads a log's whole path as a pattern, even the part that comes from the working folder.
+/// The `--output` option, escaped: Slurm reads a log's whole path as a pattern, even the working folder.
 fn log_option(folder: &Path) -> Result<String> {
     let text = folder.to_str().filter(|text| !text.contains('\\'));
     let text = text.ok_or_else(|| {
@@ -160,7 +160,7 @@ fn log_option(folder: &Path) -> Result<String> {
     Ok(format!("--output={}/%a.log", text.replace('%', "%%")))
 }
 
-/// The user's tasks whose names begin like this.
+/// The user's Slurm tasks whose names begin with `prefix`, apart from failed ones.
 pub(super) fn queue(prefix: &str) -> Result<Vec<Queued>> {
     let listing = run(command("squeue").args([
         "--me",
@@ -187,8 +187,8 @@ pub(super) fn cancel(name: &str) -> Result<()> {
     run(command("scancel").arg(format!("--name={name}"))).map(drop)
 }
 
-/// A job inherits the environment of `sbatch`, so keys and tokens are taken out of it. So are the
-/// variables that would filter what the other two see.
+/// A Slurm command without keys and tokens in its environment, since a job inherits that of `sbatch`.
+/// Variables that would filter what `squeue` and `scancel` see are removed too.
 fn command(program: &str) -> Command {
     let is_withheld = |name: &OsStr| {
         let name = name.to_string_lossy();

@@ -1,9 +1,9 @@
-//! Cutting a schedule into shards. Each then computes a prefix that its records share only once.
+//! Cutting a schedule into shards, so that each shard computes its records' shared prefixes only once.
 
 use pairproof_abi::{Prompt, Record};
 
-/// The indexes of each shard's records. There are `count` shards, or one for each record if those are
-/// fewer. The records alone decide them.
+/// The indexes of each shard's records. There are `count` shards, or one per record if there are fewer
+/// records. The split depends only on the records and `count`.
 ///
 /// The prompts are sorted, and cut into runs of about equal work. A cut may move by a quarter of a
 /// shard, to where neighbours share least.
@@ -17,7 +17,7 @@ pub(super) fn split(records: &[Record], count: usize) -> Vec<Vec<usize>> {
     let common = |one: usize, other: usize| {
         sorted[one].0.bytes().zip(sorted[other].0.bytes()).take_while(|(a, b)| a == b).count()
     };
-    // What all records share is the same work for every shard, so the first is not charged with it.
+    // The prefix that all records share costs every shard the same, so the first record is not charged for it.
     let last = sorted.len().saturating_sub(1);
     let shared =
         Vec::from_iter((0..sorted.len()).map(|at| common(at, at.checked_sub(1).unwrap_or(last))));

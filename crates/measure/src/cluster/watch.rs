@@ -1,7 +1,7 @@
-//! Seeing a run's shards through Slurm's queue.
+//! Submitting a run's shards to Slurm, and watching the queue until they are done.
 //!
 //! The queue and the results are all the state there is. A job's name holds the digests of its folder
-//! and its work, which is how a later run finds it again, even if this one dies right after `sbatch`.
+//! and its work, so a later run finds the job again even if this run dies right after `sbatch`.
 
 use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
@@ -14,9 +14,9 @@ use pairproof_evidence::{Side, Sides};
 use super::jobs::{Jobs, shard_file};
 use super::slurm::{self, Queued, SlurmOptions};
 
-/// The pause between two looks at the queue grows to this, to spare its controller.
+/// The longest pause between two polls of the queue. Pauses grow, to spare Slurm's controller.
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
-/// How long the controller may fail to answer.
+/// How long Slurm's controller may fail to answer.
 const PATIENCE: Duration = Duration::from_secs(600);
 /// How long the result of a task that succeeded may stay invisible. NFS keeps a folder's listing for
 /// up to a minute.
@@ -28,25 +28,25 @@ pub(super) struct Watch<'a> {
     jobs: &'a Jobs<'a>,
     sides: &'a [Side],
     observer: &'a dyn Observer,
-    /// How the names of all jobs for this folder begin.
+    /// The prefix of the names of all jobs for this folder.
     prefix: String,
     started: Instant,
     shards: Sides<Vec<Shard>>,
     /// How many answers each shard gives.
     sizes: Vec<u64>,
-    /// Since when `sbatch` has failed, or since the last of these jobs ended if that is later.
+    /// When `sbatch` began to fail, or when the run's last active job ended, whichever is later.
     refused: Option<Instant>,
-    /// What has been said about waiting.
+    /// The notes about waiting that have already been shown.
     told: BTreeSet<String>,
 }
 
 #[derive(Clone, Default)]
 struct Shard {
-    /// How often it has been in the queue.
+    /// How often the shard has been in the queue.
     attempts: usize,
-    /// How many of its records were seen done.
+    /// How many of the shard's records have been reported as done.
     seen: u64,
-    /// Since when it has succeeded without a result.
+    /// When the shard was first seen to have succeeded with no result visible.
     awaited: Option<Instant>,
 }
 
@@ -98,7 +98,7 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
-    /// Returns once every shard has a result. However it ends, it leaves no job.
+    /// Returns once every shard has a result. On success or failure, any remaining jobs are cancelled.
     pub(super) fn until_done(&mut self) -> Result<()> {
         if self.sides.is_empty() {
             return Ok(());
@@ -110,7 +110,7 @@ impl<'a> Watch<'a> {
             if outcome.is_err() && most > Some(0) {
                 self.observer.event(Event::Note(&format!("Cancelling `{name}`.")));
             }
-            // After a success, a second attempt may still be queued if the first's result came late.
+            // After a success, a second attempt may still be queued if the first attempt's result came late.
             if (outcome.is_err() || most > Some(1))
                 && let Err(cause) = slurm::cancel(&name)
             {
@@ -129,7 +129,7 @@ impl<'a> Watch<'a> {
             unit: Unit::Records,
         });
         loop {
-            // The queue comes first: a shard leaves its result before it leaves the queue.
+            // Read the queue before the results: a shard writes its result before it leaves the queue.
             let (queue, mut is_done) = (self.queue()?, true);
             for side in self.sides {
                 is_done &= self.tend(*side, &queue)?;
@@ -193,8 +193,8 @@ impl<'a> Watch<'a> {
         Ok(is_done)
     }
 
-    /// Once a job has been accepted, a refusal may be a busy controller or a limit on the user's jobs.
-    /// That is no reason to end the others, so the next look at the queue tries again.
+    /// Submits shards. Once any job has been accepted, a refusal may only mean a busy controller or a limit
+    /// on the user's jobs, so the other jobs go on and the next poll tries again.
     fn submit(&mut self, side: Side, indexes: &[usize], is_active: bool) -> Result<()> {
         self.observer.proceed()?;
         let folder = &self.jobs.folder;

@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Conditions, Measure, Question};
 
-/// A token that is less likely than the baseline's choice by so many nats, a factor of 20, breaks an
+/// A token that is less likely than the baseline's choice by this many nats, a factor of 20, breaks an
 /// answer. The baseline would readily continue even a loop of nonsense, so what follows counts as lost.
 const BREAK: f32 = 3.0;
-/// The same for ending too early or too late, which shows at only one position.
+/// The nats that break an answer that ends too early or too late, which shows at only one position.
 const BREAK_AT_END: f32 = 2.0;
 
 /// The subject answers, and the baseline reads each answer.
@@ -62,7 +62,7 @@ impl Measure for Agreement {
         let (read, answer) = (&answers.baseline[0].outcome, &answers.subject[0].outcome);
         let positions = read.output.as_deref().and_then(ReadToken::decode);
         let positions = positions.ok_or_else(|| error!("record `{}` was not read", into.id))?;
-        // A server may have a lower limit of its own. Some count one token less than they generate.
+        // A server may have a lower token limit of its own. Some count one token fewer than they generate.
         let mut counts =
             answers.subject[0].attempts.iter().flatten().filter_map(|it| it.completion_tokens);
         let is_capped = counts.any(|count| count > 0 && count + 1 < self.max_tokens as u64);
@@ -96,7 +96,7 @@ impl Measure for Agreement {
 }
 
 impl Agreement {
-    /// The last of the positions is the answer's end.
+    /// Scores the baseline's reading of an answer. The last of the `positions` is the answer's end.
     fn judge(
         &self,
         positions: &[ReadToken],
@@ -105,7 +105,7 @@ impl Agreement {
     ) -> AgreementFigures {
         let text = String::from_iter(positions.iter().map(|it| &*it.1));
         let end = positions.len() - 1;
-        // An answer that is cut off far before the limit was ended by something else.
+        // An answer that is cut off far before the token limit counts as ended, since the limit did not cut it.
         let has_ended = !is_cut_off || 4 * end < 3 * self.max_tokens;
         let counted = &positions[..end + usize::from(has_ended)];
         let mut found =
@@ -165,8 +165,8 @@ fn is_trimmed(positions: &[ReadToken], index: usize, has_reasoning: bool) -> boo
     (index == 0 && is_same) || (is_at_tag && (is_same || is_blank(piece)))
 }
 
-/// How many bytes of the rest the baseline's choice spells. The subject may then have made that very
-/// choice, and the text was only split into other tokens when it was read.
+/// How many bytes at the start of `rest` spell the baseline's choice. If any do, the subject may have made
+/// the same choice, and the baseline merely split the text into different tokens when reading it.
 fn respelled(choice: &str, rest: &str) -> usize {
     match rest.trim_start_matches(' ').chars().next() {
         _ if rest.starts_with(choice) => choice.len(),
@@ -185,7 +185,7 @@ fn rounded(nats: f64) -> f64 {
 mod tests {
     use super::*;
 
-    /// Tokens are parted by `|`, and one that the baseline would not have chosen is `TEXT~CHOICE~NATS`.
+    /// Tokens are separated by `|`. A token that the baseline would not have chosen is `TEXT~CHOICE~NATS`.
     fn judged(tokens: &str, is_cut_off: bool) -> (u64, u64, Option<usize>) {
         let position = |token: &str| match Vec::from_iter(token.split('~'))[..] {
             [text, choice, nats] => {

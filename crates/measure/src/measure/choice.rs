@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Conditions, Measure, Question};
 
-/// Each choice is a likelihood like any other, so any provider scores it. One that shares what
-/// prompts begin with computes the question once.
+/// Each choice is scored as an ordinary likelihood, so any provider can score it. A provider that shares
+/// prompt prefixes computes the question only once.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Choice {}
 

@@ -15,10 +15,10 @@ use super::generation::Generation;
 use super::interface::{Conditions, Measure, Question};
 use super::likelihood::Likelihood;
 
-/// The positions that each record keeps, and the tokens before each that it keeps as its text.
+/// How many of its worst positions each record keeps. `LEAD` is how many tokens before each are kept as text.
 const WORST_POSITIONS: usize = 3;
 const LEAD: usize = 6;
-/// The records that keep a whole passage, and the most tokens in one.
+/// How many records keep a whole passage. `PASSAGE_TOKENS` is the most tokens in a passage.
 const PASSAGES: usize = 8;
 const PASSAGE_TOKENS: usize = 300;
 
@@ -161,7 +161,7 @@ fn positions(answers: &[Answer]) -> Result<Vec<Divergent>> {
     found.ok_or_else(|| error!("record `{}` has no divergences", outcome.id))
 }
 
-/// The places of those that diverge at all.
+/// The indexes of the positions that diverge at all, the largest divergence first.
 fn worst_first(positions: &[Divergent]) -> impl Iterator<Item = usize> {
     let mut places = Vec::from_iter((0..positions.len()).filter(|at| positions[*at].0 > 0.0));
     places.sort_by(|a, b| positions[*b].0.total_cmp(&positions[*a].0));
@@ -177,7 +177,7 @@ fn token(Divergent(nats, text, baseline, subject): &Divergent) -> TokenDistance 
     }
 }
 
-/// Four digits are more than anybody reads of one position.
+/// Rounds to four significant digits, which is plenty for one position.
 fn decimal(nats: f32) -> f64 {
     format!("{nats:.3e}").parse().unwrap_or(f64::NAN)
 }

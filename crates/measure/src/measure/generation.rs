@@ -19,7 +19,7 @@ pub struct Generation {
     pub max_tokens: usize,
     /// The texts that end an answer.
     pub stop: Vec<String>,
-    /// Jobs have no server, so their files do not hold it.
+    /// How servers generate. Left out of job files, because jobs never use a server.
     #[serde(skip)]
     pub sampling: Sampling,
 }
@@ -29,7 +29,7 @@ pub struct Generation {
 pub struct Sampling {
     /// How often a server is asked about each record.
     pub repeats: usize,
-    /// Whether it is asked for its likeliest tokens.
+    /// Whether a server is asked for its likeliest tokens.
     pub is_greedy: bool,
 }
 
@@ -59,7 +59,7 @@ impl Measure for Generation {
         into: &mut Record,
     ) -> Result<()> {
         let Answer { outcome, attempts, .. } = &answers[bound.side][0];
-        // Those with a reply come first. An empty answer scores 0.
+        // Attempts with a reply come first. Under `--on-error zero`, a failed one is an empty answer, scoring 0.
         let answered = attempts.iter().flatten().filter_map(|reply| reply.outcome.output.clone());
         let zero =
             |it: &Attempt| (it.is_err() && bound.on_error == OnError::Zero).then(String::new);

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 /// One way to measure a model on a case.
 pub trait Measure: Sync {
-    /// What a provider computes for it.
+    /// What a provider computes for this measure.
     fn mode(&self) -> Mode;
 
     /// The side that answers first, if its answers shape what the other is asked.
@@ -24,12 +24,12 @@ pub trait Measure: Sync {
         false
     }
 
-    /// What a provider is told besides. A side `is_led` once it is asked about the leader's answers.
+    /// Further settings for the provider. `is_led` is true when the side is asked about the leader's answers.
     fn settings(&self, _is_led: bool) -> Settings {
         Settings::new()
     }
 
-    /// Refuses sides that it cannot compare, by the settings and the tokens that they report.
+    /// Refuses sides that this measure cannot compare, judging by the settings and tokens that they report.
     fn check_sides(&self, _settings: Sides<&Map>, _has_same_tokens: bool) -> Result<()> {
         Ok(())
     }
@@ -38,12 +38,12 @@ pub trait Measure: Sync {
     /// their number or their ids. Sides are checked before there are any answers.
     fn asks(&self, question: &Question, leader: Option<&[Answer]>) -> Vec<abi::Record>;
 
-    /// How often a server is asked about each of those.
+    /// How often a server is asked about each record from [`Self::asks`].
     fn repeats(&self) -> usize {
         1
     }
 
-    /// Puts the answers to those into the case's record, for the side that is `bound`.
+    /// Writes one case's answers into the case's record, for the side `bound.side`.
     fn record(
         &self,
         answers: Sides<&[Answer]>,
@@ -51,29 +51,29 @@ pub trait Measure: Sync {
         into: &mut Record,
     ) -> Result<()>;
 
-    /// Adds to a side's records what only all of their answers together show.
+    /// Adds to a side's records the figures that depend on all of the side's answers together.
     fn conclude(&self, _answers: &[&[Answer]], _side: Side, _records: &mut [Record]) -> Result<()> {
         Ok(())
     }
 
-    /// Its settings that affect scores.
+    /// The measure's settings that affect scores.
     fn configuration(&self) -> Result<Map> {
         Ok(Map::default())
     }
 
-    /// The bytes that it adds to every record, whatever the answer.
+    /// The bytes that the measure adds to every record, whatever the answer.
     fn fixed_size(&self) -> usize {
         0
     }
 }
 
-/// One case of a task. Jobs' files hold it as a pair.
+/// One case of a task. Job files store it as a pair.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(from = "(Case, abi::Record)", into = "(Case, abi::Record)")]
 pub struct Question {
-    /// As the evidence holds it.
+    /// The case as the evidence holds it.
     pub case: Case,
-    /// As a provider is given it, without a target.
+    /// The case as a provider is given it, without a target.
     pub record: abi::Record,
 }
 
@@ -89,15 +89,15 @@ impl From<Question> for (Case, abi::Record) {
     }
 }
 
-/// What one side's answers were given under.
+/// The conditions under which one side's answers were given.
 pub struct Conditions<'a> {
     pub(crate) side: Side,
     pub(crate) origin: &'a RunOrigin,
     pub(crate) configuration: Digest,
     pub(crate) tokenizer: Digest,
-    /// The digest of the origin's service, if it is one.
+    /// The digest of the service's identity, if the side is a server.
     pub(crate) service: Option<Digest>,
     pub(crate) on_error: OnError,
-    /// The ids of the records that the sides split into other tokens.
+    /// The ids of the records that the two sides tokenize differently.
     pub(crate) retokenized: &'a std::collections::BTreeSet<String>,
 }

@@ -30,7 +30,7 @@ impl Measure for Likelihood {
         )
     }
 
-    /// A side that left the end out would have less to predict.
+    /// Both sides or neither must score the turn's end: a side that left it out would have less to predict.
     fn check_sides(&self, settings: Sides<&Map>, _: bool) -> Result<()> {
         let applies = settings.map(|it| it.get(TURN_END).is_some());
         let side = if applies.baseline { Side::Subject } else { Side::Baseline };

@@ -1,4 +1,4 @@
-//! Each side's NLL on its own tokens, beside a measure that feeds the subject the baseline's.
+//! Each side's NLL on its own tokens, beside a measure that feeds the subject the baseline's tokens.
 
 use std::collections::BTreeSet;
 
@@ -16,7 +16,7 @@ use super::{Conditions, Measure, Question};
 /// Each side gives the likelihood of some records, in its own tokens.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OwnTokens {
-    /// The records that it is asked about.
+    /// The ids of the records to score.
     pub(crate) ids: BTreeSet<String>,
 }
 
@@ -25,7 +25,7 @@ impl Measure for OwnTokens {
         Mode::Likelihood
     }
 
-    /// A prompt without an answer is scored itself, as plain text.
+    /// For a record without an expected answer, the prompt itself is scored, as plain text.
     fn asks(&self, Question { case, record }: &Question, _: Option<&[Answer]>) -> Vec<abi::Record> {
         let target = text(&case.expected, &case.input);
         if !self.ids.contains(&record.id) || target.trim().is_empty() {

@@ -15,11 +15,11 @@ pub struct Server {
     pub(super) settings: ServerSettings,
     pub(super) client: Arc<Client>,
     pub(super) model: String,
-    /// Its entry in the server's list, if it has one.
+    /// The model's entry in the server's list, if it is listed.
     pub(super) listed: Option<ListedModel>,
-    /// Those of the settings, and the model.
+    /// The request parameters from the settings, plus `model`.
     pub(super) parameters: Arc<Parameters>,
-    /// Each follows "For the subject,".
+    /// Warnings, each worded to follow "For the subject,".
     pub(super) warnings: Vec<String>,
 }
 
@@ -60,7 +60,7 @@ impl Server {
         })
     }
 
-    /// Nobody can hash its model, so the digest is only that of the label.
+    /// The server's label and digest. A served model cannot be hashed, so the digest is that of the label.
     pub(crate) fn name(&self) -> ModelName {
         let label = format!("{}#{}", self.settings.client.address.base(), self.model);
         ModelName { digest: Digest::of(&label), label: without_private(&label) }
@@ -95,7 +95,7 @@ fn choose(named: Option<&str>, list: &ModelList) -> Result<(String, Option<Liste
         names.any(|it| it == name || it.strip_suffix(":latest") == Some(name))
     };
     let found = models.iter().find(is_named);
-    // A server of one model answers with it, whatever the name.
+    // A server with one model answers with that model, whatever name is asked for.
     ensure!(
         found.is_some() || models.len() != 1,
         "its only model is {}, and not {}", names(), quoted(name); hint: "correct the name, or leave it out"

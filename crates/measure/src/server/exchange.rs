@@ -1,4 +1,4 @@
-//! Getting the replies to a run's requests: those that it had before it was cut off, and the others.
+//! Getting the replies to a run's requests, from an interrupted run's journal or from the server.
 
 use std::sync::Arc;
 
@@ -10,11 +10,11 @@ use pairproof_runner::server::{Attempt, Request, ask_all};
 
 use super::{Server, replies};
 
-/// So many failures in a row end the run.
+/// This many failures in a row end the run.
 const LONGEST_FAILURE: usize = 20;
 /// How many requests are sent a second time, to check the server.
 pub(super) const ASKED_TWICE: usize = 8;
-/// If so many of those are now answered otherwise, the server is no longer the same.
+/// If this many of the requests that are sent again get a different answer, the server has changed.
 const FEWEST_CHANGED: usize = 3;
 
 pub(super) struct Exchange<'a> {
@@ -37,7 +37,7 @@ impl<'a> Exchange<'a> {
         Self { server, observer, journal, resumed: 0, received: 0, is_checked: false }
     }
 
-    /// What came of each request. Replies are kept as they come in.
+    /// Each request's reply or error. Replies are written to the journal as they arrive.
     pub(super) fn complete(
         &mut self,
         activity: &str,
@@ -95,7 +95,7 @@ impl<'a> Exchange<'a> {
         attempts.into_iter().collect::<Option<_>>().ok_or_else(|| error!("a request was lost"))
     }
 
-    /// What comes of these requests now, without the journal or any progress.
+    /// Sends these requests, without using the journal or reporting progress.
     pub(super) fn ask(&self, requests: Vec<Arc<Request>>) -> Result<Vec<Attempt>> {
         let mut attempts = vec![Err(String::new()); requests.len()];
         ask_all(&self.server.client, requests, self.observer, |at, attempt| {
@@ -115,7 +115,7 @@ impl<'a> Exchange<'a> {
             .filter_map(|(request, digest)| Some((Arc::clone(request), journal.earlier(*digest)?)));
         let (requests, before): (Vec<_>, Vec<_>) = had.take(ASKED_TWICE).unzip();
         let now = self.ask(requests)?;
-        // Counts of tokens have no outcome, and say little.
+        // Replies that only count tokens have no outcome, so they do not complete the check.
         self.is_checked = before.iter().any(|reply| reply.outcome != Default::default());
         let changed = before.iter().zip(&now).filter(|(before, now)| {
             now.as_ref().is_ok_and(|now| replies::is_far_from(before, now))
@@ -131,8 +131,8 @@ impl<'a> Exchange<'a> {
         Ok(())
     }
 
-    /// Fails if there is no use in going on after the failure at this place. Failures count by the order of
-    /// their requests, since they come back sooner than answers do.
+    /// Fails if going on is useless after request `at` has failed. Failures are counted in the order of the
+    /// requests, not of arrival, since failures come back sooner than answers do.
     fn check_hope(&self, has_failed: &[bool], at: usize, cause: &str) -> Result<()> {
         let is_start_lost = has_failed.iter().take(LONGEST_FAILURE).all(|it| *it);
         ensure!(

@@ -19,7 +19,7 @@ const OPEN_ENDED: [&str; 4] = [
 const TOKENS: usize = 64;
 
 impl Server {
-    /// Whether both URLs lead to the same place. This machine has several names.
+    /// Whether both URLs lead to the same endpoint. All loopback names count as one host.
     pub(crate) fn is_at(&self, other: &Self) -> bool {
         let place = |server: &Self| {
             let address = &server.settings.client.address;
@@ -38,7 +38,7 @@ impl Server {
         self.parameters == other.parameters
     }
 
-    /// To how many open-ended prompts both gave the same text, or 0 if they differed on any.
+    /// How many open-ended prompts both models answered with the same text, or 0 if they differed on any.
     pub(crate) fn equal_probes(
         &self,
         other: &Self,
@@ -61,7 +61,7 @@ impl Server {
         }
         let parameters = Arc::new(parameters);
         let mut texts = Vec::new();
-        // One at a time, since a batch alone can change an answer.
+        // Send one prompt at a time, since batching can itself change an answer.
         for text in OPEN_ENDED.map(str::to_owned) {
             let prompt = match is_chat {
                 true => Prompt::Chat(vec![Message { role: "user".to_owned(), content: text }]),

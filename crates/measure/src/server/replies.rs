@@ -6,7 +6,7 @@ use pairproof_evidence::captured::{AskedTwice, ServerContext};
 use pairproof_import::without_private;
 use pairproof_runner::{Answer, server::Reply};
 
-/// Adds why a record's answer ended, or with repeats a list of that, and its tool calls.
+/// Adds to a record's context why its answer ended (a list, with repeats), and any tool calls.
 pub(crate) fn record_replies<'a>(
     answers: impl DoubleEndedIterator<Item = &'a Answer>,
     context: &mut Map,
@@ -65,7 +65,7 @@ pub(super) fn is_far_from(one: &Reply, other: &Reply) -> bool {
     }
 }
 
-/// Each different name, in the order of its first use.
+/// The first few distinct names in the replies, in the order of first use.
 pub(super) fn names<'a>(
     replies: &[&'a Reply],
     name: fn(&'a Reply) -> &'a Option<String>,

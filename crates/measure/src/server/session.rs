@@ -22,28 +22,28 @@ use crate::session::{Ask, Asks, ModelName, Session, SideDescription, TaskAnswers
 
 /// A prompt and a target that any tokenizer keeps apart.
 const PROBE: (&str, &str) = ("Monday, Tuesday, Wednesday,", " Thursday, Friday, Saturday");
-/// A shorter value of a parameter is a word that an error may well hold.
+/// A parameter value shorter than this is not hidden in errors, since it may well be an ordinary word.
 const SHORTEST_SECRET: usize = 6;
 const NO_LIKELIHOODS: &str = "a metric such as `--metric contains` needs only text, and so does `--metric agreement` with the original model's files as the baseline";
 
 pub(crate) struct ServerSession<'a> {
     server: &'a Server,
-    /// The other side, which is a part of what makes a run the same one, unless there are several.
+    /// The other side's name, which is part of the journal's key. `None` if there are several subjects.
     other: Option<ModelName>,
     shared: Option<&'a SharedAnswers>,
     store: &'a Store,
-    /// Where its replies outlive a run that is cut off.
+    /// The folder that keeps the server's replies if the run is cut off.
     folder: PathBuf,
     observer: &'a dyn Observer,
-    /// It begins with the check, and lasts through all rounds.
+    /// The exchange with the server, which begins with the check and lasts through all rounds.
     exchange: Option<Exchange<'a>>,
 }
 
 /// A baseline server's answers, for all the subjects of one run.
 pub struct SharedAnswers {
-    /// Where its replies outlive a run that is cut off.
+    /// The folder that keeps the server's replies if the run is cut off.
     folder: PathBuf,
-    /// By the digest of one task's asks.
+    /// Each task's answers, by the digest of the task's asks.
     answers: RefCell<BTreeMap<Digest, TaskAnswers>>,
 }
 
@@ -56,7 +56,7 @@ impl SharedAnswers {
 
 /// One ask's requests and what came of them, with each record's repeats in a row.
 struct AskReplies {
-    /// There is none where an earlier request failed.
+    /// Each request, or `None` where counting the prompt's tokens failed.
     requests: Vec<Option<Arc<Request>>>,
     attempts: Vec<Attempt>,
 }
@@ -104,7 +104,7 @@ impl Session for ServerSession<'_> {
 }
 
 impl<'a> ServerSession<'a> {
-    /// The exchange about these tasks, with the replies that it had if it was cut off.
+    /// Opens the exchange for these tasks, with any replies that an interrupted run left.
     fn begin(&self, tasks: &[Asks]) -> Result<Exchange<'a>> {
         let Server { settings, parameters, listed, .. } = self.server;
         let sides = (
@@ -120,7 +120,7 @@ impl<'a> ServerSession<'a> {
         Ok(Exchange::new(self.server, journal, self.observer))
     }
 
-    /// A run that finishes removes all replies in its folder, and a small trial is no replacement for many.
+    /// Fails if the folder holds a larger unfinished run's replies, which this run would remove on finishing.
     fn spare_larger_run(&self, tasks: &[Asks]) -> Result<()> {
         let own: usize = tasks.iter().flatten().map(|ask| ask.records.len() * ask.repeats).sum();
         let kept = ReplyJournal::most_replies(&self.folder);
@@ -154,7 +154,7 @@ impl<'a> ServerSession<'a> {
 
     fn task_once(&self, exchange: &mut Exchange<'_>, asks: &[Ask]) -> Result<TaskAnswers> {
         let Some(shared) = self.shared else { return self.task(exchange, asks) };
-        // Two tasks may ask the same, and each is to get answers of its own.
+        // Two tasks may have identical asks, and each must get its own answers, so the key includes the task.
         let key = Digest::of_json(&(asks, &asks[0].task))?;
         if let Some(answered) = shared.answers.borrow().get(&key) {
             return Ok(answered.clone());
@@ -181,7 +181,7 @@ impl<'a> ServerSession<'a> {
             );
         }
 
-        // They are sent last and never kept, so they also show a change of the server since a cut.
+        // Repeat the first requests last and never keep them, so they also reveal a server change on resuming.
         let first = asked[0].requests.iter().zip(&asked[0].attempts);
         let first =
             first.filter_map(|(request, attempt)| request.clone().zip(attempt.as_ref().ok()));

@@ -19,7 +19,7 @@ const MAX_CONCURRENCY: usize = 512;
 const USUAL_RETRIES: u32 = 6;
 const MAX_REPEATS: usize = 100;
 
-/// The parameters that Pairproof sets, each with what decides it.
+/// The parameters that Pairproof sets, each with the hint for a user who tries to set it.
 const RESERVED: [(&str, &str); 9] = [
     ("best_of", "use `--repeats`"),
     ("echo", "the metric decides it"),
@@ -35,8 +35,8 @@ const RESERVED: [(&str, &str); 9] = [
 /// How the sides that are servers are asked.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ServerOptions {
-    /// Each side's further parameters, of which a later one replaces an earlier. A value is JSON, or
-    /// else text. `null` leaves a parameter out.
+    /// Each side's further request parameters. A later one replaces an earlier one of the same name. A value
+    /// is JSON, or else text. `null` leaves a parameter out.
     pub request_options: Sides<Vec<(String, String)>>,
     /// How many answers are asked for each record, whose score is then their mean. By default, 1.
     pub repeats: Option<NonZeroUsize>,
@@ -60,7 +60,7 @@ pub struct ServerSettings {
 }
 
 impl ServerOptions {
-    /// Fails if the usual key would go to more than one of these servers' hosts.
+    /// Fails if `PAIRPROOF_API_KEY` would by default go to more than one of these servers' hosts.
     pub fn check_hosts<'a>(&self, servers: impl Iterator<Item = &'a Address>) -> Result<()> {
         let mut origins = servers.filter(|it| !it.has_credentials()).map(|it| &it.origin);
         let Some(first) = origins.next().filter(|_| self.key_variables == Sides::default()) else {
@@ -76,7 +76,7 @@ impl ServerOptions {
         Ok(())
     }
 
-    /// How often each record is asked, if that is within the limit.
+    /// How often each record is asked. Fails if `--repeats` is over the limit.
     pub fn repeats(&self) -> Result<usize> {
         let repeats = self.repeats.map_or(1, NonZeroUsize::get);
         ensure!(repeats <= MAX_REPEATS, "`--repeats` is at most {MAX_REPEATS}, not {repeats}");
@@ -140,7 +140,7 @@ impl ServerOptions {
         Ok(ServerSettings { side, client, parameters, on_error })
     }
 
-    /// No message repeats a variable's name, since the key itself may have been given in its place.
+    /// A side's API key. Errors never repeat the variable's name, which may be the key itself, given by mistake.
     fn key(&self, side: Side, address: &Address) -> Result<Option<ApiKey>> {
         match &self.key_variables[side] {
             Some(name) => {
@@ -157,7 +157,7 @@ impl ServerOptions {
 }
 
 impl ServerSettings {
-    /// A server that is told no temperature has its own, which is usually 1.
+    /// Whether the temperature is 0. A server that is sent no temperature uses its own, which is usually 1.
     pub fn is_greedy(&self) -> bool {
         self.parameters["temperature"].as_f64() == Some(0.0)
     }

@@ -27,7 +27,7 @@ const HARMLESS: [&str; 20] = [
     "type",
     "verbosity",
 ];
-/// A name that ends in one of these holds a secret, even if that is a number or lies in a harmless parameter.
+/// A parameter whose name has one of these endings is secret, even as a number or inside a harmless one.
 const SECRET: [&str; 7] =
     ["auth", "authorization", "key", "passcode", "password", "secret", "token"];
 
