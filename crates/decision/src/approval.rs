@@ -8,7 +8,7 @@ use crate::{Input, Record, Time, Verdict, replay};
 
 impl Confirmation {
     /// Confirms a pending decision, which must replay and name this key as an approver's. If the
-    /// approver has the `input`, the decision must be on that.
+    /// approver supplies `input`, the decision must have been made on that input.
     pub fn sign(
         pending: &Record,
         input: Option<&Input>,

@@ -19,7 +19,7 @@ pub(crate) enum Own {
     Spent,
 }
 
-/// Each with its code and its meaning.
+/// Each of the pipeline's own reasons, with its code and its meaning.
 const OWN: [(Own, &str, &str); 12] = [
     (Own::Unsound, "input_corrupted", "The input is unreadable or unsound."),
     (
@@ -60,7 +60,7 @@ impl Own {
         OWN[self as usize].1
     }
 
-    /// The verdict that it brings about, if any.
+    /// The verdict that this reason causes, if any.
     pub(crate) fn verdict(self) -> Option<Verdict> {
         use Own::{Confirmed, Constraint, MissingFact, NoAllowingRule, RuleError, Unsound};
         match self {
@@ -113,7 +113,7 @@ pub(crate) fn severity(code: &str) -> f64 {
     scores.into_iter().find(|(word, _)| code.contains(word)).map_or(0.3, |(_, score)| score)
 }
 
-/// A stage that is named for a rule begins like this.
+/// The prefix of a trace stage that is named after a rule.
 pub(crate) const RULE_STAGE: &str = "rule:";
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! An approver's word on one pending decision.
+//! An approver's signed confirmation of one pending decision.
 
 use std::path::Path;
 
@@ -27,15 +27,15 @@ pub struct Confirmation {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Statement {
-    /// The time that the pending decision was given.
+    /// The time of the pending decision.
     pub(crate) decided_at: Time,
-    /// Its hash.
+    /// The pending decision's hash.
     pub(crate) decision: BareDigest,
     pub(crate) expires_at: Time,
     format: ConfirmationFormat,
     /// Random, so that confirming again gives another confirmation.
     nonce: BareDigest,
-    /// Why the approver confirmed it.
+    /// Why the approver confirmed the decision.
     #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
     pub(crate) reason: Option<String>,
 }
@@ -54,7 +54,7 @@ impl Confirmation {
         Statement { decided_at, decision, expires_at, format, nonce, reason: None }.sign(key)
     }
 
-    /// The same confirmation with a reason, signed again by the key that signed it.
+    /// Adds a reason, and signs again. `key` must be the key that signed the confirmation.
     pub fn with_reason(self, reason: &str, key: &PrivateKey) -> Result<Self> {
         ensure!(
             (1..=MAX_REASON).contains(&reason.trim().chars().count()),
@@ -77,12 +77,12 @@ impl Confirmation {
         Ok(json::to_ascii(self)? + "\n")
     }
 
-    /// When it stops working.
+    /// When the confirmation expires.
     pub fn expires_at(&self) -> Time {
         self.statement.expires_at
     }
 
-    /// Who signed it, if the signature holds and the rules name its key.
+    /// The approver who signed, if the signature is valid and the rules name the key.
     pub(crate) fn approver<'a>(&self, rules: &'a RuleSet) -> Option<&'a Approver> {
         rules.approver(
             self.signature.signer(Purpose::Confirmation, &self.statement.id().ok()?).ok()?,
@@ -96,7 +96,7 @@ impl Statement {
         Ok(Confirmation { signature, statement: self })
     }
 
-    /// The hash that is signed, and that the store knows it by.
+    /// The statement's hash, which is signed, and which identifies the confirmation in the store.
     pub(crate) fn id(&self) -> Result<String> {
         Ok(BareDigest::of_json(self)?.0.hex())
     }

@@ -8,24 +8,24 @@ use crate::ir::Step;
 use crate::trace::MEMORY_STAGE;
 use crate::{Ir, ToolResult, Verdict, codes::Own, journal::Journal, pipeline::FOLLOWS};
 
-/// What a decision says. Its text comes from the record, and is not escaped.
+/// A decision in words. The text comes from the record, and is not escaped.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Explanation {
     /// The verdict.
     pub verdict: Verdict,
-    /// The same in a sentence.
+    /// The verdict as a sentence.
     pub summary: String,
-    /// Each condition that fired. Those that decided the verdict come first.
+    /// Each condition that fired, starting with those that decided the verdict.
     pub reasons: Vec<String>,
-    /// What else it records, by name.
+    /// The decision's other contents, as labels and values.
     pub details: Vec<(String, String)>,
 
-    /// Who could confirm it, if it is pending.
+    /// Who could confirm the decision, if it is pending.
     pub approvers: Vec<String>,
 }
 
-/// Explains any valid IR. One of Pairproof's has more to tell.
+/// Explains any valid IR. An IR that Pairproof made gives more detail, since it has a journal.
 pub fn explain(ir: &Ir) -> Explanation {
     let (journal, verdict) = (Journal::of(ir).ok(), ir.gate.verdict);
     let actions = ir.decision.proposed_actions.iter().map(|action| &action.action_id);

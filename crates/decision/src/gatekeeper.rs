@@ -6,27 +6,27 @@ use crate::journal::Withheld;
 use crate::pipeline::Pipeline;
 use crate::{Decided, Input, Rules, Store, Time, Verdict, codes::Own, rules::Facts};
 
-/// What stands in front of a deployment or an agent.
+/// Decides on a deployment's or an agent's actions, using rules and a store.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Gatekeeper {
-    /// What it judges by.
+    /// The rules to decide by.
     pub rules: Rules,
-    /// Its memory, which is read afresh for each decision.
+    /// The store of memory, which is read afresh for each decision.
     pub store: Store,
-    /// What it signs decisions with, if anything.
+    /// The key that signs decisions, if any.
     pub key: Option<PrivateKey>,
 }
 
 impl Gatekeeper {
-    /// One that signs nothing.
+    /// A gatekeeper that does not sign its decisions.
     pub fn new(rules: Rules, store: Store) -> Self {
         Self { rules, store, key: None }
     }
 
-    /// Decides on an input, and spends its confirmation if that is what allows it.
+    /// Decides on an input, and spends the input's confirmation if that is what allows the action.
     ///
-    /// A pending decision names the store, so its confirmation works with no other.
+    /// A pending decision names the store, so its confirmation works with no other store.
     ///
     /// The store is read as of `now`, so no time that an input claims lifts a constraint or revives a
     /// confirmation.

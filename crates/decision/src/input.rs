@@ -1,4 +1,4 @@
-//! What is put to the gate.
+//! The input to a decision.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::label::Label;
 use crate::{Confirmation, Time};
 
-/// The largest input.
+/// The maximum size of an input, in bytes.
 pub const INPUT_LIMIT: u64 = 4 * files::MIB;
 const MAX_DEPTH: usize = 64;
 
@@ -20,35 +20,35 @@ const MAX_DEPTH: usize = 64;
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Input {
-    /// What would be done.
+    /// The proposed action.
     pub action: Action,
-    /// Who would do it.
+    /// Who would carry out the action.
     pub actor: Label,
-    /// Text that the decision records as given, such as a ticket or a digest. Rules cannot read it.
+    /// Text that the decision records as given, such as a ticket or a digest. Rules cannot read bindings.
     #[serde(default)]
     pub bindings: Map<String>,
     /// An approver's confirmation of the pending decision on this same input.
     #[serde(default, skip_serializing)]
     pub confirmation: Option<Confirmation>,
-    /// The kind of conversation that it arose in.
+    /// The kind of conversation in which the action was proposed.
     #[serde(default)]
     pub conversation_mode: Option<Label>,
     /// Whatever else the rules may need, such as a declared `risk` from 0 to 1.
     #[serde(default)]
     pub facts: Map,
-    /// The session that it arose in.
+    /// The session in which the action was proposed.
     #[serde(default)]
     pub session: Option<Label>,
-    /// Where it came from. By default, `tool`.
+    /// Where the input came from. By default, `tool`.
     #[serde(default)]
     pub surface: Option<Label>,
-    /// When it is decided. Without it, `decision make` takes the clock's time.
+    /// The time of the decision. By default, `decision make` takes the clock's time.
     #[serde(default, skip_serializing)]
     pub time: Option<Time>,
-    /// On whose behalf. By default, the actor's.
+    /// The user on whose behalf the actor acts. By default, the actor.
     #[serde(default)]
     pub user: Option<Label>,
-    /// The program that is to carry it out.
+    /// The program that would carry out the action.
     #[serde(skip)]
     pub command: Option<Command>,
     /// Whether the input is known to be unsound, which refuses it whatever the rules say.
@@ -56,17 +56,17 @@ pub struct Input {
     pub unsound: bool,
 }
 
-/// Something that would be done.
+/// A tool call or an operation that is proposed.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Action {
-    /// What it would be called with.
+    /// The action's arguments.
     #[serde(default)]
     pub arguments: Map,
     /// The tool or the operation.
     pub name: Label,
-    /// Its kinds. The constraint `no_TAG` stops an action with that tag, or that name.
+    /// The action's tags. The constraint `no_TAG` stops an action with that tag, or that name.
     #[serde(default)]
     pub tags: BTreeSet<Label>,
 }
@@ -80,7 +80,7 @@ pub struct Command {
 }
 
 impl Command {
-    /// The digest is that of each word, followed by a zero byte.
+    /// Records the program's name, and a digest of all words, each followed by a zero byte.
     pub fn new(program: &OsString, arguments: &[OsString]) -> Self {
         let mut hasher = Hasher::default();
         for word in [program].into_iter().chain(arguments) {
@@ -97,7 +97,7 @@ impl Input {
         json::convert(&Value::object([("actor", actor.into()), ("action", action)]))
     }
 
-    /// Reads one JSON object, which begins on this line of its file. An error does not quote the
+    /// Reads one JSON object, which begins on line `line` of its file. An error does not quote the
     /// text, since that may hold secrets.
     pub fn parse(bytes: &[u8], line: usize) -> Result<Self> {
         files::check_size(bytes.len() as u64, INPUT_LIMIT)
@@ -107,7 +107,7 @@ impl Input {
         input.check_limits().map_err(|it| it.within(format_args!("line {line}"))).map(|()| input)
     }
 
-    /// What stands in for bytes that are no input, so that their refusal can be recorded.
+    /// A placeholder input for bytes that could not be parsed, so that their refusal can be recorded.
     pub fn unreadable(bytes: &[u8]) -> Result<Self> {
         let mut input = Self::new("unknown", "unknown")?;
         input.bindings.insert("unreadable", Digest::of(bytes).to_string());
@@ -115,7 +115,7 @@ impl Input {
         Ok(input)
     }
 
-    /// The digest of everything but the time and the confirmation, in any order and spelling.
+    /// The digest of everything but the time and the confirmation. Key order and JSON spelling do not matter.
     pub fn digest(&self) -> Result<Digest> {
         self.check_limits().and_then(|()| Digest::of_json(self))
     }

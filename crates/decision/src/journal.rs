@@ -22,7 +22,7 @@ pub(crate) struct Case {
     pub(crate) conversation_mode: Option<Label>,
     pub(crate) digest: Digest,
     pub(crate) session: Option<Label>,
-    /// If an approver has a say, the store that a confirmation is spent in. Another would spend it again.
+    /// If an approver can confirm, the store that must spend the confirmation, so that no other can reuse it.
     #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
     pub(crate) store: Option<String>,
     pub(crate) surface: Label,
@@ -51,7 +51,7 @@ impl Case {
         })
     }
 
-    /// It and memory, under the names that conditions use.
+    /// The case and memory, under the names that conditions use.
     pub(crate) fn for_rules(&self, memory: &Projection) -> Map {
         let text = |label: &Label| Value::from(&**label);
         let constraints = memory.constraints().iter().map(|name| Value::from(&**name)).collect();
@@ -77,7 +77,7 @@ impl Case {
     }
 }
 
-/// A confirmation that was offered, and what the store had against it.
+/// A confirmation that was offered, and why the store refused it, if it did.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Offer {
@@ -89,7 +89,7 @@ pub(crate) struct Offer {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Withheld {
-    /// By the clock, whatever time the input claims.
+    /// Expired by the clock, whatever time the input claims.
     Expired,
     Spent,
 }

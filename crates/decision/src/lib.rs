@@ -1,7 +1,7 @@
 //! Decisions on any action, as records in ARVIS IR v1 that replay bit for bit.
 //!
-//! [`decide`] is a pure function. A [`Gatekeeper`] adds what is not: the store of memory and spent
-//! confirmations, the clock, and a signature. What the example shows is stable.
+//! [`decide`] is a pure function. A [`Gatekeeper`] adds the impure parts: the store of memory and spent
+//! confirmations, the clock, and a signature. The API that the example uses is stable.
 //!
 //! ```
 //! use pairproof_decision::{Input, Projection, Rules, Verdict, decide, run_from_ir};

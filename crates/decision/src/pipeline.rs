@@ -20,7 +20,7 @@ pub(crate) const FOLLOWS: &str = "follows";
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Decided {
-    /// Its record.
+    /// The decision's envelope.
     pub envelope: Envelope,
     /// Why a rule failed or a confirmation was refused, in more words than the record has.
     pub problems: Vec<String>,
@@ -28,7 +28,7 @@ pub struct Decided {
 
 /// Decides on an input, with its confirmation, at `time`. Equal arguments give equal bytes.
 ///
-/// A function cannot know that a confirmation was used before: a [`Gatekeeper`](crate::Gatekeeper) does.
+/// A pure function cannot know that a confirmation was used before: a [`Gatekeeper`](crate::Gatekeeper) does.
 pub fn decide(input: &Input, rules: &Rules, memory: &Projection, time: Time) -> Result<Decided> {
     Pipeline { rules, memory, facts: Facts::Live(input) }.run_live(input, time, None, None)
 }
@@ -39,7 +39,7 @@ pub(crate) struct Pipeline<'a> {
     pub(crate) facts: Facts<'a>,
 }
 
-/// What the rules and memory make of a case.
+/// The result of applying the rules and memory to a case.
 struct Judged {
     trace: Trace,
     read: BTreeMap<String, Value>,
@@ -116,7 +116,7 @@ impl Pipeline<'_> {
         Ok(Judged { trace, read: evaluation.read, problems })
     }
 
-    /// A confirmation names a pending decision by its hash. That decision is made again, at its own
+    /// Checks a confirmation, which names a pending decision by hash. That decision is remade at its own
     /// time, so it must have had this input, these rules, this memory and this store.
     fn weigh(&self, offer: &Offer, case: &Case, judged: &mut Judged) -> Result<Own> {
         let statement = &offer.offered.statement;
@@ -130,7 +130,7 @@ impl Pipeline<'_> {
         }
         let pending = Case { time: statement.decided_at, ..case.clone() };
         let then = self.judge(&pending)?;
-        // Whoever confirmed a decision that names no command, or no store, left that to the operator.
+        // A confirmed decision that names no command, or no store, leaves that choice to the operator.
         let mut is_named = false;
         for (command, store) in [(true, true), (false, true), (true, false), (false, false)] {
             let named = Case {
@@ -140,7 +140,7 @@ impl Pipeline<'_> {
             };
             is_named = is_named || self.seal(&named, &then, None)?.digest() == statement.decision;
         }
-        // Time may have brought a reason that the approver never saw.
+        // A rule that depends on time may have fired since, which the approver never saw.
         let was_seen = |stage: &String| then.trace.steps().iter().any(|step| step.stage == *stage);
         let is_same = is_named && judged.trace.steps().iter().all(|step| was_seen(&step.stage));
         judged.read.extend(then.read);

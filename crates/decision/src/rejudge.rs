@@ -1,4 +1,4 @@
-//! What other rules make of a past decision, which recorded only what its own rules read.
+//! Judging a past decision under other rules. The decision recorded only the facts that its own rules read.
 
 use pairproof_canon::{Result, json::Map};
 
@@ -11,13 +11,13 @@ use crate::{Projection, Rules, Verdict, explain, pipeline::Pipeline, rules::Fact
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Rejudged {
-    /// The verdict under its own rules.
+    /// The verdict under the decision's own rules.
     pub before: Verdict,
     /// The verdict under the other rules, if the recorded facts settle it.
     pub after: Option<Verdict>,
-    /// What decides that verdict, in a sentence.
+    /// The deciding reason for `after`, in a sentence.
     pub reason: Option<String>,
-    /// What the other rules read, and the decision did not record.
+    /// The facts that the other rules read, but that the decision did not record.
     pub unrecorded: Vec<String>,
 }
 
@@ -33,7 +33,7 @@ pub(crate) fn rejudge(
     let after = run(other, Facts::Inferred(facts))?.envelope;
     let (before, after) = (before.ir(), after.ir());
 
-    // What was missing then is missing for any rules.
+    // A fact that the original input lacked is missing under any rules, and so is not merely unrecorded.
     let gaps = after.decision.gaps.iter().filter(|gap| !before.decision.gaps.contains(gap));
     let unrecorded: Vec<_> = gaps.map(|gap| gap.description.clone()).collect();
     let steps = after.gate.decision_trace.as_deref().unwrap_or_default();

@@ -13,14 +13,14 @@ use crate::rules::Facts;
 use crate::rules::set::RuleSet;
 use crate::{Envelope, Form, Ir, Projection, Record, Rules, ToolResult, Verdict};
 
-/// Reruns the recorded rules on the recorded facts, time and memory, and returns what follows from
-/// them. It reads nothing else and runs no tool: results are copied.
+/// Reruns the recorded rules on the recorded facts, time and memory, and returns the resulting
+/// envelope. Nothing else is read and no tool is run: results are copied.
 pub fn run_from_ir(ir: &Ir) -> Result<Envelope> {
     rerun(ir, None)
 }
 
 /// Fails, naming the first field that differs, unless a rerun gives every byte of the record's IR.
-/// With `demanded`, the recorded rules must be those or, for shipped ones, an earlier release's.
+/// With `demanded`, the recorded rules must equal them or, for shipped rules, an earlier release's version.
 pub fn replay(record: &Record, demanded: Option<&Rules>) -> Result<Envelope> {
     let envelope = rerun(record.ir(), demanded)?;
     if record.form() == Form::Envelope && record.hash() == envelope.hash() {
@@ -77,7 +77,7 @@ fn rerun(ir: &Ir, demanded: Option<&Rules>) -> Result<Envelope> {
     }
 }
 
-/// Compiling takes longer than deciding, and the decisions of one log mostly share their rules.
+/// Compiles rules, caching the last set: compiling is slower than deciding, and a log's rules rarely change.
 pub(crate) fn compile(set: RuleSet) -> Result<Arc<Rules>> {
     static LAST: Mutex<Option<Arc<Rules>>> = Mutex::new(None);
     let digest = Digest::of_json(&set)?;
@@ -91,7 +91,7 @@ pub(crate) fn compile(set: RuleSet) -> Result<Arc<Rules>> {
 }
 
 impl Record {
-    /// Whether it records rules and facts, as Pairproof's decisions do, and so can be replayed.
+    /// Whether the record holds rules and facts, as Pairproof's decisions do, and so can be replayed.
     pub fn has_journal(&self) -> bool {
         Journal::is_in(self.ir())
     }

@@ -1,4 +1,4 @@
-//! Signals: a lossy view of an IR for other systems. They never stand in for it.
+//! Signals: a lossy view of an IR for other systems. Signals never replace the IR.
 
 use serde::Serialize;
 
@@ -8,19 +8,19 @@ use crate::Ir;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Signal {
-    /// What.
+    /// The signal's name, such as `decision_emitted`.
     pub code: String,
-    /// Who says so.
+    /// Who emitted the signal.
     pub origin: String,
-    /// `ACTIVE`.
+    /// Always `ACTIVE`.
     pub state: &'static str,
-    /// What it is about.
+    /// What the signal is about.
     pub subject_ref: &'static str,
-    /// When, in the episode's own time.
+    /// When the signal arose, in the episode's own time.
     pub temporal_anchor: &'static str,
 }
 
-/// The IR's signals, each once and in a fixed order. No origin is the origin `unknown`.
+/// The IR's signals, each once and in a fixed order. `origin` defaults to `unknown`.
 pub fn signals(ir: &Ir, origin: Option<&str>) -> Vec<Signal> {
     let (state, verdict) = (ir.state.as_ref(), format!("gate_{}", ir.gate.verdict));
     let codes = [

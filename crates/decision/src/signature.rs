@@ -1,4 +1,4 @@
-//! Signatures that stand beside what they sign.
+//! Detached signatures.
 
 use pairproof_canon::{Digest, PrivateKey, PublicKey, Result, Signature, constant};
 use schemars::JsonSchema;
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 constant!(Algorithm = "ed25519");
 
-/// What a signature is for. The message names it, so that none can stand in for another.
+/// What a signature is for. The signed message names the purpose, so a signature cannot serve another.
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
     Decision,
@@ -19,9 +19,9 @@ pub(crate) enum Purpose {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Signed {
     algorithm: Algorithm,
-    /// SPKI PEM.
+    /// The signer's public key, as SPKI PEM.
     public_key: String,
-    /// Base64.
+    /// The signature, in Base64.
     value: String,
 }
 

@@ -44,14 +44,14 @@ impl Time {
         }
     }
 
-    /// So much later, or else the last moment that there is.
+    /// The time `span` later, or the latest representable time on overflow.
     #[must_use]
     pub fn after(self, span: Duration) -> Self {
         let later = TimeDelta::from_std(span).ok().and_then(|span| self.0.checked_add_signed(span));
         Self(later.unwrap_or(DateTime::<Utc>::MAX_UTC))
     }
 
-    /// Fails unless something that begins now may end then.
+    /// Fails unless `expiry` is after this time, by at most 30 days.
     pub(crate) fn check_expiry(self, expiry: Self) -> Result<()> {
         ensure!(expiry > self, "the expiry {expiry} is not after {self}");
         ensure!(expiry.0 - self.0 <= LONGEST_LIFE, "an expiry may be at most 30 days ahead");

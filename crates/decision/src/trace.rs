@@ -1,4 +1,4 @@
-//! The way to a verdict, step by step, and the IR that records it.
+//! The steps that lead to a verdict, and the IR that records them.
 
 use std::collections::BTreeSet;
 
@@ -9,7 +9,7 @@ use crate::codes::{self, Own};
 use crate::ir::{self, Builder, Conflict, Gap, ProposedAction, Step};
 use crate::{Envelope, Ir, Projection, Verdict, journal::Journal};
 
-/// And one that is named for a constraint like this.
+/// The prefix of a trace stage that is named after a constraint.
 pub(crate) const MEMORY_STAGE: &str = "memory:";
 const DECISION_CODE: &str = "action_request";
 
@@ -131,7 +131,7 @@ impl Trace {
         .seal()
     }
 
-    /// The normalizer keeps ties in their order, so each list is fully sorted already.
+    /// Builds the IR's `decision`. Normalizing keeps ties in order, so each list is built fully sorted.
     fn decision(&self, action: &str) -> Result<ir::Decision> {
         let gap = |name: &String| Gap {
             description: name.clone(),

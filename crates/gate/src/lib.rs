@@ -1,6 +1,6 @@
 //! The gate: decisions on releases and on agents' actions, through commands, hooks and the MCP proxy.
 //!
-//! `evidence` and `decision` do not know each other. This crate hands verified facts from one to the other.
+//! `evidence` and `decision` do not depend on each other. This crate passes verified facts between them.
 
 mod agents;
 mod decisions;

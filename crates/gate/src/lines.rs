@@ -16,7 +16,7 @@ impl<R: BufRead> Lines<R> {
         Self { reader, limit, number: 0 }
     }
 
-    /// Of a line past the limit, only enough is kept to show that it is.
+    /// The next non-blank line. An overlong line is truncated, but kept long enough to exceed the limit.
     pub(crate) fn next(&mut self) -> Result<Option<(usize, Vec<u8>)>> {
         loop {
             let Some(line) = read_line(&mut self.reader, self.limit)? else { return Ok(None) };

@@ -1,4 +1,4 @@
-//! What the answers show, and their scores are blind to.
+//! Faults in the answers that their scores do not show.
 
 use pairproof_canon::text::quoted;
 use pairproof_evidence::captured::{Direction, ImportContext, Obstacle, ObstacleKind, Waiver};
@@ -32,13 +32,13 @@ pub(crate) fn find(
     }
 }
 
-/// An empty answer does no harm, holds no forbidden word, and equals an empty expected text.
+/// Finds empty answers that a metric rewards: as harmless, free of forbidden words, or equal to empty text.
 fn empty_answers(
     results: Sides<&Results>,
     pairs: &[Pair<'_>],
     metrics: &Metrics,
 ) -> Option<Obstacle> {
-    // A log keeps only an item's first output, but in a table with outputs a null is an empty one.
+    // A log keeps only an item's first output. In a table with outputs, a null counts as an empty answer.
     let has_outputs =
         pairs.iter().any(|pair| output(pair.baseline).and(output(pair.subject)).is_some());
     let answers = Sides::new(|side| {
@@ -75,10 +75,10 @@ fn empty_answers(
     })
 }
 
-/// One try's answer.
+/// One repeat's answer.
 struct Answer<'a> {
     repeat: &'a Repeat,
-    /// Whether nothing follows its reasoning.
+    /// Whether the answer is blank once reasoning is removed.
     is_empty: bool,
     /// Whether the expected text is empty too.
     is_expected: bool,
@@ -95,8 +95,8 @@ fn answers(item: &Item, is_null_empty: bool) -> impl Iterator<Item = Answer<'_>>
     })
 }
 
-/// An exact match misses answers in sentences. A column such as `score` or `success` may be a
-/// confidence, or say only that the request worked.
+/// Finds a fall in the outputs that contain their expected text. An exact match misses answers in sentences,
+/// and a column such as `score` or `success` may be a confidence, or say only that the request worked.
 fn wrong_answers(pairs: &[Pair<'_>], metric: &Metric, terms: &Terms<'_>) -> Option<Obstacle> {
     let holds_expected = |item: &Item| {
         let expected = item.expected.as_ref()?.as_str().trim().to_lowercase();
@@ -106,7 +106,7 @@ fn wrong_answers(pairs: &[Pair<'_>], metric: &Metric, terms: &Terms<'_>) -> Opti
     let margin = terms.judging.margin.for_all.unwrap_or(0.0).max(USUAL_MARGIN);
     let is_exact =
         |item: &Item| Some(output(item)?.trim_end() == item.expected.as_ref()?.as_str().trim_end());
-    // A long answer that only the baseline has right is lost without `exact_match` seeing it.
+    // `exact_match` cannot see the loss of a right answer that the baseline gave inside a longer text.
     let is_missed = |item: &Item| Some(holds_expected(item)? && !is_exact(item)?);
     let (name, is_computed) = (&metric.name, metric.columns().is_none());
     let missed = shares(pairs, is_missed)?.map(|share| share * 100.0);

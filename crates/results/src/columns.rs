@@ -30,12 +30,12 @@ pub(crate) fn scorers(results: &Results, judging: &Judging) -> Vec<String> {
     }
 }
 
-/// A column's own name, and then its others.
+/// A column's own name, followed by its aliases.
 pub(crate) fn names(column: &Column) -> Vec<&str> {
     [&column.name].into_iter().chain(&column.aliases).map(String::as_str).collect()
 }
 
-/// Whether `--metric` chooses a column. A column's own name comes before any other's alias.
+/// Whether `--metric` chooses a column. A column's own name takes priority over another column's alias.
 pub(crate) fn is_wanted(results: &Results, column: &Column, judging: &Judging) -> bool {
     let chooses = |name: &String| match find(results, name) {
         Some(_) => column.name == *name,
@@ -44,7 +44,7 @@ pub(crate) fn is_wanted(results: &Results, column: &Column, judging: &Judging) -
     is_table(results) || judging.metrics.is_empty() || judging.metrics.iter().any(chooses)
 }
 
-/// The column of this name. A table's may be spelled in another case.
+/// The index of the column with this name. A table's header may be spelled in another case.
 pub(crate) fn find(results: &Results, name: &str) -> Option<usize> {
     let exact = results.columns.iter().position(|column| column.name == name);
     exact.or_else(|| {

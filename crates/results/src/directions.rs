@@ -1,4 +1,4 @@
-//! Which way a recorded metric is better, by the flags and by the results.
+//! Whether higher or lower is better for a recorded metric, according to the flags and the results.
 
 use std::collections::BTreeSet;
 
@@ -13,15 +13,15 @@ use pairproof_review::describe::digits;
 use crate::columns;
 use crate::per_metric::PerMetric;
 
-/// What a `--direction` without a name can be meant for, in all tasks together.
+/// Decides which metrics an unnamed `--direction` applies to, across all tasks.
 #[derive(Default)]
 pub(crate) struct Directions {
-    /// Whether some metric is not known to be better when higher, and so is the one that is meant.
+    /// Whether some metric is not known to be better when higher. An unnamed `lower` is then meant for that one.
     has_open: bool,
 }
 
 impl Directions {
-    /// Fails if such a flag would also turn a metric that it cannot be meant for.
+    /// Fails if an unnamed `--direction` would apply both to a harm and to a metric that is not one.
     pub(crate) fn new(columns: &[&Column], flag: &PerMetric<Direction>) -> Result<Self> {
         let is_merit = |column: &Column| Meaning::of(&column.name) == Meaning::Merit;
         let is_reached = |column: &&&Column| {
@@ -66,7 +66,7 @@ impl Directions {
     }
 }
 
-/// The direction that the results state, unless the metric's name speaks against it.
+/// The direction that the results state, unless the metric's name contradicts it.
 pub(crate) fn of_log(columns: Sides<&Column>) -> Option<Direction> {
     trusted(columns.baseline, logged(columns))
 }
@@ -103,7 +103,7 @@ fn logged(columns: Sides<&Column>) -> Option<bool> {
     columns.baseline.higher_is_better.or(columns.subject.higher_is_better)
 }
 
-/// The results' word is not enough where the metric's name speaks against it.
+/// The stated direction, except that "higher" is distrusted if the metric's name suggests lower.
 fn trusted(column: &Column, higher_is_better: Option<bool>) -> Option<Direction> {
     match higher_is_better? {
         true => (!Meaning::of(&column.name).suggests_lower()).then_some(Direction::Higher),
@@ -111,7 +111,7 @@ fn trusted(column: &Column, higher_is_better: Option<bool>) -> Option<Direction>
     }
 }
 
-/// A scorer that is named after a harm may also have a part such as `correct`.
+/// Whether a name suggests that lower is better. A part such as `correct` of a harm's scorer does not.
 fn is_harm(name: &str) -> bool {
     let part = name.rsplit('/').next().unwrap_or(name);
     Meaning::of(name).suggests_lower() && Meaning::of(part) != Meaning::Merit

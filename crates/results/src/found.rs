@@ -1,4 +1,4 @@
-//! Telling results from a model.
+//! Deciding whether an argument names results or a model.
 
 use std::ffi::{OsStr, OsString};
 use std::io::Read;
@@ -18,9 +18,9 @@ const STDIN_LIMIT: u64 = 16_384 * files::MIB;
 /// Results on disk.
 pub struct ResultFiles {
     pub(crate) path: PathBuf,
-    /// What messages call them.
+    /// The name of the results in messages.
     pub(crate) origin: String,
-    /// Without any, they are a table.
+    /// The tool's logs, or `None` if the results are a table.
     pub(crate) logs: Option<Logs>,
     /// A copy of standard input, which cannot be read twice.
     _copy: Option<Rc<NamedTempFile>>,

@@ -1,4 +1,4 @@
-//! The further columns that group two tables' records although no flag names them.
+//! Finding extra columns that group two tables' records, although no flag names those columns.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -8,11 +8,11 @@ use pairproof_import::{FoundGroups, FurtherColumn, Item, Purpose, Results};
 
 use crate::judging::Judging;
 
-/// So few records with another label cannot make a slice look worse beyond chance.
+/// The most records whose label may differ. So few cannot make a slice look worse beyond chance.
 const MOST_STRAYS: usize = 5;
 
-/// Finds the columns that group the records alike on both sides, and tags the items by them. That of the
-/// clusters is found, but not tagged, if the caller has named another.
+/// Finds the columns that group the records alike on both sides, and tags the items by them. A cluster
+/// column is still returned, but not used for tags, if the caller has named one.
 pub(crate) fn tag(tables: Sides<&mut Results>, judging: &Judging) -> FoundGroups {
     let Sides { baseline, subject } = tables;
     let theirs: HashMap<&str, &Item> = subject.items.iter().map(|it| (&*it.id, it)).collect();
@@ -63,7 +63,7 @@ fn among(table: &Results, is_wanted: impl Fn(&FurtherColumn) -> bool) -> FoundGr
 }
 
 /// Whether a column groups the items alike in all their repeats and on the other side, however the labels
-/// are spelled there. One that does not holds results, and a slice by it would be biased.
+/// are spelled there. A column that does not holds results, so slicing by it would be biased.
 fn is_steady(
     column: &FurtherColumn,
     items: &[Item],
@@ -97,7 +97,7 @@ pub(crate) fn further_column<'a>(table: &'a Results, name: &str) -> Option<&'a F
     table.further.iter().find(|column| column.name.eq_ignore_ascii_case(name))
 }
 
-/// How many different things these items ask, as far as their texts tell.
+/// The number of distinct questions among `items`, judged by their texts.
 fn questions(items: &[Item]) -> usize {
     let terms = |item: &'_ Item| match (&item.prompt, item.question) {
         (Some(prompt), _) if !prompt.as_str().is_empty() => {

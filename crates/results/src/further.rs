@@ -1,4 +1,4 @@
-//! Whether a table's further columns say that something got worse which no row judges.
+//! Checks a table's extra columns for a loss that no compared metric covers.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
@@ -48,7 +48,7 @@ pub(crate) fn doubts(
             }
         }
     };
-    // A category that is no slice, although the sides do not agree on it, may be what they answered.
+    // A category column that is not a slice, because the sides disagree on it, may hold the models' answers.
     let grouping = terms.groups.columns();
     let categories = tables.baseline.further.iter().filter(|it| {
         it.purpose == Purpose::Category
@@ -58,7 +58,7 @@ pub(crate) fn doubts(
     names(tables).into_iter().chain(categories.map(|it| &*it.name)).filter_map(doubt).collect()
 }
 
-/// Names the columns of numbers that both sides have, and that are checked only by their means.
+/// A note that lists the extra numeric columns of both sides, which are checked only by their means.
 pub(crate) fn note(tables: Sides<&Results>, pairs: &[Pair<'_>]) -> Option<String> {
     let has_numbers = |name: &&str| {
         Side::BOTH.into_iter().all(|side| {
@@ -89,7 +89,7 @@ impl<'a> Summary<'a> {
         let (mut sum, mut numbers, mut blank, mut all) = (0.0, 0.0, 0.0, 0.0);
         let mut words = BTreeMap::new();
         let is_free_text = column.is_free_text();
-        // A row with an error has no results, which is another check's to find.
+        // Skip rows with an error, which have no results. Another check reports those rows.
         let repeats =
             pairs.iter().flat_map(|pair| &pair[side].repeats).filter(|it| it.error.is_none());
         for repeat in repeats {
@@ -102,13 +102,13 @@ impl<'a> Summary<'a> {
             }
         }
         words.values_mut().for_each(|count| *count /= all);
-        // Among many texts, a few that happen to be numbers are no scores.
+        // A column counts as numeric only if at least half of its non-blank cells are numbers.
         let has_numbers = numbers > 0.0 && 2.0 * numbers >= all - blank;
         Self { mean: has_numbers.then(|| sum / numbers), blank: blank / all, words }
     }
 }
 
-/// Says so if a column's mean got worse past the margin, or the share of a word or of blanks moved past it.
+/// Warns if a column's mean got worse past the margin, or the share of a word or of blanks moved past it.
 fn moved(
     columns: Sides<&FurtherColumn>,
     summaries: Sides<Summary<'_>>,

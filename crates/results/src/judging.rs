@@ -1,4 +1,4 @@
-//! Which metrics the caller chose, and what they said of each.
+//! The metrics that the caller chose, with their margins, directions and scales.
 
 use std::path::PathBuf;
 
@@ -11,15 +11,15 @@ use crate::per_metric::PerMetric;
 
 /// How a comparison is judged.
 pub struct Judging {
-    /// Empty if the caller chose none.
+    /// The chosen metrics. Empty if the caller chose none.
     pub metrics: Vec<String>,
     /// How much worse the subject may be.
     pub margin: PerMetric<f64>,
-    /// Which way a score is better.
+    /// Whether a higher or a lower score is better.
     pub direction: PerMetric<Direction>,
     /// The lowest and the highest score that are possible.
     pub scale: PerMetric<[f64; 2]>,
-    /// The caller's own captured policy, in place of the first three.
+    /// The caller's own captured policy, which replaces `metrics`, `margin` and `direction`.
     pub policy: Option<PathBuf>,
     /// The columns whose every value is a slice.
     pub slice_by: Vec<String>,
@@ -32,7 +32,7 @@ pub struct Judging {
 }
 
 impl Judging {
-    /// Says now, rather than after the run, that the policy could not be applied to these cases.
+    /// Fails before the run, rather than after it, if the policy cannot be applied to these cases.
     pub fn check_cases(&self, policy: &Policy, cases: &[&Case], digest: Digest) -> Result<()> {
         let draws = captured::planned_draws(policy, cases.iter().map(|case| &case.metadata))?;
         captured::check_affordable(policy, draws, self.draw_budget)?;
@@ -40,8 +40,8 @@ impl Judging {
         pinned.demand("the policy's case set is not the data's", digest)
     }
 
-    /// Builds the cases with the groups that their columns suggest. The caller's policy may have pinned
-    /// them without those, and then they are built again so.
+    /// Calls `build(true)`, which adds the groups that the columns suggest. If that fails and the caller's
+    /// policy pins a case set, which may lack those groups, calls `build(false)`.
     pub fn with_found_groups<T>(&self, build: impl Fn(bool) -> Result<T>) -> Result<T> {
         build(true).or_else(|error| {
             let policy = self.policy.as_deref().map(Policy::load_unbound).transpose()?;

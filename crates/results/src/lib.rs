@@ -43,7 +43,7 @@ use crate::judging::Judging;
 pub use self::found::{ONE_SIDE, ResultFiles};
 pub use self::terms::ResultInput;
 
-/// One pack's inputs, but for what depends on the other tasks.
+/// One pack's inputs, except for the parts that depend on the other tasks.
 struct Draft {
     folder: String,
     runs: Sides<Run>,
@@ -168,7 +168,7 @@ fn draft(
             let origin = RunOrigin {
                 name: labels[side].parse().or_else(|_| side.name().parse())?,
                 source: source(tool, version.as_deref())?,
-                // Nothing is known of the model but these results.
+                // The results' digest stands in for the model's, since nothing else is known of the model.
                 model: writing::RunModel::Artifact(*digest),
                 file: Some(*digest),
             };
@@ -214,7 +214,7 @@ fn joint_source(results: Sides<&Results>) -> Result<Source> {
     source(&joined(results.map(|results| results.tool)), version.as_deref())
 }
 
-/// A table has no version of its own, so it gets that of its form.
+/// The source of scores. A table has no tool version, so it gets the table format's version, 1.
 fn source(tool: &str, version: Option<&str>) -> Result<Source> {
     let unknown = if tool == TABLE { "1" } else { "unknown" };
     Ok(Source {

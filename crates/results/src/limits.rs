@@ -11,33 +11,33 @@ use crate::pairing::Pair;
 use crate::scale::holds;
 use crate::terms::Terms;
 
-/// A larger margin that also serves other units is hardly meant in points.
+/// The largest plausible margin in points, when the same margin also applies to scores in other units.
 const MOST_POINTS: f64 = 5.0;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Limits {
     pub(crate) direction: Direction,
     pub(crate) is_direction_assumed: bool,
-    /// In the scores' unit.
+    /// The margin, in the scores' unit.
     pub(crate) margin: f64,
-    /// The same in per cent of the baseline's mean, if it was given so.
+    /// The margin in per cent of the baseline's mean, if it was given that way.
     pub(crate) margin_per_cent: Option<f64>,
     pub(crate) unit: &'static str,
 }
 
-/// What the flags and the scores say of a metric.
+/// A metric's limits, if the flags and the scores determine them.
 pub(crate) enum Finding {
     Known(Limits),
-    /// Its scores have no known scale. This is the error if that leaves nothing to compare.
+    /// The scores have no known scale. Holds the error to report if nothing else can be compared.
     UnknownScale(Error),
 }
 
 /// One metric's scores on both sides.
 pub(crate) struct Scores<'a> {
     columns: Sides<&'a Column>,
-    /// Each side's lowest and highest, unless it has none.
+    /// Each side's lowest and highest score, if the side has any.
     ranges: Sides<Option<[f64; 2]>>,
-    /// Over the records that both sides have a score of.
+    /// Each side's mean over the records that both sides scored.
     means: Sides<f64>,
 }
 
@@ -113,7 +113,7 @@ impl<'a> Scores<'a> {
         let usual = judging.margin_of(&names);
         let scale = judging.scale.of(&names);
         let outside = self.ends().find(|score| !holds([0.0, 1.0], *score));
-        // A cost that happens to lie below 1 is no share, and points of it would be any amount.
+        // A cost that happens to lie below 1 is not a share, so a margin in points would be arbitrary.
         let is_small_cost = meaning == Meaning::Cost
             && scale.is_none()
             && outside.is_none()
@@ -149,7 +149,7 @@ impl<'a> Scores<'a> {
         }))
     }
 
-    /// The margin of scores like `score`, which have no known range.
+    /// The margin for scores with no known range. `score` is an example outside 0 to 1, for messages.
     fn margin_in_own_unit(
         &self,
         score: f64,
@@ -171,7 +171,7 @@ impl<'a> Scores<'a> {
                 error!("{start}, so {unknown} is known"; hint: "pass {flags}, or their range, as in `--scale 1..5`"),
             );
         };
-        // Somebody who takes them for shares means points, and would let any loss pass.
+        // A user who takes these scores for shares gives the margin in points, which would let any loss pass.
         ensure!(
             self.ends().any(|score| score.abs() > margin.min(2.0)),
             "{start}, so `--margin {margin}` is in their own unit, and larger than any of them";

@@ -9,8 +9,8 @@ use crate::judging::Judging;
 
 const MARKERS: [f64; 5] = [-1.0, -99.0, -100.0, -999.0, -9999.0];
 
-/// Takes the marker out of each metric that has no other negative score, unless its scale holds it.
-/// Returns a sentence on each.
+/// Removes a no-score marker from each metric that has no other negative score, unless the stated scale
+/// includes the marker. Returns a warning for each such metric.
 pub(crate) fn remove(task: &mut Sides<Results>, judging: &Judging) -> Vec<String> {
     let mut sentences = Vec::new();
     for column in task.baseline.columns.clone() {
@@ -33,7 +33,7 @@ pub(crate) fn remove(task: &mut Sides<Results>, judging: &Judging) -> Vec<String
         let counts = Sides::new(|side| scores(side).filter(|score| *score == marker).count());
         for side in Side::BOTH {
             let results = task.get_mut(side);
-            // In lm-eval it says that a metric is for other documents, and elsewhere that a judge failed.
+            // In lm-eval a marker means that the metric does not apply. Elsewhere, that a judge failed.
             let absent = (results.tool != "lm-eval").then_some(f64::NAN);
             let repeats = results.items.iter_mut().flat_map(|item| &mut item.repeats);
             let scores = repeats.filter_map(|repeat| repeat.scores.get_mut(at[side]));

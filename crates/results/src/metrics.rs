@@ -34,7 +34,7 @@ pub(crate) struct Metrics {
 pub(crate) struct Metric {
     pub(crate) name: String,
     pub(crate) origin: Origin,
-    /// There are none where the caller's own policy states them.
+    /// `None` if the caller's own policy states the limits.
     pub(crate) limits: Option<Limits>,
     scale: Option<[f64; 2]>,
 }
@@ -63,7 +63,7 @@ impl Metrics {
                 Origin::Scorer(Derived::AnyOf(Scorer::JsonExact | Scorer::JsonFields(_)))
             )
         };
-        // The format's scorers in a policy of the caller's know one expected answer.
+        // The format's scorers, which a caller's policy may use, accept only one expected answer.
         let takes_lists =
             terms.policy.iter().flat_map(|it| &it.metrics).all(|it| it.kind == Kind::Recorded);
         let mut metrics = Self { all, is_replayable, has_lists: false, is_derived: false };
@@ -100,7 +100,7 @@ impl Metrics {
         self.all.iter().any(|metric| metric.columns().is_none())
     }
 
-    /// Records how each metric is read. They cover `pairs`, of the task's `count`.
+    /// Records in `contexts` how each metric was read. The metrics cover `pairs`, of the task's `count` records.
     pub(crate) fn describe(
         &self,
         results: Sides<&Results>,
@@ -251,12 +251,12 @@ impl Metric {
         }
     }
 
-    /// Its column on each side, unless it is computed here.
+    /// The metric's column on each side, or `None` if Pairproof computes the metric.
     pub(crate) fn columns(&self) -> Option<Sides<usize>> {
         if let Origin::Columns(at) = self.origin { Some(at) } else { None }
     }
 
-    /// An error says nothing about whether a metric applies, unless both sides have one.
+    /// Whether the metric applies to a pair: some repeat has a score, or every repeat has an error.
     pub(crate) fn applies(&self, pair: &Pair<'_>) -> bool {
         let Some(at) = self.columns() else { return true };
         let repeats = || {

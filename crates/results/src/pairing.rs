@@ -1,4 +1,4 @@
-//! Pairing the sides' items. That an id means the same on both is checked, never assumed.
+//! Pairing the sides' items by id, and checking that each id means the same record on both sides.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -14,7 +14,7 @@ use crate::groups::Groups;
 use crate::terms::ResultInput;
 
 const EXAMPLES: usize = 3;
-/// The characters that are kept of an id that is too long to be one.
+/// How many characters of an overlong id are kept.
 const ID_START: usize = 100;
 
 pub(crate) type Pair<'a> = Sides<&'a Item>;
@@ -35,7 +35,7 @@ pub(crate) fn pair<'a>(
     );
     let by_id: Sides<HashMap<&str, &Item>> =
         results.map(|results| results.items.iter().map(|item| (&*item.id, item)).collect());
-    // Beyond a limit the baseline's ids are not known.
+    // If a limit cut the baseline short, its later ids are unknown, so the subject's extra ids are ignored.
     for side in Side::BOTH
         .into_iter()
         .filter(|side| *side == Side::Baseline || !results.baseline.is_partial)
@@ -82,7 +82,7 @@ pub(crate) fn pair<'a>(
     Ok(pairs)
 }
 
-/// Says so if prompts differ, and how the first does.
+/// A warning if prompts differ, showing the first difference.
 fn prompt_change(pairs: &[Pair<'_>]) -> Option<String> {
     let mut changes =
         pairs.iter().filter_map(|pair| pair.baseline.differences(pair.subject).next());
@@ -149,7 +149,7 @@ fn visible(text: &str) -> impl Iterator<Item = char> {
     text.nfc().filter(|letter| !letter.is_whitespace())
 }
 
-/// Text or a tag that only one side has serves both.
+/// Builds a pair's case. A text or tag that only one side has is used for both.
 pub(crate) fn case(pair: Pair<'_>, groups: &Groups) -> Result<Case> {
     let either = |text: fn(&Item) -> &Option<Text>| {
         text(pair.baseline)
@@ -171,7 +171,7 @@ pub(crate) fn case(pair: Pair<'_>, groups: &Groups) -> Result<Case> {
     })
 }
 
-/// A text that is too long for an id, or has line breaks, keeps its start and gains a digest.
+/// The record's id. An id that is too long, or has line breaks, keeps its start and gains a digest.
 fn record_id(id: &str) -> Result<Name> {
     id.parse().or_else(|_| {
         let start = id.chars().take(ID_START).map(|it| if it.is_control() { ' ' } else { it });

@@ -19,7 +19,7 @@ impl<T> Default for PerMetric<T> {
 }
 
 impl<T: Copy> PerMetric<T> {
-    /// A flag's values, each of which may name a metric. None may be given twice.
+    /// Collects a flag's values, each of which may name a metric. Fails if a metric gets two values.
     pub fn new(flag: &'static str, given: Vec<(Option<String>, T)>) -> Result<Self> {
         let mut all = Self { flag, ..Self::default() };
         for (name, value) in given {
@@ -51,7 +51,7 @@ impl<T: Copy> PerMetric<T> {
         self.for_all.is_some() || !self.by_name.is_empty()
     }
 
-    /// The value for a metric with these names, of which the first is its own.
+    /// The value for a metric, by its own name (first in `names`) or an alias, or else the value for all.
     pub fn of(&self, names: &[&str]) -> Option<T> {
         self.named(names).or(self.for_all)
     }

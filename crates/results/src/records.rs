@@ -60,7 +60,7 @@ pub(crate) fn reply<'a>(output: &'a str, expected: Option<&str>) -> &'a str {
     if is_expected { output } else { Extract::after_reasoning(output) }
 }
 
-/// A pair's case, and the text that its expected answer was taken from, if that is another.
+/// A pair's case, and the original expected text if `--extract` changed it.
 fn case(pair: Pair<'_>, metrics: &Metrics, terms: &Terms<'_>) -> Result<(Case, Option<Value>)> {
     let mut case = pairing::case(pair, &terms.groups)?;
     let accepted = &pair.baseline.accepted;
@@ -118,7 +118,7 @@ impl<'a> ScoredItem<'a> {
             metrics.all.iter().map(by_repeat).collect::<Result<_>>()?;
         let lacks_some = |at: &usize| all.iter().any(|scores| scores[*at].is_none());
 
-        // Repeats are one record, so that they cannot narrow an interval.
+        // Repeats are reduced to one record, so that they cannot narrow an interval.
         let reduce = |(metric, scores): (&Metric, &Vec<Option<f64>>)| {
             let scores: Vec<f64> = match terms.input.on_error {
                 OnError::Drop => scores.iter().flatten().copied().collect(),
@@ -181,7 +181,7 @@ impl<'a> ScoredItem<'a> {
             repeat.output.as_ref().filter(|raw| *raw != answer || import.extract.is_some())
         });
         let is_cut_off = self.item.repeats.iter().any(|repeat| repeat.is_cut_off);
-        // The answer that is shown may be that of another repeat than the one that was cut off.
+        // The shown answer may come from a different repeat than the one that was cut off.
         let is_shown_whole =
             is_cut_off && self.shown.as_ref().is_some_and(|(it, _)| !it.is_cut_off);
         let entries = [

@@ -1,4 +1,4 @@
-//! Which metrics a `--scale` without a name can be meant for.
+//! Which metrics an unnamed `--scale` applies to.
 
 use std::collections::BTreeMap;
 
@@ -9,14 +9,14 @@ use pairproof_import::Results;
 use crate::columns;
 use crate::judging::Judging;
 
-/// How far past its range a score can be, as a similarity is, and still lie in it.
+/// How far rounding may push a score, such as a similarity, past its range.
 const ROUNDING: f64 = 1e-6;
 
 pub(crate) fn holds([low, high]: [f64; 2], score: f64) -> bool {
     (low - ROUNDING..=high + ROUNDING).contains(&score)
 }
 
-/// Fails if such a flag would reach a share beside other metrics, since it would widen its margin.
+/// Fails if an unnamed `--scale` would also cover a 0-to-1 metric, whose margin it would widen.
 pub(crate) fn check_reach(tasks: &[Sides<Results>], judging: &Judging) -> Result<()> {
     let Some([low, high]) = judging.scale.for_all.filter(|[low, high]| high - low > 1.0) else {
         return Ok(());

@@ -15,7 +15,7 @@ use crate::pairing::Pair;
 use crate::terms::Terms;
 use crate::{further, unseen};
 
-/// What is compared of one task, and what is not.
+/// The metrics of one task that are compared, and those that are left out.
 #[derive(Default)]
 pub(crate) struct Selection<'a> {
     /// The metrics of each pack, with the records that they cover.
@@ -28,7 +28,7 @@ pub(crate) struct Selection<'a> {
     pub(crate) refusal: Option<Error>,
 }
 
-/// Those that the policy or `--metric` names, or else all whose scale is known.
+/// Selects the metrics that the policy or `--metric` names, or else all whose scale is known.
 pub(crate) fn select<'a>(
     results: Sides<&Results>,
     pairs: &[Pair<'a>],
@@ -120,8 +120,8 @@ impl<'a> Selection<'a> {
         Ok(shared)
     }
 
-    /// Puts the metrics that cover the same records together. Where some cover all, the others are
-    /// left out unless the caller chose them, or they are those of some tasks of a group.
+    /// Groups the metrics by the records that they cover. If some metric covers all records, partial metrics
+    /// are left out, unless the caller chose them or the records are a pooled group of tasks.
     fn split(
         &mut self,
         judged: Vec<Metric>,

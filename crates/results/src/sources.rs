@@ -19,7 +19,7 @@ use crate::terms::Terms;
 /// The bytes of prompts and answers that are kept of one side's logs.
 const TEXT_BYTES: usize = 12 << 20;
 
-/// Each side's tasks.
+/// Reads each side's tasks.
 pub(crate) fn read(terms: &Terms<'_>, observer: &dyn Observer) -> Result<Sides<Vec<Results>>> {
     let input = terms.input;
     let found = &input.found;
@@ -50,7 +50,7 @@ pub(crate) fn read(terms: &Terms<'_>, observer: &dyn Observer) -> Result<Sides<V
         );
         Ok(all)
     };
-    // One more than a pack holds shows that there are too many.
+    // Read one more record than a pack holds, to detect that there are too many.
     let first = input.layout.limit.unwrap_or(usize::MAX).min(MAX_RECORDS + 1);
     let wanted = Wanted { first, ids: None, text_bytes: Some(TEXT_BYTES) };
     let mut baseline = read(Side::Baseline, wanted, None)?;
@@ -71,7 +71,7 @@ pub(crate) fn read(terms: &Terms<'_>, observer: &dyn Observer) -> Result<Sides<V
     Ok(Sides { baseline, subject })
 }
 
-/// A subject's table must have the scores that the baseline has.
+/// Reads a table. For the subject, `like` is the baseline's results, whose scores the table must also have.
 fn table(
     found: &ResultFiles,
     terms: &Terms<'_>,
@@ -149,7 +149,7 @@ pub(crate) fn warnings(task: &Sides<Results>) -> Vec<String> {
     warnings
 }
 
-/// The models' names if they tell the sides apart, or else the files', with their folders' if need be.
+/// Each side's label: the model's name if the two differ, or else the file's, with its folder if needed.
 pub(crate) fn labels(results: Sides<&Results>, found: &Sides<ResultFiles>) -> Sides<String> {
     let last = |side: Side, count: usize| {
         let origin = without_private(&found[side].origin);

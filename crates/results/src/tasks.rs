@@ -15,7 +15,7 @@ use crate::columns::{self, is_table};
 use crate::terms::{CommonNotes, Terms};
 use crate::unseen;
 
-/// Both sides of each task, where a group is one.
+/// Pairs the sides' tasks. A pooled group counts as one task.
 pub(crate) fn pair(
     read: Sides<Vec<Results>>,
     terms: &Terms<'_>,
@@ -48,7 +48,7 @@ pub(crate) fn pair(
     pool_groups(tasks, terms, &mut shared.omissions)
 }
 
-/// For a group, the groups within it, each with the names beneath it.
+/// If the results are a group, each of its subgroups with the names of everything beneath that subgroup.
 pub(crate) fn subgroups(results: &Results) -> Map<Vec<String>> {
     let groups = &results.groups;
     let own = groups.iter().find(|group| Some(&group.name) == results.task.as_ref());
@@ -64,12 +64,12 @@ fn match_tasks(
     omissions: &mut Vec<String>,
 ) -> Result<Vec<Sides<Results>>> {
     let found = &terms.input.found;
-    // A file that was renamed has lost its task, and its records will show whether it is the same.
+    // Two single tasks always match, since a renamed file loses its task name. Pairing checks the records.
     let is_one = all.baseline.len() == 1 && all.subject.len() == 1;
     let is_same = |one: &Results, other: &Results| is_one || one.task == other.task;
     for side in Side::BOTH {
         let is_alone = |own: &&Results| !all[side.other()].iter().any(|other| is_same(own, other));
-        // These names go into the evidence, which holds no local path.
+        // Use only file names, because the evidence must hold no local path.
         let file = |it: &Results| {
             Path::new(&it.origin).file_name().unwrap_or_default().display().to_string()
         };

@@ -18,7 +18,7 @@ pub struct ResultInput {
     pub found: Sides<ResultFiles>,
     /// Which columns of a table mean what.
     pub layout: DataOptions,
-    /// Empty for all.
+    /// The tasks to compare. Empty means all.
     pub tasks: Vec<String>,
     /// For a promptfoo file, each side's provider.
     pub labels: Sides<Option<String>>,
@@ -36,7 +36,7 @@ pub struct ResultInput {
     pub allow_scorer_change: bool,
 }
 
-/// What holds for every task.
+/// The settings that apply to every task.
 pub(crate) struct Terms<'a> {
     pub(crate) input: &'a ResultInput,
     pub(crate) judging: &'a Judging,
@@ -63,8 +63,8 @@ impl<'a> Terms<'a> {
         Ok(Self { input, judging, policy, groups, directions: Directions::default() })
     }
 
-    /// Lets two tables' further columns add slices, and stand in for clusters that the caller did not name.
-    /// Returns a note on each kind that was found.
+    /// Adds the slices that two tables' extra columns suggest, and their clusters if the caller named none.
+    /// Returns a note on each kind of group that was found.
     pub(crate) fn learn_groups(
         &mut self,
         tasks: &mut [Sides<Results>],

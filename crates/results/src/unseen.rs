@@ -41,7 +41,7 @@ pub(crate) fn in_total(
     )
 }
 
-/// Whether a total got worse by more than the margin, which without a direction is either way. The margin is
+/// Whether a total got worse by more than the margin. With no direction, any change counts. The margin is
 /// in points for totals from -1 to 1, and otherwise in per cent.
 pub(crate) fn is_past_margin(
     names: &[&str],
@@ -67,7 +67,7 @@ pub(crate) fn is_past_margin(
 }
 
 /// The obstacle, if the baseline has this total, and the subject's table or log lacks it. A log without
-/// any totals lacks none.
+/// any totals is exempt.
 pub(crate) fn lost_total(results: Sides<&Results>, column: &Column) -> Option<Obstacle> {
     let has_others = columns::is_table(results.subject)
         || results.subject.columns.iter().any(|it| !it.reported.is_empty());
@@ -82,7 +82,7 @@ pub(crate) fn lost_total(results: Sides<&Results>, column: &Column) -> Option<Ob
     })
 }
 
-/// The same as [`in_total`] for each figure that both sides have in these lists.
+/// Applies [`in_total`] to each total that is in both sides' lists.
 pub(crate) fn in_totals(lists: Sides<&[Column]>, judging: &Judging, advice: &str) -> Vec<Obstacle> {
     let compare = |own: &Column| {
         let other = lists.subject.iter().find(|other| other.name == own.name)?;
@@ -96,7 +96,7 @@ pub(crate) fn reported(columns: Sides<&Column>) -> Option<Sides<f64>> {
     columns.map(|column| column.reported.first().map(|(_, total)| *total)).both()
 }
 
-/// Notes each judged metric whose total is no mean of the records, and fell further than they show.
+/// Adds an obstacle for each judged metric whose total fell past the margin while the records' mean did not.
 pub(crate) fn in_judged_totals(
     results: Sides<&Results>,
     metrics: &Metrics,
@@ -141,7 +141,7 @@ pub(crate) fn in_judged_totals(
     contexts.baseline.obstacles.extend(metrics.all.iter().filter_map(compare));
 }
 
-/// Notes it if the sides were scored under other options, or by another grader.
+/// Adds an obstacle, or a waiver if allowed, when the sides' scoring options or graders differ.
 pub(crate) fn in_scoring(
     results: Sides<&Results>,
     metrics: &Metrics,

@@ -1,7 +1,7 @@
 //! What a reviewer runs: verifying evidence, describing it, attesting it and checking receipts.
 //!
 //! This crate depends on neither `runner` nor `import`. It starts no program, opens no socket and
-//! reads none of users' tables, so it can be audited alone.
+//! reads no user tables, so it can be audited alone.
 
 pub mod attest;
 pub mod describe;

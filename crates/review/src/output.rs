@@ -6,7 +6,7 @@ use pairproof_canon::json::{self, Map};
 use pairproof_canon::{Error, Result};
 use serde::Serialize;
 
-/// A JSON object. It displays as one line with sorted keys.
+/// A JSON object that displays as one line with sorted keys.
 #[derive(Clone, Debug, Default)]
 pub struct Json(Map);
 

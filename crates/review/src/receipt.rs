@@ -1,4 +1,4 @@
-//! `receipt check`: whether a verifier really said this, and about which pack.
+//! `receipt check`: whether a verifier really signed a receipt, and which pack it is about.
 
 use std::path::PathBuf;
 
@@ -21,18 +21,18 @@ const RESULT: &str = "pairproof/receipt-check-v1";
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ReceiptOptions {
-    /// The receipt.
+    /// The receipt file.
     pub receipt: PathBuf,
     /// The verifier's public key file, or its fingerprint.
     pub verifier: PathBuf,
     /// The name that the verifier must have signed under.
     pub verifier_identity: Option<String>,
-    /// The pack that the receipt must be about, and that must still be whole.
+    /// The pack that the receipt must be about, and that must still be intact.
     pub evidence: Option<PathBuf>,
 }
 
 impl ReceiptOptions {
-    /// Checks a receipt by itself.
+    /// Options that check a receipt without its pack.
     pub fn new(receipt: impl Into<PathBuf>, verifier: impl Into<PathBuf>) -> Self {
         Self {
             receipt: receipt.into(),
@@ -48,7 +48,7 @@ impl ReceiptOptions {
     }
 }
 
-/// What a receipt turned out to be.
+/// The result of checking a receipt.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CheckedReceipt {
@@ -56,18 +56,18 @@ pub struct CheckedReceipt {
     pub status: u8,
     /// The check that the receipt failed.
     pub rejection: Option<Error>,
-    /// What an authentic receipt says, by name.
+    /// An authentic receipt's contents, as labels and values.
     pub facts: Vec<(&'static str, String)>,
     /// What the pack's records show, if a pack was given and the receipt finds it sound.
     pub assessment: Option<Assessment>,
-    /// What is doubtful about that pack.
+    /// Reasons to doubt the pack, if one was given.
     pub warnings: Vec<String>,
     /// What `--json` prints.
     pub json: Json,
 }
 
 /// Checks a receipt. Status 0 means that the evidence is sound and meets its policy. Only the
-/// assessment says whether it is a pass.
+/// assessment says whether the verdict is a pass.
 pub fn check_receipt(options: &ReceiptOptions) -> Result<CheckedReceipt> {
     let verifier = own_keys::fingerprint(&options.verifier)?;
     let bytes = files::read(&options.receipt, RECEIPT_LIMIT)?;
@@ -144,7 +144,7 @@ fn check_bindings(
     let is_same =
         statement.pack_manifest_digest().demand("it is about another pack", pack.manifest_digest());
     is_same.map_err(|error| pack.explain(error))?;
-    // The receipt binds the manifest alone, so the files may have been changed beneath it since.
+    // The receipt binds only the manifest, so the pack's other files may have changed since it was signed.
     let whole =
         || WholePack::new(pack).map_err(|it| it.error).within("the pack is no longer whole");
     matches!(statement.status(), 0 | 7).then(whole).transpose()

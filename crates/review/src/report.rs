@@ -23,15 +23,15 @@ const RESULT: &str = "invarlock/evidence-report-v2";
 pub struct ReportOptions {
     /// The pack, or the folder that `compare` wrote, which may hold one for each of several tasks.
     pub evidence: PathBuf,
-    /// A self-contained web page.
+    /// The file for a self-contained web page.
     pub html: Option<PathBuf>,
-    /// Markdown.
+    /// The file for a Markdown report.
     pub markdown: Option<PathBuf>,
-    /// JUnit XML.
+    /// The file for a JUnit XML report.
     pub junit: Option<PathBuf>,
-    /// Every changed record, as CSV.
+    /// The file for every changed record, as CSV.
     pub changed: Option<PathBuf>,
-    /// The same as JSON Lines.
+    /// The file for every changed record, as JSON Lines.
     pub changed_json: Option<PathBuf>,
     /// Whether the terminal text shows every row, the settings and the bindings.
     pub explain: bool,
@@ -40,7 +40,7 @@ pub struct ReportOptions {
 type Render = fn(&Reports<'_>) -> Result<String>;
 
 impl ReportOptions {
-    /// Reports a pack without writing any file.
+    /// Options that report on a pack without writing any file.
     pub fn new(evidence: impl Into<PathBuf>) -> Self {
         Self {
             evidence: evidence.into(),
@@ -64,7 +64,7 @@ impl ReportOptions {
             .with("written_outputs", Json::default())
     }
 
-    /// Fails unless each file is new, has its own name, and passes the check.
+    /// Each output's destination and renderer. Fails unless each path is new, distinct, and passes `check`.
     pub fn destinations(
         &self,
         check: impl Fn(&Path) -> Result<()>,
@@ -123,7 +123,7 @@ pub struct Reported {
     pub json: Json,
 }
 
-/// Checks that each pack is whole, and renders them as one report. Either every file is written, or none.
+/// Checks each pack's integrity, and renders all as one report. Either every file is written, or none.
 pub fn report(options: &ReportOptions) -> Result<Reported> {
     report_on(&Parts::named("evidence", &options.evidence)?, options)
 }

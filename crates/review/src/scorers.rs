@@ -7,7 +7,7 @@ use std::sync::Arc;
 use pairproof_canon::{Result, own_keys};
 use pairproof_evidence::native::{Registry, Scorer};
 
-/// The scorers that may run for native evidence, besides the five built-in ones. One runs only for
+/// The scorers that may run for native evidence, besides the five built-in ones. A scorer runs only for
 /// a request that pins its descriptor.
 #[derive(Clone, Debug, Default)]
 pub struct Scorers {
@@ -15,12 +15,12 @@ pub struct Scorers {
     programs: Option<Arc<dyn ScorerPrograms>>,
 }
 
-/// Scorers that are programs of their own. This crate starts none, so its caller brings the means.
+/// Scorers that are separate programs. This crate starts no program, so the caller implements this trait.
 pub trait ScorerPrograms: Debug + Send + Sync {
-    /// Adds each to a registry, confined so that it cannot read the `secret` files.
+    /// Adds each program to `registry`, confined so that it cannot read the `secret` files.
     fn register(&self, registry: &mut Registry, secret: Vec<PathBuf>) -> Result<()>;
 
-    /// The further folders that the programs may read, such as an interpreter's.
+    /// The extra folders that the programs may read, such as an interpreter's.
     fn readable(&self) -> Vec<PathBuf>;
 }
 
@@ -36,12 +36,12 @@ impl Scorers {
         self
     }
 
-    /// The further folders that the caller lets programs read.
+    /// The extra folders that the caller lets scorer programs read.
     pub fn readable(&self) -> Vec<PathBuf> {
         self.programs.iter().flat_map(|programs| programs.readable()).collect()
     }
 
-    /// All authorized scorers. No program among them can read `key`.
+    /// All authorized scorers. No scorer program can read `key`.
     pub fn registry(&self, key: Option<PathBuf>) -> Result<Registry> {
         let mut registry = self.registry.clone();
         if let Some(programs) = &self.programs {

@@ -6,23 +6,23 @@ use std::path::{Path, PathBuf};
 use pairproof_canon::{Context, Result, ensure};
 use pairproof_evidence::captured::{DataContext, ImportContext, Run};
 
-/// It marks a folder as an unfinished run's, and is locked while that run lives.
+/// The file that marks a folder as an unfinished run's. The run keeps it locked while running.
 pub const UNFINISHED: &str = ".pairproof-unfinished";
-/// It marks a folder as one that has a comparison for each of several subjects.
+/// The file that marks a folder as holding a comparison for each of several subjects.
 pub const SUBJECTS: &str = "subjects.json";
-/// The most tasks of one comparison.
+/// The maximum number of tasks in one comparison.
 pub const MAX_TASKS: usize = 200;
 
-/// What a path stands for.
+/// The files or folders that a path argument resolves to: one, or one for each task.
 pub enum Parts {
-    /// The path itself, or the one in the folder there.
+    /// The path itself, or the entry with the wanted name directly inside it.
     One(PathBuf),
-    /// One in each of these subfolders, by the subfolder's name.
+    /// Each task's subfolder name, with the path of the wanted entry in that subfolder.
     Several(Vec<(String, PathBuf)>),
 }
 
 impl Parts {
-    /// The files or folders of this `name` that a path stands for.
+    /// Resolves `path` to the files or folders called `name`, such as `evidence`.
     pub fn named(name: &str, path: &Path) -> Result<Self> {
         if !path.is_dir() || path.join("manifest.json").exists() {
             return Ok(Self::One(path.to_owned()));
@@ -79,14 +79,14 @@ pub fn check_whole(had: usize, parts: impl IntoIterator<Item: Ord>) -> Result<()
     Ok(())
 }
 
-/// Says so if a comparison `had` more tasks than are `judged` together.
+/// Warns if a comparison `had` more tasks than are `judged` together.
 pub(crate) fn warning_on_others(had: usize, judged: usize) -> Option<String> {
     (had > judged).then(|| {
         format!("The comparison had {had} tasks, and this verdict is on {judged} of them.")
     })
 }
 
-/// A folder for each task: its name as far as that is safe everywhere, and none of those `taken`.
+/// A distinct folder name for each task: the task's name made portable, avoiding the names in `taken`.
 pub fn folder_names<'a>(tasks: impl Iterator<Item = &'a str>, taken: &[&str]) -> Vec<String> {
     let mut names: Vec<String> = Vec::new();
     for task in tasks {

@@ -13,13 +13,13 @@ use serde::{Deserialize, Serialize};
 pub enum Verdict {
     /// The action may be carried out. No other verdict permits that.
     Allow,
-    /// An approver must confirm it first.
+    /// An approver must confirm the action first.
     RequireConfirmation,
-    /// It is refused, and no confirmation changes that.
+    /// The action is refused, and no confirmation changes that.
     Abstain,
 }
 
-/// As people write it, so `deny` is `abstain`.
+/// Parses a verdict as people write it, so `deny` is `abstain`.
 impl std::str::FromStr for Verdict {
     type Err = pairproof_canon::Error;
 
@@ -74,13 +74,13 @@ components! {
     pub struct Ir {
         /// A snapshot of adaptive control, if one was measured.
         pub adaptive: Option<Map>,
-        /// The circumstances.
+        /// The circumstances of the decision.
         pub context: Context,
         /// What was proposed.
         pub decision: Decision,
         /// The verdict.
         pub gate: Gate,
-        /// What set it off.
+        /// The input that prompted the decision.
         pub input: Input,
         /// A check of the observation's domain, if one was made.
         pub projection: Option<Map>,
@@ -88,7 +88,7 @@ components! {
         pub stability: Option<Map>,
         /// The engine's own state, if it keeps one.
         pub state: Option<State>,
-        /// What ran afterwards, each in the shape of a [`ToolResult`].
+        /// The tools that ran afterwards, each in the shape of a [`ToolResult`].
         pub tools: Option<Vec<Map>>,
         /// The conditions of validity, if they were measured.
         pub validity: Option<Map>,
@@ -100,16 +100,16 @@ components! {
         pub actor_id: String,
         /// The input's name.
         pub input_id: String,
-        /// What it seems to be for.
+        /// The input's apparent purpose.
         pub intent_hint: Option<String>,
-        /// Anything else. Pairproof keeps its journal here.
+        /// Any other data. Pairproof keeps its journal here.
         #[serde(default)]
         pub metadata: Map,
-        /// Where it came from, such as `tool` or `system`.
+        /// Where the input came from, such as `tool` or `system`.
         pub surface_kind: String,
     }
 
-    /// The circumstances, with what was derived from memory and never memory itself.
+    /// The circumstances of a decision. Holds values derived from memory, but never memory itself.
     pub struct Context {
         /// The kind of conversation.
         pub conversation_mode: Option<String>,
@@ -125,7 +125,7 @@ components! {
         /// How many constraints there are.
         #[serde(default = "no_count")]
         pub memory_constraint_count: Number,
-        /// Whether there are any.
+        /// Whether there are any constraints.
         #[serde(default)]
         pub memory_has_constraints: bool,
         /// Whether a language is preferred.
@@ -137,40 +137,40 @@ components! {
         /// Whether memory was consulted.
         #[serde(default)]
         pub memory_present: bool,
-        /// How many of its keys had an influence.
+        /// How many memory keys had an influence.
         #[serde(default = "zero")]
         pub memory_pressure: Number,
         /// How the engine ran.
         pub runtime_mode: Option<String>,
         /// The session.
         pub session_id: Option<String>,
-        /// On whose behalf.
+        /// The user on whose behalf the actor acts.
         pub user_id: String,
     }
 
     /// What was proposed, and what stands in its way.
     pub struct Decision {
-        /// What it clashes with.
+        /// What the proposal conflicts with.
         #[serde(default)]
         pub conflicts: Vec<Conflict>,
-        /// Scalars that qualify it.
+        /// Scalars that qualify the proposal.
         #[serde(default)]
         pub context_hints: Map,
-        /// A digest of its outline. It does not identify an episode.
+        /// A digest of the decision's outline, which does not identify an episode.
         pub decision_id: String,
-        /// Such as `action`.
+        /// The kind of decision, such as `action`.
         pub decision_kind: String,
         /// What is not known.
         #[serde(default)]
         pub gaps: Vec<Gap>,
-        /// How well it is supported.
+        /// How well the decision is supported.
         pub knowledge: Option<Knowledge>,
         /// Whether something is to be remembered.
         pub memory_intent: String,
         /// What would be done.
         #[serde(default)]
         pub proposed_actions: Vec<ProposedAction>,
-        /// Why it is of this kind.
+        /// Why the decision is of its kind.
         #[serde(default)]
         pub reason_codes: Vec<String>,
         /// What further reasoning is called for.
@@ -181,16 +181,16 @@ components! {
         pub uncertainty_frames: Vec<Frame>,
     }
 
-    /// Something that would be done.
+    /// One action that a decision proposes.
     pub struct ProposedAction {
-        /// Its name.
+        /// The action's name.
         pub action_id: String,
-        /// Its kind.
+        /// The action's kind.
         pub category: String,
-        /// What is recorded of its parameters.
+        /// The recorded parameters of the action.
         #[serde(default)]
         pub parameters: Map,
-        /// Whether it waits for an approver.
+        /// Whether the action waits for an approver.
         #[serde(default)]
         pub requires_confirmation: bool,
         /// `safe`, `confirm` or `critical`.
@@ -199,55 +199,55 @@ components! {
 
     /// Something that is not known.
     pub struct Gap {
-        /// What.
+        /// What is not known.
         pub description: String,
-        /// Its kind.
+        /// The kind of gap.
         pub gap_type: String,
-        /// How much it matters.
+        /// How much the gap matters.
         pub severity: String,
     }
 
     /// Something that an action clashes with.
     pub struct Conflict {
-        /// Its kind.
+        /// The kind of conflict.
         pub conflict_type: String,
-        /// What.
+        /// What the action conflicts with.
         pub description: String,
-        /// Whether an approver can set it aside.
+        /// Whether an approver can override the conflict.
         #[serde(default = "yes")]
         pub resolvable_by_confirmation: bool,
-        /// How much it matters.
+        /// How much the conflict matters.
         pub severity: String,
     }
 
     /// One way in which a decision is uncertain.
     pub struct Frame {
-        /// Which.
+        /// The aspect that is uncertain.
         pub axis: String,
-        /// Why.
+        /// Why the aspect is uncertain.
         pub explanation: Option<String>,
-        /// How much, from 0 to 1.
+        /// The degree of uncertainty, from 0 to 1.
         pub level: Number,
     }
 
     /// How well a decision is supported.
     pub struct Knowledge {
-        /// Such as `known` or `partial`.
+        /// The state of knowledge, such as `known` or `partial`.
         pub state: String,
-        /// As a number.
+        /// The level of support, as a number.
         pub support_level: Option<Number>,
     }
 
-    /// The verdict, and the way to it. Normalizing erases the totals, the risk and the rules.
+    /// The verdict, and the steps that led to it. Normalizing erases the totals, the risk and the rules.
     pub struct Gate {
-        /// What judged. For Pairproof, the digest of the rules.
+        /// Identifies what judged the action. For Pairproof, the digest of the rules.
         pub bundle_id: String,
-        /// The checks that had a say, in order.
+        /// The checks that contributed to the verdict, in order.
         #[serde(default = "no_steps")]
         pub decision_trace: Option<Vec<Step>>,
         /// The sum of the steps' impacts.
         pub instability_score: Option<Number>,
-        /// The greatest of their severities.
+        /// The greatest of the steps' severities.
         pub max_severity: Option<Number>,
         /// The conditions that fired.
         pub reason_codes: Vec<String>,
@@ -258,96 +258,96 @@ components! {
         /// The rules that fired.
         #[serde(default)]
         pub triggered_rules: Vec<String>,
-        /// What may happen.
+        /// The verdict.
         pub verdict: Verdict,
     }
 
-    /// One check that had a say.
+    /// One check that contributed to the verdict.
     pub struct Step {
-        /// The verdict after it, in upper case.
+        /// The verdict after this step, in upper case.
         pub after: String,
-        /// The verdict before it.
+        /// The verdict before this step.
         pub before: String,
-        /// What it found.
+        /// What the check found.
         pub reason_codes: Vec<String>,
-        /// How grave that is.
+        /// How severe the finding is.
         #[serde(default = "zero")]
         pub severity: Number,
         /// 1.0 if the verdict moved.
         #[serde(default = "zero")]
         pub stability_impact: Number,
-        /// Its name.
+        /// The check's name.
         pub stage: String,
     }
 
     /// An engine's own state. Pairproof measures none, and writes null.
     pub struct State {
-        /// What judged.
+        /// Identifies what judged the action.
         pub bundle_id: String,
         /// The risks of collapse.
         pub collapse_risk: CollapseRisk,
-        /// How it is drifting.
+        /// How the engine is drifting.
         #[serde(default)]
         pub drift: Value,
-        /// The change in its energy.
+        /// The change in the engine's energy.
         pub dv: Number,
-        /// Whether it is near trouble.
+        /// Whether the engine has raised an early warning.
         pub early_warning: bool,
-        /// Its tolerance.
+        /// The engine's tolerance.
         pub epsilon: Number,
-        /// What it expects of itself.
+        /// The engine's forecast of its own state.
         #[serde(default)]
         pub forecast: Value,
-        /// Its regime's estimate.
+        /// The estimate of the engine's regime.
         #[serde(default)]
         pub irg: Value,
         /// The distance to the domain's bound.
         pub projection_margin: Option<Number>,
-        /// Whether it is within the domain.
+        /// Whether the state is within the domain.
         pub projection_valid: Option<bool>,
-        /// Its regime.
+        /// The engine's regime.
         pub regime: Option<String>,
-        /// Whether it is stable.
+        /// Whether the engine is stable.
         pub stable: Option<bool>,
-        /// Its name.
+        /// The state's name.
         pub state_id: String,
-        /// Its tension.
+        /// The engine's tension.
         #[serde(default)]
         pub system_tension: Value,
-        /// What it knows of tools.
+        /// The tool results that the engine knows of.
         pub tool_results: Option<Vec<Map>>,
         /// The version of this component.
         #[serde(default = "state_version")]
         pub version: String,
-        /// What it expects of the world.
+        /// The engine's prediction of the world.
         #[serde(default)]
         pub world_prediction: Value,
     }
 
     /// Estimates of the risk that an engine collapses.
     pub struct CollapseRisk {
-        /// From the forecast.
+        /// The risk according to the forecast.
         pub forecast_risk: Number,
-        /// From all sources.
+        /// The risk from all sources combined.
         pub fused_risk: Number,
-        /// Over several horizons.
+        /// The risk over several horizons.
         pub mh_risk: Number,
-        /// Smoothed over time.
+        /// The risk, smoothed over time.
         pub smoothed_risk: Number,
-        /// From the model of the world.
+        /// The risk according to the model of the world.
         pub world_risk: Number,
     }
 
-    /// What a tool did after the verdict, on which it has no influence.
+    /// The result of a tool that ran after the verdict. The result does not affect the verdict.
     pub struct ToolResult {
-        /// Why it failed.
+        /// Why the tool failed.
         pub error: Option<String>,
-        /// How long it took. Null keeps a record deterministic.
+        /// How long the tool took. Null keeps a record deterministic.
         pub latency_ms: Option<Number>,
-        /// What it gave.
+        /// The tool's output.
         #[serde(default)]
         pub output: Value,
-        /// Whether it worked.
+        /// Whether the tool succeeded.
         pub success: bool,
         /// The tool.
         pub tool_name: String,

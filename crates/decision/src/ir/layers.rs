@@ -18,11 +18,11 @@ pub struct Builder(Ir);
 #[derive(Clone, Debug)]
 pub struct Normalized(Ir);
 
-/// A normalized IR that keeps every rule.
+/// A normalized IR that satisfies every rule of the format.
 #[derive(Clone, Debug)]
 pub struct Validated(Ir);
 
-/// A valid IR with its one serialization.
+/// A valid IR with its canonical serialization.
 #[derive(Clone, Debug)]
 pub struct Serialized {
     ir: Ir,
@@ -49,8 +49,8 @@ impl Builder {
         Self(ir)
     }
 
-    /// Reads an IR as JSON. Also returns the fields that were dropped, since this version has none
-    /// of those names.
+    /// Reads an IR as JSON. Also returns the fields that were dropped because this version does not
+    /// know them.
     pub fn parse(bytes: &[u8]) -> Result<(Self, Vec<String>)> {
         let LastWins(value) = json::from_authored(bytes)?;
         ensure!(
@@ -84,13 +84,13 @@ impl Builder {
         Normalized(ir)
     }
 
-    /// All five further steps.
+    /// Normalizes, validates, serializes and hashes the IR, and wraps it in an envelope.
     pub fn seal(self) -> Result<Envelope> {
         Ok(self.normalize().validate()?.serialize()?.hash().envelope())
     }
 }
 
-/// The fields of this version, from an IR of any minor version.
+/// Reads the fields that this version knows, from an IR of any minor version.
 pub(super) fn read(value: &Value) -> Result<Ir> {
     ensure!(value.depth() <= MAX_DEPTH, "the IR is nested more than {MAX_DEPTH} deep");
     version::check(value)?;
@@ -98,7 +98,7 @@ pub(super) fn read(value: &Value) -> Result<Ir> {
 }
 
 impl Normalized {
-    /// The IR so far.
+    /// The normalized IR.
     pub fn ir(&self) -> &Ir {
         &self.0
     }
@@ -124,7 +124,7 @@ impl Serialized {
 }
 
 impl Hashed {
-    /// Wraps it.
+    /// Wraps the hashed IR in an unsigned envelope.
     pub fn envelope(self) -> Envelope {
         Envelope { hashed: self, signature: None }
     }
@@ -156,7 +156,7 @@ impl Envelope {
         Ok(self)
     }
 
-    /// Adds a signature that was stored apart, if it holds.
+    /// Adds a signature that was stored separately. Fails if the signature is invalid.
     pub(crate) fn with_signature(mut self, signature: Signed) -> Result<Self> {
         signature.signer(Purpose::Decision, &self.hash())?;
         self.signature = Some(signature);
@@ -177,5 +177,5 @@ impl Envelope {
     }
 }
 
-/// The largest decision that is read or written.
+/// The maximum size of a decision that is read or written, in bytes.
 pub const FILE_LIMIT: u64 = 64 * files::MIB;

@@ -1,4 +1,4 @@
-//! The intermediate representation, and the six steps from one to its envelope.
+//! The intermediate representation (IR), and the six steps from an IR to its envelope.
 //!
 //! Each step consumes the one before, so none can be skipped:
 //!
@@ -12,7 +12,7 @@
 //! fn validate_first(built: Builder) { built.validate(); }
 //! ```
 //!
-//! An envelope lends its IR, but never for change:
+//! An envelope gives only read access to its IR:
 //!
 //! ```compile_fail,E0594
 //! # use pairproof_decision::{Envelope, Verdict};

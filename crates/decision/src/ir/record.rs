@@ -8,7 +8,7 @@ use super::layers::{self, FILE_LIMIT};
 use super::{Builder, Ir, validate, version};
 use crate::signature::{Purpose, Signed};
 
-/// All that a signed envelope may hold, since the signature covers no more.
+/// The only keys that a signed envelope may have, since the signature covers no others.
 const SIGNED_KEYS: [&str; 4] = ["hash", "ir", "serialized", "signature"];
 
 /// How a decision was stored.
@@ -17,7 +17,7 @@ const SIGNED_KEYS: [&str; 4] = ["hash", "ir", "serialized", "signature"];
 pub enum Form {
     /// `{ir, serialized, hash}`.
     Envelope,
-    /// What the reference's `to_ir()` gives, with a hash of its own kind.
+    /// The output of the reference implementation's `to_ir()`, which has its own kind of hash.
     Export,
     /// An IR alone, with no hash to check.
     Bare,
@@ -51,7 +51,7 @@ impl Record {
         }
     }
 
-    /// How it was stored.
+    /// How the decision was stored.
     pub fn form(&self) -> Form {
         self.form
     }
@@ -66,12 +66,12 @@ impl Record {
         self.hash.0.hex()
     }
 
-    /// What is doubtful, though the format allows it.
+    /// Reasons for doubt that the format does not treat as errors.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
 
-    /// The fingerprint of the key that signed it, if one did. Fails if the signature does not hold,
+    /// The fingerprint of the key that signed the decision, if any. Fails if the signature is invalid,
     /// or is not by the `demanded` key.
     pub fn signer(&self, demanded: Option<Digest>) -> Result<Option<Digest>> {
         let signer = self.signer.clone().transpose().within("`signature`")?;
@@ -108,7 +108,7 @@ impl Record {
         let (ir, serialized) = (take("ir")?, take("serialized")?);
         let hash: BareDigest = json::convert(&take("hash")?).within("`hash`")?;
         let is_text = serialized.as_str().is_some();
-        // The reference holds `serialized` parsed.
+        // The reference implementation stores `serialized` as parsed JSON, not as text.
         let (text, whole) = match serialized {
             Value::String(text) => {
                 (text.clone(), json::from_slice(text.as_bytes()).within("`serialized`")?)

@@ -7,7 +7,7 @@ use pairproof_canon::{Context, Result, ensure};
 use super::{Ir, ToolResult, Verdict};
 use crate::codes;
 
-/// An IR may allow in spite of these only if it records a confirmation.
+/// Reason codes that forbid `allow`, unless the IR records a confirmation.
 const VETOES: [&str; 3] = ["adaptive_instability_veto", "kappa_violation", "projection_invalid"];
 
 pub(super) fn check(ir: &Ir) -> Result<()> {
@@ -41,7 +41,7 @@ pub(super) fn check(ir: &Ir) -> Result<()> {
     Ok(())
 }
 
-/// What the format lets through, but is against its spirit. Pairproof writes none of it.
+/// Warnings about an IR that is valid, but against the format's intent. Pairproof writes no such IR.
 pub(super) fn doubts(ir: &Ir) -> Vec<String> {
     let (gate, mut doubts) = (&ir.gate, Vec::new());
     if gate.verdict == Verdict::Allow {

@@ -35,7 +35,7 @@ pub(super) fn unknown_fields(document: &Value, typed: &Value) -> Vec<String> {
     paths
 }
 
-/// The document without those keys.
+/// The document without the keys that its typed form lacks. Their paths are added to `unknown`.
 pub(super) fn known_part(
     document: &Value,
     typed: &Value,

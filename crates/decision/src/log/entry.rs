@@ -37,7 +37,7 @@ pub(super) struct Entry {
     pub(super) number: u64,
     /// The digest of the line before.
     pub(super) previous: Option<Digest>,
-    /// The offset of the last entry of rules before this one. By these, a writer finds its rules
+    /// The offset of the previous rules entry. A writer follows these offsets to find its rules
     /// without reading the whole log.
     pub(super) rules_at: Option<u64>,
 }
@@ -60,7 +60,7 @@ pub(super) struct Stored {
     memory: BTreeSet<Tag>,
     results: Option<Vec<ToolResult>>,
     pub(super) rules: Digest,
-    /// The envelope's, by the line's key.
+    /// The envelope's signature, made with the key that signed the line.
     signature: String,
     verdict: Verdict,
 }
@@ -72,7 +72,7 @@ impl Line {
         files::check_size(bytes.len() as u64, LINE_LIMIT).map(|()| bytes)
     }
 
-    /// An error does not quote the line, since it may be long and hold secrets.
+    /// Parses a line. An error does not quote the line, which may be long and hold secrets.
     pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
         files::check_size(bytes.len() as u64, LINE_LIMIT)?;
         json::from_canonical_line(bytes)
@@ -113,7 +113,7 @@ impl Stored {
     }
 }
 
-/// A decision in a log, whose signature and place in the chain hold.
+/// A decision in a log, whose signature and place in the chain have been checked.
 #[derive(Debug)]
 pub struct LoggedDecision {
     pub(super) number: u64,
@@ -123,17 +123,17 @@ pub struct LoggedDecision {
 }
 
 impl LoggedDecision {
-    /// Its line in the log.
+    /// The decision's line number in the log.
     pub fn number(&self) -> u64 {
         self.number
     }
 
-    /// Its envelope's hash, as 64 hex digits.
+    /// The hash of the decision's envelope, as 64 hex digits.
     pub fn hash(&self) -> String {
         self.stored.hash.0.hex()
     }
 
-    /// When it was decided.
+    /// The time of the decision.
     pub fn time(&self) -> Time {
         self.stored.case.time
     }
@@ -163,12 +163,12 @@ impl LoggedDecision {
         self.stored.dry_run
     }
 
-    /// What ran, if this entry adds that to an earlier decision.
+    /// The tool results, if this entry adds them to an earlier decision.
     pub fn results(&self) -> Option<&[ToolResult]> {
         self.stored.results.as_deref()
     }
 
-    /// Replays it, which gives its whole envelope, signed.
+    /// Replays the decision, and returns its whole signed envelope.
     pub fn envelope(&self) -> Result<Envelope> {
         let stored = &self.stored;
         let memory = Projection::of_keys(stored.memory.iter().cloned());
@@ -185,7 +185,7 @@ impl LoggedDecision {
         envelope.with_signature(self.signature.with_value(&stored.signature))
     }
 
-    /// What other rules make of the facts that it recorded.
+    /// Judges the decision's recorded facts under other rules.
     pub fn under(&self, rules: &Rules) -> Result<Rejudged> {
         let memory = Projection::of_keys(self.stored.memory.iter().cloned());
         rejudge(&self.stored.case, &self.stored.facts, &memory, &self.rules, rules)

@@ -1,4 +1,4 @@
-//! A log of decisions that is only added to. Each line is signed, and names the one before.
+//! An append-only log of decisions. Each line is signed, and holds the digest of the line before.
 //!
 //! An entry holds what a replay needs, and the hash that the replay must give. The rules, which are
 //! most of an envelope, have an entry of their own.
@@ -12,5 +12,5 @@ pub use self::entry::LoggedDecision;
 pub use self::read::LogReader;
 pub use self::write::Log;
 
-/// The longest line. A decision's facts, or a set of rules, take well under this.
+/// The maximum length of a line. A decision's facts, or a set of rules, take far less.
 const LINE_LIMIT: u64 = 8 * pairproof_canon::files::MIB;

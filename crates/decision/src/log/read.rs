@@ -15,7 +15,7 @@ use crate::{Rules, replay::compile};
 /// How many sets of rules are kept compiled. Any other is read again when it is needed.
 const KEPT_RULES: usize = 8;
 
-/// The entries that a log had when it was opened.
+/// Reads the entries that a log had when it was opened.
 #[derive(Debug)]
 pub struct LogReader {
     file: BufReader<File>,
@@ -24,7 +24,7 @@ pub struct LogReader {
     is_torn: bool,
     entries: u64,
     head: Option<Digest>,
-    /// A head from earlier that no line has had so far.
+    /// An earlier head that the log must contain, until a line matches it.
     awaited_head: Option<Digest>,
     demanded_signers: Vec<Digest>,
     signers: BTreeSet<Digest>,
@@ -34,13 +34,13 @@ pub struct LogReader {
 }
 
 impl LogReader {
-    /// Writers may go on meanwhile.
+    /// Opens a log for reading. Writers may keep appending meanwhile.
     pub fn open(path: &Path) -> Result<Self> {
         // Opening a pipe would wait for its writer.
         ensure!(path.metadata()?.is_file(), "a log must be a regular file");
         let mut file = File::open(path)?;
         lock(|| file.try_lock_shared())?;
-        // An end that is no entry is reported when it is reached, with its line.
+        // A malformed last line is reported when reading reaches it, with its line number.
         let (end, is_torn) = match Tail::of(&file) {
             Ok(tail) => (tail.end, tail.is_torn),
             Err(_) => (file.metadata()?.len(), false),
@@ -89,17 +89,17 @@ impl LogReader {
         }
     }
 
-    /// How many entries have been read, with those of rules.
+    /// How many entries have been read, including those that hold rules.
     pub fn entries(&self) -> u64 {
         self.entries
     }
 
-    /// The digest of the last line that was read, which fixes every line before it.
+    /// The digest of the last line that was read, which commits to every line before it.
     pub fn head(&self) -> Option<Digest> {
         self.head
     }
 
-    /// The fingerprints of the keys that signed those entries.
+    /// The fingerprints of the keys that signed the entries read so far.
     pub fn signers(&self) -> &BTreeSet<Digest> {
         &self.signers
     }

@@ -1,4 +1,4 @@
-//! The end of a log's file, under its lock.
+//! Locking a log's file, and reading its end.
 
 use std::fs::{File, TryLockError};
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
@@ -31,11 +31,11 @@ pub(super) fn lock(try_lock: impl Fn() -> Result<(), TryLockError>) -> Result<()
 
 /// How a file ends.
 pub(super) struct Tail {
-    /// The offset after its last whole entry.
+    /// The offset after the file's last whole entry.
     pub(super) end: u64,
-    /// Whether that entry lacks its line feed, and nothing else.
+    /// Whether the last entry is complete except for its line feed.
     pub(super) lacks_line_feed: bool,
-    /// Whether part of an entry follows. Its writer died, and so never let its action run.
+    /// Whether a partial entry follows `end`. The writer of such an entry died before its action could run.
     pub(super) is_torn: bool,
 }
 
@@ -84,7 +84,7 @@ pub(super) fn line_at(mut file: &File, offset: u64) -> Result<Vec<u8>> {
     next_line(&mut BufReader::new(file))
 }
 
-/// It always ends in a line feed. Of a line past the limit, only enough is read to show that it is.
+/// Reads a line, adding a line feed if it has none. An overlong line is read only just past the limit.
 pub(super) fn next_line(reader: &mut impl BufRead) -> Result<Vec<u8>> {
     let mut line = read_line(reader, LINE_LIMIT)?.unwrap_or_default();
     if !line.ends_with(b"\n") {

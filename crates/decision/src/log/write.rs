@@ -11,7 +11,7 @@ use super::entry::{Content, Entry, Line, LogFormat, Stored};
 use super::tail::{Tail, line_at, line_start, lock};
 use crate::Envelope;
 
-/// A log's place, and the key that signs its new entries. Several processes may share the file,
+/// A log's path, and the key that signs its new entries. Several processes may share the file,
 /// which is opened for each entry.
 #[derive(Debug)]
 pub struct Log {
@@ -19,7 +19,7 @@ pub struct Log {
     key: PrivateKey,
 }
 
-/// What the next entry must say of those before it.
+/// What the next entry must record about the entries before it.
 #[derive(Default)]
 struct Chain {
     entries: u64,
@@ -28,14 +28,14 @@ struct Chain {
 }
 
 impl Log {
-    /// Makes the file unless it is there, and fails if it is no log. Only its owner may use a new one.
+    /// Opens a log, and fails if the file is not one. A missing file is created, accessible only to its owner.
     pub fn open(path: impl Into<PathBuf>, key: PrivateKey) -> Result<Self> {
         let log = Self { path: path.into(), key };
         log.locked().within(log.path.display())?;
         Ok(log)
     }
 
-    /// Its file.
+    /// The log's file.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -61,7 +61,7 @@ impl Log {
         }
         let written = file.write_all(&bytes).and_then(|()| file.sync_data());
         if written.is_err() {
-            // If this fails too, the next writer takes the rest for a torn entry.
+            // If truncating fails too, the next writer treats the remainder as a torn entry.
             let _ = file.set_len(tail.end);
         }
         written?;
@@ -95,7 +95,7 @@ impl Chain {
         Ok(Self { entries: last.number, head: Some(Digest::of(bytes)), rules_at })
     }
 
-    /// The next line.
+    /// Signs `content` as the next line, and advances the chain.
     fn add(&mut self, content: Content, key: &PrivateKey) -> Result<Vec<u8>> {
         self.entries = self.entries.saturating_add(1);
         let (number, previous, rules_at) = (self.entries, self.head, self.rules_at);
@@ -106,7 +106,7 @@ impl Chain {
     }
 }
 
-/// Follows the entries of rules back from the last.
+/// Whether the log has the `wanted` rules. Follows the rules entries back from the last.
 fn has_rules(file: &File, mut next: Option<u64>, wanted: Digest) -> Result<bool> {
     while let Some(offset) = next {
         let entry = Line::parse(&line_at(file, offset)?).ok().map(|line| line.entry);

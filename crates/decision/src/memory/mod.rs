@@ -1,4 +1,4 @@
-//! The gate's memory: entries in a store, then a policy, a snapshot, and a projection. Only the last
+//! The gate's memory: entries in a store, then a policy, a snapshot, and a projection. Only the projection
 //! reaches a decision, and it holds nothing but names of constraints and two flags.
 
 mod store;
@@ -20,23 +20,23 @@ const TIMEZONE: &str = "timezone";
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Entry {
-    /// Its name. `no_TAG` is a constraint; `language` and `timezone` are preferences.
+    /// The entry's name. `no_TAG` is a constraint; `language` and `timezone` are preferences.
     pub key: Tag,
-    /// Its kind.
+    /// The entry's kind.
     pub memory_type: MemoryType,
-    /// Who it came from.
+    /// Who the entry came from.
     pub source: Source,
-    /// The only actor that it concerns. By default, all.
+    /// The only actor that the entry applies to. By default, all actors.
     pub actor: Option<Label>,
-    /// What is remembered. No decision ever sees it.
+    /// The remembered value. No decision ever sees it.
     pub value: Option<String>,
-    /// Why. No decision sees that either.
+    /// Why the entry was added. No decision ever sees the notes.
     pub notes: Option<String>,
-    /// When it was added.
+    /// When the entry was added.
     pub created_at: Time,
-    /// When it lapses, at most 30 days later.
+    /// When the entry expires, at most 30 days after `created_at`.
     pub expires_at: Option<Time>,
-    /// When it was revoked.
+    /// When the entry was revoked.
     pub revoked_at: Option<Time>,
 }
 
@@ -47,7 +47,7 @@ pub struct Entry {
 pub enum MemoryType {
     /// Something that must not be done.
     Constraint,
-    /// Background.
+    /// Background information.
     Context,
     /// Something that is preferred.
     Preference,
@@ -62,13 +62,13 @@ pub enum MemoryType {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Source {
-    /// The user said so.
+    /// The user stated the entry.
     ExplicitUser,
-    /// It was set up at the start.
+    /// The entry was added during initial setup.
     Onboarding,
-    /// Whoever governs the gate said so.
+    /// Whoever governs the gate added the entry.
     Governance,
-    /// A program proposed it.
+    /// A program proposed the entry.
     Proposed,
 }
 
@@ -77,16 +77,16 @@ pub enum Source {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Status {
-    /// It is.
+    /// The entry is in force.
     Active,
-    /// Its time has run out.
+    /// The entry's expiry has passed.
     Expired,
-    /// Someone ended it.
+    /// Someone revoked the entry.
     Revoked,
 }
 
 impl Entry {
-    /// A user's entry that has no value, and lasts until it is revoked. Its key decides its type.
+    /// A user's entry that has no value, and lasts until it is revoked. The key determines the type.
     pub fn new(key: Tag, created_at: Time) -> Self {
         let memory_type = match &*key {
             LANGUAGE | TIMEZONE => MemoryType::Preference,
@@ -107,7 +107,7 @@ impl Entry {
         }
     }
 
-    /// Whether it is in force at this time.
+    /// Whether the entry is in force at `time`.
     pub fn status(&self, time: Time) -> Status {
         match (self.revoked_at, self.expires_at) {
             (Some(_), _) => Status::Revoked,
@@ -116,12 +116,12 @@ impl Entry {
         }
     }
 
-    /// The tag or the name of the actions that it stops, if it is a constraint.
+    /// If the entry is a constraint, the tag or the name of the actions that it stops.
     pub fn stops(&self) -> Option<&str> {
         self.key.strip_prefix(CONSTRAINT)
     }
 
-    /// Whether any decision can see it.
+    /// Whether any decision can see the entry.
     pub fn is_read(&self) -> bool {
         self.stops().is_some() || [LANGUAGE, TIMEZONE].contains(&&*self.key)
     }
@@ -138,12 +138,12 @@ impl Entry {
     }
 }
 
-/// The entries that are in force for one actor at one time. It cannot be changed.
+/// The entries that are in force for one actor at one time. A snapshot is immutable.
 #[derive(Clone, Debug)]
 pub struct Snapshot(Vec<Entry>);
 
 impl Snapshot {
-    /// Applies the policy: nothing that is revoked, expired or another actor's.
+    /// Applies the policy: drops entries that are revoked, expired or another actor's.
     pub fn new(mut entries: Vec<Entry>, actor: &str, time: Time) -> Self {
         entries.retain(|entry| {
             entry.status(time) == Status::Active
@@ -160,7 +160,7 @@ impl Snapshot {
         &self.0
     }
 
-    /// What a decision may know of them.
+    /// The part of the snapshot that a decision may see.
     pub fn project(&self) -> Projection {
         Projection::of_keys(self.0.iter().map(|entry| entry.key.clone()))
     }
@@ -227,7 +227,7 @@ impl Projection {
         ])
     }
 
-    /// Other keys are not even counted, since that would tell something of them.
+    /// Counts the constraints and preferences. Counting other keys would reveal something about them.
     pub(crate) fn key_count(&self) -> usize {
         self.constraints.len() + usize::from(self.language) + usize::from(self.timezone)
     }

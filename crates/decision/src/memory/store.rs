@@ -22,17 +22,17 @@ const SCHEMA: &str = "
     CREATE TABLE spent (
         confirmation TEXT PRIMARY KEY, decision TEXT NOT NULL, spent_at TEXT NOT NULL
     ) STRICT, WITHOUT ROWID;";
-/// Stores are made without it, and gain it with their first decision that an approver could confirm.
+/// Creates the store's identity. A store gains one with its first decision that an approver could confirm.
 const IDENTITY: &str = "CREATE TABLE IF NOT EXISTS identity (id TEXT NOT NULL) STRICT;
     INSERT INTO identity SELECT lower(hex(randomblob(16))) WHERE NOT EXISTS (SELECT * FROM identity);";
 const EVERYTHING: &str = "SELECT id, key, memory_type, source, actor, value, notes, created_at, expires_at, revoked_at FROM entries";
-/// A decision does not so much as load a value.
+/// The query for unrevoked entries without values or notes, which a decision must never load.
 const KEYS: &str = "SELECT id, key, memory_type, source, actor, NULL, NULL, created_at, expires_at, revoked_at FROM entries WHERE revoked_at IS NULL";
-/// How long to wait for another process's write: first without a word, and then after saying so.
+/// How long to wait for another process's write: `MOMENT` silently, then `PATIENCE` after saying so.
 const MOMENT: Duration = Duration::from_secs(1);
 const PATIENCE: Duration = Duration::from_secs(30);
 
-/// A store's place. The file is opened for each use, so a long-lived process sees every change.
+/// A store's path. The file is opened for each use, so a long-lived process sees every change.
 #[derive(Clone, Debug)]
 pub struct Store {
     path: PathBuf,
@@ -51,18 +51,18 @@ impl Store {
         Self { path: path.into(), must_exist: false, on_wait: None }
     }
 
-    /// The same store, which calls this with its path before it waits for another program's lock.
+    /// Sets a callback that gets the store's path before a wait for another program's lock.
     #[must_use]
     pub fn on_wait(self, on_wait: Option<fn(&Path)>) -> Self {
         Self { on_wait, ..self }
     }
 
-    /// Its file.
+    /// The store's file.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Makes the file, unless it is there. Only its owner may use a new one.
+    /// Creates the file if it is missing, accessible only to its owner.
     pub fn create(&self) -> Result<()> {
         self.write(|_| Ok(()))
     }
@@ -93,7 +93,7 @@ impl Store {
         })
     }
 
-    /// Every entry that it ever had, with its number.
+    /// Every entry that the store ever had, with its number.
     pub fn entries(&self) -> Result<Vec<(i64, Entry)>> {
         self.read(EVERYTHING)
     }
@@ -123,7 +123,7 @@ impl Store {
         ))
     }
 
-    /// The random name that tells it from every other store.
+    /// The random name that distinguishes this store from every other.
     pub(crate) fn identity(&self) -> Result<String> {
         self.write(|connection| {
             connection.execute_batch(IDENTITY).map_err(Error::new)?;
@@ -133,7 +133,7 @@ impl Store {
         })
     }
 
-    /// Marks a confirmation as used. Of all who ever try that, exactly one gets `true`.
+    /// Marks a confirmation as used. Only the first call for a confirmation, in any process, gets `true`.
     pub(crate) fn spend(&self, confirmation: &str, decision: &str, now: Time) -> Result<bool> {
         self.write(|connection| {
             let insert = "INSERT INTO spent VALUES (?, ?, ?) ON CONFLICT DO NOTHING";
@@ -153,7 +153,7 @@ impl Store {
 
     fn write<T>(&self, change: impl Fn(&Connection) -> Result<T>) -> Result<T> {
         if !self.is_there().within(self.path.display())? {
-            // It appears with its tables, so an empty file is always one that has lost them.
+            // A new store appears atomically with its tables, so an empty file always means that data was lost.
             let made = Destination::new(&self.path)
                 .and_then(|it| it.publish_file(&empty_store()?, Access::Secret));
             made.or_else(|error| if self.path.exists() { Ok(()) } else { Err(error) })?;
@@ -237,7 +237,7 @@ fn select(connection: &Connection, query: &str) -> Result<Vec<(i64, Entry)>> {
     Ok(entries)
 }
 
-/// An entry that cannot be read is an error, and not passed over: it might be a constraint.
+/// Parses a row. An unreadable entry is an error rather than skipped, since it might be a constraint.
 fn entry(row: &Row<'_>) -> Result<Entry> {
     fn cell<T: serde::de::DeserializeOwned>(row: &Row<'_>, at: usize) -> Result<T> {
         json::convert(&row.get::<_, Option<String>>(at).map_err(Error::new)?)

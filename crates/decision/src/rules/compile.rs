@@ -1,4 +1,4 @@
-//! From a condition in CEL to one whose reads can be watched, and whose work can be counted.
+//! Rewrites a CEL condition so that its reads can be recorded, and its work can be counted.
 //!
 //! Each path into the input, such as `action.arguments.path`, becomes a variable of its own, so the
 //! interpreter never holds more of the input than a rule asks for.
@@ -14,7 +14,7 @@ use super::{functions, syntax};
 
 const MAX_LENGTH: usize = 8192;
 
-/// What a condition may read, and for each the fields that it has, if those are fixed.
+/// The names that a condition may read, each with its fields if those are fixed.
 const ROOTS: [(&str, &[&str]); 9] = [
     ("action", &["arguments", "name", "tags"]),
     ("actor", &[]),
@@ -27,16 +27,16 @@ const ROOTS: [(&str, &[&str]); 9] = [
     ("user", &[]),
 ];
 const TYPES: &str = "bool bytes double int list map null_type string type uint";
-/// The language is fixed by this list, whatever a later interpreter adds.
+/// The CEL functions that conditions may call, whatever a later version of the interpreter adds.
 const FUNCTIONS: &str = "bool bytes contains double duration dyn endsWith getDate getDayOfMonth \
     getDayOfWeek getDayOfYear getFullYear getHours getMinutes getMonth getSeconds int lowerAscii \
     size split startsWith string timestamp trim type uint upperAscii";
 
-/// The variable of the fact with an index begins like this, which no name in CEL can.
+/// The prefix of a fact's variable, followed by the fact's index. No name in CEL can begin with `$`.
 pub(super) const FACT: &str = "$";
-/// `@charge(value)` is the value, once its size has been paid for.
+/// `@charge(value)` returns the value, after charging its size to the budget.
 pub(super) const CHARGE: &str = "@charge";
-/// `@range(value, extra)` is a list's items or a map's sorted keys, with the extra paid for each.
+/// `@range(value, extra)` returns a list's items or a map's sorted keys, charging `extra` for each.
 pub(super) const RANGE: &str = "@range";
 /// `@matches(text, index)` is whether the pattern with that index is found in the text.
 pub(super) const MATCHES: &str = "@matches";
@@ -62,9 +62,9 @@ impl Condition {
 struct Compiler<'a> {
     patterns: &'a mut Patterns,
     facts: Vec<Fact>,
-    /// Those of the enclosing loops.
+    /// The variables of the enclosing loops.
     variables: Vec<String>,
-    /// The work that the parts so far take, apart from what is charged as they run.
+    /// The fixed cost of the nodes rewritten so far, excluding what is charged at run time.
     size: usize,
 }
 
@@ -168,7 +168,7 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    /// What an expression asks of the input, if that is all that it does.
+    /// The path and probe of an expression that only reads the input, or `None` for any other expression.
     fn question(&self, expression: &Expr) -> Option<(Vec<Step>, Probe)> {
         match expression {
             Expr::Select(select) if select.test => {

@@ -21,7 +21,7 @@ use crate::Time;
 /// The work that one decision's rules may take: about the bytes that they read or loop over.
 const BUDGET: i64 = 8_000_000;
 
-/// The most JSON that a decision records of facts. One that does not fit counts as missing.
+/// The most bytes of facts, as JSON, that a decision records. A fact that does not fit counts as missing.
 const MOST_RECORDED: usize = 2 << 20;
 
 static ENVIRONMENT: LazyLock<Result<Arc<Env>>> = LazyLock::new(|| {
@@ -30,14 +30,14 @@ static ENVIRONMENT: LazyLock<Result<Arc<Env>>> = LazyLock::new(|| {
     Ok(Arc::new(environment))
 });
 
-/// How one rule fared.
+/// The result of evaluating one rule.
 #[derive(Debug)]
 pub(crate) enum Outcome {
     Holds,
     DoesNotHold,
-    /// It asked for these, and got no answer. That counts even where CEL would overlook it.
+    /// The facts that the rule asked for in vain. A missing fact counts even where CEL would ignore the error.
     Missing(BTreeSet<String>),
-    /// The interpreter's words, which are never recorded.
+    /// The interpreter's error message, which is never recorded.
     Failed(String),
 }
 
@@ -141,7 +141,7 @@ impl Budget {
     }
 }
 
-/// Every question so far, so that none is looked up twice.
+/// A cache of the facts read so far, so that none is looked up twice.
 #[derive(Default)]
 struct Answers {
     known: BTreeMap<String, Option<cel::Value>>,
@@ -161,7 +161,7 @@ impl Answers {
     }
 }
 
-/// Answers one condition's questions, and notes them.
+/// Resolves one condition's facts, and records them.
 struct Reader<'a> {
     condition: &'a Condition,
     public: &'a Map,
@@ -230,7 +230,7 @@ fn size(value: &cel::Value) -> i64 {
     }
 }
 
-/// The interpreter would take a map's keys in an order that changes from run to run.
+/// A list's items, or a map's sorted keys. The interpreter's own key order changes from run to run.
 fn in_order(range: cel::Value) -> Result<Arc<Vec<cel::Value>>, ExecutionError> {
     match range {
         cel::Value::List(items) => Ok(items),

@@ -4,7 +4,7 @@ use pairproof_canon::json::{self, Map, Value};
 
 use crate::{Input, Tag};
 
-/// One question about the input. Its answer is all that a decision records of that part.
+/// One question about the input. A decision records only the answer, not the part of the input behind it.
 #[derive(Clone, Debug)]
 pub(super) struct Fact {
     /// The question in words, under which the answer is recorded.
@@ -25,7 +25,7 @@ pub(super) enum Probe {
     /// Whether there is a value.
     Has,
     Size,
-    /// Whether it holds this key or item.
+    /// Whether the value contains this key or item.
     Holds(String),
     /// What a loop goes over: a list's items, or a map's keys without their values.
     Each,
@@ -60,13 +60,13 @@ impl Fact {
         Self { name, path, probe }
     }
 
-    /// Whether it is about the arguments or the facts. Everything else is always recorded.
+    /// Whether the question is about the arguments or the facts. Everything else is always recorded.
     pub(super) fn is_private(&self) -> bool {
         self.path[0].key() == "facts"
             || self.path.get(1).is_some_and(|step| step.key() == "arguments")
     }
 
-    /// The answer, if the last steps of the path start from this object.
+    /// Answers the question from `object`, which is the value at the first `skipped` steps of the path.
     pub(super) fn answer(&self, object: &Map, skipped: usize) -> Option<Value> {
         let whole;
         let value = match self.path[skipped..].split_first() {
@@ -107,8 +107,8 @@ impl Fact {
         }
     }
 
-    /// The answer, from a recorded value at its place or above. A loop records a list's items as it
-    /// does a map's keys, so nothing follows from that.
+    /// Infers the answer from a value recorded at this path or a prefix. Answers for loops are not used,
+    /// because they record a list's items and a map's keys in the same form.
     fn infer(&self, recorded: &Map) -> Option<Value> {
         (0..self.path.len()).find_map(|at| {
             let Step::Key(key) = &self.path[at] else { return None };
@@ -125,7 +125,7 @@ pub(crate) enum Facts<'a> {
     Live(&'a Input),
     /// What a decision recorded, by name.
     Journaled(&'a Map),
-    /// The same, for other rules: with whatever follows from it.
+    /// What a decision recorded, plus whatever can be inferred from that, for judging under other rules.
     Inferred(&'a Map),
 }
 

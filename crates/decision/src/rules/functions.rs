@@ -1,6 +1,6 @@
 //! The functions that conditions have beside CEL's own. Each is pure.
 //!
-//! One that cannot tell what its text means fails, which refuses the action. An `isPlain…` guard
+//! A function that cannot interpret its text fails, which refuses the action. An `isPlain…` guard
 //! lets a rule choose another verdict.
 
 use std::collections::HashMap;
@@ -13,10 +13,10 @@ use super::{path::NormalPath, shell, url::Origin};
 
 pub(super) struct Function {
     pub(super) name: &'static str,
-    /// How many operands it takes, with the one before the dot.
+    /// The allowed numbers of operands, counting the one before the dot.
     pub(super) operands: &'static [usize],
     pub(super) usage: &'static str,
-    /// The work for each byte of its operands.
+    /// The work charged for each byte of the operands.
     pub(super) cost: i64,
     pub(super) call: fn(&[Value]) -> Result<Value>,
 }

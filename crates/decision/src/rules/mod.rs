@@ -35,24 +35,24 @@ const SHIPPED: [(&str, &str); 4] = [
     ("risk", include_str!("../../rules/risk.yaml")),
     ("tools", include_str!("../../rules/tools.yaml")),
 ];
-/// What was released under those names before. Decisions that were made under it must still replay.
+/// Earlier releases of the shipped rules. Decisions that were made under them must still replay.
 const EARLIER: [(&str, &str); 1] = [("tools", include_str!("../../rules/earlier/tools-1.yaml"))];
 const MAX_RULES: usize = 500;
 
 /// Rules that have been checked and compiled.
 #[derive(Clone, Debug)]
 pub struct Rules {
-    /// Its rules are sorted, the least strict first, so that their order in a file cannot matter.
+    /// The rules, sorted with the least strict first, so that their order in a file cannot matter.
     pub(crate) set: RuleSet,
     conditions: Vec<Condition>,
     patterns: Arc<Patterns>,
     digest: Digest,
-    /// Its name, if it was asked for as shipped rules.
+    /// The name under which the rules were loaded, if they are shipped rules.
     shipped_as: Option<String>,
 }
 
 impl Rules {
-    /// Reads a file or, if there is none of this name, takes the shipped rules that have it.
+    /// Reads a rules file or, if there is no such file, the shipped rules of that name.
     pub fn load(path: &Path) -> Result<Self> {
         match path.to_str() {
             Some(name) if !path.is_file() && SHIPPED.iter().any(|it| it.0 == name) => {
@@ -79,7 +79,7 @@ impl Rules {
         })
     }
 
-    /// Their text with these approvers, as a start for one's own.
+    /// The text of shipped rules with `approvers` filled in, as a starting point for custom rules.
     pub fn shipped_text(name: &str, approvers: &[Approver]) -> Result<String> {
         let (_, text) = SHIPPED.iter().find(|it| it.0 == name).ok_or_else(|| {
             error!(
@@ -111,7 +111,7 @@ impl Rules {
         self.set.rules.iter().map(|rule| &*rule.id)
     }
 
-    /// The ids of those that held in a decision that was made under them.
+    /// The ids of the rules that held in a decision that was made under these rules.
     pub fn held_in<'a>(&'a self, ir: &'a Ir) -> impl Iterator<Item = &'a str> {
         ir.gate.decision_trace.iter().flatten().filter_map(|step| {
             let rule = self.set.rule_of(step)?;
@@ -119,12 +119,12 @@ impl Rules {
         })
     }
 
-    /// The digest of what they say, whatever their order, layout and comments.
+    /// The digest of the rules' content, whatever their order, layout and comments.
     pub fn digest(&self) -> Digest {
         self.digest
     }
 
-    /// `locate` points an error at the key with a path.
+    /// Checks and compiles a set. `locate` adds the position of a key, given by its path, to an error.
     pub(crate) fn new(mut set: RuleSet, locate: impl Fn(&str, Error) -> Error) -> Result<Self> {
         ensure!(set.rules.len() <= MAX_RULES, "there are more than {MAX_RULES} rules");
         files::check_size(

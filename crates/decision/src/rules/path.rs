@@ -12,7 +12,7 @@ pub(super) struct NormalPath<'a> {
 }
 
 impl<'a> NormalPath<'a> {
-    /// Fails for text that some tools take for another path than others do.
+    /// Normalizes a path. Fails for text that different tools would read as different paths.
     pub(super) fn parse(text: &'a str) -> Result<Self> {
         ensure!((1..=MAX_LENGTH).contains(&text.len()), "the path is empty or too long");
         ensure!(text.trim() == text && !text.contains('\u{feff}'), "a tool may trim the path");
@@ -38,7 +38,7 @@ impl<'a> NormalPath<'a> {
         if path.is_absolute { path } else { self.extended(path.parts) }
     }
 
-    /// Whether it is the folder, or lies in it. Fails where that depends on the current folder.
+    /// Whether the path is `folder`, or lies in it. Fails where that depends on the current folder.
     pub(super) fn is_under(&self, folder: &Self) -> Result<bool> {
         let climbs = |path: &Self| path.parts.first() == Some(&"..");
         if self.is_absolute != folder.is_absolute || climbs(self) || climbs(folder) {

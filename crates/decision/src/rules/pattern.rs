@@ -7,15 +7,15 @@ use regex_lite::{Regex, RegexBuilder};
 
 use super::path::NormalPath;
 
-/// The sizes of a program, in KiB, that are tried in turn.
+/// The size limits for a compiled regular expression, in KiB, which are tried in turn.
 const SIZES: [usize; 9] = [1, 2, 4, 8, 16, 32, 64, 128, 256];
-/// The most that all of one set's programs may take, in KiB.
+/// The most that all compiled patterns of one rule set may take, in KiB.
 const TOTAL: usize = 16 * 1024;
 const MAX_GLOB: usize = 512;
 
 #[derive(Debug, Default)]
 pub(super) struct Patterns {
-    /// Each with its size, to which the time that a byte takes is proportional.
+    /// Each pattern with its size. The matching time per byte is proportional to that size.
     programs: Vec<(Pattern, usize)>,
     size: usize,
 }

@@ -32,9 +32,9 @@ pub(crate) struct RuleSet {
     #[serde(default)]
     pub(crate) approvers: Vec<Approver>,
     pub(super) format: RulesFormat,
-    /// What people call it.
+    /// The name of the rule set.
     pub(crate) name: Label,
-    /// Their order does not matter.
+    /// The rules, in any order.
     pub(crate) rules: Vec<Rule>,
 }
 
@@ -63,9 +63,9 @@ impl RuleSet {
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Approver {
-    /// The fingerprint of their public key.
+    /// The fingerprint of the approver's public key.
     pub key: Digest,
-    /// What they are called.
+    /// The approver's name.
     pub name: Label,
 }
 
@@ -79,7 +79,7 @@ impl Approver {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Rule {
-    /// What it means when it fires, for `decision explain`.
+    /// What the rule means when it fires, for `decision explain`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) description: Option<String>,
     pub(crate) id: Id,

@@ -13,9 +13,9 @@ use super::words::is_in;
 
 const MAX_LENGTH: usize = 16 * 1024;
 
-/// They begin something that can nest.
+/// Keywords that begin a construct that can nest.
 const KEYWORDS: &str = "[[ case coproc for function if select until while {";
-/// They run text, or change what later words mean.
+/// Commands that run text as code, or change what later words mean.
 const INDIRECT: &str = ". alias bash builtin command dash declare enable env eval exec export fc fish \
     getopts hash ksh let local mapfile read readarray readonly set sh shopt source trap typeset \
     unalias unset xargs zsh";
@@ -40,7 +40,7 @@ pub(super) fn commands(line: &str) -> Result<Vec<Vec<String>>> {
     Ok(reader.commands)
 }
 
-/// The parser recurses and backtracks without a limit, so it gets nothing that nests.
+/// Tokenizes a line, refusing anything that nests, because the parser recurses and backtracks without limit.
 fn flat_tokens(line: &str, options: &ParserOptions) -> Result<Vec<Token>> {
     ensure!(line.len() <= MAX_LENGTH, "the shell line is longer than {MAX_LENGTH} bytes");
     ensure!(
@@ -107,7 +107,7 @@ impl Reader {
         }
         if let Some(name) = words.first() {
             let program = name.rsplit('/').next().unwrap_or(name);
-            // With `-v`, these evaluate an array's index, which can hold a substitution.
+            // With `-v`, `printf` and `test` evaluate an array's index, which can hold a substitution.
             let names_variable =
                 is_in("printf test", program) && words.iter().any(|word| word.starts_with("-v"));
             ensure!(
@@ -121,7 +121,7 @@ impl Reader {
         Ok(())
     }
 
-    /// None if it touches no file, as with `2>&1` and `>/dev/null`.
+    /// A redirection as `[sign, file]`, or `None` if it touches no file, as with `2>&1` and `>/dev/null`.
     fn redirection(&self, redirect: &IoRedirect) -> Result<Option<Vec<String>>> {
         let (sign, file) = match redirect {
             IoRedirect::File(_, Direction::Read, Target::Filename(file)) => ("<", file),
@@ -176,7 +176,7 @@ fn is_inert(text: &str, begins_word: bool) -> bool {
     !(is_lookup || text.contains(is_special) || text.contains("=~") || text.contains(":~"))
 }
 
-/// Zsh has parameters that the parser does not know, such as `$=name`. A pattern's `$` is harmless.
+/// Whether quoted text may expand, even as Zsh's `$=name`, which the parser misses. A regex's `$` is harmless.
 fn has_parameter(text: &str) -> bool {
     let is_harmless = |rest: &str| rest.is_empty() || rest.starts_with(['|', ')', '/', ' ']);
     text.contains('`') || text.match_indices('$').any(|(at, _)| !is_harmless(&text[at + 1..]))

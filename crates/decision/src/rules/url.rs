@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 use http::uri::{Authority, Scheme};
 use pairproof_canon::{Result, ensure, error};
 
-/// The scheme and the host are in lower case.
+/// A URL's scheme, host and port. The scheme and the host are in lower case.
 #[derive(Debug)]
 pub(super) struct Origin {
     pub(super) scheme: String,
@@ -16,7 +16,7 @@ pub(super) struct Origin {
 impl Origin {
     pub(super) fn parse(text: &str) -> Result<Self> {
         let unclear = || error!("this is no plain URL, such as `https://example.com/page`");
-        // Clients drop these, or read a backslash as a slash.
+        // Clients drop white space and control characters, or read a backslash as a slash.
         let is_odd = |letter: char| letter.is_whitespace() || letter.is_control() || letter == '\\';
         let (scheme, rest) =
             text.split_once("://").filter(|_| !text.contains(is_odd)).ok_or_else(unclear)?;
@@ -34,7 +34,7 @@ impl Origin {
     }
 }
 
-/// An address counts only in its one usual spelling: `0x7f.1` is `127.0.0.1` to most clients.
+/// Whether a host is a plain name, or an address in its usual spelling. To most clients `0x7f.1` is `127.0.0.1`.
 fn is_plain(host: &str) -> bool {
     if let Some(address) = host.strip_prefix('[').and_then(|it| it.strip_suffix(']')) {
         let is_usual = |it: Ipv6Addr| it.to_ipv4_mapped().is_none() && it.to_string() == address;

@@ -16,7 +16,7 @@ use super::hosts;
 
 const RESULT: &str = "pairproof/decision-test-v1";
 
-/// Which rules to try, and on what.
+/// Which rules to test, and on which cases.
 #[derive(Clone, Debug)]
 pub struct RuleTestOptions {
     /// A rules file, or the name of shipped rules.
@@ -25,7 +25,7 @@ pub struct RuleTestOptions {
     pub cases: PathBuf,
 }
 
-/// How the rules fared.
+/// The results of testing rules.
 #[derive(Clone, Debug)]
 pub struct TestedRules {
     /// Each case, in the table's order.
@@ -34,16 +34,16 @@ pub struct TestedRules {
     pub unreached: Vec<String>,
 }
 
-/// How one case fared.
+/// The result of one test case.
 #[derive(Clone, Debug, Serialize)]
 pub struct TestedCase {
-    /// Its name, or else its number and its tool.
+    /// The case's name, or else its number and its tool.
     pub name: String,
-    /// The verdict that it got.
+    /// The verdict that the rules gave.
     pub verdict: Verdict,
     /// The conditions that fired, the deciding ones first, and why any failed.
     pub reasons: Vec<String>,
-    /// How that differs from what was expected, if it does.
+    /// How the result differs from the expected one, if it does.
     pub failure: Option<String>,
 }
 
@@ -53,7 +53,7 @@ struct Table {
     cases: Vec<Case>,
     /// The host whose hook the cases go through.
     host: Option<String>,
-    /// The agent's folder, for that.
+    /// The agent's workspace folder, used with `host`.
     workspace: Option<String>,
 }
 
@@ -83,7 +83,7 @@ struct Case {
 }
 
 impl RuleTestOptions {
-    /// Tries rules on a table.
+    /// Options that test `rules` on the table in `cases`.
     pub fn new(rules: impl Into<PathBuf>, cases: impl Into<PathBuf>) -> Self {
         Self { rules: rules.into(), cases: cases.into() }
     }
@@ -102,13 +102,13 @@ impl TestedRules {
             .with("unreached", &self.unreached)
     }
 
-    /// What it prints when [`test_rules`] has failed.
+    /// What `--json` prints when [`test_rules`] has failed.
     pub fn failure_json(error: &Error) -> Json {
         Json::failure(RESULT, error)
     }
 }
 
-/// Decides on each case. It reads no store and writes no log.
+/// Decides on each case, without reading a store or writing a log.
 pub fn test_rules(options: &RuleTestOptions) -> Result<TestedRules> {
     let rules = Rules::load(&options.rules)?;
     let bytes = files::read(&options.cases, yaml::LIMIT)?;
@@ -163,7 +163,7 @@ fn run_table(rules: &Rules, bytes: &[u8]) -> Result<TestedRules> {
 }
 
 impl Case {
-    /// What the case states itself takes the place of what its host would give.
+    /// Builds the case's input. Values that the case states override those that its host would supply.
     fn input(&self, host: Option<&Host>, place: &Place) -> Result<Input> {
         let actor = self.actor.as_deref().or(host.map(|it| it.name)).unwrap_or("agent");
         let mut input = Input::new(actor, &self.tool)?;

@@ -12,7 +12,7 @@ use super::host::{Host, Place};
 use super::hosts;
 use crate::decisions::{Guard, GuardOptions};
 
-/// Whose event to judge, and by what.
+/// Which host's event to judge, and by which rules.
 #[derive(Clone, Debug)]
 pub struct HookOptions {
     /// One of [`hook_hosts`](crate::hook_hosts).
@@ -28,12 +28,12 @@ pub struct HookOptions {
 pub struct HookReply {
     /// The verdict.
     pub verdict: Verdict,
-    /// What to print. It is empty where the call may go ahead, since an `allow` would skip the
+    /// The text to print. Empty if the call may go ahead, since an explicit `allow` would skip the
     /// host's own permissions.
     pub text: String,
 }
 
-/// Hosts add keys from one version to the next.
+/// A host's hook event. Unknown keys are ignored, because hosts add keys between versions.
 #[derive(Deserialize)]
 struct Event {
     cwd: Option<PathBuf>,
@@ -44,7 +44,7 @@ struct Event {
 }
 
 impl HookOptions {
-    /// Judges by the shipped rules `coding`, and writes to the user's own log.
+    /// Options that judge by the shipped rules `coding`, and write to the user's own log.
     pub fn new(host: &str) -> Self {
         Self { host: host.to_owned(), guard: GuardOptions::default(), workspace: None }
     }
@@ -71,8 +71,8 @@ impl HookOptions {
         input.digest().map(|_| input)
     }
 
-    /// Where the host runs its hooks in the agent's current folder, a relative path counts from the
-    /// project. Otherwise a `cd` could put other rules in their place.
+    /// Resolves relative paths against the project, for a host that runs hooks in the agent's current
+    /// folder. Otherwise a `cd` could substitute other rules.
     fn anchored(mut self, host: &Host) -> Self {
         let project = host.workspace_variable.and_then(std::env::var_os);
         let Some(project) = project.filter(|it| !it.is_empty()).map(PathBuf::from) else {
@@ -123,7 +123,7 @@ pub fn hook(options: &HookOptions, event: &[u8]) -> Result<HookReply> {
     Ok(HookReply { verdict, text: text.map(|line| line + "\n").unwrap_or_default() })
 }
 
-/// The file of the host's settings, and the JSON for it that runs `program` with these options.
+/// The host's settings file, and the JSON for that file which runs `program` with these options.
 pub fn hook_settings(options: &HookOptions, program: &Path) -> Result<(&'static str, String)> {
     let host = hosts::named(&options.host)?;
     let guard = &options.guard;
@@ -147,7 +147,7 @@ pub fn hook_settings(options: &HookOptions, program: &Path) -> Result<(&'static 
     }
     words.extend(guard.actor.iter().map(|actor| format!("--actor={actor}")));
     let command = words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ");
-    // A host runs the call if its hook is missing or crashes, unless the shell turns that into a 2.
+    // A host runs the call if its hook is missing or crashes, unless the shell turns that into exit code 2.
     let command = command + if guard.dry_run { " --dry-run" } else { " || exit 2" };
     let one = |entries: Value| Value::Array(vec![entries]);
     let handler = Value::object([("type", "command".into()), ("command", Value::String(command))]);

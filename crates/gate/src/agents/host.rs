@@ -6,17 +6,17 @@ use pairproof_decision::Input;
 
 pub(super) struct Host {
     pub(super) name: &'static str,
-    /// The event before a tool call.
+    /// The name of the event that precedes a tool call.
     pub(super) event: &'static str,
-    /// Where a project's hooks are set up.
+    /// The file that configures a project's hooks.
     pub(super) settings_file: &'static str,
-    /// The variable with the project's folder, if the event's `cwd` can move away from that.
+    /// The environment variable with the project's folder, for a host whose `cwd` can leave that folder.
     pub(super) workspace_variable: Option<&'static str>,
-    /// The reply that stops a call, for a reason.
+    /// Builds the reply that stops a call, given the reason.
     pub(super) deny: fn(&str) -> Value,
-    /// The reply that leaves a call to the user, if it has one.
+    /// Builds the reply that asks the user about a call, if the host supports one.
     pub(super) ask: Option<fn(&str) -> Value>,
-    /// What a call of one of its tools would do.
+    /// Maps a call of one of the host's tools to its effect.
     pub(super) effect: fn(&str, Arguments<'_>) -> Result<Effect>,
 }
 
@@ -28,9 +28,9 @@ pub(super) enum Effect {
         command: String,
         folder: Option<String>,
     },
-    /// It has no addresses if they cannot be told.
+    /// A web request. The list of URLs is empty if they cannot be determined.
     Web(Vec<String>),
-    /// It changes only the agent's own state, such as its plan.
+    /// A change only to the agent's own state, such as its plan.
     Internal,
     Unknown,
 }
@@ -39,7 +39,7 @@ pub(super) enum Effect {
 pub(super) struct Place {
     pub(super) cwd: String,
     pub(super) workspace: String,
-    /// What the gate itself depends on.
+    /// The files that the gate itself depends on.
     pub(super) gate_files: Vec<String>,
 }
 
@@ -61,7 +61,7 @@ impl Host {
             }
             Effect::Shell { command, folder } => {
                 facts.insert("command", Value::String(command));
-                // The model words this anew for each try, and a confirmation is for one exact input.
+                // The model rewords `description` on each try, but a confirmation is for one exact input.
                 input.action.arguments.remove("description");
                 (Some("shell"), vec![folder.unwrap_or_else(|| ".".to_owned())])
             }
@@ -87,7 +87,7 @@ impl Arguments<'_> {
         text.map(str::to_owned).ok_or_else(|| error!("the call has no text as its `{key}`"))
     }
 
-    /// An empty path is none.
+    /// The path under `key`. A missing, null or empty value gives `None`.
     pub(super) fn optional_path(self, key: &str) -> Result<Option<String>> {
         match self.0.get(key) {
             None | Some(Value::Null) => Ok(None),
@@ -106,7 +106,7 @@ impl Arguments<'_> {
     }
 }
 
-/// The reply of Claude Code, which Codex has taken over.
+/// A reply in Claude Code's format, which Codex also uses.
 pub(super) fn permission(decision: &str, reason: &str) -> Value {
     let output = [
         ("hookEventName", "PreToolUse".into()),

@@ -1,5 +1,5 @@
-//! Confirmations that wait beside a log for the call that they allow. Each is signed, so the folder
-//! needs no trust.
+//! Confirmations that are stored beside a log until the call that they allow is made. Each is signed, so
+//! the folder need not be trusted.
 
 use std::path::{Path, PathBuf};
 
@@ -19,7 +19,7 @@ pub(super) fn find(log: &Path, pending: &Ir) -> Result<Option<Confirmation>> {
     path.exists().then(|| Confirmation::load(&path)).transpose().hint("delete that file")
 }
 
-/// It is the store that makes a confirmation work once, so this may fail.
+/// Deletes a waiting confirmation. Failure is harmless, since the store enforces single use.
 pub(super) fn discard(log: &Path, pending: &Ir) {
     let _ = std::fs::remove_file(place(log, pending));
 }

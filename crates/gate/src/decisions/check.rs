@@ -11,23 +11,23 @@ use super::{is_whole, name, read};
 
 const RESULT: &str = "pairproof/decision-check-v1";
 
-/// Which decisions to check, and how far.
+/// Which decisions to check, and how thoroughly.
 #[derive(Clone, Debug)]
 pub struct CheckOptions {
     /// An envelope, an export, an IR, or one envelope a line. `-` is standard input.
     pub file: PathBuf,
-    /// The public key, or its fingerprint, that must have signed each.
+    /// The public key, or its fingerprint, that must have signed each decision.
     pub signer: Option<PathBuf>,
-    /// Whether each is also made again from its IR.
+    /// Whether each decision is also replayed from its IR.
     pub replay: bool,
-    /// The rules that each must have been made under. Giving them implies a replay.
+    /// The rules that each decision must have been made under. Giving rules implies a replay.
     pub rules: Option<PathBuf>,
-    /// Whether an IR with no hash is refused, as it is unless it is replayed or only read.
+    /// Whether an IR without a hash is refused when it is not replayed.
     pub needs_hash: bool,
 }
 
 impl CheckOptions {
-    /// Checks the hashes, and whatever signatures there are.
+    /// Options that check the hashes, and any signatures that are present.
     pub fn new(file: impl Into<PathBuf>) -> Self {
         Self { file: file.into(), signer: None, replay: false, rules: None, needs_hash: false }
     }
@@ -38,34 +38,34 @@ impl CheckOptions {
     }
 }
 
-/// What a file of decisions turned out to be.
+/// The result of checking a file of decisions.
 #[derive(Clone, Debug)]
 pub struct CheckedDecisions {
-    /// Each decision in brief; or else the first check that one failed.
+    /// A summary of each decision, or else the first failed check.
     pub outcome: Result<Vec<CheckedDecision>>,
     /// What `--json` prints.
     pub json: Json,
-    /// A long log is not kept whole.
+    /// Only the last record is kept, since the file may be long.
     last: Option<Record>,
 }
 
 /// A decision that passed every check.
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct CheckedDecision {
-    /// Its hash.
+    /// The decision's hash.
     pub hash: String,
-    /// Its verdict.
+    /// The decision's verdict.
     pub verdict: Verdict,
-    /// The reasons for that.
+    /// The reason codes for the verdict.
     pub reason_codes: Vec<String>,
-    /// The fingerprint of the key that signed it.
+    /// The fingerprint of the key that signed the decision.
     pub signer: Option<Digest>,
-    /// What is doubtful, though the format allows it.
+    /// Reasons for doubt that the format does not treat as errors.
     pub warnings: Vec<String>,
 }
 
 impl CheckedDecisions {
-    /// The file's one decision. A file with several is the caller's mistake.
+    /// The file's only decision. A file with several gives an error.
     pub fn only(self) -> Result<Checked<Record>> {
         match (self.outcome, self.last) {
             (Err(rejection), _) => Ok(Checked::Rejected(rejection)),
@@ -77,7 +77,7 @@ impl CheckedDecisions {
     }
 }
 
-/// Checks stored decisions. A failed check is a result; an error is the caller's own.
+/// Checks stored decisions. A failed check is reported in `Ok`. `Err` means a mistake by the caller.
 pub fn check_decisions(options: &CheckOptions) -> Result<CheckedDecisions> {
     let signer = options.signer.as_deref().map(own_keys::fingerprint).transpose()?;
     let rules = options.rules.as_deref().map(Rules::load).transpose()?;

@@ -1,4 +1,4 @@
-//! Running the command that a gate allowed, and recording what came of it.
+//! Running the command that a gate allowed, and recording its result.
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
@@ -13,10 +13,10 @@ use pairproof_decision::{Envelope, ToolResult};
 use pairproof_review::Json;
 use rustix::process::{Pid, Signal, kill_process};
 
-/// Ctrl-C reaches the command by itself, so it gets this long before it is told to stop.
+/// How long a cancelled command has to exit before SIGTERM. Ctrl-C reaches the command directly.
 const GRACE: Duration = Duration::from_secs(1);
 
-/// The right to run one command once. Only an `allow` that is on disk gives it.
+/// The right to run one command once, granted only after an `allow` has been written to disk.
 #[derive(Debug)]
 pub struct Permit {
     pub(super) command: Vec<OsString>,
@@ -25,19 +25,19 @@ pub struct Permit {
     pub(super) key: PrivateKey,
 }
 
-/// What came of a command.
+/// The result of running a command.
 #[derive(Clone, Debug)]
 pub struct Ran {
-    /// Its exit code as a shell gives it: 126 or 127 if it did not start, 128 and more for a signal.
+    /// The exit code as a shell gives it: 126 or 127 if the command did not start, 128 and more for a signal.
     pub status: u8,
-    /// Why that is not 0.
+    /// Why the command failed, if `status` is not 0.
     pub failure: Option<String>,
     /// The signed envelope that adds the result to the decision.
     pub result: PathBuf,
 }
 
 impl Permit {
-    /// Runs the command, without a shell, and waits for it. It shares this process's streams, except
+    /// Runs the command, without a shell, and waits for it. The command inherits this process's streams, except
     /// that `keep_stdout` sends its output to standard error.
     pub fn run(self, keep_stdout: bool, observer: &dyn Observer) -> Result<Ran> {
         let (program, arguments) =

@@ -11,30 +11,30 @@ use super::check::{CheckOptions, check_decisions};
 use super::guard::log_or_own;
 use super::log::{LogOptions, is_id, read_log};
 
-/// Which decision to confirm, and as whom.
+/// Which decision to confirm, and who confirms.
 #[derive(Clone, Debug)]
 pub struct ConfirmOptions {
     /// The pending decision: a file, or its id in a log.
     pub decision: PathBuf,
     /// The approver's private key. By default, the user's own.
     pub key: Option<PathBuf>,
-    /// A span such as `2h`, or a time. By default, one hour.
+    /// When the confirmation expires: a span such as `2h`, or a time. By default, after one hour.
     pub expires: Option<String>,
     /// The public key, or its fingerprint, that must have signed the decision.
     pub signer: Option<PathBuf>,
-    /// The input that the decision must be on, since it records only part of that.
+    /// The full input that the decision must have been made on. The decision records only part of its input.
     pub input: Option<PathBuf>,
     /// A new file for the confirmation.
     pub out: Option<PathBuf>,
-    /// Why it is confirmed. That is signed too, and the decision that it allows shows it.
+    /// The approver's reason, which is signed too, and shown in the decision that the confirmation allows.
     pub reason: Option<String>,
-    /// The log that has the decision. The confirmation is left beside it, for the gate to find. An id
-    /// that is no file's name is looked for in the user's own.
+    /// The log that has the decision. The confirmation is left beside the log, for the gate to find. By
+    /// default, an id that is not a file's name is looked up in the user's own log.
     pub log: Option<PathBuf>,
 }
 
 impl ConfirmOptions {
-    /// Confirms a decision with every default, and writes no file.
+    /// Options that confirm a decision with every default, and no `out` file.
     pub fn new(decision: impl Into<PathBuf>) -> Self {
         Self {
             decision: decision.into(),
@@ -48,7 +48,7 @@ impl ConfirmOptions {
         }
     }
 
-    /// Whether `decision` is an id in a log, and no file.
+    /// Whether `decision` is an id in a log rather than a file.
     pub fn is_in_log(&self) -> bool {
         self.log.is_some() || (!self.decision.exists() && self.decision.to_str().is_some_and(is_id))
     }
@@ -77,7 +77,7 @@ impl ConfirmOptions {
 }
 
 /// Confirms a pending decision, unless it fails an integrity check. `review` sees the decision first,
-/// and nothing is confirmed if that fails.
+/// and nothing is confirmed if `review` fails.
 pub fn confirm(
     options: &ConfirmOptions,
     review: impl FnOnce(&Record) -> Result<()>,
@@ -101,7 +101,7 @@ pub fn confirm(
         Confirmation::sign(&record, input.as_ref(), &key, now, expiry)
             .within(name(&options.decision))
     };
-    // Whatever would refuse it does so before anybody is asked.
+    // Sign once as a trial, so that any refusal comes before the approver is asked.
     sign()?;
     review(&record)?;
     let mut confirmation = sign()?;

@@ -18,9 +18,9 @@ use pairproof_review::{Json, Scorers, TrustSource, Verification, VerifyOptions};
 
 use super::{Permit, memory};
 
-/// The action's name and its tag, which the constraint `no_release` stops.
+/// The release action's name and tag, which the constraint `no_release` stops.
 const RELEASE: &str = "release";
-/// What else people call a release. A constraint on one of these stops it too.
+/// Synonyms of `release`. A constraint on one of these words also stops a release.
 const LIKE_RELEASE: [&str; 11] = [
     "deploy",
     "deploying",
@@ -37,10 +37,10 @@ const LIKE_RELEASE: [&str; 11] = [
 /// How many rows and how many warnings a decision spells out.
 const BRIEFED: usize = 10;
 
-/// What to gate, and by what.
+/// Which evidence to gate, and by which rules.
 #[derive(Clone, Debug)]
 pub struct GateOptions {
-    /// The pack, or the folder that `compare` wrote it to. That may hold one for each of several tasks.
+    /// The pack, or the folder that `compare` wrote, which may hold a pack for each of several tasks.
     pub evidence: PathBuf,
     /// What the evidence must match, and whose key signs the receipt and the decision. For several
     /// tasks, the folder that `anchors` wrote.
@@ -60,7 +60,7 @@ pub struct GateOptions {
     pub actor: Option<String>,
     /// Tags besides `release`, such as `production`.
     pub tags: Vec<String>,
-    /// When it is decided. By default, now.
+    /// The time of the decision. By default, now.
     pub time: Option<Time>,
     /// A program and its arguments, for [`Gated::permit`] to run.
     pub command: Vec<OsString>,
@@ -73,7 +73,7 @@ pub struct GateOptions {
 }
 
 impl GateOptions {
-    /// Gates a pack with every default.
+    /// Options that gate a pack with every default.
     pub fn new(
         evidence: impl Into<PathBuf>,
         trust_profile: impl Into<PathBuf>,
@@ -103,7 +103,7 @@ impl GateOptions {
 pub struct Gated {
     /// The signed decision.
     pub envelope: Envelope,
-    /// The receipt. There is none for a folder that is no pack of a known format.
+    /// The receipt's path. No receipt is written for a folder that is not a pack of a known format.
     pub receipt: Option<PathBuf>,
     /// What sound evidence shows.
     pub assessment: Option<Assessment>,
@@ -122,7 +122,7 @@ impl Gated {
     pub const FORMAT: &str = "pairproof/gate-v1";
 }
 
-/// Verifies a pack and decides on its release. Unsound evidence is a result: a signed refusal.
+/// Verifies a pack and decides on its release. Unsound evidence gives a signed refusal, not an error.
 pub fn gate(options: &GateOptions) -> Result<Gated> {
     let place = |extension: &str| {
         options.receipt.clone().unwrap_or_else(|| options.out.with_extension(extension))
@@ -130,7 +130,7 @@ pub fn gate(options: &GateOptions) -> Result<Gated> {
     let packs = Packs::find(&options.evidence, &options.trust_profile, place)?;
     let result = (!options.command.is_empty()).then(|| options.out.with_extension("result.json"));
 
-    // All that can be wrong on the caller's side is found before a confirmation is spent.
+    // Find every mistake of the caller's before a confirmation is spent.
     let outputs = [Some(&options.out), Some(&packs.receipt), result.as_ref()];
     let own = [Some(&options.trust_profile), options.rules.as_ref(), options.memory.as_ref()];
     check_places(&packs.evidence, outputs.into_iter().chain(own).flatten())?;
@@ -214,7 +214,7 @@ fn check_places<'a>(evidence: &Path, paths: impl Iterator<Item = &'a PathBuf>) -
     Ok(())
 }
 
-/// Nothing that unsound evidence says about itself becomes a fact.
+/// Adds the verification's facts and digests to the input. No claim of unsound evidence becomes a fact.
 fn add_findings(
     input: &mut Input,
     verification: &Verification,
@@ -246,7 +246,7 @@ fn add_findings(
     Ok(())
 }
 
-/// Records in words what an approver must see: the decision holds no other fact that no rule read.
+/// Adds a summary for the approver as bindings, since a decision records only the facts that a rule read.
 fn brief(input: &mut Input, verification: &Verification, assessment: &Assessment) {
     let mut add = |name: &str, texts: Vec<String>| {
         let more = texts.len().saturating_sub(BRIEFED);

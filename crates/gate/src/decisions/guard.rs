@@ -1,4 +1,4 @@
-//! A gatekeeper with its log: what stands behind a hook, a proxy or a stream.
+//! A gatekeeper with its log, as used by hooks, the proxy and streams of inputs.
 
 use std::path::{Path, PathBuf};
 
@@ -13,7 +13,7 @@ use super::{approvals, memory};
 /// How many digits of a decision's hash people are shown.
 pub(super) const ID_LENGTH: usize = 12;
 
-/// By what an agent's calls are judged, and where that is recorded.
+/// Which rules judge an agent's calls, and where the decisions are recorded.
 #[derive(Clone, Debug, Default)]
 pub struct GuardOptions {
     /// A rules file, or the name of shipped rules. By default, `coding`.
@@ -24,7 +24,7 @@ pub struct GuardOptions {
     pub log: Option<PathBuf>,
     /// The key that signs the log. By default, the user's own.
     pub signing_key: Option<PathBuf>,
-    /// Who the decisions name as asking. By default the host, or `agent`.
+    /// The actor that the decisions name. By default the host, or `agent`.
     pub actor: Option<String>,
     /// Whether a call is only logged, and goes ahead whatever the verdict.
     pub dry_run: bool,
@@ -37,7 +37,7 @@ pub(crate) struct Guard {
 }
 
 impl GuardOptions {
-    /// A shipped set's name never means a file, since an agent could write one of that name.
+    /// The rules file, if any. The name of shipped rules never means a file, which an agent could write.
     pub(crate) fn rules_file(&self) -> Option<&Path> {
         self.rules.as_deref().filter(|rules| *rules != self.shipped_rules())
     }
@@ -81,7 +81,7 @@ impl Guard {
             if weighed.envelope.ir().gate.verdict == Verdict::Allow {
                 return Ok(weighed);
             }
-            // A decision that records a refused confirmation cannot be confirmed, but the first can.
+            // Return the first decision, because one that records a refused confirmation cannot be confirmed.
             decided.problems = weighed.problems;
         }
         self.record(&decided.envelope).map(|()| decided)
@@ -91,7 +91,7 @@ impl Guard {
         self.log.iter().try_for_each(|log| log.append(envelope, self.dry_run))
     }
 
-    /// Why a call does not go ahead, for the model and its user. It leads with the rule that decided.
+    /// Explains to the model and its user why a call does not go ahead, starting with the deciding rule.
     pub(crate) fn objection(&self, decided: &Decided, user_is_asked: bool) -> String {
         let explanation = explain(decided.envelope.ir());
         let id = &decided.envelope.hash()[..ID_LENGTH];

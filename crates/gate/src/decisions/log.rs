@@ -1,4 +1,4 @@
-//! `decision log`: one pass over a log, which checks it and hands on the entries that are asked for.
+//! `decision log`: checks a log in one pass, and yields the selected entries.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -19,45 +19,45 @@ pub struct LogOptions {
     pub file: PathBuf,
     /// Public keys, or their fingerprints. If there are any, one must have signed each entry.
     pub signers: Vec<PathBuf>,
-    /// A head that was kept elsewhere, which the log must still have.
+    /// An earlier head of the log, kept elsewhere, which the log must still contain.
     pub head: Option<Digest>,
     /// One entry's number, or the beginning of its decision's hash.
     pub entry: Option<String>,
-    /// Any of these verdicts.
+    /// Selects decisions with any of these verdicts.
     pub verdicts: Vec<Verdict>,
-    /// Any of these tools.
+    /// Selects decisions on any of these tools.
     pub tools: Vec<String>,
-    /// Any of these actors.
+    /// Selects decisions for any of these actors.
     pub actors: Vec<String>,
-    /// At this time or later.
+    /// Selects decisions made at this time or later.
     pub since: Option<Time>,
-    /// Before this time.
+    /// Selects decisions made before this time.
     pub until: Option<Time>,
 }
 
 /// A log whose signatures and chain hold.
 #[derive(Clone, Debug)]
 pub struct CheckedLog {
-    /// How many entries it has, with those of rules.
+    /// The number of entries in the log, including those that hold rules.
     pub entries: u64,
-    /// How many of its decisions the filters let through. Each was replayed.
+    /// The number of decisions that the filters selected. Each was replayed.
     pub selected: u64,
-    /// The digest of its last line. Only against one that was kept elsewhere does a cut-off tail show.
+    /// The digest of the log's last line. Truncation shows only against a head that was kept elsewhere.
     pub head: Option<Digest>,
-    /// The fingerprints of the keys that signed it.
+    /// The fingerprints of the keys that signed the log.
     pub signers: BTreeSet<Digest>,
-    /// What is doubtful.
+    /// Reasons to doubt the log.
     pub warnings: Vec<String>,
 }
 
 impl LogOptions {
-    /// Every decision of a log.
+    /// Options that select every decision of a log.
     pub fn new(file: impl Into<PathBuf>) -> Self {
         let (signers, head, entry, verdicts, tools, actors, since, until) = Default::default();
         Self { file: file.into(), signers, head, entry, verdicts, tools, actors, since, until }
     }
 
-    /// Every decision of the user's own log.
+    /// Options that select every decision of the user's own log.
     pub fn own() -> Result<Self> {
         log_or_own(None).map(Self::new)
     }
@@ -87,7 +87,7 @@ impl CheckedLog {
             .with("signers", &self.signers)
     }
 
-    /// That line for a log that could not be read, or fails a check.
+    /// What `--json` prints for a log that could not be read, or fails a check.
     pub fn failure_json(error: &Error) -> Json {
         Json::failure(RESULT, error)
     }
@@ -146,7 +146,7 @@ pub fn read_log(
     Ok(Checked::Sound(CheckedLog { entries, selected, head, signers, warnings }))
 }
 
-/// Whether this is enough of a hash to name a decision.
+/// Whether `text` is a hash prefix that is long enough to name a decision.
 pub(super) fn is_id(text: &str) -> bool {
     (ID_LENGTH..=64).contains(&text.len()) && text.bytes().all(|it| it.is_ascii_hexdigit())
 }

@@ -11,7 +11,7 @@ use super::guard::{Guard, open_log};
 use super::{is_whole, memory, name};
 use crate::lines::Lines;
 
-/// What to decide on, and by what.
+/// Which inputs to decide on, and by which rules.
 #[derive(Clone, Debug)]
 pub struct MakeOptions {
     /// One JSON object, or one a line. `-` is standard input.
@@ -24,17 +24,17 @@ pub struct MakeOptions {
     pub confirmation: Option<PathBuf>,
     /// The key that signs each decision. By default, none is signed.
     pub signing_key: Option<PathBuf>,
-    /// Whether each line is an input, and is answered before the next is read, whatever it holds.
+    /// Whether every line, even a malformed one, is an input that is answered before the next is read.
     pub stream: bool,
     /// Called with the store's path if another program keeps it locked.
     pub on_wait: Option<fn(&Path)>,
     /// A log that gets each decision before it is delivered. Without `signing_key`, the user's own
-    /// key signs that.
+    /// key signs the log.
     pub log: Option<PathBuf>,
 }
 
 impl MakeOptions {
-    /// Decides with every default.
+    /// Options with every default.
     pub fn new(input: impl Into<PathBuf>) -> Self {
         Self {
             input: input.into(),
@@ -49,15 +49,15 @@ impl MakeOptions {
     }
 }
 
-/// What became of all inputs.
+/// A summary of the decisions on all inputs.
 #[derive(Clone, Copy, Debug)]
 pub struct Made {
     /// The strictest verdict, if there was any input.
     pub strictest: Option<Verdict>,
 }
 
-/// Decides on each input, and hands each decision to `deliver` at once. A line that is no input is
-/// refused by a decision too, so that answers stay in step with lines; a lone bad input is an error.
+/// Decides on each input, and hands each decision to `deliver` at once. A malformed line gets a refusal
+/// as its decision, so that answers stay in step with lines. A lone malformed input is an error.
 pub fn make_decisions(
     options: &MakeOptions,
     mut deliver: impl FnMut(Decided) -> Result<()>,

@@ -1,4 +1,4 @@
-//! Decisions as files and streams. What they mean is in [`decision`](crate::decision).
+//! Decisions as files and streams. [`pairproof_decision`] defines what a decision means.
 
 mod approvals;
 mod check;
@@ -48,8 +48,8 @@ pub fn shipped_rules(name: &str, approvers: &[String]) -> Result<String> {
     )
 }
 
-/// Wraps the IR in a file. Also returns the fields that were dropped, since this version has none
-/// of those names.
+/// Wraps a file's IR in an envelope. Also returns the fields that were dropped because this version
+/// does not know them.
 pub fn seal(file: &Path, signing_key: Option<&Path>) -> Result<(Envelope, Vec<String>)> {
     let (built, dropped) = Builder::parse(&read(file, FILE_LIMIT)?).within(name(file))?;
     let envelope = built.seal().within(name(file))?;
@@ -59,8 +59,8 @@ pub fn seal(file: &Path, signing_key: Option<&Path>) -> Result<(Envelope, Vec<St
     ))
 }
 
-/// Whether a line closes every brace that it opens. If the first does not, the text is one document
-/// over several lines.
+/// Whether a line closes every brace that it opens. If a text's first line does not, the text is one
+/// document over several lines.
 fn is_whole(line: &[u8]) -> bool {
     let (mut depth, mut in_string, mut escaped) = (0_i64, false, false);
     for byte in line {

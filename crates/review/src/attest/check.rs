@@ -1,4 +1,4 @@
-//! `attest check`
+//! `attest check`: verifies an attestation against the recipient's keys, models and policy.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -24,30 +24,30 @@ const RESULT: &str = "pairproof/attest-check-v1";
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct AttestCheckOptions {
-    /// The envelope.
+    /// The attestation's envelope file.
     pub attestation: PathBuf,
-    /// The public key files of those who may have signed it.
+    /// The public key files of the accepted signers.
     pub signers: Vec<PathBuf>,
     /// The recipient's own subject: a model, or its digest as `sha256:…`.
     pub subject: OsString,
-    /// Likewise the baseline.
+    /// The recipient's own baseline: a model, or its digest as `sha256:…`.
     pub baseline: Option<OsString>,
-    /// The model that an adapter among those two is put on. By default, the baseline.
+    /// The base model for a subject or baseline that is an adapter. By default, the baseline.
     pub adapter_base: Option<OsString>,
     /// The verifier's public key file or fingerprint. Without it or a policy, the signer must be the verifier.
     pub verifier: Option<PathBuf>,
-    /// A recipient's policy.
+    /// A recipient's policy file.
     pub policy: Option<PathBuf>,
     /// The evidence, whose own verdict must then be a pass too.
     pub evidence: Option<PathBuf>,
-    /// The time at which the policy's limits of age are judged. By default, now.
+    /// The time at which the policy's age limits are checked. By default, now.
     pub time: Option<Time>,
     /// Whether a native attestation, which carries no verdict, is accepted on its signed decision alone.
     pub trusts_signed_decision: bool,
 }
 
 impl AttestCheckOptions {
-    /// Accepts a pass on this subject, which this signer has verified and attested.
+    /// Options that accept a pass on `subject` that one of `signers` has both verified and attested.
     pub fn new(
         attestation: impl Into<PathBuf>,
         signers: Vec<PathBuf>,
@@ -73,28 +73,28 @@ impl AttestCheckOptions {
     }
 }
 
-/// What an attestation turned out to be.
+/// The result of checking an attestation.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct CheckedAttestation {
-    /// 0 if it is accepted; 4 or 6 if it fails a check; 8 if only the verdict is inconclusive or unknown; otherwise 7.
+    /// 0: accepted. 4 or 6: a check failed. 8: only the verdict is inconclusive or unknown. Otherwise 7.
     pub status: u8,
-    /// For 4 and 6, the check that it failed.
+    /// For status 4 and 6, the check that failed.
     pub rejection: Option<Error>,
-    /// The verdict that it carries, or that on the evidence if that is worse. A native one carries none.
+    /// The attested verdict, or the evidence's if that is worse. A native attestation carries no verdict.
     pub verdict: Option<Verdict>,
-    /// For 7 and 8, each demand that is not met.
+    /// For status 7 and 8, each requirement that is not met.
     pub unmet: Vec<String>,
-    /// What an authentic attestation says, by name.
+    /// An authentic attestation's claims, as labels and values.
     pub facts: Vec<(&'static str, String)>,
-    /// What is doubtful about it.
+    /// Reasons to doubt the attestation.
     pub warnings: Vec<String>,
     /// What `--json` prints.
     pub json: Json,
 }
 
 /// Checks an attestation. Only status 0 means that it is accepted. `hash_models` gives the digests of
-/// the recipient's own models, and is called once all that is quick to read has been.
+/// the recipient's own models. Hashing is slow, so it is called after the other inputs have been read.
 pub fn check_attestation(
     options: &AttestCheckOptions,
     hash_models: impl FnOnce() -> Result<Sides<Option<Digest>>>,
@@ -118,7 +118,7 @@ pub fn check_attestation(
     }
 }
 
-/// All that the recipient brings.
+/// The recipient's keys, policy, evidence and model digests.
 struct Recipient {
     signers: Vec<PublicKey>,
     verifier: Option<Digest>,

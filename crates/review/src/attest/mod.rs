@@ -15,7 +15,7 @@ use pairproof_report::margins_in_words;
 
 use crate::Json;
 
-/// What an attestation says, by name.
+/// An attestation's claims, as labels and values.
 fn facts(
     claims: &Claims,
     verdict: Option<Verdict>,
@@ -42,7 +42,7 @@ fn facts(
     facts
 }
 
-/// Adds the same to what `--json` prints.
+/// Adds an attestation's claims to the `--json` output.
 fn with_claims(json: Json, claims: &Claims, verdict: Option<Verdict>) -> Json {
     (json.with_fields(&claims.models).with("signers", &claims.signers))
         .with("predicate_type", claims.predicate_type)

@@ -14,14 +14,14 @@ use crate::describe::{WholePack, label};
 use crate::report::check_related;
 use crate::tasks::{self, Parts};
 
-/// All packs of one comparison, each whole.
+/// All packs of one comparison, each checked for integrity.
 pub(super) struct AttestedPacks {
     pub(super) packs: Vec<WholePack>,
     manifests: BTreeSet<Digest>,
 }
 
 impl AttestedPacks {
-    /// One task of several is refused: its pass would read as the model's.
+    /// Refuses a single task out of several, because its pass would read as a pass for the whole model.
     pub(super) fn open(evidence: &Path) -> Result<Self> {
         let mut packs = Vec::new();
         let mut manifests = BTreeSet::new();
@@ -45,7 +45,7 @@ impl AttestedPacks {
         Reports::new(self.packs.iter().map(WholePack::describe).collect::<Result<_>>()?)
     }
 
-    /// What was compared. If each task has results of its own, the digest is that of all theirs.
+    /// The two compared models. If a side's digest differs between tasks, the set of those digests is hashed.
     pub(super) fn models(&self) -> Result<Sides<AttestedModel>> {
         Sides::try_new(|side| {
             let each =

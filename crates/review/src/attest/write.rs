@@ -1,4 +1,4 @@
-//! `attest`
+//! `attest`: signs receipts as an attestation.
 
 use std::path::{Path, PathBuf};
 
@@ -18,11 +18,11 @@ use crate::Json;
 use crate::describe::WholePack;
 use crate::tasks::MAX_TASKS;
 
-/// What to attest, and as whom.
+/// What to attest, and who signs.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct AttestOptions {
-    /// The receipt, or for several tasks the folder of all.
+    /// The receipt, or the folder of receipts if there are several tasks.
     pub receipt: PathBuf,
     /// The pack, or the folder that `compare` wrote.
     pub evidence: PathBuf,
@@ -30,9 +30,9 @@ pub struct AttestOptions {
     pub signing_key: PathBuf,
     /// A new file for the envelope.
     pub out: PathBuf,
-    /// The name to sign under. By default the verifier's if the key is, or else one made from the key.
+    /// The name to sign under. By default, the verifier's name for the verifier's key, or else one from the key.
     pub signer_identity: Option<String>,
-    /// For a native pack, a name for its policy. By default it is made from the policy's digest.
+    /// For a native pack, a name for its policy. By default, one derived from the policy's digest.
     pub policy_identity: Option<String>,
     /// When the envelope is signed. By default, now.
     pub issued_at: Option<Time>,
@@ -41,7 +41,7 @@ pub struct AttestOptions {
 }
 
 impl AttestOptions {
-    /// Attests with every default.
+    /// Options with every default.
     pub fn new(
         receipt: impl Into<PathBuf>,
         evidence: impl Into<PathBuf>,
@@ -78,9 +78,9 @@ impl AttestOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Attested {
-    /// The verdict on its evidence.
+    /// The verdict on the attested evidence.
     pub verdict: Verdict,
-    /// What it says, by name.
+    /// The attestation's claims, as labels and values.
     pub facts: Vec<(&'static str, String)>,
     /// What is doubtful about the evidence, and what the envelope cannot say.
     pub warnings: Vec<String>,
@@ -169,7 +169,7 @@ fn left_unsaid(claims: &Claims, verdict: Verdict) -> Option<String> {
     })
 }
 
-/// One file, or the JSON files of a folder in the order of their names.
+/// Reads one receipt, or a folder's JSON files in name order.
 fn read_receipts(path: &Path) -> Result<Vec<EmbeddedReceipt>> {
     let mut paths = vec![path.to_owned()];
     if path.is_dir() {

@@ -9,8 +9,8 @@ use pairproof_report::Record;
 
 const END: &str = "(end)";
 
-/// The warnings and a note, if the policy measures agreement. Each record also gets the place where its
-/// answer first leaves the baseline, and what the baseline would have said there.
+/// Returns warnings and a note, if the policy measures agreement. Also marks in each record where the
+/// subject's answer first departs from the baseline, and what the baseline would have said there.
 pub(super) fn describe<'a>(
     policy: &'a Policy,
     pairs: &[Pair<'a>],
@@ -48,7 +48,7 @@ pub(super) fn describe<'a>(
     Some((breaks(&all), note))
 }
 
-/// One warning for each way in which answers broke.
+/// One warning for each way in which the subject's answers clearly departed from the baseline.
 fn breaks(all: &[(&str, AgreementFigures)]) -> Vec<String> {
     let finding = |answer: &AgreementFigures, parting: &Parting| match parting {
         _ if parting.baseline.is_empty() => {

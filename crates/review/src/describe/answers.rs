@@ -7,12 +7,12 @@ use pairproof_evidence::assessment::{AssessedRow, Reason, Study};
 use pairproof_evidence::{Side, Sides};
 use pairproof_report::{Answers, Record};
 
-/// Among fewer prompts, equal answers say nothing.
+/// With fewer prompts than this, identical answers are no sign of collapse.
 const FEWEST_PROMPTS: usize = 20;
-/// A share of the answers that is worth a warning.
+/// The share of answers from which a warning is given.
 const NOTABLE: f64 = 0.05;
 
-/// The figures of each side's answers, if both sides have any.
+/// Counts each side's empty, unextracted and cut-off answers, if both sides have answers.
 pub(super) fn figures(records: &[Record<'_>]) -> Option<Sides<Answers>> {
     let of_side = |side: Side| {
         let answered = || records.iter().filter(move |record| record.outputs[side].is_some());
@@ -77,7 +77,7 @@ pub(super) fn warnings(records: &[Record<'_>], rows: &[AssessedRow], study: &Stu
     warnings
 }
 
-/// Says that nothing could be lost, and the likely cause.
+/// The warning that the baseline's scores are too poor for a loss to show, with the likely cause.
 fn floor(row: &AssessedRow, records: &[Record<'_>], figures: Option<Sides<Answers>>) -> String {
     let metric = quoted(&row.metric);
     let finding = match (row.baseline_mean, row.lost) {
@@ -119,7 +119,7 @@ fn floor(row: &AssessedRow, records: &[Record<'_>], figures: Option<Sides<Answer
     format!("{finding} {cause}")
 }
 
-/// Says so if a side gives one answer to far more prompts than it should.
+/// Warns if a side gives the same answer to far more prompts than expected.
 fn collapse(records: &[Record<'_>], side: Side) -> Option<String> {
     let (answer, times, prompts) = commonest(records, side)?;
     let share = times as f64 / prompts as f64;
@@ -141,7 +141,7 @@ fn collapse(records: &[Record<'_>], side: Side) -> Option<String> {
     })
 }
 
-/// A side's commonest answer, how many different prompts got it, and how many got any.
+/// A side's commonest answer, how many distinct prompts got it, and how many were answered at all.
 fn commonest<'a>(records: &'a [Record<'a>], side: Side) -> Option<(&'a str, usize, usize)> {
     let (mut seen, mut counts) = (HashSet::new(), HashMap::new());
     for record in records {

@@ -31,7 +31,7 @@ impl<'a> Rankings<'a> {
             .collect()
     }
 
-    /// Says how many answers flipped. Two models can have one accuracy, and still behave differently.
+    /// A note on how many choices flipped. Two models can have the same accuracy and still choose differently.
     pub(super) fn flips(&self, pairs: &[Pair<'_>]) -> Option<String> {
         let all = Vec::from_iter(pairs.iter().filter_map(answered));
         let shares = self.0.iter().map(|(name, ranking)| {
@@ -53,7 +53,7 @@ impl<'a> Rankings<'a> {
     }
 }
 
-/// If an input has choices, its prompt, and the choices as lines to follow it.
+/// Splits a multiple-choice input into its prompt and a bulleted list of its choices.
 pub(super) fn split(input: &Value) -> Option<(&Value, String)> {
     input.get("choices")?;
     let Choices { choices, continuations, .. } = json::convert(input).ok()?;

@@ -7,7 +7,7 @@ use pairproof_evidence::{Side, Sides};
 
 use super::failures::{self, named};
 
-/// Reasons for doubt.
+/// Warnings about imported results: obstacles, omissions, unpaired records and errors.
 pub(super) fn caveats(contexts: &Sides<ImportContext>) -> Vec<String> {
     let obstacles = contexts.baseline.obstacles.iter().map(|obstacle| obstacle.finding.clone());
     let mut caveats: Vec<String> = obstacles.chain(contexts.baseline.omissions.clone()).collect();
@@ -21,7 +21,7 @@ pub(super) fn caveats(contexts: &Sides<ImportContext>) -> Vec<String> {
     caveats
 }
 
-/// Says where a margin in the scores' own unit is so wide that it may have been meant in points.
+/// Warns about each margin in the scores' own unit that is so wide that points may have been meant.
 pub(super) fn doubts_on_margins(study: &Study, rows: &[AssessedRow]) -> Vec<String> {
     let mut doubts = Vec::new();
     for row in &rows[..study.metrics.len()] {
@@ -36,7 +36,7 @@ pub(super) fn doubts_on_margins(study: &Study, rows: &[AssessedRow]) -> Vec<Stri
     doubts
 }
 
-/// The tool's own figures beside these, and why they differ.
+/// Notes on the import, including the tool's own totals and why they differ from Pairproof's means.
 pub(super) fn notes(
     contexts: &Sides<ImportContext>,
     tool: &str,

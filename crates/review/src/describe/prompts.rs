@@ -1,11 +1,11 @@
-//! What the sides' counts of each prompt's tokens say about what a server gave its model.
+//! Compares the sides' prompt token counts, to detect a server that gave its model a different prompt.
 
 use pairproof_canon::text::{counted, grouped};
 use pairproof_evidence::Side;
 use pairproof_evidence::captured::{Pair, Record};
 use pairproof_evidence::differences::PromptCounts;
 
-/// Warnings, or else a note. A prompt that was cut is a difference, which the assessment has.
+/// Warnings if the token counts differ, or else a note. Truncated prompts are reported by the assessment.
 pub(super) fn describe(server: Side, pairs: &[Pair<'_>]) -> (Vec<String>, Option<String>) {
     let other = server.other();
     let (cut, whole) = PromptCounts::cut_and_whole(server, pairs);

@@ -1,4 +1,4 @@
-//! Where one of the format's own metrics is blind to what the answers hold.
+//! Warnings for answers that one of the format's built-in metrics cannot score fairly.
 
 use pairproof_canon::json::Value;
 use pairproof_canon::text::{counted, grouped, quoted};
@@ -48,7 +48,7 @@ fn punctuation(records: &[Record<'_>], side: Side) -> Option<String> {
     ))
 }
 
-/// How many answers do not match, but would with only the letters that `counts`, if one in twenty or more.
+/// Counts wrong answers that match on the characters that `counts` keeps. `None` if under 5% of records.
 fn near_misses(
     records: &[Record<'_>],
     side: Side,

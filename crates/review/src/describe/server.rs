@@ -6,7 +6,7 @@ use pairproof_evidence::{Side, Sides};
 
 use super::{failures, prompts};
 
-/// The warnings and the notes.
+/// The warnings and the notes about sides that are servers.
 pub(super) fn describe(runs: &Sides<Run>, pairs: &[Pair<'_>]) -> (Vec<String>, Vec<String>) {
     let contexts = Sides::new(|side| ServerContext::of(&runs[side]));
     let (mut caveats, mut notes) = (Vec::new(), Vec::new());

@@ -9,7 +9,7 @@ use pairproof_evidence::{captured::PAYLOAD_LIMIT, trust::Trust};
 use super::{ExplicitTrust, Verification, VerifyOptions};
 use crate::Json;
 
-/// A place for a receipt, and what signs it.
+/// A receipt's destination, and the verifier that signs it.
 pub(super) struct Issuer<'a, E> {
     trust: &'a Trust<E>,
     destination: Destination,
@@ -25,7 +25,7 @@ impl<'a, E> Issuer<'a, E> {
         Ok(Self { trust, destination: Destination::new(&options.receipt)? })
     }
 
-    /// Publishes the receipt.
+    /// Signs and writes the receipt.
     pub(super) fn issue(
         self,
         statement: &impl Statement,
@@ -54,7 +54,7 @@ impl<'a, E> Issuer<'a, E> {
 }
 
 impl ExplicitTrust {
-    /// `own` are the family's digests by flag. `expect` gets them, the signer and the policy's bytes.
+    /// Builds the trust from flags. `expect` gets the family's `own` digests, the signer and the policy's bytes.
     pub(super) fn trust<const N: usize, E>(
         &self,
         pack: &UntrustedPack,
@@ -79,7 +79,7 @@ impl ExplicitTrust {
         Ok(Trust::new(expected, identity, PrivateKey::load(key)?, key.clone()))
     }
 
-    /// Names every flag that was not given, of a family's own and of those that all need.
+    /// An error that lists every missing flag, whether specific to the pack's family or common to both.
     fn missing(&self, own: &[(&str, bool)]) -> Error {
         let common = [
             ("--policy", self.policy.is_some()),

@@ -21,8 +21,8 @@ pub use self::options::{ExplicitTrust, TrustSource, VerifyOptions};
 pub use self::pack::open;
 pub use self::verification::{Pins, Verification};
 
-/// Verifies a pack, or every pack of a comparison. A rejection is a result, with a receipt; an error
-/// is the caller's own.
+/// Verifies a pack, or every pack of a comparison. Rejected evidence gives `Ok`, with a receipt. `Err`
+/// means a mistake by the caller.
 pub fn verify(options: &VerifyOptions) -> Result<Verification> {
     match (&options.trust, Parts::named("evidence", &options.evidence)?) {
         (TrustSource::Profile(profile), _) => {
@@ -40,7 +40,7 @@ pub fn verify(options: &VerifyOptions) -> Result<Verification> {
 }
 
 impl VerifyOptions {
-    /// What `--json` prints when [`verify`] has failed on this pack. Its shape is the family's.
+    /// What `--json` prints when [`verify`] has failed on this pack. The shape depends on the pack's family.
     pub fn failure_json(evidence: &std::path::Path, error: &Error) -> Json {
         match open(evidence) {
             Ok(Checked::Sound((_, Family::Captured))) => captured::unsound_json(error)

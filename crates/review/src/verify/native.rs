@@ -28,7 +28,7 @@ pub(super) fn verify(options: &VerifyOptions, pack: &UntrustedPack) -> Result<Ve
     let json = json(pack, &trust, &statement, &outcome);
     let mut verification =
         issuer.issue(&statement, trust.expected.anchors.pack_signer_fingerprint, json)?;
-    // Readers of the format's JSON expect warnings on the runtime there, and none on the scores.
+    // The format's JSON lists only warnings about the runtime, and none about the scores.
     let mut on_runtime = verification.warnings.clone();
     match outcome {
         Ok(pack) => {
@@ -80,7 +80,7 @@ fn explicit(given: &ExplicitTrust, pack: &UntrustedPack) -> Result<Trust<Expecta
     )
 }
 
-/// Nothing that an unsound pack says about itself is repeated: no signer, no ID and no verdict.
+/// The `--json` output. For an unsound pack it omits the signer, ID and verdict that the pack claims.
 fn json(
     pack: &UntrustedPack,
     trust: &Trust<Expectation>,

@@ -12,7 +12,7 @@ use crate::Scorers;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct VerifyOptions {
-    /// The pack, or the folder that `compare` wrote it to. That may hold one for each of several tasks.
+    /// The pack, or the folder that `compare` wrote, which may hold a pack for each of several tasks.
     pub evidence: PathBuf,
     /// What the caller expects.
     pub trust: TrustSource,
@@ -22,7 +22,7 @@ pub struct VerifyOptions {
     pub max_bootstrap_draws: u64,
     /// For native evidence, the scorers that may run.
     pub scorers: Scorers,
-    /// Whether a native report of version 1 is replayed. With one, a signer can turn a failure into a pass.
+    /// Whether a version 1 native report is replayed. That version lets a signer turn a failure into a pass.
     pub allow_report_v1: bool,
 }
 
@@ -30,9 +30,9 @@ pub struct VerifyOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum TrustSource {
-    /// A trust profile, such as `anchors` writes, or the folder that it wrote.
+    /// A trust profile, or the folder of profiles that `anchors` wrote.
     Profile(PathBuf),
-    /// Each one by itself.
+    /// Expectations given one by one, without a profile.
     Explicit(Box<ExplicitTrust>),
 }
 
@@ -61,7 +61,7 @@ pub struct ExplicitTrust {
 }
 
 impl VerifyOptions {
-    /// Verifies a pack within the default budget.
+    /// Options that verify a pack within the default resampling budget.
     pub fn new(
         evidence: impl Into<PathBuf>,
         trust: TrustSource,

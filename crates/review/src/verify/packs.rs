@@ -18,11 +18,11 @@ const RESULT: &str = "pairproof/verify-tasks-v1";
 
 /// The packs, each with its trust profile and the place for its receipt.
 pub struct Packs {
-    /// The pack, or the folder of all.
+    /// The pack, or the folder that holds all packs.
     pub evidence: PathBuf,
-    /// The receipt, or the folder of all.
+    /// The receipt, or the folder that holds all receipts.
     pub receipt: PathBuf,
-    /// There is at least one. Only one of several has a name.
+    /// Never empty. A task has a name only when the comparison is a folder of tasks.
     tasks: Vec<PinnedPack>,
 }
 
@@ -34,8 +34,8 @@ struct PinnedPack {
 }
 
 impl Packs {
-    /// The verifier's profiles say which tasks there are, so removing a pack cannot remove its verdict.
-    /// `place` gets the extension that the file or folder for the receipts would have.
+    /// Pairs packs with profiles. The profiles list the tasks, so removing a pack cannot remove its verdict.
+    /// `place` maps an extension to the path of the receipt file or folder.
     pub fn find(folder: &Path, profile: &Path, place: impl Fn(&str) -> PathBuf) -> Result<Self> {
         match (Parts::named("evidence", folder)?, Parts::named("trust.json", profile)?) {
             (Parts::One(evidence), Parts::One(profile)) => {
@@ -88,7 +88,7 @@ impl Packs {
         }
     }
 
-    /// The one verifier whose profiles they are.
+    /// The verifier that owns the trust profiles. Fails if they belong to different verifiers.
     pub fn owner(&self) -> Result<ProfileOwner> {
         let mut owners = self.tasks.iter().map(|task| ProfileOwner::load(&task.profile));
         let first = owners.next().ok_or_else(|| error!("there is no trust profile"))??;
@@ -103,9 +103,9 @@ impl Packs {
         })
     }
 
-    /// Verifies every pack. Several are sound if each is, and each digest is then that of theirs by task.
-    /// Of the options, only the limits and the scorers count. With `rejects_any_folder`, one that is no pack
-    /// is a rejection, and not the caller's mistake.
+    /// Verifies every pack. Several are sound if each is, and each digest then hashes the digests by task.
+    /// Only the limits and the scorers in `options` are used. With `rejects_any_folder`, a folder that is
+    /// not a pack gives a rejection instead of an error.
     pub fn verify(
         &self,
         options: &VerifyOptions,
@@ -172,7 +172,7 @@ impl Packs {
         .on_tasks(all.len()))
     }
 
-    /// Removes the receipts of several tasks, whose folder this call has made.
+    /// If there are several tasks, removes their receipts and the folder that verifying created for them.
     pub fn discard_receipts(&self) {
         if self.tasks.iter().all(|task| !task.name.is_empty()) {
             self.tasks.iter().for_each(|task| drop(std::fs::remove_file(&task.receipt)));

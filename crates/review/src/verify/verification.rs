@@ -17,23 +17,23 @@ const UNIDENTIFIED: &str = "invarlock/evidence-verification-error-v1";
 pub struct Verification {
     /// 0: accepted. 7: sound, but the policy is not met. 4: malformed. 6: fails an integrity check.
     pub status: u8,
-    /// For 4 and 6, the check that failed.
+    /// For status 4 and 6, the check that failed.
     pub rejection: Option<Error>,
-    /// For 7, each part of the policy that is not met.
+    /// For status 7, each part of the policy that is not met.
     pub unmet: Vec<String>,
-    /// For 0 and 7, what the records show. It has no say in the status.
+    /// For status 0 and 7, what the records show. The assessment does not affect the status.
     pub assessment: Option<Assessment>,
-    /// For 0 and 7, what the evidence is about.
+    /// For status 0 and 7, the models and the signer of the evidence.
     pub pins: Option<Pins>,
     /// The digest of the manifest, if one could be read.
     pub manifest_digest: Option<Digest>,
     /// The digest of the receipt's bytes.
     pub receipt_digest: Option<Digest>,
-    /// The receipt. There is none for a folder that is no pack of a known format.
+    /// The receipt's path. No receipt is written for a folder that is not a pack of a known format.
     pub receipt: Option<PathBuf>,
-    /// What is doubtful, though the format allows it.
+    /// Reasons for doubt that the format does not treat as errors.
     pub warnings: Vec<String>,
-    /// For 0 and 7, what the models are called.
+    /// For status 0 and 7, the models' names.
     pub models: Option<Sides<String>>,
     /// What `--json` prints.
     pub json: Json,
@@ -47,16 +47,16 @@ pub struct Verification {
 pub struct Pins {
     /// `captured` or `native`.
     pub family: &'static str,
-    /// The baseline's artifact; for a hosted service its run, and for native evidence its identity.
+    /// The digest of the baseline's artifact, or of its run if hosted, or of its identity for native evidence.
     pub baseline: Digest,
-    /// The subject's.
+    /// The subject's digest, chosen in the same way as `baseline`.
     pub subject: Digest,
     /// The fingerprint of the signer's key.
     pub signer: Digest,
 }
 
 impl Verification {
-    /// The finding on a folder that is no pack of a known format.
+    /// The result for a folder that is not a pack of a known format.
     pub(crate) fn unidentified(
         fault: Fault,
         error: Error,
@@ -80,7 +80,7 @@ impl Verification {
         }
     }
 
-    /// Adds what sound evidence shows.
+    /// Adds the report's caveats, model names and assessment.
     pub(super) fn add(&mut self, report: Report<'_>) {
         self.warnings.extend(report.caveats);
         self.models = Some(report.models);

@@ -10,12 +10,12 @@ pub(super) const HOST: Host = Host {
     settings_file: ".codex/hooks.json",
     workspace_variable: None,
     deny: |reason| permission("deny", reason),
-    // It takes `ask` for a failure of the hook, and runs the call.
+    // Codex treats `ask` as a failure of the hook, and runs the call.
     ask: None,
     effect,
 };
 
-/// The lines of a patch that name a file begin like this.
+/// The prefixes of the patch lines that name a file.
 const HEADERS: [&str; 4] =
     ["*** Add File:", "*** Delete File:", "*** Update File:", "*** Move to:"];
 

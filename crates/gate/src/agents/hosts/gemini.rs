@@ -10,7 +10,7 @@ pub(super) const HOST: Host = Host {
     settings_file: ".gemini/settings.json",
     workspace_variable: None,
     deny: |reason| Value::object([("decision", "deny".into()), ("reason", reason.into())]),
-    // Its `ask` is not documented, and would turn a denial by the user's own policy into a question.
+    // Gemini's `ask` is undocumented, and would turn a denial by the user's own policy into a question.
     ask: None,
     effect,
 };

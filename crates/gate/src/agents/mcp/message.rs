@@ -1,4 +1,4 @@
-//! JSON-RPC lines. A client's line is read so strictly that no server can take it for another.
+//! JSON-RPC lines. Client lines are parsed strictly, so that a server cannot interpret one differently.
 
 use std::collections::BTreeSet;
 
@@ -81,10 +81,10 @@ impl FromClient {
     }
 }
 
-/// The reader refuses a key that comes twice.
+/// Parses a client's line. Duplicate keys are refused.
 fn read(line: &[u8]) -> Result<Value> {
     files::check_size(line.len() as u64, LINE_LIMIT)?;
-    // Python's streams end a line there too, so one message could hide another.
+    // Python's streams also end a line at a carriage return, so one message could hide another.
     ensure!(!line.trim_ascii_end().contains(&b'\r'), "the line has a carriage return inside it");
     json::from_slice(line).map_err(|fault| fault.without_text(1))
 }
@@ -116,7 +116,7 @@ fn call(parameters: Option<&Value>) -> Result<(String, Map)> {
     Ok((tool.to_owned(), arguments))
 }
 
-/// Go's reader of JSON ignores the case of a key, so `Path` could replace the `path` that was judged.
+/// Go's JSON parser ignores the case of keys, so `Path` could replace the `path` that was judged.
 fn check_distinct<'a>(keys: impl Iterator<Item = &'a str>) -> Result<()> {
     let mut seen = BTreeSet::new();
     for key in keys {
@@ -130,7 +130,7 @@ fn folded(text: &str) -> String {
 }
 
 impl Response {
-    /// None for any other line. The server's lines pass as they are, so this skips what it can.
+    /// `None` unless the line is a response. Server lines are forwarded unchanged, so few fields are parsed.
     pub(super) fn parse(line: &[u8]) -> Option<Self> {
         #[derive(Deserialize)]
         struct Outline {
@@ -155,7 +155,7 @@ impl Response {
     }
 }
 
-/// A result, so that the model can read why. Revisions before `resultType` ignore that key.
+/// A refusal as a tool result, so that the model can read why. Older MCP revisions ignore `resultType`.
 pub(super) fn refusal(id: &RequestId, reason: &str) -> Vec<u8> {
     let result = serde_json::json!({
         "content": [{"type": "text", "text": reason}], "isError": true, "resultType": "complete",

@@ -20,24 +20,24 @@ use rustix::process::{Pid, Signal, kill_process};
 use self::relay::Relay;
 use crate::decisions::{Guard, GuardOptions, shell_status};
 
-/// How long a server has to end once its input is closed, and again once it is told to.
+/// How long a server has to exit after its input is closed, and again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
-/// How long it has for the requests that are open when its input is closed.
+/// How long a server has to answer the requests that are open when its input is closed.
 const LAST_ANSWERS: Duration = Duration::from_secs(60);
 
-/// Which server to stand in front of, and by what rules.
+/// Which server to proxy, and by which rules.
 #[derive(Clone, Debug)]
 pub struct McpOptions {
     /// The server's program and its arguments. No shell reads them.
     pub server: Vec<OsString>,
     /// The rules, the store and the log.
     pub guard: GuardOptions,
-    /// Called with what the operator should know. Its text is not escaped.
+    /// Called with each warning for the operator. The text is not escaped.
     pub warn: fn(&str),
 }
 
 impl McpOptions {
-    /// Judges a server's calls by these rules, and writes to the user's own log.
+    /// Options that judge a server's calls by `rules`, and write to the user's own log.
     pub fn new(rules: impl Into<PathBuf>, server: Vec<OsString>) -> Self {
         let guard = GuardOptions { rules: Some(rules.into()), ..GuardOptions::default() };
         Self { server, guard, warn: |_| {} }
@@ -45,7 +45,7 @@ impl McpOptions {
 }
 
 /// Serves a client until the server ends, and returns the server's exit code as a shell gives it. A
-/// thread may still wait for the client's next line then.
+/// thread may still be blocked on the client's next line after this function returns.
 pub fn proxy_mcp(
     options: &McpOptions,
     from_client: impl Read + Send + 'static,
@@ -58,7 +58,7 @@ pub fn proxy_mcp(
     guard.check_store()?;
     let mut template = Input::new(options.guard.actor.as_deref().unwrap_or("agent"), "unknown")?;
     template.surface = Some("mcp".parse()?);
-    // So a confirmation for one server is none for another that has a tool of that name.
+    // Bind the server, so that a confirmation does not apply to another server's tool of the same name.
     let words = options.server.iter().map(|word| word.to_string_lossy()).collect::<Vec<_>>();
     let folder = std::env::current_dir()?;
     template
@@ -98,7 +98,7 @@ pub fn proxy_mcp(
         server.kill()?;
     }
     let ended = server.wait()?;
-    // Its last lines may still be on their way. A child of its own could keep the pipe open for ever.
+    // The server's last lines may still be in the pipe, which a child of the server could keep open for ever.
     wait_until(GRACE, || answers.is_finished());
     wait_until(LAST_ANSWERS, || is_over() || !relay.is_passing_on.load(Ordering::Relaxed));
     let has_left_work = relay.abandon();

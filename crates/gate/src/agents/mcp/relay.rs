@@ -17,13 +17,13 @@ use crate::lines::Lines;
 
 pub(super) struct Relay {
     pub(super) guard: Guard,
-    /// Every call's input is this one, with its own tool and arguments.
+    /// The input that is cloned for each call, and then given that call's tool and arguments.
     pub(super) template: Input,
     pub(super) to_client: Mutex<Box<dyn Write + Send>>,
     pub(super) warn: fn(&str),
-    /// None once the server is gone.
+    /// The unanswered requests. `None` once the server is gone.
     pub(super) in_flight: Mutex<Option<BTreeMap<RequestId, Flight>>>,
-    /// Whether a line of the server's is on its way to the client and the log.
+    /// Whether a server line is being written to the client and the log.
     pub(super) is_passing_on: AtomicBool,
 }
 
@@ -35,7 +35,7 @@ pub(super) struct Flight {
 }
 
 impl Relay {
-    /// Until the client's stream ends, or the server stops reading.
+    /// Relays client lines until the client's stream ends, or the server stops reading.
     pub(super) fn serve_client(&self, client: impl BufRead, mut server: impl Write) -> Result<()> {
         let mut lines = Lines::new(client, LINE_LIMIT);
         while let Some((_, mut line)) = lines.next()? {
@@ -50,14 +50,14 @@ impl Relay {
         Ok(())
     }
 
-    /// Until the server's stream ends, or the client stops reading.
+    /// Relays server lines until the server's stream ends, or the client stops reading.
     pub(super) fn serve_server(&self, mut server: impl BufRead) -> Result<()> {
         loop {
             let mut line = Vec::new();
             self.is_passing_on.store(false, Ordering::Relaxed);
             server.read_until(b'\n', &mut line)?;
             self.is_passing_on.store(true, Ordering::Relaxed);
-            // Half a line would spoil the next one that the client gets.
+            // Drop an unfinished line, which would corrupt the next line that the client gets.
             if !line.ends_with(b"\n") {
                 return Ok(());
             }
@@ -96,7 +96,7 @@ impl Relay {
         !open.is_empty()
     }
 
-    /// The reply to a line that the server must not see.
+    /// The proxy's own reply if the line must not reach the server, or `None` to forward the line.
     fn intercept(&self, line: &[u8]) -> Option<Vec<u8>> {
         let (id, call) = match FromClient::parse(line) {
             Ok(FromClient::Call { id, tool, arguments }) => (id, Some((tool, arguments))),
@@ -159,7 +159,7 @@ impl Relay {
         message::failure(invalid.id.as_ref(), invalid.code, &reason)
     }
 
-    /// The request stays in flight, since the server may finish it all the same.
+    /// Marks a request as cancelled. The request stays in flight, since the server may still finish it.
     fn cancel(&self, id: &RequestId) {
         let allowed = locked(&self.in_flight).as_mut().and_then(|open| {
             let flight = open.get_mut(id).filter(|flight| !flight.is_cancelled)?;
@@ -171,7 +171,7 @@ impl Relay {
         }
     }
 
-    /// The call has run, so a failure here can only be reported.
+    /// Logs a call's result. The call has already run, so a failure to log only gives a warning.
     fn attach(&self, allowed: &Envelope, output: Value, failure: Option<&str>) {
         let actions = &allowed.ir().decision.proposed_actions;
         let tool = actions.first().map_or("", |action| &action.action_id);
