@@ -7,7 +7,7 @@ use crate::Error;
 #[derive(Clone, Debug)]
 #[must_use]
 pub enum Checked<T, Reason = Error> {
-    /// The file passed, and this is what it holds.
+    /// The file passed. Holds the file's contents.
     Sound(T),
     /// The file failed, for this reason.
     Rejected(Reason),

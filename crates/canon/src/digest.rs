@@ -26,7 +26,7 @@ impl Digest {
     /// Reads the bare form: 64 lowercase hex digits.
     pub fn from_hex(digits: &str) -> Option<Self> {
         let (digits, mut bytes): (&[u8; 64], _) = (digits.as_bytes().try_into().ok()?, [0; 32]);
-        // Only the letters from `A` to `F` lack this bit among hex digits.
+        // Every hex digit has bit 0x20 set, except the capitals `A` to `F`.
         let is_lowercase = digits.iter().fold(0x20, |all, digit| all & digit) != 0;
         const_hex::decode_to_slice(digits, &mut bytes).ok().filter(|()| is_lowercase)?;
         Some(Self(bytes))

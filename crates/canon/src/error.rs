@@ -25,7 +25,7 @@ pub enum ErrorKind {
     Io,
 }
 
-/// Behind a box, so that a result is hardly larger than its value.
+/// An error's fields, boxed so that a result is hardly larger than its value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Parts {
     kind: ErrorKind,
@@ -48,14 +48,14 @@ impl Error {
         }))
     }
 
-    /// Says what sort of failure it is.
+    /// Sets the error's kind.
     #[must_use]
     pub fn with_kind(mut self, kind: ErrorKind) -> Self {
         self.0.kind = kind;
         self
     }
 
-    /// Says how to fix it, unless a more specific fix is already there.
+    /// Adds a hint on how to fix the error, unless it already has a more specific one.
     #[must_use]
     pub fn with_hint(mut self, hint: impl Display) -> Self {
         self.0.hint.get_or_insert_with(|| hint.to_string());
@@ -80,22 +80,22 @@ impl Error {
         self
     }
 
-    /// What sort of failure it is.
+    /// The error's kind.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
     }
 
-    /// What went wrong, and where. It may quote untrusted text.
+    /// What went wrong, and where. The message may quote untrusted text.
     pub fn message(&self) -> &str {
         &self.0.message
     }
 
-    /// How to fix it.
+    /// How to fix the error.
     pub fn hint(&self) -> Option<&str> {
         self.0.hint.as_deref()
     }
 
-    /// This error, and then every other that was found with it.
+    /// This error, then every other error that was found with it.
     pub fn all(&self) -> impl Iterator<Item = &Self> {
         std::iter::once(self).chain(&self.0.others)
     }

@@ -1,5 +1,5 @@
-//! The byte-level ground that both evidence families stand on: canonical JSON, digests, keys, and
-//! file access that follows no link and leaves nothing half-written.
+//! The byte-level basics of both evidence families: canonical JSON, digests, keys, and file access that
+//! follows no link and leaves nothing half-written.
 
 mod checked;
 mod digest;

@@ -3,7 +3,7 @@
 use std::io::{BufRead, Read};
 
 /// The next line with its line feed, unless the stream has ended. A last line may lack the line feed.
-/// Of a line that has more than `limit` bytes before it, only `limit + 1` are read.
+/// If a line is longer than `limit` bytes without its line feed, only `limit + 1` bytes are read.
 pub fn read_line(reader: &mut impl BufRead, limit: u64) -> std::io::Result<Option<Vec<u8>>> {
     let mut line = Vec::new();
     reader.take(limit.saturating_add(1)).read_until(b'\n', &mut line)?;

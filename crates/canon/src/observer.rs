@@ -4,7 +4,7 @@ use crate::{ErrorKind, Result, error};
 
 /// Watches long work. Both methods are called often.
 pub trait Observer {
-    /// Something happened.
+    /// Receives an event.
     fn event(&self, event: Event<'_>);
 
     /// Whether to stop. Workers are then killed, nothing is published, and the call fails.
@@ -26,13 +26,13 @@ pub enum Event<'a> {
         /// What is counted.
         unit: Unit,
     },
-    /// Its model is loaded, so that its rate counts from here.
+    /// The activity's model is loaded, so the activity's rate is measured from here.
     Loaded,
-    /// This much more of it is done.
+    /// The activity has advanced by this many units.
     Advance(u64),
-    /// A server has generated so many more tokens for it.
+    /// A server has generated this many more tokens for the activity.
     Tokens(u64),
-    /// It is complete.
+    /// The activity is complete.
     End,
     /// A fact worth knowing.
     Note(&'a str),

@@ -14,7 +14,7 @@ pub struct KeyFiles {
     pub private_key: PathBuf,
     /// The key to hand to others.
     pub public_key: PathBuf,
-    /// What trust profiles and receipts know it by.
+    /// The fingerprint that identifies the key in trust profiles and receipts.
     pub fingerprint: Digest,
 }
 
@@ -52,7 +52,7 @@ pub fn default_key(observer: &dyn Observer) -> Result<PathBuf> {
             Ok(()) => {
                 observer.event(Event::Note(&format!("Made your signing key, {}.", path.display())))
             }
-            // Another run made it first.
+            // Another run created the key first.
             Err(_) if path.exists() => {}
             failed => failed.hint("name a key with `--signing-key`")?,
         }
@@ -68,7 +68,7 @@ pub fn fingerprint(key: &Path) -> Result<Digest> {
     }
 }
 
-/// What no worker or scorer may read: this key, and the folder of the user's own.
+/// The paths that no worker or scorer may read: `key`, and the folder of the user's own key.
 pub fn secrets(key: Option<PathBuf>) -> Vec<PathBuf> {
     key.into_iter().chain(config_folder()).collect()
 }

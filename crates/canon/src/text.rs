@@ -12,7 +12,7 @@ pub fn printable_lines(text: &str) -> Cow<'_, str> {
     escape_where(text, |letter| is_disruptive(letter) && !matches!(letter, '\n' | '\t'))
 }
 
-/// The text's first so many characters, and `…` if it has more.
+/// The text's first `length` characters, and `…` if it has more.
 pub fn shortened(text: &str, length: usize) -> Cow<'_, str> {
     match text.char_indices().nth(length) {
         Some((end, _)) => format!("{}…", &text[..end]).into(),

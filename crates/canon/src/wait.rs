@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use crate::{Observer, Result};
 
-/// The first looks come quickly, since most waits are short, and the later ones this far apart.
+/// The longest pause between polls. The first pauses are shorter, since most waits are short.
 const LONGEST_STEP: Duration = Duration::from_millis(20);
 
-/// Waits until `is_done`, but no longer than `patience`. Returns whether it is done.
+/// Polls until `is_done` returns true or `patience` runs out. Returns whether `is_done` returned true.
 pub fn wait_until(patience: Duration, mut is_done: impl FnMut() -> bool) -> bool {
     let (started, mut step) = (Instant::now(), Duration::from_micros(200));
     while !is_done() {
@@ -25,7 +25,7 @@ impl dyn Observer + '_ {
         self.proceed()
     }
 
-    /// Waits for so long, and fails if the work is cancelled first.
+    /// Waits for `time`, and fails if the work is cancelled first.
     pub fn pause(&self, time: Duration) -> Result<()> {
         wait_until(time, || self.is_cancelled());
         self.proceed()

@@ -56,7 +56,7 @@ fn schema<T: JsonSchema>() -> Schema {
         .into_root_schema_for::<T>()
 }
 
-/// Rust has one `Option` for both, and the formats keep them apart.
+/// Removes null from the schemas of optional keys: `Option` allows both, but the formats keep them apart.
 fn absent_is_not_null(schema: &mut Schema) {
     let required = schema.get("required").and_then(|it| it.as_array()).cloned().unwrap_or_default();
     let properties =

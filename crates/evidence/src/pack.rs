@@ -237,7 +237,7 @@ impl Files {
         Ok(())
     }
 
-    /// Nothing is written that a verifier would refuse for its size.
+    /// Fails if a verifier would refuse a file, or the whole pack, for its size.
     pub(crate) fn check_sizes(
         &self,
         inventory: &[(impl AsRef<str>, u64)],

@@ -26,11 +26,11 @@ checked_string!(
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Verifier {
-    /// The name that it gave itself.
+    /// The name that the verifier gave itself.
     pub identity: Identity,
-    /// Its key.
+    /// The fingerprint of the verifier's key.
     pub signing_key_fingerprint: Digest,
-    /// The trust profile that it used, if it used one.
+    /// The digest of the trust profile that the verifier used, if any.
     #[serde(deserialize_with = "json::nullable")]
     pub trust_profile_digest: Option<Digest>,
 }
@@ -39,18 +39,18 @@ pub struct Verifier {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PolicyVerdict {
-    /// It does.
+    /// The evidence meets the policy.
     Pass,
-    /// It does not.
+    /// The evidence does not meet the policy.
     Fail,
 }
 
 /// The signed part of one family's receipts.
 pub trait Statement: Serialize + DeserializeOwned {
-    /// Who says so.
+    /// The verifier that makes the statement.
     fn verifier(&self) -> &Verifier;
 
-    /// The pack that it is about.
+    /// The manifest digest of the pack that the statement is about.
     fn pack_manifest_digest(&self) -> Digest;
 
     /// The exit code that the verifier gave.
@@ -88,7 +88,7 @@ pub fn open<S: Statement>(bytes: &[u8], verifier: Digest) -> Result<S, Rejection
     Ok(statement)
 }
 
-/// The same under the key that the receipt itself names. Whether to trust that key is left open.
+/// Like [`open`], with the key that the receipt itself names. The caller decides whether to trust it.
 pub(crate) fn open_as_named<S: Statement>(bytes: &[u8]) -> Result<S, Rejection> {
     let receipt: Receipt<S> = json::from_canonical_line(bytes).or_malformed()?;
     open(bytes, receipt.statement.verifier().signing_key_fingerprint)

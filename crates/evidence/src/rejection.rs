@@ -5,7 +5,7 @@ use pairproof_canon::Error;
 /// A check that evidence failed.
 #[derive(Clone, Debug)]
 pub struct Rejection {
-    /// What sort of check it was.
+    /// What sort of check failed.
     pub fault: Fault,
     /// The cause.
     pub error: Error,
@@ -14,9 +14,9 @@ pub struct Rejection {
 /// The two ways in which evidence can be unsound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fault {
-    /// It does not have the format's shape.
+    /// The evidence does not have the format's shape.
     Malformed,
-    /// It has the shape, but a signature, digest, anchor or replay does not hold.
+    /// The evidence has the format's shape, but a signature, digest, anchor or replay does not hold.
     Integrity,
 }
 

@@ -46,14 +46,14 @@ impl fmt::Display for Side {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Sides<T> {
-    /// The baseline's.
+    /// The baseline's value.
     pub baseline: T,
-    /// The subject's.
+    /// The subject's value.
     pub subject: T,
 }
 
 impl<T> Sides<T> {
-    /// Makes the baseline's, then the subject's.
+    /// Makes the baseline's value, then the subject's.
     pub fn new(mut make: impl FnMut(Side) -> T) -> Self {
         Self { baseline: make(Side::Baseline), subject: make(Side::Subject) }
     }
@@ -63,7 +63,7 @@ impl<T> Sides<T> {
         Ok(Self { baseline: make(Side::Baseline)?, subject: make(Side::Subject)? })
     }
 
-    /// Makes both at once.
+    /// Makes both sides' values in parallel.
     pub fn parallel(make: impl Fn(Side) -> T + Sync) -> Self
     where
         T: Send,
@@ -72,7 +72,7 @@ impl<T> Sides<T> {
         Self { baseline, subject }
     }
 
-    /// Makes both at once. If both fail, the error is the baseline's.
+    /// Makes both sides' values in parallel. If both fail, the error is the baseline's.
     pub fn try_parallel<E: Send>(make: impl Fn(Side) -> Result<T, E> + Sync) -> Result<Self, E>
     where
         T: Send,
@@ -81,12 +81,12 @@ impl<T> Sides<T> {
         Ok(Self { baseline: baseline?, subject: subject? })
     }
 
-    /// Converts each side's.
+    /// Converts each side's value.
     pub fn map<U>(self, mut convert: impl FnMut(T) -> U) -> Sides<U> {
         Sides { baseline: convert(self.baseline), subject: convert(self.subject) }
     }
 
-    /// One side's, to change.
+    /// One side's value, to change.
     pub fn get_mut(&mut self, side: Side) -> &mut T {
         match side {
             Side::Baseline => &mut self.baseline,
@@ -96,7 +96,7 @@ impl<T> Sides<T> {
 }
 
 impl<T> Sides<Option<T>> {
-    /// Both, if there are both.
+    /// Both values, if both sides have one.
     pub fn both(self) -> Option<Sides<T>> {
         Some(Sides { baseline: self.baseline?, subject: self.subject? })
     }

@@ -27,19 +27,19 @@ checked_string!(
 /// Everything that a verifier needs besides the pack.
 #[derive(Debug)]
 pub struct Trust<E> {
-    /// What it expects.
+    /// What the verifier expects.
     pub expected: E,
-    /// Who it is.
+    /// Who the verifier is.
     pub verifier: Verifier,
-    /// What it signs receipts with.
+    /// The key that the verifier signs receipts with.
     pub key: PrivateKey,
-    /// Where that key lies.
+    /// The path of the verifier's key.
     pub key_path: PathBuf,
 }
 
 /// One family's trust profile.
 pub trait Profile: Serialize + DeserializeOwned {
-    /// That family's anchors.
+    /// The family's anchors.
     type Expected;
 
     /// The parts that every profile has.
@@ -53,7 +53,7 @@ pub trait Profile: Serialize + DeserializeOwned {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ProfilePolicy {
-    /// Its file.
+    /// The policy's file.
     pub path: ProfilePath,
 }
 
@@ -61,21 +61,21 @@ pub struct ProfilePolicy {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ProfileVerifier {
-    /// Its name.
+    /// The verifier's name.
     pub identity: Identity,
-    /// Its private key's file.
+    /// The file of the verifier's private key.
     pub signing_key_path: ProfilePath,
 }
 
-/// What a trust profile of either family says about its owner. It serves when a pack is too broken
-/// to tell its family.
+/// What a trust profile of either family says about its owner. Used when a pack is too broken to tell
+/// its family.
 #[derive(Debug)]
 pub struct ProfileOwner {
-    /// Their name.
+    /// The owner's name.
     pub identity: Identity,
-    /// Their key.
+    /// The owner's key.
     pub key: PrivateKey,
-    /// The subject's run or identity that they expect.
+    /// The digest of the subject's run or identity that the owner expects.
     pub subject: Option<Digest>,
 }
 

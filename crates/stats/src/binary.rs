@@ -22,9 +22,9 @@ pub struct PairedCounts {
 /// The versions of `newcombe_hybrid_score_paired`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Newcombe {
-    /// It has no width where no pair is discordant, however few there are.
+    /// Version 1, whose interval has no width if no pair is discordant, however few pairs there are.
     V1,
-    /// The current one.
+    /// Version 2, the current one.
     V2,
 }
 
@@ -62,7 +62,7 @@ impl PairedCounts {
         scale((kept + u64::from(round_up)) as f64, exponent).min(1.0)
     }
 
-    /// The exact one-sided McNemar probability of so many losses.
+    /// The exact one-sided McNemar probability of at least `lost` losses.
     pub fn mcnemar_worse(self) -> f64 {
         match (self.lost, self.gained) {
             (0, _) => 1.0,

@@ -15,7 +15,7 @@ pub(crate) fn last_where(low: f64, high: f64, holds: impl Fn(f64) -> bool) -> f6
     bisect(60, low, high, holds)
 }
 
-/// The same, to only so many bits.
+/// Like [`last_where`], with only `bits` halvings.
 pub(crate) fn bisect(bits: u32, mut low: f64, mut high: f64, holds: impl Fn(f64) -> bool) -> f64 {
     for _ in 0..bits {
         let middle = low.midpoint(high);

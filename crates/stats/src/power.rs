@@ -6,7 +6,7 @@ use crate::{FEWEST_TO_RESAMPLE, Sample};
 
 /// How often a suggested number of records should settle a comparison.
 const POWER: f64 = 0.8;
-/// Beyond this many, the answer is that no number would do.
+/// The largest count that is tried. If it falls short, no count is suggested.
 const MOST: f64 = 1e9;
 
 /// The least count, from `fewest` on, at which the chance of settling reaches 80%.
@@ -30,17 +30,17 @@ pub struct Outlook<'a> {
 }
 
 impl<'a> Outlook<'a> {
-    /// `level` is that of the test of "worse".
+    /// The outlook of a sample. `level` is the level of the test of "worse".
     pub fn new(sample: &'a Sample, margin: f64, level: f64) -> Self {
         Self { sample, moments: Moments::of(sample), margin, z: normal::quantile(level) }
     }
 
-    /// Whether they would settle as a pass, rather than as a regression.
+    /// Whether larger samples would settle as a pass, rather than as a regression.
     pub fn is_pass(&self) -> bool {
         self.sample.loss < self.margin
     }
 
-    /// The chance that so many units settle it that way.
+    /// The chance that `units` units settle the comparison in the way that [`Self::is_pass`] predicts.
     pub fn chance(&self, units: f64) -> f64 {
         if self.is_pass() && self.sample.is_resampled() && units < FEWEST_TO_RESAMPLE as f64 {
             return 0.0;

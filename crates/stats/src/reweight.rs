@@ -47,7 +47,7 @@ impl Replicates {
         }
     }
 
-    /// It is at most an interval's level exactly if the whole interval is past the margin.
+    /// The p-value of a loss within the margin: at most the level exactly if the whole interval is past it.
     pub(crate) fn share_within(&self, margin: f64) -> f64 {
         let within = self.lower.iter().filter(|loss| **loss <= margin).count();
         if within == 0 { 0.0 } else { ((within + 1) as f64 / REPLICATES as f64).min(1.0) }

@@ -7,7 +7,7 @@ use crate::{Bounds, Level, PairedCounts, Undefined, finite, reweight, sum, worse
 /// Resampling fewer units than this says too little to pass on.
 pub const FEWEST_TO_RESAMPLE: usize = 30;
 
-/// A change under this share of the range counts partly as none: noise must not hide sparseness.
+/// A change under this share of the range counts partly as none, so noise cannot hide that few changed.
 const NOISE: f64 = 0.005;
 
 /// What counts as a loss.
@@ -19,7 +19,7 @@ pub enum Loss {
     Rise,
     /// A higher score, as a share of the baseline's mean.
     RelativeRise,
-    /// A distance from the baseline. It is never below 0, and has no upper limit.
+    /// A distance from the baseline. A distance is never below 0, and has no upper limit.
     Distance,
     /// A lower share of agreement with the baseline. Like a distance, it is never below 0.
     Disagreement,
@@ -40,20 +40,20 @@ impl Loss {
 /// One record's scores.
 #[derive(Clone, Copy, Debug)]
 pub struct Observation {
-    /// The baseline's.
+    /// The baseline's score.
     pub baseline: f64,
-    /// The subject's.
+    /// The subject's score.
     pub subject: f64,
     /// Records with the same number are one unit.
     pub cluster: usize,
-    /// How much it counts in a mean, against the other records.
+    /// How much the record counts in a mean, relative to the other records.
     pub weight: f64,
 }
 
 /// Paired scores, grouped into independent units.
 #[derive(Clone, Debug)]
 pub struct Sample {
-    /// Sorted, so that neither ids nor order can move an interval.
+    /// The units, sorted so that neither ids nor order can move an interval.
     pub(crate) units: Vec<Unit>,
     pub(crate) loss: f64,
     /// The records' table, if every score is 0 or 1.
@@ -65,9 +65,9 @@ pub struct Sample {
     /// Whether `range` only spans the scores that were seen, and is no limit on others.
     is_open_ended: bool,
     pub(crate) is_distance: bool,
-    /// That of its interval.
+    /// The level of the sample's interval.
     pub(crate) level: Level,
-    /// The loss that a unit which was not seen is at least taken to have, for each of its `base`.
+    /// The least loss that an unseen unit is assumed to have, per unit of its `base`.
     feared: f64,
 }
 
@@ -127,17 +127,17 @@ impl Sample {
         })
     }
 
-    /// The same for scores such as losses and costs, which have no worst value to fall to.
+    /// Marks the scores as having no worst value, like losses and costs.
     pub fn open_ended(self) -> Self {
         Self { is_open_ended: true, ..self }
     }
 
-    /// The same, with an interval at another level.
+    /// Sets the level of the sample's interval.
     pub fn at_level(self, level: Level) -> Self {
         Self { level, ..self }
     }
 
-    /// The same, with an interval that allows for a unit with this loss, though none has shown it.
+    /// Makes the interval allow for an unseen unit with the loss `feared`.
     pub fn fearing(self, feared: f64) -> Self {
         Self { feared, ..self }
     }
@@ -188,8 +188,8 @@ impl Sample {
         reweight::Replicates::new(&self.units, worst, gain)
     }
 
-    /// The one-sided probability of so large a loss, if the subject were no different. Any subject that
-    /// differs has a distance, so there it is that of one no larger than the `margin`.
+    /// The one-sided probability of so large a loss, if the subject were no different. Any changed
+    /// subject has some distance, so a distance is tested against `margin` instead of 0.
     pub fn probability(&self, margin: f64) -> f64 {
         match self.binary {
             None if self.is_distance => self.replicates().share_within(margin),
@@ -198,8 +198,8 @@ impl Sample {
         }
     }
 
-    /// The change that the sample may have missed. For scores with a range it is all of that, which gives
-    /// Gaffke's bound. For others it is the largest change seen, and nears their span if few of them change.
+    /// The change that the sample may have missed. For bounded scores it is the whole range (Gaffke's bound).
+    /// For others it is the largest change seen, and nears the scores' span if few scores change.
     pub(crate) fn unseen(&self) -> Unit {
         let count = self.units.len() as f64;
         let base = self.units.iter().map(|unit| unit.base).sum::<f64>() / count;

@@ -16,7 +16,7 @@ pub fn mean(terms: &[f64]) -> Result<f64, Undefined> {
 pub(crate) enum Terms {
     /// The usual case: every term is a multiple of `2^exponent` that leaves room in 128 bits.
     Narrow { multiples: Vec<i128>, exponent: i32 },
-    /// Magnitudes too far apart for that.
+    /// The terms' magnitudes are too far apart to share one 128-bit scale.
     Wide(Vec<Term>),
 }
 
@@ -83,7 +83,7 @@ fn wide_sum(terms: impl Iterator<Item = Term>) -> f64 {
     let top = digits.iter().rposition(|digit| *digit != 0).unwrap_or(0);
     let bottom = top.saturating_sub(2);
     let leading = digits[bottom..=top].iter().rev().fold(0, |high, digit| high << 32 | digit);
-    // With digits below them the leading ones exceed 2^64, so their last bit can break a tie.
+    // If lower digits exist, `leading` exceeds 2^64, so its last bit is free to break a rounding tie.
     let sticky = digits[..bottom].iter().any(|digit| *digit != 0);
     let magnitude = (leading | i128::from(sticky)) as f64;
     scale(if negative { -magnitude } else { magnitude }, bottom as i32 * 32 + MIN_EXPONENT)

@@ -1,4 +1,4 @@
-//! Where two models' weights differ. It stands apart from the code that measures it, so that a
+//! Where two models' weights differ. The record is kept apart from the code that measures it, so that a
 //! verifier without model code can still show it.
 
 use pairproof_canon::{Digest, constant};
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 constant!(pub DiagnosisFormat = "pairproof/diagnostics-v1");
 
-/// Where the weights moved. It has no say in any verdict.
+/// Where the weights moved. A diagnosis has no say in any verdict.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Diagnosis {
@@ -17,22 +17,22 @@ pub struct Diagnosis {
     pub relative_error: Option<f64>,
     /// How many tensors were compared.
     pub compared: usize,
-    /// How many of them differ.
+    /// How many compared tensors differ.
     pub changed: usize,
-    /// How many could not be compared.
+    /// How many tensors could not be compared.
     pub not_compared: usize,
-    /// The compared ones, the worst first.
+    /// The compared tensors, the worst first.
     pub tensors: Vec<TensorChange>,
-    /// The others.
+    /// The tensors that could not be compared.
     pub skipped: Vec<Skipped>,
 }
 
 /// One of the two models.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Compared {
-    /// What people call it.
+    /// The model's name, for people.
     pub name: String,
-    /// The digest of its folder's tree, or of its one file.
+    /// The digest of the model's folder tree, or of its one file.
     pub digest: Digest,
 }
 
@@ -41,17 +41,17 @@ pub struct Compared {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TensorChange {
-    /// Its name.
+    /// The tensor's name.
     pub name: String,
-    /// Its dimensions, the outermost first.
+    /// The tensor's dimensions, the outermost first.
     pub shape: Vec<usize>,
-    /// How it is stored.
+    /// The type that each side stores the tensor in.
     pub dtypes: [String; 2],
     /// Whether any value differs.
     pub changed: bool,
     /// The Frobenius norm of the difference, over the baseline's.
     pub relative_error: Option<f64>,
-    /// The cosine of the angle between the two, as flat vectors.
+    /// The cosine of the angle between the two tensors, as flat vectors.
     pub cosine: Option<f64>,
     /// The subject's largest singular value over the baseline's, with the last dimension as columns.
     pub spectral_norm_ratio: Option<f64>,
@@ -59,16 +59,16 @@ pub struct TensorChange {
     pub max_error: f64,
     /// How many values lie more than 6 standard deviations from their own tensor's mean.
     pub outliers: [u64; 2],
-    /// How many are infinite or not a number.
+    /// How many values are infinite or not a number.
     pub non_finite: [u64; 2],
 }
 
 /// A tensor that could not be compared.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Skipped {
-    /// Its name.
+    /// The tensor's name.
     pub name: String,
-    /// Why not.
+    /// Why the tensor could not be compared.
     pub reason: String,
 }
 

@@ -44,15 +44,15 @@ pub struct Gguf {
     pub entries: Vec<Entry>,
     /// The tensors, by name.
     pub tensors: Vec<Tensor>,
-    /// The byte that their offsets count from.
+    /// The byte that the tensors' offsets count from.
     pub data_start: u64,
     /// The value of `general.architecture`.
     pub architecture: Option<String>,
-    /// The first thing in it that llama.cpp accepts and native evidence does not.
+    /// The first thing in the header that llama.cpp accepts and native evidence does not.
     pub irregularity: Option<String>,
 }
 
-/// One key of the metadata. It serializes as a model's identity has it.
+/// One key of the metadata, serialized in the form that a model's identity hashes.
 #[derive(Debug, Serialize)]
 pub struct Entry {
     /// The key.
@@ -63,16 +63,16 @@ pub struct Entry {
     integer: Option<u64>,
 }
 
-/// Where one tensor lies. It serializes as a model's identity has it.
+/// Where one tensor lies, serialized in the form that a model's identity hashes.
 #[derive(Debug, Serialize)]
 pub struct Tensor {
-    /// Its length.
+    /// The tensor's length in bytes.
     pub byte_length: u64,
-    /// Its dimensions, the innermost first.
+    /// The tensor's dimensions, the innermost first.
     pub dimensions: Vec<u64>,
-    /// Its name.
+    /// The tensor's name.
     pub name: String,
-    /// Its first byte, after [`Gguf::data_start`].
+    /// The offset of the tensor's first byte from [`Gguf::data_start`].
     pub offset: u64,
     tensor_type: u32,
 }
@@ -102,7 +102,7 @@ impl Gguf {
 }
 
 impl Tensor {
-    /// How it is stored, such as `F16` or `Q4_K`.
+    /// How the tensor is stored, such as `F16` or `Q4_K`.
     pub fn type_name(&self) -> &'static str {
         BLOCKS.iter().find(|block| block.0 == self.tensor_type).map_or("", |block| block.3)
     }

@@ -12,19 +12,19 @@ const HEADER_LIMIT: u64 = 100_000_000;
 /// Where one tensor lies.
 #[derive(Clone, Debug)]
 pub struct Tensor {
-    /// Its name.
+    /// The tensor's name.
     pub name: String,
-    /// The type of its elements.
+    /// The type of the tensor's elements.
     pub dtype: Dtype,
-    /// Its dimensions, the outermost first.
+    /// The tensor's dimensions, the outermost first.
     pub shape: Vec<usize>,
-    /// Its first byte in the file.
+    /// The offset of the tensor's first byte in the file.
     pub start: u64,
-    /// Its length.
+    /// The tensor's length in bytes.
     pub bytes: usize,
 }
 
-/// Reads the header, and checks that the file is as long as that says.
+/// Reads the header, and checks that the file is as long as the header says.
 pub fn tensors(file: &File) -> Result<Vec<Tensor>> {
     let (size, mut prefix) = (file.metadata()?.len(), [0; 8]);
     file.read_exact_at(&mut prefix, 0).map_err(|_| error!("it has no header"))?;

@@ -20,13 +20,13 @@ pub const STAGING_PREFIX: &str = ".pairproof-staging-";
 pub enum Access {
     /// An ordinary file.
     Editable,
-    /// Nobody should change it.
+    /// A file that nobody should change.
     ReadOnly,
-    /// Only its owner may read it.
+    /// Only the file's owner may read it.
     Secret,
 }
 
-/// A place where nothing stands yet. Nothing is created until something is published to it.
+/// A path at which nothing exists yet. Nothing is created until something is published to it.
 #[derive(Debug)]
 pub struct Destination {
     /// The nearest folder that is already open.
@@ -67,7 +67,7 @@ impl Destination {
         })
     }
 
-    /// Where this is, as the caller would write it.
+    /// The destination's path, as the caller would write it.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -92,7 +92,7 @@ impl Destination {
                 written.push(write(&folder, name, bytes, access)?);
                 filled.insert(folders.to_owned(), folder);
             }
-            // Synced last, they can all share one commit of the file system's journal.
+            // The files are synced last, so that they can share one commit of the file system's journal.
             written.iter().try_for_each(File::sync_all)?;
             filled.values().try_for_each(Root::sync)
         })
@@ -113,8 +113,8 @@ impl Destination {
         let (folder, name) = (&parent.handle, &self.name);
         let renamed = match fs::renameat_with(folder, staged, folder, name, RenameFlags::NOREPLACE)
         {
-            // NFS has no such rename. There, `mkdir` and `link` claim a name just as exclusively,
-            // and a folder may be renamed over the empty one that claimed its name.
+            // NFS has no rename that refuses to replace. There, `mkdir` and `link` claim a name just as
+            // exclusively, and a folder may be renamed over the empty one that claimed its name.
             Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
                 match parent.kind(staged.as_ref())? {
                     Some(EntryKind::Folder) => fs::mkdirat(folder, name, Mode::RWXU)

@@ -64,8 +64,8 @@ impl Root {
         if self.path == Path::new(".") { inside.as_ref().into() } else { self.path.join(inside) }
     }
 
-    /// A path that the caller named, relative to this folder, which must hold it. Links may lead
-    /// here, but what follows is kept as written, to be opened without them.
+    /// Makes a caller's path relative to this folder, which must contain it. Links may lead to this
+    /// folder, but the rest of the path is kept as written, to be opened without following links.
     pub fn locate(&self, path: &Path) -> Result<RootedPath> {
         let (resolved_root, absolute) = (super::resolve(&self.path)?, std::path::absolute(path)?);
         let is_root = |folder: &&Path| super::resolve(folder).is_ok_and(|it| it == resolved_root);

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{Number, ReadError};
 
-/// Python refuses longer integers, so no reference ever wrote one.
+/// Python refuses longer integers, so the reference implementation never wrote one.
 const MAX_INTEGER_DIGITS: usize = 4300;
 
 type Result<T> = std::result::Result<T, ReadError>;
@@ -12,7 +12,7 @@ type Result<T> = std::result::Result<T, ReadError>;
 pub(super) struct Lexer<'a> {
     text: &'a str,
     pub(super) offset: usize,
-    /// Where lone surrogates are moved to. Without it they are refused.
+    /// The first of the code points that stand in for lone surrogates. `None` refuses lone surrogates.
     surrogate_base: Option<u32>,
 }
 
@@ -174,7 +174,7 @@ impl<'a> Lexer<'a> {
 #[inline]
 pub(super) fn plain_length(bytes: &[u8]) -> usize {
     const ONES: u64 = u64::MAX / 255;
-    // Eight at a time. A borrow can mark bytes after a special one, but never one before it.
+    // Tests eight bytes at a time. A borrow can mark bytes after a special byte, but never before it.
     let below = |word: u64, limit: u64| word.wrapping_sub(ONES * limit) & !word & (ONES * 0x80);
     let (words, rest) = bytes.as_chunks::<8>();
     for (index, word) in words.iter().enumerate() {

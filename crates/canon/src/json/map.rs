@@ -45,7 +45,7 @@ impl<V> Map<V> {
         self.0.iter().map(|(key, value)| (key.as_str(), value))
     }
 
-    /// The same, with values that can be changed.
+    /// The entries in canonical order, with mutable values.
     pub fn iter_mut(&mut self) -> impl Iterator<Item = (&str, &mut V)> {
         self.0.iter_mut().map(|(key, value)| (key.as_str(), value))
     }

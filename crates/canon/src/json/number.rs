@@ -11,7 +11,7 @@ use super::Value;
 pub enum Number {
     /// An integer that fits 64 bits.
     Integer(i64),
-    /// The decimal text of an integer that does not.
+    /// The decimal text of an integer that does not fit 64 bits.
     Big(Box<str>),
     /// A literal with a fraction or an exponent.
     Float(f64),
@@ -31,7 +31,7 @@ impl Number {
     #[must_use]
     pub fn rounded(self) -> Self {
         match self {
-            // Below 1,000, the float nearest to twelve places is nearer to them than to any others.
+            // Below 1,000, a float that is the nearest to some 12-place decimal is already rounded.
             Self::Float(float) if float.abs() < 1e3 && (float * 1e12).round() / 1e12 == float => {
                 self
             }
@@ -42,7 +42,7 @@ impl Number {
         }
     }
 
-    /// Whether this was written without a fraction or an exponent.
+    /// Whether the number was written without a fraction or an exponent.
     pub fn is_integer(&self) -> bool {
         !matches!(self, Self::Float(_))
     }
@@ -100,7 +100,7 @@ impl fmt::Display for Number {
     }
 }
 
-/// Ryu's digits, which break ties to even where the standard library's do not, in Python's layout.
+/// Writes a float in Python's layout. Uses Ryu, which breaks ties to even, unlike the standard library.
 fn write_float(float: f64, f: &mut fmt::Formatter<'_>) -> fmt::Result {
     let mut buffer = ryu::Buffer::new();
     let text = buffer.format(float);
@@ -110,7 +110,7 @@ fn write_float(float: f64, f: &mut fmt::Formatter<'_>) -> fmt::Result {
             None => write!(f, "{mantissa}e+{exponent:0>2}"),
         };
     }
-    // Ryu stays positional for one decade more at the small end.
+    // Ryu writes numbers from 1e-5 up to 1e-4 without an exponent, where Python uses one.
     let (sign, magnitude) = text.split_at(usize::from(text.starts_with('-')));
     match magnitude.strip_prefix("0.0000").and_then(|digits| digits.split_at_checked(1)) {
         Some((first, "")) => write!(f, "{sign}{first}e-05"),

@@ -118,7 +118,7 @@ impl<'a> de::Deserializer<'a> for &mut Reader<'a> {
         visitor.visit_newtype_struct(self)
     }
 
-    /// Serde's strings would take the digits of a big integer for text.
+    /// Refuses numbers, since serde's strings would take the digits of a big integer for text.
     fn deserialize_string<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
         match self.lexer.peek() {
             Some(b'-' | b'0'..=b'9') => {
@@ -128,7 +128,7 @@ impl<'a> de::Deserializer<'a> for &mut Reader<'a> {
         }
     }
 
-    /// Serde's structs would take an array of their fields for an object.
+    /// Demands an object, since serde's structs would also accept an array of their fields.
     fn deserialize_struct<V: Visitor<'a>>(
         self,
         _: &str,
@@ -213,7 +213,7 @@ impl<'a> MapAccess<'a> for Items<'_, 'a> {
         key.map(Some).map_err(|error| error.at(start).beneath(format_args!(".{}", self.key)))
     }
 
-    // One copy for each type of value, and not for each field, keeps the build short.
+    // Not inlined: one copy per value type, instead of one per field, keeps the build short.
     #[inline(never)]
     fn next_value_seed<S: DeserializeSeed<'a>>(&mut self, seed: S) -> Result<S::Value> {
         if !self.reader.lexer.take(":") {

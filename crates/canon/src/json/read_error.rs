@@ -15,7 +15,7 @@ const FOUND_STRING: &str = "the string ";
 #[derive(Debug, Default)]
 struct Fault {
     message: String,
-    /// Such as `.records[3].id`.
+    /// The keys and indexes that lead to the fault, such as `.records[3].id`.
     path: String,
     offset: Option<usize>,
     line: usize,

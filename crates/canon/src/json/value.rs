@@ -48,7 +48,7 @@ impl Value {
         }
     }
 
-    /// How deeply arrays and objects nest in it.
+    /// How deeply arrays and objects nest in this value.
     pub fn depth(&self) -> usize {
         match self {
             Self::Array(items) => 1 + items.iter().map(Self::depth).max().unwrap_or(0),

@@ -58,13 +58,13 @@ pub fn to_pretty(value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>> {
     Ok(pretty)
 }
 
-/// Adds canonical JSON to `bytes`, whose room can so be reused.
+/// Appends canonical JSON to `bytes`, so that a caller can reuse one buffer.
 pub fn append(bytes: &mut Vec<u8>, value: &(impl Serialize + ?Sized)) -> Result<()> {
     let mut writer = Writer::new(std::mem::take(bytes), Style::Utf8);
     value.serialize(&mut writer).map(|()| *bytes = writer.bytes)
 }
 
-/// Whether `bytes` are a value's canonical JSON. They are compared piece by piece, without a copy,
+/// Whether `bytes` are a value's canonical JSON. The two are compared piece by piece, without a copy,
 /// unless an object that spans pieces turns out to need sorting.
 pub fn spells(bytes: &[u8], value: &(impl Serialize + ?Sized)) -> bool {
     let mut writer = Writer { expected: Some(bytes), ..Writer::new(Vec::new(), Style::Utf8) };
@@ -94,7 +94,7 @@ struct Writer<'e> {
     style: Style,
     /// Where the keys of all open objects lie, with their quotes.
     keys: Vec<Range<usize>>,
-    /// If it only compares, what is still to come.
+    /// When the writer only compares, the expected bytes that have not been matched yet.
     expected: Option<&'e [u8]>,
     /// How many of the keys have been compared, and are no longer in `bytes`.
     gone_keys: usize,
@@ -126,7 +126,7 @@ impl<'e> Writer<'e> {
         Ok(())
     }
 
-    /// The inside of a string.
+    /// Writes the inside of a string, with escapes.
     fn escaped(&mut self, mut rest: &str) -> Result<()> {
         loop {
             let (plain, special) = rest.split_at(plain_length(rest.as_bytes()));
@@ -145,7 +145,7 @@ impl<'e> Writer<'e> {
         }
     }
 
-    /// Text that needs none of JSON's own escapes.
+    /// Writes text that needs none of JSON's own escapes.
     #[inline]
     fn plain(&mut self, text: &str) -> Result<()> {
         if self.style == Style::Utf8 || text.bytes().fold(0, u8::max) < 0x7f {
@@ -300,7 +300,7 @@ impl ser::Error for Error {
 /// entries are put in order when it closes.
 struct Items<'a, 'e> {
     writer: &'a mut Writer<'e>,
-    /// Where its own begin among the writer's keys.
+    /// The index of this object's first key in the writer's `keys`.
     first_key: usize,
     last_field: &'static str,
     is_sorted: bool,
@@ -400,7 +400,7 @@ impl ser::SerializeStruct for Items<'_, '_> {
     type Ok = ();
     type Error = Error;
 
-    /// Inlined, all that concerns the key is worked out by the compiler.
+    /// Always inlined, so that the checks on the constant key are done at compile time.
     #[inline(always)]
     fn serialize_field<T: Serialize + ?Sized>(
         &mut self,

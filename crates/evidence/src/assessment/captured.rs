@@ -18,11 +18,11 @@ use crate::derived::{ChoiceScores, Derived};
 use crate::differences::Difference;
 use crate::metrics::Descriptor;
 
-/// Each value under a key that starts like this is a slice.
+/// The prefix of the metadata keys to slice by. Each value under such a key is a slice.
 pub const SLICE_PREFIX: &str = "slice:";
 /// The most columns that are sliced by.
 pub const MAX_SLICE_COLUMNS: usize = 8;
-/// The most values that such a column may have.
+/// The most values that a sliced column may have.
 pub const MAX_SLICE_VALUES: usize = 100;
 /// The most tasks that a group may pool.
 pub const MAX_MEMBERS: usize = 1000;
@@ -106,8 +106,8 @@ pub(crate) fn scope_count<'a>(policy: &Policy, metadata: impl Iterator<Item = &'
     1 + policy.slices.len() + slices(metadata).0.len()
 }
 
-/// About how many units this metric needs to pass when no score changes. At a margin of 0, or for
-/// scores of an unknown range, there is no such number.
+/// About how many units this metric needs to pass when no score changes. `None` at a margin of 0, or
+/// for scores of an unknown range.
 pub fn fewest_to_pass(metric: &Metric) -> Result<Option<usize>> {
     let score = match metric.score_source()? {
         ScoreSource::Scored(scorer) if !scorer.is_binary() => 0.5,
@@ -202,7 +202,7 @@ fn slices<'a>(metadata: impl Iterator<Item = &'a Tags>) -> (Vec<Scope>, Vec<Stri
             continue;
         }
         taken += 1;
-        // Records without a value can regress like any others.
+        // Records without a value get a slice too, since they can regress like any others.
         let valued: BTreeSet<usize> = values.values().flatten().copied().collect();
         for index in (0..count).filter(|index| !valued.contains(index)) {
             values.entry("(blank)").or_default().push(index);

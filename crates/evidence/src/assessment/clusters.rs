@@ -25,13 +25,13 @@ pub fn units<'a>(cases: impl Iterator<Item = &'a Case>) -> usize {
     clusters_of(cases).into_iter().enumerate().filter(|(index, first)| index == first).count()
 }
 
-/// For each case, the index of the first of its cluster.
+/// For each case, the index of the first case in its cluster.
 pub fn clusters_of<'a>(cases: impl Iterator<Item = &'a Case>) -> Vec<usize> {
     cluster(&cases.map(Question::of).collect::<Vec<_>>())
 }
 
-/// For each case, the index of the first that shares its named cluster or, without one, asks the same.
-/// Unlike a cluster, that does not depend on which other cases there are.
+/// For each case, the index of the first case in its named cluster or, without a name, of the first with the
+/// same question. Unlike `clusters_of`, this grouping does not depend on which other cases there are.
 pub(crate) fn inseparable(cases: &[&Case]) -> Vec<usize> {
     by_key(cases.iter().map(|case| match case.metadata.get(CLUSTER_KEY) {
         Some(name) => Some((Some(name), Vec::new())),
@@ -39,7 +39,7 @@ pub(crate) fn inseparable(cases: &[&Case]) -> Vec<usize> {
     }))
 }
 
-/// For each record, the index of the first of its cluster.
+/// For each record, the index of the first record in its cluster.
 pub(super) fn of_records(records: &[&Record]) -> Vec<usize> {
     let questions = records.iter().map(|record| Question {
         input: record.context.get(imported::QUESTION).unwrap_or(&record.input),
@@ -50,7 +50,7 @@ pub(super) fn of_records(records: &[&Record]) -> Vec<usize> {
     cluster(&questions.collect::<Vec<_>>())
 }
 
-/// The clusters that the metadata names. Without any, records of one task that ask the same are one.
+/// Groups by the metadata's cluster names. Without any, a task's identical questions form one cluster.
 fn cluster(questions: &[Question<'_>]) -> Vec<usize> {
     let names = || questions.iter().map(|question| question.metadata.get(CLUSTER_KEY));
     if names().any(|name| name.is_some()) {
@@ -64,7 +64,7 @@ impl<'a> Question<'a> {
         Self { input, expected, further_input: None, metadata }
     }
 
-    /// All that it asks, if that is known.
+    /// The whole question as a key for grouping, or `None` if its input is unknown.
     fn whole(&self) -> Option<Vec<u8>> {
         let is_known = *self.input != Value::Null && self.input.as_str() != Some("");
         let task = self.metadata.get(imported::MEMBER_KEY);
@@ -73,7 +73,7 @@ impl<'a> Question<'a> {
     }
 }
 
-/// For each key, the index of the first that equals it. `None` equals no other.
+/// For each key, the index of the first equal key. `None` equals no other key.
 pub(super) fn by_key<K: Eq + Hash>(keys: impl Iterator<Item = Option<K>>) -> Vec<usize> {
     let mut firsts = HashMap::new();
     let first = |(index, key): (usize, Option<K>)| {

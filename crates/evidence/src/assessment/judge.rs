@@ -105,7 +105,7 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// The row, but for what depends on the other rows.
+    /// Builds the assessed row, except for the fields that depend on other rows.
     fn judge(&self, study: &Study) -> AssessedRow {
         let Self { metric, count, .. } = *self;
         let sample = self.estimate.as_ref().map(|estimate| &estimate.sample);
@@ -160,7 +160,7 @@ impl<'a> Row<'a> {
             && self.range == Bounds::SHARE
     }
 
-    /// An interval of the loss as one of subject minus baseline, in score units.
+    /// Converts an interval of the loss to an interval of subject minus baseline, in score units.
     fn change(&self, Bounds { lower, upper }: Bounds) -> (f64, f64) {
         let baseline = self.means.baseline.unwrap_or(1.0);
         match self.metric.loss {
@@ -168,7 +168,7 @@ impl<'a> Row<'a> {
             Loss::Distance => (lower, upper),
             Loss::RelativeRise => (lower * baseline, upper * baseline),
             Loss::Rise if self.is_share() && self.metric.unit == "score" => (lower, upper),
-            // A loss or a cost cannot fall by more than all of it.
+            // A loss or a cost cannot fall below the lower end of its range.
             Loss::Rise => (lower.max(self.range.lower - baseline), upper),
         }
     }
@@ -191,7 +191,7 @@ impl<'a> Row<'a> {
         })
     }
 
-    /// Whether the row would fare otherwise if the metric were better the other way.
+    /// Whether the row's result would change if the metric's direction were reversed.
     fn depends_on_direction(&self) -> bool {
         let Some(Estimate { sample, interval, .. }) = &self.estimate else { return false };
         let is_past = |loss: f64| super::is_past(loss, self.metric.margin);
@@ -211,7 +211,7 @@ impl<'a> Row<'a> {
         let looks_worse =
             !metric.is_direction_assumed && estimate.is_some_and(|it| is_past(it.sample.loss()));
         let is_undecided = metric.is_direction_assumed && self.depends_on_direction();
-        // The policy's other limits are for the rows that it names.
+        // The policy's limits other than the margin apply only to the rows that the policy names.
         let is_named = self.signed.is_some();
         let under = |low: Option<f64>, high: Option<f64>| {
             is_named && low.zip(high).is_some_and(|(low, high)| low < high)
@@ -276,17 +276,17 @@ impl<'a> Row<'a> {
     }
 }
 
-/// A few dozen records can all miss a rare, large loss. So before the last look, one that was not seen
-/// is taken to lose this many margins, where scores have no range. The calibration sets both.
+/// A few dozen records can all miss a rare, large loss. So before the last look, an unseen record is assumed
+/// to lose this many margins, if scores have no range. Calibration sets this value and `UNSEEN_RISE`.
 pub(super) const UNSEEN_DISTANCE: f64 = 6.0;
 
 pub(super) const UNSEEN_RISE: f64 = 15.0;
 
-/// A tighter margin makes a rise no less likely.
+/// The least unseen rise that is assumed, since a tighter margin makes a rise no less likely.
 pub(super) const LEAST_UNSEEN_RISE: f64 = 0.3;
 
 impl Look {
-    /// A metric's sample as this look judges it. `range` is that of its scores.
+    /// A metric's sample as this look judges it. `range` is the range of the metric's scores.
     pub(super) fn apply(&self, sample: Sample, metric: &MetricScores, range: Bounds) -> Sample {
         let feared = match metric.loss {
             _ if !self.is_interim() => 0.0,

@@ -3,7 +3,7 @@
 use pairproof_stats::LEVEL;
 use serde::Serialize;
 
-/// The units of the first look. Each further one has twice as many.
+/// The number of units in the first look. Each further look has twice as many.
 const FIRST_UNITS: usize = 32;
 /// The looks before the last share this much of the level equally, and the last has the rest.
 const INTERIM_LEVEL: f64 = 0.005;
@@ -13,24 +13,24 @@ const LAST_LEVEL: f64 = 0.02;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Look {
-    /// Its number, from 1.
+    /// The look's number, from 1.
     pub number: usize,
-    /// How many were planned.
+    /// How many looks were planned.
     pub planned: usize,
-    /// How often each end of its intervals may be wrong.
+    /// How often each end of the look's intervals may be wrong.
     pub level: f64,
-    /// The records of the whole task, scored or not.
+    /// The number of records in the whole task, scored or not.
     pub all_records: usize,
-    /// The scopes of the whole task.
+    /// The number of scopes in the whole task.
     #[serde(skip)]
     pub all_scopes: usize,
-    /// The rows of all tasks of the comparison.
+    /// The number of rows in all tasks of the comparison.
     #[serde(skip)]
     pub all_rows: usize,
 }
 
 impl Look {
-    /// How many units each look at a task of this many has.
+    /// The number of units at each look, for a task of `units` units.
     pub fn sizes(units: usize) -> Vec<usize> {
         let doubling = std::iter::successors(Some(FIRST_UNITS), |size| size.checked_mul(2));
         doubling.take_while(|size| *size < units).chain([units]).collect()

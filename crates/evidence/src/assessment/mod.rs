@@ -26,7 +26,7 @@ pub use self::clusters::{CLUSTER_KEY, clusters_of, units};
 pub use self::look::Look;
 pub use self::study::{MetricScores, Scope, Signed, Study};
 
-/// The version of the method. It changes whenever the same pack could get another verdict.
+/// The version of the method. The version changes whenever the same pack could get another verdict.
 pub const VERSION: u32 = 3;
 
 /// What a comparison shows, from best to worst.
@@ -46,7 +46,7 @@ pub const VERSION: u32 = 3;
 pub enum Verdict {
     /// The subject is shown to be within the margin.
     Pass,
-    /// The evidence does not settle it.
+    /// The evidence shows neither a pass nor a regression.
     Inconclusive,
     /// The subject is shown to be worse, by an estimated loss past the margin, or breaks a limit.
     Regression,
@@ -68,15 +68,15 @@ impl std::fmt::Display for Verdict {
 pub struct Assessment {
     /// The version of the method.
     pub version: u32,
-    /// The worst of the rows that must pass, unless any other row is a regression or suspect.
+    /// The worst verdict among the required rows and any other rows that are regressions or suspect.
     pub verdict: Verdict,
     /// The format's own decision, in its own words.
     pub signed_decision: String,
-    /// Why that is not the verdict, if it is not.
+    /// Why the verdict differs from the signed decision, if it does.
     pub disagreement: Option<String>,
     /// For an inconclusive verdict, about how many records in all would settle it, if any would.
     pub records_needed: Option<usize>,
-    /// For each slice, each metric.
+    /// One row for each metric on each slice.
     pub rows: Vec<AssessedRow>,
     /// What differs between the sides although the scores do not show it.
     pub differences: Vec<Difference>,
@@ -85,13 +85,13 @@ pub struct Assessment {
     signed_verdict: Verdict,
 }
 
-/// One metric on one slice. Means and bounds are in score units, and those of the complete pairs.
+/// One metric on one slice. Means and bounds are in score units, over the complete pairs.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct AssessedRow {
     /// The data set's name, or `default`.
     pub task: String,
-    /// If that task is a member of a group, and so need not pass by itself, the group's name.
+    /// If the task is a member of a group, and so need not pass by itself, the group's name.
     pub group: Option<String>,
     /// The metric's name.
     pub metric: String,
@@ -99,17 +99,17 @@ pub struct AssessedRow {
     pub slice: String,
     /// Whether the policy names this row, so that it must pass.
     pub required: bool,
-    /// The pairs in the slice, apart from those in `cut_off`.
+    /// The number of pairs in the slice, apart from those in `cut_off`.
     pub count: usize,
-    /// The pairs that were cut off and wrong on both sides. They show nothing, and are left out.
+    /// The number of pairs cut off and wrong on both sides. Such pairs show nothing, and are left out.
     pub cut_off: usize,
-    /// How many of them lack a result.
+    /// How many of the `count` pairs lack a result.
     pub missing: usize,
-    /// How many independent units the complete pairs form: fewer than they, if there are clusters.
+    /// How many independent units the complete pairs form. Each cluster counts as one.
     pub units: usize,
     /// In how many pairs the subject is worse.
     pub lost: usize,
-    /// In how many it is better.
+    /// In how many pairs the subject is better.
     pub gained: usize,
     /// For scores of 0 or 1, in how many pairs both sides are right.
     pub both_right: Option<usize>,
@@ -119,13 +119,13 @@ pub struct AssessedRow {
     pub subject_mean: Option<f64>,
     /// The lower end of the calibrated interval of subject minus baseline: 95%, unless there is a `look`.
     pub lower: Option<f64>,
-    /// Its upper end.
+    /// The upper end of the calibrated interval of subject minus baseline.
     pub upper: Option<f64>,
     /// How the interval was computed.
     pub method: Option<Method>,
     /// The one-sided probability of so large a loss without a true change, Holm-adjusted.
     pub p_worse: Option<f64>,
-    /// The same before the adjustment for other rows. Both allow for the other looks, if there are any.
+    /// `p_worse` before the adjustment for other rows. Both values allow for any other looks.
     pub p_unadjusted: Option<f64>,
     /// The unit of the scores.
     pub unit: String,
@@ -133,7 +133,7 @@ pub struct AssessedRow {
     pub bounded: bool,
     /// Whether a higher score is better.
     pub higher_is_better: bool,
-    /// Whether neither the results nor the user said so. The verdict then holds either way.
+    /// Whether neither the results nor the user gave the direction. The verdict then holds either way.
     pub direction_assumed: bool,
     /// Whether a verifier recomputes the scores, or takes them as another tool's word.
     pub recomputed: bool,
@@ -146,16 +146,16 @@ pub struct AssessedRow {
     /// Whether the score is a distance from the baseline. The test of "worse" is then against the margin.
     #[serde(rename = "divergence", skip_serializing_if = "std::ops::Not::not")]
     pub is_distance: bool,
-    /// How a report words such a distance.
+    /// How a report words the score, if it is a distance.
     #[serde(skip)]
     pub distance: Option<&'static DistanceWords>,
     /// This row's verdict.
     pub verdict: Verdict,
-    /// Why it did not pass, the weightiest first.
+    /// Why the row did not pass, the most important reason first.
     pub reasons: Vec<Reason>,
-    /// If it is inconclusive, about how many records of this slice would settle it, if any would.
+    /// If the row is inconclusive, about how many records of its slice would settle it, if any would.
     pub records_needed: Option<usize>,
-    /// If a fixed benchmark has too few records to settle it, the least margin that these do settle.
+    /// If a fixed benchmark is too small to settle the row, the least margin that its records do settle.
     pub margin_needed: Option<f64>,
     /// If the run could stop early, the look that it ended with.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -169,7 +169,7 @@ pub struct AssessedRow {
 pub enum Method {
     /// Tango's score interval, for units that are right or wrong.
     Tango,
-    /// The paired bootstrap, for any others.
+    /// The paired bootstrap, for all other scores.
     Bootstrap,
 }
 
@@ -200,11 +200,11 @@ pub enum Reason {
     TooFewForPolicy,
     /// The signed interval is wider than the policy allows.
     TooWideForPolicy,
-    /// The signed decision is no pass, for none of these reasons.
+    /// The signed decision is not a pass, and no other reason explains why.
     SignedDecision,
     /// The baseline's scores are the worst that are possible, or those of guessing, so no loss could have shown.
     NothingToLose,
-    /// A total of the evaluation tool's, which no row judges, fell by more than the margin.
+    /// A total that the evaluation tool reports, and that no row judges, fell by more than the margin.
     TotalFell,
     /// The sides were scored under other options, or by another grader.
     ScoredDifferently,
@@ -221,7 +221,7 @@ pub enum Reason {
 }
 
 impl Reason {
-    /// Whether it keeps a row from passing, however many records there are.
+    /// Whether this reason keeps a row from passing, however many records there are.
     pub fn is_lasting(self) -> bool {
         matches!(
             self,
@@ -266,7 +266,7 @@ impl Assessment {
             && row.loss_range().is_some_and(|(least, _)| least > 0.0)
     }
 
-    /// The differences that keep it from passing.
+    /// The differences that keep the comparison from passing.
     pub fn blocking_differences(&self) -> impl Iterator<Item = &Difference> {
         self.differences.iter().filter(|difference| !difference.allowed)
     }
@@ -279,7 +279,7 @@ impl Assessment {
 }
 
 impl AssessedRow {
-    /// Whether it has a say in the verdict.
+    /// Whether this row affects the overall verdict.
     pub fn counts(&self) -> bool {
         self.required
             || self.verdict == Verdict::Regression
@@ -287,12 +287,12 @@ impl AssessedRow {
             || self.reasons.contains(&Reason::UnknownDirection)
     }
 
-    /// What it covers within its pack: the slice, or a group's member.
+    /// What the row covers within its pack: the slice, or a group's member.
     pub fn scope(&self) -> &str {
         if self.group.is_some() { &self.task } else { &self.slice }
     }
 
-    /// A change in score units as a loss in the margin's: positive if the subject is worse.
+    /// Converts a change in score units to a loss in the margin's units: positive if the subject is worse.
     pub fn as_loss(&self, change: f64) -> f64 {
         let base = self.baseline_mean.filter(|_| self.relative_margin).unwrap_or(1.0);
         if self.higher_is_better { -change / base } else { change / base }
@@ -315,7 +315,7 @@ impl AssessedRow {
     }
 }
 
-/// A loss that is the margin, but for the rounding of either, is not past it.
+/// Whether a loss exceeds the margin by more than rounding error.
 fn is_past(loss: f64, margin: f64) -> bool {
     loss > margin + 1e-12 * margin.abs()
 }

@@ -8,14 +8,14 @@ use super::{AssessedRow, Assessment, Reason, Study, Verdict};
 #[derive(Clone, Copy)]
 pub(super) struct Prospect<'a> {
     pub(super) outlook: Option<Outlook<'a>>,
-    /// The units that it has, once no result is missing.
+    /// The number of units that the row would have if no result were missing.
     pub(super) units: f64,
-    /// How many times its records the policy needs for a pass, whatever they show.
+    /// The factor by which the row's records must grow for the policy to allow a pass.
     pub(super) least_growth: f64,
     pub(super) required: bool,
 }
 
-/// Says what would settle each inconclusive row, and the whole. `prospects` has one for each row.
+/// Records what would settle each inconclusive row and the whole verdict. `prospects` has one per row.
 pub(super) fn advise(assessment: &mut Assessment, prospects: &[Prospect<'_>], study: &Study) {
     let count = study.clusters.len();
     let most_growth = study.available.map_or(f64::INFINITY, |all| all as f64 / count as f64);
@@ -44,13 +44,13 @@ pub(super) fn advise(assessment: &mut Assessment, prospects: &[Prospect<'_>], st
     }
 }
 
-/// Whether it is kept from passing by something that no number of records changes.
+/// Whether the row is kept from passing by something that no number of records changes.
 fn is_hopeless(row: &AssessedRow) -> bool {
     row.reasons.iter().any(|reason| reason.is_lasting())
 }
 
-/// The records, in place of the `count` that there are, at which these rows are settled four times
-/// in five. There is no such number if none would do, or if filling in what is missing would.
+/// How many records, in place of the present `count`, would settle these rows four times in five.
+/// `None` if no number would, or if filling in the missing results would be enough.
 fn records_needed(rows: &[Prospect<'_>], count: usize, is_incomplete: bool) -> Option<usize> {
     // One regression settles a pack, but a pass takes every required row.
     let chance = |records: f64| {
@@ -69,6 +69,6 @@ fn records_needed(rows: &[Prospect<'_>], count: usize, is_incomplete: bool) -> O
     };
     let needed = enough((count + usize::from(!is_incomplete)) as f64, chance)
         .filter(|_| count > 0)? as usize;
-    // No more precision than a plan has.
+    // Round up, since the estimate is only approximate.
     (needed > count).then(|| needed.next_multiple_of((10_usize.pow(needed.ilog10()) / 20).max(1)))
 }

@@ -20,7 +20,7 @@ pub struct Study {
     pub scopes: Vec<Scope>,
     /// The format's decision on the whole pack, in its own word.
     pub signed_decision: String,
-    /// The verdict that this word suggests.
+    /// The verdict that `signed_decision` suggests.
     pub signed_verdict: Verdict,
     /// The columns that have too many values to slice by, or come after too many others.
     pub unsliced: Vec<String>,
@@ -28,30 +28,30 @@ pub struct Study {
     pub obstacles: Vec<Reason>,
     /// What differs between the sides although the scores do not show it.
     pub differences: Vec<Difference>,
-    /// The version of the method. It is an earlier one only to take a stored run's looks again.
+    /// The version of the method. An earlier version is used only to replay a stored run's looks.
     pub version: u32,
     /// If the records come from a fixed benchmark, how many it has in all.
     pub available: Option<usize>,
-    /// If the run could stop early, the look that these records are of.
+    /// If the run could stop early, the look at which these records are assessed.
     pub look: Option<Look>,
 }
 
 /// One metric's scores and limits.
 #[derive(Clone, Debug)]
 pub struct MetricScores {
-    /// Its name.
+    /// The metric's name.
     pub name: String,
-    /// The unit of its scores.
+    /// The unit of the scores.
     pub unit: String,
-    /// How a report words them, if they are distances from the baseline.
+    /// How a report words the scores, if they are distances from the baseline.
     pub distance: Option<&'static DistanceWords>,
-    /// Whether a verifier recomputes them.
+    /// Whether a verifier recomputes the scores.
     pub recomputed: bool,
     /// What counts as a loss.
     pub loss: Loss,
     /// The greatest loss that may pass.
     pub margin: f64,
-    /// The same in per cent of the baseline's mean, if it was given so and then fixed in score units.
+    /// The margin in per cent of the baseline's mean, if it was given so and then fixed in score units.
     pub margin_per_cent: Option<f64>,
     /// The lowest mean that each side may have.
     pub minimum: Sides<Option<f64>>,
@@ -76,27 +76,27 @@ pub struct MetricScores {
 /// The records that a row covers.
 #[derive(Clone, Debug)]
 pub struct Scope {
-    /// Its name.
+    /// The scope's name.
     pub name: String,
-    /// Its records.
+    /// The indexes of the scope's records.
     pub members: Vec<usize>,
-    /// If the policy names it, the signed result for each metric.
+    /// If the policy names the scope, the signed result for each metric.
     pub signed: Option<Vec<Signed>>,
-    /// Whether it is a task of its own, or a subgroup, within the study's group.
+    /// Whether the scope is a task of its own, or a subgroup, within the study's group.
     pub is_task: bool,
 }
 
 /// What the format decided about one row.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Signed {
-    /// Whether it passed.
+    /// Whether the row passed.
     pub passed: bool,
-    /// Its interval's width over the widest that the policy allows, if it has both.
+    /// The signed interval's width over the widest that the policy allows, if the row has an interval.
     pub relative_width: Option<f64>,
 }
 
 impl Study {
-    /// Independent records and no slices, whose one metric got this signed decision.
+    /// A study of independent records, with no slices and one metric that got this signed decision.
     pub fn new(task: &str, metric: MetricScores, signed: Signed, signed_verdict: Verdict) -> Self {
         let all = 0..metric.scores.len();
         let overall = Scope {
@@ -121,13 +121,13 @@ impl Study {
         }
     }
 
-    /// The study as version 2 of the method had it, which knew no differences and counted every pair.
+    /// The study as version 2 of the method sees it: without differences, and counting cut-off pairs.
     pub(crate) fn into_version_2(mut self) -> Self {
         self.metrics.iter_mut().for_each(|metric| metric.cut_off.clear());
         Self { differences: Vec::new(), version: 2, ..self }
     }
 
-    /// The same, if the format had passed every row.
+    /// The study as if the format had passed every row.
     pub fn with_signed_pass(mut self) -> Self {
         let signed = self.scopes.iter_mut().flat_map(|scope| &mut scope.signed).flatten();
         signed.for_each(|row| row.passed = true);
@@ -158,8 +158,8 @@ impl MetricScores {
         }
     }
 
-    /// The stated range. Without one it is 0 to 1 if that holds every score, and otherwise the least
-    /// that holds them and 0.
+    /// The range of the scores: the stated scale, widened to hold every score. Without a scale it is 0
+    /// to 1 if that holds every score, and otherwise the smallest range that holds the scores and 0.
     pub fn range(&self) -> Bounds {
         let scores = self.scores.iter().flatten().flat_map(|pair| [pair.baseline, pair.subject]);
         let least = self.scale.unwrap_or(Bounds { lower: 0.0, upper: 0.0 });

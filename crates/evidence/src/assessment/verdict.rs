@@ -118,7 +118,7 @@ impl AssessedRow {
     }
 }
 
-/// Every reason, the weightiest first.
+/// Every reason, the most important first.
 const BY_WEIGHT: [Reason; 20] = [
     Reason::ShownWorse,
     Reason::SubjectTooLow,
@@ -143,20 +143,20 @@ const BY_WEIGHT: [Reason; 20] = [
 ];
 
 impl Assessment {
-    /// Whether the run ends with the look of this study, which is the one that was assessed.
+    /// Whether the run ends at `study`'s look. `study` must be the study that was assessed.
     pub fn ends_run(&self, study: &Study) -> bool {
         let Some(look) = study.look.filter(Look::is_interim) else { return true };
-        // It must remain a regression beside whatever the other tasks show.
+        // A failed row must remain a regression whatever the other tasks show.
         let has_failed = |row: &AssessedRow| {
             row.reasons.contains(&Reason::ShownWorse)
                 && row.loss_range().is_some_and(|(least, _)| row.is_past_margin(least))
                 && row.p_unadjusted.is_some_and(|p| p * look.all_rows as f64 <= LEVEL)
         };
-        // Such a limit is on a mean, which has no interval to settle it.
+        // A minimum or maximum applies to a mean, which has no interval that could settle it early.
         let has_limit = |metric: &MetricScores| {
             metric.minimum.baseline.or(metric.minimum.subject).or(metric.maximum).is_some()
         };
-        // A slice has few records so far. If it has none, or looks worse, more could show a regression.
+        // Slices are still small. If one is empty or looks worse, more records could show a regression.
         let has_passed = self.verdict == Verdict::Pass
             && study.scopes.len() == look.all_scopes
             && !self.rows.iter().any(|row| row.reasons.contains(&Reason::NotShownWorse))

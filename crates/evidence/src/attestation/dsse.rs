@@ -18,7 +18,7 @@ pub struct SignedPayload {
 }
 
 impl SignedPayload {
-    /// Nothing signs the envelope's own layout, so it may have any.
+    /// Checks an envelope against `keys`. The envelope's own JSON layout is unsigned, so any is accepted.
     pub fn open(envelope: &[u8], keys: &[PublicKey]) -> Result<Self, Rejection> {
         let Envelope { payload, signatures: [signature], .. } =
             json::from_authored(envelope).within("it is no attestation").or_malformed()?;
@@ -39,7 +39,7 @@ impl SignedPayload {
         &self.bytes
     }
 
-    /// The fingerprint of the key that signed it.
+    /// The fingerprint of the key that signed the payload.
     pub fn signer(&self) -> Digest {
         self.signer
     }

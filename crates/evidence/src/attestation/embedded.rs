@@ -34,7 +34,7 @@ impl EmbeddedReceipt {
         })
     }
 
-    /// Its statement, provided that the verifier that it names has signed it.
+    /// The receipt's statement, provided that the verifier named in it has signed it.
     pub fn open<S: Statement>(&self) -> Result<S> {
         let check = || {
             let bytes = decode(&self.raw_base64)?;

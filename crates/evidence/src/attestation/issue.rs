@@ -12,9 +12,9 @@ use crate::receipt::{Identity, Verifier};
 /// What an envelope's signer adds to the receipts.
 #[derive(Clone, Debug)]
 pub struct Issue {
-    /// That signer.
+    /// The envelope's signer.
     pub signer: Signer,
-    /// The times that it states.
+    /// The times that the signer states.
     pub timestamps: Timestamps,
 }
 
@@ -67,7 +67,7 @@ impl fmt::Display for Signer {
     }
 }
 
-/// The times of an attestation. All are the word of the envelope's signer.
+/// The times of an attestation. The envelope's signer states them, and nothing confirms them.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Timestamps {

@@ -31,10 +31,10 @@ pub const ENVELOPE_LIMIT: u64 = 16 * MIB;
 
 /// What one family's attestations say.
 pub trait Predicate: Serialize + DeserializeOwned {
-    /// Its `predicateType`.
+    /// The statement's `predicateType`.
     const TYPE: &str;
 
-    /// Fails unless its receipts are authentic, and agree with the rest of it.
+    /// Fails unless the embedded receipts are authentic and agree with the rest of the predicate.
     fn claims(&self) -> Result<Claims>;
 }
 
@@ -51,13 +51,13 @@ pub struct Claims {
     pub signers: Signers,
     /// When the envelope was signed, by its signer's word.
     pub issued_at: Timestamp,
-    /// One for each task.
+    /// The facts of each task's receipt.
     pub receipts: Vec<ReceiptFacts>,
     /// The verdict, if the predicate has a place for one.
     pub verdict: Option<Verdict>,
-    /// The margins behind that verdict, in words.
+    /// The margins behind the verdict, in words.
     pub margins: Vec<String>,
-    /// Reasons to doubt it.
+    /// Reasons to doubt the verdict.
     pub warnings: Vec<String>,
 }
 
@@ -65,11 +65,11 @@ pub struct Claims {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AttestedModel {
-    /// What it is called.
+    /// The model's name.
     pub name: String,
-    /// What it is known by.
+    /// The digest that identifies the model.
     pub digest: Digest,
-    /// What that is the digest of.
+    /// What `digest` covers.
     pub digest_kind: DigestKind,
 }
 
@@ -79,7 +79,7 @@ pub struct AttestedModel {
 pub enum DigestKind {
     /// The model's files.
     Model,
-    /// Its results, since the evidence knows nothing else of it.
+    /// The model's results, when the evidence knows nothing else about the model.
     Results,
 }
 
@@ -90,7 +90,7 @@ pub struct ReceiptFacts {
     pub pack: Digest,
     /// Whether the signed decision is a pass.
     pub is_accepted: bool,
-    /// Who says so.
+    /// The verifier that signed the receipt.
     pub verifier: Verifier,
 }
 

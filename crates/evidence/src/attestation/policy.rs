@@ -82,7 +82,7 @@ impl RecipientPolicy {
         Ok(())
     }
 
-    /// Each of its other demands that is not met, apart from the one on the signed decision.
+    /// The policy's unmet demands, apart from those on the signers and on the signed decision.
     pub fn unmet(&self, claims: &Claims, now: Timestamp) -> Vec<String> {
         let mut unmet = self.freshness.unmet(claims.issued_at, now);
         if claims.predicate_type != self.expected_predicate_type {

@@ -20,7 +20,7 @@ pub struct VerdictPredicate {
     assessment_version: u32,
     baseline: AttestedModel,
     receipts: Vec<EmbeddedReceipt>,
-    /// Those that must pass, and any other that is a regression.
+    /// The rows that must pass, and any other row that is a regression.
     rows: Vec<AttestedRow>,
     signers: Signers,
     subject: AttestedModel,
@@ -30,7 +30,7 @@ pub struct VerdictPredicate {
     warnings: Vec<String>,
 }
 
-/// The keys mean what they do in a report's rows.
+/// One row of the verdict. Its keys mean the same as in a report's rows.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct AttestedRow {
@@ -49,7 +49,7 @@ struct AttestedRow {
 }
 
 impl VerdictPredicate {
-    /// The assessment and the warnings are those of the receipts' packs.
+    /// Builds the predicate. `assessment` and `warnings` must come from the receipts' packs.
     pub fn new(
         Sides { baseline, subject }: Sides<AttestedModel>,
         receipts: Vec<EmbeddedReceipt>,

@@ -11,7 +11,7 @@ use super::run::Provenance;
 use super::service::ServiceIdentity;
 use super::{MAX_RECORDS, Name, Record, Run, Source};
 
-/// Where a run comes from. It keeps just the keys that its author wrote, since they are signed.
+/// Where a run comes from. Only the keys that the author wrote are kept, since they are signed.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RunSource {
@@ -22,10 +22,10 @@ pub struct RunSource {
     expected_run_digest: Option<Digest>,
     #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
     input_projection: Option<Projection>,
-    /// Only in a request file.
+    /// The run's file. Present only in a request file.
     #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
     path: Option<RootedPath>,
-    /// Only in a pack.
+    /// The run's digest. Present only in a pack.
     #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
     run_digest: Option<Digest>,
     #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
@@ -52,7 +52,7 @@ enum Adapter {
 }
 
 impl RunSource {
-    /// As a pack holds it.
+    /// This source as a pack holds it, with the run's digest.
     pub(super) fn normalize(&self, run_digest: Digest) -> Self {
         Self { run_digest: Some(run_digest), ..self.clone() }
     }
@@ -100,7 +100,7 @@ impl RunSource {
         Ok(())
     }
 
-    /// Fails unless this describes the run.
+    /// Fails unless this source describes the run.
     pub(super) fn check(&self, run: &Run, digest: Digest) -> Result<()> {
         self.run_digest.map_or(Ok(()), |stated| stated.demand("`run_digest`", digest))?;
         if self.adapter == Adapter::Invarlock {

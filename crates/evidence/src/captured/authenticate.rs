@@ -37,7 +37,7 @@ impl AuthenticatedPack {
 
         let policy = parse(&files, POLICY, Policy::check_shape)?;
         let runs = Sides::try_parallel(|side| parse(&files, RUNS[side], Run::check_shape))?;
-        // Statistics written as integers have the right shape; it is the replay that refuses them.
+        // Statistics written as integers have the right shape; the replay refuses them later.
         let comparison: Value = parse(&files, REPORT, |_| Ok(()))?;
         let comparison = json::convert::<Comparison>(&comparison);
         let comparison = comparison.and_then(|it| it.check_shape().map(|()| it));
@@ -68,7 +68,7 @@ impl AuthenticatedPack {
         self.manifest_digest
     }
 
-    /// The digests of its request, runs and policy.
+    /// The digests of the pack's request, runs and policy.
     pub fn digests(&self) -> Digests {
         self.digests
     }

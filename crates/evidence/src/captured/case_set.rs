@@ -85,7 +85,7 @@ impl Run {
 }
 
 impl Record {
-    /// The case that it answers.
+    /// The case that this record answers.
     pub fn case(&self) -> Case {
         let CaseOf { expected, id, input, metadata } = self.into();
         Case {

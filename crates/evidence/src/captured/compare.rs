@@ -17,7 +17,7 @@ pub const DEFAULT_DRAW_BUDGET: u64 = 102_400_000;
 /// The resampling work of the largest pack without slices: 16 metrics on 50,000 records.
 pub const FULL_DRAW_BUDGET: u64 = 16 * DEFAULT_DRAW_BUDGET;
 
-// These sentences, and the reasons below, are signed bytes of the format.
+// The limitations and reasons in this file are signed bytes of the format.
 const LIMITATIONS: [&str; 4] = [
     "Recorded scores retain source judgments; only their aggregation is recomputed.",
     "Intervals describe the paired schedule under the stated method; representativeness requires an external sampling design.",

@@ -16,12 +16,12 @@ constant!(pub(super) Ratio = "ratio");
 #[serde(deny_unknown_fields)]
 pub struct Comparison {
     pub(super) bindings: Bindings,
-    /// The worst row's.
+    /// The worst decision of any row.
     pub decision: Decision,
     pub(super) format: ComparisonFormat,
     /// What the comparison does not show, in the format's fixed words.
     pub limitations: Vec<String>,
-    /// For each scope, each metric.
+    /// One row for each metric on each scope.
     #[serde(rename = "metrics")]
     pub rows: Vec<Row>,
 }
@@ -49,7 +49,7 @@ pub enum Decision {
 }
 
 impl Decision {
-    /// That of a comparison with these rows.
+    /// The worst decision among these rows, which is the comparison's decision.
     pub(crate) fn worst(rows: &[Row]) -> Self {
         rows.iter().map(|row| row.decision).max().unwrap_or(Self::InsufficientEvidence)
     }
@@ -96,7 +96,7 @@ pub struct Row {
     /// The subject's mean over the baseline's. Only NLL rows have the key.
     #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
     pub ratio: Option<Option<f64>>,
-    /// Why it did not pass, in the format's fixed words.
+    /// Why the row did not pass, in the format's fixed words.
     pub reasons: Vec<String>,
     /// Whether a verifier can recompute the scores.
     pub scoring_assurance: Assurance,
@@ -113,9 +113,9 @@ pub struct Row {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Assurance {
-    /// From outputs or likelihoods.
+    /// The verifier recomputes the scores from outputs or likelihoods.
     Recomputed,
-    /// They are another tool's word.
+    /// The scores come from another tool, and only their aggregation is recomputed.
     Recorded,
 }
 
@@ -126,7 +126,7 @@ pub struct Interval {
     /// The lower end.
     pub lower: f64,
     pub(super) mass: f64,
-    /// How it was computed.
+    /// How the interval was computed.
     pub method: Method,
     pub(super) replicates: usize,
     /// The upper end.
@@ -161,9 +161,9 @@ impl Comparison {
         Ok(())
     }
 
-    /// Fails unless `stored`, whose bytes have `stored_digest`, is this recomputed comparison.
+    /// Fails unless `stored`, which was read from `bytes`, is this recomputed comparison.
     ///
-    /// The one freedom is in the last digits of Newcombe bounds, which depend on the C library.
+    /// The two may differ only in the last digits of Newcombe bounds, which depend on the C library.
     /// Decisions and reasons are compared like everything else, so those digits can change no verdict.
     pub(super) fn demand(mut self, stored: &Self, bytes: &[u8]) -> Result<()> {
         for (ours, theirs) in self.rows.iter_mut().zip(&stored.rows) {

@@ -14,13 +14,13 @@ const KEY: &str = "pairproof_data";
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct DataContext {
-    /// If the data is the Hub's, its id with the commit.
+    /// If the data comes from the Hugging Face Hub, its id with the commit.
     pub source: Option<String>,
-    /// The task as a suite would have it, without its files. It makes the same cases from a copy of them.
+    /// The task as a suite defines it, without its files. A copy of the files gives the same cases.
     pub recipe: Map,
     /// Whether a limit took a sample, and not the first records.
     pub is_sampled: bool,
-    /// Whether its shots come from a file of their own.
+    /// Whether the task's shots come from a file of their own.
     pub has_shots_data: bool,
     /// How many tasks the comparison had, each with its own pack.
     pub tasks: usize,
@@ -30,19 +30,19 @@ pub struct DataContext {
     pub available: Option<usize>,
     /// The rule that took each answer from its output, if any.
     pub extract: Option<String>,
-    /// The edition of that rule.
+    /// The edition of the `extract` rule.
     pub extract_edition: Edition,
-    /// How the data was read, each as a sentence.
+    /// How the data was read, one sentence per note.
     pub notes: Vec<String>,
 }
 
 impl DataContext {
-    /// That of a run that has one. It is the signer's word, like the rest of the run.
+    /// The run's data context, if it has one. Like the rest of the run, it is only the signer's claim.
     pub fn of(run: &Run) -> Option<Self> {
         run.remark(KEY)
     }
 
-    /// Puts this into a run.
+    /// Stores this context in a run.
     pub fn record_in(&self, run: &mut Run) -> Result<()> {
         json::convert(self).map(|value| run.add_remark(KEY, value))
     }

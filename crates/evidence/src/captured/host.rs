@@ -24,7 +24,7 @@ pub struct HostContext {
     pub provider: String,
     /// The provider's version.
     pub provider_version: String,
-    /// The settings that both sides share. Their digest is the `configuration_digest`.
+    /// The settings that both sides share. `configuration_digest` is their digest.
     pub configuration: Map,
     /// This side's own settings, as its provider reported them.
     pub settings: Map,
@@ -32,7 +32,7 @@ pub struct HostContext {
     pub isolation: Isolation,
     /// What the provider found doubtful about the records.
     pub warnings: Vec<String>,
-    /// What else is doubtful, each as a whole sentence.
+    /// Other doubts about the run, each a whole sentence.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub doubts: Vec<String>,
 }
@@ -40,9 +40,9 @@ pub struct HostContext {
 /// Which of a worker's restrictions the kernel enforced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Isolation {
-    /// It could read only its own model and the system's programs, and write nothing.
+    /// The worker could read only its own model and the system's programs, and write nothing.
     pub files: bool,
-    /// It could open no socket.
+    /// The worker could open no socket.
     pub network: bool,
 }
 
@@ -50,18 +50,18 @@ impl HostContext {
     /// The key of a record's context that holds the reasoning before its answer.
     pub const THINKING: &str = "thinking";
 
-    /// The context of a run that Pairproof made. It is the signer's word, like the rest of the run.
+    /// The context of a run that Pairproof made. Like the rest of the run, it is the signer's claim.
     pub fn of(run: &Run) -> Option<Self> {
         run.remark(KEY)
     }
 
-    /// A record's context that holds this, and whether its result is from an earlier run.
+    /// Builds a record's context from this one. `reused` marks a result taken from an earlier run.
     pub fn to_context(&self, reused: bool) -> Result<Map> {
         let mark = reused.then_some((REUSED, Value::Bool(true)));
         Ok(mark.into_iter().chain([(KEY, json::convert(self)?)]).collect())
     }
 
-    /// Says so if results were taken from an earlier run.
+    /// A note on how many results were taken from an earlier run, if any were.
     pub fn reuse_note(runs: &Sides<Run>) -> Option<String> {
         let share = |side: Side| {
             let (count, all) = (marked(&runs[side], REUSED), runs[side].records.len());

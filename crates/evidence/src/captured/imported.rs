@@ -12,13 +12,13 @@ use crate::derived::Edition;
 pub const MEMBER_KEY: &str = "pairproof:task";
 /// The key of a record's context that says how many repeats it has, if several.
 pub const REPEATS: &str = "repeats";
-/// How many of them have no result, if any.
+/// The key of a record's context that says how many repeats have no result, if any.
 pub const ERRORS: &str = "errors";
-/// How much it counts in each metric's mean, where not all records count the same.
+/// The key of a record's context that holds its weight for each metric, if records weigh differently.
 pub const WEIGHTS: &str = "weights";
-/// A digest of what the model was given besides the input, such as choices.
+/// The context key for a digest of what the model was given besides the input, such as choices.
 pub const FURTHER_INPUT: &str = "further_input";
-/// A digest of what it asks, if its input is not known and other records ask the same.
+/// The context key for a digest of the question, if the input is unknown and other records ask it too.
 pub const QUESTION: &str = "question";
 /// The source of a run that was read from a table.
 pub const TABLE: &str = "table";
@@ -32,12 +32,12 @@ const NAMED: usize = 8;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum OnError {
-    /// Its record has none either, which blocks a pass.
+    /// The repeat's record has no result either, which blocks a pass.
     #[default]
     Block,
-    /// It is left out, and so is the pair if a side has no repeat left.
+    /// The repeat is left out, and so is the pair if a side has no repeat left.
     Drop,
-    /// It scores 0.
+    /// The repeat scores 0.
     Zero,
 }
 
@@ -76,7 +76,7 @@ pub struct ImportContext {
     pub subgroups: Map<Vec<String>>,
     /// The rule that took each answer from its output, if any.
     pub extract: Option<String>,
-    /// The edition of that rule.
+    /// The edition of the `extract` rule.
     pub extract_edition: Edition,
     /// The checks that would have blocked a pass, and that the signer turned off with a flag.
     pub waived: Vec<Waiver>,
@@ -102,22 +102,22 @@ pub enum Waiver {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Failures {
-    /// What became of them.
+    /// What was done with the repeats that have no result.
     pub on_error: OnError,
-    /// The records that have one.
+    /// The records that have a repeat without a result.
     pub errored: Ids,
-    /// Those of them that were left out for having no other.
+    /// The errored records that were left out because they have no other repeat.
     pub dropped: Ids,
-    /// Those of them that the other side has every result for.
+    /// How many errored records have all their results on the other side.
     pub errored_alone: usize,
-    /// What the first of those errors says.
+    /// The message of the first error.
     pub first_error: Option<String>,
 }
 
 /// Something that the scores do not show, and that keeps a comparison from passing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Obstacle {
-    /// Its kind.
+    /// The obstacle's kind.
     pub kind: ObstacleKind,
     /// What was found, as a sentence.
     pub finding: String,
@@ -147,13 +147,13 @@ pub struct MetricReading {
     pub repeats: Option<String>,
     /// Whether the metric is a loss that stands for its perplexities.
     pub is_loss: bool,
-    /// Whether records have weights for it.
+    /// Whether records have weights for the metric.
     pub is_weighted: bool,
-    /// The range that its scores can take, if the user stated one.
+    /// The range that the metric's scores can take, if the user stated one.
     pub scale: Option<[f64; 2]>,
     /// Whether nobody said which way is better, so that a verdict must hold both ways.
     pub is_direction_assumed: bool,
-    /// Whether the tool's log says that higher is better, if it says and its word is taken.
+    /// Whether the tool's log says that higher is better, if the log states a direction that is used.
     pub logged_higher: Option<bool>,
     /// If the margin was given in per cent of the baseline's mean, that figure.
     pub margin_per_cent: Option<f64>,
@@ -162,14 +162,14 @@ pub struct MetricReading {
 /// Some records: how many, and the first few.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Ids {
-    /// How many.
+    /// How many records there are.
     pub count: usize,
-    /// Up to eight.
+    /// The ids of the first eight at most.
     pub first: Vec<String>,
 }
 
 impl Ids {
-    /// Counts one more.
+    /// Counts one more record.
     pub fn push(&mut self, id: &str) {
         self.count += 1;
         self.first.extend((self.first.len() < NAMED).then(|| id.to_owned()));
@@ -182,12 +182,12 @@ pub fn is_table(run: &Run) -> bool {
 }
 
 impl ImportContext {
-    /// That of an imported run. It is the signer's word, like the rest of the run.
+    /// The run's import context, if it has one. Like the rest of the run, it is only the signer's claim.
     pub fn of(run: &Run) -> Option<Self> {
         run.remark(KEY)
     }
 
-    /// Puts this into a run.
+    /// Stores this context in a run.
     pub fn record_in(&self, run: &mut Run) -> Result<()> {
         json::convert(self).map(|value| run.add_remark(KEY, value))
     }

@@ -72,12 +72,12 @@ impl Inputs {
 /// A whole pack that is not on disk yet.
 #[derive(Debug)]
 pub struct Sealed {
-    /// Its files.
+    /// The pack's files.
     pub files: Files,
-    /// Its manifest.
+    /// The pack's manifest.
     pub manifest: Manifest,
-    /// The digest that receipts name it by.
+    /// The digest that receipts name the pack by.
     pub manifest_digest: Digest,
-    /// Its result.
+    /// The pack's result.
     pub comparison: Comparison,
 }

@@ -53,7 +53,7 @@ pub struct Manifest {
     request_digest: Digest,
     #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
     signature: Option<SignaturePath>,
-    /// The signer's key.
+    /// The fingerprint of the signer's key.
     #[serde(deserialize_with = "json::nullable")]
     pub signing_key_fingerprint: Option<Digest>,
 }
@@ -62,9 +62,9 @@ pub struct Manifest {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Authentication {
-    /// It can be verified.
+    /// The pack can be verified.
     Signed,
-    /// It can only be reported.
+    /// The pack is unsigned, so it can be reported but not verified.
     UnsignedLocal,
 }
 
@@ -149,13 +149,13 @@ impl Manifest {
 /// The four digests that identify a comparison.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub struct Digests {
-    /// The baseline's run.
+    /// The digest of the baseline's run.
     pub baseline_run_digest: Digest,
-    /// The policy.
+    /// The digest of the policy.
     pub policy_digest: Digest,
-    /// The normalized request.
+    /// The digest of the normalized request.
     pub request_digest: Digest,
-    /// The subject's run.
+    /// The digest of the subject's run.
     pub subject_run_digest: Digest,
 }
 
@@ -169,7 +169,7 @@ impl Digests {
         })
     }
 
-    /// Each side's run.
+    /// The digest of each side's run.
     pub fn runs(&self) -> Sides<Digest> {
         Sides { baseline: self.baseline_run_digest, subject: self.subject_run_digest }
     }

@@ -17,7 +17,7 @@ pub type Pair<'a> = Sides<&'a Record>;
 #[derive(Debug)]
 pub struct Pairing<'a> {
     runs: &'a Sides<Run>,
-    /// Sorted by id.
+    /// The pairs, sorted by id.
     pub pairs: Vec<Pair<'a>>,
 }
 
@@ -61,7 +61,7 @@ impl<'a> Pairing<'a> {
         self.runs
     }
 
-    /// The same with only some of its pairs.
+    /// This pairing, with only the pairs that `keeps` accepts.
     pub(crate) fn only(&self, keeps: impl Fn(&Pair<'a>) -> bool) -> Self {
         Self { runs: self.runs, pairs: self.pairs.iter().copied().filter(keeps).collect() }
     }

@@ -36,7 +36,7 @@ pub struct Policy {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Slice {
-    /// Its name in the comparison.
+    /// The slice's name in the comparison.
     pub name: Name,
     /// The tags.
     #[serde(rename = "where")]
@@ -44,7 +44,7 @@ pub struct Slice {
 }
 
 impl Slice {
-    /// Whether a record with this metadata belongs to it.
+    /// Whether a record with this metadata belongs to the slice.
     pub fn holds(&self, metadata: &Tags) -> bool {
         self.tags.iter().all(|(key, wanted)| metadata.get(key) == Some(wanted))
     }
@@ -57,7 +57,7 @@ pub struct Metric {
     #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
     accepted_provenance: Option<Provenance>,
     aggregation: Mean,
-    /// The settings of its kind.
+    /// The settings for the metric's `kind`.
     pub configuration: Map,
     /// Which way is better.
     pub direction: Direction,
@@ -70,9 +70,9 @@ pub struct Metric {
     pub maximum_regression: Option<Number>,
     /// The fewest pairs that count as evidence.
     pub minimum_count: Number,
-    /// Its name in the comparison.
+    /// The metric's name in the comparison.
     pub name: Name,
-    /// How many times the baseline's NLL the subject's may be. Only NLL has it.
+    /// The highest ratio of the subject's NLL to the baseline's that passes. Only NLL metrics have it.
     #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
     pub ratio_max: Option<Number>,
     #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
@@ -83,7 +83,7 @@ pub struct Metric {
     /// The lowest mean that the subject may have.
     #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
     pub subject_minimum: Option<Number>,
-    /// The unit of its scores.
+    /// The unit of the metric's scores.
     pub unit: Name,
 }
 
@@ -91,9 +91,9 @@ pub struct Metric {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Direction {
-    /// Like accuracy.
+    /// Higher is better, as for accuracy.
     Higher,
-    /// Like a loss.
+    /// Lower is better, as for a loss.
     Lower,
 }
 
@@ -127,9 +127,9 @@ pub enum ScoreSource<'a> {
     Scored(Scorer),
     /// Taken from each record's `scores`.
     Recorded {
-        /// The key there.
+        /// The key in a record's `scores`.
         key: &'a str,
-        /// The only origin that is accepted for it.
+        /// The only origin that is accepted for the score.
         provenance: &'a Provenance,
     },
     /// Derived from each record's likelihood. Only a policy that is still [unbound](Policy::bind)
@@ -141,16 +141,16 @@ pub enum ScoreSource<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NllBinding {
-    /// The baseline's tokenizer.
+    /// The digest of the baseline's tokenizer.
     pub baseline_tokenizer_digest: Digest,
-    /// The settings that both sides share.
+    /// The digest of the settings that both sides share.
     pub configuration_digest: Digest,
-    /// The subject's tokenizer.
+    /// The digest of the subject's tokenizer.
     pub subject_tokenizer_digest: Digest,
 }
 
 impl NllBinding {
-    /// Each side's tokenizer.
+    /// The digest of each side's tokenizer.
     pub fn tokenizers(&self) -> Sides<Digest> {
         Sides { baseline: self.baseline_tokenizer_digest, subject: self.subject_tokenizer_digest }
     }
@@ -207,7 +207,7 @@ impl Policy {
         self.check_terms().and_then(|()| self.check()).map(|()| self)
     }
 
-    /// What its first NLL metric is bound to.
+    /// What the policy's first NLL metric is bound to.
     pub fn nll_binding(&self) -> Option<NllBinding> {
         self.metrics.iter().find_map(|metric| match metric.score_source() {
             Ok(ScoreSource::Nll(binding)) => binding,
@@ -215,7 +215,7 @@ impl Policy {
         })
     }
 
-    /// The digest that requests, packs and receipts name it by.
+    /// The digest that requests, packs and receipts name the policy by.
     pub fn digest(&self) -> Result<Digest> {
         Digest::of_json(self)
     }
@@ -230,7 +230,7 @@ impl Policy {
         Ok(())
     }
 
-    /// All of its shape but the binding of NLL.
+    /// Checks the policy's shape, except for the binding of NLL metrics.
     fn check_terms(&self) -> Result<()> {
         check_count("metrics", self.metrics.len(), 1..=16)?;
         check_count("slices", self.slices.len(), 0..=16)?;
@@ -252,14 +252,14 @@ impl Policy {
 }
 
 impl Metric {
-    /// Unbound NLL, which may rise to so many times the baseline's. Like the next two, it asks for one
-    /// record, and has a limit on the width that never binds.
+    /// An unbound NLL metric that may rise to `ratio_max` times the baseline's. Like `scored` and `recorded`,
+    /// this asks for only one record, and sets a limit on the interval's width that never binds.
     pub fn nll(ratio_max: Number) -> Result<Self> {
         let metric = Self::new("nll".parse()?, Kind::Nll, Direction::Lower, "nats_per_utf8_byte")?;
         Ok(Self { ratio_max: Some(ratio_max), ..metric })
     }
 
-    /// The built-in scorer of this name.
+    /// A metric for the built-in scorer of this name.
     pub fn scored(name: &str, configuration: Map, margin: f64) -> Result<Self> {
         Ok(Self {
             configuration,
@@ -269,7 +269,7 @@ impl Metric {
         })
     }
 
-    /// The scores that records hold under this key.
+    /// A metric for the scores that records hold under `key`.
     pub fn recorded(key: Name, origin: Provenance, better: Direction, margin: f64) -> Result<Self> {
         let metric = Self::new(key.clone(), Kind::Recorded, better, &origin.unit)?;
         Ok(Self {

@@ -28,7 +28,7 @@ pub(super) struct Original<'a> {
 }
 
 impl Projection {
-    /// The input and the context that a record with these has once it is projected.
+    /// Projects a record's input and context, and returns the new input and context.
     pub(super) fn apply(&self, input: Value, context: Value) -> Result<(Value, Value)> {
         let mut kept = match &context {
             Value::Object(map) => map.clone(),

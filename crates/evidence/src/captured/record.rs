@@ -20,7 +20,7 @@ constant!(pub ReferenceContinuation = "reference_continuation");
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Record {
-    /// Anything else worth keeping. It may differ between the sides.
+    /// Anything else worth keeping. The context may differ between the sides.
     pub context: Value,
     /// Why there is no result.
     #[serde(deserialize_with = "json::nullable")]
@@ -46,7 +46,7 @@ impl Record {
     /// The key of a context that is `true` if the output ended before the model had finished.
     pub const CUT_OFF: &str = "cut_off";
 
-    /// Whether its context says so.
+    /// Whether the record's context marks its output as cut off.
     pub fn is_cut_off(&self) -> bool {
         self.context.get(Self::CUT_OFF) == Some(&Value::Bool(true))
     }
@@ -73,27 +73,27 @@ impl Record {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Likelihood {
-    /// The run's.
+    /// The run's `artifact_digest`.
     #[serde(deserialize_with = "json::nullable")]
     pub artifact_digest: Option<Digest>,
     /// What was scored.
     pub basis: ReferenceContinuation,
-    /// The settings that both sides share.
+    /// The digest of the settings that both sides share.
     pub configuration_digest: Digest,
-    /// The record's input, before any projection.
+    /// The digest of the record's input, before any projection.
     pub input_digest: Digest,
     /// The natural logarithm of the probability.
     pub logprob_sum: Number,
-    /// The record's expected text.
+    /// The digest of the record's expected text.
     pub reference_digest: Digest,
-    /// The run's service, if it has one.
+    /// The digest of the run's service identity, if it has one.
     #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
     pub service_identity_digest: Option<Digest>,
-    /// The run's.
+    /// The run's `source`.
     pub source: Source,
     /// How many tokens the expected text has.
     pub token_count: Number,
-    /// This side's tokenizer.
+    /// The digest of this side's tokenizer.
     pub tokenizer_digest: Digest,
     /// How many bytes the expected text has.
     pub utf8_byte_count: Number,
@@ -130,6 +130,6 @@ impl TryFrom<Map<String>> for Tags {
 pub struct Source {
     /// The program.
     pub name: Name,
-    /// Its version.
+    /// The program's version.
     pub version: Name,
 }

@@ -16,7 +16,7 @@ constant!(pub RunFormat = "invarlock/evaluation-run-v1");
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Run {
-    /// The model that gave them. Null exactly for a hosted service.
+    /// The digest of the model that gave the results. Null exactly for a hosted service.
     #[serde(deserialize_with = "json::nullable")]
     pub artifact_digest: Option<Digest>,
     /// The format tag.
@@ -33,7 +33,7 @@ pub struct Run {
     pub service_identity: Option<ServiceIdentity>,
     /// The program that made the results.
     pub source: Source,
-    /// The file that they were read from.
+    /// The digest of the file that the results were read from.
     #[serde(deserialize_with = "json::nullable")]
     pub source_digest: Option<Digest>,
 }
@@ -51,7 +51,7 @@ pub struct Provenance {
 }
 
 impl Provenance {
-    /// Scores in this unit that some program computed.
+    /// The provenance of scores in this unit that a program computed.
     pub fn external(Source { name, version }: Source, unit: Name) -> Self {
         Self {
             kind: ProvenanceKind::ExternalMetric,
@@ -62,7 +62,7 @@ impl Provenance {
         }
     }
 
-    /// Scores in this unit that a judge gave by this rubric.
+    /// The provenance of scores in this unit that a judge gave by this rubric.
     pub fn judged(judge: Source, unit: Name, rubric: Digest) -> Self {
         Self {
             kind: ProvenanceKind::Judge,

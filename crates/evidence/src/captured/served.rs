@@ -14,13 +14,13 @@ pub struct ServerContext {
     /// The requests that failed for good.
     #[serde(flatten)]
     pub failures: Failures,
-    /// The names that its replies gave their model, in the order of their first use.
+    /// The model names that the server's replies gave, in order of first use.
     pub models: Vec<String>,
-    /// The same for their `system_fingerprint`.
+    /// The `system_fingerprint` values that the server's replies gave, in order of first use.
     pub fingerprints: Vec<String>,
-    /// How far it agrees with itself, unless it samples.
+    /// How well the server agrees with itself on repeated requests, unless it samples.
     pub twice: Option<AskedTwice>,
-    /// How many replies are from before the run was cut off.
+    /// How many replies were received before the run was interrupted and resumed.
     pub resumed: usize,
 }
 
@@ -28,14 +28,14 @@ pub struct ServerContext {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AskedTwice {
-    /// How many were answered twice.
+    /// How many requests were answered twice.
     pub asked: usize,
-    /// How many of them got another answer.
+    /// How many requests got a different answer the second time.
     pub differed: usize,
-    /// For text, the share of all of it that follows a first difference. For likelihoods, the largest
-    /// change as a share of the first. Of several rounds, it is the worst one's.
+    /// For text, the share of all the text that follows a first difference. For likelihoods, the
+    /// largest change as a share of the first value. With several rounds, the worst round's share.
     pub share: f64,
-    /// Which of the two it is.
+    /// Whether `share` is measured on text, and not on likelihoods.
     pub is_text: bool,
 }
 
@@ -47,7 +47,7 @@ impl ServerContext {
     /// The key of a record's context that says that its reply had reasoning in the text that users see.
     pub const SHOWS_REASONING: &str = "shows_reasoning";
 
-    /// That of a run on a server. It is the signer's word, like the rest of the run.
+    /// The run's server context, if it has one. Like the rest of the run, it is only the signer's claim.
     pub fn of(run: &Run) -> Option<Self> {
         run.remark(KEY)
     }
@@ -68,7 +68,7 @@ impl ServerContext {
         });
     }
 
-    /// Puts this into a run.
+    /// Stores this context in a run.
     pub fn record_in(&self, run: &mut Run) -> Result<()> {
         json::convert(self).map(|value| run.add_remark(KEY, value))
     }

@@ -61,15 +61,15 @@ struct Window {
 /// What Pairproof saw of a server that it asked.
 #[derive(Clone, Debug)]
 pub struct Observed {
-    /// Its host and port.
+    /// The server's host and port.
     pub host: String,
-    /// Its URL, without credentials.
+    /// The server's URL, without credentials.
     pub url: String,
     /// The model that was asked for.
     pub requested_model: String,
-    /// The one that its replies named.
+    /// The model that the server's replies named.
     pub model: Option<String>,
-    /// Their `system_fingerprint`.
+    /// The `system_fingerprint` of the server's replies.
     pub fingerprint: Option<String>,
     /// When the first request was sent and the last one answered, in RFC 3339.
     pub window: [String; 2],
@@ -108,7 +108,7 @@ impl ServiceIdentity {
         [&self.provider, &self.deployment, &self.requested_model]
     }
 
-    /// What was observed of it, for people.
+    /// What was observed of the service, for people.
     pub fn facts(&self) -> Vec<(&'static str, String)> {
         let Window { started_at, ended_at } = &self.observation_window;
         let stated =

@@ -44,9 +44,9 @@ pub struct Verdict {
     pub decision: Option<Decision>,
     /// Whether the evidence is sound.
     pub integrity_ok: bool,
-    /// Whether it is sound and passes the policy.
+    /// Whether the evidence is sound and passes the policy.
     pub ok: bool,
-    /// Whether it passes the policy, if it is sound.
+    /// Whether the evidence passes the policy. Null unless the evidence is sound.
     #[serde(deserialize_with = "json::nullable")]
     pub policy_verdict: Option<PolicyVerdict>,
     /// The exit code.
@@ -70,7 +70,7 @@ struct Subject {
 }
 
 impl CapturedStatement {
-    /// The statement for an outcome. One that accepts can only be made from a [`VerifiedPack`].
+    /// The statement for an outcome. An accepting statement can only be made from a [`VerifiedPack`].
     pub fn new(
         pack_manifest_digest: Digest,
         trust: &Trust<Anchors>,

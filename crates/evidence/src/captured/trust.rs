@@ -13,15 +13,15 @@ constant!(ProfileFormat = "invarlock/trust-inputs-v2");
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Anchors {
-    /// The baseline's run.
+    /// The digest of the baseline's run.
     pub baseline_run_digest: Digest,
-    /// The policy.
+    /// The digest of the policy.
     pub policy_digest: Digest,
-    /// The normalized request.
+    /// The digest of the normalized request.
     pub request_digest: Digest,
-    /// The signer's key.
+    /// The fingerprint of the signer's key.
     pub signer_fingerprint: Digest,
-    /// The subject's run.
+    /// The digest of the subject's run.
     pub subject_run_digest: Digest,
 }
 

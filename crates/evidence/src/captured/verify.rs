@@ -32,7 +32,7 @@ pub enum ReplayStatus {
     NotStarted,
     /// No comparison follows from the records.
     Failed,
-    /// One does, whether or not it is the stored one.
+    /// A comparison was recomputed, whether or not it matches the stored one.
     Completed,
 }
 

@@ -23,11 +23,11 @@ pub type RequestFiles = Vec<(&'static str, Vec<u8>)>;
 pub struct RunOrigin {
     /// The run's name.
     pub name: Name,
-    /// The program that gave them.
+    /// The program that gave the records.
     pub source: Source,
     /// The model or service that gave the records.
     pub model: RunModel,
-    /// The file that they were read from, if they were.
+    /// The digest of the file that the records were read from, if any.
     pub file: Option<Digest>,
 }
 
@@ -41,12 +41,12 @@ pub enum RunModel {
 }
 
 impl RunModel {
-    /// The digest of the model's files, unless it is a service.
+    /// The digest of the model's files, unless the model is a service.
     pub fn artifact(&self) -> Option<Digest> {
         if let Self::Artifact(digest) = self { Some(*digest) } else { None }
     }
 
-    /// The service, unless it is a model's files.
+    /// The service, unless the model is a set of files.
     pub fn service(&self) -> Option<&ServiceIdentity> {
         if let Self::Service(service) = self { Some(service) } else { None }
     }
@@ -67,7 +67,7 @@ pub fn record(case: &Case, context: Map) -> Record {
     }
 }
 
-/// A run whose recorded scores are from where the policy says.
+/// Builds a run whose recorded scores have the provenance that the policy accepts.
 pub fn run(origin: RunOrigin, records: Vec<Record>, policy: &Policy) -> Result<Run> {
     let mut score_provenance = Map::default();
     for metric in &policy.metrics {

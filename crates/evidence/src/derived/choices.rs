@@ -23,9 +23,9 @@ pub struct Choices {
 /// What choices are ranked by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ranking {
-    /// Their log-likelihood.
+    /// Each choice's log-likelihood.
     Sum,
-    /// Their log-likelihood over their characters, without the joining space.
+    /// Each choice's log-likelihood divided by its length in characters, without the joining space.
     PerCharacter,
 }
 
@@ -34,7 +34,7 @@ pub enum Ranking {
 pub struct ChoiceScores<'a> {
     /// The choices.
     pub texts: Vec<&'a str>,
-    /// The place of the right one.
+    /// The index of the right choice.
     pub right: usize,
     logprobs: Vec<f64>,
 }
@@ -42,7 +42,7 @@ pub struct ChoiceScores<'a> {
 impl Choices {
     /// The key of a record's metadata that holds the place of the right choice, from 0.
     pub const ANSWER: &str = "pairproof:answer";
-    /// The key of its context that holds each choice's log-likelihood.
+    /// The key of a record's context that holds each choice's log-likelihood.
     pub const LOGPROBS: &str = "choice_logprobs";
 
     /// For each choice, what the model is given and the text whose likelihood counts. As in lm-eval,
@@ -100,7 +100,7 @@ impl<'a> ChoiceScores<'a> {
         (1..self.texts.len()).fold(0, |best, at| if merit(at) > merit(best) { at } else { best })
     }
 
-    /// A choice's share of the likelihood of all.
+    /// A choice's share of the total likelihood of all choices.
     pub fn probability(&self, choice: usize) -> f64 {
         1.0 / self.logprobs.iter().map(|other| (other - self.logprobs[choice]).exp()).sum::<f64>()
     }

@@ -13,7 +13,7 @@ use super::{numbers::Numbers, unspaced::is_unspaced};
 const RULES: &str =
     r"a rule is last_number, boxed, letter, or a regular expression such as 'Answer: (\w+)'";
 const LONGEST_PATTERN: usize = 1000;
-/// A number of the first edition. A minus after a digit or a letter is a hyphen, as in `3-4`.
+/// The first edition's pattern for a number. A minus after a digit or a letter is a hyphen, as in `3-4`.
 const NUMBER: &str =
     r"(?-u)(?:\B-)?(?:\d{1,3}(?:,\d{3})+\b|\d+|\B\.\d+)(?:\.\d+)?(?:[eE][-+]?\d+)?";
 /// Ways to name a choice, the surest first. `A` and `I` before a word are words themselves.
@@ -24,11 +24,11 @@ const LETTERS: [&str; 4] = [
     r"(?:^|[\s*])(?:([B-HJ])(?:$|[\s.,:)*!])|(A)(?:$|[\n.,:)*!]| (?:or|and|is)\b))",
 ];
 
-/// What dresses up a letter in LaTeX or Markdown.
+/// The LaTeX and Markdown markup that may surround a choice's letter.
 const LETTER_MARKUP: [&str; 10] =
     [r"\textbf{", r"\mathbf{", r"\mathrm{", r"\text{", r"\(", r"\)", r"\[", r"\]", "$", "`"];
 
-/// A rule.
+/// A rule that takes the answer from an output.
 #[derive(Clone, Debug)]
 pub struct Extract {
     name: String,
@@ -42,10 +42,10 @@ pub struct Extract {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Edition {
-    /// That of evidence which names none. It reads plain digits, also from an output that was cut off.
+    /// The edition of evidence that names none. Reads plain digits, even from an output that was cut off.
     #[default]
     First,
-    /// It reads fractions, powers and LaTeX, and takes nothing from an unfinished thought.
+    /// Reads fractions, powers and LaTeX, and takes nothing from an unfinished thought.
     Second,
 }
 
@@ -70,7 +70,7 @@ impl Extract {
             "last_number" => Kind::LastNumber,
             "boxed" => Kind::Boxed,
             "letter" => Kind::Letter(LETTERS.into_iter().map(compile).collect::<Result<_>>()?),
-            // Such a pattern could find nothing but itself.
+            // A pattern without special characters could only match itself, so it is taken for a name.
             _ if rule.chars().all(|letter| letter.is_alphanumeric() || " _-".contains(letter)) => {
                 bail!("there is no rule {}", quoted(rule); hint: "{RULES}")
             }
@@ -90,17 +90,17 @@ impl Extract {
         })
     }
 
-    /// The same rule as it was in this edition.
+    /// This rule as it was in `edition`.
     pub fn in_edition(self, edition: Edition) -> Self {
         Self { edition, ..self }
     }
 
-    /// Its name or its pattern.
+    /// The rule's name or pattern.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// Whether it finds only numbers.
+    /// Whether the rule finds only numbers.
     pub fn is_numeric(&self) -> bool {
         matches!(self.kind, Kind::LastNumber)
     }
@@ -113,15 +113,15 @@ impl Extract {
         Completion::split(output, is_opened, &[]).answer
     }
 
-    /// The answer in an output. It is empty if the rule finds none.
+    /// The answer in an output, or an empty string if the rule finds none.
     pub fn answer(&self, output: &str, is_cut_off: bool) -> String {
         let text = Self::after_reasoning(output);
         let is_unfinished = is_cut_off && self.edition != Edition::First;
         if is_unfinished { self.opening(text) } else { self.find(text) }.unwrap_or_default()
     }
 
-    /// An output that was cut off may be a thought that would have ended otherwise. It has an answer only
-    /// if it opens with one, and goes on to something else.
+    /// The answer in a cut-off output. Such an output may be an unfinished thought, so it has an answer
+    /// only if it opens with one and then goes on to something else.
     fn opening(&self, text: &str) -> Option<String> {
         let text = text.trim_start();
         match &self.kind {
@@ -218,8 +218,8 @@ fn group<'t>(found: &regex::Captures<'t>) -> regex::Match<'t> {
     found.iter().skip(1).flatten().next().unwrap_or(found.get_match())
 }
 
-/// The last letter that is called the answer; or else the only one that is named in some other way.
-/// One that is followed by another, as in `B or C`, is no answer.
+/// The last letter that is called the answer; or else the only one that is named in some other way. A
+/// letter that is followed by another, as in `B or C`, is no answer.
 fn letter<'t>(patterns: &[Regex], text: &'t str) -> Option<&'t str> {
     let mut found =
         patterns.iter().map(|it| Vec::from_iter(it.captures_iter(text).map(|it| group(&it))));

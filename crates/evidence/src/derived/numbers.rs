@@ -56,13 +56,13 @@ impl Numbers {
         Regex::new(&pattern).map(Self).map_err(Error::new)
     }
 
-    /// The last number in a text. A time, a date or a root in its place is none.
+    /// The last number in a text, or `None` if the last match is a time, a date or a root.
     pub(super) fn last(&self, text: &str) -> Option<String> {
         let text = respelled(text);
         let found = self.0.captures_iter(&text).filter(|it| it.name("unit").is_none()).last()?;
         let (before, after) =
             (&text[..found.get_match().start()], &text[found.get_match().end()..]);
-        // It is only a part of a fraction or a power that has symbols in it.
+        // A number that is only part of a fraction or a power with symbols in it does not count.
         let is_part = before.ends_with(['/', '^'])
             || ["}{", "^{", r"\frac{"].iter().any(|start| before.ends_with(start))
             || after.starts_with('^');
@@ -98,7 +98,7 @@ fn respelled(text: &str) -> String {
     plain
 }
 
-/// A plain number keeps its digits, since a float could not hold them all. Only idle zeros go.
+/// A match's value as text. A plain number keeps all but its idle zeros, since a float could lose digits.
 fn value(found: &Captures<'_>) -> Option<String> {
     let digits = |name: &str| Some(found.name(name)?.as_str().replace([',', '\u{202f}'], ""));
     let number = |names: &[&str]| names.iter().find_map(|name| digits(name)?.parse::<f64>().ok());

@@ -13,7 +13,7 @@ use crate::scorer::{Normalizer, Scorer};
 /// The provenance of derived scores. The version changes whenever a score could.
 pub(super) const SOURCE: (&str, &str) = ("pairproof/derived", "1");
 
-/// The version of [`Derived::WordF1`]. In the first, `token_f1` is [`Derived::AnyOf`].
+/// The version of [`Derived::WordF1`]. In version 1, `token_f1` is [`Derived::AnyOf`].
 pub(super) const WORD_F1_VERSION: &str = "2";
 
 pub(super) const TOKEN_F1: &str = "token_f1";
@@ -29,7 +29,7 @@ pub enum Derived {
     Output(fn(&Value, &Value) -> Result<f64>),
     /// The best score against any accepted answer. To a scorer of JSON, a list is one answer.
     AnyOf(Scorer),
-    /// The same for token F1, where each letter of a script without spaces is a word.
+    /// The best token F1 against any accepted answer, where each letter of an unspaced script is a word.
     WordF1(Scorer),
 }
 
@@ -45,7 +45,7 @@ impl Derived {
         versions.find(|it| it.provenance(descriptor).is_ok_and(|own| own == *provenance))
     }
 
-    /// Makes the metric of this name fit for scripts without spaces, which only `token_f1` is not.
+    /// Adapts the named metric to scripts without spaces. Only `token_f1` needs a change.
     pub fn for_any_script(self, name: &str) -> Self {
         match self {
             Self::AnyOf(scorer) if name == TOKEN_F1 => Self::WordF1(scorer),
@@ -122,8 +122,8 @@ impl Descriptor {
         })
     }
 
-    /// Its entry in a policy, with a margin as `--margin` gives it. The format's own scorers know one
-    /// answer, one expected text and words between spaces. For other data, theirs too `is_derived`.
+    /// The metric's entry in a policy, with a margin as `--margin` gives it. The format's own scorers take
+    /// one answer, one expected text and spaced words. For other data, `is_derived` derives their scores too.
     pub fn entry(&self, margin: f64, is_derived: bool) -> Result<Metric> {
         let margin = match self.margin_unit {
             MarginUnit::PerCent => share(100.0 + check_margin(margin, 1e6)?),
@@ -143,7 +143,7 @@ impl Descriptor {
         }
     }
 
-    /// How its scores are derived, unless they are likelihoods. A scorer has its usual configuration.
+    /// How the metric's scores are derived, or `None` for likelihoods. A scorer gets its usual settings.
     fn derived(&self) -> Option<Derived> {
         Some(match self.derivation {
             Derivation::Likelihood => return None,

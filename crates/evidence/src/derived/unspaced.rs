@@ -15,12 +15,12 @@ pub(super) fn is_unspaced(letter: char) -> bool {
     )
 }
 
-/// Whether a text has letters of such a script.
+/// Whether a text has letters of a script that puts no space between words.
 pub fn has_unspaced(text: &str) -> bool {
     text.chars().any(is_unspaced)
 }
 
-/// A text in which each such letter is a word. Any other value stays as it is.
+/// Puts spaces around each letter of an unspaced script, to make it a word. Non-strings are unchanged.
 pub(super) fn spaced(value: &Value) -> Value {
     let Some(text) = value.as_str() else { return value.clone() };
     let apart = |letter: char| {

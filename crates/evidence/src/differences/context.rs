@@ -5,7 +5,7 @@ use pairproof_canon::text::grouped;
 use super::ModelFacts;
 use crate::Sides;
 
-/// A recurrent model has no limit, and each format writes another large number for that.
+/// Contexts this long count as unlimited: each format writes its own large number for a recurrent model.
 const AS_GOOD_AS_UNLIMITED: u64 = 1 << 20;
 
 pub(super) fn shrank(models: Sides<&ModelFacts>) -> Option<String> {

@@ -7,9 +7,9 @@ use super::runs::Runs;
 use crate::Side;
 use crate::captured::{Pair, Record, ServerContext};
 
-/// A prompt that lacks fewer tokens does not count as cut.
+/// The fewest tokens that a prompt must lack to count as cut.
 const LEAST_CUT: f64 = 32.0;
-/// Another tokenizer may need this much less on a long text than it did on the short ones.
+/// The factor by which another tokenizer's count may fall on a long text, compared with short ones.
 const TOKENIZER_SLACK: f64 = 0.75;
 
 /// One prompt's tokens, as a server and as the other side count them.
@@ -18,7 +18,7 @@ pub struct PromptCounts<'a> {
     id: &'a str,
     /// The server's count.
     pub server: i64,
-    /// The other side's.
+    /// The other side's count.
     pub other: i64,
 }
 

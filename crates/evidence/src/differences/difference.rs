@@ -8,10 +8,10 @@ use super::kind::DifferenceKind;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Difference {
-    /// What `--allow` calls it.
+    /// The kind of difference, as `--allow` names it.
     pub kind: DifferenceKind,
     /// What was found.
     pub summary: String,
-    /// Whether the signer accepted it, so that it does not block a pass.
+    /// Whether the signer accepted the difference, so that it does not block a pass.
     pub allowed: bool,
 }

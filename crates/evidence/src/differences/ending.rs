@@ -10,7 +10,7 @@ use crate::Sides;
 /// By how many nats ending a turn may become less likely: a factor of 55. A fine-tune may well grow
 /// more talkative, but one that never saw the end of a turn loses 10 or more.
 const MOST_NATS: f64 = 4.0;
-/// What stands in for the figure of a baseline that is no chat model.
+/// The surprisal that is assumed for a baseline that is not a chat model.
 const USUAL_NATS: f64 = 3.0;
 
 pub(super) fn never_ends(models: Sides<&ModelFacts>) -> Option<String> {
@@ -38,7 +38,7 @@ fn lacks_end_token(Sides { baseline, subject }: Sides<&Traits>) -> Option<String
     }
     let shares_one = baseline.end_tokens.iter().any(|it| subject.end_tokens.contains(it));
     let is_comparable = baseline.vocabulary == subject.vocabulary || subject.end_tokens.is_empty();
-    // A chat model that became a base model is the template's check to find.
+    // The template check reports a chat model that became a base model.
     let has_lost_template = subject.prompts.is_empty() && !baseline.prompts.is_empty();
     (!baseline.end_tokens.is_empty() && !shares_one && is_comparable && !has_lost_template).then(
         || {

@@ -10,8 +10,8 @@ use crate::captured::Run;
 
 const KEY: &str = "pairproof_facts";
 
-/// A captured pack has it in the context of the baseline's first record, and a native pack as an
-/// observation. Keys may be added, so unknown ones are passed over.
+/// The facts for the checks. A captured pack has them in the context of the baseline's first record,
+/// and a native pack as an observation. Keys may be added, so unknown ones are passed over.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ComparisonFacts {
@@ -21,7 +21,7 @@ pub struct ComparisonFacts {
     pub is_one_source: bool,
     /// Whether the sides were two names at one server.
     pub is_one_server: bool,
-    /// If so, how many open-ended prompts both were asked, provided that all answers were equal.
+    /// With one server, how many open-ended prompts both sides were asked, if all answers were equal.
     pub equal_probes: usize,
     /// The differences that the signer accepts.
     #[serde(deserialize_with = "known_kinds")]
@@ -32,33 +32,33 @@ pub struct ComparisonFacts {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ModelFacts {
-    /// What its provider tells, if it does.
+    /// The traits that the model's provider reports, if any.
     pub traits: Option<Traits>,
     /// The most tokens in a sequence.
     pub context_length: Option<u64>,
-    /// If it has a file of defaults for sampling, those that are not Transformers' own.
+    /// If the model has a file of sampling defaults, the values that differ from Transformers' own.
     pub sampling: Option<json::Map>,
     /// For a chat model, the median surprisal in nats of ending the turn after a few complete replies.
     pub ending_nats: Option<f64>,
 }
 
 impl ComparisonFacts {
-    /// Those that the payload of a native pack's observation holds.
+    /// The facts in the payload of a native pack's observation, if it holds any.
     pub fn in_observation(payload: &json::Map) -> Option<Self> {
         json::convert(payload.get(KEY)?).ok()
     }
 
-    /// The payload of such an observation.
+    /// The payload of a native pack's observation that holds these facts.
     pub fn to_observation(&self) -> Result<json::Value> {
         Ok(json::Value::object([(KEY, json::convert(self)?)]))
     }
 
-    /// Those that a baseline's run has. They are the signer's word, like the rest of the run.
+    /// The facts in a baseline's run. Like the rest of the run, they are only the signer's claim.
     pub fn of(baseline: &Run) -> Self {
         baseline.remark(KEY).unwrap_or_default()
     }
 
-    /// Puts them into a baseline's run, if there are any.
+    /// Stores the facts in a baseline's run, unless there are none.
     pub fn record_in(&self, baseline: &mut Run) -> Result<()> {
         if *self != Self::default() {
             baseline.add_remark(KEY, json::convert(self)?);
@@ -68,7 +68,7 @@ impl ComparisonFacts {
 }
 
 impl ModelFacts {
-    /// Whether it has a chat template, and stops at the token with which that ends a turn.
+    /// Whether the model has a chat template, and stops at the token that the template ends a turn with.
     pub(super) fn is_chat_model(&self) -> bool {
         let ends =
             |it: &Traits| it.turn_end.as_ref().is_some_and(|end| it.end_tokens.contains(end));
@@ -76,7 +76,7 @@ impl ModelFacts {
     }
 }
 
-/// A kind of a later version must not make all the facts unreadable.
+/// Skips unknown kinds, so that a kind from a later version does not make all the facts unreadable.
 fn known_kinds<'de, D: serde::Deserializer<'de>>(
     names: D,
 ) -> Result<Vec<DifferenceKind>, D::Error> {

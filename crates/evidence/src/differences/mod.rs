@@ -52,7 +52,7 @@ const RUN_CHECKS: [(DifferenceKind, RunCheck); 8] = [
 ];
 
 impl Difference {
-    /// Those that are known without any record.
+    /// The differences that are known without any record.
     pub fn between_models(facts: &ComparisonFacts) -> Vec<Self> {
         let itself = identity::one_source(facts).map(|summary| (DifferenceKind::Model, summary));
         let models = Sides::new(|side| facts.models[side].as_ref()).both();
@@ -64,7 +64,7 @@ impl Difference {
             .collect()
     }
 
-    /// Those, and what the paired records show.
+    /// The differences between the models, and those that the paired records show.
     pub(crate) fn between_runs(pairing: &Pairing<'_>, study: &Study) -> Vec<Self> {
         let facts = &ComparisonFacts::of(&pairing.runs().baseline);
         let runs = Runs { runs: pairing.runs(), pairs: &pairing.pairs, facts, study };

@@ -6,11 +6,11 @@ use super::runs::{Runs, whole_answer};
 use crate::Sides;
 use crate::captured::{HostContext, Pair, Record, ServerContext};
 
-/// Unmarked reasoning makes an answer longer by at least so many bytes.
+/// Unmarked reasoning makes an answer longer by at least this many bytes.
 const SHORTEST_REASONING: usize = 40;
 
 pub(super) fn shown_to_users(Runs { runs, pairs, .. }: &Runs<'_>) -> Option<String> {
-    // A model's files have no parser, so they show nothing of what its users would see.
+    // Only servers parse reasoning, so a side that is a model's files shows nothing of what users see.
     Sides::new(|side| ServerContext::of(&runs[side])).both()?;
     let is_shown = |record: &Record| record.context.get(ServerContext::SHOWS_REASONING).is_some();
     let marked = Sides::new(|side| pairs.iter().filter(|pair| is_shown(pair[side])).count());

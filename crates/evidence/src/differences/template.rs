@@ -8,7 +8,7 @@ use super::runs::Runs;
 use crate::Sides;
 use crate::captured::HostContext;
 
-/// The bytes that are shown before the place where two prompts part.
+/// How many bytes are shown before the first difference between two prompts.
 const LEAD: usize = 12;
 
 /// Compares what the templates render, so their spelling does not matter.

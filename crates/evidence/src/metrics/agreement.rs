@@ -20,23 +20,23 @@ pub(super) const METRICS: &[Descriptor] = &[Descriptor {
 const FIGURES: Figures =
     Figures { key: NAME, score: |record| Ok(AgreementFigures::of(record)?.score()), check_runs };
 
-/// One answer's figures. The baseline's are those of a model that agrees with itself.
+/// One answer's figures. A baseline record's figures show full agreement.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AgreementFigures {
     /// How many positions count.
     pub tokens: u64,
-    /// At how many of them, before any break, the baseline would have chosen the same.
+    /// At how many positions, before `broke`, the baseline would have chosen the same token.
     pub agreed: u64,
     /// The total by which the answer's tokens are less likely than the baseline's first choices.
     pub nats: f64,
     /// The answer with its reasoning, as the baseline read it.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub text: String,
-    /// Where it first leaves the baseline.
+    /// Where the answer first departs from the baseline's choice.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub first: Option<Parting>,
-    /// Where it first leaves the baseline by more than rounding explains.
+    /// Where the answer first departs from the baseline's choice by more than rounding explains.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub broke: Option<Parting>,
 }
@@ -44,9 +44,9 @@ pub struct AgreementFigures {
 /// A position at which the baseline would have chosen otherwise.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Parting {
-    /// How many bytes of the text come before it.
+    /// How many bytes of the text come before the position.
     pub at: usize,
-    /// The baseline's choice. It is empty if the baseline would have ended.
+    /// The baseline's choice, or an empty string if the baseline would have ended.
     pub baseline: String,
     /// By how much the subject's choice is less likely.
     pub nats: f64,
@@ -67,7 +67,7 @@ impl AgreementFigures {
         Ok(own)
     }
 
-    /// The share of its positions that agree.
+    /// The share of the answer's positions that agree.
     pub fn score(&self) -> f64 {
         self.agreed as f64 / self.tokens as f64
     }

@@ -10,7 +10,7 @@ use crate::scorer::Normalizer;
 pub(super) const METRICS: &[Descriptor] =
     &[Descriptor::right_or_wrong("contains", Derivation::Output(score))];
 
-/// Both are normalized as for `normalized_match`. `18` is not in `180`, `1.18` or `-18`.
+/// Both texts are normalized as for `normalized_match`. `18` is not in `180`, `1.18` or `-18`.
 fn score(expected: &Value, output: &Value) -> Result<f64> {
     let normalizer: Normalizer = json::convert(&usual_configuration("normalized_match"))?;
     let wrong = || error!("the expected value is {}, not a string", expected.kind());
@@ -33,7 +33,7 @@ fn score(expected: &Value, output: &Value) -> Result<f64> {
 /// Whether the letters beyond an answer's edge continue its word or its number.
 fn joins(edge: Option<char>, mut beyond: impl Iterator<Item = char>) -> bool {
     let is_digit = |letter: Option<char>| letter.is_some_and(|it| it.is_ascii_digit());
-    // From Thai on, most scripts put no space between words, or none before a suffix.
+    // From Thai on in Unicode's order, most scripts put no space between words, or none before a suffix.
     let is_spaced = |letter: Option<char>| {
         letter.is_some_and(|it| {
             it.is_alphanumeric() && matches!(it, ..'\u{e00}' | '\u{1e00}'..='\u{1fff}')

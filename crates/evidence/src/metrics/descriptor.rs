@@ -10,19 +10,19 @@ use crate::derived::Ranking;
 
 /// The margin of most metrics: in points, or in per cent of a loss.
 pub const USUAL_MARGIN: f64 = 2.0;
-/// A margin in a metric's own unit is far smaller. Whoever gives this much was thinking of points.
+/// A margin this large was probably meant as points: margins in a metric's own unit are far smaller.
 const LIKELY_POINTS: f64 = 0.5;
 
 /// One metric.
 #[derive(Clone, Copy, Debug)]
 pub struct Descriptor {
-    /// What `--metric` calls it.
+    /// What `--metric` calls the metric.
     pub name: &'static str,
-    /// The format's name for it, if that is another.
+    /// The format's name for the metric, if it differs from `name`.
     pub long_name: Option<&'static str>,
-    /// The unit of its scores.
+    /// The unit of the metric's scores.
     pub unit: &'static str,
-    /// What counts as a loss, which also gives its direction and its range.
+    /// What counts as a loss, which also gives the metric's direction and range.
     pub loss: Loss,
     /// Whether every score is 0 or 1.
     pub is_binary: bool,
@@ -30,9 +30,9 @@ pub struct Descriptor {
     pub margin_unit: MarginUnit,
     /// The default of `--margin`.
     pub usual_margin: f64,
-    /// How a verifier derives its scores.
+    /// How a verifier derives the metric's scores.
     pub derivation: Derivation,
-    /// How a report words it, if it is a distance from the baseline.
+    /// How a report words the metric, if it is a distance from the baseline.
     pub distance: Option<&'static DistanceWords>,
 }
 
@@ -65,7 +65,7 @@ pub enum Derivation {
 /// How scores follow from figures in the records' contexts.
 #[derive(Debug)]
 pub struct Figures {
-    /// The key of a context that holds them.
+    /// The key of a record's context that holds the figures.
     pub key: &'static str,
     /// One record's score.
     pub score: fn(&Record) -> Result<f64>,
@@ -84,7 +84,7 @@ pub struct DistanceWords {
     pub unit: &'static str,
     /// What to do about a regression.
     pub advice: &'static str,
-    /// What every report on it says.
+    /// The notes that every report on this distance includes.
     pub notes: &'static [&'static str],
 }
 
@@ -109,12 +109,12 @@ impl Descriptor {
         Self { is_binary: true, ..Self::share(name, derivation) }
     }
 
-    /// Whether it needs only an output and its expected answer, so that a table can be scored by it.
+    /// Whether the metric needs only an output and its expected answer, so that a table can be scored by it.
     pub fn scores_outputs(&self) -> bool {
         matches!(self.derivation, Derivation::Scorer | Derivation::Output(_))
     }
 
-    /// Its margin: the one `named` for it, or else the one for all `metrics`, or else the usual one.
+    /// The metric's margin: `named` if given, else the one `for_all` of the `metrics`, else the usual one.
     pub fn margin(&self, named: Option<f64>, for_all: Option<f64>, metrics: usize) -> Result<f64> {
         match (named, for_all) {
             (None, Some(margin))

@@ -39,19 +39,19 @@ const WORDS: DistanceWords = DistanceWords {
     ],
 };
 
-/// One record's figures. The baseline's are those of a model against itself.
+/// One record's figures. A baseline record's figures compare the baseline with itself.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct DivergenceFigures {
     /// How many positions were compared.
     pub tokens: u64,
-    /// Their total divergence.
+    /// The total divergence over the compared positions.
     pub nats: f64,
-    /// At how many of them both sides have the same first choice.
+    /// At how many positions both sides have the same first choice.
     pub same_top: u64,
     /// The log-likelihood of the baseline's tokens.
     pub logprob_sum: f64,
-    /// The positions that diverge most, the worst first. Each has some text before it for its own.
+    /// The positions that diverge most, the worst first. Each `text` includes some preceding text.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub worst: Vec<TokenDistance>,
     /// In the few worst records, the positions around the worst.
@@ -65,13 +65,13 @@ pub struct DivergenceFigures {
 /// One position.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TokenDistance {
-    /// Its divergence.
+    /// The position's divergence.
     pub nats: f64,
-    /// Its text.
+    /// The position's text.
     pub text: String,
     /// The baseline's first choice.
     pub baseline: String,
-    /// The subject's, unless that is the same.
+    /// The subject's first choice, unless it is the baseline's too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub subject: Option<String>,
 }
@@ -86,7 +86,7 @@ pub struct Quantiles {
 }
 
 impl DivergenceFigures {
-    /// The key of a record's context that holds it.
+    /// The key of a record's context that holds the figures.
     pub const KEY: &str = "divergence";
 
     /// Fails unless the record has figures that are possible.
@@ -100,7 +100,7 @@ impl DivergenceFigures {
         Ok(own)
     }
 
-    /// The mean over its positions.
+    /// The mean divergence per position.
     pub fn score(&self) -> f64 {
         self.nats / self.tokens as f64
     }

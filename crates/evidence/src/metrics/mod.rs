@@ -40,7 +40,7 @@ impl Descriptor {
         names.rsplit_once(", ").map_or(names.clone(), |(most, last)| format!("{most} or {last}"))
     }
 
-    /// The usual margin, and each metric's that has another, in words.
+    /// The usual margin in words, followed by each metric whose usual margin differs.
     pub fn usual_margins() -> String {
         let own = Self::all().filter(|it| it.usual_margin != USUAL_MARGIN).map(|it| {
             let unit = it.distance.map_or(String::new(), |words| format!(" {}", words.unit));

@@ -186,7 +186,7 @@ impl Predicate for AcceptancePredicate {
 }
 
 impl AttestedArtifact {
-    /// From the bytes of an identity's file.
+    /// Builds the artifact from the bytes of an identity file.
     fn new(file: &[u8]) -> Result<Self> {
         let identity: ArtifactIdentity = json::from_exact(file)?;
         let digest_kind = match identity {

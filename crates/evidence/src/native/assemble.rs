@@ -81,7 +81,7 @@ impl NormalizedRequest {
 }
 
 impl Materials {
-    /// `files` holds the bytes of the request, the schedule and the sidecars.
+    /// Reads and checks the sidecars. `files` holds the bytes of the request, schedule and sidecars.
     pub(super) fn new(
         request: NormalizedRequest,
         schedule: Schedule,
@@ -112,7 +112,7 @@ impl Materials {
         Sides::new(|side| self.sides[side].receipt.outer_image_digest)
     }
 
-    /// `files` holds the paired records too.
+    /// The comparison's ID. `files` must also hold the paired records.
     pub(super) fn comparison_id(&self, files: &Files, policy: &Policy) -> Result<String> {
         let identity = |side| files.bytes(&SideFiles::paths(side).identity);
         let runtimes = self.runtimes().map(|digest| digest.to_string());

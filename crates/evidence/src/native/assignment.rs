@@ -6,17 +6,17 @@ use serde::{Deserialize, Serialize};
 use super::{Metric, SideRequest};
 use crate::Side;
 
-/// What one side is asked to do. It says nothing about the other.
+/// What one side is asked to do. An assignment says nothing about the other side.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Assignment {
-    /// Its role.
+    /// The side's role.
     pub side: Side,
-    /// Its model, provider and settings.
+    /// The side's model, provider and settings.
     pub request: SideRequest,
     /// What is measured.
     pub metric: Metric,
-    /// The schedule.
+    /// The digest of the schedule.
     pub schedule_sha256: BareDigest,
-    /// The policy that the results are for.
+    /// The digest of the policy that the results are for.
     pub policy_digest: Digest,
 }

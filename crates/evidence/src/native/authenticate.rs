@@ -28,7 +28,7 @@ pub struct AuthenticatedPack {
 }
 
 impl AuthenticatedPack {
-    /// In this family, only a fault of the manifest itself counts as malformed.
+    /// Authenticates a pack. In this family, only a fault of the manifest itself counts as malformed.
     pub fn new(pack: &UntrustedPack) -> Result<Self, Rejection> {
         let manifest = Manifest::parse(pack.manifest()).within(MANIFEST).or_malformed()?;
         let files = pack.read(&manifest.inventory(), PACK_LIMIT).or_tampered()?;

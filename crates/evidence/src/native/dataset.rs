@@ -94,12 +94,12 @@ impl Dataset {
         })
     }
 
-    /// Its rows also have an `id`.
+    /// Declares that the rows also have an `id`.
     pub fn with_ids(self) -> Result<Self> {
         Ok(Self { id_field: Some("id".parse()?), ..self })
     }
 
-    /// Its rows also have an `image_id`, `image_sha256`, `image_byte_length` and `image_media_type`.
+    /// Declares that rows also have `image_id`, `image_sha256`, `image_byte_length` and `image_media_type`.
     pub fn with_images(self) -> Result<Self> {
         Ok(Self {
             content_role: Some("image".parse()?),
@@ -165,7 +165,7 @@ impl Dataset {
 }
 
 impl Preparation {
-    /// Fails unless this could have made the schedule.
+    /// Fails unless this preparation could have made the schedule.
     pub(super) fn check(&self, schedule: &Schedule) -> Result<()> {
         self.check_mapping(&schedule.task)?;
         json::demand_same(&self.identity()?, &schedule.dataset_identity).within("the data set")?;

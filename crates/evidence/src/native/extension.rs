@@ -41,8 +41,8 @@ checked_string!(
 
 /// A deterministic way to score answers.
 pub trait Scorer: Send + Sync {
-    /// What requests and policies pin it by, as `descriptor_sha256`. It must change whenever a
-    /// score could.
+    /// The digest that requests and policies pin as `descriptor_sha256`. The digest must change
+    /// whenever a score could.
     fn descriptor(&self) -> Digest;
 
     /// One value in [0, 1] for each answer. `configuration` is a JSON object.
@@ -53,7 +53,7 @@ pub trait Scorer: Send + Sync {
 #[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Answer<'a> {
-    /// The record.
+    /// The record's id.
     pub record_id: &'a str,
     /// The right answer.
     pub expected_output: &'a str,
@@ -151,7 +151,7 @@ impl Binding {
         self.built_in().map(drop)
     }
 
-    /// Nothing else may take a built-in scorer's name.
+    /// The built-in scorer that the binding names, if any. Fails if another scorer takes a built-in name.
     pub(super) fn built_in(&self) -> Result<Option<BuiltIn>> {
         let Some(name) = self.scorer_id.strip_prefix(BUILT_IN_PREFIX) else { return Ok(None) };
         built_in_descriptor(name)?.demand("`descriptor_sha256`", self.descriptor_sha256)?;

@@ -31,7 +31,7 @@ pub enum ArtifactIdentity {
 #[serde(deny_unknown_fields)]
 pub struct HfIdentity {
     artifact_format: HfSnapshot,
-    /// Its files. This or the revision may be null.
+    /// The digest of the snapshot's files. Either this digest or the revision may be null.
     pub checkpoint_tree_sha256: Option<BareDigest>,
     format_version: IdentityFormat,
     immutable_revision: Option<Revision>,
@@ -51,13 +51,13 @@ pub struct GgufIdentity {
     pub byte_length: NonZeroU64,
     /// The version tag.
     pub format_version: IdentityFormat,
-    /// Its keys and values.
+    /// The digest of the metadata's keys and values.
     pub gguf_metadata_sha256: BareDigest,
-    /// The whole file.
+    /// The digest of the whole file.
     pub sha256: BareDigest,
-    /// Its tensors' names, shapes, types and places.
+    /// The digest of the tensors' names, shapes, types and places.
     pub tensor_inventory_sha256: BareDigest,
-    /// Its keys that begin with `tokenizer.`, and their values.
+    /// The digest of the keys that begin with `tokenizer.`, and their values.
     pub tokenizer_metadata_sha256: BareDigest,
 }
 
@@ -67,21 +67,21 @@ pub struct GgufIdentity {
 pub struct TensorRtIdentity {
     /// The format tag.
     pub artifact_format: TensorRtEngine,
-    /// How it was built.
+    /// The digest of the configuration that the engine was built with.
     pub builder_config_sha256: BareDigest,
     /// `tensorrt-llm-sha256-…`
     pub bundle_name: Logical,
-    /// Its files, with a tag before them.
+    /// The digest of a tag followed by the bundle's files.
     pub engine_bundle_tree_sha256: BareDigest,
-    /// Its model, engines, target and tokenizer together.
+    /// The digest of the bundle's model, engines, target and tokenizer together.
     pub engine_metadata_sha256: BareDigest,
-    /// Its files.
+    /// The digest of the bundle's files.
     pub file_inventory_sha256: BareDigest,
     /// The version tag.
     pub format_version: IdentityFormat,
-    /// The GPUs that it was built for.
+    /// The compute capability of the GPUs that the engine was built for.
     pub target_compute_capability: Capability,
-    /// Its tokenizer contract.
+    /// The digest of the bundle's tokenizer contract.
     pub tokenizer_metadata_sha256: BareDigest,
 }
 
@@ -127,7 +127,7 @@ impl HfIdentity {
 }
 
 impl ArtifactIdentity {
-    /// Its `artifact_format`.
+    /// The identity's `artifact_format`.
     pub fn format(&self) -> &'static str {
         match self {
             Self::Hf(_) => "hf_snapshot",
@@ -136,7 +136,7 @@ impl ArtifactIdentity {
         }
     }
 
-    /// What the request calls it.
+    /// What the request calls the model.
     pub fn model_id(&self) -> &str {
         match self {
             Self::Hf(identity) => &identity.model_id,
@@ -145,7 +145,7 @@ impl ArtifactIdentity {
         }
     }
 
-    /// Its tokenizer.
+    /// The digest of the model's tokenizer.
     pub fn tokenizer(&self) -> BareDigest {
         match self {
             Self::Hf(identity) => identity.tokenizer_metadata_sha256,
@@ -154,7 +154,7 @@ impl ArtifactIdentity {
         }
     }
 
-    /// The digest of its files, unless only a revision pins it.
+    /// The digest of the model's files, unless only a revision pins it.
     pub fn contents(&self) -> Option<Digest> {
         match self {
             Self::Hf(identity) => identity.checkpoint_tree_sha256.map(|tree| tree.0),

@@ -25,15 +25,15 @@ use crate::{Side, Sides};
 pub struct Inputs {
     /// The request as the pack will hold it.
     pub request: NormalizedRequest,
-    /// Its digest.
+    /// The request's digest.
     pub request_digest: Digest,
     /// The records.
     pub schedule: Schedule,
-    /// Their digest.
+    /// The schedule's digest.
     pub schedule_sha256: BareDigest,
     /// The policy.
     pub policy: Policy,
-    /// Those of its observations.
+    /// The payloads of the request's observations.
     pub payloads: Vec<Map>,
     /// In import mode, the paired records that the request states.
     stated: Option<(PairedRecords, Vec<u8>)>,
@@ -44,18 +44,18 @@ pub struct Inputs {
 /// A whole pack that is not on disk yet.
 #[derive(Debug)]
 pub struct Sealed {
-    /// Its files.
+    /// The pack's files.
     pub files: Files,
-    /// Its manifest.
+    /// The pack's manifest.
     pub manifest: Manifest,
-    /// The digest that receipts name it by.
+    /// The digest that receipts name the pack by.
     pub manifest_digest: Digest,
-    /// Its result.
+    /// The pack's result.
     pub report: Report,
 }
 
 impl Inputs {
-    /// Reads what a request names, but for its models. Every problem is reported at once.
+    /// Reads what a request names, except its models. Every problem is reported at once.
     pub fn resolve(request: &Request) -> Result<Self> {
         let (Request { root, authored }, mut problems) = (request, Problems::default());
         let read_stated = |path: &RootedPath| {

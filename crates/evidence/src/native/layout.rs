@@ -10,7 +10,7 @@ pub(super) const REQUEST: &str = "request.json";
 pub(super) const SCHEDULE: &str = "schedule/runtime-behavioral-schedule.json";
 pub(super) const PAIRED: &str = "records/paired-records.json";
 pub(super) const REPORT: &str = "reports/evaluation.report.json";
-/// It holds the policy's digest, not the policy.
+/// This file holds the policy's digest, not the policy.
 pub(super) const POLICY: &str = "inputs/policy.json";
 pub(super) const PACK_LIMIT: u64 = 512 * MIB;
 
@@ -28,7 +28,7 @@ pub struct SideFiles<T> {
     pub run_report: T,
     /// The role and the policy that it ran for.
     pub runtime_config: T,
-    /// The container, and the digests of the other five.
+    /// The container, and the digests of the other five sidecars.
     pub runtime_manifest: T,
 }
 
@@ -43,7 +43,7 @@ pub const SIDECARS: SideFiles<&str> = SideFiles {
 };
 
 impl<T> SideFiles<T> {
-    /// All six, in one fixed order.
+    /// All six values, in one fixed order.
     pub fn into_array(self) -> [T; 6] {
         [
             self.identity,
@@ -55,14 +55,14 @@ impl<T> SideFiles<T> {
         ]
     }
 
-    /// Converts each.
+    /// Converts each sidecar's value.
     pub fn map<U>(self, convert: impl FnMut(T) -> U) -> SideFiles<U> {
         let [identity, observation, receipt, run_report, runtime_config, runtime_manifest] =
             self.into_array().map(convert);
         SideFiles { identity, observation, receipt, run_report, runtime_config, runtime_manifest }
     }
 
-    /// Converts each, or gives the error of every one that fails.
+    /// Converts each sidecar's value, or gives the error of every one that fails.
     pub fn try_map<U>(self, convert: impl FnMut(T) -> Result<U>) -> Result<SideFiles<U>> {
         let mut problems = pairproof_canon::Problems::default();
         let each = self.map(convert).map(|result| problems.note(result));
@@ -81,7 +81,7 @@ impl<T> SideFiles<T> {
 }
 
 impl SideFiles<String> {
-    /// Where a pack keeps one side's.
+    /// Where a pack keeps one side's sidecars.
     pub(super) fn paths(side: Side) -> Self {
         let folder = |name| if name == SIDECARS.run_report { "runs" } else { "providers" };
         SIDECARS.map(|name| format!("{}/{side}/{name}", folder(name)))

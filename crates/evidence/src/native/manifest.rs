@@ -33,7 +33,7 @@ constant!(pub(super) PackFormat = "invarlock/evidence-pack-v1");
 pub struct Manifest {
     checksums_sha256: ChecksumsPath,
     checksums_sha256_digest: BareDigest,
-    /// It follows from the request, the models, the schedule, the policy, the images and the scores.
+    /// An ID derived from the request, the models, the schedule, the policy, the images and the scores.
     pub comparison_id: String,
     evidence: Map<Payload>,
     format: PackFormat,
@@ -42,7 +42,7 @@ pub struct Manifest {
     #[serde(default, skip_serializing_if = "Map::is_empty")]
     pub observations: Map<ObservationEntry>,
     paired_records: PairedEntry,
-    /// The signer's key.
+    /// The fingerprint of the signer's key.
     pub signing_key_fingerprint: Digest,
 }
 
@@ -66,12 +66,12 @@ struct PairedEntry {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ObservationEntry {
-    /// Its file.
+    /// The digest of the attachment's file.
     pub digest: Digest,
-    /// What sort of thing it is.
+    /// What sort of thing the attachment is.
     pub kind: Kind,
     path: String,
-    /// What it is about.
+    /// What the attachment is about.
     pub scope: Scope,
 }
 

@@ -36,7 +36,7 @@ pub enum Scope {
     Baseline,
     /// The subject.
     Subject,
-    /// Both.
+    /// Both sides.
     Comparison,
 }
 

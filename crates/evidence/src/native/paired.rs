@@ -57,7 +57,7 @@ pub(super) struct Derived {
     perplexity_ratio: Perplexity,
 }
 
-/// It has either the `reason` why it is unavailable, or every other optional key.
+/// The perplexity ratio: either the `reason` why it is unavailable, or every other optional key.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Perplexity {

@@ -12,12 +12,12 @@ const SCORER: &str = "scorer_extension";
 /// A policy file.
 #[derive(Clone, Debug)]
 pub struct Policy {
-    /// Its bytes.
+    /// The file's bytes.
     pub bytes: Vec<u8>,
-    /// Their digest.
+    /// The file's digest.
     pub digest: Digest,
     key: String,
-    /// Its one rule.
+    /// The policy's one rule.
     pub rule: Rule,
 }
 

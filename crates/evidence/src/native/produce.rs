@@ -12,29 +12,29 @@ use super::{SideConfig, SideFiles, SideReport};
 /// Where and by what an assignment was carried out.
 #[derive(Clone, Debug)]
 pub struct Environment {
-    /// The image.
+    /// The image's digest.
     pub image_digest: Digest,
-    /// That digest, or `repository@digest`.
+    /// The image's digest, or `repository@digest`.
     pub image_ref: String,
     /// The library that did the arithmetic.
     pub backend: Backend,
     /// The hardware.
     pub device: Device,
-    /// When it finished, in ISO 8601.
+    /// When the assignment finished, in ISO 8601.
     pub time: String,
 }
 
 /// What a model gave for one record.
 #[derive(Clone, Debug)]
 pub enum Finding {
-    /// Its answer.
+    /// The model's answer.
     Text(String),
     /// The log-probability of the expected output, and that output's length in tokens.
     Likelihood(f64, u64),
 }
 
 impl Assignment {
-    /// The sidecars for one finding for each record of the schedule.
+    /// Builds the sidecars, given one finding for each record of the schedule.
     pub fn sidecars(
         &self,
         schedule: &Schedule,

@@ -26,7 +26,7 @@ pub struct ProviderReceipt {
     pub device: Device,
     pub(super) execution_settings: ExecutionSettings,
     pub(super) format_version: ReceiptFormat,
-    /// The image.
+    /// The image's digest.
     pub outer_image_digest: Digest,
     pub(super) plugin: Plugin,
     pub(super) scoring_observation_sha256: BareDigest,
@@ -36,15 +36,15 @@ pub struct ProviderReceipt {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Backend {
-    /// Its program.
+    /// The digest of the backend's program.
     pub binary_sha256: Option<BareDigest>,
-    /// Whatever identifies its build.
+    /// The digest of whatever identifies the backend's build.
     pub build_sha256: Option<BareDigest>,
-    /// Its name.
+    /// The backend's name.
     pub name: Label,
-    /// Its source.
+    /// The digest of the backend's source.
     pub source_sha256: Option<BareDigest>,
-    /// Its version.
+    /// The backend's version.
     pub version: Label,
 }
 
@@ -66,15 +66,15 @@ pub(super) struct Capabilities {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Device {
-    /// A GPU's.
+    /// A GPU's compute capability.
     pub compute_capability: Option<Capability>,
-    /// The CUDA runtime.
+    /// The CUDA runtime's version.
     pub cuda_runtime_version: Option<Label>,
     /// `cpu` or `cuda`.
     pub device_kind: Slug,
-    /// Its name.
+    /// The device's name.
     pub device_name: Label,
-    /// A GPU's driver.
+    /// A GPU's driver version.
     pub driver_version: Option<Label>,
 }
 

@@ -223,7 +223,7 @@ impl Report {
         self.side_accuracy.as_ref().map(|check| check.minimum.to_f64())
     }
 
-    /// The limits on the scores that are not kept.
+    /// The policy's limits on the scores that are broken, in words.
     pub fn losses(&self) -> Vec<&'static str> {
         let (Change { maximum, minimum, .. }, Uncertainty { lower, upper, .. }) =
             (&self.comparison, &self.uncertainty);
@@ -243,7 +243,7 @@ impl Report {
         ])
     }
 
-    /// The limits on the sample that are not kept.
+    /// The policy's limits on the sample that are broken, in words.
     pub fn doubts(&self) -> Vec<&'static str> {
         let sample = self.sample_qualification.as_ref();
         failed([

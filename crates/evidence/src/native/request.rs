@@ -22,7 +22,7 @@ constant!(RequestFormat = "invarlock/evaluation-request-v1");
 pub struct Request {
     /// The request's folder.
     pub root: Root,
-    /// What it says.
+    /// What the request says.
     pub authored: AuthoredRequest,
 }
 
@@ -121,7 +121,7 @@ pub enum Metric {
 }
 
 impl Metric {
-    /// Its name in the format.
+    /// The metric's name in the format.
     pub fn name(self) -> &'static str {
         match self {
             Self::ExactMatch => "exact_match",
@@ -136,7 +136,7 @@ impl Metric {
 pub struct SideRequest {
     /// The model.
     pub artifact: Artifact,
-    /// How it is run.
+    /// How the model is run.
     pub runtime: Runtime,
 }
 
@@ -146,9 +146,9 @@ pub struct SideRequest {
 pub struct Artifact {
     /// Where others can find it.
     pub locator: Label,
-    /// Its name.
+    /// The model's name.
     pub model_id: Label,
-    /// Its files. A pack never says.
+    /// The path of the model's files. A pack never includes it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<RootedPath>,
 }
@@ -230,7 +230,7 @@ impl<D, O> RequestOf<D, O> {
         self.comparison.metric.unwrap_or(Metric::ExactMatch)
     }
 
-    /// `locate` points an error at a key.
+    /// Checks the request's rules. `locate` points an error at a key.
     fn check(&self, locate: &dyn Fn(&str, Error) -> Error) -> Result<()> {
         let at = |key: &str, checked: Result<()>| {
             checked.within(format_args!("`{key}`")).map_err(|it| locate(key, it))

@@ -11,7 +11,7 @@ constant!(Container = "container");
 constant!(Contract = "runtime-manifest-v1");
 constant!(FileSource = "file");
 
-/// A worker's container, and the digests of its other sidecars. A run outside one has no encoding.
+/// A worker's container, and its other sidecars' digests. A run outside a container has no encoding.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct RuntimeManifest {

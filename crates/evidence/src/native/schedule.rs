@@ -41,7 +41,7 @@ pub struct Schedule {
     /// The records, in order.
     #[serde(deserialize_with = "json::at_most::<MAX_RECORDS, _, _>")]
     pub records: Vec<ScheduledRecord>,
-    /// What the model does with each, such as `text_causal`.
+    /// What the model does with each record, such as `text_causal`.
     pub task: Slug,
 }
 
@@ -63,7 +63,7 @@ pub struct ScheduledRecord {
     pub expected_output: String,
     pub(super) input_parts: Vec<Part>,
     pub(super) input_sha256: BareDigest,
-    /// Unique in the schedule.
+    /// The record's id, unique in the schedule.
     pub record_id: Logical,
 }
 
@@ -87,15 +87,15 @@ pub(super) struct TextPart {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ContentPart {
-    /// Its size.
+    /// The content's size in bytes.
     pub byte_length: NonZeroU64,
-    /// The name of its file in the content store.
+    /// The name of the content's file in the content store.
     pub content_id: Slug,
     kind: ContentKind,
-    /// Its type.
+    /// The content's media type.
     pub media_type: MediaType,
     role: Slug,
-    /// Its bytes.
+    /// The digest of the content's bytes.
     pub sha256: BareDigest,
 }
 
@@ -263,7 +263,7 @@ impl ScheduledRecord {
         self.prompt().map_or_else(parts, Into::into)
     }
 
-    /// What two records share if they ask the same.
+    /// A key that is equal for two records exactly if they have the same input and expected output.
     pub(crate) fn question(&self) -> (pairproof_canon::Digest, &str) {
         (self.input_sha256.0, &self.expected_output)
     }

@@ -56,7 +56,7 @@ impl ScoringObservation {
         Ok(Self { records, ..header })
     }
 
-    /// Fails unless it is what its records give. Returns those, and the digest of each.
+    /// Fails unless the header follows from the records. Returns the records, and the digest of each.
     pub(super) fn into_records(
         mut self,
         job: &Assignment,

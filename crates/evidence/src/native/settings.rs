@@ -23,7 +23,7 @@ pub struct Limits {
     pub context_length: NonZeroU64,
     /// The most tokens that are generated.
     pub max_output_tokens: NonZeroU64,
-    /// For whatever is random.
+    /// The seed for anything random.
     pub seed: u64,
     /// How long one record may take.
     pub timeout_seconds: NonZeroU64,
@@ -158,7 +158,7 @@ impl Runtime {
         json::convert(&self.settings).within("`settings`")
     }
 
-    /// The settings that are neither pins nor among those five.
+    /// The settings that are neither pins nor among the five [`Limits`].
     pub fn own_settings(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.settings.iter().filter(|(name, _)| !LIMITS.contains(name) && !self.pins(name))
     }
@@ -251,7 +251,7 @@ impl SideRequest {
             .within("its settings do not pin a model")
     }
 
-    /// Old packs lack `llama_cpp`'s tuning settings, but a new one may not.
+    /// Demands `llama_cpp`'s tuning settings for a new pack. Existing packs may lack them.
     pub(super) fn check_complete(&self) -> Result<()> {
         let is_tuned = *self.runtime.provider != *"llama_cpp"
             || self.runtime.settings.get(LLAMA_TUNING[0]).is_some();

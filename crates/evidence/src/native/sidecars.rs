@@ -49,7 +49,7 @@ pub(super) struct Sidecars {
 }
 
 impl Sidecars {
-    /// Reads them from a pack's files. Each must be what its writer would derive from the rest.
+    /// Reads the sidecars from a pack's files. Each must be what its writer would derive from the rest.
     pub(super) fn read(files: &Files, job: &Assignment, schedule: &Schedule) -> Result<Self> {
         let paths = SideFiles::paths(job.side);
         let identity: ArtifactIdentity = files.parse(&paths.identity, json::from_exact)?;

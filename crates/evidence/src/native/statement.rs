@@ -20,7 +20,7 @@ pub struct NativeStatement {
     verifier: Verifier,
 }
 
-/// Version 2 is the one with an anchor for the request.
+/// The receipt's version. Version 2 has an anchor for the request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub(super) enum Version {
     #[serde(rename = "invarlock/evidence-verification-receipt-v1")]
@@ -35,15 +35,15 @@ pub(super) enum Version {
 pub struct Verdict {
     /// Whether the evidence is sound.
     pub integrity_ok: bool,
-    /// Whether it is sound and passes the policy.
+    /// Whether the evidence is sound and passes the policy.
     pub ok: bool,
-    /// Whether it passes the policy. Pairproof leaves it null unless the evidence is sound.
+    /// Whether the evidence passes the policy. Pairproof writes null unless the evidence is sound.
     pub policy_verdict: Option<PolicyVerdict>,
     verification_status: u8,
 }
 
 impl NativeStatement {
-    /// The statement for an outcome. One that accepts can only be made from a [`VerifiedPack`].
+    /// The statement for an outcome. An accepting statement can only be made from a [`VerifiedPack`].
     pub fn new(
         pack_manifest_digest: Digest,
         trust: &Trust<Expectation>,

@@ -14,18 +14,18 @@ constant!(ProfileFormat = "invarlock/trust-inputs-v1");
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Anchors {
-    /// The models' identities.
+    /// The digests of the models' identities.
     pub artifact_digests: Sides<Digest>,
-    /// The signer's key.
+    /// The fingerprint of the signer's key.
     pub pack_signer_fingerprint: Digest,
-    /// The policy's bytes.
+    /// The digest of the policy's bytes.
     pub policy_digest: Digest,
-    /// The normalized request, which pins the settings too. Only `llama_cpp` makes it mandatory.
+    /// The digest of the normalized request, which pins the settings too. Mandatory only for `llama_cpp`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub request_digest: Option<Digest>,
-    /// The images.
+    /// The digests of the images.
     pub runtime_digests: Sides<Digest>,
-    /// The records.
+    /// The digest of the schedule.
     pub schedule_digest: Digest,
 }
 
@@ -58,7 +58,7 @@ pub struct Expectation {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct TrustProfile {
-    /// It authorizes the reference's Python plug-ins, and nothing here.
+    /// Authorizes the reference implementation's Python plug-ins. Has no effect in Pairproof.
     allow_installed_scorers: bool,
     anchors: ProfileAnchors,
     format: ProfileFormat,

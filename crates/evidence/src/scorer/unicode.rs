@@ -75,7 +75,7 @@ pub(crate) fn is_space(letter: char) -> bool {
     letter.is_whitespace() || matches!(letter, '\x1c'..='\x1f')
 }
 
-/// The ASCII digit for a decimal digit of any script. Unicode encodes those in runs from 0 to 9.
+/// The ASCII digit for a decimal digit of any script. Unicode encodes digits in runs from 0 to 9.
 pub(super) fn ascii_digit(letter: char) -> Option<char> {
     let run = DIGITS.range_of(letter)?;
     char::from_digit((u32::from(letter) - u32::from(run.start())) % 10, 10)

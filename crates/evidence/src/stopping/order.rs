@@ -10,8 +10,8 @@ use crate::captured::{Case, Policy};
 /// The indexes of one cluster's cases, or of a case that is in none.
 pub(super) type Unit = Vec<usize>;
 
-/// The units in a shuffled order, of which every beginning has its share of each slice. It depends on the
-/// seed and the cases, and not on the order that those come in.
+/// The units, shuffled so that every prefix has its share of each slice. The order depends on the seed
+/// and the cases, and not on the order that the cases come in.
 pub(super) fn shuffled(cases: &[&Case], policy: &Policy, seed: Digest) -> Vec<Unit> {
     let mut units: BTreeMap<usize, Unit> = BTreeMap::new();
     for (index, first) in inseparable(cases).into_iter().enumerate() {

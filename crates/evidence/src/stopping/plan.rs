@@ -22,17 +22,17 @@ pub struct LookPlan {
     format: LooksFormat,
     /// The digest of the whole case set.
     pub case_set: Digest,
-    /// Its size.
+    /// The number of cases in the whole case set.
     pub records: usize,
-    /// What its order is drawn from.
+    /// The seed that the order of the cases is drawn from.
     pub seed: Digest,
-    /// Its scopes: all records, and each slice.
+    /// The task's number of scopes: one for all records, and one for each slice.
     pub scopes: usize,
-    /// The rows of all tasks of the comparison.
+    /// The number of rows in all tasks of the comparison.
     pub rows: usize,
-    /// The last has every case.
+    /// The looks, in order. The last look has every case.
     pub looks: Vec<PlannedLook>,
-    /// The version of the assessment that takes them. The plans of version 2 do not name it.
+    /// The version of the assessment that judges the looks. Plans of version 2 omit this key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub assessment: Option<u32>,
 }
@@ -41,13 +41,13 @@ pub struct LookPlan {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PlannedLook {
-    /// How many independent units they form.
+    /// How many independent units the look's cases form.
     pub units: usize,
-    /// How many they are.
+    /// How many cases the look has.
     pub records: usize,
-    /// Their digest.
+    /// The digest of the look's cases.
     pub case_set: Digest,
-    /// How often each end of its intervals may be wrong.
+    /// How often each end of the look's intervals may be wrong.
     pub level: f64,
 }
 
@@ -80,7 +80,7 @@ impl LookPlan {
         Ok((plan, units.concat()))
     }
 
-    /// That of a run which shows any trace of one.
+    /// The run's plan, if any. Fails if records mention looks but the first record lacks the plan.
     pub fn of(run: &Run) -> Result<Option<Self>> {
         let has = |key| run.records.iter().any(|record| record.context.get(key).is_some());
         if !has(PLAN_KEY) && !has(MARK_KEY) {
@@ -91,7 +91,7 @@ impl LookPlan {
         json::convert(stated).map(Some).within("the plan of looks")
     }
 
-    /// Puts this into a run whose records are the first in its order.
+    /// Stores this plan in a run whose records are the first cases in the plan's order.
     pub fn record_in(&self, run: &mut Run) -> Result<()> {
         for (place, record) in run.records.iter_mut().enumerate() {
             let number = 1 + self.looks.partition_point(|look| look.records <= place);
@@ -102,10 +102,10 @@ impl LookPlan {
         json::convert(self).map(|plan| run.add_remark(PLAN_KEY, plan))
     }
 
-    /// Fails unless it is the plan for these cases. Returns their indexes in its order.
+    /// Fails unless this is the plan for these cases. Returns the cases' indexes in the plan's order.
     pub fn check_against(&self, cases: &[&Case], policy: &Policy) -> Result<Vec<usize>> {
         let (own, order) = Self::new(cases, policy)?;
-        // Only the other tasks could tell how many rows they add.
+        // The rows that other tasks add cannot be checked here, so a larger stated count is accepted.
         let own = Self { rows: own.rows.max(self.rows), assessment: self.assessment, ..own };
         json::demand_same(&own, self).map(|()| order)
     }

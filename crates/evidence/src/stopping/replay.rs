@@ -18,9 +18,9 @@ const MOST_ROWS: usize = 20_000;
 /// What two runs show of their plan of looks.
 #[derive(Debug, Default)]
 pub struct Replay {
-    /// The look that they ended with, if they could stop early.
+    /// The look that the runs ended with, if they could stop early.
     pub look: Option<Look>,
-    /// How they depart from their plan, if they do.
+    /// How the runs depart from their plan, if they do.
     pub fault: Option<Error>,
 }
 
@@ -36,7 +36,7 @@ impl Replay {
         }
     }
 
-    /// Has the study of those runs judged by their look, and kept from passing by a fault.
+    /// Sets the study's look, and adds an obstacle to a pass if the runs departed from their plan.
     pub fn apply_to(&self, study: &mut Study) {
         study.look = self.look;
         study.obstacles.extend(self.fault.as_ref().map(|_| Reason::OffPlan));
@@ -49,7 +49,7 @@ pub fn ends_run(runs: &Sides<Run>, policy: &Policy) -> Result<bool> {
     Ok(ends_at(&Pairing::new(runs)?, policy, &plan, look.number))
 }
 
-/// After how many records whole runs would have ended with a plan of looks, if that is at most `most`.
+/// The number of records at which stopping early would have ended these full runs, if at most `most`.
 pub fn could_have_stopped(
     runs: &Sides<Run>,
     policy: &Policy,
@@ -118,7 +118,7 @@ fn check(pairing: &Pairing<'_>, policy: &Policy, plan: &LookPlan, last: Look) ->
     Ok(())
 }
 
-/// Fails unless the looks are the ones that a task of its size has.
+/// Fails unless the looks are the ones that a task of the plan's size has.
 fn check_schedule(plan: &LookPlan) -> Result<()> {
     let whole = plan.looks.last().ok_or_else(|| error!("the plan has no look"))?;
     ensure!(
@@ -135,7 +135,7 @@ fn check_schedule(plan: &LookPlan) -> Result<()> {
     Ok(())
 }
 
-/// Records that give no statistic, such as a ratio to zero, settle nothing before the last look.
+/// Whether the run ends at this look. Records without a statistic (a ratio to zero) never end it early.
 fn ends_at(pairing: &Pairing<'_>, policy: &Policy, plan: &LookPlan, number: usize) -> bool {
     let look = plan.look(number);
     let ending = |study: Study| {
@@ -144,7 +144,7 @@ fn ends_at(pairing: &Pairing<'_>, policy: &Policy, plan: &LookPlan, number: usiz
         Some(Assessment::of(&study)).filter(|it| it.ends_run(&study)).map(|it| it.verdict)
     };
     let ends = || -> Result<bool> {
-        // The format's own decision is slow to compute, and can only keep a pass from being one.
+        // The format's own decision is slow to compute and can only block a pass, so it comes last.
         Ok(match ending(Study::of_captured(policy, pairing, &[])?.with_signed_pass()) {
             Some(Verdict::Pass) => {
                 ending(Study::of_captured(policy, pairing, &decide_rows(pairing, policy)?)?)

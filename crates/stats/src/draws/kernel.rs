@@ -10,6 +10,6 @@ pub(super) type Block = [u32; 16];
 /// The word of a block that holds its draw's number.
 pub(super) const DRAW: usize = 11;
 
-/// Gives the first two words of the hash of a block and of those whose draws follow its own, for as
-/// many as the slices are long.
+/// Hashes a block and its successors by draw number, one for each element of the slices. Writes the
+/// first word of each hash to the first slice, and the second word to the second.
 pub(super) type Kernel = fn(&Block, &mut [u32], &mut [u32]);

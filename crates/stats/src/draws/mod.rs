@@ -35,7 +35,7 @@ pub fn shake256_draws(seed: &str, replicate: usize, indexes: &mut [usize]) {
     }
 }
 
-/// Those that this CPU can run, the fastest first.
+/// The kernels that this CPU can run, the fastest first.
 fn kernels() -> impl Iterator<Item = Kernel> {
     #[cfg(target_arch = "x86_64")]
     let special = x86::kernels();

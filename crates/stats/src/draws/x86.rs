@@ -32,7 +32,7 @@ pub(super) fn kernels() -> impl Iterator<Item = Kernel> {
     let kernels: [(bool, Kernel); 2] = [
         // SAFETY: the filter below drops this unless the CPU has AVX-512F.
         (is_x86_feature_detected!("avx512f"), |block, high, low| unsafe { wide(block, high, low) }),
-        // SAFETY: and this unless it has SHA and SSE4.1.
+        // SAFETY: the filter below drops this unless the CPU has SHA and SSE4.1.
         (has_sha, |block, high, low| unsafe { interleaved(block, high, low) }),
     ];
     kernels.into_iter().filter_map(|(is_supported, kernel)| is_supported.then_some(kernel))
