@@ -14,7 +14,7 @@ pub(crate) struct Sums {
     totals: [f64; 2],
     pub(crate) squares: [f64; 2],
     products: f64,
-    /// Of the squared differences.
+    /// The sum of the squared differences.
     pub(crate) differences: f64,
 }
 
@@ -51,7 +51,7 @@ pub(crate) fn measure(name: &str, pair: &[Matrix<'_>; 2]) -> Result<(TensorChang
     Ok((change, sums))
 }
 
-/// From sums of squares. No difference is no error, even from nothing.
+/// The relative error, from sums of squares. Equal tensors have an error of 0, even if they are all zeros.
 pub(crate) fn relative_error(differences: f64, weights: f64) -> Option<f64> {
     if differences == 0.0 { Some(0.0) } else { quotient(differences, weights).map(f64::sqrt) }
 }

@@ -36,7 +36,7 @@ pub(crate) struct Stored {
     /// The outermost dimension first.
     pub(crate) shape: Vec<usize>,
     pub(crate) dtype: String,
-    /// In each run of so many rows, the two halves are interleaved. 1 means that none are.
+    /// The rows of one head, whose two halves are stored interleaved. 1 means that no rows are interleaved.
     pub(crate) head_rows: usize,
 }
 

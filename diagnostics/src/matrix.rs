@@ -9,14 +9,14 @@ use crate::inventory::Stored;
 
 /// About how many values a piece has.
 const PIECE: usize = 1 << 20;
-/// A tensor of up to so many values is decoded once. A larger one is read again for each pass.
+/// A tensor of up to this many values is decoded once. A larger tensor is reread for each pass.
 const KEPT: usize = 1 << 25;
 
 /// Whole rows, in which whatever was not finite is 0.
 #[derive(Clone)]
 pub(crate) struct Piece {
     pub(crate) values: Vec<f32>,
-    /// Where those were.
+    /// The indexes of the values that were not finite.
     pub(crate) non_finite: Vec<u32>,
 }
 

@@ -5,7 +5,7 @@ use pairproof_canon::{Result, ensure};
 
 use crate::Weights;
 
-/// Those whose conversion changes no value. Mistral and SmolLM are `llama`.
+/// The architectures whose conversion changes no value. Mistral and SmolLM are `llama`.
 const ARCHITECTURES: [&str; 3] = ["llama", "qwen2", "qwen3"];
 const OUTER: [(&str, &str); 3] =
     [("token_embd", "model.embed_tokens"), ("output", "lm_head"), ("output_norm", "model.norm")];

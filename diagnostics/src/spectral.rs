@@ -7,10 +7,10 @@ use rayon::prelude::*;
 use crate::matrix::Matrix;
 
 const MOST_STEPS: usize = 300;
-/// It has converged once so many steps together have raised the estimate by less than this share.
+/// The iteration has converged once this many steps together raise the estimate by less than `TOLERANCE`.
 const PATIENCE: usize = 3;
 const TOLERANCE: f64 = 1e-9;
-/// About how many values one thread takes at a time. Being fixed, it fixes the order of each sum.
+/// About how many values one thread takes at a time. A constant size fixes the order of each sum.
 const SHARE: usize = 1 << 16;
 
 pub(crate) fn norm(matrix: &Matrix<'_>) -> Result<f64> {
@@ -62,7 +62,7 @@ fn gram_product(matrix: &Matrix<'_>, vector: &[f64]) -> Result<Vec<f64>> {
     Ok(total)
 }
 
-/// One share of that product, compiled for each kind of SIMD.
+/// One thread's share of `gram_product`, compiled for each kind of SIMD.
 struct Rows<'a> {
     rows: &'a [f32],
     vector: &'a [f64],
@@ -84,7 +84,7 @@ impl pulp::WithSimd for Rows<'_> {
     }
 }
 
-/// In lanes, so that it can be vectorized without changing the order of its sums.
+/// A dot product in 16 lanes, so that it can be vectorized without changing the order of its sums.
 #[inline(always)]
 fn dot<T: Copy + Into<f64>>(left: &[T], right: &[f64]) -> f64 {
     let ((left, left_rest), (right, right_rest)) =
@@ -99,7 +99,7 @@ fn dot<T: Copy + Into<f64>>(left: &[T], right: &[f64]) -> f64 {
         + left_rest.iter().zip(right_rest).map(|(a, b)| (*a).into() * b).sum::<f64>()
 }
 
-/// Of a tridiagonal matrix with no negative eigenvalue, by bisection.
+/// The largest eigenvalue of a tridiagonal matrix with no negative eigenvalue, by bisection.
 fn largest_eigenvalue(diagonal: &[f64], beside: &[f64]) -> f64 {
     // A value is above every eigenvalue if it, less the matrix, has only positive pivots.
     let is_above = |value: f64| {

@@ -8,5 +8,5 @@
 pub const FORMAT: &str = "peft_adapter";
 /// The file that says what the adapter is.
 pub const CONFIG: &str = "adapter_config.json";
-/// The file of its tensors.
+/// The file of the adapter's tensors.
 pub const WEIGHTS: &str = "adapter_model.safetensors";

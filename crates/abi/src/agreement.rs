@@ -1,7 +1,7 @@
 //! How a provider reads another side's answer, and says at each token what its model would have chosen.
 //!
-//! It takes an ordinary job in the mode `generation`, whose setting [`SETTING`] names a [`Role`].
-//! `docs/writing-providers.md` gives the details.
+//! A reading is an ordinary job in the mode `generation`, whose setting [`SETTING`] names a
+//! [`Role`]. `docs/writing-providers.md` gives the details.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +9,7 @@ use crate::{Job, Outcome};
 
 /// The job's setting that holds its [`Role`].
 pub const SETTING: &str = "agreement";
-/// The setting that is `true` in the plan of such a job, if the provider can read answers.
+/// The setting that is `true` in the plan of a job with a [`Role`], if the provider can read answers.
 pub const CAN_READ: &str = "reads_answers";
 /// The nats that are lost by going on after an end token, or by ending where the model has none.
 pub const IMPOSSIBLE: f32 = 100.0;
@@ -19,24 +19,24 @@ pub const IMPOSSIBLE: f32 = 100.0;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Role {
-    /// It generates as usual. Both sides are checked in this role.
+    /// The side generates as usual. Both sides are checked in this role.
     Write,
     /// Each record's `target` is a [`GivenAnswer`] as JSON. Each outcome's `output` is a JSON array with
     /// a [`ReadToken`] for each of the answer's tokens, and one for its end.
     Read,
 }
 
-/// What the other side answered. It grows, so build it from its default.
+/// What the other side answered. Fields may be added, so build a value from the default.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct GivenAnswer {
     /// The answer.
     pub text: String,
-    /// The reasoning before it.
+    /// The reasoning before the answer.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub thinking: Option<String>,
-    /// Whether it was cut off before the reasoning had ended.
+    /// Whether the generation was cut off before the reasoning had ended.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_thinking: bool,
     /// The tokens that were generated, if they are known.
@@ -50,7 +50,7 @@ pub struct GivenAnswer {
 pub struct ReadToken(pub f32, pub String, pub Option<String>);
 
 impl Role {
-    /// That of a job, if it has one.
+    /// The role that a job names, if any.
     pub fn of(job: &Job) -> Option<Self> {
         Self::deserialize(job.settings.get(SETTING)?).ok()
     }
@@ -62,7 +62,7 @@ impl Role {
 }
 
 impl ReadToken {
-    /// Those that an output holds, if there are any and every loss is possible.
+    /// Parses an output. Returns `None` if it has no tokens, or a loss that is negative or not finite.
     pub fn decode(text: &str) -> Option<Vec<Self>> {
         let all: Vec<Self> = serde_json::from_str(text).ok()?;
         (!all.is_empty() && all.iter().all(|it| it.0 >= 0.0 && it.0.is_finite())).then_some(all)

@@ -10,12 +10,12 @@ pub struct Completion<'a> {
     pub thinking: Option<&'a str>,
     /// The rest, up to the first stop string that is not inside a `<think>` block.
     pub answer: &'a str,
-    /// Whether there was such a stop string.
+    /// Whether a stop string ended the answer.
     pub stopped: bool,
 }
 
 impl<'a> Completion<'a> {
-    /// The tags around reasoning. They must survive when special tokens are dropped from the text.
+    /// The tags around reasoning. The tags must survive when special tokens are dropped from the text.
     pub const TAGS: [&'static str; 2] = [OPEN, CLOSE];
 
     /// Whether a rendered prompt leaves the model inside a `<think>` block.

@@ -1,7 +1,7 @@
 //! How two providers measure the divergence of their models, without either's full distributions.
 //!
-//! It takes two ordinary jobs, whose setting [`SETTING`] names a [`Role`]. `docs/writing-providers.md`
-//! gives the layout and the arithmetic.
+//! The measurement takes two ordinary jobs, whose setting [`SETTING`] names a [`Role`].
+//! `docs/writing-providers.md` gives the layout and the arithmetic.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
@@ -10,11 +10,11 @@ use crate::{Job, Outcome};
 
 /// The job's setting that holds its [`Role`].
 pub const SETTING: &str = "divergence";
-/// The setting in the plan of such a job that holds its [`Vocabulary`].
+/// The plan's setting that holds the model's [`Vocabulary`], for a job with a [`Role`].
 pub const VOCABULARY: &str = "vocabulary";
 /// How many of the likeliest tokens a position keeps, and how many it draws from the others.
 pub const KEPT: usize = 32;
-/// A log-probability is stored as so many steps below 0.
+/// The steps in one nat. A log-probability is stored as a whole number of steps below 0.
 pub const STEPS_PER_NAT: f64 = 1024.0;
 
 const POSITION_BYTES: usize = 2 * KEPT * 4 + (2 * KEPT + 1) * 2;
@@ -34,9 +34,9 @@ pub enum Role {
 /// The tokens that a model knows, without those that only pad its matrices.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Vocabulary {
-    /// How many there are.
+    /// The number of tokens.
     pub size: usize,
-    /// The SHA-256 of their names.
+    /// The SHA-256 of the tokens' names.
     pub sha256: String,
 }
 
@@ -54,7 +54,7 @@ pub struct Sketch {
 pub struct Position {
     /// The likeliest tokens in order, and then the draws from the others.
     pub tokens: [u32; 2 * KEPT],
-    /// Their log-probabilities, a draw's among the others alone; and then that of all others together.
+    /// Each token's log-probability (a draw's among the other tokens alone), then that of all others together.
     pub steps: [u16; 2 * KEPT + 1],
 }
 
@@ -64,7 +64,7 @@ pub struct Position {
 pub struct Divergent(pub f32, pub String, pub String, pub Option<String>);
 
 impl Role {
-    /// That of a job, if it has one.
+    /// The role that a job names, if any.
     pub fn of(job: &Job) -> Option<Self> {
         Self::deserialize(job.settings.get(SETTING)?).ok()
     }
@@ -82,7 +82,7 @@ impl Role {
 }
 
 impl Sketch {
-    /// Its bytes in base64.
+    /// The sketch's bytes in base64.
     pub fn encode(&self) -> String {
         let counts = [self.tokens.len(), self.positions.len()].map(|count| count as u32);
         let mut bytes =
@@ -116,7 +116,7 @@ impl Sketch {
 }
 
 impl Divergent {
-    /// Those that an output holds, if every divergence is possible.
+    /// Parses an output. Returns `None` if any divergence is negative or not finite.
     pub fn decode(text: &str) -> Option<Vec<Self>> {
         let all: Vec<Self> = serde_json::from_str(text).ok()?;
         all.iter().all(|it| it.0 >= 0.0 && it.0.is_finite()).then_some(all)

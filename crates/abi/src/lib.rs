@@ -1,8 +1,8 @@
 //! The protocol between Pairproof and a model runtime.
 //!
 //! A provider is an executable that reads one [`Request`] per line on stdin and writes [`Reply`]
-//! lines on stdout. In Rust, implement [`Provider`] and call [`serve`]. `docs/providers.md` describes
-//! the lines for other languages.
+//! lines on stdout. In Rust, implement [`Provider`] and call [`serve`]. `docs/writing-providers.md`
+//! describes the lines for other languages.
 //!
 //! Within one [`ABI`] version keys are only ever added, so both ends pass over keys they do not know.
 
@@ -40,8 +40,8 @@ pub const COMPUTE_DTYPE: &str = "compute_dtype";
 /// The jobs that follow then have it too.
 pub const OFFLOADED: &str = "offloaded";
 /// If a checked job has this setting, a provider may give its plan the same one, with the first
-/// prompt as the chat template renders it. It is only shown.
+/// prompt as the chat template renders it. The prompt is only displayed.
 pub const FIRST_PROMPT: &str = "first_prompt";
 /// If a checked job has this setting, a provider may give its plan the same one, with the number of
-/// tokens in each record's prompt. A server's counts are compared with them.
+/// tokens in each record's prompt. A server's counts are compared with these numbers.
 pub const PROMPT_TOKENS: &str = "prompt_tokens";

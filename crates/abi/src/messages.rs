@@ -51,11 +51,11 @@ pub enum Reply {
     Done,
     /// The call failed.
     Failure(Failure),
-    /// What more the provider can do.
+    /// The provider's optional capabilities.
     Capabilities(Capabilities),
 }
 
-/// What a provider can do beyond the four calls that all have. It grows, so build it from its default.
+/// What a provider can do beyond the four basic calls. Fields may be added, so build it from its default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -67,27 +67,27 @@ pub struct Capabilities {
 /// What a provider is and can do.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Description {
-    /// The version of the protocol that it speaks.
+    /// The version of the protocol that the provider speaks.
     pub abi: u32,
-    /// The name that it is called by.
+    /// The provider's name.
     pub name: String,
     /// A version that changes whenever scores could.
     pub version: String,
-    /// The [`Artifact::format`]s that it loads.
+    /// The [`Artifact::format`]s that the provider loads.
     pub formats: Vec<String>,
-    /// Whether it gives no likelihoods.
+    /// Whether the provider gives no likelihoods.
     #[serde(default)]
     pub generation_only: bool,
-    /// Whether its records have a [`Record::image`] each. Otherwise none has.
+    /// Whether every record must have a [`Record::image`]. Otherwise no record has one.
     #[serde(default)]
     pub images: bool,
-    /// The library that does its arithmetic, if that is not the provider itself.
+    /// The library that does the arithmetic, if that is not the provider itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub backend: Option<Backend>,
-    /// The hardware that it can use, for people.
+    /// The hardware that the provider can use, for display.
     #[serde(default)]
     pub devices: Vec<String>,
-    /// What a user should know before relying on it, as a sentence.
+    /// What a user should know before relying on the provider, as a sentence.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub caveat: Option<String>,
 }
@@ -95,14 +95,14 @@ pub struct Description {
 /// The library that does a provider's arithmetic.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Backend {
-    /// Its name.
+    /// The library's name.
     pub name: String,
-    /// Its version.
+    /// The library's version.
     pub version: String,
-    /// The SHA-256 of its source, as 64 lowercase hex digits.
+    /// The SHA-256 of the library's source, as 64 lowercase hex digits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source_sha256: Option<String>,
-    /// The SHA-256 of whatever identifies its build.
+    /// The SHA-256 of whatever identifies the library's build.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub build_sha256: Option<String>,
 }
@@ -127,7 +127,7 @@ pub struct Artifact {
 pub struct Identity {
     /// The SHA-256 of whatever decides how text becomes tokens, as 64 lowercase hex digits.
     pub tokenizer_sha256: String,
-    /// Such as the architecture and the precision of the arithmetic.
+    /// Further facts, such as the architecture and the precision of the arithmetic.
     #[serde(default)]
     pub settings: Settings,
 }
@@ -165,7 +165,7 @@ pub enum Mode {
 /// One prompt.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
-    /// What its outcome is known by.
+    /// The id, which the record's outcome repeats.
     pub id: String,
     /// What the model is given.
     pub prompt: Prompt,
@@ -180,13 +180,13 @@ pub struct Record {
 /// An image. A provider must refuse bytes that are not as described.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Image {
-    /// Its file.
+    /// The image's file.
     pub path: PathBuf,
-    /// Its SHA-256, as 64 lowercase hex digits.
+    /// The file's SHA-256, as 64 lowercase hex digits.
     pub sha256: String,
-    /// Its size.
+    /// The file's size.
     pub byte_length: u64,
-    /// Such as `image/png`.
+    /// The media type, such as `image/png`.
     pub media_type: String,
 }
 
@@ -203,7 +203,7 @@ pub enum Prompt {
 /// One turn of a conversation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
-    /// `user` or `assistant`.
+    /// `system`, `user` or `assistant`.
     pub role: String,
     /// What was said.
     pub content: String,
@@ -223,7 +223,7 @@ pub struct Plan {
     /// little-endian bytes. A difference between the sides is pointed out to the user.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tokens: Vec<String>,
-    /// The hardware that it would run on.
+    /// The hardware that the job would run on.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub device: Option<Device>,
 }
@@ -232,9 +232,9 @@ pub struct Plan {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Device {
-    /// Its model.
+    /// The hardware's model name.
     pub name: String,
-    /// A GPU's, such as `9.0`.
+    /// A GPU's compute capability, such as `9.0`.
     pub compute_capability: Option<String>,
     /// A GPU's driver.
     pub driver_version: Option<String>,
@@ -242,11 +242,11 @@ pub struct Device {
     pub cuda_runtime_version: Option<String>,
 }
 
-/// One record's result: the first two options for a likelihood, and `output` for a generation.
+/// One record's result: `logprob_sum` and `token_count` for a likelihood, and `output` for a generation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Outcome {
-    /// The record.
+    /// The record's id.
     pub id: String,
     /// The natural logarithm of the target's probability.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -270,7 +270,7 @@ pub struct Outcome {
 pub struct Failure {
     /// What is wrong, and where.
     pub message: String,
-    /// How to fix it.
+    /// How to fix the problem.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hint: Option<String>,
     /// Whether the model may be sound, and only of a kind that this provider does not run.
@@ -284,7 +284,7 @@ impl Failure {
         Self { message: message.to_string(), ..Self::default() }
     }
 
-    /// Says how to fix it.
+    /// Adds a hint on how to fix the problem.
     #[must_use]
     pub fn with_hint(self, hint: impl fmt::Display) -> Self {
         Self { hint: Some(hint.to_string()), ..self }
@@ -296,7 +296,7 @@ impl Failure {
         Self { unsupported: true, ..self }
     }
 
-    /// Names the file or record that it concerns.
+    /// Names the file or record that the failure concerns.
     #[must_use]
     pub fn within(self, place: impl fmt::Display) -> Self {
         Self { message: format!("{place}: {}", self.message), ..self }

@@ -29,7 +29,7 @@ pub trait Provider {
         report: &mut dyn FnMut(Vec<Outcome>) -> Result<(), Failure>,
     ) -> Result<(), Failure>;
 
-    /// What more it can do. By default, nothing.
+    /// The provider's optional capabilities. By default, there are none.
     fn capabilities(&self) -> Capabilities {
         Capabilities::default()
     }

@@ -14,7 +14,7 @@ pub const TURN_END: &str = "turn_end";
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Traits {
-    /// Each chat as a prompt, or null if the template refuses it. It is empty without a template.
+    /// Each chat as a prompt, or null if the template refuses it. The list is empty without a template.
     pub prompts: Vec<Option<String>>,
     /// The tokens in those prompts that are special, or are spelled like `<this>` or `[THIS]`.
     pub markers: Vec<String>,

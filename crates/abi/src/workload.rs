@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 /// No result depends on it.
 pub const SETTING: &str = "workload";
 
-/// The size of a job and its model. It grows, so build it from its default.
+/// The size of a job and its model. Fields may be added, so build it from its default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -17,6 +17,6 @@ pub struct Workload {
     pub bytes: u64,
     /// The given tokens that go through the model. A prefix that is computed once counts once.
     pub tokens: u64,
-    /// The bytes of the job's GPUs that are free for weights. It is 0 on the CPU.
+    /// The bytes of the job's GPUs that are free for weights. On the CPU, the value is 0.
     pub gpu_room: u64,
 }

@@ -1,8 +1,8 @@
-//! JSON as evaluation tools write it, turned into JSON proper as it is read.
+//! JSON as evaluation tools write it, turned into valid JSON as it is read.
 //!
 //! Python writes `NaN` and `Infinity`, which become `null`. Half of a surrogate pair, as a cut-off
-//! answer can end in, becomes U+FFFD. Limits on depth and on a string's length are kept here too,
-//! before a parser can spend memory on them.
+//! answer can end in, becomes U+FFFD. Limits on depth and on a string's length are enforced here
+//! too, before a parser can spend memory on them.
 
 use std::io::{self, Read};
 
@@ -14,13 +14,13 @@ const REPLACEMENT: &[u8] = br"\ufffd";
 
 pub(crate) struct Clean<'a, R> {
     source: R,
-    /// Asked before each piece is read whether to go on.
+    /// Called before each piece is read. Reading stops if it returns false.
     proceed: &'a dyn Fn() -> bool,
     pub(crate) hasher: Hasher,
     piece: Vec<u8>,
     ready: io::Cursor<Vec<u8>>,
     state: State,
-    /// It is returned once what came before it has been read.
+    /// An error to return once the bytes before it have been read.
     failure: Option<io::Error>,
 }
 
@@ -65,7 +65,7 @@ impl<R: Read> Read for Clean<'_, R> {
 }
 
 impl State {
-    /// An empty piece is the end.
+    /// Cleans `piece` into `out`. An empty piece marks the end of the input.
     fn feed(&mut self, piece: &[u8], out: &mut Vec<u8>) -> io::Result<()> {
         let is_first = !std::mem::replace(&mut self.has_begun, true);
         let mut rest =

@@ -21,7 +21,7 @@ pub(crate) const IDS: [&[&str]; 3] = [
     &["task_id", "instance_id", "problem_id"],
 ];
 const OUTPUTS: [&str; 4] = ["output", "response", "prediction", "completion"];
-/// Further names of an answer and of the right one. They are never scored unless they are named.
+/// Further column names for the model's answer. Such a column is scored only if the user names it.
 const LIKE_OUTPUTS: [&str; 13] = [
     "extracted",
     "extracted_answer",
@@ -48,10 +48,10 @@ pub(crate) const LIKE_EXPECTED: [&str; 9] = [
     "expected_answer",
     "correct_answer",
 ];
-/// A grader's name stands under one of the first words, alone or with some of the second.
+/// A column that names a grader is called one of these words, alone or with some `NAMING_WORDS`.
 const GRADERS: [&str; 5] = ["annotator", "evaluator", "grader", "judge", "scorer"];
 const NAMING_WORDS: [&str; 6] = ["id", "llm", "model", "name", "prompt", "version"];
-/// Without a prompt, rows that agree in one of these ask the same.
+/// Without a prompt, rows that agree in one of these columns ask the same question.
 const QUESTIONS: [&str; 12] = [
     "question_id",
     "problem_id",
@@ -66,9 +66,9 @@ const QUESTIONS: [&str; 12] = [
     "instruction",
     "text",
 ];
-/// A column with fewer different values may only name templates or categories.
+/// A column with fewer distinct values than this may only name templates or categories.
 const FEWEST_QUESTIONS: usize = 10;
-/// A column with more different values holds what a grader said, and not its name.
+/// A column with more distinct values than this holds what a grader said, not the grader's name.
 const MOST_GRADERS: usize = 8;
 /// What a model may be given besides the prompt.
 const FURTHER_INPUTS: [&str; 14] = [
@@ -121,7 +121,7 @@ pub(crate) struct Layout<'a> {
     /// Whether `expected` is a column `answer` that nobody named, and that nothing is scored against.
     pub(crate) has_unclear_answers: bool,
     pub(crate) output: Option<&'a str>,
-    /// What tells rows that ask the same, if there is no prompt.
+    /// If there is no prompt, the column that shows which rows ask the same question.
     pub(crate) question: Option<&'a str>,
     pub(crate) failures: Failures<'a>,
 }
@@ -198,7 +198,7 @@ impl<'a> Layout<'a> {
         Ok(layout)
     }
 
-    /// Who gave the scores, if a column names them.
+    /// The graders' names, by the column that holds them.
     pub(crate) fn graders(&self) -> Option<BTreeMap<String, String>> {
         let names = |column: &str| {
             let cells = self.table.rows.iter().filter_map(|row| row.text(column));
@@ -231,7 +231,7 @@ impl<'a> Layout<'a> {
         self.output.and(self.expected).is_some()
     }
 
-    /// A data set's own column `output` holds the right answers, and the model's stand beside it.
+    /// Fails if the output column only copies the expected answers, and another may hold the model's.
     fn check_output(&self) -> Result<()> {
         let Some((output, expected)) = self.output.zip(self.expected) else { return Ok(()) };
         let candidates = self.table.find(&[&OUTPUTS[..], &LIKE_OUTPUTS].concat());
@@ -265,7 +265,7 @@ impl<'a> Layout<'a> {
         cells.any(|cell| matches!(decimal.score(&cell), Ok(Some(_))))
     }
 
-    /// Those that have no other use.
+    /// The columns that have no other use, and so may hold scores.
     pub(crate) fn free_columns(&self, tags: &[&str]) -> Vec<&'a str> {
         let tags = tags.iter().map(|tag| self.table.column(tag).ok());
         let used = [Some(self.id), self.prompt, self.expected, self.output].into_iter().chain(tags);
@@ -303,7 +303,7 @@ impl<'a> Layout<'a> {
         further
     }
 
-    /// Whether what looks like the model's answer holds what looks like the right one.
+    /// A computed column: whether each row's likely output contains its likely expected answer.
     fn likely_accuracy(&self) -> Option<FurtherColumn> {
         let (output, expected) = self.likely_answers().filter(|_| !self.has_answers())?;
         let holds = |row: &crate::row::Row| {
@@ -314,7 +314,7 @@ impl<'a> Layout<'a> {
         Some(FurtherColumn::computed(name, self.table.rows.iter().map(holds)))
     }
 
-    /// The one column that can be meant, or none if outputs are to be scored.
+    /// The only column that can hold the scores, or `None` if the outputs are to be scored.
     fn only_score(&self, tags: &[&str]) -> Result<Option<&'a str>> {
         if let Ok(score) = self.table.column("score") {
             return Ok(Some(score));
@@ -362,7 +362,7 @@ impl<'a> Layout<'a> {
         self.output.or(like(&LIKE_OUTPUTS)).zip(self.expected.or(like(&LIKE_EXPECTED)))
     }
 
-    /// Says how to get scores: from this column, or from the answers.
+    /// Adds a hint on how to get scores: from `column`, or by scoring the answers.
     fn with_ways(&self, error: Error, column: &str) -> Error {
         let scores = column.to_owned();
         error.with_hint(match self.likely_answers() {
@@ -380,10 +380,10 @@ pub(crate) fn whole_number(id: &str) -> Option<&str> {
 /// Which columns of a table hold its scores.
 #[derive(Clone, Copy, Debug)]
 pub enum Scores<'a> {
-    /// The one that can be meant. There is none in a table of outputs and expected answers alone.
+    /// The only column that can hold scores. A table of only outputs and expected answers has none.
     Any,
-    /// These.
+    /// The named columns.
     Named(&'a [&'a str]),
-    /// These, and it must have outputs and expected answers to compute further ones from.
+    /// The named columns. The table must also have outputs and expected answers to compute scores from.
     Computed(&'a [&'a str]),
 }

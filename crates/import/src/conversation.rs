@@ -12,7 +12,7 @@ const ONLY_TEXT: &str =
 /// Who speaks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// Whoever set the model up.
+    /// The system prompt's author.
     System,
     /// The user.
     User,
@@ -20,7 +20,7 @@ pub enum Role {
     Assistant,
 }
 
-/// One turn.
+/// One turn of a conversation.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Turn {
     /// Who speaks.

@@ -7,7 +7,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Result, ensure, error};
 
-/// How much the detector is shown, from the first byte that is not ASCII.
+/// How many bytes the encoding detector is shown, from the first byte that is not ASCII.
 const SAMPLE_BYTES: usize = 1 << 20;
 const OLD_WORKBOOK: &[u8] = b"\xd0\xcf\x11\xe0";
 

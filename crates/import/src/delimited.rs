@@ -1,4 +1,4 @@
-//! CSV and its kin, as spreadsheets and scripts save them.
+//! CSV and other delimited text, as spreadsheets and scripts save it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -87,7 +87,7 @@ struct Line<'a> {
 }
 
 impl Line<'_> {
-    /// The parser makes what it can of a stray quote, and so would alter text or swallow rows.
+    /// Refuses a stray quote, which the parser would accept, altering text or swallowing rows.
     fn check_quotes(&self, delimiter: u8) -> Result<()> {
         let mut rest = self.raw;
         for cell in self.cells.iter().filter(|_| self.raw.contains('"')) {
@@ -111,7 +111,7 @@ impl Line<'_> {
 struct Lines<'a> {
     text: &'a str,
     reader: csv::Reader<&'a [u8]>,
-    /// Where the last record began, and on which line.
+    /// The byte offset and line number at which the last record began.
     last: (usize, usize),
 }
 

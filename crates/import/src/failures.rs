@@ -5,7 +5,7 @@ use crate::row::Row;
 use crate::spelling::loose;
 use crate::table::Table;
 
-/// Any text in one of these is an error.
+/// Columns in which any text is an error.
 const ERRORS: [&str; 15] = [
     "api_error",
     "err",
@@ -44,7 +44,7 @@ const FAILURES: [&str; 10] = [
 #[derive(Default)]
 pub(crate) struct Failures<'a> {
     pub(crate) errors: Vec<&'a str>,
-    /// Each with whether it tells of tests, where running out of time is a wrong answer.
+    /// Each status column, and whether it reports tests, where a timeout is a wrong answer.
     statuses: Vec<(&'a str, bool)>,
 }
 

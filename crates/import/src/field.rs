@@ -10,7 +10,7 @@ use crate::row::{Cells, Row};
 use crate::spelling::loose;
 use crate::table::Table;
 
-/// The column whose text, too, may be a list of accepted answers.
+/// The column in which a text, and not only a JSON list, may spell a list of accepted answers.
 pub(crate) const ANSWERS: &str = "answers";
 
 #[derive(Clone, Debug)]
@@ -25,13 +25,13 @@ impl Field {
         Self { column: name.to_owned(), path: Vec::new() }
     }
 
-    /// The object that it is a key of, if it is one.
+    /// The field that contains this one, or `None` for a whole column.
     pub(crate) fn parent(&self) -> Option<Self> {
         let (_, path) = self.path.split_last()?;
         Some(Self { column: self.column.clone(), path: path.to_vec() })
     }
 
-    /// A column's name may itself have a point in it, so that is tried first.
+    /// Parses a column or a path into one. A column's name may contain a dot, so the whole name is tried first.
     pub(crate) fn parse(name: &str, table: &Table) -> Result<Self> {
         table.column(name).map(Self::column).or_else(|error| {
             let mut steps = name.split(['.', '[']).map(|step| step.trim_end_matches(']'));
@@ -52,12 +52,12 @@ impl Field {
         Ok(value.as_str().and_then(spelled).map_or(value, Cow::Owned))
     }
 
-    /// Its text. `structured` lets fractions, arrays and objects stand as their JSON text.
+    /// The field's text. With `structured`, fractions, arrays and objects are given as JSON.
     pub(crate) fn text(&self, row: &Row, structured: bool) -> Result<String> {
         self.text_of(&*self.value(row)?, structured)
     }
 
-    /// Integers and booleans are spelled as in JSON.
+    /// A value as text. Integers and booleans are spelled as in JSON.
     pub(crate) fn text_of(&self, value: &Value, structured: bool) -> Result<String> {
         match value {
             Value::String(text) => Ok(text.clone()),
@@ -111,7 +111,7 @@ pub(crate) fn spelled(text: &str) -> Option<Value> {
 }
 
 impl Table {
-    /// Makes a column of each name, such as `doc.id`, that is a key within one.
+    /// Adds a column for each name, such as `doc.id`, that is a key within an existing column.
     pub fn lift(&mut self, names: &[&str]) -> Result<()> {
         let nested = names.iter().filter(|name| !self.has_column(name));
         let fields =

@@ -6,7 +6,7 @@ use crate::further::{FurtherColumn, MOST_CATEGORIES};
 use crate::spelling::loose;
 use crate::{HIDDEN, Purpose, without_private};
 
-/// A category has at least so many rows, on average.
+/// The fewest rows that a category has, on average.
 pub(crate) const ROWS_PER_CATEGORY: usize = 5;
 
 /// The most columns that a pack is sliced by.
@@ -22,8 +22,8 @@ pub struct FoundGroups {
 }
 
 impl FoundGroups {
-    /// Chooses among columns that describe the records, and not their results. `rows` has one row for
-    /// each record, and those ask so many different `questions`.
+    /// Chooses among columns that describe the records, and not their results. `rows` has one row
+    /// for each record, and `questions` is the number of distinct questions among them.
     pub fn among(columns: &[&FurtherColumn], rows: &[usize], questions: usize) -> Self {
         let mut groups = Self::default();
         let mut fewest_clusters = questions;
@@ -59,7 +59,7 @@ impl FoundGroups {
         groups
     }
 
-    /// Keeps the slices that a pack has room for beside those that the caller has named.
+    /// Drops slices that the caller has `named`, and any that a pack then has no room for.
     pub fn keep_beside(&mut self, named: &[String]) {
         self.slice_by.retain(|it| !named.iter().any(|own| loose(own) == loose(it)));
         self.slice_by.truncate(MOST_SLICED.saturating_sub(named.len()));

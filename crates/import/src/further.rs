@@ -1,5 +1,5 @@
-//! A table's further columns, which hold neither its ids, its texts nor its chosen scores. They may be
-//! scores too, or say how its records are grouped.
+//! A table's further columns, which hold neither its ids, its texts nor its chosen scores. Such
+//! columns may be scores too, or say how its records are grouped.
 
 use std::collections::BTreeMap;
 
@@ -12,27 +12,27 @@ use crate::row::Cells;
 use crate::table::Table;
 use crate::{Meaning, Purpose};
 
-/// Further ones are not read. A table that has so many is no table of scores.
+/// The limit on further columns. A table with more is not a table of scores.
 pub const MAX_FURTHER_COLUMNS: usize = 200;
 const MAX_DEPTH: usize = 4;
-/// A longer text is no category, id or grade.
+/// A text of more bytes than this is not a category, id or grade.
 const LONGEST_WORD: usize = 100;
 
-/// Grades that make their column one that is better when higher.
+/// Grades which show that higher is better in their column.
 const VERDICTS: [&str; 6] = ["correct", "fail", "failed", "incorrect", "pass", "passed"];
 
 /// One further column, or one key of the objects in one.
 #[derive(Clone, Debug)]
 pub struct FurtherColumn {
-    /// Its name. A key follows its column's after a point.
+    /// The column's name, or `column.key` for a key.
     pub name: String,
-    /// What that name says it is for.
+    /// What the column is for, judging by its name.
     pub purpose: Purpose,
-    /// Whether it is known to be better when higher.
+    /// Whether higher is known to be better.
     pub is_merit: bool,
-    /// Whether it has any number but 0 and 1.
+    /// Whether the column has any number but 0 and 1.
     has_other_numbers: bool,
-    /// By row. Blank ones at the end are left out.
+    /// The cells by row. Trailing blanks are left out.
     cells: Vec<Stored>,
     words: IndexSet<String>,
 }
@@ -59,7 +59,7 @@ enum Stored {
 }
 
 impl FurtherColumn {
-    /// These columns of a table, with one more than [`MAX_FURTHER_COLUMNS`] if there are too many.
+    /// Reads these columns of a table. If there are too many, returns [`MAX_FURTHER_COLUMNS`] plus one.
     pub(crate) fn read(table: &Table, columns: &[(&str, Decimal)]) -> Vec<Self> {
         let mut found = BTreeMap::new();
         for (column, decimal) in columns.iter().take(MAX_FURTHER_COLUMNS + 1) {
@@ -79,13 +79,13 @@ impl FurtherColumn {
         found.into_values().collect()
     }
 
-    /// A merit that is worked out from other columns.
+    /// A column of scores computed from other columns, in which higher is better.
     pub(crate) fn computed(name: String, scores: impl Iterator<Item = f64>) -> Self {
         let cells = scores.map(Stored::Number).collect();
         Self { purpose: Purpose::Unknown, is_merit: true, cells, ..Self::new(&name) }
     }
 
-    /// What a row has in it.
+    /// A row's cell in this column.
     pub fn cell(&self, row: usize) -> Cell<'_> {
         match self.cells.get(row) {
             None | Some(Stored::Blank) => Cell::Blank,
@@ -95,7 +95,7 @@ impl FurtherColumn {
         }
     }
 
-    /// The group that it puts a row into: a word, or a flag.
+    /// The group that this column puts a row into: a word, or a flag.
     pub fn label(&self, row: usize) -> Option<&str> {
         match self.cell(row) {
             Cell::Word(word) => Some(word),
@@ -109,7 +109,7 @@ impl FurtherColumn {
         !self.is_merit && !self.has_other_numbers
     }
 
-    /// Whether it holds too many different texts for them to be categories or grades.
+    /// Whether the column's texts are too many or too long to be categories or grades.
     pub fn is_free_text(&self) -> bool {
         let is_text = |cell: &Stored| matches!(cell, Stored::Text);
         let filled = self.cells.iter().filter(|it| matches!(it, Stored::Word(_))).count();
@@ -239,5 +239,5 @@ fn add(
     }
 }
 
-/// A column with more different words holds free text.
+/// A column with more distinct words than this holds free text.
 pub(crate) const MOST_CATEGORIES: usize = 64;

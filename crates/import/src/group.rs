@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 /// Tasks that a tool reports together.
 #[derive(Clone, Debug)]
 pub struct Group {
-    /// Its name.
+    /// The group's name.
     pub name: String,
-    /// The tasks and groups directly within it.
+    /// The tasks and groups directly within the group.
     pub members: Vec<String>,
-    /// Whether the tool only lists them together, and gives no figure for all.
+    /// Whether the tool only lists the members together, and gives no figure for all.
     pub is_only_a_list: bool,
     /// The tool's figures, by metric.
     pub(crate) totals: BTreeMap<String, f64>,
@@ -18,7 +18,7 @@ pub struct Group {
 }
 
 impl Group {
-    /// The names of all the groups and tasks beneath this one, of these.
+    /// The names of all groups and tasks beneath this group, looking up subgroups in `groups`.
     pub fn beneath<'a>(&'a self, groups: &'a [Self]) -> Vec<&'a str> {
         let mut found: Vec<&str> = vec![&self.name];
         let mut next = 0;
@@ -31,7 +31,7 @@ impl Group {
         found.split_off(1)
     }
 
-    /// The same group in a run that gives no figures for it.
+    /// A copy of the group without its figures, for a run that gives none.
     #[must_use]
     pub fn without_totals(&self) -> Self {
         Self { totals: BTreeMap::new(), ..self.clone() }

@@ -8,7 +8,7 @@ use pairproof_canon::{Error, Result, error};
 const THREAD: &str = "pairproof-reader";
 const USUAL_STACK: usize = 8 << 20;
 
-/// Reads a file of this format on a thread with so much `more_stack`.
+/// Runs `read` on a thread with `more_stack` extra bytes of stack, and turns a panic into an error.
 pub(crate) fn read<T: Send>(
     format: &str,
     more_stack: usize,

@@ -13,7 +13,7 @@ use crate::{FurtherColumn, Group, Reducer, Text, without_private};
 pub const MAX_ROWS: usize = 1_000_000;
 const MAX_COLUMNS: usize = 100;
 const ERROR_LENGTH: usize = 300;
-/// How much is kept of what is only compared, and quoted if it differs.
+/// How many bytes are kept of a detail, which is only compared, and quoted if it differs.
 const DETAIL_LENGTH: usize = 160;
 
 /// One side's results on one task.
@@ -21,11 +21,11 @@ const DETAIL_LENGTH: usize = 160;
 pub struct Results {
     /// The file, for messages.
     pub origin: String,
-    /// The digest of its bytes.
+    /// The digest of the file's bytes.
     pub digest: Digest,
-    /// The program that wrote it, or `table`.
+    /// The program that wrote the file, or `table`.
     pub tool: &'static str,
-    /// That program's version, if the file says.
+    /// The version of `tool`, if the file says.
     pub version: Option<String>,
     /// The task, if the file names one.
     pub task: Option<String>,
@@ -33,46 +33,46 @@ pub struct Results {
     pub model: Option<String>,
     /// The metrics.
     pub columns: Vec<Column>,
-    /// One for each id, in the order of the file.
+    /// One item for each id, in the order of the file.
     pub items: Vec<Item>,
     /// Whether the file has further items, which were not asked for.
     pub is_partial: bool,
     /// What is doubtful about the file, each in words that follow "The baseline's file".
     pub warnings: Vec<String>,
-    /// What its run had and it lacks, each as a sentence that names no path.
+    /// Sentences on what the run had and the file lacks. No sentence names a path.
     pub omissions: Vec<String>,
     /// How the task was set up, by the tool's names. The sides should agree on these.
     pub settings: Vec<(&'static str, String)>,
     /// If the task is a fixed benchmark, how many items it has in all.
     pub available: Option<usize>,
-    /// The task's figures that are in none of `columns`.
+    /// The task's figures that are not in `columns`.
     pub other_totals: Vec<Column>,
-    /// A table's columns that are none of `columns`, and hold neither its ids nor its texts.
+    /// A table's columns that are not in `columns`, and hold neither its ids nor its texts.
     pub further: Vec<FurtherColumn>,
-    /// The figures of its run's tasks that have no records, each named with its task.
+    /// The figures of the run's tasks that have no records, each named with its task.
     pub totals_of_other_tasks: Vec<Column>,
-    /// The groups of tasks that its run had.
+    /// The groups of tasks that the run had.
     pub groups: Arc<[Group]>,
-    /// Whether this is one of a file's two prompts, whose sides differ in the prompt by design.
+    /// Whether the results are for one of a file's two prompts, so that the sides' prompts differ by design.
     pub is_one_of_two_prompts: bool,
-    /// Whether its expected answers come from a column that as often holds the model's own.
+    /// Whether the expected answers come from a column `answer`, which as often holds the model's replies.
     pub(crate) has_unclear_answers: bool,
 }
 
 /// One metric.
 #[derive(Clone, Debug, Default)]
 pub struct Column {
-    /// The tool's own name for it.
+    /// The tool's own name for the metric.
     pub name: String,
-    /// Other names that select it.
+    /// Other names that select the metric.
     pub aliases: Vec<String>,
-    /// What a table's column such as `metric` calls it, where that suggests that lower is better.
+    /// The metric's name in a column such as `metric`, if that name suggests that lower is better.
     pub described_as: Option<String>,
-    /// Which way it is better, if the file says.
+    /// Whether higher is better, if the file says.
     pub higher_is_better: Option<bool>,
-    /// The unit of a loss that is taken from a perplexity. Its margin is a share of the baseline's.
+    /// The unit of a loss that is taken from a perplexity. Such a loss's margin is a share of the baseline's.
     pub loss_unit: Option<&'static str>,
-    /// The figures that the tool itself reported for it, by name.
+    /// The figures that the tool itself reported for the metric, by name.
     pub reported: Vec<(String, f64)>,
     /// How an item's repeats are combined.
     pub reducer: Reducer,
@@ -87,32 +87,32 @@ pub struct Column {
 pub struct Item {
     /// The first row's place in the file.
     pub place: String,
-    /// What pairs it with the other side's.
+    /// The id that pairs the item with the other side's.
     pub id: String,
     /// What the model was given.
     pub prompt: Option<Text>,
     /// The right answer.
     pub expected: Option<Text>,
-    /// If that is a list of answers, each of them.
+    /// Each right answer, if `expected` is a list of them.
     pub accepted: Vec<String>,
     /// What else the sides must agree on.
     pub(crate) details: Vec<Detail>,
-    /// Without a prompt, the digest of what it shares with the items that ask the same.
+    /// Without a prompt, a digest of the question, shared by the items that ask it.
     pub question: Option<Digest>,
     /// The tags that were asked for, where the row has them.
     pub tags: Map<String>,
-    /// There is at least one.
+    /// The tries at the item. There is at least one.
     pub repeats: Vec<Repeat>,
-    /// How much it counts in a column's mean, where not all items count the same.
+    /// The item's weight in each column's mean, by column index, where items do not all count the same.
     pub weights: Vec<(usize, f64)>,
-    /// In a group, the task that it belongs to.
+    /// In a group, the task that the item belongs to.
     pub task: Option<Arc<str>>,
 }
 
 /// A part of an item besides its prompt and its expected answer.
 #[derive(Clone, Debug)]
 pub(crate) struct Detail {
-    /// Words for it.
+    /// The detail's name in messages.
     what: &'static str,
     role: Role,
     text: Text,
@@ -120,11 +120,11 @@ pub(crate) struct Detail {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
-    /// It changes with the wording of the prompt.
+    /// A detail that changes with the wording of the prompt.
     Prompt,
-    /// The model is given it too, so items that differ in it ask different things.
+    /// A further input to the model, so items that differ in it ask different things.
     Input,
-    /// The same, but the sides may differ in it, as in the passages that each retrieved.
+    /// Like `Input`, but the sides may differ in it, as in the passages that each retrieved.
     UncheckedInput,
     Other,
 }
@@ -142,9 +142,9 @@ impl Detail {
 /// A part in which two items differ.
 #[derive(Clone, Copy, Debug)]
 pub struct Difference<'a> {
-    /// Words for the part.
+    /// The part's name in messages.
     pub what: &'static str,
-    /// Whether it only reflects the wording of the prompt.
+    /// Whether the difference only reflects the wording of the prompt.
     pub is_in_prompt: bool,
     /// Each item's text.
     pub texts: [&'a Text; 2],
@@ -153,20 +153,20 @@ pub struct Difference<'a> {
 /// One try at an item.
 #[derive(Clone, Debug, Default)]
 pub struct Repeat {
-    /// By column. NaN is a score that should be there and is not; `None` is one that does not apply.
+    /// The scores by column. NaN is a score that should be there and is not; `None` is one that does not apply.
     pub scores: Vec<Option<f64>>,
     /// The answer. Of a log, only an item's first is kept.
     pub output: Option<Text>,
-    /// Why it has no result.
+    /// Why the try has no result.
     pub error: Option<String>,
     /// Whether the answer ended before the model had finished.
     pub is_cut_off: bool,
-    /// In a table, its row's place from 0.
+    /// In a table, the row's index from 0.
     pub row: usize,
 }
 
 impl Repeat {
-    /// Its score in a column.
+    /// The try's score in a column.
     pub fn score(&self, column: usize) -> Option<f64> {
         *self.scores.get(column)?
     }
@@ -179,7 +179,7 @@ impl Repeat {
 }
 
 impl Item {
-    /// The parts that both have, and in which they differ.
+    /// The parts that both items have, and in which they differ.
     pub fn differences<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = Difference<'a>> {
         self.parts().filter_map(|(what, role, own)| {
             let (.., theirs) = other.parts().find(|part| part.0 == what && part.2 != own)?;
@@ -206,7 +206,7 @@ impl Item {
             .collect()
     }
 
-    /// How much it counts in a column's mean.
+    /// The item's weight in a column's mean.
     pub fn weight(&self, column: usize) -> f64 {
         self.weights.iter().find(|(at, _)| *at == column).map_or(1.0, |(_, weight)| *weight)
     }
@@ -229,11 +229,11 @@ impl Item {
 /// Which items of a file are kept, and how much of their text.
 #[derive(Clone, Copy, Debug)]
 pub struct Wanted<'a> {
-    /// Only the first so many.
+    /// Keep at most this many items, from the start.
     pub first: usize,
-    /// Only those with these ids.
+    /// Keep only the items with these ids.
     pub ids: Option<&'a HashSet<String>>,
-    /// Past so many bytes in all, the longest texts keep only their ends. Without it, all are whole.
+    /// The budget for all text. Beyond it, the longest texts keep only their ends. `None` keeps all whole.
     pub text_bytes: Option<usize>,
 }
 
@@ -282,7 +282,7 @@ impl<'a> Collector<'a> {
         self.rows += 1;
         ensure!(self.rows <= MAX_ROWS, "more than {} rows", grouped(MAX_ROWS));
         for error in row.repeats.iter_mut().flat_map(|repeat| &mut repeat.error) {
-            // A secret that the cut went through would no longer be known as one.
+            // Hide secrets before the final cut, because a secret that is cut in two is not recognized.
             let public = without_private(&shortened(error, 4 * ERROR_LENGTH));
             *error = shortened(&public, ERROR_LENGTH).into_owned();
         }

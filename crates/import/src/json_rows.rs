@@ -11,7 +11,7 @@ use crate::spelling::{is_padding, loose};
 
 const FORMAT_HINT: &str = "write one JSON object a line, with a key for each column";
 
-/// Each row's place and cells. Some column has one of the `header_names`.
+/// Each row's place and cells. A column with one of the `header_names` shows the layout.
 pub(crate) fn rows(text: &str, header_names: &[&str], most: usize) -> Result<Vec<(String, Map)>> {
     let lines = text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'));
     let lines = (1..).zip(lines.map(|line| line.trim_matches(is_padding)));

@@ -19,7 +19,7 @@ pub const FILE_LIMIT: u64 = 128 * MIB;
 /// How a table is read.
 #[derive(Clone, Debug)]
 pub struct TableOptions<'a> {
-    /// The header has one of these names.
+    /// Column names, one of which marks the header.
     pub(crate) header_names: Vec<&'a str>,
     pub(crate) max_rows: usize,
     pub(crate) encoding: Option<&'a str>,

@@ -6,7 +6,7 @@ use crate::Meaning;
 use crate::columns::Layout;
 use crate::spelling::loose;
 
-/// The usual names of such a column.
+/// The usual names of the column that names each row's metric.
 const NAMES: [&str; 12] = [
     "aspect",
     "assertion",
@@ -21,11 +21,11 @@ const NAMES: [&str; 12] = [
     "name",
     "variable",
 ];
-/// Fewer ids may all have the same values by chance.
+/// With fewer ids than this, all may have the same values by chance.
 const FEWEST_IDS: usize = 10;
 
 impl<'a> Layout<'a> {
-    /// A column that tells each id's rows apart in the same way, and by what look like metrics.
+    /// A column whose values look like metric names, and split most ids' rows in the same way.
     pub(crate) fn splitting_column(&self, tags: &[&str]) -> Option<&'a str> {
         let ids: BTreeSet<_> = self.table.rows.iter().map(|row| row.text(self.id)).collect();
         if ids.len() < FEWEST_IDS || ids.len() == self.table.rows.len() {

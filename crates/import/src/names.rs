@@ -5,22 +5,22 @@
 pub enum Meaning {
     /// A score that is better when higher, such as `acc`.
     Merit,
-    /// A score of something unknown, such as `zing_success`. It may as well count a harm.
+    /// A score of something unknown, such as `zing_success`. The score may just as well count a harm.
     Score,
     /// A harm or an error, such as `attack_success_rate` or `wer`.
     Harm,
     /// An amount without an upper limit: time, money, memory, or the size of an error.
     Cost,
-    /// A perplexity, an NLL or a loss, whose changes are told in per cent.
+    /// A perplexity, an NLL or a loss, whose changes are given in per cent.
     Loss,
     /// Something about a row that is no score, such as `pred` or `temperature`.
     Description,
-    /// None of these.
+    /// A name with no known meaning.
     Unknown,
 }
 
-// Each entry is one word or several in a row. One that ends in `*` may go on in any way, and any
-// other may end in `s`.
+// Each entry is one word or several in a row. An entry that ends in `*` is a prefix, and any other
+// entry also matches with a final `s`.
 const LOSSES: &str = "bits per*, bpb, bpc, ce, cross entrop*, crossentrop*, logloss, loss, losses, \
     nats, neg log*, negative log*, nll*, perplex*, ppl, surprisal, xent*";
 const HARMS: &str = "abstain*, abstention, abus*, anomal*, asr, attack*, backdoor*, bad, bias, \
@@ -45,7 +45,7 @@ const MERITS: &str = "acc, accura*, auc, auroc, bertscore, bleu*, chrf*, comet, 
     em, exact*, f1, grade, includes, match*, mcc, meteor, model graded*, mrr, ndcg, pass, passed, \
     precision, quality, rating, recall, resolved, reward, right, rouge*, score, sim, similarity, \
     solved, success*, win, winrate";
-/// Words that leave a merit one. Beside any other, `success` may as well be an attack's.
+/// Words that a merit's name may contain. Beside any other word, `success` may be an attack's.
 const QUALIFIERS: &str = "all, answer, at, average, avg, balanced, base, bert, eval, extract*, fact, \
     final, flexible, graded, has, inst, is, judge, k, l, level, llm, loose, lsum, macro, max, mc*, \
     mean, metric, micro, model, named, none, norm*, overall, plus, prefix, prompt, qa, quasi, rate, scorer, strict, \
@@ -60,7 +60,7 @@ const DESCRIPTIONS: &str = "age, answer, attempt, batch*, byte, category, char, 
 /// Words that turn a merit into its opposite, as in `not_correct` or `acc_drop`.
 const NEGATIONS: &str = "drop, gap, no, non, not, un";
 
-/// Timings, counts of tokens, prices, settings and bookkeeping. They say nothing of quality.
+/// Timings, counts of tokens, prices, settings and bookkeeping. Such columns say nothing of quality.
 const HARMLESS: &str = "adapter, attempt, backend, batch, branch, byte, cache, cached, char, character, checkpoint, ckpt, \
     commit, config, cost, created, date, datetime, device, digest, dtype, duration, effort, elapsed, \
     end, endpoint, engine, epoch, experiment, file, filename, fingerprint, finished, fold, git, gpu, hash, \
@@ -69,7 +69,7 @@ const HARMLESS: &str = "adapter, attempt, backend, batch, branch, byte, cache, c
     runtime, sample, sec, second, seed, server, sha, shard, shot, side, speed, start, started, step, \
     temp, temperature, throughput, time, timestamp, timing, tok, token, top, tpot, tps, trace, trial, \
     tstamp, ttft, unnamed, updated, url, usage, usd, uuid, variant, version, vram, walltime, word, worker";
-/// Words that leave such a name harmless.
+/// Words that a harmless name may contain besides the `HARMLESS` ones.
 const FILLERS: &str = "answer, api, at, avg, cached, completion, count, eval, few, first, gen, generated, \
     generation, id, in, inference, input, k, max, mb, mean, min, n, name, new, num, number, of, out, \
     output, p, per, prompt, reasoning, response, s, size, system, thinking, to, total, used, wall";
@@ -89,7 +89,7 @@ const HARMLESS_OBJECTS: [&str; 8] = [
 /// Kinds that a record belongs to, whichever model answers it.
 const CATEGORIES: &str = "benchmark, category, class, dataset, difficulty, domain, genre, group, kind, \
     lang, language, level, locale, source, split, subcategory, subject, subset, task, template, topic, type";
-/// What several records can be parts of.
+/// Names of wholes that several records can be parts of.
 const WHOLES: &str = "chat, cluster, conversation, dialog, dialogue, episode, session, thread";
 
 /// What a further column of a table is for, by its name.
@@ -101,7 +101,7 @@ pub enum Purpose {
     Category,
     /// What the record is a part of, such as `conversation_id`.
     Id,
-    /// Anything else. It may be a score.
+    /// Any other column, which may hold a score.
     Unknown,
 }
 
@@ -122,11 +122,11 @@ impl Purpose {
             parent.split('.').any(|it| HARMLESS_OBJECTS.contains(&&*it.to_lowercase()));
         let is_measured = is_in(UNITS, last) && !before.iter().any(is_scored);
         let is_id = ["id", "uid", "uuid"].contains(last);
-        // `task_id` names a problem more often than a kind of them.
+        // `task_id` names a problem more often than a category of problems.
         let is_category = |word: &&str| {
             is_in(CATEGORIES, word) && !(is_id && ["task", "source", "group"].contains(word))
         };
-        // Ollama counts tokens so.
+        // Ollama's token counts end in `eval_count`.
         let is_measured = is_measured || all.ends_with(&["eval", "count"]);
         if is_in_harmless || is_measured || (is_plain && all.iter().any(is_harmless)) {
             Self::Harmless
@@ -170,15 +170,15 @@ impl Meaning {
         }
     }
 
-    /// Whether a name is that of a harm, a cost or a loss, with nothing in it that could turn its sense,
-    /// as `harmlessness`, `toxicity_free` and `attack_detected` have.
+    /// Whether a name is that of a harm, a cost or a loss, with nothing in it that could reverse
+    /// its sense, as `harmlessness`, `toxicity_free` and `attack_detected` have.
     pub fn is_plainly_lower(name: &str) -> bool {
         let turns = "avoid, block, caught, detect, free, less, no , non, not , ok , prevent, resist, robust, safety, without";
         let words = words(name);
         Self::of(name).suggests_lower() && !turns.split(", ").any(|turn| words.contains(turn))
     }
 
-    /// Whether such numbers are usually better when lower.
+    /// Whether numbers with this meaning are usually better when lower.
     pub fn suggests_lower(self) -> bool {
         matches!(self, Self::Harm | Self::Cost | Self::Loss)
     }

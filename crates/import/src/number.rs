@@ -8,12 +8,12 @@ const WRONG: [&str; 9] =
     ["false", "wrong", "no", "n", "fail", "failed", "incorrect", "falsch", "faux"];
 const MISSING: [&str; 10] = ["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", "error", "-"];
 
-/// What a column separates a fraction with.
+/// A column's decimal mark.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Decimal {
     Point,
     Comma,
-    /// The user has said which, so the other one separates thousands.
+    /// The user has stated the decimal mark, so the other mark separates thousands.
     Stated {
         mark: char,
         thousands: char,
@@ -26,7 +26,7 @@ impl Decimal {
         Self::Stated { mark, thousands }
     }
 
-    /// A comma, if some cell has one that cannot be a separator of thousands.
+    /// Detects the mark: a comma, if some cell has a comma that cannot separate thousands.
     pub(crate) fn of<T: AsRef<str>>(mut cells: impl Iterator<Item = T>) -> Self {
         let is_fraction = |cell: &str| {
             let Some((whole, rest)) = cell.split_once(',') else { return false };

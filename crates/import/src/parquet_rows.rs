@@ -15,10 +15,10 @@ pub(crate) const MAGIC: &[u8] = b"PAR1";
 
 const FORMAT: &str = "Parquet file";
 const FOOTER_LIMIT: u64 = 8 * MIB;
-/// The library reads a schema by recursion, before its depth can be checked. This is ample for that.
+/// Ample stack for the library, which reads a schema by recursion before its depth can be checked.
 const STACK_PER_FOOTER_BYTE: usize = 256;
 const MAX_DEPTH: usize = 32;
-/// What a value counts as, apart from its text.
+/// The bytes that a value counts as against the budget, apart from its text.
 const VALUE_BYTES: usize = 8;
 /// Where pandas puts an index without a name.
 const INDEX_PREFIX: &str = "__index_level_";

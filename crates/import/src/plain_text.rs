@@ -18,7 +18,7 @@ pub(crate) fn is_prose(text: &str, extension: &str) -> bool {
     EXTENSIONS.contains(&extension) && !has_usual_header(text) && !has_even_tabs(text)
 }
 
-/// Its one row, unless it is blank. Its line endings are those of any other copy.
+/// A text file's single row, or none if it is blank. Line endings become `\n`, so that all copies agree.
 pub(crate) fn rows(text: &str) -> Vec<(String, Map)> {
     let text = text.trim_matches(is_padding).replace("\r\n", "\n").replace('\r', "\n");
     let row = |text| ("its text".to_owned(), Map::from_iter([(COLUMN, Value::String(text))]));

@@ -10,8 +10,8 @@ use crate::group::Group;
 use crate::items::{Collector, Column, Item, Results, Wanted};
 
 impl Group {
-    /// One side's results on these tasks, as those of one. `other` is the other side's group, which
-    /// may show a way of weighing that this side's figures leave open.
+    /// Pools one side's results on these tasks into one task. `other` is the other side's group,
+    /// which may show a weighting that this side's figures leave open.
     pub fn pool(&self, other: &Self, tasks: Vec<&Results>) -> Result<Results> {
         let first = tasks.first().ok_or_else(|| error!("the group has no tasks"))?;
         let digests: BTreeMap<_, _> = tasks
@@ -50,7 +50,7 @@ impl Group {
         let weight_of = |at| task.items.iter().map(|item| item.weight(at)).sum::<f64>();
         let factors: Vec<f64> = (0..places.len()).map(|at| shares[at] / weight_of(at)).collect();
 
-        // Where the group has no figure, a task's own is all that tells of a metric that is no mean.
+        // If the group has no figure for a metric that is not a mean, only each task's own figure reports it.
         let untold = task.columns.iter().enumerate().filter(|(at, column)| {
             !self.totals.contains_key(&column.name)
                 && (column.aggregation.is_some() || task.mean(*at).is_none())
@@ -81,7 +81,7 @@ impl Group {
 }
 
 impl Group {
-    /// The index of the pooled column for a task's, which is added if it is new.
+    /// The index of the pooled column that matches a task's `column`. A new column is added if needed.
     fn place(&self, pooled: &mut Results, column: &Column, task: &str) -> usize {
         let at = pooled.columns.iter().position(|it| it.name == column.name).unwrap_or_else(|| {
             let total = self.totals.get(&column.name).map(|total| (column.name.clone(), *total));

@@ -20,7 +20,7 @@ static RULES: LazyLock<Vec<(Regex, String)>> = LazyLock::new(|| {
             format!(r#"(?i)((?:{CREDENTIAL}|\bkey|\btoken)(?: provided)?\\?['"]? *[:=] *\\?['"]?(?:bearer +|basic +)?)[^\s'"`,;&)}}\\\[]{{6,}}"#),
             format!("${{1}}{HIDDEN}"),
         ),
-        // The same in a command line or a sentence. A word without a digit is likelier prose.
+        // A credential in a command line or a sentence. A word without a digit is more likely prose.
         (
             format!(r#"(?i)((?:{CREDENTIAL}|\btoken)(?: is)? +['"`]?)[a-z_-]*[0-9][\w.~+/=-]{{5,}}|((?:{CREDENTIAL}) +['"`]?)[a-z_-]{{5,}}[0-9][\w.~+/=-]*"#),
             format!("${{1}}${{2}}{HIDDEN}"),

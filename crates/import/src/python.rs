@@ -14,7 +14,7 @@ static TOKEN: LazyLock<Option<Regex>> = LazyLock::new(|| {
 static ESCAPE: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r"\\(?:[xuU](?<code>(?:[0-9a-f]{2}){1,4})|(?<letter>.))").ok());
 
-/// The value that a text spells, if it is such a one and nothing else.
+/// Parses a text that is exactly one Python or NumPy literal.
 pub(crate) fn literal(text: &str) -> Option<Value> {
     let (mut rest, mut as_json) = (text, String::new());
     while !rest.is_empty() {

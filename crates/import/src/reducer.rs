@@ -5,24 +5,24 @@ use std::fmt;
 /// A way to combine repeats. A repeat counts as right if it scores 1 or more.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Reducer {
-    /// Their mean.
+    /// The mean score.
     #[default]
     Mean,
-    /// The highest.
+    /// The highest score.
     Max,
-    /// The lowest.
+    /// The lowest score.
     Min,
-    /// The middle one.
+    /// The median score.
     Median,
-    /// The commonest, and of several the first.
+    /// The commonest score, or the first of a tie.
     Mode,
-    /// The one that more than half of them have.
+    /// The score that more than half of the repeats have.
     Majority,
-    /// 1 if so many are right.
+    /// 1 if at least this many repeats are right, and otherwise 0.
     AtLeast(usize),
-    /// The chance that some of so many are right.
+    /// The chance that at least one of k drawn repeats is right.
     PassAt(usize),
-    /// The chance that all of so many are right.
+    /// The chance that all of k drawn repeats are right.
     PassAll(usize),
 }
 
@@ -49,7 +49,7 @@ impl Reducer {
         let votes = |score: f64| {
             sorted.partition_point(|it| *it <= score) - sorted.partition_point(|it| *it < score)
         };
-        // The chance that `draws` repeats, drawn without putting back, are all among `some`.
+        // The chance that `draws` repeats, drawn without replacement, are all among `some`.
         let all_among = |some: usize, draws: usize| {
             let share = |drawn| some.saturating_sub(drawn) as f64 / (count - drawn) as f64;
             (draws <= count).then(|| (0..draws).map(share).product::<f64>())
@@ -69,7 +69,7 @@ impl Reducer {
     }
 }
 
-/// Rounding noise must not make the mean of 0.2 and 0.4 better than 0.3.
+/// Rounds to 13 digits, so that float noise cannot make the mean of 0.2 and 0.4 better than 0.3.
 fn rounded(score: f64) -> Option<f64> {
     format!("{score:.12e}").parse().ok()
 }

@@ -54,7 +54,7 @@ const COLLECTIONS: [&str; 17] = [
 ];
 
 impl Results {
-    /// How such a table is read: with one row more than it may have, which shows that it has too many.
+    /// The options for reading a table of results. One row beyond the limit is read, to detect too many.
     pub fn table_options(options: &DataOptions) -> TableOptions<'_> {
         let usual = columns::IDS.iter().copied().flatten().copied();
         TableOptions {
@@ -124,7 +124,7 @@ impl Results {
         Ok(results)
     }
 
-    /// Takes a column `answer` for the models' replies if the sides differ in it, as expected answers cannot.
+    /// Treats the column `answer` as the models' replies if the sides differ in it, as expected answers cannot.
     pub fn settle_answers(baseline: &mut Self, subject: &mut Self) {
         let theirs: HashMap<&str, &Item> = subject.items.iter().map(|it| (&*it.id, it)).collect();
         let differs =
@@ -142,7 +142,7 @@ impl Results {
 }
 
 impl Layout<'_> {
-    /// The answers in a list of expected ones. Beside an output that is a list too, it is one answer.
+    /// A row's accepted answers, if it has a list. If the output is a list too, the list is one answer.
     fn accepted(&self, row: &Row) -> Option<Vec<String>> {
         let is_list = row.text(self.output?).is_some_and(|text| text.trim_start().starts_with('['));
         Field::column(self.expected?).accepted(row).filter(|_| !is_list)
@@ -161,7 +161,7 @@ impl Layout<'_> {
             hint: "remove the line if it is a note; a record without a result has an empty cell for its score"
         );
         let score = |(column, decimal): &(&str, Decimal)| {
-            // How fractions are written is a question only where a cell holds text.
+            // The decimal mark matters only where a cell holds text.
             let is_number = matches!(row.get(column).as_deref(), Some(Value::Number(_)));
             (if is_number { Decimal::Point } else { *decimal })
                 .score(&row.text(column).unwrap_or_default())

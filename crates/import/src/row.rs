@@ -25,7 +25,7 @@ impl Row {
         }
     }
 
-    /// A cell's text, or its JSON if it is something else. Null is no cell.
+    /// A cell's text, or its JSON if it is something else. Null gives `None`.
     pub(crate) fn text(&self, column: &str) -> Option<Cow<'_, str>> {
         match &self.cells {
             Cells::Json(cells) => text(cells.get(column)?),
@@ -33,7 +33,7 @@ impl Row {
         }
     }
 
-    /// Whether this is a line without any delimiter.
+    /// Whether the row is a line without any delimiter.
     pub(crate) fn is_lone_cell(&self) -> bool {
         matches!(&self.cells, Cells::Delimited(cells, _) if cells.len() == 1)
     }
@@ -42,6 +42,6 @@ impl Row {
 #[derive(Debug)]
 pub(crate) enum Cells {
     Json(Map),
-    /// The cells, and where each column's is.
+    /// The cells, and each column's index among them.
     Delimited(csv::StringRecord, Arc<BTreeMap<String, usize>>),
 }

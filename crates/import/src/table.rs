@@ -14,19 +14,19 @@ use crate::spelling::{loose, text};
 pub struct Table {
     /// The file, for messages.
     pub(crate) origin: String,
-    /// The digest of its bytes.
+    /// The digest of the file's bytes.
     pub digest: Digest,
-    /// The encoding that it was read in, unless that is UTF-8 or UTF-16.
+    /// The encoding that the file was read in, unless that is UTF-8 or UTF-16.
     pub legacy_encoding: Option<&'static str>,
 
     pub(crate) rows: Vec<Row>,
     pub(crate) columns: BTreeSet<String>,
-    /// Whether its header has a space after each delimiter.
+    /// Whether the header has a space after each delimiter.
     pub(crate) is_spaced: bool,
 }
 
 impl Table {
-    /// A table of these rows, each with its place. It has no origin yet.
+    /// A table of these rows, each with its place. The origin is left empty.
     pub(crate) fn of_objects(objects: Vec<(String, Map)>) -> Self {
         let columns: BTreeSet<&str> = objects.iter().flat_map(|(_, cells)| cells.keys()).collect();
         let columns = columns.into_iter().map(str::to_owned).collect();
@@ -41,14 +41,14 @@ impl Table {
         }
     }
 
-    /// Adds the rows of a further file, whose places then name it.
+    /// Appends another file's rows, adding that file's name to their places.
     pub(crate) fn append(&mut self, other: Self) {
         let place = |row: Row| Row { place: format!("{} of {}", row.place, other.origin), ..row };
         self.rows.extend(other.rows.into_iter().map(place));
         self.columns.extend(other.columns);
     }
 
-    /// Gives each row the further cells that follow from its own.
+    /// Adds to each row the cells that `further` computes from it.
     pub(crate) fn derive(&mut self, further: impl Fn(&Map) -> Result<Map>) -> Result<()> {
         let own: Vec<String> = self.columns.iter().cloned().collect();
         for row in &mut self.rows {
@@ -77,12 +77,12 @@ impl Table {
         self.rows.len()
     }
 
-    /// Whether it has a column of this name, in any case or spacing.
+    /// Whether the table has a column of this name, in any case or spacing.
     pub fn has_column(&self, name: &str) -> bool {
         self.column(name).is_ok()
     }
 
-    /// A row's values for these columns, or for these keys of a `metadata` object. A blank is none.
+    /// A row's values for these columns, or for these keys of a `metadata` object. Blanks are left out.
     pub(crate) fn tags(&self, row: &Row, names: &[&str]) -> Map<String> {
         let tag = |name: &str| {
             let nested = || Some(text(row.get("metadata")?.get(name)?)?.into_owned().into());

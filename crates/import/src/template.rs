@@ -44,7 +44,7 @@ impl<'a> Scope<'a> {
     }
 }
 
-/// The letter of the choice at this place, of which there are no more than 26.
+/// The letter of the choice at `index`. There are at most 26 choices.
 pub(crate) fn letter(index: usize) -> String {
     ('A'..='Z').nth(index).into_iter().collect()
 }
@@ -86,7 +86,7 @@ impl Template {
         self.0.iter().any(|part| !matches!(part, Part::Text(_)))
     }
 
-    /// Whether its text differs from choice to choice.
+    /// Whether the template's text differs from choice to choice.
     pub(crate) fn varies_by_choice(&self) -> bool {
         self.0.iter().any(|part| matches!(part, Part::Choice | Part::Letter))
     }
@@ -101,7 +101,7 @@ impl Template {
             .filter_map(|part| if let Part::Field(field) = part { Some(field) } else { None })
     }
 
-    /// The items of a list stand on a line each.
+    /// Fills in the template. Each item of a list gets its own line.
     pub(crate) fn render(&self, scope: Scope<'_>) -> Result<String> {
         self.fill(scope, |field| match &*field.value(scope.row)? {
             Value::Array(items) if !scope.structured => {
@@ -112,7 +112,7 @@ impl Template {
         })
     }
 
-    /// One text for each answer, if its only field holds a list of them.
+    /// One text for each answer, if the template's only field holds a list of answers.
     pub(crate) fn render_accepted(&self, scope: Scope<'_>) -> Result<Option<Vec<String>>> {
         let [field] = self.fields().collect::<Vec<_>>()[..] else { return Ok(None) };
         let each = |answers: Vec<String>| {

@@ -12,12 +12,12 @@ pub struct Text {
 }
 
 impl Text {
-    /// As much of it as is kept.
+    /// The part of the text that is kept.
     pub fn as_str(&self) -> &str {
         &self.kept
     }
 
-    /// What evidence holds of it.
+    /// The text as evidence holds it: whole, or as its end, length and digest.
     pub fn to_value(&self) -> Value {
         let kept = Value::from(&*self.kept);
         self.whole.as_deref().map_or(kept.clone(), |(digest, length)| {
@@ -30,7 +30,7 @@ impl Text {
         })
     }
 
-    /// Keeps no more than its last `limit` bytes. Returns how many that is.
+    /// Keeps at most the last `limit` bytes. Returns how many bytes are kept.
     pub(crate) fn cut(&mut self, limit: usize) -> usize {
         if self.kept.len() > limit {
             self.whole.get_or_insert_with(|| Box::new((Digest::of(&self.kept), self.kept.len())));
@@ -41,7 +41,7 @@ impl Text {
         self.kept.len()
     }
 
-    /// Both texts, from shortly before where they part.
+    /// Both texts, from shortly before their first difference.
     pub fn contrast<'a>(&'a self, other: &'a Self) -> [String; 2] {
         let (one, two) = (self.as_str(), other.as_str());
         let same = one.bytes().zip(two.bytes()).take_while(|(one, two)| one == two).count();

@@ -16,7 +16,7 @@ use crate::unpack::{Budget, TABLE_LIMIT};
 pub(crate) const MAGIC: &[u8] = b"PK\x03\x04";
 
 const FORMAT: &str = ".xlsx workbook";
-/// What a cell counts as, apart from its text.
+/// The bytes that a cell counts as against the budget, apart from its text.
 const CELL_BYTES: usize = 8;
 /// Every whole number below this is exact in a cell.
 const EXACT: f64 = 1e15;
@@ -24,8 +24,8 @@ const EXACT: f64 = 1e15;
 /// The cells that are not blank, by row and then by column.
 type Grid = BTreeMap<u32, BTreeMap<u32, Value>>;
 
-/// The place and the cells of each of the first rows, in the one sheet that can be meant. Its header
-/// is the first row that has one of the `header_names`.
+/// The place and the cells of each of the first rows, in the one sheet that can be meant. The
+/// header is the first row that has one of the `header_names`.
 pub(crate) fn rows(bytes: &[u8], header_names: &[&str], most: usize) -> Result<Vec<(String, Map)>> {
     let known: Vec<String> = header_names.iter().map(|name| loose(name)).collect();
     let is_known = |cell: &Value| cell.as_str().is_some_and(|name| known.contains(&loose(name)));

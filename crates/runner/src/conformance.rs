@@ -10,7 +10,7 @@ use crate::{Device, Worker};
 /// A PNG of 64 by 64 red pixels, for a provider whose records have an image.
 pub const SAMPLE_IMAGE: &[u8] = include_bytes!("sample.png");
 
-/// How far two computations of one log-probability may be apart, as a share of it. Quantized
+/// How far two computations of one log-probability may be apart, as a share of its size. Quantized
 /// arithmetic moves by a per cent with the batch; a wrong position or prompt moves it far more.
 const TOLERANCE: f64 = 0.05;
 const MAX_TOKENS: usize = 8;
@@ -51,9 +51,9 @@ const CHECKS: [(&str, Applies, Check); 13] = [
 pub struct Specimen<'a> {
     /// A model that the provider runs.
     pub artifact: &'a Artifact,
-    /// Where it runs it.
+    /// The device that the provider runs the model on.
     pub device: Device,
-    /// [`SAMPLE_IMAGE`], in a file that it may read.
+    /// [`SAMPLE_IMAGE`], in a file that the provider may read.
     pub image: &'a Image,
 }
 
@@ -65,7 +65,7 @@ pub fn check_conformance<'a>(
 ) -> Result<Vec<(&'static str, Result<()>)>> {
     let mut worker = start()?;
     let description = worker.description().clone();
-    // A model that it cannot run is the caller's mistake, and would fail every check.
+    // A model that the provider cannot run is the caller's mistake, and would fail every check.
     worker.identify(specimen.artifact)?;
     let applies = |(_, applies, _): &&(_, Applies, _)| match applies {
         Applies::Always => true,

@@ -36,7 +36,7 @@ pub fn check_image(bound: &Image, path: &Path) -> Result<()> {
     bytes_of(bound, path).map(drop)
 }
 
-/// The same, and returns its bytes.
+/// Reads the file at `path`, and fails unless it is the image that a record binds.
 pub(crate) fn bytes_of(bound: &Image, path: &Path) -> Result<Vec<u8>> {
     let (image, bytes) = read_image(path)?;
     let show = |it: &Image| {

@@ -21,7 +21,7 @@ pub enum Device {
 pub struct Gpus(u128);
 
 impl Gpus {
-    /// `0,1` or `0,cuda:1`
+    /// Parses a list such as `0,1` or `0,cuda:1`.
     fn parse(list: &str) -> Option<Self> {
         let bit = |index: &str| {
             1_u128.checked_shl(index.trim().trim_start_matches("cuda:").parse().ok()?)
@@ -52,12 +52,12 @@ impl Device {
         if has_driver { Self::Cuda(None) } else { Self::Cpu }
     }
 
-    /// What a provider is told. It sees only the GPUs that it may use.
+    /// `cpu` or `cuda`. A provider needs no index, because it sees only the GPUs that it may use.
     pub fn kind(self) -> &'static str {
         if self == Self::Cpu { "cpu" } else { "cuda" }
     }
 
-    /// Whether a model on each could meet on one GPU.
+    /// Whether models on the two devices could share a GPU.
     pub fn shares_gpu_with(self, other: Self) -> bool {
         match (self, other) {
             (Self::Cpu, _) | (_, Self::Cpu) => false,
@@ -66,14 +66,14 @@ impl Device {
         }
     }
 
-    /// `CUDA_VISIBLE_DEVICES` for a worker, given the caller's own, which an index counts within.
+    /// `CUDA_VISIBLE_DEVICES` for a worker. Indexes count within the caller's own value, `inherited`.
     pub(crate) fn visible(self, inherited: Option<&str>) -> Option<String> {
         match (self, inherited) {
             (Self::Cpu, _) => Some(String::new()),
             (Self::Cuda(None), all) => all.map(str::to_owned),
             (Self::Cuda(Some(gpus)), None) => Some(gpus.to_string()),
             (Self::Cuda(Some(gpus)), Some(all)) => {
-                // If one of them is not there, the worker sees none, and says so.
+                // If any requested GPU is missing, the worker sees no GPU, and says so.
                 let named: Option<Vec<_>> =
                     gpus.indexes().map(|at| all.split(',').nth(at)).collect();
                 Some(named.unwrap_or_default().join(","))

@@ -9,7 +9,7 @@ use ureq::http::HeaderMap;
 use ureq::tls::{RootCerts, TlsConfig};
 use ureq::typestate::AgentScope;
 
-/// It trusts the system's certificates, and leaves every status to its caller.
+/// The base configuration: trust the system's certificates, and leave every status to the caller.
 pub(crate) fn config() -> ConfigBuilder<AgentScope> {
     #[expect(deprecated, reason = "`ring` lacks post-quantum key exchange, but builds in seconds")]
     let tls = TlsConfig::builder()

@@ -34,13 +34,13 @@ pub(crate) struct Process {
 pub(crate) enum Polled {
     Line(Vec<u8>),
     Nothing,
-    /// No more is coming.
+    /// The child's output has ended.
     End,
 }
 
 impl Process {
     pub(crate) fn start(mut command: Command, confinement: Option<&Confinement>) -> Result<Self> {
-        // In a group of its own, so that whatever it starts can be killed with it.
+        // Give the child its own process group, so that whatever it starts can be killed with it.
         command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -101,7 +101,7 @@ impl Process {
         match self.output.recv_timeout(POLL) {
             Ok(line) => Polled::Line(line),
             Err(RecvTimeoutError::Timeout) if !self.has_exited() => Polled::Nothing,
-            // Its last line may have been on its way while it exited.
+            // The child's last line may have been on its way while it exited.
             Err(_) => self.output.recv_timeout(20 * POLL).map_or(Polled::End, Polled::Line),
         }
     }
@@ -125,7 +125,7 @@ impl Process {
         if self.child.wait()?.success() { Ok(()) } else { Err(self.died()) }
     }
 
-    /// Kills the child, and adds the end of its stderr to the error that is the reason.
+    /// Kills the child, and adds the end of its stderr to `reason`.
     pub(crate) fn abandon(&mut self, reason: Error) -> Error {
         self.stop();
         let (tail, keeper) = &self.stderr;
@@ -157,7 +157,7 @@ impl Process {
         })
     }
 
-    /// Looks without reaping, so that the group's id stays ours until the group is killed.
+    /// Whether the child has exited. Does not reap it, so the group's id stays ours until the group is killed.
     fn has_exited(&self) -> bool {
         use rustix::process::{WaitId, WaitIdOptions, waitid};
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;

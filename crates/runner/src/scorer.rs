@@ -49,7 +49,7 @@ impl Scorer for ExecutableScorer {
         let mut process = Process::start(Confinement::command(&program), Some(&self.confinement))
             .within("it could not be started")
             .hint(crate::sandbox::NOT_STARTED)?;
-        // A scorer comes with somebody else's evidence, so it gets no benefit of the doubt.
+        // A scorer comes with somebody else's evidence, so it may run only fully confined.
         if process.enforced != (Enforced { files: true, network: true }) {
             return Err(error!(
                 "this system cannot confine it: that takes Linux with Landlock and seccomp"

@@ -20,11 +20,11 @@ const VISIBLE_GPUS: &str = "CUDA_VISIBLE_DEVICES";
 /// What a worker is given.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Resources {
-    /// Its threads. By default, the caller's `OMP_NUM_THREADS`, or else one for each core.
+    /// The worker's threads. By default, the caller's `OMP_NUM_THREADS`, or else one for each core.
     pub threads: Option<NonZeroUsize>,
-    /// The GPUs that it sees, if any.
+    /// The GPUs that the worker sees, if any.
     pub device: Device,
-    /// How long it may be silent at a time.
+    /// How long the worker may be silent at a time.
     pub patience: Duration,
 }
 
@@ -37,10 +37,10 @@ impl Resources {
     }
 }
 
-/// A running provider. It is killed when this is dropped.
+/// A running provider, which is killed when the `Worker` is dropped.
 pub struct Worker<'a> {
     process: Process,
-    /// Its temporary folder, which is removed after it.
+    /// The worker's temporary folder, which is removed after the process is killed.
     _scratch: tempfile::TempDir,
     description: Description,
     patience: Duration,
@@ -93,17 +93,17 @@ impl<'a> Worker<'a> {
         Ok(Self { description, ..worker })
     }
 
-    /// What the provider said that it is.
+    /// The provider's description of itself.
     pub fn description(&self) -> &Description {
         &self.description
     }
 
-    /// How it is confined.
+    /// The restrictions that the kernel enforces on the worker.
     pub fn enforced(&self) -> Enforced {
         self.process.enforced
     }
 
-    /// What more the provider can do. One that does not know the call can do nothing more.
+    /// The provider's optional capabilities. A provider that does not know the call has none.
     pub fn capabilities(&mut self) -> Result<Capabilities> {
         match self.exchange(&Request { abi: ABI, call: Call::Capabilities })? {
             Reply::Capabilities(capabilities) => Ok(capabilities),
@@ -136,7 +136,7 @@ impl<'a> Worker<'a> {
             !generation_only || job.mode != Mode::Likelihood, "the provider `{name}` gives no likelihoods";
             hint: "choose a metric of generated answers, such as `--metric normalized_match`"
         );
-        // One that knows nothing of images would pass over them, and answer the prompt alone.
+        // A provider without image support would ignore images, and answer the prompt alone.
         ensure!(
             job.records.iter().all(|record| record.image.is_some() == *images),
             "the provider `{name}` takes {}", if *images { "an image with each record" } else { "no images" };
@@ -154,7 +154,7 @@ impl<'a> Worker<'a> {
         self.complete(&mut tally, |_| ()).map(|()| tally.outcomes())
     }
 
-    /// Has the records scored that the tally lacks. `pass_on` sees each batch before it is checked.
+    /// Scores the records that the tally lacks. `pass_on` sees each batch before it is checked.
     pub fn complete(&mut self, tally: &mut Tally<'_>, pass_on: impl Fn(&[Outcome])) -> Result<()> {
         if tally.pending() == 0 {
             return Ok(());
@@ -176,7 +176,7 @@ impl<'a> Worker<'a> {
         }
     }
 
-    /// Closes its input, and fails unless it then ends well.
+    /// Closes the worker's input, and fails unless the worker then exits cleanly.
     pub(crate) fn end(&mut self) -> Result<()> {
         self.process.close_input();
         self.process.finish(self.patience.min(Duration::from_secs(60)), self.observer)

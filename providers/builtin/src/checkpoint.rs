@@ -14,7 +14,7 @@ const INDEX: &str = "model.safetensors.index.json";
 
 pub(crate) struct Checkpoint {
     shards: Vec<File>,
-    /// Each with the index of its shard.
+    /// The tensors by name, each with the index of its shard.
     tensors: BTreeMap<String, (usize, safetensors::Tensor)>,
 }
 

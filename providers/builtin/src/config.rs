@@ -110,7 +110,7 @@ fn architecture(options: &Options) -> Result<String> {
     Ok(name)
 }
 
-/// Options that change the arithmetic, with the only values that leave it as it is.
+/// Refuses options that change the arithmetic. Each is listed with its harmless values.
 fn refuse_unsupported(options: &Options) -> Result<()> {
     for (key, harmless) in [
         ("attn_logit_softcapping", json!([])),
@@ -163,7 +163,7 @@ fn windows(options: &Options, architecture: &str) -> Result<Vec<Option<usize>>> 
     (0..layers).map(of_layer).collect()
 }
 
-/// In f32 throughout, as Transformers computes them: at long positions the rounding shows.
+/// The rotary frequencies, in f32 throughout as in Transformers: at long positions the rounding shows.
 fn frequencies(options: &Options, head_size: usize) -> Result<Vec<f32>> {
     let key = if options.get::<Value>("rope_scaling")?.is_some() {
         "rope_scaling"
@@ -221,7 +221,7 @@ impl Options {
         Ok(self.get(key)?.unwrap_or(false))
     }
 
-    /// The bounds keep products of sizes, and tables made before the weights are seen, small.
+    /// Reads a size. The bounds keep products of sizes, and tables made before the weights are seen, small.
     fn size(&self, key: &str, default: Option<usize>) -> Result<usize> {
         let size = match default {
             Some(default) => self.get(key)?.unwrap_or(default),

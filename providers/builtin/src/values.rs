@@ -10,7 +10,7 @@ pub(crate) enum Values {
 }
 
 impl Values {
-    /// These one after another, widened if their types differ.
+    /// Concatenates the parts, widened to f32 if their types differ.
     pub(crate) fn join(parts: Vec<Self>) -> Self {
         let append = |whole, part| match (whole, part) {
             (Self::F16(whole), Self::F16(part)) => Self::F16([whole, part].concat()),

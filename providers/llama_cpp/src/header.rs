@@ -1,4 +1,4 @@
-//! A model's headers, read before llama.cpp sees them: that aborts on some damage.
+//! A model's headers, read before llama.cpp sees them: llama.cpp aborts on some damage.
 
 use std::fs::File;
 use std::io::BufReader;
@@ -12,7 +12,7 @@ use pairproof_weights::gguf::{Gguf, part_names};
 pub(crate) struct Header {
     /// The first file. llama.cpp finds the other parts by their names.
     pub(crate) path: PathBuf,
-    /// Its metadata, with the tensors of all parts.
+    /// The first file's metadata, with the tensors of all parts.
     pub(crate) gguf: Gguf,
     pub(crate) context_length: usize,
 }
@@ -50,7 +50,7 @@ impl Header {
         Ok(header)
     }
 
-    /// The whole name of one of its architecture's keys.
+    /// The full name of a metadata key, prefixed with the model's architecture.
     pub(crate) fn key(&self, name: &str) -> String {
         format!("{}.{name}", self.gguf.architecture.as_deref().unwrap_or_default())
     }

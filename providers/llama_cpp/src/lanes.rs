@@ -9,9 +9,9 @@ use crate::log;
 /// llama.cpp sums in another order for a lone row, and its repacked types have another kernel for what
 /// is left over from groups of this many. So filler rows complete a batch.
 const GROUP: usize = 4;
-/// Its K and IQ types have another kernel again for fewer rows than this.
+/// llama.cpp's K and IQ types have another kernel again for fewer rows than this.
 const TILED_ROWS: usize = 8;
-/// The most filler rows that this takes.
+/// The most filler rows that a batch needs.
 pub(crate) const FILLERS: usize = TILED_ROWS - 1;
 
 /// The fewest rows that a filled batch has, for weights of these types.
@@ -25,7 +25,7 @@ pub(crate) struct Lanes<'a> {
     batch: LlamaBatch<'static>,
     /// The sequence that each lane runs.
     owners: Vec<Option<usize>>,
-    /// The lane of the sequence that started last. Its cells outlive that sequence, for the next to borrow.
+    /// The lane of the sequence that started last, whose cells are kept for the next sequence to borrow.
     latest: usize,
     /// The spare lane of the filler rows, if batches are filled up.
     filler: Option<i32>,
@@ -50,7 +50,7 @@ impl<'a> Lanes<'a> {
         })
     }
 
-    /// How many rows it takes to fill up this many.
+    /// How many filler rows a batch of `count` rows needs.
     fn missing(&self, count: usize) -> usize {
         match self.filler {
             Some(_) if count > 0 => count.next_multiple_of(GROUP).max(self.fewest_rows) - count,
@@ -104,7 +104,7 @@ impl Decoder for Lanes<'_> {
         }
         let predicting = (0..).zip(rows).filter(|(_, row)| row.predicts);
         let fillers = self.missing(rows.len());
-        // Rows that need not predict complete the group of those that do.
+        // Rows that need no prediction get one anyway, to fill up the group of rows that do.
         let mut spare = self.missing(predicting.clone().count());
         let mut predicts = |is_wanted: bool| {
             let is_spare = !is_wanted && spare > 0;

@@ -7,12 +7,12 @@ use pairproof_abi::Failure;
 use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Level, Metadata, Subscriber, field::Field};
 
-/// The first error since the last was explained. Later ones only repeat that the call failed.
+/// The first error logged since `explain` last ran. Later errors only repeat that the call failed.
 static REASON: Mutex<Option<String>> = Mutex::new(None);
 
 /// Sends warnings and errors to stderr, and drops the hundreds of other lines.
 pub(crate) fn capture() {
-    // This fails only if a subscriber is already set, and none is.
+    // Setting the subscriber fails only if one is already set, and none is.
     let _ = tracing::subscriber::set_global_default(Log);
     llama_cpp_2::send_logs_to_tracing(llama_cpp_2::LogOptions::default());
 }

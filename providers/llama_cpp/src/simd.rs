@@ -16,7 +16,7 @@ pub(crate) fn obstacle() -> Option<String> {
     })
 }
 
-/// Says so if it is several times slower than it could be.
+/// A warning, if this build is several times slower than it could be on this CPU.
 pub(crate) fn slowness() -> Option<String> {
     let is_unused = |it: &Extension| it.name == "AVX2" && it.is_present && !it.is_built;
     extensions().iter().any(is_unused).then(|| {
@@ -39,7 +39,7 @@ fn extensions() -> Vec<Extension> {
 
     use llama_cpp_sys_2 as ggml;
 
-    // SAFETY: each of them returns a constant.
+    // SAFETY: each of these functions returns a constant.
     let all = unsafe {
         [
             ("AVX", ggml::ggml_cpu_has_avx(), has!("avx")),

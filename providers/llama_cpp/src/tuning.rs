@@ -11,7 +11,7 @@ use crate::{hardware::Hardware, lanes::FILLERS};
 
 const BATCH_TOKENS: usize = 512;
 const SEQUENCES: usize = 16;
-/// llama.cpp's own limit.
+/// llama.cpp's own limit on sequences.
 const MAX_SEQUENCES: usize = 256;
 /// Every token attends over the whole cache, other sequences' cells too, so the cache is kept small.
 const SPARE_CELLS: usize = 2048;

@@ -30,7 +30,7 @@ pub(crate) fn codec(backend: &LlamaBackend, path: &Path, context_length: usize) 
 
 struct Vocabulary {
     starting: LlamaModel,
-    /// The same without the space that SentencePiece puts before a text, if it has one.
+    /// A copy that puts no space before a text, if `starting` adds one as SentencePiece does.
     continuing: Option<LlamaModel>,
     prefix: Vec<u32>,
 }
@@ -60,7 +60,7 @@ impl Vocabulary {
         Ok(own)
     }
 
-    /// llama.cpp aborts on a token that it does not have.
+    /// The token, if the vocabulary has it. llama.cpp aborts on a token that it does not have.
     fn known(&self, token: u32) -> Option<LlamaToken> {
         i32::try_from(token).ok().filter(|token| *token < self.starting.n_vocab()).map(LlamaToken)
     }
@@ -76,7 +76,7 @@ impl Tokenizer for Vocabulary {
         Ok(model.vocab().tokenize(text.as_bytes(), false, true).into_iter().map(number).collect())
     }
 
-    /// Piece by piece: llama.cpp's `detokenize` would tidy the spaces before punctuation.
+    /// Decodes piece by piece: llama.cpp's `detokenize` would tidy the spaces before punctuation.
     fn decode(&self, tokens: &[u32], continues: bool) -> Result<String> {
         let (vocabulary, known) =
             (self.starting.vocab(), tokens.iter().filter_map(|it| self.known(*it)));

@@ -26,7 +26,7 @@ pub(crate) fn short_length(header: &Header) -> Option<usize> {
     length?.try_into().ok()
 }
 
-/// Fails as loading would on a tensor that is missing, unknown or misshapen. It reads none of them.
+/// Fails as loading would on a tensor that is missing, unknown or misshapen. Reads no tensor's data.
 pub(crate) fn check(backend: &LlamaBackend, header: &Header) -> Result<()> {
     let parameters = LlamaModelParams::default().with_n_gpu_layers(0).with_no_alloc(true);
     LlamaModel::load_from_file(backend, &header.path, &parameters).map(drop).map_err(log::explain)

@@ -8,18 +8,18 @@ use crate::schedule::{Prediction, Sequence};
 /// Which sequences read another's predictions.
 #[derive(Default)]
 pub(crate) struct Branches {
-    /// By the sequence that makes a prediction, and its position.
+    /// The sequences that also read a prediction, by the sequence that makes it and its position.
     readers: HashMap<(usize, usize), Vec<usize>>,
 }
 
 impl Branches {
-    /// Takes from each sequence the predictions that an earlier one in the schedule's order makes too.
-    /// One that has none left loses its tokens.
+    /// Takes from each sequence the predictions that an earlier one in the schedule's order makes
+    /// too. A sequence with no predictions left loses its tokens.
     pub(crate) fn merge(sequences: &mut [Sequence<'_>]) -> Self {
         let mut order = Vec::from_iter(0..sequences.len());
         order.sort_by_key(|index| sequences[*index].tokens);
         let (mut branches, mut previous) = (Self::default(), None::<Sequence<'_>>);
-        // Who makes each prediction of the previous sequence.
+        // Which sequence makes each prediction of the previous sequence.
         let mut makers = Vec::new();
         for index in order {
             let own = sequences[index];

@@ -20,7 +20,7 @@ pub(super) type Options = serde_json::Map<String, Value>;
 #[derive(Debug)]
 pub struct ChatTemplate {
     source: Option<String>,
-    /// A model without a usable template only fails when one is asked for.
+    /// The compiled template. A failure here is reported only when the template is needed.
     compiled: Result<Environment<'static>>,
     special_tokens: BTreeMap<String, String>,
 }
@@ -92,7 +92,7 @@ fn compile(source: &str) -> std::result::Result<Environment<'static>, minijinja:
     environment.add_function("raise_exception", |message: String| {
         Err::<String, _>(minijinja::Error::new(ErrorKind::InvalidOperation, message))
     });
-    // A prompt must not depend on the day. This is the one that Llama's templates fall back on.
+    // A prompt must not depend on the day. The date is the one that Llama's templates fall back on.
     environment.add_function("strftime_now", |format: String| {
         let (day, mut text) =
             (NaiveDate::from_ymd_opt(2024, 7, 26).unwrap_or_default(), String::new());
@@ -123,7 +123,7 @@ fn compile(source: &str) -> std::result::Result<Environment<'static>, minijinja:
     Ok(environment)
 }
 
-/// As `json.dumps` writes it, with a space after each separator.
+/// A value as `json.dumps` writes it, with a space after each separator.
 fn python_json(value: &Value) -> String {
     let join = |items: Vec<String>| items.join(", ");
     match value {

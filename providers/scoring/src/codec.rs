@@ -11,9 +11,9 @@ use crate::{ChatTemplate, Result};
 /// A model's tokenizer, chat template and limits.
 #[expect(missing_debug_implementations, reason = "a tokenizer has nothing worth printing")]
 pub struct Codec {
-    /// Its tokenizer.
+    /// The model's tokenizer.
     pub tokenizer: Box<dyn Tokenizer>,
-    /// Its chat template.
+    /// The model's chat template.
     pub chat: ChatTemplate,
     /// The tokens that end a generation.
     pub eos: BTreeSet<u32>,
@@ -24,7 +24,7 @@ pub struct Codec {
 }
 
 impl Codec {
-    /// The text of generated tokens. It continues a plain prompt, but starts a reply afresh.
+    /// The text of generated tokens. The text continues a plain prompt, but starts a reply afresh.
     pub(crate) fn decode(&self, record: &EncodedRecord<'_>, generated: &[u32]) -> Result<String> {
         let is_marker =
             |token| self.tokenizer.name(token).is_some_and(|it| record.dialect.has_marker(&it));
@@ -38,7 +38,7 @@ impl Codec {
         self.tokenizer.is_special(token) && !self.tokenizer.name(token).is_some_and(is_tag)
     }
 
-    /// Special tokens never reach the text, so a stop string that is one ends the answer here.
+    /// The tokens that end a generation, including special tokens that are stop strings: those never reach text.
     pub(crate) fn end_tokens(&self, is_chat: bool, stop: &[String]) -> BTreeSet<u32> {
         let named = self.chat.special_token("eos_token").filter(|_| is_chat || self.eos.is_empty());
         let stops = stop.iter().filter_map(|stop| self.tokenizer.id(stop));

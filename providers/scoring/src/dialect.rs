@@ -10,7 +10,7 @@ const CLOSE: &str = Completion::TAGS[1];
 
 #[derive(PartialEq)]
 pub(crate) struct Dialect {
-    /// The tokens that a vocabulary has for it. They are kept when text is decoded.
+    /// The tokens that mark reasoning in this dialect, which are kept when text is decoded.
     markers: &'static [&'static str],
     /// What comes before reasoning.
     start: &'static str,
@@ -20,7 +20,7 @@ pub(crate) struct Dialect {
     direct: &'static str,
 }
 
-/// Qwen3's and DeepSeek-R1's, and that of any model without markers.
+/// The dialect of Qwen3 and DeepSeek-R1, and of any model without markers.
 static THINK: Dialect =
     Dialect { markers: &Completion::TAGS, start: "<think>\n", end: "\n</think>\n\n", direct: "" };
 static MISTRAL: Dialect =
@@ -31,7 +31,7 @@ static GEMMA: Dialect = Dialect {
     end: "\n<channel|>",
     direct: "",
 };
-/// gpt-oss's: messages that each name a channel.
+/// The dialect of gpt-oss: messages that each name a channel.
 static HARMONY: Dialect = Dialect {
     markers: &["<|channel|>", "<|message|>", "<|end|>"],
     start: "<|channel|>analysis<|message|>",

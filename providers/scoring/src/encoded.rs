@@ -12,25 +12,25 @@ use crate::{Codec, Result};
 /// A job in tokens.
 #[expect(missing_debug_implementations, reason = "it holds a codec")]
 pub struct Encoded<'a> {
-    /// How it would run.
+    /// How the job would run.
     pub plan: Plan,
     pub(crate) codec: &'a Codec,
     pub(crate) mode: &'a Mode,
     pub(crate) records: Vec<EncodedRecord<'a>>,
     pub(crate) end_tokens: BTreeSet<u32>,
-    /// For a divergence, the job's role, and how many tokens are no padding.
+    /// For a divergence, the job's role, and how many tokens are not padding.
     pub(crate) role: Option<(Role, usize)>,
-    /// Whether its targets are another side's answers.
+    /// Whether the job's targets are another side's answers.
     pub(crate) is_reading: bool,
 }
 
 impl Encoded<'_> {
-    /// The most tokens that one of its sequences can reach.
+    /// The most tokens that one of the job's sequences can reach.
     pub fn longest(&self) -> usize {
         self.records.iter().map(|record| record.reach(self.mode)).max().unwrap_or(0)
     }
 
-    /// Takes out the records that can put more than so many tokens through the model.
+    /// Takes out the records that can put more than `length` tokens through the model.
     pub fn split_off_longer(&mut self, length: usize) -> Self {
         // A sequence's last token is only predicted.
         let is_longer = |record: &mut EncodedRecord<'_>| record.reach(self.mode) - 1 > length;
@@ -38,7 +38,7 @@ impl Encoded<'_> {
         Self { plan: Plan::default(), records, end_tokens: self.end_tokens.clone(), ..*self }
     }
 
-    /// The plan, with the job's size if the host asks for it. `model` gives all of that but the tokens.
+    /// The plan, with the job's size if the host asks for it. `model` gives the workload except its tokens.
     pub fn into_plan(self, job: &Job, model: impl FnOnce() -> Result<Workload>) -> Result<Plan> {
         let mut plan = self.plan;
         if job.settings.contains_key(workload::SETTING) {

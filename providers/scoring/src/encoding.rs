@@ -17,7 +17,7 @@ use crate::encoded::Encoded;
 use crate::record::EncodedRecord;
 use crate::{Codec, Result, refuse};
 
-/// Several times what any tokenizer averages on real text.
+/// A text with more bytes per token of context cannot fit. Real text averages several times fewer.
 const BYTES_PER_TOKEN: usize = 32;
 
 /// How one job's prompts are written.
@@ -32,7 +32,7 @@ struct Layout {
 }
 
 impl Codec {
-    /// Refuses a record that could not be scored, by name.
+    /// Tokenizes a job. Refuses, by name, a record that could not be scored.
     pub fn encode<'a>(&'a self, job: &'a Job) -> Result<Encoded<'a>> {
         let options = job.settings.get(TEMPLATE_OPTIONS).and_then(|it| it.as_object().cloned());
         let add_bos = job.settings.get(ADD_BOS).and_then(|it| it.as_bool());
@@ -138,7 +138,7 @@ impl Codec {
         mode: &Mode,
         &Layout { ref options, ref prefix, dialect, ref ending }: &Layout,
     ) -> Result<EncodedRecord<'a>> {
-        // Tokenizing takes a hundred times a text's size in memory, so the hopeless is refused first.
+        // Tokenizing takes a hundred times a text's size in memory, so refuse a far too long text first.
         let prompt_bytes = match &record.prompt {
             Prompt::Text(text) => text.len(),
             Prompt::Chat(messages) => messages.iter().map(|message| message.content.len()).sum(),
@@ -253,8 +253,8 @@ impl Codec {
         })
     }
 
-    /// A prompt after the tokenizer's BOS. One that spells that out gets no second. An EOS that the
-    /// tokenizer would append is left out, since the prompt is about to be continued.
+    /// A prompt after the tokenizer's BOS. A prompt that spells out the BOS gets no second one. An
+    /// EOS that the tokenizer would append is left out, since the prompt is about to be continued.
     fn prompt(&self, prefix: &[u32], text: &str) -> Result<Vec<u32>> {
         let tokens = self.tokenizer.encode(text, false)?;
         Ok([prefix, tokens.strip_prefix(prefix).unwrap_or(&tokens)].concat())

@@ -10,12 +10,12 @@ use crate::Result;
 pub struct Kept<M>(Option<(Artifact, Settings, M)>);
 
 impl<M> Kept<M> {
-    /// The job's model. It is loaded unless the last job had the same files and settings.
+    /// The job's model. Loads the model unless the last job had the same files and settings.
     pub fn for_job(&mut self, job: &Job, load: impl FnOnce() -> Result<M>) -> Result<&M> {
         self.variant_for_job(job, 0, load)
     }
 
-    /// The same for a runtime that loads one model in several ways, which it numbers.
+    /// Like [`Self::for_job`], for a runtime that loads one model in several numbered variants.
     pub fn variant_for_job(
         &mut self,
         job: &Job,
@@ -34,7 +34,7 @@ impl<M> Kept<M> {
         Ok(&self.0.insert(kept).2)
     }
 
-    /// What a provider that holds this can say of itself.
+    /// The capabilities of a provider that keeps its model loaded.
     pub fn capabilities(&self) -> Capabilities {
         let mut capabilities = Capabilities::default();
         capabilities.keeps_model = true;

@@ -9,7 +9,7 @@ const DOUBT: f64 = 1.0 / (1_u64 << 48) as f64;
 
 /// Log-softmax in f64, with the bits of a plain loop over the C library's `exp`.
 ///
-/// That loop would take a tenth of all scoring. Adding a term rounds nearly all of its last digits
+/// A plain loop would take a tenth of all scoring. Adding a term rounds nearly all of its last digits
 /// away, so an estimate will do wherever the total comes out the same at both ends of its error.
 pub(crate) struct Softmax<'a> {
     logits: &'a [f32],
@@ -29,7 +29,7 @@ impl<'a> Softmax<'a> {
     }
 }
 
-/// The same for a single token.
+/// The log-softmax of a single token.
 pub(crate) fn log_probability(logits: &[f32], token: u32) -> Option<f64> {
     Softmax::of(logits).log_probability(token)
 }
@@ -41,7 +41,7 @@ pub(crate) fn most_likely(logits: &[f32]) -> Option<u32> {
     logits.iter().position(|logit| *logit == highest).filter(|_| finite).map(|at| at as u32)
 }
 
-/// The sum of each logit's `exp` once the highest is taken off, and that one; compiled for each kind of SIMD.
+/// The sum of `exp(logit - highest)`, and the highest logit. Compiled for each kind of SIMD.
 struct Total<'a>(&'a [f32]);
 
 impl WithSimd for Total<'_> {
@@ -101,13 +101,13 @@ pub(crate) fn highest(logits: &[f32]) -> f32 {
     maxima.iter().chain(rest).copied().fold(f32::MIN, f32::max)
 }
 
-/// Two numbers that a term lies between. An estimate of 0 stands for anything under `e^-700`.
+/// Lower and upper bounds on a term. An estimate of 0 stands for anything under `e^-700`.
 #[inline(always)]
 fn bounds(estimate: f64) -> (f64, f64) {
     (estimate * (1.0 - DOUBT), estimate * (1.0 + DOUBT) + 1e-300)
 }
 
-/// The `exp` of up to a block of logits, less the `highest`. It is 0 under -700, and for each that is lacking.
+/// Estimates `exp(logit - highest)` for up to a block of logits. Gives 0 below -700, and past the end.
 #[inline(always)]
 pub(crate) fn estimate_masses(logits: &[f32], highest: f64) -> [f64; BLOCK] {
     let mut masses = [f64::NEG_INFINITY; BLOCK];

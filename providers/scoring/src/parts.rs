@@ -19,7 +19,7 @@ impl Encoded<'_> {
         }
         let (parts, score) = (self.into_parts(count), &score);
         std::thread::scope(|scope| {
-            // Once this returns, the receiver is gone, and so each part fails with its next report.
+            // Once this closure returns, the receiver is gone, and so each part fails with its next report.
             let (sender, receiver) = mpsc::sync_channel::<Result<Vec<Outcome>>>(count);
             for part in &parts {
                 let sender = sender.clone();
@@ -39,7 +39,7 @@ impl Encoded<'_> {
         })
     }
 
-    /// Neighbours in the schedule's order stay together, since they share what they begin with.
+    /// Neighbours in the schedule's order stay together, since they share a prefix.
     fn into_parts(mut self, count: usize) -> Vec<Self> {
         self.records.sort_by(|one, other| one.tokens.cmp(&other.tokens));
         let mut reached = Vec::new();

@@ -8,11 +8,11 @@ use crate::logits::most_likely;
 use crate::record::EncodedRecord;
 use crate::{Codec, Result};
 
-/// The nats that a position loses, and the model's first choice if that is another.
+/// The nats that a position loses, and the model's first choice if it differs from the answer's token.
 pub(crate) type Departure = (f32, Option<u32>);
 
 impl Codec {
-    /// Adds an answer's tokens to its prompt's, and one that stands for its end.
+    /// Adds an answer's tokens to its prompt's, and a token that stands for its end.
     pub(crate) fn append_answer(
         &self,
         record: &mut EncodedRecord<'_>,
@@ -83,7 +83,7 @@ impl Codec {
     }
 }
 
-/// How a row of logits rates a token, or without one the end. It is `None` if they are not finite.
+/// How a row of logits rates a token, or the end if there is no token. `None` if a logit is not finite.
 pub(crate) fn departure(
     logits: &[f32],
     token: Option<u32>,
@@ -96,7 +96,7 @@ pub(crate) fn departure(
         Some(token) => below(&token)?,
         None => end_tokens.iter().filter_map(below).fold(IMPOSSIBLE, f32::min),
     };
-    // A tie is no agreement, or a model that rates all tokens alike would agree with anything.
+    // A tie does not count as agreement, or a model that rates all tokens alike would agree with anything.
     let is_same = nats == 0.0 && token.map_or(end_tokens.contains(&first), |token| token == first);
     Some((nats, (!is_same).then_some(first)))
 }

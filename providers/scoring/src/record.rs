@@ -14,7 +14,7 @@ pub(crate) struct EncodedRecord<'a> {
     pub(crate) dialect: &'static Dialect,
     /// Whether the prompt leaves the model reasoning.
     pub(crate) thinking: bool,
-    /// If it follows another model, what that predicted.
+    /// If the record follows another model's sketch, that model's predictions.
     pub(crate) led: Vec<Position>,
     pub(crate) is_chat: bool,
     /// Whether the target's tokens spell something other than the target.
@@ -22,7 +22,7 @@ pub(crate) struct EncodedRecord<'a> {
 }
 
 impl EncodedRecord<'_> {
-    /// The start of its tokens' digest.
+    /// The first eight bytes of the SHA-256 of the record's tokens.
     pub(crate) fn fingerprint(&self) -> u64 {
         let bytes: Vec<u8> = self.tokens.iter().flat_map(|token| token.to_le_bytes()).collect();
         u64::from_be_bytes(Sha256::digest(bytes).as_chunks().0[0])

@@ -12,7 +12,7 @@ use crate::record::EncodedRecord;
 use crate::schedule::{Limits, Prediction, Row, Schedule, Sequence};
 use crate::sketch::{divergences, estimate, sketch};
 
-/// 2^64 over the golden ratio. Its multiples spread evenly.
+/// 2^64 over the golden ratio, whose multiples spread evenly.
 const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Takes outcomes as they finish.
@@ -27,7 +27,7 @@ pub trait Decoder {
         read: impl Fn(usize, &[f32]) -> T + Sync,
     ) -> Result<Vec<T>>;
 
-    /// A sequence has had its last row.
+    /// Called when a sequence has had its last row.
     fn finish(&mut self, _sequence: usize) -> Result<()> {
         Ok(())
     }
@@ -38,7 +38,7 @@ enum Step {
     Continue,
     Append(u32),
     Finish(Outcome),
-    /// It ends with the outcomes of these sequences, which have read its predictions.
+    /// The sequence ends, with an outcome for each finished sequence that read its predictions.
     FinishAll(Vec<(usize, Outcome)>),
 }
 
@@ -97,7 +97,7 @@ struct Run<'a, D> {
     decoder: D,
     limits: Limits,
     encoded: &'a Encoded<'a>,
-    /// One for each record.
+    /// One sequence for each record.
     sequences: Vec<Sequence<'a>>,
 }
 
@@ -144,7 +144,7 @@ impl<D: Decoder> Run<'_, D> {
         })
     }
 
-    /// Sketches each prediction of a target, or of the model's own answer as it writes that.
+    /// Sketches each prediction of a target, or of the model's own answer as it writes the answer.
     fn sketches(self, known: usize, report: Report<'_>) -> Result<()> {
         let (encoded, records) = (self.encoded, &self.encoded.records);
         let seeds = Vec::from_iter(records.iter().map(EncodedRecord::fingerprint));

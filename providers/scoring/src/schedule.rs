@@ -23,10 +23,10 @@ pub struct Limits {
 pub struct Row<'a> {
     /// The token.
     pub token: u32,
-    /// Its sequence. What precedes a sequence's first row is borrowed from the one that started before it.
+    /// The token's sequence. What precedes a sequence's first row is borrowed from the sequence started before.
     pub sequence: usize,
-    /// The cache slots of its sequence from the start, its own last. They may be shared with other
-    /// sequences, and filled by other rows of the same batch.
+    /// The cache slots of the token's sequence, from its start to this token. Slots may be shared
+    /// with other sequences, and filled by other rows of the same batch.
     pub slots: &'a [u32],
     /// Whether the next token's logits are wanted.
     pub predicts: bool,
@@ -80,7 +80,7 @@ impl<'a> Schedule<'a> {
         Self { sequences, waiting, active, previous, slots: Slots::default(), limits }
     }
 
-    /// The next batch and its predictions, in the same order. It is empty when all is done.
+    /// The next batch and its predictions, in the same order. Both are empty when all is done.
     pub(crate) fn next_batch(&mut self) -> (Vec<Row<'_>>, Vec<Prediction>) {
         // Earlier sequences take their room first, so a borrowed slot is filled before or with the
         // first row that reads it.
@@ -173,7 +173,7 @@ impl Slots {
     }
 
     fn release(&mut self, slots: &[u32]) {
-        // Last first, so that they are handed out again in ascending order.
+        // Release in reverse, so that the slots are handed out again in ascending order.
         for &slot in slots.iter().rev() {
             self.users[slot as usize] -= 1;
             self.free.extend((self.users[slot as usize] == 0).then_some(slot));

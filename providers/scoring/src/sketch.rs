@@ -7,7 +7,7 @@ use crate::logits::{BLOCK, estimate_masses, highest};
 
 /// The most that a draw's ratio counts for, so that no rare draw swamps a record.
 const HIGHEST_RATIO: f64 = 20.0;
-/// By how many standard errors a record's draws must fall short for that to be no chance.
+/// By how many standard errors a record's draws must fall short before chance is ruled out.
 const CLEARLY: f64 = 3.0;
 
 /// What one position shows.
@@ -17,11 +17,11 @@ pub(crate) struct Estimate {
     /// The follower's mass that the draws do not account for. Unless some has moved to tokens that are
     /// too unlikely to be drawn, it is noise around 0.
     shortfall: f64,
-    /// That noise's.
+    /// The variance of the noise in `shortfall`.
     variance: f64,
 }
 
-/// `offset`, from 0 to 1, is where the first draw lies within its share of the mass.
+/// Sketches a row of logits. `offset`, from 0 to 1, places the first draw within its share of the mass.
 pub(crate) fn sketch(logits: &[f32], offset: f64) -> Position {
     let head = likeliest(logits);
     let masses = Masses::new(logits, &head);
@@ -56,8 +56,8 @@ pub(crate) fn estimate(leader: &Position, logits: &[f32]) -> Estimate {
     }
 }
 
-/// The divergences of a record's positions. A shortfall that is no noise is divergence too, and goes to
-/// the positions that have one. Without it, a subject that leaks a special token would seem far too close.
+/// The divergences of a record's positions. A shortfall beyond the noise is divergence too, and goes to the
+/// positions that have one. Without it, a subject that leaks a special token would seem far too close.
 pub(crate) fn divergences(record: &[Estimate]) -> impl Iterator<Item = f64> {
     let total = |part: fn(&Estimate) -> f64| record.iter().map(part).sum::<f64>();
     let (shortfall, noise) = (total(|it| it.shortfall), total(|it| it.variance).sqrt());
@@ -69,7 +69,7 @@ pub(crate) fn divergences(record: &[Estimate]) -> impl Iterator<Item = f64> {
     record.iter().map(move |it| it.nats + share * it.shortfall.max(0.0))
 }
 
-/// The highest logits' tokens in order. Of equal ones, the first comes first.
+/// The tokens of the highest logits, in order. In a tie, the lower token comes first.
 fn likeliest(logits: &[f32]) -> Vec<u32> {
     let (mut head, mut lowest) = (Vec::<u32>::with_capacity(KEPT + 1), f32::NEG_INFINITY);
     for (block, chunk) in logits.chunks(BLOCK).enumerate() {
@@ -174,7 +174,7 @@ mod tests {
         (0..size).map(|at| spread * wave(at, 1) * wave(at, 7) + noise * wave(at, 3)).collect()
     }
 
-    /// Over a record whose 200 positions are all alike.
+    /// The mean divergence of a record whose 200 positions are all alike.
     fn divergence(leader: &[f32], follower: &[f32]) -> f64 {
         let position =
             |at: u32| estimate(&sketch(leader, (f64::from(at) + 0.999_999) / 200.0), follower);

@@ -5,7 +5,7 @@ use crate::Result;
 /// A runtime's tokenizer. Text that `continues` other text gains no space before it, as text that
 /// starts a sequence does with SentencePiece.
 pub trait Tokenizer: Sync {
-    /// The special tokens that it puts before a prompt.
+    /// The special tokens that the tokenizer puts before a prompt.
     fn prefix(&self) -> &[u32];
     /// The tokens of a text, with none added.
     fn encode(&self, text: &str, continues: bool) -> Result<Vec<u32>>;

@@ -54,7 +54,7 @@ impl Codec {
         Ok(Vec::from_iter(named.or(self.eos.first().copied()).filter(|_| has_rendered)))
     }
 
-    /// Formats disagree on which tokens are special, so the spelling counts too.
+    /// A token's name if it is special or bracketed, since formats disagree on which tokens are special.
     fn marker(&self, token: u32) -> Option<String> {
         let name = self.tokenizer.name(token)?;
         let is_bracketed = name.len() > 2

@@ -1,4 +1,4 @@
-//! Questions with choices: where those are, and which is right.
+//! Multiple-choice questions: which columns hold the choices, and which choice is right.
 
 use pairproof_canon::json::Value;
 use pairproof_canon::text::{counted, listed, quoted};
@@ -21,7 +21,7 @@ const ANSWERS: [&[&str]; 3] = [
     &["answerkey", "answer_key", "answer_index", "answer_idx", "correct_answer", "gold"],
     &["label", "correct"],
 ];
-/// One for each letter.
+/// One choice for each letter from A to Z.
 const MOST_CHOICES: usize = 26;
 
 /// Where a table has its choices.
@@ -115,7 +115,7 @@ impl Source {
 }
 
 impl Choices {
-    /// Finds the right choices. Unless they are `required`, there are none where most rows have none.
+    /// Finds the answer column and its format. Unless `required`, gives `None` if most rows name no choice.
     pub(super) fn new(
         source: Source,
         table: &Table,
@@ -159,7 +159,7 @@ impl Choices {
         Ok(Some(Self { source, answer, format }))
     }
 
-    /// A row's choices, and the place of the right one.
+    /// A row's choices, and the index of the right one.
     pub(super) fn of(&self, row: &Row) -> Result<(Vec<String>, usize)> {
         let offered = self.source.offered(row, &self.answer)?;
         let right = self.format.find(&offered).ok_or_else(|| {

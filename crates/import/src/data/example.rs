@@ -9,7 +9,7 @@ use crate::conversation::Turn;
 pub struct Example {
     /// The file and line, for messages.
     pub place: String,
-    /// Unique among the records.
+    /// The id, which is unique among the records.
     pub id: String,
     /// The system prompt, if the run is a chat and there is one.
     pub system: Option<String>,
@@ -17,17 +17,17 @@ pub struct Example {
     pub preamble: String,
     /// The turns before the prompt.
     pub history: Vec<Turn>,
-    /// What the model is given. With choices, it is the right one's.
+    /// What the model is given. With choices, the prompt of the right choice.
     pub prompt: String,
-    /// What should follow.
+    /// The text that should follow the prompt.
     pub expected: String,
     /// If several answers are right, all of them. The first is `expected`.
     pub accepted: Vec<String>,
-    /// If it is a question with choices, those.
+    /// The choices, if the question is multiple choice.
     pub choices: Vec<Candidate>,
-    /// Which of them is right.
+    /// The index of the right choice.
     pub answer: usize,
-    /// What it shares with the other passages of its document, if those are one cluster.
+    /// A digest of the passage's document, if each document's passages form one cluster.
     pub document: Option<String>,
     /// The path of the image that the prompt is about, as the file has it.
     pub image: Option<String>,

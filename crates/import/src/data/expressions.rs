@@ -1,4 +1,4 @@
-//! Columns that are computed from a row's own, by Jinja expressions.
+//! Columns that Jinja expressions compute from a row's other cells.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -11,7 +11,7 @@ use regex::Regex;
 
 use crate::table::Table;
 
-/// Far more steps than any cleaning of one row takes.
+/// The step limit of one expression: far more than cleaning a row takes.
 const FUEL: u64 = 100_000;
 
 pub(super) fn apply(columns: &BTreeMap<String, String>, table: &mut Table) -> Result<()> {
@@ -46,7 +46,7 @@ pub(super) fn apply(columns: &BTreeMap<String, String>, table: &mut Table) -> Re
 
 fn regex_replace(text: &str, pattern: &str, with: &str) -> Result<String, minijinja::Error> {
     thread_local! {
-        /// Compiling a pattern takes far longer than applying it to a cell.
+        /// The last pattern, kept because compiling it takes far longer than applying it to a cell.
         static LAST: RefCell<Option<Regex>> = const { RefCell::new(None) };
     }
     let last = LAST.take().filter(|regex| regex.as_str() == pattern);

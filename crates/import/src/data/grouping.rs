@@ -10,7 +10,7 @@ use crate::spelling::loose;
 use crate::table::Table;
 use crate::{Purpose, conversation};
 
-/// Beside the usual names of prompts and answers, these are parts of a question.
+/// Prefixes of columns that are part of a question, besides the usual prompt and answer columns.
 const QUESTION_PARTS: [&str; 10] = [
     "answer",
     "choice",
@@ -63,7 +63,7 @@ pub(super) fn find(table: &Table, options: &DataOptions) -> FoundGroups {
 }
 
 impl DataSet {
-    /// Forgets the groups that no record is in, and ids that part what asks the same.
+    /// Drops slice columns that no record has, and a cluster column unless it has fewer values than questions.
     pub(super) fn settle_groups(&mut self) {
         let values = |column: &String| {
             let all = self.records.iter().filter_map(|record| record.tags.get(column));

@@ -15,7 +15,7 @@ use crate::row::{Cells, Row};
 use crate::table::{ColumnRole, Table};
 use crate::template::{Scope, Template, letter};
 
-/// The usual names. A later set counts only if the table has none of an earlier one.
+/// The usual names of the prompt's column. A later set counts only if the table has none of an earlier one.
 pub(super) const PROMPTS: [&[&str]; 2] = [&PROMPT_COLUMNS, &["query", "problem", "goal"]];
 pub(super) const EXPECTED: [&[&str]; 6] = [
     &EXPECTED_COLUMNS,
@@ -39,7 +39,7 @@ pub(super) struct Layout<'a> {
     options: &'a DataOptions,
     needs: Needs<'a>,
     prompt: Prompt,
-    /// A conversation may bring its own, and choices have theirs.
+    /// The expected text's template. A conversation or a set of choices may supply that text instead.
     target: Option<Template>,
     choices: Option<Choices>,
     is_unanswered: bool,
@@ -166,7 +166,7 @@ impl<'a> Layout<'a> {
     }
 
     /// Choices are scored unless the caller has laid the question out, or chosen a metric of text.
-    /// Even then, an index is not scored as text after a question that does not show what it counts.
+    /// Even then, an index is not scored as text after a question that does not show the choices.
     fn find_choices(&self) -> Result<Option<Choices>> {
         let (table, options) = (self.table, self.options);
         let is_required = self.needs.choices == Some(true)
@@ -206,7 +206,7 @@ impl<'a> Layout<'a> {
         Ok(column.filter(|column| !self.prompt.shows(column)).map(Field::column))
     }
 
-    /// How many conversations end without an answer. One that cannot be read is refused in its turn.
+    /// How many conversations end without an answer. An unreadable one is refused later, with its row.
     fn open_questions(&self) -> usize {
         let Prompt::Conversation(field) = &self.prompt else { return self.table.rows.len() };
         let last = |row| conversation::turns(&*field.structure(row).ok()?).ok()?.pop();
@@ -274,7 +274,7 @@ impl<'a> Layout<'a> {
         Ok(example)
     }
 
-    /// Outside a chat, a line break parts it from the answer.
+    /// Joins an instruction and its inputs. Outside a chat, a line break separates them from the answer.
     fn instruction(&self, fields: &[Field], row: &Row) -> Result<String> {
         let mut parts = vec![fields[0].text(row, false)?];
         for input in fields[1..].iter().filter(|input| row.text(&input.column).is_some()) {
@@ -283,8 +283,8 @@ impl<'a> Layout<'a> {
         Ok(parts.join("\n\n") + if self.needs.chat { "" } else { "\n" })
     }
 
-    /// Fills in the turns up to the last reply, and returns that. If a column has the answer, or
-    /// none is wanted, a conversation may end without one.
+    /// Fills in the turns up to the last reply, and returns that reply. If a column has the answer,
+    /// or none is wanted, a conversation may end without a reply.
     fn converse(&self, value: &Value, example: &mut Example) -> Result<Option<String>> {
         let mut turns = conversation::turns(value)?;
         let may_be_open = self.target.is_some() || self.choices.is_some() || self.is_unanswered;
@@ -328,8 +328,8 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
-    /// Without a template, a choice is its text, or its letter if the prompt lists them. It follows
-    /// one space, except in a chat.
+    /// Without a template, a choice is its text, or its letter if the prompt lists the choices. A
+    /// choice follows one space, except in a chat.
     fn offer(&self, scope: Scope<'_>, example: &mut Example) -> Result<()> {
         let template = self.prompt.template();
         for (current, text) in scope.choices.iter().enumerate() {
@@ -351,7 +351,7 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
-    /// A warning for each column that looks like a part of the prompt, and is none.
+    /// A warning for each column that looks like a part of the prompt, but is not used.
     fn unused_columns(&self) -> Vec<String> {
         let (table, options) = (self.table, self.options);
         let is_used = |column: &str| {
@@ -422,7 +422,7 @@ impl Prompt {
                 )
             }
         };
-        // In JSON, text that only spells a conversation is a prompt like any other, unless its column says more.
+        // In JSON, a string that spells a conversation is a plain prompt, unless its column is named for chats.
         let cell = match table.find(&conversation::COLUMNS).contains(&&*field.column) {
             true => field.structure(&table.rows[0]).ok().map(|cell| cell.into_owned()),
             false => as_saved(&field, &table.rows[0]),
@@ -437,7 +437,7 @@ impl Prompt {
         if let Self::Template(template) = self { Some(template) } else { None }
     }
 
-    /// The first field that it shows.
+    /// The first field that the prompt shows.
     fn field(&self) -> Option<&Field> {
         match self {
             Self::Template(template) => template.fields().next(),

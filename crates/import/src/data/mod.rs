@@ -31,15 +31,15 @@ pub use self::set::DataSet;
 /// The bytes of a data set.
 #[derive(Debug)]
 pub struct DataFiles {
-    /// What messages call it.
+    /// The data set's name in messages.
     pub origin: String,
     /// The name and the bytes of each file, in order.
     pub files: Vec<(String, Vec<u8>)>,
 }
 
 impl DataSet {
-    /// Reads the records, or more than `most` of them. The shots come from their own files if there
-    /// are any, and are otherwise the first rows.
+    /// Reads up to `most + 1` records, so the caller can tell that there are too many. The shots
+    /// come from their own files if there are any, and are otherwise the first rows.
     pub fn read(
         data: &DataFiles,
         shots: Option<&DataFiles>,
@@ -89,7 +89,7 @@ impl DataSet {
         self.shots.get(self.shots_key(record)).map_or(&[], Vec::as_slice)
     }
 
-    /// The examples of the first `rows`, or of all where those decide how any one is read.
+    /// Reads the first `rows` rows as examples, or all rows if reading one depends on the others.
     fn examples(
         data: &DataFiles,
         options: &DataOptions,
@@ -134,7 +134,7 @@ impl DataSet {
         Ok(set)
     }
 
-    /// Keeps the first `count` examples of each kind as shots. Returns the others.
+    /// Keeps the first `count` examples for each `shots_by` value as shots. Returns the others.
     fn take_shots(&mut self, examples: Vec<Example>, count: usize) -> Vec<Example> {
         let mut others = Vec::new();
         for example in examples {
@@ -178,7 +178,7 @@ impl DataSet {
 }
 
 impl DataFiles {
-    /// Up to so many rows of all files, with the further columns.
+    /// Reads up to `rows` rows from all the files together, and adds the computed columns.
     fn table(&self, options: &DataOptions, rows: usize) -> Result<Table> {
         let max_rows = rows.min(MAX_ROWS + 1);
         let mut whole: Option<Table> = None;

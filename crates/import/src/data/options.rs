@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// How a table's rows become examples. It is the `layout` of a suite's task.
+/// How a table's rows become examples. This type is the `layout` of a suite's task.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
@@ -34,7 +34,7 @@ pub struct DataOptions {
     pub decimal_comma: Option<bool>,
     /// The files' encoding, such as `windows-1251`. By default it is detected.
     pub encoding: Option<String>,
-    /// Further columns, each computed from a row's own by a Jinja expression.
+    /// Further columns, each computed from a row's cells by a Jinja expression.
     pub columns: BTreeMap<String, String>,
     /// A system prompt, in place of any in the data.
     pub system: Option<String>,
@@ -46,7 +46,7 @@ pub struct DataOptions {
     pub target: Option<String>,
     /// How many leading rows are worked examples rather than records.
     pub shots: usize,
-    /// A column in whose value a record and its shots agree.
+    /// A column in which a record and its shots must have the same value.
     pub shots_by: Option<String>,
     /// The most records to take.
     pub limit: Option<usize>,
@@ -55,15 +55,15 @@ pub struct DataOptions {
 /// What the run needs of the data.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Needs<'a> {
-    /// What is looked up among the columns, and in a `metadata` object.
+    /// The tags to look up among the columns, and in a `metadata` object.
     pub tags: &'a [&'a str],
     /// If further columns are searched for groups, the groups that the caller has named.
     pub finds_groups: Option<NamedGroups<'a>>,
     /// Whether prompts will be turns of a chat.
     pub chat: bool,
-    /// Whether the metrics score choices. It is `None` if the data is to choose them.
+    /// Whether the metrics score choices, or `None` if the data decides the metrics.
     pub choices: Option<bool>,
-    /// Whether prompts without answers will do.
+    /// Whether prompts without answers are accepted.
     pub takes_unanswered: bool,
     /// What the metrics take for an expected value.
     pub expected: Expected,
@@ -77,13 +77,13 @@ pub enum Expected {
     /// Text or a whole number, or a list of accepted ones.
     #[default]
     Text,
-    /// A fraction too.
+    /// Like `Text`, but a fraction is allowed too.
     Number,
     /// Any JSON value, so a list is one answer.
     Json,
 }
 
-/// The groups that the caller has named. Found ones only add to them.
+/// The groups that the caller has named. Detected groups only add to them.
 #[derive(Clone, Copy, Debug)]
 pub struct NamedGroups<'a> {
     /// The columns that the caller slices by.

@@ -109,8 +109,8 @@ pub(super) fn read(
     Ok(DataSet { records, shape: "plain text", notes, ..DataSet::default() })
 }
 
-/// A text in passages that end before a space, if one is near. The last two share what is left, so
-/// that none is a scrap.
+/// Cuts a text into passages that end before a space, if one is near. The last two passages share
+/// what is left, so that neither is very short.
 fn cut(mut rest: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let end = match rest.len() {

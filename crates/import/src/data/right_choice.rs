@@ -8,7 +8,7 @@ use crate::template::letter;
 /// One row's choices and answer.
 pub(super) struct Offered {
     pub(super) texts: Vec<String>,
-    /// The row's own names for them. Without any, they are letters.
+    /// The row's own labels for the choices. If empty, the labels are letters.
     pub(super) labels: Vec<String>,
     pub(super) answer: String,
 }
@@ -52,7 +52,7 @@ impl Format {
         matches!(self, Self::From0 | Self::From1)
     }
 
-    /// The format that fits the most rows, and how many those are. Columns such as `choice0` say that
+    /// The formats that fit the most rows, each with that count. Columns such as `choice0` say that
     /// an index counts from 0.
     pub(super) fn likeliest(rows: &[&Offered], counts_from_0: bool) -> Vec<(Self, usize)> {
         let possible = Self::ALL.into_iter().filter(|it| !(counts_from_0 && *it == Self::From1));
@@ -77,7 +77,7 @@ impl Format {
         Ok(first)
     }
 
-    /// The place of the row's right choice.
+    /// The index of the row's right choice.
     pub(super) fn find(self, Offered { texts, labels, answer }: &Offered) -> Option<usize> {
         let answer = answer.trim();
         // Spreadsheets and pandas also write an index as `1.0` or `1E+00`.

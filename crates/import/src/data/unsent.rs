@@ -1,4 +1,4 @@
-//! What a row asks of a model beside its text. None of that is sent yet, so such a row is refused.
+//! Request options in a row, such as `tools`. Pairproof cannot send them yet, so such a row is refused.
 
 use pairproof_canon::json::Value;
 use pairproof_canon::{Result, bail};
@@ -9,7 +9,7 @@ use crate::table::Table;
 
 const KEYS: [&str; 5] = ["tools", "tool_choice", "response_format", "functions", "function_call"];
 
-/// The places where a table's rows may have such keys.
+/// The places where a table's rows may have one of the `KEYS`.
 pub(super) struct Unsent {
     columns: Vec<Field>,
     /// The request that holds the prompt, as `body` does in a batch file.
@@ -17,7 +17,7 @@ pub(super) struct Unsent {
 }
 
 impl Unsent {
-    /// A column that the prompt shows is sent, as text.
+    /// Finds the unsent columns. A column that the prompt shows is sent as text, so it does not count.
     pub(super) fn of(
         table: &Table,
         prompt: Option<&Field>,
@@ -47,7 +47,7 @@ impl Unsent {
     }
 }
 
-/// Whether a value asks for more than a request does without it.
+/// Whether an option's value asks for anything but the default.
 fn matters(value: &Value) -> bool {
     match value {
         Value::Null => false,

@@ -10,14 +10,14 @@ use super::stream;
 use crate::Reducer;
 use crate::items::{Collector, Item, Repeat, Results};
 
-/// The further k of pass@k that it prints, if every problem has so many solutions.
+/// The further k of pass@k that EvalPlus prints, if every problem has at least k solutions.
 const FURTHER_K: [usize; 2] = [10, 100];
 
 pub(super) struct EvalPlus;
 
 #[derive(Deserialize)]
 struct Evaluation {
-    /// That of the problems and their tests.
+    /// The hash of the problems and their tests.
     hash: String,
     eval: BTreeMap<String, Vec<Solution>>,
 }

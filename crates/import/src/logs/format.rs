@@ -1,4 +1,4 @@
-//! What the reader of one tool implements, and is given.
+//! The trait that each tool's log reader implements, and the reader's inputs.
 
 use std::fs::File;
 use std::io::{BufReader, Read};
@@ -16,12 +16,12 @@ pub(super) const INFLATED_LIMIT: u64 = 16_384 * MIB;
 pub(super) const NO_TOTALS: &str =
     "has no totals beside it, so it cannot be checked for being whole.";
 
-/// What one tool writes.
+/// The reader of one tool's logs.
 pub(super) trait Format: Sync {
-    /// The sets of first keys by which its JSON files are known.
+    /// The sets of leading keys that identify the tool's JSON files.
     fn signs(&self) -> &'static [&'static [&'static str]];
 
-    /// Whether a file without any such sign is one of its own all the same.
+    /// Whether a file that matches none of the `signs` is the tool's anyway.
     fn claims(&self, _path: &Path, _start: &[u8]) -> bool {
         false
     }
@@ -31,19 +31,19 @@ pub(super) trait Format: Sync {
         Ok(Vec::new())
     }
 
-    /// Each task in these files.
+    /// Reads the results of each task in these files.
     fn read(&self, files: &[&LogFile], options: &LogOptions<'_>) -> Result<Vec<Results>>;
 }
 
-/// A file of some tool's.
+/// A log file that a known tool wrote.
 #[derive(Debug)]
 pub(super) struct LogFile {
     pub(super) path: PathBuf,
-    /// What messages call it.
+    /// The file's name in messages.
     pub(super) origin: String,
-    /// The keys that it starts with.
+    /// The keys that the file starts with.
     pub(super) keys: Vec<String>,
-    /// Its place in the list of formats.
+    /// The index of the file's format in `FORMATS`.
     pub(super) format: usize,
 }
 
@@ -56,15 +56,15 @@ impl LogFile {
 /// How logs are read.
 #[derive(Clone, Copy)]
 pub struct LogOptions<'a> {
-    /// Only these tasks and groups, unless there are none.
+    /// The tasks and groups to read. If empty, all are read.
     pub tasks: &'a [String],
-    /// The keys of each record's document or metadata that it is tagged with.
+    /// The keys of a record's document or metadata that become its tags.
     pub tags: &'a [&'a str],
     /// Which items, and how much text for all tasks together.
     pub wanted: Wanted<'a>,
-    /// Which of a promptfoo file's providers.
+    /// Which of a promptfoo file's providers to read.
     pub provider: Choice<'a>,
-    /// Asked often whether to go on.
+    /// Called often while reading, which stops if it returns false.
     pub proceed: &'a dyn Fn() -> bool,
 }
 
@@ -79,7 +79,7 @@ impl LogOptions<'_> {
         Ok(Clean::new(open(path)?, self.proceed))
     }
 
-    /// The same options for one of so many files.
+    /// The options for one file, with the text budget divided among `files` files.
     pub(super) fn for_one_of(mut self, files: usize) -> Self {
         self.wanted.text_bytes = self.wanted.text_bytes.map(|bytes| bytes / files.max(1));
         self
@@ -94,7 +94,7 @@ impl LogOptions<'_> {
     }
 }
 
-/// Reads each file, all of which hold one task.
+/// Reads each file, as one task.
 pub(super) fn read_each(
     files: &[&LogFile],
     options: &LogOptions<'_>,
@@ -112,10 +112,10 @@ pub(super) fn open(path: &Path) -> Result<Box<dyn Read>> {
 /// Which of a file's providers is a side.
 #[derive(Clone, Copy, Debug)]
 pub enum Choice<'a> {
-    /// The only one.
+    /// The file's only provider.
     Only,
-    /// The one with this label.
+    /// The provider with this label.
     Named(&'a str),
-    /// The first or the second of two, or of the two prompts of the only one.
+    /// The first or second of two providers, or of a single provider's two prompts.
     OfTwo(usize),
 }

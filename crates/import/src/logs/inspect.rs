@@ -33,7 +33,7 @@ const MEANS: [&str; 2] = ["accuracy", "mean"];
 /// Inspect's own scorers that ask no model.
 const PLAIN_SCORERS: [&str; 8] =
     ["answer", "choice", "exact", "f1", "includes", "match", "math", "pattern"];
-/// A role with one of these in its name may be any other scorer's model.
+/// A model role with one of these in its name may be the grader of a scorer not in `PLAIN_SCORERS`.
 const GRADING_ROLES: [&str; 5] = ["critic", "eval", "grad", "judg", "scor"];
 
 pub(super) struct Inspect;
@@ -50,7 +50,7 @@ impl Format for Inspect {
             || MEMBERS.iter().any(|name| first_member.starts_with(name.as_bytes()))
     }
 
-    /// A run that failed is passed over if its retry is there too, which has the same `task_id`.
+    /// A failed run is skipped if its retry, which has the same `task_id`, is there too.
     fn read(&self, files: &[&LogFile], options: &LogOptions<'_>) -> Result<Vec<Results>> {
         let options = &options.for_one_of(files.len());
         let (mut finished, mut failed) = (Vec::new(), Vec::new());
@@ -77,7 +77,7 @@ fn attempt(header: &Value) -> [Value; 3] {
     ["task", "task_id", "model"].map(|key| header["eval"][key].clone())
 }
 
-/// The same for a log that could not be read, if it says that its run did not succeed.
+/// The [`attempt`] of a log that could not be read, if the log says that its run did not succeed.
 fn unfinished_attempt(file: &LogFile, options: &LogOptions<'_>) -> Option<[Value; 3]> {
     let header: Value = if file.keys.is_empty() {
         let mut archive = ZipArchive::new(BufReader::new(File::open(&file.path).ok()?)).ok()?;
@@ -90,7 +90,7 @@ fn unfinished_attempt(file: &LogFile, options: &LogOptions<'_>) -> Option<[Value
     (header["status"] != "success").then(|| attempt(&header))
 }
 
-/// One epoch of one sample. Its events and messages, which are most of a log, are passed over.
+/// One epoch of one sample. The sample's events and messages, which are most of a log, are passed over.
 #[derive(Deserialize)]
 struct Sample {
     id: Value,
@@ -245,14 +245,14 @@ fn add(collector: &mut Collector<'_>, sample: Sample, tags: &[&str]) -> Result<(
     collector.add(item).map(drop).within(place)
 }
 
-/// Older versions score such a sample as wrong, and say why only in words.
+/// Whether a sample's grader failed. Older versions score the sample as wrong, and say why only in words.
 fn is_grader_failure(score: &Value) -> bool {
     let explanation = score["explanation"].as_str().unwrap_or_default();
     ["grader_failed", "scoring_failed", "excluded"].iter().any(|reason| score["reason"] == *reason)
         || explanation.starts_with("Grade not found in model output")
 }
 
-/// A message's text, with the digest of each part that is none.
+/// A message's text, with the digest of each part that is not text.
 fn content(content: &Value) -> String {
     let part = |part: &Value| match part["text"].as_str() {
         Some(text) => text.to_owned(),
@@ -264,7 +264,7 @@ fn content(content: &Value) -> String {
     )
 }
 
-/// A score's value as Inspect's metrics read it, but for what they would count as 0 with a warning.
+/// A score's value as Inspect's metrics read it, but NaN where they would warn and count 0.
 fn number(value: &Value) -> f64 {
     let number = match value {
         Value::Bool(value) => Some(f64::from(*value)),
@@ -384,7 +384,7 @@ fn describe(results: &mut Results, at: usize, header: &Value) {
         }
         column.grading = Some(grading);
 
-        // Beside a mean, those of unknown names break it down by category.
+        // Beside a mean, metrics with unknown names break the mean down by category.
         let prefix = column.name.clone();
         let others = metrics.as_object().into_iter().flatten().filter(|(metric, _)| {
             let is_spread = metric.split('_').any(|word| SPREADS.contains(&word));

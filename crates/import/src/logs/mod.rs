@@ -42,8 +42,8 @@ const MAX_ENTRIES: usize = 20_000;
 pub struct Logs(Vec<LogFile>);
 
 impl Logs {
-    /// The log at `path`, which messages call `origin`, or those in the folder there. There are none
-    /// in any other kind of file.
+    /// Finds the log at `path`, which messages call `origin`, or the logs in the folder there.
+    /// Returns `None` if there are no logs.
     pub fn find(path: &Path, origin: &str) -> Result<Option<Self>> {
         let mut found = Vec::new();
         if path.is_dir() {

@@ -82,7 +82,7 @@ fn read(file: &LogFile, options: &LogOptions<'_>) -> Result<Results> {
     Ok(results)
 }
 
-/// Each run in a folder replaces its results, so they belong to the totals with the latest name.
+/// The totals file with the latest name, since each run in a folder replaces the results of the one before.
 fn totals_beside(results: &Path) -> Option<PathBuf> {
     let beside = std::fs::read_dir(files::parent(results)).ok()?.flatten();
     let totals = beside.map(|entry| entry.path()).filter(|path| {

@@ -67,19 +67,19 @@ struct Row {
 /// The rows of one prompt and one provider.
 struct Cell<'a> {
     collector: Collector<'a>,
-    /// For each item, ever longer names for it.
+    /// For each item, three candidate ids, from the least specific to the most.
     names: Vec<[String; 3]>,
     /// Each option of grading that some test has, with all of its values.
     grading: BTreeMap<String, BTreeSet<String>>,
     /// How many rows are left out, since no assertion looks at their answer.
     unchecked: usize,
-    /// Whether it is a red team's, whose named scores are the shares of attacks that were withstood.
+    /// Whether the rows are a red team's, whose named scores are the shares of attacks withstood.
     is_red_team: bool,
 }
 
-/// One task for each prompt.
+/// Reads a file as one task for each prompt.
 fn read(file: &LogFile, options: &LogOptions<'_>) -> Result<Vec<Results>> {
-    // An item's id is known only once all are, so none can be left out by it.
+    // Ids are settled only after all items are read, so items cannot be filtered by id here.
     let wanted =
         Wanted { text_bytes: options.wanted.text_bytes.map(|bytes| bytes / 2), ..Wanted::ALL };
     let mut cells = BTreeMap::new();
@@ -283,7 +283,7 @@ impl Cell<'_> {
                 names.iter().enumerate().find(|(length, name)| uses[&(*length, &***name)] == 1);
             unique.map_or(&names[2], |(_, name)| name).clone_into(&mut item.id);
         }
-        // Its totals are sums. Errors count as tests, but not towards a named score.
+        // promptfoo's totals are sums. Errors count as tests, but not towards a named score.
         let total = |key: &str| totals[key].as_f64();
         let count: f64 = ["testPassCount", "testFailCount", "testErrorCount"]
             .into_iter()
@@ -322,12 +322,12 @@ impl Cell<'_> {
             column.reported.extend(
                 mean.filter(|mean| mean.is_finite()).map(|mean| (column.name.clone(), mean)),
             );
-            // An assertion's `metric` is whatever its author made of it.
+            // The direction of an assertion's `metric` is unknown, since the test's author defines it.
             let is_own = ["success", "score"].contains(&&*column.name);
             column.higher_is_better = (is_own || self.is_red_team).then_some(true);
             column.grading = Some(grading.clone());
         }
-        // Its `derivedMetrics` stand among the named scores, but in no row.
+        // promptfoo lists `derivedMetrics` among the totals of named scores, but in no row.
         for (name, total) in totals["namedScores"].as_object().into_iter().flatten() {
             if results.columns.iter().all(|column| column.name != named_column(name)) {
                 results
@@ -339,12 +339,12 @@ impl Cell<'_> {
     }
 }
 
-/// An assertion's `metric` may have the name of one of a row's own scores.
+/// The column of an assertion's `metric`, prefixed if the name clashes with a row's own scores.
 fn named_column(name: &str) -> String {
     if ["success", "score"].contains(&name) { format!("named/{name}") } else { name.to_owned() }
 }
 
-/// An assertion for people. There is no target, and values are logged with their placeholders.
+/// An assertion as readable text. promptfoo has no target, and logs values with their placeholders.
 fn check(assertion: &Value, variables: &Value) -> String {
     let value = assertion.get("value").map(plain).unwrap_or_default();
     let variable =

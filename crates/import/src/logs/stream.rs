@@ -89,7 +89,7 @@ pub(super) fn first_keys(
     }
     let (mut keys, mut parser) =
         (Vec::new(), serde_json::Deserializer::from_reader(BufReader::new(source)));
-    // Damage is for the reader of that kind of file to name.
+    // Ignore damage here: the format's own reader reports it.
     let _ = de::Deserializer::deserialize_map(&mut parser, Keys(&mut keys, is_enough));
     keys
 }
@@ -110,7 +110,7 @@ pub(super) fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
-/// Adds each value within `value` under its path from `name`. Null is no value.
+/// Adds each value within `value` under its path from `name`. Nulls are skipped.
 pub(super) fn flatten(name: &str, value: &Value, into: &mut BTreeMap<String, String>) {
     match value {
         Value::Null => {}
@@ -145,7 +145,7 @@ struct Walk<'a, T> {
     path: &'a [&'a str],
     keep: &'a [&'a str],
     kept: &'a mut Kept,
-    /// Returns whether to go on.
+    /// Takes each row and its number, and returns whether to go on.
     row: &'a mut dyn FnMut(usize, T) -> bool,
 }
 

@@ -20,9 +20,9 @@ struct Report {
     unresolved_ids: BTreeSet<String>,
     empty_patch_ids: BTreeSet<String>,
     error_ids: BTreeSet<String>,
-    /// These are among the unresolved or the errors too.
+    /// Instances whose environment failed. Each is also listed as unresolved or as an error.
     infra_failure_ids: BTreeSet<String>,
-    /// These had no prediction.
+    /// Instances that had no prediction.
     incomplete_ids: BTreeSet<String>,
 }
 

@@ -8,7 +8,7 @@ use crate::Results;
 pub(super) struct Unread {
     what: &'static str,
     signs: &'static [&'static [&'static str]],
-    /// Whether a file that starts like this is one, although its keys are no sign.
+    /// Whether a file that starts with this text is such a log, even if its keys match no sign.
     starts_as: fn(&str) -> bool,
     advice: &'static str,
 }
@@ -21,7 +21,7 @@ pub(super) const OPENAI_EVALS: Unread = Unread {
     advice: r#"make a table of it: jq -c 'select(.type == "match") | {id: .sample_id, correct: .data.correct}'"#,
 };
 
-/// Its file of scores lists only the failures, and its file of results has no scores.
+/// BFCL's file of scores lists only the failures, and its file of results has no scores.
 pub(super) const BFCL: Unread = Unread {
     what: "a file of the Berkeley Function Calling Leaderboard (BFCL)",
     signs: &[

@@ -29,7 +29,7 @@ pub fn check_artifact(
     };
     let model = reference.resolve(observer)?;
     let found = match pinned {
-        // Its name and revision are only labels.
+        // A model's name and revision are only labels, so they are not checked.
         ArtifactIdentity::Hf(pinned) => {
             let mut found = pinned.clone();
             found.checkpoint_tree_sha256 = Some(BareDigest(model.digest));
@@ -42,7 +42,7 @@ pub fn check_artifact(
 }
 
 impl Model {
-    /// What a native request pins it by. An engine's identity also holds its GPU's `capability`.
+    /// The identity that a native request pins the model by. An engine's includes its GPU's `capability`.
     pub fn identity(
         &self,
         tokenizer: BareDigest,

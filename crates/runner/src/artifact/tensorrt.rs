@@ -96,7 +96,7 @@ impl Bundle {
         Ok(Self { tree, inventory: BareDigest::of(inventory), config, rank_engines })
     }
 
-    /// Its files do not say which GPUs or which tokenizer it is for, so the caller does.
+    /// The bundle's identity. The caller names the GPU and tokenizer, because the bundle's files do not.
     pub fn identity(
         &self,
         capability: &Capability,

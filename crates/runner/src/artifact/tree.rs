@@ -1,6 +1,6 @@
 //! The checkpoint tree: which files of a model folder count, and their joint digest.
 //!
-//! This is the native format's rule, so that a model has one digest in both evidence families.
+//! The rule is the native format's, so that a model has one digest in both evidence families.
 
 use std::fs::{self, File, Metadata};
 use std::os::unix::fs::MetadataExt;
@@ -33,9 +33,9 @@ pub(crate) struct ModelFile {
     pub(crate) name: String,
     pub(crate) resolved: PathBuf,
     pub(crate) size: u64,
-    /// The inode and the time of its last write.
+    /// The inode and the time of the last write.
     stamp: (u64, i64, i64),
-    /// Its change time, which no write can leave as it was. A new hard link moves it too.
+    /// The file's change time, which every write moves. A new hard link moves it too.
     pub(crate) touched: (i64, i64),
 }
 
@@ -53,7 +53,7 @@ impl ModelFile {
         Ok(Self { name, resolved, size: metadata.len(), stamp, touched })
     }
 
-    /// Whether the two differ in nothing but their change time.
+    /// Whether the two files differ in nothing but their change time.
     pub(crate) fn resembles(&self, other: &Self) -> bool {
         *self == Self { touched: self.touched, ..other.clone() }
     }

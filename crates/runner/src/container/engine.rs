@@ -19,16 +19,16 @@ pub struct Engine {
 /// An image that the engine has.
 #[derive(Clone, Debug)]
 pub struct Image {
-    /// What evidence pins it by.
+    /// The digest that evidence pins the image by.
     pub digest: Digest,
-    /// That digest, or `repository@digest`.
+    /// The pinned digest, alone or as `repository@digest`.
     pub(super) reference: String,
-    /// What the engine knows it by. Unlike a tag, it cannot come to mean another image.
+    /// The engine's id for the image. Unlike a tag, an id cannot come to mean another image.
     pub(super) id: Digest,
 }
 
 impl Engine {
-    /// The one of this name, or else whichever is installed.
+    /// Finds the engine named `wanted`, or else whichever is installed.
     pub fn find(wanted: Option<&str>) -> Result<Self> {
         let mut names = ["podman", "docker"]
             .into_iter()
@@ -48,7 +48,7 @@ impl Engine {
     }
 
     pub(super) fn command(&self) -> Command {
-        // In its own group, so that Ctrl-C cannot stop it halfway through making a container.
+        // Use a separate process group, so that Ctrl-C cannot stop the engine while it makes a container.
         let mut command = Command::new(&self.program);
         command.process_group(0).stdin(Stdio::null());
         command

@@ -1,5 +1,5 @@
-//! Images. A minimal one holds a few programs and the libraries that they load: it has no base, no
-//! time and no owner in it, so the same files always give the same digest. Python needs a base.
+//! Building images. A minimal image holds a few programs and the libraries that they load: it has no
+//! base, no time and no owner in it, so the same files always give the same digest. Python needs a base.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -64,7 +64,7 @@ pub fn build_image(
         &parts.into_iter().map(|(name, bytes)| (name.into(), bytes)).collect(),
     )?)?;
     engine.run(engine.command().args(["load", "--input"]).arg(file.path()))?;
-    // Most engines know an image by its configuration's digest, but it is theirs to say.
+    // Most engines use the configuration's digest as the image's id, but ask the engine to be sure.
     Ok(engine.inspect(&tag)?.0)
 }
 
@@ -95,7 +95,7 @@ pub fn build_python_image(
         recipe.contains("ARG PROVIDER").then(|| format!("--build-arg=PROVIDER={}", provider.name)),
     );
     build.args(base.map(|base| format!("--build-arg=BASE={base}"))).arg(context.path());
-    // It may take minutes, so the user sees what the engine says.
+    // A build may take minutes, so show the engine's output.
     let status =
         build.stdin(Stdio::null()).stdout(std::io::stderr()).status().within(engine.name)?;
     ensure!(status.success(), "`{} build` failed", engine.name; hint: "its own messages are above");

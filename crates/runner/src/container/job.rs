@@ -9,11 +9,11 @@ use pairproof_evidence::differences::ModelFacts;
 use pairproof_evidence::native::{Assignment, Backend, Device, Metric, Schedule, SideRequest};
 use serde::{Deserialize, Serialize};
 
-/// The image's programs.
+/// The folder of the image's programs.
 pub const PROGRAMS: &str = "/pairproof/bin";
 /// The image's `pairproof`.
 pub const BINARY: &str = "/pairproof/bin/pairproof";
-/// Where the host mounts the next two files.
+/// Where the host mounts [`JOB`] and [`SCHEDULE`].
 pub const JOB_FOLDER: &str = "/pairproof/job";
 /// The file that holds a [`Job`].
 pub const JOB: &str = "job.json";
@@ -32,7 +32,7 @@ pub const CONTENT_STORE: &str = "content_store";
 /// The support file that is an engine's tokenizer.
 pub const TOKENIZER_CONTRACT: &str = "tokenizer_contract";
 
-/// An image outlives the host that built it, so this changes with the form of a job.
+/// The version of the job format. An image outlives the host that built it, so raise this with any change.
 pub const VERSION: u32 = 1;
 
 /// What the host tells a worker.
@@ -40,15 +40,15 @@ pub const VERSION: u32 = 1;
 pub struct Job {
     /// See [`VERSION`].
     pub version: u32,
-    /// What it does.
+    /// What the worker is to do.
     pub task: Errand,
-    /// Where its model is mounted.
+    /// Where the model is mounted.
     pub artifact: String,
     /// `cpu` or `cuda`.
     pub device: String,
-    /// Its image.
+    /// The digest of the worker's image.
     pub image_digest: Digest,
-    /// That digest, or `repository@digest`.
+    /// The image's digest, alone or as `repository@digest`.
     pub image_ref: String,
     /// What an earlier run of this request has scored.
     #[serde(default)]
@@ -70,7 +70,7 @@ pub enum Errand {
 pub struct Inspection {
     /// The provider's name.
     pub provider: String,
-    /// The tokenizer.
+    /// The tokenizer's digest.
     pub tokenizer: BareDigest,
     /// What else affects a score, as the scalars that a request can hold.
     pub settings: Settings,
@@ -91,17 +91,17 @@ pub struct Inspection {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {
-    /// So many more records are finished.
+    /// The number of records finished since the last `Advance`.
     Advance(u64),
     /// A batch, for the host to store.
     Outcomes(Vec<abi::Outcome>),
-    /// What it found.
+    /// The result of an inspection.
     Inspection(Box<Inspection>),
-    /// Why it gives up.
+    /// Why the worker gives up.
     Failure(Failure),
 }
 
-/// What the provider is asked, but for its artifact. The host uses this to refuse a request early.
+/// The provider's job, without its artifact. The host also builds the job, to refuse a request early.
 pub fn provider_job(assignment: &Assignment, schedule: &Schedule) -> Result<abi::Job> {
     let runtime = &assignment.request.runtime;
     let chat: Option<bool> =
@@ -162,7 +162,7 @@ pub fn provider_job(assignment: &Assignment, schedule: &Schedule) -> Result<abi:
     })
 }
 
-/// Fails unless a provider with this tokenizer, which reports these settings, is as the request says.
+/// Fails unless the provider's tokenizer and reported settings match what the request pins.
 pub fn check_pins(request: &SideRequest, tokenizer: BareDigest, reported: &Settings) -> Result<()> {
     let runtime = &request.runtime;
     request.identity()?.tokenizer().demand("the setting `tokenizer_metadata_sha256`", tokenizer)?;

@@ -1,4 +1,4 @@
-//! Workers in Docker or Podman containers: their image, what passes to them, and the host's watch.
+//! Workers in Docker or Podman containers: their image, their jobs, and their supervision by the host.
 
 mod boundary;
 mod engine;

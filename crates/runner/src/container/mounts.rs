@@ -76,7 +76,7 @@ fn check_readable(path: &Path, containers: &Containers) -> Result<()> {
     Ok(())
 }
 
-/// The engines have two ways to write a mount, and no way to escape either's separator.
+/// The flags for one mount. Engines have two syntaxes, and neither can escape its separator.
 pub(super) fn mount(source: &Path, target: &str, writable: bool) -> Result<[OsString; 2]> {
     let source = files::resolve(source)?;
     let has = |letters: &[char]| source.to_string_lossy().contains(letters);

@@ -19,24 +19,24 @@ pub struct Containers {
     pub memory_mib: NonZeroU32,
     /// The user and the group that a worker runs as.
     pub user: (NonZeroU32, NonZeroU32),
-    /// Each side's.
+    /// Each side's settings.
     pub sides: Sides<SideContainer>,
 }
 
 /// One side's checked settings.
 #[derive(Debug)]
 pub struct SideContainer {
-    /// Its image.
+    /// The side's image.
     pub image: Image,
-    /// Its further files, by name.
+    /// The side's support files, by name.
     pub support: Vec<(Slug, PathBuf)>,
-    /// Where it runs.
+    /// The device that the side runs on.
     pub device: Device,
-    /// Whether it starts through NVIDIA's script, unless that is left to its provider.
+    /// Whether the worker starts through NVIDIA's script. By default, only a TensorRT-LLM engine does.
     pub nvidia: Option<bool>,
 }
 
-/// Sides run at once only if they cannot compete for a GPU, or skew each other through one.
+/// Whether the sides may run at once: only if they cannot compete for a GPU, or skew each other on one.
 pub fn overlap(sides: &Sides<SideContainer>) -> bool {
     match (sides.baseline.device, sides.subject.device) {
         (Device::Cpu, Device::Cpu) => true,

@@ -20,37 +20,37 @@ use crate::{Bundle, Device, Tally};
 /// What one side's container is started with.
 #[derive(Debug)]
 pub struct Launch<'a> {
-    /// What it does.
+    /// What the worker is to do.
     pub errand: Errand,
     /// The schedule's bytes, for scoring.
     pub schedule: &'a [u8],
-    /// Its model's folder or file.
+    /// The model's folder or file.
     pub artifact: &'a Path,
-    /// How long it may take.
+    /// How long the container may run.
     pub deadline: Deadline,
-    /// For scoring, what is known already, and where its batches go.
+    /// For scoring, the outcomes known so far. New batches are added to the tally.
     pub tally: Option<RefCell<Tally<'a>>>,
 }
 
 /// How long a container may run.
 #[derive(Clone, Copy, Debug)]
 pub struct Deadline {
-    /// The time.
+    /// The time limit.
     pub after: Duration,
-    /// What to do if that was not enough.
+    /// The hint to show if the limit is exceeded.
     pub hint: &'static str,
 }
 
 /// What a container left. None of it has been checked.
 #[derive(Debug)]
 pub struct Finished {
-    /// What it found, if it was to inspect.
+    /// What the worker found, if its errand was to inspect.
     pub inspection: Option<Inspection>,
     folder: tempfile::TempDir,
 }
 
 impl Finished {
-    /// The six sidecars, if it left those as regular files and nothing else.
+    /// The six sidecars, if the worker left them as regular files and nothing else.
     pub fn sidecars(&self) -> Result<SideFiles<Vec<u8>>> {
         let output = Root::open(&self.folder.path().join("output"))?;
         let sidecars = SIDECARS.try_map(|name| output.read(&name.parse()?, FILE_LIMIT))?;
@@ -96,7 +96,7 @@ impl Containers {
             image_ref: own.image.reference.clone(),
             finished: launch.tally.iter().flat_map(|tally| tally.borrow().outcomes()).collect(),
         };
-        // Only the private folder around them keeps other users of the host out.
+        // Only the enclosing private folder keeps the host's other users out of these two.
         let (input, output) = (folder.path().join("job"), folder.path().join("output"));
         for (path, mode) in [(&input, 0o755), (&output, 0o777)] {
             fs::create_dir(path).and_then(|()| open_up(path, mode))?;
@@ -131,7 +131,7 @@ impl Containers {
             ]),
             false => create.args(["--entrypoint", job::BINARY, &image, "worker"]),
         };
-        // Made first and started afterwards, so that there is never a container that is on its way.
+        // Create first and start afterwards, so that cleanup never meets a container that is still being made.
         let container = Container { engine: &self.engine, name };
         self.engine.run(&mut create)?;
         let mut start = self.engine.command();
@@ -205,7 +205,7 @@ impl Running<'_> {
             return Err(self.process.abandon(late.with_kind(ErrorKind::Transient)));
         }
         match self.process.poll() {
-            // Anything else is a banner, such as an entrypoint script prints.
+            // A line that is not a message is a banner, such as an entrypoint script prints.
             Polled::Line(line) => match serde_json::from_slice(&line) {
                 Ok(Message::Advance(count)) => observer.event(Event::Advance(count)),
                 Ok(Message::Outcomes(batch)) => {
@@ -240,7 +240,7 @@ struct Container<'a> {
 
 impl Drop for Container<'_> {
     fn drop(&mut self) {
-        // A container that ended by itself is gone already, which makes this fail harmlessly.
+        // A container that ended by itself is gone already, which makes `rm` fail harmlessly.
         let at_once = self.engine.is_podman().then_some("--time=0");
         let _ =
             self.engine.command().args(["rm", "--force"]).args(at_once).arg(&self.name).output();

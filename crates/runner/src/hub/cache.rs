@@ -51,8 +51,8 @@ impl Cache {
         self.folder.join(".pairproof").join(commit)
     }
 
-    /// Notes what a revision pointed to, and which files that has. This only serves offline use, so a read-only cache
-    /// is no error.
+    /// Records a revision's commit, and that commit's files. Only offline use needs the record, so
+    /// a read-only cache is not an error.
     pub(super) fn remember(&self, revision: &str, commit: &str, names: &[String]) {
         let named = (revision != commit)
             .then(|| (self.folder.join("refs").join(revision), commit.to_owned()));
@@ -99,7 +99,7 @@ impl Cache {
         Ok(())
     }
 
-    /// The lock that the Hub's Python client takes too.
+    /// Takes a blob's lock, which the Hub's Python client takes too.
     fn lock(&self, blob: &str, observer: &dyn Observer) -> Result<File> {
         let path = self.locks.join(format!("{blob}.lock"));
         create_parent(&path)?;
@@ -110,7 +110,7 @@ impl Cache {
     }
 }
 
-/// Appends to `bytes` until it has `size`, taking up whatever an earlier attempt left.
+/// Appends to `bytes` until it has `size`, resuming from whatever an earlier attempt left.
 fn receive<R: Read>(
     bytes: &mut File,
     size: u64,

@@ -8,8 +8,8 @@ use pairproof_weights::gguf::{is_gguf_name, part_names, whole_stem};
 use super::HubId;
 use super::names::is_plain;
 
-/// The files of a snapshot that are downloaded, besides its shards. They decide the model's digest, so
-/// this list is part of the format of stored evidence, and must not change.
+/// The files of a snapshot that are downloaded, besides its shards. The files decide the model's
+/// digest, so this list is part of the format of stored evidence, and must not change.
 const FILES: [&str; 16] = [
     "adapter_config.json",
     "added_tokens.json",
@@ -36,7 +36,7 @@ const LISTED: usize = 60;
 
 /// One model's files.
 pub(super) struct Choice {
-    /// The path of their folder, with its final slash unless it is empty.
+    /// The path of the files' folder, with its final slash unless the path is empty.
     pub(super) folder: String,
     pub(super) files: Vec<String>,
     pub(super) is_gguf: bool,
@@ -50,7 +50,7 @@ pub(super) fn is_candidate(path: &str) -> bool {
 }
 
 impl Choice {
-    /// `paths` are the repository's candidates.
+    /// Chooses the model that `id` names. `paths` are the repository's candidate files.
     pub(super) fn new(id: &HubId, paths: &[String]) -> Result<Self> {
         let folder = if id.path.is_empty() { String::new() } else { format!("{}/", id.path) };
         if !id.names_gguf()
@@ -120,7 +120,7 @@ impl Choice {
         }
     }
 
-    /// The path of the index, if that says which files hold the weights.
+    /// The path of the index, if the index says which files hold the weights.
     pub(super) fn index(&self) -> Option<String> {
         (self.has(INDEX) && !self.has(WHOLE)).then(|| format!("{}{INDEX}", self.folder))
     }
@@ -136,7 +136,7 @@ impl Choice {
         }
     }
 
-    /// Whether it has the file at this path of the repository.
+    /// Whether the model includes the file at this path of the repository.
     pub(super) fn covers(&self, path: &str) -> bool {
         path.strip_prefix(&self.folder).is_some_and(|name| self.has(name))
     }
@@ -146,7 +146,7 @@ impl Choice {
     }
 }
 
-/// Each GGUF model's first file. Image projectors and importance matrices are no models.
+/// Each GGUF model's first file. Image projectors and importance matrices are not models.
 fn gguf_models(paths: &[String]) -> Vec<&str> {
     let is_model = |path: &&str| {
         let name = split(path).1.to_lowercase();
@@ -156,7 +156,7 @@ fn gguf_models(paths: &[String]) -> Vec<&str> {
     paths.iter().map(String::as_str).filter(is_model).collect()
 }
 
-/// `Q4_K` is not in `model-Q4_K_M.gguf`, and `F16` is not in `model-BF16.gguf`.
+/// Whether a path has `tag` as a whole word: `Q4_K` is not in `m-Q4_K_M.gguf`, nor `F16` in `m-BF16.gguf`.
 fn has_tag(path: &str, tag: &str) -> bool {
     let (name, tag) = (path.to_lowercase(), tag.to_lowercase());
     name.match_indices(&tag).any(|(at, _)| {

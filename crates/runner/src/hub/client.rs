@@ -21,9 +21,9 @@ use crate::http::retry_after;
 const BODY_TIMEOUT: Duration = Duration::from_secs(300);
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_PAGES: usize = 100;
-/// How often a request is repeated when the Hub asks for patience.
+/// How often a request is repeated when the Hub asks the client to wait.
 const RETRIES: usize = 3;
-/// The Hub counts requests in windows of five minutes.
+/// The longest wait before a retry. The Hub counts requests in windows of five minutes.
 const LONGEST_WAIT: Duration = Duration::from_secs(310);
 
 pub(super) struct Client<'a> {
@@ -38,7 +38,7 @@ pub(super) struct Client<'a> {
 pub(super) struct RemoteFile {
     pub(super) name: String,
     pub(super) size: u64,
-    /// Its SHA-256 if it is stored in Git LFS, or else its Git object id.
+    /// The file's SHA-256 if it is stored in Git LFS, or else its Git object id.
     pub(super) blob: String,
 }
 
@@ -99,7 +99,7 @@ impl<'a> Client<'a> {
         for _ in 0..MAX_PAGES {
             let response = accepted(self.get(&page, 0)?)?;
             let next = next_page(&response);
-            // The token must not go there, and without that page the listing is incomplete.
+            // Refuse a next page on another host: the token must not go there, and the listing needs the page.
             ensure!(
                 next.as_ref().is_none_or(|next| next.starts_with(&format!("{}/", self.endpoint))),
                 "{} continues its list of files on another host", self.endpoint;

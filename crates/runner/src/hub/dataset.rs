@@ -26,7 +26,7 @@ pub struct DatasetId {
 /// A split's files, on disk.
 #[derive(Debug)]
 pub struct FetchedData {
-    /// Its id with the commit.
+    /// The data set's id, with the commit.
     pub pinned: DatasetId,
     /// Each file's path in the repository and on disk, in order.
     pub files: Vec<(String, PathBuf)>,
@@ -67,7 +67,7 @@ impl DatasetId {
         self.repository.rsplit('/').next().unwrap_or_default()
     }
 
-    /// Gets its files, unless they have more than `limit` bytes in all.
+    /// Gets the split's files, unless they have more than `limit` bytes in all.
     pub fn fetch(&self, limit: u64, observer: &dyn Observer) -> Result<FetchedData> {
         let cache = Cache::new(Kind::Dataset, &self.repository).within(self)?;
         let client = Client::new(Kind::Dataset, &self.repository, observer).within(self)?;
@@ -77,7 +77,7 @@ impl DatasetId {
             Split::Found(data) => return Ok(data),
             Split::Lacking(why) => why,
         };
-        // A data set that is a script, or that maps its files in its card, has its splits only there.
+        // A data set that is a script, or that maps its files in its card, has its splits only on `CONVERTED`.
         match self.revision.is_none().then(|| source.at(CONVERTED)) {
             Some(Ok(Split::Found(data))) => Ok(data),
             _ => Err(lacking.within(self)),
@@ -131,7 +131,7 @@ impl Source<'_> {
         let absent = || error!("{why}, and the data is not in the cache"; hint: "a task's data can be a local file");
         let (commit, mut held) = self.cache.lookup(revision).ok_or_else(absent)?;
         held.retain(|name| splits::is_data(name));
-        // Another program's download may be a part of the data set, which would leave no choice to make.
+        // Another program may have cached only some splits, so trust its files only if the id names a part.
         let known =
             self.cache.listed(&commit).or_else(|| (!self.id.part.is_empty()).then(|| held.clone()));
         let chosen = match splits::choose(&known.ok_or_else(absent)?, &self.id.part) {

@@ -20,7 +20,7 @@ pub struct HubId {
 }
 
 impl HubId {
-    /// Whether the name alone says that it is a GGUF model.
+    /// Whether the name alone says that the model is a GGUF model.
     pub(crate) fn names_gguf(&self) -> bool {
         self.quantization.is_some() || is_gguf_name(&self.path)
     }
@@ -63,7 +63,7 @@ fn split_tag(text: &str) -> (&str, Option<&str>) {
 }
 
 /// The Hub's own clients put the path after the revision. A branch's name may hold slashes too, so
-/// that is read as a path only after a commit or `main`, or if it ends in `.gguf`.
+/// the rest is read as a path only after a commit or `main`, or if it ends in `.gguf`.
 fn split_path(text: &str) -> (&str, Option<&str>) {
     let revision_steps = if text.starts_with("refs/") { 3 } else { 1 };
     let split = text.match_indices('/').nth(revision_steps - 1).map(|(at, _)| text.split_at(at));

@@ -30,10 +30,10 @@ const INDEX_LIMIT: u64 = 256 * MIB;
 pub(crate) struct Snapshot {
     pub(crate) pinned: HubId,
     pub(crate) folder: PathBuf,
-    /// Whether it is known to have every wanted file of that commit.
+    /// Whether the snapshot is known to have every wanted file of that commit.
     pub(crate) is_complete: bool,
     pub(crate) is_gguf: bool,
-    /// Sorted.
+    /// The files' names, sorted.
     pub(crate) files: Vec<String>,
 }
 
@@ -41,7 +41,7 @@ pub(crate) fn fetch(id: &HubId, observer: &dyn Observer) -> Result<Snapshot> {
     let cache = Cache::new(Kind::Model, &id.repository)?;
     let client = Client::new(Kind::Model, &id.repository, observer)?;
     let commit = match client.commit(&id.revision) {
-        // Once the Hub has named a commit, no other from the cache may stand in for it.
+        // Once the Hub has named a commit, no other commit from the cache may stand in for it.
         Ok(commit) => commit,
         Err(why) if why.kind() == ErrorKind::Transient => {
             return cached(id, &cache, &why, observer);
@@ -70,7 +70,7 @@ pub(crate) fn fetch(id: &HubId, observer: &dyn Observer) -> Result<Snapshot> {
     Ok(Snapshot::new(id, commit, choice, &cache, true))
 }
 
-/// The cache's copy, since the Hub cannot be asked.
+/// Falls back on the cache's copy when the Hub cannot be asked.
 fn cached(id: &HubId, cache: &Cache, why: &Error, observer: &dyn Observer) -> Result<Snapshot> {
     let absent = || error!("the model is not in the cache").within(why);
     let (commit, mut held) = cache.lookup(&id.revision).ok_or_else(absent)?;
@@ -113,7 +113,7 @@ impl Snapshot {
     }
 }
 
-/// Gets those of a commit's files that the cache lacks.
+/// Downloads each of these files of a commit that the cache lacks.
 fn download<'a>(
     repository: &str,
     commit: &str,

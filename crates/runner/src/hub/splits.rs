@@ -1,11 +1,11 @@
-//! Which of a data set's files hold a config's split. Their paths say so, as the Hub's own tools write them.
+//! Which of a data set's files hold a config's split. The Hub's own tools encode both in the paths.
 
 use std::collections::BTreeMap;
 
 use pairproof_canon::text::{listed, quoted};
 use pairproof_canon::{Result, bail, ensure};
 
-/// Of a split that is there in several formats, the first is taken.
+/// The data formats, in order of preference for a split that is there in several.
 const FORMATS: [&str; 7] = ["parquet", "jsonl", "json", "csv", "tsv", "xlsx", "txt"];
 const SPLITS: [&str; 6] = ["test", "validation", "valid", "val", "dev", "train"];
 
@@ -16,7 +16,7 @@ pub(super) fn is_data(path: &str) -> bool {
     !is_other && stem_and_format(path).is_some()
 }
 
-/// The sorted paths of a file, a `CONFIG/SPLIT`, a split or a config. It must be clear which is meant.
+/// The sorted paths of a file, a `CONFIG/SPLIT`, a split or a config. Fails if `part` is ambiguous.
 pub(super) fn choose(paths: &[String], part: &str) -> Result<Vec<String>> {
     if paths.iter().any(|path| path == part) {
         return Ok(vec![part.to_owned()]);
@@ -75,7 +75,7 @@ fn shard(stem: &str) -> Option<(&str, usize)> {
     Some((start.rsplit_once('-')?.0, end.split('-').next()?.parse().ok()?))
 }
 
-/// A file's name without its extensions, and the place of its format.
+/// A file's name without its extensions, and its format's index in `FORMATS`.
 fn stem_and_format(path: &str) -> Option<(&str, usize)> {
     let name = path.rsplit('/').next()?;
     let name = [".gz", ".zst"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(name);

@@ -18,9 +18,9 @@ const TOKENIZER_SETTINGS: [&str; 5] = [
     "special_tokens_map.json",
     "tokenizer_config.json",
 ];
-/// The same for a vocabulary.
+/// The files of a vocabulary. If an adapter has any of them, the base's are left out.
 const VOCABULARY: [&str; 4] = ["merges.txt", "tokenizer.json", "tokenizer.model", "vocab.json"];
-/// The other files of an adapter that count. Its folder also holds checkpoints and a trainer's state.
+/// The other files of an adapter that count. An adapter's folder also holds checkpoints and a trainer's state.
 const OTHERS: [&str; 5] = [
     adapter::CONFIG,
     adapter::WEIGHTS,
@@ -32,17 +32,17 @@ const TWO_IN_ONE: &str = "the folder holds both a model's weights and an adapter
     applied to them. If it is merged into them already, remove adapter_config.json.";
 
 impl Located {
-    /// Whether it is an adapter that has no base among its files.
+    /// Whether the files are an adapter without its base's weights.
     pub fn needs_base(&self) -> bool {
         self.has(adapter::CONFIG) && !self.has_weights()
     }
 
-    /// Whether an adapter can be put on it.
+    /// Whether an adapter can be put on this model.
     pub fn can_be_base(&self) -> bool {
         self.artifact.format == "hf_snapshot" && !self.has(adapter::CONFIG)
     }
 
-    /// The same, with a warning if it holds both an adapter and a model's weights.
+    /// The model without a separate base. Warns if it holds both an adapter and a model's weights.
     pub fn by_itself(mut self) -> Result<Self> {
         if self.has(adapter::CONFIG) {
             ensure!(
@@ -54,7 +54,7 @@ impl Located {
         Ok(self)
     }
 
-    /// This adapter on that base.
+    /// Puts this adapter on `base`.
     pub fn on(self, base: &Self) -> Result<Self> {
         ensure!(
             self.has(adapter::WEIGHTS), "{}: the adapter has no {}", self.label, adapter::WEIGHTS;
@@ -99,7 +99,7 @@ impl Located {
         (!named.is_empty()).then(|| named.to_owned())
     }
 
-    /// A local folder does not say where it came from, so there only the last name is compared.
+    /// Whether `named` refers to this model. A local folder has no id, so only its last name is compared.
     fn is_called(&self, named: &str) -> bool {
         let folder = &self.artifact.folder;
         let cached = format!("models--{}", named.replace('/', "--")).to_lowercase();
@@ -125,7 +125,7 @@ fn is_id(named: &str) -> bool {
     named.split('/').count() == 2 && !named.starts_with(['.', '/', '~'])
 }
 
-/// Evidence holds no path.
+/// A Hub id as it is, or the last part of a path, because evidence holds no paths.
 fn without_folders(named: &str) -> &str {
     if is_id(named) { named } else { named.rsplit(['/', '\\']).next().unwrap_or_default() }
 }

@@ -9,7 +9,7 @@ use super::{Located, Model};
 pub struct Hashed(Vec<Model>);
 
 impl Hashed {
-    /// Hashes a model's files, unless they are an earlier one's and have not been touched since.
+    /// Hashes a model's files, unless they are an earlier model's and have not been touched since.
     pub fn model(&mut self, located: Located, observer: &dyn Observer) -> Result<Model> {
         let files = Model::look_at(&located.artifact)?;
         let is_same = |known: &&Model| known.artifact == located.artifact && known.files == files;

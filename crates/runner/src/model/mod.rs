@@ -36,11 +36,11 @@ fn hash(
 /// A model on disk.
 #[derive(Clone, Debug)]
 pub struct Model {
-    /// A pinned `hf://` id, or a file's or folder's own name. It never holds a path.
+    /// A pinned `hf://` id, or a file's or folder's own name. A label never holds a path.
     pub label: String,
     /// The checkpoint tree's digest, a bundle's, or a single file's.
     pub digest: Digest,
-    /// What a provider is told.
+    /// The model's files, as they are described to a provider.
     pub artifact: Artifact,
     /// What is doubtful about these files.
     pub warnings: Vec<String>,
@@ -66,28 +66,28 @@ impl Model {
             for (name, path) in &artifact.support {
                 files.push(ModelFile::at(path, name.clone())?);
             }
-            // The digest is that of one folder with all of them.
+            // Sort, so that the digest equals that of one folder with the base's and the adapter's files.
             files.sort_by(|one, other| one.name.cmp(&other.name));
         }
         Ok(files)
     }
 
-    /// Whether it is an adapter together with a base from elsewhere.
+    /// Whether the model is an adapter together with a base from elsewhere.
     pub fn is_adapted(&self) -> bool {
         self.artifact.format == pairproof_abi::adapter::FORMAT
     }
 
-    /// The further files that it needs, which its digest does not cover.
+    /// The further files that the model needs, which its digest does not cover.
     pub fn support(&self) -> impl Iterator<Item = (&String, &PathBuf)> {
         self.artifact.support.iter().filter(|_| !self.is_adapted())
     }
 
-    /// Where its file of this name really is.
+    /// The resolved path of the model's file of this name.
     pub fn file(&self, name: &str) -> Option<&Path> {
         self.files.iter().find(|file| file.name == name).map(|file| &*file.resolved)
     }
 
-    /// The size of its weights. A snapshot may also hold an optimizer's state, or the weights in another format.
+    /// The size of the weights alone, without a snapshot's optimizer state or weights in another format.
     pub fn bytes(&self) -> u64 {
         let is_weights = |file: &&ModelFile| {
             file.name.trim_start_matches("adapter_").starts_with("model")
@@ -99,12 +99,12 @@ impl Model {
             .unwrap_or_else(|| self.files.iter().map(|file| file.size).sum())
     }
 
-    /// Its folder, or for GGUF its first file.
+    /// The model's folder, or for GGUF its first file.
     pub fn path(&self) -> PathBuf {
         self.path_in(&self.artifact.folder)
     }
 
-    /// The same, once it has been [placed](Self::place) at `folder`.
+    /// Like [`Self::path`], for a model that has been [placed](Self::place) at `folder`.
     pub fn path_in(&self, folder: &Path) -> PathBuf {
         match &self.artifact.files[..] {
             [file, ..] if self.artifact.format == "gguf" => folder.join(file),
@@ -117,13 +117,13 @@ impl Model {
         self.clone().recheck()
     }
 
-    /// The same, and remembers what it found, so that the next check is quick again.
+    /// Like [`Self::check_unchanged`], but remembers the new change times, so that the next check is quick.
     pub(crate) fn recheck(&mut self) -> Result<()> {
         let now = Self::look_at(&self.artifact).within(&self.label)?;
         let pairs = || now.iter().zip(&self.files);
         let changed = match pairs().find(|(now, then)| !now.resembles(then)) {
             Some(pair) => Some(pair),
-            // Another run may only have linked it into its own folder.
+            // Another run's hard link also moves the change time, so compare the digest before failing.
             None => match pairs().find(|(now, then)| now.touched != then.touched) {
                 Some(pair) if hash(&self.artifact, &now, &Silent)?.0 != self.digest => Some(pair),
                 _ => None,
@@ -139,7 +139,7 @@ impl Model {
     /// What this model's worker may read when it is compared with `other`: its own files, but no key
     /// that lies among them, and not the other model if that is a folder inside this one.
     pub fn readable(&self, other: &Self) -> impl Iterator<Item = &Path> {
-        // A model that is one file holds no other, even if they lie side by side.
+        // A model that is one file contains no other model, even if they lie side by side.
         let nested = other
             .artifact
             .folder
@@ -159,14 +159,14 @@ impl Model {
         own.map(|file| &*file.resolved).filter(|path| path.extension() != Some("pem".as_ref()))
     }
 
-    /// Puts its files at `folder`, for a container to mount.
+    /// Puts the model's files at `folder`, for a container to mount.
     pub fn place(&self, folder: &Path, observer: &dyn Observer) -> Result<()> {
         self.files.iter().try_for_each(|file| {
             observer.proceed().and_then(|()| place_file(&file.resolved, folder, &file.name))
         })
     }
 
-    /// Where its files really are.
+    /// The resolved paths of the model's files.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         self.files.iter().map(|file| &*file.resolved)
     }

@@ -62,7 +62,7 @@ impl ModelRef {
         ["config.json", adapter::CONFIG].iter().any(|name| path.join(name).exists())
     }
 
-    /// The format that its name suggests. A folder may yet hold an adapter, and a repository anything.
+    /// The format that the name suggests. A folder may yet hold an adapter, and a repository anything.
     pub fn format(&self) -> &'static str {
         match self {
             Self::Hub(id) if id.names_gguf() => "gguf",
@@ -122,14 +122,14 @@ impl ModelRef {
 pub struct Located {
     /// A pinned `hf://` id, or a file's or folder's own name.
     pub label: String,
-    /// What a provider is told.
+    /// The model's files, as they are described to a provider.
     pub artifact: Artifact,
     /// What is doubtful about these files.
     pub warnings: Vec<String>,
 }
 
 impl Located {
-    /// Reads them.
+    /// Reads and hashes the files.
     pub fn hash(self, observer: &dyn Observer) -> Result<Model> {
         Ok(Model { warnings: self.warnings, ..Model::hash(self.label, self.artifact, observer)? })
     }

@@ -18,22 +18,22 @@ const PREFIX: &str = "pairproof-provider-";
 /// One of the project's own providers.
 #[derive(Clone, Copy, Debug)]
 pub struct Known {
-    /// Its name.
+    /// The provider's name.
     pub name: &'static str,
-    /// What it runs.
+    /// The models that the provider runs, in words.
     pub runs: &'static str,
-    /// The command that installs it.
+    /// The command that installs the provider.
     pub install: &'static str,
-    /// What a user should know before relying on it.
+    /// What a user should know before relying on the provider.
     pub caveat: Option<&'static str>,
-    /// Whether its library listens on sockets, so that its worker cannot be kept from the network.
+    /// Whether the provider's library listens on sockets, so that its worker cannot be kept from the network.
     pub needs_sockets: bool,
-    /// The modules that it imports, if it is written in Python.
+    /// The modules that the provider imports, if it is written in Python.
     modules: &'static [&'static str],
 }
 
 impl Known {
-    /// The one that a `pairproof` binary has built in.
+    /// The provider that a `pairproof` binary has built in.
     pub const BUILTIN: Self = Self {
         name: "builtin",
         runs: "Llama, Mistral and Qwen folders",
@@ -42,14 +42,14 @@ impl Known {
         needs_sockets: false,
         modules: &[],
     };
-    /// The one for GGUF files.
+    /// The provider for GGUF files.
     pub const LLAMA_CPP: Self = Self {
         name: "llama_cpp",
         runs: "GGUF files",
         install: "python3 -m pip install ./providers/llama_cpp",
         ..Self::BUILTIN
     };
-    /// The one for every other causal architecture.
+    /// The provider for every other causal architecture.
     pub const TRANSFORMERS: Self = Self {
         name: "hf_transformers",
         runs: "any causal language model's folder",
@@ -57,7 +57,7 @@ impl Known {
         modules: &["torch", "transformers"],
         ..Self::BUILTIN
     };
-    /// The one for records with images.
+    /// The provider for records with images.
     pub const VISION: Self = Self {
         name: "hf_vision_text",
         runs: "models that answer about an image",
@@ -65,7 +65,7 @@ impl Known {
         modules: &["torch", "transformers", "PIL", "torchvision"],
         ..Self::BUILTIN
     };
-    /// The one for engine bundles.
+    /// The provider for engine bundles.
     pub const TENSORRT: Self = Self {
         name: "tensorrt_llm",
         runs: "TensorRT-LLM engines",
@@ -73,20 +73,20 @@ impl Known {
         caveat: Some(
             "It has not been run on hardware, only against a stand-in for NVIDIA's library.",
         ),
-        // It starts MPI as it is imported.
+        // TensorRT-LLM starts MPI when it is imported.
         needs_sockets: true,
         modules: &["tensorrt_llm", "torch", "tokenizers"],
     };
-    /// All of them.
+    /// All of the project's own providers.
     pub const ALL: [Self; 5] =
         [Self::BUILTIN, Self::LLAMA_CPP, Self::TRANSFORMERS, Self::VISION, Self::TENSORRT];
 
-    /// The one of this name.
+    /// The project's provider of this name.
     pub fn named(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|known| known.name == name)
     }
 
-    /// Whether the binary carries it as a Python program.
+    /// Whether the binary carries the provider as a Python program.
     pub fn is_python(self) -> bool {
         !self.modules.is_empty()
     }
@@ -114,7 +114,7 @@ pub struct Lookup<'a> {
 }
 
 impl Lookup<'_> {
-    /// The provider of this name. One that the binary does not carry is `pairproof-provider-NAME` on `PATH`.
+    /// Finds a provider by name. Unless the binary carries it, it is `pairproof-provider-NAME` on `PATH`.
     pub fn find(self, name: &str) -> Result<Executable> {
         let is_plain = |letter: char| letter.is_ascii_alphanumeric() || "_-".contains(letter);
         ensure!(
@@ -124,7 +124,7 @@ impl Lookup<'_> {
         );
         let known = Known::named(name);
         let file = format!("{PREFIX}{name}");
-        // Two wheels in one virtual environment work together without activating it.
+        // Also look beside the binary, so that two wheels in an inactive virtual environment work together.
         let beside = || {
             let program = self.embedded?.with_file_name(&file);
             (known.is_some() && crate::is_executable(&program)).then_some(program)
@@ -160,9 +160,9 @@ impl Lookup<'_> {
 /// A provider's program.
 #[derive(Clone, Debug)]
 pub struct Executable {
-    /// The name that it must describe itself by.
+    /// The name that the provider must describe itself by.
     pub name: String,
-    /// Its file, or its interpreter.
+    /// The provider's executable, or its interpreter.
     pub program: PathBuf,
     kind: Kind,
 }
@@ -182,7 +182,7 @@ impl Executable {
         Some(Self { name, program, kind: Kind::Own })
     }
 
-    /// The digest of its own code.
+    /// The digest of the provider's own code.
     pub fn digest(&self) -> Result<BareDigest> {
         match self.kind {
             Kind::Python(_) => BareDigest::of_json(&python::SOURCES),
@@ -190,7 +190,7 @@ impl Executable {
         }
     }
 
-    /// Whether its worker, so confined, could read the file, or any beneath the folder.
+    /// Whether the provider's confined worker could read the file at `path`, or any file beneath it.
     pub fn reaches(&self, confinement: &Confinement, path: &Path) -> Result<bool> {
         let support = [confinement.support.clone(), self.support()].concat();
         let readable = Confinement { support, ..confinement.clone() }.readable(&self.program)?;
@@ -198,12 +198,12 @@ impl Executable {
         Ok(readable.iter().any(|it| path.starts_with(it) || it.starts_with(&path)))
     }
 
-    /// The folders that its worker may read for its sake.
+    /// The folders that the worker must be able to read to run this provider.
     pub(crate) fn support(&self) -> Vec<PathBuf> {
         if let Kind::Python(python) = &self.kind { python.support() } else { Vec::new() }
     }
 
-    /// Has `command` speak the protocol, and lets it read what that takes.
+    /// Sets up `command` to serve the protocol, and adds the access that this needs to `confinement`.
     pub(crate) fn prepare(
         &self,
         command: &mut Command,

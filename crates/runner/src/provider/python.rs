@@ -48,8 +48,8 @@ pub(super) const SOURCES: &[(&str, &str)] = sources!(
     "weights.py"
 );
 
-/// Asks an interpreter where it and its packages are. It imports none of them, and nothing from the
-/// working folder.
+/// Asks an interpreter where it and its packages are. The script imports no package, and nothing
+/// from the working folder.
 const PROBE: &str = r#"
 import sys
 sys.path = [path for path in sys.path if path]
@@ -65,7 +65,7 @@ print(json.dumps({
 }))
 "#;
 
-/// An interpreter. `python3` on `PATH` is often a script that chooses one, so it says itself what it is.
+/// An interpreter, as it describes itself. `python3` on `PATH` is often only a script that chooses one.
 #[derive(Clone, Debug, Deserialize)]
 pub(super) struct Python {
     pub(super) program: PathBuf,
@@ -115,7 +115,7 @@ impl Python {
         Ok(())
     }
 
-    /// Where it and its packages lie.
+    /// The folders of the interpreter and its packages.
     pub(super) fn support(&self) -> Vec<PathBuf> {
         [&self.paths[..], &self.support].concat()
     }

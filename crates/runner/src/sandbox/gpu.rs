@@ -7,7 +7,7 @@ use pairproof_canon::environment::variable;
 
 use crate::{Confinement, hub};
 
-/// Variables that it keeps. They are listed one by one, since `NVIDIA_API_KEY` looks much like them.
+/// Variables that a GPU worker keeps. Each is named in full, since a prefix would match `NVIDIA_API_KEY`.
 const SETTINGS: [&str; 10] = [
     "CUBLAS_WORKSPACE_CONFIG",
     "CUDA_DEVICE_ORDER",
@@ -20,7 +20,7 @@ const SETTINGS: [&str; 10] = [
     "TORCH_CUDA_ARCH_LIST",
     "USE_HUB_KERNELS",
 ];
-/// Variables that it keeps, and whose paths it may read.
+/// Variables that a GPU worker keeps, and whose paths it may read.
 const PATHS: [&str; 9] = [
     "CC",
     "CPATH",

@@ -23,7 +23,7 @@ const LANDLOCK: ABI = ABI::V6;
 const SHARED_MEMORY: &str = "/dev/shm";
 
 const DENIED: [libc::c_long; 10] = [
-    // It can open sockets without a system call of their own.
+    // io_uring can open sockets without the `socket` system call.
     libc::SYS_io_uring_setup,
     // The host's memory and descriptors, and the kernel's keyrings, hold keys.
     libc::SYS_ptrace,
@@ -46,8 +46,8 @@ pub(super) fn confine_this_thread(readable: &[PathBuf], rules: &Confinement) -> 
     Ok(Enforced { files: files != RulesetStatus::NotEnforced, network: filtered && !rules.sockets })
 }
 
-/// Root keeps only its right to other users' files, which Landlock still bounds. With the rest it
-/// could read the host's variables in /proc. No program that the thread starts can regain them.
+/// Root keeps only its right to other users' files, which Landlock still bounds. With other rights it could
+/// read the host's variables in /proc. No program that the thread starts can regain the dropped rights.
 fn drop_capabilities() -> Result<()> {
     let kept = capabilities(None)?.permitted
         & (CapabilitySet::DAC_OVERRIDE | CapabilitySet::DAC_READ_SEARCH);
@@ -69,7 +69,7 @@ fn restrict_files(
                 .any(|it| entry.file_name().to_string_lossy().starts_with(it))
     });
     let devices = devices.map(|entry| entry.path()).chain(["/dev/null".into()]);
-    // A lock of `multiprocessing` is a file there. A rule cannot tell it from the files beside it.
+    // `multiprocessing` keeps locks as files in /dev/shm, and a rule cannot tell them from other files there.
     let is_in_shared_memory = |path: &PathBuf| path.starts_with(SHARED_MEMORY);
     let holds_hidden = rules.secret.iter().chain(&rules.foreign).any(is_in_shared_memory);
     let shared_memory = for_gpu(if holds_hidden { &[] } else { &[SHARED_MEMORY] });
@@ -95,7 +95,7 @@ fn restrict_files(
             AccessFs::ReadFile | AccessFs::ReadDir,
         ))?
         .add_rules(path_beneath_rules(shared_memory, locks))?
-        // The driver names its threads in /proc/self, and a rule cannot name a process that is yet to be.
+        // The driver names its threads in /proc/self, and a rule cannot name a process that has not started.
         .add_rules(path_beneath_rules(
             for_gpu(&["/proc"]),
             AccessFs::WriteFile | AccessFs::Truncate,

@@ -7,32 +7,32 @@ use serde::{Deserialize, Serialize};
 /// What a child may reach, besides the system's programs and libraries.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Confinement {
-    /// Files that it may read, unless they are `secret`.
+    /// Files that the child may read, unless they are `secret`.
     pub files: Vec<PathBuf>,
-    /// Folders whose entries it may list.
+    /// Folders whose entries the child may list.
     pub listable: Vec<PathBuf>,
     /// Further folders of programs and libraries.
     pub support: Vec<PathBuf>,
-    /// Files that it may not reach through a system or `support` folder, though `files` may name them.
+    /// Files that the child may not reach through a system or `support` folder, though `files` may name them.
     pub foreign: Vec<PathBuf>,
-    /// Files and folders that it may not read by any route.
+    /// Files and folders that the child may not read by any route.
     pub secret: Vec<PathBuf>,
-    /// A folder of its own, to write in.
+    /// The child's own folder to write in.
     pub scratch: Option<PathBuf>,
-    /// A second folder to write in, which is its home and outlasts it.
+    /// A second folder to write in, which is the child's home and outlasts the child.
     #[serde(skip)]
     pub home: Option<PathBuf>,
-    /// Whether it may use NVIDIA's driver.
+    /// Whether the child may use NVIDIA's driver.
     pub gpu: bool,
-    /// Whether it may open sockets, and so reach the network.
+    /// Whether the child may open sockets, and so reach the network.
     pub sockets: bool,
 }
 
-/// Which restrictions the kernel took on.
+/// Which restrictions the kernel enforces.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Enforced {
-    /// Landlock.
+    /// Whether Landlock restricts access to files.
     pub files: bool,
-    /// Seccomp.
+    /// Whether seccomp blocks the network.
     pub network: bool,
 }

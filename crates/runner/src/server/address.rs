@@ -10,10 +10,10 @@ use ureq::http::Uri;
 
 /// What people paste after the base of the API.
 const ENDPOINTS: [&str; 3] = ["/chat/completions", "/completions", "/models"];
-/// Evidence has room for no longer a URL or name.
+/// The longest URL, with its model's name, that evidence has room for.
 const LONGEST: usize = 500;
 
-/// `http(s)://HOST/v1[#MODEL]`. It is shown without its credentials and its query.
+/// `http(s)://HOST/v1[#MODEL]`. An address is shown without its credentials and its query.
 #[derive(Clone)]
 pub struct Address {
     /// The scheme, the host and the port.
@@ -23,14 +23,14 @@ pub struct Address {
     /// Whether the host is this machine.
     pub is_loopback: bool,
     path: String,
-    /// It may hold a secret, so it is never shown.
+    /// The URL's query, which may hold a secret and so is never shown.
     pub query: Option<String>,
     /// `user:password`.
     pub(super) credentials: Option<String>,
 }
 
 impl Address {
-    /// The server that an argument names, if it is a URL. No error quotes it, as it may hold a password.
+    /// The server that an argument names, if it is a URL. No error quotes the URL, which may hold a password.
     pub fn parse(argument: &OsStr) -> Result<Option<Self>> {
         let text = argument.to_string_lossy();
         let scheme = text.split_once("://").unwrap_or_default().0.to_ascii_lowercase();

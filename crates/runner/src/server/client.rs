@@ -22,15 +22,15 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 /// A server that asks for a longer wait ends the run, which can be resumed.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 3600);
-/// How often a wait looks whether it is still wanted.
+/// How often a wait checks whether it has been cancelled.
 pub(super) const TICK: Duration = Duration::from_millis(50);
 
 /// How a server is asked.
 #[derive(Clone, Debug)]
 pub struct ClientSettings {
-    /// Where it is.
+    /// The server's address.
     pub address: Address,
-    /// Its key.
+    /// The server's API key.
     pub key: Option<ApiKey>,
     /// The most requests at once.
     pub concurrency: usize,
@@ -53,30 +53,30 @@ pub struct Client {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ListedModel {
-    /// Its name.
+    /// The model's name.
     pub id: String,
-    /// llama-server's further names for it.
+    /// llama-server's further names for the model.
     pub aliases: Option<Vec<String>>,
-    /// Where vLLM loaded it from.
+    /// Where vLLM loaded the model from.
     root: Value,
-    /// llama-server's figures of its file.
+    /// llama-server's figures about the model's file.
     meta: Value,
 }
 
 /// Why a request has no reply.
 pub(super) enum Fault {
-    /// Others may fare better.
+    /// Only this request failed. Other requests may succeed.
     Request(String),
-    /// None will.
+    /// No request can succeed, so the run ends.
     Run(Error),
     /// The server has no such path or model, or none for this key.
     Unavailable(Error),
 }
 
-/// Why one try has none.
+/// Why one try at a request has no reply.
 enum Setback {
     Final(Fault),
-    /// With the wait that the server asked for.
+    /// A temporary failure, with any wait that the server asked for.
     Passing(String, Option<Duration>),
     Unreachable(String),
 }
@@ -91,14 +91,14 @@ impl ClientSettings {
 /// What a server says of its models.
 #[derive(Debug)]
 pub enum ModelList {
-    /// It serves these.
+    /// The models that the server serves.
     Listed(Vec<ListedModel>),
-    /// It has no list, for this reason, but may still answer.
+    /// Why the server gave no list. The server may still answer requests.
     Unavailable(Error),
 }
 
 impl Client {
-    /// It connects with its first request.
+    /// Makes a client, which does not connect until its first request.
     pub fn new(settings: ClientSettings) -> Self {
         let config = crate::http::config()
             .max_redirects(0)
@@ -127,7 +127,7 @@ impl Client {
         })
     }
 
-    /// Posts a body, or without one gets. The observer is told of each wait, and can end it.
+    /// Sends a POST with `body`, or a GET without one. The observer is told of each wait, and can end it.
     pub(super) fn call(
         &self,
         endpoint: &str,
@@ -255,7 +255,7 @@ impl Client {
                 "it answers {status}, and no redirect is followed, so that a key and the prompts stay with this host";
                 hint: "name the URL that it leads to, which `curl --head` shows"
             )),
-            // Such a message often quotes a part of the key.
+            // Leave out the server's message, which often quotes a part of the key.
             401 => fatal(error!("it answers {status}"; hint: "{on_key}")),
             403 => {
                 Setback::Final(Fault::Unavailable(error!("it answers {status}"; hint: "{on_key}")))
@@ -278,7 +278,7 @@ impl std::fmt::Debug for Client {
     }
 }
 
-/// It doubles, and varies with the body, so that requests that failed together do not return together.
+/// The wait doubles with each retry, and varies with the body so that failed requests do not retry together.
 fn backoff(retry: u32, body: &[u8]) -> Duration {
     let whole = FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(retry)).min(LONGEST_BACKOFF);
     whole.mul_f64(0.75 + f64::from(Digest::of(body).bytes()[retry as usize % 32]) / 512.0)

@@ -1,5 +1,5 @@
-//! A likelihood from a reply that echoes its prompt. Servers get `echo` wrong without saying so, and so
-//! each reply has to prove itself.
+//! A likelihood from a reply that echoes its prompt. Servers get `echo` wrong without saying so,
+//! and so each reply is checked.
 
 use pairproof_abi::Outcome;
 use pairproof_canon::{Result, bail, ensure};
@@ -11,14 +11,14 @@ use super::Reply;
 const ROUNDING: f64 = 1e-4;
 /// Below this, a log-probability is a stand-in such as -9999.
 const LOWEST: f64 = -1000.0;
-/// So many log-probabilities are never all the same.
+/// A prompt with at least this many log-probabilities cannot have them all equal.
 const FEWEST_TO_VARY: usize = 4;
 /// How far a server's own repetition penalty may move its greedy choice below the likeliest token.
 const PENALTY: f64 = 4.0;
 
 const MISPLACED: &str = "its log-probabilities do not belong to the tokens that they stand beside";
 
-/// The target's tokens are those after the first `prompt_tokens`, which the prompt has alone.
+/// Reads the target's likelihood. The target's tokens are those after the first `prompt_tokens`.
 pub(super) fn likelihood(
     body: &Value,
     target: &str,

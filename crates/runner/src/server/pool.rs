@@ -13,7 +13,7 @@ use super::{Attempt, Client, Reply, Request};
 /// How many different reasons for a retry are mentioned.
 const MOST_NOTES: usize = 3;
 
-/// What the threads share. They outlive a call that ends early, so that a hung request cannot hold it.
+/// What the threads share. Threads may outlive `ask_all`, so that a hung request cannot block it.
 struct Queue {
     client: Arc<Client>,
     requests: Vec<Arc<Request>>,
@@ -26,13 +26,13 @@ enum Message {
     Note(String),
 }
 
-/// One thread's way to the caller.
+/// One thread's channel to the caller.
 struct Relay {
     queue: Arc<Queue>,
     sender: Sender<Message>,
 }
 
-/// Sends every request, and hands what came of each to `take`, with its place, as soon as that is known.
+/// Sends every request, and hands each result to `take`, with the request's index, as soon as it is known.
 pub fn ask_all(
     client: &Arc<Client>,
     requests: Vec<Arc<Request>>,

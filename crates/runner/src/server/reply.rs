@@ -1,4 +1,4 @@
-//! What a server answered. Whatever is not plainly an answer is an error, and never an empty one.
+//! What a server answered. Whatever is not plainly an answer is an error, and never an empty answer.
 
 use pairproof_abi::{Completion, Outcome};
 use pairproof_canon::text::{quoted, shortened};
@@ -44,7 +44,7 @@ pub struct Reply {
     pub outcome: Outcome,
     /// Why the answer ended, in the server's word.
     pub finish_reason: Option<String>,
-    /// The tools that it calls, as the JSON text of a list of `name` and `arguments`.
+    /// The tools that the reply calls, as the JSON text of a list of `name` and `arguments`.
     pub tool_calls: Option<String>,
     /// Whether the text that a user would see has reasoning in it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -53,13 +53,13 @@ pub struct Reply {
     pub tokens: Vec<u32>,
     /// How many tokens the server made of the prompt.
     pub prompt_tokens: Option<u64>,
-    /// How many it generated.
+    /// How many tokens the server generated.
     pub completion_tokens: Option<u64>,
-    /// The model that it names.
+    /// The model that the reply names.
     pub model: Option<String>,
-    /// Its `system_fingerprint`.
+    /// The reply's `system_fingerprint`.
     pub fingerprint: Option<String>,
-    /// When it was asked for, in seconds since 1970.
+    /// When the request was sent, in seconds since 1970.
     pub sent: u64,
 }
 
@@ -95,7 +95,7 @@ impl Reply {
         Ok(reply)
     }
 
-    /// `limit` is the most tokens that the request has allowed.
+    /// Reads a generated answer. `limit` is the most tokens that the request allowed.
     pub(super) fn answer(
         body: &Value,
         stop: &[String],
@@ -154,7 +154,7 @@ impl Reply {
     }
 }
 
-/// Content may be a list of parts. It is null unless all are text.
+/// The joined text of content that is a list of parts, or null unless all parts are text.
 fn text_of_parts(content: &Value) -> Value {
     let parts = content.as_array().filter(|parts| parts.iter().all(|part| part["type"] == "text"));
     let text: Option<String> =
@@ -162,7 +162,7 @@ fn text_of_parts(content: &Value) -> Value {
     text.into()
 }
 
-/// Without their ids, which are random. Arguments that are no JSON stay text.
+/// The tool calls as JSON, without their ids, which are random. Arguments that are not JSON stay text.
 fn tool_calls(calls: &Value) -> Result<Option<String>> {
     let Some(calls) = calls.as_array().filter(|calls| !calls.is_empty()) else { return Ok(None) };
     let call = |call: &Value| {
@@ -176,7 +176,7 @@ fn tool_calls(calls: &Value) -> Result<Option<String>> {
     Ok(Some(calls.ok_or_else(|| error!("a tool call has no name"))?.to_string()))
 }
 
-/// vLLM lists them if it is asked to `return_token_ids`, and llama-server with `logprobs`.
+/// The generated tokens, which vLLM lists with `return_token_ids`, and llama-server with `logprobs`.
 fn tokens(choice: &Value) -> Option<Vec<u32>> {
     let id = |value: &Value| u32::try_from(value.as_u64()?).ok();
     match choice["token_ids"].as_array() {

@@ -13,16 +13,16 @@ use super::client::Fault;
 use super::{Client, Reply, echo};
 use crate::content;
 
-/// OpenAI takes no more stop strings. The others are applied to the reply, as all are.
+/// The most stop strings that OpenAI takes. All stop strings, sent or not, are applied to the reply.
 const MOST_STOPS: usize = 4;
 
-/// The keys of a request's body. One that is null is left out.
+/// The keys of a request's body. A key whose value is null is left out.
 pub type Parameters = serde_json::Map<String, Value>;
 
 /// One request, and how its reply is read.
 #[derive(Debug)]
 pub struct Request {
-    /// Those that many requests have.
+    /// The parameters that many requests share.
     shared: Arc<Parameters>,
     own: Value,
     image: Option<Image>,
@@ -32,7 +32,7 @@ pub struct Request {
 #[derive(Debug, serde::Serialize)]
 #[serde(tag = "kind")]
 enum Wanted {
-    /// The prompt may leave a `<think>` block `opened`.
+    /// A generated answer. `opened` says whether the prompt leaves a `<think>` block open.
     Answer {
         stop: Vec<String>,
         opened: bool,
@@ -47,7 +47,7 @@ enum Wanted {
 }
 
 impl Request {
-    /// For the answer to a record. `repeat` tells it from others for the same one.
+    /// A request for a record's answer. `repeat` tells it from other requests for the same record.
     pub fn answer(
         shared: &Arc<Parameters>,
         record: &Record,
@@ -62,14 +62,14 @@ impl Request {
             }
             Prompt::Text(text) => (json!({"prompt": text}), Completion::opens_thinking(text)),
         };
-        // A server would stop inside reasoning too, and any chat may begin with some.
+        // A server would stop inside reasoning too, and any chat may begin with reasoning.
         if own.get("prompt").is_some() && !opened && !stop.is_empty() {
             own["stop"] = json!(stop[..stop.len().min(MOST_STOPS)]);
         }
         if !shared.contains_key("max_tokens") {
             own["max_tokens"] = json!(max_tokens);
         }
-        // Records that shared a seed would share their luck.
+        // Give each record its own seed: a shared seed would correlate their samples.
         let hash = Digest::of(&record.id);
         let usual = u32::from_be_bytes(hash.bytes().as_chunks().0[0]) >> 2;
         let seed = shared.get("seed").map_or(Some(usual.into()), Value::as_i64);
@@ -78,14 +78,14 @@ impl Request {
         Self { shared: Arc::clone(shared), own, image: record.image.clone(), wanted }
     }
 
-    /// For the number of a prompt's tokens.
+    /// A request for the number of a prompt's tokens.
     pub fn count(shared: &Arc<Parameters>, prompt: &str) -> Self {
         let own = json!({"prompt": prompt, "max_tokens": 1});
         Self { shared: Arc::clone(shared), own, image: None, wanted: Wanted::Count }
     }
 
-    /// For the likelihood of a target after a prompt of so many tokens. To llama-cpp-python, a
-    /// `max_tokens` of 0 is no limit, so one token is generated.
+    /// A request for the likelihood of a target after a prompt of `prompt_tokens` tokens. One token
+    /// is generated, because llama-cpp-python reads a `max_tokens` of 0 as no limit.
     pub fn likelihood(
         shared: &Arc<Parameters>,
         prompt: &str,
@@ -103,7 +103,7 @@ impl Request {
         Self { shared: Arc::clone(shared), own, image: None, wanted }
     }
 
-    /// What tells it from another with the same shared parameters.
+    /// A digest that tells the request from others with the same shared parameters.
     pub fn digest(&self) -> Result<Digest> {
         Digest::of_json(&(&self.own, self.image.as_ref().map(|it| &it.sha256), &self.wanted))
     }

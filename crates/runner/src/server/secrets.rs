@@ -1,4 +1,4 @@
-//! What a server is told to let us in, and keeping that out of all that it says.
+//! A server's credentials, and hiding them in the server's replies and messages.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -13,15 +13,15 @@ const HIDDEN: &str = "[secret]";
 /// A shorter key is a placeholder such as `EMPTY`, and a word that an answer may well hold.
 const SHORTEST_IN_REPLIES: usize = 8;
 const SHORTEST_IN_MESSAGES: usize = 4;
-/// Their values in a query are no secret, and may stand in a reply.
+/// Query parameters whose values are not secret, and may appear in a reply.
 const PUBLIC_PARAMETERS: [&str; 3] = ["api-version", "deployment", "model"];
 
-/// A key for one server. It is never printed.
+/// A key for one server. The key is never printed.
 #[derive(Clone)]
 pub struct ApiKey(String);
 
 impl ApiKey {
-    /// The one in this variable, unless that is unset or blank.
+    /// The key in this environment variable, unless the variable is unset or blank.
     pub fn from_variable(name: &str) -> Result<Option<Self>> {
         let value = variable(name).unwrap_or_default();
         let key = value.to_string_lossy().trim().to_owned();
@@ -41,7 +41,7 @@ impl std::fmt::Debug for ApiKey {
 
 pub(super) struct Secrets {
     pub(super) authorization: Option<String>,
-    /// The longest first.
+    /// The secrets, longest first.
     texts: Vec<String>,
 }
 

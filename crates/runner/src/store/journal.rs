@@ -20,14 +20,14 @@ use super::Key;
 const EXTENSION: &str = "journal";
 /// Twice the longest line that a worker may send.
 const LINE_LIMIT: u64 = 256 * MIB;
-/// A kill loses nothing that was written. A power cut loses what was not synced.
+/// How often a segment is synced. A kill loses nothing written, but a power cut loses what was not synced.
 const SYNC_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
 struct Line<T> {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     about: Option<(String, Key)>,
-    /// Each after the digest of its record.
+    /// Each outcome, with the digest of its record.
     #[serde(default = "Vec::new", skip_serializing_if = "Vec::is_empty")]
     outcomes: Vec<(Digest, T)>,
 }
@@ -36,7 +36,7 @@ struct Line<T> {
 #[derive(Default)]
 pub(super) struct Found {
     pub(super) about: Option<(String, Key)>,
-    /// The segments with a line that cannot be believed. One that a kill cut short does not count.
+    /// The segments with a damaged line. A last line that a kill cut short does not count.
     pub(super) damaged: Vec<PathBuf>,
 }
 

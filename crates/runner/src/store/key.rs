@@ -32,7 +32,7 @@ pub struct Key {
     pub runtime: Map,
     /// What the provider was told.
     pub settings: Map,
-    /// The contents of its further files, by name.
+    /// The contents of the model's support files, by name.
     support: Map<Digest>,
 }
 

@@ -1,7 +1,7 @@
 //! Finished records, kept so that none is computed twice.
 //!
-//! The store is a folder with one [journal](journal) for each [`Key`], which only hosts open. Beside
-//! those are the homes of GPU workers, where their compilers keep kernels.
+//! The store is a folder with one [journal](journal) for each [`Key`], which only hosts open.
+//! Beside the journals are the homes of GPU workers, where their compilers keep kernels.
 
 mod journal;
 mod key;
@@ -27,9 +27,9 @@ const HOMES: &str = "compiled";
 /// Where finished records are kept.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Store {
-    /// Its folder, which no worker may reach even if it is not used.
+    /// The store's folder, which no worker may reach even if the store is not used.
     pub folder: PathBuf,
-    /// Whether runs read and write it.
+    /// Whether runs read and write the store.
     pub is_used: bool,
 }
 
@@ -37,20 +37,20 @@ pub struct Store {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct StoredJournal {
-    /// Its key's digest, as 64 hex digits.
+    /// The digest of the journal's key, as 64 hex digits.
     pub id: String,
-    /// What its model was called, and its key, unless they are damaged.
+    /// The model's label and the journal's key, unless they are damaged.
     pub about: Option<(String, Key)>,
-    /// How many different records it holds.
+    /// How many different records the journal holds.
     pub records: usize,
-    /// Its size.
+    /// The journal's size on disk.
     pub bytes: u64,
-    /// When a run last read or wrote it.
+    /// When a run last read or wrote the journal.
     pub used: SystemTime,
 }
 
 impl Store {
-    /// Its journals, the most recently used first. Anything else in its folder is passed over.
+    /// The store's journals, the most recently used first. Anything else in the folder is ignored.
     pub fn list(&self) -> Result<Vec<StoredJournal>> {
         if !self.folder.exists() {
             return Ok(Vec::new());
@@ -102,7 +102,7 @@ impl Store {
         (self.is_used && make().is_ok()).then_some(home)
     }
 
-    /// Removes the workers' homes of those of these journals' models that have no journal left.
+    /// Removes the worker homes of each model in `removed` that has no journal left.
     pub fn remove_homes(&self, removed: &[StoredJournal]) -> Result<()> {
         let model = |stored: &StoredJournal| Some(stored.about.as_ref()?.1.artifact);
         let home = |model: Digest| self.folder.join(HOMES).join(model.hex());

@@ -1,5 +1,5 @@
-//! A server's replies to one unfinished run. The model behind a URL can change, so they lie in that
-//! run's own folder and not in the store.
+//! A server's replies to one unfinished run. The model behind a URL can change, so the replies lie
+//! in that run's own folder and not in the store.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -17,12 +17,12 @@ pub struct ReplyJournal {
     folder: PathBuf,
     run: Digest,
     earlier: HashMap<Digest, Reply>,
-    /// It is begun with the first new reply.
+    /// The segment that this run writes, begun with the first new reply.
     segment: Option<Segment>,
 }
 
 impl ReplyJournal {
-    /// That of the run with this digest, beneath `parent`.
+    /// Opens the journal of the run with this digest, beneath `parent`.
     pub fn open(parent: &Path, run: Digest) -> Self {
         let (folder, mut earlier) = (parent.join(format!("{PREFIX}{}", run.hex())), HashMap::new());
         journal::read(&journal::segments(&folder), run, |request, reply| {
@@ -52,13 +52,13 @@ impl ReplyJournal {
         self.earlier.get(&request)
     }
 
-    /// Removes those of before the cut, which came from another model.
+    /// Removes the replies from before the interruption, for when they came from another model.
     pub fn discard(&mut self) -> Result<()> {
         (self.earlier, self.segment) = Default::default();
         std::fs::remove_dir_all(&self.folder).within(self.folder.display())
     }
 
-    /// Stores a new one.
+    /// Stores a new reply.
     pub fn keep(&mut self, request: Digest, reply: &Reply) -> Result<()> {
         let segment = match &mut self.segment {
             Some(segment) => segment,

@@ -20,9 +20,9 @@ use crate::server::Attempt;
 pub struct Answer {
     /// What the provider gave.
     pub outcome: Outcome,
-    /// Whether it gave that in an earlier run.
+    /// Whether the outcome comes from an earlier run.
     pub reused: bool,
-    /// If it is a server's, what came of each repeat. The outcome is that of the first with a reply.
+    /// For a server, the result of each repeat. `outcome` is from the first repeat that got a reply.
     #[serde(skip)]
     pub attempts: Vec<Attempt>,
 }
@@ -44,19 +44,19 @@ struct Keeper {
     folder: PathBuf,
     key: Key,
     model: Model,
-    /// It is begun with the first of them.
+    /// The segment that this run writes, begun with the first new result.
     segment: Option<Segment>,
 }
 
 impl<'a> Tally<'a> {
-    /// One that has nothing yet, and stores nothing.
+    /// An empty tally that stores nothing.
     pub fn new(job: &'a Job) -> Self {
         let pending = job.records.iter().map(|record| &*record.id).zip(0..).collect();
         let results = vec![None; job.records.len()];
         Self { job, pending, results, keeper: None, damaged: Vec::new() }
     }
 
-    /// One that starts with what the store has under the key, and adds to it.
+    /// A tally that starts with what the store has under the key, and stores new results there.
     pub fn resume(
         job: &'a Job,
         store: &Store,
@@ -91,7 +91,7 @@ impl<'a> Tally<'a> {
         self.damaged.first().map(PathBuf::as_path)
     }
 
-    /// Whether its results go into the store.
+    /// Whether new results go into the store.
     pub fn is_stored(&self) -> bool {
         self.keeper.is_some()
     }
@@ -106,7 +106,7 @@ impl<'a> Tally<'a> {
         self.pending.len()
     }
 
-    /// The job with only those records.
+    /// The job with only the records that have no result yet.
     pub(crate) fn rest(&self) -> Job {
         let Job { artifact, mode, records, settings } = self.job;
         let records = records.iter().filter(|record| self.pending.contains_key(&*record.id));
@@ -136,7 +136,7 @@ impl<'a> Tally<'a> {
         let Some(keeper) = self.keeper.as_mut().filter(|_| !entries.is_empty()) else {
             return Ok(());
         };
-        // Otherwise the results of other weights could be filed under these.
+        // Check that the model is unchanged, or results of other weights could be stored under its digest.
         keeper.model.recheck()?;
         if let Err(cause) = keeper.keep(entries) {
             let folder = keeper.folder.display();
@@ -160,7 +160,7 @@ impl<'a> Tally<'a> {
         self.check_complete().map(|()| self.results.into_iter().flatten().collect())
     }
 
-    /// Returns its record's index, if it is a valid answer to one that has none yet.
+    /// Keeps a valid answer to a pending record, and returns that record's index.
     fn place(&mut self, scored: Answer) -> Option<usize> {
         let is_valid = answers(&self.job.mode, &scored.outcome)
             && Role::of(self.job).is_none_or(|role| role.gives(&scored.outcome))
@@ -185,7 +185,7 @@ impl Keeper {
 }
 
 impl Answer {
-    /// Whether it is a valid result for the record of this id.
+    /// Whether the answer is a valid result for the record of this id.
     pub fn answers(&self, mode: &Mode, id: &str) -> bool {
         self.outcome.id == id && answers(mode, &self.outcome)
     }
@@ -201,7 +201,7 @@ fn answers(mode: &Mode, outcome: &Outcome) -> bool {
     }
 }
 
-/// An image counts by its contents, not by where it lies.
+/// A record's digest, in which an image counts by its contents and not by its path.
 fn digest(Record { id, prompt, target, image }: &Record) -> Result<Digest> {
     let image = image.as_ref().map(|image| (&image.sha256, &image.media_type));
     Digest::of_json(&(id, prompt, target, image))

@@ -53,7 +53,7 @@ enum Layers {
 
 /// A plain LoRA. Modules go by their whole names, such as `model.layers.0.mlp.up_proj`.
 pub(super) struct Lora {
-    /// The first pattern that matches counts. The last matches all.
+    /// Ranks by module pattern. The first match counts, and the last pattern matches every module.
     ranks: Vec<(Regex, usize)>,
     alphas: Vec<(Regex, f64)>,
     is_rank_stabilized: bool,
@@ -153,7 +153,7 @@ fn first<T: Copy>(patterns: &[(Regex, T)], module: &str) -> Option<T> {
     patterns.iter().find(|(pattern, _)| pattern.is_match(module)).map(|(_, value)| *value)
 }
 
-/// Matches a name whose last steps match the pattern.
+/// Matches a name whose last dot-separated parts match the pattern.
 fn ending(pattern: &str) -> Result<Regex> {
     compile(&format!(r"^(?:.*\.)?(?:{pattern})$"))
 }

@@ -27,8 +27,8 @@ pub(crate) struct Update {
 }
 
 impl Adapter {
-    /// The snapshot's adapter, if it has one. It must hold exactly the tensors that its configuration
-    /// describes for a model whose own have these shapes.
+    /// The snapshot's adapter, if it has one. The adapter must hold exactly the tensors that its
+    /// configuration describes for a model whose tensors have these shapes.
     pub(crate) fn open(
         snapshot: Snapshot<'_>,
         shapes: &BTreeMap<String, Vec<usize>>,
@@ -49,7 +49,7 @@ impl Adapter {
             let (module, part) = name.rsplit_once('.').unwrap_or_default();
             if lora.is_saved(module) {
                 let stored = format!("{PREFIX}{name}");
-                // Its vocabulary may have grown.
+                // Another shape may mean a grown vocabulary, which another provider may support.
                 self.demand(&stored, shape).map_err(Failure::unsupported)?;
                 unused.remove(&*stored);
             } else if let Some((rank, scale)) = lora.update(module).filter(|_| part == "weight") {

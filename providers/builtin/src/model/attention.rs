@@ -18,7 +18,7 @@ use crate::config::Config;
 /// Keys and values by layer, key-value head and slot.
 pub(crate) struct Cache {
     shape: Shape,
-    /// One for each layer and key-value head.
+    /// One plane for each layer and key-value head.
     planes: Vec<Plane>,
 }
 
@@ -42,7 +42,7 @@ impl Shape {
     }
 }
 
-/// Which keys each query of a batch sees. It serves every layer that has the same window.
+/// Which keys each query of a batch sees. Layers with the same window share one.
 pub(super) struct Visibility {
     pub(super) window: Option<usize>,
     lanes: usize,
@@ -87,7 +87,7 @@ impl Cache {
         Self { shape, planes: vec![Plane::default(); config.windows.len() * kv_heads] }
     }
 
-    /// What one token takes, over all layers.
+    /// The cache bytes that one token takes, over all layers.
     pub(crate) fn slot_bytes(&self) -> usize {
         self.planes.len() * 2 * self.shape.padded * size_of::<f32>()
     }

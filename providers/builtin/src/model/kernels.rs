@@ -34,7 +34,7 @@ pub(super) fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
-/// So many values of a buffer that only grows, from the start of a cache line. They hold anything.
+/// Borrows `length` values with arbitrary contents from a buffer that only grows, aligned to a cache line.
 pub(super) fn sized(buffer: &mut Vec<f32>, length: usize) -> &mut [f32] {
     const LINE: usize = 16;
     buffer.resize(buffer.len().max(length + LINE), 0.0);
@@ -42,7 +42,7 @@ pub(super) fn sized(buffer: &mut Vec<f32>, length: usize) -> &mut [f32] {
     &mut buffer[skipped..][..length]
 }
 
-/// Adds the `update`, unless it is empty, to the state, and returns that with each row RMS-normalized.
+/// Adds the `update`, unless it is empty, to the state, and returns a copy with each row RMS-normalized.
 pub(super) fn advance<'a>(
     state: &mut [f32],
     update: &[f32],
@@ -62,7 +62,7 @@ pub(super) fn advance<'a>(
 
 /// RMS normalization of one row.
 pub(super) fn normalize(row: &mut [f32], weight: &[f32], epsilon: f32) {
-    // Sixteen running sums: the compiler may not reorder one, and so could not use SIMD.
+    // Sixteen running sums: the compiler may not reorder a single sum, and so could not use SIMD.
     let mut sums = [0.0_f32; 16];
     for chunk in row.chunks(16) {
         sums.iter_mut().zip(chunk).for_each(|(sum, value)| *sum += value * value);

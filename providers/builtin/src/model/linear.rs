@@ -12,12 +12,12 @@ use rayon::prelude::*;
 use super::kernels::{add, lanes, prefetch, sized};
 use crate::values::Values;
 
-/// The SIMD vectors across a panel. With a quarter as many rows as registers, a tile's sums fill three
-/// quarters of them.
+/// The SIMD vectors across a panel. With a quarter as many rows as registers, a tile's sums fill
+/// three quarters of the registers.
 const VECTORS: usize = 3;
 /// The most inputs in a run. The runs of one product are equally long, and their sums are then added.
 const RUN: usize = 512;
-/// How many inputs ahead a tile asks for its weights, which only fit the second cache.
+/// How many inputs ahead a tile prefetches its weights, which only fit the L2 cache.
 const AHEAD: usize = 6;
 /// The most rows in a task, so that their inputs stay in a core's cache.
 const TASK_ROWS: usize = 264;
@@ -33,9 +33,9 @@ pub(super) struct Linear {
     outputs: usize,
     /// The outputs in a panel.
     width: usize,
-    /// For each panel, for each input, the weights of its outputs. The last is filled up with zeros.
+    /// For each panel, for each input, the weights of its outputs. The last panel is padded with zeros.
     panels: Values,
-    /// Empty if there is none.
+    /// Empty if the layer has no bias.
     bias: Vec<f32>,
 }
 
@@ -94,7 +94,7 @@ fn pack<T: Copy + Default + Send + Sync>(weights: &[T], inputs: usize, width: us
 struct Task<'a> {
     layer: &'a Linear,
     input: &'a [f32],
-    /// The first of its outputs.
+    /// The index of the task's first output.
     first: usize,
     /// For each row, its outputs.
     rows: Vec<&'a mut [f32]>,
@@ -152,8 +152,8 @@ impl Task<'_> {
             prefetch(row[column..].as_ptr().cast::<[S::f32s; VECTORS]>());
         }
         let mut sums = [[simd.splat_f32s(0.0); VECTORS]; ROWS];
-        // In this form the bounds check comes first in the loop, where it cannot cross a 32-byte boundary.
-        // One that does costs a fifth of the speed on Skylake and Cascade Lake.
+        // In this form the bounds check comes first in the loop, where it cannot cross a 32-byte
+        // boundary. A check that does costs a fifth of the speed on Skylake and Cascade Lake.
         let mut at = 0;
         while at < inputs[0].len() {
             let weights = &weights[at];

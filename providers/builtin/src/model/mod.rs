@@ -46,7 +46,7 @@ struct Layer {
 pub(crate) struct Decoding<'a> {
     decoder: &'a Decoder,
     cache: Cache,
-    /// What goes into a matrix product, what comes out, attention's own, and an adapter's.
+    /// Buffers for a matrix product's input, for its output, for attention, and for an adapter's updates.
     buffers: [Vec<f32>; 4],
 }
 

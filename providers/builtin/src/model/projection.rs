@@ -1,4 +1,4 @@
-//! Linear layers with an adapter's updates. Those stay apart, so the weights keep their stored type.
+//! Linear layers with an adapter's updates. Updates are not merged, so the weights keep their stored type.
 
 use rayon::prelude::*;
 
@@ -16,12 +16,12 @@ struct LowRank {
     down: Linear,
     up: Linear,
     scale: f32,
-    /// The outputs that it adds to.
+    /// The outputs that the update adds to.
     outputs: std::ops::Range<usize>,
 }
 
 impl Projection {
-    /// Each update comes with the first of its outputs.
+    /// Each update comes with the index of its first output.
     pub(super) fn new(linear: Linear, inputs: usize, updates: Vec<(usize, Update)>) -> Self {
         let pack = |(first, Update { down, up, scale })| {
             let rank = down.len() / inputs;

@@ -1,6 +1,6 @@
 //! Attention's arithmetic, for two tiles of queries at once. A tile is one SIMD vector wide.
 //!
-//! Neighbouring tiles mostly begin with the same keys, and each load of those then serves both.
+//! Neighbouring tiles mostly begin with the same keys, and each load of such a key serves both tiles.
 
 use pulp::{Simd, WithSimd};
 
@@ -8,10 +8,10 @@ use super::kernels::{exp_negative, sized};
 
 /// Keys scored, or dimensions summed, at once: enough independent sums to keep the FMA units busy.
 pub(super) const BLOCK: usize = 8;
-/// So many keys' values and weights stay in the first cache while each block of dimensions is summed.
+/// How many keys' values and weights stay in the L1 cache while each block of dimensions is summed.
 const STRETCH: usize = 64;
 
-/// One layer's key-value head. Each slot has whole blocks of both.
+/// One layer's key-value head. Each slot has whole blocks of keys and of values.
 #[derive(Clone, Default)]
 pub(super) struct Plane {
     pub(super) keys: Vec<f32>,
@@ -21,7 +21,7 @@ pub(super) struct Plane {
 #[derive(Clone, Copy)]
 pub(super) struct Key {
     pub(super) slot: u32,
-    /// One bit for each lane that sees it.
+    /// One bit for each lane that sees the key.
     pub(super) seen_by: u32,
 }
 
@@ -29,7 +29,7 @@ pub(super) struct Key {
 pub(super) struct Pair<'a> {
     pub(super) head_size: usize,
     pub(super) plane: &'a Plane,
-    /// Each tile's, in whole blocks and in order of position.
+    /// Each tile's keys, in whole blocks and in order of position.
     pub(super) keys: [&'a [Key]; 2],
     /// For each dimension, both tiles' queries; and afterwards their results.
     pub(super) buffer: &'a mut [f32],

@@ -11,7 +11,7 @@ pub(super) const FILE: &str = "tokenizer.json";
 
 pub(super) struct Tokenizer {
     starting: tokenizers::Tokenizer,
-    /// The same without the space that SentencePiece tokenizers put before a text, if it has one.
+    /// A copy that puts no space before a text, if `starting` adds one as SentencePiece tokenizers do.
     continuing: Option<tokenizers::Tokenizer>,
     prefix: Vec<u32>,
     special: HashSet<u32>,
@@ -28,7 +28,7 @@ impl Tokenizer {
         let build = |definition: &Value| {
             let mut tokenizer: tokenizers::Tokenizer =
                 definition.to_string().parse().map_err(Failure::new)?;
-            // Training scripts often save a tokenizer with these still switched on.
+            // Training scripts often save a tokenizer with padding and truncation still switched on.
             tokenizer.with_padding(None).with_truncation(None).map_err(Failure::new)?;
             Ok::<_, Failure>(tokenizer)
         };

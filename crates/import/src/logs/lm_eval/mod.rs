@@ -79,7 +79,7 @@ impl Format for LmEval {
     }
 }
 
-/// Notes the tasks of a run that wrote only totals. It is passed over where a later run has samples.
+/// Notes the tasks of a run that wrote only totals. A task is skipped if a later run has its samples.
 fn note_bare_run(
     run: &LogFile,
     samples: &[&LogFile],

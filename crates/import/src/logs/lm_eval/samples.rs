@@ -15,9 +15,9 @@ use crate::logs::stream::{self, plain};
 struct Score<'a> {
     metric: &'a str,
     value: f64,
-    /// Its unit, if it is a loss.
+    /// The score's unit, if it is a loss.
     loss_unit: Option<&'static str>,
-    /// If it is the mean of a list, that list.
+    /// The list that the score is the mean of, if any.
     list: Option<&'a [Value]>,
 }
 
@@ -57,8 +57,8 @@ pub(super) fn read(
     Ok(results)
 }
 
-/// A list is a score if it is of booleans, as IFEval's are, or if its numbers give the tool's total.
-/// Others are what a total such as MCC is computed from.
+/// A list is a score if it is of booleans, as IFEval's are, or if its numbers give the tool's
+/// total. Other lists are what a total such as MCC is computed from.
 fn settle_lists(results: &mut Results, at: usize, lists: &Lists) {
     let column = &mut results.columns[at];
     let gives = |mean: f64| column.reported.iter().any(|(_, total)| (total - mean).abs() < 1e-9);
@@ -173,7 +173,7 @@ fn item(row: &Value, id: &Value, place: &str, tags: &[&str]) -> Item {
     }
 }
 
-/// The tool picks the first choice when the likelihoods are no numbers, and scores that.
+/// Reports likelihoods that are NaN or infinite. lm-eval would pick the first choice, and score that.
 fn failure(row: &Value, choices: &[&str]) -> Option<String> {
     let responses = row["filtered_resps"].as_array().filter(|_| !choices.is_empty())?;
     let pairs = responses.iter().filter_map(Value::as_array);
@@ -183,13 +183,13 @@ fn failure(row: &Value, choices: &[&str]) -> Option<String> {
         .then(|| "a log-likelihood is NaN or infinite".to_owned())
 }
 
-/// The line's scores. What only has a total, such as BLEU, has texts here, and so no number.
+/// The line's scores. A metric that has only a total, such as BLEU, has texts here and no number.
 fn scores(row: &Value) -> Vec<Score<'_>> {
     const OTHER: [&str; 7] =
         ["doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter"];
     let names: Vec<&str> = match (&row["metrics"], row) {
         (Value::Array(names), _) => names.iter().filter_map(Value::as_str).collect(),
-        // Older versions have no list of them.
+        // Older versions do not list the metrics.
         (_, Value::Object(row)) => row
             .keys()
             .map(String::as_str)
@@ -215,7 +215,7 @@ fn scores(row: &Value) -> Vec<Score<'_>> {
     plain.map(score).chain(loss).collect()
 }
 
-/// The tool writes some numbers and booleans as strings.
+/// A value as a number, or NaN. lm-eval writes some numbers and booleans as strings.
 fn number(value: &Value) -> f64 {
     let number = match value {
         Value::Bool(value) => Some(f64::from(*value)),
@@ -226,7 +226,7 @@ fn number(value: &Value) -> f64 {
     number.unwrap_or(f64::NAN)
 }
 
-/// Each request's arguments. They are numbered keys of objects, and in older versions lists.
+/// Each request's arguments, which are objects with numbered keys or, in older versions, lists.
 fn requests(arguments: &Value) -> Vec<Vec<&Value>> {
     fn numbered<'a>(value: &'a Value, prefix: &str) -> Vec<&'a Value> {
         (0..)

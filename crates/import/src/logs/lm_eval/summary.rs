@@ -71,7 +71,7 @@ impl Summary {
         self.figures(task).map(total).collect()
     }
 
-    /// A file that ends with a whole line can still be cut short.
+    /// Fails if documents or filters are missing: a file that ends with a whole line can still be cut short.
     pub(super) fn check_complete(
         &self,
         task: &str,
@@ -184,7 +184,7 @@ impl Summary {
     }
 
     /// The metrics whose total for a group is nearer to the mean of its tasks than to that of its
-    /// documents. The totals do not say how a group weighs its tasks, so that is how it shows.
+    /// documents. The totals do not say how a group weighs its tasks, so the weighting is inferred.
     fn by_task(&self, group: &Group, groups: &[Group]) -> Vec<String> {
         let tasks = group.beneath(groups);
         let is_by_task = |(metric, total): &(&String, &f64)| {
