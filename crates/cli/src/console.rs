@@ -80,7 +80,7 @@ pub(crate) enum Tone {
     Bad,
 }
 
-/// The same, or in yellow.
+/// A headline in green, red or yellow.
 pub(crate) fn toned_headline(tone: Tone, word: &str, rest: &str) -> String {
     let style = match tone {
         Tone::Good => GOOD,

@@ -41,9 +41,9 @@ impl CacheOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Prune {
-    /// Those that no run has used for so long.
+    /// The journals that no run has used for this long.
     Unused(Duration),
-    /// Those whose ids begin like these.
+    /// The journals whose ids begin with these texts.
     Named(Vec<String>),
 }
 
@@ -57,7 +57,7 @@ pub struct Journal {
     pub description: String,
     /// How many records it holds.
     pub records: usize,
-    /// Its size.
+    /// The journal's size.
     pub bytes: u64,
     /// When a run last used it.
     pub used: SystemTime,
@@ -71,9 +71,9 @@ pub struct Journal {
 pub struct Journals {
     /// The store.
     pub folder: PathBuf,
-    /// Those that were listed or removed, the most recently used first.
+    /// The journals that were listed or removed, the most recently used first.
     pub journals: Vec<Journal>,
-    /// Those that were to be removed, but that a run is writing to.
+    /// The journals that were to be removed, but that a run is writing to.
     pub busy: Vec<Journal>,
 }
 

@@ -152,7 +152,6 @@ fn check(
         image: &pairproof_runner::bind_image(&image)?,
     };
     let checks = pairproof_runner::check_conformance(start, &specimen, observer).within(name)?;
-    let checks = Vec::from_iter(checks.into_iter().map(|(claim, it)| (claim, it)));
     let entry = |(claim, result): &(&str, Result<()>)| {
         let problem = result.as_ref().err().map(Error::message);
         Json::default().with("check", claim).with("ok", result.is_ok()).with("problem", problem)

@@ -135,7 +135,11 @@ impl Session for WorkerSession<'_> {
         }
         for (task, index, ask) in asks() {
             let count = task.tally(setup, index, &setup.job(ask))?.pending();
-            pending.add(ask, &task.workloads[index], count as f64 / ask.records.len() as f64);
+            pending.add(
+                ask,
+                &task.workloads[index],
+                count as f64 / ask.records.len().max(1) as f64,
+            );
         }
         pending.show(side, threads, setup.observer);
         Ok(())

@@ -93,7 +93,7 @@ impl<'a> Change<'a> {
         })
     }
 
-    /// The same, with the whole of a text that an answer was taken from.
+    /// Each side's whole text, even where an answer was taken from it.
     pub(crate) fn texts(&self) -> Sides<Option<&'a str>> {
         Sides::new(|side| self.record.raw_outputs[side].or(self.answers()[side]))
     }

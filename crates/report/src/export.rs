@@ -57,7 +57,7 @@ impl Reports<'_> {
         String::from_utf8(writer.into_inner().map_err(Error::new)?).map_err(Error::new)
     }
 
-    /// The same for programs: an object on each line, with every text as it is.
+    /// The changed records for programs: an object on each line, with every text as it is.
     pub fn changed_json(&self) -> Result<String> {
         let mut lines = String::new();
         for task in &self.tasks {

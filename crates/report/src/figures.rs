@@ -164,7 +164,7 @@ impl<'a> Scale<'a> {
 }
 
 /// A number to so many significant digits, without trailing zeros.
-pub(crate) fn figure(value: f64, digits: usize) -> String {
+pub fn figure(value: f64, digits: usize) -> String {
     let rounded: f64 = format!("{value:.*e}", digits - 1).parse().unwrap_or(value);
     match rounded.abs() {
         0.0 => "0".to_owned(),

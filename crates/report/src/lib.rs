@@ -1,9 +1,9 @@
 //! Renders an assessment for people and for CI. Text from the evidence stays text in every format.
 
 mod axis;
+mod by_token;
 mod changes;
 mod diagnosis;
-mod divergence;
 mod export;
 mod figures;
 mod html;
@@ -22,8 +22,9 @@ use pairproof_evidence::{Side, Sides};
 use pairproof_weights::Diagnosis;
 use serde::Serialize;
 
+pub use crate::by_token::{Passage, TokenFigures};
 pub use crate::diagnosis::diagnosis_text;
-pub use crate::divergence::{Divergence, Passage};
+pub use crate::figures::figure;
 pub use crate::lineup::{Candidate, Lineup};
 pub use crate::tasks::{Reports, gather};
 pub use crate::wording::{margins_in_words, row_in_words};
@@ -45,8 +46,8 @@ pub struct Report<'a> {
     pub data: String,
     /// How each side answered, if the evidence holds answers.
     pub answers: Option<Sides<Answers>>,
-    /// If a divergence was measured, its figures.
-    pub divergence: Option<Divergence<'a>>,
+    /// The figures of a metric that is measured at each token, if there is one.
+    pub by_token: Option<TokenFigures<'a>>,
     /// What first keeps imported results from passing although their scores do not show it, if anything does.
     pub obstacle: Option<String>,
     /// Reasons to doubt the verdict.
@@ -68,7 +69,7 @@ pub struct Report<'a> {
 /// What was asked and answered, as far as the evidence holds it.
 #[derive(Clone, Debug)]
 pub struct Record<'a> {
-    /// Its id.
+    /// The record's id.
     pub id: &'a str,
     /// What both models were given.
     pub prompt: Option<Cow<'a, str>>,
@@ -108,9 +109,9 @@ pub struct Answers {
 /// One fact about each side.
 #[derive(Clone, Debug, Serialize)]
 pub struct Setting {
-    /// Its name.
+    /// The setting's name.
     pub name: String,
-    /// Its values.
+    /// Each side's value.
     pub values: Sides<String>,
 }
 

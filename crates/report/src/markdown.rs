@@ -53,10 +53,10 @@ impl Reports<'_> {
             .extend(self.notes(false).iter().take(NOTES).map(|note| prose(&shortened(note, 300))));
         blocks.extend(
             worst
-                .divergence
+                .by_token
                 .iter()
                 .filter(|_| self.is_one())
-                .map(|it| format!("**Divergence:** {}", it.in_words())),
+                .map(|it| format!("**{}:** {}", it.heading, it.in_words())),
         );
         blocks.extend(worst.diagnosis.iter().map(|it| prose(&Findings::new(it, 0).summary)));
         blocks.extend(worst.worst_records());

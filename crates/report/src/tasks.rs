@@ -92,7 +92,7 @@ impl<'a> Reports<'a> {
         if self.is_one() { [own, shared] } else { [shared, own] }.concat()
     }
 
-    /// Those that are about no task in particular.
+    /// The notes that are about no task in particular.
     pub(crate) fn shared_notes(&self) -> Vec<String> {
         let together = (!self.is_one()).then(|| JUDGED_TOGETHER.to_owned());
         let rows = &self.assessment.rows;

@@ -65,7 +65,7 @@ impl Reports<'_> {
             worst.answer_figures().map(|figures| fact("answers", &format!("{of_task}{figures}"))),
         );
         lines.extend(
-            worst.divergence.iter().map(|it| fact("kl", &format!("{of_task}{}", it.in_words()))),
+            worst.by_token.iter().map(|it| fact(it.metric, &format!("{of_task}{}", it.in_words()))),
         );
         lines.extend(
             worst.diagnosis.iter().map(|it| fact("weights", &Findings::new(it, 0).summary)),

@@ -31,7 +31,7 @@ enum Command {
         /// Only these, each by the start of its id
         #[arg(conflicts_with_all = ["older_than", "all"])]
         ids: Vec<String>,
-        /// Those that no run has used for so long, such as 12h or 7d
+        /// Remove the journals that no run has used for this long, such as 12h or 7d
         #[arg(long, value_name = "SPAN", default_value = "30d", value_parser = humantime::parse_duration)]
         older_than: Duration,
         /// Every one that is not being written to

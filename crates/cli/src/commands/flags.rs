@@ -70,19 +70,19 @@ pub(super) struct ImageFlags {
     /// The image's digest, or repository@digest
     #[arg(long, value_name = "IMAGE")]
     runtime_image: Option<String>,
-    /// The same, for the baseline alone
+    /// --runtime-image for the baseline alone
     #[arg(long, value_name = "IMAGE", hide_short_help = true)]
     baseline_runtime_image: Option<String>,
-    /// The same, for the subject alone
+    /// --runtime-image for the subject alone
     #[arg(long, value_name = "IMAGE", hide_short_help = true)]
     subject_runtime_image: Option<String>,
     /// The digest of an image that is named by its tag
     #[arg(long, value_name = "DIGEST")]
     runtime_image_digest: Option<String>,
-    /// The same, for the baseline alone
+    /// --runtime-image-digest for the baseline alone
     #[arg(long, value_name = "DIGEST", hide_short_help = true)]
     baseline_runtime_image_digest: Option<String>,
-    /// The same, for the subject alone
+    /// --runtime-image-digest for the subject alone
     #[arg(long, value_name = "DIGEST", hide_short_help = true)]
     subject_runtime_image_digest: Option<String>,
 }
@@ -100,19 +100,19 @@ pub(super) struct ContainerFlags {
     /// cpu, cuda for all GPUs, or some such as cuda:0,1 [default: cpu]
     #[arg(long, value_name = "DEVICE")]
     runtime_device: Option<String>,
-    /// The same, for the baseline alone
+    /// --runtime-device for the baseline alone
     #[arg(long, value_name = "DEVICE", hide_short_help = true)]
     baseline_runtime_device: Option<String>,
-    /// The same, for the subject alone
+    /// --runtime-device for the subject alone
     #[arg(long, value_name = "DEVICE", hide_short_help = true)]
     subject_runtime_device: Option<String>,
     /// auto, python or nvidia [default: auto]
     #[arg(long, value_name = "PROFILE")]
     runtime_entrypoint: Option<String>,
-    /// The same, for the baseline alone
+    /// --runtime-entrypoint for the baseline alone
     #[arg(long, value_name = "PROFILE", hide_short_help = true)]
     baseline_runtime_entrypoint: Option<String>,
-    /// The same, for the subject alone
+    /// --runtime-entrypoint for the subject alone
     #[arg(long, value_name = "PROFILE", hide_short_help = true)]
     subject_runtime_entrypoint: Option<String>,
     /// Each worker's CPUs [default: its share of all]
@@ -127,10 +127,10 @@ pub(super) struct ContainerFlags {
     /// A further file or folder that workers may read; may be repeated (no variable)
     #[arg(long, value_name = "NAME=PATH", value_parser = named_path)]
     runtime_support: Vec<(String, PathBuf)>,
-    /// The same, for the baseline alone
+    /// --runtime-support for the baseline alone
     #[arg(long, value_name = "NAME=PATH", value_parser = named_path, hide_short_help = true)]
     baseline_runtime_support: Vec<(String, PathBuf)>,
-    /// The same, for the subject alone
+    /// --runtime-support for the subject alone
     #[arg(long, value_name = "NAME=PATH", value_parser = named_path, hide_short_help = true)]
     subject_runtime_support: Vec<(String, PathBuf)>,
     /// A file of these settings; flags beat it, and it beats variables (no variable)

@@ -105,7 +105,7 @@ impl Args {
 
 fn summary(gated: &Gated, options: &GateOptions) -> String {
     let mut explanation = explain(gated.envelope.ir());
-    // Its warnings have just been printed.
+    // The decision's warnings have just been printed.
     let is_pending = explanation.verdict == Verdict::RequireConfirmation;
     explanation.details = briefing(explanation.details);
     explanation.details.retain(|(name, _)| is_pending && ["model", "finding"].contains(&&**name));

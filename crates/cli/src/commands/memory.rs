@@ -74,7 +74,7 @@ struct Add {
     /// Why. No decision sees that either
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     notes: Option<String>,
-    /// Its kind [default: by its key]
+    /// The entry's kind [default: by its key]
     #[arg(long = "type", value_parser = ["constraint", "context", "preference", "rule", "style"])]
     memory_type: Option<String>,
     /// Who it came from [default: explicit_user]

@@ -10,10 +10,10 @@ pub(super) struct ServerFlags {
     /// A parameter for each request, such as temperature=0.7; null leaves one out; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     request_option: Vec<(String, String)>,
-    /// The same for the baseline alone
+    /// --request-option for the baseline alone
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     baseline_request_option: Vec<(String, String)>,
-    /// The same for the subject alone
+    /// --request-option for the subject alone
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     subject_request_option: Vec<(String, String)>,
     /// Ask for this many answers to each record, and score their mean [default: 1]
@@ -28,10 +28,10 @@ pub(super) struct ServerFlags {
     /// The variable that holds the key [default: PAIRPROOF_API_KEY]
     #[arg(long, value_name = "VARIABLE")]
     api_key_env: Option<String>,
-    /// The one that holds the baseline's
+    /// The variable that holds the baseline's key
     #[arg(long, value_name = "VARIABLE")]
     baseline_api_key_env: Option<String>,
-    /// The one that holds the subject's
+    /// The variable that holds the subject's key
     #[arg(long, value_name = "VARIABLE")]
     subject_api_key_env: Option<String>,
 }

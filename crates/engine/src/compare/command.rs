@@ -41,7 +41,7 @@ pub(super) fn digest(options: &CompareOptions) -> Digest {
     Digest::of(format!("{deciding:?}"))
 }
 
-/// The same without `--on-error`, which a run with failed requests may be given when it is taken up again.
+/// The digest of those options without `--on-error`, which a run with failed requests may be given when it is taken up again.
 pub(super) fn digest_of_requests(options: &CompareOptions) -> Digest {
     digest(&CompareOptions { on_error: OnError::Block, ..options.clone() })
 }

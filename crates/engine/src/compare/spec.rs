@@ -207,7 +207,6 @@ fn results(options: &CompareOptions, found: Sides<ResultFiles>) -> Result<Result
             ("--python", options.python.is_some()),
             ("--allow-read", !options.allow_read.is_empty()),
             ("--timeout", options.timeout != HostSettings::USUAL_PATIENCE),
-            ("--fresh", options.cache.fresh),
         ],
         for_models,
     )?;

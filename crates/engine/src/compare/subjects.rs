@@ -43,7 +43,7 @@ pub struct SubjectsOptions {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Pick {
-    /// From the largest down, the last before the first that does not pass.
+    /// The smallest subject that passes, provided that all larger ones pass too.
     Smallest,
 }
 
@@ -71,7 +71,7 @@ impl SubjectsOptions {
         Self { each, subjects, pick: None }
     }
 
-    /// Those of one subject's comparison, which has no report but its own page.
+    /// The options of one subject's comparison, which has no report but its own page.
     fn for_one(&self, subject: &OsString) -> CompareOptions {
         let mut options = self.each.clone();
         options.models.subject.clone_from(subject);
@@ -90,7 +90,7 @@ impl SubjectsOptions {
         {
             options.metrics.push(agreement::NAME.to_owned());
         }
-        // Only some of the subjects may need it.
+        // Only some of the subjects may need an interpreter, so the others do not refuse the flag.
         options.usual_python = options.python.take().or(options.usual_python);
         (options.markdown, options.junit) = (None, None);
         options

@@ -18,21 +18,19 @@ pub use self::outcome::{Evaluated, Preflight};
 
 /// Carries out a request, and publishes the evidence whatever the decision.
 pub fn evaluate(options: &EvaluateOptions, observer: &dyn Observer) -> Result<Evaluated> {
-    let outcome = match options.load()? {
+    match options.load()? {
         Request::Captured(request) => captured::evaluate(options, *request, observer),
         Request::Native(request) => native::evaluate(options, &request, observer),
-    };
-    outcome
+    }
 }
 
 /// Checks a request, its inputs, the images, the key and the destination, without scoring or
 /// writing. The error holds every problem that was found.
 pub fn preflight(options: &EvaluateOptions, observer: &dyn Observer) -> Result<Preflight> {
-    let outcome = match options.load()? {
+    match options.load()? {
         Request::Captured(request) => captured::preflight(options, *request),
         Request::Native(request) => native::preflight(options, &request, observer),
-    };
-    outcome
+    }
 }
 
 impl EvaluateOptions {

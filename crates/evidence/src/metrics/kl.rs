@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Derivation, Descriptor, DistanceWords, Figures, MarginUnit};
 use crate::Sides;
 use crate::captured::{Record, Run};
+use crate::derived::TokenDistance;
 
 /// The metric's name.
 pub const NAME: &str = "kl";
@@ -60,20 +61,6 @@ pub struct DivergenceFigures {
     /// In the first record, the figures of all positions of the run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quantiles: Option<Quantiles>,
-}
-
-/// One position.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct TokenDistance {
-    /// The position's divergence.
-    pub nats: f64,
-    /// The position's text.
-    pub text: String,
-    /// The baseline's first choice.
-    pub baseline: String,
-    /// The subject's first choice, unless it is the baseline's too.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub subject: Option<String>,
 }
 
 /// Quantiles of the positions' divergences.

@@ -37,7 +37,7 @@ impl Report<'_> {
             rows_left_out,
             notes => first(&self.notes(false)),
             data => &self.data,
-            divergence => self.divergence.as_ref().map(|it| passages::section(it, rows / ROWS_PER_PASSAGE)),
+            by_token => self.by_token.as_ref().map(|it| passages::section(it, rows / ROWS_PER_PASSAGE)),
             answers => Serde(self.answers),
             unanswered => Serde(self.unanswered(rows.min(LIST_LENGTH))),
             disagreement => Serde(&self.assessment.disagreement),

@@ -1,14 +1,14 @@
-//! The worst passages, with each token shaded by its divergence.
+//! The worst passages, with each token shaded by its distance.
 
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 use pairproof_canon::text::shortened;
-use pairproof_evidence::metrics::kl::TokenDistance;
+use pairproof_evidence::derived::TokenDistance;
 
-use crate::divergence::{Divergence, Passage};
+use crate::by_token::{Passage, TokenFigures};
 use crate::figures::{NAME_LENGTH, figure};
 
-/// The divergences at which each deeper shade begins.
+/// The distances at which each deeper shade begins.
 const SHADES: [f64; 4] = [0.01, 0.05, 0.25, 1.0];
 /// Whatever the evidence holds, the page has no more.
 const MOST_TOKENS: usize = 300;
@@ -16,12 +16,12 @@ const MOST_TOKENS: usize = 300;
 const CHOICES: usize = 3;
 const LEAD: usize = 6;
 
-/// With up to so many passages.
-pub(super) fn section(divergence: &Divergence<'_>, passages: usize) -> Value {
+/// The page's section on these figures, with at most this number of `passages`.
+pub(super) fn section(by_token: &TokenFigures<'_>, passages: usize) -> Value {
     context! {
-        figures => Serde(divergence.figures()),
+        figures => Serde(&by_token.figures),
         shades => Serde(SHADES.map(|it| figure(it, 2))),
-        passages => Value::from_iter(divergence.passages.iter().take(passages).map(passage)),
+        passages => Value::from_iter(by_token.passages.iter().take(passages).map(passage)),
     }
 }
 

@@ -18,7 +18,7 @@ pub struct Candidate {
     pub folder: String,
     /// The size of its weights, if it is a model.
     pub bytes: Option<u64>,
-    /// Its verdict and rows.
+    /// The subject's verdict and rows.
     pub assessment: Assessment,
     /// Reasons to doubt that verdict.
     pub caveats: Vec<String>,
@@ -37,9 +37,9 @@ pub struct Lineup {
 pub(crate) struct Line<'a> {
     pub(crate) subject: &'a Candidate,
     pub(crate) row: Option<&'a AssessedRow>,
-    /// Its name, size, change and interval.
+    /// The subject's name, size, change and interval.
     pub(crate) cells: [String; 4],
-    /// Its verdict, with the row that decided it if that is another.
+    /// The subject's verdict, with the row that decided it if that is another.
     pub(crate) outcome: String,
 }
 
@@ -214,7 +214,7 @@ impl Lineup {
     }
 }
 
-/// Those that are about all records of a task.
+/// The rows that are about all records of a task.
 fn whole_rows(subject: &Candidate) -> impl Iterator<Item = &AssessedRow> {
     subject.assessment.rows.iter().filter(|row| row.required && row.scope() == "overall")
 }

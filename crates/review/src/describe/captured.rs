@@ -34,7 +34,7 @@ pub fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     let (rankings, rule) = (Rankings::of(pack.policy()), rule_of(&runs.baseline));
     let mut records =
         Vec::from_iter(pairing.pairs.iter().map(|pair| record(pair, &rankings, rule.is_some())));
-    let divergence = divergence::describe(pack.policy(), &pairing.pairs, &mut records);
+    let by_token = divergence::describe(pack.policy(), &pairing.pairs, &mut records);
     let (breaks, agreement) =
         agreement::describe(pack.policy(), &pairing.pairs, &mut records).unzip();
     let (server_caveats, server_notes) = server::describe(runs, &pairing.pairs);
@@ -89,7 +89,7 @@ pub fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     Ok(Report {
         data: data(&study, &runs.baseline, hosts.baseline.is_some()),
         answers: answers::figures(&records),
-        divergence,
+        by_token,
         assessment,
         study,
         records,

@@ -2,9 +2,9 @@
 
 use pairproof_evidence::captured::{Pair, Policy};
 use pairproof_evidence::derived::Derived;
-use pairproof_evidence::metrics::kl::DivergenceFigures;
+use pairproof_evidence::metrics::kl::{self, DivergenceFigures};
 use pairproof_evidence::{Side, Sides};
-use pairproof_report::{Divergence, Passage, Record};
+use pairproof_report::{Passage, Record, TokenFigures, figure};
 
 /// The figures, if the policy measures a divergence. Each record also gets both sides' first choices
 /// at its worst position.
@@ -12,7 +12,7 @@ pub(super) fn describe<'a>(
     policy: &'a Policy,
     pairs: &[Pair<'a>],
     records: &mut [Record<'a>],
-) -> Option<Divergence<'a>> {
+) -> Option<TokenFigures<'a>> {
     let metric = policy.metrics.iter().find(
         |it| matches!(Derived::of(it), Some(Derived::Figures(it)) if it.key == DivergenceFigures::KEY),
     )?;
@@ -44,12 +44,22 @@ pub(super) fn describe<'a>(
         all.iter().map(|it| part(&it[side])).sum::<f64>()
     };
     let tokens = total(Side::Subject, |it| it.tokens as f64);
-    (!all.is_empty()).then(|| Divergence {
-        by_record: total(Side::Subject, DivergenceFigures::score) / all.len() as f64,
-        by_token: total(Side::Subject, |it| it.nats) / tokens,
-        quantiles: all.iter().find_map(|it| it.subject.quantiles),
-        same_top: total(Side::Subject, |it| it.same_top as f64) / tokens,
-        nll: Sides::new(|side| -total(side, |it| it.logprob_sum) / tokens),
+    let mut nats = vec![
+        ("mean by record", total(Side::Subject, DivergenceFigures::score) / all.len() as f64),
+        ("mean by token", total(Side::Subject, |it| it.nats) / tokens),
+    ];
+    if let Some(quantiles) = all.iter().find_map(|it| it.subject.quantiles) {
+        nats.extend([("median", quantiles.median), ("99th percentile", quantiles.p99)]);
+    }
+    let mut figures = Vec::from_iter(nats.into_iter().map(|(name, it)| (name, figure(it, 3))));
+    let same_top = total(Side::Subject, |it| it.same_top as f64) / tokens;
+    figures.push(("same top token", format!("{:.1}%", 100.0 * same_top)));
+    let nll = Sides::new(|side| figure(-total(side, |it| it.logprob_sum) / tokens, 4));
+    figures.push(("NLL a token", format!("{} → {}", nll.baseline, nll.subject)));
+    (!all.is_empty()).then_some(TokenFigures {
+        metric: kl::NAME,
+        heading: "Divergence",
+        figures,
         passages,
     })
 }

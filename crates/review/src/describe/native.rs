@@ -102,7 +102,7 @@ pub fn describe(pack: &AuthenticatedPack) -> Report<'_> {
     Report {
         data: format!("{}, {}", study.task, counted(records.len(), "record")),
         answers: answers::figures(&records),
-        divergence: None,
+        by_token: None,
         assessment,
         study,
         records,

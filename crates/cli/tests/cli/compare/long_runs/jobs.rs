@@ -122,7 +122,8 @@ fn jobs_that_are_written_again_take_the_new_interpreter() {
     let world = World::paced();
     world.run(&format!("jobs write {SIDES}")).fails(2, "name it with `--out`");
     for python in ["wrong", "right"] {
-        world.run(&format!("jobs write {SIDES} --out out --python {python}")).exits(0);
+        let mut command = world.pairproof(&format!("jobs write {SIDES} --out out"));
+        Output::of(command.env("PAIRPROOF_PYTHON", python)).exits(0);
         assert_eq!(world.json("out/jobs/subject/7.job")["python"], python);
     }
 }

@@ -176,6 +176,7 @@ fn a_pack_that_is_signed_again_off_its_plan_does_not_pass_the_gate() {
         &|records| drop(plan_in(records)["looks"].as_array_mut().unwrap().remove(0)),
         "looks are not those of a task with 2,000 units",
     );
+    refused(&|records| plan_in(records)["assessment"] = json!(99), "a version of the assessment");
     refused(
         &|records| plan_in(records)["looks"][4]["level"] = json!(0.025),
         "looks are not those of a task",

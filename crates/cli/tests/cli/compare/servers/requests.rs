@@ -86,8 +86,8 @@ fn a_model_is_the_only_one_or_else_named() {
     run(&none, "#c").exits(0);
     run(&two, "#c").fails(8, "the server does not list `c`");
     assert!(run(&two, "#a").exits(8).stdout.contains("compared with itself"));
-    let listed = run(&two, "#b").exits(0).stderr;
-    assert!(!listed.contains("warning"), "{listed}");
+    let listed = run(&two, "#b").exits(8).stderr;
+    assert!(!listed.contains("does not list"), "{listed}");
 }
 
 #[test]
