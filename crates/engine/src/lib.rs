@@ -27,8 +27,10 @@ pub use anchors::{Anchored, AnchorsOptions, anchors};
 pub use attestation::check_attestation;
 pub use cache::{CacheOptions, Journal, Journals, Prune, list_cache, prune_cache};
 pub use compare::options::CompareOptions;
-pub use compare::{Compared, WrittenJobs, compare, merge_jobs, write_jobs};
-pub use compare::{ComparedSubjects, Pick, SubjectsOptions, compare_subjects};
+pub use compare::{
+    Compared, ComparedSubjects, Pick, SubjectsOptions, WrittenJobs, compare, compare_subjects,
+    merge_jobs, write_jobs,
+};
 #[doc(hidden)]
 pub use container_worker::work;
 pub use data::{ShippedSuite, shipped_suite, shipped_suites};
@@ -38,8 +40,7 @@ pub use evaluate::{EvaluateOptions, Evaluated, Preflight, Signing, evaluate, pre
 pub use image::{ImageOptions, build_image};
 pub use pairproof_abi::Capabilities;
 pub use pairproof_canon::own_keys::{KeyFiles, keygen};
-pub use pairproof_canon::{Digest, Error, ErrorKind, Result};
-pub use pairproof_canon::{Event, Observer, Silent, Unit};
+pub use pairproof_canon::{Digest, Error, ErrorKind, Event, Observer, Result, Silent, Unit};
 pub use pairproof_decision as decision;
 pub use pairproof_evidence::assessment::{AssessedRow, Assessment, Look, Method, Reason, Verdict};
 pub use pairproof_evidence::captured::{DEFAULT_DRAW_BUDGET, Direction, FULL_DRAW_BUDGET, OnError};
@@ -48,29 +49,23 @@ pub use pairproof_evidence::metrics::Descriptor;
 pub use pairproof_evidence::native::{Answer, Scorer};
 pub use pairproof_evidence::{Side, Sides};
 pub use pairproof_gate::{
-    CheckOptions, CheckedDecision, CheckedDecisions, ConfirmOptions, GateOptions, Gated, Made,
-    MakeOptions, Permit, Ran,
+    CheckOptions, CheckedDecision, CheckedDecisions, CheckedLog, ConfirmOptions, GateOptions,
+    Gated, GuardOptions, HookOptions, HookReply, LogOptions, Made, MakeOptions, McpOptions, Permit,
+    Ran, RuleTestOptions, TestedCase, TestedRules, check_decisions, confirm, gate, hook,
+    hook_hosts, hook_settings, make_decisions, memory, proxy_mcp, read_log, seal, shipped_rules,
+    test_rules,
 };
-pub use pairproof_gate::{CheckedLog, GuardOptions, LogOptions, read_log};
-pub use pairproof_gate::{
-    HookOptions, HookReply, McpOptions, hook, hook_hosts, hook_settings, proxy_mcp,
-};
-pub use pairproof_gate::{RuleTestOptions, TestedCase, TestedRules, test_rules};
-pub use pairproof_gate::{check_decisions, confirm, gate, make_decisions};
-pub use pairproof_gate::{memory, seal, shipped_rules};
 pub use pairproof_import::{DataOptions, unescape};
-pub use pairproof_measure::ServerOptions;
-pub use pairproof_measure::{EmbeddedProvider, Precision};
-pub use pairproof_measure::{RanShard, ShardOptions, SlurmOptions, run_shard};
+pub use pairproof_measure::{
+    EmbeddedProvider, Precision, RanShard, ServerOptions, ShardOptions, SlurmOptions, run_shard,
+};
 pub use pairproof_report::margins_in_words;
 pub use pairproof_results::per_metric::PerMetric;
-pub use pairproof_review::Json;
-pub use pairproof_review::Scorers;
-pub use pairproof_review::attest;
-pub use pairproof_review::{AttestCheckOptions, AttestOptions, Attested, CheckedAttestation};
-pub use pairproof_review::{CheckedReceipt, ReceiptOptions, check_receipt};
-pub use pairproof_review::{ExplicitTrust, Pins, TrustSource, Verification, VerifyOptions, verify};
-pub use pairproof_review::{ReportOptions, Reported, report};
+pub use pairproof_review::{
+    AttestCheckOptions, AttestOptions, Attested, CheckedAttestation, CheckedReceipt, ExplicitTrust,
+    Json, Pins, ReceiptOptions, ReportOptions, Reported, Scorers, TrustSource, Verification,
+    VerifyOptions, attest, check_receipt, report, verify,
+};
 pub use pairproof_weights::{Diagnosis, TensorChange};
 pub use providers::{
     CheckedProvider, ListedProvider, ListedProviders, ProviderOptions, check_provider,

@@ -6,12 +6,12 @@ mod agents;
 mod decisions;
 mod lines;
 
-pub use agents::{HookOptions, HookReply, McpOptions, hook, hook_hosts, hook_settings, proxy_mcp};
-pub use agents::{RuleTestOptions, TestedCase, TestedRules, test_rules};
-pub use decisions::{
-    CheckOptions, CheckedDecision, CheckedDecisions, ConfirmOptions, GateOptions, Gated, Made,
-    MakeOptions, Permit, Ran,
+pub use agents::{
+    HookOptions, HookReply, McpOptions, RuleTestOptions, TestedCase, TestedRules, hook, hook_hosts,
+    hook_settings, proxy_mcp, test_rules,
 };
-pub use decisions::{CheckedLog, GuardOptions, LogOptions, read_log};
-pub use decisions::{check_decisions, confirm, gate, make_decisions};
-pub use decisions::{memory, seal, shipped_rules};
+pub use decisions::{
+    CheckOptions, CheckedDecision, CheckedDecisions, CheckedLog, ConfirmOptions, GateOptions,
+    Gated, GuardOptions, LogOptions, Made, MakeOptions, Permit, Ran, check_decisions, confirm,
+    gate, make_decisions, memory, read_log, seal, shipped_rules,
+};

@@ -38,17 +38,18 @@ pub(super) struct ServerFlags {
 
 impl ServerFlags {
     pub(super) fn into_options(self) -> ServerOptions {
-        let mut options = ServerOptions::default();
-        options.request_options =
-            Sides { baseline: self.baseline_request_option, subject: self.subject_request_option }
-                .map(|own| [self.request_option.clone(), own].concat());
-        options.key_variables =
-            Sides { baseline: self.baseline_api_key_env, subject: self.subject_api_key_env }
-                .map(|own| own.or_else(|| self.api_key_env.clone()));
-        options.repeats = self.repeats;
-        options.concurrency = self.concurrency;
-        options.retries = self.request_retries;
-        options
+        let own_options =
+            Sides { baseline: self.baseline_request_option, subject: self.subject_request_option };
+        let own_keys =
+            Sides { baseline: self.baseline_api_key_env, subject: self.subject_api_key_env };
+        ServerOptions {
+            request_options: own_options.map(|own| [self.request_option.clone(), own].concat()),
+            key_variables: own_keys.map(|own| own.or_else(|| self.api_key_env.clone())),
+            repeats: self.repeats,
+            concurrency: self.concurrency,
+            retries: self.request_retries,
+            timeout: None,
+        }
     }
 }
 

@@ -21,8 +21,7 @@ use self::format::{Format, LogFile, open};
 use crate::Results;
 use crate::clean::Clean;
 
-pub use self::format::Choice;
-pub use self::format::LogOptions;
+pub use self::format::{Choice, LogOptions};
 
 const FORMATS: [&dyn Format; 8] = [
     &inspect::Inspect,

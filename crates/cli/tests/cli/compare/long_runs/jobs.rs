@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::support::paced::SIDES;
-use crate::support::{World, eventually, tree};
+use crate::support::{Output, World, eventually, tree};
 
 impl World {
     fn run_shards(&self, folder: &str, count: usize) {
