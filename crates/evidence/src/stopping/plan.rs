@@ -1,7 +1,7 @@
 //! The plan of looks, and its place in a run.
 
 use pairproof_canon::json::{self, Value};
-use pairproof_canon::{Context, Digest, Result, constant, ensure, error};
+use pairproof_canon::{Context, Digest, Result, constant, error};
 use serde::{Deserialize, Serialize};
 
 use super::order;
@@ -104,11 +104,6 @@ impl LookPlan {
 
     /// Fails unless this is the plan for these cases. Returns the cases' indexes in the plan's order.
     pub fn check_against(&self, cases: &[&Case], policy: &Policy) -> Result<Vec<usize>> {
-        ensure!(
-            self.assessment.is_none_or(|version| version == VERSION),
-            "the looks were judged by a version of the assessment that this program does not have";
-            hint: "verify with a newer Pairproof"
-        );
         let (own, order) = Self::new(cases, policy)?;
         // The rows that other tasks add cannot be checked here, so a larger stated count is accepted.
         let own = Self { rows: own.rows.max(self.rows), assessment: self.assessment, ..own };

@@ -7,7 +7,7 @@ use pairproof_canon::{Context, Error, Result, ensure, error};
 
 use super::plan::{LookPlan, mark};
 use crate::Sides;
-use crate::assessment::{Assessment, Look, Reason, Study, Verdict, inseparable};
+use crate::assessment::{Assessment, Look, Reason, Study, VERSION, Verdict, inseparable};
 use crate::captured::{
     Case, DataContext, Pairing, Policy, Record, Run, decide_rows, digest_of_cases,
 };
@@ -82,6 +82,11 @@ fn ending(runs: &Sides<Run>) -> Result<Option<(LookPlan, Look)>> {
 }
 
 fn check(pairing: &Pairing<'_>, policy: &Policy, plan: &LookPlan, last: Look) -> Result<()> {
+    ensure!(
+        plan.assessment.is_none_or(|version| version == VERSION),
+        "the looks were judged by a version of the assessment that this program does not have";
+        hint: "verify with a newer Pairproof"
+    );
     check_schedule(plan)?;
     let tasks = DataContext::of(&pairing.runs().baseline).map_or(1, |data| data.tasks);
     let others = plan.rows.checked_sub(plan.scopes.saturating_mul(policy.metrics.len()));
