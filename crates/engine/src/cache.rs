@@ -5,35 +5,54 @@ use std::time::{Duration, SystemTime};
 
 use pairproof_abi::Mode;
 use pairproof_abi::divergence::{self, Role};
-use pairproof_canon::environment::base_folder;
+use pairproof_canon::environment::{base_folder, or_variable};
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Context, Result, ensure, files, json};
 use pairproof_review::Json;
 use pairproof_runner::{Store, StoredJournal};
 
 /// Where finished records are kept, and whether a run uses them.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct CacheOptions {
-    /// The store's folder. By default, `pairproof/records` in the user's cache folder.
-    pub folder: Option<PathBuf>,
-    /// Whether to neither read nor write it.
-    pub fresh: bool,
+#[derive(Clone, Debug, Default, clap::Args)]
+pub(crate) struct CacheOptions {
+    /// Score every record anew, and keep none for a later run
+    #[arg(long)]
+    pub(crate) fresh: bool,
+    #[command(flatten)]
+    pub(crate) store: CacheFolder,
+}
+
+/// The flag that names the store.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct CacheFolder {
+    /// Where finished records are kept [default: pairproof/records in your cache folder] [env: PAIRPROOF_CACHE]
+    #[arg(long, value_name = "DIR", global = true)]
+    pub(crate) cache: Option<PathBuf>,
 }
 
 impl CacheOptions {
+    /// The folder that the user named, if any.
+    pub(crate) fn folder(&self) -> Option<PathBuf> {
+        self.store.named()
+    }
+
     /// A user with no home folder can still run models, though not resume.
     pub(crate) fn for_a_run(&self) -> Result<Store> {
         let none = || Store { folder: "/nonexistent".into(), is_used: false };
-        self.store().or_else(|error| self.folder.is_none().then(none).ok_or(error))
+        let store = self.store.open().map(|store| Store { is_used: !self.fresh, ..store });
+        store.or_else(|error| self.folder().is_none().then(none).ok_or(error))
+    }
+}
+
+impl CacheFolder {
+    fn named(&self) -> Option<PathBuf> {
+        or_variable(self.cache.clone(), "CACHE")
     }
 
-    fn store(&self) -> Result<Store> {
+    fn open(&self) -> Result<Store> {
         let usual =
             || base_folder("XDG_CACHE_HOME", ".cache").map(|it| it.join("pairproof/records"));
-        let folder =
-            self.folder.clone().map_or_else(usual, Ok).hint("name a folder with `--cache`")?;
-        Ok(Store { folder: files::resolve(&folder)?, is_used: !self.fresh })
+        let folder = self.named().map_or_else(usual, Ok).hint("name a folder with `--cache`")?;
+        Ok(Store { folder: files::resolve(&folder)?, is_used: true })
     }
 }
 
@@ -78,15 +97,15 @@ pub struct Journals {
 }
 
 /// Lists the store.
-pub fn list_cache(options: &CacheOptions) -> Result<Journals> {
-    let store = options.store()?;
+pub fn list_cache(folder: &CacheFolder) -> Result<Journals> {
+    let store = folder.open()?;
     let journals = store.list()?.into_iter().map(describe).collect();
     Ok(Journals { folder: store.folder, journals, busy: Vec::new() })
 }
 
 /// Removes journals from the store. That costs nothing but scoring their records again.
-pub fn prune_cache(options: &CacheOptions, prune: &Prune) -> Result<Journals> {
-    let store = options.store()?;
+pub fn prune_cache(folder: &CacheFolder, prune: &Prune) -> Result<Journals> {
+    let store = folder.open()?;
     let mut chosen = store.list()?;
     match prune {
         Prune::Unused(span) => chosen.retain(|it| it.used.elapsed().unwrap_or_default() >= *span),

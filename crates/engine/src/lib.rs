@@ -17,6 +17,7 @@ mod data;
 #[cfg(feature = "diagnostics")]
 mod diagnose;
 mod evaluate;
+pub mod flags;
 mod image;
 mod providers;
 mod runtime;
@@ -25,11 +26,11 @@ mod setup;
 
 pub use anchors::{Anchored, AnchorsOptions, anchors};
 pub use attestation::check_attestation;
-pub use cache::{CacheOptions, Journal, Journals, Prune, list_cache, prune_cache};
+pub use cache::{CacheFolder, Journal, Journals, Prune, list_cache, prune_cache};
 pub use compare::options::CompareOptions;
 pub use compare::{
-    Compared, ComparedSubjects, Pick, SubjectsOptions, WrittenJobs, compare, compare_subjects,
-    merge_jobs, write_jobs,
+    Compared, ComparedSubjects, MergeOptions, WrittenJobs, compare, compare_subjects, merge_jobs,
+    write_jobs,
 };
 #[doc(hidden)]
 pub use container_worker::work;
@@ -55,12 +56,8 @@ pub use pairproof_gate::{
     hook_hosts, hook_settings, make_decisions, memory, proxy_mcp, read_log, seal, shipped_rules,
     test_rules,
 };
-pub use pairproof_import::{DataOptions, unescape};
-pub use pairproof_measure::{
-    EmbeddedProvider, Precision, RanShard, ServerOptions, ShardOptions, SlurmOptions, run_shard,
-};
+pub use pairproof_measure::{EmbeddedProvider, RanShard, ShardOptions, run_shard};
 pub use pairproof_report::margins_in_words;
-pub use pairproof_results::per_metric::PerMetric;
 pub use pairproof_review::{
     AttestCheckOptions, AttestOptions, Attested, CheckedAttestation, CheckedReceipt, ExplicitTrust,
     Json, Pins, ReceiptOptions, ReportOptions, Reported, Scorers, TrustSource, Verification,
@@ -71,6 +68,5 @@ pub use providers::{
     CheckedProvider, ListedProvider, ListedProviders, ProviderOptions, check_provider,
     list_providers,
 };
-pub use runtime::{RuntimeLayer, RuntimeOptions, SideRuntime};
 pub use scorers::executable_scorers;
 pub use setup::{Example, FrozenCases, freeze_cases, init, init_import};

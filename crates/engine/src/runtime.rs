@@ -2,84 +2,104 @@
 
 use std::path::PathBuf;
 
+use pairproof_canon::environment::{or_text_variable, or_variable};
 use pairproof_canon::files::{self, KIB};
 use pairproof_canon::text::quoted;
-use pairproof_canon::{Context, Digest, Problems, Result, bail, constant, ensure, error, json};
+use pairproof_canon::{
+    Context, Digest, Error, Problems, Result, bail, constant, ensure, error, json,
+};
 use pairproof_evidence::{Side, Sides};
 use pairproof_runner::container::{Containers, Engine, SideContainer, overlap};
 use serde::Deserialize;
 
-/// Where container settings come from, strongest first.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct RuntimeOptions {
-    /// The settings from the caller's flags.
-    pub flags: RuntimeLayer,
-    /// An `invarlock/runtime-profile-v1` file.
-    pub profile: Option<PathBuf>,
-    /// The settings from environment variables.
-    pub variables: RuntimeLayer,
-    /// Further files that each side's worker may read, by name.
-    pub support: Sides<Vec<(String, PathBuf)>>,
-}
+use crate::flags::ContainerFlags;
 
 /// Container settings from one source. A side's own value beats the shared one.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct RuntimeLayer {
-    /// `docker` or `podman`. By default, whichever is installed.
-    pub engine: Option<String>,
-    /// Each worker's CPUs. By default, the worker's share of the machine's CPUs.
-    pub cpus: Option<String>,
-    /// Each worker's memory in MiB. By default, 65,536.
-    pub memory_mib: Option<String>,
-    /// The workers' `UID:GID`, neither of which may be 0. By default, `65532:65532`.
-    pub user: Option<String>,
-    /// The folder of a schedule's images, unless a side's support names a `content_store`.
-    pub content_store: Option<PathBuf>,
-    /// An engine's tokenizer contract, unless a side's support names a `tokenizer_contract`.
-    pub tokenizer_contract: Option<PathBuf>,
-    /// The settings for both sides.
-    pub shared: SideRuntime,
-    /// Each side's own settings.
-    pub sides: Sides<SideRuntime>,
+#[derive(Default)]
+struct RuntimeLayer {
+    engine: Option<String>,
+    cpus: Option<String>,
+    memory_mib: Option<String>,
+    user: Option<String>,
+    shared: SideRuntime,
+    sides: Sides<SideRuntime>,
 }
 
 /// The container settings that may differ between the sides.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-#[non_exhaustive]
-pub struct SideRuntime {
-    /// A digest, `repository@digest`, or a tag if `image_digest` is given.
-    pub image: Option<String>,
-    /// The image's digest.
-    pub image_digest: Option<String>,
-    /// `cpu`, `cuda` or `cuda:N`. By default, `cpu`.
-    pub device: Option<String>,
-    /// `auto`, `python` (the worker by itself) or `nvidia` (through NVIDIA's entrypoint script).
-    pub entrypoint: Option<String>,
+struct SideRuntime {
+    image: Option<String>,
+    image_digest: Option<String>,
+    device: Option<String>,
+    entrypoint: Option<String>,
 }
 
-impl RuntimeOptions {
+impl RuntimeLayer {
+    /// The layer in which `named` gives each flag's value, by a name such as `runtime_image`.
+    fn new(named: impl Fn(&str) -> Option<String>) -> Self {
+        let of_side = |prefix: &str| {
+            let [image, image_digest, device, entrypoint] =
+                ["image", "image_digest", "device", "entrypoint"]
+                    .map(|name| named(&format!("{prefix}runtime_{name}")));
+            SideRuntime { image, image_digest, device, entrypoint }
+        };
+        Self {
+            engine: named("container_engine"),
+            cpus: named("runtime_cpus"),
+            memory_mib: named("runtime_memory_mib"),
+            user: named("runtime_user"),
+            shared: of_side(""),
+            sides: Sides::new(|side| of_side(&format!("{side}_"))),
+        }
+    }
+}
+
+/// The file or folder that the reference's variables name for a provider, such as `TENSORRT_LLM`.
+pub(crate) fn resource(provider: &str, name: &str) -> Option<PathBuf> {
+    let root: PathBuf = or_variable(None, &format!("{provider}_RESOURCE_ROOT")).unwrap_or_default();
+    or_variable::<PathBuf>(None, &format!("{provider}_{name}")).map(|path| root.join(path))
+}
+
+impl ContainerFlags {
     /// Whether the caller, rather than the environment alone, asked for containers.
-    pub fn is_given(&self) -> bool {
-        self.flags != RuntimeLayer::default()
-            || self.profile.is_some()
-            || self.support != Sides::default()
+    pub(crate) fn is_given(&self) -> bool {
+        *self != Self::default()
+    }
+
+    /// The further files that a side's worker may read, by name.
+    pub(crate) fn support(&self, side: Side) -> impl Iterator<Item = &(String, PathBuf)> {
+        let own = Sides {
+            baseline: &self.baseline_runtime_support,
+            subject: &self.subject_runtime_support,
+        };
+        self.runtime_support.iter().chain(own[side])
+    }
+
+    /// Lets a side's worker read further files.
+    pub(crate) fn add_support(
+        &mut self,
+        side: Side,
+        files: impl IntoIterator<Item = (String, PathBuf)>,
+    ) {
+        match side {
+            Side::Baseline => self.baseline_runtime_support.extend(files),
+            Side::Subject => self.subject_runtime_support.extend(files),
+        }
     }
 
     /// The digest that one side's image is pinned to, if any. No engine is asked.
-    pub fn pinned_image(&self, side: Side) -> Result<Option<Digest>> {
+    pub(crate) fn pinned_image(&self, side: Side) -> Result<Option<Digest>> {
         Ok(image(&self.layers()?, side)?.map(|(_, digest)| digest))
     }
 
     /// Finds the container engine.
-    pub fn engine(&self) -> Result<Engine> {
+    pub(crate) fn engine(&self) -> Result<Engine> {
         Engine::find(first(&self.layers()?, |layer| &layer.engine))
     }
 
     /// Checks every setting, and finds the images.
-    pub fn resolve(&self) -> Result<Containers> {
+    pub(crate) fn resolve(&self) -> Result<Containers> {
         let (layers, mut problems) = (self.layers()?, Problems::default());
         let engine = problems.note(self.engine());
         let sides = Sides::new(|side| {
@@ -131,8 +151,8 @@ impl RuntimeOptions {
             profile @ ("python" | "nvidia") => Some(profile == "nvidia"),
             other => bail!("the entrypoint {} is not `auto`, `python` or `nvidia`", quoted(other)),
         };
-        let support = self.support[side]
-            .iter()
+        let support = self
+            .support(side)
             .map(|(name, path)| Ok((name.parse()?, path.canonicalize().within(path.display())?)));
         let support = support.collect::<Result<_>>().within("`--runtime-support`")?;
         let (name, digest) = image(layers, side)?.ok_or_else(|| {
@@ -149,8 +169,11 @@ impl RuntimeOptions {
         let read = |path: &PathBuf| {
             json::from_authored::<Profile>(&files::read(path, 16 * KIB)?).within(path.display())
         };
-        let profile = self.profile.as_ref().map(read).transpose()?.map(RuntimeLayer::from);
-        Ok([self.flags.clone(), profile.unwrap_or_default(), self.variables.clone()])
+        let profile = self.runtime_profile.as_ref().map(read).transpose()?.map(RuntimeLayer::from);
+        let given = serde_json::to_value(self).map_err(Error::new)?;
+        let flags = RuntimeLayer::new(|name| given[name].as_str().map(str::to_owned));
+        let variables = RuntimeLayer::new(|name| or_text_variable(None, &name.to_uppercase()));
+        Ok([flags, profile.unwrap_or_default(), variables])
     }
 }
 
@@ -228,7 +251,6 @@ impl From<Profile> for RuntimeLayer {
             user,
             shared,
             sides: Sides { baseline, subject },
-            ..Self::default()
         }
     }
 }

@@ -33,4 +33,4 @@ pub use self::launch::{EmbeddedProvider, HostSettings, Launcher, Precision};
 pub use self::purpose::Purpose;
 pub use self::server::ServerOptions;
 pub use self::session::provider_doubts;
-pub use self::template::TemplateOptions;
+pub use self::template::{TemplateOptions, name_and_value};

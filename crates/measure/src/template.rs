@@ -72,3 +72,9 @@ impl TemplateOptions {
         Ok(())
     }
 }
+
+/// Parses a flag's `NAME=VALUE`.
+pub fn name_and_value(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("write NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}

@@ -20,9 +20,9 @@ impl<T> Default for PerMetric<T> {
 
 impl<T: Copy> PerMetric<T> {
     /// Collects a flag's values, each of which may name a metric. Fails if a metric gets two values.
-    pub fn new(flag: &'static str, given: Vec<(Option<String>, T)>) -> Result<Self> {
+    pub fn new(flag: &'static str, given: &[(Option<String>, T)]) -> Result<Self> {
         let mut all = Self { flag, ..Self::default() };
-        for (name, value) in given {
+        for (name, value) in given.iter().cloned() {
             match name {
                 Some(name) => {
                     ensure!(

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use indicatif::{HumanBytes, HumanDuration};
 use pairproof_canon::text::{counted, printable};
-use pairproof_engine::{Journal, Journals, Json, Prune};
+use pairproof_engine::{CacheFolder, Journal, Journals, Json, Prune};
 
-use super::flags::CacheFlag;
 use crate::console::{self, word};
 
 const RESULT: &str = "pairproof/cache-v1";
@@ -16,7 +15,7 @@ pub(crate) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    store: CacheFlag,
+    store: CacheFolder,
     /// Print one JSON object
     #[arg(long, global = true)]
     json: bool,
@@ -41,7 +40,6 @@ enum Command {
 }
 
 pub(crate) fn run(Args { command, store, json: as_json }: Args) -> u8 {
-    let options = store.to_options();
     let prune = match command {
         Some(Command::Prune { ids, .. }) if !ids.is_empty() => Some(Prune::Named(ids)),
         Some(Command::Prune { older_than, all, .. }) => {
@@ -50,8 +48,8 @@ pub(crate) fn run(Args { command, store, json: as_json }: Args) -> u8 {
         _ => None,
     };
     let outcome = match &prune {
-        Some(prune) => pairproof_engine::prune_cache(&options, prune),
-        None => pairproof_engine::list_cache(&options),
+        Some(prune) => pairproof_engine::prune_cache(&store, prune),
+        None => pairproof_engine::list_cache(&store),
     };
     match outcome {
         Ok(Journals { folder, journals, busy, .. }) => {

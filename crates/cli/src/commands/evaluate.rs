@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use pairproof_canon::{bail, ensure, text::counted};
+use pairproof_engine::flags::{ContainerFlags, LongRunFlags};
 use pairproof_engine::{
     self as engine, DEFAULT_DRAW_BUDGET, EvaluateOptions, Example, Json, Result,
 };
 use pairproof_engine::{Sides, Signing};
 
-use super::flags::{ContainerFlags, LongRunFlags, ScorerFlags};
+use super::scorers::ScorerFlags;
 use super::{keygen, or_variable, setup, strictness::StrictFlags};
 use crate::console::{self, word};
 use crate::progress::Progress;
@@ -112,13 +113,12 @@ fn evaluate(request: &Path, args: &Args) -> u8 {
     options.max_bootstrap_draws = args.max_bootstrap_draws;
 
     let progress = Progress::new();
-    (options.runtime, options.scorers) =
-        (args.containers.clone().into_options(), args.scorers.to_scorers(&progress));
-    (options.cache, options.shards) = (args.long_run.cache(), args.long_run.shards);
-    (options.embedded, options.python) = (super::embedded(), or_variable(None, "PYTHON"));
+    options.containers = args.containers.clone();
+    options.scorers = args.scorers.to_scorers(&progress);
+    options.long_run = args.long_run.clone();
+    options.embedded = super::embedded();
 
-    let mut run = || -> Result<u8> {
-        options.slurm = args.long_run.slurm()?;
+    let run = || -> Result<u8> {
         ensure!(
             !args.unsigned || args.signing_key.is_none(),
             "`--unsigned` and `--signing-key` exclude each other"

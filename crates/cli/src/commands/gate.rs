@@ -8,8 +8,8 @@ use pairproof_engine::{FULL_DRAW_BUDGET, GateOptions, Gated, Json};
 
 use super::decision::shown::{briefing, explained};
 use super::decision::status;
-use super::flags::ScorerFlags;
 use super::memory::StoreFlag;
+use super::scorers::ScorerFlags;
 use crate::console::{self, word};
 use crate::progress::Progress;
 

@@ -2,7 +2,6 @@
 
 use pairproof_engine::{Error, ImageOptions, Json, Result};
 
-use super::or_text_variable;
 use crate::console;
 
 const RESULT: &str = "pairproof/image-build-v1";
@@ -15,15 +14,8 @@ pub(crate) enum Command {
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// docker or podman [default: whichever is installed] [env: PAIRPROOF_CONTAINER_ENGINE]
-    #[arg(long, value_name = "ENGINE")]
-    container_engine: Option<String>,
-    /// The image's provider; `pairproof providers` lists them [default: builtin]
-    #[arg(long, value_name = "NAME")]
-    provider: Option<String>,
-    /// For a Python provider, the image to build on [default: Python's or NVIDIA's own]
-    #[arg(long, value_name = "IMAGE")]
-    base_image: Option<String>,
+    #[command(flatten)]
+    options: ImageOptions,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -31,15 +23,11 @@ pub(crate) struct Args {
 
 pub(crate) fn run(Command::Build(args): Command) -> u8 {
     let build = || -> Result<_> {
-        let is_builtin = matches!(args.provider.as_deref(), None | Some("builtin"));
+        let is_builtin = matches!(args.options.provider.as_deref(), None | Some("builtin"));
         if is_builtin && !cfg!(feature = "builtin") {
             return Err(Error::new("this build has no model code").with_hint("name a `--provider`"));
         }
-        let mut options = ImageOptions::new(std::env::current_exe()?);
-        (options.provider, options.base_image) = (args.provider.clone(), args.base_image.clone());
-        options.runtime.flags.engine =
-            or_text_variable(args.container_engine.clone(), "CONTAINER_ENGINE");
-        pairproof_engine::build_image(&options)
+        pairproof_engine::build_image(&std::env::current_exe()?, &args.options)
     };
     match build() {
         Ok(digest) => {

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use pairproof_canon::text::counted;
-use pairproof_engine::{self as engine, CompareOptions, DEFAULT_DRAW_BUDGET, Json, Result};
+use pairproof_engine::{self as engine, Json, MergeOptions, Result};
 use pairproof_engine::{ShardOptions, Side};
 
-use super::{compare, or_variable, report::ReportFlags};
+use super::compare;
 use crate::console::{self, word};
 use crate::progress::Progress;
 
@@ -39,19 +39,11 @@ pub(crate) struct Run {
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Merge {
-    /// The --out of `jobs write`
-    folder: PathBuf,
-    /// Your private key [default: one made on first use in your config folder] [env: PAIRPROOF_SIGNING_KEY]
-    #[arg(long, value_name = "FILE")]
-    signing_key: Option<PathBuf>,
-    /// The most resampling draws to spend
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_DRAW_BUDGET)]
-    max_bootstrap_draws: u64,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
-    #[command(flatten, next_help_heading = "Report")]
-    report: ReportFlags,
+    #[command(flatten)]
+    options: MergeOptions,
 }
 
 pub(crate) fn run(command: Command) -> u8 {
@@ -59,19 +51,13 @@ pub(crate) fn run(command: Command) -> u8 {
         Command::Write(args) => finish(args.json, |progress| write(*args, progress)),
         Command::Run(args) => finish(args.json, |progress| shard(args, progress)),
         Command::Merge(args) => {
-            let mut options = CompareOptions::new("", "");
-            (options.out, options.max_bootstrap_draws) =
-                (Some(args.folder), args.max_bootstrap_draws);
-            options.signing_key = or_variable(args.signing_key, "SIGNING_KEY");
-            args.report.apply(&mut options);
-            compare::conclude(args.json, |progress| engine::merge_jobs(&options, progress))
+            compare::conclude(args.json, |progress| engine::merge_jobs(&args.options, progress))
         }
     }
 }
 
 fn write(args: compare::Args, progress: &Progress) -> Result<(Json, String)> {
-    pairproof_canon::ensure!(!args.has_several(), "jobs are for one subject"; hint: "write them for each, or use `compare --executor slurm`");
-    let jobs = engine::write_jobs(&args.into_options()?, progress)?;
+    let jobs = engine::write_jobs(&args.into_options(), progress)?;
     let (folder, shards) = (word(&jobs.folder), counted(jobs.shards, "shard"));
     let steps = [
         (

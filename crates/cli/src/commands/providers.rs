@@ -5,9 +5,10 @@ use std::ffi::OsString;
 use pairproof_canon::text::printable;
 use pairproof_engine::{CheckedProvider, Json, ListedProvider, ListedProviders, ProviderOptions};
 
-use super::{flags::HostFlags, or_variable};
+use super::or_variable;
 use crate::console::{self, BAD_INPUT, Tone};
 use crate::progress::Progress;
+use pairproof_engine::flags::HostFlags;
 
 /// The exit code for a provider that fails a check.
 const NONCONFORMING: u8 = 7;

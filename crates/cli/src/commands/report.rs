@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use pairproof_engine::ReportOptions;
+use pairproof_engine::flags::ReportFlags;
 
 use crate::console::{self, word};
 
@@ -23,28 +23,9 @@ pub(crate) struct Args {
     json: bool,
 }
 
-/// What `compare` takes too.
-#[derive(Debug, clap::Args)]
-pub(super) struct ReportFlags {
-    /// Write Markdown for a pull-request comment to a new file
-    #[arg(long, value_name = "FILE")]
-    pub(super) markdown: Option<PathBuf>,
-    /// Write JUnit XML to a new file
-    #[arg(long, value_name = "FILE")]
-    pub(super) junit: Option<PathBuf>,
-    /// Write every changed record to a new CSV file
-    #[arg(long, value_name = "FILE")]
-    pub(super) changed: Option<PathBuf>,
-    /// Show every row, the settings, the digests and the signer
-    #[arg(long)]
-    pub(super) explain: bool,
-}
-
 pub(crate) fn run(args: Args) -> u8 {
-    let mut options = ReportOptions::new(args.evidence);
-    let ReportFlags { markdown, junit, changed, explain } = args.report;
-    (options.html, options.markdown, options.junit) = (args.html, markdown, junit);
-    (options.changed, options.explain) = (changed, explain);
+    let mut options = args.report.on(args.evidence);
+    options.html = args.html;
     options.changed_json = args.changed_json;
     match pairproof_engine::report(&options) {
         Ok(reported) => {

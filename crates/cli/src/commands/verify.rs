@@ -6,7 +6,7 @@ use pairproof_canon::{Context, ensure, error};
 use pairproof_engine::{self as engine, Digest, ExplicitTrust, FULL_DRAW_BUDGET, Result};
 use pairproof_engine::{Assessment, TrustSource, Verdict, Verification, VerifyOptions};
 
-use super::{flags::ScorerFlags, or_text_variable, or_variable, strictness::StrictFlags};
+use super::{or_text_variable, or_variable, scorers::ScorerFlags, strictness::StrictFlags};
 use crate::console::{self, Tone, word};
 use crate::progress::Progress;
 

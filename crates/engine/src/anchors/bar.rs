@@ -59,8 +59,8 @@ impl Bar {
             );
         }
         Ok(Self {
-            margin: options.margin.clone(),
-            direction: options.direction.clone(),
+            margin: PerMetric::new("--margin", &options.margin)?,
+            direction: PerMetric::new("--direction", &options.direction)?,
             allowed: options.allow.clone(),
             has_policy: options.policy.is_some(),
         })

@@ -23,7 +23,7 @@ pub(super) fn derive(
     (policy, verifier): (ProfilePolicy, ProfileVerifier),
 ) -> Result<Derived> {
     ensure!(
-        !options.runtime.is_given(),
+        !options.containers().is_given(),
         "captured evidence binds no image, so `--runtime-image` would pin nothing"
     );
     let inputs = Inputs::resolve(request)?;

@@ -10,6 +10,7 @@ mod questions;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
+use pairproof_canon::environment::{or_text_variable, or_variable};
 use pairproof_canon::files::{self, Access, Destination};
 use pairproof_canon::{Context, Digest, Observer, PrivateKey, Result, ensure, error, own_keys};
 use pairproof_evidence::trust::{ProfilePolicy, ProfileVerifier};
@@ -60,8 +61,9 @@ pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anch
     let (requests, destination) =
         (Parts::named("request.yaml", &options.request)?, Destination::new(&options.out)?);
     let signer = own_keys::fingerprint(&options.signer)?;
-    let key =
-        options.verifier_key.as_deref().map_or_else(PrivateKey::generate, PrivateKey::load)?;
+    let key = or_variable(options.verifier_signing_key.clone(), "VERIFIER_SIGNING_KEY")
+        .as_deref()
+        .map_or_else(PrivateKey::generate, PrivateKey::load)?;
     ensure!(
         options.data.is_none() || requests.paths().len() == 1, "`--data` is one task's data, and the request has several";
         hint: "pass `--suite`, or name one task's own folder"
@@ -136,8 +138,11 @@ pub fn anchors(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Anch
 
 fn own_models(options: &AnchorsOptions, observer: &dyn Observer) -> Result<Sides<Option<Model>>> {
     let parse = |model: &Option<OsString>| model.as_deref().map(ModelRef::parse).transpose();
-    let (named, base) =
-        (Sides::try_new(|side| parse(&options.models[side]))?, parse(&options.adapter_base)?);
+    let named = Sides {
+        baseline: parse(&options.baseline_model)?,
+        subject: parse(&options.subject_model)?,
+    };
+    let base = parse(&options.adapter_base)?;
     adapters::resolve(
         Sides::new(|side| named[side].as_ref()),
         base.as_ref(),
@@ -171,7 +176,8 @@ fn pin(
         );
     }
     let default_identity = format!("verifier-{:.12}", key.public().fingerprint().hex());
-    let identity = options.verifier_identity.as_ref().unwrap_or(&default_identity);
+    let named_identity = or_text_variable(options.verifier_identity.clone(), "VERIFIER_IDENTITY");
+    let identity = named_identity.as_ref().unwrap_or(&default_identity);
     let verifier = ProfileVerifier {
         identity: identity.parse().within("`--verifier-identity`")?,
         signing_key_path: PRIVATE_KEY.parse()?,

@@ -30,8 +30,8 @@ pub(super) fn derive(
     }
     let mut taken_on_trust =
         vec!["that each side really ran in its image: that is the signer's word".to_owned()];
-    let runtime_digests =
-        Sides::try_new(|side| match (options.runtime.pinned_image(side)?, inputs.runtime(side)) {
+    let runtime_digests = Sides::try_new(|side| {
+        match (options.containers().pinned_image(side)?, inputs.runtime(side)) {
             (Some(own), Some(named)) => own
                 .demand(format_args!("the image that the {side}'s sidecars name"), named)
                 .map(|()| own),
@@ -46,7 +46,8 @@ pub(super) fn derive(
                 "a request in run mode does not name its images";
                 hint: "pass `--runtime-image DIGEST`, or `--{side}-runtime-image`"
             )),
-        })?;
+        }
+    })?;
     let artifacts = Sides::try_new(|side| inputs.artifact(side))?;
     let anchors = Anchors {
         artifact_digests: Sides::new(|side| artifacts[side].1),

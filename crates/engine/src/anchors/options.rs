@@ -1,55 +1,67 @@
-//! The options of `anchors`.
+//! The flags of `anchors`. A field's comment is the flag's help.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use pairproof_evidence::Sides;
 use pairproof_evidence::captured::Direction;
-use pairproof_import::DataOptions;
-use pairproof_results::per_metric::PerMetric;
 
-use crate::RuntimeOptions;
+use crate::flags::values::{ForMetric, direction, margin};
+use crate::flags::{ContainerFlags, ImageFlags, LayoutFlags};
 
-/// The options of `anchors`: the request to pin, and what to check it against.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
+const OWN_BAR: &str = "Your bar, where it is not the default one";
+const OWN_DATA: &str = "Your own copy of the data";
+
+/// The request to pin, and what to check it against.
+#[derive(Clone, Debug, Default, clap::Args)]
 pub struct AnchorsOptions {
-    /// The verifier's own copy of the request (beside its inputs), or of the folder that `compare` wrote.
-    pub request: PathBuf,
-    /// The signer's public key file, or its fingerprint.
-    pub signer: PathBuf,
-    /// A new folder for the profile.
-    pub out: PathBuf,
-    /// The name to sign receipts under. By default it is made from the key's fingerprint.
-    pub verifier_identity: Option<String>,
-    /// The key to sign receipts with, which is copied into `out`. By default a new one is made.
-    pub verifier_key: Option<PathBuf>,
-    /// The verifier's own policy, which the request's must equal.
+    /// Your own copy of the request, beside its inputs, or of the folder that `compare` wrote
+    pub(super) request: PathBuf,
+    /// The signer's public key file, or its fingerprint
+    #[arg(long, value_name = "PUBLIC_KEY")]
+    pub(super) signer: PathBuf,
+    /// A new folder for trust.json, the policy and your verifier key
+    #[arg(long, value_name = "DIR")]
+    pub(super) out: PathBuf,
+    /// Demand that the request's policy is this one
+    #[arg(long, value_name = "FILE")]
     pub policy: Option<PathBuf>,
-    /// The widest margins that the verifier accepts, per metric or for all. By default, the usual margins.
-    pub margin: PerMetric<f64>,
-    /// Whether higher or lower is better for a metric, where neither its log nor its name says.
-    pub direction: PerMetric<Direction>,
-    /// The kinds of waived check that the verifier accepts.
-    pub allow: Vec<String>,
-    /// The verifier's own models, which the runs must name.
-    pub models: Sides<Option<OsString>>,
-    /// The base model for an adapter in `models`. By default, the baseline.
-    pub adapter_base: Option<OsString>,
-    /// The verifier's own copy of the data, which must give the request's questions.
-    pub data: Option<PathBuf>,
-    /// The verifier's own suite, whose tasks must be the request's.
-    pub suite: Option<PathBuf>,
-    /// The suite's tasks to check. By default, all.
-    pub tasks: Vec<String>,
-    /// How the data's rows become prompts. By default, as the request or the suite says.
-    pub layout: DataOptions,
-    /// Whether prompts are turns of a chat.
-    pub chat: bool,
-    /// Whether to leave out the tasks' few-shot examples.
-    pub zero_shot: bool,
-    /// For a native request, the images that the verifier expects. The other runtime options are ignored.
-    pub runtime: RuntimeOptions,
+    /// Demand that the baseline is this model
+    #[arg(long, value_name = "MODEL")]
+    pub(super) baseline_model: Option<OsString>,
+    /// Demand that the subject is this model
+    #[arg(long, value_name = "MODEL")]
+    pub(super) subject_model: Option<OsString>,
+    /// The model that an adapter among those two is put on [default: the baseline]
+    #[arg(long, value_name = "MODEL")]
+    pub(super) adapter_base: Option<OsString>,
+    /// The name that you sign receipts under [default: made from your key] [env: PAIRPROOF_VERIFIER_IDENTITY]
+    #[arg(long, value_name = "NAME")]
+    pub(super) verifier_identity: Option<String>,
+    /// Your private key, which is copied into DIR [default: a new one] [env: PAIRPROOF_VERIFIER_SIGNING_KEY]
+    #[arg(long, value_name = "FILE")]
+    pub(super) verifier_signing_key: Option<PathBuf>,
+    /// The widest margin that you accept, in the unit of compare's --margin [default: the usual one]; NAME=VALUE is for one metric
+    #[arg(long, value_name = "POINTS", value_parser = margin, allow_negative_numbers = true, help_heading = OWN_BAR)]
+    pub(super) margin: Vec<ForMetric<f64>>,
+    /// Which way is better, where neither the log nor the metric's name says; NAME=WAY is for one metric
+    #[arg(long, value_name = "WAY", value_parser = direction, help_heading = OWN_BAR)]
+    pub(super) direction: Vec<ForMetric<Direction>>,
+    /// Accept a check that the signer waived: a kind of compare's --allow, or clusters, columns, errors, prompt-change, scorer-change or unpaired; may be repeated
+    #[arg(long, value_name = "KIND", value_delimiter = ',', help_heading = OWN_BAR)]
+    pub(super) allow: Vec<String>,
+    /// Demand that the questions are those of this file or hf://datasets/ id
+    #[arg(long, value_name = "FILE", help_heading = OWN_DATA)]
+    pub(super) data: Option<PathBuf>,
+    /// Demand that the tasks and their questions are those of this suite
+    #[arg(long, value_name = "SUITE", help_heading = OWN_DATA)]
+    pub(super) suite: Option<PathBuf>,
+    /// Only this task of the suite; may be repeated
+    #[arg(long, value_name = "NAME", help_heading = OWN_DATA)]
+    pub(super) task: Vec<String>,
+    #[command(flatten, next_help_heading = OWN_DATA)]
+    pub(super) layout: LayoutFlags,
+    #[command(flatten, next_help_heading = "The images that you expect of a container run")]
+    pub(super) images: ImageFlags,
 }
 
 impl AnchorsOptions {
@@ -59,28 +71,11 @@ impl AnchorsOptions {
         signer: impl Into<PathBuf>,
         out: impl Into<PathBuf>,
     ) -> Self {
-        let (request, signer, out) = (request.into(), signer.into(), out.into());
-        let (verifier_identity, verifier_key, policy, models, runtime) = Default::default();
-        let (data, suite, tasks, layout, chat, zero_shot) = Default::default();
-        Self {
-            request,
-            signer,
-            out,
-            verifier_identity,
-            verifier_key,
-            policy,
-            models,
-            adapter_base: None,
-            margin: PerMetric::default(),
-            direction: PerMetric::default(),
-            allow: Vec::new(),
-            data,
-            suite,
-            tasks,
-            layout,
-            chat,
-            zero_shot,
-            runtime,
-        }
+        Self { request: request.into(), signer: signer.into(), out: out.into(), ..Self::default() }
+    }
+
+    /// The containers that the reviewer expects, of which only the images are known.
+    pub(super) fn containers(&self) -> ContainerFlags {
+        ContainerFlags { images: self.images.clone(), ..ContainerFlags::default() }
     }
 }

@@ -42,20 +42,14 @@ pub(super) struct Checked {
 
 impl<'a> OwnData<'a> {
     pub(super) fn new(options: &AnchorsOptions, observer: &'a dyn Observer) -> Result<Self> {
-        let flags = Recipe {
-            data: options.data.clone(),
-            layout: options.layout.clone(),
-            chat: options.chat,
-            zero_shot: options.zero_shot,
-            ..Recipe::default()
-        };
+        let flags = Recipe { data: options.data.clone(), ..options.layout.recipe() };
         flags.check()?;
         let suite = options
             .suite
             .as_deref()
-            .map(|it| data::select(it, &options.tasks, &flags))
+            .map(|it| data::select(it, &options.task, &flags))
             .transpose()?;
-        ensure!(suite.is_some() || options.tasks.is_empty(), "`--task` is for `--suite`");
+        ensure!(suite.is_some() || options.task.is_empty(), "`--task` is for `--suite`");
         ensure!(
             suite.is_some() || flags.data.is_some() || (flags.stated()?.is_empty() && !flags.zero_shot),
             "these flags say how your data is read, and you name none"; hint: "pass `--data` or `--suite`"

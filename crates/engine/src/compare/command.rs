@@ -4,38 +4,26 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use pairproof_canon::{Digest, Result};
-use pairproof_evidence::Sides;
 use pairproof_evidence::captured::OnError;
-use pairproof_measure::ServerOptions;
 
 use super::options::CompareOptions;
 use super::servers;
+use crate::flags::HostFlags;
 
 /// The digest of the options that decide what is asked and how it is judged.
 pub(super) fn digest(options: &CompareOptions) -> Digest {
-    let usual = CompareOptions::new("", "");
-    let server = ServerOptions {
-        request_options: options.server.request_options.clone(),
-        repeats: options.server.repeats,
-        ..ServerOptions::default()
-    };
+    let sides = options.sides().map(|side| servers::shown(&side).into());
     let deciding = CompareOptions {
-        models: Sides::new(|side| servers::shown(&options.models[side]).into()),
-        server,
+        baseline: sides.baseline,
+        subjects: vec![sides.subject],
+        servers: options.servers.deciding(),
         out: None,
-        cache: usual.cache,
-        timeout: usual.timeout,
+        long_run: Default::default(),
+        timeout: None,
         threads: None,
-        python: None,
-        usual_python: None,
+        host: HostFlags { python: None, allow_read: Vec::new(), ..options.host.clone() },
         embedded: None,
-        allow_read: Vec::new(),
-        slurm: None,
-        shards: None,
-        markdown: None,
-        junit: None,
-        changed: None,
-        explain: false,
+        report: Default::default(),
         ..options.clone()
     };
     Digest::of(format!("{deciding:?}"))

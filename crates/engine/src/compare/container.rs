@@ -28,7 +28,8 @@ use pairproof_runner::container::{
 use pairproof_runner::{Known, Model};
 
 use super::dataset;
-use crate::{CacheOptions, RuntimeOptions};
+use crate::cache::CacheOptions;
+use crate::flags::ContainerFlags;
 
 const BATCH_SIZE: u64 = 64;
 /// The shortest deadline for an inspection, since a busy machine takes seconds just to start a container.
@@ -36,7 +37,7 @@ const SHORTEST_CHECK: Duration = Duration::from_secs(60);
 
 /// How the models run in containers.
 pub(super) struct ContainerSettings {
-    pub(super) runtime: RuntimeOptions,
+    pub(super) runtime: ContainerFlags,
     pub(super) cache: CacheOptions,
     /// The provider that each side's image must have, if the caller named one.
     pub(super) providers: Sides<Option<String>>,
@@ -230,7 +231,7 @@ impl<'a> ContainerRun<'a> {
         for side in Side::BOTH {
             let store = store.map(|store| (CONTENT_STORE.to_owned(), store.clone()));
             let own = models[side].support().map(|(name, path)| (name.clone(), path.clone()));
-            runtime.support.get_mut(side).extend(own.chain(store));
+            runtime.add_support(side, own.chain(store));
         }
         runtime.resolve()
     }

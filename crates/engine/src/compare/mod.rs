@@ -20,6 +20,6 @@ mod spec;
 mod subjects;
 mod unreported;
 
-pub use self::pipeline::{WrittenJobs, compare, merge_jobs, write_jobs};
+pub use self::pipeline::{MergeOptions, WrittenJobs, compare, merge_jobs, write_jobs};
 pub use self::publish::Compared;
-pub use self::subjects::{ComparedSubjects, Pick, SubjectsOptions, compare_subjects};
+pub use self::subjects::{ComparedSubjects, compare_subjects};

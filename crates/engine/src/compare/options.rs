@@ -1,181 +1,195 @@
-//! The options of `compare`, as callers give them.
+//! The flags of `compare`. A field's comment is the flag's help.
 
 use std::ffi::OsString;
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use pairproof_evidence::Sides;
 use pairproof_evidence::captured::{Direction, FULL_DRAW_BUDGET, OnError};
 use pairproof_evidence::differences::DifferenceKind;
-use pairproof_import::DataOptions;
-use pairproof_measure::{HostSettings, ServerOptions, SlurmOptions};
-use pairproof_results::per_metric::PerMetric;
+use pairproof_evidence::metrics::Descriptor;
+use pairproof_measure::{EmbeddedProvider, Precision, ServerOptions, name_and_value};
 
-use crate::{CacheOptions, EmbeddedProvider, RuntimeOptions};
+use crate::flags::values::{ForMetric, direction, margin, one_of, scale};
+use crate::flags::{ContainerFlags, HostFlags, LayoutFlags, LongRunFlags, ReportFlags};
 
-/// What to compare, and how.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
+/// What to compare, and how. Build it with [`clap::Parser`], from the words of a command line.
+#[derive(Clone, Debug, clap::Parser)]
 pub struct CompareOptions {
-    /// Two models, each a folder, a PEFT adapter, a `.gguf` file, an engine bundle, `hf://owner/name[@revision]` or a
-    /// server, `http(s)://HOST/v1[#MODEL]`; or two sides' results, each a table, a tool's log, a folder of logs or `-` for standard input.
-    pub models: Sides<OsString>,
-    /// The model that an adapter is put on. By default, the baseline.
-    pub adapter_base: Option<OsString>,
-    /// The folder to write to. By default, the first free one of `pairproof-out`, `pairproof-out-2`, …
-    pub out: Option<PathBuf>,
-    /// The records: a file, or `hf://datasets/owner/name/CONFIG/SPLIT`. By default, the example that is
-    /// built in.
-    pub data: Option<PathBuf>,
-    /// The name of a shipped suite, or a suite's file. The other options replace its tasks' own.
-    pub suite: Option<PathBuf>,
-    /// Whether a suite's tasks go without their shots.
-    pub zero_shot: bool,
-    /// How its rows become prompts.
-    pub layout: DataOptions,
-    /// Whether prompts go through each model's chat template.
-    pub chat: bool,
-    /// Variables for the chat template. A value is JSON, or else text.
-    pub template_options: Vec<(String, String)>,
-    /// Whether plain prompts begin with BOS on both sides. By default, as each side's tokenizer has it.
-    pub add_bos: Option<bool>,
-    /// Text that ends a generated answer.
-    pub stop: Vec<String>,
-    /// The most tokens to generate. By default, 256.
-    pub max_tokens: Option<NonZeroUsize>,
-    /// The metrics. By default, what the data calls for. For results, the tool's names for them, or a
-    /// table's columns.
-    pub metrics: Vec<String>,
-    /// How much worse the subject may be, in each metric's own unit of margins.
-    pub margin: PerMetric<f64>,
-    /// For results, which way a score is better, where neither the log nor its name says.
-    pub direction: PerMetric<Direction>,
-    /// For results, the lowest and the highest score that are possible.
-    pub scale: PerMetric<[f64; 2]>,
-    /// The rule that takes the answer from each output: `last_number`, `boxed`, `letter` or a regular
-    /// expression.
-    pub extract: Option<String>,
-    /// The kinds of difference between the sides that are accepted, and so do not block a pass.
-    pub allow: Vec<DifferenceKind>,
-    /// For results, whether records pair although their prompts differ.
-    pub allow_prompt_change: bool,
-    /// For results, whether sides that were scored under other options, or by another grader, can pass.
-    pub allow_scorer_change: bool,
-    /// Whether both sides must be in one file, as two providers of a promptfoo run can be.
-    pub is_one_file: bool,
-    /// For logs or a suite, only these tasks and groups. By default, all.
-    pub tasks: Vec<String>,
-    /// For results, whether to leave out the ids, metrics and tasks that only one side has.
-    pub intersect: bool,
-    /// For results and servers, what becomes of an error.
-    pub on_error: OnError,
-    /// Columns whose every value is a slice, which need not pass but can show a regression.
-    pub slice_by: Vec<String>,
-    /// A column whose records count as one unit where they share a value.
-    pub cluster_by: Option<String>,
-    /// For models, whether each task ends as soon as its verdict is settled.
-    pub stop_early: bool,
-    /// A policy file, in place of `metric` and `margin`.
-    pub policy: Option<PathBuf>,
-    /// Each side's provider. By default, the one that its model calls for. For a promptfoo file, its label.
-    pub providers: Sides<Option<String>>,
-    /// Each side's device on the host: `cpu`, `cuda`, `cuda:N` or `cuda:N,M`. By default `cpu`, but for an engine.
-    pub devices: Sides<Option<String>>,
-    /// The interpreter for the Python providers. By default, `usual_python`.
-    pub python: Option<PathBuf>,
-    /// The interpreter that the environment names, which a run may well not need. By default,
-    /// `python3` on `PATH`.
-    pub usual_python: Option<PathBuf>,
-    /// A TensorRT-LLM engine's tokenizer contract, or a model folder to make one from.
-    pub engine_tokenizer: Option<PathBuf>,
+    /// The model as it was: a folder, a PEFT adapter, a .gguf file, a TensorRT-LLM engine, hf://owner/name[/path][:Q4_K_M][@revision] or a server, http(s)://HOST/v1[#MODEL]; or its results: a table, a log or folder of lm-eval, Inspect, promptfoo, EvalPlus, SWE-bench or NeMo Evaluator, or - for standard input
+    pub(super) baseline: OsString,
+    /// The changed model, or its results; with several, each is compared [default: for a promptfoo file with two providers or two prompts, the same file]
+    #[arg(value_name = "SUBJECT")]
+    pub(super) subjects: Vec<OsString>,
+    /// The model that an adapter is put on [default: the baseline]
+    #[arg(long, value_name = "MODEL")]
+    pub(super) adapter_base: Option<OsString>,
+    /// Name the smallest subject that passes, provided that all larger ones pass too
+    #[arg(long, value_parser = ["smallest"])]
+    pub(super) pick: Option<String>,
+    /// Where the evidence and the report go [default: pairproof-out, pairproof-out-2, …]
+    #[arg(long, value_name = "DIR")]
+    pub(super) out: Option<PathBuf>,
+    /// Your private key [default: one made on first use in your config folder] [env: PAIRPROOF_SIGNING_KEY]
+    #[arg(long, value_name = "FILE")]
+    pub(super) signing_key: Option<PathBuf>,
+
+    /// The records: prompts, chats, choices or text, as CSV, JSON, JSON Lines, Parquet, .xlsx or .txt, perhaps in gzip or zstd; hf://datasets/owner/name/CONFIG/SPLIT; or - for standard input [default: 200 built-in examples; for agreement, 250 chats]
+    #[arg(long, value_name = "FILE", help_heading = "Data")]
+    pub(super) data: Option<PathBuf>,
+    /// Several tasks, judged together: a name from `pairproof suites`, or a suite's file
+    #[arg(long, value_name = "SUITE", help_heading = "Data")]
+    pub(super) suite: Option<PathBuf>,
+    /// Only this task of a suite, or this task or group of logs; may be repeated
+    #[arg(long, value_name = "NAME", help_heading = "Data")]
+    pub(super) task: Vec<String>,
+    /// A variable for the chat template, such as enable_thinking=false; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = name_and_value, help_heading = "Data")]
+    pub(super) template_option: Vec<(String, String)>,
+    /// Whether plain prompts begin with BOS, on both sides [default: as each tokenizer has it]
+    #[arg(long, value_parser = one_of([("always", true), ("never", false)]), help_heading = "Data")]
+    pub(super) bos: Option<bool>,
+    #[command(flatten, next_help_heading = "Data")]
+    pub(super) layout: LayoutFlags,
+
+    #[arg(long, value_name = "NAME", help = metric_help(), help_heading = "Scoring")]
+    pub(super) metric: Vec<String>,
+    #[arg(long, value_name = "POINTS", value_parser = margin, help = margin_help(), help_heading = "Scoring", allow_negative_numbers = true)]
+    pub(super) margin: Vec<ForMetric<f64>>,
+    /// For results: which way is better, higher or lower; NAME=WAY is for one metric
+    #[arg(long, value_name = "WAY", value_parser = direction, help_heading = "Scoring")]
+    pub(super) direction: Vec<ForMetric<Direction>>,
+    /// For results: the range that scores can take, such as 1..5; NAME=LOW..HIGH is for one metric
+    #[arg(long, value_name = "LOW..HIGH", value_parser = scale, help_heading = "Scoring", allow_hyphen_values = true)]
+    pub(super) scale: Vec<ForMetric<[f64; 2]>>,
+    /// Accept a difference between the sides that blocks a pass: context, ending, model, reasoning, sampling, template or tokenizer. A reviewer sees it; may be repeated
+    #[arg(long, value_name = "KIND", value_delimiter = ',', help_heading = "Scoring")]
+    pub(super) allow: Vec<DifferenceKind>,
+    /// Also judge the records of each value of this column; may be repeated
+    #[arg(long, value_name = "COLUMN", help_heading = "Scoring")]
+    pub(super) slice_by: Vec<String>,
+    /// Count records that share a value of this column as one unit
+    #[arg(long, value_name = "COLUMN", help_heading = "Scoring")]
+    pub(super) cluster_by: Option<String>,
+    /// Score the records in a shuffled order, and end as soon as the verdict is settled
+    #[arg(long, help_heading = "Scoring")]
+    pub(super) stop_early: bool,
+    /// A policy file with several metrics, slices or limits, in place of --metric and --margin
+    #[arg(long, value_name = "FILE", help_heading = "Scoring")]
+    pub(super) policy: Option<PathBuf>,
+    /// Text that ends a generated answer, such as '\n'; may be repeated
+    #[arg(long, value_name = "TEXT", help_heading = "Scoring", allow_hyphen_values = true)]
+    pub(super) stop: Vec<String>,
+    /// Score only the answer in each output: last_number, boxed, letter or a regular expression
+    #[arg(long, value_name = "RULE", help_heading = "Scoring", allow_hyphen_values = true)]
+    pub(super) extract: Option<String>,
+    /// The most tokens to generate for one answer [default: 256; for agreement, 64]
+    #[arg(long, value_name = "N", help_heading = "Scoring")]
+    pub(super) max_tokens: Option<NonZeroUsize>,
+    /// The most resampling draws to spend
+    #[arg(long, value_name = "N", default_value_t = FULL_DRAW_BUDGET, help_heading = "Scoring")]
+    pub(super) max_bootstrap_draws: u64,
+
+    /// The column of the model's answer [default: output, response, prediction or completion]
+    #[arg(long, value_name = "COLUMN", help_heading = "Results")]
+    pub(super) output_field: Option<String>,
+    /// Pair records although their prompts differ, as under another chat template
+    #[arg(long, help_heading = "Results")]
+    pub(super) allow_prompt_change: bool,
+    /// Let sides pass that were scored under other options, or by another grader
+    #[arg(long, help_heading = "Results")]
+    pub(super) allow_scorer_change: bool,
+    /// What marks a fraction in a table's scores; the other one then separates thousands
+    #[arg(long = "decimal", value_name = "DECIMAL", value_parser = one_of([("point", false), ("comma", true)]), help_heading = "Results")]
+    pub(super) decimal_comma: Option<bool>,
+    /// Compare only the ids, metrics and tasks that both sides have
+    #[arg(long, help_heading = "Results")]
+    pub(super) intersect: bool,
+    /// What becomes of an error in results, or of a request that keeps failing: it blocks a pass, is left out, or scores 0
+    #[arg(long, value_parser = one_of([("block", OnError::Block), ("drop", OnError::Drop), ("zero", OnError::Zero)]), default_value = "block", help_heading = "Results")]
+    pub(super) on_error: OnError,
+
+    #[command(flatten)]
+    pub(super) servers: ServerOptions,
+
+    /// Run both models with this provider; `pairproof providers` lists them [default: chosen by the model]
+    #[arg(long, value_name = "NAME", help_heading = "Workers")]
+    pub(super) provider: Option<String>,
+    /// The baseline's provider; in a promptfoo file, its label
+    #[arg(long, value_name = "NAME", help_heading = "Workers")]
+    pub(super) baseline_provider: Option<String>,
+    /// The subject's provider; in a promptfoo file, its label
+    #[arg(long, value_name = "NAME", help_heading = "Workers")]
+    pub(super) subject_provider: Option<String>,
+    #[command(flatten)]
+    pub(super) host: HostFlags,
+    /// The baseline's device
+    #[arg(long, value_name = "DEVICE", help_heading = "Workers")]
+    pub(super) baseline_device: Option<String>,
+    /// The subject's device
+    #[arg(long, value_name = "DEVICE", help_heading = "Workers")]
+    pub(super) subject_device: Option<String>,
+    /// The type of the matrix products' inputs; all else is f32 [default: f32 on the CPU, the stored type on a GPU]
+    #[arg(long, value_parser = one_of([("f32", Precision::F32), ("bf16", Precision::Bf16)]), help_heading = "Workers")]
+    pub(super) precision: Option<Precision>,
+    /// Each worker's threads [default: OMP_NUM_THREADS, or one for each core]
+    #[arg(long, value_name = "N", help_heading = "Workers")]
+    pub(super) threads: Option<NonZeroUsize>,
+    /// How long a worker may stay silent [default: 3600], or a request take [default: 600]
+    #[arg(long, value_name = "SECONDS", help_heading = "Workers")]
+    pub(super) timeout: Option<NonZeroU64>,
+    #[command(flatten, next_help_heading = "Report")]
+    pub(super) report: ReportFlags,
+    #[command(flatten)]
+    pub(super) long_run: LongRunFlags,
+    #[command(flatten)]
+    pub(super) containers: ContainerFlags,
     /// The embedded provider, if the caller has one.
+    #[arg(skip)]
     pub embedded: Option<EmbeddedProvider>,
-    /// Further folders that workers may read, such as a provider's interpreter.
-    pub allow_read: Vec<PathBuf>,
-    /// The type of the matrix products' inputs. By default, f32 on the CPU and the stored type on a GPU.
-    pub precision: Option<pairproof_measure::Precision>,
-    /// Each worker's threads. By default, `OMP_NUM_THREADS`, or else one for each core.
-    pub threads: Option<NonZeroUsize>,
-    /// How long a worker may stay silent.
-    pub timeout: Duration,
-    /// How servers are asked.
-    pub server: ServerOptions,
-    /// The signer's key. By default, one that is made in the user's configuration on first use.
-    pub signing_key: Option<PathBuf>,
-    /// If any of it is given, the models run in containers, and the evidence is native.
-    pub runtime: RuntimeOptions,
-    /// Where finished records are kept, so that a run can be resumed and a baseline reused.
-    pub cache: CacheOptions,
-    /// If it is given, the models run as Slurm jobs.
-    pub slurm: Option<SlurmOptions>,
-    /// For jobs, how many shards each side is cut into. By default, 8.
-    pub shards: Option<NonZeroUsize>,
-    /// The most resampling draws to spend.
-    pub max_bootstrap_draws: u64,
-    /// A new file for the report as Markdown.
-    pub markdown: Option<PathBuf>,
-    /// A new file for the report as JUnit XML.
-    pub junit: Option<PathBuf>,
-    /// A new file for every changed record, as CSV.
-    pub changed: Option<PathBuf>,
-    /// Whether the terminal text shows every row, the settings and the bindings.
-    pub explain: bool,
+    /// Whether this comparison is one of several, so that a flag may be meant for another subject.
+    #[arg(skip)]
+    pub(super) is_one_of_several: bool,
 }
 
 impl CompareOptions {
-    /// Compares two models with every default.
-    pub fn new(baseline: impl Into<OsString>, subject: impl Into<OsString>) -> Self {
-        Self {
-            models: Sides { baseline: baseline.into(), subject: subject.into() },
-            adapter_base: None,
-            add_bos: None,
-            precision: None,
-            out: None,
-            data: None,
-            suite: None,
-            zero_shot: false,
-            template_options: Vec::new(),
-            layout: DataOptions::default(),
-            chat: false,
-            stop: Vec::new(),
-            max_tokens: None,
-            metrics: Vec::new(),
-            margin: PerMetric::default(),
-            direction: PerMetric::default(),
-            scale: PerMetric::default(),
-            extract: None,
-            allow: Vec::new(),
-            allow_prompt_change: false,
-            allow_scorer_change: false,
-            is_one_file: false,
-            tasks: Vec::new(),
-            intersect: false,
-            on_error: OnError::Block,
-            slice_by: Vec::new(),
-            cluster_by: None,
-            stop_early: false,
-            policy: None,
-            providers: Sides::default(),
-            devices: Sides::default(),
-            python: None,
-            usual_python: None,
-            engine_tokenizer: None,
-            embedded: None,
-            allow_read: Vec::new(),
-            threads: None,
-            timeout: HostSettings::USUAL_PATIENCE,
-            server: ServerOptions::default(),
-            signing_key: None,
-            runtime: RuntimeOptions::default(),
-            cache: CacheOptions::default(),
-            slurm: None,
-            shards: None,
-            max_bootstrap_draws: FULL_DRAW_BUDGET,
-            markdown: None,
-            junit: None,
-            changed: None,
-            explain: false,
-        }
+    /// Whether these options are for [`compare_subjects`](super::compare_subjects).
+    pub fn has_several(&self) -> bool {
+        self.subjects.len() > 1 || self.pick.is_some()
     }
+
+    /// The two sides. Without a subject, both are in the baseline's file.
+    pub(super) fn sides(&self) -> Sides<OsString> {
+        let subject = self.subjects.first().unwrap_or(&self.baseline);
+        Sides { baseline: self.baseline.clone(), subject: subject.clone() }
+    }
+
+    pub(super) fn providers(&self) -> Sides<Option<String>> {
+        Sides { baseline: &self.baseline_provider, subject: &self.subject_provider }
+            .map(|own| own.clone().or_else(|| self.provider.clone()))
+    }
+
+    pub(super) fn devices(&self) -> Sides<Option<&str>> {
+        Sides { baseline: &self.baseline_device, subject: &self.subject_device }
+            .map(|own| own.as_deref().or(self.host.device.as_deref()))
+    }
+
+    pub(super) fn timeout(&self) -> Option<Duration> {
+        self.timeout.map(|seconds| Duration::from_secs(seconds.get()))
+    }
+}
+
+fn metric_help() -> String {
+    format!(
+        "{} [default: what the data calls for]; for results, a column or the tool's name for one [default: all]; may be repeated",
+        Descriptor::names()
+    )
+}
+
+fn margin_help() -> String {
+    format!(
+        "How much worse the subject may be: in points, in per cent of a loss, or outside 0 to 1 in the scores' own unit [default: {}]; NAME=VALUE is for one metric",
+        Descriptor::usual_margins()
+    )
 }

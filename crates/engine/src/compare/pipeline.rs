@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
-use pairproof_canon::{Observer, Result, error, own_keys};
+use pairproof_canon::environment::or_variable;
+use pairproof_canon::{Digest, Observer, Result, error, own_keys};
 use pairproof_evidence::Sides;
+use pairproof_evidence::captured::DEFAULT_DRAW_BUDGET;
 use pairproof_measure::hosts::HostRun;
 use pairproof_measure::server::SharedAnswers;
 use pairproof_measure::{Launcher, cluster, preview};
@@ -12,8 +14,9 @@ use pairproof_runner::{Hashed, Model};
 use super::container::ContainerRun;
 use super::models::Executor;
 use super::options::CompareOptions;
-use super::publish::{Compared, Publication, Requests};
+use super::publish::{Compared, Output, Publication, Requests};
 use super::spec::{self, Input, Spec};
+use crate::flags::ReportFlags;
 
 /// Jobs that are ready to be run.
 #[derive(Clone, Debug)]
@@ -25,6 +28,21 @@ pub struct WrittenJobs {
     pub shards: usize,
 }
 
+/// The flags of `jobs merge`.
+#[derive(Debug, clap::Args)]
+pub struct MergeOptions {
+    /// The --out of `jobs write`
+    folder: PathBuf,
+    /// Your private key [default: one made on first use in your config folder] [env: PAIRPROOF_SIGNING_KEY]
+    #[arg(long, value_name = "FILE")]
+    signing_key: Option<PathBuf>,
+    /// The most resampling draws to spend
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_DRAW_BUDGET)]
+    max_bootstrap_draws: u64,
+    #[command(flatten, next_help_heading = "Report")]
+    report: ReportFlags,
+}
+
 /// Compares two sides. Both sides are checked before either is scored.
 pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Compared> {
     Spec::parse(options, observer)
@@ -33,30 +51,29 @@ pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Comp
 
 /// Runs the steps of [`compare`] that come before scoring, and writes the scoring jobs.
 pub fn write_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<WrittenJobs> {
-    let write = || {
-        let spec::JobsSpec { models, host, jobs, judging, output } = spec::jobs(options, observer)?;
-        let tasks = models.data.load(&judging, observer)?;
-        let launcher = Launcher::new(&host, models.files(), models.data.has_images())?;
-        let folder = output.claim(|path| models.check_folder(path), None)?;
-        let key = output.key.clone().map_or_else(own_keys::own_key, Ok)?;
-        let resolved = models.resolve(&folder, &mut Hashed::default(), observer)?;
-        let run = HostRun::new(&launcher, &resolved, &key, &folder, observer)?;
-        Ok(WrittenJobs { shards: run.write_jobs(tasks, &jobs)?, folder: folder.root().to_owned() })
-    };
-    write()
+    let spec::JobsSpec { models, host, jobs, judging, output } = spec::jobs(options, observer)?;
+    let tasks = models.data.load(&judging, observer)?;
+    let launcher = Launcher::new(&host, models.files(), models.data.has_images())?;
+    let folder = output.claim(|path| models.check_folder(path), None)?;
+    let key = output.key.clone().map_or_else(own_keys::own_key, Ok)?;
+    let resolved = models.resolve(&folder, &mut Hashed::default(), observer)?;
+    let run = HostRun::new(&launcher, &resolved, &key, &folder, observer)?;
+    Ok(WrittenJobs { shards: run.write_jobs(tasks, &jobs)?, folder: folder.root().to_owned() })
 }
 
-/// Merges the shards' results in `options.out`, and does the rest of [`compare`]. Of the other
-/// options, only the key, the draw budget and the reports are used.
-pub fn merge_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<Compared> {
-    let merge = || {
-        let output = spec::output(options);
-        // Merge before claiming the folder, because claiming removes files that a late shard needs.
-        let written = cluster::merged_requests(&output.folder.clone().unwrap_or_default())?;
-        let publication = Publication::begin(&output, output.claim(|_| Ok(()), None)?, observer)?;
-        publication.finish(written.into(), None)
+/// Merges the shards' results, and does the rest of [`compare`].
+pub fn merge_jobs(options: &MergeOptions, observer: &dyn Observer) -> Result<Compared> {
+    let output = Output {
+        folder: Some(options.folder.clone()),
+        key: or_variable(options.signing_key.clone(), "SIGNING_KEY"),
+        reports: options.report.on(""),
+        draw_budget: options.max_bootstrap_draws,
+        command: Digest::of("jobs merge"),
     };
-    merge()
+    // Merge before claiming the folder, because claiming removes files that a late shard needs.
+    let written = cluster::merged_requests(&options.folder)?;
+    let publication = Publication::begin(&output, output.claim(|_| Ok(()), None)?, observer)?;
+    publication.finish(written.into(), None)
 }
 
 /// Runs one comparison. With `shared`, a baseline server is asked only once for all subjects.

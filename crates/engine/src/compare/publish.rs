@@ -234,8 +234,8 @@ impl<'a> Publication<'a> {
                 EvaluateOptions::new(root.join(REQUEST), Signing::Key(self.key.clone()));
             options.max_bootstrap_draws = self.output.draw_budget;
             if let Some(run) = containers {
-                options.runtime = run.settings.runtime.clone();
-                options.cache = run.settings.cache.clone();
+                options.containers = run.settings.runtime.clone();
+                options.long_run.cache = run.settings.cache.clone();
             }
             evaluate(&options, self.observer).map(drop)
         };

@@ -18,15 +18,21 @@ pub(super) fn sides(
     options: &CompareOptions,
     observer: &dyn Observer,
 ) -> Result<(Sides<SideRef>, Serving)> {
-    let addresses = Sides::try_new(|side| Address::parse(&options.models[side]).within(side))?;
-    options.server.check_hosts(Side::BOTH.iter().filter_map(|side| addresses[*side].as_ref()))?;
-    let mut sampling = Sampling { repeats: options.server.repeats()?, is_greedy: true };
+    let named = options.sides();
+    let addresses = Sides::try_new(|side| Address::parse(&named[side]).within(side))?;
+    options.servers.check_hosts(Side::BOTH.iter().filter_map(|side| addresses[*side].as_ref()))?;
+    let mut sampling = Sampling { repeats: options.servers.repeats()?, is_greedy: true };
     let mut parse = |side: Side| {
         let Some(address) = addresses[side].clone() else {
-            return ModelRef::parse(&options.models[side]).map(SideRef::Files);
+            return ModelRef::parse(&named[side]).map(SideRef::Files);
         };
-        let settings =
-            options.server.settings(side, address, &options.template_options, options.on_error)?;
+        let settings = options.servers.settings(
+            side,
+            address,
+            &options.template_option,
+            options.on_error,
+            options.timeout(),
+        )?;
         sampling.is_greedy &= settings.is_greedy();
         Ok(SideRef::Server(settings.into()))
     };
@@ -40,7 +46,7 @@ pub(super) fn sides(
         refuse_options(options)?;
     }
     ensure!(
-        !serving.has_server() || (options.slurm.is_none() && !options.runtime.is_given()),
+        !serving.has_server() || (options.long_run.slurm().is_none() && !options.containers.is_given()),
         "a server is asked from this machine, and not from a job or a container";
         hint: "leave out `--executor` and the flags of containers"
     );
@@ -55,7 +61,7 @@ pub(super) fn sides(
 /// For a comparison that has no server.
 pub(super) fn refuse_options(options: &CompareOptions) -> Result<()> {
     ensure!(
-        options.server == ServerOptions { timeout: options.server.timeout, ..ServerOptions::default() },
+        options.servers == ServerOptions::default(),
         "`--request-option`, `--repeats`, `--concurrency`, `--request-retries` and `--api-key-env` are for servers, and neither side is one";
         hint: "leave them out, or name a server as `http://HOST:PORT/v1`"
     );
@@ -64,7 +70,7 @@ pub(super) fn refuse_options(options: &CompareOptions) -> Result<()> {
 
 /// Whether the caller names neither data nor a way to score it.
 pub(super) fn leaves_all_open(options: &CompareOptions) -> bool {
-    let has_metric = !options.metrics.is_empty();
+    let has_metric = !options.metric.is_empty();
     [&options.data, &options.suite, &options.policy] == [&None; 3]
         && !has_metric
         && options.extract.is_none()

@@ -3,17 +3,19 @@
 
 use std::path::Path;
 
+use pairproof_canon::environment::or_variable;
 use pairproof_canon::{Context, Event, Observer, Result, bail, ensure};
 use pairproof_evidence::captured::OnError;
 use pairproof_evidence::derived::Extract;
 use pairproof_evidence::metrics::agreement;
 use pairproof_evidence::{Side, Sides};
+use pairproof_import::{DataOptions, unescape};
 use pairproof_measure::cluster::JobSettings;
 use pairproof_measure::folder::RunFolder;
 use pairproof_measure::{HostSettings, TemplateOptions};
 use pairproof_results::judging::Judging;
+use pairproof_results::per_metric::PerMetric;
 use pairproof_results::{ONE_SIDE, ResultFiles, ResultInput};
-use pairproof_review::ReportOptions;
 use pairproof_runner::{Device, Known, ModelRef};
 
 use super::container::ContainerSettings;
@@ -51,15 +53,13 @@ type Flags<'a> = &'a [(&'a str, bool)];
 
 impl Spec {
     pub(super) fn parse(options: &CompareOptions, observer: &dyn Observer) -> Result<Self> {
-        let found = ResultFiles::of(&options.models, ModelRef::is_model_folder)?;
+        let named = options.sides();
+        let found = ResultFiles::of(&named, ModelRef::is_model_folder)?;
         ensure!(
-            !options.is_one_file || found.baseline.as_ref().is_some_and(ResultFiles::is_log),
+            !options.subjects.is_empty() || found.baseline.as_ref().is_some_and(ResultFiles::is_log),
             "{}", ONE_SIDE; hint: "name the subject too"
         );
-        ensure!(
-            options.slurm.is_some() || options.shards.is_none(), "`--shards` is for jobs";
-            hint: "pass `--executor slurm`, or use `pairproof jobs write`"
-        );
+        options.long_run.check()?;
         let results_side = Side::BOTH.into_iter().find(|side| found[*side].is_some());
         let input = match (found.both(), results_side) {
             (Some(found), _) => Input::Results(results(options, found)?.into()),
@@ -69,7 +69,7 @@ impl Spec {
                 Input::Models(models.into(), executor)
             }
             (None, Some(side)) => {
-                let other = &options.models[side.other()];
+                let other = &named[side.other()];
                 ensure!(
                     Path::new(other).exists() || other.to_string_lossy().contains("://"),
                     "{}: {}: no such file or folder",
@@ -77,7 +77,7 @@ impl Spec {
                     other.display()
                 );
                 bail!(
-                    "{side}: {} holds results, but {} does not", options.models[side].display(), servers::shown(other);
+                    "{side}: {} holds results, but {} does not", named[side].display(), servers::shown(other);
                     hint: "compare two models, or two sides' results"
                 );
             }
@@ -99,12 +99,14 @@ impl Input {
 }
 
 pub(super) fn jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<JobsSpec> {
+    ensure!(!options.has_several(), "jobs are for one subject"; hint: "write them for each, or use `compare --executor slurm`");
+    options.long_run.check_slurm()?;
     ensure!(
-        options.slurm.is_none() && !options.runtime.is_given(),
+        options.long_run.slurm().is_none() && !options.containers.is_given(),
         "jobs that you run yourself take neither `--executor` nor the flags of containers"
     );
     ensure!(
-        [&options.markdown, &options.junit, &options.changed] == [&None; 3] && !options.explain,
+        options.report == Default::default(),
         "nothing is reported yet"; hint: "give the report's flags to `pairproof jobs merge`"
     );
     ensure!(options.out.is_some(), "jobs need a folder that every machine shares"; hint: "name it with `--out`");
@@ -121,17 +123,10 @@ pub(super) fn jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<
 }
 
 pub(super) fn output(options: &CompareOptions) -> Output {
-    let reports = ReportOptions {
-        markdown: options.markdown.clone(),
-        junit: options.junit.clone(),
-        changed: options.changed.clone(),
-        explain: options.explain,
-        ..ReportOptions::new("")
-    };
     Output {
         folder: options.out.clone(),
-        key: options.signing_key.clone(),
-        reports,
+        key: or_variable(options.signing_key.clone(), "SIGNING_KEY"),
+        reports: options.report.on(""),
         draw_budget: options.max_bootstrap_draws,
         command: command::digest_of_requests(options),
     }
@@ -139,14 +134,14 @@ pub(super) fn output(options: &CompareOptions) -> Output {
 
 fn metrics(options: &CompareOptions) -> Vec<String> {
     let mut metrics: Vec<String> = Vec::new();
-    for name in &options.metrics {
+    for name in &options.metric {
         metrics.extend((!metrics.contains(name)).then(|| name.clone()));
     }
     metrics
 }
 
 fn judging(options: &CompareOptions) -> Result<Judging> {
-    for [low, high] in options.scale.values() {
+    for (_, [low, high]) in &options.scale {
         ensure!(
             low < high && (high - low).is_finite(), "`--scale` must rise, and not go from {low} to {high}";
             hint: "write it as `--scale 1..5`, and say which way is better with `--direction`"
@@ -154,11 +149,11 @@ fn judging(options: &CompareOptions) -> Result<Judging> {
     }
     let judging = Judging {
         metrics: metrics(options),
-        margin: options.margin.clone(),
-        direction: options.direction.clone(),
-        scale: options.scale.clone(),
+        margin: PerMetric::new("--margin", &options.margin)?,
+        direction: PerMetric::new("--direction", &options.direction)?,
+        scale: PerMetric::new("--scale", &options.scale)?,
         // A container run's policy is of the native format, and goes with its other settings.
-        policy: options.policy.clone().filter(|_| !options.runtime.is_given()),
+        policy: options.policy.clone().filter(|_| !options.containers.is_given()),
         slice_by: options.slice_by.clone(),
         cluster_by: options.cluster_by.clone(),
         draw_budget: options.max_bootstrap_draws,
@@ -176,16 +171,16 @@ fn judging(options: &CompareOptions) -> Result<Judging> {
 }
 
 fn results(options: &CompareOptions, found: Sides<ResultFiles>) -> Result<ResultInput> {
-    ensure!(options.slurm.is_none(), "`--executor` runs models, and these sides are results"; hint: "leave it out");
+    ensure!(options.long_run.slurm().is_none(), "`--executor` runs models, and these sides are results"; hint: "leave it out");
     servers::refuse_options(options)?;
-    let layout = &options.layout;
+    let Recipe { layout, chat, .. } = options.layout.recipe();
     let for_models = "is for running models, and these sides are results";
     refuse(
         &[
             ("--data", options.data.is_some()),
             ("--suite", options.suite.is_some()),
             ("--system", layout.system.is_some()),
-            ("--template-option", !options.template_options.is_empty()),
+            ("--template-option", !options.template_option.is_empty()),
             ("--choices-field", layout.choices_field.is_some()),
             ("--answer-format", layout.answer_format.is_some()),
             ("--text-field", layout.text_field.is_some()),
@@ -193,40 +188,44 @@ fn results(options: &CompareOptions, found: Sides<ResultFiles>) -> Result<Result
             ("--target", layout.target.is_some()),
             ("--image-field", layout.image_field.is_some()),
             ("--shots", layout.shots > 0),
-            ("--chat", options.chat),
+            ("--chat", chat),
             ("--stop-early", options.stop_early),
-            ("--bos", options.add_bos.is_some()),
+            ("--bos", options.bos.is_some()),
             ("--precision", options.precision.is_some()),
             ("--adapter-base", options.adapter_base.is_some()),
             ("--stop", !options.stop.is_empty()),
             ("--max-tokens", options.max_tokens.is_some()),
-            ("--device", options.devices != Sides::default()),
-            ("--engine-tokenizer", options.engine_tokenizer.is_some()),
-            ("--runtime-image", options.runtime.is_given()),
+            ("--device", options.devices() != Sides::default()),
+            ("--engine-tokenizer", options.host.engine_tokenizer.is_some()),
+            ("--runtime-image", options.containers.is_given()),
             ("--threads", options.threads.is_some()),
-            ("--python", options.python.is_some()),
-            ("--allow-read", !options.allow_read.is_empty()),
-            ("--timeout", options.timeout != HostSettings::USUAL_PATIENCE),
+            ("--python", names_python(options)),
+            ("--allow-read", !options.host.allow_read.is_empty()),
+            ("--timeout", options.timeout.is_some()),
         ],
         for_models,
     )?;
     if found.baseline.is_log() && found.subject.is_log() {
         let for_tables = [
-            ("--decimal", layout.decimal_comma.is_some()),
+            ("--decimal", options.decimal_comma.is_some()),
             ("--encoding", layout.encoding.is_some()),
             ("--id-field", layout.id_field.is_some()),
             ("--input-field", layout.input_field.is_some()),
             ("--expected-field", layout.expected_field.is_some()),
-            ("--output-field", layout.output_field.is_some()),
+            ("--output-field", options.output_field.is_some()),
         ];
         refuse(&for_tables, "is for tables, and these sides are logs")?;
     }
     Ok(ResultInput {
         found,
-        layout: layout.clone(),
-        tasks: options.tasks.clone(),
-        labels: options.providers.clone(),
-        is_one_file: options.is_one_file,
+        layout: DataOptions {
+            decimal_comma: options.decimal_comma,
+            output_field: options.output_field.clone(),
+            ..layout
+        },
+        tasks: options.task.clone(),
+        labels: options.providers(),
+        is_one_file: options.subjects.is_empty(),
         intersect: options.intersect,
         on_error: options.on_error,
         extract: options.extract.as_deref().map(Extract::new).transpose()?,
@@ -237,7 +236,6 @@ fn results(options: &CompareOptions, found: Sides<ResultFiles>) -> Result<Result
 
 fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInput> {
     let (sides, serving) = servers::sides(options, observer)?;
-    let layout = &options.layout;
     ensure!(
         !options.intersect && (options.on_error == OnError::Block || serving.has_server()),
         "`--intersect` and `--on-error` are for results, and these sides are models"; hint: "leave them out"
@@ -252,40 +250,44 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
         &[
             ("--allow-prompt-change", options.allow_prompt_change),
             ("--allow-scorer-change", options.allow_scorer_change),
-            ("--output-field", layout.output_field.is_some()),
+            ("--output-field", options.output_field.is_some()),
         ],
         for_results,
     )?;
-    refuse(&[("--decimal", layout.decimal_comma.is_some())], for_results)?;
+    refuse(&[("--decimal", options.decimal_comma.is_some())], for_results)?;
     refuse(
-        &[("--scale", options.scale.is_given()), ("--direction", options.direction.is_given())],
+        &[("--scale", !options.scale.is_empty()), ("--direction", !options.direction.is_empty())],
         "is for tables of scores: a model's metric has its own",
     )?;
     let has_engine =
         Side::BOTH.iter().any(|side| matches!(sides[*side], SideRef::Files(ModelRef::Engine(_))));
     ensure!(
-        !has_engine || options.engine_tokenizer.is_some(), "a TensorRT-LLM engine has no tokenizer of its own";
+        !has_engine || options.host.engine_tokenizer.is_some(), "a TensorRT-LLM engine has no tokenizer of its own";
         hint: "name the model folder that it was built from, or its tokenizer contract, with `--engine-tokenizer`"
     );
     ensure!(
-        has_engine || options.engine_tokenizer.is_none(),
+        has_engine || options.host.engine_tokenizer.is_none(),
         "`--engine-tokenizer` is for a TensorRT-LLM engine, and neither side is one"
     );
     let data = DataInput {
         recipes: recipes(options, serving, observer)?,
         serving,
-        image_metric: if options.runtime.is_given() { "exact_match" } else { "normalized_match" },
+        image_metric: if options.containers.is_given() {
+            "exact_match"
+        } else {
+            "normalized_match"
+        },
         stops_early: options.stop_early,
-        finds_groups: options.data.is_some() && !options.runtime.is_given(),
-        has_template_options: !options.template_options.is_empty(),
+        finds_groups: options.data.is_some() && !options.containers.is_given(),
+        has_template_options: !options.template_option.is_empty(),
     };
     let adapter_base = options.adapter_base.as_deref().map(ModelRef::parse).transpose();
     Ok(ModelInput {
         sides,
         data,
         adapter_base: adapter_base.within("`--adapter-base`")?,
-        engine_tokenizer: options.engine_tokenizer.clone(),
-        store: options.cache.folder.clone(),
+        engine_tokenizer: options.host.engine_tokenizer.clone(),
+        store: options.long_run.cache.folder(),
     })
 }
 
@@ -297,17 +299,14 @@ fn recipes(
 ) -> Result<Vec<Recipe>> {
     let flags = Recipe {
         data: options.data.clone(),
-        layout: options.layout.clone(),
-        chat: options.chat,
         metrics: metrics(options),
-        margin: options.margin.for_all,
+        margin: PerMetric::new("--margin", &options.margin)?.for_all,
         slice_by: options.slice_by.clone(),
         cluster_by: options.cluster_by.clone(),
-        stop: options.stop.clone(),
+        stop: options.stop.iter().map(|stop| unescape(stop)).collect(),
         max_tokens: options.max_tokens,
         extract: options.extract.clone(),
-        zero_shot: options.zero_shot,
-        ..Recipe::default()
+        ..options.layout.recipe()
     };
     flags.check()?;
     let wants_agreement = match &flags.metrics[..] {
@@ -327,7 +326,7 @@ fn recipes(
     let Some(suite) = options.suite.as_deref().or(wants_agreement.then_some(Path::new("serving")))
     else {
         refuse(
-            &[("--task", !options.tasks.is_empty())],
+            &[("--task", !options.task.is_empty())],
             "is for results or a suite, and these sides are models",
         )?;
         return Ok(vec![flags]);
@@ -336,7 +335,7 @@ fn recipes(
         &[("--policy", options.policy.is_some())],
         "is for one task, and a suite's have their own metrics",
     )?;
-    let recipes = data::select(suite, &options.tasks, &flags)?;
+    let recipes = data::select(suite, &options.task, &flags)?;
     recipes.iter().try_for_each(Recipe::check)?;
     ensure!(
         recipes.len() == 1 || !recipes.iter().any(Recipe::has_images), "a task with images runs by itself";
@@ -346,13 +345,16 @@ fn recipes(
 }
 
 fn executor(options: &CompareOptions, models: &ModelInput) -> Result<Executor> {
-    if !options.runtime.is_given() {
-        refuse(&[("--stop-early", options.stop_early && options.slurm.is_some())], ALL_AT_ONCE)?;
-        let jobs = options.slurm.is_some().then(|| job_settings(options)).transpose()?;
+    if !options.containers.is_given() {
+        refuse(
+            &[("--stop-early", options.stop_early && options.long_run.slurm().is_some())],
+            ALL_AT_ONCE,
+        )?;
+        let jobs = options.long_run.slurm().is_some().then(|| job_settings(options)).transpose()?;
         return Ok(Executor::Hosts(host(options, models)?.into(), jobs));
     }
     ensure!(
-        options.slurm.is_none(), "Slurm's jobs run on its hosts, not in containers";
+        options.long_run.slurm().is_none(), "Slurm's jobs run on its hosts, not in containers";
         hint: "leave out `--executor`, or the flags of containers"
     );
     ensure!(
@@ -361,38 +363,38 @@ fn executor(options: &CompareOptions, models: &ModelInput) -> Result<Executor> {
         hint: "run on the host, or leave them out"
     );
     ensure!(
-        options.suite.is_none() && options.extract.is_none() && options.template_options.is_empty(),
+        options.suite.is_none() && options.extract.is_none() && options.template_option.is_empty(),
         "native evidence cannot bind `--suite`, `--extract` or `--template-option`";
         hint: "run on the host, or leave them out"
     );
     ensure!(!options.stop_early, "native evidence cannot bind `--stop-early`"; hint: "run on the host, or leave it out");
-    ensure!(options.add_bos.is_none(), "native evidence cannot bind `--bos`"; hint: "run on the host, or leave it out");
+    ensure!(options.bos.is_none(), "native evidence cannot bind `--bos`"; hint: "run on the host, or leave it out");
     ensure!(options.precision.is_none(), "native evidence cannot bind `--precision`"; hint: "run on the host, or leave it out");
     ensure!(options.threads.is_none(), "`--threads` is for the host"; hint: "a container takes `--runtime-cpus`");
-    ensure!(options.devices == Sides::default(), "`--device` is for the host"; hint: "a container takes `--runtime-device`");
-    ensure!(options.allow_read.is_empty(), "`--allow-read` is for the host"; hint: "a container takes `--runtime-support`");
+    ensure!(options.devices() == Sides::default(), "`--device` is for the host"; hint: "a container takes `--runtime-device`");
+    ensure!(options.host.allow_read.is_empty(), "`--allow-read` is for the host"; hint: "a container takes `--runtime-support`");
     ensure!(
-        options.policy.is_none() || !options.margin.is_given(),
+        options.policy.is_none() || options.margin.is_empty(),
         "`--policy` replaces `--margin`; give one or the other"
     );
-    refuse(&[("--python", options.python.is_some())], "is for the host, and an image has its own")?;
+    refuse(&[("--python", names_python(options))], "is for the host, and an image has its own")?;
     Ok(Executor::Containers(Box::new(ContainerSettings {
-        runtime: options.runtime.clone(),
-        cache: options.cache.clone(),
-        providers: options.providers.clone(),
+        runtime: options.containers.clone(),
+        cache: options.long_run.cache.clone(),
+        providers: options.providers(),
         policy: options.policy.clone(),
-        timeout: options.timeout,
+        timeout: options.timeout().unwrap_or(HostSettings::USUAL_PATIENCE),
     })))
 }
 
 fn host(options: &CompareOptions, input: &ModelInput) -> Result<HostSettings> {
     let models = input.files();
-    let may_run_python = |side: &Side| match &options.providers[*side] {
+    let may_run_python = |side: &Side| match &options.providers()[*side] {
         Some(name) => Known::named(name).is_some_and(Known::is_python),
         None => models[*side].is_some_and(|model| model.format() != "gguf"),
     };
     ensure!(
-        options.add_bos.is_none() || Side::BOTH.iter().any(|side| models[*side].is_some()),
+        options.bos.is_none() || Side::BOTH.iter().any(|side| models[*side].is_some()),
         "`--bos` is for a model's files, and a server tokenizes for itself"; hint: "leave it out"
     );
     let is_folder = |side: &Side| models[*side].is_some_and(|it| it.format() == "hf_snapshot");
@@ -400,43 +402,52 @@ fn host(options: &CompareOptions, input: &ModelInput) -> Result<HostSettings> {
         options.precision.is_none() || Side::BOTH.iter().any(is_folder),
         "`--precision` is for a model's folder, and neither side is one"; hint: "leave it out"
     );
-    let is_python_unused = options.python.is_some() && !Side::BOTH.iter().any(may_run_python);
+    let is_python_unused = names_python(options) && !Side::BOTH.iter().any(may_run_python);
     refuse(
         &[("--python", is_python_unused)],
         "is for the Python providers, and neither side runs on one",
     )?;
-    if let Some(folder) = &options.cache.folder {
+    if let Some(folder) = &options.long_run.cache.folder() {
         RunFolder::keep_outside(folder, models, "--cache")?;
     }
-    let of_jobs = options.slurm.as_ref().and_then(|slurm| slurm.device());
+    let of_jobs = options.long_run.slurm().and_then(|slurm| slurm.device());
     let devices = Sides::try_new(|side| {
-        let named = options.devices[side].as_deref().or(of_jobs);
+        let named = options.devices()[side].or(of_jobs);
         models[side]
             .map_or(Ok(Device::Cpu), |it| it.device(named))
             .within("`--device`")
             .within(side)
     })?;
     Ok(HostSettings {
-        providers: options.providers.clone(),
+        providers: options.providers(),
         devices,
-        python: options.python.clone().or(options.usual_python.clone()),
+        python: or_variable(options.host.python.clone(), "PYTHON"),
         embedded: options.embedded.clone(),
-        readable: options.allow_read.clone(),
+        readable: options.host.allow_read.clone(),
         data: input.data.recipes.iter().flat_map(Recipe::local_files).map(Into::into).collect(),
-        template_options: TemplateOptions::parse(&options.template_options)?,
-        add_bos: options.add_bos,
+        template_options: TemplateOptions::parse(&options.template_option)?,
+        add_bos: options.bos,
         precision: options.precision,
         threads: options.threads,
-        patience: options.timeout,
-        store: options.cache.for_a_run()?,
+        patience: options.timeout().unwrap_or(HostSettings::USUAL_PATIENCE),
+        store: options.long_run.cache.for_a_run()?,
         pins: Sides::default(),
     })
 }
 
 fn job_settings(options: &CompareOptions) -> Result<JobSettings> {
-    let Sides { baseline, subject } = Sides::new(|side| Path::new(&options.models[side]));
+    let Sides { baseline, subject } = options.sides();
     let data = options.data.as_deref().or(options.suite.as_deref()).unwrap_or("".as_ref());
-    JobSettings::new(options.shards, options.slurm.clone(), [baseline, subject, data])
+    JobSettings::new(
+        options.long_run.shards,
+        options.long_run.slurm().cloned(),
+        [baseline.as_ref(), subject.as_ref(), data],
+    )
+}
+
+/// Whether `--python` is given for this subject. Among several, only some may need an interpreter.
+fn names_python(options: &CompareOptions) -> bool {
+    options.host.python.is_some() && !options.is_one_of_several
 }
 
 fn refuse(flags: Flags<'_>, why: &str) -> Result<()> {

@@ -27,26 +27,6 @@ use super::{command, pipeline, servers};
 
 const MAX_SUBJECTS: usize = 100;
 
-/// Which subjects to compare, and how.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct SubjectsOptions {
-    /// The baseline, and how each comparison is made. Its own subject is passed over.
-    pub each: CompareOptions,
-    /// The subjects.
-    pub subjects: Vec<OsString>,
-    /// How to choose one, if one is to be.
-    pub pick: Option<Pick>,
-}
-
-/// A way to choose among subjects.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Pick {
-    /// The smallest subject that passes, provided that all larger ones pass too.
-    Smallest,
-}
-
 /// Finished comparisons.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -65,34 +45,29 @@ pub struct ComparedSubjects {
     pub json: Json,
 }
 
-impl SubjectsOptions {
-    /// Compares each subject, and picks none.
-    pub fn new(each: CompareOptions, subjects: Vec<OsString>) -> Self {
-        Self { each, subjects, pick: None }
-    }
-
+impl CompareOptions {
     /// The options of one subject's comparison, which has no report but its own page.
     fn for_one(&self, subject: &OsString) -> CompareOptions {
-        let mut options = self.each.clone();
-        options.models.subject.clone_from(subject);
+        let mut options = self.clone();
+        options.subjects = vec![subject.clone()];
+        options.pick = None;
+        options.is_one_of_several = true;
         let is_server = |side: &OsString| matches!(Address::parse(side), Ok(Some(_)));
         // The flags of servers are for the other subjects.
-        if !is_server(&options.models.baseline)
+        if !is_server(&options.baseline)
             && !is_server(subject)
             && self.subjects.iter().any(is_server)
         {
-            (options.server, options.on_error) = Default::default();
+            (options.servers, options.on_error) = Default::default();
         }
         // All subjects answer the same questions, so a server among them decides the default.
         if self.subjects.iter().any(is_server)
             && servers::leaves_all_open(&options)
-            && !is_server(&options.models.baseline)
+            && !is_server(&options.baseline)
         {
-            options.metrics.push(agreement::NAME.to_owned());
+            options.metric.push(agreement::NAME.to_owned());
         }
-        // Only some of the subjects may need an interpreter, so the others do not refuse the flag.
-        options.usual_python = options.python.take().or(options.usual_python);
-        (options.markdown, options.junit) = (None, None);
+        (options.report.markdown, options.report.junit) = (None, None);
         options
     }
 
@@ -107,8 +82,8 @@ impl SubjectsOptions {
         format!("{SUBJECTS}\n{}", self.digest())
     }
 
-    fn sides(&self) -> impl Iterator<Item = &OsString> {
-        [&self.each.models.baseline].into_iter().chain(&self.subjects)
+    fn all_sides(&self) -> impl Iterator<Item = &OsString> {
+        [&self.baseline].into_iter().chain(&self.subjects)
     }
 
     /// Refuses what can be refused before anything is scored, and a run `folder` inside a model.
@@ -119,16 +94,16 @@ impl SubjectsOptions {
             "there are {count} subjects, and the most is {MAX_SUBJECTS}"
         );
         ensure!(
-            self.each.changed.is_none() && !self.each.explain, "`--changed` and `--explain` are for one subject";
+            self.report.changed.is_none() && !self.report.explain, "`--changed` and `--explain` are for one subject";
             hint: "give them to `pairproof report`, with that subject's folder"
         );
         ensure!(
-            self.each.models.baseline != "-" && self.each.data.as_ref().is_none_or(|it| it != "-"),
+            self.baseline != "-" && self.data.as_ref().is_none_or(|it| it != "-"),
             "standard input can be read for only one subject"; hint: "save it to a file"
         );
         let addresses =
-            self.sides().map(|side| Address::parse(side)).collect::<Result<Vec<_>>>()?;
-        self.each.server.check_hosts(addresses.iter().flatten())?;
+            self.all_sides().map(|side| Address::parse(side)).collect::<Result<Vec<_>>>()?;
+        self.servers.check_hosts(addresses.iter().flatten())?;
         for subject in &self.subjects {
             match Spec::parse(&self.for_one(subject), &Silent)?.input {
                 Input::Results(_) => ensure!(
@@ -152,14 +127,10 @@ impl SubjectsOptions {
 
 /// Compares each subject into a folder of its own. The baseline is scored once.
 pub fn compare_subjects(
-    options: &SubjectsOptions,
+    options: &CompareOptions,
     observer: &dyn Observer,
 ) -> Result<ComparedSubjects> {
-    run(options, observer)
-}
-
-fn run(options: &SubjectsOptions, observer: &dyn Observer) -> Result<ComparedSubjects> {
-    let output = Output { command: options.digest(), ..spec::output(&options.each) };
+    let output = Output { command: options.digest(), ..spec::output(options) };
     let run = output.claim(|path| options.check(path), Some(&options.owner()))?;
     ensure!(!run.is_published(), "{}: it already holds finished evidence", run.root().display(); hint: "choose another `--out`");
     let (names, report) = (names(&options.subjects), run.root().join(REPORT));
@@ -179,7 +150,7 @@ fn run(options: &SubjectsOptions, observer: &dyn Observer) -> Result<ComparedSub
         assessment: compared.assessment.clone(),
         caveats: compared.warnings.clone(),
     };
-    let baseline = self::names(std::slice::from_ref(&options.each.models.baseline)).concat();
+    let baseline = self::names(std::slice::from_ref(&options.baseline)).concat();
     let lineup = Lineup::new(
         baseline,
         subjects.iter().zip(&folders).map(candidate).collect(),
@@ -191,8 +162,8 @@ fn run(options: &SubjectsOptions, observer: &dyn Observer) -> Result<ComparedSub
     let files = [
         (Some(run.join(REPORT)), lineup.html()?),
         (Some(run.join(SUBJECTS)), format!("{}\n", json(&lineup, Path::new("")))),
-        (options.each.markdown.clone(), lineup.markdown()),
-        (options.each.junit.clone(), lineup.junit()),
+        (options.report.markdown.clone(), lineup.markdown()),
+        (options.report.junit.clone(), lineup.junit()),
     ];
     for (path, text) in files {
         path.iter().try_for_each(|it| {
@@ -216,7 +187,7 @@ fn run(options: &SubjectsOptions, observer: &dyn Observer) -> Result<ComparedSub
 }
 
 fn compare_each(
-    options: &SubjectsOptions,
+    options: &CompareOptions,
     run: &RunFolder,
     names: &[String],
     folders: &[String],
@@ -225,7 +196,7 @@ fn compare_each(
     run.reserve(folders.iter().map(String::as_str))?;
     // Even a fresh run scores its baseline only once, so it gets a store that ends with it.
     let own_store = options
-        .each
+        .long_run
         .cache
         .fresh
         .then(|| tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(run.root()));
@@ -233,10 +204,11 @@ fn compare_each(
     let mut hashed = Hashed::default();
     let shared = SharedAnswers::new(run.join(JOBS));
     for ((subject, name), folder) in options.subjects.iter().zip(names).zip(folders) {
-        let root = run.root().join(folder);
-        let mut own = CompareOptions { out: Some(root.clone()), ..options.for_one(subject) };
+        let mut own =
+            CompareOptions { out: Some(run.root().join(folder)), ..options.for_one(subject) };
         if let Some(store) = &own_store {
-            (own.cache.folder, own.cache.fresh) = (Some(store.path().to_owned()), false);
+            own.long_run.cache.store.cache = Some(store.path().to_owned());
+            own.long_run.cache.fresh = false;
         }
         observer.event(Event::Note(&format!(
             "Subject {} of {}: {name}",
@@ -244,29 +216,47 @@ fn compare_each(
             names.len()
         )));
         let once = Once { observer, earlier: &said, said: RefCell::default() };
-        let compared = Spec::parse(&own, &once).and_then(|spec| {
-let named = [&own.models.baseline, &own.models.subject].map(Path::new).into_iter();
-let paths = named.chain(own.policy.as_deref()).chain(own.suite.as_deref()).chain(spec.input.local_paths());
-let inputs = command::state_of_files(paths)?;
-let note = run.join(JOBS).join(format!("finished-{folder}.json"));
-if let Some(earlier) = FinishedSubject::at(&note, &root) {
-ensure!(
-                    earlier.inputs == inputs, "{}: it holds finished evidence, and its files have changed since", root.display();
-                    hint: "choose another `--out`"
-                );
-once.event(Event::Note(&format!("Keeping the finished comparison in {}.", root.display())));
-return Ok(Compared { subject_bytes: earlier.bytes, ..Compared::recall(&root)? });
-}
-let compared = pipeline::run(&spec, &mut hashed, Some(&shared), &once)?;
-run.keep_for(&options.owner())?;
-let finished = FinishedSubject { inputs, bytes: compared.subject_bytes };
-std::fs::write(note, json::to_line(&finished)?)?;
-Ok(compared)
-});
+        let compared = compare_or_recall(&own, run, folder, &mut hashed, &shared, &once);
+        if compared.is_ok() {
+            run.keep_for(&options.owner())?;
+        }
         all.push((name.clone(), compared.within(name)?));
         said.extend(once.said.take());
     }
     Ok(all)
+}
+
+/// Compares one subject into its `folder` of the run, unless an earlier attempt has finished it.
+fn compare_or_recall(
+    options: &CompareOptions,
+    run: &RunFolder,
+    folder: &str,
+    hashed: &mut Hashed,
+    shared: &SharedAnswers,
+    observer: &dyn Observer,
+) -> Result<Compared> {
+    let spec = Spec::parse(options, observer)?;
+    let named = options.all_sides().map(Path::new).chain(options.policy.as_deref());
+    let inputs = command::state_of_files(
+        named.chain(options.suite.as_deref()).chain(spec.input.local_paths()),
+    )?;
+    let root = run.root().join(folder);
+    let note = run.join(JOBS).join(format!("finished-{folder}.json"));
+    if let Some(earlier) = FinishedSubject::at(&note, &root) {
+        ensure!(
+            earlier.inputs == inputs, "{}: it holds finished evidence, and its files have changed since", root.display();
+            hint: "choose another `--out`"
+        );
+        observer
+            .event(Event::Note(&format!("Keeping the finished comparison in {}.", root.display())));
+        return Ok(Compared { subject_bytes: earlier.bytes, ..Compared::recall(&root)? });
+    }
+    let compared = pipeline::run(&spec, hashed, Some(shared), observer)?;
+    std::fs::write(
+        note,
+        json::to_line(&FinishedSubject { inputs, bytes: compared.subject_bytes })?,
+    )?;
+    Ok(compared)
 }
 
 /// What a run notes of each subject that it has finished, in case it breaks off later.

@@ -100,7 +100,7 @@ fn prepare(
     mut request: Request,
 ) -> Result<(Inputs, Destination, Option<PrivateKey>)> {
     ensure!(
-        !options.runtime.is_given(),
+        !options.containers.is_given(),
         "a captured request runs no container, so it takes no runtime flags"
     );
     for side in Side::BOTH {

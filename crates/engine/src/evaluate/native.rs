@@ -14,7 +14,7 @@ use pairproof_runner::{Model, check_artifact};
 
 use super::rehost::Rehosted;
 use super::{EvaluateOptions, Evaluated, Preflight, Signing, captured, containers, support};
-use crate::RuntimeOptions;
+use crate::flags::ContainerFlags;
 
 pub(super) const RESULT: &str = "invarlock/evaluation-result-v1";
 pub(super) const PREFLIGHT: &str = "invarlock/evaluation-preflight-v2";
@@ -32,7 +32,7 @@ struct Ready {
 enum Place {
     Containers(Box<Containers>),
     /// Slurm jobs. The options hold the support files that the request needs.
-    Jobs(Box<RuntimeOptions>),
+    Jobs(Box<ContainerFlags>),
 }
 
 pub(super) fn evaluate(
@@ -46,7 +46,13 @@ pub(super) fn evaluate(
         .for_each(|it| observer.event(Event::Warning(it)));
     match run {
         Some((models, Place::Containers(own))) => {
-            containers::score(&mut inputs, &own, &models, &options.cache.for_a_run()?, observer)?;
+            containers::score(
+                &mut inputs,
+                &own,
+                &models,
+                &options.long_run.cache.for_a_run()?,
+                observer,
+            )?;
         }
         Some((models, Place::Jobs(runtime))) => {
             let request = Rehosted { inputs: &inputs, models, runtime: &runtime };
@@ -176,7 +182,8 @@ fn prepare(options: &EvaluateOptions, request: &Request, observer: &dyn Observer
     {
         problems.note(scorers.find(binding));
     }
-    let (inputs, mut runtime) = (problems.note(Inputs::resolve(request)), options.runtime.clone());
+    let (inputs, mut runtime) =
+        (problems.note(Inputs::resolve(request)), options.containers.clone());
     for (inputs, side) in
         inputs.iter().filter(|_| authored.is_run()).flat_map(|it| Side::BOTH.map(|side| (it, side)))
     {
@@ -188,14 +195,21 @@ fn prepare(options: &EvaluateOptions, request: &Request, observer: &dyn Observer
         );
     }
     let run = authored.is_run().then(|| {
-        let containers = options.slurm.is_none().then(|| problems.note(runtime.resolve()));
-        problems.note(options.slurm.iter().try_for_each(pairproof_measure::SlurmOptions::check));
+        let containers =
+            options.long_run.slurm().is_none().then(|| problems.note(runtime.resolve()));
+        problems.note(
+            options
+                .long_run
+                .slurm()
+                .into_iter()
+                .try_for_each(pairproof_measure::SlurmOptions::check),
+        );
         let models =
             Sides::new(|side| problems.note(model(request, side, observer).within(side))).both()?;
         let Some(containers) = containers else {
             return Some((models, Place::Jobs(runtime.into())));
         };
-        let (containers, store) = (containers?, problems.note(options.cache.for_a_run())?);
+        let (containers, store) = (containers?, problems.note(options.long_run.cache.for_a_run())?);
         let paths = Sides::new(|side| models[side].path());
         for side in Side::BOTH {
             let is_same =
@@ -234,11 +248,11 @@ fn check_flags(options: &EvaluateOptions, is_run: bool) -> Result<()> {
         "`--baseline-run` and `--subject-run` are for captured requests"
     );
     ensure!(
-        is_run || !options.runtime.is_given(),
+        is_run || !options.containers.is_given(),
         "import mode runs no container, so it takes no runtime flags"
     );
     ensure!(
-        options.slurm.is_none() || !options.runtime.is_given(),
+        options.long_run.slurm().is_none() || !options.containers.is_given(),
         "Slurm's jobs run on its hosts, so they take no runtime flags"
     );
     for what in ["NETWORK", "REMOTE_CODE", "THIRD_PARTY_PLUGINS"] {

@@ -1,16 +1,15 @@
 //! The options of `evaluate`.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use pairproof_canon::files::{Destination, Root, RootedPath};
 use pairproof_canon::{PrivateKey, Result, bail, ensure};
 use pairproof_evidence::captured::DEFAULT_DRAW_BUDGET;
 use pairproof_evidence::{Request, Sides};
-use pairproof_measure::SlurmOptions;
+use pairproof_measure::EmbeddedProvider;
 use pairproof_review::Scorers;
 
-use crate::{CacheOptions, EmbeddedProvider, RuntimeOptions};
+use crate::flags::{ContainerFlags, LongRunFlags};
 
 /// What to evaluate.
 #[derive(Clone, Debug)]
@@ -27,17 +26,11 @@ pub struct EvaluateOptions {
     /// The most resampling draws to spend.
     pub max_bootstrap_draws: u64,
     /// For a native request in run mode, its containers.
-    pub runtime: RuntimeOptions,
+    pub containers: ContainerFlags,
     /// For a native request, the scorers that may run.
     pub scorers: Scorers,
-    /// For a native request in run mode, where finished records are kept.
-    pub cache: CacheOptions,
-    /// If given, a native request in run mode is scored as Slurm jobs, and yields captured evidence.
-    pub slurm: Option<SlurmOptions>,
-    /// For Slurm jobs, how many shards each side is cut into. By default, 8.
-    pub shards: Option<NonZeroUsize>,
-    /// For Slurm jobs, the interpreter of the Python providers.
-    pub python: Option<PathBuf>,
+    /// For a native request in run mode, the store and the cluster. Slurm jobs yield captured evidence.
+    pub long_run: LongRunFlags,
     /// For Slurm jobs, the embedded provider, if the caller has one.
     pub embedded: Option<EmbeddedProvider>,
 }
@@ -61,12 +54,9 @@ impl EvaluateOptions {
             runs: Sides::default(),
             output: None,
             max_bootstrap_draws: DEFAULT_DRAW_BUDGET,
-            runtime: RuntimeOptions::default(),
+            containers: ContainerFlags::default(),
             scorers: Scorers::default(),
-            cache: CacheOptions::default(),
-            slurm: None,
-            shards: None,
-            python: None,
+            long_run: LongRunFlags::default(),
             embedded: None,
         }
     }
@@ -74,9 +64,9 @@ impl EvaluateOptions {
     /// Reads the request. Fails on job options that do not apply to it.
     pub(super) fn load(&self) -> Result<Request> {
         let request = Request::load(&self.request)?;
-        ensure!(self.slurm.is_some() || self.shards.is_none(), "`--shards` is for jobs"; hint: "pass `--executor slurm`");
+        self.long_run.check()?;
         ensure!(
-            self.slurm.is_none() || matches!(&request, Request::Native(it) if it.authored.is_run()),
+            self.long_run.slurm().is_none() || matches!(&request, Request::Native(it) if it.authored.is_run()),
             "`--executor` runs models, and this request has its results already"; hint: "leave it out"
         );
         Ok(request)

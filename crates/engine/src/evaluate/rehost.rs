@@ -22,14 +22,14 @@ use pairproof_runner::container::{CONTENT_STORE, TOKENIZER_CONTRACT, provider_jo
 use pairproof_runner::{Model, ModelRef};
 
 use super::options::EvaluateOptions;
-use crate::RuntimeOptions;
+use crate::flags::ContainerFlags;
 
 /// A native request whose models have been checked against its pins.
 pub(super) struct Rehosted<'a> {
     pub(super) inputs: &'a Inputs,
     pub(super) models: Sides<Model>,
     /// Runtime options that hold the support files that the request needs.
-    pub(super) runtime: &'a RuntimeOptions,
+    pub(super) runtime: &'a ContainerFlags,
 }
 
 impl Rehosted<'_> {
@@ -56,7 +56,8 @@ impl Rehosted<'_> {
         let references = Sides::try_new(|side| ModelRef::parse(paths[side].as_ref()).within(side))?;
         let host = self.host(options, &references)?;
         let inputs = [&paths.baseline, &paths.subject, Path::new("")];
-        let jobs = JobSettings::new(options.shards, options.slurm.clone(), inputs)?;
+        let jobs =
+            JobSettings::new(options.long_run.shards, options.long_run.slurm().cloned(), inputs)?;
         let launcher = Launcher::new(
             &host,
             Sides::new(|side| Some(&references[side])),
@@ -131,18 +132,18 @@ impl Rehosted<'_> {
     }
 
     fn host(&self, options: &EvaluateOptions, models: &Sides<ModelRef>) -> Result<HostSettings> {
-        if let Some(folder) = &options.cache.folder {
+        if let Some(folder) = &options.long_run.cache.folder() {
             RunFolder::keep_outside(folder, Sides::new(|side| Some(&models[side])), "--cache")?;
         }
         let pins = Sides::new(|side| self.inputs.request.side(side));
         let seconds =
             Sides::try_new(|side| pins[side].runtime.limits().map(|it| it.timeout_seconds.get()))?;
         let longest = Duration::from_secs(seconds.baseline.max(seconds.subject));
-        let device = options.slurm.as_ref().and_then(|slurm| slurm.device());
+        let device = options.long_run.slurm().and_then(|slurm| slurm.device());
         Ok(HostSettings {
             providers: pins.map(|it| Some(it.runtime.provider.to_string())),
             devices: Sides::try_new(|side| models[side].device(device))?,
-            python: options.python.clone(),
+            python: pairproof_canon::environment::or_variable(None, "PYTHON"),
             embedded: options.embedded.clone(),
             readable: options.scorers.readable(),
             data: Vec::new(),
@@ -151,13 +152,13 @@ impl Rehosted<'_> {
             precision: None,
             threads: None,
             patience: HostSettings::USUAL_PATIENCE.max(longest),
-            store: options.cache.for_a_run()?,
+            store: options.long_run.cache.for_a_run()?,
             pins: pins.map(|it| Some(it.clone())),
         })
     }
 
     fn support(&self, side: Side, name: &str) -> Result<Option<PathBuf>> {
-        let found = self.runtime.support[side].iter().find(|(given, _)| given == name);
+        let found = self.runtime.support(side).find(|(given, _)| given == name);
         found.map(|(_, path)| files::resolve(path)).transpose()
     }
 }

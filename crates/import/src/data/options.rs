@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 /// How a table's rows become examples. This type is the `layout` of a suite's task.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
 pub struct DataOptions {
     /// The column of the prompt, if it has no usual name.
     pub input_field: Option<String>,

@@ -30,20 +30,23 @@ const RESERVED: [&str; 11] = [
 ];
 
 /// How to submit the jobs to Slurm.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
 pub struct SlurmOptions {
-    /// A `pairproof` binary that every node can run.
-    pub program: PathBuf,
-    /// The partition.
-    pub partition: Option<String>,
-    /// Each shard's GPUs, as `sbatch --gpus` takes them. With GPUs, the default device is `cuda`.
-    pub gpus: Option<String>,
-    /// Each shard's time limit, as `sbatch --time` takes it.
-    pub time: Option<String>,
-    /// Further options of `sbatch`, each one word, such as `--mem=32G`.
-    pub options: Vec<String>,
-    /// How often a shard that fails, is preempted or is cancelled is submitted again.
-    pub retries: usize,
+    /// Slurm's partition
+    #[arg(long = "slurm-partition", value_name = "NAME")]
+    partition: Option<String>,
+    /// Each shard's GPUs, such as 1 or a100:2; the device is then cuda
+    #[arg(long = "slurm-gpus", value_name = "GPUS")]
+    gpus: Option<String>,
+    /// Each shard's time limit, such as 2:00:00
+    #[arg(long = "slurm-time", value_name = "TIME")]
+    time: Option<String>,
+    /// A further option of sbatch, such as --mem=32G; may be repeated
+    #[arg(long = "slurm-option", value_name = "OPTION", allow_hyphen_values = true)]
+    options: Vec<String>,
+    /// How often a failed or preempted shard is submitted again [default: 2]
+    #[arg(long, value_name = "N")]
+    retries: Option<usize>,
 }
 
 /// The states of a task that has ended badly.
@@ -69,16 +72,9 @@ pub(super) struct Queued {
 }
 
 impl SlurmOptions {
-    /// Options that submit with the cluster's defaults, and two retries.
-    pub fn new(program: impl Into<PathBuf>) -> Self {
-        Self {
-            program: program.into(),
-            partition: None,
-            gpus: None,
-            time: None,
-            options: Vec::new(),
-            retries: 2,
-        }
+    /// How often a shard that fails, is preempted or is cancelled is submitted again.
+    pub(super) fn retries(&self) -> usize {
+        self.retries.unwrap_or(2)
     }
 
     /// The jobs' default device: `cuda` with GPUs, and otherwise `None`, which leaves it to the model.
@@ -141,11 +137,7 @@ impl SlurmOptions {
             &format!("--job-name={name}"),
             &format!("--array={}", ranges.join(",")),
         ]);
-        sbatch
-            .arg("--chdir")
-            .arg(jobs.join(side.name()))
-            .arg(script)
-            .arg(std::path::absolute(&self.program)?);
+        sbatch.arg("--chdir").arg(jobs.join(side.name())).arg(script).arg(std::env::current_exe()?);
         sbatch.args(["jobs", "run", "--side", side.name()]).arg(files::parent(jobs));
         Ok(run(&mut sbatch)?.trim().split(';').next().unwrap_or_default().to_owned())
     }

@@ -176,7 +176,7 @@ impl<'a> Watch<'a> {
                 (true, ..) | (_, true, 1..) => {}
                 (_, true, 0) => (*attempts, found_again) = (1, found_again + 1),
                 (_, false, 1..) if is_due() => {}
-                (_, false, failed) if failed > self.slurm.retries => {
+                (_, false, failed) if failed > self.slurm.retries() => {
                     return Err(gave_up(side, index, failed, &file("log")));
                 }
                 _ if led.as_ref().is_some_and(|led| !led.contains_key(&index)) => {}

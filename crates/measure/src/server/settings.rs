@@ -10,7 +10,7 @@ use pairproof_evidence::{Side, Sides};
 use pairproof_runner::server::{Address, ApiKey, ClientSettings, Parameters};
 use serde_json::json;
 
-use crate::template::{TemplateOptions, option_value};
+use crate::template::{TemplateOptions, name_and_value, option_value};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
 const USUAL_KEY: &str = "PAIRPROOF_API_KEY";
@@ -33,21 +33,36 @@ const RESERVED: [(&str, &str); 9] = [
 ];
 
 /// How the sides that are servers are asked.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
+#[command(next_help_heading = "Servers")]
 pub struct ServerOptions {
-    /// Each side's further request parameters. A later one replaces an earlier one of the same name. A value
-    /// is JSON, or else text. `null` leaves a parameter out.
-    pub request_options: Sides<Vec<(String, String)>>,
-    /// How many answers are asked for each record, whose score is then their mean. By default, 1.
-    pub repeats: Option<NonZeroUsize>,
-    /// The most requests at once. By default, 8.
-    pub concurrency: Option<NonZeroUsize>,
-    /// How often a request that failed is sent again. By default, 6.
-    pub retries: Option<u32>,
-    /// How long one request may take. By default, 10 minutes.
-    pub timeout: Option<Duration>,
-    /// The environment variable that holds each side's key. If neither is named, `PAIRPROOF_API_KEY`.
-    pub key_variables: Sides<Option<String>>,
+    /// A parameter for each request, such as temperature=0.7; null leaves one out; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = name_and_value)]
+    request_option: Vec<(String, String)>,
+    /// --request-option for the baseline alone
+    #[arg(long, value_name = "KEY=VALUE", value_parser = name_and_value)]
+    baseline_request_option: Vec<(String, String)>,
+    /// --request-option for the subject alone
+    #[arg(long, value_name = "KEY=VALUE", value_parser = name_and_value)]
+    subject_request_option: Vec<(String, String)>,
+    /// Ask for this many answers to each record, and score their mean [default: 1]
+    #[arg(long, value_name = "N")]
+    repeats: Option<NonZeroUsize>,
+    /// The most requests at once [default: 8]
+    #[arg(long, value_name = "N")]
+    concurrency: Option<NonZeroUsize>,
+    /// How often a request that failed is sent again [default: 6]
+    #[arg(long, value_name = "N")]
+    request_retries: Option<u32>,
+    /// The variable that holds the key [default: PAIRPROOF_API_KEY]
+    #[arg(long, value_name = "VARIABLE")]
+    api_key_env: Option<String>,
+    /// The variable that holds the baseline's key
+    #[arg(long, value_name = "VARIABLE")]
+    baseline_api_key_env: Option<String>,
+    /// The variable that holds the subject's key
+    #[arg(long, value_name = "VARIABLE")]
+    subject_api_key_env: Option<String>,
 }
 
 /// How one side's server is asked.
@@ -60,10 +75,38 @@ pub struct ServerSettings {
 }
 
 impl ServerOptions {
+    /// These options without those that cannot change an answer.
+    #[must_use]
+    pub fn deciding(&self) -> Self {
+        Self {
+            request_option: self.request_option.clone(),
+            baseline_request_option: self.baseline_request_option.clone(),
+            subject_request_option: self.subject_request_option.clone(),
+            repeats: self.repeats,
+            ..Self::default()
+        }
+    }
+
+    /// A side's further parameters. A later one replaces an earlier one of the same name.
+    fn request_options(&self, side: Side) -> impl Iterator<Item = &(String, String)> {
+        let own = Sides {
+            baseline: &self.baseline_request_option,
+            subject: &self.subject_request_option,
+        };
+        self.request_option.iter().chain(own[side])
+    }
+
+    /// The variable that is named for each side's key.
+    fn key_variables(&self) -> Sides<Option<&String>> {
+        Sides { baseline: &self.baseline_api_key_env, subject: &self.subject_api_key_env }
+            .map(|own| own.as_ref().or(self.api_key_env.as_ref()))
+    }
+
     /// Fails if `PAIRPROOF_API_KEY` would by default go to more than one of these servers' hosts.
     pub fn check_hosts<'a>(&self, servers: impl Iterator<Item = &'a Address>) -> Result<()> {
         let mut origins = servers.filter(|it| !it.has_credentials()).map(|it| &it.origin);
-        let Some(first) = origins.next().filter(|_| self.key_variables == Sides::default()) else {
+        let Some(first) = origins.next().filter(|_| self.key_variables() == Sides::default())
+        else {
             return Ok(());
         };
         if let Some(other) = origins.find(|it| *it != first) {
@@ -88,8 +131,9 @@ impl ServerOptions {
         &self,
         side: Side,
         address: Address,
-        template_options: &Vec<(String, String)>,
+        template_options: &[(String, String)],
         on_error: OnError,
+        timeout: Option<Duration>,
     ) -> Result<ServerSettings> {
         let concurrency = self.concurrency.map_or(USUAL_CONCURRENCY, NonZeroUsize::get);
         ensure!(
@@ -97,13 +141,12 @@ impl ServerOptions {
             "`--concurrency` is at most {MAX_CONCURRENCY}, not {concurrency}"
         );
         let key = self.key(side, &address)?;
-        let retries = self.retries.unwrap_or(USUAL_RETRIES);
-        let timeout = self.timeout.unwrap_or(USUAL_TIMEOUT);
+        let retries = self.request_retries.unwrap_or(USUAL_RETRIES);
+        let timeout = timeout.unwrap_or(USUAL_TIMEOUT);
         let client = ClientSettings { address, key, concurrency, retries, timeout };
-        let given =
-            [&self.request_options.baseline, &self.request_options.subject, template_options];
+        let given = Side::BOTH.into_iter().flat_map(|side| self.request_options(side));
         ensure!(
-            !given.into_iter().flatten().any(|(name, text)| client.has_secret_in(name) || client.has_secret_in(text)),
+            !given.chain(template_options).any(|(name, text)| client.has_secret_in(name) || client.has_secret_in(text)),
             "an option holds the key, and options are written into the evidence"; hint: "leave it out"
         );
         let template = TemplateOptions::parse(template_options)?;
@@ -120,7 +163,7 @@ impl ServerOptions {
         if !template.0.is_empty() {
             parameters.insert("chat_template_kwargs".to_owned(), template.0.into());
         }
-        for (name, text) in &self.request_options[side] {
+        for (name, text) in self.request_options(side) {
             let value = option_value(text);
             let is_left_out = name == "max_tokens" && value.is_null();
             if let Some((_, hint)) = RESERVED.iter().find(|(it, _)| it == name && !is_left_out) {
@@ -142,13 +185,13 @@ impl ServerOptions {
 
     /// A side's API key. Errors never repeat the variable's name, which may be the key itself, given by mistake.
     fn key(&self, side: Side, address: &Address) -> Result<Option<ApiKey>> {
-        match &self.key_variables[side] {
+        match self.key_variables()[side] {
             Some(name) => {
                 ensure!(!address.has_credentials(), "it has both a key and a password in its URL"; hint: "give one of them");
                 let unset = || error!("the variable that is named for its key is not set"; hint: "give the variable's name, and not the key or `$NAME`");
                 ApiKey::from_variable(name)?.ok_or_else(unset).map(Some)
             }
-            None if self.key_variables[side.other()].is_some() || address.has_credentials() => {
+            None if self.key_variables()[side.other()].is_some() || address.has_credentials() => {
                 Ok(None)
             }
             None => ApiKey::from_variable(USUAL_KEY).within(USUAL_KEY),

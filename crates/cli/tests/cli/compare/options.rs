@@ -1,5 +1,6 @@
 //! What `compare` makes of flags that are left out, or that do not apply.
 
+use clap::Parser;
 use pairproof_engine::{CompareOptions, EmbeddedProvider, ErrorKind, Silent};
 
 use crate::support::provider::{COMPARE, HONEST};
@@ -70,14 +71,23 @@ fn an_error_has_a_kind_that_a_program_can_act_on() {
     }
     let world = World::with_provider(HONEST);
     world.run("keygen keys").exits(0);
-    let mut options = CompareOptions::new(world.path("old"), world.path("new"));
-    options.out = Some(world.path("out"));
-    options.signing_key = Some(world.path("keys/private.pem"));
-    options.cache.fresh = true;
-    options.embedded = Some(EmbeddedProvider(binary()));
-    let error = pairproof_engine::compare(&options, &Cancelled).unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Cancelled, "{error}");
-    options.stop = vec![String::new()];
-    let error = pairproof_engine::compare(&options, &Silent).unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Input, "{error}");
+    let kind = |flag: &str, observer: &dyn pairproof_engine::Observer| {
+        let [old, new, out, key] = ["old", "new", "out", "keys/private.pem"]
+            .map(|name| world.path(name).display().to_string());
+        let mut options = CompareOptions::parse_from([
+            "compare",
+            &old,
+            &new,
+            "--out",
+            &out,
+            "--signing-key",
+            &key,
+            "--fresh",
+            flag,
+        ]);
+        options.embedded = Some(EmbeddedProvider(binary()));
+        pairproof_engine::compare(&options, observer).unwrap_err().kind()
+    };
+    assert_eq!(kind("--bos=never", &Cancelled), ErrorKind::Cancelled);
+    assert_eq!(kind("--stop=", &Silent), ErrorKind::Input);
 }

@@ -2,10 +2,12 @@
 
 use std::num::NonZeroUsize;
 
-use pairproof_engine::{DataOptions, unescape};
+use pairproof_import::{DataOptions, unescape};
 
-#[derive(Debug, clap::Args)]
-pub(super) struct LayoutFlags {
+use crate::data::Recipe;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub(crate) struct LayoutFlags {
     /// The encoding of tables, such as windows-1251 [default: detected]
     #[arg(long, value_name = "NAME")]
     encoding: Option<String>,
@@ -47,29 +49,29 @@ pub(super) struct LayoutFlags {
     limit: Option<NonZeroUsize>,
     /// Put prompts through each model's chat template
     #[arg(long)]
-    pub(super) chat: bool,
+    chat: bool,
 }
 
 impl LayoutFlags {
-    pub(super) fn is_zero_shot(&self) -> bool {
-        self.shots == Some(0)
-    }
-
-    pub(super) fn into_options(self) -> DataOptions {
-        let mut layout = DataOptions::default();
-        layout.encoding = self.encoding;
-        layout.input_field = self.input_field;
-        layout.expected_field = self.expected_field;
-        layout.id_field = self.id_field;
-        layout.image_field = self.image_field;
-        layout.choices_field = self.choices_field;
-        layout.answer_format = self.answer_format;
-        layout.text_field = self.text_field;
-        layout.prompt = self.prompt.as_deref().map(unescape);
-        layout.target = self.target.as_deref().map(unescape);
-        layout.system = self.system.as_deref().map(unescape);
-        layout.shots = self.shots.unwrap_or(0);
-        layout.limit = self.limit.map(NonZeroUsize::get);
-        layout
+    /// The task that these flags describe, without its data or its scoring.
+    pub(crate) fn recipe(&self) -> Recipe {
+        let flags = self.clone();
+        let layout = DataOptions {
+            encoding: flags.encoding,
+            input_field: flags.input_field,
+            expected_field: flags.expected_field,
+            id_field: flags.id_field,
+            image_field: flags.image_field,
+            choices_field: flags.choices_field,
+            answer_format: flags.answer_format,
+            text_field: flags.text_field,
+            prompt: flags.prompt.as_deref().map(unescape),
+            target: flags.target.as_deref().map(unescape),
+            system: flags.system.as_deref().map(unescape),
+            shots: flags.shots.unwrap_or(0),
+            limit: flags.limit.map(NonZeroUsize::get),
+            ..DataOptions::default()
+        };
+        Recipe { layout, chat: flags.chat, zero_shot: flags.shots == Some(0), ..Recipe::default() }
     }
 }
