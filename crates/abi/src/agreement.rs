@@ -1,16 +1,12 @@
 //! How a provider reads another side's answer, and says at each token what its model would have chosen.
 //!
-//! A reading is an ordinary job in the mode `generation`, whose setting [`SETTING`] names a
+//! A reading is an ordinary job in the mode `generation`, whose setting `agreement` names a
 //! [`Role`]. `docs/writing-providers.md` gives the details.
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Job, Outcome};
+use crate::Outcome;
 
-/// The job's setting that holds its [`Role`].
-pub const SETTING: &str = "agreement";
-/// The setting that is `true` in the plan of a job with a [`Role`], if the provider can read answers.
-pub const CAN_READ: &str = "reads_answers";
 /// The nats that are lost by going on after an end token, or by ending where the model has none.
 pub const IMPOSSIBLE: f32 = 100.0;
 
@@ -50,11 +46,6 @@ pub struct GivenAnswer {
 pub struct ReadToken(pub f32, pub String, pub Option<String>);
 
 impl Role {
-    /// The role that a job names, if any.
-    pub fn of(job: &Job) -> Option<Self> {
-        Self::deserialize(job.settings.get(SETTING)?).ok()
-    }
-
     /// Whether an outcome is one that this role gives.
     pub fn gives(self, outcome: &Outcome) -> bool {
         self == Self::Write || outcome.output.as_deref().and_then(ReadToken::decode).is_some()

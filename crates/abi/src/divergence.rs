@@ -1,17 +1,13 @@
 //! How two providers measure the divergence of their models, without either's full distributions.
 //!
-//! The measurement takes two ordinary jobs, whose setting [`SETTING`] names a [`Role`].
+//! The measurement takes two ordinary jobs, whose setting `divergence` names a [`Role`].
 //! `docs/writing-providers.md` gives the layout and the arithmetic.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 
-use crate::{Job, Outcome};
+use crate::Outcome;
 
-/// The job's setting that holds its [`Role`].
-pub const SETTING: &str = "divergence";
-/// The plan's setting that holds the model's [`Vocabulary`], for a job with a [`Role`].
-pub const VOCABULARY: &str = "vocabulary";
 /// How many of the likeliest tokens a position keeps, and how many it draws from the others.
 pub const KEPT: usize = 32;
 /// The steps in one nat. A log-probability is stored as a whole number of steps below 0.
@@ -64,11 +60,6 @@ pub struct Position {
 pub struct Divergent(pub f32, pub String, pub String, pub Option<String>);
 
 impl Role {
-    /// The role that a job names, if any.
-    pub fn of(job: &Job) -> Option<Self> {
-        Self::deserialize(job.settings.get(SETTING)?).ok()
-    }
-
     /// Whether an outcome is one that this role gives.
     pub fn gives(self, outcome: &Outcome) -> bool {
         let count = outcome.output.as_deref().and_then(|output| match self {

@@ -4,8 +4,7 @@ use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-/// Named values that affect scores. They are recorded in the evidence.
-pub type Settings = BTreeMap<String, serde_json::Value>;
+use crate::settings::{JobOptions, PlanSettings, Settings, is_default};
 
 /// One line to a provider.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -141,10 +140,9 @@ pub struct Job {
     pub mode: Mode,
     /// The records, with unique ids.
     pub records: Vec<Record>,
-    /// The `device`, which is `cpu` or `cuda`, and in a container the request's settings. The provider
-    /// must keep to `context_length` and `device`, or refuse.
-    #[serde(default, skip_serializing_if = "Settings::is_empty")]
-    pub settings: Settings,
+    /// What else the provider is told.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub settings: JobOptions,
 }
 
 /// What is measured.
@@ -215,7 +213,7 @@ pub struct Plan {
     /// Settings that depend on the job. A difference between the sides in `bos` or
     /// `chat_template` is pointed out to the user.
     #[serde(default)]
-    pub settings: Settings,
+    pub settings: PlanSettings,
     /// Doubts that do not stop the job, each a sentence that follows "For the baseline,".
     #[serde(default)]
     pub warnings: Vec<String>,

@@ -2,14 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Job, Message};
-
-/// In a checked job, a list of chats. A provider may give its plan the same setting, with [`Traits`].
-pub const SETTING: &str = "traits";
-/// A likelihood job's setting that holds a [`TurnEnd`]. A provider that applies it repeats it in its
-/// plan's settings.
-pub const TURN_END: &str = "turn_end";
-
 /// A provider's account of its model. Tokens are given by their names in the vocabulary.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -37,16 +29,4 @@ pub enum TurnEnd {
     Included,
     /// The reply is only read, and its end is scored.
     Alone,
-}
-
-impl TurnEnd {
-    /// What a job asks for. Without the setting, the end is not scored.
-    pub fn of(job: &Job) -> Option<Self> {
-        Self::deserialize(job.settings.get(TURN_END)?).ok()
-    }
-}
-
-/// The chats that a job wants rendered, if it asks for traits.
-pub fn chats(job: &Job) -> Option<Vec<Vec<Message>>> {
-    Vec::deserialize(job.settings.get(SETTING)?).ok()
 }

@@ -2,10 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-/// If a checked job has this setting, a provider may give its plan the same one, with a [`Workload`].
-/// No result depends on it.
-pub const SETTING: &str = "workload";
-
 /// The size of a job and its model. Fields may be added, so build it from its default.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

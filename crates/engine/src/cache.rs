@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use pairproof_abi::Mode;
-use pairproof_abi::divergence::{self, Role};
+use pairproof_abi::divergence::Role;
 use pairproof_canon::environment::{base_folder, or_variable};
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Context, Result, ensure, files, json};
@@ -128,9 +128,10 @@ pub fn prune_cache(folder: &CacheFolder, prune: &Prune) -> Result<Journals> {
 
 fn describe(StoredJournal { id, about, records, bytes, used, .. }: StoredJournal) -> Journal {
     let description = about.as_ref().map_or("damaged".to_owned(), |(model, key)| {
-        let measured = match (json::convert(&key.settings.get(divergence::SETTING)), &key.mode) {
-            (Ok(Role::Sketch), _) => "sketches",
-            (Ok(_), _) => "divergences",
+        let roles: pairproof_abi::Roles = json::convert(&key.settings).unwrap_or_default();
+        let measured = match (roles.divergence, &key.mode) {
+            (Some(Role::Sketch), _) => "sketches",
+            (Some(_), _) => "divergences",
             (_, Mode::Likelihood) => "likelihoods",
             _ => "answers",
         };

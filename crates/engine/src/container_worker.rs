@@ -80,7 +80,7 @@ fn complete(mut wanted: abi::Job, artifact: abi::Artifact, job: &Job) -> abi::Jo
     let mounted = std::fs::read_dir(job::SUPPORT).into_iter().flatten().flatten();
     let support =
         mounted.map(|it| (it.file_name().to_string_lossy().into_owned(), it.path())).collect();
-    wanted.settings.insert("device".to_owned(), job.device.clone().into());
+    wanted.settings.device = Some(job.device.clone());
     abi::Job { artifact: abi::Artifact { support, ..artifact }, ..wanted }
 }
 
@@ -93,13 +93,13 @@ fn inspect(worker: &mut Worker<'_>, executable: &Executable, job: &abi::Job) -> 
     let backend =
         backend.unwrap_or(abi::Backend { name: name.clone(), version, ..Default::default() });
     let backend = backend_of(backend, executable).within("the provider's backend")?;
-    let kind = job.settings["device"].as_str().unwrap_or_default();
+    let kind = job.settings.device.as_deref().unwrap_or_default();
     let device =
         device_of(kind, plan.device.unwrap_or_default()).within("the provider's device")?;
     Ok(Inspection {
         provider: name,
         tokenizer: BareDigest(tokenizer),
-        settings: identity.settings.into_iter().chain(plan.settings).map(scalar).collect(),
+        settings: identity.settings.into_iter().chain(plan.settings.recorded).map(scalar).collect(),
         warnings: plan.warnings,
         tokens: plan.tokens,
         facts,

@@ -103,7 +103,7 @@ impl<'a> Driver<'a> {
             repeats: measure.repeats(),
             may_stop_early: self.ends.len() > 1,
             mode: measure.mode(),
-            settings: measure.settings(false),
+            roles: measure.roles(false),
             records: members
                 .clone()
                 .flat_map(|at| measure.asks(&self.questions[at], None))
@@ -142,7 +142,7 @@ impl<'a> Driver<'a> {
         for ((ask, measure), answers) in asks.iter_mut().zip(&self.measures).zip(before) {
             if measure.leader().is_some() {
                 let questions = round.clone().map(|at| &self.questions[at]).zip(answers);
-                ask.settings = measure.settings(true);
+                ask.roles = measure.roles(true);
                 ask.records = questions.flat_map(|(it, led)| measure.asks(it, Some(led))).collect();
             }
         }

@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use pairproof_abi::{ADD_BOS, PRECISION, Settings};
+use pairproof_abi::{JobOptions, Layout, Precision};
 use pairproof_canon::{Context, ErrorKind, Event, Observer, Result, ensure, files, json, own_keys};
 use pairproof_evidence::native::SideRequest;
 use pairproof_evidence::{Side, Sides};
@@ -15,24 +15,6 @@ use pairproof_runner::{
 use crate::folder::{JOBS, RunFolder};
 use crate::template::TemplateOptions;
 use crate::worker::{WorkerSetup, WorkerTerms};
-
-/// The type of the inputs of a model's matrix products. All else is computed in f32.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Precision {
-    /// 32-bit floats.
-    F32,
-    /// 16-bit floats with the range of f32.
-    Bf16,
-}
-
-impl Precision {
-    fn name(self) -> &'static str {
-        match self {
-            Self::F32 => "f32",
-            Self::Bf16 => "bf16",
-        }
-    }
-}
 
 /// A `pairproof` binary that has the provider `builtin`.
 #[derive(Clone, Debug)]
@@ -136,14 +118,17 @@ impl<'a> Launcher<'a> {
             };
             let other = models[side.other()];
             let pinned = host.pins[side].as_ref().map(|it| json::convert(&it.runtime.settings));
-            let mut settings: Settings = pinned.transpose()?.unwrap_or_default();
             let device = host.devices[side];
-            settings.insert("device".to_owned(), device.kind().into());
-            host.template_options.add_to(&mut settings);
-            settings.extend(host.add_bos.map(|it| (ADD_BOS.to_owned(), it.into())));
             let is_folder = !is_gguf && model.artifact.format != "tensorrt_llm_engine";
-            let precision = host.precision.filter(|_| is_folder);
-            settings.extend(precision.map(|it| (PRECISION.to_owned(), it.name().into())));
+            let settings = JobOptions {
+                device: Some(device.kind().to_owned()),
+                precision: host.precision.filter(|_| is_folder),
+                layout: Layout {
+                    template_options: host.template_options.0.clone(),
+                    add_bos: host.add_bos,
+                },
+                ..pinned.transpose()?.unwrap_or_default()
+            };
             let terms = WorkerTerms {
                 side,
                 resources: Resources { threads: host.threads, device, patience: host.patience },

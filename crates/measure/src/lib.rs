@@ -29,7 +29,7 @@ mod template;
 mod worker;
 
 pub use self::cluster::{RanShard, ShardOptions, SlurmOptions, run_shard};
-pub use self::launch::{EmbeddedProvider, HostSettings, Launcher, Precision};
+pub use self::launch::{EmbeddedProvider, HostSettings, Launcher};
 pub use self::purpose::Purpose;
 pub use self::server::ServerOptions;
 pub use self::session::provider_doubts;

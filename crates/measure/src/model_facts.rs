@@ -1,13 +1,11 @@
 //! Finding out what a model is like apart from its scores, on the host or in a container.
 
-use pairproof_abi::traits::{self, TURN_END, Traits, TurnEnd};
+use pairproof_abi::traits::TurnEnd;
 use pairproof_abi::{
-    ADD_BOS, Description, Job, Message, Mode, Outcome, Plan, Prompt, Record, Settings,
-    TEMPLATE_OPTIONS,
+    Description, Job, JobOptions, Message, Mode, Outcome, Plan, Prompt, Record, Roles, Settings,
 };
 use pairproof_evidence::differences::ModelFacts;
 use pairproof_runner::Model;
-use serde_json::json;
 
 use crate::sampling_defaults;
 
@@ -32,14 +30,13 @@ const SHORTEST_CONTEXT: u64 = 512;
 pub fn ask_for_traits(job: &mut Job) {
     let chats =
         CHATS.map(|turns| Vec::from_iter(turns.iter().map(|(role, text)| message(role, text))));
-    job.settings.insert(traits::SETTING.to_owned(), json!(chats));
+    job.settings.traits = Some(chats.into());
 }
 
 /// Takes a model's facts from its `identity` settings and from the plan of a job that asked for traits.
 pub fn take_from(plan: &mut Plan, identity: &Settings) -> ModelFacts {
-    let told = plan.settings.remove(traits::SETTING);
     ModelFacts {
-        traits: told.and_then(|it| serde_json::from_value::<Traits>(it).ok()),
+        traits: plan.settings.findings.traits.take(),
         context_length: identity.get("context_length").and_then(serde_json::Value::as_u64),
         ..ModelFacts::default()
     }
@@ -53,7 +50,7 @@ pub fn with_files(facts: ModelFacts, model: &Model) -> ModelFacts {
 /// For a chat model, the job that scores how readily it ends its turn, with the model and settings of `like`.
 pub fn ending_job(facts: &ModelFacts, provider: &Description, like: &Job) -> Option<Job> {
     facts.traits.as_ref()?.turn_end.as_ref()?;
-    let allowed = like.settings.get("context_length").and_then(serde_json::Value::as_u64);
+    let allowed = like.settings.context_length.map(|it| it as u64);
     let has_room = facts.context_length.into_iter().chain(allowed).all(|it| it >= SHORTEST_CONTEXT);
     let record = |(number, (question, reply)): (usize, &(&str, &str))| Record {
         id: format!("ending-{number}"),
@@ -61,10 +58,13 @@ pub fn ending_job(facts: &ModelFacts, provider: &Description, like: &Job) -> Opt
         target: Some((*reply).to_owned()),
         image: None,
     };
-    let mut settings = like.settings.clone();
-    // A template's options may leave the model in mid-thought, where no reply is complete.
-    settings.retain(|name, _| ![TEMPLATE_OPTIONS, ADD_BOS, traits::SETTING].contains(&&**name));
-    settings.insert(TURN_END.to_owned(), json!(TurnEnd::Alone));
+    let settings = JobOptions {
+        // A template's options may leave the model in mid-thought, where no reply is complete.
+        layout: Default::default(),
+        roles: Roles { turn_end: Some(TurnEnd::Alone), ..Roles::default() },
+        traits: None,
+        ..like.settings.clone()
+    };
     (has_room && !provider.generation_only && !provider.images).then(|| Job {
         artifact: like.artifact.clone(),
         mode: Mode::Likelihood,

@@ -98,8 +98,9 @@ impl<'t> Captured<'t> {
 /// The task's policy, bound to the sides' tokenizers. Fails if the sides cannot be compared.
 fn policy(task: &Task, described: Sides<&SideDescription>) -> Result<Policy> {
     let has_same_tokens = described.baseline.tokens == described.subject.tokens;
+    let applied = Sides::try_new(|side| json::convert(&described[side].settings))?;
     for measure in &task.measures {
-        measure.check_sides(described.map(|it| &it.settings), has_same_tokens)?;
+        measure.check_sides(&applied, has_same_tokens)?;
     }
     task.bound_policy(described.map(|it| it.tokenizer))
 }

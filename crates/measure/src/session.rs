@@ -1,6 +1,6 @@
 //! A session, which answers for one side, and the types of its asks and answers.
 
-use pairproof_abi::{self as abi, Backend, Mode, Settings};
+use pairproof_abi::{self as abi, Backend, Mode, Roles};
 use pairproof_canon::json::Map;
 use pairproof_canon::{BareDigest, Digest, Result};
 use pairproof_evidence::Side;
@@ -42,8 +42,8 @@ pub(crate) type Asks = Vec<Ask>;
 pub(crate) struct Ask {
     pub(crate) mode: Mode,
     pub(crate) records: Vec<abi::Record>,
-    #[serde(skip_serializing_if = "Settings::is_empty")]
-    pub(crate) settings: Settings,
+    #[serde(rename = "settings", skip_serializing_if = "abi::is_default")]
+    pub(crate) roles: Roles,
     /// The task's name in progress messages, if there are several tasks.
     #[serde(skip)]
     pub(crate) task: Option<String>,

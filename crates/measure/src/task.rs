@@ -1,6 +1,6 @@
 //! What both models will be asked: the cases, the measures and the shared settings.
 
-use pairproof_abi::{Image, Prompt};
+use pairproof_abi::{Image, Prompt, is_default};
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::text::{counted, grouped, quoted};
 use pairproof_canon::{Context, Digest, Result};
@@ -147,10 +147,6 @@ impl Task {
         };
         self.policy.unbound.clone().bind(Some(binding)).within(&self.policy.origin)
     }
-}
-
-fn is_default(facts: &ComparisonFacts) -> bool {
-    *facts == ComparisonFacts::default()
 }
 
 /// The digest by which a policy pins these questions.

@@ -1,6 +1,5 @@
 //! Variables for the models' chat templates.
 
-use pairproof_abi::{Plan, Settings, TEMPLATE_OPTIONS};
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Result, ensure};
 use serde_json::Value;
@@ -55,21 +54,6 @@ impl TemplateOptions {
             );
         }
         Ok(Self(options))
-    }
-
-    pub(crate) fn add_to(&self, settings: &mut Settings) {
-        settings.extend(
-            (!self.0.is_empty()).then(|| (TEMPLATE_OPTIONS.to_owned(), self.0.clone().into())),
-        );
-    }
-
-    /// Fails unless the provider confirms the template options, since a provider may silently ignore them.
-    pub(crate) fn check_applied(settings: &Settings, plan: &Plan) -> Result<()> {
-        ensure!(
-            settings.get(TEMPLATE_OPTIONS).is_none_or(|given| plan.settings.get(TEMPLATE_OPTIONS) == Some(given)),
-            "its provider does not pass `--template-option` to the chat template"; hint: "update it, or choose another"
-        );
-        Ok(())
     }
 }
 

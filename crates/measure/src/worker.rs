@@ -1,10 +1,7 @@
 //! A side that a worker on this machine scores.
 
-use pairproof_abi::workload::{self, Workload};
-use pairproof_abi::{
-    ADD_BOS, COMPUTE_DTYPE, FIRST_PROMPT, Identity, Job, Mode, OFFLOADED, PRECISION, PROMPT_TOKENS,
-    Prompt, Settings,
-};
+use pairproof_abi::workload::Workload;
+use pairproof_abi::{Applied, Identity, Job, JobOptions, Mode, Prompt, Settings};
 use pairproof_canon::{BareDigest, Context, Digest, Event, Observer, Result, Unit, ensure, json};
 use pairproof_evidence::Side;
 use pairproof_evidence::captured::Isolation;
@@ -20,7 +17,6 @@ use crate::memory::Footprint;
 use crate::model_facts;
 use crate::session::{Ask, Asks, Session, SideDescription, TaskAnswers, provider_doubts};
 use crate::store::{self, Computer};
-use crate::template::TemplateOptions;
 
 /// How a side's worker is run, on whichever machine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,7 +39,7 @@ pub(crate) struct WorkerSetup<'a> {
     pub(crate) executable: Executable,
     pub(crate) model: &'a Model,
     /// What the provider is told with every job.
-    pub(crate) settings: Settings,
+    pub(crate) settings: JobOptions,
     pub(crate) observer: &'a dyn Observer,
 }
 
@@ -99,7 +95,7 @@ impl<'a> WorkerSetup<'a> {
             artifact: self.model.artifact.clone(),
             mode: ask.mode.clone(),
             records: ask.records.clone(),
-            settings: self.settings.clone().into_iter().chain(ask.settings.clone()).collect(),
+            settings: JobOptions { roles: ask.roles, ..self.settings.clone() },
         }
     }
 
@@ -260,43 +256,24 @@ impl CheckedTask {
                 .records
                 .iter()
                 .any(|it| it.image.is_some() || matches!(it.prompt, Prompt::Chat(_)));
-            job.settings.extend(is_templated.then(|| (FIRST_PROMPT.to_owned(), true.into())));
-            let is_text = job.records.iter().all(|it| it.image.is_none());
-            job.settings.extend(is_text.then(|| (PROMPT_TOKENS.to_owned(), true.into())));
-            job.settings.insert(workload::SETTING.to_owned(), true.into());
+            job.settings.first_prompt = is_templated;
+            job.settings.prompt_tokens = job.records.iter().all(|it| it.image.is_none());
+            job.settings.workload = true;
             model_facts::ask_for_traits(&mut job);
             let mut accepted = worker.check(&job)?;
             facts = Some(model_facts::take_from(&mut accepted, &identity.settings));
-            let workload = accepted.settings.remove(workload::SETTING);
-            let workload = workload.and_then(|it| serde_json::from_value(it).ok());
-            workloads.insert(0, workload.unwrap_or_default());
-            ensure!(
-                accepted.settings.get(ADD_BOS) == job.settings.get(ADD_BOS) || !job.settings.contains_key(ADD_BOS),
-                "its provider does not apply `--bos`"; hint: "update it, or choose another"
-            );
-            let computes_in =
-                accepted.settings.get(COMPUTE_DTYPE).or(identity.settings.get(COMPUTE_DTYPE));
-            ensure!(
-                job.settings.get(PRECISION).is_none_or(|asked| Some(asked) == computes_in),
-                "its provider `{}` does not compute in this `--precision`", provider.name;
-                hint: "pass `--provider hf_transformers`, or leave it out"
-            );
-            let counts = accepted.settings.remove(PROMPT_TOKENS);
-            prompt_tokens =
-                counts.and_then(|it| serde_json::from_value(it).ok()).unwrap_or_default();
-            first_prompt =
-                accepted.settings.remove(FIRST_PROMPT).and_then(|it| Some(it.as_str()?.to_owned()));
-            if is_templated {
-                TemplateOptions::check_applied(&job.settings, &accepted)?;
-            }
+            let found = accepted.settings.findings;
+            workloads.insert(0, found.workload.unwrap_or_default());
+            (first_prompt, prompt_tokens) = (found.first_prompt, found.prompt_tokens);
             let mut own = identity.settings.clone();
-            own.extend(accepted.settings.clone());
+            own.extend(accepted.settings.recorded.clone());
+            check_applied(&job.settings, &json::convert(&own)?, &provider.name)?;
             own.retain(|name, _| !NOT_IN_KEY.contains(&&**name));
             // The key includes the GPU, since other kernels and types change more than the last digits.
             let gpu = accepted.device.as_ref().filter(|_| terms.resources.device != Device::Cpu);
             own.extend(gpu.map(|gpu| ("gpu".to_owned(), gpu.name.clone().into())));
             settings.insert(0, own);
-            reported.extend(accepted.settings);
+            reported.extend(accepted.settings.recorded);
             reported.extend(accepted.device.map(|it| ("hardware".to_owned(), it.name.into())));
             accepted.warnings.retain(|warning| !warnings.contains(warning));
             warnings.extend(accepted.warnings);
@@ -372,8 +349,8 @@ impl CheckedTask {
 
     /// Marks a job as offloaded if the check found it so, since a restarted worker has made no plan.
     fn placed(&self, mut job: Job) -> Job {
-        let is_offloaded = self.described.settings.get(OFFLOADED).is_some();
-        job.settings.extend(is_offloaded.then(|| (OFFLOADED.to_owned(), true.into())));
+        job.settings.offloaded =
+            json::convert(&self.described.settings).is_ok_and(|it: Applied| it.offloaded);
         job
     }
 
@@ -390,4 +367,24 @@ impl CheckedTask {
         let key = || computer.key(&self.described.provider, terms.resources.device, model, job);
         Tally::resume(job, &terms.store, model, key)
     }
+}
+
+/// Fails unless the provider confirms what it was told, since it may pass over a setting that it does not know.
+fn check_applied(asked: &JobOptions, applied: &Applied, provider: &str) -> Result<()> {
+    ensure!(
+        asked.layout.add_bos.is_none_or(|it| Some(it) == applied.layout.add_bos),
+        "its provider does not apply `--bos`"; hint: "update it, or choose another"
+    );
+    ensure!(
+        asked.precision.is_none_or(|it| Some(serde_json::json!(it)) == applied.compute_dtype),
+        "its provider `{provider}` does not compute in this `--precision`";
+        hint: "pass `--provider hf_transformers`, or leave it out"
+    );
+    // Only a job with a templated prompt asks for the first one.
+    let options = &asked.layout.template_options;
+    ensure!(
+        !asked.first_prompt || options.is_empty() || *options == applied.layout.template_options,
+        "its provider does not pass `--template-option` to the chat template"; hint: "update it, or choose another"
+    );
+    Ok(())
 }

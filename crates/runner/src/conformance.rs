@@ -101,7 +101,7 @@ impl Trial<'_, '_> {
         Job {
             artifact: self.specimen.artifact.clone(),
             records: records.iter().map(record).collect(),
-            settings: [("device".to_owned(), self.specimen.device.kind().into())].into(),
+            settings: pairproof_abi::JobOptions { device: Some(self.specimen.device.kind().into()), ..Default::default() },
             mode,
         }
     }
@@ -170,13 +170,13 @@ fn missing_model(trial: &mut Trial<'_, '_>) -> Result<()> {
 
 fn unknown_device(trial: &mut Trial<'_, '_>) -> Result<()> {
     let mut job = trial.generation(1, &[]);
-    job.settings.insert("device".to_owned(), "abacus".into());
+    job.settings.device = Some("abacus".into());
     trial.refuse_job(&job).map(drop)
 }
 
 fn too_long(trial: &mut Trial<'_, '_>) -> Result<()> {
     let mut job = trial.generation(1, &[]);
-    job.settings.insert("context_length".to_owned(), 2.into());
+    job.settings.context_length = Some(2);
     let message = trial.refuse_job(&job)?;
     ensure!(message.contains(RECORDS[0].0), "{} does not name the record", quoted(&message));
     Ok(())

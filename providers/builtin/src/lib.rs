@@ -92,10 +92,10 @@ impl pairproof_abi::Provider for Builtin {
 /// The model's configuration, within what the job's settings allow.
 fn configure(job: &Job) -> Result<Config> {
     let mut config = Config::read(Snapshot(&job.artifact))?;
-    if let Some(device) = job.settings.get("device").filter(|device| *device != "cpu") {
-        refuse!("the provider `builtin` runs on the CPU, not on {device}");
+    if let Some(device) = job.settings.device.as_ref().filter(|device| *device != "cpu") {
+        refuse!("the provider `builtin` runs on the CPU, not on {device:?}");
     }
     config.context_length =
-        config.context_length.min(size(job, "context_length")?.unwrap_or(usize::MAX));
+        config.context_length.min(job.settings.context_length.unwrap_or(usize::MAX));
     Ok(config)
 }

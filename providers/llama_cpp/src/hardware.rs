@@ -13,7 +13,7 @@ pub(crate) struct Hardware {
 
 impl Hardware {
     pub(crate) fn of(job: &Job) -> Result<Self> {
-        let wanted = job.settings.get("device").and_then(|it| it.as_str()).unwrap_or("cpu");
+        let wanted = job.settings.device.as_deref().unwrap_or("cpu");
         let mut devices = list_llama_ggml_backend_devices();
         devices.retain(|device| kind(device) == wanted);
         let Some(first) = devices.first() else {

@@ -15,7 +15,7 @@ use llama_cpp_2::{llama_backend::LlamaBackend, model::LlamaModel};
 use pairproof_abi::{
     ABI, Artifact, Backend, Capabilities, Description, Identity, Job, Plan, Provider,
 };
-use pairproof_scoring::{Codec, Kept, Report, Result, size};
+use pairproof_scoring::{Codec, Kept, Report, Result};
 use serde_json::json;
 
 use crate::{hardware::Hardware, header::Header, lanes::Lanes, tuning::Tuning, weights::Factors};
@@ -85,7 +85,7 @@ impl Provider for LlamaCpp {
         let (hardware, (header, codec)) = (Hardware::of(job)?, self.open(job)?);
         weights::check(&self.backend, &header)?;
         let mut plan = codec.encode(job)?.into_plan(job, || Ok(header.workload()))?;
-        plan.settings.extend(Tuning::of(job, codec.context_length, &hardware)?.settings());
+        plan.settings.recorded.extend(Tuning::of(job, codec.context_length, &hardware)?.settings());
         plan.device = Some(hardware.device);
         Ok(plan)
     }
@@ -131,7 +131,7 @@ impl LlamaCpp {
     /// The job's headers and its tokenizer, without the weights.
     fn open(&self, job: &Job) -> Result<(Header, Codec)> {
         let header = Header::read(&job.artifact)?;
-        let allowed = size(job, "context_length")?.unwrap_or(usize::MAX);
+        let allowed = job.settings.context_length.unwrap_or(usize::MAX);
         let codec =
             vocabulary::codec(&self.backend, &header.path, header.context_length.min(allowed))?;
         Ok((header, codec))

@@ -129,5 +129,5 @@ def forward(
             use_cache=False,
         ).logits
     if not attention.calls or logits.shape[1] != len(kept):
-        raise NotImplementedError("the model passes over its attention interface or its head")
+        raise RuntimeError("the model passes over its attention interface or its head")
     return logits[0, : len(wanted)]

@@ -55,17 +55,13 @@ def forward(model: Any, rows: list[list[int]], wanted: int) -> Any:
 
 def predictions(model: Any, budget: Budget, records: list[Encoded]) -> Iterator[Predictions]:
     """The logits at every position of each target. Choices of one token share their row."""
-
-    def fed(record: Encoded) -> list[int]:
-        return record.prompt + record.target[:-1]
-
     readers = defaultdict(list)
     for record in records:
-        readers[tuple(fed(record))].append(record)
+        readers[tuple(record.fed)].append(record)
     distinct = [own[0] for own in readers.values()]
     most = 1 if is_solitary(model) else budget.rows
-    for batch in batches(distinct, lambda it: len(fed(it)), most, budget.scored, padded=True):
-        rows = [fed(record) for record in batch]
+    for batch in batches(distinct, lambda it: len(it.fed), most, budget.scored, padded=True):
+        rows = [record.fed for record in batch]
         owned = [(at, it) for at, row in enumerate(rows) for it in readers[tuple(row)]]
         first = min(len(it.prompt) for _, it in owned) - 1
         logits = forward(model, rows, len(rows[0]) - first)
@@ -93,9 +89,7 @@ def generations(
                 gap + [1] * len(it.prompt) for gap, it in zip(gaps, batch, strict=True)
             ],
         }
-        tensors = {
-            key: torch.tensor(rows, device=input_device(model)) for key, rows in inputs.items()
-        }
+        tensors = {key: upload(np.array(rows), input_device(model)) for key, rows in inputs.items()}
         answers = [codec.answer(record) for record in batch]
         generate(model, tensors, answers, report)
         yield list(zip(batch, answers, strict=True))

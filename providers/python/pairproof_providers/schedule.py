@@ -36,8 +36,7 @@ class Schedule:
     """The passes over some records, each of which may grow by `growth` generated tokens."""
 
     def __init__(self, records: list[Encoded], growth: int, budget: Budget) -> None:
-        # A target's last token is only predicted, never fed.
-        fed = (array("i", it.prompt + it.target[:-1]) for it in records)
+        fed = (array("i", it.fed) for it in records)
         #: The records that have not started, the next one last.
         self.waiting = sorted(zip(fed, records, strict=True), key=lambda it: it[0].tobytes())[::-1]
         self.active: list[Sequence] = []

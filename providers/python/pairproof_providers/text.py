@@ -97,6 +97,11 @@ class Encoded:
     #: If it follows another model, what that predicted.
     led: Any = None
 
+    @property
+    def fed(self) -> list[int]:
+        """The tokens that go through the model. A target's last token is only predicted."""
+        return self.prompt + self.target[:-1]
+
 
 @dataclass
 class Codec:

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use pairproof_abi::divergence::Role;
-use pairproof_abi::workload::{self, Workload};
+use pairproof_abi::workload::Workload;
 use pairproof_abi::{Job, Mode, Plan};
 
 use crate::record::EncodedRecord;
@@ -41,7 +41,7 @@ impl Encoded<'_> {
     /// The plan, with the job's size if the host asks for it. `model` gives the workload except its tokens.
     pub fn into_plan(self, job: &Job, model: impl FnOnce() -> Result<Workload>) -> Result<Plan> {
         let mut plan = self.plan;
-        if job.settings.contains_key(workload::SETTING) {
+        if job.settings.workload {
             let mut sequences = Vec::from_iter(self.records.iter().map(|it| &it.tokens[..]));
             sequences.sort_unstable();
             let (mut workload, mut previous) = (model()?, &[][..]);
@@ -50,7 +50,7 @@ impl Encoded<'_> {
                 workload.tokens += (tokens.len() - shared.count()) as u64;
                 previous = tokens;
             }
-            plan.settings.insert(workload::SETTING.to_owned(), serde_json::to_value(workload)?);
+            plan.settings.findings.workload = Some(workload);
         }
         Ok(plan)
     }

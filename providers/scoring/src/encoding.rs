@@ -2,12 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use pairproof_abi::divergence::{self, Role, Sketch};
-use pairproof_abi::traits::{self, TURN_END, Traits, TurnEnd};
-use pairproof_abi::{
-    ADD_BOS, FIRST_PROMPT, Job, Mode, PROMPT_TOKENS, Plan, Prompt, Record, TEMPLATE_OPTIONS,
-    agreement,
-};
+use pairproof_abi::divergence::{Role, Sketch};
+use pairproof_abi::traits::{Traits, TurnEnd};
+use pairproof_abi::{Applied, Job, Mode, Plan, Prompt, Record, agreement};
 use rayon::prelude::*;
 use serde_json::json;
 
@@ -34,10 +31,9 @@ struct Layout {
 impl Codec {
     /// Tokenizes a job. Refuses, by name, a record that could not be scored.
     pub fn encode<'a>(&'a self, job: &'a Job) -> Result<Encoded<'a>> {
-        let options = job.settings.get(TEMPLATE_OPTIONS).and_then(|it| it.as_object().cloned());
-        let add_bos = job.settings.get(ADD_BOS).and_then(|it| it.as_bool());
-        let options = options.unwrap_or_default();
-        let ending = TurnEnd::of(job).map(|how| self.ending(&options).map(|tokens| (how, tokens)));
+        let pairproof_abi::Layout { template_options: options, add_bos } = job.settings.layout.clone();
+        let roles = job.settings.roles;
+        let ending = roles.turn_end.map(|how| self.ending(&options).map(|tokens| (how, tokens)));
         let layout = Layout {
             ending: ending.transpose()?,
             options,
@@ -45,7 +41,7 @@ impl Codec {
             dialect: Dialect::of(&*self.tokenizer),
         };
         let options = &layout.options;
-        let role = Role::of(job).map(|role| (role, self.known_tokens()));
+        let role = roles.divergence.map(|role| (role, self.known_tokens()));
         let encode = |record: &'a Record| {
             let encoded = match &role {
                 Some((Role::Follow, known)) => self.follow(record, known.size, layout.dialect),
@@ -60,7 +56,7 @@ impl Codec {
 
         let tokens = records.iter().map(|it| format!("{:016x}", it.fingerprint())).collect();
         let mut plan = Plan { tokens, ..Plan::default() };
-        let mut set = |key: &str, value| plan.settings.insert(key.to_owned(), value);
+        let mut set = |key: &str, value| plan.settings.recorded.insert(key.to_owned(), value);
         let bos = match records.first().filter(|_| is_chat) {
             Some(first) => self.bos().filter(|bos| first.tokens[0] == *bos).into_iter().collect(),
             None => layout.prefix.clone(),
@@ -68,33 +64,28 @@ impl Codec {
         let bos: String = bos.into_iter().filter_map(|token| self.tokenizer.name(token)).collect();
         set("bos", json!(Some(bos).filter(|bos| !bos.is_empty())));
         set("chat_template", json!(self.chat.digest().filter(|_| is_chat)));
-        if let Some(add_bos) = add_bos {
-            set(ADD_BOS, json!(add_bos));
-        }
-        if let Some((how, _)) = &layout.ending {
-            set(TURN_END, json!(how));
-        }
-        if let Some(chats) = traits::chats(job) {
-            let altered_targets = records.iter().filter(|record| record.altered).count();
-            set(
-                traits::SETTING,
-                json!(Traits { altered_targets, ..self.traits(&chats, options)? }),
-            );
-        }
-        if let Some((_, known)) = &role {
-            set(divergence::VOCABULARY, json!(known));
-        }
         let mut end_tokens = BTreeSet::new();
         if let Mode::Generation { stop, .. } = &job.mode {
             end_tokens = self.end_tokens(is_chat, stop);
             set("end_tokens", json!(end_tokens));
         }
-        if job.settings.contains_key(PROMPT_TOKENS) {
-            set(PROMPT_TOKENS, records.iter().map(|record| record.prompt_length).collect());
+        let part = roles.agreement.filter(|_| job.mode != Mode::Likelihood);
+        let template_options = if is_chat { options.clone() } else { Options::new() };
+        let applied = Applied {
+            layout: pairproof_abi::Layout { template_options, add_bos },
+            turn_end: roles.turn_end,
+            vocabulary: role.as_ref().map(|(_, known)| known.clone()),
+            reads_answers: part.is_some(),
+            ..Applied::default()
+        };
+        plan.settings.recorded.append(&mut serde_json::from_value(json!(applied))?);
+        let findings = &mut plan.settings.findings;
+        if let Some(chats) = &job.settings.traits {
+            let altered_targets = records.iter().filter(|record| record.altered).count();
+            findings.traits = Some(Traits { altered_targets, ..self.traits(chats, options)? });
         }
-        let part = agreement::Role::of(job).filter(|_| job.mode != Mode::Likelihood);
-        if part.is_some() {
-            set(agreement::CAN_READ, json!(true));
+        if job.settings.prompt_tokens {
+            findings.prompt_tokens = records.iter().map(|it| it.prompt_length as u64).collect();
         }
         let is_reading = part == Some(agreement::Role::Read);
         if is_reading {
@@ -104,12 +95,11 @@ impl Codec {
             }
         }
         if let Some(Record { prompt: Prompt::Chat(messages), .. }) = job.records.first()
-            && job.settings.contains_key(FIRST_PROMPT)
+            && job.settings.first_prompt
         {
-            set(FIRST_PROMPT, json!(self.chat.render(messages, options)?));
+            findings.first_prompt = Some(self.chat.render(messages, options)?);
         }
-        if is_chat && !options.is_empty() {
-            set(TEMPLATE_OPTIONS, json!(options));
+        if is_chat {
             let unknown = options.keys().filter(|name| !self.chat.mentions(name));
             plan.warnings.extend(unknown.map(|name| {
                 format!(

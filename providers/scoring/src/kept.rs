@@ -2,12 +2,12 @@
 
 use std::fmt;
 
-use pairproof_abi::{Artifact, Capabilities, Job, Settings, divergence};
+use pairproof_abi::{Artifact, Capabilities, Job, JobOptions};
 
 use crate::Result;
 
 /// The last model that was loaded, with what it was loaded from.
-pub struct Kept<M>(Option<(Artifact, Settings, M)>);
+pub struct Kept<M>(Option<(Artifact, (JobOptions, usize), M)>);
 
 impl<M> Kept<M> {
     /// The job's model. Loads the model unless the last job had the same files and settings.
@@ -22,9 +22,8 @@ impl<M> Kept<M> {
         variant: usize,
         load: impl FnOnce() -> Result<M>,
     ) -> Result<&M> {
-        let mut settings = job.settings.clone();
-        settings.insert("variant".to_owned(), variant.into());
-        settings.remove(divergence::SETTING);
+        let (roles, layout) = Default::default();
+        let settings = (JobOptions { roles, layout, ..job.settings.clone() }, variant);
         // Any other model is freed first, since two may not fit in memory.
         let kept = self.0.take().filter(|kept| kept.0 == job.artifact && kept.1 == settings);
         let kept = match kept {
@@ -65,7 +64,7 @@ mod tests {
             artifact: Artifact { folder: folder.into(), ..Artifact::default() },
             mode: Mode::Likelihood,
             records: Vec::new(),
-            settings: [("device".to_owned(), device.into())].into(),
+            settings: JobOptions { device: Some(device.to_owned()), ..JobOptions::default() },
         }
     }
 

@@ -32,9 +32,9 @@ pub use tokenizer::Tokenizer;
 /// The result of a provider's work.
 pub type Result<T> = std::result::Result<T, Failure>;
 
-/// The job's setting of this name, which must be a positive integer if it is there.
+/// The provider's own setting of this name, which must be a positive integer if it is there.
 pub fn size(job: &Job, setting: &str) -> Result<Option<usize>> {
-    let Some(value) = job.settings.get(setting) else { return Ok(None) };
+    let Some(value) = job.settings.own.get(setting) else { return Ok(None) };
     match value.as_u64().and_then(|size| size.try_into().ok()) {
         Some(size @ 1..) => Ok(Some(size)),
         _ => refuse!("the setting `{setting}` is {value}, not a positive integer"),

@@ -5,11 +5,12 @@ use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use pairproof_abi::Precision;
 use pairproof_evidence::Sides;
 use pairproof_evidence::captured::{Direction, FULL_DRAW_BUDGET, OnError};
 use pairproof_evidence::differences::DifferenceKind;
 use pairproof_evidence::metrics::Descriptor;
-use pairproof_measure::{EmbeddedProvider, Precision, ServerOptions, name_and_value};
+use pairproof_measure::{EmbeddedProvider, ServerOptions, name_and_value};
 
 use crate::flags::values::{ForMetric, direction, margin, one_of, scale};
 use crate::flags::{ContainerFlags, HostFlags, LayoutFlags, LongRunFlags, ReportFlags};

@@ -105,13 +105,13 @@ fn run(
         done: Cell::new(0),
         written: Cell::new(Instant::now()),
     };
-    let settings = Default::default();
+    let settings = job.jobs.first().map(|it| it.settings.clone()).unwrap_or_default();
     let setup =
         WorkerSetup { terms: job.terms, executable, model: &model, settings, observer: &counter };
     let ask = |job: Job| Ask {
         mode: job.mode,
         records: job.records,
-        settings: job.settings,
+        roles: job.settings.roles,
         task: None,
         repeats: 1,
         may_stop_early: false,
@@ -131,7 +131,7 @@ fn run(
         let led = jobs.led_asks(index, &led).into_iter().flatten();
         for (ask, led) in tasks.iter_mut().flatten().zip(led) {
             ask.records = led.records;
-            ask.settings.extend(led.settings);
+            ask.roles = led.roles;
         }
     }
     let all: usize = tasks.iter().flatten().map(|ask| ask.records.len()).sum();

@@ -1,7 +1,7 @@
 //! How much of the subject's answer the baseline would have written too.
 
-use pairproof_abi::agreement::{CAN_READ, GivenAnswer, ReadToken, Role, SETTING};
-use pairproof_abi::{self as abi, Completion, Mode, Settings};
+use pairproof_abi::agreement::{GivenAnswer, ReadToken, Role};
+use pairproof_abi::{self as abi, Applied, Completion, Mode, Roles};
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::{Result, ensure, error};
 use pairproof_evidence::captured::Record;
@@ -34,14 +34,14 @@ impl Measure for Agreement {
         Some(Side::Subject)
     }
 
-    fn settings(&self, is_led: bool) -> Settings {
+    fn roles(&self, is_led: bool) -> Roles {
         let role = if is_led { Role::Read } else { Role::Write };
-        [(SETTING.to_owned(), serde_json::json!(role))].into()
+        Roles { agreement: Some(role), ..Roles::default() }
     }
 
-    fn check_sides(&self, settings: Sides<&Map>, _: bool) -> Result<()> {
+    fn check_sides(&self, applied: &Sides<Applied>, _: bool) -> Result<()> {
         ensure!(
-            settings.baseline.get(CAN_READ) == Some(&Value::Bool(true)),
+            applied.baseline.reads_answers,
             "the baseline's provider cannot read the subject's answers";
             hint: "use `builtin`, `llama_cpp` or `hf_transformers`, or another metric"
         );

@@ -1,7 +1,7 @@
 //! How far the subject's predictions are from the baseline's, on the baseline's tokens.
 
-use pairproof_abi::divergence::{Divergent, Role, SETTING, VOCABULARY, Vocabulary};
-use pairproof_abi::{self as abi, Mode, Settings};
+use pairproof_abi::divergence::{Divergent, Role};
+use pairproof_abi::{self as abi, Applied, Mode, Roles};
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::text::grouped;
 use pairproof_canon::{Result, bail, ensure, error};
@@ -54,11 +54,9 @@ impl Measure for Divergence {
         true
     }
 
-    fn settings(&self, is_led: bool) -> Settings {
+    fn roles(&self, is_led: bool) -> Roles {
         let role = if is_led { Role::Follow } else { Role::Sketch };
-        let mut settings = self.likelihood().settings(is_led);
-        settings.insert(SETTING.to_owned(), serde_json::json!(role));
-        settings
+        Roles { divergence: Some(role), ..self.likelihood().roles(is_led) }
     }
 
     fn asks(&self, question: &Question, leader: Option<&[Answer]>) -> Vec<abi::Record> {
@@ -71,14 +69,14 @@ impl Measure for Divergence {
         }
     }
 
-    fn check_sides(&self, settings: Sides<&Map>, has_same_tokens: bool) -> Result<()> {
+    fn check_sides(&self, applied: &Sides<Applied>, has_same_tokens: bool) -> Result<()> {
         ensure!(
             has_same_tokens || !self.has_likelihood,
             "the sides tokenize these records differently, and beside `kl` the subject's `nll` would not show that";
             hint: "compare `kl` and `nll` in separate runs"
         );
         let Sides { baseline, subject } = Sides::try_new(|side| {
-            json::convert::<Vocabulary>(&settings[side].get(VOCABULARY)).map_err(|_| {
+            applied[side].vocabulary.as_ref().ok_or_else(|| {
                 error!("the {side}'s provider cannot measure a divergence"; hint: "use `builtin`, `llama_cpp` or `hf_transformers`, or another metric")
             })
         })?;

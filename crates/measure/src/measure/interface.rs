@@ -1,6 +1,6 @@
 //! What every measure does.
 
-use pairproof_abi::{self as abi, Mode, Settings};
+use pairproof_abi::{self as abi, Applied, Mode, Roles};
 use pairproof_canon::json::Map;
 use pairproof_canon::{Digest, Result};
 use pairproof_evidence::captured::writing::RunOrigin;
@@ -24,13 +24,13 @@ pub trait Measure: Sync {
         false
     }
 
-    /// Further settings for the provider. `is_led` is true when the side is asked about the leader's answers.
-    fn settings(&self, _is_led: bool) -> Settings {
-        Settings::new()
+    /// The provider's part in this measure. `is_led` is true when the side is asked about the leader's answers.
+    fn roles(&self, _is_led: bool) -> Roles {
+        Roles::default()
     }
 
     /// Refuses sides that this measure cannot compare, judging by the settings and tokens that they report.
-    fn check_sides(&self, _settings: Sides<&Map>, _has_same_tokens: bool) -> Result<()> {
+    fn check_sides(&self, _applied: &Sides<Applied>, _has_same_tokens: bool) -> Result<()> {
         Ok(())
     }
 

@@ -1,8 +1,7 @@
 //! How likely a model finds the expected text.
 
-use pairproof_abi::traits::{TURN_END, TurnEnd};
-use pairproof_abi::{self as abi, Mode, Settings};
-use pairproof_canon::json::Map;
+use pairproof_abi::traits::TurnEnd;
+use pairproof_abi::{self as abi, Applied, Mode, Roles};
 use pairproof_canon::{Digest, Result, ensure, error};
 use pairproof_evidence::captured::{self, Record};
 use pairproof_evidence::{Side, Sides};
@@ -24,15 +23,13 @@ impl Measure for Likelihood {
         Mode::Likelihood
     }
 
-    fn settings(&self, _: bool) -> Settings {
-        Settings::from_iter(
-            self.ends_turn.then(|| (TURN_END.to_owned(), serde_json::json!(TurnEnd::Included))),
-        )
+    fn roles(&self, _: bool) -> Roles {
+        Roles { turn_end: self.ends_turn.then_some(TurnEnd::Included), ..Roles::default() }
     }
 
     /// Both sides or neither must score the turn's end: a side that left it out would have less to predict.
-    fn check_sides(&self, settings: Sides<&Map>, _: bool) -> Result<()> {
-        let applies = settings.map(|it| it.get(TURN_END).is_some());
+    fn check_sides(&self, applied: &Sides<Applied>, _: bool) -> Result<()> {
+        let applies = Sides::new(|side| applied[side].turn_end.is_some());
         let side = if applies.baseline { Side::Subject } else { Side::Baseline };
         ensure!(
             applies.baseline == applies.subject, "the {side}'s provider does not score the end of a turn, and the other one does";

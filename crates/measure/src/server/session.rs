@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use pairproof_abi::{Mode, Outcome, Prompt, Record, agreement};
+use pairproof_abi::{Mode, Outcome, Prompt, Record};
 use pairproof_canon::text::counted;
 use pairproof_canon::{Context, Digest, Observer, Result, bail, ensure, json};
 use pairproof_evidence::captured::{Failures, Isolation, Observed, ServerContext};
@@ -227,7 +227,7 @@ impl<'a> ServerSession<'a> {
         let requests = Vec::from_iter(all.map(request));
         let mut attempts =
             exchange.complete(&ask.activity(self.server.settings.side), &requests)?;
-        if ask.settings.contains_key(agreement::SETTING) {
+        if ask.roles.agreement.is_some() {
             for attempt in attempts
                 .iter_mut()
                 .filter(|it| it.as_ref().is_ok_and(|reply| reply.tool_calls.is_some()))

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use pairproof_abi::traits::{TURN_END, TurnEnd};
+use pairproof_abi::traits::TurnEnd;
 use pairproof_abi::{self as abi, Failure, Mode, Prompt, Settings};
 use pairproof_canon::{BareDigest, Context, Digest, Error, Result, bail, ensure, error, json};
 use pairproof_evidence::differences::ModelFacts;
@@ -149,10 +149,10 @@ pub fn provider_job(assignment: &Assignment, schedule: &Schedule) -> Result<abi:
         let target = (mode == Mode::Likelihood).then(|| record.expected_output.clone());
         Ok(abi::Record { id: record.record_id.to_string(), prompt, target, image })
     });
-    let mut settings: Settings =
+    let mut settings: abi::JobOptions =
         serde_json::from_slice(&json::to_vec(&runtime.settings)?).map_err(Error::new)?;
     if chat == Some(true) && mode == Mode::Likelihood {
-        settings.insert(TURN_END.to_owned(), serde_json::json!(TurnEnd::Included));
+        settings.roles.turn_end = Some(TurnEnd::Included);
     }
     Ok(abi::Job {
         artifact: Default::default(),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use pairproof_abi::{Job, Mode, OFFLOADED};
+use pairproof_abi::{Job, JobOptions, Mode};
 use pairproof_canon::json::{self, Map};
 use pairproof_canon::{Digest, Result, Silent, constant, files};
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use crate::artifact::tree::{self, ModelFile};
 use crate::{Device, Model};
 
 /// Reported settings that say where a provider ran rather than what it computed.
-pub const NOT_IN_KEY: [&str; 3] = ["cpu_threads", "hardware", OFFLOADED];
+pub const NOT_IN_KEY: [&str; 3] = ["cpu_threads", "hardware", "offloaded"];
 
 constant!(JournalFormat = "pairproof/journal-v1");
 
@@ -47,8 +47,7 @@ impl Key {
         support: impl IntoIterator<Item = (&'a str, &'a PathBuf)>,
     ) -> Result<Self> {
         let support = support.into_iter().map(|(name, path)| Ok((name, contents(path)?)));
-        let mut settings: Map = json::convert(&job.settings)?;
-        settings.remove(OFFLOADED);
+        let settings = json::convert(&JobOptions { offloaded: false, ..job.settings.clone() })?;
         Ok(Self {
             artifact: model.digest,
             device: device.kind().to_owned(),

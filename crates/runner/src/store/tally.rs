@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use pairproof_abi::divergence::Role;
-use pairproof_abi::{Job, Mode, Outcome, Record, agreement};
+use pairproof_abi::{Job, Mode, Outcome, Record};
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Digest, Event, Observer, Result, error};
 use serde::{Deserialize, Serialize};
@@ -163,8 +162,8 @@ impl<'a> Tally<'a> {
     /// Keeps a valid answer to a pending record, and returns that record's index.
     fn place(&mut self, scored: Answer) -> Option<usize> {
         let is_valid = answers(&self.job.mode, &scored.outcome)
-            && Role::of(self.job).is_none_or(|role| role.gives(&scored.outcome))
-            && agreement::Role::of(self.job).is_none_or(|role| role.gives(&scored.outcome));
+            && self.job.settings.roles.divergence.is_none_or(|role| role.gives(&scored.outcome))
+            && self.job.settings.roles.agreement.is_none_or(|role| role.gives(&scored.outcome));
         let index = is_valid.then(|| self.pending.remove(&*scored.outcome.id))??;
         self.results[index] = Some(scored);
         Some(index)

@@ -1,6 +1,5 @@
 //! Checkpoints that Transformers would misread, or refuse only once the baseline was scored.
 
-use pairproof_abi::{ADD_BOS, FIRST_PROMPT, workload};
 use serde_json::{Value, json};
 
 use crate::compare::models::reasoning::DIALECTS;
@@ -25,7 +24,7 @@ fn transformers_scores_each_as_it_is_meant_or_refuses_it_early() {
     for method in ["fp8", "mxfp4"] {
         let plan = transformers.check(&world.job(&format!("odd/{method}"), false)).unwrap();
         assert_eq!(
-            [&plan.settings["dequantized"], &plan.settings["compute_dtype"]],
+            [&plan.settings.recorded["dequantized"], &plan.settings.recorded["compute_dtype"]],
             [method, "f32"]
         );
         assert!(plan.warnings[0].contains("weights were dequantized"));
@@ -68,19 +67,19 @@ fn settings_are_applied(world: &World, transformers: &mut Transformers) {
     let model = changed(world, "odd/llama", "tokenizer_config.json", &dated);
     std::fs::remove_file(world.path(&format!("{model}/chat_template.jinja"))).unwrap();
     let mut job = world.job(&model, true);
-    job.settings.insert(FIRST_PROMPT.to_owned(), true.into());
-    assert_eq!(transformers.check(&job).unwrap().settings[FIRST_PROMPT], "26 Jul 2024");
+    job.settings.first_prompt = true;
+    assert_eq!(transformers.check(&job).unwrap().settings.findings.first_prompt.unwrap(), "26 Jul 2024");
 
     let mut job = world.job("odd/llama", false);
     let usual = transformers.check(&job).unwrap();
-    job.settings
-        .extend([(ADD_BOS.to_owned(), false.into()), (workload::SETTING.to_owned(), true.into())]);
+    job.settings.layout.add_bos = Some(false);
+    job.settings.workload = true;
     let bare = transformers.check(&job).unwrap();
-    assert_eq!([&usual.settings["bos"], &bare.settings["bos"]], [&json!("<s>"), &Value::Null]);
+    assert_eq!([&usual.settings.recorded["bos"], &bare.settings.recorded["bos"]], [&json!("<s>"), &Value::Null]);
     assert_ne!(usual.tokens, bare.tokens);
     // Three layers and the head.
     let parameters = 3 * (2 * 48 * (48 + 24) + 3 * 48 * 72 + 2 * 48) + 48 + 400 * 48;
-    assert_eq!(bare.settings[workload::SETTING]["parameters"], parameters);
+    assert_eq!(bare.settings.findings.workload.unwrap().parameters, parameters);
 }
 
 fn faults_are_found_by_the_check(world: &World, transformers: &mut Transformers) {

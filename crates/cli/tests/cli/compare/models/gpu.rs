@@ -91,18 +91,18 @@ fn a_precision_is_refused_unless_the_provider_computes_in_it() {
 #[cfg(feature = "builtin")]
 #[ignore = "needs Transformers, and downloads SmolLM2"]
 fn bf16_is_within_a_hundredth_of_the_margin_of_f32() {
-    use pairproof_abi::divergence::{Divergent, SETTING};
+    use pairproof_abi::divergence::{Divergent, Role};
 
     let world = crate::compare::models::transformers::world_with_records(10);
     world.copy_model("hf://HuggingFaceTB/SmolLM2-135M-Instruct", "model");
     let mut transformers = crate::support::python::Transformers::start();
     let mut job = world.job("model", false);
     job.records.truncate(20);
-    job.settings.insert(SETTING.to_owned(), "sketch".into());
+    job.settings.roles.divergence = Some(Role::Sketch);
     let sketches = transformers.score(&job).unwrap();
     job.records.iter_mut().zip(sketches).for_each(|(record, it)| record.target = it.output);
-    job.settings.insert(SETTING.to_owned(), "follow".into());
-    job.settings.insert(pairproof_abi::PRECISION.to_owned(), "bf16".into());
+    job.settings.roles.divergence = Some(Role::Follow);
+    job.settings.precision = Some(pairproof_abi::Precision::Bf16);
     let outputs = transformers.score(&job).unwrap().into_iter().filter_map(|it| it.output);
     let nats =
         Vec::from_iter(outputs.flat_map(|it| Divergent::decode(&it).unwrap()).map(|it| it.0));
