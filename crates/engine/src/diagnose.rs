@@ -13,26 +13,18 @@ use pairproof_runner::ModelRef;
 use pairproof_weights::{Compared, Diagnosis};
 
 /// Which models to look at.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
+#[derive(Clone, Debug, clap::Args)]
 pub struct DiagnoseOptions {
-    /// Each model: a folder of safetensors, one such file, a `.gguf` file or `hf://owner/name[@revision]`.
-    pub models: Sides<OsString>,
-    /// A new file for the diagnosis, in the form of an observation's payload.
+    /// The model as it was: a folder, a .safetensors or .gguf file, or hf://owner/name[@revision]
+    pub baseline: OsString,
+    /// The changed model
+    pub subject: OsString,
+    /// Write the figures to a new file, which a native request can attach as an observation
+    #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
-    /// Whether the terminal text shows every changed tensor, and not only the worst.
+    /// Show every changed tensor, and not only the worst
+    #[arg(long)]
     pub all: bool,
-}
-
-impl DiagnoseOptions {
-    /// Options that diagnose two models and write no file.
-    pub fn new(baseline: impl Into<OsString>, subject: impl Into<OsString>) -> Self {
-        Self {
-            models: Sides { baseline: baseline.into(), subject: subject.into() },
-            out: None,
-            all: false,
-        }
-    }
 }
 
 /// Where the weights moved.
@@ -54,7 +46,8 @@ impl Diagnosed {
 
 /// Compares two models' weights, tensor by tensor. The result affects no verdict.
 pub fn diagnose(options: &DiagnoseOptions, observer: &dyn Observer) -> Result<Diagnosed> {
-    let references = Sides::try_new(|side| reference(&options.models[side]).within(side))?;
+    let named = Sides { baseline: &options.baseline, subject: &options.subject };
+    let references = Sides::try_new(|side| reference(named[side]).within(side))?;
     for (side, out) in Side::BOTH.into_iter().flat_map(|side| Some((side, options.out.as_ref()?))) {
         ensure!(
             !matches!(&references[side], ModelRef::Folder(model) if files::is_inside(out, model)?),

@@ -52,9 +52,9 @@ pub use pairproof_evidence::{Side, Sides};
 pub use pairproof_gate::{
     CheckOptions, CheckedDecision, CheckedDecisions, CheckedLog, ConfirmOptions, GateOptions,
     Gated, GuardOptions, HookOptions, HookReply, LogOptions, Made, MakeOptions, McpOptions, Permit,
-    Ran, RuleTestOptions, TestedCase, TestedRules, check_decisions, confirm, gate, hook,
-    hook_hosts, hook_settings, make_decisions, memory, proxy_mcp, read_log, seal, shipped_rules,
-    test_rules,
+    Ran, RuleTestOptions, StoreFlag, TestedCase, TestedRules, check_decisions, confirm, gate, hook,
+    hook_hosts, hook_settings, make_decisions, proxy_mcp, read_log, seal, shipped_rules,
+    test_rules, verdict_word,
 };
 pub use pairproof_measure::{EmbeddedProvider, RanShard, ShardOptions, run_shard};
 pub use pairproof_report::margins_in_words;

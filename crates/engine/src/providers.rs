@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use pairproof_abi::Capabilities;
+use pairproof_canon::environment::or_variable;
 use pairproof_canon::{Context, Error, Observer, Result, error, own_keys};
 use pairproof_measure::EmbeddedProvider;
 use pairproof_review::Json;
@@ -14,25 +15,25 @@ use pairproof_runner::{
     Worker,
 };
 
+use crate::flags::HostFlags;
+
 /// Long enough to import a framework from a network drive, or to load a small model.
 const PATIENCE: Duration = Duration::from_secs(300);
 
 /// Which providers to look at.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Default, clap::Args)]
 pub struct ProviderOptions {
-    /// A provider's name, or the path of a `pairproof-provider-NAME`. By default, all providers are listed.
+    /// Only this one, by its name or its path; the exit code is 2 if it cannot be used
     pub provider: Option<String>,
+    /// Run the conformance suite against it with this model; the exit code is 7 if it fails a check
+    #[arg(long, value_name = "MODEL", requires = "provider")]
+    pub check: Option<OsString>,
+    /// Where and how it runs.
+    #[command(flatten)]
+    pub host: HostFlags,
     /// The embedded provider, if the caller has one.
+    #[arg(skip)]
     pub embedded: Option<EmbeddedProvider>,
-    /// The interpreter for the Python providers. By default, `python3` on `PATH`.
-    pub python: Option<PathBuf>,
-    /// Further folders that a provider may read.
-    pub allow_read: Vec<PathBuf>,
-    /// The device for a check: `cpu`, `cuda` or `cuda:N`.
-    pub device: Option<String>,
-    /// For a check with an engine: the engine's tokenizer contract, or a model folder to make one from.
-    pub engine_tokenizer: Option<PathBuf>,
 }
 
 /// One provider on this machine.
@@ -131,12 +132,12 @@ fn check(
     let name = options.provider.as_deref().ok_or_else(|| error!("no provider is named"))?;
     let executable = options.find(name)?;
     let reference = ModelRef::parse(model)?;
-    let device = reference.device(options.device.as_deref()).within("`--device`")?;
+    let device = reference.device(options.host.device.as_deref()).within("`--device`")?;
     let mut model = reference.resolve(observer)?;
     let folder = pairproof_runner::private_folder()?;
     let [image, contract] = ["sample.png", "contract.json"].map(|name| folder.path().join(name));
     std::fs::write(&image, SAMPLE_IMAGE)?;
-    if let Some(source) = &options.engine_tokenizer {
+    if let Some(source) = &options.host.engine_tokenizer {
         std::fs::write(&contract, pairproof_runner::tokenizer_contract(source)?)?;
         model.artifact.support.insert(TOKENIZER_CONTRACT.to_owned(), contract);
     }
@@ -168,13 +169,14 @@ impl ProviderOptions {
                 || error!("{name}: not an executable that is named `pairproof-provider-NAME`");
             return Executable::at(Path::new(name)).ok_or_else(unfit);
         }
-        Lookup { embedded: self.embedded.as_ref().map(|it| &*it.0), python: self.python.as_deref() }
+        let python = or_variable(self.host.python.clone(), "PYTHON");
+        Lookup { embedded: self.embedded.as_ref().map(|it| &*it.0), python: python.as_deref() }
             .find(name)
     }
 
     fn confinement(&self) -> Confinement {
         Confinement {
-            support: self.allow_read.clone(),
+            support: self.host.allow_read.clone(),
             secret: own_keys::secrets(None),
             ..Confinement::default()
         }

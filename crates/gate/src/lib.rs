@@ -12,6 +12,6 @@ pub use agents::{
 };
 pub use decisions::{
     CheckOptions, CheckedDecision, CheckedDecisions, CheckedLog, ConfirmOptions, GateOptions,
-    Gated, GuardOptions, LogOptions, Made, MakeOptions, Permit, Ran, check_decisions, confirm,
-    gate, make_decisions, memory, read_log, seal, shipped_rules,
+    Gated, GuardOptions, LogOptions, Made, MakeOptions, Permit, Ran, StoreFlag, check_decisions,
+    confirm, gate, make_decisions, read_log, seal, shipped_rules, verdict_word,
 };

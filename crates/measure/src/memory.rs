@@ -42,17 +42,24 @@ pub(crate) fn free() -> Option<u64> {
     let text = std::fs::read_to_string("/proc/meminfo").ok()?;
     let line = text.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
     let kibibytes: u64 = line.trim_end_matches("kB").trim().parse().ok()?;
-    Some(group_limit().unwrap_or(u64::MAX).min(kibibytes << 10))
+    Some(group_room().unwrap_or(u64::MAX).min(kibibytes << 10))
 }
 
-/// The lowest memory limit of this process's control group and its ancestors.
-fn group_limit() -> Option<u64> {
+/// The least memory that is left under a limit of this process's control group or its ancestors. Cached files
+/// do not count as used, since the system frees them.
+fn group_room() -> Option<u64> {
     let groups = std::fs::read_to_string("/proc/self/cgroup").ok()?;
     let own =
         Path::new("/sys/fs/cgroup").join(groups.lines().find_map(|it| it.strip_prefix("0::/"))?);
-    let limits =
-        own.ancestors().filter_map(|group| std::fs::read_to_string(group.join("memory.max")).ok());
-    limits.filter_map(|limit| limit.trim().parse().ok()).min()
+    let room = |group: &Path| {
+        let read = |name| std::fs::read_to_string(group.join(name)).ok();
+        let limit: u64 = read("memory.max")?.trim().parse().ok()?;
+        let used = read("memory.stat").and_then(|text| {
+            text.lines().find_map(|line| line.strip_prefix("anon ")?.parse().ok())
+        });
+        Some(limit.saturating_sub(used.unwrap_or(0)))
+    };
+    own.ancestors().filter_map(room).min()
 }
 
 #[cfg(test)]

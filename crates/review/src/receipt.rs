@@ -18,30 +18,22 @@ use crate::tasks::Parts;
 const RESULT: &str = "pairproof/receipt-check-v1";
 
 /// Which receipt to check, and against what.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
+#[derive(Clone, Debug, clap::Args)]
 pub struct ReceiptOptions {
-    /// The receipt file.
+    /// The receipt
     pub receipt: PathBuf,
-    /// The verifier's public key file, or its fingerprint.
+    /// The verifier's public key file, or its fingerprint
+    #[arg(long, value_name = "PUBLIC_KEY")]
     pub verifier: PathBuf,
-    /// The name that the verifier must have signed under.
+    /// Demand that the verifier signed under this name
+    #[arg(long, value_name = "NAME")]
     pub verifier_identity: Option<String>,
-    /// The pack that the receipt must be about, and that must still be intact.
+    /// Demand that the receipt is about this evidence, and that the evidence is still whole
+    #[arg(long, value_name = "DIR")]
     pub evidence: Option<PathBuf>,
 }
 
 impl ReceiptOptions {
-    /// Options that check a receipt without its pack.
-    pub fn new(receipt: impl Into<PathBuf>, verifier: impl Into<PathBuf>) -> Self {
-        Self {
-            receipt: receipt.into(),
-            verifier: verifier.into(),
-            verifier_identity: None,
-            evidence: None,
-        }
-    }
-
     /// What `--json` prints when the receipt is not known to be authentic.
     pub fn failure_json(error: &Error) -> Json {
         Json::failure(RESULT, error).with("authentic", false).with("statement", ())

@@ -101,7 +101,10 @@ impl Trial<'_, '_> {
         Job {
             artifact: self.specimen.artifact.clone(),
             records: records.iter().map(record).collect(),
-            settings: pairproof_abi::JobOptions { device: Some(self.specimen.device.kind().into()), ..Default::default() },
+            settings: pairproof_abi::JobOptions {
+                device: Some(self.specimen.device.kind().into()),
+                ..Default::default()
+            },
             mode,
         }
     }

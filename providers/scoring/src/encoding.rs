@@ -31,7 +31,8 @@ struct Layout {
 impl Codec {
     /// Tokenizes a job. Refuses, by name, a record that could not be scored.
     pub fn encode<'a>(&'a self, job: &'a Job) -> Result<Encoded<'a>> {
-        let pairproof_abi::Layout { template_options: options, add_bos } = job.settings.layout.clone();
+        let pairproof_abi::Layout { template_options: options, add_bos } =
+            job.settings.layout.clone();
         let roles = job.settings.roles;
         let ending = roles.turn_end.map(|how| self.ending(&options).map(|tokens| (how, tokens)));
         let layout = Layout {

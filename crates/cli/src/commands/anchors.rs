@@ -1,9 +1,9 @@
 //! `pairproof anchors`
 
-use pairproof_engine::{Anchored, AnchorsOptions, Json};
+use pairproof_engine::{Anchored, AnchorsOptions};
 
+use super::{failure, perform};
 use crate::console::{self, word};
-use crate::progress::Progress;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
@@ -15,16 +15,11 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> u8 {
-    let progress = Progress::new();
-    let outcome = pairproof_engine::anchors(&args.options, &progress);
-    let signal = progress.close();
-    match outcome {
-        Ok(anchored) => console::finish(args.json, &anchored.json, &summary(&anchored), 0),
-        Err(error) => {
-            let status = console::fail(args.json, &Json::failure(Anchored::FORMAT, &error), &error);
-            signal.unwrap_or(status)
-        }
-    }
+    perform(args.json, failure(Anchored::FORMAT), |progress| {
+        let anchored = pairproof_engine::anchors(&args.options, progress)?;
+        let text = summary(&anchored);
+        Ok((anchored.json, text, 0))
+    })
 }
 
 fn summary(anchored: &Anchored) -> String {

@@ -1,7 +1,8 @@
 //! `pairproof compare`
 
-use pairproof_engine::{CompareOptions, Compared, Json, Result, Sides, Verdict};
+use pairproof_engine::{CompareOptions, Compared, Result, Sides, Verdict};
 
+use super::{failure, perform};
 use crate::console::{self, word};
 use crate::progress::Progress;
 
@@ -20,17 +21,17 @@ pub(crate) fn run(args: Args) -> u8 {
     if !options.has_several() {
         return conclude(as_json, |progress| pairproof_engine::compare(&options, progress));
     }
-    print(as_json, |progress| {
+    perform(as_json, failure(Compared::FORMAT), |progress| {
         let all = pairproof_engine::compare_subjects(&options, progress)?;
         let mut facts = vec![("report", word(&all.report))];
         facts.extend(all.picked.map(|at| ("to verify", anchors_command(&all.subjects[at].1))));
-        Ok((all.json, all.terminal + &console::facts(&facts), all.outcome))
+        Ok((all.json, all.terminal + &console::facts(&facts), status(all.outcome)))
     })
 }
 
 /// Makes a comparison, prints it, and returns its exit code.
 pub(super) fn conclude(as_json: bool, compare: impl FnOnce(&Progress) -> Result<Compared>) -> u8 {
-    print(as_json, |progress| {
+    perform(as_json, failure(Compared::FORMAT), |progress| {
         let compared = compare(progress)?;
         let facts = [
             ("report", word(&compared.report)),
@@ -40,22 +41,9 @@ pub(super) fn conclude(as_json: bool, compare: impl FnOnce(&Progress) -> Result<
         Ok((
             compared.json,
             compared.terminal + &console::facts(&facts),
-            compared.assessment.verdict,
+            status(compared.assessment.verdict),
         ))
     })
-}
-
-fn print(as_json: bool, compare: impl FnOnce(&Progress) -> Result<(Json, String, Verdict)>) -> u8 {
-    let progress = Progress::new();
-    let outcome = compare(&progress);
-    let signal = progress.close();
-    match outcome {
-        Ok((json, text, verdict)) => console::finish(as_json, &json, &text, status(verdict)),
-        Err(error) => {
-            let status = console::fail(as_json, &Json::failure(Compared::FORMAT, &error), &error);
-            signal.unwrap_or(status)
-        }
-    }
 }
 
 /// A verdict's exit code.

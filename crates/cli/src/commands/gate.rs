@@ -1,64 +1,30 @@
 //! `pairproof gate`
 
-use std::ffi::OsString;
-use std::path::PathBuf;
-
-use pairproof_engine::decision::{Time, Verdict, explain};
-use pairproof_engine::{FULL_DRAW_BUDGET, GateOptions, Gated, Json};
+use pairproof_engine::decision::{Verdict, explain};
+use pairproof_engine::{GateOptions, Gated, Json};
 
 use super::decision::shown::{briefing, explained};
 use super::decision::status;
-use super::memory::StoreFlag;
 use super::scorers::ScorerFlags;
 use crate::console::{self, word};
 use crate::progress::Progress;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The evidence, or the folder that `compare` wrote
-    evidence: PathBuf,
-    /// Your anchors, policy, name and key in one file, as `pairproof anchors` writes it; for several tasks, its folder
-    #[arg(long, value_name = "FILE")]
-    trust_profile: PathBuf,
-    /// A new file for the signed decision
-    #[arg(long, value_name = "FILE")]
-    out: PathBuf,
-    /// A new file for the receipt [default: beside the decision, as NAME.receipt.json]
-    #[arg(long, value_name = "FILE")]
-    receipt: Option<PathBuf>,
-    /// Your rules [default: the shipped rules `release`]
-    #[arg(long, value_name = "FILE")]
-    rules: Option<PathBuf>,
     #[command(flatten)]
-    store: StoreFlag,
-    /// An approver's confirmation of the pending decision; it works once
-    #[arg(long, value_name = "FILE")]
-    confirmation: Option<PathBuf>,
-    /// Who releases [default: the verifier]
-    #[arg(long, value_name = "NAME")]
-    actor: Option<String>,
-    /// A tag besides `release`, for rules and constraints; may be repeated
-    #[arg(long, value_name = "TAG")]
-    tag: Vec<String>,
-    /// Decide as of this time, such as 2026-01-31T17:00:00Z [default: now]
-    #[arg(long, value_name = "TIME")]
-    time: Option<Time>,
-    /// The most resampling draws to spend
-    #[arg(long, value_name = "N", default_value_t = FULL_DRAW_BUDGET)]
-    max_bootstrap_draws: u64,
+    options: GateOptions,
     /// Print one JSON object; the command's output then goes to stderr
     #[arg(long)]
     json: bool,
-    /// A program to run only on allow, without a shell. Its exit code becomes the gate's
-    #[arg(last = true)]
-    command: Vec<OsString>,
     #[command(flatten)]
     scorers: ScorerFlags,
 }
 
 pub(crate) fn run(args: Args) -> u8 {
     let (as_json, progress) = (args.json, Progress::new());
-    let options = args.into_options(&progress);
+    let scorers = args.scorers.to_scorers(&progress);
+    let options =
+        GateOptions { scorers, on_wait: Some(super::memory::say_waiting), ..args.options };
     let outcome = pairproof_engine::gate(&options).and_then(|gated| {
         gated.warnings.iter().for_each(|warning| console::warning(warning));
         gated.rejection.iter().for_each(console::error);
@@ -86,21 +52,6 @@ pub(crate) fn run(args: Args) -> u8 {
         let status = console::fail(as_json, &Json::failure(Gated::FORMAT, &error), &error);
         signal.unwrap_or(status)
     })
-}
-
-impl Args {
-    fn into_options(self, progress: &Progress) -> GateOptions {
-        let mut options = GateOptions::new(self.evidence, self.trust_profile, self.out);
-        (options.receipt, options.rules, options.memory) =
-            (self.receipt, self.rules, self.store.path());
-        (options.confirmation, options.actor, options.tags) =
-            (self.confirmation, self.actor, self.tag);
-        (options.time, options.command) = (self.time, self.command);
-        options.max_bootstrap_draws = self.max_bootstrap_draws;
-        options.scorers = self.scorers.to_scorers(progress);
-        options.on_wait = Some(super::memory::say_waiting);
-        options
-    }
 }
 
 fn summary(gated: &Gated, options: &GateOptions) -> String {

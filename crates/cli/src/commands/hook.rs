@@ -8,9 +8,8 @@ use std::time::Duration;
 use clap::builder::PossibleValuesParser;
 use pairproof_canon::{Context, Error, error};
 use pairproof_engine::decision::INPUT_LIMIT;
-use pairproof_engine::{HookOptions, Json, Result, hook, hook_hosts, hook_settings};
+use pairproof_engine::{GuardOptions, HookOptions, Json, Result, hook, hook_hosts, hook_settings};
 
-use super::guard::GuardFlags;
 use crate::console;
 
 /// A host runs the call if its hook takes too long, so the hook gives up first.
@@ -34,14 +33,12 @@ pub(crate) struct Args {
     #[arg(long)]
     print_config: bool,
     #[command(flatten)]
-    guard: GuardFlags,
+    guard: GuardOptions,
 }
 
 pub(crate) fn run(args: Args) -> u8 {
-    let mut options = HookOptions::new(&args.host);
-    options.guard.rules = args.rules;
-    options.workspace = args.workspace;
-    args.guard.apply(&mut options.guard);
+    let guard = GuardOptions { rules: args.rules, ..args.guard };
+    let options = HookOptions { host: args.host, guard, workspace: args.workspace };
     if args.print_config {
         return print_config(&options)
             .unwrap_or_else(|it| console::fail(false, &Json::default(), &it));

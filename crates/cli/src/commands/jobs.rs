@@ -1,12 +1,9 @@
 //! `pairproof jobs`
 
-use std::path::PathBuf;
-
 use pairproof_canon::text::counted;
-use pairproof_engine::{self as engine, Json, MergeOptions, Result};
-use pairproof_engine::{ShardOptions, Side};
+use pairproof_engine::{self as engine, Json, MergeOptions, Result, ShardOptions};
 
-use super::compare;
+use super::{compare, failure, perform};
 use crate::console::{self, word};
 use crate::progress::Progress;
 
@@ -24,14 +21,8 @@ pub(crate) enum Command {
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Run {
-    /// The --out of `jobs write`
-    folder: PathBuf,
-    /// The shard, from 0 [default: SLURM_ARRAY_TASK_ID, or else JOB_COMPLETION_INDEX]
-    #[arg(long, value_name = "N")]
-    index: Option<usize>,
-    /// Only this side [default: both, one after the other]
-    #[arg(long, value_parser = ["baseline", "subject"])]
-    side: Option<String>,
+    #[command(flatten)]
+    options: ShardOptions,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -48,15 +39,19 @@ pub(crate) struct Merge {
 
 pub(crate) fn run(command: Command) -> u8 {
     match command {
-        Command::Write(args) => finish(args.json, |progress| write(*args, progress)),
-        Command::Run(args) => finish(args.json, |progress| shard(args, progress)),
+        Command::Write(args) => {
+            perform(args.json, failure(RESULT), |progress| write(*args, progress))
+        }
+        Command::Run(args) => {
+            perform(args.json, failure(RESULT), |progress| shard(args.options, progress))
+        }
         Command::Merge(args) => {
             compare::conclude(args.json, |progress| engine::merge_jobs(&args.options, progress))
         }
     }
 }
 
-fn write(args: compare::Args, progress: &Progress) -> Result<(Json, String)> {
+fn write(args: compare::Args, progress: &Progress) -> Result<(Json, String, u8)> {
     let jobs = engine::write_jobs(&args.into_options(), progress)?;
     let (folder, shards) = (word(&jobs.folder), counted(jobs.shards, "shard"));
     let steps = [
@@ -71,27 +66,14 @@ fn write(args: compare::Args, progress: &Progress) -> Result<(Json, String)> {
     Ok((
         Json::new(RESULT, true).with_path("folder", &jobs.folder).with("shards", jobs.shards),
         text,
+        0,
     ))
 }
 
-fn shard(args: Run, progress: &Progress) -> Result<(Json, String)> {
-    let mut options = ShardOptions::new(args.folder);
-    options.side = Side::BOTH.into_iter().find(|side| args.side.as_deref() == Some(side.name()));
-    (options.index, options.embedded) = (args.index, super::embedded());
+fn shard(mut options: ShardOptions, progress: &Progress) -> Result<(Json, String, u8)> {
+    options.embedded = super::embedded();
     let ran = engine::run_shard(&options, progress)?;
     let results = Vec::from_iter(ran.results.iter().map(|path| path.to_string_lossy()));
     let json = Json::new(RESULT, true).with("index", ran.index).with("results", results);
-    Ok((json, console::headline(true, "SCORED", &format!("shard {}", ran.index))))
-}
-
-fn finish(as_json: bool, work: impl FnOnce(&Progress) -> Result<(Json, String)>) -> u8 {
-    let progress = Progress::new();
-    let outcome = work(&progress);
-    let signal = progress.close();
-    match outcome {
-        Ok((json, text)) => console::finish(as_json, &json, &text, 0),
-        Err(error) => {
-            signal.unwrap_or(console::fail(as_json, &Json::failure(RESULT, &error), &error))
-        }
-    }
+    Ok((json, console::headline(true, "SCORED", &format!("shard {}", ran.index)), 0))
 }

@@ -3,9 +3,8 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use pairproof_engine::{McpOptions, proxy_mcp};
+use pairproof_engine::{GuardOptions, McpOptions, proxy_mcp};
 
-use super::guard::GuardFlags;
 use crate::{console, progress::Progress};
 
 #[derive(Debug, clap::Args)]
@@ -14,16 +13,15 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE")]
     rules: PathBuf,
     #[command(flatten)]
-    guard: GuardFlags,
+    guard: GuardOptions,
     /// The server's command, which no shell reads
     #[arg(last = true, required = true, value_name = "SERVER")]
     server: Vec<OsString>,
 }
 
 pub(crate) fn run(args: Args) -> u8 {
-    let mut options = McpOptions::new(args.rules, args.server);
-    args.guard.apply(&mut options.guard);
-    options.warn = console::warning;
+    let guard = GuardOptions { rules: Some(args.rules), ..args.guard };
+    let options = McpOptions { server: args.server, guard, warn: console::warning };
     let progress = Progress::new();
     let outcome = proxy_mcp(&options, std::io::stdin(), std::io::stdout(), &progress);
     let status = outcome.unwrap_or_else(|error| {

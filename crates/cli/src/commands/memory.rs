@@ -1,13 +1,10 @@
 //! `pairproof memory`
 
-use std::path::PathBuf;
-
 use pairproof_canon::text::printable;
 use pairproof_canon::{ensure, json};
 use pairproof_engine::decision::{Entry, Label, Status, Store, Tag, Time};
-use pairproof_engine::{Json, Result};
+use pairproof_engine::{Json, Result, StoreFlag};
 
-use super::or_variable;
 use crate::console::{self, word};
 
 const RESULT: &str = "pairproof/memory-v1";
@@ -21,19 +18,6 @@ pub(crate) struct Args {
     /// Print one JSON object
     #[arg(long, global = true)]
     json: bool,
-}
-
-#[derive(Debug, clap::Args)]
-pub(super) struct StoreFlag {
-    /// The SQLite file of memory and spent confirmations [default: memory.db in your config folder] [env: PAIRPROOF_MEMORY]
-    #[arg(long, value_name = "FILE", global = true)]
-    memory: Option<PathBuf>,
-}
-
-impl StoreFlag {
-    pub(super) fn path(self) -> Option<PathBuf> {
-        or_variable(self.memory, "MEMORY")
-    }
 }
 
 #[derive(Debug, clap::Subcommand)]
@@ -85,8 +69,7 @@ struct Add {
 pub(crate) fn run(Args { command, store, json: as_json }: Args) -> u8 {
     let (now, show_values) =
         (Time::now(), matches!(command, Command::List { show_values: true, .. }));
-    match pairproof_engine::memory(store.path().as_deref())
-        .and_then(|store| carry_out(command, &store.on_wait(Some(say_waiting)), now))
+    match store.open().and_then(|store| carry_out(command, &store.on_wait(Some(say_waiting)), now))
     {
         Ok(entries) => {
             let described =

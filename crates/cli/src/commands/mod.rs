@@ -9,7 +9,6 @@ pub(crate) mod decision;
 pub(crate) mod diagnose;
 pub(crate) mod evaluate;
 pub(crate) mod gate;
-mod guard;
 pub(crate) mod hook;
 pub(crate) mod image;
 pub(crate) mod jobs;
@@ -26,9 +25,32 @@ pub(crate) mod suites;
 pub(crate) mod verify;
 
 use pairproof_canon::environment::{or_text_variable, or_variable};
-use pairproof_engine::EmbeddedProvider;
+use pairproof_engine::{EmbeddedProvider, Error, Json, Result};
+
+use crate::{console, progress::Progress};
 
 /// This binary, if it was built with its provider.
 fn embedded() -> Option<EmbeddedProvider> {
     std::env::current_exe().ok().filter(|_| cfg!(feature = "builtin")).map(EmbeddedProvider)
+}
+
+/// Does work that shows its progress and can be cancelled. Prints the JSON or the text that it gives, and
+/// returns its exit code.
+fn perform(
+    as_json: bool,
+    failure: impl FnOnce(&Error) -> Json,
+    work: impl FnOnce(&Progress) -> Result<(Json, String, u8)>,
+) -> u8 {
+    let progress = Progress::new();
+    let outcome = work(&progress);
+    let signal = progress.close();
+    match outcome {
+        Ok((json, text, status)) => console::finish(as_json, &json, &text, status),
+        Err(error) => signal.unwrap_or(console::fail(as_json, &failure(&error), &error)),
+    }
+}
+
+/// What `--json` prints for a failure, in this format.
+fn failure(format: &'static str) -> impl FnOnce(&Error) -> Json {
+    move |error| Json::failure(format, error)
 }

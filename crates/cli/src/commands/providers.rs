@@ -1,66 +1,36 @@
 //! `pairproof providers`
 
-use std::ffi::OsString;
-
 use pairproof_canon::text::printable;
 use pairproof_engine::{CheckedProvider, Json, ListedProvider, ListedProviders, ProviderOptions};
 
-use super::or_variable;
+use super::{failure, perform};
 use crate::console::{self, BAD_INPUT, Tone};
-use crate::progress::Progress;
-use pairproof_engine::flags::HostFlags;
 
 /// The exit code for a provider that fails a check.
 const NONCONFORMING: u8 = 7;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// Only this one, by its name or its path; the exit code is 2 if it cannot be used
-    provider: Option<String>,
-    /// Run the conformance suite against it with this model; the exit code is 7 if it fails a check
-    #[arg(long, value_name = "MODEL", requires = "provider")]
-    check: Option<OsString>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    host: HostFlags,
+    options: ProviderOptions,
 }
 
-pub(crate) fn run(args: Args) -> u8 {
-    let (mut options, progress) = (ProviderOptions::default(), Progress::new());
-    let HostFlags { device, python, engine_tokenizer, allow_read } = args.host;
-    (options.provider, options.embedded) = (args.provider, super::embedded());
-    (options.device, options.python) = (device, or_variable(python, "PYTHON"));
-    (options.engine_tokenizer, options.allow_read) = (engine_tokenizer, allow_read);
-    let (format, outcome) = match args.check {
-        Some(model) => (
-            CheckedProvider::FORMAT,
-            pairproof_engine::check_provider(&options, model, &progress).map(checked),
-        ),
-        None => {
-            let show = |it: ListedProviders| {
-                let is_unusable = options.provider.is_some() && it.providers[0].problem.is_some();
-                (
-                    it.json,
-                    it.providers.iter().map(listed).collect(),
-                    if is_unusable { BAD_INPUT } else { 0 },
-                )
-            };
-            (
-                ListedProviders::FORMAT,
-                pairproof_engine::list_providers(&options, &progress).map(show),
-            )
-        }
-    };
-    let signal = progress.close();
-    match outcome {
-        Ok((json, text, status)) => console::finish(args.json, &json, &text, status),
-        Err(error) => {
-            let status = console::fail(args.json, &Json::failure(format, &error), &error);
-            signal.unwrap_or(status)
-        }
+pub(crate) fn run(Args { mut options, json }: Args) -> u8 {
+    options.embedded = super::embedded();
+    if let Some(model) = &options.check {
+        return perform(json, failure(CheckedProvider::FORMAT), |progress| {
+            pairproof_engine::check_provider(&options, model, progress).map(checked)
+        });
     }
+    perform(json, failure(ListedProviders::FORMAT), |progress| {
+        let found = pairproof_engine::list_providers(&options, progress)?;
+        let is_unusable = options.provider.is_some() && found.providers[0].problem.is_some();
+        let text = found.providers.iter().map(listed).collect();
+        Ok((found.json, text, if is_unusable { BAD_INPUT } else { 0 }))
+    })
 }
 
 fn listed(provider: &ListedProvider) -> String {

@@ -1,7 +1,5 @@
 //! `pairproof receipt`
 
-use std::path::PathBuf;
-
 use pairproof_engine::ReceiptOptions;
 
 use super::strictness::StrictFlags;
@@ -15,17 +13,8 @@ pub(crate) enum Command {
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The receipt
-    receipt: PathBuf,
-    /// The verifier's public key file, or its fingerprint
-    #[arg(long, value_name = "PUBLIC_KEY")]
-    verifier: PathBuf,
-    /// Demand that the verifier signed under this name
-    #[arg(long, value_name = "NAME")]
-    verifier_identity: Option<String>,
-    /// Demand that the receipt is about this evidence, and that the evidence is still whole
-    #[arg(long, value_name = "DIR")]
-    evidence: Option<PathBuf>,
+    #[command(flatten)]
+    options: ReceiptOptions,
     #[command(flatten)]
     strictness: StrictFlags,
     /// Print one JSON object
@@ -34,9 +23,7 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(Command::Check(args): Command) -> u8 {
-    let mut options = ReceiptOptions::new(args.receipt, args.verifier);
-    (options.verifier_identity, options.evidence) = (args.verifier_identity, args.evidence);
-    match pairproof_engine::check_receipt(&options) {
+    match pairproof_engine::check_receipt(&args.options) {
         Ok(checked) => {
             checked.warnings.iter().for_each(|warning| console::warning(warning));
             checked.rejection.iter().for_each(console::error);

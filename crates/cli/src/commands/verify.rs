@@ -83,30 +83,20 @@ struct Explicit {
 pub(crate) fn run(args: Args) -> u8 {
     let (as_json, evidence) = (args.json, args.evidence.clone());
     let strictness = args.strictness;
-    let progress = Progress::new();
-    let outcome = args.into_options(&progress).and_then(|options| engine::verify(&options));
-    let signal = progress.close();
-    match outcome {
-        Ok(verification) => {
-            verification.warnings.iter().for_each(|warning| console::warning(warning));
-            let disagreement =
-                verification.assessment.as_ref().and_then(|it| it.disagreement.as_ref());
-            disagreement.into_iter().for_each(|sentence| console::warning(sentence));
-            verification.rejection.iter().for_each(console::error);
-            let assessment = verification.assessment.as_ref();
-            let (status, mut json) =
-                strictness.apply(verification.status, verification.json.clone(), assessment);
-            if strictness.is_strict() && assessment.is_some() {
-                json = json.with("warnings", &verification.warnings);
-            }
-            console::finish(as_json, &json, &summary(&verification), status)
+    let failure = |error: &_| VerifyOptions::failure_json(&evidence, error);
+    super::perform(as_json, failure, |progress| {
+        let verification = engine::verify(&args.into_options(progress)?)?;
+        let assessment = verification.assessment.as_ref();
+        let disagreement = assessment.and_then(|it| it.disagreement.as_ref());
+        verification.warnings.iter().chain(disagreement).for_each(|it| console::warning(it));
+        verification.rejection.iter().for_each(console::error);
+        let (status, mut json) =
+            strictness.apply(verification.status, verification.json.clone(), assessment);
+        if strictness.is_strict() && assessment.is_some() {
+            json = json.with("warnings", &verification.warnings);
         }
-        Err(error) => {
-            let status =
-                console::fail(as_json, &VerifyOptions::failure_json(&evidence, &error), &error);
-            signal.unwrap_or(status)
-        }
-    }
+        Ok((json, summary(&verification), status))
+    })
 }
 
 impl Args {

@@ -17,11 +17,11 @@ use super::hosts;
 const RESULT: &str = "pairproof/decision-test-v1";
 
 /// Which rules to test, and on which cases.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, clap::Args)]
 pub struct RuleTestOptions {
-    /// A rules file, or the name of shipped rules.
+    /// Your rules, or the name of shipped ones
     pub rules: PathBuf,
-    /// The table, as YAML or JSON.
+    /// The cases, as YAML or JSON
     pub cases: PathBuf,
 }
 
@@ -80,13 +80,6 @@ struct Case {
     expect: String,
     /// A rule that must hold.
     rule: Option<String>,
-}
-
-impl RuleTestOptions {
-    /// Options that test `rules` on the table in `cases`.
-    pub fn new(rules: impl Into<PathBuf>, cases: impl Into<PathBuf>) -> Self {
-        Self { rules: rules.into(), cases: cases.into() }
-    }
 }
 
 impl TestedRules {

@@ -44,11 +44,6 @@ struct Event {
 }
 
 impl HookOptions {
-    /// Options that judge by the shipped rules `coding`, and write to the user's own log.
-    pub fn new(host: &str) -> Self {
-        Self { host: host.to_owned(), guard: GuardOptions::default(), workspace: None }
-    }
-
     fn read(&self, host: &Host, event: &[u8]) -> Result<Input> {
         files::check_size(event.len() as u64, INPUT_LIMIT)?;
         let event: Event = json::from_slice(event).map_err(|fault| fault.without_text(1))?;
@@ -82,7 +77,9 @@ impl HookOptions {
         if let Some(file) = guard.rules_file() {
             guard.rules = Some(project.join(file));
         }
-        for path in [&mut guard.memory, &mut guard.log, &mut guard.signing_key, &mut self.workspace]
+        guard.store.memory = guard.store.named();
+        for path in
+            [&mut guard.store.memory, &mut guard.log, &mut guard.signing_key, &mut self.workspace]
         {
             *path = path.as_ref().map(|path| project.join(path));
         }
@@ -91,10 +88,10 @@ impl HookOptions {
     }
 
     fn gate_files(&self) -> Result<Vec<String>> {
-        let GuardOptions { memory, log, signing_key, .. } = self.guard.clone();
+        let GuardOptions { store, log, signing_key, .. } = self.guard.clone();
         let rules = self.guard.rules_file().map(Path::to_owned);
         let own = [std::env::current_exe().ok(), own_keys::config_folder().ok()];
-        let files = [rules, memory, log, signing_key].into_iter().chain(own).flatten();
+        let files = [rules, store.named(), log, signing_key].into_iter().chain(own).flatten();
         files.map(|path| absolute(&path)).collect()
     }
 }
@@ -136,7 +133,7 @@ pub fn hook_settings(options: &HookOptions, program: &Path) -> Result<(&'static 
         None => {}
     }
     for (flag, path) in [
-        ("--memory", &guard.memory),
+        ("--memory", &guard.store.memory),
         ("--log", &guard.log),
         ("--signing-key", &guard.signing_key),
         ("--workspace", &options.workspace),

@@ -12,42 +12,34 @@ use super::guard::log_or_own;
 use super::log::{LogOptions, is_id, read_log};
 
 /// Which decision to confirm, and who confirms.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, clap::Args)]
 pub struct ConfirmOptions {
-    /// The pending decision: a file, or its id in a log.
+    /// The pending decision: a file, - for standard input, or its id in a log
     pub decision: PathBuf,
-    /// The approver's private key. By default, the user's own.
-    pub key: Option<PathBuf>,
-    /// When the confirmation expires: a span such as `2h`, or a time. By default, after one hour.
-    pub expires: Option<String>,
-    /// The public key, or its fingerprint, that must have signed the decision.
-    pub signer: Option<PathBuf>,
-    /// The full input that the decision must have been made on. The decision records only part of its input.
-    pub input: Option<PathBuf>,
-    /// A new file for the confirmation.
-    pub out: Option<PathBuf>,
-    /// The approver's reason, which is signed too, and shown in the decision that the confirmation allows.
-    pub reason: Option<String>,
-    /// The log that has the decision. The confirmation is left beside the log, for the gate to find. By
-    /// default, an id that is not a file's name is looked up in the user's own log.
+    /// The log that has that id. The gate finds the confirmation beside it [default: decisions.log in your config folder]
+    #[arg(long, value_name = "FILE")]
     pub log: Option<PathBuf>,
+    /// Your private key, which the decision's rules must name [default: the one in your config folder]
+    #[arg(long, value_name = "FILE")]
+    pub key: Option<PathBuf>,
+    /// When it stops working: a span such as 30m, or a time; at most 30 days ahead [default: 1h]
+    #[arg(long, value_name = "WHEN")]
+    pub expires: Option<String>,
+    /// Demand that this key signed the decision: a public key's file, or its fingerprint
+    #[arg(long, value_name = "PUBLIC_KEY")]
+    pub signer: Option<PathBuf>,
+    /// Demand that the decision is on this input, of which it records only a part
+    #[arg(long, value_name = "FILE")]
+    pub input: Option<PathBuf>,
+    /// Why you confirm it. It is signed too, and the decision that it allows shows it
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    pub reason: Option<String>,
+    /// A new file for the confirmation [default: standard output]
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
 }
 
 impl ConfirmOptions {
-    /// Options that confirm a decision with every default, and no `out` file.
-    pub fn new(decision: impl Into<PathBuf>) -> Self {
-        Self {
-            decision: decision.into(),
-            key: None,
-            expires: None,
-            signer: None,
-            input: None,
-            out: None,
-            reason: None,
-            log: None,
-        }
-    }
-
     /// Whether `decision` is an id in a log rather than a file.
     pub fn is_in_log(&self) -> bool {
         self.log.is_some() || (!self.decision.exists() && self.decision.to_str().is_some_and(is_id))
@@ -59,9 +51,12 @@ impl ConfirmOptions {
             (check.replay, check.signer) = (true, self.signer.clone());
             return check_decisions(&check)?.only();
         };
-        let mut options = LogOptions::new(log);
-        options.entry = Some(self.decision.to_string_lossy().into_owned());
-        options.signers.extend(self.signer.clone());
+        let options = LogOptions {
+            file: Some(log.to_owned()),
+            entry: Some(self.decision.to_string_lossy().into_owned()),
+            signer: Vec::from_iter(self.signer.clone()),
+            ..LogOptions::default()
+        };
         let mut found = None;
         let checked = read_log(&options, |_, envelope| {
             found = Some(Record::parse(envelope.to_line()?.as_bytes())?);

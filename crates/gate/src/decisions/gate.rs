@@ -16,7 +16,7 @@ use pairproof_evidence::{Fault, Side};
 use pairproof_review::verify::packs::Packs;
 use pairproof_review::{Json, Scorers, TrustSource, Verification, VerifyOptions};
 
-use super::{Permit, memory};
+use super::{Permit, StoreFlag};
 
 /// The release action's name and tag, which the constraint `no_release` stops.
 const RELEASE: &str = "release";
@@ -38,64 +38,49 @@ const LIKE_RELEASE: [&str; 11] = [
 const BRIEFED: usize = 10;
 
 /// Which evidence to gate, and by which rules.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, clap::Args)]
 pub struct GateOptions {
-    /// The pack, or the folder that `compare` wrote, which may hold a pack for each of several tasks.
+    /// The evidence, or the folder that `compare` wrote
     pub evidence: PathBuf,
-    /// What the evidence must match, and whose key signs the receipt and the decision. For several
-    /// tasks, the folder that `anchors` wrote.
+    /// Your anchors, policy, name and key in one file, as `pairproof anchors` writes it; for several tasks, its folder
+    #[arg(long, value_name = "FILE")]
     pub trust_profile: PathBuf,
-    /// A new file for the decision.
+    /// A new file for the signed decision
+    #[arg(long, value_name = "FILE")]
     pub out: PathBuf,
-    /// A new file for the receipt. For `decision.json`, by default `decision.receipt.json`, or for
-    /// several tasks the folder `decision.receipts`.
+    /// A new file for the receipt [default: beside the decision, as NAME.receipt.json]
+    #[arg(long, value_name = "FILE")]
     pub receipt: Option<PathBuf>,
-    /// A rules file, or the name of shipped rules. By default, `release`.
+    /// Your rules [default: the shipped rules `release`]
+    #[arg(long, value_name = "FILE")]
     pub rules: Option<PathBuf>,
-    /// The store. By default, the user's own.
-    pub memory: Option<PathBuf>,
-    /// An approver's confirmation of the pending decision on this same evidence.
+    /// The store.
+    #[command(flatten)]
+    pub store: StoreFlag,
+    /// An approver's confirmation of the pending decision; it works once
+    #[arg(long, value_name = "FILE")]
     pub confirmation: Option<PathBuf>,
-    /// Who releases. By default, the verifier.
+    /// Who releases [default: the verifier]
+    #[arg(long, value_name = "NAME")]
     pub actor: Option<String>,
-    /// Tags besides `release`, such as `production`.
-    pub tags: Vec<String>,
-    /// The time of the decision. By default, now.
+    /// A tag besides `release`, for rules and constraints; may be repeated
+    #[arg(long, value_name = "TAG")]
+    pub tag: Vec<String>,
+    /// Decide as of this time, such as 2026-01-31T17:00:00Z [default: now]
+    #[arg(long, value_name = "TIME")]
     pub time: Option<Time>,
-    /// A program and its arguments, for [`Gated::permit`] to run.
-    pub command: Vec<OsString>,
-    /// The most resampling draws to spend.
+    /// The most resampling draws to spend
+    #[arg(long, value_name = "N", default_value_t = FULL_DRAW_BUDGET)]
     pub max_bootstrap_draws: u64,
+    /// A program to run only on allow, without a shell. Its exit code becomes the gate's
+    #[arg(last = true)]
+    pub command: Vec<OsString>,
     /// For native evidence, the scorers that may run.
+    #[arg(skip)]
     pub scorers: Scorers,
     /// Called with the store's path if another program keeps it locked.
+    #[arg(skip)]
     pub on_wait: Option<fn(&Path)>,
-}
-
-impl GateOptions {
-    /// Options that gate a pack with every default.
-    pub fn new(
-        evidence: impl Into<PathBuf>,
-        trust_profile: impl Into<PathBuf>,
-        out: impl Into<PathBuf>,
-    ) -> Self {
-        Self {
-            evidence: evidence.into(),
-            trust_profile: trust_profile.into(),
-            out: out.into(),
-            receipt: None,
-            rules: None,
-            memory: None,
-            confirmation: None,
-            actor: None,
-            tags: Vec::new(),
-            time: None,
-            command: Vec::new(),
-            max_bootstrap_draws: FULL_DRAW_BUDGET,
-            scorers: Scorers::default(),
-            on_wait: None,
-        }
-    }
 }
 
 /// A decision on a release, which is safely on disk.
@@ -132,21 +117,21 @@ pub fn gate(options: &GateOptions) -> Result<Gated> {
 
     // Find every mistake of the caller's before a confirmation is spent.
     let outputs = [Some(&options.out), Some(&packs.receipt), result.as_ref()];
-    let own = [Some(&options.trust_profile), options.rules.as_ref(), options.memory.as_ref()];
+    let store = options.store.named();
+    let own = [Some(&options.trust_profile), options.rules.as_ref(), store.as_ref()];
     check_places(&packs.evidence, outputs.into_iter().chain(own).flatten())?;
     let (destination, result) =
         (Destination::new(&options.out)?, result.as_deref().map(Destination::new).transpose()?);
     let owner = packs.owner()?;
     let mut input = Input::new(options.actor.as_deref().unwrap_or(&owner.identity), RELEASE)?;
-    let tags = options.tags.iter().map(String::as_str).chain([RELEASE]);
+    let tags = options.tag.iter().map(String::as_str).chain([RELEASE]);
     input.action.tags = tags.map(str::parse).collect::<Result<_>>()?;
     (input.surface, input.time) = (Some("system".parse()?), options.time);
     input.command =
         options.command.split_first().map(|(program, arguments)| Command::new(program, arguments));
     input.confirmation = options.confirmation.as_deref().map(Confirmation::load).transpose()?;
     let rules = options.rules.as_deref().map_or_else(|| Rules::shipped(RELEASE), Rules::load)?;
-    let mut gatekeeper =
-        Gatekeeper::new(rules, memory(options.memory.as_deref())?.on_wait(options.on_wait));
+    let mut gatekeeper = Gatekeeper::new(rules, options.store.open()?.on_wait(options.on_wait));
     let memory = gatekeeper.store.snapshot(&input.actor, Time::now())?;
     for word in
         memory.entries().iter().filter_map(|it| it.stops()).filter(|it| LIKE_RELEASE.contains(it))

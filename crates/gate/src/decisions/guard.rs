@@ -8,26 +8,32 @@ use pairproof_decision::{
     Decided, Envelope, Gatekeeper, Input, Log, Rules, Time, Verdict, explain,
 };
 
-use super::{approvals, memory};
+use super::{StoreFlag, approvals};
 
 /// How many digits of a decision's hash people are shown.
 pub(super) const ID_LENGTH: usize = 12;
 
 /// Which rules judge an agent's calls, and where the decisions are recorded.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, clap::Args)]
 pub struct GuardOptions {
-    /// A rules file, or the name of shipped rules. By default, `coding`.
-    pub rules: Option<PathBuf>,
-    /// The store. By default, the user's own.
-    pub memory: Option<PathBuf>,
-    /// The log. By default, the user's own.
+    /// The signed, chained log of decisions [default: decisions.log in your config folder]
+    #[arg(long, value_name = "FILE")]
     pub log: Option<PathBuf>,
-    /// The key that signs the log. By default, the user's own.
+    /// The private key that signs the log [default: the one in your config folder]
+    #[arg(long, value_name = "FILE")]
     pub signing_key: Option<PathBuf>,
-    /// The actor that the decisions name. By default the host, or `agent`.
+    /// Who the decisions name as asking [default: the host, or `agent`]
+    #[arg(long, value_name = "NAME")]
     pub actor: Option<String>,
-    /// Whether a call is only logged, and goes ahead whatever the verdict.
+    /// Log each verdict, but block nothing
+    #[arg(long)]
     pub dry_run: bool,
+    /// The store.
+    #[command(flatten)]
+    pub store: StoreFlag,
+    /// A rules file, or the name of shipped rules. By default, `coding`.
+    #[arg(skip)]
+    pub rules: Option<PathBuf>,
 }
 
 pub(crate) struct Guard {
@@ -53,7 +59,7 @@ impl Guard {
         let rules = options
             .rules_file()
             .map_or_else(|| Rules::shipped(options.shipped_rules()), Rules::load)?;
-        let gatekeeper = Gatekeeper::new(rules, memory(options.memory.as_deref())?);
+        let gatekeeper = Gatekeeper::new(rules, options.store.open()?);
         let log = open_log(&log_or_own(options.log.as_deref())?, options.signing_key.as_deref())?;
         Ok(Self { gatekeeper, log: Some(log), dry_run: options.dry_run })
     }

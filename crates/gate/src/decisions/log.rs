@@ -13,26 +13,34 @@ use super::guard::{ID_LENGTH, log_or_own};
 const RESULT: &str = "pairproof/decision-log-v1";
 
 /// Which log to read, and which of its decisions. Each filter that is set must hold.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, clap::Args)]
 pub struct LogOptions {
-    /// The log.
-    pub file: PathBuf,
-    /// Public keys, or their fingerprints. If there are any, one must have signed each entry.
-    pub signers: Vec<PathBuf>,
-    /// An earlier head of the log, kept elsewhere, which the log must still contain.
+    /// The log [default: decisions.log in your config folder]
+    pub file: Option<PathBuf>,
+    /// Only this verdict: allow, require_confirmation or deny, or as the list words it; may be repeated
+    #[arg(long, value_name = "VERDICT", value_parser = verdict, help_heading = "Filters")]
+    pub verdict: Vec<Verdict>,
+    /// Only this tool; may be repeated
+    #[arg(long, value_name = "NAME", help_heading = "Filters")]
+    pub tool: Vec<String>,
+    /// Only this actor; may be repeated
+    #[arg(long, value_name = "NAME", help_heading = "Filters")]
+    pub actor: Vec<String>,
+    /// Only from this time on, or from a span ago such as 2h
+    #[arg(long, value_name = "WHEN", value_parser = since, help_heading = "Filters")]
+    pub since: Option<Time>,
+    /// Only before this time, or before a span ago
+    #[arg(long, value_name = "WHEN", value_parser = since, help_heading = "Filters")]
+    pub until: Option<Time>,
+    /// Demand that this key signed each entry: a public key's file, or its fingerprint; may be repeated
+    #[arg(long, value_name = "PUBLIC_KEY")]
+    pub signer: Vec<PathBuf>,
+    /// Demand that the log still has this head, which you kept from an earlier check
+    #[arg(long, value_name = "DIGEST")]
     pub head: Option<Digest>,
     /// One entry's number, or the beginning of its decision's hash.
+    #[arg(skip)]
     pub entry: Option<String>,
-    /// Selects decisions with any of these verdicts.
-    pub verdicts: Vec<Verdict>,
-    /// Selects decisions on any of these tools.
-    pub tools: Vec<String>,
-    /// Selects decisions for any of these actors.
-    pub actors: Vec<String>,
-    /// Selects decisions made at this time or later.
-    pub since: Option<Time>,
-    /// Selects decisions made before this time.
-    pub until: Option<Time>,
 }
 
 /// A log whose signatures and chain hold.
@@ -51,17 +59,6 @@ pub struct CheckedLog {
 }
 
 impl LogOptions {
-    /// Options that select every decision of a log.
-    pub fn new(file: impl Into<PathBuf>) -> Self {
-        let (signers, head, entry, verdicts, tools, actors, since, until) = Default::default();
-        Self { file: file.into(), signers, head, entry, verdicts, tools, actors, since, until }
-    }
-
-    /// Options that select every decision of the user's own log.
-    pub fn own() -> Result<Self> {
-        log_or_own(None).map(Self::new)
-    }
-
     fn selects(&self, decision: &LoggedDecision) -> bool {
         let any_of = |names: &[String], name| names.is_empty() || names.iter().any(|it| it == name);
         let is_entry = |entry: &str| match is_id(entry) {
@@ -69,9 +66,9 @@ impl LogOptions {
             false => entry.parse() == Ok(decision.number()),
         };
         self.entry.as_deref().is_none_or(is_entry)
-            && (self.verdicts.is_empty() || self.verdicts.contains(&decision.verdict()))
-            && any_of(&self.tools, decision.action())
-            && any_of(&self.actors, decision.actor())
+            && (self.verdict.is_empty() || self.verdict.contains(&decision.verdict()))
+            && any_of(&self.tool, decision.action())
+            && any_of(&self.actor, decision.actor())
             && self.since.is_none_or(|since| decision.time() >= since)
             && self.until.is_none_or(|until| decision.time() < until)
     }
@@ -99,7 +96,8 @@ pub fn read_log(
     options: &LogOptions,
     mut visit: impl FnMut(&LoggedDecision, &Envelope) -> Result<()>,
 ) -> Result<Checked<CheckedLog>> {
-    let name = options.file.display();
+    let file = log_or_own(options.file.as_deref())?;
+    let name = file.display();
     if let Some(entry) = &options.entry {
         ensure!(
             is_id(entry) || entry.parse::<u64>().is_ok(), "{} names no entry", quoted(entry);
@@ -107,8 +105,8 @@ pub fn read_log(
         );
     }
     let signers =
-        options.signers.iter().map(|key| own_keys::fingerprint(key)).collect::<Result<_>>()?;
-    let reader = LogReader::open(&options.file).within(&name)?;
+        options.signer.iter().map(|key| own_keys::fingerprint(key)).collect::<Result<_>>()?;
+    let reader = LogReader::open(&file).within(&name)?;
     let mut reader = reader.signed_by(signers).reaching(options.head);
     let mut next = || -> Result<_> {
         while let Some(decision) = reader.next_decision()? {
@@ -136,7 +134,7 @@ pub fn read_log(
     if reader.is_torn() {
         warnings.push("The last line is unfinished, as a writer that was killed leaves it. The next writer removes it.".to_owned());
     }
-    if options.signers.is_empty() && reader.signers().len() > 1 {
+    if options.signer.is_empty() && reader.signers().len() > 1 {
         warnings.push(
             "Several keys have signed this log. Name those that you know with `--signer`."
                 .to_owned(),
@@ -149,4 +147,24 @@ pub fn read_log(
 /// Whether `text` is a hash prefix that is long enough to name a decision.
 pub(super) fn is_id(text: &str) -> bool {
     (ID_LENGTH..=64).contains(&text.len()) && text.bytes().all(|it| it.is_ascii_hexdigit())
+}
+
+fn verdict(text: &str) -> Result<Verdict> {
+    let all = [Verdict::Allow, Verdict::RequireConfirmation, Verdict::Abstain];
+    all.into_iter().find(|it| verdict_word(*it) == text).map_or_else(|| text.parse(), Ok)
+}
+
+fn since(text: &str) -> Result<Time, String> {
+    Time::now()
+        .since(text)
+        .map_err(|it| format!("{}; {}", it.message(), it.hint().unwrap_or_default()))
+}
+
+/// A verdict as a list of decisions words it.
+pub fn verdict_word(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Allow => "allowed",
+        Verdict::RequireConfirmation => "pending",
+        Verdict::Abstain => "refused",
+    }
 }

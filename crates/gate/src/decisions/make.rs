@@ -8,45 +8,36 @@ use pairproof_canon::{Context, PrivateKey, Result, ensure};
 use pairproof_decision::{Confirmation, Decided, Gatekeeper, INPUT_LIMIT, Input, Rules, Verdict};
 
 use super::guard::{Guard, open_log};
-use super::{is_whole, memory, name};
+use super::{StoreFlag, is_whole, name};
 use crate::lines::Lines;
 
 /// Which inputs to decide on, and by which rules.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, clap::Args)]
 pub struct MakeOptions {
-    /// One JSON object, or one a line. `-` is standard input.
+    /// One JSON input, or one a line; - is standard input
+    #[arg(default_value = "-")]
     pub input: PathBuf,
-    /// A rules file, or the name of shipped rules. By default, `tools`.
+    /// Your rules, or the shipped coding, release, tools or risk [default: tools]
+    #[arg(long, value_name = "FILE")]
     pub rules: Option<PathBuf>,
-    /// The store. By default, the user's own.
-    pub memory: Option<PathBuf>,
-    /// A confirmation for the first input.
+    /// The store.
+    #[command(flatten)]
+    pub store: StoreFlag,
+    /// An approver's confirmation of the pending decision on the first input; it works once
+    #[arg(long, value_name = "FILE")]
     pub confirmation: Option<PathBuf>,
-    /// The key that signs each decision. By default, none is signed.
+    /// Sign each decision with this private key
+    #[arg(long, value_name = "FILE")]
     pub signing_key: Option<PathBuf>,
-    /// Whether every line, even a malformed one, is an input that is answered before the next is read.
+    /// Serve as a subprocess: answer every line at once, a bad one too, and exit with 0 at the end
+    #[arg(long)]
     pub stream: bool,
-    /// Called with the store's path if another program keeps it locked.
-    pub on_wait: Option<fn(&Path)>,
-    /// A log that gets each decision before it is delivered. Without `signing_key`, the user's own
-    /// key signs the log.
+    /// Add each decision to this signed, chained log
+    #[arg(long, value_name = "FILE")]
     pub log: Option<PathBuf>,
-}
-
-impl MakeOptions {
-    /// Options with every default.
-    pub fn new(input: impl Into<PathBuf>) -> Self {
-        Self {
-            input: input.into(),
-            rules: None,
-            memory: None,
-            confirmation: None,
-            signing_key: None,
-            stream: false,
-            on_wait: None,
-            log: None,
-        }
-    }
+    /// Called with the store's path if another program keeps it locked.
+    #[arg(skip)]
+    pub on_wait: Option<fn(&Path)>,
 }
 
 /// A summary of the decisions on all inputs.
@@ -63,8 +54,7 @@ pub fn make_decisions(
     mut deliver: impl FnMut(Decided) -> Result<()>,
 ) -> Result<Made> {
     let rules = options.rules.as_deref().map_or_else(|| Rules::shipped("tools"), Rules::load)?;
-    let mut gatekeeper =
-        Gatekeeper::new(rules, memory(options.memory.as_deref())?.on_wait(options.on_wait));
+    let mut gatekeeper = Gatekeeper::new(rules, options.store.open()?.on_wait(options.on_wait));
     gatekeeper.key = options.signing_key.as_deref().map(PrivateKey::load).transpose()?;
     let log = options.log.as_deref().map(|log| open_log(log, options.signing_key.as_deref()));
     let guard = Guard { gatekeeper, log: log.transpose()?, dry_run: false };

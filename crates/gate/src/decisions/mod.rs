@@ -8,13 +8,14 @@ mod gate;
 mod guard;
 mod log;
 mod make;
+mod store;
 
 use std::path::Path;
 
 use pairproof_canon::files::{name, read_or_stdin as read};
 use pairproof_canon::{Context, PrivateKey, Result, own_keys};
 use pairproof_decision::ir::{Builder, FILE_LIMIT};
-use pairproof_decision::{Approver, Envelope, Rules, Store};
+use pairproof_decision::{Approver, Envelope, Rules};
 
 pub use self::check::{CheckOptions, CheckedDecision, CheckedDecisions, check_decisions};
 pub(crate) use self::command::shell_status;
@@ -23,16 +24,9 @@ pub use self::confirm::{ConfirmOptions, confirm};
 pub use self::gate::{GateOptions, Gated, gate};
 pub(crate) use self::guard::Guard;
 pub use self::guard::GuardOptions;
-pub use self::log::{CheckedLog, LogOptions, read_log};
+pub use self::log::{CheckedLog, LogOptions, read_log, verdict_word};
 pub use self::make::{Made, MakeOptions, make_decisions};
-
-/// The store that was named, which must exist, or else the user's own.
-pub fn memory(named: Option<&Path>) -> Result<Store> {
-    named.map_or_else(
-        || Ok(Store::at(own_keys::config_folder()?.join("memory.db"))),
-        |path| Ok(Store::existing(path)),
-    )
-}
+pub use self::store::StoreFlag;
 
 /// The text of shipped rules, with approvers that are each `NAME=KEY` or a key alone. A key is a
 /// public key's file, or its fingerprint.

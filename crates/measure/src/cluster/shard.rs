@@ -21,23 +21,19 @@ use crate::worker::WorkerSetup;
 const INDEX_VARIABLES: [&str; 2] = ["SLURM_ARRAY_TASK_ID", "JOB_COMPLETION_INDEX"];
 
 /// Which shard to run.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, clap::Args)]
 pub struct ShardOptions {
-    /// The folder that the jobs were written to.
+    /// The --out of `jobs write`
     pub folder: PathBuf,
-    /// The shard's side. By default both, one after the other.
-    pub side: Option<Side>,
-    /// The shard's index, from 0. By default `SLURM_ARRAY_TASK_ID`, or else `JOB_COMPLETION_INDEX`.
+    /// The shard, from 0 [default: SLURM_ARRAY_TASK_ID, or else JOB_COMPLETION_INDEX]
+    #[arg(long, value_name = "N")]
     pub index: Option<usize>,
+    /// Only this side [default: both, one after the other]
+    #[arg(long, value_parser = ["baseline", "subject"])]
+    pub side: Option<String>,
     /// The embedded provider, if the caller has one.
+    #[arg(skip)]
     pub embedded: Option<EmbeddedProvider>,
-}
-
-impl ShardOptions {
-    /// Options that run the shard that the environment names.
-    pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into(), side: None, index: None, embedded: None }
-    }
 }
 
 /// A finished shard.
@@ -58,7 +54,9 @@ pub fn run_shard(options: &ShardOptions, observer: &dyn Observer) -> Result<RanS
     if baseline.is_ok_and(|job| job.is_led) {
         order.reverse();
     }
-    let sides = order.into_iter().filter(|side| options.side.is_none_or(|only| only == *side));
+    let sides = order
+        .into_iter()
+        .filter(|side| options.side.as_ref().is_none_or(|only| only == side.name()));
     let results: Result<_> =
         sides.map(|side| run(options, &folder, side, index, observer)).collect();
     Ok(RanShard { index, results: results? })

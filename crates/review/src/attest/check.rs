@@ -21,52 +21,40 @@ use crate::Json;
 const RESULT: &str = "pairproof/attest-check-v1";
 
 /// Which attestation to check, and what the recipient expects of it.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
+#[derive(Clone, Debug, clap::Args)]
 pub struct AttestCheckOptions {
-    /// The attestation's envelope file.
+    /// The attestation
     pub attestation: PathBuf,
-    /// The public key files of the accepted signers.
-    pub signers: Vec<PathBuf>,
-    /// The recipient's own subject: a model, or its digest as `sha256:…`.
+    /// The public key file of someone who may have signed it; may be repeated
+    #[arg(long, value_name = "PUBLIC_KEY", required = true)]
+    pub signer: Vec<PathBuf>,
+    /// The model that you are about to use, or its digest as sha256:…
+    #[arg(long, value_name = "MODEL")]
     pub subject: OsString,
-    /// The recipient's own baseline: a model, or its digest as `sha256:…`.
+    /// Demand that it was compared with this model, or with this digest
+    #[arg(long, value_name = "MODEL")]
     pub baseline: Option<OsString>,
-    /// The base model for a subject or baseline that is an adapter. By default, the baseline.
+    /// The model that an adapter among those two is put on [default: the baseline]
+    #[arg(long, value_name = "MODEL")]
     pub adapter_base: Option<OsString>,
-    /// The verifier's public key file or fingerprint. Without it or a policy, the signer must be the verifier.
+    /// The verifier's public key file, or its fingerprint [default: the signer, or as the policy says]
+    #[arg(long, value_name = "PUBLIC_KEY")]
     pub verifier: Option<PathBuf>,
-    /// A recipient's policy file.
+    /// Your policy as a recipient: names, revoked keys, and the greatest age
+    #[arg(long, value_name = "FILE")]
     pub policy: Option<PathBuf>,
-    /// The evidence, whose own verdict must then be a pass too.
+    /// Demand that it is about this evidence, and that the verdict on that is a pass
+    #[arg(long, value_name = "DIR")]
     pub evidence: Option<PathBuf>,
-    /// The time at which the policy's age limits are checked. By default, now.
+    /// Accept a native attestation on its signed decision alone, as the reference does
+    #[arg(long)]
+    pub no_strict: bool,
+    /// Judge its age as of this time [default: now]
+    #[arg(long, value_name = "TIME")]
     pub time: Option<Time>,
-    /// Whether a native attestation, which carries no verdict, is accepted on its signed decision alone.
-    pub trusts_signed_decision: bool,
 }
 
 impl AttestCheckOptions {
-    /// Options that accept a pass on `subject` that one of `signers` has both verified and attested.
-    pub fn new(
-        attestation: impl Into<PathBuf>,
-        signers: Vec<PathBuf>,
-        subject: impl Into<OsString>,
-    ) -> Self {
-        Self {
-            attestation: attestation.into(),
-            signers,
-            subject: subject.into(),
-            baseline: None,
-            adapter_base: None,
-            verifier: None,
-            policy: None,
-            evidence: None,
-            time: None,
-            trusts_signed_decision: false,
-        }
-    }
-
     /// What `--json` prints when the attestation is not known to be authentic.
     pub fn failure_json(error: &Error) -> Json {
         Json::failure(RESULT, error).with("authentic", false)
@@ -134,12 +122,12 @@ impl Recipient {
         hash_models: impl FnOnce() -> Result<Sides<Option<Digest>>>,
     ) -> Result<Self> {
         Ok(Self {
-            signers: options.signers.iter().map(|it| PublicKey::load(it)).collect::<Result<_>>()?,
+            signers: options.signer.iter().map(|it| PublicKey::load(it)).collect::<Result<_>>()?,
             verifier: options.verifier.as_deref().map(own_keys::fingerprint).transpose()?,
             policy: options.policy.as_deref().map(RecipientPolicy::load).transpose()?,
             evidence: options.evidence.as_deref().map(AttestedPacks::open).transpose()?,
             models: hash_models()?,
-            trusts_signed_decision: options.trusts_signed_decision,
+            trusts_signed_decision: options.no_strict,
         })
     }
 

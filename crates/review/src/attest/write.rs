@@ -19,47 +19,34 @@ use crate::describe::WholePack;
 use crate::tasks::MAX_TASKS;
 
 /// What to attest, and who signs.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
+#[derive(Clone, Debug, clap::Args)]
 pub struct AttestOptions {
-    /// The receipt, or the folder of receipts if there are several tasks.
+    /// The receipt of `verify` or `gate`, or for several tasks the folder of all
     pub receipt: PathBuf,
-    /// The pack, or the folder that `compare` wrote.
+    /// The evidence, or the folder that `compare` wrote
+    #[arg(long, value_name = "DIR")]
     pub evidence: PathBuf,
-    /// The private key that signs the envelope.
+    /// The private key that signs, such as the verifier's own trust/verifier.pem
+    #[arg(long, value_name = "FILE")]
     pub signing_key: PathBuf,
-    /// A new file for the envelope.
+    /// A new file for the attestation
+    #[arg(long, value_name = "FILE")]
     pub out: PathBuf,
-    /// The name to sign under. By default, the verifier's name for the verifier's key, or else one from the key.
+    /// The name that you sign under [default: the verifier's, if the key is; or else made from the key]
+    #[arg(long, value_name = "NAME")]
     pub signer_identity: Option<String>,
-    /// For a native pack, a name for its policy. By default, one derived from the policy's digest.
+    /// Native evidence: a name for its policy [default: made from the policy's digest]
+    #[arg(long, value_name = "NAME")]
     pub policy_identity: Option<String>,
-    /// When the envelope is signed. By default, now.
+    /// Sign as of this time, such as 2026-01-31T17:00:00Z [default: now]
+    #[arg(long, value_name = "TIME")]
     pub issued_at: Option<Time>,
-    /// When the comparison was made.
+    /// State when the comparison was made
+    #[arg(long, value_name = "TIME")]
     pub evaluation_completed_at: Option<Time>,
 }
 
 impl AttestOptions {
-    /// Options with every default.
-    pub fn new(
-        receipt: impl Into<PathBuf>,
-        evidence: impl Into<PathBuf>,
-        signing_key: impl Into<PathBuf>,
-        out: impl Into<PathBuf>,
-    ) -> Self {
-        Self {
-            receipt: receipt.into(),
-            evidence: evidence.into(),
-            signing_key: signing_key.into(),
-            out: out.into(),
-            signer_identity: None,
-            policy_identity: None,
-            issued_at: None,
-            evaluation_completed_at: None,
-        }
-    }
-
     fn issue(&self, key: &PrivateKey, verifier: &Verifier) -> Result<Issue> {
         let fingerprint = key.public().fingerprint();
         let identity = match &self.signer_identity {

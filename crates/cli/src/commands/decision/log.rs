@@ -5,31 +5,16 @@ use std::path::PathBuf;
 
 use pairproof_canon::text::{counted, grouped, listed, printable, quoted};
 use pairproof_canon::{Checked, Digest};
-use pairproof_engine::decision::{Envelope, LoggedDecision, Rules, Time, Value, Verdict, explain};
-use pairproof_engine::{CheckedLog, Json, LogOptions, Result, read_log};
+use pairproof_engine::decision::{Envelope, LoggedDecision, Rules, Value, Verdict, explain};
+use pairproof_engine::{CheckedLog, Json, LogOptions, Result, read_log, verdict_word as word};
 
 use super::shown::{ALTERED, explained, signer_shown};
 use crate::console::{self, printed};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
-    /// The log [default: decisions.log in your config folder]
-    file: Option<PathBuf>,
-    /// Only this verdict: allow, require_confirmation or deny, or as the list words it; may be repeated
-    #[arg(long, value_name = "VERDICT", value_parser = verdict, help_heading = "Filters")]
-    verdict: Vec<Verdict>,
-    /// Only this tool; may be repeated
-    #[arg(long, value_name = "NAME", help_heading = "Filters")]
-    tool: Vec<String>,
-    /// Only this actor; may be repeated
-    #[arg(long, value_name = "NAME", help_heading = "Filters")]
-    actor: Vec<String>,
-    /// Only from this time on, or from a span ago such as 2h
-    #[arg(long, value_name = "WHEN", value_parser = since, help_heading = "Filters")]
-    since: Option<Time>,
-    /// Only before this time, or before a span ago
-    #[arg(long, value_name = "WHEN", value_parser = since, help_heading = "Filters")]
-    until: Option<Time>,
+    #[command(flatten)]
+    options: LogOptions,
     /// List nothing: check the chain and the signatures, and replay each decision
     #[arg(long, group = "view")]
     check: bool,
@@ -42,12 +27,6 @@ pub(crate) struct Args {
     /// Show which verdicts these rules would change, and which cannot be told from the recorded facts
     #[arg(long, value_name = "RULES", group = "view")]
     against: Option<PathBuf>,
-    /// Demand that this key signed each entry: a public key's file, or its fingerprint; may be repeated
-    #[arg(long, value_name = "PUBLIC_KEY")]
-    signer: Vec<PathBuf>,
-    /// Demand that the log still has this head, which you kept from an earlier check
-    #[arg(long, value_name = "DIGEST")]
-    head: Option<Digest>,
     /// Print a JSON object a line: each decision, and then the result of the check
     #[arg(long)]
     json: bool,
@@ -69,17 +48,6 @@ struct Tally {
     untold: usize,
 }
 
-fn verdict(text: &str) -> Result<Verdict> {
-    let all = [Verdict::Allow, Verdict::RequireConfirmation, Verdict::Abstain];
-    all.into_iter().find(|it| word(*it) == text).map_or_else(|| text.parse(), Ok)
-}
-
-fn since(text: &str) -> Result<Time, String> {
-    Time::now()
-        .since(text)
-        .map_err(|it| format!("{}; {}", it.message(), it.hint().unwrap_or_default()))
-}
-
 pub(super) fn run(args: Args) -> u8 {
     let (error, status) = match show(&args) {
         Ok(Checked::Sound(status)) => return status,
@@ -97,7 +65,8 @@ pub(super) fn run(args: Args) -> u8 {
 fn show(args: &Args) -> Result<Checked<u8>> {
     let mut view = args.view()?;
     let mut stdout = BufWriter::new(anstream::stdout());
-    let checked = read_log(&args.options()?, |decision, envelope| {
+    let entry = args.explain.clone().or(args.export.clone().flatten());
+    let checked = read_log(&LogOptions { entry, ..args.options.clone() }, |decision, envelope| {
         let text = view.render(decision, envelope, args.json)?;
         printed(stdout.write_all(text.as_bytes()))
     });
@@ -131,18 +100,6 @@ impl Args {
             None if self.export.is_some() => View::Export,
             None => View::List,
         })
-    }
-
-    fn options(&self) -> Result<LogOptions> {
-        let mut options =
-            self.file.as_ref().map_or_else(LogOptions::own, |it| Ok(LogOptions::new(it)))?;
-        options.entry = self.explain.clone().or(self.export.clone().flatten());
-        options.verdicts.clone_from(&self.verdict);
-        options.tools.clone_from(&self.tool);
-        options.actors.clone_from(&self.actor);
-        options.signers.clone_from(&self.signer);
-        (options.since, options.until, options.head) = (self.since, self.until, self.head);
-        Ok(options)
     }
 }
 
@@ -244,14 +201,6 @@ fn gist(decision: &LoggedDecision) -> String {
     texts.take(3).map(|text| format!(" {}", quoted(text))).collect()
 }
 
-fn word(verdict: Verdict) -> &'static str {
-    match verdict {
-        Verdict::Allow => "allowed",
-        Verdict::RequireConfirmation => "pending",
-        Verdict::Abstain => "refused",
-    }
-}
-
 fn summary(checked: &CheckedLog, args: &Args) -> String {
     let [entries, replayed] = [checked.entries, checked.selected].map(|it| it as usize);
     let Some(head) = checked.head else {
@@ -262,7 +211,8 @@ fn summary(checked: &CheckedLog, args: &Args) -> String {
         counted(entries, "line"),
         counted(replayed, "decision")
     );
-    let signer = |signer: &Digest| ("signer", signer_shown(*signer, !args.signer.is_empty()));
+    let signer =
+        |signer: &Digest| ("signer", signer_shown(*signer, !args.options.signer.is_empty()));
     let mut facts: Vec<_> = checked.signers.iter().map(signer).collect();
     facts.push(("head", head.to_string()));
     facts.push((

@@ -13,13 +13,12 @@ use pairproof_engine::decision::{self, Record, Verdict};
 use pairproof_engine::{self as engine, CheckOptions, ConfirmOptions, Json, MakeOptions, Result};
 
 use self::shown::{ALTERED, explained, grounds, signer_shown};
-use super::memory::StoreFlag;
 use crate::console::{self, word};
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
     /// Decide on an action, and print the envelope. Exits with 0 only on allow
-    Make(Make),
+    Make(MakeOptions),
     /// As an approver, sign one pending decision
     Confirm(Confirm),
     /// Make a decision again from its record alone, and compare every byte
@@ -66,57 +65,12 @@ pub(crate) enum Command {
 }
 
 #[derive(Debug, clap::Args)]
-pub(crate) struct Make {
-    /// One JSON input, or one a line; - is standard input
-    #[arg(default_value = "-")]
-    input: PathBuf,
-    /// Your rules, or the shipped coding, release, tools or risk [default: tools]
-    #[arg(long, value_name = "FILE")]
-    rules: Option<PathBuf>,
-    #[command(flatten)]
-    store: StoreFlag,
-    /// An approver's confirmation of the pending decision on the first input; it works once
-    #[arg(long, value_name = "FILE")]
-    confirmation: Option<PathBuf>,
-    /// Sign each decision with this private key
-    #[arg(long, value_name = "FILE")]
-    signing_key: Option<PathBuf>,
-    /// Serve as a subprocess: answer every line at once, a bad one too, and exit with 0 at the end
-    #[arg(long)]
-    stream: bool,
-    /// Add each decision to this signed, chained log
-    #[arg(long, value_name = "FILE")]
-    log: Option<PathBuf>,
-}
-
-#[derive(Debug, clap::Args)]
 pub(crate) struct Confirm {
-    /// The pending decision: a file, - for standard input, or its id in a log
-    decision: PathBuf,
-    /// The log that has that id. The gate finds the confirmation beside it [default: decisions.log in your config folder]
-    #[arg(long, value_name = "FILE")]
-    log: Option<PathBuf>,
-    /// Your private key, which the decision's rules must name [default: the one in your config folder]
-    #[arg(long, value_name = "FILE")]
-    key: Option<PathBuf>,
-    /// When it stops working: a span such as 30m, or a time; at most 30 days ahead [default: 1h]
-    #[arg(long, value_name = "WHEN")]
-    expires: Option<String>,
-    /// Demand that this key signed the decision: a public key's file, or its fingerprint
-    #[arg(long, value_name = "PUBLIC_KEY")]
-    signer: Option<PathBuf>,
-    /// Demand that the decision is on this input, of which it records only a part
-    #[arg(long, value_name = "FILE")]
-    input: Option<PathBuf>,
-    /// Why you confirm it. It is signed too, and the decision that it allows shows it
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
-    reason: Option<String>,
+    #[command(flatten)]
+    options: ConfirmOptions,
     /// Show what is to be confirmed, and sign only if you then type yes
     #[arg(long)]
     ask: bool,
-    /// A new file for the confirmation [default: standard output]
-    #[arg(long, value_name = "FILE")]
-    out: Option<PathBuf>,
 }
 
 #[derive(Debug, clap::Args)]
@@ -189,12 +143,7 @@ fn print(text: &str) -> Result<u8> {
     Ok(console::finish(false, &Json::default(), text, 0))
 }
 
-fn make(args: Make) -> Result<u8> {
-    let mut options = MakeOptions::new(args.input);
-    (options.rules, options.memory, options.confirmation) =
-        (args.rules, args.store.path(), args.confirmation);
-    (options.signing_key, options.stream) = (args.signing_key, args.stream);
-    options.log = args.log;
+fn make(mut options: MakeOptions) -> Result<u8> {
     options.on_wait = Some(super::memory::say_waiting);
     // Unlike a report, a decision that nobody received is a failure, even at a closed pipe.
     let made = engine::make_decisions(&options, |decided| {
@@ -208,16 +157,13 @@ fn make(args: Make) -> Result<u8> {
 }
 
 fn confirm(args: Confirm) -> Result<u8> {
-    let mut options = ConfirmOptions::new(args.decision);
-    (options.key, options.expires, options.signer) = (args.key, args.expires, args.signer);
-    (options.input, options.out) = (args.input, args.out);
-    (options.reason, options.log) = (args.reason, args.log);
+    let options = &args.options;
     ensure!(
         !args.ask || options.decision != std::path::Path::new("-"),
         "`--ask` reads your answer from standard input, so the decision must be a file"
     );
     let review = |record: &Record| if args.ask { ask(record) } else { Ok(()) };
-    let (confirmation, record) = match engine::confirm(&options, review)? {
+    let (confirmation, record) = match engine::confirm(options, review)? {
         Checked::Sound(confirmed) => confirmed,
         Checked::Rejected(rejection) => {
             console::error(&rejection);

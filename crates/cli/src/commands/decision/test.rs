@@ -1,7 +1,5 @@
 //! `pairproof decision test`
 
-use std::path::PathBuf;
-
 use pairproof_canon::text::{counted, printable, quoted};
 use pairproof_engine::{RuleTestOptions, TestedRules, test_rules};
 
@@ -13,10 +11,8 @@ const NOT_MET: u8 = 7;
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(crate) struct Args {
-    /// Your rules, or the name of shipped ones
-    rules: PathBuf,
-    /// The cases, as YAML or JSON
-    cases: PathBuf,
+    #[command(flatten)]
+    options: RuleTestOptions,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -30,7 +26,7 @@ A table:
     - {tool: Read, arguments: {file_path: /etc/hosts}, expect: deny, rule: outside-workspace}";
 
 pub(super) fn run(args: Args) -> u8 {
-    match test_rules(&RuleTestOptions::new(args.rules, args.cases)) {
+    match test_rules(&args.options) {
         Ok(tested) => {
             let status = if tested.passed() { 0 } else { NOT_MET };
             console::finish(args.json, &tested.json(), &summary(&tested), status)

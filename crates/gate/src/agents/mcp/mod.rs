@@ -5,7 +5,6 @@ mod relay;
 
 use std::ffi::OsString;
 use std::io::{BufReader, Read, Write};
-use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
@@ -34,14 +33,6 @@ pub struct McpOptions {
     pub guard: GuardOptions,
     /// Called with each warning for the operator. The text is not escaped.
     pub warn: fn(&str),
-}
-
-impl McpOptions {
-    /// Options that judge a server's calls by `rules`, and write to the user's own log.
-    pub fn new(rules: impl Into<PathBuf>, server: Vec<OsString>) -> Self {
-        let guard = GuardOptions { rules: Some(rules.into()), ..GuardOptions::default() };
-        Self { server, guard, warn: |_| {} }
-    }
 }
 
 /// Serves a client until the server ends, and returns the server's exit code as a shell gives it. A

@@ -68,14 +68,20 @@ fn settings_are_applied(world: &World, transformers: &mut Transformers) {
     std::fs::remove_file(world.path(&format!("{model}/chat_template.jinja"))).unwrap();
     let mut job = world.job(&model, true);
     job.settings.first_prompt = true;
-    assert_eq!(transformers.check(&job).unwrap().settings.findings.first_prompt.unwrap(), "26 Jul 2024");
+    assert_eq!(
+        transformers.check(&job).unwrap().settings.findings.first_prompt.unwrap(),
+        "26 Jul 2024"
+    );
 
     let mut job = world.job("odd/llama", false);
     let usual = transformers.check(&job).unwrap();
     job.settings.layout.add_bos = Some(false);
     job.settings.workload = true;
     let bare = transformers.check(&job).unwrap();
-    assert_eq!([&usual.settings.recorded["bos"], &bare.settings.recorded["bos"]], [&json!("<s>"), &Value::Null]);
+    assert_eq!(
+        [&usual.settings.recorded["bos"], &bare.settings.recorded["bos"]],
+        [&json!("<s>"), &Value::Null]
+    );
     assert_ne!(usual.tokens, bare.tokens);
     // Three layers and the head.
     let parameters = 3 * (2 * 48 * (48 + 24) + 3 * 48 * 72 + 2 * 48) + 48 + 400 * 48;
