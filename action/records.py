@@ -5,7 +5,12 @@ import re
 #: The first thing in quotes that is no flag. Whatever follows may be a record's text.
 QUOTED = re.compile(r"(?:[^`“]|`--[\w =-]+`)*")
 #: The blocks of a Markdown report that hold only names and figures.
-FIGURES = ("## ", "- **", "| ", "†", "Against ", "**Next:**", "**Answers:**", "<sub>", "<!--")
+FIGURES = (
+    *("## ", "- **", "| ", "†", "Against ", "<sub>", "<!--"),
+    *(f"**{label}:**" for label in ("Next", "Answers", "Fix", "Moved", "Untested")),
+)
+#: The blocks that are kept up to where they quote anything.
+SHORTENED = ("> **Warning:**", "**Cause (")
 #: The lines of the log that only tell of progress.
 PROGRESS = ("Scoring the ", "Generating with the ", "Hashing ", "Downloading ", "Subject ")
 ADVICE = "The records' text is left out. `records: true` shows it, and uploads the evidence."
@@ -25,6 +30,6 @@ def without_records(report: str) -> str:
     kept = [
         block.strip() if block.startswith(FIGURES) else without_quotes(block)
         for block in rest
-        if block.startswith((*FIGURES, "> **Warning:**"))
+        if block.startswith((*FIGURES, *SHORTENED))
     ]
     return "\n\n".join([title, headline, *kept, ADVICE]) + "\n"

@@ -6,10 +6,12 @@ use std::io::BufReader;
 use std::path::Path;
 use std::sync::Arc;
 
+use pairproof_canon::files::MIB;
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Context, Result, ensure};
 use pairproof_weights::gguf::{self, Gguf};
 use pairproof_weights::safetensors;
+use serde_json::{Map, Value, json};
 
 use crate::encoding::{self, Decode};
 
@@ -19,6 +21,8 @@ pub struct Weights {
     pub(crate) tensors: BTreeMap<String, Stored>,
     /// What a GGUF file says of itself. Safetensors say nothing.
     pub(crate) architecture: Option<Architecture>,
+    /// The model's `config.json`, or what a GGUF file says in its place.
+    pub(crate) config: Option<Map<String, Value>>,
 }
 
 #[derive(Debug)]
@@ -89,7 +93,12 @@ impl Weights {
             }
         }
         ensure!(!tensors.is_empty(), "it has no tensors"; hint: "a model is a folder of safetensors, one such file, or a .gguf file");
-        Ok(Self { tensors, architecture: None })
+        let config = pairproof_canon::files::read(
+            &folder.join("config.json").canonicalize().unwrap_or_default(),
+            16 * MIB,
+        );
+        let config = config.and_then(|bytes| pairproof_canon::json::from_authored(&bytes)).ok();
+        Ok(Self { tensors, architecture: None, config })
     }
 
     fn of_gguf(file: File) -> Result<Self> {
@@ -109,8 +118,44 @@ impl Weights {
         };
         let tensors =
             header.tensors.iter().map(|tensor| (tensor.name.clone(), stored(tensor))).collect();
-        Ok(Self { tensors, architecture: Some(Architecture { name, query_heads, key_heads }) })
+        let config = Some(config_of(&header, &name));
+        Ok(Self {
+            tensors,
+            architecture: Some(Architecture { name, query_heads, key_heads }),
+            config,
+        })
     }
+}
+
+/// A GGUF file's settings under the keys of `config.json`.
+fn config_of(header: &Gguf, name: &str) -> Map<String, Value> {
+    let integer = |key: &str| header.integer(&format!("{name}.{key}"));
+    let number = |key: &str| header.number(&format!("{name}.{key}"));
+    let embedding = header.tensors.iter().find(|it| it.name == "token_embd.weight");
+    let scaling = header.text(&format!("{name}.rope.scaling.type")).filter(|it| *it != "none");
+    let settings = [
+        ("model_type", json!(name)),
+        (
+            "vocab_size",
+            json!(embedding.and_then(|it| it.dimensions.get(1)).or(integer("vocab_size").as_ref())),
+        ),
+        ("hidden_size", json!(integer("embedding_length"))),
+        ("intermediate_size", json!(integer("feed_forward_length"))),
+        ("num_hidden_layers", json!(integer("block_count"))),
+        ("num_attention_heads", json!(integer("attention.head_count"))),
+        ("num_key_value_heads", json!(integer("attention.head_count_kv"))),
+        ("head_dim", json!(integer("attention.key_length"))),
+        ("rms_norm_eps", json!(number("attention.layer_norm_rms_epsilon"))),
+        ("rope_theta", json!(number("rope.freq_base"))),
+        (
+            "rope_scaling",
+            json!(
+                scaling.map(|it| json!({"rope_type": it, "factor": number("rope.scaling.factor")}))
+            ),
+        ),
+        ("bos_token_id", json!(header.integer("tokenizer.ggml.bos_token_id"))),
+    ];
+    settings.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
 }
 
 impl Stored {

@@ -1,6 +1,7 @@
-//! Measures where two models' weights differ, tensor by tensor, in bounded memory. It only observes:
-//! nothing here has a say in a verdict.
+//! Measures where two models' weights differ, tensor by tensor, in bounded memory, and which of them
+//! cause a divergence. It only observes: nothing here has a say in a verdict.
 
+mod effect;
 mod encoding;
 mod figures;
 mod inventory;
@@ -14,6 +15,7 @@ use pairproof_canon::text::{listed, quoted};
 use pairproof_canon::{Context, Result, ensure};
 use pairproof_weights::{Compared, Diagnosis, Skipped};
 
+pub use self::effect::effect;
 pub use self::inventory::Weights;
 use self::{inventory::Stored, matrix::Matrix};
 

@@ -85,6 +85,13 @@ impl<'a> Matrix<'a> {
     }
 }
 
+/// All of a tensor's values.
+pub(crate) fn whole(stored: &Stored) -> Result<Vec<f32>> {
+    Matrix { stored, piece_length: stored.elements(), kept: None, proceed: &|| Ok(()) }
+        .read(0)
+        .map(|it| it.values)
+}
+
 /// Puts each head's even rows before its odd ones.
 fn deinterleave(values: &[f32], head_rows: usize, columns: usize) -> Vec<f32> {
     let heads = values.chunks(head_rows * columns);

@@ -64,3 +64,15 @@ pub(crate) fn as_transformers(weights: &mut Weights) -> Result<()> {
     }
     Ok(())
 }
+
+/// The name that a GGUF file has for a tensor of Transformers.
+pub(crate) fn in_gguf(name: &str) -> Option<String> {
+    let (module, kind) = name.rsplit_once('.')?;
+    let find = |table: &[(&'static str, &str)], part: &str| {
+        table.iter().find(|it| it.1 == part).map(|it| it.0)
+    };
+    match module.strip_prefix("model.layers.").and_then(|rest| rest.split_once('.')) {
+        Some((layer, part)) => Some(format!("blk.{layer}.{}.{kind}", find(&INNER, part)?)),
+        None => Some(format!("{}.{kind}", find(&OUTER, module)?)),
+    }
+}

@@ -51,6 +51,12 @@ class Comparison:
     json: dict[str, Any] = field(default_factory=dict)
 
     @property
+    def causes(self) -> list[dict[str, str]]:
+        """What is wrong, the likeliest first, each with `kind`, `summary`, `example` and `fix`."""
+        own: list[dict[str, str]] = self.json.get("causes", [])
+        return own + [{"subject": str(it.name)} | one for it in self.subjects for one in it.causes]
+
+    @property
     def report(self) -> Path:
         """The HTML report."""
         return self.folder / "report.html"

@@ -66,10 +66,12 @@ class CompareOptions(_Layout, _Images, total=False):
     baseline_runtime_support: Mapping[str, PathLike]
     bos: Literal["always", "never"]
     cache: PathLike
+    change: Literal["copy", "tuned"]
     changed: PathLike
     cluster_by: str
     concurrency: int
     container_engine: str
+    context: int
     data: object
     decimal: Literal["point", "comma"]
     device: str
@@ -87,6 +89,7 @@ class CompareOptions(_Layout, _Images, total=False):
     max_tokens: int
     metric: Texts
     on_error: Literal["block", "drop", "zero"]
+    open: bool
     out: PathLike
     output_field: str
     pick: Literal["smallest"]

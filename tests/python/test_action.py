@@ -169,6 +169,15 @@ def test_records_are_shown_and_uploaded_only_on_request(job, api, records):
     assert "inputs.records == 'true'" in upload["if"]
 
 
+def test_the_check_up_tells_the_fix_without_an_example(job, api):
+    base = "hf://HuggingFaceTB/SmolLM2-135M"
+    assert job.compare(0, baseline=f"{base}-Instruct", subject=base).returncode == 1
+    job.comment()
+    comment = api.comments[0]["body"]
+    assert "**Cause (template):**" in comment and "**Fix:** Put the baseline" in comment
+    assert "**Example:**" not in comment
+
+
 def test_the_secret_key_signs_and_is_not_left_behind(job, program):
     program("keygen", "keys")
     job.compare(0, signing_key=Path("keys/private.pem").read_text())

@@ -77,3 +77,9 @@ def test_what_would_hide_a_change_is_refused(model):
     merged = tuned.merge_and_unload()
     with pytest.raises(pairproof.Error, match="the baseline and the subject are one object"):
         pairproof.compare(model, merged, data=RECORDS)
+
+
+def test_two_models_alone_get_the_check_up_and_its_causes(model):
+    model.config.max_position_embeddings = 512
+    [cause] = pairproof.compare("base", model).causes
+    assert cause["kind"] == "context" and "max_position_embeddings" in cause["fix"]

@@ -8,19 +8,23 @@
 
 pub mod adapter;
 pub mod agreement;
+mod chat;
 mod completion;
 pub mod divergence;
 mod messages;
+mod outcome;
 mod serve;
 mod settings;
 pub mod traits;
 pub mod workload;
 
+pub use chat::{Message, Prompt, ToolCall};
 pub use completion::Completion;
 pub use messages::{
     Artifact, Backend, Call, Capabilities, Description, Device, Failure, Identity, Image, Job,
-    Message, Mode, Outcome, Plan, Prompt, Record, Reply, Request,
+    Mode, Plan, Record, Reply, Request,
 };
+pub use outcome::Outcome;
 pub use serve::{Provider, serve};
 pub use settings::{
     Applied, JobOptions, Layout, PlanFindings, PlanSettings, Precision, Roles, Settings, is_default,

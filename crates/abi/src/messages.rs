@@ -4,6 +4,8 @@ use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::chat::Prompt;
+use crate::outcome::Outcome;
 use crate::settings::{JobOptions, PlanSettings, Settings, is_default};
 
 /// One line to a provider.
@@ -43,7 +45,7 @@ pub enum Reply {
     /// What the artifact is.
     Identity(Identity),
     /// The job can run.
-    Plan(Plan),
+    Plan(Box<Plan>),
     /// Finished records, in any order.
     Outcomes(Vec<Outcome>),
     /// Every record has had its outcome.
@@ -188,25 +190,6 @@ pub struct Image {
     pub media_type: String,
 }
 
-/// What a model is given.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum Prompt {
-    /// Text, as it is.
-    Text(String),
-    /// A conversation, for the model's chat template.
-    Chat(Vec<Message>),
-}
-
-/// One turn of a conversation.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Message {
-    /// `system`, `user` or `assistant`.
-    pub role: String,
-    /// What was said.
-    pub content: String,
-}
-
 /// How a job would run.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Plan {
@@ -238,29 +221,6 @@ pub struct Device {
     pub driver_version: Option<String>,
     /// The CUDA runtime.
     pub cuda_runtime_version: Option<String>,
-}
-
-/// One record's result: `logprob_sum` and `token_count` for a likelihood, and `output` for a generation.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Outcome {
-    /// The record's id.
-    pub id: String,
-    /// The natural logarithm of the target's probability.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub logprob_sum: Option<f64>,
-    /// How many tokens the target has.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub token_count: Option<u64>,
-    /// The answer.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub output: Option<String>,
-    /// The reasoning that came before the answer.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub thinking: Option<String>,
-    /// Whether the generation was cut off at `max_tokens`.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub cut_off: bool,
 }
 
 /// Why a call failed, written for the user.

@@ -51,7 +51,7 @@ pub fn serve(
             Call::Describe => Ok(Reply::Description(provider.describe())),
             Call::Capabilities => Ok(Reply::Capabilities(provider.capabilities())),
             Call::Identify(artifact) => provider.identify(&artifact).map(Reply::Identity),
-            Call::Check(job) => provider.check(&job).map(Reply::Plan),
+            Call::Check(job) => provider.check(&job).map(|plan| Reply::Plan(plan.into())),
             Call::Score(job) => provider
                 .score(&job, &mut |outcomes| Ok(send(Reply::Outcomes(outcomes))?))
                 .map(|()| Reply::Done),

@@ -7,10 +7,11 @@ use std::ops::Not;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::chat::Message;
 use crate::divergence::Vocabulary;
-use crate::traits::{Traits, TurnEnd};
+use crate::traits::{Probes, Traits, TurnEnd};
 use crate::workload::Workload;
-use crate::{Message, agreement, divergence};
+use crate::{agreement, divergence};
 
 /// Named values that affect scores. They are recorded in the evidence.
 pub type Settings = BTreeMap<String, Value>;
@@ -49,6 +50,9 @@ pub struct JobOptions {
     /// Asks a check for [`PlanFindings::traits`], with these chats rendered.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub traits: Option<Vec<Vec<Message>>>,
+    /// With `traits`, asks for [`Traits::probed`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub probes: Option<Probes>,
     /// A native request's further settings, which only its provider knows.
     #[serde(flatten)]
     pub own: Settings,
@@ -137,6 +141,9 @@ pub struct Applied {
     /// For a job with a role in agreement, whether the provider can read another side's answers.
     #[serde(skip_serializing_if = "Not::not")]
     pub reads_answers: bool,
+    /// For a job whose chats use tools, whether the provider passes those to the template.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub renders_tools: bool,
     /// The type of the matrix products' inputs, which may be one that [`Precision`] lacks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compute_dtype: Option<Value>,

@@ -24,6 +24,7 @@ Exit codes:
 
 const EXAMPLES: &str = "\
 Examples:
+  pairproof compare original/ model.gguf                       # did it break, and why?
   pairproof compare base/ tuned/ --data records.jsonl          # on your own records
   pairproof compare base/ adapter/ --suite general             # did the fine-tune forget?
   pairproof compare original/ Q8_0.gguf Q4_K_M.gguf --suite fidelity --pick smallest
@@ -33,11 +34,13 @@ Examples:
 The exit code is 0 for a pass, 7 for a regression, and 8 if it is inconclusive.";
 
 /// The arguments that `compare -h` shows, each with a text that fits one line.
-const COMMON: [(&str, &str); 16] = [
+const COMMON: [(&str, &str); 19] = [
     ("baseline", "The model as it was: a folder, a .gguf file, hf://owner/name, a URL or results"),
     ("subjects", "The changed model or its results; with several, each is compared"),
     ("data", "Your records: prompts, chats, choices or text, as CSV, JSON or Parquet"),
     ("suite", "Ready-made tasks, which `pairproof suites` lists"),
+    ("change", "copy, if it should behave the same, or tuned [default: by its files]"),
+    ("context", "How far into a long text the check-up goes [default: 4096]"),
     ("limit", "Only so many records of each task"),
     ("chat", "Put prompts through each model's chat template"),
     ("metric", "What to measure [default: what the data calls for]"),
@@ -49,6 +52,7 @@ const COMMON: [(&str, &str); 16] = [
     ("pick", "Name the smallest subject that is safe to ship"),
     ("device", "cpu or cuda [default: cpu]"),
     ("out", "Where the evidence and the report go [default: pairproof-out]"),
+    ("open", "Open the report in a browser"),
     ("json", "Print one JSON object"),
 ];
 

@@ -19,6 +19,9 @@ pub struct DiagnoseOptions {
     pub baseline: OsString,
     /// The changed model
     pub subject: OsString,
+    /// Restore one layer, kind of tensor or tensor at a time, and rank them by the divergence that each added megabyte recovers
+    #[arg(long, conflicts_with = "out")]
+    pub effect: bool,
     /// Write the figures to a new file, which a native request can attach as an observation
     #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
@@ -31,8 +34,6 @@ pub struct DiagnoseOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Diagnosed {
-    /// The figures.
-    pub diagnosis: Diagnosis,
     /// The diagnosis as text for a terminal, with ANSI colours.
     pub terminal: String,
     /// What `--json` prints.
@@ -62,6 +63,21 @@ pub fn diagnose(options: &DiagnoseOptions, observer: &dyn Observer) -> Result<Di
         Weights::open(&artifact.folder, &artifact.files)
             .within(format_args!("{side} ({})", models[side].label))
     })?;
+    if options.effect {
+        let activity = "Restoring parts of the subject";
+        let begin = |total| observer.event(Event::Begin { activity, total, unit: Unit::Records });
+        let advance = || {
+            observer.event(Event::Advance(1));
+            observer.proceed()
+        };
+        let effect = pairproof_diagnostics::effect([baseline, subject], &begin, &advance)?;
+        observer.event(Event::End);
+        let json = Json::new(Diagnosed::FORMAT, true).with("effect", &effect);
+        return Ok(Diagnosed {
+            terminal: pairproof_report::effect_text(&effect, options.all),
+            json,
+        });
+    }
     let pairing = Pairing::new([baseline, subject])?;
 
     observer.event(Event::Begin {
@@ -83,7 +99,6 @@ pub fn diagnose(options: &DiagnoseOptions, observer: &dyn Observer) -> Result<Di
     Ok(Diagnosed {
         terminal: pairproof_report::diagnosis_text(&diagnosis, options.all),
         json: Json::new(Diagnosed::FORMAT, true).with_fields(&diagnosis),
-        diagnosis,
     })
 }
 

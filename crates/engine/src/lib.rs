@@ -13,7 +13,6 @@ mod attestation;
 mod cache;
 mod compare;
 mod container_worker;
-mod data;
 #[cfg(feature = "diagnostics")]
 mod diagnose;
 mod evaluate;
@@ -34,7 +33,6 @@ pub use compare::{
 };
 #[doc(hidden)]
 pub use container_worker::work;
-pub use data::{ShippedSuite, shipped_suite, shipped_suites};
 #[cfg(feature = "diagnostics")]
 pub use diagnose::{DiagnoseOptions, Diagnosed, diagnose};
 pub use evaluate::{EvaluateOptions, Evaluated, Preflight, Signing, evaluate, preflight};
@@ -45,7 +43,7 @@ pub use pairproof_canon::{Digest, Error, ErrorKind, Event, Observer, Result, Sil
 pub use pairproof_decision as decision;
 pub use pairproof_evidence::assessment::{AssessedRow, Assessment, Look, Method, Reason, Verdict};
 pub use pairproof_evidence::captured::{DEFAULT_DRAW_BUDGET, Direction, FULL_DRAW_BUDGET, OnError};
-pub use pairproof_evidence::differences::{Difference, DifferenceKind};
+pub use pairproof_evidence::differences::{CauseKind, Difference};
 pub use pairproof_evidence::metrics::Descriptor;
 pub use pairproof_evidence::native::{Answer, Scorer};
 pub use pairproof_evidence::{Side, Sides};
@@ -63,6 +61,7 @@ pub use pairproof_review::{
     Json, Pins, ReceiptOptions, ReportOptions, Reported, Scorers, TrustSource, Verification,
     VerifyOptions, attest, check_receipt, report, verify,
 };
+pub use pairproof_tasks::{ShippedSuite, shipped_suite, shipped_suites};
 pub use pairproof_weights::{Diagnosis, TensorChange};
 pub use providers::{
     CheckedProvider, ListedProvider, ListedProviders, ProviderOptions, check_provider,

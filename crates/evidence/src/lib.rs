@@ -6,6 +6,7 @@
 pub mod assessment;
 pub mod attestation;
 pub mod captured;
+pub mod checkup;
 pub mod contracts;
 pub mod derived;
 pub mod differences;

@@ -32,11 +32,11 @@ mod spelling;
 mod table;
 mod template;
 mod text;
+mod tools;
 mod unpack;
 mod workbook;
 
 pub use columns::Scores;
-pub use conversation::{Role, Turn};
 pub use data::{Candidate, DataFiles, DataOptions, DataSet, Example, Expected, NamedGroups, Needs};
 pub use found_groups::FoundGroups;
 pub use further::{Cell, FurtherColumn, MAX_FURTHER_COLUMNS};

@@ -54,7 +54,7 @@ impl Forecast {
         if self.is_long(threads) {
             observer.event(Event::Note(&format!(
                 "The {side} will take {} {} on {}, and {memory}. A GPU is far faster: pass \
-                 `--device cuda`. `--limit N` scores fewer records.",
+                 `--device cuda`. `--limit N` scores fewer records of your data.",
                 if self.is_bound { "up to roughly" } else { "roughly" },
                 duration(self.seconds / threads.get() as f64),
                 counted(threads.get(), "CPU thread"),

@@ -2,9 +2,13 @@
 
 use std::path::Path;
 
-use pairproof_canon::{Event, Observer, Result, error};
+use pairproof_abi::divergence::{Role, Vocabulary};
+use pairproof_abi::{Applied, Mode, Record, Roles};
+use pairproof_canon::{Event, Observer, Result, error, json};
 use pairproof_evidence::captured::writing::RequestFiles;
+use pairproof_evidence::differences::ModelFacts;
 use pairproof_evidence::{Side, Sides, stopping};
+use pairproof_runner::Device;
 
 use crate::answerer::Answerer;
 use crate::cluster::{Cluster, JobSettings};
@@ -13,7 +17,7 @@ use crate::folder::RunFolder;
 use crate::launch::Launcher;
 use crate::runs::{self, Captured};
 use crate::server::SharedAnswers;
-use crate::session::{Asks, ModelName, Session, SideDescription, TaskAnswers};
+use crate::session::{Ask, Asks, ModelName, Session, SideDescription, TaskAnswers};
 use crate::task::Task;
 use crate::worker::WorkerSetup;
 use crate::{looks, preview, sameness};
@@ -28,6 +32,53 @@ pub struct ScoredTasks {
 
 /// Each side's description in each task, or `None` if only the machines that score the side can give it.
 type Descriptions = Sides<Option<Vec<SideDescription>>>;
+
+/// Both sides' workers, started before the tasks are known.
+pub struct OpenSides<'a> {
+    sessions: Sessions<'a>,
+    /// How the sides described themselves in the first probe.
+    described: Option<Sides<SideDescription>>,
+}
+
+/// What one side made of some records, without running its model.
+pub struct Probe {
+    /// What the model is like.
+    pub facts: ModelFacts,
+    /// The model's vocabulary, if its provider can measure a divergence.
+    pub vocabulary: Option<Vocabulary>,
+    /// How many tokens each record's prompt has, if the provider counts them.
+    pub prompt_tokens: Vec<u64>,
+    /// For each record, a value by which the sides' tokens are compared, if the provider gives one.
+    pub tokens: Vec<String>,
+}
+
+impl OpenSides<'_> {
+    /// Has both sides check these records as a job of likelihoods.
+    pub fn probe(&mut self, records: Vec<Record>) -> Result<Sides<Probe>> {
+        let roles = Roles { divergence: Some(Role::Sketch), ..Roles::default() };
+        let ask = Ask {
+            mode: Mode::Likelihood,
+            records,
+            roles,
+            task: None,
+            repeats: 1,
+            may_stop_early: false,
+        };
+        let asks = [vec![ask]];
+        let described = Sides::try_new(|side| {
+            let all = self.sessions.get_mut(side).check(&asks)?;
+            all.and_then(|mut it| it.pop())
+                .ok_or_else(|| error!("the {side} cannot be checked here"))
+        })?;
+        self.described.get_or_insert_with(|| described.clone());
+        Ok(described.map(|it| Probe {
+            vocabulary: json::convert(&it.settings).ok().and_then(|it: Applied| it.vocabulary),
+            facts: it.facts.unwrap_or_default(),
+            prompt_tokens: it.prompt_tokens,
+            tokens: it.tokens,
+        }))
+    }
+}
 
 /// The models that are to answer some tasks.
 pub struct HostRun<'a> {
@@ -58,17 +109,54 @@ impl<'a> HostRun<'a> {
         Self { shared, ..self }
     }
 
-    /// Scores both sides, here or as jobs.
-    pub fn score(&self, mut tasks: Vec<Task>, jobs: Option<&JobSettings>) -> Result<ScoredTasks> {
+    /// The same models on the CPU, for checking their files on a machine that only submits jobs.
+    #[must_use]
+    pub fn on_cpu(&self) -> Self {
+        let mut setups = self.setups.clone();
+        for setup in [&mut setups.baseline, &mut setups.subject].into_iter().flatten() {
+            setup.terms.resources.device = Device::Cpu;
+            setup.settings.device = Some(Device::Cpu.kind().to_owned());
+        }
+        Self { setups, ..*self }
+    }
+
+    /// Both sides' sessions on this machine. A worker starts when it is first asked.
+    pub fn open(&self) -> Result<OpenSides<'_>> {
+        Ok(OpenSides { sessions: Sides::try_new(|side| self.session(side))?, described: None })
+    }
+
+    /// The results of a task that asks no model anything, for sides that have been probed.
+    pub fn without_answers(&self, task: &Task, open: OpenSides<'_>) -> Result<ScoredTasks> {
+        let described = open.described.ok_or_else(|| error!("the sides have not been probed"))?;
+        let answers = described.map(|described| TaskAnswers {
+            described,
+            scored: vec![Vec::new()],
+            served: None,
+        });
+        let captured = Captured::new(task, &self.names(), Sides::new(|side| &answers[side]))?;
+        Ok(ScoredTasks { requests: vec![captured.into_request()?], lacks_answers: false })
+    }
+
+    /// Scores both sides: as jobs, or else here, in the `open` sessions if there are any.
+    pub fn score(
+        &self,
+        mut tasks: Vec<Task>,
+        jobs: Option<&JobSettings>,
+        open: Option<OpenSides<'_>>,
+    ) -> Result<ScoredTasks> {
         sameness::note(&mut tasks, self.answerers, self.observer)?;
         if let Some(jobs) = jobs {
+            drop(open);
             self.complete_for_jobs(&mut tasks, jobs)?;
             let cluster = self.cluster(&tasks, jobs)?;
             let mut sessions = cluster.sessions();
             self.announce(&tasks, &check(&tasks, &mut sessions)?)?;
             return self.answer(&tasks, sessions, false);
         }
-        let mut sessions = Sides::try_new(|side| self.session(side))?;
+        let mut sessions = match open {
+            Some(open) => open.sessions,
+            None => self.open()?.sessions,
+        };
         let mut described = check(&tasks, &mut sessions)?;
         if score_own_tokens(&mut tasks, &described) {
             described = check(&tasks, &mut sessions)?;

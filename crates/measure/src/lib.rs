@@ -20,7 +20,6 @@ mod purpose;
 mod room;
 mod runs;
 pub mod sameness;
-mod sampling_defaults;
 pub mod server;
 mod session;
 pub mod store;

@@ -4,17 +4,8 @@ use pairproof_abi::traits::TurnEnd;
 use pairproof_abi::{
     Description, Job, JobOptions, Message, Mode, Outcome, Plan, Prompt, Record, Roles, Settings,
 };
-use pairproof_evidence::differences::ModelFacts;
-use pairproof_runner::Model;
+use pairproof_evidence::differences::{ModelFacts, probes};
 
-use crate::sampling_defaults;
-
-/// Chats whose prompts the sides must agree on: one turn, a system prompt, and a history.
-const CHATS: [&[(&str, &str)]; 3] = [
-    &[("user", "First question")],
-    &[("system", "Instructions"), ("user", "First question")],
-    &[("user", "First question"), ("assistant", "First answer"), ("user", "Second question")],
-];
 /// Questions with replies after which there is nothing left to say.
 const COMPLETE_REPLIES: [(&str, &str); 5] = [
     ("What is the capital of France?", "The capital of France is Paris."),
@@ -28,9 +19,8 @@ const SHORTEST_CONTEXT: u64 = 512;
 
 /// Makes the provider report the model's traits when it checks this job.
 pub fn ask_for_traits(job: &mut Job) {
-    let chats =
-        CHATS.map(|turns| Vec::from_iter(turns.iter().map(|(role, text)| message(role, text))));
-    job.settings.traits = Some(chats.into());
+    job.settings.traits = Some(probes::basic());
+    job.settings.probes = Some(probes::further());
 }
 
 /// Takes a model's facts from its `identity` settings and from the plan of a job that asked for traits.
@@ -42,9 +32,14 @@ pub fn take_from(plan: &mut Plan, identity: &Settings) -> ModelFacts {
     }
 }
 
-/// Adds the sampling defaults from the model's files, which the provider does not use.
-pub fn with_files(facts: ModelFacts, model: &Model) -> ModelFacts {
-    ModelFacts { sampling: sampling_defaults::of(model), ..facts }
+/// What a provider has `told`, with what the model's `files` say.
+pub fn joined(told: ModelFacts, files: ModelFacts) -> ModelFacts {
+    ModelFacts {
+        traits: told.traits,
+        context_length: told.context_length,
+        ending_nats: told.ending_nats,
+        ..files
+    }
 }
 
 /// For a chat model, the job that scores how readily it ends its turn, with the model and settings of `like`.
@@ -54,7 +49,7 @@ pub fn ending_job(facts: &ModelFacts, provider: &Description, like: &Job) -> Opt
     let has_room = facts.context_length.into_iter().chain(allowed).all(|it| it >= SHORTEST_CONTEXT);
     let record = |(number, (question, reply)): (usize, &(&str, &str))| Record {
         id: format!("ending-{number}"),
-        prompt: Prompt::Chat(vec![message("user", question)]),
+        prompt: Prompt::Chat(vec![Message::new("user", question)]),
         target: Some((*reply).to_owned()),
         image: None,
     };
@@ -63,6 +58,7 @@ pub fn ending_job(facts: &ModelFacts, provider: &Description, like: &Job) -> Opt
         layout: Default::default(),
         roles: Roles { turn_end: Some(TurnEnd::Alone), ..Roles::default() },
         traits: None,
+        probes: None,
         ..like.settings.clone()
     };
     (has_room && !provider.generation_only && !provider.images).then(|| Job {
@@ -78,8 +74,4 @@ pub fn ending_nats<'a>(outcomes: impl Iterator<Item = &'a Outcome>) -> Option<f6
     let mut nats = Vec::from_iter(outcomes.filter_map(|it| Some(0.0 - it.logprob_sum?)));
     nats.sort_by(f64::total_cmp);
     nats.get(nats.len() / 2).copied()
-}
-
-fn message(role: &str, text: &str) -> Message {
-    Message { role: role.to_owned(), content: text.to_owned() }
 }

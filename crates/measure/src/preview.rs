@@ -13,6 +13,14 @@ const ENDS: (usize, usize) = (120, 360);
 /// Shows a task's first record. `rendered` is its prompt after the baseline's chat template, if known.
 pub fn show(task: &Task, rendered: Option<&str>, observer: &dyn Observer) {
     let Some(first) = task.questions.first() else { return };
+    if task.facts.checkup.is_some() {
+        let text = format!(
+            "The check-up has {} of {}.",
+            counted(task.questions.len(), "record"),
+            task.shape
+        );
+        return observer.event(Event::Note(&text));
+    }
     let asked = task.measures[0].asks(first, None);
     let metrics = listed(task.policy.unbound.metrics.iter().map(|metric| &metric.name));
     let (name, count) = (quoted(&task.name), counted(task.questions.len(), "record"));
@@ -22,7 +30,7 @@ pub fn show(task: &Task, rendered: Option<&str>, observer: &dyn Observer) {
         (Some(text), _) => lines.push(line("prompt", text)),
         (None, Prompt::Text(text)) => lines.push(line("prompt", text)),
         (None, Prompt::Chat(turns)) => {
-            lines.extend(turns.iter().map(|turn| line(&turn.role, &turn.content)))
+            lines.extend(turns.iter().map(|turn| line(&turn.role, &turn.spelled())))
         }
     }
     for choice in asked.iter().filter(|_| asked.len() > 1) {

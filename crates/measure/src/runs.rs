@@ -6,6 +6,7 @@ use pairproof_evidence::captured::{
     HostContext, PAYLOAD_LIMIT, Policy, Run, ServerContext, ServiceIdentity, Source,
 };
 use pairproof_evidence::derived::{self, Extract};
+use pairproof_evidence::differences::probes::Part;
 use pairproof_evidence::differences::{ComparisonFacts, Difference};
 use pairproof_evidence::{Side, Sides};
 use pairproof_import::without_private;
@@ -23,6 +24,9 @@ use crate::{room, server};
 const RECORD_KEYS: usize = 80;
 /// The bytes that a look's number adds to a record.
 const LOOK_MARK: usize = 20;
+
+const NO_TOOLS: &str =
+    "the chat template leaves out tools or their calls, so a call is scored as plain JSON.";
 
 /// The warnings that a task's runs will carry. Fails before scoring if the runs could not be published.
 pub(crate) fn foresee(
@@ -133,6 +137,15 @@ fn contexts(
         warnings: described[side].warnings.iter().map(|it| without_private(it)).collect(),
         doubts: described[side].doubts.clone(),
     });
+    for side in Side::BOTH {
+        let traits = described[side].facts.as_ref().and_then(|it| it.traits.as_ref());
+        let leaves_out = |part: Part| traits.is_some_and(|it| !part.is_rendered(it));
+        if [Part::Tools, Part::Call].into_iter().any(leaves_out)
+            && task.questions.iter().any(|it| it.record.prompt.uses_tools())
+        {
+            contexts.get_mut(side).warnings.push(NO_TOOLS.to_owned());
+        }
+    }
     contexts.baseline.doubts.extend(task.doubts.iter().cloned());
     contexts.subject.warnings.extend(task.tokenization_warning(described.map(|it| &*it.tokens)));
     contexts

@@ -31,8 +31,9 @@ pub(crate) fn note(
         _ => {}
     }
     for task in tasks {
-        task.facts =
-            ComparisonFacts { allowed: std::mem::take(&mut task.facts.allowed), ..found.clone() };
+        task.facts.is_one_source = found.is_one_source;
+        task.facts.is_one_server = found.is_one_server;
+        task.facts.equal_probes = found.equal_probes;
     }
     Ok(())
 }

@@ -112,10 +112,11 @@ impl Task {
         if !self.lends_tokens() {
             return false;
         }
-        let ids = match tokens {
+        let mut ids: std::collections::BTreeSet<String> = match tokens {
             Some(tokens) => self.retokenized(tokens).into_iter().collect(),
             None => self.questions.iter().map(|it| it.record.id.clone()).collect(),
         };
+        ids.retain(|id| self.measures[0].needs_own_tokens(id));
         let measure = OwnTokens { ids };
         let is_needed = !measure.ids.is_empty();
         self.measures.extend(is_needed.then_some(Measurement::OwnTokens(measure)));
@@ -126,6 +127,13 @@ impl Task {
     pub fn tokenization_warning(&self, tokens: Sides<&[String]>) -> Option<String> {
         let mut differing = self.retokenized(tokens).into_iter();
         let first = differing.next()?;
+        // A check-up asks more than it has records, so a count would confuse.
+        if self.facts.checkup.is_some() {
+            return Some(format!(
+                "the tokenization differs from the baseline's, first in {}. The check-up measures what that costs.",
+                quoted(&first)
+            ));
+        }
         let effect = match self.lends_tokens() {
             true => "`kl` feeds it the baseline's tokens, so its own are checked by their NLL.",
             false => "That alone can move scores.",

@@ -5,6 +5,7 @@ use pairproof_abi::{Applied, Identity, Job, JobOptions, Mode, Prompt, Settings};
 use pairproof_canon::{BareDigest, Context, Digest, Event, Observer, Result, Unit, ensure, json};
 use pairproof_evidence::Side;
 use pairproof_evidence::captured::Isolation;
+use pairproof_evidence::differences::ModelFacts;
 use pairproof_evidence::native::SideRequest;
 use pairproof_runner::container::check_pins;
 use pairproof_runner::{
@@ -34,6 +35,7 @@ pub(crate) struct WorkerTerms {
 }
 
 /// Everything that is needed to start a side's worker.
+#[derive(Clone)]
 pub(crate) struct WorkerSetup<'a> {
     pub(crate) terms: WorkerTerms,
     pub(crate) executable: Executable,
@@ -63,6 +65,8 @@ struct Identified {
     identity: Identity,
     tokenizer: Digest,
     program: Option<BareDigest>,
+    /// What the model's files say.
+    files: ModelFacts,
 }
 
 struct CheckedTask {
@@ -216,7 +220,8 @@ impl<'a> CheckedWorker<'a> {
     fn new(setup: &WorkerSetup<'a>, mut worker: Worker<'a>, tasks: &[Asks]) -> Result<Self> {
         let program = setup.terms.store.is_used.then(|| setup.executable.digest()).transpose()?;
         let (identity, tokenizer) = worker.identify(&setup.model.artifact)?;
-        let identified = Identified { identity, tokenizer, program };
+        let files = pairproof_runner::model_files::facts(setup.model);
+        let identified = Identified { identity, tokenizer, program, files };
         let check = |asks: &Asks| {
             let checked = CheckedTask::new(&mut worker, setup, &identified, asks);
             match asks.first().and_then(|ask| ask.task.as_ref()) {
@@ -237,7 +242,7 @@ impl CheckedTask {
         asks: &[Ask],
     ) -> Result<Self> {
         let (terms, provider) = (&setup.terms, worker.description().clone());
-        let Identified { ref identity, tokenizer, program } = *identified;
+        let Identified { ref identity, tokenizer, program, ref files } = *identified;
         let mut reported = identity.settings.clone();
         let mut warnings = setup.model.warnings.clone();
         let (mut tokens, mut first_prompt) = (Vec::new(), None);
@@ -261,13 +266,16 @@ impl CheckedTask {
             job.settings.workload = true;
             model_facts::ask_for_traits(&mut job);
             let mut accepted = worker.check(&job)?;
-            facts = Some(model_facts::take_from(&mut accepted, &identity.settings));
+            facts = Some(model_facts::joined(
+                model_facts::take_from(&mut accepted, &identity.settings),
+                files.clone(),
+            ));
             let found = accepted.settings.findings;
             workloads.insert(0, found.workload.unwrap_or_default());
             (first_prompt, prompt_tokens) = (found.first_prompt, found.prompt_tokens);
             let mut own = identity.settings.clone();
             own.extend(accepted.settings.recorded.clone());
-            check_applied(&job.settings, &json::convert(&own)?, &provider.name)?;
+            check_applied(&job, &json::convert(&own)?, &provider.name)?;
             own.retain(|name, _| !NOT_IN_KEY.contains(&&**name));
             // The key includes the GPU, since other kernels and types change more than the last digits.
             let gpu = accepted.device.as_ref().filter(|_| terms.resources.device != Device::Cpu);
@@ -295,7 +303,7 @@ impl CheckedTask {
             isolation: Isolation { files: enforced.files, network: enforced.network },
             warnings,
             tokens,
-            facts: facts.map(|facts| model_facts::with_files(facts, setup.model)),
+            facts,
             first_prompt,
             prompt_tokens,
         };
@@ -370,7 +378,12 @@ impl CheckedTask {
 }
 
 /// Fails unless the provider confirms what it was told, since it may pass over a setting that it does not know.
-fn check_applied(asked: &JobOptions, applied: &Applied, provider: &str) -> Result<()> {
+fn check_applied(job: &Job, applied: &Applied, provider: &str) -> Result<()> {
+    let asked = &job.settings;
+    ensure!(
+        applied.renders_tools || !job.records.iter().any(|it| it.prompt.uses_tools()),
+        "its provider `{provider}` does not pass tools to the chat template"; hint: "update it, or choose another"
+    );
     ensure!(
         asked.layout.add_bos.is_none_or(|it| Some(it) == applied.layout.add_bos),
         "its provider does not apply `--bos`"; hint: "update it, or choose another"

@@ -3,6 +3,8 @@
 use pairproof_evidence::assessment::AssessedRow;
 use serde::Serialize;
 
+use crate::figures::shown_range;
+
 /// The losses at the two ends.
 pub(crate) struct Axis {
     left: f64,
@@ -37,11 +39,8 @@ impl Axis {
     }
 
     pub(crate) fn marks(&self, row: &AssessedRow) -> Option<Marks> {
-        let (least, most) = row.loss_range()?;
-        Some(Marks {
-            from: self.place(most),
-            estimate: self.place(row.loss()?),
-            to: self.place(least),
-        })
+        let loss = row.loss().filter(|_| row.method.is_some())?;
+        let (least, most) = shown_range(row).unwrap_or((loss, loss));
+        Some(Marks { from: self.place(most), estimate: self.place(loss), to: self.place(least) })
     }
 }

@@ -1,12 +1,12 @@
 //! Where the weights moved, as sentences and a table.
 
-use anstyle::Style;
 use pairproof_canon::text::{counted, grouped, printable, quoted, shortened};
 use pairproof_weights::{Diagnosis, TensorChange};
 use serde::Serialize;
-use unicode_width::UnicodeWidthStr;
 
+use crate::columns::aligned;
 use crate::figures::figure;
+use crate::terminal::DIM;
 
 const COLUMNS: [&str; 7] =
     ["tensor", "stored as", "relative error", "cosine", "spectral ratio", "outliers", "non-finite"];
@@ -73,27 +73,11 @@ impl Findings {
 
 /// A diagnosis for a terminal, with ANSI colours.
 pub fn diagnosis_text(diagnosis: &Diagnosis, all: bool) -> String {
-    const DIM: Style = Style::new().dimmed();
     let Findings { summary, rows, remarks, .. } =
         Findings::new(diagnosis, if all { usize::MAX } else { WORST });
-    let heading = (!rows.is_empty()).then(|| COLUMNS.map(str::to_owned));
-    let rows: Vec<_> = heading
-        .into_iter()
-        .chain(rows)
-        .map(|row| row.map(|cell| printable(&cell).into_owned()))
-        .collect();
-    let widths: [usize; 7] =
-        std::array::from_fn(|at| rows.iter().map(|row| row[at].width()).max().unwrap_or(0));
-    let mut text = format!("{}\n{}", printable(&summary), if rows.is_empty() { "" } else { "\n" });
-    for (number, row) in rows.iter().enumerate() {
-        let cell = |(at, cell): (usize, &String)| {
-            let gap = " ".repeat(widths[at] - cell.width());
-            if at < 2 { format!("  {cell}{gap}") } else { format!("  {gap}{cell}") }
-        };
-        let style = if number == 0 { DIM } else { Style::new() };
-        text +=
-            &format!("{style}{}{style:#}\n", row.iter().enumerate().map(cell).collect::<String>());
-    }
+    let table =
+        if rows.is_empty() { String::new() } else { format!("\n{}", aligned(COLUMNS, rows, 2)) };
+    let text = format!("{}\n{table}", printable(&summary));
     remarks.iter().fold(text, |text, remark| format!("{text}  {DIM}{}{DIM:#}\n", printable(remark)))
 }
 

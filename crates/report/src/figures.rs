@@ -2,6 +2,7 @@
 
 use pairproof_canon::text::{grouped, shortened};
 use pairproof_evidence::assessment::{AssessedRow, Reason};
+use pairproof_evidence::differences::CauseKind;
 use serde::Serialize;
 
 /// The longest name of a metric or slice that is shown whole.
@@ -21,7 +22,7 @@ pub(crate) struct Cells {
     pub(crate) lost: String,
     pub(crate) gained: String,
     pub(crate) verdict: String,
-    /// Why it did not pass, in a few words. It is empty where the figures say so themselves.
+    /// Why it did not pass or that it is better, in a few words. It is empty where the figures say so themselves.
     pub(crate) why: &'static str,
 }
 
@@ -29,7 +30,7 @@ impl Cells {
     pub(crate) fn of(row: &AssessedRow) -> Self {
         let scale = Scale::of(row);
         let or_dash = |text: Option<String>| text.unwrap_or_else(|| "–".to_owned());
-        let interval = row.loss_range().map(|(least, most)| {
+        let interval = shown_range(row).map(|(least, most)| {
             let (low, high) = if row.higher_is_better { (most, least) } else { (least, most) };
             format!("{} to {}", scale.change(low).trim_end_matches(" pt"), scale.change(high))
         });
@@ -59,9 +60,22 @@ impl Cells {
     }
 }
 
+/// A row's interval, unless it rests on one unit, which says nothing of the spread.
+pub(crate) fn shown_range(row: &AssessedRow) -> Option<(f64, f64)> {
+    row.loss_range().filter(|_| row.units > 1)
+}
+
+/// Whether a row shows a clear gain. Losing less in a long text than on short ones is none.
+pub(crate) fn is_better(row: &AssessedRow) -> bool {
+    let can_gain = !row.direction_assumed && row.check.is_none_or(|it| it == CauseKind::Weights);
+    can_gain && row.loss_range().is_some_and(|(_, most)| most < 0.0)
+}
+
 fn why(row: &AssessedRow) -> &'static str {
     match row.reasons.first() {
+        None if is_better(row) => "better",
         None | Some(Reason::ShownWorse) => "",
+        Some(Reason::Fault) => "a fault",
         Some(Reason::SubjectTooLow) => "under the minimum",
         Some(Reason::SubjectTooHigh) => "over the maximum",
         Some(Reason::BaselineTooLow) => "the baseline is under the minimum",
@@ -141,9 +155,9 @@ impl<'a> Scale<'a> {
     /// A loss as the change in score that it is, for a table.
     pub(crate) fn change(&self, loss: f64) -> String {
         let sign = match if self.row.higher_is_better { -loss } else { loss } {
-            _ if self.row.is_distance => "",
             0.0 => "",
             ..0.0 => "-",
+            _ if self.row.is_distance => "",
             _ => "+",
         };
         let unit = match self.kind {

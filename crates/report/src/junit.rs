@@ -47,7 +47,7 @@ impl Report<'_> {
              <system-out>{baseline} to {subject}: {change} ({interval}), margin {margin}; {}</system-out>\n  \
              </testcase>\n",
             escape(&row.metric),
-            escape(&if is_alone && row.group.is_none() {
+            escape(&if is_alone && row.group.is_none() && row.check.is_none() {
                 row.slice.clone()
             } else {
                 format!("{}.{}", row.task, row.slice)

@@ -3,7 +3,10 @@
 mod axis;
 mod by_token;
 mod changes;
+mod checkup;
+mod columns;
 mod diagnosis;
+mod effect;
 mod export;
 mod figures;
 mod html;
@@ -11,6 +14,7 @@ mod junit;
 mod lineup;
 mod looks;
 mod markdown;
+mod overview;
 mod tasks;
 mod terminal;
 mod wording;
@@ -24,6 +28,7 @@ use serde::Serialize;
 
 pub use crate::by_token::{Passage, TokenFigures};
 pub use crate::diagnosis::diagnosis_text;
+pub use crate::effect::effect_text;
 pub use crate::figures::figure;
 pub use crate::lineup::{Candidate, Lineup};
 pub use crate::tasks::{Reports, gather};
@@ -131,7 +136,9 @@ impl Report<'_> {
     /// Each metric's rows, the one for all records first. Of more than `limit` rows, those are
     /// kept that have the most to do with the verdict. Also returns how many are left out.
     fn rows_by_metric(&self, limit: usize) -> (Vec<Vec<&AssessedRow>>, usize) {
-        let (rows, metrics) = (&self.assessment.rows, self.study.metrics.len());
+        let metrics = self.study.metrics.len();
+        // The rows of a check-up's checks come after these, and are in the overview.
+        let rows = &self.assessment.rows[..metrics * self.study.scopes.len()];
         let rank = |at: &usize| match &rows[*at] {
             _ if *at < metrics => 0,
             row if row.verdict == Verdict::Regression => 1,

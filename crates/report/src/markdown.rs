@@ -6,6 +6,7 @@ use pairproof_evidence::Side;
 use pairproof_evidence::assessment::{AssessedRow, Verdict};
 
 use crate::changes::{Change, Kind, from_where_they_part};
+use crate::overview::{COLUMNS, Line};
 use crate::{Report, Reports, diagnosis::Findings, figures::Cells, wording::OPTIONAL_SLICES};
 
 // Even if every character needs escaping, this much stays under a forge's 65,536 characters.
@@ -19,7 +20,8 @@ const NOTES: usize = 10;
 impl Reports<'_> {
     /// The verdict, its rows, the next step and the worst records.
     pub fn markdown(&self) -> String {
-        let (verdict, worst, caveats) = (self.assessment.verdict, self.worst(), self.caveats());
+        let (verdict, worst, caveats) =
+            (self.assessment.verdict, self.worst(), self.further_caveats());
         let model =
             |side: Side| format!("- **{side}**: {}", escape(&shortened(&worst.models[side], 200)));
         let mut blocks = vec![
@@ -28,7 +30,26 @@ impl Reports<'_> {
             Side::BOTH.map(model).join("\n")
                 + &format!("\n- **data**: {}", escape(&shortened(&self.data(), 200))),
         ];
-        blocks.extend(self.rows_table());
+        match &self.assessment.checkup {
+            Some(_) => blocks.push(self.overview_table()),
+            None => blocks.extend(self.rows_table()),
+        }
+        for cause in &self.assessment.causes {
+            let [summary, example, fix] =
+                [&cause.summary, &cause.example, &cause.fix].map(|it| prose(&shortened(it, 300)));
+            blocks.push(format!("**Cause ({}):** {summary}", cause.kind));
+            // An example may quote a record, so it is a block that the action can leave out.
+            blocks.extend((!example.is_empty()).then(|| format!("**Example:** {example}")));
+            blocks.push(format!("**Fix:** {fix}"));
+        }
+        for (label, text) in self.assessment.checkup.iter().flat_map(crate::checkup::remarks) {
+            blocks.push(format!(
+                "**{}{}:** {}",
+                label[..1].to_uppercase(),
+                &label[1..],
+                prose(&shortened(&text, 600))
+            ));
+        }
         blocks.push(format!("**Next:** {}", prose(&self.next_step())));
         let warning =
             |caveat: &String| format!("> **Warning:** {}", prose(&shortened(caveat, 400)));
@@ -59,7 +80,7 @@ impl Reports<'_> {
                 .map(|it| format!("**{}:** {}", it.heading, it.in_words())),
         );
         blocks.extend(worst.diagnosis.iter().map(|it| prose(&Findings::new(it, 0).summary)));
-        blocks.extend(worst.worst_records());
+        blocks.extend(worst.worst_records().filter(|_| !worst.has_no_scores()));
         let signer =
             worst.signer.as_ref().map_or(String::new(), |signer| format!(" Signer: `{signer}`"));
         blocks.push(format!("<sub>{}{signer}</sub>", worst.standing()));
@@ -74,6 +95,17 @@ impl Reports<'_> {
             rows.flat_map(|row| &row.reasons).filter_map(|it| json::convert::<String>(it).ok());
         let names = Vec::from_iter(std::collections::BTreeSet::from_iter(names));
         (!names.is_empty()).then(|| format!("<!-- pairproof reasons: {} -->", names.join(" ")))
+    }
+
+    fn overview_table(&self) -> String {
+        let line = |line: &Line| {
+            let bold = if line.verdict == Some(Verdict::Regression) { "**" } else { "" };
+            let texts = line.cells.iter().map(|it| escape(&shortened(it, TEXT_LENGTH)));
+            cells(texts.chain([format!("{bold}{}{bold}", line.outcome)]))
+        };
+        let heading = cells(COLUMNS.into_iter().chain(["result"]).map(str::to_owned));
+        let lines: String = self.overview(false).iter().take(2 * ROWS).map(line).collect();
+        format!("{}\n|---|---|--:|--:|--:|--:|---|{lines}", heading.trim_start())
     }
 
     fn rows_table(&self) -> Vec<String> {

@@ -35,12 +35,19 @@ impl<'a> Reports<'a> {
         self.gather(|task| task.caveats.clone())
     }
 
+    /// The reasons to doubt the verdict that no cause has told already.
+    pub(crate) fn further_caveats(&self) -> Vec<String> {
+        let is_told =
+            |caveat: &String| self.assessment.causes.iter().any(|it| caveat.contains(&it.summary));
+        self.caveats().into_iter().filter(|it| !is_told(it)).collect()
+    }
+
     pub(crate) fn is_one(&self) -> bool {
         self.tasks.len() == 1
     }
 
     /// The task that decides the verdict.
-    pub(crate) fn worst(&self) -> &Report<'a> {
+    pub fn worst(&self) -> &Report<'a> {
         &self.tasks[0]
     }
 
@@ -71,6 +78,7 @@ impl<'a> Reports<'a> {
     pub(crate) fn data(&self) -> String {
         let records = self.tasks.iter().map(|task| task.records.len()).sum();
         match self.is_one() {
+            true if self.worst().has_no_scores() => "the check-up's exact checks".to_owned(),
             true => self.worst().data.clone(),
             false => {
                 format!("{} in {}", counted(records, "record"), counted(self.tasks.len(), "task"))

@@ -7,6 +7,8 @@ use pairproof_evidence::assessment::{AssessedRow, Verdict};
 use unicode_width::UnicodeWidthStr;
 
 use crate::changes::{Change, Kind, from_where_they_part};
+use crate::figures::shown_range;
+use crate::overview::{COLUMNS, Line};
 use crate::wording::{OPTIONAL_SLICES, tally};
 use crate::{Report, Reports, axis::Axis, diagnosis::Findings, figures::Cells};
 
@@ -26,8 +28,15 @@ impl Reports<'_> {
         let (verdict, style, worst) =
             (self.assessment.verdict, colour(self.assessment.verdict), self.worst());
         let word = verdict.to_string().to_uppercase();
-        let mut lines =
-            vec![format!("{style}{word}{style:#}  {}", printable(&self.headline())), String::new()];
+        let headline = self.headline();
+        let mut lines = vec![format!("{style}{word}{style:#}  {}", printable(&headline))];
+        for (at, cause) in self.assessment.causes.iter().enumerate() {
+            let label = if at == 0 { "cause" } else { "also" };
+            lines.extend((!headline.contains(&cause.summary)).then(|| fact(label, &cause.summary)));
+            lines.extend((!cause.example.is_empty()).then(|| fact("example", &cause.example)));
+            lines.push(fact("fix", &cause.fix));
+        }
+        lines.push(String::new());
         lines
             .extend(Side::BOTH.map(|side| fact(side.name(), &shortened(&worst.models[side], 200))));
         lines.push(String::new());
@@ -43,6 +52,11 @@ impl Reports<'_> {
                     format!("{BOLD}{name}{BOLD:#}  {}{own}{:#}", colour(own), colour(own))
                 }),
             );
+            if task.assessment.checkup.is_some() {
+                lines.extend(overview(&task.overview(explain)));
+                row_count += ROWS;
+                continue;
+            }
             lines.extend(table(&metrics));
             lines.extend(more(left_out, "more row"));
             if metrics.iter().flatten().any(|row| !row.required) {
@@ -55,6 +69,8 @@ impl Reports<'_> {
 
         let of_task = if self.is_one() { String::new() } else { format!("{}, ", worst.study.task) };
         let changes = worst.changes().into_iter().filter(|change| change.kind != Kind::Gained);
+        // A check-up's cause has its own example.
+        let changes = changes.filter(|_| worst.assessment.checkup.is_none());
         for (at, change) in changes.take(if row_count > 3 { 1 } else { 3 }).enumerate() {
             lines.push(fact(
                 if at == 0 { "worst" } else { "" },
@@ -70,11 +86,13 @@ impl Reports<'_> {
         lines.extend(
             worst.diagnosis.iter().map(|it| fact("weights", &Findings::new(it, 0).summary)),
         );
+        let remarks = self.assessment.checkup.iter().flat_map(crate::checkup::remarks);
+        lines.extend(remarks.map(|(label, text)| fact(label, &text)));
         let notes = self.notes(explain);
         let shown = if explain || self.is_one() { notes.len() } else { notes.len().min(2 * TASKS) };
         lines.extend(notes[..shown].iter().map(|note| fact("note", note)));
         lines.extend(more(notes.len() - shown, "more note"));
-        lines.extend(self.caveats().iter().map(|it| warning(it)));
+        lines.extend(self.further_caveats().iter().map(|it| warning(it)));
         lines.push(fact("next", &self.next_step()));
         for task in self.tasks.iter().filter(|_| explain) {
             lines.extend(
@@ -128,6 +146,25 @@ pub(crate) fn warning(caveat: &str) -> String {
 
 pub(crate) fn fact(name: &str, value: &str) -> String {
     format!("  {DIM}{name:9}{DIM:#}  {}", printable(value))
+}
+
+/// A check-up's lines, aligned under their headings.
+fn overview(lines: &[Line]) -> Vec<String> {
+    // The exact checks have no figures.
+    let heading = std::array::from_fn(|at| {
+        if lines.iter().all(|it| it.cells[at].is_empty()) { "" } else { COLUMNS[at] }
+    });
+    let table =
+        crate::columns::aligned(heading, lines.iter().map(|it| it.cells.clone()).collect(), 2);
+    let outcomes = lines.iter().map(|line| {
+        let style = line.verdict.map_or(DIM, colour);
+        format!("  {style}{}{style:#}", line.outcome)
+    });
+    table
+        .lines()
+        .zip([String::new()].into_iter().chain(outcomes))
+        .map(|(cells, outcome)| format!("{cells}{outcome}"))
+        .collect()
 }
 
 /// For each metric a line of its means, and beneath it a line for each slice.
@@ -190,7 +227,8 @@ pub(crate) fn plot(axis: &Axis, row: &AssessedRow) -> String {
     };
     let mut cells = [' '; PLOT_WIDTH];
     cells[cell(0.0)] = '·';
-    if let Some(((least, most), loss)) = row.loss_range().zip(row.loss()) {
+    if let Some(loss) = row.loss().filter(|_| row.method.is_some()) {
+        let (least, most) = shown_range(row).unwrap_or((loss, loss));
         (beside(most)..=beside(least)).for_each(|at| cells[at] = '━');
         cells[beside(loss)] = '●';
     }

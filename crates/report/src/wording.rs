@@ -11,10 +11,15 @@ impl Report<'_> {
     /// The verdict in a sentence.
     pub(crate) fn headline(&self) -> String {
         let required = self.assessment.rows.iter().filter(|row| row.required).count();
+        if let Some(summary) = &self.assessment.checkup {
+            return self.checkup_headline(summary);
+        }
         match self.assessment.deciding_row() {
             None => "The rows do not support the signed decision.".to_owned(),
-            Some(row) if row.reasons.first() == Some(&Reason::Difference) => {
-                let first = self.assessment.blocking_differences().next();
+            Some(row)
+                if matches!(row.reasons.first(), Some(Reason::Fault | Reason::Difference)) =>
+            {
+                let first = self.assessment.causes.first();
                 first.map_or_else(|| self.explain(row), |it| it.summary.clone())
             }
             Some(row)
@@ -91,6 +96,9 @@ impl Report<'_> {
                 counted(row.count, "record")
             ),
             Some(Reason::NoEstimate) if row.count == 0 && row.cut_off > 0 => "every answer was cut off and wrong on both sides, so nothing was compared".to_owned(),
+            Some(Reason::Fault) => {
+                return self.assessment.causes.first().map_or(String::new(), |it| it.summary.clone());
+            }
             Some(Reason::Difference) => "the sides differ in something that these scores do not show".to_owned(),
             Some(Reason::UnknownDirection) => "the verdict depends on which way is better, and nothing says so".to_owned(),
             Some(Reason::NoEstimate) if row.count == 0 => "there are no records".to_owned(),
@@ -147,7 +155,13 @@ impl Report<'_> {
         let Some(row) = self.assessment.deciding_row() else {
             return "Check the evidence with `pairproof verify`.".to_owned();
         };
+        if let Some(step) = self.assessment.checkup.as_ref().and_then(|it| self.checkup_step(it)) {
+            return step;
+        }
         match (row.verdict, &self.signer) {
+            _ if self.assessment.differences.iter().any(|it| it.is_regression()) => {
+                self.how_to_settle(row)
+            }
             (Verdict::Pass, Some(_)) => {
                 "Hand the evidence to a reviewer, who can verify it without the models.".to_owned()
             }
@@ -173,7 +187,7 @@ impl Report<'_> {
     fn how_to_settle(&self, row: &AssessedRow) -> String {
         let counted_rows = || self.assessment.rows.iter().filter(|row| row.counts());
         let kinds = std::collections::BTreeSet::from_iter(
-            self.assessment.blocking_differences().map(|it| it.kind),
+            self.assessment.blocking_differences().map(|it| it.cause.kind),
         );
         if !kinds.is_empty() {
             let flags = Vec::from_iter(kinds.iter().map(|kind| format!("--allow {kind}")));

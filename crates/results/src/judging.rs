@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use pairproof_canon::{Digest, Result};
 use pairproof_evidence::captured::{self, Case, Direction, Policy};
-use pairproof_evidence::differences::DifferenceKind;
+use pairproof_evidence::differences::CauseKind;
 use pairproof_evidence::metrics::{Descriptor, USUAL_MARGIN};
 
 use crate::per_metric::PerMetric;
@@ -28,7 +28,7 @@ pub struct Judging {
     /// The most resampling draws to spend.
     pub draw_budget: u64,
     /// The differences between the sides that do not block a pass.
-    pub allowed: Vec<DifferenceKind>,
+    pub allowed: Vec<CauseKind>,
 }
 
 impl Judging {

@@ -9,6 +9,7 @@ mod output;
 mod receipt;
 pub mod report;
 mod scorers;
+pub mod subjects;
 pub mod tasks;
 pub mod verify;
 

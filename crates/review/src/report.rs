@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 
 use pairproof_canon::files::{self, Access, Destination};
 use pairproof_canon::text::counted;
-use pairproof_canon::{Context, Error, Result, ensure, json};
+use pairproof_canon::{Context, Error, Result, ensure, error, json};
 use pairproof_evidence::Sides;
 use pairproof_evidence::assessment::Assessment;
 use pairproof_evidence::captured::{DataContext, ImportContext};
 use pairproof_evidence::pack::Family;
-use pairproof_report::Reports;
+use pairproof_report::{Candidate, Lineup, Reports};
 
 use crate::Json;
 use crate::describe::WholePack;
+use crate::subjects::{Listed, Listing, with_subjects};
 use crate::tasks::{self, Parts};
 
 const RESULT: &str = "invarlock/evidence-report-v2";
@@ -115,6 +116,8 @@ pub struct Reported {
     pub assessment: Assessment,
     /// Reasons to doubt the verdict.
     pub caveats: Vec<String>,
+    /// What the baseline is called.
+    pub baseline: String,
     /// The report for a terminal, with ANSI colours.
     pub terminal: String,
     /// The files that were written.
@@ -125,7 +128,83 @@ pub struct Reported {
 
 /// Checks each pack's integrity, and renders all as one report. Either every file is written, or none.
 pub fn report(options: &ReportOptions) -> Result<Reported> {
+    if options.evidence.join(tasks::SUBJECTS).exists() {
+        return report_on_subjects(options);
+    }
     report_on(&Parts::named("evidence", &options.evidence)?, options)
+}
+
+/// Reports on the folder of several subjects, from each one's own evidence.
+fn report_on_subjects(options: &ReportOptions) -> Result<Reported> {
+    let root = &options.evidence;
+    ensure!(
+        options.changed.is_none() && options.changed_json.is_none() && !options.explain,
+        "`--changed`, `--changed-json` and `--explain` are for one subject"; hint: "name that subject's folder"
+    );
+    let path = root.join(tasks::SUBJECTS);
+    let listing: Listing =
+        json::from_slice(&files::read(&path, 256 * files::MIB)?).within(path.display())?;
+    let (mut candidates, mut baseline) = (Vec::new(), String::new());
+    for Listed { name, bytes, folder } in listing.subjects {
+        ensure!(
+            Path::new(&folder).file_name().is_some_and(|it| *it == *folder),
+            "{}: it names a folder elsewhere",
+            path.display()
+        );
+        let own =
+            report_on(&Parts::named("evidence", &root.join(&folder))?, &ReportOptions::new(""))?;
+        baseline = own.baseline;
+        candidates.push(Candidate {
+            name,
+            folder,
+            bytes,
+            assessment: own.assessment,
+            caveats: own.caveats,
+        });
+    }
+    let assessment = Assessment::of_tasks(candidates.iter().map(|it| &it.assessment).collect());
+    let assessment = assessment.ok_or_else(|| error!("{}: it lists no subject", path.display()))?;
+    let lineup =
+        Lineup::new(baseline.clone(), candidates, listing.pick.or(listing.picked).is_some());
+    let destinations = options.destinations(|path| {
+        let in_pack = path.ancestors().any(|it| it.join("manifest.json").exists());
+        ensure!(!in_pack, "{}: this lies inside the evidence", path.display());
+        Ok(())
+    })?;
+    let texts = options.outputs().map(|(format, ..)| match format {
+        "html" => lineup.html(),
+        "markdown" => Ok(lineup.markdown()),
+        _ => Ok(lineup.junit()),
+    });
+    let written = publish(destinations.into_iter().map(|it| it.0).zip(texts))?;
+    let json =
+        (options.json(Json::new(RESULT, true), Some(Family::Captured)).with("errors", [(); 0]))
+            .with("written_outputs", options.outputs_json())
+            .with("assessment", &assessment);
+    let json = with_subjects(json, &lineup, root);
+    Ok(Reported {
+        assessment,
+        caveats: lineup.caveats(),
+        baseline,
+        terminal: lineup.terminal(),
+        written,
+        json,
+    })
+}
+
+/// Writes every text to its file, or none.
+fn publish(texts: impl Iterator<Item = (Destination, Result<String>)>) -> Result<Vec<PathBuf>> {
+    let mut written: Vec<PathBuf> = Vec::new();
+    for (destination, text) in texts {
+        let published =
+            text.and_then(|it| destination.publish_file(it.as_bytes(), Access::Editable));
+        if published.is_err() {
+            written.iter().for_each(|path| drop(std::fs::remove_file(path)));
+        }
+        published?;
+        written.push(destination.path().to_owned());
+    }
+    Ok(written)
 }
 
 /// Reports on packs that have already been found.
@@ -156,24 +235,17 @@ pub fn report_on(parts: &Parts, options: &ReportOptions) -> Result<Reported> {
     }
     let report = Reports::new(described)?;
 
-    let mut written: Vec<PathBuf> = Vec::new();
-    for (destination, render) in destinations {
-        let published = render(&report)
-            .and_then(|it| destination.publish_file(it.as_bytes(), Access::Editable));
-        if published.is_err() {
-            written.iter().for_each(|path| drop(std::fs::remove_file(path)));
-        }
-        published?;
-        written.push(destination.path().to_owned());
-    }
+    let written = publish(destinations.into_iter().map(|(it, render)| (it, render(&report))))?;
     let json = (options.json(Json::new(RESULT, true), family).with("errors", [(); 0]))
         .with("pack_manifest_digest", digests.first().filter(|_| digests.len() == 1))
         .with("written_outputs", options.outputs_json())
         .with("assessment", &report.assessment)
+        .with("causes", &report.assessment.causes)
         .with("warnings", report.caveats());
     let json = if digests.len() == 1 { json } else { json.with("pack_manifest_digests", digests) };
     let (terminal, caveats) = (report.terminal(options.explain), report.caveats());
-    Ok(Reported { assessment: report.assessment, caveats, terminal, written, json })
+    let baseline = report.worst().models.baseline.clone();
+    Ok(Reported { assessment: report.assessment, caveats, baseline, terminal, written, json })
 }
 
 /// Fails unless the packs are the tasks of one comparison, or all of the same two models.

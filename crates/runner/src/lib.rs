@@ -8,6 +8,7 @@ mod device;
 mod http;
 mod hub;
 mod model;
+pub mod model_files;
 mod placing;
 mod process;
 mod provider;

@@ -143,7 +143,7 @@ impl<'a> Worker<'a> {
             hint: "`--image-field` names the column of the images"
         );
         match self.ask(Call::Check(job.clone()))? {
-            Reply::Plan(plan) if [0, job.records.len()].contains(&plan.tokens.len()) => Ok(plan),
+            Reply::Plan(plan) if [0, job.records.len()].contains(&plan.tokens.len()) => Ok(*plan),
             _ => Err(self.out_of_turn()),
         }
     }

@@ -22,6 +22,8 @@ const MAX_STRING: u64 = 16 * MIB;
 const MAX_ARRAY: u64 = 2_000_000;
 const MAX_ITEMS: u64 = 4_000_000;
 const MAX_NESTING: usize = 4;
+/// The longest string value that is kept.
+const SHORT_TEXT: usize = 256;
 
 /// Each tensor type, with the elements and the bytes of one block, and its name.
 #[rustfmt::skip]
@@ -61,6 +63,13 @@ pub struct Entry {
     value_type: u32,
     #[serde(skip)]
     integer: Option<u64>,
+    #[serde(skip)]
+    float: Option<f64>,
+    #[serde(skip)]
+    is_true: bool,
+    /// The value, if it is a short string.
+    #[serde(skip)]
+    text: Option<String>,
 }
 
 /// Where one tensor lies, serialized in the form that a model's identity hashes.
@@ -97,7 +106,27 @@ impl Gguf {
 
     /// The value of a key, if it is an integer.
     pub fn integer(&self, key: &str) -> Option<u64> {
-        self.entries.iter().find(|entry| entry.key == key)?.integer
+        self.entry(key)?.integer
+    }
+
+    /// The value of a key, if it is a finite number of any type.
+    pub fn number(&self, key: &str) -> Option<f64> {
+        let entry = self.entry(key)?;
+        entry.float.or(entry.integer.map(|it| it as f64)).filter(|it| it.is_finite())
+    }
+
+    /// The value of a key, if it is a short string.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.entry(key)?.text.as_deref()
+    }
+
+    /// Whether a key is there, and is the boolean true.
+    pub fn is_true(&self, key: &str) -> bool {
+        self.entry(key).is_some_and(|entry| entry.is_true)
+    }
+
+    fn entry(&self, key: &str) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.key == key)
     }
 }
 
@@ -143,12 +172,21 @@ impl<R: Read> Header<R> {
                     && (8..=1 << 20).contains(&alignment);
                 ensure!(is_valid, "the alignment is not a power of two from 8 to 2^20");
             }
-            if key == "general.architecture" && value_type == 8 {
-                architecture = Some(std::mem::take(&mut self.last_text));
+            let text = Some(&self.last_text)
+                .filter(|it| value_type == 8 && it.len() <= SHORT_TEXT)
+                .cloned();
+            if key == "general.architecture" {
+                architecture.clone_from(&text);
             }
+            let float = match value_type {
+                6 => Some(f64::from(f32::from_bits(self.last_scalar as u32))),
+                12 => Some(f64::from_bits(self.last_scalar)),
+                _ => None,
+            };
             let integer = matches!(value_type, 0..=5 | 10 | 11).then_some(self.last_scalar);
-            let earlier =
-                entries.insert(key.clone(), Entry { key, value_sha256, value_type, integer });
+            let is_true = value_type == 7 && self.last_scalar != 0;
+            let entry = Entry { key, value_sha256, value_type, integer, float, is_true, text };
+            let earlier = entries.insert(entry.key.clone(), entry);
             earlier.map_or(Ok(()), |entry| Err(error!("duplicate key {}", quoted(&entry.key))))?;
         }
 

@@ -42,8 +42,11 @@ pub(crate) struct Config {
 
 impl Config {
     pub(crate) fn read(snapshot: Snapshot<'_>) -> Result<Self> {
-        Self::parse(&Options(snapshot.json(FILE)?))
-            .map_err(|failure| failure.within(FILE).unsupported())
+        Self::of(snapshot.json(FILE)?)
+    }
+
+    pub(crate) fn of(options: Map<String, Value>) -> Result<Self> {
+        Self::parse(&Options(options)).map_err(|failure| failure.within(FILE).unsupported())
     }
 
     fn parse(options: &Options) -> Result<Self> {

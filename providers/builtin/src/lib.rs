@@ -10,6 +10,7 @@ mod model;
 mod snapshot;
 mod text;
 mod values;
+mod workbench;
 
 use pairproof_abi::{ABI, Artifact, Capabilities, Description, Identity, Job, Mode, Outcome, Plan};
 use pairproof_scoring::{Kept, Limits, Result, refuse, size};
@@ -17,6 +18,8 @@ use serde_json::json;
 
 use crate::model::{Cache, Decoder, Decoding, Weights};
 use crate::{config::Config, snapshot::Snapshot};
+
+pub use crate::workbench::{Tensors, Workbench};
 
 const BATCH_TOKENS: usize = 512;
 const GENERATING: usize = 64;

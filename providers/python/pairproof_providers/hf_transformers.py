@@ -16,6 +16,7 @@ from .protocol import Failure, Json, Kept, Report, setting, within
 from .reading import Reader, read
 from .snapshot import LOCAL, Snapshot, describe
 from .text import Codec, Encoded
+from .traits import traits
 from .weights import Weights
 
 LOOKS_AHEAD = "it is not a causal language model: its attention looks ahead"
@@ -43,7 +44,7 @@ class Provider:
         if turn_end := setting(job, "turn_end", None):
             plan["settings"]["turn_end"] = turn_end
         if chats := setting(job, "traits", None):
-            plan["settings"]["traits"] = codec.traits(chats, records)
+            plan["settings"]["traits"] = traits(codec, chats, records)
         if setting(job, "divergence", None):
             plan["settings"]["vocabulary"] = files.vocabulary
         if setting(job, "agreement", None):

@@ -14,6 +14,7 @@ from .answer import Answer
 from .hardware import gpus
 from .protocol import Failure, Json, Report, digest, within
 from .text import Codec, Tokenizer
+from .tools import for_template
 
 LOCAL = {"local_files_only": True, "trust_remote_code": False}
 INDEX = "model.safetensors.index.json"
@@ -111,7 +112,7 @@ class Snapshot:
         if tokenizer.chat_template:
             codec.template = tokenizer.get_chat_template()
             codec.render = lambda messages, opens_reply=True: tokenizer.apply_chat_template(
-                messages,
+                **for_template(messages),
                 add_generation_prompt=opens_reply,
                 tokenize=False,
                 strftime_now=TEMPLATE_CLOCK,

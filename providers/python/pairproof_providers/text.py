@@ -7,6 +7,7 @@ import struct
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
+from os.path import commonprefix
 from typing import Any
 
 import tokenizers
@@ -14,6 +15,7 @@ import tokenizers
 from .answer import Answer
 from .dialect import CLOSE, OPEN, dialect_of
 from .protocol import Failure, Json, about, setting
+from .tools import ends_with_call, uses_tools
 
 #: Several times what any tokenizer averages on real text.
 BYTES_PER_TOKEN = 32
@@ -21,8 +23,6 @@ BYTES_PER_TOKEN = 32
 TOGETHER = 512
 #: A reply that no template holds by itself.
 REPLY = "Pineapple"
-#: Formats disagree on which tokens are special, so the spelling counts too.
-MARKER = re.compile(r"(?!<0x)[<\[].+[>\]]\Z")
 
 
 @dataclass
@@ -174,7 +174,7 @@ class Codec:
         if is_chat:
             if self.render is None:
                 raise Failure("the model has no chat template", "leave out `--chat`")
-            text = self.render(text)
+            text = self.render(text[:-1] if ends_with_call(text) else text)
         expected = record.get("target", "")
         if is_chat and self.job["mode"]["kind"] == "likelihood":
             text += self.dialect.lead_in(text, expected)
@@ -188,6 +188,8 @@ class Codec:
         is_chat = not isinstance(record["prompt"], str)
         if not is_chat and prompt[: len(self.prefix)] != self.prefix:
             prompt = self.prefix + prompt
+        if ends_with_call(record["prompt"]) and (spelled := self.with_call(record["prompt"])):
+            return Encoded(record["id"], text, is_chat, *spelled)
         altered = self.tokenizer.decode(target, True) != record.get("target", "")
         match setting(self.job, "turn_end", None):
             case "included" if is_chat and target:
@@ -195,6 +197,21 @@ class Codec:
             case "alone" if is_chat and self.ending:
                 prompt, target = prompt + target, self.ending
         return Encoded(record["id"], text, is_chat, prompt, target, altered)
+
+    def with_call(self, chat: list[Json]) -> tuple[list[int], list[int]] | None:
+        """The tokens before a final call and its own, unless the template leaves calls out."""
+        if self.render is None:
+            return None
+        prompt = self.tokenizer.encode(self.render(chat[:-1]), False)
+        # What follows the end of the turn is not the model's to write.
+        tokens = self.tokenizer.encode(self.render(chat, False).rstrip(), False)
+        shared = len(commonprefix([prompt, tokens]))
+        call = tokens[shared:]
+        written = self.tokenizer.decode(call, True)
+        if not all(it["name"] in written for it in chat[-1]["tool_calls"]):
+            return None
+        end = next((at for at, token in enumerate(call) if token in self.stated_ends), len(call))
+        return tokens[:shared], call[: end + 1]
 
     @cached_property
     def ending(self) -> list[int]:
@@ -212,29 +229,17 @@ class Codec:
         named = [] if self.named_end is None else [self.named_end]
         return (named or sorted(self.stated_ends))[:1] if texts else []
 
+    @property
+    def template_digest(self) -> str:
+        """What the sides' chat templates are compared by."""
+        return f"sha256:{hashlib.sha256((self.template or '').encode()).hexdigest()}"
+
     def try_render(self, chat: list[Json], opens_reply: bool) -> str | None:
         """A chat as the template lays it out, unless it refuses that."""
         try:
             return self.render(chat, opens_reply) if self.render else None
         except Exception:  # A template can raise anything.
             return None
-
-    def traits(self, chats: list[list[Json]], records: list[Encoded]) -> Json:
-        """How the model lays out these chats, and how it ends a turn."""
-        prompts = [self.try_render(chat, True) for chat in chats if self.render]
-        tokens = {it for text in prompts if text for it in self.tokenizer.encode(text, False)}
-        names = {name for token in tokens if (name := self.tokenizer.name(token))}
-        ends = self.stated_ends or ({self.named_end} if self.named_end is not None else set())
-        return {
-            "prompts": prompts,
-            "markers": sorted(
-                it for it in names if it in self.tokenizer.special or MARKER.match(it)
-            ),
-            "turn_end": self.tokenizer.name(self.ending[-1]) if self.ending else None,
-            "end_tokens": [name for token in sorted(ends) if (name := self.tokenizer.name(token))],
-            "vocabulary": self.vocabulary,
-            "altered_targets": sum(record.altered for record in records),
-        }
 
     def checked(self, record: Encoded) -> Encoded:
         """The record, unless the model cannot take it."""
@@ -262,13 +267,15 @@ class Codec:
         bos, template, is_chat = self.prefix, None, any(record.is_chat for record in records)
         if is_chat:
             bos = [token for token in records[0].prompt[:1] if token == self.bos]
-            template = f"sha256:{hashlib.sha256((self.template or '').encode()).hexdigest()}"
+            template = self.template_digest
         settings: Json = {
             "bos": self.tokenizer.decode(bos, True) or None,
             "chat_template": template,
         }
         if self.job["mode"]["kind"] == "generation":
             settings["end_tokens"] = sorted(self.end_tokens)
+        if any(uses_tools(record["prompt"]) for record in self.job["records"]):
+            settings["renders_tools"] = True
         if self.add_bos is not None:
             settings["add_bos"] = self.add_bos
         if setting(self.job, "prompt_tokens", False):

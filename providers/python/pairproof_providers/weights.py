@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
+from itertools import pairwise
+from os.path import commonprefix
 from typing import Any
 
 import torch
@@ -208,6 +210,7 @@ def size_of(model: Any) -> Json:
 
 
 def distinct_tokens(records: list[Encoded]) -> int:
-    """The tokens of all records. A prompt that several have counts once."""
-    prompts = {tuple(record.prompt) for record in records}
-    return sum(map(len, prompts)) + sum(len(record.target) for record in records)
+    """The tokens of all records. A prefix that several have counts once."""
+    ordered = sorted(record.prompt + record.target for record in records)
+    shared = sum(len(commonprefix(pair)) for pair in pairwise(ordered))
+    return sum(map(len, ordered)) - shared

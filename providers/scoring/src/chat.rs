@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use chrono::{NaiveDate, NaiveTime};
-use minijinja::{Environment, ErrorKind, syntax::SyntaxConfig, value::Serde};
-use pairproof_abi::{Failure, Message};
-use serde_json::{Value, json};
+use minijinja::value::{Kwargs, Serde};
+use minijinja::{Environment, ErrorKind, Value, syntax::SyntaxConfig};
+use pairproof_abi::{Failure, Message, ToolCall};
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use crate::Result;
@@ -14,7 +15,7 @@ use crate::Result;
 const FUEL: u64 = 10_000_000;
 
 /// Further variables of a template.
-pub(super) type Options = serde_json::Map<String, Value>;
+pub(super) type Options = serde_json::Map<String, serde_json::Value>;
 
 /// A model's chat template, if it has one, and the special tokens that a template may name.
 #[derive(Debug)]
@@ -74,14 +75,39 @@ impl ChatTemplate {
         opens_reply: bool,
         options: &Options,
     ) -> Result<String> {
-        let mut variables = json!({
-            "messages": messages, "add_generation_prompt": opens_reply, "tools": null, "documents": null,
-        });
-        self.special_tokens.iter().for_each(|(name, text)| variables[name] = json!(text));
-        options.iter().for_each(|(name, value)| variables[name] = value.clone());
+        let tools = messages.first().and_then(|turn| turn.tools.as_deref()).unwrap_or("null");
+        let given = [
+            ("messages", messages.iter().map(turn).collect::<Result<_>>()?),
+            ("add_generation_prompt", opens_reply.into()),
+            ("tools", serde_json::from_str(tools)?),
+            ("documents", ().into()),
+        ];
+        let tokens = self.special_tokens.iter().map(|(name, text)| (&**name, text.as_str().into()));
+        let options = options.iter().map(|(name, value)| (&**name, Serde(value).into()));
+        let variables =
+            Value::from_pairs::<_, _, Value>(given.into_iter().chain(tokens).chain(options));
         let template = self.compiled.as_ref().map_err(Failure::clone)?.get_template("chat");
-        template.and_then(|template| template.render(Serde(&variables))).map_err(failure)
+        template.and_then(|template| template.render(variables)).map_err(failure)
     }
+}
+
+/// A turn in the form that Transformers documents, in which a call's arguments are an object.
+fn turn(message: &Message) -> Result<Value> {
+    let call = |call: &ToolCall| -> Result<Value> {
+        let arguments: Value = serde_json::from_str(&call.arguments)?;
+        let function =
+            Value::from_pairs([("name", Value::from(&*call.name)), ("arguments", arguments)]);
+        let id = Value::from(&*call.id);
+        Ok(Value::from_pairs([("id", id), ("type", "function".into()), ("function", function)]))
+    };
+    let mut entries =
+        vec![("role", Value::from(&*message.role)), ("content", Value::from(&*message.content))];
+    if !message.tool_calls.is_empty() {
+        entries.push(("tool_calls", message.tool_calls.iter().map(call).collect::<Result<_>>()?));
+    }
+    entries.extend(message.tool_call_id.as_deref().map(|id| ("tool_call_id", id.into())));
+    entries.extend(message.name.as_deref().map(|name| ("name", name.into())));
+    Ok(Value::from_pairs(entries))
 }
 
 fn compile(source: &str) -> std::result::Result<Environment<'static>, minijinja::Error> {
@@ -102,10 +128,8 @@ fn compile(source: &str) -> std::result::Result<Environment<'static>, minijinja:
         })
     });
     // In Python `None` is not iterable, and templates rely on that to tell that there are no tools.
-    environment.add_test("iterable", |value: &minijinja::Value| {
-        !value.is_none() && value.try_iter().is_ok()
-    });
-    environment.add_filter("tojson", |value: &minijinja::Value| python_json(&json!(value)));
+    environment.add_test("iterable", |value: &Value| !value.is_none() && value.try_iter().is_ok());
+    environment.add_filter("tojson", to_json);
     // Jinja reads every line ending as LF. Transformers' `generation` block only marks text for
     // training, and renders its inside unchanged.
     let source = source.replace("\r\n", "\n");
@@ -123,22 +147,29 @@ fn compile(source: &str) -> std::result::Result<Environment<'static>, minijinja:
     Ok(environment)
 }
 
-/// A value as `json.dumps` writes it, with a space after each separator.
-fn python_json(value: &Value) -> String {
-    let join = |items: Vec<String>| items.join(", ");
-    match value {
-        Value::Array(items) => format!("[{}]", join(items.iter().map(python_json).collect())),
-        Value::Object(map) => {
-            // Python keeps the order of insertion, and a message is built as role, then content.
-            let mut entries: Vec<_> = map.iter().collect();
-            entries.sort_by_key(|(key, _)| *key != "role");
-            let entry = |(key, value): &(&String, &Value)| {
-                format!("{}: {}", json!(key), python_json(value))
-            };
-            format!("{{{}}}", join(entries.iter().map(entry).collect()))
-        }
-        scalar => scalar.to_string(),
+/// A value as Python's `json.dumps` writes it.
+fn to_json(value: &Value, options: Kwargs) -> std::result::Result<String, minijinja::Error> {
+    let invalid = |what: String| minijinja::Error::new(ErrorKind::InvalidOperation, what);
+    let indent: Option<usize> = options.get("indent")?;
+    let is_tight =
+        options.get::<Option<Vec<String>>>("separators")?.is_some_and(|it| it == [",", ":"]);
+    if options.get::<Option<bool>>("ensure_ascii")? == Some(true) {
+        return Err(invalid("`ensure_ascii` is not supported".to_owned()));
     }
+    let is_sorted = options.get::<Option<bool>>("sort_keys")? == Some(true);
+    let value = if is_sorted { Serde(serde_json::json!(value)).into() } else { value.clone() };
+    let (mut bytes, spaces) = (Vec::new(), vec![b' '; indent.unwrap_or(0).min(16)]);
+    let written = match is_tight {
+        true => serde_json::to_writer(&mut bytes, &value),
+        false => value.serialize(&mut serde_json::Serializer::with_formatter(
+            &mut bytes,
+            serde_json::ser::PrettyFormatter::with_indent(&spaces),
+        )),
+    };
+    written.map_err(|cause| invalid(cause.to_string()))?;
+    let text = String::from_utf8_lossy(&bytes).into_owned();
+    // A line break inside a string is escaped, so each of these is the formatter's.
+    Ok(if indent.is_some() { text } else { text.replace(",\n", ", ").replace('\n', "") })
 }
 
 fn failure(error: minijinja::Error) -> Failure {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use pairproof_abi::divergence::{Role, Sketch};
 use pairproof_abi::traits::{Traits, TurnEnd};
-use pairproof_abi::{Applied, Job, Mode, Plan, Prompt, Record, agreement};
+use pairproof_abi::{Applied, Job, Message, Mode, Plan, Prompt, Record, agreement};
 use rayon::prelude::*;
 use serde_json::json;
 
@@ -76,6 +76,7 @@ impl Codec {
             layout: pairproof_abi::Layout { template_options, add_bos },
             turn_end: roles.turn_end,
             vocabulary: role.as_ref().map(|(_, known)| known.clone()),
+            renders_tools: job.records.iter().any(|it| it.prompt.uses_tools()),
             reads_answers: part.is_some(),
             ..Applied::default()
         };
@@ -83,7 +84,10 @@ impl Codec {
         let findings = &mut plan.settings.findings;
         if let Some(chats) = &job.settings.traits {
             let altered_targets = records.iter().filter(|record| record.altered).count();
-            findings.traits = Some(Traits { altered_targets, ..self.traits(chats, options)? });
+            let probed =
+                job.settings.probes.as_ref().map(|it| self.probed(it, options)).transpose()?;
+            findings.traits =
+                Some(Traits { altered_targets, probed, ..self.traits(chats, options)? });
         }
         if job.settings.prompt_tokens {
             findings.prompt_tokens = records.iter().map(|it| it.prompt_length as u64).collect();
@@ -95,10 +99,10 @@ impl Codec {
                 self.append_answer(encoded, answer, &end_tokens)?;
             }
         }
-        if let Some(Record { prompt: Prompt::Chat(messages), .. }) = job.records.first()
+        if let Some(Record { prompt: prompt @ Prompt::Chat(_), .. }) = job.records.first()
             && job.settings.first_prompt
         {
-            findings.first_prompt = Some(self.chat.render(messages, options)?);
+            findings.first_prompt = Some(self.chat.render(history(prompt), options)?);
         }
         if is_chat {
             let unknown = options.keys().filter(|name| !self.chat.mentions(name));
@@ -145,8 +149,8 @@ impl Codec {
         let (mut tokens, thinking) = match &record.prompt {
             Prompt::Text(text) => (self.prompt(prefix, text)?, dialect.opens(text)),
             // A template writes its own special tokens, BOS among them, so none is added.
-            Prompt::Chat(messages) => {
-                let mut text = self.chat.render(messages, options)?;
+            Prompt::Chat(_) => {
+                let mut text = self.chat.render(history(&record.prompt), options)?;
                 if *mode == Mode::Likelihood {
                     text += dialect.lead_in(&text, record.target.as_deref().unwrap_or_default());
                 }
@@ -158,7 +162,14 @@ impl Codec {
         if prompt_length == 0 {
             refuse!("the prompt has no tokens, and this model adds no BOS to predict from");
         }
+        let call =
+            record.prompt.ends_with_call().then(|| self.with_call(record.prompt.turns(), options));
+        let call = call.transpose()?.flatten();
         let (after, what) = match mode {
+            Mode::Likelihood if call.is_some() => {
+                (tokens, prompt_length) = call.unwrap_or_default();
+                (tokens.len() - prompt_length, "the call")
+            }
             Mode::Generation { max_tokens, .. } => (*max_tokens, "`--max-tokens`"),
             // Tokenized apart from the prompt: together, a target could merge into it and vanish.
             Mode::Likelihood => {
@@ -266,4 +277,10 @@ impl Codec {
         let named = self.chat.special_token("bos_token").and_then(|text| self.tokenizer.id(text));
         self.tokenizer.prefix().first().copied().or(named)
     }
+}
+
+/// A chat without the call that ends it, if one does.
+fn history(prompt: &Prompt) -> &[Message] {
+    let turns = prompt.turns();
+    &turns[..turns.len() - usize::from(prompt.ends_with_call())]
 }

@@ -2,6 +2,7 @@
 //! becomes tokens, which tokens are computed together, and how logits become a score are decided here.
 
 mod branches;
+mod calls;
 mod chat;
 mod codec;
 mod dialect;

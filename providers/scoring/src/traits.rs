@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use pairproof_abi::{Message, traits::Traits};
+use pairproof_abi::Message;
+use pairproof_abi::traits::{Probed, Probes, Traits};
 
 use crate::{Codec, Result, chat::Options};
 
@@ -25,15 +26,40 @@ impl Codec {
             turn_end: self.ending(options)?.last().and_then(name),
             end_tokens: self.end_tokens(false, &[]).iter().filter_map(name).collect(),
             vocabulary: self.vocabulary,
-            altered_targets: 0,
+            ..Traits::default()
         })
+    }
+
+    pub(crate) fn probed(&self, probes: &Probes, options: &Options) -> Result<Probed> {
+        let render = |chat: &Vec<Message>| match chat.last() {
+            Some(turn) if turn.role == "assistant" => self.chat.render_finished(chat, options).ok(),
+            _ => self.chat.render(chat, options).ok(),
+        };
+        let eos_token = self.chat.special_token("eos_token");
+        let named = eos_token.and_then(|name| self.tokenizer.id(name));
+        let ends = self.eos.iter().copied().chain(named).chain(self.ending(options)?.pop());
+        let mut probed = Probed {
+            template: self.chat.digest(),
+            prompts: probes.chats.iter().filter(|_| self.chat.exists()).map(render).collect(),
+            eos_token: eos_token.map(str::to_owned),
+            ids: ends.filter_map(|token| Some((self.tokenizer.name(token)?, token))).collect(),
+            ..Probed::default()
+        };
+        for text in &probes.texts {
+            let tokens = self.tokenizer.encode(text, true)?;
+            probed.lengths.push(tokens.len());
+            probed
+                .altered
+                .push(Some(self.tokenizer.decode(&tokens, true)?).filter(|it| it != text));
+        }
+        Ok(probed)
     }
 
     /// The tokens that close a reply: any white space that the template puts there, and the one that
     /// ends the turn. A model without a template has none.
     pub(crate) fn ending(&self, options: &Options) -> Result<Vec<u32>> {
         let turns = [("user", "Name a fruit."), ("assistant", REPLY), ("user", "Thanks.")]
-            .map(|(role, text)| Message { role: role.to_owned(), content: text.to_owned() });
+            .map(|(role, text)| Message::new(role, text));
         let mut has_rendered = false;
         // Some templates end a reply only by opening the next turn.
         for count in [2, 3] {

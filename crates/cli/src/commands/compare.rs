@@ -1,5 +1,7 @@
 //! `pairproof compare`
 
+use std::path::Path;
+
 use pairproof_engine::{CompareOptions, Compared, Result, Sides, Verdict};
 
 use super::{failure, perform};
@@ -11,18 +13,25 @@ pub(crate) struct Args {
     /// Print one JSON object
     #[arg(long, display_order = 100)]
     pub(super) json: bool,
+    /// Open the report in a browser
+    #[arg(long, display_order = 100)]
+    pub(super) open: bool,
     #[command(flatten)]
     options: CompareOptions,
 }
 
 pub(crate) fn run(args: Args) -> u8 {
-    let as_json = args.json;
+    let (as_json, opens) = (args.json, args.open);
+    let show = |page: &Path| opens.then(|| super::open(page));
     let options = args.into_options();
     if !options.has_several() {
-        return conclude(as_json, |progress| pairproof_engine::compare(&options, progress));
+        return conclude(as_json, |progress| {
+            pairproof_engine::compare(&options, progress).inspect(|it| _ = show(&it.report))
+        });
     }
     perform(as_json, failure(Compared::FORMAT), |progress| {
         let all = pairproof_engine::compare_subjects(&options, progress)?;
+        show(&all.report);
         let mut facts = vec![("report", word(&all.report))];
         facts.extend(all.picked.map(|at| ("to verify", anchors_command(&all.subjects[at].1))));
         Ok((all.json, all.terminal + &console::facts(&facts), status(all.outcome)))

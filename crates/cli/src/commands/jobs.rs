@@ -52,6 +52,7 @@ pub(crate) fn run(command: Command) -> u8 {
 }
 
 fn write(args: compare::Args, progress: &Progress) -> Result<(Json, String, u8)> {
+    pairproof_canon::ensure!(!args.open, "nothing is reported yet"; hint: "leave out `--open`");
     let jobs = engine::write_jobs(&args.into_options(), progress)?;
     let (folder, shards) = (word(&jobs.folder), counted(jobs.shards, "shard"));
     let steps = [

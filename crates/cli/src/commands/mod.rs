@@ -54,3 +54,10 @@ fn perform(
 fn failure(format: &'static str) -> impl FnOnce(&Error) -> Json {
     move |error| Json::failure(format, error)
 }
+
+/// Shows a page in the user's browser. The result stands even if that fails.
+fn open(page: &std::path::Path) {
+    if let Err(cause) = opener::open_browser(std::path::absolute(page).as_deref().unwrap_or(page)) {
+        console::warning(&format!("{} could not be opened: {cause}.", console::word(page)));
+    }
+}

@@ -20,6 +20,34 @@ fn perturbed(value: f32) -> World {
 }
 
 #[test]
+fn the_effect_ranks_the_tensor_that_does_harm_above_one_that_moved_more_and_does_none() {
+    const IDLE: &str = "model.layers.0.mlp.gate_proj";
+    let world = World::new();
+    for (folder, change) in [("old", 0.0), ("new", 1.0)] {
+        let mut state = 1_u32;
+        world.model(folder, |name, row, _| {
+            state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+            let weight = (state >> 8) as f32 / (1 << 24) as f32 - 0.5;
+            match name {
+                // This layer's gate multiplies zeros.
+                "model.layers.0.mlp.up_proj" => 0.0,
+                IDLE => weight + 5.0 * change,
+                _ if PERTURBED.starts_with(name) && row < 10 => weight * (1.0 - change),
+                _ => weight,
+            }
+        });
+    }
+    let moved = world.run("diagnose old new --json").exits(0).json();
+    assert_eq!(moved["tensors"][0]["name"], format!("{IDLE}.weight"));
+    let effect = &world.run("diagnose old new --effect --json").exits(0).json()["effect"];
+    assert_eq!(effect["parts"][0]["name"], PERTURBED);
+    let proposal = &effect["proposal"];
+    assert_eq!(proposal["overrides"], json!(["--tensor-type", r"blk\.1\.ffn_up\.weight=q8_0"]));
+    assert!(proposal["after"].as_f64().unwrap() < proposal["before"].as_f64().unwrap() / 100.0);
+    world.run("diagnose old old --effect").fails(2, "no weight differs");
+}
+
+#[test]
 fn the_one_perturbed_tensor_is_found() {
     let world = perturbed(9.0);
     let result = world.run("diagnose old new --json").exits(0).json();

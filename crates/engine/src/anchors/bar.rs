@@ -12,7 +12,7 @@ use pairproof_evidence::captured::{
     ScoreSource, ServerContext, Waiver,
 };
 use pairproof_evidence::derived::Derived;
-use pairproof_evidence::differences::{ComparisonFacts, Difference, DifferenceKind};
+use pairproof_evidence::differences::{CauseKind, Change, ComparisonFacts, Difference};
 use pairproof_evidence::metrics::{Descriptor, MarginUnit, USUAL_MARGIN};
 use pairproof_import::Meaning;
 use pairproof_results::per_metric::PerMetric;
@@ -29,6 +29,7 @@ const WAIVERS: [(Waiver, &str, &str); 5] = [
     (Waiver::Unpaired, "unpaired", "`--intersect` left out what only one side has"),
 ];
 const ERRORS: &str = "errors";
+const TUNED: &str = "tuned";
 /// Slack for a percentage margin, which is fixed to four digits of a mean that may weight records differently.
 const ROUNDING: f64 = 1.01;
 
@@ -50,8 +51,8 @@ pub(super) struct Excess {
 
 impl Bar {
     pub(super) fn new(options: &AnchorsOptions) -> Result<Self> {
-        let kinds = DifferenceKind::ALL.map(|it| it.1).into_iter().chain(WAIVERS.map(|it| it.1));
-        let kinds = Vec::from_iter(kinds.chain([ERRORS]));
+        let kinds = CauseKind::ALLOWABLE.map(|it| it.1).into_iter().chain(WAIVERS.map(|it| it.1));
+        let kinds = Vec::from_iter(kinds.chain([ERRORS, TUNED]));
         for kind in &options.allow {
             ensure!(
                 kinds.contains(&&**kind), "`--allow` knows no kind {}", quoted(kind);
@@ -102,6 +103,7 @@ impl Bar {
         }
         excesses.extend(self.of_differences(&study.differences));
         excesses.extend(self.of_waivers(pairing));
+        excesses.extend(self.of_change(&ComparisonFacts::of(&pairing.runs().baseline)));
         Ok(excesses)
     }
 
@@ -114,7 +116,8 @@ impl Bar {
     ) -> Vec<Excess> {
         let differences = Vec::from_iter(facts.iter().flat_map(Difference::between_models));
         let margin = self.of_margin(metric, margin, USUAL_MARGIN).filter(|_| !self.has_policy);
-        margin.into_iter().chain(self.of_differences(&differences)).collect()
+        let change = facts.iter().filter_map(|it| self.of_change(it));
+        margin.into_iter().chain(self.of_differences(&differences)).chain(change).collect()
     }
 
     fn of_margin(&self, name: &str, margin: f64, usual: f64) -> Option<Excess> {
@@ -171,12 +174,20 @@ impl Bar {
         let excess = |it: &Difference| {
             let finding = format!(
                 "`--allow {}` accepted this: {}",
-                it.kind,
-                it.summary.trim_end_matches('.')
+                it.cause.kind,
+                it.cause.summary.trim_end_matches('.')
             );
-            self.unless_allowed(&it.kind.to_string(), finding)
+            self.unless_allowed(&it.cause.kind.to_string(), finding)
         };
         differences.iter().filter(|it| it.allowed).filter_map(excess).collect()
+    }
+
+    /// A tuned model is held to less than a copy is.
+    fn of_change(&self, facts: &ComparisonFacts) -> Option<Excess> {
+        let finding = "`--change tuned` was given for a subject whose files are those of a copy";
+        let is_eased =
+            (facts.change, facts.assumed_change) == (Some(Change::Tuned), Some(Change::Copy));
+        self.unless_allowed(TUNED, finding.to_owned()).filter(|_| is_eased)
     }
 
     fn of_waivers(&self, pairing: &Pairing<'_>) -> Vec<Excess> {

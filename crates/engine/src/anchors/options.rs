@@ -46,7 +46,7 @@ pub struct AnchorsOptions {
     /// Which way is better, where neither the log nor the metric's name says; NAME=WAY is for one metric
     #[arg(long, value_name = "WAY", value_parser = direction, help_heading = OWN_BAR)]
     pub(super) direction: Vec<ForMetric<Direction>>,
-    /// Accept a check that the signer waived: a kind of compare's --allow, or clusters, columns, errors, prompt-change, scorer-change or unpaired; may be repeated
+    /// Accept a check that the signer waived: a kind of compare's --allow, or clusters, columns, errors, prompt-change, scorer-change, tuned or unpaired; may be repeated
     #[arg(long, value_name = "KIND", value_delimiter = ',', help_heading = OWN_BAR)]
     pub(super) allow: Vec<String>,
     /// Demand that the questions are those of this file or hf://datasets/ id

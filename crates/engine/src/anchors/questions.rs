@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use pairproof_abi::Prompt;
 use pairproof_canon::json::{self, Value};
 use pairproof_canon::text::{counted, grouped, listed, quoted};
 use pairproof_canon::{Context, Observer, Result, bail, ensure, error};
-use pairproof_evidence::captured::{DataContext, HostContext, ImportContext, Policy, Run};
+use pairproof_evidence::captured::{Case, DataContext, HostContext, ImportContext, Policy, Run};
+use pairproof_evidence::differences::{CheckupPlan, ComparisonFacts};
 use pairproof_evidence::native::ScheduledRecord;
 use pairproof_evidence::stopping::LookPlan;
 use pairproof_measure::Purpose;
 use pairproof_measure::measure::Question;
+use pairproof_tasks::{Reading, Recipe};
 
 use super::AnchorsOptions;
-use crate::data::{self, Reading, Recipe};
 
 const PARTS: [&str; 3] = ["prompt", "expected answer", "slices, cluster or right choice"];
 const LAYOUT_HINT: &str =
@@ -47,7 +47,7 @@ impl<'a> OwnData<'a> {
         let suite = options
             .suite
             .as_deref()
-            .map(|it| data::select(it, &options.task, &flags))
+            .map(|it| pairproof_tasks::select(it, &options.task, &flags))
             .transpose()?;
         ensure!(suite.is_some() || options.task.is_empty(), "`--task` is for `--suite`");
         ensure!(
@@ -75,6 +75,9 @@ impl<'a> OwnData<'a> {
     }
 
     pub(super) fn check_captured(&self, run: &Run, policy: &Policy) -> Result<Checked> {
+        if let Some(plan) = ComparisonFacts::of(run).checkup {
+            return self.check_checkup(run, &plan);
+        }
         let plan = LookPlan::of(run)?;
         if !self.is_given() {
             let mut unchecked = Self::unchecked(ImportContext::of(run).is_none());
@@ -144,6 +147,35 @@ impl<'a> OwnData<'a> {
         Ok(checked)
     }
 
+    /// The check-up's material is in this program, so its questions are always checked.
+    fn check_checkup(&self, run: &Run, plan: &CheckupPlan) -> Result<Checked> {
+        let is_wanted =
+            self.suite.as_ref().is_none_or(|tasks| tasks.iter().any(Recipe::is_checkup));
+        ensure!(
+            is_wanted && self.flags.data.is_none(),
+            "it is the check-up, and not a task on your data"
+        );
+        let mut checked =
+            Checked { task: Some(pairproof_checkup::NAME.to_owned()), ..Checked::default() };
+        if plan.ended_early {
+            return Ok(checked);
+        }
+        let parts = |case: &Case| {
+            Ok((
+                case.id.to_string(),
+                [case.input.clone(), case.expected.clone(), json::convert(&case.metadata)?],
+            ))
+        };
+        let own = pairproof_checkup::Questions::of(plan)?.all;
+        let own = own.iter().map(|it| parts(&it.case)).collect::<Result<_>>()?;
+        demand_same(&own, &run.records.iter().map(|it| parts(&it.case())).collect::<Result<_>>()?)?;
+        let chats = if plan.chats.is_empty() { "none".to_owned() } else { plan.chats.join(", ") };
+        let questions =
+            format!("the check-up's, to {}; chats: {chats}", counted(plan.tokens, "token"));
+        checked.pinned.push(("questions".to_owned(), questions));
+        Ok(checked)
+    }
+
     pub(super) fn check_native(&self, records: &[ScheduledRecord]) -> Result<Checked> {
         if !self.is_given() {
             return Ok(Self::unchecked(true));
@@ -152,13 +184,11 @@ impl<'a> OwnData<'a> {
         let reading = Reading::new(&recipe, None, false, self.observer)?;
         let asked = |image: Option<String>, prompt: &str| json::convert(&(image, prompt));
         let own = reading.questions(&[])?.into_iter().map(|Question { case, record }| {
-            let prompt = match &record.prompt {
-                Prompt::Text(text) => text,
-                Prompt::Chat(turns) if turns.len() == 1 => &turns[0].content,
-                Prompt::Chat(_) => bail!(
+            let Some(prompt) = record.prompt.as_one_text() else {
+                bail!(
                     "record {} has several turns, and a native record has one",
                     quoted(&record.id)
-                ),
+                )
             };
             let input = asked(record.image.map(|image| image.sha256), prompt)?;
             Ok((record.id, [input, case.expected, Value::Null]))

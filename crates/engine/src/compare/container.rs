@@ -111,6 +111,7 @@ impl<'a> ContainerRun<'a> {
     pub(super) fn request(
         &self,
         models: &Sides<Model>,
+        facts: ComparisonFacts,
         folder: &RunFolder,
         key: &Path,
         observer: &dyn Observer,
@@ -146,11 +147,14 @@ impl<'a> ContainerRun<'a> {
         }
         let facts = ComparisonFacts {
             models: Sides::new(|side| {
-                Some(model_facts::with_files(found[side].facts.clone(), &models[side]))
+                Some(model_facts::joined(
+                    found[side].facts.clone(),
+                    pairproof_runner::model_files::facts(&models[side]),
+                ))
             }),
             is_one_source: sameness::is_one_path(Sides::new(|side| &models[side]))?
                 && self.is_run_alike(&found),
-            ..self.task.facts.clone()
+            ..facts
         };
         written.push((FACTS, json::to_line(&facts.to_observation()?)?));
         request.attach("facts", "pairproof.facts", FACTS.parse()?)?;

@@ -16,8 +16,7 @@ use pairproof_measure::measure::{
 use pairproof_measure::task::{self, Task, TaskPolicy, case_set_digest};
 use pairproof_measure::{Purpose, looks};
 use pairproof_results::judging::Judging;
-
-use crate::data::{Reading, Recipe};
+use pairproof_tasks::{Reading, Recipe};
 
 const UNANSWERED: &str = "The data has no answers, so the baseline wrote them. If a column holds them, `--expected-field` names it.";
 const DEFAULT_MAX_TOKENS: usize = 256;
@@ -30,6 +29,8 @@ pub(super) struct DataInput {
     /// The metric of answers about images, if the caller chooses none.
     pub(super) image_metric: &'static str,
     pub(super) stops_early: bool,
+    /// For the check-up, the length of its long document, if the caller gave one.
+    pub(super) context: Option<u64>,
     /// Whether the data's further columns may slice and cluster its records.
     pub(super) finds_groups: bool,
     pub(super) has_template_options: bool,
@@ -55,31 +56,41 @@ impl DataInput {
         self.recipes.iter().any(Recipe::has_images)
     }
 
+    pub(super) fn checkup(&self) -> Option<&Recipe> {
+        self.recipes.iter().find(|it| it.is_checkup())
+    }
+
+    /// Builds every task but the check-up, which needs the models.
     pub(super) fn load(&self, judging: &Judging, observer: &dyn Observer) -> Result<Vec<Task>> {
-        let (mut tasks, mut metrics, mut digests) = (Vec::new(), Vec::new(), Vec::new());
-        for recipe in &self.recipes {
+        let (mut tasks, mut metrics) = (Vec::new(), Vec::new());
+        for recipe in self.recipes.iter().filter(|it| !it.is_checkup()) {
             let task =
                 judging.with_found_groups(|finds| self.task(recipe, judging, finds, observer));
-            let (task, digest) = match &recipe.name {
+            let task = match &recipe.name {
                 Some(name) => task.within(format_args!("task `{name}`"))?,
                 None => task?,
             };
             metrics.extend(task.policy.unbound.metrics.iter().map(|it| it.name.to_string()));
             tasks.push(task);
-            digests.push(digest);
             observer.proceed()?;
         }
         metrics.extend(judging.metrics.iter().cloned());
         metrics.sort();
         metrics.dedup();
-        judging.check_names(&metrics)?;
+        let of_checkup = self.checkup().map(|_| [kl::NAME, "nll"].map(str::to_owned));
+        judging.check_names(&Vec::from_iter(
+            metrics.iter().cloned().chain(of_checkup.into_iter().flatten()),
+        ))?;
+        if tasks.is_empty() {
+            return Ok(tasks);
+        }
         // A margin for all metrics must also suit those of the other tasks.
         for descriptor in metrics.iter().filter_map(|name| Descriptor::named(name)) {
             let named = judging.margin.named(&[descriptor.name]);
             descriptor.margin(named, judging.margin.for_all, metrics.len())?;
         }
         ensure!(
-            !self.has_template_options || self.has_images() || tasks.iter().any(Task::is_chat),
+            !self.has_template_options || self.has_images() || self.checkup().is_some() || tasks.iter().any(Task::is_chat),
             "`--template-option` is for the chat template, and no prompt goes through it"; hint: "pass `--chat`"
         );
         let repeats = tasks.iter().flat_map(|task| &task.measures).map(|it| it.repeats()).max();
@@ -87,24 +98,21 @@ impl DataInput {
             repeats == Some(self.serving.sampling.repeats), "`--repeats` is for metrics that score generated answers";
             hint: "choose one such as `--metric exact_match`, or leave it out"
         );
-        let suite = Some(Digest::of_json(&digests)?).filter(|_| tasks.len() > 1);
-        for context in tasks.iter_mut().filter_map(|task| task.data.as_mut()) {
-            (context.tasks, context.suite) = (digests.len(), suite);
-        }
+        join(&mut tasks)?;
         if self.stops_early {
             looks::plan(&mut tasks)?;
         }
         Ok(tasks)
     }
 
-    /// Builds a recipe's task. Also returns the digest of the task's cases.
-    fn task(
+    /// Builds a recipe's task.
+    pub(super) fn task(
         &self,
         recipe: &Recipe,
         judging: &Judging,
         finds_groups: bool,
         observer: &dyn Observer,
-    ) -> Result<(Task, Digest)> {
+    ) -> Result<Task> {
         let own = judging.policy.as_deref().map(Policy::load_unbound).transpose()?;
         let chosen = self.chosen_metrics(recipe)?;
         let provisional = chosen.as_ref().map(|names| policy(names, recipe, judging, |_| false));
@@ -134,6 +142,13 @@ impl DataInput {
         }
         let questions = reading.questions(&purposes)?;
 
+        let with_tools = questions.iter().find(|it| it.record.prompt.uses_tools());
+        if let Some(question) = with_tools.filter(|_| self.serving.has_server()) {
+            bail!(
+                "record `{}` has tools, which Pairproof cannot send to a server yet", question.record.id;
+                hint: "compare the model's files, or remove the rows that have tools"
+            );
+        }
         let cases: Vec<&Case> = questions.iter().map(|question| &question.case).collect();
         check_zero(self.serving, &purposes, &cases)?;
         let digest = case_set_digest(&questions)?;
@@ -145,23 +160,19 @@ impl DataInput {
             None => TaskPolicy::pinned(policy, &questions)?,
         };
         let is_chat = reading.data.is_chat || recipe.has_images();
-        let task = Task {
+        Ok(Task {
             configuration: task::configuration(is_chat, recipe.layout.shots, &measures)?,
             data: Some(reading.context()?),
             raw_expected: reading.raw_expected(),
             shape: reading.data.shape.to_owned(),
             looks: None,
-            facts: ComparisonFacts {
-                allowed: judging.allowed.clone(),
-                ..ComparisonFacts::default()
-            },
+            facts: ComparisonFacts::default(),
             name: reading.name,
             doubts: reading.data.doubts,
             questions,
             measures,
             policy,
-        };
-        Ok((task, digest))
+        })
     }
 
     /// The metrics that the recipe determines before its data is read, if any.
@@ -175,6 +186,18 @@ impl DataInput {
             None => recipe.has_images().then(|| vec![self.image_metric]),
         })
     }
+}
+
+/// Marks the tasks as those of one comparison.
+pub(super) fn join(tasks: &mut [Task]) -> Result<()> {
+    let count = tasks.len();
+    let digests =
+        || tasks.iter().map(|task| case_set_digest(&task.questions)).collect::<Result<Vec<_>>>();
+    let suite = (count > 1).then(|| Digest::of_json(&digests()?)).transpose()?;
+    for context in tasks.iter_mut().filter_map(|task| task.data.as_mut()) {
+        (context.tasks, context.suite) = (count, suite);
+    }
+    Ok(())
 }
 
 fn usual_metrics(reading: &Reading<'_>, serving: Serving) -> Vec<&'static str> {

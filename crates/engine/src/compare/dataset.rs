@@ -1,6 +1,6 @@
 //! A task's records as the data set of a native request.
 
-use pairproof_abi::{Image, Prompt};
+use pairproof_abi::Image;
 use pairproof_canon::{Result, bail, json};
 use pairproof_evidence::native::Dataset;
 use pairproof_measure::folder::DATASET;
@@ -29,13 +29,11 @@ struct ImageColumns<'a> {
 pub(super) fn write(task: &Task) -> Result<(Vec<u8>, Dataset)> {
     let mut bytes = Vec::new();
     for Question { case, record } in &task.questions {
-        let prompt = match &record.prompt {
-            Prompt::Text(text) => text,
-            Prompt::Chat(turns) if turns.len() == 1 => &turns[0].content,
-            Prompt::Chat(_) => bail!(
-                "a native record holds one prompt, so a chat in a container cannot have `--shots`, a system prompt or several turns";
+        let Some(prompt) = record.prompt.as_one_text() else {
+            bail!(
+                "a native record holds one prompt, so a chat in a container cannot have `--shots`, a system prompt, tools or several turns";
                 hint: "run on the host"
-            ),
+            )
         };
         let image = record.image.as_ref().map(|image| ImageColumns {
             image_id: content_id(image),

@@ -6,6 +6,7 @@
 //!                        └─ results: read, pair, choose metrics ────┘
 //! ```
 
+mod checkup;
 mod command;
 mod container;
 mod data;

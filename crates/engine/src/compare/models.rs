@@ -5,13 +5,16 @@ use std::path::{Path, PathBuf};
 use pairproof_canon::files::{self, Access, Destination};
 use pairproof_canon::{Event, Observer, Result, ensure, error};
 use pairproof_evidence::Sides;
+use pairproof_evidence::differences::{Change, ComparisonFacts};
 use pairproof_measure::HostSettings;
 use pairproof_measure::answerer::Answerer;
 use pairproof_measure::cluster::JobSettings;
 use pairproof_measure::folder::{CONTRACT, RunFolder};
 use pairproof_measure::server::{Server, ServerSettings};
+use pairproof_measure::task::Task;
+use pairproof_results::judging::Judging;
 use pairproof_runner::container::TOKENIZER_CONTRACT;
-use pairproof_runner::{Hashed, ModelRef, tokenizer_contract};
+use pairproof_runner::{Hashed, ModelRef, model_files, tokenizer_contract};
 
 use super::container::ContainerSettings;
 use super::data::DataInput;
@@ -20,6 +23,8 @@ use crate::adapters;
 pub(super) struct ModelInput {
     pub(super) sides: Sides<SideRef>,
     pub(super) data: DataInput,
+    /// The kind of change, if the caller has stated it.
+    pub(super) change: Option<Change>,
     pub(super) adapter_base: Option<ModelRef>,
     pub(super) engine_tokenizer: Option<PathBuf>,
     /// The store's folder, if the caller named one.
@@ -57,6 +62,23 @@ impl ModelInput {
             );
         }
         RunFolder::keep_outside(path, self.files(), "--out")
+    }
+
+    /// Gives each task what is known of the sides before they answer, and returns that.
+    pub(super) fn note_facts(
+        &self,
+        tasks: &mut [Task],
+        resolved: &Sides<Answerer>,
+        judging: &Judging,
+        observer: &dyn Observer,
+    ) -> Result<ComparisonFacts> {
+        let mut facts =
+            ComparisonFacts { allowed: judging.allowed.clone(), ..ComparisonFacts::default() };
+        if let Some(models) = Sides::new(|side| resolved[side].files()).both() {
+            model_files::note_change(&mut facts, models, self.change, observer)?;
+        }
+        tasks.iter_mut().for_each(|task| task.facts = facts.clone());
+        Ok(facts)
     }
 
     /// Reaches the servers, fetches and hashes the models, and gives an engine its tokenizer.

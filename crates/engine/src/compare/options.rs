@@ -8,7 +8,7 @@ use std::time::Duration;
 use pairproof_abi::Precision;
 use pairproof_evidence::Sides;
 use pairproof_evidence::captured::{Direction, FULL_DRAW_BUDGET, OnError};
-use pairproof_evidence::differences::DifferenceKind;
+use pairproof_evidence::differences::{CauseKind, Change};
 use pairproof_evidence::metrics::Descriptor;
 use pairproof_measure::{EmbeddedProvider, ServerOptions, name_and_value};
 
@@ -26,6 +26,12 @@ pub struct CompareOptions {
     /// The model that an adapter is put on [default: the baseline]
     #[arg(long, value_name = "MODEL")]
     pub(super) adapter_base: Option<OsString>,
+    /// Whether the subject should behave as the baseline does, or only be no worse [default: tuned for an adapter or other weights in a plain folder, and otherwise copy]
+    #[arg(long, value_parser = one_of([("copy", Change::Copy), ("tuned", Change::Tuned)]))]
+    pub(super) change: Option<Change>,
+    /// How far into a long text the check-up goes [default: 4096]
+    #[arg(long, value_name = "TOKENS", value_parser = clap::value_parser!(u64).range(512..=1 << 20))]
+    pub(super) context: Option<u64>,
     /// Name the smallest subject that passes, provided that all larger ones pass too
     #[arg(long, value_parser = ["smallest"])]
     pub(super) pick: Option<String>,
@@ -36,7 +42,7 @@ pub struct CompareOptions {
     #[arg(long, value_name = "FILE")]
     pub(super) signing_key: Option<PathBuf>,
 
-    /// The records: prompts, chats, choices or text, as CSV, JSON, JSON Lines, Parquet, .xlsx or .txt, perhaps in gzip or zstd; hf://datasets/owner/name/CONFIG/SPLIT; or - for standard input [default: 200 built-in examples; for agreement, 250 chats]
+    /// The records: prompts, chats, choices or text, as CSV, JSON, JSON Lines, Parquet, .xlsx or .txt, perhaps in gzip or zstd; hf://datasets/owner/name/CONFIG/SPLIT; or - for standard input [default: the check-up; with --metric, 200 built-in examples; for agreement, 250 chats]
     #[arg(long, value_name = "FILE", help_heading = "Data")]
     pub(super) data: Option<PathBuf>,
     /// Several tasks, judged together: a name from `pairproof suites`, or a suite's file
@@ -64,9 +70,9 @@ pub struct CompareOptions {
     /// For results: the range that scores can take, such as 1..5; NAME=LOW..HIGH is for one metric
     #[arg(long, value_name = "LOW..HIGH", value_parser = scale, help_heading = "Scoring", allow_hyphen_values = true)]
     pub(super) scale: Vec<ForMetric<[f64; 2]>>,
-    /// Accept a difference between the sides that blocks a pass: context, ending, model, reasoning, sampling, template or tokenizer. A reviewer sees it; may be repeated
+    /// Accept a difference between the sides that fails or blocks a pass: config, context, ending, model, reasoning, sampling, template or tokenizer. A reviewer sees it; may be repeated
     #[arg(long, value_name = "KIND", value_delimiter = ',', help_heading = "Scoring")]
-    pub(super) allow: Vec<DifferenceKind>,
+    pub(super) allow: Vec<CauseKind>,
     /// Also judge the records of each value of this column; may be repeated
     #[arg(long, value_name = "COLUMN", help_heading = "Scoring")]
     pub(super) slice_by: Vec<String>,

@@ -6,13 +6,18 @@ use pairproof_canon::environment::or_variable;
 use pairproof_canon::{Digest, Observer, Result, error, own_keys};
 use pairproof_evidence::Sides;
 use pairproof_evidence::captured::DEFAULT_DRAW_BUDGET;
-use pairproof_measure::hosts::HostRun;
+use pairproof_evidence::differences::ComparisonFacts;
+use pairproof_measure::hosts::{HostRun, ScoredTasks};
 use pairproof_measure::server::SharedAnswers;
+use pairproof_measure::task::Task;
 use pairproof_measure::{Launcher, cluster, preview};
+use pairproof_results::judging::Judging;
 use pairproof_runner::{Hashed, Model};
 
+use super::checkup::{self, Outcome};
 use super::container::ContainerRun;
-use super::models::Executor;
+use super::data;
+use super::models::{Executor, ModelInput};
 use super::options::CompareOptions;
 use super::publish::{Compared, Output, Publication, Requests};
 use super::spec::{self, Input, Spec};
@@ -52,12 +57,24 @@ pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Comp
 /// Runs the steps of [`compare`] that come before scoring, and writes the scoring jobs.
 pub fn write_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<WrittenJobs> {
     let spec::JobsSpec { models, host, jobs, judging, output } = spec::jobs(options, observer)?;
-    let tasks = models.data.load(&judging, observer)?;
+    let mut tasks = models.data.load(&judging, observer)?;
     let launcher = Launcher::new(&host, models.files(), models.data.has_images())?;
     let folder = output.claim(|path| models.check_folder(path), None)?;
     let key = output.key.clone().map_or_else(own_keys::own_key, Ok)?;
     let resolved = models.resolve(&folder, &mut Hashed::default(), observer)?;
     let run = HostRun::new(&launcher, &resolved, &key, &folder, observer)?;
+    let facts = models.note_facts(&mut tasks, &resolved, &judging, observer)?;
+    if models.data.checkup().is_some() {
+        // Only a merge can publish, so the jobs are written whatever the exact checks find.
+        checkup::add(
+            &models.data,
+            (&mut tasks, &facts),
+            &mut run.on_cpu().open()?,
+            (&judging, false),
+            observer,
+        )?;
+        data::join(&mut tasks)?;
+    }
     Ok(WrittenJobs { shards: run.write_jobs(tasks, &jobs)?, folder: folder.root().to_owned() })
 }
 
@@ -92,7 +109,7 @@ pub(super) fn run(
                 .finish(pairproof_results::requests(input, judging, observer)?.into(), None);
         }
     };
-    let tasks = models.data.load(judging, observer)?;
+    let mut tasks = models.data.load(judging, observer)?;
     let mut begin = |owner| {
         let folder = output.claim(|path| models.check_folder(path), owner)?;
         let publication = Publication::begin(output, folder, observer)?;
@@ -106,7 +123,15 @@ pub(super) fn run(
             let (publication, resolved) = begin(jobs.as_ref().map(|jobs| &*jobs.owner))?;
             let Publication { key, folder, .. } = &publication;
             let run = HostRun::new(&launcher, &resolved, key, folder, observer)?;
-            let scored = run.sharing(shared).score(tasks, jobs.as_ref())?;
+            let facts = models.note_facts(&mut tasks, &resolved, judging, observer)?;
+            let scored = score(
+                &run.sharing(shared),
+                models,
+                (tasks, &facts),
+                judging,
+                jobs.as_ref(),
+                observer,
+            )?;
             let requests = Requests { tasks: scored.requests, lacks_answers: scored.lacks_answers };
             (publication.finish(requests, None)?, resolved)
         }
@@ -115,11 +140,34 @@ pub(super) fn run(
             let run = ContainerRun::new(settings, judging, task)?;
             preview::show(task, None, observer);
             let (publication, resolved) = begin(None)?;
+            let facts = models.note_facts(&mut [], &resolved, judging, observer)?;
             let files = Sides::new(|side| resolved[side].files().cloned()).both();
             let files = files.ok_or_else(|| error!("a container cannot run a server's model"))?;
-            let written = run.request(&files, &publication.folder, &publication.key, observer)?;
+            let written =
+                run.request(&files, facts, &publication.folder, &publication.key, observer)?;
             (publication.finish(vec![(task.name.clone(), written)].into(), Some(&run))?, resolved)
         }
     };
     Ok(Compared { subject_bytes: resolved.subject.files().map(Model::bytes), ..compared })
+}
+
+/// Scores the tasks, and before them the check-up if it is asked for. A fault that its exact checks find is all
+/// that is then published.
+fn score(
+    run: &HostRun<'_>,
+    models: &ModelInput,
+    (mut tasks, facts): (Vec<Task>, &ComparisonFacts),
+    judging: &Judging,
+    jobs: Option<&cluster::JobSettings>,
+    observer: &dyn Observer,
+) -> Result<ScoredTasks> {
+    if models.data.checkup().is_none() {
+        return run.score(tasks, jobs, None);
+    }
+    let on_cpu = jobs.map(|_| run.on_cpu());
+    let mut open = on_cpu.as_ref().unwrap_or(run).open()?;
+    match checkup::add(&models.data, (&mut tasks, facts), &mut open, (judging, true), observer)? {
+        Outcome::Failed(findings) => run.without_answers(&findings, open),
+        Outcome::Added => data::join(&mut tasks).and_then(|()| run.score(tasks, jobs, Some(open))),
+    }
 }

@@ -17,6 +17,7 @@ use pairproof_results::judging::Judging;
 use pairproof_results::per_metric::PerMetric;
 use pairproof_results::{ONE_SIDE, ResultFiles, ResultInput};
 use pairproof_runner::{Device, Known, ModelRef};
+use pairproof_tasks::Recipe;
 
 use super::container::ContainerSettings;
 use super::data::{DataInput, Serving};
@@ -24,7 +25,6 @@ use super::models::{Executor, ModelInput, SideRef};
 use super::options::CompareOptions;
 use super::publish::Output;
 use super::{command, servers};
-use crate::data::{self, Recipe};
 
 const ALL_AT_ONCE: &str = "scores in rounds, and jobs score all records at once";
 
@@ -177,6 +177,8 @@ fn results(options: &CompareOptions, found: Sides<ResultFiles>) -> Result<Result
     let for_models = "is for running models, and these sides are results";
     refuse(
         &[
+            ("--change", options.change.is_some()),
+            ("--context", options.context.is_some()),
             ("--data", options.data.is_some()),
             ("--suite", options.suite.is_some()),
             ("--system", layout.system.is_some()),
@@ -270,7 +272,13 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
         "`--engine-tokenizer` is for a TensorRT-LLM engine, and neither side is one"
     );
     let data = DataInput {
-        recipes: recipes(options, serving, observer)?,
+        recipes: recipes(
+            options,
+            serving,
+            !has_engine && !serving.has_server() && !options.containers.is_given(),
+            observer,
+        )?,
+        context: options.context,
         serving,
         image_metric: if options.containers.is_given() {
             "exact_match"
@@ -281,10 +289,19 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
         finds_groups: options.data.is_some() && !options.containers.is_given(),
         has_template_options: !options.template_option.is_empty(),
     };
+    refuse(
+        &[("--context", options.context.is_some() && data.checkup().is_none())],
+        "is for the check-up",
+    )?;
+    refuse(
+        &[("--change", options.change.is_some() && serving.has_server())],
+        "is for two models' files",
+    )?;
     let adapter_base = options.adapter_base.as_deref().map(ModelRef::parse).transpose();
     Ok(ModelInput {
         sides,
         data,
+        change: options.change,
         adapter_base: adapter_base.within("`--adapter-base`")?,
         engine_tokenizer: options.host.engine_tokenizer.clone(),
         store: options.long_run.cache.folder(),
@@ -295,6 +312,7 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
 fn recipes(
     options: &CompareOptions,
     serving: Serving,
+    can_check_up: bool,
     observer: &dyn Observer,
 ) -> Result<Vec<Recipe>> {
     let flags = Recipe {
@@ -323,20 +341,44 @@ fn recipes(
         observer
             .event(Event::Note("Using the built-in chat prompts. `--data FILE` takes your own."));
     }
-    let Some(suite) = options.suite.as_deref().or(wants_agreement.then_some(Path::new("serving")))
-    else {
+    let wants_checkup =
+        can_check_up && servers::leaves_all_open(options) && !flags.describes_data()?;
+    let usual =
+        wants_agreement.then_some("serving").or(wants_checkup.then_some(pairproof_checkup::NAME));
+    let Some(suite) = options.suite.as_deref().or(usual.map(Path::new)) else {
         refuse(
             &[("--task", !options.task.is_empty())],
             "is for results or a suite, and these sides are models",
         )?;
+        ensure!(!flags.is_checkup(), "the check-up is no file of data"; hint: "leave out `--data`");
         return Ok(vec![flags]);
     };
     refuse(
         &[("--policy", options.policy.is_some())],
         "is for one task, and a suite's have their own metrics",
     )?;
-    let recipes = data::select(suite, &options.task, &flags)?;
+    let recipes = pairproof_tasks::select(suite, &options.task, &flags)?;
     recipes.iter().try_for_each(Recipe::check)?;
+    let checkups = Vec::from_iter(recipes.iter().filter(|it| it.is_checkup()));
+    if let Some(checkup) = checkups.first() {
+        ensure!(
+            can_check_up, "the check-up is for two models' files that give likelihoods, outside containers";
+            hint: "choose the suite's other tasks with `--task`"
+        );
+        ensure!(
+            checkups.len() == 1 && checkup.name.as_deref() == Some(pairproof_checkup::NAME),
+            "a suite has the check-up once, under the name `checkup`"
+        );
+        // Flags such as `--limit` are for the other tasks, if there are any.
+        ensure!(
+            recipes.len() > 1 || !checkup.describes_data()?, "the check-up chooses its own records and metrics";
+            hint: "leave out the flags that describe data, or pass `--data`"
+        );
+        refuse(
+            &[("--stop-early", options.stop_early && recipes.len() > 1)],
+            "cannot plan its looks beside the check-up",
+        )?;
+    }
     ensure!(
         recipes.len() == 1 || !recipes.iter().any(Recipe::has_images), "a task with images runs by itself";
         hint: "choose it with `--task`"

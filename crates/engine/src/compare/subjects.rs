@@ -14,6 +14,7 @@ use pairproof_measure::folder::{self, JOBS, REPORT, RunFolder};
 use pairproof_measure::server::SharedAnswers;
 use pairproof_report::{Candidate, Lineup};
 use pairproof_review::Json;
+use pairproof_review::subjects::with_subjects;
 use pairproof_review::tasks::SUBJECTS;
 use pairproof_runner::Hashed;
 use pairproof_runner::server::Address;
@@ -216,10 +217,8 @@ fn compare_each(
             names.len()
         )));
         let once = Once { observer, earlier: &said, said: RefCell::default() };
-        let compared = compare_or_recall(&own, run, folder, &mut hashed, &shared, &once);
-        if compared.is_ok() {
-            run.keep_for(&options.owner())?;
-        }
+        let place = (run, &**folder, &*options.owner());
+        let compared = compare_or_recall(&own, place, &mut hashed, &shared, &once);
         all.push((name.clone(), compared.within(name)?));
         said.extend(once.said.take());
     }
@@ -227,10 +226,10 @@ fn compare_each(
 }
 
 /// Compares one subject into its `folder` of the run, unless an earlier attempt has finished it.
+/// From then on, the run's folder is kept for this `owner`.
 fn compare_or_recall(
     options: &CompareOptions,
-    run: &RunFolder,
-    folder: &str,
+    (run, folder, owner): (&RunFolder, &str, &str),
     hashed: &mut Hashed,
     shared: &SharedAnswers,
     observer: &dyn Observer,
@@ -252,6 +251,7 @@ fn compare_or_recall(
         return Ok(Compared { subject_bytes: earlier.bytes, ..Compared::recall(&root)? });
     }
     let compared = pipeline::run(&spec, hashed, Some(shared), observer)?;
+    run.keep_for(owner)?;
     std::fs::write(
         note,
         json::to_line(&FinishedSubject { inputs, bytes: compared.subject_bytes })?,
@@ -276,18 +276,8 @@ impl FinishedSubject {
 }
 
 fn json(lineup: &Lineup, root: &Path) -> Json {
-    let subject = |it: &Candidate| {
-        (Json::default().with("name", &it.name).with("bytes", it.bytes))
-            .with("verdict", it.assessment.verdict)
-            .with("rows", &it.assessment.rows)
-            .with("warnings", &it.caveats)
-            .with_path("folder", &root.join(&it.folder))
-    };
-    (Json::new(Compared::FORMAT, true).with("verdict", lineup.verdict()))
-        .with("subjects", Vec::from_iter(lineup.subjects().iter().map(subject)))
-        .with("picked", lineup.picked().map(|it| &it.name))
+    with_subjects(Json::new(Compared::FORMAT, true), lineup, root)
         .with_path("report", &root.join(REPORT))
-        .with("warnings", lineup.caveats())
 }
 
 /// As few of each path's last steps as tell it from the others, and a server's URL without its scheme.

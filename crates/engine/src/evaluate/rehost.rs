@@ -67,14 +67,14 @@ impl Rehosted<'_> {
             RunFolder::lock(folder).within(folder.display()).hint("choose another `--output`")?;
         let models = Sides::new(|side| Answerer::Files(self.models[side].clone().into()));
         let written = HostRun::new(&launcher, &models, key, &folder, observer)?
-            .score(tasks.into(), Some(&jobs))?
+            .score(tasks.into(), Some(&jobs), None)?
             .requests;
         folder.write(written, signer).map(|_| folder)
     }
 
     fn task(&self) -> Result<Task> {
         let Inputs { request, schedule, policy, payloads, .. } = self.inputs;
-        // The facts that `compare` attached are gathered afresh; only their allowed differences carry over.
+        // The facts that `compare` attached are gathered afresh; what the signer said of the change carries over.
         let facts = Vec::from_iter(payloads.iter().filter_map(ComparisonFacts::in_observation));
         ensure!(facts.len() == payloads.len(), "captured evidence has no place for `observations`"; hint: "leave them out, or run in containers");
         let jobs = Sides::try_new(|side| provider_job(&self.inputs.assignment(side), schedule))?;
@@ -115,8 +115,8 @@ impl Rehosted<'_> {
         }];
         Ok(Task {
             facts: ComparisonFacts {
-                allowed: facts.into_iter().flat_map(|it| it.allowed).collect(),
-                ..ComparisonFacts::default()
+                models: Sides::default(),
+                ..facts.into_iter().next().unwrap_or_default()
             },
             name: schedule.dataset_name().unwrap_or("default").to_owned(),
             configuration: task::configuration(chat || images.is_some(), 0, &measures)?,

@@ -3,8 +3,7 @@
 use std::num::NonZeroUsize;
 
 use pairproof_import::{DataOptions, unescape};
-
-use crate::data::Recipe;
+use pairproof_tasks::Recipe;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub(crate) struct LayoutFlags {

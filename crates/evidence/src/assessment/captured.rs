@@ -9,14 +9,14 @@ use pairproof_stats::{
 };
 
 use super::{MetricScores, Scope, Signed, Study, VERSION, Verdict, clusters};
-use crate::Sides;
 use crate::captured::{
     DataContext, Decision, Direction, HostContext, ImportContext, Kind, Metric, Pairing, Policy,
     Record, Row, ScoreSource, Tags, imported,
 };
 use crate::derived::{ChoiceScores, Derived};
-use crate::differences::Difference;
+use crate::differences::{ComparisonFacts, Difference};
 use crate::metrics::Descriptor;
+use crate::{Sides, checkup};
 
 /// The prefix of the metadata keys to slice by. Each value under such a key is a slice.
 pub const SLICE_PREFIX: &str = "slice:";
@@ -79,7 +79,7 @@ impl Study {
         });
         let (slices, unsliced) = slices(records.iter().map(|record| &record.metadata));
         let task = HostContext::of(run).map(|host| host.task).or(import.task.clone());
-        let study = Self {
+        let mut study = Self {
             differences: Vec::new(),
             version: VERSION,
             task: task.unwrap_or("default".to_owned()),
@@ -96,8 +96,15 @@ impl Study {
             obstacles: import.obstacles.iter().map(|obstacle| obstacle.kind.into()).collect(),
             available: import.available.or_else(|| DataContext::of(run)?.available),
             look: None,
+            checks: Vec::new(),
+            checkup: None,
+            explanations: Vec::new(),
         };
-        Ok(Self { differences: Difference::between_runs(pairing, &study), ..study })
+        let facts = ComparisonFacts::of(run);
+        study.differences = Difference::between_runs(pairing, &facts, &study);
+        checkup::add_to(&mut study, pairing, &facts);
+        study.explanations = checkup::causes::explanations(&study, &pairing.pairs, &facts);
+        Ok(study)
     }
 }
 
@@ -207,12 +214,8 @@ fn slices<'a>(metadata: impl Iterator<Item = &'a Tags>) -> (Vec<Scope>, Vec<Stri
         for index in (0..count).filter(|index| !valued.contains(index)) {
             values.entry("(blank)").or_default().push(index);
         }
-        scopes.extend(values.into_iter().map(|(value, members)| Scope {
-            name: format!("{column}={value}"),
-            members,
-            signed: None,
-            is_task: false,
-        }));
+        let scope = |(value, members)| Scope::optional(&format!("{column}={value}"), members);
+        scopes.extend(values.into_iter().map(scope));
     }
     (scopes, unsliced)
 }

@@ -7,8 +7,11 @@ use rayon::prelude::*;
 
 use super::look::Look;
 use super::plan::{self, Prospect};
-use super::{AssessedRow, Assessment, Method, MetricScores, Reason, Scope, Signed, Study, Verdict};
+use super::{
+    AssessedRow, Assessment, Check, Method, MetricScores, Reason, Scope, Signed, Study, Verdict,
+};
 use crate::Sides;
+use crate::differences::CauseKind;
 
 /// Both sides count as having the worst score if they lie within the margin of it, and within this
 /// share of the range.
@@ -18,14 +21,28 @@ impl Assessment {
     /// Assesses a study.
     pub fn of(study: &Study) -> Self {
         let ranges: Vec<Bounds> = study.metrics.iter().map(MetricScores::range).collect();
-        let cells =
-            study.scopes.iter().flat_map(|it| (0..study.metrics.len()).map(move |at| (it, at)));
-        let cells: Vec<_> = cells.collect();
-        let row = |(scope, metric): (_, usize)| Row::new(study, scope, metric, ranges[metric]);
-        let rows: Vec<Row<'_>> = cells.into_par_iter().map(row).collect();
+        let mut cells = Vec::new();
+        for scope in &study.scopes {
+            let metrics = study.metrics.iter().zip(&ranges).enumerate();
+            cells.extend(metrics.map(|(index, (metric, range))| Cell {
+                scope,
+                metric,
+                index,
+                range: *range,
+                check: None,
+            }));
+        }
+        for Check { kind, metric, scopes } in &study.checks {
+            let (range, check) = (metric.range(), Some(*kind));
+            cells.extend(scopes.iter().map(|scope| Cell { scope, metric, index: 0, range, check }));
+        }
+        let rows: Vec<Row<'_>> = cells.into_par_iter().map(|cell| Row::new(study, cell)).collect();
         let mut assessment = Self {
             version: study.version,
             differences: study.differences.clone(),
+            causes: Vec::new(),
+            checkup: study.checkup.clone(),
+            explanations: study.explanations.clone(),
             verdict: Verdict::Inconclusive,
             signed_decision: study.signed_decision.clone(),
             disagreement: None,
@@ -43,8 +60,19 @@ impl Assessment {
     }
 }
 
-/// One metric on one scope, before the other rows are known.
+/// One metric on one scope.
+struct Cell<'a> {
+    scope: &'a Scope,
+    metric: &'a MetricScores,
+    /// The metric's place among the scope's signed results.
+    index: usize,
+    range: Bounds,
+    check: Option<CauseKind>,
+}
+
+/// A cell's figures, before the other rows are known.
 struct Row<'a> {
+    check: Option<CauseKind>,
     metric: &'a MetricScores,
     scope: &'a Scope,
     signed: Option<Signed>,
@@ -63,8 +91,7 @@ struct Estimate {
 }
 
 impl<'a> Row<'a> {
-    fn new(study: &'a Study, scope: &'a Scope, index: usize, range: Bounds) -> Self {
-        let metric = &study.metrics[index];
+    fn new(study: &'a Study, Cell { scope, metric, index, range, check }: Cell<'a>) -> Self {
         let observe = |record: &usize| {
             let Sides { baseline, subject } = metric.scores[*record]?;
             let weight = metric.weights.as_ref().map_or(1.0, |weights| weights[*record]);
@@ -94,6 +121,7 @@ impl<'a> Row<'a> {
             })
         });
         Self {
+            check,
             metric,
             scope,
             signed: scope.signed.as_ref().map(|signed| signed[index]),
@@ -117,7 +145,8 @@ impl<'a> Row<'a> {
         let losses = || self.complete.iter().map(|it| metric.loss.between(it.baseline, it.subject));
         let p = self.estimate.as_ref().map(|estimate| estimate.p);
         AssessedRow {
-            task: task.to_owned(),
+            task: self.check.map_or_else(|| task.to_owned(), |kind| kind.to_string()),
+            check: self.check,
             group,
             metric: metric.name.clone(),
             slice: slice.to_owned(),
@@ -213,6 +242,8 @@ impl<'a> Row<'a> {
         let is_undecided = metric.is_direction_assumed && self.depends_on_direction();
         // The policy's limits other than the margin apply only to the rows that the policy names.
         let is_named = self.signed.is_some();
+        // A difference between the sides says nothing of any one check.
+        let is_whole = is_named && self.check.is_none();
         let under = |low: Option<f64>, high: Option<f64>| {
             is_named && low.zip(high).is_some_and(|(low, high)| low < high)
         };
@@ -226,7 +257,11 @@ impl<'a> Row<'a> {
             (estimate.is_none(), Reason::NoEstimate),
             (is_undecided, Reason::UnknownDirection),
             (self.has_nothing_to_lose(metric.loss), Reason::NothingToLose),
-            (is_named && study.differences.iter().any(|it| !it.allowed), Reason::Difference),
+            (is_whole && study.differences.iter().any(|it| it.is_regression()), Reason::Fault),
+            (
+                is_whole && study.differences.iter().any(|it| !it.allowed && !it.fault),
+                Reason::Difference,
+            ),
             (looks_worse, Reason::NotShownWorse),
             (
                 !looks_worse && estimate.is_some_and(|it| is_past(it.interval.upper)),

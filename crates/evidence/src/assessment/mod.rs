@@ -5,6 +5,7 @@
 
 mod captured;
 mod clusters;
+mod explanation;
 mod judge;
 mod look;
 mod native;
@@ -15,7 +16,8 @@ mod verdict;
 use serde::Serialize;
 
 use crate::captured::ObstacleKind;
-use crate::differences::Difference;
+use crate::checkup::CheckupSummary;
+use crate::differences::{Cause, CauseKind, Difference};
 use crate::metrics::DistanceWords;
 
 pub(crate) use self::captured::scope_count;
@@ -23,11 +25,13 @@ pub use self::captured::{MAX_MEMBERS, MAX_SLICE_COLUMNS, MAX_SLICE_VALUES};
 pub use self::captured::{SLICE_PREFIX, fewest_to_pass};
 pub(crate) use self::clusters::inseparable;
 pub use self::clusters::{CLUSTER_KEY, clusters_of, units};
+pub use self::explanation::Explanation;
+pub(crate) use self::explanation::Trigger;
 pub use self::look::Look;
-pub use self::study::{MetricScores, Scope, Signed, Study};
+pub use self::study::{Check, MetricScores, Scope, Signed, Study};
 
 /// The version of the method. The version changes whenever the same pack could get another verdict.
-pub const VERSION: u32 = 3;
+pub const VERSION: u32 = 4;
 
 /// What a comparison shows, from best to worst.
 #[derive(
@@ -80,6 +84,14 @@ pub struct Assessment {
     pub rows: Vec<AssessedRow>,
     /// What differs between the sides although the scores do not show it.
     pub differences: Vec<Difference>,
+    /// What is wrong with the subject, the likeliest cause first. A pass has none.
+    pub causes: Vec<Cause>,
+    /// For a check-up, what it tested and what it did not.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkup: Option<CheckupSummary>,
+    /// The possible causes, in the order in which they are named.
+    #[serde(skip)]
+    explanations: Vec<Explanation>,
     /// The verdict that the signed decision suggests.
     #[serde(skip)]
     signed_verdict: Verdict,
@@ -93,6 +105,9 @@ pub struct AssessedRow {
     pub task: String,
     /// If the task is a member of a group, and so need not pass by itself, the group's name.
     pub group: Option<String>,
+    /// For a row of one of the check-up's checks, that check's kind, which is the row's `task` too.
+    #[serde(skip)]
+    pub check: Option<CauseKind>,
     /// The metric's name.
     pub metric: String,
     /// `overall` for all records, the name of a policy's slice, or `COLUMN=value`.
@@ -173,11 +188,13 @@ pub enum Method {
     Bootstrap,
 }
 
-/// Why a row did not pass. The first four make a regression.
+/// Why a row did not pass. The first five make a regression.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Reason {
+    /// One of the assessment's `differences` is a fault, and was not accepted.
+    Fault,
     /// The estimated loss is past the margin, and the subject is shown to be worse.
     ShownWorse,
     /// The subject's mean is under the policy's minimum.
@@ -249,7 +266,8 @@ impl From<ObstacleKind> for Reason {
 impl Reason {
     fn verdict(self) -> Verdict {
         match self {
-            Self::ShownWorse
+            Self::Fault
+            | Self::ShownWorse
             | Self::SubjectTooLow
             | Self::SubjectTooHigh
             | Self::BaselineTooLow => Verdict::Regression,
@@ -274,7 +292,9 @@ impl Assessment {
     /// The row that best explains the verdict.
     pub fn deciding_row(&self) -> Option<&AssessedRow> {
         let rows = || self.rows.iter().filter(|row| row.verdict == self.verdict);
-        rows().find(|row| row.required).or_else(|| rows().find(|row| row.counts()))
+        // In a check-up, a check says more than the row of all records.
+        let of_checks = rows().find(|row| row.check.is_some() && row.counts());
+        of_checks.or(rows().find(|row| row.required)).or_else(|| rows().find(|row| row.counts()))
     }
 }
 

@@ -3,10 +3,10 @@
 use pairproof_stats::Loss;
 
 use super::{MetricScores, Signed, Study, Verdict, clusters};
-use crate::Sides;
 use crate::differences::{ComparisonFacts, Difference};
 use crate::native::AuthenticatedPack;
 use crate::receipt::PolicyVerdict;
+use crate::{Sides, checkup};
 
 impl Study {
     /// Takes a pack's paired scores, in the order of its schedule.
@@ -40,14 +40,17 @@ impl Study {
         };
         let task = pack.schedule().dataset_name().unwrap_or("default");
         let observations = pack.observations().flatten();
-        let facts = observations.filter_map(|payload| ComparisonFacts::in_observation(&payload));
-        Self {
-            differences: facts.flat_map(|facts| Difference::between_models(&facts)).collect(),
+        let facts =
+            Vec::from_iter(observations.filter_map(|it| ComparisonFacts::in_observation(&it)));
+        let study = Self {
+            differences: facts.iter().flat_map(Difference::between_models).collect(),
             clusters: clusters::by_key(
                 pack.schedule().records.iter().map(|it| Some(it.question())),
             ),
             signed_decision: if passed { "pass" } else { "fail" }.to_owned(),
             ..Self::new(task, metric, signed, signed_verdict)
-        }
+        };
+        let facts = facts.into_iter().next().unwrap_or_default();
+        Self { explanations: checkup::causes::explanations(&study, &[], &facts), ..study }
     }
 }

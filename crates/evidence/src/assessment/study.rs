@@ -2,9 +2,10 @@
 
 use pairproof_stats::{Bounds, Loss};
 
-use super::{Look, Reason, VERSION, Verdict};
+use super::{Explanation, Look, Reason, VERSION, Verdict};
 use crate::Sides;
-use crate::differences::Difference;
+use crate::checkup::CheckupSummary;
+use crate::differences::{CauseKind, Difference};
 use crate::metrics::DistanceWords;
 
 /// Paired scores, and what the policy asks of them. Records are known by their index.
@@ -34,6 +35,23 @@ pub struct Study {
     pub available: Option<usize>,
     /// If the run could stop early, the look at which these records are assessed.
     pub look: Option<Look>,
+    /// For a check-up, its measured checks. Their rows follow those of the `scopes`.
+    pub checks: Vec<Check>,
+    /// For a check-up, what it tested and what it did not.
+    pub checkup: Option<CheckupSummary>,
+    /// What could explain a verdict that is no pass, the likeliest first.
+    pub explanations: Vec<Explanation>,
+}
+
+/// One of the check-up's measured checks: a metric of its own, on some of the records.
+#[derive(Clone, Debug)]
+pub struct Check {
+    /// What the check is about.
+    pub kind: CauseKind,
+    /// What it measures.
+    pub metric: MetricScores,
+    /// All of the check's records, and then its slices.
+    pub scopes: Vec<Scope>,
 }
 
 /// One metric's scores and limits.
@@ -118,6 +136,9 @@ impl Study {
             version: VERSION,
             available: None,
             look: None,
+            checks: Vec::new(),
+            checkup: None,
+            explanations: Vec::new(),
         }
     }
 
@@ -132,6 +153,13 @@ impl Study {
         let signed = self.scopes.iter_mut().flat_map(|scope| &mut scope.signed).flatten();
         signed.for_each(|row| row.passed = true);
         Self { signed_verdict: Verdict::Pass, ..self }
+    }
+}
+
+impl Scope {
+    /// A scope that need not pass.
+    pub(crate) fn optional(name: &str, members: Vec<usize>) -> Self {
+        Self { name: name.to_owned(), members, signed: None, is_task: false }
     }
 }
 

@@ -4,7 +4,8 @@
 use pairproof_stats::{self as stats, LEVEL};
 
 use super::look::Look;
-use super::{AssessedRow, Assessment, MetricScores, Reason, Study, Verdict};
+use super::{AssessedRow, Assessment, Explanation, MetricScores, Reason, Study, Trigger, Verdict};
+use crate::differences::Cause;
 
 impl Assessment {
     /// Judges the tasks of one comparison together. Doing so again changes nothing.
@@ -35,8 +36,15 @@ impl Assessment {
         for difference in tasks.iter().flat_map(|task| &task.differences) {
             differences.extend((!differences.contains(difference)).then(|| difference.clone()));
         }
+        // The worst task's causes come first.
+        let mut causes = worst.causes.clone();
+        for cause in tasks.iter().flat_map(|task| &task.causes) {
+            causes.extend(causes.iter().all(|it| it.kind != cause.kind).then(|| cause.clone()));
+        }
         Some(Self {
             differences,
+            causes,
+            checkup: tasks.iter().find_map(|task| task.checkup.clone()),
             signed_decision: signed_decision.clone(),
             records_needed: worst.records_needed.filter(|_| tasks.len() == 1),
             rows: tasks.iter().flat_map(|task| task.rows.clone()).collect(),
@@ -48,6 +56,7 @@ impl Assessment {
         let at_best = self.signed_verdict.min(Verdict::Inconclusive);
         let counted = self.rows.iter().filter(|row| row.counts());
         self.verdict = counted.map(|row| row.verdict).fold(at_best, Verdict::max);
+        self.causes = self.borne_out();
         self.disagreement = (self.verdict != self.signed_verdict).then(|| {
             format!(
                 "The signed decision is `{}`, but the verdict is `{}`: {}.",
@@ -58,10 +67,29 @@ impl Assessment {
         });
     }
 
+    /// The possible causes that the rows bear out, one of each kind.
+    fn borne_out(&self) -> Vec<Cause> {
+        let worse = || self.rows.iter().filter(|row| row.reasons.contains(&Reason::ShownWorse));
+        let mut causes = Vec::<Cause>::new();
+        for Explanation { cause, trigger } in &self.explanations {
+            let holds = match trigger {
+                Trigger::Always => self.verdict != Verdict::Pass,
+                Trigger::AnyRow => worse().next().is_some(),
+                Trigger::Check(kind) => worse().any(|row| row.check == Some(*kind)),
+                Trigger::NoOther => worse().next().is_some() && causes.is_empty(),
+            };
+            causes.extend(
+                (holds && causes.iter().all(|it| it.kind != cause.kind)).then(|| cause.clone()),
+            );
+        }
+        causes
+    }
+
     fn why_not_as_signed(&self) -> &'static str {
         let Some(row) = self.deciding_row() else { return "its own rows do not bear it out" };
         let has = |reason| row.reasons.contains(&reason);
         match (self.signed_verdict, self.verdict) {
+            _ if has(Reason::Fault) => "the format sees the compared scores and nothing else",
             (Verdict::Regression, _) if self.is_lost_among_rows(row) => {
                 "the format makes no allowance for testing many rows at once"
             }
@@ -119,7 +147,8 @@ impl AssessedRow {
 }
 
 /// Every reason, the most important first.
-const BY_WEIGHT: [Reason; 20] = [
+const BY_WEIGHT: [Reason; 21] = [
+    Reason::Fault,
     Reason::ShownWorse,
     Reason::SubjectTooLow,
     Reason::SubjectTooHigh,

@@ -1,10 +1,14 @@
 //! What a comparison records for its checks, beside the scores.
 
+use std::collections::BTreeMap;
+
+use pairproof_abi::is_default;
 use pairproof_abi::traits::Traits;
-use pairproof_canon::{Result, json};
+use pairproof_canon::Result;
+use pairproof_canon::json::{self, Value};
 use serde::{Deserialize, Serialize};
 
-use super::kind::DifferenceKind;
+use super::kind::CauseKind;
 use crate::Sides;
 use crate::captured::Run;
 
@@ -25,7 +29,45 @@ pub struct ComparisonFacts {
     pub equal_probes: usize,
     /// The differences that the signer accepts.
     #[serde(deserialize_with = "known_kinds")]
-    pub allowed: Vec<DifferenceKind>,
+    pub allowed: Vec<CauseKind>,
+    /// The kind of change, if both sides are a model's files. Without it, no difference counts as a fault.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub change: Option<Change>,
+    /// The kind of change that the files suggest, whatever the signer said.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub assumed_change: Option<Change>,
+    /// Whether the sides have the same weights, perhaps in another type.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_equal_weights: bool,
+    /// If the records are those of the check-up, which of its material they are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub checkup: Option<CheckupPlan>,
+}
+
+/// What a subject is meant to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    /// The subject should behave as the baseline does.
+    Copy,
+    /// The subject should be no worse.
+    Tuned,
+}
+
+/// Which of the check-up's material a run has. The same plan gives the same records.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CheckupPlan {
+    /// The edition of the material.
+    pub edition: u32,
+    /// Whether an exact check found a fault, so that no model was run.
+    pub ended_early: bool,
+    /// The kinds of chat that both sides take.
+    pub chats: Vec<String>,
+    /// How many pieces of the long document fit.
+    pub pieces: usize,
+    /// The long document's length in the baseline's tokens.
+    pub tokens: usize,
 }
 
 /// What one model is like.
@@ -40,6 +82,27 @@ pub struct ModelFacts {
     pub sampling: Option<json::Map>,
     /// For a chat model, the median surprisal in nats of ending the turn after a few complete replies.
     pub ending_nats: Option<f64>,
+    /// Whether the model is a GGUF file.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_gguf: bool,
+    /// Whether the model's folder has `chat_template.jinja`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_template_file: bool,
+    /// The settings of the architecture, under the names that `config.json` has for them.
+    #[serde(skip_serializing_if = "json::Map::is_empty")]
+    pub architecture: json::Map,
+    /// The most tokens that the tokenizer's own files allow.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokenizer_limit: Option<u64>,
+    /// Settings of the tokenizer that change how other programs split a text, each with whether it is on.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tokenizer_switches: BTreeMap<String, bool>,
+    /// The ids of the end tokens that a GGUF file names.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stated_ends: Vec<u32>,
+    /// The pre-tokenizer that a GGUF file names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pre_tokenizer: Option<String>,
 }
 
 impl ComparisonFacts {
@@ -49,8 +112,8 @@ impl ComparisonFacts {
     }
 
     /// The payload of a native pack's observation that holds these facts.
-    pub fn to_observation(&self) -> Result<json::Value> {
-        Ok(json::Value::object([(KEY, json::convert(self)?)]))
+    pub fn to_observation(&self) -> Result<Value> {
+        Ok(Value::object([(KEY, json::convert(self)?)]))
     }
 
     /// The facts in a baseline's run. Like the rest of the run, they are only the signer's claim.
@@ -68,8 +131,14 @@ impl ComparisonFacts {
 }
 
 impl ModelFacts {
+    /// A GGUF file's whole key for a setting of its architecture.
+    pub(super) fn gguf_key(&self, name: &str) -> String {
+        let architecture = self.architecture.get("model_type").and_then(Value::as_str);
+        format!("{}.{name}", architecture.unwrap_or("ARCHITECTURE"))
+    }
+
     /// Whether the model has a chat template, and stops at the token that the template ends a turn with.
-    pub(super) fn is_chat_model(&self) -> bool {
+    pub fn is_chat_model(&self) -> bool {
         let ends =
             |it: &Traits| it.turn_end.as_ref().is_some_and(|end| it.end_tokens.contains(end));
         self.traits.as_ref().is_some_and(ends)
@@ -77,15 +146,16 @@ impl ModelFacts {
 }
 
 /// Skips unknown kinds, so that a kind from a later version does not make all the facts unreadable.
-fn known_kinds<'de, D: serde::Deserializer<'de>>(
-    names: D,
-) -> Result<Vec<DifferenceKind>, D::Error> {
+fn known_kinds<'de, D: serde::Deserializer<'de>>(names: D) -> Result<Vec<CauseKind>, D::Error> {
     Ok(Vec::<String>::deserialize(names)?.iter().filter_map(|name| name.parse().ok()).collect())
 }
 
-/// Whether a base model became a chat model. Some base models have a template that they cannot follow.
-pub(super) fn became_chat_model(models: Sides<&ModelFacts>) -> bool {
-    models.baseline.traits.is_some()
-        && !models.baseline.is_chat_model()
-        && models.subject.is_chat_model()
+/// Whether two settings are the same. A GGUF file holds numbers in 32 bits.
+pub(super) fn is_same(old: Option<&Value>, new: Option<&Value>) -> bool {
+    match (old, new) {
+        (Some(Value::Number(old)), Some(Value::Number(new))) => {
+            old.to_f64() as f32 == new.to_f64() as f32
+        }
+        _ => old == new,
+    }
 }

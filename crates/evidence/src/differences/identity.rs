@@ -2,7 +2,7 @@
 
 use pairproof_canon::text::{counted, listed, quoted};
 
-use super::ComparisonFacts;
+use super::facts::ComparisonFacts;
 use super::runs::Runs;
 use crate::captured::ServerContext;
 use crate::{Side, Sides};

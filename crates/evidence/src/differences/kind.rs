@@ -1,14 +1,16 @@
-//! The kinds of difference, by the names that `--allow` takes.
+//! The kinds of cause, by the names that `--allow` takes.
 
 use pairproof_canon::{Error, Result, error};
 use serde::{Deserialize, Serialize};
 
-/// The kinds of [`Difference`].
+/// The part of a model, or of its serving, that a cause or a check is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub enum DifferenceKind {
-    /// The subject's context shrank, or a server cut a prompt.
+pub enum CauseKind {
+    /// A setting of the architecture.
+    Config,
+    /// The subject's context shrank, it is worse far into a text, or a server cut a prompt.
     Context,
     /// The subject does not end its turn, or more of its answers are cut off.
     Ending,
@@ -18,15 +20,18 @@ pub enum DifferenceKind {
     Reasoning,
     /// The sides state other defaults for sampling.
     Sampling,
-    /// The subject's chat template renders other turns or markers.
+    /// The subject's chat template renders other turns.
     Template,
-    /// The subject's tokenizer loses text, or splits it in a way that does harm.
+    /// The subject's tokenizer loses text or a marker, or splits text in a way that does harm.
     Tokenizer,
+    /// The weights. Only a margin accepts their loss, so `--allow` does not take this kind.
+    Weights,
 }
 
-impl DifferenceKind {
-    /// Every kind, with its name.
-    pub const ALL: [(Self, &str); 7] = [
+impl CauseKind {
+    /// The kinds that `--allow` takes, with their names.
+    pub const ALLOWABLE: [(Self, &str); 8] = [
+        (Self::Config, "config"),
         (Self::Context, "context"),
         (Self::Ending, "ending"),
         (Self::Model, "model"),
@@ -37,17 +42,17 @@ impl DifferenceKind {
     ];
 }
 
-impl std::fmt::Display for DifferenceKind {
+impl std::fmt::Display for CauseKind {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(Self::ALL[*self as usize].1)
+        f.pad(Self::ALLOWABLE.get(*self as usize).map_or("weights", |it| it.1))
     }
 }
 
-impl std::str::FromStr for DifferenceKind {
+impl std::str::FromStr for CauseKind {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let found = Self::ALL.iter().find(|(_, own)| *own == name).map(|(kind, _)| *kind);
-        found.ok_or_else(|| error!("the kinds are {}", Self::ALL.map(|it| it.1).join(", ")))
+        let found = Self::ALLOWABLE.iter().find(|(_, own)| *own == name).map(|(kind, _)| *kind);
+        found.ok_or_else(|| error!("the kinds are {}", Self::ALLOWABLE.map(|it| it.1).join(", ")))
     }
 }

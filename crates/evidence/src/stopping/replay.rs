@@ -83,7 +83,7 @@ fn ending(runs: &Sides<Run>) -> Result<Option<(LookPlan, Look)>> {
 
 fn check(pairing: &Pairing<'_>, policy: &Policy, plan: &LookPlan, last: Look) -> Result<()> {
     ensure!(
-        plan.assessment.is_none_or(|version| version == VERSION),
+        plan.assessment.is_none_or(|version| (3..=VERSION).contains(&version)),
         "the looks were judged by a version of the assessment that this program does not have";
         hint: "verify with a newer Pairproof"
     );

@@ -1,8 +1,7 @@
 //! One record or shot, as text.
 
+use pairproof_abi::Message;
 use pairproof_canon::json::Map;
-
-use crate::conversation::Turn;
 
 /// One row, or one passage of a text.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,7 +15,13 @@ pub struct Example {
     /// What precedes the shots and the prompt.
     pub preamble: String,
     /// The turns before the prompt.
-    pub history: Vec<Turn>,
+    pub history: Vec<Message>,
+    /// The tools that are offered, as JSON text.
+    pub tools: Option<String>,
+    /// If the prompt is a tool's result, its turn.
+    pub result: Option<Message>,
+    /// If the reply calls tools, its turn. `expected` then spells it in no model's way.
+    pub call: Option<Message>,
     /// What the model is given. With choices, the prompt of the right choice.
     pub prompt: String,
     /// The text that should follow the prompt.

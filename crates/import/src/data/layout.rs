@@ -5,10 +5,10 @@ use pairproof_canon::text::{counted, listed, quoted};
 use pairproof_canon::{Context, Error, Result, bail, ensure, error};
 
 use super::choices::{Choices, Source};
+use super::request_options::RequestOptions;
 use super::set::DataSet;
-use super::unsent::Unsent;
 use super::{Candidate, DataOptions, Example, Expected, Needs, preference};
-use crate::conversation::{self, Role, is_conversation};
+use crate::conversation::{self, is_conversation};
 use crate::field::{ANSWERS, Field};
 use crate::names::{EXPECTED_COLUMNS, PROMPT_COLUMNS};
 use crate::row::{Cells, Row};
@@ -99,12 +99,19 @@ impl<'a> Layout<'a> {
     }
 
     pub(super) fn read(&self) -> Result<DataSet> {
-        let unsent =
-            Unsent::of(self.table, self.prompt.field(), |column| self.prompt.shows(column));
+        let requests =
+            RequestOptions::of(self.table, self.prompt.field(), |column| self.prompt.shows(column));
         let example = |(index, row): (usize, &Row)| {
             let place = format!("{}: {}", self.table.origin, row.place);
-            let example = unsent.refuse(row).and_then(|()| self.example(index, row));
-            example.within(&place).map(|it| Example { place, ..it })
+            let offered = requests.tools(row).within(&place)?;
+            let example = self.example(index, row).within(&place)?;
+            let tools = offered.or(example.tools);
+            ensure!(
+                self.needs.chat || (tools.is_none() && example.call.is_none()),
+                "{place}: it has tools, which only a chat template can show a model";
+                hint: "pass `--chat`"
+            );
+            Ok(Example { place, tools, ..example })
         };
         let label = self.label_column();
         let is_good =
@@ -210,7 +217,7 @@ impl<'a> Layout<'a> {
     fn open_questions(&self) -> usize {
         let Prompt::Conversation(field) = &self.prompt else { return self.table.rows.len() };
         let last = |row| conversation::turns(&*field.structure(row).ok()?).ok()?.pop();
-        self.table.rows.iter().filter_map(last).filter(|turn| turn.role == Role::User).count()
+        self.table.rows.iter().filter_map(last).filter(|turn| turn.role != "assistant").count()
     }
 
     fn unscored_questions(&self) -> Option<String> {
@@ -264,7 +271,10 @@ impl<'a> Layout<'a> {
                 );
                 example.expected = reply;
             }
-            (Some(target), _) => self.expect(target, scope, &mut example)?,
+            (Some(target), _) => {
+                example.call = None;
+                self.expect(target, scope, &mut example)?;
+            }
             (None, _) if self.is_unanswered => {}
             (None, _) => bail!(
                 "the assistant says nothing, so there is no expected text";
@@ -287,19 +297,23 @@ impl<'a> Layout<'a> {
     /// or none is wanted, a conversation may end without a reply.
     fn converse(&self, value: &Value, example: &mut Example) -> Result<Option<String>> {
         let mut turns = conversation::turns(value)?;
+        example.tools = turns.iter_mut().fold(None, |tools, turn| turn.tools.take().or(tools));
         let may_be_open = self.target.is_some() || self.choices.is_some() || self.is_unanswered;
-        let last = turns.iter().rposition(|turn| turn.role == Role::Assistant);
+        let last = turns.iter().rposition(|turn| turn.role == "assistant");
         let reply = last.filter(|at| !may_be_open || at + 1 == turns.len());
-        let reply = reply.map(|at| turns.split_off(at).swap_remove(0).content);
-        let Some(asking) = turns.pop().filter(|turn| turn.role == Role::User) else {
-            bail!("the turn before the answer is not the user's"; hint: "correct or remove the row");
+        let reply = reply.map(|at| turns.split_off(at).swap_remove(0));
+        let Some(asking) = turns.pop().filter(|turn| ["user", "tool"].contains(&&*turn.role))
+        else {
+            bail!("the turn before the answer is neither the user's nor a tool's"; hint: "correct or remove the row");
         };
-        if turns.first().is_some_and(|turn| turn.role == Role::System) {
+        if turns.first().is_some_and(|turn| turn.role == "system") {
             example.system = Some(turns.remove(0).content);
         }
-        example.prompt = asking.content;
+        example.prompt = asking.content.clone();
+        example.result = Some(asking).filter(|turn| turn.role == "tool");
         example.history = turns;
-        Ok(reply)
+        example.call = reply.clone().filter(|turn| !turn.tool_calls.is_empty());
+        Ok(reply.map(|turn| turn.spelled()))
     }
 
     fn expect(&self, target: &Template, scope: Scope<'_>, example: &mut Example) -> Result<()> {
@@ -311,8 +325,9 @@ impl<'a> Layout<'a> {
             other => other,
         });
         if let Some(reply) = cell.filter(is_conversation) {
-            example.expected =
-                conversation::turns(&reply)?.pop().map_or(String::new(), |it| it.content);
+            let reply = conversation::turns(&reply)?.pop().unwrap_or_default();
+            example.expected = reply.spelled();
+            example.call = Some(reply).filter(|turn| !turn.tool_calls.is_empty());
             return Ok(());
         }
         match target.render_accepted(scope)?.filter(|_| self.needs.expected != Expected::Json) {

@@ -8,10 +8,10 @@ mod layout;
 mod options;
 mod passages;
 mod preference;
+mod request_options;
 mod right_choice;
 mod sample;
 mod set;
-mod unsent;
 
 use std::collections::HashMap;
 

@@ -24,6 +24,11 @@ pub trait Measure: Sync {
         false
     }
 
+    /// If the measure lends tokens, whether a record that the sides split differently is scored in their own too.
+    fn needs_own_tokens(&self, _id: &str) -> bool {
+        true
+    }
+
     /// The provider's part in this measure. `is_led` is true when the side is asked about the leader's answers.
     fn roles(&self, _is_led: bool) -> Roles {
         Roles::default()
@@ -68,7 +73,7 @@ pub trait Measure: Sync {
 }
 
 /// One case of a task. Job files store it as a pair.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(from = "(Case, abi::Record)", into = "(Case, abi::Record)")]
 pub struct Question {
     /// The case as the evidence holds it.

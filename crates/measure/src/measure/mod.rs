@@ -1,8 +1,11 @@
 //! What is measured of a model. Each measure is one file, and one variant of [`Measurement`].
 
 mod agreement;
+mod checkup;
 mod choice;
 mod divergence;
+mod findings;
+mod finishing;
 mod generation;
 mod interface;
 mod likelihood;
@@ -11,8 +14,11 @@ mod own_tokens;
 use serde::{Deserialize, Serialize};
 
 pub use self::agreement::Agreement;
+pub use self::checkup::{Checkup, Companions, Scoring};
 pub use self::choice::Choice;
 pub use self::divergence::Divergence;
+pub use self::findings::Findings;
+pub use self::finishing::Finishing;
 pub use self::generation::{Generation, Sampling};
 pub use self::interface::{Conditions, Measure, Question};
 pub use self::likelihood::Likelihood;
@@ -34,6 +40,12 @@ pub enum Measurement {
     Agreement(Agreement),
     /// The likelihood of the expected text in each side's own tokens.
     OwnTokens(OwnTokens),
+    /// The check-up's passages, chats and long document.
+    Checkup(Checkup),
+    /// Answers that should finish.
+    Finishing(Finishing),
+    /// What the exact checks found.
+    Findings(Findings),
 }
 
 impl std::ops::Deref for Measurement {
@@ -47,6 +59,9 @@ impl std::ops::Deref for Measurement {
             Self::Divergence(measure) => measure,
             Self::Agreement(measure) => measure,
             Self::OwnTokens(measure) => measure,
+            Self::Checkup(measure) => measure,
+            Self::Finishing(measure) => measure,
+            Self::Findings(measure) => measure,
         }
     }
 }

@@ -64,7 +64,7 @@ impl Server {
         // Send one prompt at a time, since batching can itself change an answer.
         for text in OPEN_ENDED.map(str::to_owned) {
             let prompt = match is_chat {
-                true => Prompt::Chat(vec![Message { role: "user".to_owned(), content: text }]),
+                true => Prompt::Chat(vec![Message::new("user", &text)]),
                 false => Prompt::Text(text),
             };
             let record = Record { id: "probe".to_owned(), prompt, target: None, image: None };

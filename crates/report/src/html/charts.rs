@@ -39,7 +39,7 @@ struct Flips {
     neither: usize,
 }
 
-/// The changed records by the size of their change, the worst on the left.
+/// The records by the size of their change, the worst on the left. The middle bar has the unchanged ones.
 #[derive(Serialize)]
 struct Histogram {
     bars: Vec<Bar>,
@@ -53,6 +53,7 @@ struct Histogram {
 struct Bar {
     count: usize,
     range: String,
+    kind: &'static str,
 }
 
 impl Metric {
@@ -88,6 +89,7 @@ impl Metric {
 impl Histogram {
     fn new(metric: &MetricScores, higher_is_better: bool) -> Option<Self> {
         let losses = (0..metric.scores.len()).filter_map(|record| metric.loss_on(record));
+        let unchanged = losses.clone().filter(|loss| *loss == 0.0).count();
         let mut losses: Vec<f64> = losses.filter(|loss| *loss != 0.0 && loss.is_finite()).collect();
         losses.sort_by(|a, b| a.abs().total_cmp(&b.abs()));
         let reach = losses.get(losses.len() * 99 / 100)?.abs();
@@ -106,13 +108,19 @@ impl Histogram {
             _ if at == 2 * BARS - 1 => format!("beyond {}", edge(at)),
             _ => format!("{} to {}", edge(at), edge(at + 1)),
         };
+        let bar = |(at, count): (usize, usize)| Bar {
+            count,
+            range: range(at),
+            kind: if at < BARS { "lost" } else { "gained" },
+        };
+        let mut bars = Vec::from_iter(counts.into_iter().enumerate().map(bar));
+        bars.insert(
+            BARS,
+            Bar { count: unchanged, range: "unchanged".to_owned(), kind: "unchanged" },
+        );
         Some(Self {
-            bars: counts
-                .iter()
-                .enumerate()
-                .map(|(at, count)| Bar { count: *count, range: range(at) })
-                .collect(),
-            tallest: counts.into_iter().max()?,
+            tallest: bars.iter().map(|it| it.count).max()?,
+            bars,
             left: edge(0),
             right: edge(2 * BARS),
         })

@@ -5,6 +5,9 @@ mod charts;
 mod lineup;
 mod marks;
 mod passages;
+mod positions;
+
+use std::time::SystemTime;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use minijinja::{Environment, Value, context, value::Serde};
@@ -12,6 +15,7 @@ use pairproof_canon::text::{grouped, printable, printable_lines, shortened};
 use pairproof_canon::{Digest, Error, Result};
 
 use crate::diagnosis::{Findings, WORST};
+use crate::overview::COLUMNS;
 use crate::{Report, Reports, wording::OPTIONAL_SLICES};
 
 const SCRIPT: &str = include_str!("filter.js");
@@ -32,6 +36,7 @@ impl Report<'_> {
         context! {
             name => &self.study.task,
             verdict => self.assessment.verdict.to_string(),
+            has_scores => !self.has_no_scores(),
             headline => self.headline(),
             metrics => Serde(charts.collect::<Vec<_>>()),
             rows_left_out,
@@ -54,6 +59,8 @@ impl Reports<'_> {
     /// The whole report.
     pub fn html(&self) -> Result<String> {
         let (environment, worst) = (environment().map_err(Error::new)?, self.worst());
+        let checkup = self.assessment.checkup.as_ref();
+        let remarks = checkup.into_iter().flat_map(crate::checkup::remarks);
         let variables = context! {
             verdict => self.assessment.verdict.to_string(),
             headline => self.headline(),
@@ -61,7 +68,14 @@ impl Reports<'_> {
             standing => worst.standing(),
             models => Serde(&worst.models),
             data => self.data(),
-            caveats => first(&self.caveats()),
+            date => &humantime::format_rfc3339(SystemTime::now()).to_string()[..10],
+            columns => Serde(COLUMNS),
+            overview => Serde(Vec::from_iter(self.overview(false).into_iter().take(ROWS))),
+            causes => Serde(&self.assessment.causes),
+            positions => self.tasks.iter().find_map(|task| positions::chart(&task.assessment)),
+            not_tested => checkup.map(|it| first(&it.not_tested)),
+            remarks => Value::from_iter(remarks.filter(|it| it.0 != "untested").map(|it| it.1)),
+            caveats => first(&self.further_caveats()),
             notes => first(&if self.is_one() { self.notes(false) } else { self.shared_notes() }),
             tasks => Value::from_iter(self.tasks.iter().map(|task| task.section(ROWS / self.tasks.len()))),
             optional_slices => OPTIONAL_SLICES,
@@ -84,6 +98,7 @@ fn environment() -> Result<Environment<'static>, minijinja::Error> {
     environment.add_filter("grouped", grouped);
     environment.add_filter("percent", |share: f64| format!("{:.2}%", share * 100.0));
     environment.add_template("page.html", include_str!("page.html"))?;
+    environment.add_template("overview.html", include_str!("overview.html"))?;
     environment.add_template("metric.html", include_str!("metric.html"))?;
     environment.add_template("card.html", include_str!("card.html"))?;
     environment.add_template("lineup.html", include_str!("lineup.html"))?;

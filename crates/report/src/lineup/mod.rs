@@ -54,6 +54,11 @@ impl Lineup {
         Self { baseline, subjects, is_picking, verdict }
     }
 
+    /// Whether one subject is to be picked.
+    pub fn is_picking(&self) -> bool {
+        self.is_picking
+    }
+
     /// The subjects.
     pub fn subjects(&self) -> &[Candidate] {
         &self.subjects
@@ -134,8 +139,12 @@ impl Lineup {
             counted(self.subjects.len(), "subject")
         ));
         let rows = self.all_rows();
-        doubt
-            .into_iter()
+        let causes = self.subjects.iter().filter_map(|it| {
+            let cause = it.assessment.causes.first()?;
+            Some(format!("{}: {} {}", quoted(&it.name), cause.summary, cause.fix))
+        });
+        causes
+            .chain(doubt)
             .chain(others)
             .chain(endings)
             .chain(looks::on_estimates(&rows))
@@ -186,6 +195,9 @@ impl Lineup {
             let verdict = subject.assessment.verdict;
             let outcome = match subject.assessment.deciding_row() {
                 _ if picked == Some(&subject.folder) => "pass, picked".to_owned(),
+                _ if let Some(cause) = subject.assessment.causes.first() => {
+                    format!("{verdict}: {}", cause.kind)
+                }
                 Some(deciding) if verdict != Verdict::Pass => {
                     match row.filter(|row| row.verdict == verdict) {
                         Some(row) => Cells::of(row).outcome(),
@@ -216,7 +228,9 @@ impl Lineup {
 
 /// The rows that are about all records of a task.
 fn whole_rows(subject: &Candidate) -> impl Iterator<Item = &AssessedRow> {
-    subject.assessment.rows.iter().filter(|row| row.required && row.scope() == "overall")
+    let has_scores = subject.assessment.checkup.as_ref().is_none_or(|it| !it.ended_early);
+    let rows = subject.assessment.rows.iter().filter(move |row| has_scores && row.check.is_none());
+    rows.filter(|row| row.required && row.scope() == "overall")
 }
 
 fn place(row: &AssessedRow) -> String {

@@ -52,9 +52,11 @@ pub fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     caveats.extend(
         Side::BOTH.into_iter().filter_map(|side| cut_off(side, &runs[side], hosts[side].is_some())),
     );
+    // A check-up that ran no model has findings in place of answers.
+    let has_answers = assessment.checkup.is_none();
     caveats.extend(answers::warnings(&records, &assessment.rows, &study));
     let can_extract = rule.is_none() && (is_table(&runs.baseline) || hosts.baseline.is_some());
-    for metric in &pack.policy().metrics {
+    for metric in pack.policy().metrics.iter().filter(|_| has_answers) {
         let own = scoring::warnings(metric.kind, &records, can_extract);
         caveats.extend(own.into_iter().filter(|it| !caveats.contains(it)).collect::<Vec<_>>());
     }
@@ -88,7 +90,7 @@ pub fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     ];
     Ok(Report {
         data: data(&study, &runs.baseline, hosts.baseline.is_some()),
-        answers: answers::figures(&records),
+        answers: answers::figures(&records).filter(|_| has_answers),
         by_token,
         assessment,
         study,
@@ -147,7 +149,12 @@ fn shortened_length(value: &Value) -> Option<usize> {
 /// Text as it is, a conversation turn by turn, an image by its name, and anything else as JSON.
 fn readable(value: &Value) -> Option<Cow<'_, str>> {
     let turn = |turn: &Value| {
-        Some(format!("{}: {}", turn.get("role")?.as_str()?, turn.get("content")?.as_str()?))
+        let spelled = json::convert(turn).map(|it: pairproof_abi::Message| it.spelled());
+        Some(format!(
+            "{}: {}",
+            turn.get("role")?.as_str()?,
+            spelled.as_deref().ok().or(turn.get("content")?.as_str())?
+        ))
     };
     match value {
         Value::Null => None,

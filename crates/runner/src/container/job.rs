@@ -141,9 +141,7 @@ pub fn provider_job(assignment: &Assignment, schedule: &Schedule) -> Result<abi:
             media_type: part.media_type.to_string(),
         });
         let prompt = match chat {
-            Some(true) => {
-                Prompt::Chat(vec![abi::Message { role: "user".to_owned(), content: text }])
-            }
+            Some(true) => Prompt::Chat(vec![abi::Message::new("user", &text)]),
             _ => Prompt::Text(text),
         };
         let target = (mode == Mode::Likelihood).then(|| record.expected_output.clone());

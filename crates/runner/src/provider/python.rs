@@ -45,6 +45,8 @@ pub(super) const SOURCES: &[(&str, &str)] = sources!(
     "snapshot.py",
     "tensorrt_llm.py",
     "text.py",
+    "tools.py",
+    "traits.py",
     "weights.py"
 );
 

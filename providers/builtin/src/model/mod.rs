@@ -3,6 +3,7 @@
 mod attention;
 mod kernels;
 mod linear;
+mod loader;
 mod projection;
 mod tiles;
 mod weights;
@@ -14,8 +15,9 @@ pub(crate) use self::attention::Cache;
 use self::attention::Visibility;
 use self::kernels::{Rotation, advance, gate, normalize};
 use self::linear::Linear;
+pub(crate) use self::loader::Loader;
 use self::projection::Projection;
-pub(crate) use self::weights::Weights;
+pub(crate) use self::weights::{Weights, shapes};
 use crate::{Result, config::Config, values::Values};
 
 /// How many rows of logits exist at once. A row of a large vocabulary takes over half a megabyte.
@@ -133,6 +135,10 @@ fn keep_predicting<'a>(rows: &[Row<'_>], values: &'a mut [f32]) -> &'a mut [f32]
 }
 
 impl Decoder {
+    pub(crate) fn config(&self) -> &Config {
+        &self.config
+    }
+
     /// Normalizes, if the architecture does, and rotates each query and key head.
     fn position(&self, layer: &Layer, qkv: &mut [f32], rotations: &[Rotation]) {
         let Config { heads, kv_heads, head_size, norm_epsilon, .. } = self.config;

@@ -1,17 +1,13 @@
-//! Which tensors a decoder has, and loading them.
+//! Which tensors a decoder has.
 
 use std::collections::BTreeMap;
 
 use pairproof_abi::workload::Workload;
-use rayon::prelude::*;
 
-use super::{Decoder, Layer, Linear, Projection};
+use super::Decoder;
+use super::loader::{EMBEDDING, FINAL_NORM, HEAD, Loader};
 use crate::{Result, adapter::Adapter, checkpoint::Checkpoint, config::Config};
 use crate::{refuse, snapshot::Snapshot, values::Values};
-
-const EMBEDDING: &str = "model.embed_tokens.weight";
-const FINAL_NORM: &str = "model.norm.weight";
-const HEAD: &str = "lm_head.weight";
 
 /// A checkpoint that holds exactly the tensors that its configuration describes, and its adapter.
 pub(crate) struct Weights {
@@ -25,6 +21,12 @@ impl Weights {
         let (checkpoint, shapes) = (Checkpoint::open(snapshot)?, shapes(config));
         // As in Transformers, a stored head wins over the option that ties it to the embedding.
         let is_tied = config.tied_embeddings && !checkpoint.has(HEAD);
+        if !config.tied_embeddings && !checkpoint.has(HEAD) && checkpoint.has(EMBEDDING) {
+            refuse!(
+                "the checkpoint has no tensor `{HEAD}`, so other programs would make up a random one";
+                hint: "if the head is the embedding, set `tie_word_embeddings` in `config.json` to true"
+            );
+        }
         let mut stored = shapes.iter().filter(|(name, _)| !is_tied || *name != HEAD);
         stored.try_for_each(|(name, shape)| checkpoint.check(name, shape))?;
         // Old checkpoints store the rotary frequencies, which Transformers recomputes too.
@@ -47,56 +49,9 @@ impl Weights {
     }
 
     pub(crate) fn load(&self, config: Config) -> Result<Decoder> {
-        let layer = |index: usize| {
-            let module = |name: &str| format!("model.layers.{index}.{name}");
-            let norm = |name| self.vector(&(module(name) + ".weight"));
-            let projection = |names: &[&str], inputs| {
-                self.projection(&Vec::from_iter(names.iter().map(|name| module(name))), inputs)
-            };
-            let head_norms =
-                || -> Result<_> { Ok([norm("self_attn.q_norm")?, norm("self_attn.k_norm")?]) };
-            Ok(Layer {
-                attention_norm: norm("input_layernorm")?,
-                qkv: projection(
-                    &["self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"],
-                    config.hidden,
-                )?,
-                head_norms: config.head_norms.then(head_norms).transpose()?,
-                output: projection(&["self_attn.o_proj"], config.heads * config.head_size)?,
-                mlp_norm: norm("post_attention_layernorm")?,
-                gate_up: projection(&["mlp.gate_proj", "mlp.up_proj"], config.hidden)?,
-                down: projection(&["mlp.down_proj"], config.intermediate)?,
-            })
-        };
-        let embedding = self.read(EMBEDDING)?;
         let is_tied = self.adapter.is_none() && !self.checkpoint.has(HEAD);
-        let head = (!is_tied).then(|| self.read(HEAD)).transpose()?;
-        Ok(Decoder {
-            head: Linear::new(head.as_ref().unwrap_or(&embedding), config.hidden, Vec::new()),
-            layers: (0..config.windows.len()).into_par_iter().map(layer).collect::<Result<_>>()?,
-            final_norm: self.vector(FINAL_NORM)?,
-            embedding,
-            config,
-        })
-    }
-
-    fn projection(&self, modules: &[String], inputs: usize) -> Result<Projection> {
-        let joined = |part: &str| {
-            let names = modules.iter().map(|module| format!("{module}.{part}"));
-            let stored = names.filter(|name| self.shapes.contains_key(name));
-            stored.map(|name| self.read(&name)).collect::<Result<_>>().map(Values::join)
-        };
-        let (mut updates, mut first) = (Vec::new(), 0);
-        for (adapter, module) in self.adapter.iter().cycle().zip(modules) {
-            updates.extend(adapter.update(module)?.map(|update| (first, update)));
-            first += self.shapes[&format!("{module}.weight")][0];
-        }
-        let linear = Linear::new(&joined("weight")?, inputs, joined("bias")?.widened());
-        Ok(Projection::new(linear, inputs, updates))
-    }
-
-    fn vector(&self, name: &str) -> Result<Vec<f32>> {
-        Ok(self.read(name)?.widened())
+        let (read, adapter) = (|name: &str| self.read(name), self.adapter.as_ref());
+        Loader { shapes: &self.shapes, read: &read, adapter }.decoder(config, is_tied)
     }
 
     /// As in PEFT, a tied head stays the base's embedding when an adapter replaces only the embedding.
@@ -110,7 +65,7 @@ impl Weights {
     }
 }
 
-fn shapes(config: &Config) -> BTreeMap<String, Vec<usize>> {
+pub(crate) fn shapes(config: &Config) -> BTreeMap<String, Vec<usize>> {
     let &Config { vocabulary, hidden, intermediate, head_size, .. } = config;
     let (queries, keys) = (config.heads * head_size, config.kv_heads * head_size);
     let mut shapes = BTreeMap::from([

@@ -1,5 +1,7 @@
 //! `compare`.
 
+#[cfg(feature = "builtin")]
+mod checkup;
 mod data;
 mod leaks;
 mod long_runs;

@@ -156,7 +156,7 @@ fn bad_input_is_named_before_any_work() {
         ("old new --changed pairproof-out/evidence/x.csv", "the run itself writes `evidence`"),
         ("old new --metric bleu", "there is no metric `bleu`"),
         ("old new --margin -1", "`--margin` must be from 0"),
-        ("old new --margin nan", "`--margin` must be from 0"),
+        ("old new --margin nan", "`--margin` must be a finite number"),
         ("old new --stop .", "NLL generates nothing"),
         ("old new --subject-provider gone", "the provider `gone` is not installed"),
         ("old new --signing-key data.jsonl", "data.jsonl: not an unencrypted Ed25519 private key"),

@@ -78,8 +78,8 @@ fn without_a_pick_the_order_is_the_users_and_the_worst_verdict_decides() {
     assert!(tree(&world.path("alone")) == tree(&world.path("out/a_last")));
     world.accept("out/b_last", "out/b_last");
     world.run("gate out/b_last --trust-profile trust/trust.json --out decision.json").exits(0);
+    assert!(world.run("report out").exits(0).stdout.starts_with("REGRESSION"));
     for command in [
-        "report out",
         "anchors out --signer alone/signer.pub --out all",
         "gate out --trust-profile trust --out all.json",
     ] {

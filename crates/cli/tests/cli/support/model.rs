@@ -17,7 +17,26 @@ fn vocabulary() -> Vec<String> {
     (' '..='~').chain(['\n']).map(String::from).chain(WORDS.map(String::from)).collect()
 }
 
+/// A template that renders every part of a chat, tools included.
+pub(crate) const TEMPLATE: &str = "{{ bos_token }}{% if tools %}{{ tools | tojson }}{% endif %}\
+    {% for it in messages %}{{ it.role }}:{{ it.content }}\
+    {% for call in it.tool_calls or [] %}{{ call.function | tojson }}{% endfor %}</s>{% endfor %}\
+    {% if add_generation_prompt %}assistant:{% endif %}";
+
 impl World {
+    /// A random model that ends its turns, has tokens for any text, and has room for tools.
+    pub(crate) fn chat_model(&self, folder: &str, bits: u32) {
+        self.rounded_model(folder, 1, bits);
+        self.set(folder, "tokenizer_config.json", "chat_template", json!(TEMPLATE));
+        self.set(folder, "config.json", "max_position_embeddings", json!(2048));
+        self.edit(&format!("{folder}/tokenizer.json"), |it| it["model"]["unk_token"] = json!("~"));
+    }
+
+    /// Sets a key in one of a model's files.
+    pub(crate) fn set(&self, folder: &str, file: &str, key: &str, value: Value) {
+        self.edit(&format!("{folder}/{file}"), |it| it[key] = value);
+    }
+
     /// A model with random weights. Its tokenizer adds a BOS, and so does its chat template.
     pub(crate) fn random_model(&self, folder: &str, seed: u32) {
         self.rounded_model(folder, seed, 24);

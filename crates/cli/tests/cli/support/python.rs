@@ -51,7 +51,7 @@ impl World {
             let [text, target] =
                 ["prompt", "expected"].map(|it| row[it].as_str().unwrap().to_owned());
             let prompt = match is_chat {
-                true => Prompt::Chat(vec![Message { role: "user".to_owned(), content: text }]),
+                true => Prompt::Chat(vec![Message::new("user", &text)]),
                 false => Prompt::Text(text),
             };
             Record { id: at.to_string(), prompt, target: Some(target), image: None }

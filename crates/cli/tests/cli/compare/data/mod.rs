@@ -10,3 +10,5 @@ mod hub;
 mod shapes;
 mod spellings;
 mod suites;
+#[cfg(feature = "builtin")]
+mod tools;

@@ -63,7 +63,7 @@ fn the_last_reply_of_a_conversation_is_scored_after_the_turns_before_it() {
     );
     world
         .run(&format!("compare {MODELS} --data tools.jsonl"))
-        .fails(2, "line 1: column `messages`: turn 2: its role is `tool`");
+        .fails(2, "its provider `script` does not pass tools to the chat template");
 }
 
 #[test]

@@ -246,7 +246,7 @@ fn a_native_request_gives_the_same_scores_as_captured_evidence() {
 #[cfg(feature = "builtin")]
 fn four_shards_with_a_cancelled_task_equal_the_local_run() {
     let world = World::new();
-    let compare = "compare hf://HuggingFaceTB/SmolLM2-135M-Instruct hf://HuggingFaceTB/SmolLM2-135M --threads 2 --allow template";
+    let compare = "compare hf://HuggingFaceTB/SmolLM2-135M-Instruct hf://HuggingFaceTB/SmolLM2-135M --threads 2 --allow template --metric nll";
     world.run(&format!("{compare} --fresh --out local")).exits(0);
     let (_turn, host) =
         (turn(), world.start(&format!("{compare} --executor slurm --shards 4 --out out")));

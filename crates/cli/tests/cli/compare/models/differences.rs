@@ -32,13 +32,19 @@ fn set_end(world: &World, side: &str, end: &str) {
     world.edit(&format!("{side}/tokenizer_config.json"), |it| it["eos_token"] = json!(end));
 }
 
-/// The comparison is inconclusive for this one reason, until the signer and the reviewer both accept it.
+/// The comparison is a regression for this one reason, until the signer and the reviewer both accept it.
 #[track_caller]
-fn assert_blocked(world: &World, flags: &str, kind: &str, finding: &str) {
-    let shown = world.shows(&format!("{SIDES} {flags}"), 8);
+fn assert_fault(world: &World, kind: &str, finding: &str) {
+    assert_blocked(world, ("", 7), kind, finding);
+}
+
+/// With these flags, the comparison exits with this status until both accept the difference.
+#[track_caller]
+fn assert_blocked(world: &World, (flags, status): (&str, i32), kind: &str, finding: &str) {
+    let shown = world.shows(&format!("{SIDES} {flags}"), status);
     assert_says(shown.lines().next().unwrap(), finding);
     let other = if kind == "context" { "ending" } else { "context" };
-    world.shows(&format!("{SIDES} {flags} --allow {other}"), 8);
+    world.shows(&format!("{SIDES} {flags} --allow {other}"), status);
     assert_says(&world.shows(&format!("{SIDES} {flags} --allow {kind}"), 0), "The signer accepted");
 
     let anchors = "anchors out --signer out/signer.pub --out trust";
@@ -57,14 +63,17 @@ fn a_template_that_renders_other_turns_blocks_and_one_that_is_spelled_otherwise_
     );
     world.shows(SIDES, 0);
     set_template(&world, "new", &TEMPLATE.replace("{{ it.role }}:", "[{{ it.role }}] "));
-    assert_blocked(&world, "", "template", "The subject's chat template renders");
+    assert_fault(&world, "template", "The subject's chat template renders");
+    // A tuned model may have a template of its own, but these records do not show what it does.
+    let tuned = format!("{SIDES} --change tuned");
+    assert_says(&world.shows(&tuned, 8), "INCONCLUSIVE  The subject's chat template renders");
 }
 
 #[test]
 fn a_lost_template_blocks_and_a_base_model_that_became_a_chat_model_has_lost_nothing() {
     let world = world();
     world.edit("new/tokenizer_config.json", |it| it["chat_template"] = Value::Null);
-    assert_blocked(&world, "", "template", "The subject has no chat template");
+    assert_fault(&world, "template", "The subject has no chat template");
     world.write("new/generation_config.json", "{}");
     world.shows("new old --data d.jsonl", 0);
 }
@@ -73,7 +82,7 @@ fn a_lost_template_blocks_and_a_base_model_that_became_a_chat_model_has_lost_not
 fn end_tokens_that_lack_the_end_of_the_turn_block() {
     let world = world();
     set_end(&world, "new", "#");
-    assert_blocked(&world, "", "ending", "The subject never ends its turn: it stops at `#`");
+    assert_fault(&world, "ending", "The subject never ends its turn. Its end token is 3 (`#`)");
 }
 
 #[test]
@@ -89,7 +98,7 @@ fn weights_that_never_end_a_turn_block() {
         });
         set_template(&world, side, TEMPLATE);
     }
-    assert_blocked(&world, "", "ending", "The subject does not end its turn");
+    assert_fault(&world, "ending", "The subject does not end its turn");
 
     // A chat's own score sees it too, since its answer includes the end of the turn.
     let row = |at: usize| json!({"prompt": format!("No. {at}:"), "expected": "Yes."});
@@ -103,28 +112,28 @@ fn weights_that_never_end_a_turn_block() {
 fn a_context_that_shrank_blocks_and_one_that_grew_does_not() {
     let world = world();
     world.edit("new/config.json", |it| it["max_position_embeddings"] = json!(512));
-    assert_blocked(&world, "", "context", "context is 512 tokens, and the baseline's 1,024");
+    assert_fault(&world, "context", "context is 512 tokens, and the baseline's 1,024");
     world.shows("new old --data d.jsonl", 0);
 }
 
 #[test]
-fn other_defaults_for_sampling_block_only_if_both_sides_state_them() {
+fn other_or_lost_defaults_for_sampling_are_a_fault_of_a_copy() {
     let world = world();
     let same =
         json!({"temperature": 0.6, "transformers_version": "5", "top_p": 1, "pad_token_id": 3});
     world.write("new/generation_config.json", format!("\u{feff}{same}"));
     world.shows(SIDES, 0);
     std::fs::remove_file(world.path("new/generation_config.json")).unwrap();
-    world.shows(SIDES, 0);
+    assert_says(&world.shows(SIDES, 7), "`temperature` is unset and was 0.6");
     world.write("new/generation_config.json", r#"{"temperature": 1.5}"#);
-    assert_blocked(&world, "", "sampling", "`temperature` is 1.5 and was 0.6");
+    assert_fault(&world, "sampling", "`temperature` is 1.5 and was 0.6");
 }
 
 #[test]
 fn lost_merges_block_under_kl_although_the_weights_are_equal() {
     let world = world();
     world.edit("new/tokenizer.json", |it| it["model"]["merges"] = json!([]));
-    assert_blocked(&world, "--metric kl", "tokenizer", "into other tokens");
+    assert_blocked(&world, ("--metric kl", 8), "tokenizer", "into other tokens");
 }
 
 #[test]

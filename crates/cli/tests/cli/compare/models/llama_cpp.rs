@@ -154,7 +154,7 @@ fn real_quantizations_are_ranked_as_llama_perplexity_ranks_them() {
         world.write("real/README", "");
         world.oracle("llama-quantize", &format!("F32.gguf {file} {precision}")).exits(0);
     }
-    let text = repository().join("crates/engine/src/data/fidelity/english.jsonl");
+    let text = repository().join("crates/checkup/material/english.jsonl");
     world.write("text.jsonl", std::fs::read(text).unwrap());
     let chunk = format!("python -m perplexity_chunks {MODEL} text.jsonl 16 32");
     world.remembered(&chunk, &["text.jsonl"], &["chunks.txt", "chunks.jsonl"]);

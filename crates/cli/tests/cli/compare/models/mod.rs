@@ -26,3 +26,5 @@ pub(crate) mod transformers;
 #[cfg(all(feature = "builtin", target_os = "linux"))]
 mod vision;
 mod workers;
+#[cfg(all(feature = "builtin", target_os = "linux"))]
+mod zoo;

@@ -8,13 +8,13 @@ use pairproof_canon::{Context, Result, bail, constant, ensure, error, files};
 use pairproof_review::tasks::MAX_TASKS;
 use serde::{Deserialize, Serialize};
 
-use super::recipe::Recipe;
-use super::source::is_id;
+use crate::recipe::Recipe;
+use crate::source::is_id;
 
 constant!(SuiteFormat = "pairproof/suite-v1");
 
 /// The shipped recipes. Each file is a comment that describes the task, then one item of `tasks`.
-const RECIPES: [(&str, &str); 10] = [
+const RECIPES: [(&str, &str); 11] = [
     ("arc_easy", include_str!("recipes/arc_easy.yaml")),
     ("arc_challenge", include_str!("recipes/arc_challenge.yaml")),
     ("hellaswag", include_str!("recipes/hellaswag.yaml")),
@@ -23,6 +23,7 @@ const RECIPES: [(&str, &str); 10] = [
     ("mmlu", include_str!("recipes/mmlu.yaml")),
     ("gsm8k", include_str!("recipes/gsm8k.yaml")),
     ("wikitext", include_str!("recipes/wikitext.yaml")),
+    ("checkup", include_str!("recipes/checkup.yaml")),
     ("fidelity", include_str!("recipes/fidelity.yaml")),
     ("serving", include_str!("recipes/serving.yaml")),
 ];
@@ -82,7 +83,7 @@ pub fn shipped_suite(name: &str) -> Result<ShippedSuite> {
 }
 
 /// The `wanted` tasks of a suite, or all if none is named, each with the flags applied.
-pub(crate) fn select(suite: &Path, wanted: &[String], flags: &Recipe) -> Result<Vec<Recipe>> {
+pub fn select(suite: &Path, wanted: &[String], flags: &Recipe) -> Result<Vec<Recipe>> {
     let mut tasks = load(suite)?;
     let names = Vec::from_iter(tasks.iter().filter_map(|task| task.name.clone()));
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(name)) {

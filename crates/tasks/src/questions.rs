@@ -9,24 +9,27 @@ use pairproof_canon::{Context, Observer, Result, ensure, files};
 use pairproof_evidence::assessment::CLUSTER_KEY;
 use pairproof_evidence::captured::{Case, DataContext, MAX_RECORDS, PAYLOAD_LIMIT, Policy};
 use pairproof_evidence::derived::{Choices, Edition, Extract};
-use pairproof_import::{DataSet, Example, Expected, NamedGroups, Needs, Role};
+use pairproof_import::{DataSet, Example, Expected, NamedGroups, Needs};
 use pairproof_measure::Purpose;
 use pairproof_measure::measure::Question;
 use pairproof_measure::task::image_input;
 use pairproof_results::groups::Groups;
 
-use super::recipe::Recipe;
-use super::source::Source;
+use crate::recipe::Recipe;
+use crate::source::Source;
 
 const SHOT_SEPARATOR: &str = "\n\n";
 
 /// A task's data, as its recipe lays it out.
-pub(crate) struct Reading<'a> {
+pub struct Reading<'a> {
     /// The recipe, extended with the grouping columns that were found, so that it reproduces the same cases.
     recipe: Cow<'a, Recipe>,
-    pub(crate) name: String,
-    pub(crate) data: DataSet,
-    pub(crate) groups: Groups,
+    /// The task's name.
+    pub name: String,
+    /// The records and the shots.
+    pub data: DataSet,
+    /// The columns that slice and cluster the records.
+    pub groups: Groups,
     pinned: Option<String>,
     rule: Option<Extract>,
 }
@@ -34,7 +37,7 @@ pub(crate) struct Reading<'a> {
 impl<'a> Reading<'a> {
     /// Reads a recipe's data. Without a policy, the data decides the metrics. With `finds_groups`, further
     /// columns add slices, and supply clusters if the recipe names none.
-    pub(crate) fn new(
+    pub fn new(
         recipe: &'a Recipe,
         policy: Option<&Policy>,
         finds_groups: bool,
@@ -84,12 +87,13 @@ impl<'a> Reading<'a> {
         Ok(Self { rule: recipe.rule()?, recipe, name, data, groups, pinned: source.pinned })
     }
 
-    pub(crate) fn has_lists(&self) -> bool {
+    /// Whether any record has a list of accepted answers.
+    pub fn has_lists(&self) -> bool {
         self.data.records.iter().any(|record| !record.accepted.is_empty())
     }
 
     /// What the evidence says of this task's data. The caller fills in `tasks` and `suite` for several tasks.
-    pub(crate) fn context(&self) -> Result<DataContext> {
+    pub fn context(&self) -> Result<DataContext> {
         Ok(DataContext {
             source: self.pinned.clone(),
             recipe: self.recipe.stated()?,
@@ -105,11 +109,12 @@ impl<'a> Reading<'a> {
     }
 
     /// If answers are extracted, each record's expected text as the data has it.
-    pub(crate) fn raw_expected(&self) -> Vec<Value> {
+    pub fn raw_expected(&self) -> Vec<Value> {
         self.data.records.iter().filter(|_| self.rule.is_some()).map(expected).collect()
     }
 
-    pub(crate) fn questions(&self, purposes: &[Purpose]) -> Result<Vec<Question>> {
+    /// The records as questions, each checked to suit these purposes.
+    pub fn questions(&self, purposes: &[Purpose]) -> Result<Vec<Question>> {
         // Every prompt repeats the shots, so check their total size before building the prompts.
         let shots = self.data.records.iter().flat_map(|record| self.data.shots(record));
         let size: usize = shots.map(|shot| shot.prompt.len() + shot.expected.len()).sum();
@@ -123,6 +128,10 @@ impl<'a> Reading<'a> {
         let expected =
             self.rule.as_ref().map(|rule| rule.expected(&raw)).transpose()?.unwrap_or(raw);
         purposes.iter().try_for_each(|purpose| check_expected(purpose, &expected))?;
+        ensure!(
+            example.call.is_none() || purposes.iter().all(|it| matches!(it, Purpose::Likelihood | Purpose::Divergence)),
+            "its answer calls a tool, which each model spells in its own way"; hint: "score it by `--metric nll` or `kl`"
+        );
         // An image's path is relative to the data's folder.
         let beside = self.recipe.data.as_deref().map_or(Path::new("."), files::parent);
         let image =
@@ -141,7 +150,7 @@ impl<'a> Reading<'a> {
                 metadata.insert(Choices::ANSWER, example.answer.to_string());
                 json::convert(&self.choices(example))?
             }
-            (_, Prompt::Chat(turns)) if turns.len() == 1 => Value::from(&*turns[0].content),
+            _ if let Some(text) = prompt.as_one_text() => text.into(),
             _ => json::convert(&prompt)?,
         };
         let id = example.id.parse().within("its id")?;
@@ -179,16 +188,16 @@ impl<'a> Reading<'a> {
         }
         let mut turns = Vec::new();
         for shot in shots {
-            turns.extend(history(shot));
-            turns.extend([
-                message(Role::User, &shot.prompt),
-                message(Role::Assistant, &shot.expected),
-            ]);
+            turns.extend(up_to_reply(shot, &shot.prompt));
+            turns.push(
+                shot.call.clone().unwrap_or_else(|| Message::new("assistant", &shot.expected)),
+            );
         }
-        turns.extend(history(example).chain([message(Role::User, asked)]));
+        turns.extend(up_to_reply(example, asked).chain(example.call.clone()));
         turns[0].content.insert_str(0, &example.preamble);
-        let system = example.system.iter().map(|text| message(Role::System, text));
-        Prompt::Chat(system.chain(turns).collect())
+        turns.splice(..0, example.system.iter().map(|text| Message::new("system", text)));
+        turns[0].tools.clone_from(&example.tools);
+        Prompt::Chat(turns)
     }
 }
 
@@ -216,15 +225,8 @@ fn check_expected(purpose: &Purpose, expected: &Value) -> Result<()> {
     Ok(())
 }
 
-fn history(example: &Example) -> impl Iterator<Item = Message> {
-    example.history.iter().map(|turn| message(turn.role, &turn.content))
-}
-
-fn message(role: Role, content: &str) -> Message {
-    let role = match role {
-        Role::System => "system",
-        Role::User => "user",
-        Role::Assistant => "assistant",
-    };
-    Message { role: role.to_owned(), content: content.to_owned() }
+/// An example's history, and then the turn that asks for the reply.
+fn up_to_reply(example: &Example, asked: &str) -> impl Iterator<Item = Message> {
+    let asking = example.result.clone().unwrap_or_else(|| Message::new("user", asked));
+    example.history.iter().cloned().chain([asking])
 }

@@ -13,41 +13,49 @@ use serde::{Deserialize, Serialize};
 /// A task of a suite, or the task that the flags describe. Evidence records it without its file paths.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Recipe {
+pub struct Recipe {
     /// The task's name. By default, the data's name.
-    pub(crate) name: Option<String>,
+    pub name: Option<String>,
     /// The data: a file or an `hf://datasets/` id. By default, the built-in example.
     #[serde(skip_serializing)]
-    pub(crate) data: Option<PathBuf>,
+    pub data: Option<PathBuf>,
     /// Where the shots come from, if they are not the data's first rows.
     #[serde(skip_serializing)]
-    pub(crate) shots_data: Option<PathBuf>,
-    pub(crate) layout: DataOptions,
-    pub(crate) chat: bool,
+    pub shots_data: Option<PathBuf>,
+    /// How rows become prompts and expected texts.
+    pub layout: DataOptions,
+    /// Whether prompts go through the chat template.
+    pub chat: bool,
     /// The metrics' names. By default, the data decides.
-    pub(crate) metrics: Vec<String>,
-    pub(crate) margin: Option<f64>,
-    pub(crate) slice_by: Vec<String>,
-    pub(crate) cluster_by: Option<String>,
-    pub(crate) stop: Vec<String>,
-    pub(crate) max_tokens: Option<NonZeroUsize>,
-    pub(crate) extract: Option<String>,
+    pub metrics: Vec<String>,
+    /// The margin of every metric.
+    pub margin: Option<f64>,
+    /// The columns whose values are slices.
+    pub slice_by: Vec<String>,
+    /// The column whose values are clusters.
+    pub cluster_by: Option<String>,
+    /// The strings that end an answer.
+    pub stop: Vec<String>,
+    /// The most tokens of an answer.
+    pub max_tokens: Option<NonZeroUsize>,
+    /// The rule that takes the answer from an output.
+    pub extract: Option<String>,
     /// Whether the task is from a suite, in which case a limit takes a sample instead of the first records.
     #[serde(skip)]
-    pub(crate) is_of_suite: bool,
+    pub is_of_suite: bool,
     /// In the flags' recipe, whether to leave out the task's shots.
     #[serde(skip)]
-    pub(crate) zero_shot: bool,
+    pub zero_shot: bool,
 }
 
 impl Recipe {
     /// The recipe's settings that differ from the defaults.
-    pub(crate) fn stated(&self) -> Result<Map> {
+    pub fn stated(&self) -> Result<Map> {
         Ok(without(&json::convert(self)?, &json::convert(&Self::default())?))
     }
 
     /// This task, with the settings that `flags` states overriding its own.
-    pub(crate) fn under(&self, flags: &Self) -> Result<Self> {
+    pub fn under(&self, flags: &Self) -> Result<Self> {
         let mut base = self.clone();
         // A margin cannot carry over between a metric's own unit and points.
         let has_own_unit = |metrics: &[String]| {
@@ -79,23 +87,37 @@ impl Recipe {
         })
     }
 
-    pub(crate) fn has_images(&self) -> bool {
+    /// Whether the task is the check-up.
+    pub fn is_checkup(&self) -> bool {
+        self.data.as_ref().is_some_and(|it| it == crate::source::CHECKUP)
+    }
+
+    /// Whether the recipe says how data is read or scored. The check-up has chats without being told.
+    pub fn describes_data(&self) -> Result<bool> {
+        let stated = self.stated()?;
+        Ok(self.zero_shot || stated.keys().any(|key| !["name", "margin", "chat"].contains(&key)))
+    }
+
+    /// Whether the records have images.
+    pub fn has_images(&self) -> bool {
         self.layout.image_field.is_some()
     }
 
-    pub(crate) fn rule(&self) -> Result<Option<Extract>> {
+    /// The rule of `extract`, compiled.
+    pub fn rule(&self) -> Result<Option<Extract>> {
         self.extract.as_deref().map(Extract::new).transpose()
     }
 
     /// The recipe's data files that are local paths.
-    pub(crate) fn local_files(&self) -> impl Iterator<Item = &Path> {
+    pub fn local_files(&self) -> impl Iterator<Item = &Path> {
         let files = [&self.data, &self.shots_data].into_iter().flatten();
-        files.map(PathBuf::as_path).filter(|path| !super::source::is_id(path))
+        files.map(PathBuf::as_path).filter(|path| !crate::source::is_id(path))
     }
 
     /// Refuses settings that contradict each other.
-    pub(crate) fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         let layout = &self.layout;
+        ensure!(self.margin.is_none_or(f64::is_finite), "`--margin` must be a finite number");
         ensure!(
             layout.prompt.is_none() || layout.input_field.is_none(),
             "`--prompt` and `--input-field` exclude each other"

@@ -6,41 +6,38 @@ use pairproof_canon::{Event, Observer, Result, files};
 use pairproof_import::{DataFiles, FILE_LIMIT, unpacked_name};
 use pairproof_runner::DatasetId;
 
-const EXAMPLE_DATA: &[u8] = include_bytes!("../../../../examples/everyday.jsonl");
-/// The data sets that `pairproof://NAME` stands for, each with its files.
-const SHIPPED: [(&str, &[&[u8]]); 2] = [
-    (
-        "fidelity",
-        &[
-            include_bytes!("fidelity/english.jsonl"),
-            include_bytes!("fidelity/technical.jsonl"),
-            include_bytes!("fidelity/languages.jsonl"),
-        ],
-    ),
-    ("serving", &[include_bytes!("serving.jsonl")]),
-];
+const EXAMPLE_DATA: &[u8] = include_bytes!("../../../examples/everyday.jsonl");
+/// The id of the check-up's material, which is fitted to the models and so is no file.
+pub(crate) const CHECKUP: &str = "pairproof://checkup";
 
-pub(super) struct Source {
+pub(crate) struct Source {
     /// The default name of a task on this data.
-    pub(super) name: String,
+    pub(crate) name: String,
     /// For Hub data, the id with its commit. For shipped data, the `pairproof://` id.
-    pub(super) pinned: Option<String>,
-    pub(super) files: DataFiles,
+    pub(crate) pinned: Option<String>,
+    pub(crate) files: DataFiles,
 }
 
 /// Whether the path is an `hf://` id or a shipped data set's id, rather than a local file.
-pub(super) fn is_id(path: &Path) -> bool {
-    path.as_os_str().as_encoded_bytes().starts_with(b"hf://") || shipped(path).is_some()
+pub(crate) fn is_id(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().starts_with(b"hf://")
+        || shipped(path).is_some()
+        || path == CHECKUP
 }
 
-fn shipped(path: &Path) -> Option<(&'static str, &'static [&'static [u8]])> {
+/// The name and the files of the data set that `pairproof://NAME` stands for.
+fn shipped(path: &Path) -> Option<(&str, Vec<&'static str>)> {
     let name = path.to_str()?.strip_prefix("pairproof://")?;
-    SHIPPED.into_iter().find(|(own, _)| *own == name)
+    match name {
+        "fidelity" => Some((name, pairproof_checkup::PASSAGE_FILES.map(|it| it.1).into())),
+        "serving" => Some((name, vec![include_str!("serving.jsonl")])),
+        _ => None,
+    }
 }
 
 impl Source {
     /// Opens a file, standard input, a shipped or Hub data set, or by default the built-in example.
-    pub(super) fn open(path: Option<&Path>, observer: &dyn Observer) -> Result<Self> {
+    pub(crate) fn open(path: Option<&Path>, observer: &dyn Observer) -> Result<Self> {
         let Some(path) = path else {
             observer.event(Event::Note(
                 "Using the built-in example records. `--data FILE` takes your own.",
@@ -49,7 +46,8 @@ impl Source {
         };
         let origin = files::name(path);
         if let Some((name, files)) = shipped(path) {
-            let files = files.iter().map(|bytes| (origin.clone(), bytes.to_vec())).collect();
+            let files =
+                files.iter().map(|text| (origin.clone(), text.as_bytes().to_vec())).collect();
             return Ok(Self {
                 name: name.to_owned(),
                 pinned: Some(origin.clone()),

@@ -6,7 +6,7 @@ mod recipe;
 mod source;
 mod suite;
 
-pub(crate) use self::questions::Reading;
-pub(crate) use self::recipe::Recipe;
-pub(crate) use self::suite::select;
+pub use self::questions::Reading;
+pub use self::recipe::Recipe;
+pub use self::suite::select;
 pub use self::suite::{ShippedSuite, shipped_suite, shipped_suites};

@@ -1,0 +1,36 @@
+//! What a model's files say, read on the host so that every provider's model is described alike. A file
+//! that cannot be read gives no fact here, and is left for the provider to report.
+
+mod architecture;
+mod change;
+mod read;
+mod sampling;
+mod tokenizer;
+
+use pairproof_evidence::differences::ModelFacts;
+
+use crate::model::Model;
+
+pub use self::change::note_change;
+
+/// What a model's files say.
+pub fn facts(model: &Model) -> ModelFacts {
+    let Some(header) = read::gguf(model) else {
+        return ModelFacts {
+            sampling: sampling::of_folder(model),
+            architecture: architecture::of_folder(model).unwrap_or_default(),
+            has_template_file: model.file("chat_template.jinja").is_some(),
+            ..tokenizer::of_folder(model)
+        };
+    };
+    let end = |kind| header.integer(&format!("tokenizer.ggml.{kind}_token_id"))?.try_into().ok();
+    ModelFacts {
+        is_gguf: true,
+        sampling: sampling::of_gguf(&header),
+        architecture: architecture::of_gguf(&header),
+        stated_ends: ["eos", "eot", "eom"].into_iter().filter_map(end).collect(),
+        tokenizer_switches: tokenizer::switches_of_gguf(&header),
+        pre_tokenizer: header.text("tokenizer.ggml.pre").map(str::to_owned),
+        ..ModelFacts::default()
+    }
+}

@@ -1,0 +1,23 @@
+//! Reading a model's settings.
+
+use std::fs::File;
+use std::io::BufReader;
+
+use pairproof_canon::files::{self, MIB};
+use pairproof_weights::gguf::Gguf;
+use serde::de::DeserializeOwned;
+
+use crate::model::Model;
+
+/// One of a folder's JSON files.
+pub(super) fn json<T: DeserializeOwned>(model: &Model, name: &str) -> Option<T> {
+    let bytes = files::read(model.file(name)?, 256 * MIB).ok()?;
+    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes)).ok()
+}
+
+/// The header of a GGUF model's first file.
+pub(super) fn gguf(model: &Model) -> Option<Gguf> {
+    let name = model.artifact.files.first().filter(|_| model.artifact.format == "gguf")?;
+    let file = File::open(model.file(name)?).ok()?;
+    Gguf::read(BufReader::new(&file), file.metadata().ok()?.len()).ok()
+}
