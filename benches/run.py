@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 import agents
+import checkup
 import decisions
 import evidence
 import quantized
@@ -20,6 +21,7 @@ from measure import Bench, build, machine
 
 PARTS = {
     "verdicts": quantized.verdicts,
+    "checkup": checkup.beside_fidelity,
     "arc": scoring.arc,
     "mmlu": scoring.mmlu,
     "five-shot": scoring.five_shot,
