@@ -1,9 +1,10 @@
 //! A table for a terminal.
 
+use anstyle::Style;
 use pairproof_canon::text::printable;
 use unicode_width::UnicodeWidthStr;
 
-use crate::terminal::DIM;
+pub(crate) const DIM: Style = Style::new().dimmed();
 
 /// Rows under a dim heading, each ending in a line break. The first `texts` columns are aligned to the left,
 /// and the others to the right.

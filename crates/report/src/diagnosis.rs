@@ -4,9 +4,8 @@ use pairproof_canon::text::{counted, grouped, printable, quoted, shortened};
 use pairproof_weights::{Diagnosis, TensorChange};
 use serde::Serialize;
 
-use crate::columns::aligned;
+use crate::columns::{DIM, aligned};
 use crate::figures::figure;
-use crate::terminal::DIM;
 
 const COLUMNS: [&str; 7] =
     ["tensor", "stored as", "relative error", "cosine", "spectral ratio", "outliers", "non-finite"];

@@ -3,9 +3,8 @@
 use pairproof_canon::text::{counted, grouped, printable, quoted, shell_word};
 use pairproof_weights::{Effect, Proposal, Restored};
 
-use crate::columns::aligned;
+use crate::columns::{DIM, aligned};
 use crate::figures::figure;
-use crate::terminal::DIM;
 
 const COLUMNS: [&str; 5] = ["restored", "tensors", "added MB", "recovered", "nats for each MB"];
 /// How many parts are shown unless all are asked for.

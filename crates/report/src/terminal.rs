@@ -7,12 +7,12 @@ use pairproof_evidence::assessment::{AssessedRow, Verdict};
 use unicode_width::UnicodeWidthStr;
 
 use crate::changes::{Change, Kind, from_where_they_part};
+use crate::columns::{DIM, aligned};
 use crate::figures::shown_range;
 use crate::overview::{COLUMNS, Line};
 use crate::wording::{OPTIONAL_SLICES, tally};
 use crate::{Report, Reports, axis::Axis, diagnosis::Findings, figures::Cells};
 
-pub(crate) const DIM: Style = Style::new().dimmed();
 pub(crate) const BOLD: Style = Style::new().bold();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
@@ -154,8 +154,7 @@ fn overview(lines: &[Line]) -> Vec<String> {
     let heading = std::array::from_fn(|at| {
         if lines.iter().all(|it| it.cells[at].is_empty()) { "" } else { COLUMNS[at] }
     });
-    let table =
-        crate::columns::aligned(heading, lines.iter().map(|it| it.cells.clone()).collect(), 2);
+    let table = aligned(heading, lines.iter().map(|it| it.cells.clone()).collect(), 2);
     let outcomes = lines.iter().map(|line| {
         let style = line.verdict.map_or(DIM, colour);
         format!("  {style}{}{style:#}", line.outcome)

@@ -5,9 +5,10 @@ use pairproof_evidence::assessment::Verdict;
 use unicode_width::UnicodeWidthStr;
 
 use super::{Line, Lineup};
+use crate::columns::DIM;
 use crate::figures::NAME_LENGTH;
 use crate::markdown::{self, prose};
-use crate::terminal::{DIM, colour, fact, plot, plot_heading, warning};
+use crate::terminal::{colour, fact, plot, plot_heading, warning};
 use crate::{axis::Axis, junit};
 
 const MARKDOWN_CAVEATS: usize = 10;
