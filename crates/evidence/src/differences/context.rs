@@ -18,7 +18,10 @@ pub(super) fn shrank(models: Models<'_>) -> Option<Difference> {
             "`max_position_embeddings` in `config.json`".to_owned(),
         );
         let summary = format!("The subject's context is {new} tokens, and the baseline's {old}.");
-        let fix = format!("Set {key} to {}.", lengths.baseline);
+        let fix = match models.subject.is_engine {
+            true => format!("Build the engine again with `--max_seq_len {}`.", lengths.baseline),
+            false => format!("Set {key} to {}.", lengths.baseline),
+        };
         Cause::new(CauseKind::Context, summary, too_long(lengths.subject), fix).found(true)
     })
 }

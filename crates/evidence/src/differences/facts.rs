@@ -85,6 +85,9 @@ pub struct ModelFacts {
     /// Whether the model is a GGUF file.
     #[serde(skip_serializing_if = "is_default")]
     pub is_gguf: bool,
+    /// Whether the model is a TensorRT-LLM engine.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_engine: bool,
     /// Whether the model's folder has `chat_template.jinja`.
     #[serde(skip_serializing_if = "is_default")]
     pub has_template_file: bool,

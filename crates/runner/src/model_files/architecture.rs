@@ -91,23 +91,27 @@ pub(super) fn of_gguf(header: &Gguf) -> Map {
     let number = |key: &str| header.number(&format!("{name}.{key}"));
     let has_tensor = |wanted: &str| header.tensors.iter().any(|it| it.name == wanted);
     let scaling = match header.text(&format!("{name}.rope.scaling.type")) {
-        _ if has_tensor("rope_freqs.weight") => "llama3",
-        _ if has_tensor("rope_factors_long.weight") => "longrope",
-        // The other parts of a split file have further tensors.
-        None if header.integer("split.count").is_some_and(|parts| parts > 1) => "unknown",
-        stated => scaling(stated, number("rope.scaling.factor")),
+        _ if has_tensor("rope_freqs.weight") => Some("llama3"),
+        _ if has_tensor("rope_factors_long.weight") => Some("longrope"),
+        // Another part of a split file may have one of those tensors, so the scaling is not known.
+        None if header.integer("split.count").is_some_and(|parts| parts > 1) => None,
+        stated => Some(scaling(stated, number("rope.scaling.factor"))),
     };
     let numbers = [
         ("rope_theta", number("rope.freq_base").or(KNOWN.contains(&name).then_some(DEFAULTS[0].1))),
-        ("rope_scaling.factor", number("rope.scaling.factor").filter(|_| scaling != NONE)),
+        ("rope_scaling.factor", number("rope.scaling.factor").filter(|_| scaling != Some(NONE))),
         ("rms_norm_eps", number("attention.layer_norm_rms_epsilon")),
     ];
     let numbers =
         numbers.into_iter().filter_map(|(key, it)| Some((key, Value::Number(it?.into()))));
     let window = number("attention.sliding_window")
         .map(|it| window_within(Some(it), number("context_length")));
-    let named = [("model_type", name.into()), ("rope_scaling", scaling.into())];
-    numbers.chain(named).chain(window.map(|it| ("sliding_window", it))).collect()
+    let named = [
+        ("model_type", Some(name.into())),
+        ("rope_scaling", scaling.map(Value::from)),
+        ("sliding_window", window),
+    ];
+    numbers.chain(named.into_iter().filter_map(|(key, it)| Some((key, it?)))).collect()
 }
 
 /// A window that holds the whole context is none.

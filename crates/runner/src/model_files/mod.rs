@@ -20,6 +20,7 @@ pub fn facts(model: &Model) -> ModelFacts {
             sampling: sampling::of_folder(model),
             architecture: architecture::of_folder(model).unwrap_or_default(),
             has_template_file: model.file("chat_template.jinja").is_some(),
+            is_engine: model.file("rank0.engine").is_some(),
             ..tokenizer::of_folder(model)
         };
     };

@@ -103,7 +103,8 @@ fn both_wheels_compare_a_folder_with_a_file_in_a_new_environment() {
     command
         .env("PATH", "/usr/bin:/bin")
         .args("compare folder longrope.gguf --limit 3 --out out".split(' '));
-    let output = Output::of(&mut command).exits(8);
+    // The two are unrelated models, so their files differ.
+    let output = Output::of(&mut command).exits(7);
     assert!(!output.stderr.contains("SIMD"), "{}", output.stderr);
     assert_eq!(
         world.json("out/subject.json")["records"][0]["context"]["pairproof"]["provider"],
@@ -112,7 +113,7 @@ fn both_wheels_compare_a_folder_with_a_file_in_a_new_environment() {
 
     #[cfg(target_arch = "x86_64")]
     for (cpu, status, message) in
-        [("Haswell", 8, "Scoring the subject"), ("Nehalem", 2, "needs a CPU with AVX, AVX2")]
+        [("Haswell", 7, "Scoring the subject"), ("Nehalem", 2, "needs a CPU with AVX, AVX2")]
     {
         let provider = world.path("venv/bin/pairproof-provider-llama_cpp");
         let emulated = format!("#!/bin/sh\nexec qemu-x86_64 -cpu {cpu} {}", provider.display());

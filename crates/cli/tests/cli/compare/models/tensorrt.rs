@@ -48,12 +48,16 @@ fn an_engine_generates_over_a_whole_schedule_on_the_host() {
     let (world, python) = (world(), "--python bin/with-stand-in");
     let output = world
         .run(&format!("{COMPARE} {python} --json"))
-        .fails(8, "It has not been run on hardware");
+        .fails(7, "It has not been run on hardware");
+    assert_eq!(
+        output.json()["causes"][0]["fix"],
+        "Build the engine again with `--max_seq_len 1024`."
+    );
     assert_eq!(output.json()["rows"][0]["subject_mean"], 1.0);
     // The contract adds no BOS, and the model's own tokenizer does.
     output
-        .fails(8, "The sides differ in BOS handling")
-        .fails(8, "the subject's worker from the network");
+        .fails(7, "The sides differ in BOS handling")
+        .fails(7, "the subject's worker from the network");
     std::fs::rename(world.path("out/tokenizer-contract.json"), world.path("contract.json"))
         .unwrap();
     std::fs::remove_dir_all(world.path("out")).unwrap();

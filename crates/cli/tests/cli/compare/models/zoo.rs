@@ -15,7 +15,12 @@ fn cause(world: &World, subject: &str) -> Value {
     let status = if cause.is_null() { 0 } else { 7 };
     output.exits(status);
     world.run("anchors out --signer out/signer.pub --out trust").exits(0);
-    world.verify_with_both("out/evidence", status);
+    let verify = "verify out/evidence --trust-profile trust/trust.json --receipt";
+    world.run(&format!("{verify} out/strict.json")).exits(status);
+    // The signed decision sees only the scores, so it may pass where another check fails.
+    let signed = world.run(&format!("{verify} out/signed.json --no-strict")).status;
+    assert!([0, status].contains(&signed));
+    world.verify_with_both("out/evidence", signed);
     cause
 }
 
