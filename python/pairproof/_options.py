@@ -59,6 +59,7 @@ class CompareOptions(_Layout, _Images, total=False):
     api_key_env: str
     baseline_api_key_env: str
     baseline_device: str
+    baseline_header: Texts
     baseline_provider: str
     baseline_request_option: Mapping[str, Any]
     baseline_runtime_device: str
@@ -81,6 +82,7 @@ class CompareOptions(_Layout, _Images, total=False):
     explain: bool
     extract: str
     fresh: bool
+    header: Texts
     intersect: bool
     junit: PathLike
     margin: float | Mapping[str, float]
@@ -119,6 +121,7 @@ class CompareOptions(_Layout, _Images, total=False):
     stop_early: bool
     subject_api_key_env: str
     subject_device: str
+    subject_header: Texts
     subject_provider: str
     subject_request_option: Mapping[str, Any]
     subject_runtime_device: str

@@ -84,6 +84,7 @@ impl ModelInput {
     /// Reaches the servers, fetches and hashes the models, and gives an engine its tokenizer.
     pub(super) fn resolve(
         &self,
+        tasks: &mut [Task],
         folder: &RunFolder,
         hashed: &mut Hashed,
         observer: &dyn Observer,
@@ -96,7 +97,7 @@ impl ModelInput {
         }
         // A server that cannot be reached fails before a model is downloaded.
         let mut servers = Sides::try_new(|side| match &self.sides[side] {
-            SideRef::Server(settings) => Server::connect(settings, observer).map(Some),
+            SideRef::Server(settings) => Server::connect(settings, tasks, observer).map(Some),
             SideRef::Files(_) => Ok(None),
         })?;
         let mut models =

@@ -61,7 +61,7 @@ pub fn write_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<W
     let launcher = Launcher::new(&host, models.files(), models.data.has_images())?;
     let folder = output.claim(|path| models.check_folder(path), None)?;
     let key = output.key.clone().map_or_else(own_keys::own_key, Ok)?;
-    let resolved = models.resolve(&folder, &mut Hashed::default(), observer)?;
+    let resolved = models.resolve(&mut tasks, &folder, &mut Hashed::default(), observer)?;
     let run = HostRun::new(&launcher, &resolved, &key, &folder, observer)?;
     let facts = models.note_facts(&mut tasks, &resolved, &judging, observer)?;
     if models.data.checkup().is_some() {
@@ -110,17 +110,18 @@ pub(super) fn run(
         }
     };
     let mut tasks = models.data.load(judging, observer)?;
-    let mut begin = |owner| {
+    let mut begin = |tasks: &mut [Task], owner| {
         let folder = output.claim(|path| models.check_folder(path), owner)?;
         let publication = Publication::begin(output, folder, observer)?;
         models
-            .resolve(&publication.folder, hashed, observer)
+            .resolve(tasks, &publication.folder, hashed, observer)
             .map(|resolved| (publication, resolved))
     };
     let (compared, resolved) = match executor {
         Executor::Hosts(host, jobs) => {
             let launcher = Launcher::new(host, models.files(), models.data.has_images())?;
-            let (publication, resolved) = begin(jobs.as_ref().map(|jobs| &*jobs.owner))?;
+            let (publication, resolved) =
+                begin(&mut tasks, jobs.as_ref().map(|jobs| &*jobs.owner))?;
             let Publication { key, folder, .. } = &publication;
             let run = HostRun::new(&launcher, &resolved, key, folder, observer)?;
             let facts = models.note_facts(&mut tasks, &resolved, judging, observer)?;
@@ -139,7 +140,7 @@ pub(super) fn run(
             let task = &tasks[0];
             let run = ContainerRun::new(settings, judging, task)?;
             preview::show(task, None, observer);
-            let (publication, resolved) = begin(None)?;
+            let (publication, resolved) = begin(&mut [], None)?;
             let facts = models.note_facts(&mut [], &resolved, judging, observer)?;
             let files = Sides::new(|side| resolved[side].files().cloned()).both();
             let files = files.ok_or_else(|| error!("a container cannot run a server's model"))?;

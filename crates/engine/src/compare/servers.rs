@@ -62,7 +62,7 @@ pub(super) fn sides(
 pub(super) fn refuse_options(options: &CompareOptions) -> Result<()> {
     ensure!(
         options.servers == ServerOptions::default(),
-        "`--request-option`, `--repeats`, `--concurrency`, `--request-retries` and `--api-key-env` are for servers, and neither side is one";
+        "`--request-option`, `--repeats`, `--concurrency`, `--request-retries`, `--header` and `--api-key-env` are for servers, and neither side is one";
         hint: "leave them out, or name a server as `http://HOST:PORT/v1`"
     );
     Ok(())

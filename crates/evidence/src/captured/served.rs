@@ -18,6 +18,9 @@ pub struct ServerContext {
     pub models: Vec<String>,
     /// The `system_fingerprint` values that the server's replies gave, in order of first use.
     pub fingerprints: Vec<String>,
+    /// The upstreams that a router's replies named, in order of first use.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub providers: Vec<String>,
     /// How well the server agrees with itself on repeated requests, unless it samples.
     pub twice: Option<AskedTwice>,
     /// How many replies were received before the run was interrupted and resumed.
@@ -54,9 +57,11 @@ impl ServerContext {
 
     /// Adds what was seen in a later round.
     pub fn extend(&mut self, later: Self) {
-        for (all, more) in
-            [(&mut self.models, later.models), (&mut self.fingerprints, later.fingerprints)]
-        {
+        for (all, more) in [
+            (&mut self.models, later.models),
+            (&mut self.fingerprints, later.fingerprints),
+            (&mut self.providers, later.providers),
+        ] {
             all.extend(Vec::from_iter(more.into_iter().filter(|name| !all.contains(name))));
         }
         self.resumed += later.resumed;

@@ -2,103 +2,77 @@
 
 use std::sync::Arc;
 
-use pairproof_canon::text::{listed, quoted};
-use pairproof_canon::{Context, Digest, Event, Observer, Result, bail, ensure};
+use pairproof_canon::{Context, Digest, Event, Observer, Result, ensure, error};
 use pairproof_import::without_private;
-use pairproof_runner::server::{Client, ListedModel, ModelList, Parameters};
+use pairproof_runner::server::{Accepted, Client, Trial};
 
 use super::ServerSettings;
+use super::settings::is_greedy;
+use crate::measure::Measurement;
 use crate::session::ModelName;
+use crate::task::Task;
 
 /// A server that has answered, and the model that it is asked for.
 pub struct Server {
     pub(super) settings: ServerSettings,
     pub(super) client: Arc<Client>,
-    pub(super) model: String,
-    /// The model's entry in the server's list, if it is listed.
-    pub(super) listed: Option<ListedModel>,
-    /// The request parameters from the settings, plus `model`.
-    pub(super) parameters: Arc<Parameters>,
-    /// Warnings, each worded to follow "For the subject,".
-    pub(super) warnings: Vec<String>,
+    pub(super) accepted: Accepted,
 }
 
 impl Server {
-    /// Asks the server for its models, and chooses one.
-    pub fn connect(settings: &ServerSettings, observer: &dyn Observer) -> Result<Self> {
+    /// Chooses the server's model, and tries it with one of the tasks' records.
+    pub fn connect(
+        settings: &ServerSettings,
+        tasks: &mut [Task],
+        observer: &dyn Observer,
+    ) -> Result<Self> {
         let address = &settings.client.address;
-        let has_secret = settings.client.key.is_some() || address.has_credentials();
-        if has_secret && !address.is_loopback && address.origin.starts_with("http:") {
+        if settings.client.has_secret()
+            && !address.is_loopback
+            && address.origin.starts_with("http:")
+        {
             let text = format!("The key goes to {} without encryption.", address.origin);
             observer.event(Event::Warning(&text));
         }
-        let client = Client::new(settings.client.clone());
-        let connect = || {
-            let models = client.models(observer)?;
-            let (model, listed) = choose(address.model.as_deref(), &models)?;
-            Ok((model, listed, matches!(models, ModelList::Listed(_))))
-        };
-        let connected: Result<_> = connect();
+        let client = Arc::new(Client::new(settings.client.clone()));
+        let ServerSettings { parameters, optional, side, .. } = settings;
+        // Servers refuse more of a chat's parameters than of a plain prompt's.
+        let task = tasks.iter().find(|it| it.is_chat()).or(tasks.first());
+        let question = task.and_then(|it| it.questions.first());
+        let record = &question.ok_or_else(|| error!("there is nothing to ask a server"))?.record;
+        let accepted = Trial { client: &client, parameters, optional, record, observer }.run();
         observer.proceed()?;
-        let (model, listed, has_list) =
-            connected.within(format_args!("{} ({address})", settings.side))?;
-        let warnings = Vec::from_iter((has_list && listed.is_none()).then(|| {
-            format!(
-                "the server does not list {}, and may answer with another model.",
-                quoted(&model)
-            )
-        }));
-        let mut parameters = settings.parameters.clone();
-        parameters.insert("model".to_owned(), model.clone().into());
-        Ok(Self {
-            settings: settings.clone(),
-            client: client.into(),
-            model,
-            listed,
-            parameters: parameters.into(),
-            warnings,
-        })
+        let place = format!("{side} ({address})");
+        let server =
+            Self { settings: settings.clone(), client, accepted: accepted.within(&place)? };
+        if !server.is_greedy() {
+            note_sampling(tasks).within(&place)?;
+        }
+        Ok(server)
     }
 
     /// The server's label and digest. A served model cannot be hashed, so the digest is that of the label.
     pub(crate) fn name(&self) -> ModelName {
-        let label = format!("{}#{}", self.settings.client.address.base(), self.model);
+        let label = format!("{}#{}", self.settings.client.address.base(), self.accepted.model);
         ModelName { digest: Digest::of(&label), label: without_private(&label) }
+    }
+
+    pub(super) fn is_greedy(&self) -> bool {
+        is_greedy(&self.accepted.parameters)
     }
 }
 
-fn choose(named: Option<&str>, list: &ModelList) -> Result<(String, Option<ListedModel>)> {
-    let models = match (list, named) {
-        (ModelList::Listed(models), _) => &models[..],
-        (ModelList::Unavailable(_), Some(_)) => &[],
-        (ModelList::Unavailable(error), None) => {
-            bail!("it has no `/models`: {}", error.message(); hint: "check the URL, which usually ends in `/v1`, or name the model, as in `/v1#MODEL`")
+/// The tasks were built before it was known that a server takes no temperature.
+fn note_sampling(tasks: &mut [Task]) -> Result<()> {
+    for measure in tasks.iter_mut().flat_map(|task| &mut task.measures) {
+        ensure!(
+            !matches!(measure, Measurement::Agreement(_)),
+            "it takes no `temperature`, and `agreement` needs greedy answers";
+            hint: "give data with answers, and a metric such as `--metric contains`"
+        );
+        if let Measurement::Generation(generation) = measure {
+            generation.sampling.is_greedy = false;
         }
-    };
-    let names = || listed(models.iter().map(|it| &it.id));
-    let name = match (named, models) {
-        (Some(name), _) => name,
-        (None, [only]) => &only.id,
-        (None, []) => bail!("it has no model"; hint: "load one"),
-        (None, _) => {
-            bail!("it has several models: {}", names(); hint: "name one after the URL, as in `/v1#MODEL`")
-        }
-    };
-    ensure!(
-        !name.trim().is_empty() && name.len() <= 500 && !name.contains(char::is_control),
-        "{} cannot be a model's name",
-        quoted(name)
-    );
-    // Ollama adds a tag to a name that has none.
-    let is_named = |model: &&ListedModel| {
-        let mut names = model.aliases.iter().flatten().chain([&model.id]);
-        names.any(|it| it == name || it.strip_suffix(":latest") == Some(name))
-    };
-    let found = models.iter().find(is_named);
-    // A server with one model answers with that model, whatever name is asked for.
-    ensure!(
-        found.is_some() || models.len() != 1,
-        "its only model is {}, and not {}", names(), quoted(name); hint: "correct the name, or leave it out"
-    );
-    Ok((name.to_owned(), found.cloned()))
+    }
+    Ok(())
 }

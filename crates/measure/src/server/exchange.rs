@@ -107,7 +107,7 @@ impl<'a> Exchange<'a> {
 
     /// Before the first replies are taken from the journal, discards it if the server has plainly changed.
     fn check_unchanged(&mut self, requests: &[Arc<Request>], digests: &[Digest]) -> Result<()> {
-        let is_due = !self.is_checked && self.server.settings.is_greedy();
+        let is_due = !self.is_checked && self.server.is_greedy();
         let Some(journal) = self.journal.as_ref().filter(|_| is_due) else { return Ok(()) };
         let had = requests
             .iter()
@@ -137,7 +137,7 @@ impl<'a> Exchange<'a> {
         let is_start_lost = has_failed.iter().take(LONGEST_FAILURE).all(|it| *it);
         ensure!(
             self.resumed + self.received > 0 || !is_start_lost, "no request succeeds: {cause}";
-            hint: "if the server refuses a parameter, leave it out, as in `--request-option top_p=null`"
+            hint: "if the server refuses a parameter, leave it out, as in `--request-option max_tokens=null`"
         );
         let near = &has_failed
             [at.saturating_sub(LONGEST_FAILURE)..has_failed.len().min(at + LONGEST_FAILURE)];

@@ -31,11 +31,11 @@ impl Server {
     }
 
     pub(crate) fn has_name_of(&self, other: &Self) -> bool {
-        self.model == other.model
+        self.accepted.model == other.accepted.model
     }
 
     pub(crate) fn is_asked_like(&self, other: &Self) -> bool {
-        self.parameters == other.parameters
+        self.accepted.parameters == other.accepted.parameters
     }
 
     /// How many open-ended prompts both models answered with the same text, or 0 if they differed on any.
@@ -54,7 +54,7 @@ impl Server {
     }
 
     fn probe_texts(&self, is_chat: bool, observer: &dyn Observer) -> Result<Vec<Option<String>>> {
-        let mut parameters = (*self.parameters).clone();
+        let mut parameters = (*self.accepted.parameters).clone();
         // A server that takes no temperature refuses a request with one.
         if let Some(temperature) = parameters.get_mut("temperature").filter(|it| !it.is_null()) {
             *temperature = 0.into();
@@ -68,7 +68,8 @@ impl Server {
                 false => Prompt::Text(text),
             };
             let record = Record { id: "probe".to_owned(), prompt, target: None, image: None };
-            let request = Arc::new(Request::answer(&parameters, &record, TOKENS, &[], 0));
+            let limit = (self.accepted.limit_name, TOKENS);
+            let request = Arc::new(Request::answer(&parameters, &record, limit, &[], 0));
             let reply = Exchange::new(self, None, observer).ask(vec![request])?.remove(0).ok();
             let text = reply.map(|it| {
                 String::from_iter(it.outcome.thinking.into_iter().chain(it.outcome.output))

@@ -11,7 +11,7 @@ use pairproof_canon::text::counted;
 use pairproof_canon::{Context, Digest, Observer, Result, bail, ensure, json};
 use pairproof_evidence::captured::{Failures, Isolation, Observed, ServerContext};
 use pairproof_import::{HIDDEN, without_private};
-use pairproof_runner::server::{Attempt, Reply, Request};
+use pairproof_runner::server::{Accepted, Attempt, Reply, Request, USUAL_LIMIT};
 use pairproof_runner::{Answer, ReplyJournal, Store};
 
 use super::exchange::{ASKED_TWICE, Exchange};
@@ -106,7 +106,7 @@ impl Session for ServerSession<'_> {
 impl<'a> ServerSession<'a> {
     /// Opens the exchange for these tasks, with any replies that an interrupted run left.
     fn begin(&self, tasks: &[Asks]) -> Result<Exchange<'a>> {
-        let Server { settings, parameters, listed, .. } = self.server;
+        let Server { settings, accepted: Accepted { parameters, listed, .. }, .. } = self.server;
         let sides = (
             settings.side,
             self.server.name(),
@@ -136,7 +136,7 @@ impl<'a> ServerSession<'a> {
     /// Fails unless the server really gives the likelihood of a text.
     fn probe(&self) -> Result<()> {
         let (exchange, shared) =
-            (Exchange::new(self.server, None, self.observer), &self.server.parameters);
+            (Exchange::new(self.server, None, self.observer), &self.server.accepted.parameters);
         let ask =
             |request| exchange.ask(vec![Arc::new(request)]).map(|mut attempts| attempts.remove(0));
         let (prompt, target) = PROBE;
@@ -171,7 +171,7 @@ impl<'a> ServerSession<'a> {
             Mode::Generation { max_tokens, stop } => self.answers(exchange, ask, *max_tokens, stop),
         };
         let mut asked = asks.iter().map(ask).collect::<Result<Vec<_>>>()?;
-        let (_, secrets) = stated(&self.server.parameters);
+        let (_, secrets) = stated(&self.server.accepted.parameters);
         for error in
             asked.iter_mut().flat_map(|it| &mut it.attempts).filter_map(|it| it.as_mut().err())
         {
@@ -185,7 +185,7 @@ impl<'a> ServerSession<'a> {
         let first = asked[0].requests.iter().zip(&asked[0].attempts);
         let first =
             first.filter_map(|(request, attempt)| request.clone().zip(attempt.as_ref().ok()));
-        let count = if self.server.settings.is_greedy() { ASKED_TWICE } else { 0 };
+        let count = if self.server.is_greedy() { ASKED_TWICE } else { 0 };
         let (requests, first): (Vec<_>, Vec<_>) = first.take(count).unzip();
         let second = exchange.ask(requests)?;
         let pairs = first
@@ -201,6 +201,7 @@ impl<'a> ServerSession<'a> {
             failures: Failures { on_error: self.server.settings.on_error, ..Failures::default() },
             models: replies::names(&all, |reply| &reply.model),
             fingerprints: replies::names(&all, |reply| &reply.fingerprint),
+            providers: replies::names(&all, |reply| &reply.provider),
             twice: (!pairs.is_empty()).then(|| replies::compare_twice(&pairs)),
             resumed: exchange.resumed - resumed_before,
         };
@@ -221,8 +222,9 @@ impl<'a> ServerSession<'a> {
             .records
             .iter()
             .flat_map(|record| (0..ask.repeats).map(move |repeat| (record, repeat)));
+        let Accepted { parameters, limit_name, .. } = &self.server.accepted;
         let request = |(record, repeat)| {
-            Arc::new(Request::answer(&self.server.parameters, record, max_tokens, stop, repeat))
+            Arc::new(Request::answer(parameters, record, (limit_name, max_tokens), stop, repeat))
         };
         let requests = Vec::from_iter(all.map(request));
         let mut attempts =
@@ -241,7 +243,7 @@ impl<'a> ServerSession<'a> {
 
     /// Only the server knows its tokens, so each prompt is first sent alone, to be counted.
     fn likelihoods(&self, exchange: &mut Exchange<'_>, ask: &Ask) -> Result<AskReplies> {
-        let (shared, side) = (&self.server.parameters, self.server.settings.side);
+        let (shared, side) = (&self.server.accepted.parameters, self.server.settings.side);
         let texts = ask.records.iter().map(plain).collect::<Result<Vec<_>>>()?;
         let prompts = BTreeSet::from_iter(texts.iter().map(|(prompt, _)| *prompt));
         let counting =
@@ -269,7 +271,7 @@ impl<'a> ServerSession<'a> {
         Observed {
             host: address.host().to_owned(),
             url: without_private(&address.base()),
-            requested_model: without_private(&self.server.model),
+            requested_model: without_private(&self.server.accepted.model),
             model: context.models.first().cloned(),
             fingerprint: context.fingerprints.first().cloned(),
             window: [start.unwrap_or(end).min(end), end]
@@ -278,9 +280,13 @@ impl<'a> ServerSession<'a> {
     }
 
     fn described(&self) -> Result<SideDescription> {
-        let Server { settings, parameters, warnings, .. } = self.server;
+        let Server { settings, accepted, .. } = self.server;
+        let Accepted { parameters, limit_name, warnings, .. } = accepted;
         let mut stated: json::Map = json::convert(&stated(parameters).0)?;
         stated.insert("url", without_private(&settings.client.address.base()).as_str().into());
+        if *limit_name != USUAL_LIMIT {
+            stated.insert("limit_parameter", (*limit_name).into());
+        }
         if settings.client.address.query.is_some() {
             stated
                 .insert("query", format!("the {}'s own, not shown", settings.side).as_str().into());

@@ -7,8 +7,8 @@ use pairproof_canon::text::quoted;
 use pairproof_canon::{Context, Result, bail, ensure, error};
 use pairproof_evidence::captured::OnError;
 use pairproof_evidence::{Side, Sides};
-use pairproof_runner::server::{Address, ApiKey, ClientSettings, Parameters};
-use serde_json::json;
+use pairproof_runner::server::{Address, ApiKey, ClientSettings, Header, Parameters};
+use serde_json::{Value, json};
 
 use crate::template::{TemplateOptions, name_and_value, option_value};
 
@@ -31,6 +31,9 @@ const RESERVED: [(&str, &str); 9] = [
     ("stop", "use `--stop`"),
     ("stream", "replies are read whole"),
 ];
+
+/// The parameters that are left out if a server refuses them, the least needed first.
+const OPTIONAL: [&str; 3] = ["top_p", "seed", "temperature"];
 
 /// How the sides that are servers are asked.
 #[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
@@ -63,6 +66,15 @@ pub struct ServerOptions {
     /// The variable that holds the subject's key
     #[arg(long, value_name = "VARIABLE")]
     subject_api_key_env: Option<String>,
+    /// A header for each request, and the variable that holds its value; may be repeated
+    #[arg(long, value_name = "NAME=VARIABLE")]
+    header: Vec<String>,
+    /// --header for the baseline alone
+    #[arg(long, value_name = "NAME=VARIABLE")]
+    baseline_header: Vec<String>,
+    /// --header for the subject alone
+    #[arg(long, value_name = "NAME=VARIABLE")]
+    subject_header: Vec<String>,
 }
 
 /// How one side's server is asked.
@@ -71,6 +83,8 @@ pub struct ServerSettings {
     pub(super) side: Side,
     pub(crate) client: ClientSettings,
     pub(super) parameters: Parameters,
+    /// Those of [`OPTIONAL`] that the user has not chosen.
+    pub(super) optional: Vec<&'static str>,
     pub(super) on_error: OnError,
 }
 
@@ -102,9 +116,15 @@ impl ServerOptions {
             .map(|own| own.as_ref().or(self.api_key_env.as_ref()))
     }
 
-    /// Fails if `PAIRPROOF_API_KEY` would by default go to more than one of these servers' hosts.
+    /// Fails if `--header`, or by default `PAIRPROOF_API_KEY`, would go to more than one of these servers' hosts.
     pub fn check_hosts<'a>(&self, servers: impl Iterator<Item = &'a Address>) -> Result<()> {
-        let mut origins = servers.filter(|it| !it.has_credentials()).map(|it| &it.origin);
+        let servers = Vec::from_iter(servers);
+        ensure!(
+            self.header.is_empty() || servers.iter().all(|it| it.origin == servers[0].origin),
+            "`--header` would go to several hosts";
+            hint: "say whose it is with `--baseline-header` or `--subject-header`"
+        );
+        let mut origins = servers.iter().filter(|it| !it.has_credentials()).map(|it| &it.origin);
         let Some(first) = origins.next().filter(|_| self.key_variables() == Sides::default())
         else {
             return Ok(());
@@ -140,26 +160,24 @@ impl ServerOptions {
             concurrency <= MAX_CONCURRENCY,
             "`--concurrency` is at most {MAX_CONCURRENCY}, not {concurrency}"
         );
+        let own = Sides { baseline: &self.baseline_header, subject: &self.subject_header };
+        let headers = self.header.iter().chain(own[side]).map(|it| Header::from_argument(it));
+        let headers = headers.collect::<Result<Vec<_>>>()?;
         let key = self.key(side, &address)?;
+        ensure!(
+            !headers.iter().any(Header::is_authorization) || (key.is_none() && !address.has_credentials()),
+            "it has the header `authorization`, and also a key or a password"; hint: "give one of them"
+        );
         let retries = self.request_retries.unwrap_or(USUAL_RETRIES);
         let timeout = timeout.unwrap_or(USUAL_TIMEOUT);
-        let client = ClientSettings { address, key, concurrency, retries, timeout };
+        let client = ClientSettings { address, key, headers, concurrency, retries, timeout };
         let given = Side::BOTH.into_iter().flat_map(|side| self.request_options(side));
         ensure!(
             !given.chain(template_options).any(|(name, text)| client.has_secret_in(name) || client.has_secret_in(text)),
             "an option holds the key, and options are written into the evidence"; hint: "leave it out"
         );
         let template = TemplateOptions::parse(template_options)?;
-        let greedy = [
-            ("temperature", json!(0)),
-            ("top_p", json!(1)),
-            ("frequency_penalty", json!(0)),
-            ("presence_penalty", json!(0)),
-            ("n", json!(1)),
-            ("stream", json!(false)),
-        ];
-        let mut parameters =
-            Parameters::from_iter(greedy.map(|(name, value)| (name.to_owned(), value)));
+        let mut parameters = Parameters::from_iter([("temperature".to_owned(), json!(0))]);
         if !template.0.is_empty() {
             parameters.insert("chat_template_kwargs".to_owned(), template.0.into());
         }
@@ -180,7 +198,13 @@ impl ServerOptions {
             );
             parameters.insert(name.clone(), value);
         }
-        Ok(ServerSettings { side, client, parameters, on_error })
+        let is_chosen = |name: &str| self.request_options(side).any(|(it, _)| it == name);
+        let optional = OPTIONAL.into_iter().filter(|name| !is_chosen(name)).collect();
+        // A greedy answer needs no seed, and no limit on the tokens that are sampled from.
+        let (name, value) =
+            if is_greedy(&parameters) { ("seed", Value::Null) } else { ("top_p", json!(1)) };
+        parameters.entry(name).or_insert(value);
+        Ok(ServerSettings { side, client, parameters, optional, on_error })
     }
 
     /// A side's API key. Errors never repeat the variable's name, which may be the key itself, given by mistake.
@@ -200,8 +224,13 @@ impl ServerOptions {
 }
 
 impl ServerSettings {
-    /// Whether the temperature is 0. A server that is sent no temperature uses its own, which is usually 1.
+    /// Whether the server is to be asked for greedy answers.
     pub fn is_greedy(&self) -> bool {
-        self.parameters["temperature"].as_f64() == Some(0.0)
+        is_greedy(&self.parameters)
     }
+}
+
+/// Whether the temperature is 0. A server that is sent no temperature uses its own, which is usually 1.
+pub(super) fn is_greedy(parameters: &Parameters) -> bool {
+    parameters["temperature"].as_f64() == Some(0.0)
 }

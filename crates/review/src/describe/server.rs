@@ -30,6 +30,9 @@ pub(super) fn describe(runs: &Sides<Run>, pairs: &[Pair<'_>]) -> (Vec<String>, V
                 listed(&context.fingerprints)
             )
         }));
+        notes.extend((!context.providers.is_empty()).then(|| {
+            format!("The {side}'s requests were routed to {}.", listed(&context.providers))
+        }));
         let resumed = (context.resumed > 0).then(|| {
             format!(
                 "The {side} gave {} before the run was cut off.",

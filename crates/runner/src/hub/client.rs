@@ -3,6 +3,7 @@
 //! The crate `hf-hub` 1.0 is not used. It would bring Tokio, reqwest and the Xet client into the build,
 //! and it does not check a plain download against the hash that the Hub lists.
 
+use std::cell::Cell;
 use std::io::Read;
 use std::time::Duration;
 
@@ -32,6 +33,8 @@ pub(super) struct Client<'a> {
     kind: Kind,
     repository: String,
     token: Option<String>,
+    /// Whether the Hub has refused the token, as it does an expired one even for a public repository.
+    is_token_refused: Cell<bool>,
     observer: &'a dyn Observer,
 }
 
@@ -62,6 +65,7 @@ impl<'a> Client<'a> {
             kind,
             repository: repository.to_owned(),
             token: home::token()?,
+            is_token_refused: Cell::new(false),
             observer,
         })
     }
@@ -137,6 +141,13 @@ impl<'a> Client<'a> {
     /// A transient error means that the Hub could not be asked.
     fn get(&self, url: &str, offset: u64) -> Result<Response<Body>> {
         let mut response = self.send(url, offset)?;
+        if response.status() == 401 && self.token.is_some() && !self.is_token_refused.replace(true)
+        {
+            self.observer.event(Event::Warning(
+                "The Hub refuses your token, which may have expired, so it is asked without one. To renew it, run `hf auth login` or set `HF_TOKEN`.",
+            ));
+            response = self.send(url, offset)?;
+        }
         for _ in 0..RETRIES {
             let asked = retry_after(response.headers());
             let pause = match response.status().as_u16() {
@@ -162,7 +173,7 @@ impl<'a> Client<'a> {
 
     fn send(&self, url: &str, offset: u64) -> Result<Response<Body>> {
         let mut request = self.agent.get(url);
-        if let Some(token) = &self.token {
+        if let Some(token) = self.token.as_ref().filter(|_| !self.is_token_refused.get()) {
             request = request.header(header::AUTHORIZATION, format!("Bearer {token}"));
         }
         if offset > 0 {

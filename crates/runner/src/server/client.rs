@@ -1,19 +1,22 @@
 //! One request, tried until it is answered or cannot be.
 
 use std::io::ErrorKind as Io;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use pairproof_canon::files::MIB;
 use pairproof_canon::text::shortened;
 use pairproof_canon::{Digest, Error, ErrorKind, Event, Observer, Result, error};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 use ureq::http::{HeaderMap, StatusCode, header};
 use ureq::{Agent, Timeout};
 
+use super::models::ModelList;
+use super::refusal::Refusal;
 use super::secrets::Secrets;
-use super::{Address, ApiKey};
+use super::{Address, ApiKey, Header};
 use crate::http::retry_after;
 
 const REPLY_LIMIT: u64 = 16 * MIB;
@@ -32,6 +35,8 @@ pub struct ClientSettings {
     pub address: Address,
     /// The server's API key.
     pub key: Option<ApiKey>,
+    /// Further headers of each request.
+    pub headers: Vec<Header>,
     /// The most requests at once.
     pub concurrency: usize,
     /// How often a request is sent again.
@@ -47,20 +52,8 @@ pub struct Client {
     pub(super) secrets: Secrets,
     /// No request is sent before the time that the server last asked for.
     resume_at: Mutex<Instant>,
-}
-
-/// What a server says of a model that it has.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct ListedModel {
-    /// The model's name.
-    pub id: String,
-    /// llama-server's further names for the model.
-    pub aliases: Option<Vec<String>>,
-    /// Where vLLM loaded the model from.
-    root: Value,
-    /// llama-server's figures about the model's file.
-    meta: Value,
+    /// Whether a prompt has been answered, which shows that the key is good for the model.
+    has_answered: AtomicBool,
 }
 
 /// Why a request has no reply.
@@ -82,19 +75,19 @@ enum Setback {
 }
 
 impl ClientSettings {
-    /// Whether a text holds the key, or a secret of the URL.
+    /// Whether a text holds the key, a header's value, or a secret of the URL.
     pub fn has_secret_in(&self, text: &str) -> bool {
-        Secrets::new(&self.address, self.key.as_ref()).are_in(text)
+        self.secrets().are_in(text)
     }
-}
 
-/// What a server says of its models.
-#[derive(Debug)]
-pub enum ModelList {
-    /// The models that the server serves.
-    Listed(Vec<ListedModel>),
-    /// Why the server gave no list. The server may still answer requests.
-    Unavailable(Error),
+    /// Whether a request carries a key, a password or a header.
+    pub fn has_secret(&self) -> bool {
+        self.key.is_some() || self.address.has_credentials() || !self.headers.is_empty()
+    }
+
+    fn secrets(&self) -> Secrets {
+        Secrets::new(&self.address, self.key.as_ref(), &self.headers)
+    }
 }
 
 impl Client {
@@ -108,14 +101,15 @@ impl Client {
         let config = if settings.address.is_loopback { config.proxy(None) } else { config };
         Self {
             agent: config.build().into(),
-            secrets: Secrets::new(&settings.address, settings.key.as_ref()),
+            secrets: settings.secrets(),
+            has_answered: false.into(),
             resume_at: Mutex::new(Instant::now()),
             settings,
         }
     }
 
     /// Asks the server for its models.
-    pub fn models(&self, observer: &dyn Observer) -> Result<ModelList> {
+    pub(super) fn models(&self, observer: &dyn Observer) -> Result<ModelList> {
         Ok(match self.call("models", None, observer) {
             Ok(listing) => match Option::deserialize(listing.get("data").unwrap_or(&listing)) {
                 Ok(models) => ModelList::Listed(models.unwrap_or_default()),
@@ -176,6 +170,10 @@ impl Client {
         if let Some(authorization) = &self.secrets.authorization {
             request = request.header(header::AUTHORIZATION, authorization);
         }
+        for Header { name, value } in &self.settings.headers {
+            request = request.header(name, value);
+        }
+        let is_prompt = body.is_some();
         let send = || match body {
             Some(body) => self.agent.run(
                 request
@@ -188,10 +186,15 @@ impl Client {
         let (head, mut body) = send().map_err(|cause| self.broken(&cause))?.into_parts();
         let bytes = body.with_config().limit(REPLY_LIMIT).read_to_vec();
         if !head.status.is_success() {
-            return Err(self.refused(head.status, &head.headers, &bytes.unwrap_or_default()));
+            let refusal = Refusal::of_body(&bytes.unwrap_or_default());
+            return Err(self.refused(head.status, &head.headers, &refusal));
         }
         let mut reply: Value = serde_json::from_slice(&bytes.map_err(|cause| self.broken(&cause))?)
             .map_err(|_| Setback::Passing("the reply is not whole JSON".to_owned(), None))?;
+        if let Some((status, refusal)) = Refusal::in_success(&reply) {
+            return Err(self.refused(status, &head.headers, &refusal));
+        }
+        self.has_answered.fetch_or(is_prompt, Ordering::Relaxed);
         self.secrets.hide_in_reply(&mut reply);
         Ok(reply)
     }
@@ -228,45 +231,42 @@ impl Client {
         }
     }
 
-    fn refused(&self, status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Setback {
-        let parsed: Option<Value> = serde_json::from_slice(body).ok();
-        let reply = parsed.as_ref().unwrap_or(&Value::Null);
-        let places =
-            [&reply["error"]["message"], &reply["error"], &reply["message"], &reply["detail"]];
-        let plain = str::from_utf8(body)
-            .ok()
-            .filter(|text| parsed.is_none() && !text.starts_with(['<', '{']));
-        let message = places.into_iter().find_map(Value::as_str).or(plain).unwrap_or_default();
-        let said = match self.secrets.hide_in_message(message.trim()) {
+    fn refused(&self, status: StatusCode, headers: &HeaderMap, refusal: &Refusal) -> Setback {
+        let said = match self.secrets.hide_in_message(refusal.message.trim()) {
             message if message.is_empty() => status.to_string(),
             message => format!("{status}: {}", shortened(&message, 300)),
         };
-        let is_spent =
-            ["code", "type"].iter().any(|key| reply["error"][key] == "insufficient_quota");
-        let on_key = match self.secrets.authorization {
-            Some(_) => "check that the key is for this server and model",
-            None => {
+        let on_key = match self.settings.has_secret() {
+            true => {
+                "check that the key is for this server and model; `--header NAME=VARIABLE` sends it under another name, such as Azure's `api-key`"
+            }
+            false => {
                 "put its key into `PAIRPROOF_API_KEY`, or name its variable with `--api-key-env`"
             }
         };
+        let wait = retry_after(headers);
         let fatal = |error| Setback::Final(Fault::Run(error));
         match status.as_u16() {
             300..=399 => fatal(error!(
                 "it answers {status}, and no redirect is followed, so that a key and the prompts stay with this host";
                 hint: "name the URL that it leads to, which `curl --head` shows"
             )),
-            // Leave out the server's message, which often quotes a part of the key.
-            401 => fatal(error!("it answers {status}"; hint: "{on_key}")),
-            403 => {
-                Setback::Final(Fault::Unavailable(error!("it answers {status}"; hint: "{on_key}")))
+            // A filter has refused this one prompt.
+            403 if self.has_answered.load(Ordering::Relaxed) => {
+                Setback::Final(Fault::Request(said))
+            }
+            401 | 403 => {
+                Setback::Final(Fault::Unavailable(error!("it answers {said}"; hint: "{on_key}")))
             }
             404 | 405 => Setback::Final(Fault::Unavailable(
                 error!("it answers {said}"; hint: "check the URL and the model's name; a server for chats alone needs `--chat`"),
             )),
-            code if code == 402 || is_spent => fatal(
+            // OpenRouter also limits what the requests in flight may spend.
+            402 if wait.is_some() => Setback::Passing(said, wait),
+            code if code == 402 || refusal.is_spent => fatal(
                 error!("its quota is spent ({said})"; hint: "the same command continues once there is more"),
             ),
-            408 | 429 | 500..=599 => Setback::Passing(said, retry_after(headers)),
+            408 | 429 | 500..=599 => Setback::Passing(said, wait),
             _ => Setback::Final(Fault::Request(said)),
         }
     }

@@ -59,6 +59,9 @@ pub struct Reply {
     pub model: Option<String>,
     /// The reply's `system_fingerprint`.
     pub fingerprint: Option<String>,
+    /// The upstream that answered, if a router names it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider: Option<String>,
     /// When the request was sent, in seconds since 1970.
     pub sent: u64,
 }
@@ -85,6 +88,7 @@ impl Reply {
             completion_tokens: count("completion_tokens"),
             model: name(&body["model"]),
             fingerprint: name(&body["system_fingerprint"]),
+            provider: name(&body["provider"]),
             ..Self::default()
         })
     }

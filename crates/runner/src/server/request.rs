@@ -16,6 +16,11 @@ use crate::content;
 /// The most stop strings that OpenAI takes. All stop strings, sent or not, are applied to the reply.
 const MOST_STOPS: usize = 4;
 
+/// The parameter that limits an answer's length.
+pub const USUAL_LIMIT: &str = "max_tokens";
+/// What OpenAI's reasoning models want in its place, for chats.
+pub(super) const COMPLETION_LIMIT: &str = "max_completion_tokens";
+
 /// The keys of a request's body. A key whose value is null is left out.
 pub type Parameters = serde_json::Map<String, Value>;
 
@@ -51,7 +56,7 @@ impl Request {
     pub fn answer(
         shared: &Arc<Parameters>,
         record: &Record,
-        max_tokens: usize,
+        (limit_name, max_tokens): (&str, usize),
         stop: &[String],
         repeat: usize,
     ) -> Self {
@@ -66,14 +71,16 @@ impl Request {
         if own.get("prompt").is_some() && !opened && !stop.is_empty() {
             own["stop"] = json!(stop[..stop.len().min(MOST_STOPS)]);
         }
-        if !shared.contains_key("max_tokens") {
-            own["max_tokens"] = json!(max_tokens);
+        let limit_name = if own.get("prompt").is_some() { USUAL_LIMIT } else { limit_name };
+        if !shared.contains_key(limit_name) {
+            own[limit_name] = json!(max_tokens);
         }
         // Give each record its own seed: a shared seed would correlate their samples.
         let hash = Digest::of(&record.id);
         let usual = u32::from_be_bytes(hash.bytes().as_chunks().0[0]) >> 2;
-        let seed = shared.get("seed").map_or(Some(usual.into()), Value::as_i64);
-        own["seed"] = json!(seed.map(|seed| seed.saturating_add(repeat as i64)));
+        let seed = shared.get("seed").and_then(Value::as_i64).unwrap_or(usual.into());
+        // Even a seed that is not sent tells the repeats apart in a journal.
+        own["seed"] = json!(seed.saturating_add(repeat as i64));
         let wanted = Wanted::Answer { stop: stop.to_vec(), opened };
         Self { shared: Arc::clone(shared), own, image: record.image.clone(), wanted }
     }
@@ -115,8 +122,8 @@ impl Request {
         let body = client.call(endpoint, Some(&self.body().map_err(Fault::Run)?), observer)?;
         let read = match &self.wanted {
             Wanted::Answer { stop, opened } => {
-                let limit = self.own.get("max_tokens").or(self.shared.get("max_tokens"));
-                Reply::answer(&body, stop, *opened, limit.and_then(Value::as_u64))
+                let given = |name| self.own.get(name).or(self.shared.get(name))?.as_u64();
+                Reply::answer(&body, stop, *opened, given(USUAL_LIMIT).or(given(COMPLETION_LIMIT)))
             }
             Wanted::Count => Reply::count(&body),
             Wanted::Likelihood { target, prompt_tokens, follows_space } => {
@@ -130,7 +137,8 @@ impl Request {
     fn body(&self) -> Result<Vec<u8>> {
         let mut body = Parameters::clone(&self.shared);
         body.extend(self.own.as_object().cloned().unwrap_or_default());
-        body.retain(|_, value| !value.is_null());
+        let has_seed = self.shared.get("seed") != Some(&Value::Null);
+        body.retain(|name, value| !value.is_null() && (has_seed || name != "seed"));
         if let Some(image) = &self.image
             && let Some(content) =
                 body.get_mut("messages").and_then(|turns| turns.pointer_mut("/0/content"))

@@ -1,5 +1,7 @@
 //! A server's credentials, and hiding them in the server's replies and messages.
 
+use std::collections::HashSet;
+
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use pairproof_canon::environment::variable;
@@ -7,7 +9,7 @@ use pairproof_canon::{Result, ensure};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::Address;
+use super::{Address, Header};
 
 const HIDDEN: &str = "[secret]";
 /// A shorter key is a placeholder such as `EMPTY`, and a word that an answer may well hold.
@@ -46,7 +48,7 @@ pub(super) struct Secrets {
 }
 
 impl Secrets {
-    pub(super) fn new(address: &Address, key: Option<&ApiKey>) -> Self {
+    pub(super) fn new(address: &Address, key: Option<&ApiKey>, headers: &[Header]) -> Self {
         let mut texts = Vec::from_iter(key.map(|key| key.0.clone()));
         let mut authorization = key.map(|key| format!("Bearer {}", key.0));
         if let Some(credentials) = &address.credentials {
@@ -58,6 +60,12 @@ impl Secrets {
                 (user.len() >= SHORTEST_IN_REPLIES || password.is_empty()).then(|| user.to_owned()),
             );
             texts.extend([encoded, password.to_owned()]);
+        }
+        for Header { value, .. } in headers {
+            // A value such as `Token abc` has the secret as its last word.
+            texts.extend(
+                [value.as_str()].into_iter().chain(value.rsplit(' ').next()).map(str::to_owned),
+            );
         }
         for pair in address.query.iter().flat_map(|query| query.split('&')) {
             let (name, value) = pair.split_once('=').unwrap_or(("", pair));
@@ -74,8 +82,19 @@ impl Secrets {
         self.texts.iter().any(|secret| secret.len() >= SHORTEST_IN_REPLIES && text.contains(secret))
     }
 
+    /// Also hides each word that has a part of a secret, since services quote a wrong key's start and end.
     pub(super) fn hide_in_message(&self, message: &str) -> String {
-        self.texts.iter().fold(message.to_owned(), |text, secret| text.replace(secret, HIDDEN))
+        let message =
+            self.texts.iter().fold(message.to_owned(), |text, secret| text.replace(secret, HIDDEN));
+        let keys = self.texts.iter().filter(|it| !it.contains(' ')).map(String::as_bytes);
+        let parts =
+            HashSet::<&[u8]>::from_iter(keys.flat_map(|it| it.windows(SHORTEST_IN_REPLIES)));
+        let has_part = |word: &str| {
+            let is_masked = word.contains("***") && !self.texts.is_empty();
+            is_masked || word.as_bytes().windows(SHORTEST_IN_REPLIES).any(|it| parts.contains(it))
+        };
+        let words = message.split(' ').map(|word| if has_part(word) { HIDDEN } else { word });
+        Vec::from_iter(words).join(" ")
     }
 
     pub(super) fn hide_in_reply(&self, reply: &mut Value) {

@@ -17,7 +17,7 @@ const NEWER: &str = "9999999999999999999999999999999999999999";
 /// The commit of the branch `paged`, whose list of files goes on elsewhere.
 const PAGED: &str = "8888888888888888888888888888888888888888";
 
-/// It breaks off every download halfway, unless it is asked for the rest.
+/// Only the owner `public` needs no token. It breaks off every download halfway, unless it is asked for the rest.
 pub(crate) struct Hub {
     pub(crate) world: World,
     endpoint: String,
@@ -85,8 +85,10 @@ fn answer(
         )
     };
     let exists = files.keys().any(|path| path.starts_with(&(repository.join("/") + "/")));
+    let token = head.iter().find_map(|line| line.strip_prefix("authorization: Bearer "));
+    let has_access = token.map_or(path.contains("/public/"), |it| it == "test");
     let (status, body) = match (call.split('?').next().filter(|_| exists), file, from) {
-        _ if !head.contains(&"authorization: Bearer test".to_owned()) => (401, Vec::new()),
+        _ if !has_access => (401, Vec::new()),
         (Some("revision/main"), ..) => (200, json!({"sha": COMMIT}).to_string().into_bytes()),
         (Some("revision/moved"), ..) => (200, json!({"sha": NEWER}).to_string().into_bytes()),
         (Some("revision/paged"), ..) => (200, json!({"sha": PAGED}).to_string().into_bytes()),

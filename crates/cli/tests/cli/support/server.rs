@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 pub(crate) struct Seen {
     pub(crate) path: String,
     pub(crate) authorization: Option<String>,
+    /// The request's line and its headers.
+    head: Vec<String>,
     pub(crate) body: Value,
     pub(crate) connection: usize,
     /// How often its prompt came before.
@@ -33,6 +35,10 @@ pub(crate) struct Mock {
 }
 
 impl Seen {
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        self.head.iter().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+    }
+
     /// The plain prompt, or the last turn.
     pub(crate) fn prompt(&self) -> &str {
         let last = self.body["messages"].as_array().and_then(|turns| turns.last());
@@ -124,6 +130,7 @@ fn serve(
             path: head.first()?.split(' ').nth(1)?.to_owned(),
             authorization: header("authorization: ").map(str::to_owned),
             body: serde_json::from_slice(&body).unwrap_or_default(),
+            head,
             connection,
             earlier: 0,
         };

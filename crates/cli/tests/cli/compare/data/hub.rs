@@ -50,6 +50,21 @@ fn a_model_is_downloaded_once_pinned_and_hashed_through_its_links() {
 }
 
 #[test]
+fn an_expired_token_does_not_keep_a_public_model_away() {
+    let world = World::new();
+    world.random_model("local", 1);
+    for owner in ["public", "team"] {
+        world.copy(&world.path("local"), &format!("hub/models/{owner}/model"));
+    }
+    let hub = Hub::start(world, false);
+    for (owner, status, message) in [("public", 8, "are the same"), ("team", 2, "answered 401")] {
+        let mut command = hub.pairproof(&format!("compare hf://{owner}/model local --limit 1"));
+        let output = Output::of(command.env("HF_TOKEN", "expired")).fails(status, message);
+        assert_eq!(output.stderr.matches("The Hub refuses your token").count(), 1);
+    }
+}
+
+#[test]
 fn a_download_with_the_wrong_hash_is_not_kept() {
     let hub = Hub::with_model(true);
     hub.compare("team/model", "0").fails(2, "config.json: the download does not have the hash");

@@ -318,7 +318,7 @@ fn a_server_is_asked_round_by_round_and_all_rounds_are_on_record() {
     let (old, asked) = (Mock::saying("4"), std::sync::atomic::AtomicUsize::new(0));
     let new = Mock::start(move |seen| {
         let mut reply = seen.reply(if seen.prompt().ends_with(['0', '1']) { "5" } else { "4" });
-        if asked.fetch_add(1, std::sync::atomic::Ordering::Relaxed) >= 32 + 8 {
+        if asked.fetch_add(1, std::sync::atomic::Ordering::Relaxed) > 32 + 8 {
             reply["system_fingerprint"] = json!("two");
         }
         Response::Json(reply)
@@ -328,7 +328,7 @@ fn a_server_is_asked_round_by_round_and_all_rounds_are_on_record() {
     output.exits(7);
     let rounds = records.len().ilog2() as usize - 4;
     assert!((2..=3).contains(&rounds), "{}", records.len());
-    assert_eq!(new.seen().len(), 1 + records.len() + 8 * rounds);
+    assert_eq!(new.seen().len(), 2 + records.len() + 8 * rounds);
     let seen = &records[0]["context"]["pairproof_server"];
     assert_eq!(
         [&seen["fingerprints"], &seen["twice"]["asked"]],

@@ -54,7 +54,7 @@ fn fault(seen: &Seen) -> Response {
 }
 
 #[track_caller]
-fn assert_no_trace(world: &World, output: &Output, secret: &str) {
+pub(super) fn assert_no_trace(world: &World, output: &Output, secret: &str) {
     let files = tree(&world.path(""));
     let printed = [("stdout", output.stdout.as_bytes()), ("stderr", output.stderr.as_bytes())];
     for (name, bytes) in files.iter().map(|(name, bytes)| (&**name, &**bytes)).chain(printed) {
@@ -73,7 +73,7 @@ fn no_fault_becomes_a_score_and_the_key_is_in_no_output() {
     for record in &world.json("out/subject.json")["records"].as_array().unwrap()[..9] {
         assert!(record["error"].is_string() && record["output"].is_null(), "{record}");
     }
-    assert_eq!(FAULTS.map(|prompt| faulty.count(prompt)), [1, 2, 2, 2, 2, 1, 2, 1, 1]);
+    assert_eq!(FAULTS.map(|prompt| faulty.count(prompt)), [2, 2, 2, 2, 2, 1, 2, 1, 1]);
     assert!(world.read("out/subject.json").contains("you sent Some(\\\"Bearer [secret]"));
     assert_no_trace(&world, &output, "planted");
     assert!(faulty.seen().iter().all(|it| it.authorization == Some(format!("Bearer {KEY}"))));
@@ -122,8 +122,8 @@ fn what_no_retry_can_mend_ends_the_run_at_once() {
         (
             401,
             String::new(),
-            json!({"error": &KEY[..12]}),
-            "it answers 401 Unauthorized\nhint: check that the key",
+            json!({"error": format!("{} or sk-p***6789 is wrong", &KEY[..12])}),
+            "it answers 401 Unauthorized: [secret] or [secret] is wrong\nhint: check that the key",
         ),
         (404, String::new(), json!({"detail": "no such model"}), "404 Not Found: no such model"),
         (429, String::new(), quota, "its quota is spent"),
@@ -285,12 +285,16 @@ fn answers_are_not_resumed_from_a_server_that_has_changed() {
 
 #[test]
 fn ctrl_c_does_not_wait_for_a_server_that_hangs() {
-    let (world, mock) = (world(&[]), Mock::start(|_| Response::Hang));
+    let mock = Mock::start(|seen| match seen.body["max_tokens"] == 7 {
+        true => Response::Hang,
+        false => Response::Json(seen.reply("yes")),
+    });
+    let world = world(&[]);
     let child = world.start(&format!(
-        "compare {0} {0} --data d.jsonl --metric exact_match --concurrency 5",
+        "compare {0} {0} --data d.jsonl --metric exact_match --max-tokens 7 --concurrency 5",
         mock.url
     ));
-    eventually(|| mock.seen().len() == 2 + 5);
+    eventually(|| mock.seen().len() == 4 + 5);
     world.signal(child, "INT").fails(130, "interrupted; nothing was published");
-    assert_eq!(mock.seen().len(), 2 + 5);
+    assert_eq!(mock.seen().len(), 4 + 5);
 }

@@ -8,3 +8,4 @@ mod faults;
 mod llama_server;
 mod paid_work;
 mod requests;
+mod services;

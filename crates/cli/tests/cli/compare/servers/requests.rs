@@ -19,20 +19,18 @@ fn compared(world: &World, sides: [&Mock; 2], flags: &str) -> (Output, [Vec<Valu
 }
 
 #[test]
-fn a_request_states_every_parameter_and_the_side_is_signed_as_a_service() {
+fn a_request_states_what_is_needed_and_the_side_is_signed_as_a_service() {
     let (world, old, new) = (world(), Mock::saying(" 4"), Mock::saying(" 4\nand so on"));
-    let flags = r"--metric exact_match --stop \n --max-tokens 9 --concurrency 4 --request-option top_k=1 --subject-request-option top_p=null";
+    let flags = r"--metric exact_match --stop \n --max-tokens 9 --concurrency 4 --request-option top_k=1 --baseline-request-option top_p=1";
     let (output, [_, records]) = compared(&world, [&old, &new], flags);
     let output = output.exits(0);
     let seen = new.seen();
-    let mut body = seen.iter().find(|it| it.prompt() == "q0:").unwrap().body.clone();
-    assert!(body["seed"].take().is_u64());
+    let body = &seen.iter().rfind(|it| it.prompt() == "q0:").unwrap().body;
     let stated = json!({
-        "model": "m", "prompt": "q0:", "max_tokens": 9, "stop": ["\n"], "seed": null, "temperature": 0, "top_k": 1,
-        "frequency_penalty": 0, "presence_penalty": 0, "n": 1, "stream": false,
+        "model": "m", "prompt": "q0:", "max_tokens": 9, "stop": ["\n"], "temperature": 0, "top_k": 1,
     });
-    assert_eq!((body, &old.seen()[1].body["top_p"]), (stated, &json!(1)));
-    assert_eq!(seen.len(), 1 + 300 + 8);
+    assert_eq!((body, &old.seen()[1].body["top_p"]), (&stated, &json!(1)));
+    assert_eq!(seen.len(), 2 + 300 + 8);
     assert!(BTreeSet::from_iter(seen.iter().map(|it| it.connection)).len() <= 4);
     assert_eq!(records[0]["context"]["finish_reason"], "stop");
     assert!(
@@ -82,12 +80,11 @@ fn a_model_is_the_only_one_or_else_named() {
     };
     run(&two, "").fails(2, "it has several models: `a:latest`, `b`");
     run(&one, "#b").fails(2, "its only model is `a`, and not `b`");
-    run(&none, "").fails(2, "it has no `/models`");
+    run(&none, "").fails(2, "it does not list its models");
     run(&none, "#c").exits(0);
-    run(&two, "#c").fails(8, "the server does not list `c`");
+    run(&two, "#c").fails(2, "and not with `c`: it lists only `a:latest`, `b`");
     assert!(run(&two, "#a").exits(8).stdout.contains("compared with itself"));
-    let listed = run(&two, "#b").exits(8).stderr;
-    assert!(!listed.contains("does not list"), "{listed}");
+    run(&two, "#b").exits(8);
 }
 
 #[test]
@@ -96,7 +93,6 @@ fn options_that_cannot_work_are_refused_before_any_prompt_is_sent() {
     for (flags, message) in [
         ("--metric kl", "`--metric agreement` needs only text"),
         ("--metric agreement", "name the original model's files as the baseline"),
-        ("--chat", "only of plain text"),
         ("--repeats 2", "`--repeats` is for metrics that score generated answers"),
         ("--on-error zero", "`--on-error zero` is for answers"),
         ("--request-option max_tokens=5", "use `--max-tokens`"),
@@ -107,6 +103,9 @@ fn options_that_cannot_work_are_refused_before_any_prompt_is_sent() {
         world.run(&format!("compare {0} {0} --data d.jsonl {flags}", mock.url)).fails(2, message);
     }
     assert!(mock.seen().iter().all(|it| it.path == "/v1/models"));
+    world
+        .run(&format!("compare {0} {0} --data d.jsonl --chat", mock.url))
+        .fails(2, "only of plain text");
     world
         .run("compare d.jsonl d.jsonl --repeats 2")
         .fails(2, "are for servers, and neither side is one");
@@ -175,7 +174,7 @@ fn repeats_are_one_record_whose_score_follows_from_every_answer() {
         records[0]["context"]["pairproof"]["configuration"]["decoding"],
         "sampled by servers"
     );
-    assert_eq!(sampling.seen().len(), 1 + 1200);
+    assert_eq!(sampling.seen().len(), 2 + 1200);
     for (key, message) in [
         ("samples", "are not the answers in `raw_samples`"),
         ("raw_samples", "are not the answers in `raw_samples`"),
@@ -203,7 +202,7 @@ fn likelihoods_come_only_from_an_echo_that_proves_itself() {
     refused
         .fails(2, "the server gives no likelihoods: it ignores `echo`")
         .fails(2, "`--metric agreement`");
-    assert_eq!(deaf.seen().len(), 1 + 2);
+    assert_eq!(deaf.seen().len(), 2 + 2);
     let fickle = Mock::start(|seen| {
         Response::Json(if seen.prompt() == "q7: 4" { seen.reply(".") } else { seen.echo(|_| -0.1) })
     });
@@ -234,7 +233,9 @@ fn a_changed_template_a_cut_prompt_and_a_changing_server_are_named() {
     let warnings = |change: fn(&mut Value, usize, usize)| {
         let mock = Mock::start(move |seen| {
             let mut reply = seen.reply(" 4");
-            change(&mut reply, seen.prompt().len() + 1, seen.earlier);
+            // The first record has also been the trial.
+            let earlier = seen.earlier.saturating_sub(usize::from(seen.prompt() == "long "));
+            change(&mut reply, seen.prompt().len() + 1, earlier);
             Response::Json(reply)
         });
         compared(&world, [&sound, &mock], "--metric exact_match").0.stdout
