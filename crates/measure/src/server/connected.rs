@@ -8,7 +8,7 @@ use pairproof_runner::server::{Accepted, Client, Trial};
 
 use super::ServerSettings;
 use super::settings::is_greedy;
-use crate::measure::Measurement;
+use crate::measure::{Measure, Measurement};
 use crate::session::ModelName;
 use crate::task::Task;
 
@@ -46,7 +46,7 @@ impl Server {
         let server =
             Self { settings: settings.clone(), client, accepted: accepted.within(&place)? };
         if !server.is_greedy() {
-            note_sampling(tasks).within(&place)?;
+            tasks.iter_mut().try_for_each(note_sampling).within(&place)?;
         }
         Ok(server)
     }
@@ -62,9 +62,9 @@ impl Server {
     }
 }
 
-/// The tasks were built before it was known that a server takes no temperature.
-fn note_sampling(tasks: &mut [Task]) -> Result<()> {
-    for measure in tasks.iter_mut().flat_map(|task| &mut task.measures) {
+/// A task is built before it is known that a server takes no temperature, and so samples.
+fn note_sampling(task: &mut Task) -> Result<()> {
+    for measure in &mut task.measures {
         ensure!(
             !matches!(measure, Measurement::Agreement(_)),
             "it takes no `temperature`, and `agreement` needs greedy answers";
@@ -72,6 +72,9 @@ fn note_sampling(tasks: &mut [Task]) -> Result<()> {
         );
         if let Measurement::Generation(generation) = measure {
             generation.sampling.is_greedy = false;
+            for (name, value) in generation.configuration()?.iter() {
+                task.configuration.insert(name, value.clone());
+            }
         }
     }
     Ok(())

@@ -288,7 +288,7 @@ fn an_image_goes_into_the_request() {
     );
     compared(&world, [&mock, &mock], "--image-field image").0.exits(8);
     let parts = json!([{"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw=="}}, {"type": "text", "text": "Colour?"}]);
-    assert_eq!(mock.seen()[2].body["messages"][0]["content"], parts);
+    assert_eq!(mock.seen().pop().unwrap().body["messages"][0]["content"], parts);
 }
 
 #[test]
