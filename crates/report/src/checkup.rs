@@ -1,4 +1,4 @@
-//! The sentences of a report on the check-up.
+//! The sentences of a report on the check-up. The checks themselves are derived in `evidence`.
 
 use pairproof_canon::text::counted;
 use pairproof_evidence::assessment::{Reason, Verdict};
