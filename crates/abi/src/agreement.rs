@@ -20,6 +20,9 @@ pub enum Role {
     /// Each record's `target` is a [`GivenAnswer`] as JSON. Each outcome's `output` is a JSON array with
     /// a [`ReadToken`] for each of the answer's tokens, and one for its end.
     Read,
+    /// Each record's `target` is a [`GivenAnswer`] with `steps`. Each outcome's `output` is a JSON array with
+    /// a [`RatedStep`] for each step that begins where one of the model's own tokens does.
+    Rate,
 }
 
 /// What the other side answered. Fields may be added, so build a value from the default.
@@ -38,7 +41,19 @@ pub struct GivenAnswer {
     /// The tokens that were generated, if they are known.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tokens: Vec<u32>,
+    /// For each step of the answer, the token that was taken, and then others that could have been.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Vec<GivenToken>>,
 }
+
+/// Another side's token: its text, which is empty if that is not known, and its id, if that is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GivenToken(pub String, pub Option<u32>);
+
+/// One step: its index, the model's log-probability of each of its tokens that the model has, and the
+/// text of the model's first choice.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RatedStep(pub usize, pub Vec<Option<f32>>, pub String);
 
 /// One position: the nats by which its token is less likely than the model's first choice, the token's
 /// text, and that choice unless it is the same. Choosing to end is the empty text.
@@ -48,7 +63,21 @@ pub struct ReadToken(pub f32, pub String, pub Option<String>);
 impl Role {
     /// Whether an outcome is one that this role gives.
     pub fn gives(self, outcome: &Outcome) -> bool {
-        self == Self::Write || outcome.output.as_deref().and_then(ReadToken::decode).is_some()
+        let output = outcome.output.as_deref().unwrap_or_default();
+        match self {
+            Self::Write => true,
+            Self::Read => ReadToken::decode(output).is_some(),
+            Self::Rate => RatedStep::decode(output).is_some(),
+        }
+    }
+}
+
+impl RatedStep {
+    /// Parses an output. Returns `None` if its steps are out of order, or a log-probability is above 0.
+    pub fn decode(text: &str) -> Option<Vec<Self>> {
+        let all: Vec<Self> = serde_json::from_str(text).ok()?;
+        let is_possible = all.iter().flat_map(|it| &it.1).flatten().all(|it| *it <= 0.0);
+        (is_possible && all.is_sorted_by(|one, next| one.0 < next.0)).then_some(all)
     }
 }
 

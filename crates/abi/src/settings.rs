@@ -141,6 +141,9 @@ pub struct Applied {
     /// For a job with a role in agreement, whether the provider can read another side's answers.
     #[serde(skip_serializing_if = "Not::not")]
     pub reads_answers: bool,
+    /// For a job with a role in agreement, whether the provider can rate another side's likeliest tokens.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub rates_tokens: bool,
     /// For a job whose chats use tools, whether the provider passes those to the template.
     #[serde(skip_serializing_if = "Not::not")]
     pub renders_tools: bool,

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 import transformers
 
-from . import agreement, divergence, norms, packed, plain, precision
+from . import agreement, divergence, norms, packed, plain, precision, rating
 from .budget import Budget, within_memory
 from .hardware import device_of
 from .placement import MORE_GPUS
@@ -48,7 +48,7 @@ class Provider:
         if setting(job, "divergence", None):
             plan["settings"]["vocabulary"] = files.vocabulary
         if setting(job, "agreement", None):
-            plan["settings"]["reads_answers"] = True
+            plan["settings"] |= {"reads_answers": True, "rates_tokens": True}
         return plan
 
     def score(self, job: Json, report: Report) -> None:
@@ -132,7 +132,7 @@ def open_model(artifact: Json) -> tuple[Snapshot, Any]:
 def is_generating(job: Json) -> bool:
     """Whether the model writes the targets, and is not given them by the data or the other side."""
     roles = setting(job, "divergence", None), setting(job, "agreement", None)
-    return job["mode"]["kind"] == "generation" and not {"follow", "read"}.intersection(roles)
+    return job["mode"]["kind"] == "generation" and not {"follow", "read", "rate"}.intersection(roles)
 
 
 def prepare(job: Json, codec: Codec, files: Files) -> tuple[list[Encoded], Reader]:
@@ -140,6 +140,9 @@ def prepare(job: Json, codec: Codec, files: Files) -> tuple[list[Encoded], Reade
     if setting(job, "agreement", None) == "read":
         records = [agreement.with_answer(record, codec) for record in job["records"]]
         return records, agreement.AnswerReader(codec)
+    if setting(job, "agreement", None) == "rate":
+        records = [rating.with_steps(record, codec) for record in job["records"]]
+        return records, rating.Rater(codec, records)
     match setting(job, "divergence", None):
         case "follow":
             known = files.vocabulary["size"]

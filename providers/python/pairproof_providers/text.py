@@ -94,7 +94,7 @@ class Encoded:
     target: list[int]
     #: Whether the target's tokens spell something other than the target.
     altered: bool = False
-    #: If it follows another model, what that predicted.
+    #: If it follows another model or rates its tokens, what that predicted.
     led: Any = None
 
     @property

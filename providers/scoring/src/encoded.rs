@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use pairproof_abi::divergence::Role;
 use pairproof_abi::workload::Workload;
-use pairproof_abi::{Job, Mode, Plan};
+use pairproof_abi::{Job, Mode, Plan, agreement};
 
 use crate::record::EncodedRecord;
 use crate::{Codec, Result};
@@ -20,8 +20,8 @@ pub struct Encoded<'a> {
     pub(crate) end_tokens: BTreeSet<u32>,
     /// For a divergence, the job's role, and how many tokens are not padding.
     pub(crate) role: Option<(Role, usize)>,
-    /// Whether the job's targets are another side's answers.
-    pub(crate) is_reading: bool,
+    /// If the job's targets are another side's answers, how they are read.
+    pub(crate) reading: Option<agreement::Role>,
 }
 
 impl Encoded<'_> {

@@ -78,6 +78,7 @@ impl Codec {
             vocabulary: role.as_ref().map(|(_, known)| known.clone()),
             renders_tools: job.records.iter().any(|it| it.prompt.uses_tools()),
             reads_answers: part.is_some(),
+            rates_tokens: part.is_some(),
             ..Applied::default()
         };
         plan.settings.recorded.append(&mut serde_json::from_value(json!(applied))?);
@@ -92,11 +93,13 @@ impl Codec {
         if job.settings.prompt_tokens {
             findings.prompt_tokens = records.iter().map(|it| it.prompt_length as u64).collect();
         }
-        let is_reading = part == Some(agreement::Role::Read);
-        if is_reading {
-            for (encoded, record) in records.iter_mut().zip(&job.records) {
-                let answer = record.target.as_deref().unwrap_or_default();
-                self.append_answer(encoded, answer, &end_tokens)?;
+        let reading = part.filter(|it| *it != agreement::Role::Write);
+        for (encoded, record) in records.iter_mut().zip(&job.records).filter(|_| reading.is_some())
+        {
+            let answer = serde_json::from_str(record.target.as_deref().unwrap_or_default())?;
+            match reading {
+                Some(agreement::Role::Rate) => self.append_steps(encoded, &answer)?,
+                _ => self.append_answer(encoded, &answer, &end_tokens)?,
             }
         }
         if let Some(Record { prompt: prompt @ Prompt::Chat(_), .. }) = job.records.first()
@@ -122,9 +125,9 @@ impl Codec {
             )
         }));
         let role = role.map(|(role, known)| (role, known.size));
-        let is_led = is_reading || matches!(role, Some((Role::Follow, _)));
+        let is_led = reading.is_some() || matches!(role, Some((Role::Follow, _)));
         let mode = if is_led { &Mode::Likelihood } else { &job.mode };
-        Ok(Encoded { plan, codec: self, mode, records, end_tokens, role, is_reading })
+        Ok(Encoded { plan, codec: self, mode, records, end_tokens, role, reading })
     }
 
     fn encode_record<'a>(
@@ -204,14 +207,14 @@ impl Codec {
                 self.vocabulary
             );
         }
-        let led = Vec::new();
         Ok(EncodedRecord {
             id: &record.id,
             tokens,
             prompt_length,
             dialect,
             thinking,
-            led,
+            led: Vec::new(),
+            to_rate: Vec::new(),
             is_chat,
             altered,
         })
@@ -250,6 +253,7 @@ impl Codec {
             dialect,
             thinking,
             led: positions,
+            to_rate: Vec::new(),
             is_chat,
             altered,
         })

@@ -11,6 +11,7 @@ mod encoding;
 mod kept;
 mod logits;
 mod parts;
+mod rating;
 mod reading;
 mod record;
 mod run;

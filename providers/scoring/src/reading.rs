@@ -16,14 +16,13 @@ impl Codec {
     pub(crate) fn append_answer(
         &self,
         record: &mut EncodedRecord<'_>,
-        answer: &str,
+        answer: &GivenAnswer,
         end_tokens: &BTreeSet<u32>,
     ) -> Result<()> {
-        let answer: GivenAnswer = serde_json::from_str(answer)?;
-        let tokens = match self.own_tokens(record, &answer, end_tokens)? {
+        let tokens = match self.own_tokens(record, answer, end_tokens)? {
             Some(tokens) => tokens.to_vec(),
             None => {
-                let text = record.dialect.written_out(&answer, record.thinking, record.is_chat);
+                let text = record.dialect.written_out(answer, record.thinking, record.is_chat);
                 // With SentencePiece, a reply begins with a space unless its prompt ends with one.
                 let last =
                     self.tokenizer.decode(&record.tokens[record.prompt_length - 1..], true)?;

@@ -6,6 +6,9 @@ use sha2::{Digest, Sha256};
 
 use crate::dialect::Dialect;
 
+/// A step's index, and each of its tokens that this model has.
+pub(crate) type StepTokens = (usize, Vec<Option<u32>>);
+
 pub(crate) struct EncodedRecord<'a> {
     pub(crate) id: &'a str,
     /// The prompt, then the target if there is one.
@@ -16,6 +19,9 @@ pub(crate) struct EncodedRecord<'a> {
     pub(crate) thinking: bool,
     /// If the record follows another model's sketch, that model's predictions.
     pub(crate) led: Vec<Position>,
+    /// If the record is another side's answer with its likeliest tokens, what to rate after the prompt and
+    /// after each further token.
+    pub(crate) to_rate: Vec<Option<StepTokens>>,
     pub(crate) is_chat: bool,
     /// Whether the target's tokens spell something other than the target.
     pub(crate) altered: bool,

@@ -1,5 +1,6 @@
 //! Likelihoods, greedy generation, divergences and readings, batch by batch.
 
+use pairproof_abi::agreement::{self, RatedStep};
 use pairproof_abi::divergence::{Divergent, Position, Role, Sketch};
 use pairproof_abi::{Completion, Failure, Mode, Outcome};
 
@@ -47,7 +48,8 @@ impl Encoded<'_> {
     pub fn score(&self, decoder: impl Decoder, limits: Limits, report: Report<'_>) -> Result<()> {
         let run = Run { decoder, limits, encoded: self, sequences: self.sequences() };
         match (self.role, self.mode) {
-            _ if self.is_reading => run.readings(report),
+            _ if self.reading == Some(agreement::Role::Rate) => run.ratings(report),
+            _ if self.reading.is_some() => run.readings(report),
             (Some((Role::Sketch, known)), _) => run.sketches(known, report),
             (Some((_, known)), _) => run.divergences(known, report),
             (None, Mode::Likelihood) => run.likelihoods(report),
@@ -228,6 +230,34 @@ impl<D: Decoder> Run<'_, D> {
             }
             let departures = std::mem::take(&mut all[at.sequence]);
             let output = codec.read_tokens(&records[at.sequence], &departures, end_tokens)?;
+            Ok(Step::Finish(Outcome { output: Some(output), ..Outcome::default() }))
+        })
+    }
+
+    fn ratings(self, report: Report<'_>) -> Result<()> {
+        let Encoded { codec, records, .. } = self.encoded;
+        let mut all = vec![Vec::new(); records.len()];
+        let read = |at: Prediction, logits: &[f32]| {
+            let (record, first) = (&records[at.sequence], most_likely(logits)?);
+            let step = record.to_rate[at.position + 1 - record.prompt_length].as_ref();
+            Some(step.map(|(index, tokens)| {
+                let softmax = Softmax::of(logits);
+                let rate = |token: &Option<u32>| Some(softmax.log_probability((*token)?)? as f32);
+                (*index, Vec::from_iter(tokens.iter().map(rate)), first)
+            }))
+        };
+        self.drive(read, report, |at, rated| {
+            if let Some((index, logprobs, first)) = rated {
+                all[at.sequence].push(RatedStep(
+                    index,
+                    logprobs,
+                    codec.tokenizer.decode(&[first], true)?,
+                ));
+            }
+            if !at.is_last {
+                return Ok(Step::Continue);
+            }
+            let output = serde_json::to_string(&std::mem::take(&mut all[at.sequence]))?;
             Ok(Step::Finish(Outcome { output: Some(output), ..Outcome::default() }))
         })
     }
