@@ -60,6 +60,7 @@ class CompareOptions(_Layout, _Images, total=False):
     baseline_api_key_env: str
     baseline_device: str
     baseline_header: Texts
+    baseline_name: str
     baseline_provider: str
     baseline_request_option: Mapping[str, Any]
     baseline_runtime_device: str
@@ -122,6 +123,7 @@ class CompareOptions(_Layout, _Images, total=False):
     subject_api_key_env: str
     subject_device: str
     subject_header: Texts
+    subject_name: str
     subject_provider: str
     subject_request_option: Mapping[str, Any]
     subject_runtime_device: str

@@ -23,10 +23,10 @@ pub(crate) const KINDS: [(&str, &[Part], u64); 5] = [
 ];
 
 #[derive(Deserialize)]
-struct Chat {
-    id: String,
-    kind: String,
-    messages: Vec<Message>,
+pub(crate) struct Chat {
+    pub(crate) id: String,
+    pub(crate) kind: String,
+    pub(crate) messages: Vec<Message>,
 }
 
 /// The chats of these kinds, each with its kind. A chat's last turn is what is scored.

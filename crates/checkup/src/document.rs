@@ -1,11 +1,13 @@
 //! The long document: a story that keeps coming back to its beginning, then as much of a log as is needed,
 //! with facts to recall at several depths.
 
-use pairproof_canon::Digest;
+use pairproof_canon::{Digest, Result, ensure};
 
 const STORY: &str = include_str!("../material/ferry.txt");
 /// A piece ends with the first sentence that takes it to this many bytes.
 const PIECE_BYTES: usize = 150;
+/// The longest document, in pieces: about a million tokens.
+pub(crate) const MOST_PIECES: usize = 25_000;
 /// What the facts are about.
 const THINGS: [&str; 12] = [
     "boathouse",
@@ -46,6 +48,8 @@ const GOODS: [&str; 12] = [
 
 /// A fact that stands once in the document.
 pub(crate) struct Fact {
+    /// What has the lock.
+    pub(crate) thing: &'static str,
     /// The sentence that states it.
     pub(crate) sentence: String,
     /// The words that ask for it at the document's end.
@@ -53,11 +57,43 @@ pub(crate) struct Fact {
     pub(crate) answer: String,
 }
 
+/// The document at some length.
+pub(crate) struct Document {
+    pub(crate) text: String,
+    /// Each piece, and where it starts in the text.
+    pub(crate) pieces: Vec<(usize, String)>,
+    /// The facts that stand between the pieces.
+    pub(crate) facts: Vec<Fact>,
+}
+
+impl Document {
+    pub(crate) fn of(count: usize) -> Result<Self> {
+        ensure!((2..=MOST_PIECES).contains(&count), "its long document has an impossible length");
+        let mut document = Self { text: String::new(), pieces: Vec::new(), facts: facts() };
+        let Self { text, pieces: all, facts } = &mut document;
+        facts.truncate(fact_count(count));
+        for (at, piece) in pieces().take(count).enumerate() {
+            let due =
+                facts.iter().enumerate().filter(|(index, _)| index * count / facts.len() == at);
+            let start = text.len();
+            text.extend([&*piece].into_iter().chain(due.map(|(_, fact)| &*fact.sentence)));
+            all.push((start, piece));
+        }
+        Ok(document)
+    }
+}
+
+/// How many facts a document of so many pieces has.
+pub(crate) fn fact_count(pieces: usize) -> usize {
+    (pieces / 4).min(THINGS.len())
+}
+
 /// The facts to recall.
 pub(crate) fn facts() -> Vec<Fact> {
-    let fact = |(at, thing): (usize, &str)| {
+    let fact = |(at, thing): (usize, &'static str)| {
         let code = 10_000 + draw(at, "code", 90_000);
         Fact {
+            thing,
             sentence: format!(" The code for the lock on the {thing} is {code}."),
             question: format!(" As was said above, the code for the lock on the {thing} is"),
             answer: format!(" {code}"),

@@ -15,7 +15,8 @@ use pairproof_measure::measure::{
 };
 use pairproof_measure::task::Task;
 
-use crate::questions::{EDITION, MOST_PIECES, Questions, fact_count};
+use crate::document::{MOST_PIECES, fact_count};
+use crate::questions::{EDITION, Questions};
 use crate::{chats, document, task};
 
 /// How far the long document goes, unless the user or a model's context says otherwise.
@@ -24,8 +25,10 @@ const USUAL_LENGTH: u64 = 4096;
 const SHORTEST_CONTEXT: u64 = 512;
 /// The most tokens of an answer that should finish.
 const ANSWER_TOKENS: usize = 96;
-/// The bytes that a token is taken to have if a provider does not count them. Real text has more.
-const FEW_BYTES: u64 = 3;
+/// The bytes that a token is taken to have if no provider counts them. Real text has more.
+const FEW_BYTES: f64 = 3.0;
+/// The same for two servers. One that the document does not fit says so.
+const USUAL_BYTES: f64 = 3.8;
 
 /// What the user asks of the check-up.
 pub struct Wishes<'a> {
@@ -37,14 +40,30 @@ pub struct Wishes<'a> {
     pub margin: &'a dyn Fn(&Descriptor) -> Result<f64>,
 }
 
+impl Wishes<'_> {
+    /// How far the long document goes, for models whose context is `longest`.
+    pub(crate) fn length(&self, longest: u64) -> Result<u64> {
+        ensure!(
+            self.context.is_none_or(|it| it <= longest), "`--context` is beyond the models' own, {} tokens", grouped(longest as usize);
+            hint: "pass `--context {longest}`"
+        );
+        Ok(self.context.unwrap_or(USUAL_LENGTH.min(longest)))
+    }
+}
+
 /// The check-up of two models.
 pub enum Prepared {
     /// An exact check has found a fault. The task has the findings, and asks no model anything.
     Failed(Task),
     /// The task that both sides are to answer.
     Ready(Task),
-    /// The models cannot take the material, for this reason.
-    Unfit(&'static str),
+    /// The models cannot take the material.
+    Unfit {
+        /// Why not.
+        reason: &'static str,
+        /// Whether a server can still be asked short chats.
+        takes_chats: bool,
+    },
 }
 
 /// Runs the exact checks, and then chooses the material that both sides can take.
@@ -53,7 +72,7 @@ pub fn prepare(
     wishes: &Wishes<'_>,
     mut facts: ComparisonFacts,
 ) -> Result<Prepared> {
-    let seen = sides.probe(vec![record(0, "The".to_owned())])?;
+    let seen = Sides::try_new(|side| sides.probe(side, vec![record(0, "The".to_owned())]))?;
     let models = Sides::new(|side| &seen[side].facts);
     let mut plan = CheckupPlan { edition: EDITION, ..CheckupPlan::default() };
     facts.checkup = Some(CheckupPlan { ended_early: true, ..plan.clone() });
@@ -69,20 +88,17 @@ pub fn prepare(
         .filter_map(|side| models[side].context_length)
         .min()
         .unwrap_or(u64::MAX);
-    ensure!(
-        wishes.context.is_none_or(|it| it <= longest), "`--context` is beyond the models' own, {} tokens", grouped(longest as usize);
-        hint: "pass `--context {longest}`"
-    );
+    let length = wishes.length(longest)?;
     if longest < SHORTEST_CONTEXT {
-        return Ok(Prepared::Unfit("a context is too short"));
+        return Ok(Prepared::Unfit { reason: "a context is too short", takes_chats: false });
     }
     let probed = models.baseline.traits.as_ref().and_then(|it| it.probed.as_ref());
     if probed.is_some_and(|it| it.lengths.contains(&0)) {
-        return Ok(Prepared::Unfit("the baseline has no tokens for some scripts"));
+        let reason = "the baseline has no tokens for some scripts";
+        return Ok(Prepared::Unfit { reason, takes_chats: false });
     }
     plan.chats = kinds_of_chat(models, longest);
-    (plan.pieces, plan.tokens) =
-        fit_document(sides, wishes.context.unwrap_or(USUAL_LENGTH.min(longest)))?;
+    (plan.pieces, plan.tokens) = fit_document(sides, &Side::BOTH, length)?;
     let Questions { all, companions, brief } = Questions::of(&plan)?;
 
     let likelihood = Likelihood { ends_turn: !plan.chats.is_empty() };
@@ -94,7 +110,9 @@ pub fn prepare(
     let mut checkup = Checkup { scoring: Scoring::Likelihood(likelihood), is_distance, companions };
     // The pass that gives NLL also tells how far a tuned model moved, if it has the baseline's tokens.
     let mut has_same_tokens = || -> Result<bool> {
-        let seen = sides.probe(all.iter().flat_map(|it| checkup.asks(it, None)).collect())?;
+        let seen = Sides::try_new(|side| {
+            sides.probe(side, all.iter().flat_map(|it| checkup.asks(it, None)).collect())
+        })?;
         Ok(!seen.baseline.tokens.is_empty() && seen.baseline.tokens == seen.subject.tokens)
     };
     if is_distance || (has_one_vocabulary && has_same_tokens()?) {
@@ -123,8 +141,13 @@ fn kinds_of_chat(models: Sides<&ModelFacts>, context: u64) -> Vec<String> {
     chats::KINDS.iter().filter(is_taken).map(|it| it.0.to_owned()).collect()
 }
 
-/// How many pieces of the document fit into `length` tokens on both sides, and the baseline's tokens for them.
-fn fit_document(sides: &mut OpenSides<'_>, length: u64) -> Result<(usize, usize)> {
+/// How many pieces of the document fit into `length` tokens on each of the `counting` sides, and the first one's
+/// tokens for them. Without any, tokens are estimated.
+pub(crate) fn fit_document(
+    sides: &mut OpenSides<'_>,
+    counting: &[Side],
+    length: u64,
+) -> Result<(usize, usize)> {
     let facts = document::facts();
     // No piece has fewer tokens than this.
     let most = (length as usize / 20).min(MOST_PIECES);
@@ -134,27 +157,28 @@ fn fit_document(sides: &mut OpenSides<'_>, length: u64) -> Result<(usize, usize)
             .chain(facts.iter().map(|it| it.sentence.clone()))
             .chain(document::pieces().take(most)),
     );
-    let seen = sides
-        .probe(texts.iter().cloned().enumerate().map(|(at, text)| record(at, text)).collect())?;
-    let counts = Sides::new(|side| {
-        let count = |(at, text): (usize, &String)| {
-            seen[side].prompt_tokens.get(at).copied().unwrap_or(text.len() as u64 / FEW_BYTES)
-        };
-        Vec::from_iter(texts.iter().enumerate().map(count))
-    });
-    let total = |side: Side, pieces: usize| -> u64 {
-        let (asked, rest) = counts[side].split_at(facts.len());
+    let records =
+        Vec::from_iter(texts.iter().cloned().enumerate().map(|(at, text)| record(at, text)));
+    let estimate =
+        |bytes: f64| Vec::from_iter(texts.iter().map(|it| (it.len() as f64 / bytes) as u64));
+    let mut counts = Vec::from_iter(counting.is_empty().then(|| estimate(USUAL_BYTES)));
+    for side in counting {
+        let counted = sides.probe(*side, records.clone())?.prompt_tokens;
+        counts.push(if counted.len() == texts.len() { counted } else { estimate(FEW_BYTES) });
+    }
+    let total = |counts: &[u64], pieces: usize| -> u64 {
+        let (asked, rest) = counts.split_at(facts.len());
         let (sentences, own) = rest.split_at(facts.len());
         let parts = sentences[..fact_count(pieces)].iter().chain(&own[..pieces]);
         parts.chain(asked.iter().max()).sum()
     };
-    let fits = |pieces: &usize| Side::BOTH.into_iter().all(|side| total(side, *pieces) <= length);
+    let fits = |pieces: &usize| counts.iter().all(|own| total(own, *pieces) <= length);
     let pieces = Vec::from_iter(1..=most).partition_point(fits);
     ensure!(pieces >= 2, "{length} tokens are too few for the long document"; hint: "pass a larger `--context`");
-    Ok((pieces, total(Side::Baseline, pieces) as usize))
+    Ok((pieces, total(&counts[0], pieces) as usize))
 }
 
-fn record(number: usize, prompt: String) -> Record {
+pub(crate) fn record(number: usize, prompt: String) -> Record {
     Record {
         id: format!("probe-{number}"),
         prompt: Prompt::Text(prompt),

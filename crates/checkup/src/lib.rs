@@ -8,6 +8,7 @@ mod fit;
 mod passages;
 mod question;
 mod questions;
+pub mod served;
 mod task;
 
 pub use self::fit::{Prepared, Wishes, prepare};

@@ -21,5 +21,5 @@ pub(crate) fn question(
         input: json::convert(&prompt)?,
         metadata: metadata.try_into()?,
     };
-    Ok(Question { case, record: Record { id: id.to_owned(), prompt, target: None, image: None } })
+    Ok(Question::new(case, Record { id: id.to_owned(), prompt, target: None, image: None }))
 }

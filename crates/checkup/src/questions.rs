@@ -8,8 +8,9 @@ use pairproof_evidence::checkup::{GROUP, LONG_TEXT, POSITION};
 use pairproof_evidence::differences::CheckupPlan;
 use pairproof_measure::measure::{Companions, Question};
 
+use crate::document::Document;
 use crate::question::question;
-use crate::{chats, document, passages};
+use crate::{chats, passages, served};
 
 /// The edition of the material. It changes whenever the same plan would give other questions.
 pub const EDITION: u32 = 1;
@@ -17,8 +18,6 @@ pub const EDITION: u32 = 1;
 const STRETCHES: usize = 40;
 /// How many words lead into a stretch that is scored by itself.
 const LEAD_WORDS: usize = 5;
-/// The longest document, in pieces: about a million tokens.
-pub(crate) const MOST_PIECES: usize = 25_000;
 
 /// What both sides are asked.
 pub struct Questions {
@@ -37,10 +36,10 @@ impl Questions {
             plan.edition == EDITION, "its check-up has material that this program lacks";
             hint: "use a newer Pairproof"
         );
-        ensure!(
-            (2..=MOST_PIECES).contains(&plan.pieces),
-            "its long document has an impossible length"
-        );
+        if plan.served.is_some() {
+            let all = served::questions(plan)?;
+            return Ok(Self { all, companions: BTreeMap::new(), brief: BTreeSet::new() });
+        }
         let chats = chats::questions(&plan.chats)?;
         let brief = chats.iter().filter(|(kind, _)| kind == chats::BRIEF);
         let mut questions = Self {
@@ -57,19 +56,8 @@ impl Questions {
 
     /// Each stretch's prompt is all that precedes it, so a provider computes the document once.
     fn add_stretches(&mut self, plan: &CheckupPlan) -> Result<()> {
-        let pieces = Vec::from_iter(document::pieces().take(plan.pieces));
-        let mut facts = document::facts();
-        facts.truncate(fact_count(pieces.len()));
-        let (mut text, mut starts) = (String::new(), Vec::new());
-        for (at, piece) in pieces.iter().enumerate() {
-            starts.push(text.len());
-            text += piece;
-            let due = facts
-                .iter()
-                .enumerate()
-                .filter(|(index, _)| index * pieces.len() / facts.len() == at);
-            text.extend(due.map(|(_, fact)| &*fact.sentence));
-        }
+        let Document { text, pieces, facts } = Document::of(plan.pieces)?;
+        let (starts, pieces): (Vec<_>, Vec<_>) = pieces.into_iter().unzip();
         let count = STRETCHES.min(pieces.len() - 1);
         for number in 1..=count {
             let at = (number * (pieces.len() - 1)).div_ceil(count);
@@ -97,16 +85,12 @@ impl Questions {
     }
 }
 
-/// How many facts a document of so many pieces has.
-pub(crate) fn fact_count(pieces: usize) -> usize {
-    (pieces / 4).min(12)
-}
-
 #[cfg(test)]
 mod tests {
     use pairproof_measure::task::case_set_digest;
 
     use super::*;
+    use crate::document::fact_count;
 
     fn questions(pieces: usize) -> Questions {
         let chats = chats::KINDS.map(|it| it.0.to_owned()).into();
@@ -115,7 +99,7 @@ mod tests {
             chats,
             pieces,
             tokens: 4000,
-            ended_early: false,
+            ..CheckupPlan::default()
         })
         .unwrap()
     }

@@ -21,6 +21,10 @@ pub(crate) fn task(
     facts: ComparisonFacts,
 ) -> Result<Task> {
     let is_chat = questions.iter().any(|it| matches!(it.record.prompt, Prompt::Chat(_)));
+    let shape = match facts.probes.is_empty() {
+        true => "model-written passages, chats and stretches of a long text",
+        false => "model-written chats",
+    };
     let data = DataContext {
         source: Some(format!("pairproof://{NAME}")),
         recipe: [("name", NAME.into())].into_iter().collect(),
@@ -38,20 +42,27 @@ pub(crate) fn task(
         raw_expected: Vec::new(),
         facts,
         looks: None,
-        shape: "model-written passages, chats and stretches of a long text".to_owned(),
+        shape: shape.to_owned(),
     })
 }
 
 /// The task of a check-up that ends with its exact checks. A pack needs records, and the format's own
 /// decision should not be a pass, so each kind of exact check is a record that is right or wrong.
 pub(crate) fn of_findings(differences: &[Difference], facts: ComparisonFacts) -> Result<Task> {
-    use CauseKind::{Config, Context, Ending, Sampling, Template, Tokenizer};
+    use CauseKind::{Config, Context, Ending, Reasoning, Sampling, Template, Tokenizer};
     let record = |kind: CauseKind| {
         let prompt = Prompt::Text(format!("Do the exact checks of `{kind}` find a fault?"));
         question(&kind.to_string(), prompt, Findings::SOUND, &[])
     };
-    let questions =
-        [Config, Context, Ending, Sampling, Template, Tokenizer].into_iter().map(record);
+    let of_servers = CauseKind::ALLOWABLE
+        .map(|it| it.0)
+        .into_iter()
+        .filter(|it| ![Config, Reasoning].contains(it));
+    let kinds = match facts.probes.is_empty() {
+        true => vec![Config, Context, Ending, Sampling, Template, Tokenizer],
+        false => of_servers.collect(),
+    };
+    let questions = kinds.into_iter().map(record);
     let faults = differences.iter().filter(|it| it.is_regression());
     let findings = Findings { faulty: faults.map(|it| it.cause.kind.to_string()).collect() };
     let metric = (Descriptor::demand("exact_match")?, USUAL_MARGIN);

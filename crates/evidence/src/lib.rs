@@ -18,6 +18,7 @@ mod rejection;
 mod request;
 mod rules;
 pub mod scorer;
+pub mod served;
 mod side;
 pub mod stopping;
 pub mod trust;

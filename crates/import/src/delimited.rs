@@ -49,7 +49,7 @@ pub(crate) fn rows(
             hint: "put quotes around a cell that holds {:?}", char::from(delimiter)
         );
         let cells = Cells::Delimited(line.cells, Arc::clone(&columns));
-        Ok(Row { place: format!("line {}", line.number), cells })
+        Ok(Row::new(format!("line {}", line.number), cells))
     };
     let rows =
         lines.filter(|line| !is_header(line)).take(max_rows).map(row).collect::<Result<_>>()?;

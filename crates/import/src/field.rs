@@ -120,7 +120,7 @@ impl Table {
             return Ok(());
         }
         self.derive(|cells| {
-            let row = Row { place: String::new(), cells: Cells::Json(cells.clone()) };
+            let row = Row::new(String::new(), Cells::Json(cells.clone()));
             let value = |(name, field): &(&str, Field)| {
                 Some(((*name).to_owned(), field.value(&row).ok()?.into_owned()))
             };

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::text::listed;
 use pairproof_canon::{Context, Error, Result, error};
+use serde_json::value::RawValue;
 
 use crate::conversation::is_conversation;
 use crate::spelling::{is_padding, loose};
@@ -41,6 +42,13 @@ pub(crate) fn rows(text: &str, header_names: &[&str], most: usize) -> Result<Vec
         }
         Err(fault) => Err(fault).hint(FORMAT_HINT),
     }
+}
+
+/// The text of each row of an array, or of each object that follows another.
+pub(crate) fn sources(text: &str) -> impl Iterator<Item = &str> {
+    let values =
+        serde_json::Deserializer::from_str(text).into_iter::<&RawValue>().map_while(Result::ok);
+    values.flat_map(|it| serde_json::from_str(it.get()).unwrap_or(vec![it])).map(RawValue::get)
 }
 
 fn as_row(place: String, value: Value) -> Result<(String, Map)> {

@@ -103,6 +103,15 @@ impl Table {
             Clean::new(text.as_bytes(), &|| true).read_to_string(&mut mended)?;
         }
         let text = if options.mends_json { &mended } else { text };
-        json_rows::rows(text, &options.header_names, options.max_rows).map(Self::of_objects)
+        let mut table =
+            Self::of_objects(json_rows::rows(text, &options.header_names, options.max_rows)?);
+        if ["tools", "response_format", "body", "request", "request_body"]
+            .iter()
+            .any(|it| table.columns.contains(*it))
+        {
+            let sources = json_rows::sources(text);
+            table.rows.iter_mut().zip(sources).for_each(|(row, it)| row.source = Some(it.into()));
+        }
+        Ok(table)
     }
 }

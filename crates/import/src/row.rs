@@ -13,9 +13,15 @@ pub(crate) struct Row {
     /// `line 3` or `item 3`.
     pub(crate) place: String,
     pub(crate) cells: Cells,
+    /// The row's own JSON text, in a file that has schemas, since those keep the order of their keys.
+    pub(crate) source: Option<Box<str>>,
 }
 
 impl Row {
+    pub(crate) fn new(place: String, cells: Cells) -> Self {
+        Self { place, cells, source: None }
+    }
+
     pub(crate) fn get(&self, column: &str) -> Option<Cow<'_, Value>> {
         match &self.cells {
             Cells::Json(cells) => cells.get(column).map(Cow::Borrowed),

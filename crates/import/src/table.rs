@@ -30,7 +30,7 @@ impl Table {
     pub(crate) fn of_objects(objects: Vec<(String, Map)>) -> Self {
         let columns: BTreeSet<&str> = objects.iter().flat_map(|(_, cells)| cells.keys()).collect();
         let columns = columns.into_iter().map(str::to_owned).collect();
-        let row = |(place, cells)| Row { place, cells: Cells::Json(cells) };
+        let row = |(place, cells)| Row::new(place, Cells::Json(cells));
         Self {
             origin: String::new(),
             digest: Digest::of(""),

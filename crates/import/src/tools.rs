@@ -40,6 +40,11 @@ pub(crate) fn offered(value: &Value) -> Result<Option<String>> {
     (!tools.is_empty()).then(|| in_usual_order(&Value::Array(tools))).transpose()
 }
 
+/// Whether a value is a list of tools that a server takes as it is.
+pub(crate) fn are_in_openai_form(value: &Value) -> bool {
+    matches!(value, Value::Array(all) if all.iter().all(|it| it.get("type").and(it.get("function")).is_some()))
+}
+
 /// One call, or a list of them. A call without an id gets an empty one.
 pub(crate) fn calls(value: &Value) -> Result<Vec<ToolCall>> {
     let call = |call: &Value| {

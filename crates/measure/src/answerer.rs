@@ -19,6 +19,11 @@ impl Answerer {
         if let Self::Files(model) = self { Some(model) } else { None }
     }
 
+    /// The server, if the side is one.
+    pub fn server(&self) -> Option<&Server> {
+        if let Self::Server(server) = self { Some(server) } else { None }
+    }
+
     pub(crate) fn name(&self) -> ModelName {
         match self {
             Self::Files(model) => ModelName::of(model),

@@ -5,6 +5,7 @@ use std::ops::Range;
 use pairproof_canon::{Result, ensure, error};
 use pairproof_evidence::{Side, Sides};
 use pairproof_runner::Answer;
+use pairproof_runner::server::OwnRequest;
 
 use crate::measure::{Measure, Question};
 use crate::memory;
@@ -98,16 +99,22 @@ impl<'a> Driver<'a> {
 
     /// What is asked about these questions before either side has answered.
     pub(crate) fn asks(&self, members: impl Iterator<Item = usize> + Clone) -> Asks {
-        let ask = |measure: &&dyn Measure| Ask {
-            task: self.name.map(str::to_owned),
-            repeats: measure.repeats(),
-            may_stop_early: self.ends.len() > 1,
-            mode: measure.mode(),
-            roles: measure.roles(false),
-            records: members
-                .clone()
-                .flat_map(|at| measure.asks(&self.questions[at], None))
-                .collect(),
+        let has_requests = self.questions.iter().any(|it| it.request != OwnRequest::default());
+        let ask = |measure: &&dyn Measure| {
+            let mut ask = Ask {
+                task: self.name.map(str::to_owned),
+                lists_tokens: measure.lists_tokens(),
+                repeats: measure.repeats(),
+                may_stop_early: self.ends.len() > 1,
+                ..Ask::new(measure.mode(), Vec::new(), measure.roles(false))
+            };
+            for question in members.clone().map(|at| &self.questions[at]) {
+                ask.records.extend(measure.asks(question, None));
+                if has_requests {
+                    ask.requests.resize(ask.records.len(), question.request.clone());
+                }
+            }
+            ask
         };
         self.measures.iter().map(ask).collect()
     }
@@ -270,7 +277,7 @@ mod tests {
             };
             let prompt = Prompt::Text(String::new());
             let record = abi::Record { id: id.to_owned(), prompt, target: None, image: None };
-            Question { case, record }
+            Question::new(case, record)
         };
         let log = RefCell::default();
         let sessions = Sides::new(|side| Box::new(Logging(side, &log)) as Box<dyn Session>);

@@ -7,6 +7,7 @@ use pairproof_abi::{Applied, Mode, Record, Roles};
 use pairproof_canon::{Event, Observer, Result, error, json};
 use pairproof_evidence::captured::writing::RequestFiles;
 use pairproof_evidence::differences::ModelFacts;
+use pairproof_evidence::served::Heard;
 use pairproof_evidence::{Side, Sides, stopping};
 use pairproof_runner::Device;
 
@@ -15,8 +16,9 @@ use crate::cluster::{Cluster, JobSettings};
 use crate::drive::{self, Driver, Sessions};
 use crate::folder::RunFolder;
 use crate::launch::Launcher;
+use crate::measure::Question;
 use crate::runs::{self, Captured};
-use crate::server::SharedAnswers;
+use crate::server::{self, SharedAnswers};
 use crate::session::{Ask, Asks, ModelName, Session, SideDescription, TaskAnswers};
 use crate::task::Task;
 use crate::worker::WorkerSetup;
@@ -36,8 +38,8 @@ type Descriptions = Sides<Option<Vec<SideDescription>>>;
 /// Both sides' workers, started before the tasks are known.
 pub struct OpenSides<'a> {
     sessions: Sessions<'a>,
-    /// How the sides described themselves in the first probe.
-    described: Option<Sides<SideDescription>>,
+    /// How each side described itself at first, and what was seen of a server. They hold no answers.
+    first: Sides<Option<TaskAnswers>>,
 }
 
 /// What one side made of some records, without running its model.
@@ -53,30 +55,54 @@ pub struct Probe {
 }
 
 impl OpenSides<'_> {
-    /// Has both sides check these records as a job of likelihoods.
-    pub fn probe(&mut self, records: Vec<Record>) -> Result<Sides<Probe>> {
+    /// Has a side that is a model's files check these records, as a job of likelihoods.
+    pub fn probe(&mut self, side: Side, records: Vec<Record>) -> Result<Probe> {
         let roles = Roles { divergence: Some(Role::Sketch), ..Roles::default() };
-        let ask = Ask {
-            mode: Mode::Likelihood,
+        let all = self.sessions.get_mut(side).check(&[vec![Ask::new(
+            Mode::Likelihood,
             records,
             roles,
-            task: None,
-            repeats: 1,
-            may_stop_early: false,
-        };
-        let asks = [vec![ask]];
-        let described = Sides::try_new(|side| {
-            let all = self.sessions.get_mut(side).check(&asks)?;
-            all.and_then(|mut it| it.pop())
-                .ok_or_else(|| error!("the {side} cannot be checked here"))
-        })?;
-        self.described.get_or_insert_with(|| described.clone());
-        Ok(described.map(|it| Probe {
-            vocabulary: json::convert(&it.settings).ok().and_then(|it: Applied| it.vocabulary),
-            facts: it.facts.unwrap_or_default(),
-            prompt_tokens: it.prompt_tokens,
-            tokens: it.tokens,
-        }))
+        )]])?;
+        let described = all
+            .and_then(|mut it| it.pop())
+            .ok_or_else(|| error!("the {side} cannot be checked here"))?;
+        let first =
+            || TaskAnswers { described: described.clone(), scored: vec![Vec::new()], served: None };
+        self.first.get_mut(side).get_or_insert_with(first);
+        Ok(Probe {
+            vocabulary: json::convert(&described.settings)
+                .ok()
+                .and_then(|it: Applied| it.vocabulary),
+            facts: described.facts.unwrap_or_default(),
+            prompt_tokens: described.prompt_tokens,
+            tokens: described.tokens,
+        })
+    }
+
+    /// Has a side answer the check-up's probes of a server.
+    pub fn hear(
+        &mut self,
+        side: Side,
+        probes: &[&Question],
+        (max_tokens, lists_tokens): (usize, bool),
+    ) -> Result<Vec<Heard>> {
+        let records = probes.iter().map(|it| it.record.clone()).collect();
+        let asks = [vec![Ask {
+            requests: probes.iter().map(|it| it.request.clone()).collect(),
+            lists_tokens,
+            is_probe: true,
+            ..Ask::new(Mode::Generation { max_tokens, stop: Vec::new() }, records, Roles::default())
+        }]];
+        let session = self.sessions.get_mut(side);
+        session.check(&asks)?;
+        let mut answered = session.answer(&asks)?.remove(0);
+        let answers = std::mem::take(&mut answered.scored[0]).into_iter().enumerate();
+        let count = |at: usize| answered.described.prompt_tokens.get(at).copied();
+        let all = answers
+            .map(|(at, it)| server::heard(&it, &probes[at].record.prompt, count(at)))
+            .collect();
+        self.first.get_mut(side).get_or_insert(answered);
+        Ok(all)
     }
 }
 
@@ -122,17 +148,15 @@ impl<'a> HostRun<'a> {
 
     /// Both sides' sessions on this machine. A worker starts when it is first asked.
     pub fn open(&self) -> Result<OpenSides<'_>> {
-        Ok(OpenSides { sessions: Sides::try_new(|side| self.session(side))?, described: None })
+        Ok(OpenSides {
+            sessions: Sides::try_new(|side| self.session(side))?,
+            first: Sides::default(),
+        })
     }
 
     /// The results of a task that asks no model anything, for sides that have been probed.
     pub fn without_answers(&self, task: &Task, open: OpenSides<'_>) -> Result<ScoredTasks> {
-        let described = open.described.ok_or_else(|| error!("the sides have not been probed"))?;
-        let answers = described.map(|described| TaskAnswers {
-            described,
-            scored: vec![Vec::new()],
-            served: None,
-        });
+        let answers = open.first.both().ok_or_else(|| error!("the sides have not been probed"))?;
         let captured = Captured::new(task, &self.names(), Sides::new(|side| &answers[side]))?;
         Ok(ScoredTasks { requests: vec![captured.into_request()?], lacks_answers: false })
     }

@@ -5,6 +5,7 @@ use pairproof_canon::text::{counted, listed, quoted};
 use pairproof_canon::{Event, Observer, json};
 use pairproof_evidence::Side;
 
+use crate::measure::Measurement;
 use crate::task::Task;
 
 /// How many characters of a long text are shown from its start, and from its end.
@@ -21,7 +22,8 @@ pub fn show(task: &Task, rendered: Option<&str>, observer: &dyn Observer) {
         );
         return observer.event(Event::Note(&text));
     }
-    let asked = task.measures[0].asks(first, None);
+    let mut asked = task.measures[0].asks(first, None);
+    asked.extend(asked.is_empty().then(|| first.record.clone()));
     let metrics = listed(task.policy.unbound.metrics.iter().map(|metric| &metric.name));
     let (name, count) = (quoted(&task.name), counted(task.questions.len(), "record"));
     let mut lines =
@@ -45,6 +47,9 @@ pub fn show(task: &Task, rendered: Option<&str>, observer: &dyn Observer) {
             Prompt::Chat(turns) => line("right", turns.last().map_or("", |turn| &turn.content)),
         },
         Some(text) => line("expected", text),
+        None if matches!(task.measures[0], Measurement::Twice(_)) => {
+            "  The baseline answers twice, and the subject once.".to_owned()
+        }
         None if first.case.expected == json::Value::Null => {
             format!(
                 "  The {} writes the answer.",

@@ -3,8 +3,8 @@
 use pairproof_canon::{Result, ensure};
 use pairproof_evidence::captured::{Kind, Metric, Policy, ScoreSource};
 use pairproof_evidence::derived::Derived;
-use pairproof_evidence::metrics::agreement;
 use pairproof_evidence::metrics::kl::DivergenceFigures;
+use pairproof_evidence::metrics::{agreement, speed, tool_calls, valid_json};
 use pairproof_evidence::scorer::Scorer;
 use pairproof_import::Expected;
 
@@ -21,6 +21,12 @@ pub enum Purpose {
     Agreement,
     /// A generated answer, and how it is scored.
     Answer(Derived),
+    /// The calls that an answer makes.
+    Calls,
+    /// Whether an answer is valid JSON.
+    Json,
+    /// How long a server takes.
+    Speed,
 }
 
 impl Purpose {
@@ -35,6 +41,11 @@ impl Purpose {
             (_, Some(Derived::Choice(_))) => Self::Choice,
             (_, Some(Derived::Figures(it))) if it.key == DivergenceFigures::KEY => Self::Divergence,
             (_, Some(Derived::Figures(it))) if it.key == agreement::NAME => Self::Agreement,
+            (_, Some(Derived::Figures(it))) if it.key == tool_calls::NAME => Self::Calls,
+            (_, Some(Derived::Figures(it))) if it.key == valid_json::NAME => Self::Json,
+            (_, Some(Derived::Figures(it))) if [speed::FIRST, speed::FURTHER].contains(&it.key) => {
+                Self::Speed
+            }
             (_, Some(derived)) => Self::Answer(derived),
             _ => {
                 ensure!(
@@ -44,6 +55,11 @@ impl Purpose {
                 Self::Likelihood
             }
         })
+    }
+
+    /// Whether the metric can do without expected answers.
+    pub fn takes_unanswered(&self) -> bool {
+        !matches!(self, Self::Likelihood | Self::Choice | Self::Answer(_))
     }
 
     /// What the data's expected values must be.

@@ -215,8 +215,13 @@ impl Results<'_> {
             if let Some(count) = prompt_tokens.get(*index).and_then(Option::as_ref) {
                 context.insert(ServerContext::PROMPT_TOKENS, json::convert(count)?);
             }
-            server::record_replies(own(), &mut context)?;
-            let mut record = writing::record(&task.questions[*index].case, context);
+            let question = &task.questions[*index];
+            let mut record = writing::record(&question.case, context);
+            question.unjudged.iter().for_each(|figures| record.leave_unjudged(figures));
+            let both =
+                Sides::new(|side| Vec::from_iter(answers[side].iter().flat_map(|it| it[*index])));
+            server::record_replies(&both[side], &question.record.prompt, &mut record)?;
+            server::leave_untimed(&both, policy, &mut record);
             record.error.clone_from(&errors[side]);
             for (at, measure) in task.measures.iter().enumerate().filter(|_| errors[side].is_none())
             {

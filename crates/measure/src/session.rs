@@ -3,9 +3,10 @@
 use pairproof_abi::{self as abi, Backend, Mode, Roles};
 use pairproof_canon::json::Map;
 use pairproof_canon::{BareDigest, Digest, Result};
-use pairproof_evidence::Side;
 use pairproof_evidence::captured::{Isolation, Observed, ServerContext};
 use pairproof_evidence::differences::ModelFacts;
+use pairproof_evidence::{Side, Sides};
+use pairproof_runner::server::OwnRequest;
 use pairproof_runner::{Answer, Known, Model, NOT_IN_KEY};
 use serde::{Deserialize, Serialize};
 
@@ -47,18 +48,43 @@ pub(crate) struct Ask {
     /// The task's name in progress messages, if there are several tasks.
     #[serde(skip)]
     pub(crate) task: Option<String>,
-    /// How often a server is asked about each record.
+    /// For each record, what it says of its request to a server. It is empty if none says anything.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) requests: Vec<OwnRequest>,
+    /// Whether a server lists its likeliest tokens.
+    #[serde(skip_serializing_if = "abi::is_default")]
+    pub(crate) lists_tokens: bool,
+    /// Whether the records are the check-up's probes, which a server may refuse.
     #[serde(skip)]
-    pub(crate) repeats: usize,
+    pub(crate) is_probe: bool,
+    /// How often each side is asked about each record.
+    #[serde(skip)]
+    pub(crate) repeats: Sides<usize>,
     /// Whether the ask's task has a plan of looks.
     #[serde(skip)]
     pub(crate) may_stop_early: bool,
 }
 
 impl Ask {
+    /// An ask of one answer to each record, outside any task.
+    pub(crate) fn new(mode: Mode, records: Vec<abi::Record>, roles: Roles) -> Self {
+        Self {
+            mode,
+            records,
+            roles,
+            task: None,
+            requests: Vec::new(),
+            lists_tokens: false,
+            is_probe: false,
+            repeats: Sides::new(|_| 1),
+            may_stop_early: false,
+        }
+    }
+
     /// The progress label for a side's work on this ask.
     pub(crate) fn activity(&self, side: Side) -> String {
         let verb = match &self.mode {
+            _ if self.is_probe => "Probing",
             Mode::Likelihood => "Scoring",
             _ if self.records.iter().any(|record| record.target.is_some()) => "Scoring",
             _ => "Generating with",

@@ -317,8 +317,8 @@ impl CheckedTask {
         index: usize,
         ask: &Ask,
     ) -> Result<Vec<Answer>> {
-        if ask.records.is_empty() {
-            return Ok(Vec::new());
+        if ask.records.is_empty() || ask.repeats[setup.terms.side] == 0 {
+            return Ok(vec![Answer::default(); ask.records.len()]);
         }
         let job = &self.placed(setup.job(ask));
         let WorkerSetup { terms: WorkerTerms { side, .. }, observer, .. } = *setup;

@@ -44,6 +44,9 @@ impl Report<'_> {
             _ if row.reasons.contains(&Reason::SuspectSlice) => {
                 "Compare on your own `--data` of that kind: the check-up has too little of it to tell."
             }
+            _ if summary.served => {
+                "The loss is near the margin. Your own prompts as `--data` may settle it."
+            }
             (_, Change::Copy) => {
                 "The loss is near the margin. `--suite fidelity` has more text, and may settle it."
             }

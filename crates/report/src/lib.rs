@@ -138,8 +138,8 @@ impl Report<'_> {
     fn rows_by_metric(&self, limit: usize) -> (Vec<Vec<&AssessedRow>>, usize) {
         let metrics = self.study.metrics.len();
         // The rows of a check-up's checks come after these, and are in the overview.
-        let rows = &self.assessment.rows[..metrics * self.study.scopes.len()];
-        let rank = |at: &usize| match &rows[*at] {
+        let rows = Vec::from_iter(self.assessment.rows.iter().filter(|row| row.check.is_none()));
+        let rank = |at: &usize| match rows[*at] {
             _ if *at < metrics => 0,
             row if row.verdict == Verdict::Regression => 1,
             row if row.counts() => 2 + u8::from(row.verdict == Verdict::Pass),
@@ -150,9 +150,8 @@ impl Report<'_> {
         kept.sort_by(|a, b| rank(a).cmp(&rank(b)).then(loss(b).total_cmp(&loss(a))));
         kept.truncate(limit.max(metrics));
         kept.sort_unstable();
-        let of = |metric| {
-            kept.iter().filter(|at| *at % metrics == metric).map(|at| &rows[*at]).collect()
-        };
-        ((0..metrics).map(of).collect(), rows.len() - kept.len())
+        let of =
+            |name: &str| kept.iter().map(|at| rows[*at]).filter(|row| row.metric == name).collect();
+        (self.study.metrics.iter().map(|it| of(&it.name)).collect(), rows.len() - kept.len())
     }
 }

@@ -19,9 +19,9 @@ pub enum Loss {
     Rise,
     /// A higher score, as a share of the baseline's mean.
     RelativeRise,
-    /// A distance from the baseline. A distance is never below 0, and has no upper limit.
+    /// A distance from the baseline. It has no upper limit, and the baseline's own is usually 0.
     Distance,
-    /// A lower share of agreement with the baseline. Like a distance, it is never below 0.
+    /// A lower share of agreement with the baseline. Like a distance, it is tested against the margin.
     Disagreement,
 }
 
@@ -183,7 +183,9 @@ impl Sample {
 
     fn replicates(&self) -> reweight::Replicates {
         let unseen = self.unseen();
-        let gain = if self.is_distance { 0.0 } else { unseen.loss };
+        // A distance has a gain only where the baseline has some distance from itself.
+        let largest_gain = self.units.first().map_or(0.0, |unit| (-unit.loss).max(0.0));
+        let gain = if self.is_distance { largest_gain } else { unseen.loss };
         let worst = Unit { loss: unseen.loss.max(self.feared * unseen.base), ..unseen };
         reweight::Replicates::new(&self.units, worst, gain)
     }

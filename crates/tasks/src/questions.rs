@@ -9,11 +9,14 @@ use pairproof_canon::{Context, Observer, Result, ensure, files};
 use pairproof_evidence::assessment::CLUSTER_KEY;
 use pairproof_evidence::captured::{Case, DataContext, MAX_RECORDS, PAYLOAD_LIMIT, Policy};
 use pairproof_evidence::derived::{Choices, Edition, Extract};
+use pairproof_evidence::metrics::valid_json;
+use pairproof_evidence::served::{Call, schema};
 use pairproof_import::{DataSet, Example, Expected, NamedGroups, Needs};
 use pairproof_measure::Purpose;
 use pairproof_measure::measure::Question;
 use pairproof_measure::task::image_input;
 use pairproof_results::groups::Groups;
+use pairproof_runner::server::OwnRequest;
 
 use crate::recipe::Recipe;
 use crate::source::Source;
@@ -58,10 +61,7 @@ impl<'a> Reading<'a> {
             }),
             // A record with an image always goes through its processor's chat template, as plain text.
             chat: (recipe.chat || recipe.layout.system.is_some()) && !recipe.has_images(),
-            takes_unanswered: purposes
-                .iter()
-                .flatten()
-                .all(|it| matches!(it, Purpose::Divergence | Purpose::Agreement)),
+            takes_unanswered: purposes.iter().flatten().all(Purpose::takes_unanswered),
             choices: purposes.map(|all| all.iter().any(|it| matches!(it, Purpose::Choice))),
             expected: match expected.is_empty() || expected.contains(&Expected::Text) {
                 true => Expected::Text,
@@ -129,8 +129,8 @@ impl<'a> Reading<'a> {
             self.rule.as_ref().map(|rule| rule.expected(&raw)).transpose()?.unwrap_or(raw);
         purposes.iter().try_for_each(|purpose| check_expected(purpose, &expected))?;
         ensure!(
-            example.call.is_none() || purposes.iter().all(|it| matches!(it, Purpose::Likelihood | Purpose::Divergence)),
-            "its answer calls a tool, which each model spells in its own way"; hint: "score it by `--metric nll` or `kl`"
+            example.call.is_none() || !purposes.iter().any(|it| matches!(it, Purpose::Answer(_) | Purpose::Choice)),
+            "its answer calls a tool, which each model spells in its own way"; hint: "score it by `--metric tool_calls`, `nll` or `kl`"
         );
         // An image's path is relative to the data's folder.
         let beside = self.recipe.data.as_deref().map_or(Path::new("."), files::parent);
@@ -153,10 +153,22 @@ impl<'a> Reading<'a> {
             _ if let Some(text) = prompt.as_one_text() => text.into(),
             _ => json::convert(&prompt)?,
         };
-        let id = example.id.parse().within("its id")?;
+        let input =
+            with_request(input, example, purposes.iter().any(|it| matches!(it, Purpose::Json)))?;
+        let case = Case {
+            expected,
+            id: example.id.parse().within("its id")?,
+            input,
+            metadata: metadata.try_into()?,
+        };
+        let request = OwnRequest {
+            parameters: example.request.clone(),
+            is_whole: example.is_whole_request,
+            is_long: false,
+        };
         Ok(Question {
-            case: Case { expected, id, input, metadata: metadata.try_into()? },
-            record: Record { id: example.id.clone(), prompt, target: None, image },
+            request,
+            ..Question::new(case, Record { id: example.id.clone(), prompt, target: None, image })
         })
     }
 
@@ -201,6 +213,26 @@ impl<'a> Reading<'a> {
     }
 }
 
+/// A case's input with what its row says of its request, and with its schema if that is judged.
+fn with_request(prompt: Value, example: &Example, judges_json: bool) -> Result<Value> {
+    // The prompt has the turns and the tools.
+    let own =
+        example.request.iter().filter(|(name, _)| !["messages", "tools"].contains(&name.as_str()));
+    let request: json::Map = own
+        .map(|(name, it)| Ok((&**name, json::from_slice(it.as_bytes())?)))
+        .collect::<Result<_>>()?;
+    let schema = example.schema.clone().filter(|_| judges_json);
+    if request.is_empty() && schema.is_none() {
+        return Ok(prompt);
+    }
+    let parts = [("prompt", prompt), ("request", Value::Object(request))];
+    let input = Value::object(parts.into_iter().chain(schema.map(|it| ("schema", it))));
+    if let Some(schema) = valid_json::schema_of(&input).filter(|_| judges_json) {
+        schema::misfit(&schema, &Value::Null)?;
+    }
+    Ok(input)
+}
+
 fn expected(example: &Example) -> Value {
     match &example.accepted[..] {
         [] => Value::from(&*example.expected),
@@ -220,7 +252,17 @@ fn check_expected(purpose: &Purpose, expected: &Value) -> Result<()> {
             );
             ensure!(expected.as_str() != Some(""), "the expected text is empty");
         }
-        Purpose::Choice | Purpose::Agreement => {}
+        Purpose::Calls => {
+            let text = expected.as_str().unwrap_or_default();
+            let is_structure = text.starts_with(['{', '['])
+                && text != "[]"
+                && json::from_slice::<Value>(text.as_bytes()).is_ok();
+            ensure!(
+                !is_structure || !Call::all_in(text).is_empty(), "what it expects is JSON, but no call";
+                hint: r#"write a call as {{"name": …, "arguments": {{…}}}}"#
+            );
+        }
+        Purpose::Choice | Purpose::Agreement | Purpose::Json | Purpose::Speed => {}
     }
     Ok(())
 }

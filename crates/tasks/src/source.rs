@@ -30,7 +30,7 @@ fn shipped(path: &Path) -> Option<(&str, Vec<&'static str>)> {
     let name = path.to_str()?.strip_prefix("pairproof://")?;
     match name {
         "fidelity" => Some((name, pairproof_checkup::PASSAGE_FILES.map(|it| it.1).into())),
-        "serving" => Some((name, vec![include_str!("serving.jsonl")])),
+        "serving" => Some((name, vec![pairproof_checkup::served::CHAT_FILE])),
         _ => None,
     }
 }

@@ -8,6 +8,7 @@ use pairproof_canon::{Context, Observer, Result, bail, ensure, error};
 use pairproof_evidence::captured::{Case, DataContext, HostContext, ImportContext, Policy, Run};
 use pairproof_evidence::differences::{CheckupPlan, ComparisonFacts};
 use pairproof_evidence::native::ScheduledRecord;
+use pairproof_evidence::served::Probed;
 use pairproof_evidence::stopping::LookPlan;
 use pairproof_measure::Purpose;
 use pairproof_measure::measure::Question;
@@ -75,7 +76,8 @@ impl<'a> OwnData<'a> {
     }
 
     pub(super) fn check_captured(&self, run: &Run, policy: &Policy) -> Result<Checked> {
-        if let Some(plan) = ComparisonFacts::of(run).checkup {
+        if let ComparisonFacts { checkup: Some(plan), probes, .. } = ComparisonFacts::of(run) {
+            check_probes(&probes, &plan)?;
             return self.check_checkup(run, &plan);
         }
         let plan = LookPlan::of(run)?;
@@ -183,7 +185,7 @@ impl<'a> OwnData<'a> {
         let recipe = self.plain_recipe(records.len())?;
         let reading = Reading::new(&recipe, None, false, self.observer)?;
         let asked = |image: Option<String>, prompt: &str| json::convert(&(image, prompt));
-        let own = reading.questions(&[])?.into_iter().map(|Question { case, record }| {
+        let own = reading.questions(&[])?.into_iter().map(|Question { case, record, .. }| {
             let Some(prompt) = record.prompt.as_one_text() else {
                 bail!(
                     "record {} has several turns, and a native record has one",
@@ -256,6 +258,20 @@ impl<'a> OwnData<'a> {
         recipe.layout.limit.get_or_insert(count);
         Ok(recipe)
     }
+}
+
+/// A server's check-up must have probes, and each must be this program's. Its report lists any that are missing.
+fn check_probes(probes: &[Probed], plan: &CheckupPlan) -> Result<()> {
+    ensure!(probes.is_empty() == plan.served.is_none(), "its probes are not those of its check-up");
+    let own = plan
+        .served
+        .map(|_| pairproof_checkup::served::probes(plan))
+        .transpose()?
+        .unwrap_or_default();
+    let other = probes.iter().find(|it| own.iter().all(|(own, _)| *own != it.probe));
+    other.map_or(Ok(()), |it| {
+        Err(error!("its probe {} is not the check-up's", quoted(&it.probe.id)))
+    })
 }
 
 fn demand_same(own: &Questions, theirs: &Questions) -> Result<()> {

@@ -1,26 +1,22 @@
 //! From recipes to the tasks that both models get: their metrics, measures and policies.
 
-use std::num::NonZeroUsize;
-
 use pairproof_canon::text::{counted, grouped};
-use pairproof_canon::{Context, Digest, Event, Observer, Result, bail, ensure};
-use pairproof_evidence::captured::{Case, Kind, OnError, Policy};
-use pairproof_evidence::derived::has_unspaced;
+use pairproof_canon::{Context, Digest, Event, Observer, Result, ensure};
+use pairproof_evidence::assessment;
+use pairproof_evidence::captured::{Case, Metric, OnError, Policy};
+use pairproof_evidence::derived::{Derived, has_unspaced};
 use pairproof_evidence::differences::ComparisonFacts;
-use pairproof_evidence::metrics::{Descriptor, agreement, kl};
-use pairproof_evidence::{Sides, assessment};
-use pairproof_import::DataSet;
-use pairproof_measure::measure::{
-    Agreement, Choice, Divergence, Generation, Likelihood, Measurement, Sampling,
-};
+use pairproof_evidence::metrics::{Descriptor, agreement, kl, tool_calls};
+use pairproof_measure::measure::Question;
 use pairproof_measure::task::{self, Task, TaskPolicy, case_set_digest};
 use pairproof_measure::{Purpose, looks};
 use pairproof_results::judging::Judging;
 use pairproof_tasks::{Reading, Recipe};
 
+use super::measures::measures;
+use super::serving::Serving;
+
 const UNANSWERED: &str = "The data has no answers, so the baseline wrote them. If a column holds them, `--expected-field` names it.";
-const DEFAULT_MAX_TOKENS: usize = 256;
-const DEFAULT_AGREEMENT_TOKENS: usize = 64;
 
 /// The tasks, and how their records are put to a model.
 pub(super) struct DataInput {
@@ -37,18 +33,19 @@ pub(super) struct DataInput {
     pub(super) serving: Serving,
 }
 
-/// Which sides are servers and how they are asked, which limits the choice of metrics.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Serving {
-    pub(super) is_server: Sides<bool>,
-    pub(super) sampling: Sampling,
-    pub(super) on_error: OnError,
+/// The tasks, and what they were built from. Their metrics may change once the servers have been tried.
+pub(super) struct Loaded<'a> {
+    pub(super) tasks: Vec<Task>,
+    /// One for each task, if there is a server.
+    drafts: Vec<Draft<'a>>,
 }
 
-impl Serving {
-    pub(super) fn has_server(self) -> bool {
-        self.is_server.baseline || self.is_server.subject
-    }
+/// A task's data, and the metrics or the policy that the caller chose for it.
+pub(super) struct Draft<'a> {
+    recipe: &'a Recipe,
+    reading: Reading<'a>,
+    policy: Option<Policy>,
+    metrics: Option<Vec<&'a str>>,
 }
 
 impl DataInput {
@@ -61,28 +58,61 @@ impl DataInput {
     }
 
     /// Builds every task but the check-up, which needs the models.
-    pub(super) fn load(&self, judging: &Judging, observer: &dyn Observer) -> Result<Vec<Task>> {
-        let (mut tasks, mut metrics) = (Vec::new(), Vec::new());
+    pub(super) fn load(&self, judging: &Judging, observer: &dyn Observer) -> Result<Loaded<'_>> {
+        let mut loaded = Loaded { tasks: Vec::new(), drafts: Vec::new() };
         for recipe in self.recipes.iter().filter(|it| !it.is_checkup()) {
-            let task =
-                judging.with_found_groups(|finds| self.task(recipe, judging, finds, observer));
-            let task = match &recipe.name {
-                Some(name) => task.within(format_args!("task `{name}`"))?,
-                None => task?,
-            };
-            metrics.extend(task.policy.unbound.metrics.iter().map(|it| it.name.to_string()));
-            tasks.push(task);
+            let built = judging.with_found_groups(|finds| {
+                let draft = self.read(recipe, judging, finds, observer)?;
+                Ok((draft.build(self.serving, judging)?, draft))
+            });
+            let (task, draft) = within_task(built, recipe)?;
+            loaded.tasks.push(task);
+            loaded.drafts.extend(self.serving.has_server().then_some(draft));
             observer.proceed()?;
         }
+        self.check(&loaded.tasks, judging)?;
+        Ok(loaded)
+    }
+
+    /// Completes the tasks for servers that have turned out to be like `serving`.
+    pub(super) fn settle(
+        &self,
+        Loaded { mut tasks, drafts }: Loaded<'_>,
+        serving: Serving,
+        judging: &Judging,
+        observer: &dyn Observer,
+    ) -> Result<Vec<Task>> {
+        for (task, draft) in tasks.iter_mut().zip(drafts) {
+            *task = within_task(draft.build(serving, judging), draft.recipe)?;
+        }
+        self.check(&tasks, judging)?;
+        let recipes = self.recipes.iter().filter(|it| !it.is_checkup());
+        for (task, recipe) in tasks.iter().zip(recipes) {
+            warn_if_too_few(task, recipe.name.as_deref(), observer)?;
+        }
+        join(&mut tasks)?;
+        if self.stops_early && !tasks.is_empty() {
+            looks::plan(&mut tasks)?;
+        }
+        Ok(tasks)
+    }
+
+    /// Refuses flags that no task has a use for.
+    fn check(&self, tasks: &[Task], judging: &Judging) -> Result<()> {
+        let of_tasks = tasks.iter().flat_map(|task| &task.policy.unbound.metrics);
+        let mut metrics = Vec::from_iter(of_tasks.map(|it| it.name.to_string()));
         metrics.extend(judging.metrics.iter().cloned());
         metrics.sort();
         metrics.dedup();
-        let of_checkup = self.checkup().map(|_| [kl::NAME, "nll"].map(str::to_owned));
+        let of_checkup = self.checkup().map(|_| {
+            [kl::NAME, if self.serving.has_server() { agreement::NAME } else { "nll" }]
+                .map(str::to_owned)
+        });
         judging.check_names(&Vec::from_iter(
             metrics.iter().cloned().chain(of_checkup.into_iter().flatten()),
         ))?;
         if tasks.is_empty() {
-            return Ok(tasks);
+            return Ok(());
         }
         // A margin for all metrics must also suit those of the other tasks.
         for descriptor in metrics.iter().filter_map(|name| Descriptor::named(name)) {
@@ -93,86 +123,35 @@ impl DataInput {
             !self.has_template_options || self.has_images() || self.checkup().is_some() || tasks.iter().any(Task::is_chat),
             "`--template-option` is for the chat template, and no prompt goes through it"; hint: "pass `--chat`"
         );
-        let repeats = tasks.iter().flat_map(|task| &task.measures).map(|it| it.repeats()).max();
+        let repeats =
+            tasks.iter().flat_map(|task| &task.measures).map(|it| it.repeats().subject).max();
         ensure!(
             repeats == Some(self.serving.sampling.repeats), "`--repeats` is for metrics that score generated answers";
             hint: "choose one such as `--metric exact_match`, or leave it out"
         );
-        join(&mut tasks)?;
-        if self.stops_early {
-            looks::plan(&mut tasks)?;
-        }
-        Ok(tasks)
+        ensure!(
+            !self.stops_early || tasks.iter().flat_map(|it| &it.questions).all(|it| it.unjudged.is_empty()),
+            "`--stop-early` needs each metric to apply to each record"; hint: "leave it out, or compare each kind of request by itself"
+        );
+        Ok(())
     }
 
-    /// Builds a recipe's task.
-    pub(super) fn task(
+    /// Reads a recipe's data.
+    pub(super) fn read<'a>(
         &self,
-        recipe: &Recipe,
+        recipe: &'a Recipe,
         judging: &Judging,
         finds_groups: bool,
         observer: &dyn Observer,
-    ) -> Result<Task> {
+    ) -> Result<Draft<'a>> {
         let own = judging.policy.as_deref().map(Policy::load_unbound).transpose()?;
-        let chosen = self.chosen_metrics(recipe)?;
-        let provisional = chosen.as_ref().map(|names| policy(names, recipe, judging, |_| false));
+        let metrics = self.chosen_metrics(recipe)?;
+        let provisional = metrics.as_ref().map(|names| policy(names, recipe, judging, |_| false));
         let provisional = provisional.transpose()?;
         let finds_groups = finds_groups && self.finds_groups && !recipe.is_of_suite;
-        let mut reading =
+        let reading =
             Reading::new(recipe, own.as_ref().or(provisional.as_ref()), finds_groups, observer)?;
-        let policy = match own {
-            Some(own) => own,
-            None => {
-                let names = chosen.unwrap_or_else(|| usual_metrics(&reading, self.serving));
-                let is_unspaced = reading.data.records.iter().any(|it| has_unspaced(&it.expected));
-                let is_derived = |name: &str| {
-                    reading.has_lists()
-                        || self.serving.sampling.repeats > 1
-                        || (is_unspaced && name == "token_f1")
-                };
-                policy(&names, recipe, judging, is_derived)?
-            }
-        };
-        let purposes = Purpose::of_all(&policy)?;
-        check_servers(self.serving, &policy, &purposes)?;
-        let measures = measures(recipe, &purposes, &reading.data, self.serving)?;
-        if reading.data.is_unanswered && purposes.iter().any(|it| matches!(it, Purpose::Divergence))
-        {
-            reading.data.notes.insert(0, UNANSWERED.to_owned());
-        }
-        let questions = reading.questions(&purposes)?;
-
-        let with_tools = questions.iter().find(|it| it.record.prompt.uses_tools());
-        if let Some(question) = with_tools.filter(|_| self.serving.has_server()) {
-            bail!(
-                "record `{}` has tools, which Pairproof cannot send to a server yet", question.record.id;
-                hint: "compare the model's files, or remove the rows that have tools"
-            );
-        }
-        let cases: Vec<&Case> = questions.iter().map(|question| &question.case).collect();
-        check_zero(self.serving, &purposes, &cases)?;
-        let digest = case_set_digest(&questions)?;
-        reading.groups.check(&policy, &cases)?;
-        judging.check_cases(&policy, &cases, digest)?;
-        warn_if_too_few(&policy, &cases, recipe.name.as_deref(), observer)?;
-        let policy = match &judging.policy {
-            Some(path) => TaskPolicy { unbound: policy, origin: path.display().to_string() },
-            None => TaskPolicy::pinned(policy, &questions)?,
-        };
-        let is_chat = reading.data.is_chat || recipe.has_images();
-        Ok(Task {
-            configuration: task::configuration(is_chat, recipe.layout.shots, &measures)?,
-            data: Some(reading.context()?),
-            raw_expected: reading.raw_expected(),
-            shape: reading.data.shape.to_owned(),
-            looks: None,
-            facts: ComparisonFacts::default(),
-            name: reading.name,
-            doubts: reading.data.doubts,
-            questions,
-            measures,
-            policy,
-        })
+        Ok(Draft { recipe, reading, policy: own, metrics })
     }
 
     /// The metrics that the recipe determines before its data is read, if any.
@@ -188,6 +167,96 @@ impl DataInput {
     }
 }
 
+impl Draft<'_> {
+    /// Builds the task, for sides like `serving`.
+    pub(super) fn build(&self, serving: Serving, judging: &Judging) -> Result<Task> {
+        let Self { recipe, reading, .. } = self;
+        let policy = match &self.policy {
+            Some(own) => own.clone(),
+            None => {
+                let names =
+                    self.metrics.clone().unwrap_or_else(|| self.usual_metrics(serving, judging));
+                let is_unspaced = reading.data.records.iter().any(|it| has_unspaced(&it.expected));
+                let is_derived = |name: &str| {
+                    reading.has_lists()
+                        || serving.sampling.repeats > 1
+                        || (is_unspaced && name == "token_f1")
+                };
+                policy(&names, recipe, judging, is_derived)?
+            }
+        };
+        let purposes = Purpose::of_all(&policy)?;
+        serving.check(&policy, &purposes, reading.data.is_unanswered)?;
+        let mut questions = reading.questions(&purposes)?;
+        let note = serving.fit(&mut questions, &purposes, recipe)?;
+        let measures = measures(recipe, &purposes, (&reading.data, &questions), serving)?;
+        let mut data = reading.context()?;
+        let is_written = reading.data.is_unanswered
+            && !serving.has_server()
+            && purposes.iter().any(|it| matches!(it, Purpose::Divergence));
+        data.notes.splice(
+            ..0,
+            is_written.then_some(UNANSWERED).into_iter().chain(note).map(str::to_owned),
+        );
+
+        let cases: Vec<&Case> = questions.iter().map(|question| &question.case).collect();
+        check_zero(serving, &purposes, &cases)?;
+        reading.groups.check(&policy, &cases)?;
+        judging.check_cases(&policy, &cases, case_set_digest(&questions)?)?;
+        let policy = match &judging.policy {
+            Some(path) => TaskPolicy { unbound: policy, origin: path.display().to_string() },
+            None => TaskPolicy::pinned(policy, &questions)?,
+        };
+        let is_chat = reading.data.is_chat || recipe.has_images();
+        Ok(Task {
+            configuration: task::configuration(is_chat, recipe.layout.shots, &measures)?,
+            data: Some(data),
+            raw_expected: reading.raw_expected(),
+            shape: reading.data.shape.to_owned(),
+            looks: None,
+            facts: ComparisonFacts::default(),
+            name: reading.name.clone(),
+            doubts: reading.data.doubts.clone(),
+            questions,
+            measures,
+            policy,
+        })
+    }
+
+    fn usual_metrics(&self, serving: Serving, judging: &Judging) -> Vec<&'static str> {
+        let data = &self.reading.data;
+        match data.records[0].choices.is_empty() {
+            _ if data.is_unanswered && serving.has_server() => serving
+                .usual_metrics(data, serving.distance(margin_is_for_kl(self.recipe, judging))),
+            _ if data.is_unanswered => vec![kl::NAME],
+            false => vec!["acc", "acc_norm"],
+            true if serving.has_server() && data.records.iter().any(|it| it.call.is_some()) => {
+                vec![tool_calls::NAME]
+            }
+            true if self.reading.has_lists() => vec!["normalized_match"],
+            true => vec!["nll"],
+        }
+    }
+}
+
+/// If the caller gave a margin for a server's distance, whether that is in nats, and not in points.
+pub(super) fn margin_is_for_kl(recipe: &Recipe, judging: &Judging) -> Option<bool> {
+    let named = [kl::NAME, agreement::NAME]
+        .into_iter()
+        .find(|name| judging.margin.named(&[name]).is_some());
+    let suits = |margin| {
+        Descriptor::named(kl::NAME).is_some_and(|it| it.margin(None, Some(margin), 1).is_ok())
+    };
+    named.map(|name| name == kl::NAME).or(recipe.margin.map(suits))
+}
+
+fn within_task<T>(result: Result<T>, recipe: &Recipe) -> Result<T> {
+    match &recipe.name {
+        Some(name) => result.within(format_args!("task `{name}`")),
+        None => result,
+    }
+}
+
 /// Marks the tasks as those of one comparison.
 pub(super) fn join(tasks: &mut [Task]) -> Result<()> {
     let count = tasks.len();
@@ -198,17 +267,6 @@ pub(super) fn join(tasks: &mut [Task]) -> Result<()> {
         (context.tasks, context.suite) = (count, suite);
     }
     Ok(())
-}
-
-fn usual_metrics(reading: &Reading<'_>, serving: Serving) -> Vec<&'static str> {
-    match reading.data.records[0].choices.is_empty() {
-        _ if reading.data.is_unanswered => {
-            vec![if serving.has_server() { agreement::NAME } else { kl::NAME }]
-        }
-        false => vec!["acc", "acc_norm"],
-        true if reading.has_lists() => vec!["normalized_match"],
-        true => vec!["nll"],
-    }
 }
 
 fn policy(
@@ -227,35 +285,6 @@ fn policy(
     Policy::new(metrics.collect::<Result<_>>()?).within("the policy")
 }
 
-/// Refuses metrics that a server cannot give, or that conflict with the sampling or `--on-error`.
-fn check_servers(serving: Serving, policy: &Policy, purposes: &[Purpose]) -> Result<()> {
-    for (metric, purpose) in policy.metrics.iter().zip(purposes).filter(|_| serving.has_server()) {
-        match purpose {
-            Purpose::Divergence => bail!(
-                "`kl` needs each side's whole prediction, and a server gives at most its likeliest tokens";
-                hint: "`--metric agreement` needs only text from the subject"
-            ),
-            Purpose::Agreement => {
-                ensure!(
-                    !serving.is_server.baseline,
-                    "for `agreement` the baseline reads the subject's answers, which a server cannot do";
-                    hint: "name the original model's files as the baseline, or give data with answers and a metric such as `--metric contains`"
-                );
-                ensure!(serving.sampling.is_greedy, "`agreement` needs greedy answers"; hint: "leave out `--request-option temperature=…`");
-            }
-            Purpose::Likelihood | Purpose::Choice => ensure!(
-                serving.on_error != OnError::Zero, "`--on-error zero` is for answers, and {metric} scores likelihoods";
-                hint: "use `--on-error drop`"
-            ),
-            Purpose::Answer(_) => ensure!(
-                serving.sampling.repeats == 1 || metric.kind == Kind::Recorded,
-                "{metric} of this policy scores one answer, and `--repeats` gives several"; hint: "use `--metric` in place of `--policy`"
-            ),
-        }
-    }
-    Ok(())
-}
-
 /// Under `--on-error zero` an error counts as an empty answer, so fail if an empty answer would score.
 fn check_zero(serving: Serving, purposes: &[Purpose], cases: &[&Case]) -> Result<()> {
     for purpose in purposes.iter().filter(|_| serving.on_error == OnError::Zero) {
@@ -271,64 +300,20 @@ fn check_zero(serving: Serving, purposes: &[Purpose], cases: &[&Case]) -> Result
     Ok(())
 }
 
-fn measures(
-    recipe: &Recipe,
-    purposes: &[Purpose],
-    &DataSet { is_unanswered, is_chat, .. }: &DataSet,
-    serving: Serving,
-) -> Result<Vec<Measurement>> {
-    let has = |is: fn(&Purpose) -> bool| purposes.iter().any(is);
-    let (has_nll, generates) =
-        (has(|it| matches!(it, Purpose::Likelihood)), has(|it| matches!(it, Purpose::Answer(_))));
-    let has_kl = has(|it| matches!(it, Purpose::Divergence));
-    let agrees = has(|it| matches!(it, Purpose::Agreement));
-    ensure!(
-        !agrees || generates || recipe.stop.is_empty() || (recipe.is_of_suite && !is_unanswered),
-        "`agreement` also judges where an answer ends, so it takes no `--stop`"; hint: "shorten the answers with `--max-tokens`"
-    );
-    // With a suite, `--stop` and `--max-tokens` apply only to the tasks that generate.
-    ensure!(
-        generates || agrees || is_unanswered || recipe.is_of_suite || (recipe.stop.is_empty() && recipe.max_tokens.is_none()),
-        "`--stop` and `--max-tokens` are for generated answers, but {} nothing",
-        if has_nll { "NLL generates" } else if has_kl { "`kl` on data with answers generates" } else { "choices generate" };
-        hint: "choose a metric such as `--metric exact_match`"
-    );
-    ensure!(
-        recipe.extract.is_none() || (generates && !has_nll && !has_kl),
-        "`--extract` is for generated answers, and not for likelihoods";
-        hint: "choose only metrics such as `--metric exact_match`"
-    );
-    let max_tokens = recipe.max_tokens.map_or(DEFAULT_MAX_TOKENS, NonZeroUsize::get);
-    let generation =
-        Generation { max_tokens, stop: recipe.stop.clone(), sampling: serving.sampling };
-    let agreement = Agreement {
-        max_tokens: recipe.max_tokens.map_or(DEFAULT_AGREEMENT_TOKENS, NonZeroUsize::get),
-    };
-    let divergence = Divergence {
-        answers: is_unanswered.then(|| generation.clone()),
-        has_likelihood: has_nll,
-        ends_turn: is_chat && !is_unanswered,
-    };
-    let all = [
-        has(|it| matches!(it, Purpose::Choice)).then_some(Measurement::Choice(Choice {})),
-        has_kl.then_some(Measurement::Divergence(divergence)),
-        (has_nll && !has_kl).then_some(Measurement::Likelihood(Likelihood { ends_turn: is_chat })),
-        agrees.then_some(Measurement::Agreement(agreement)),
-        generates.then_some(Measurement::Generation(generation)),
-    ];
-    Ok(all.into_iter().flatten().collect())
-}
-
 /// Warns before the run if there are too few records for a metric to pass.
-fn warn_if_too_few(
-    policy: &Policy,
-    cases: &[&Case],
-    task: Option<&str>,
-    observer: &dyn Observer,
-) -> Result<()> {
+fn warn_if_too_few(own: &Task, task: Option<&str>, observer: &dyn Observer) -> Result<()> {
+    let policy = &own.policy.unbound;
+    let is_judged = |question: &Question, metric: &Metric| !matches!(Derived::of(metric), Some(Derived::Figures(it)) if question.unjudged.contains(&it.key));
     let slices = policy.slices.iter().map(Some);
     for metric in &policy.metrics {
         let fewest = assessment::fewest_to_pass(metric)?;
+        let has_unjudged = own.questions.iter().any(|it| !it.unjudged.is_empty());
+        let cases = Vec::from_iter(
+            own.questions
+                .iter()
+                .filter(|it| !has_unjudged || is_judged(it, metric))
+                .map(|it| &it.case),
+        );
         let warning = [None].into_iter().chain(slices.clone()).find_map(|slice| {
             let members = || cases.iter().copied().filter(|it| slice.is_none_or(|slice| slice.holds(&it.metadata)));
             let (records, units) = (members().count(), assessment::units(members()));

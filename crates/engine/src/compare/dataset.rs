@@ -28,7 +28,7 @@ struct ImageColumns<'a> {
 /// The data set file's bytes, and the request's description of that file.
 pub(super) fn write(task: &Task) -> Result<(Vec<u8>, Dataset)> {
     let mut bytes = Vec::new();
-    for Question { case, record } in &task.questions {
+    for Question { case, record, .. } in &task.questions {
         let Some(prompt) = record.prompt.as_one_text() else {
             bail!(
                 "a native record holds one prompt, so a chat in a container cannot have `--shots`, a system prompt, tools or several turns";

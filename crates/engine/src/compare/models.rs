@@ -81,10 +81,10 @@ impl ModelInput {
         Ok(facts)
     }
 
-    /// Reaches the servers, fetches and hashes the models, and gives an engine its tokenizer.
+    /// Fetches and hashes the models, and gives an engine its tokenizer. The other sides are these `servers`.
     pub(super) fn resolve(
         &self,
-        tasks: &mut [Task],
+        mut servers: Sides<Option<Server>>,
         folder: &RunFolder,
         hashed: &mut Hashed,
         observer: &dyn Observer,
@@ -95,11 +95,6 @@ impl ModelInput {
             let bytes = tokenizer_contract(source)?;
             Destination::new(&contract)?.publish_file(&bytes, Access::ReadOnly)?;
         }
-        // A server that cannot be reached fails before a model is downloaded.
-        let mut servers = Sides::try_new(|side| match &self.sides[side] {
-            SideRef::Server(settings) => Server::connect(settings, tasks, observer).map(Some),
-            SideRef::Files(_) => Ok(None),
-        })?;
         let mut models =
             adapters::resolve(self.files(), self.adapter_base.as_ref(), hashed, observer)?;
         if let Sides { baseline: Some(baseline), subject: Some(subject) } = &models

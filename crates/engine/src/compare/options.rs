@@ -42,7 +42,7 @@ pub struct CompareOptions {
     #[arg(long, value_name = "FILE")]
     pub(super) signing_key: Option<PathBuf>,
 
-    /// The records: prompts, chats, choices or text, as CSV, JSON, JSON Lines, Parquet, .xlsx or .txt, perhaps in gzip or zstd; hf://datasets/owner/name/CONFIG/SPLIT; or - for standard input [default: the check-up; with --metric, 200 built-in examples; for agreement, 250 chats]
+    /// The records: prompts, chats, choices or text, as CSV, JSON, JSON Lines, Parquet, .xlsx or .txt, perhaps in gzip or zstd; hf://datasets/owner/name/CONFIG/SPLIT; or - for standard input [default: the check-up; with --metric, 200 built-in examples; for agreement or a server's kl, 250 chats]
     #[arg(long, value_name = "FILE", help_heading = "Data")]
     pub(super) data: Option<PathBuf>,
     /// Several tasks, judged together: a name from `pairproof suites`, or a suite's file
@@ -70,7 +70,7 @@ pub struct CompareOptions {
     /// For results: the range that scores can take, such as 1..5; NAME=LOW..HIGH is for one metric
     #[arg(long, value_name = "LOW..HIGH", value_parser = scale, help_heading = "Scoring", allow_hyphen_values = true)]
     pub(super) scale: Vec<ForMetric<[f64; 2]>>,
-    /// Accept a difference between the sides that fails or blocks a pass: config, context, ending, model, reasoning, sampling, template or tokenizer. A reviewer sees it; may be repeated
+    /// Accept a difference between the sides that fails or blocks a pass: config, context, ending, length, model, reasoning, sampling, stop, streaming, structured_output, template, tokenizer or tools. A reviewer sees it; may be repeated
     #[arg(long, value_name = "KIND", value_delimiter = ',', help_heading = "Scoring")]
     pub(super) allow: Vec<CauseKind>,
     /// Also judge the records of each value of this column; may be repeated
@@ -91,7 +91,7 @@ pub struct CompareOptions {
     /// Score only the answer in each output: last_number, boxed, letter or a regular expression
     #[arg(long, value_name = "RULE", help_heading = "Scoring", allow_hyphen_values = true)]
     pub(super) extract: Option<String>,
-    /// The most tokens to generate for one answer [default: 256; for agreement, 64]
+    /// The most tokens to generate for one answer [default: 256; for agreement or a server's kl, 64]
     #[arg(long, value_name = "N", help_heading = "Scoring")]
     pub(super) max_tokens: Option<NonZeroUsize>,
     /// The most resampling draws to spend

@@ -16,11 +16,11 @@ use pairproof_runner::{Hashed, Model};
 
 use super::checkup::{self, Outcome};
 use super::container::ContainerRun;
-use super::data;
-use super::models::{Executor, ModelInput};
+use super::models::Executor;
 use super::options::CompareOptions;
 use super::publish::{Compared, Output, Publication, Requests};
 use super::spec::{self, Input, Spec};
+use super::{data, servers};
 use crate::flags::ReportFlags;
 
 /// Jobs that are ready to be run.
@@ -57,17 +57,19 @@ pub fn compare(options: &CompareOptions, observer: &dyn Observer) -> Result<Comp
 /// Runs the steps of [`compare`] that come before scoring, and writes the scoring jobs.
 pub fn write_jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<WrittenJobs> {
     let spec::JobsSpec { models, host, jobs, judging, output } = spec::jobs(options, observer)?;
-    let mut tasks = models.data.load(&judging, observer)?;
+    let data = &models.data;
+    let mut tasks =
+        data.settle(data.load(&judging, observer)?, data.serving, &judging, observer)?;
     let launcher = Launcher::new(&host, models.files(), models.data.has_images())?;
     let folder = output.claim(|path| models.check_folder(path), None)?;
     let key = output.key.clone().map_or_else(own_keys::own_key, Ok)?;
-    let resolved = models.resolve(&mut tasks, &folder, &mut Hashed::default(), observer)?;
+    let resolved = models.resolve(Sides::default(), &folder, &mut Hashed::default(), observer)?;
     let run = HostRun::new(&launcher, &resolved, &key, &folder, observer)?;
     let facts = models.note_facts(&mut tasks, &resolved, &judging, observer)?;
     if models.data.checkup().is_some() {
         // Only a merge can publish, so the jobs are written whatever the exact checks find.
         checkup::add(
-            &models.data,
+            (data, data.serving, &resolved),
             (&mut tasks, &facts),
             &mut run.on_cpu().open()?,
             (&judging, false),
@@ -109,25 +111,26 @@ pub(super) fn run(
                 .finish(pairproof_results::requests(input, judging, observer)?.into(), None);
         }
     };
-    let mut tasks = models.data.load(judging, observer)?;
-    let mut begin = |tasks: &mut [Task], owner| {
-        let folder = output.claim(|path| models.check_folder(path), owner)?;
-        let publication = Publication::begin(output, folder, observer)?;
-        models
-            .resolve(tasks, &publication.folder, hashed, observer)
-            .map(|resolved| (publication, resolved))
+    let (data, mut serving) = (&models.data, models.data.serving);
+    let loaded = data.load(judging, observer)?;
+    let begin = |owner| {
+        Publication::begin(output, output.claim(|path| models.check_folder(path), owner)?, observer)
     };
     let (compared, resolved) = match executor {
         Executor::Hosts(host, jobs) => {
             let launcher = Launcher::new(host, models.files(), models.data.has_images())?;
-            let (publication, resolved) =
-                begin(&mut tasks, jobs.as_ref().map(|jobs| &*jobs.owner))?;
+            let publication = begin(jobs.as_ref().map(|jobs| &*jobs.owner))?;
+            // A server that cannot be reached fails before a model is downloaded.
+            let asked = (&*loaded.tasks, data.checkup().is_some());
+            let servers = servers::connect(&models.sides, asked, &mut serving, observer)?;
+            let mut tasks = data.settle(loaded, serving, judging, observer)?;
+            let resolved = models.resolve(servers, &publication.folder, hashed, observer)?;
             let Publication { key, folder, .. } = &publication;
             let run = HostRun::new(&launcher, &resolved, key, folder, observer)?;
             let facts = models.note_facts(&mut tasks, &resolved, judging, observer)?;
             let scored = score(
                 &run.sharing(shared),
-                models,
+                (data, serving, &resolved),
                 (tasks, &facts),
                 judging,
                 jobs.as_ref(),
@@ -137,10 +140,12 @@ pub(super) fn run(
             (publication.finish(requests, None)?, resolved)
         }
         Executor::Containers(settings) => {
-            let task = &tasks[0];
+            let task = &data.settle(loaded, serving, judging, observer)?[0];
             let run = ContainerRun::new(settings, judging, task)?;
             preview::show(task, None, observer);
-            let (publication, resolved) = begin(&mut [], None)?;
+            let publication = begin(None)?;
+            let resolved =
+                models.resolve(Sides::default(), &publication.folder, hashed, observer)?;
             let facts = models.note_facts(&mut [], &resolved, judging, observer)?;
             let files = Sides::new(|side| resolved[side].files().cloned()).both();
             let files = files.ok_or_else(|| error!("a container cannot run a server's model"))?;
@@ -156,18 +161,18 @@ pub(super) fn run(
 /// that is then published.
 fn score(
     run: &HostRun<'_>,
-    models: &ModelInput,
+    input: checkup::Input<'_>,
     (mut tasks, facts): (Vec<Task>, &ComparisonFacts),
     judging: &Judging,
     jobs: Option<&cluster::JobSettings>,
     observer: &dyn Observer,
 ) -> Result<ScoredTasks> {
-    if models.data.checkup().is_none() {
+    if input.0.checkup().is_none() {
         return run.score(tasks, jobs, None);
     }
     let on_cpu = jobs.map(|_| run.on_cpu());
     let mut open = on_cpu.as_ref().unwrap_or(run).open()?;
-    match checkup::add(&models.data, (&mut tasks, facts), &mut open, (judging, true), observer)? {
+    match checkup::add(input, (&mut tasks, facts), &mut open, (judging, true), observer)? {
         Outcome::Failed(findings) => run.without_answers(&findings, open),
         Outcome::Added => data::join(&mut tasks).and_then(|()| run.score(tasks, jobs, Some(open))),
     }

@@ -7,7 +7,7 @@ use pairproof_canon::environment::or_variable;
 use pairproof_canon::{Context, Event, Observer, Result, bail, ensure};
 use pairproof_evidence::captured::OnError;
 use pairproof_evidence::derived::Extract;
-use pairproof_evidence::metrics::agreement;
+use pairproof_evidence::metrics::{agreement, kl, speed};
 use pairproof_evidence::{Side, Sides};
 use pairproof_import::{DataOptions, unescape};
 use pairproof_measure::cluster::JobSettings;
@@ -20,10 +20,11 @@ use pairproof_runner::{Device, Known, ModelRef};
 use pairproof_tasks::Recipe;
 
 use super::container::ContainerSettings;
-use super::data::{DataInput, Serving};
+use super::data::DataInput;
 use super::models::{Executor, ModelInput, SideRef};
 use super::options::CompareOptions;
 use super::publish::Output;
+use super::serving::Serving;
 use super::{command, servers};
 
 const ALL_AT_ONCE: &str = "scores in rounds, and jobs score all records at once";
@@ -275,7 +276,7 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
         recipes: recipes(
             options,
             serving,
-            !has_engine && !serving.has_server() && !options.containers.is_given(),
+            !has_engine && takes_checkup(serving) && !options.containers.is_given(),
             observer,
         )?,
         context: options.context,
@@ -308,6 +309,14 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
     })
 }
 
+/// Whether the check-up suits any servers: the subject is one, and its answers are free and single.
+fn takes_checkup(serving: Serving) -> bool {
+    !serving.has_server()
+        || (serving.is_server.subject
+            && serving.constraint.is_none()
+            && serving.sampling.repeats == 1)
+}
+
 /// The task that the flags describe, or a suite's tasks under them.
 fn recipes(
     options: &CompareOptions,
@@ -327,24 +336,24 @@ fn recipes(
         ..options.layout.recipe()
     };
     flags.check()?;
-    let wants_agreement = match &flags.metrics[..] {
-        [] => {
-            servers::leaves_all_open(options)
-                && serving.is_server.subject
-                && !serving.is_server.baseline
-        }
+    let is_open = servers::leaves_all_open(options);
+    let wants_checkup = can_check_up && is_open && !flags.describes_data()?;
+    let wants_chats = match &flags.metrics[..] {
+        [] => is_open && serving.is_server.subject && !wants_checkup,
         metrics => {
-            metrics == [agreement::NAME] && options.data.is_none() && options.suite.is_none()
+            let of_servers = |name: &str| {
+                serving.has_server() && [kl::NAME, speed::FIRST, speed::FURTHER].contains(&name)
+            };
+            let takes_chats = |name: &String| name == agreement::NAME || of_servers(name);
+            metrics.iter().all(takes_chats) && options.data.is_none() && options.suite.is_none()
         }
     };
-    if wants_agreement {
+    if wants_chats {
         observer
             .event(Event::Note("Using the built-in chat prompts. `--data FILE` takes your own."));
     }
-    let wants_checkup =
-        can_check_up && servers::leaves_all_open(options) && !flags.describes_data()?;
     let usual =
-        wants_agreement.then_some("serving").or(wants_checkup.then_some(pairproof_checkup::NAME));
+        wants_chats.then_some("serving").or(wants_checkup.then_some(pairproof_checkup::NAME));
     let Some(suite) = options.suite.as_deref().or(usual.map(Path::new)) else {
         refuse(
             &[("--task", !options.task.is_empty())],
@@ -357,12 +366,14 @@ fn recipes(
         &[("--policy", options.policy.is_some())],
         "is for one task, and a suite's have their own metrics",
     )?;
-    let recipes = pairproof_tasks::select(suite, &options.task, &flags)?;
+    let mut recipes = pairproof_tasks::select(suite, &options.task, &flags)?;
+    // What the servers give then decides the metric.
+    recipes.iter_mut().filter(|_| wants_chats && is_open).for_each(|it| it.metrics.clear());
     recipes.iter().try_for_each(Recipe::check)?;
     let checkups = Vec::from_iter(recipes.iter().filter(|it| it.is_checkup()));
     if let Some(checkup) = checkups.first() {
         ensure!(
-            can_check_up, "the check-up is for two models' files that give likelihoods, outside containers";
+            can_check_up, "the check-up is for two models' files that give likelihoods, outside containers, or for a server's free answers";
             hint: "choose the suite's other tasks with `--task`"
         );
         ensure!(

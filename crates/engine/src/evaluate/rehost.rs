@@ -101,7 +101,7 @@ impl Rehosted<'_> {
                     .map_or(Ok(prompt.into()), |image| task::image_input(image, prompt))?,
                 metadata: Tags::default(),
             };
-            questions.push(Question { case, record });
+            questions.push(Question::new(case, record));
         }
         let scorer = request.comparison.scorer_extension.as_ref();
         let policy = Policy::new(vec![metric(&policy.rule, scorer)?]).within("the policy")?;

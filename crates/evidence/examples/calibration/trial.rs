@@ -9,6 +9,9 @@ use rand::{Rng, SeedableRng, rngs::StdRng};
 use rand_distr::{Exp1, StandardNormal};
 use rayon::prelude::*;
 
+/// How many words of two answers are compared.
+pub(crate) const WORDS: i32 = 48;
+
 /// Where records come from. In each, the subject's true loss is the given one.
 #[derive(Clone, Copy)]
 pub(crate) enum Population {
@@ -20,6 +23,11 @@ pub(crate) enum Population {
     NllNoise,
     /// Divergences with this mean, each record by a draw of this shape.
     Divergence(f64, Shape),
+    /// Two servers' divergences from the baseline's other answer: the baseline's mean, and the subject's excess.
+    Excess { own: f64, excess: f64, shape: Shape },
+    /// Two servers' agreement with that answer, up to the first of 48 words that differs: the chance of that at
+    /// each word for the baseline, and for the subject.
+    Partings(Sides<f64>),
     /// Scores from 0 to 1 that are mostly unchanged: a loss, the size of one, and the rate of gains.
     Sparse { loss: f64, size: Size, gain_rate: f64 },
     /// Ratings of 4 or 5, of which a few fall to 1: a loss, and the share that waver between the two.
@@ -68,6 +76,14 @@ impl Population {
                 };
                 Sides { baseline: 0.0, subject: mean * times }
             }
+            Self::Excess { own, excess, shape } => {
+                let mut draw = |mean| Self::Divergence(mean, shape).draw(rng).subject;
+                Sides { baseline: draw(own), subject: draw(own + excess) }
+            }
+            Self::Partings(chances) => chances.map(|chance| {
+                let parting = (0..WORDS).find(|_| rng.random_bool(chance));
+                parting.map_or(1.0, |same| f64::from(same) / f64::from(same + 1))
+            }),
             Self::Nll(rise, shape) => {
                 let noise: f64 = rng.sample(StandardNormal);
                 let times = match shape {
@@ -115,7 +131,8 @@ impl Population {
     fn loss(self) -> Loss {
         match self {
             Self::Nll(..) | Self::NllNoise => Loss::RelativeRise,
-            Self::Divergence(..) => Loss::Distance,
+            Self::Divergence(..) | Self::Excess { .. } => Loss::Distance,
+            Self::Partings(_) => Loss::Disagreement,
             _ => Loss::Fall,
         }
     }
@@ -185,10 +202,13 @@ impl Trial {
             Population::Nll(..) | Population::NllNoise => {
                 stats::ratio_interval(baseline, subject, &[0; 32]).map(|it| it.upper - 1.0)
             }
-            Population::Divergence(..) => {
+            Population::Divergence(..) | Population::Excess { .. } => {
                 stats::mean_difference_interval(baseline, subject, "seed").map(|it| it.upper)
             }
-            Population::Sparse { .. } | Population::Ratings { .. } | Population::Dense { .. } => {
+            Population::Partings(_)
+            | Population::Sparse { .. }
+            | Population::Ratings { .. }
+            | Population::Dense { .. } => {
                 stats::mean_difference_interval(baseline, subject, "seed").map(|it| -it.lower)
             }
         };

@@ -16,7 +16,7 @@ use crate::captured::{
 use crate::derived::{ChoiceScores, Derived};
 use crate::differences::{ComparisonFacts, Difference};
 use crate::metrics::Descriptor;
-use crate::{Sides, checkup};
+use crate::{Side, Sides, checkup};
 
 /// The prefix of the metadata keys to slice by. Each value under such a key is a slice.
 pub const SLICE_PREFIX: &str = "slice:";
@@ -47,7 +47,12 @@ impl Study {
                 let is_wrong = loss == Loss::Fall && scores[*at] == Some(Sides::default());
                 is_wrong && pair.baseline.is_cut_off() && pair.subject.is_cut_off()
             };
+            let is_unjudged = |at: &usize| {
+                let Some(Derived::Figures(figures)) = &derived else { return false };
+                Side::BOTH.iter().all(|side| pairing.pairs[*at][*side].is_unjudged(figures.key))
+            };
             Ok(MetricScores {
+                unjudged: (0..scores.len()).filter(is_unjudged).collect(),
                 cut_off: (0..scores.len()).filter(shows_nothing).collect(),
                 chance: matches!(derived, Some(Derived::Choice(_))).then(|| chance(&records)),
                 unit: metric.unit.to_string(),
@@ -121,6 +126,7 @@ pub fn fewest_to_pass(metric: &Metric) -> Result<Option<usize>> {
         ScoreSource::Scored(_) | ScoreSource::Nll(_) => 1.0,
         ScoreSource::Recorded { .. } => match Descriptor::of(metric) {
             Some(it) if it.loss == Loss::Distance => return Ok(Some(FEWEST_TO_RESAMPLE)),
+            Some(it) if it.loss == Loss::Rise => return Ok(Some(FEWEST_TO_RESAMPLE)),
             Some(it) if it.is_binary || it.loss == Loss::Disagreement => 1.0,
             Some(_) => 0.5,
             None => return Ok(None),

@@ -32,6 +32,13 @@ impl Assessment {
                 check: None,
             }));
         }
+        // A slice has no row for a metric that applies to none of its records.
+        cells.retain(|Cell { scope, metric, .. }| {
+            let is_unjudged = |at| metric.unjudged.binary_search(at).is_ok();
+            scope.signed.is_some()
+                || scope.members.is_empty()
+                || !scope.members.iter().all(is_unjudged)
+        });
         for Check { kind, metric, scopes } in &study.checks {
             let (range, check) = (metric.range(), Some(*kind));
             cells.extend(scopes.iter().map(|scope| Cell { scope, metric, index: 0, range, check }));
@@ -79,6 +86,7 @@ struct Row<'a> {
     range: Bounds,
     /// The scope's records that count for this metric.
     count: usize,
+    cut_off: usize,
     complete: Vec<Observation>,
     means: Sides<Option<f64>>,
     estimate: Option<Estimate>,
@@ -97,8 +105,9 @@ impl<'a> Row<'a> {
             let weight = metric.weights.as_ref().map_or(1.0, |weights| weights[*record]);
             Some(Observation { baseline, subject, cluster: study.clusters[*record], weight })
         };
-        let members =
-            || scope.members.iter().filter(|at| metric.cut_off.binary_search(at).is_err());
+        let judged =
+            || scope.members.iter().filter(|at| metric.unjudged.binary_search(at).is_err());
+        let members = || judged().filter(|at| metric.cut_off.binary_search(at).is_err());
         let complete: Vec<_> = members().filter_map(observe).collect();
         let mean = |score: fn(&Observation) -> f64| {
             let weighted: Vec<_> = complete.iter().map(|it| it.weight * score(it)).collect();
@@ -127,6 +136,7 @@ impl<'a> Row<'a> {
             signed: scope.signed.as_ref().map(|signed| signed[index]),
             range,
             count: members().count(),
+            cut_off: judged().count() - members().count(),
             complete,
             means,
             estimate: estimate.ok(),
@@ -152,7 +162,7 @@ impl<'a> Row<'a> {
             slice: slice.to_owned(),
             required: self.signed.is_some(),
             count,
-            cut_off: self.scope.members.len() - count,
+            cut_off: self.cut_off,
             missing: count - self.complete.len(),
             units: sample.map_or(self.complete.len(), Sample::units),
             lost: losses().filter(|loss| *loss > 0.0).count(),

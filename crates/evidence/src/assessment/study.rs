@@ -89,6 +89,8 @@ pub struct MetricScores {
     pub is_direction_assumed: bool,
     /// The records that were cut off and wrong on both sides, in order.
     pub cut_off: Vec<usize>,
+    /// The records that the metric does not apply to, in order.
+    pub unjudged: Vec<usize>,
 }
 
 /// The records that a row covers.
@@ -183,6 +185,7 @@ impl MetricScores {
             chance: None,
             is_direction_assumed: false,
             cut_off: Vec::new(),
+            unjudged: Vec::new(),
         }
     }
 
@@ -207,7 +210,8 @@ impl MetricScores {
                 let is_share = range == Bounds::SHARE && self.unit == "score";
                 (self.scale.is_some() || is_share).then_some(range.upper)
             }
-            Loss::RelativeRise | Loss::Distance | Loss::Disagreement => None,
+            Loss::Disagreement => Some(0.0),
+            Loss::RelativeRise | Loss::Distance => None,
         }
     }
 

@@ -46,6 +46,30 @@ impl Record {
     /// The key of a context that is `true` if the output ended before the model had finished.
     pub const CUT_OFF: &str = "cut_off";
 
+    /// The key of a context that lists the figures whose metrics do not apply to the record.
+    pub const UNJUDGED: &str = "unjudged";
+
+    /// Whether the metric of these figures does not apply to the record.
+    pub fn is_unjudged(&self, figures: &str) -> bool {
+        matches!(self.context.get(Self::UNJUDGED), Some(Value::Array(all)) if all.iter().any(|it| it.as_str() == Some(figures)))
+    }
+
+    /// Says that the metric of these figures does not apply to the record.
+    pub fn leave_unjudged(&mut self, figures: &str) {
+        let is_new = !self.is_unjudged(figures);
+        if let Value::Object(context) = &mut self.context
+            && is_new
+        {
+            let mut all = if let Some(Value::Array(all)) = context.remove(Self::UNJUDGED) {
+                all
+            } else {
+                Vec::new()
+            };
+            all.push(figures.into());
+            context.insert(Self::UNJUDGED, Value::Array(all));
+        }
+    }
+
     /// Whether the record's context marks its output as cut off.
     pub fn is_cut_off(&self) -> bool {
         self.context.get(Self::CUT_OFF) == Some(&Value::Bool(true))

@@ -49,6 +49,16 @@ impl ServerContext {
     pub const PROMPT_TOKENS: &str = "prompt_tokens";
     /// The key of a record's context that says that its reply had reasoning in the text that users see.
     pub const SHOWS_REASONING: &str = "shows_reasoning";
+    /// The key of a record's context that holds why its answer ended. Only a server's records have it.
+    pub const FINISH_REASON: &str = "finish_reason";
+    /// The key of a record's context that says that a call's arguments came as an object, and not as JSON text.
+    pub const BARE_ARGUMENTS: &str = "bare_arguments";
+    /// The key of a record's context that says that its reply's text is not what its tokens spell.
+    pub const MISSPELLED: &str = "misspelled";
+    /// The key of a record's context that says that a lower limit than its request's cut its answer off.
+    pub const CAPPED: &str = "capped";
+    /// The key of a record's context that says that its answer is the baseline's other one, but ends elsewhere.
+    pub const ENDS_ELSEWHERE: &str = "ends_elsewhere";
 
     /// The run's server context, if it has one. Like the rest of the run, it is only the signer's claim.
     pub fn of(run: &Run) -> Option<Self> {

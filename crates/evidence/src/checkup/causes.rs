@@ -11,11 +11,12 @@ use crate::captured::{Pair, Record};
 use crate::differences::models::{Models, shown};
 use crate::differences::{self, Cause, CauseKind, ComparisonFacts, config, template, tokenizer};
 use crate::metrics::kl::DivergenceFigures;
+use crate::served;
 
 /// By how many nats ending a turn must become less likely for that to explain a loss on chats alone.
 const NOTABLE_NATS: f64 = 1.0;
 
-/// A study's differences, and then what its rows could show about two models' files.
+/// A study's differences, and then what its rows could show about two models' files or a server.
 pub(crate) fn explanations(
     study: &Study,
     pairs: &[Pair<'_>],
@@ -26,6 +27,9 @@ pub(crate) fn explanations(
     let mut found = Vec::from_iter(
         found.into_iter().map(|it| Explanation::new(it.cause.clone(), Trigger::Always)),
     );
+    if !facts.probes.is_empty() {
+        return [found, served::causes::explanations(study, pairs)].concat();
+    }
     let Some(models) = Models::of(facts) else { return found };
     let suspects = Suspects { study, pairs, models };
     // Ruined weights also fail to end a turn, and are then the cause of that.
@@ -120,7 +124,7 @@ impl Suspects<'_> {
             self.check(CauseKind::Weights).map_or(&self.study.scopes[0], |it| &it.scopes[0]);
         // A native pack has no captured records to quote.
         let worst = self.worst(metric, &members.members).filter(|at| *at < self.pairs.len());
-        let example = worst.map(|at| self.example(metric, at));
+        let example = worst.map(|at| example(metric, self.pairs, at));
         let effect = "`pairproof diagnose BASELINE SUBJECT --effect`";
         let (summary, fix) = match self.models {
             models if models.facts.has_equal_weights => (
@@ -137,31 +141,6 @@ impl Suspects<'_> {
             ),
         };
         Cause::new(CauseKind::Weights, summary.to_owned(), example.unwrap_or_default(), fix)
-    }
-
-    fn example(&self, metric: &MetricScores, at: usize) -> String {
-        let record = self.pairs[at].subject;
-        let worst = DivergenceFigures::of(record).map(|it| it.worst).unwrap_or_default();
-        // A token may be only part of a character.
-        let is_whole = |text: &&String| !text.is_empty() && !text.contains('\u{fffd}');
-        let mut readable = worst.iter().filter(|it| [&it.text, &it.baseline].iter().all(is_whole));
-        let first = readable.find_map(|it| Some((it, it.subject.as_ref().filter(is_whole)?)));
-        match (first, metric.scores[at]) {
-            (Some((token, other)), _) => format!(
-                "After {} the baseline predicts {}, and the subject {}.",
-                shown(&token.text),
-                shown(&token.baseline),
-                shown(other)
-            ),
-            (None, scores) => {
-                let scores = scores.unwrap_or_default();
-                let (id, name) = (quoted(&record.id), quoted(&metric.name));
-                format!(
-                    "On the record {id}, {name} went from {:.3} to {:.3}.",
-                    scores.baseline, scores.subject
-                )
-            }
-        }
     }
 
     fn tokens(&self, check: &Check) -> Cause {
@@ -200,8 +179,10 @@ impl Suspects<'_> {
             _ => {
                 let position =
                     self.pairs[at].subject.metadata.get(POSITION)?.parse().map(grouped).ok()?;
-                let example =
-                    format!("Near token {position}: {}", self.example(&self.study.metrics[0], at));
+                let example = format!(
+                    "Near token {position}: {}",
+                    example(&self.study.metrics[0], self.pairs, at)
+                );
                 ("The subject is worse far into a long text than on short ones.", example)
             }
         };
@@ -229,6 +210,32 @@ impl Suspects<'_> {
             "Check the subject's end tokens, and keep its output layer as the baseline has it."
                 .to_owned(),
         ))
+    }
+}
+
+/// How the sides differ on one record, in a sentence.
+pub(crate) fn example(metric: &MetricScores, pairs: &[Pair<'_>], at: usize) -> String {
+    let record = pairs[at].subject;
+    let worst = DivergenceFigures::of(record).map(|it| it.worst).unwrap_or_default();
+    // A token may be only part of a character.
+    let is_whole = |text: &&String| !text.is_empty() && !text.contains('\u{fffd}');
+    let mut readable = worst.iter().filter(|it| [&it.text, &it.baseline].iter().all(is_whole));
+    let first = readable.find_map(|it| Some((it, it.subject.as_ref().filter(is_whole)?)));
+    match (first, metric.scores[at]) {
+        (Some((token, other)), _) => format!(
+            "After {} the baseline predicts {}, and the subject {}.",
+            shown(&token.text),
+            shown(&token.baseline),
+            shown(other)
+        ),
+        (None, scores) => {
+            let scores = scores.unwrap_or_default();
+            let (id, name) = (quoted(&record.id), quoted(&metric.name));
+            format!(
+                "On the record {id}, {name} went from {:.3} to {:.3}.",
+                scores.baseline, scores.subject
+            )
+        }
     }
 }
 

@@ -8,6 +8,7 @@ pub(crate) mod causes;
 mod context;
 mod ending;
 mod figures;
+mod long_prompts;
 mod recall;
 mod records;
 mod summarize;
@@ -24,11 +25,12 @@ pub use self::figures::{CHATS, CheckupFigures, GROUP, LONG_TEXT, POSITION, Writt
 pub use self::summary::{CheckupSummary, ExactCheck, ExactResult, Stretch};
 
 /// Each check gives nothing if the run has no records for it.
-const CHECKS: [fn(&Records<'_>) -> Option<Check>; 6] = [
+const CHECKS: [fn(&Records<'_>) -> Option<Check>; 7] = [
     weights::check,
     tokenizer::on_text,
     tokenizer::on_chats,
     context::check,
+    long_prompts::check,
     recall::check,
     ending::check,
 ];
@@ -38,6 +40,6 @@ pub(crate) fn add_to(study: &mut Study, pairing: &Pairing<'_>, facts: &Compariso
     let Some(plan) = &facts.checkup else { return };
     let records = Records::new(pairing, study, facts);
     let checks = Vec::from_iter(CHECKS.iter().filter_map(|check| check(&records)));
-    let summary = summarize::summarize(&records, plan, &checks, &study.differences);
+    let summary = summarize::summarize(&records, (plan, facts), &checks, &study.differences);
     (study.checks, study.checkup) = (checks, Some(summary));
 }

@@ -16,6 +16,8 @@ pub(super) struct Records<'a> {
     /// The policy's metric: a divergence for a copy, or else NLL.
     pub(super) metric: &'a MetricScores,
     pub(super) models: Option<Models<'a>>,
+    /// Whether the subject is a server.
+    pub(super) is_served: bool,
 }
 
 impl<'a> Records<'a> {
@@ -29,6 +31,7 @@ impl<'a> Records<'a> {
             figures: pairing.pairs.iter().map(|pair| pair.map(CheckupFigures::of)).collect(),
             metric: &study.metrics[0],
             models: Models::of(facts),
+            is_served: !facts.probes.is_empty(),
         }
     }
 

@@ -7,22 +7,26 @@ use super::summary::{CheckupSummary, ExactCheck, ExactResult};
 use super::{context, ending, recall};
 use crate::assessment::Check;
 use crate::differences::models::Models;
-use crate::differences::{CauseKind, Change, CheckupPlan, Difference};
+use crate::differences::{CauseKind, Change, CheckupPlan, ComparisonFacts, Difference};
 use crate::metrics::kl::DivergenceFigures;
+use crate::served::{self, Finding};
 
 /// The kinds of chat that a plan may have, each with what is not tested without it.
 const CHAT_KINDS: [(&str, &str); 3] =
     [("system", "system prompts"), ("history", "chats of several turns"), ("tools", "tools")];
 
+const OWN_TASKS: &str = "your own tasks, which `--data` adds";
+
 pub(super) fn summarize(
     records: &Records<'_>,
-    plan: &CheckupPlan,
+    (plan, all_facts): (&CheckupPlan, &ComparisonFacts),
     checks: &[Check],
     differences: &[Difference],
 ) -> CheckupSummary {
     let facts = records.models.map(|it| it.facts);
     let (mut exact, mut not_tested) = (Vec::new(), Vec::new());
-    for (kind, compared) in records.models.map(exact_checks).unwrap_or_default() {
+    let of_probes = || probed(all_facts, &mut not_tested);
+    for (kind, compared) in records.models.map_or_else(of_probes, exact_checks) {
         let found = differences.iter().filter(|it| it.cause.kind == kind).map(|it| match it {
             Difference { allowed: true, .. } => ExactResult::Allowed,
             Difference { fault: true, .. } => ExactResult::Fault,
@@ -32,12 +36,18 @@ pub(super) fn summarize(
             (Err(gap), None) => not_tested.extend(gap.map(str::to_owned)),
             (compared, result) => exact.push(ExactCheck {
                 kind,
-                compared: compared.unwrap_or("the files".to_owned()),
+                compared: compared.unwrap_or(
+                    if records.is_served { "the replies" } else { "the files" }.to_owned(),
+                ),
                 result: result.unwrap_or(ExactResult::Sound),
             }),
         }
     }
     match plan.ended_early {
+        true if records.is_served => {
+            not_tested.push("the weights, since a fault was found first".to_owned())
+        }
+        false if records.is_served => not_tested.extend(unmeasured_of_server(records, plan)),
         true => not_tested.push("the weights and long texts, since no model was run".to_owned()),
         false => not_tested.extend(unmeasured(records, plan, checks)),
     }
@@ -45,12 +55,13 @@ pub(super) fn summarize(
         records.short().into_iter().map(|at| DivergenceFigures::of(records.pairs[at].subject).ok());
     let divergences: Option<Vec<_>> = divergences.collect();
     let divergences = divergences.filter(|all| !all.is_empty() && !records.is_distance());
-    if divergences.is_none() && !records.is_distance() && !plan.ended_early {
+    if divergences.is_none() && !records.is_distance() && !plan.ended_early && !records.is_served {
         not_tested.insert(0, "how far the subject moved, which needs the same tokens".to_owned());
     }
     CheckupSummary {
         change: facts.and_then(|it| it.change).unwrap_or(Change::Copy),
         change_assumed: facts.is_some_and(|it| it.change == it.assumed_change),
+        served: records.is_served,
         ended_early: plan.ended_early,
         exact,
         not_tested,
@@ -100,6 +111,33 @@ fn exact_checks(models: Models<'_>) -> Vec<(CauseKind, Compared)> {
     ]
 }
 
+/// What the probes of a server compared, by kind. What they could not is added to `gaps`.
+fn probed(facts: &ComparisonFacts, gaps: &mut Vec<String>) -> Vec<(CauseKind, Compared)> {
+    let mut kinds: Vec<(CauseKind, Vec<String>)> = Vec::new();
+    for (kind, finding) in served::findings(facts) {
+        if kinds.last().is_none_or(|last| last.0 != kind) {
+            kinds.push((kind, Vec::new()));
+        }
+        match (finding, kinds.last_mut()) {
+            (Finding::Untested(gap), _) => gaps.push(gap),
+            (Finding::Sound(name) | Finding::Found(name, _), last) => {
+                last.into_iter().for_each(|it| it.1.push(name.replace('`', "")))
+            }
+        }
+    }
+    let compared =
+        |names: Vec<String>| if names.is_empty() { Err(None) } else { Ok(names.join(", ")) };
+    kinds.into_iter().map(|(kind, names)| (kind, compared(names))).collect()
+}
+
+fn unmeasured_of_server(records: &Records<'_>, plan: &CheckupPlan) -> Vec<String> {
+    let small = (!records.is_distance())
+        .then(|| "a loss as small as FP8's, which needs `top_logprobs`".to_owned());
+    let longer = (plan.tokens > 0)
+        .then(|| format!("prompts past {}, which `--context` adds", counted(plan.tokens, "token")));
+    small.into_iter().chain(longer).chain([OWN_TASKS.to_owned()]).collect()
+}
+
 fn unmeasured(records: &Records<'_>, plan: &CheckupPlan, checks: &[Check]) -> Vec<String> {
     let has = |name: &str| checks.iter().any(|check| check.metric.name == name);
     let mut gaps = Vec::new();
@@ -128,6 +166,6 @@ fn unmeasured(records: &Records<'_>, plan: &CheckupPlan, checks: &[Check]) -> Ve
             format!("positions past {}, which `--context {it}` adds", grouped(plan.tokens))
         }),
     );
-    gaps.push("your own tasks, which `--data` adds".to_owned());
+    gaps.push(OWN_TASKS.to_owned());
     gaps
 }

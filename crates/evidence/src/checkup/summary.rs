@@ -12,7 +12,10 @@ pub struct CheckupSummary {
     pub change: Change,
     /// Whether the files suggested that, and no flag said otherwise.
     pub change_assumed: bool,
-    /// Whether an exact check found a fault, so that no model was run.
+    /// Whether the subject is a server.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub served: bool,
+    /// Whether an exact check found a fault, so that nothing was scored.
     pub ended_early: bool,
     /// The exact checks that applied.
     pub exact: Vec<ExactCheck>,

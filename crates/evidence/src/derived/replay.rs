@@ -1,5 +1,7 @@
 //! Deriving a pair of runs' answers and scores again.
 
+use std::collections::HashMap;
+
 use pairproof_canon::json::{self, Number, Value};
 use pairproof_canon::{Context, Result, ensure, error};
 use rayon::prelude::*;
@@ -36,9 +38,22 @@ pub(crate) fn replay(runs: &Sides<Run>, policy: &Policy) -> Result<()> {
         fault.map_or(Ok(()), Err)?;
     }
     derived.iter().try_for_each(|(_, it)| match it {
-        Derived::Figures(figures) => (figures.check_runs)(runs),
+        Derived::Figures(figures) => {
+            check_unjudged(runs, figures.key).and_then(|()| (figures.check_runs)(runs))
+        }
         _ => Ok(()),
     })
+}
+
+/// A record that is unjudged has the best score, so one side cannot be by itself.
+fn check_unjudged(runs: &Sides<Run>, figures: &str) -> Result<()> {
+    let answered = Sides::new(|side| runs[side].records.iter().filter(|it| it.error.is_none()));
+    let marks =
+        HashMap::<_, _>::from_iter(answered.baseline.map(|it| (&it.id, it.is_unjudged(figures))));
+    let mut subject = answered.subject;
+    let alone =
+        subject.find(|it| marks.get(&it.id).is_some_and(|mark| *mark != it.is_unjudged(figures)));
+    alone.map_or(Ok(()), |it| Err(error!("record `{}`: it is unjudged on only one side", it.id)))
 }
 
 fn check_answer(record: &Record, rule: &Extract) -> Result<()> {

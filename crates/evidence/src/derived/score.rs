@@ -66,6 +66,7 @@ impl Derived {
             Self::Choice(ranking) => {
                 ChoiceScores::of(record).map(|it| Some(f64::from(it.pick(*ranking) == it.right)))
             }
+            Self::Figures(figures) if record.is_unjudged(figures.key) => Ok(Some(figures.unjudged)),
             Self::Figures(figures) => (figures.score)(record).map(Some),
             _ if let Some(Value::Array(samples)) = record.context.get(SAMPLES) => {
                 ensure!(
@@ -128,7 +129,9 @@ impl Descriptor {
         let margin = match self.margin_unit {
             MarginUnit::PerCent => share(100.0 + check_margin(margin, 1e6)?),
             MarginUnit::Points => share(check_margin(margin, 100.0)?),
-            MarginUnit::Own => check_margin(margin, 100.0)?,
+            MarginUnit::Own => {
+                check_margin(margin, if self.distance.is_some() { 100.0 } else { 1e6 })?
+            }
         };
         match self.derived() {
             None => Metric::nll(margin.into()),

@@ -15,7 +15,7 @@ const TOKENIZER_SLACK: f64 = 0.75;
 /// One prompt's tokens, as a server and as the other side count them.
 #[derive(Clone, Copy, Debug)]
 pub struct PromptCounts<'a> {
-    id: &'a str,
+    pub(crate) id: &'a str,
     /// The server's count.
     pub server: i64,
     /// The other side's count.

@@ -37,7 +37,7 @@ impl Cause {
     }
 
     /// This cause as a difference that is a fault if `is_fault`, and otherwise only blocks a pass.
-    pub(super) fn found(self, is_fault: bool) -> Difference {
+    pub(crate) fn found(self, is_fault: bool) -> Difference {
         Difference { cause: self, fault: is_fault, allowed: false }
     }
 }

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::kind::CauseKind;
 use crate::Sides;
 use crate::captured::Run;
+use crate::served::Probed;
 
 const KEY: &str = "pairproof_facts";
 
@@ -30,7 +31,7 @@ pub struct ComparisonFacts {
     /// The differences that the signer accepts.
     #[serde(deserialize_with = "known_kinds")]
     pub allowed: Vec<CauseKind>,
-    /// The kind of change, if both sides are a model's files. Without it, no difference counts as a fault.
+    /// The kind of change, for two models' files or a server's check-up. Without it, no difference counts as a fault.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<Change>,
     /// The kind of change that the files suggest, whatever the signer said.
@@ -42,6 +43,9 @@ pub struct ComparisonFacts {
     /// If the records are those of the check-up, which of its material they are.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub checkup: Option<CheckupPlan>,
+    /// For the check-up of a server, its probes and their answers.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub probes: Vec<Probed>,
 }
 
 /// What a subject is meant to be.
@@ -68,6 +72,25 @@ pub struct CheckupPlan {
     pub pieces: usize,
     /// The long document's length in the baseline's tokens.
     pub tokens: usize,
+    /// If the subject is a server, what it gives.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub served: Option<ServedPlan>,
+}
+
+/// What the check-up of a server is fitted to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ServedPlan {
+    /// Whether each server lists its likeliest tokens.
+    pub has_probabilities: bool,
+    /// Whether the model reasons before it answers, and so needs more tokens.
+    pub reasons: bool,
+    /// Whether a server does not show that reasoning, so that only a whole answer can be compared.
+    pub hides_reasoning: bool,
+    /// Whether a probe may set its own temperature, and its answers may vary.
+    pub can_sample: bool,
+    /// Whether a probe may set its own limit.
+    pub can_limit: bool,
 }
 
 /// What one model is like.

@@ -26,10 +26,11 @@ use self::models::Models;
 use self::runs::Runs;
 use crate::assessment::Study;
 use crate::captured::Pairing;
+use crate::served;
 
 pub use self::cut_prompts::PromptCounts;
 pub use self::difference::{Cause, Difference};
-pub use self::facts::{Change, CheckupPlan, ComparisonFacts, ModelFacts};
+pub use self::facts::{Change, CheckupPlan, ComparisonFacts, ModelFacts, ServedPlan};
 pub use self::kind::CauseKind;
 pub use self::tokenizer::OWN_TOKENS;
 
@@ -79,7 +80,8 @@ impl Difference {
         let found = Models::of(facts)
             .into_iter()
             .flat_map(|models| MODEL_CHECKS.map(|check| check(models)));
-        itself.into_iter().chain(found.flatten()).map(|it| it.under(facts)).collect()
+        let probed = served::findings(facts).into_iter().map(|it| it.1.into_difference());
+        itself.into_iter().chain(found.chain(probed).flatten()).map(|it| it.under(facts)).collect()
     }
 
     /// The differences between the models, and those that the paired records show.
@@ -92,6 +94,7 @@ impl Difference {
         let found = RUN_CHECKS
             .iter()
             .filter_map(|(kind, check, fix)| Some(doubt(*kind, check(&runs)?, fix)));
+        let found = found.chain(served::replies::differences(&pairing.pairs, facts));
         Self::between_models(facts).into_iter().chain(found.map(|it| it.under(facts))).collect()
     }
 

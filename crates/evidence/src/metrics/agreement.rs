@@ -17,10 +17,14 @@ pub(super) const METRICS: &[Descriptor] = &[Descriptor {
     ..Descriptor::share(NAME, Derivation::Figures(&FIGURES))
 }];
 
-const FIGURES: Figures =
-    Figures { key: NAME, score: |record| Ok(AgreementFigures::of(record)?.score()), check_runs };
+const FIGURES: Figures = Figures {
+    key: NAME,
+    unjudged: 1.0,
+    score: |record| Ok(AgreementFigures::of(record)?.score()),
+    check_runs,
+};
 
-/// One answer's figures. A baseline record's figures show full agreement.
+/// One answer's figures. A baseline's show full agreement, unless it is a server, which has answered twice.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct AgreementFigures {
@@ -74,7 +78,8 @@ impl AgreementFigures {
 }
 
 fn check_runs(runs: &Sides<Run>) -> Result<()> {
-    for record in runs.baseline.records.iter().filter(|it| it.error.is_none()) {
+    let records = runs.baseline.records.iter().filter(|_| runs.baseline.service_identity.is_none());
+    for record in records.filter(|it| it.error.is_none() && !it.is_unjudged(NAME)) {
         let is_whole = AgreementFigures::of(record)?.score() == 1.0;
         ensure!(is_whole, "baseline record `{}`: it disagrees with itself", record.id);
     }

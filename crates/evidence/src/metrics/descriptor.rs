@@ -65,8 +65,11 @@ pub enum Derivation {
 /// How scores follow from figures in the records' contexts.
 #[derive(Debug)]
 pub struct Figures {
-    /// The key of a record's context that holds the figures.
+    /// The figures' name, under which a record's context holds them or lists them as unjudged.
     pub key: &'static str,
+    /// The score of a record that the metric does not apply to. The format needs one, and an assessment
+    /// leaves it out.
+    pub unjudged: f64,
     /// One record's score.
     pub score: fn(&Record) -> Result<f64>,
     /// Fails if the sides' figures cannot both be true.

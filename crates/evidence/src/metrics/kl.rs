@@ -25,6 +25,7 @@ pub(super) const METRICS: &[Descriptor] = &[Descriptor {
 
 const FIGURES: Figures = Figures {
     key: DivergenceFigures::KEY,
+    unjudged: 0.0,
     score: |record| Ok(DivergenceFigures::of(record)?.score()),
     check_runs,
 };
@@ -93,13 +94,18 @@ impl DivergenceFigures {
     }
 }
 
-/// The loss is the subject's score less the baseline's, so the baseline's must be 0.
+/// The loss is the subject's score less the baseline's, which is 0 unless a server has answered twice.
 fn check_runs(runs: &Sides<Run>) -> Result<()> {
     let subject: HashMap<_, _> = runs.subject.records.iter().map(|it| (&it.id, it)).collect();
-    for record in runs.baseline.records.iter().filter(|it| it.error.is_none()) {
+    let is_judged = |it: &&Record| it.error.is_none() && !it.is_unjudged(DivergenceFigures::KEY);
+    for record in runs.baseline.records.iter().filter(is_judged) {
         let own = DivergenceFigures::of(record)?;
         let other = subject.get(&record.id).and_then(|it| DivergenceFigures::of(it).ok());
-        ensure!(own.nats == 0.0, "baseline record `{}`: it diverges from itself", record.id);
+        ensure!(
+            own.nats == 0.0 || runs.baseline.service_identity.is_some(),
+            "baseline record `{}`: it diverges from itself",
+            record.id
+        );
         ensure!(
             other.is_none_or(|it| it.tokens == own.tokens),
             "record `{}`: the sides have other tokens",

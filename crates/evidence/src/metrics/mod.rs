@@ -21,6 +21,9 @@ files! {
     choices,
     scorers,
     contains,
+    tool_calls,
+    valid_json,
+    speed,
 }
 
 impl Descriptor {

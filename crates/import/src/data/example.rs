@@ -1,7 +1,9 @@
 //! One record or shot, as text.
 
+use std::collections::BTreeMap;
+
 use pairproof_abi::Message;
-use pairproof_canon::json::Map;
+use pairproof_canon::json::{Map, Value};
 
 /// One row, or one passage of a text.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,6 +20,12 @@ pub struct Example {
     pub history: Vec<Message>,
     /// The tools that are offered, as JSON text.
     pub tools: Option<String>,
+    /// The parameters of the row's request, each as JSON text.
+    pub request: BTreeMap<String, String>,
+    /// Whether the row is a whole request, to which a server's client adds nothing.
+    pub is_whole_request: bool,
+    /// A schema that the answer should fit, although no request demands it.
+    pub schema: Option<Value>,
     /// If the prompt is a tool's result, its turn.
     pub result: Option<Message>,
     /// If the reply calls tools, its turn. `expected` then spells it in no model's way.

@@ -1,11 +1,12 @@
 //! Which columns of a table hold the prompt and what is expected, and how a row becomes an example.
 
+use pairproof_abi::{Message, ToolCall};
 use pairproof_canon::json::Value;
 use pairproof_canon::text::{counted, listed, quoted};
 use pairproof_canon::{Context, Error, Result, bail, ensure, error};
 
 use super::choices::{Choices, Source};
-use super::request_options::RequestOptions;
+use super::request_options::{RequestOptions, chat_in_request};
 use super::set::DataSet;
 use super::{Candidate, DataOptions, Example, Expected, Needs, preference};
 use crate::conversation::{self, is_conversation};
@@ -14,6 +15,7 @@ use crate::names::{EXPECTED_COLUMNS, PROMPT_COLUMNS};
 use crate::row::{Cells, Row};
 use crate::table::{ColumnRole, Table};
 use crate::template::{Scope, Template, letter};
+use crate::tools;
 
 /// The usual names of the prompt's column. A later set counts only if the table has none of an earlier one.
 pub(super) const PROMPTS: [&[&str]; 2] = [&PROMPT_COLUMNS, &["query", "problem", "goal"]];
@@ -22,7 +24,7 @@ pub(super) const EXPECTED: [&[&str]; 6] = [
     &[ANSWERS, "output", "response", "completion", "ideal"],
     &["solution"],
     &["correct_answer", "expected_answer", "expected_output", "reference_answer", "ground_truth"],
-    &["best_answer"],
+    &["best_answer", "expected_calls", "expected_tool_calls", "tool_calls"],
     &[CHOSEN],
 ];
 /// In preference data, the better answer, or the whole chat that ends with it.
@@ -77,7 +79,11 @@ impl<'a> Layout<'a> {
             is_unanswered: false,
             preamble: parse(&options.preamble, "preamble")?,
             system: None,
-            id: table.choose(options.id_field.as_deref(), &["id"], ColumnRole::Id)?,
+            id: table.choose_first(
+                options.id_field.as_deref(),
+                &[&["id"], &["custom_id"]],
+                ColumnRole::Id,
+            )?,
             image: table.choose(options.image_field.as_deref(), &[], ColumnRole::Image)?,
         };
         if layout.needs.chat && options.system.is_none() {
@@ -92,26 +98,30 @@ impl<'a> Layout<'a> {
         if layout.is_unanswered && (!needs.takes_unanswered || options.shots > 0) {
             let error = no_column(table, EXPECTED_COLUMNS, ColumnRole::Expected);
             return Err(error.within(
-                "these are prompts without answers, which only `kl` or `agreement` without shots can score",
+                "these are prompts without answers, which only a metric such as `kl` or `agreement` can score, without shots",
             ));
         }
         Ok(layout)
     }
 
     pub(super) fn read(&self) -> Result<DataSet> {
-        let requests =
-            RequestOptions::of(self.table, self.prompt.field(), |column| self.prompt.shows(column));
+        let is_chat = matches!(self.prompt, Prompt::Conversation(_));
+        let requests = RequestOptions::of(self.table, self.prompt.field(), is_chat, |it| {
+            self.prompt.shows(it)
+        });
+        let DataOptions { system, shots, .. } = self.options;
+        let is_as_saved =
+            system.is_none() && self.system.is_none() && *shots == 0 && self.preamble.is_none();
         let example = |(index, row): (usize, &Row)| {
             let place = format!("{}: {}", self.table.origin, row.place);
-            let offered = requests.tools(row).within(&place)?;
-            let example = self.example(index, row).within(&place)?;
-            let tools = offered.or(example.tools);
+            let mut example = self.example(index, row).within(&place)?;
+            requests.apply(row, is_as_saved, &mut example).within(&place)?;
             ensure!(
-                self.needs.chat || (tools.is_none() && example.call.is_none()),
+                self.needs.chat || (example.tools.is_none() && example.call.is_none()),
                 "{place}: it has tools, which only a chat template can show a model";
                 hint: "pass `--chat`"
             );
-            Ok(Example { place, tools, ..example })
+            Ok(Example { place, ..example })
         };
         let label = self.label_column();
         let is_good =
@@ -319,6 +329,17 @@ impl<'a> Layout<'a> {
     fn expect(&self, target: &Template, scope: Scope<'_>, example: &mut Example) -> Result<()> {
         let scope = Scope { structured: self.needs.expected != Expected::Text, ..scope };
         let cell = target.fields().next().and_then(|field| as_saved(field, scope.row));
+        let names_calls = target.fields().any(|it| it.column.ends_with("calls"));
+        if let Some(tool_calls) = cell.as_ref().and_then(|it| expected_calls(it, names_calls))
+            && self.needs.expected == Expected::Text
+            && self.needs.chat
+        {
+            let reply = Message { tool_calls, ..Message::new("assistant", "") };
+            example.expected =
+                Some(reply.spelled()).filter(|it| !it.is_empty()).unwrap_or("[]".to_owned());
+            example.call = Some(reply).filter(|turn| !turn.tool_calls.is_empty());
+            return Ok(());
+        }
         // ShareGPT's preference data has the answer as one turn.
         let cell = cell.map(|cell| match cell {
             Value::Object(_) if self.needs.expected != Expected::Json => Value::Array(vec![cell]),
@@ -419,6 +440,11 @@ impl Prompt {
             (None, Some(column)) if !is_paired => {
                 return Ok(Self::Conversation(Field::column(column)));
             }
+            _ if !has(&PROMPT_COLUMNS)
+                && let Some(chat) = chat_in_request(table) =>
+            {
+                chat
+            }
             _ if let Ok(instruction) = table.column(INSTRUCTION)
                 && !has(&["prompt", "question"]) =>
             {
@@ -468,6 +494,12 @@ impl Prompt {
             Self::Conversation(field) => field.column == column,
         }
     }
+}
+
+/// The calls in a cell, if it is a call or a list of them. Only a column that is named for calls may have none.
+fn expected_calls(cell: &Value, may_be_empty: bool) -> Option<Vec<ToolCall>> {
+    let calls = Some(cell).filter(|it| it.as_str().is_none()).and_then(|it| tools::calls(it).ok());
+    calls.filter(|it| may_be_empty || !it.is_empty())
 }
 
 /// A cell's value. CSV has only text, so there a text that spells a list or an object is one.

@@ -106,14 +106,7 @@ fn run(
     let settings = job.jobs.first().map(|it| it.settings.clone()).unwrap_or_default();
     let setup =
         WorkerSetup { terms: job.terms, executable, model: &model, settings, observer: &counter };
-    let ask = |job: Job| Ask {
-        mode: job.mode,
-        records: job.records,
-        roles: job.settings.roles,
-        task: None,
-        repeats: 1,
-        may_stop_early: false,
-    };
+    let ask = |job: Job| Ask::new(job.mode, job.records, job.settings.roles);
     let tasks = [job.jobs].into_iter().chain(job.further);
     let mut tasks = Vec::from_iter(tasks.map(|jobs| Vec::from_iter(jobs.into_iter().map(ask))));
     let mut session = setup.session();

@@ -49,6 +49,9 @@ impl Measure for Agreement {
     }
 
     fn asks(&self, question: &Question, leader: Option<&[Answer]>) -> Vec<abi::Record> {
+        if question.is_unjudged(NAME) {
+            return Vec::new();
+        }
         let target = leader.and_then(|led| serde_json::to_string(&given(&led[0])).ok());
         vec![abi::Record { target, ..question.record.clone() }]
     }
@@ -59,6 +62,9 @@ impl Measure for Agreement {
         bound: &Conditions<'_>,
         into: &mut Record,
     ) -> Result<()> {
+        if into.is_unjudged(NAME) {
+            return Ok(());
+        }
         let (read, answer) = (&answers.baseline[0].outcome, &answers.subject[0].outcome);
         let positions = read.output.as_deref().and_then(ReadToken::decode);
         let positions = positions.ok_or_else(|| error!("record `{}` was not read", into.id))?;

@@ -21,7 +21,11 @@ impl Measure for Choice {
         Mode::Likelihood
     }
 
-    fn asks(&self, Question { case, record }: &Question, _: Option<&[Answer]>) -> Vec<abi::Record> {
+    fn asks(
+        &self,
+        Question { case, record, .. }: &Question,
+        _: Option<&[Answer]>,
+    ) -> Vec<abi::Record> {
         let choices: Option<Choices> = json::convert(&case.input).ok();
         let ask = |(place, (prompt, target))| abi::Record {
             id: format!("{}/{place}", record.id),

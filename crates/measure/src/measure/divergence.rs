@@ -17,8 +17,8 @@ use super::interface::{Conditions, Measure, Question};
 use super::likelihood::Likelihood;
 
 /// How many of its worst positions each record keeps. `LEAD` is how many tokens before each are kept as text.
-const WORST_POSITIONS: usize = 3;
-const LEAD: usize = 6;
+pub(super) const WORST_POSITIONS: usize = 3;
+pub(super) const LEAD: usize = 6;
 /// How many records keep a whole passage. `PASSAGE_TOKENS` is the most tokens in a passage.
 const PASSAGES: usize = 8;
 const PASSAGE_TOKENS: usize = 300;
@@ -177,11 +177,11 @@ fn token(Divergent(nats, text, baseline, subject): &Divergent) -> TokenDistance 
 }
 
 /// Rounds to four significant digits, which is plenty for one position.
-fn decimal(nats: f32) -> f64 {
+pub(super) fn decimal(nats: f32) -> f64 {
     format!("{nats:.3e}").parse().unwrap_or(f64::NAN)
 }
 
-fn store(own: &DivergenceFigures, into: &mut Record) -> Result<()> {
+pub(super) fn store(own: &DivergenceFigures, into: &mut Record) -> Result<()> {
     if let Value::Object(context) = &mut into.context {
         context.insert(DivergenceFigures::KEY, json::convert(own)?);
     }

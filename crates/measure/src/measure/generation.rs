@@ -48,8 +48,8 @@ impl Measure for Generation {
         vec![question.record.clone()]
     }
 
-    fn repeats(&self) -> usize {
-        self.sampling.repeats
+    fn repeats(&self) -> Sides<usize> {
+        Sides::new(|_| self.sampling.repeats)
     }
 
     fn record(

@@ -7,6 +7,7 @@ use pairproof_evidence::captured::writing::RunOrigin;
 use pairproof_evidence::captured::{Case, OnError, Record};
 use pairproof_evidence::{Side, Sides};
 use pairproof_runner::Answer;
+use pairproof_runner::server::OwnRequest;
 use serde::{Deserialize, Serialize};
 
 /// One way to measure a model on a case.
@@ -43,9 +44,14 @@ pub trait Measure: Sync {
     /// their number or their ids. Sides are checked before there are any answers.
     fn asks(&self, question: &Question, leader: Option<&[Answer]>) -> Vec<abi::Record>;
 
-    /// How often a server is asked about each record from [`Self::asks`].
-    fn repeats(&self) -> usize {
-        1
+    /// How often a server is asked about each record from [`Self::asks`]. A worker is asked once, or not at all.
+    fn repeats(&self) -> Sides<usize> {
+        Sides::new(|_| 1)
+    }
+
+    /// Whether a server is to list its likeliest tokens.
+    fn lists_tokens(&self) -> bool {
+        false
     }
 
     /// Writes one case's answers into the case's record, for the side `bound.side`.
@@ -72,7 +78,7 @@ pub trait Measure: Sync {
     }
 }
 
-/// One case of a task. Job files store it as a pair.
+/// One case of a task. Job files store it as a pair, since jobs never use a server.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(from = "(Case, abi::Record)", into = "(Case, abi::Record)")]
 pub struct Question {
@@ -80,11 +86,26 @@ pub struct Question {
     pub case: Case,
     /// The case as a provider is given it, without a target.
     pub record: abi::Record,
+    /// What the case says of its request to a server.
+    pub request: OwnRequest,
+    /// The figures whose metrics do not apply to the case.
+    pub unjudged: Vec<&'static str>,
+}
+
+impl Question {
+    /// A question that any metric applies to, with no request of its own.
+    pub fn new(case: Case, record: abi::Record) -> Self {
+        Self { case, record, request: OwnRequest::default(), unjudged: Vec::new() }
+    }
+
+    pub(crate) fn is_unjudged(&self, figures: &str) -> bool {
+        self.unjudged.contains(&figures)
+    }
 }
 
 impl From<(Case, abi::Record)> for Question {
     fn from((case, record): (Case, abi::Record)) -> Self {
-        Self { case, record }
+        Self::new(case, record)
     }
 }
 

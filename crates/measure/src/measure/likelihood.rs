@@ -38,7 +38,11 @@ impl Measure for Likelihood {
         Ok(())
     }
 
-    fn asks(&self, Question { case, record }: &Question, _: Option<&[Answer]>) -> Vec<abi::Record> {
+    fn asks(
+        &self,
+        Question { case, record, .. }: &Question,
+        _: Option<&[Answer]>,
+    ) -> Vec<abi::Record> {
         vec![abi::Record { target: case.expected.as_str().map(str::to_owned), ..record.clone() }]
     }
 

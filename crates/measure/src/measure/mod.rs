@@ -3,19 +3,24 @@
 mod agreement;
 mod checkup;
 mod choice;
+mod constrained;
 mod divergence;
 mod findings;
 mod finishing;
 mod generation;
 mod interface;
 mod likelihood;
+mod listed;
 mod own_tokens;
+mod rating;
+mod twice;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::agreement::Agreement;
 pub use self::checkup::{Checkup, Companions, Scoring};
 pub use self::choice::Choice;
+pub use self::constrained::Constrained;
 pub use self::divergence::Divergence;
 pub use self::findings::Findings;
 pub use self::finishing::Finishing;
@@ -23,6 +28,8 @@ pub use self::generation::{Generation, Sampling};
 pub use self::interface::{Conditions, Measure, Question};
 pub use self::likelihood::Likelihood;
 pub use self::own_tokens::OwnTokens;
+pub use self::rating::Rating;
+pub use self::twice::Twice;
 
 /// A measure as a task stores it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -46,6 +53,12 @@ pub enum Measurement {
     Finishing(Finishing),
     /// What the exact checks found.
     Findings(Findings),
+    /// The baseline's rating of a server's likeliest tokens.
+    Rating(Rating),
+    /// Two servers' answers, beside a second one of the baseline's.
+    Twice(Twice),
+    /// A server's answer under a schema.
+    Constrained(Constrained),
 }
 
 impl std::ops::Deref for Measurement {
@@ -62,6 +75,9 @@ impl std::ops::Deref for Measurement {
             Self::Checkup(measure) => measure,
             Self::Finishing(measure) => measure,
             Self::Findings(measure) => measure,
+            Self::Rating(measure) => measure,
+            Self::Twice(measure) => measure,
+            Self::Constrained(measure) => measure,
         }
     }
 }

@@ -26,7 +26,11 @@ impl Measure for OwnTokens {
     }
 
     /// For a record without an expected answer, the prompt itself is scored, as plain text.
-    fn asks(&self, Question { case, record }: &Question, _: Option<&[Answer]>) -> Vec<abi::Record> {
+    fn asks(
+        &self,
+        Question { case, record, .. }: &Question,
+        _: Option<&[Answer]>,
+    ) -> Vec<abi::Record> {
         let target = text(&case.expected, &case.input);
         if !self.ids.contains(&record.id) || target.trim().is_empty() {
             return Vec::new();

@@ -2,28 +2,29 @@
 
 use std::sync::Arc;
 
-use pairproof_canon::{Context, Digest, Event, Observer, Result, ensure, error};
+use pairproof_abi::Record;
+use pairproof_canon::{Context, Digest, Event, Observer, Result};
 use pairproof_import::without_private;
-use pairproof_runner::server::{Accepted, Client, Trial};
+use pairproof_runner::server::{Accepted, Client, Listing, Terms, Trial};
 
 use super::ServerSettings;
-use super::settings::is_greedy;
-use crate::measure::{Measure, Measurement};
+use crate::measure::Question;
 use crate::session::ModelName;
-use crate::task::Task;
 
 /// A server that has answered, and the model that it is asked for.
 pub struct Server {
     pub(super) settings: ServerSettings,
     pub(super) client: Arc<Client>,
     pub(super) accepted: Accepted,
+    /// The terms under which it lists its likeliest tokens, if it has been found to.
+    listing: Option<Terms>,
 }
 
 impl Server {
-    /// Chooses the server's model, and tries it with one of the tasks' records.
+    /// Chooses the server's model, and tries it with one of the run's records.
     pub fn connect(
         settings: &ServerSettings,
-        tasks: &mut [Task],
+        first: Option<&Record>,
         observer: &dyn Observer,
     ) -> Result<Self> {
         let address = &settings.client.address;
@@ -35,47 +36,49 @@ impl Server {
             observer.event(Event::Warning(&text));
         }
         let client = Arc::new(Client::new(settings.client.clone()));
-        let ServerSettings { parameters, optional, side, .. } = settings;
-        // Servers refuse more of a chat's parameters than of a plain prompt's.
-        let task = tasks.iter().find(|it| it.is_chat()).or(tasks.first());
-        let question = task.and_then(|it| it.questions.first());
-        let record = &question.ok_or_else(|| error!("there is nothing to ask a server"))?.record;
-        let accepted = Trial { client: &client, parameters, optional, record, observer }.run();
+        let accepted = Trial { client: &client, observer }.run(&settings.terms, first);
         observer.proceed()?;
-        let place = format!("{side} ({address})");
-        let server =
-            Self { settings: settings.clone(), client, accepted: accepted.within(&place)? };
-        if !server.is_greedy() {
-            tasks.iter_mut().try_for_each(note_sampling).within(&place)?;
-        }
-        Ok(server)
+        let accepted = accepted.within(settings.place())?;
+        Ok(Self { settings: settings.clone(), client, accepted, listing: None })
     }
 
-    /// The server's label and digest. A served model cannot be hashed, so the digest is that of the label.
+    /// Tries whether the server lists its likeliest tokens for these questions. If not, returns why, as a sentence.
+    pub fn try_listing(
+        &mut self,
+        listing: Listing,
+        questions: &[&Question],
+        observer: &dyn Observer,
+    ) -> Result<Option<String>> {
+        let records = Vec::from_iter(questions.iter().map(|it| (&it.record, &it.request)));
+        let tried =
+            Trial { client: &self.client, observer }.listing(self.terms(false), listing, &records);
+        observer.proceed()?;
+        let tried = tried.within(self.settings.place())?;
+        self.listing = tried.as_ref().ok().cloned();
+        Ok(tried
+            .err()
+            .map(|cause| format!("The {} gives no probabilities: {cause}", self.settings.side)))
+    }
+
+    /// How the server is asked. With `lists`, it lists its likeliest tokens too, if it can.
+    pub fn terms(&self, lists: bool) -> &Terms {
+        self.listing.as_ref().filter(|_| lists).unwrap_or(&self.accepted.terms)
+    }
+
+    /// Whether the model reasons before it answers.
+    pub fn reasons(&self) -> bool {
+        self.accepted.reasons
+    }
+
+    /// Whether its reasoning takes tokens, and is not shown.
+    pub fn hides_reasoning(&self) -> bool {
+        self.accepted.hides_reasoning
+    }
+
+    /// The server's label and digest. A served model cannot be hashed, so the digest is that of its URL.
     pub(crate) fn name(&self) -> ModelName {
-        let label = format!("{}#{}", self.settings.client.address.base(), self.accepted.model);
-        ModelName { digest: Digest::of(&label), label: without_private(&label) }
+        let url = format!("{}#{}", self.settings.client.address.base(), self.accepted.model);
+        let label = without_private(self.settings.name.as_ref().unwrap_or(&url));
+        ModelName { digest: Digest::of(&url), label }
     }
-
-    pub(super) fn is_greedy(&self) -> bool {
-        is_greedy(&self.accepted.parameters)
-    }
-}
-
-/// A task is built before it is known that a server takes no temperature, and so samples.
-fn note_sampling(task: &mut Task) -> Result<()> {
-    for measure in &mut task.measures {
-        ensure!(
-            !matches!(measure, Measurement::Agreement(_)),
-            "it takes no `temperature`, and `agreement` needs greedy answers";
-            hint: "give data with answers, and a metric such as `--metric contains`"
-        );
-        if let Measurement::Generation(generation) = measure {
-            generation.sampling.is_greedy = false;
-            for (name, value) in generation.configuration()?.iter() {
-                task.configuration.insert(name, value.clone());
-            }
-        }
-    }
-    Ok(())
 }

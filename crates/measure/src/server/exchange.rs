@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use pairproof_canon::text::{counted, grouped};
 use pairproof_canon::{Digest, Event, Observer, Result, Unit, ensure, error};
+use pairproof_evidence::Side;
 use pairproof_evidence::captured::OnError;
 use pairproof_runner::ReplyJournal;
-use pairproof_runner::server::{Attempt, Request, ask_all};
+use pairproof_runner::server::{Attempt, Request, Terms, ask_all, ask_each, ask_one};
 
 use super::{Server, replies};
 
@@ -17,6 +18,13 @@ pub(super) const ASKED_TWICE: usize = 8;
 /// If this many of the requests that are sent again get a different answer, the server has changed.
 const FEWEST_CHANGED: usize = 3;
 
+/// One ask's requests and what came of them, with each record's repeats in a row.
+pub(super) struct AskReplies {
+    /// Each request, or `None` where the request that it depends on failed.
+    pub(super) requests: Vec<Option<Arc<Request>>>,
+    pub(super) attempts: Vec<Attempt>,
+}
+
 pub(super) struct Exchange<'a> {
     server: &'a Server,
     observer: &'a dyn Observer,
@@ -26,6 +34,8 @@ pub(super) struct Exchange<'a> {
     received: usize,
     /// Whether some of the journal's results have been compared with what the server gives now.
     is_checked: bool,
+    /// Whether the requests are probes, whose failures are findings and end nothing.
+    pub(super) expects_refusals: bool,
 }
 
 impl<'a> Exchange<'a> {
@@ -34,7 +44,29 @@ impl<'a> Exchange<'a> {
         journal: Option<ReplyJournal>,
         observer: &'a dyn Observer,
     ) -> Self {
-        Self { server, observer, journal, resumed: 0, received: 0, is_checked: false }
+        Self {
+            server,
+            observer,
+            journal,
+            resumed: 0,
+            received: 0,
+            is_checked: false,
+            expects_refusals: false,
+        }
+    }
+
+    /// The terms of a request that needs no list of tokens.
+    pub(super) fn terms(&self) -> &'a Terms {
+        self.server.terms(false)
+    }
+
+    pub(super) fn side(&self) -> Side {
+        self.server.settings.side
+    }
+
+    /// Fails if the user has cancelled the run.
+    pub(super) fn proceed(&self) -> Result<()> {
+        self.observer.proceed()
     }
 
     /// Each request's reply or error. Replies are written to the journal as they arrive.
@@ -78,6 +110,7 @@ impl<'a> Exchange<'a> {
                         .iter_mut()
                         .try_for_each(|it| it.keep(digests[pending[at]], reply))?;
                 }
+                Err(_) if self.expects_refusals => {}
                 Err(cause) => self.check_hope(&has_failed, at, cause)?,
             }
             observer.event(Event::Advance(1));
@@ -97,22 +130,22 @@ impl<'a> Exchange<'a> {
 
     /// Sends these requests, without using the journal or reporting progress.
     pub(super) fn ask(&self, requests: Vec<Arc<Request>>) -> Result<Vec<Attempt>> {
-        let mut attempts = vec![Err(String::new()); requests.len()];
-        ask_all(&self.server.client, requests, self.observer, |at, attempt| {
-            attempts[at] = attempt;
-            Ok(())
-        })?;
-        Ok(attempts)
+        ask_each(&self.server.client, requests, self.observer)
+    }
+
+    pub(super) fn ask_one(&self, request: Request) -> Result<Attempt> {
+        ask_one(&self.server.client, request, self.observer)
     }
 
     /// Before the first replies are taken from the journal, discards it if the server has plainly changed.
     fn check_unchanged(&mut self, requests: &[Arc<Request>], digests: &[Digest]) -> Result<()> {
-        let is_due = !self.is_checked && self.server.is_greedy();
-        let Some(journal) = self.journal.as_ref().filter(|_| is_due) else { return Ok(()) };
-        let had = requests
-            .iter()
-            .zip(digests)
-            .filter_map(|(request, digest)| Some((Arc::clone(request), journal.earlier(*digest)?)));
+        let Some(journal) = self.journal.as_ref().filter(|_| !self.is_checked) else {
+            return Ok(());
+        };
+        let had =
+            requests.iter().zip(digests).filter(|(request, _)| request.is_repeatable()).filter_map(
+                |(request, digest)| Some((Arc::clone(request), journal.earlier(*digest)?)),
+            );
         let (requests, before): (Vec<_>, Vec<_>) = had.take(ASKED_TWICE).unzip();
         let now = self.ask(requests)?;
         // Replies that only count tokens have no outcome, so they do not complete the check.

@@ -1,7 +1,10 @@
 //! A side that a server answers for.
 
 mod connected;
+mod draws;
 mod exchange;
+mod heard;
+mod likelihoods;
 mod probes;
 mod replies;
 mod session;
@@ -9,7 +12,8 @@ mod settings;
 mod stated;
 
 pub use self::connected::Server;
-pub(super) use self::replies::record_replies;
+pub(super) use self::heard::heard;
+pub(super) use self::replies::{leave_untimed, record_replies};
 pub use self::session::SharedAnswers;
 pub use self::settings::ServerOptions;
 pub use self::settings::ServerSettings;

@@ -1,13 +1,10 @@
 //! Telling whether two names at one server stand for one model.
 
-use std::sync::Arc;
-
 use pairproof_abi::{Message, Prompt, Record};
 use pairproof_canon::{Observer, Result};
-use pairproof_runner::server::Request;
+use pairproof_runner::server::{Asking, OwnRequest, Request, ask_one};
 
 use super::Server;
-use super::exchange::Exchange;
 
 /// Prompts that two different models are most unlikely to continue alike.
 const OPEN_ENDED: [&str; 4] = [
@@ -35,7 +32,7 @@ impl Server {
     }
 
     pub(crate) fn is_asked_like(&self, other: &Self) -> bool {
-        self.accepted.parameters == other.accepted.parameters
+        self.accepted.terms.parameters == other.accepted.terms.parameters
     }
 
     /// How many open-ended prompts both models answered with the same text, or 0 if they differed on any.
@@ -54,12 +51,13 @@ impl Server {
     }
 
     fn probe_texts(&self, is_chat: bool, observer: &dyn Observer) -> Result<Vec<Option<String>>> {
-        let mut parameters = (*self.accepted.parameters).clone();
+        let mut terms = self.accepted.terms.clone();
         // A server that takes no temperature refuses a request with one.
-        if let Some(temperature) = parameters.get_mut("temperature").filter(|it| !it.is_null()) {
+        if let Some(temperature) =
+            terms.parameters.get_mut("temperature").filter(|it| !it.is_null())
+        {
             *temperature = 0.into();
         }
-        let parameters = Arc::new(parameters);
         let mut texts = Vec::new();
         // Send one prompt at a time, since batching can itself change an answer.
         for text in OPEN_ENDED.map(str::to_owned) {
@@ -68,9 +66,14 @@ impl Server {
                 false => Prompt::Text(text),
             };
             let record = Record { id: "probe".to_owned(), prompt, target: None, image: None };
-            let limit = (self.accepted.limit_name, TOKENS);
-            let request = Arc::new(Request::answer(&parameters, &record, limit, &[], 0));
-            let reply = Exchange::new(self, None, observer).ask(vec![request])?.remove(0).ok();
+            let asking = Asking {
+                record: &record,
+                own: &OwnRequest::default(),
+                max_tokens: TOKENS,
+                stop: &[],
+                repeat: 0,
+            };
+            let reply = ask_one(&self.client, Request::answer(&terms, asking), observer)?.ok();
             let text = reply.map(|it| {
                 String::from_iter(it.outcome.thinking.into_iter().chain(it.outcome.output))
             });

@@ -1,17 +1,27 @@
 //! What the evidence keeps of a server's replies, besides their results.
 
+use pairproof_abi::Prompt;
 use pairproof_canon::Result;
-use pairproof_canon::json::{self, Map, Value};
-use pairproof_evidence::captured::{AskedTwice, ServerContext};
+use pairproof_canon::json::{self, Value};
+use pairproof_evidence::Sides;
+use pairproof_evidence::captured::{AskedTwice, Policy, Record, ServerContext};
+use pairproof_evidence::metrics::{Descriptor, speed, tool_calls};
+use pairproof_evidence::served::{Draws, Timing};
 use pairproof_import::without_private;
 use pairproof_runner::{Answer, server::Reply};
 
-/// Adds to a record's context why its answer ended (a list, with repeats), and any tool calls.
-pub(crate) fn record_replies<'a>(
-    answers: impl DoubleEndedIterator<Item = &'a Answer>,
-    context: &mut Map,
+use super::draws;
+
+/// Adds to a record's context what its answer's reply had beside the result. With repeats, that is why each
+/// ended, and the rest is of the first. `answers` has one for each measure.
+pub(crate) fn record_replies(
+    answers: &[&Answer],
+    prompt: &Prompt,
+    into: &mut Record,
 ) -> Result<()> {
-    let Some(answer) = answers.rev().find(|it| it.outcome.output.is_some()) else { return Ok(()) };
+    let (Some(answer), Value::Object(context)) = (scored(answers), &mut into.context) else {
+        return Ok(());
+    };
     let replies = Vec::from_iter(answer.attempts.iter().flatten());
     let reasons = Vec::from_iter(replies.iter().map(|reply| &reply.finish_reason));
     let reasons = match &reasons[..] {
@@ -19,15 +29,58 @@ pub(crate) fn record_replies<'a>(
         [one] => json::convert(one)?,
         several => json::convert(several)?,
     };
-    context.insert("finish_reason", reasons);
-    if replies.iter().any(|reply| reply.shows_reasoning) {
-        context.insert(ServerContext::SHOWS_REASONING, Value::Bool(true));
+    context.insert(ServerContext::FINISH_REASON, reasons);
+    let reply = replies[0];
+    let listed =
+        answers.iter().flat_map(|it| it.attempts.iter().flatten()).find(|it| !it.steps.is_empty());
+    let marks = [
+        (ServerContext::SHOWS_REASONING, replies.iter().any(|it| it.shows_reasoning)),
+        (ServerContext::BARE_ARGUMENTS, reply.has_bare_arguments),
+        (ServerContext::CAPPED, reply.is_capped),
+        (ServerContext::MISSPELLED, listed.is_some_and(|it| !it.is_spelled)),
+    ];
+    for (key, _) in marks.into_iter().filter(|it| it.1) {
+        context.insert(key, Value::Bool(true));
     }
-    if let Some(calls) = &replies[0].tool_calls {
+    if let Some(calls) = &reply.tool_calls {
         let parsed = json::from_slice(calls.as_bytes());
-        context.insert("tool_calls", parsed.unwrap_or_else(|_| Value::String(calls.clone())));
+        context.insert(tool_calls::NAME, parsed.unwrap_or_else(|_| Value::String(calls.clone())));
+    }
+    if !reply.beside_calls.trim().is_empty() {
+        context.insert("beside_calls", reply.beside_calls.as_str().into());
+    }
+    if let Some(draws) =
+        listed.map(|it| draws::tally(it, prompt)).filter(|it| *it != Draws::default())
+    {
+        context.insert(Draws::KEY, json::convert::<Value>(&draws)?.rounded());
+    }
+    if let Some(timing) = &reply.timing {
+        context.insert(Timing::KEY, json::convert(timing)?);
     }
     Ok(())
+}
+
+/// Leaves a record out of the policy's metrics of speed if either side has no time for it, as after one token.
+pub(crate) fn leave_untimed(answers: &Sides<Vec<&Answer>>, policy: &Policy, into: &mut Record) {
+    let timings =
+        Sides::new(|side| scored(&answers[side])?.attempts.iter().flatten().next()?.timing).both();
+    let has =
+        |time: fn(Timing) -> bool| timings.is_some_and(|it| time(it.baseline) && time(it.subject));
+    let times = [
+        (speed::FIRST, has(|it| it.first.is_some())),
+        (speed::FURTHER, has(|it| it.per_token().is_some())),
+    ];
+    for (name, _) in times.into_iter().filter(|it| !it.1) {
+        let is_judged = |metric: &_| Descriptor::of(metric).is_some_and(|it| it.name == name);
+        if policy.metrics.iter().filter(|it| *it.name == *name).any(is_judged) {
+            into.leave_unjudged(name);
+        }
+    }
+}
+
+/// The last measure's answer that has a text, which is the one that becomes a record's output.
+fn scored<'a>(answers: &[&'a Answer]) -> Option<&'a Answer> {
+    answers.iter().copied().rfind(|it| it.outcome.output.is_some())
 }
 
 /// How far the second reply of each pair is from the first.

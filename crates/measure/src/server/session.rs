@@ -1,30 +1,27 @@
 //! A server as a side's session.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use pairproof_abi::{Mode, Outcome, Prompt, Record};
+use pairproof_abi::{Mode, Outcome, Record};
 use pairproof_canon::text::counted;
-use pairproof_canon::{Context, Digest, Observer, Result, bail, ensure, json};
+use pairproof_canon::{Context, Digest, Observer, Result, ensure, json};
 use pairproof_evidence::captured::{Failures, Isolation, Observed, ServerContext};
-use pairproof_import::{HIDDEN, without_private};
-use pairproof_runner::server::{Accepted, Attempt, Reply, Request, USUAL_LIMIT};
+use pairproof_import::without_private;
+use pairproof_runner::server::{
+    Accepted, Asking, Attempt, OwnRequest, Reply, Request, USUAL_LIMIT,
+};
 use pairproof_runner::{Answer, ReplyJournal, Store};
 
-use super::exchange::{ASKED_TWICE, Exchange};
+use super::exchange::{ASKED_TWICE, AskReplies, Exchange};
+use super::likelihoods::Route;
 use super::stated::stated;
 use super::{Server, replies};
 use crate::folder::{JOBS, RunFolder};
 use crate::session::{Ask, Asks, ModelName, Session, SideDescription, TaskAnswers};
-
-/// A prompt and a target that any tokenizer keeps apart.
-const PROBE: (&str, &str) = ("Monday, Tuesday, Wednesday,", " Thursday, Friday, Saturday");
-/// A parameter value shorter than this is not hidden in errors, since it may well be an ordinary word.
-const SHORTEST_SECRET: usize = 6;
-const NO_LIKELIHOODS: &str = "a metric such as `--metric contains` needs only text, and so does `--metric agreement` with the original model's files as the baseline";
 
 pub(crate) struct ServerSession<'a> {
     server: &'a Server,
@@ -37,6 +34,8 @@ pub(crate) struct ServerSession<'a> {
     observer: &'a dyn Observer,
     /// The exchange with the server, which begins with the check and lasts through all rounds.
     exchange: Option<Exchange<'a>>,
+    /// How the server gives likelihoods, once that has been checked.
+    route: Option<Route>,
 }
 
 /// A baseline server's answers, for all the subjects of one run.
@@ -52,13 +51,6 @@ impl SharedAnswers {
     pub fn new(folder: PathBuf) -> Self {
         Self { folder, answers: RefCell::default() }
     }
-}
-
-/// One ask's requests and what came of them, with each record's repeats in a row.
-struct AskReplies {
-    /// Each request, or `None` where counting the prompt's tokens failed.
-    requests: Vec<Option<Arc<Request>>>,
-    attempts: Vec<Attempt>,
 }
 
 impl Server {
@@ -78,6 +70,7 @@ impl Server {
             folder: shared.map_or(folder.join(JOBS), |it| it.folder.clone()),
             observer,
             exchange: None,
+            route: None,
         }
     }
 }
@@ -85,14 +78,12 @@ impl Server {
 impl Session for ServerSession<'_> {
     fn check(&mut self, tasks: &[Asks]) -> Result<Option<Vec<SideDescription>>> {
         self.spare_larger_run(tasks)?;
-        let likelihoods = || tasks.iter().flatten().filter(|ask| ask.mode == Mode::Likelihood);
-        let check = || {
-            likelihoods().flat_map(|ask| &ask.records).try_for_each(|it| plain(it).map(drop))?;
-            likelihoods().next().map_or(Ok(()), |_| self.probe())
-        };
-        self.blame(check())?;
-        self.exchange = Some(self.begin(tasks)?);
-        Ok(Some(vec![self.described()?; tasks.len()]))
+        let exchange = self.begin(tasks)?;
+        let likelihoods =
+            Vec::from_iter(tasks.iter().flatten().filter(|ask| ask.mode == Mode::Likelihood));
+        let route = (!likelihoods.is_empty()).then(|| Route::find(&exchange, &likelihoods));
+        (self.route, self.exchange) = (self.blame(route.transpose())?, Some(exchange));
+        tasks.iter().map(|asks| self.described(asks)).collect::<Result<_>>().map(Some)
     }
 
     fn answer(&mut self, tasks: &[Asks]) -> Result<Vec<TaskAnswers>> {
@@ -106,49 +97,40 @@ impl Session for ServerSession<'_> {
 impl<'a> ServerSession<'a> {
     /// Opens the exchange for these tasks, with any replies that an interrupted run left.
     fn begin(&self, tasks: &[Asks]) -> Result<Exchange<'a>> {
-        let Server { settings, accepted: Accepted { parameters, listed, .. }, .. } = self.server;
+        let Server { settings, accepted: Accepted { terms, listed, .. }, .. } = self.server;
         let sides = (
             settings.side,
-            self.server.name(),
+            self.server.name().digest,
             &settings.client.address.query,
             listed,
             &self.other,
         );
-        let run =
-            Digest::of_json(&(sides, &**parameters, tasks, self.store.folder.to_string_lossy()))?;
+        let run = Digest::of_json(&(
+            sides,
+            &terms.parameters,
+            tasks,
+            self.store.folder.to_string_lossy(),
+        ))?;
         let journal = self.store.is_used.then(|| ReplyJournal::open(&self.folder, run));
-        Ok(Exchange::new(self.server, journal, self.observer))
+        let mut exchange = Exchange::new(self.server, journal, self.observer);
+        exchange.expects_refusals = are_probes(tasks);
+        Ok(exchange)
     }
 
     /// Fails if the folder holds a larger unfinished run's replies, which this run would remove on finishing.
     fn spare_larger_run(&self, tasks: &[Asks]) -> Result<()> {
-        let own: usize = tasks.iter().flatten().map(|ask| ask.records.len() * ask.repeats).sum();
+        let own: usize = tasks
+            .iter()
+            .flatten()
+            .map(|ask| ask.records.len() * ask.repeats.baseline.max(ask.repeats.subject))
+            .sum();
         let kept = ReplyJournal::most_replies(&self.folder);
-        // A likelihood takes two requests.
+        // A likelihood takes up to three requests, and the check-up goes on after its probes.
         ensure!(
-            kept <= 2 * own, "{}: it holds {} of a larger run that is unfinished, and this one would remove them",
+            kept <= 3 * own || are_probes(tasks), "{}: it holds {} of a larger run that is unfinished, and this one would remove them",
             self.folder.display(), counted(kept, "answer");
             hint: "choose another `--out`, or finish that run with its own command, or remove the folder"
         );
-        Ok(())
-    }
-
-    /// Fails unless the server really gives the likelihood of a text.
-    fn probe(&self) -> Result<()> {
-        let (exchange, shared) =
-            (Exchange::new(self.server, None, self.observer), &self.server.accepted.parameters);
-        let ask =
-            |request| exchange.ask(vec![Arc::new(request)]).map(|mut attempts| attempts.remove(0));
-        let (prompt, target) = PROBE;
-        let scored = match ask(Request::count(shared, prompt)).hint(NO_LIKELIHOODS)? {
-            Ok(reply) => {
-                ask(Request::likelihood(shared, prompt, target, reply.prompt_tokens.unwrap_or(0)))?
-            }
-            failed => failed,
-        };
-        if let Err(cause) = scored {
-            bail!("the server gives no likelihoods: {cause}"; hint: "{NO_LIKELIHOODS}");
-        }
         Ok(())
     }
 
@@ -167,25 +149,22 @@ impl<'a> ServerSession<'a> {
     fn task(&self, exchange: &mut Exchange<'_>, asks: &[Ask]) -> Result<TaskAnswers> {
         let resumed_before = exchange.resumed;
         let ask = |ask: &Ask| match &ask.mode {
-            Mode::Likelihood => self.likelihoods(exchange, ask),
+            Mode::Likelihood => self.route.as_ref().unwrap_or(&Route::Text).ask(exchange, ask),
             Mode::Generation { max_tokens, stop } => self.answers(exchange, ask, *max_tokens, stop),
         };
         let mut asked = asks.iter().map(ask).collect::<Result<Vec<_>>>()?;
-        let (_, secrets) = stated(&self.server.accepted.parameters);
         for error in
             asked.iter_mut().flat_map(|it| &mut it.attempts).filter_map(|it| it.as_mut().err())
         {
-            let secrets = secrets.iter().filter(|secret| secret.len() >= SHORTEST_SECRET);
-            *error = without_private(
-                &secrets.fold(error.clone(), |text, secret| text.replace(secret, HIDDEN)),
-            );
+            *error = without_private(error);
         }
 
         // Repeat the first requests last and never keep them, so they also reveal a server change on resuming.
         let first = asked[0].requests.iter().zip(&asked[0].attempts);
         let first =
             first.filter_map(|(request, attempt)| request.clone().zip(attempt.as_ref().ok()));
-        let count = if self.server.is_greedy() { ASKED_TWICE } else { 0 };
+        let count = if asks[0].is_probe { 0 } else { ASKED_TWICE };
+        let first = first.filter(|(request, _)| request.is_repeatable());
         let (requests, first): (Vec<_>, Vec<_>) = first.take(count).unzip();
         let second = exchange.ask(requests)?;
         let pairs = first
@@ -208,7 +187,11 @@ impl<'a> ServerSession<'a> {
         let observed = self.observed(&context, all.first().copied());
         let scored =
             asks.iter().zip(asked).map(|(ask, asked)| scored(ask, asked.attempts)).collect();
-        Ok(TaskAnswers { described: self.described()?, scored, served: Some((observed, context)) })
+        Ok(TaskAnswers {
+            described: self.described(asks)?,
+            scored,
+            served: Some((observed, context)),
+        })
     }
 
     fn answers(
@@ -218,50 +201,29 @@ impl<'a> ServerSession<'a> {
         max_tokens: usize,
         stop: &[String],
     ) -> Result<AskReplies> {
-        let all = ask
-            .records
-            .iter()
-            .flat_map(|record| (0..ask.repeats).map(move |repeat| (record, repeat)));
-        let Accepted { parameters, limit_name, .. } = &self.server.accepted;
-        let request = |(record, repeat)| {
-            Arc::new(Request::answer(parameters, record, (limit_name, max_tokens), stop, repeat))
+        let (side, none) = (self.server.settings.side, OwnRequest::default());
+        let (count, repeats) = (ask.records.len(), ask.repeats[side]);
+        // A record's repeats are sent far apart: in one batch they would differ less than on two servers.
+        let request = |at: usize| {
+            let own = ask.requests.get(at % count).unwrap_or(&none);
+            let asking = Asking {
+                record: &ask.records[at % count],
+                own,
+                max_tokens,
+                stop,
+                repeat: at / count,
+            };
+            Arc::new(Request::answer(self.server.terms(ask.lists_tokens), asking))
         };
-        let requests = Vec::from_iter(all.map(request));
-        let mut attempts =
-            exchange.complete(&ask.activity(self.server.settings.side), &requests)?;
-        if ask.roles.agreement.is_some() {
-            for attempt in attempts
-                .iter_mut()
-                .filter(|it| it.as_ref().is_ok_and(|reply| reply.tool_calls.is_some()))
-            {
-                *attempt =
-                    Err("the answer calls a tool, and the baseline can read only text".to_owned());
-            }
-        }
-        Ok(AskReplies { requests: requests.into_iter().map(Some).collect(), attempts })
-    }
-
-    /// Only the server knows its tokens, so each prompt is first sent alone, to be counted.
-    fn likelihoods(&self, exchange: &mut Exchange<'_>, ask: &Ask) -> Result<AskReplies> {
-        let (shared, side) = (&self.server.accepted.parameters, self.server.settings.side);
-        let texts = ask.records.iter().map(plain).collect::<Result<Vec<_>>>()?;
-        let prompts = BTreeSet::from_iter(texts.iter().map(|(prompt, _)| *prompt));
-        let counting =
-            Vec::from_iter(prompts.iter().map(|prompt| Arc::new(Request::count(shared, prompt))));
-        let counted = exchange.complete(&format!("Counting the {side}'s tokens"), &counting)?;
-        let counted = BTreeMap::from_iter(prompts.into_iter().zip(counted));
-
-        let request = |(prompt, target): &(&str, &str)| {
-            let count = counted[prompt].as_ref().ok()?.prompt_tokens?;
-            Some(Arc::new(Request::likelihood(shared, prompt, target, count)))
+        let requests = Vec::from_iter((0..count * repeats).map(request));
+        let attempts = exchange.complete(&ask.activity(side), &requests)?;
+        let mut all = Vec::from_iter(requests.into_iter().map(Some).zip(attempts).enumerate());
+        all.sort_by_key(|(at, _)| at % count);
+        let usable = |(_, (request, attempt)): (_, (_, Attempt))| {
+            (request, attempt.and_then(|it| check_usable(ask, it)))
         };
-        let requests = Vec::from_iter(texts.iter().map(request));
-        let possible = Vec::from_iter(requests.iter().flatten().cloned());
-        let mut replies = exchange.complete(&ask.activity(side), &possible)?.into_iter();
-        let attempt = |((prompt, _), request): (&(&str, &str), &Option<_>)| {
-            request.as_ref().and_then(|_| replies.next()).unwrap_or_else(|| counted[prompt].clone())
-        };
-        Ok(AskReplies { attempts: texts.iter().zip(&requests).map(attempt).collect(), requests })
+        let (requests, attempts) = all.into_iter().map(usable).unzip();
+        Ok(AskReplies { requests, attempts })
     }
 
     fn observed(&self, context: &ServerContext, first: Option<&Reply>) -> Observed {
@@ -279,13 +241,25 @@ impl<'a> ServerSession<'a> {
         }
     }
 
-    fn described(&self) -> Result<SideDescription> {
-        let Server { settings, accepted, .. } = self.server;
-        let Accepted { parameters, limit_name, warnings, .. } = accepted;
-        let mut stated: json::Map = json::convert(&stated(parameters).0)?;
+    fn described(&self, asks: &[Ask]) -> Result<SideDescription> {
+        let Server { settings, accepted: Accepted { terms, warnings, .. }, .. } = self.server;
+        let mut listing =
+            self.server.terms(asks.iter().any(|it| it.lists_tokens)).parameters.clone();
+        listing.retain(|name, value| terms.parameters.get(name) != Some(value));
+        let [mut stated, listing]: [json::Map; 2] =
+            [json::convert(&stated(&terms.parameters).0)?, json::convert(&listing)?];
+        if !listing.is_empty() {
+            stated.insert("for_probabilities", json::Value::Object(listing));
+        }
+        if let Some(Route::Ids(_)) = &self.route {
+            stated.insert("likelihoods", "by token ids".into());
+            if let Some(turn_end) = asks.iter().find_map(|it| it.roles.turn_end) {
+                stated.insert("turn_end", json::convert(&turn_end)?);
+            }
+        }
         stated.insert("url", without_private(&settings.client.address.base()).as_str().into());
-        if *limit_name != USUAL_LIMIT {
-            stated.insert("limit_parameter", (*limit_name).into());
+        if terms.limit_name != USUAL_LIMIT {
+            stated.insert("limit_parameter", terms.limit_name.into());
         }
         if settings.client.address.query.is_some() {
             stated
@@ -314,23 +288,29 @@ impl<'a> ServerSession<'a> {
     }
 }
 
-/// A record's prompt and target, if a server can give their likelihood.
-fn plain(record: &Record) -> Result<(&str, &str)> {
-    let (Prompt::Text(prompt), None) = (&record.prompt, &record.image) else {
-        bail!("a server gives likelihoods only of plain text, and not of chats"; hint: "{NO_LIKELIHOODS}");
-    };
-    ensure!(
-        !prompt.is_empty(),
-        "record `{}`: a server gives no likelihood after an empty prompt",
-        record.id
-    );
-    Ok((prompt, record.target.as_deref().unwrap_or_default()))
+fn are_probes(tasks: &[Asks]) -> bool {
+    tasks.iter().flatten().any(|ask| ask.is_probe)
+}
+
+/// The reply, unless its ask cannot be scored from it.
+fn check_usable(ask: &Ask, reply: Reply) -> Attempt {
+    match (&reply.tool_calls, ask.lists_tokens) {
+        (Some(_), false) if ask.roles.agreement.is_some() => {
+            Err("the answer calls a tool, and the baseline can read only text".to_owned())
+        }
+        // Some services list no tokens for a call.
+        (None, true) if reply.steps.is_empty() && !ask.is_probe => {
+            Err("the reply has no `top_logprobs`".to_owned())
+        }
+        _ => Ok(reply),
+    }
 }
 
 fn scored(ask: &Ask, attempts: Vec<Attempt>) -> Vec<Answer> {
+    let repeats = attempts.len() / ask.records.len().max(1);
     let mut rest = attempts.into_iter();
     let of_record = |record: &Record| {
-        let attempts = Vec::from_iter(rest.by_ref().take(ask.repeats));
+        let attempts = Vec::from_iter(rest.by_ref().take(repeats));
         let first = attempts.iter().flatten().next().map(|reply| reply.outcome.clone());
         Answer {
             outcome: Outcome { id: record.id.clone(), ..first.unwrap_or_default() },

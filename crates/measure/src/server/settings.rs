@@ -7,9 +7,11 @@ use pairproof_canon::text::quoted;
 use pairproof_canon::{Context, Result, bail, ensure, error};
 use pairproof_evidence::captured::OnError;
 use pairproof_evidence::{Side, Sides};
-use pairproof_runner::server::{Address, ApiKey, ClientSettings, Header, Parameters};
-use serde_json::{Value, json};
+use pairproof_runner::server::{
+    Address, ApiKey, ClientSettings, Header, OwnRequest, Parameters, Terms,
+};
 
+use super::stated::stated;
 use crate::template::{TemplateOptions, name_and_value, option_value};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
@@ -17,6 +19,7 @@ const USUAL_KEY: &str = "PAIRPROOF_API_KEY";
 const USUAL_CONCURRENCY: usize = 8;
 const MAX_CONCURRENCY: usize = 512;
 const USUAL_RETRIES: u32 = 6;
+const MAX_NAME: usize = 100;
 const MAX_REPEATS: usize = 100;
 
 /// The parameters that Pairproof sets, each with the hint for a user who tries to set it.
@@ -29,11 +32,8 @@ const RESERVED: [(&str, &str); 9] = [
     ("n", "use `--repeats`"),
     ("prompt", "the data decides it"),
     ("stop", "use `--stop`"),
-    ("stream", "replies are read whole"),
+    ("stream", "a row of `--data` can ask for it"),
 ];
-
-/// The parameters that are left out if a server refuses them, the least needed first.
-const OPTIONAL: [&str; 3] = ["top_p", "seed", "temperature"];
 
 /// How the sides that are servers are asked.
 #[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
@@ -75,6 +75,12 @@ pub struct ServerOptions {
     /// --header for the subject alone
     #[arg(long, value_name = "NAME=VARIABLE")]
     subject_header: Vec<String>,
+    /// What the report calls the baseline's server [default: its URL]
+    #[arg(long, value_name = "NAME")]
+    baseline_name: Option<String>,
+    /// What the report calls the subject's server
+    #[arg(long, value_name = "NAME")]
+    subject_name: Option<String>,
 }
 
 /// How one side's server is asked.
@@ -82,9 +88,9 @@ pub struct ServerOptions {
 pub struct ServerSettings {
     pub(super) side: Side,
     pub(crate) client: ClientSettings,
-    pub(super) parameters: Parameters,
-    /// Those of [`OPTIONAL`] that the user has not chosen.
-    pub(super) optional: Vec<&'static str>,
+    pub(super) terms: Terms,
+    /// What the report calls the server, if not its URL.
+    pub(super) name: Option<String>,
     pub(super) on_error: OnError,
 }
 
@@ -170,14 +176,23 @@ impl ServerOptions {
         );
         let retries = self.request_retries.unwrap_or(USUAL_RETRIES);
         let timeout = timeout.unwrap_or(USUAL_TIMEOUT);
-        let client = ClientSettings { address, key, headers, concurrency, retries, timeout };
+        let private_texts = Vec::new();
+        let mut client =
+            ClientSettings { address, key, headers, private_texts, concurrency, retries, timeout };
+        let name = self.name(side).map(str::trim);
+        ensure!(
+            name.is_none_or(|it| (1..=MAX_NAME).contains(&it.chars().count())
+                && !it.contains(char::is_control)
+                && !client.has_secret_in(it)),
+            "its name must have 1 to {MAX_NAME} characters on one line, and no key"
+        );
         let given = Side::BOTH.into_iter().flat_map(|side| self.request_options(side));
         ensure!(
             !given.chain(template_options).any(|(name, text)| client.has_secret_in(name) || client.has_secret_in(text)),
             "an option holds the key, and options are written into the evidence"; hint: "leave it out"
         );
         let template = TemplateOptions::parse(template_options)?;
-        let mut parameters = Parameters::from_iter([("temperature".to_owned(), json!(0))]);
+        let mut parameters = Parameters::new();
         if !template.0.is_empty() {
             parameters.insert("chat_template_kwargs".to_owned(), template.0.into());
         }
@@ -198,13 +213,19 @@ impl ServerOptions {
             );
             parameters.insert(name.clone(), value);
         }
-        let is_chosen = |name: &str| self.request_options(side).any(|(it, _)| it == name);
-        let optional = OPTIONAL.into_iter().filter(|name| !is_chosen(name)).collect();
-        // A greedy answer needs no seed, and no limit on the tokens that are sampled from.
-        let (name, value) =
-            if is_greedy(&parameters) { ("seed", Value::Null) } else { ("top_p", json!(1)) };
-        parameters.entry(name).or_insert(value);
-        Ok(ServerSettings { side, client, parameters, optional, on_error })
+        client.private_texts = stated(&parameters).1;
+        Ok(ServerSettings {
+            side,
+            client,
+            terms: Terms::new(parameters),
+            name: name.map(str::to_owned),
+            on_error,
+        })
+    }
+
+    /// What the user calls a side's server.
+    pub fn name(&self, side: Side) -> Option<&str> {
+        Sides { baseline: &self.baseline_name, subject: &self.subject_name }[side].as_deref()
     }
 
     /// A side's API key. Errors never repeat the variable's name, which may be the key itself, given by mistake.
@@ -224,13 +245,22 @@ impl ServerOptions {
 }
 
 impl ServerSettings {
-    /// Whether the server is to be asked for greedy answers.
-    pub fn is_greedy(&self) -> bool {
-        is_greedy(&self.parameters)
+    /// The terms that the server is to be tried with.
+    pub fn terms(&self) -> &Terms {
+        &self.terms
     }
-}
 
-/// Whether the temperature is 0. A server that is sent no temperature uses its own, which is usually 1.
-pub(super) fn is_greedy(parameters: &Parameters) -> bool {
-    parameters["temperature"].as_f64() == Some(0.0)
+    /// The first of the user's parameters that holds each answer to a grammar.
+    pub fn constraint(&self) -> Option<&str> {
+        self.terms
+            .parameters
+            .iter()
+            .find(|(name, it)| OwnRequest::constrains(name, it))
+            .map(|it| &**it.0)
+    }
+
+    /// The side and its URL, for errors.
+    pub(super) fn place(&self) -> String {
+        format!("{} ({})", self.side, self.client.address)
+    }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use pairproof_canon::Result;
 use pairproof_canon::json::{self, Value};
-use pairproof_canon::text::{counted, listed, quoted};
+use pairproof_canon::text::{counted, grouped, listed, quoted};
 use pairproof_evidence::assessment::{
     Assessment, CLUSTER_KEY, MAX_SLICE_COLUMNS, MAX_SLICE_VALUES, Study,
 };
@@ -35,9 +35,10 @@ pub fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     let mut records =
         Vec::from_iter(pairing.pairs.iter().map(|pair| record(pair, &rankings, rule.is_some())));
     let by_token = divergence::describe(pack.policy(), &pairing.pairs, &mut records);
-    let (breaks, agreement) =
-        agreement::describe(pack.policy(), &pairing.pairs, &mut records).unzip();
-    let (server_caveats, server_notes) = server::describe(runs, &pairing.pairs);
+    let (breaks, agreement) = agreement::describe(pack.policy(), &pairing.pairs, &mut records)
+        .filter(|_| runs.baseline.service_identity.is_none())
+        .unzip();
+    let (server_caveats, server_notes) = server::describe(runs, &pairing.pairs, &study);
     let hosts = Sides::new(|side| HostContext::of(&runs[side]));
     let imports = Sides::new(|side| ImportContext::of(&runs[side])).both();
 
@@ -69,6 +70,14 @@ pub fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
 
     let mut notes = Vec::from_iter(rankings.flips(&pairing.pairs));
     notes.extend(agreement.into_iter().chain(server_notes));
+    notes.extend(study.metrics.iter().filter(|it| !it.unjudged.is_empty()).map(|it| {
+        let judged = grouped(it.scores.len() - it.unjudged.len());
+        format!(
+            "{} applies to {judged} of {}.",
+            quoted(&it.name),
+            counted(it.scores.len(), "record")
+        )
+    }));
     notes.extend(repeats(runs, imports.as_ref()));
     notes.extend(DataContext::of(&runs.baseline).into_iter().flat_map(|it| it.notes));
     notes.extend(rule.map(|rule| {
@@ -164,6 +173,9 @@ fn readable(value: &Value) -> Option<Cow<'_, str>> {
                 turns.iter().map(turn).collect::<Option<Vec<_>>>().as_deref() =>
         {
             Some(turns.join("\n").into())
+        }
+        _ if let Some((prompt, _)) = value.get("prompt").zip(value.get("request")) => {
+            readable(prompt)
         }
         _ if let Some((prompt, lines)) = choices::split(value) => {
             Some(format!("{}{lines}", readable(prompt)?).trim_start().to_owned().into())

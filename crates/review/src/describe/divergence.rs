@@ -55,7 +55,10 @@ pub(super) fn describe<'a>(
     let same_top = total(Side::Subject, |it| it.same_top as f64) / tokens;
     figures.push(("same top token", format!("{:.1}%", 100.0 * same_top)));
     let nll = Sides::new(|side| figure(-total(side, |it| it.logprob_sum) / tokens, 4));
-    figures.push(("NLL a token", format!("{} → {}", nll.baseline, nll.subject)));
+    // A server's divergence has no likelihood of one text on both sides.
+    if total(Side::Baseline, |it| it.logprob_sum) < 0.0 {
+        figures.push(("NLL a token", format!("{} → {}", nll.baseline, nll.subject)));
+    }
     (!all.is_empty()).then_some(TokenFigures {
         metric: kl::NAME,
         heading: "Divergence",

@@ -1,13 +1,21 @@
 //! What a report says about sides that are servers.
 
-use pairproof_canon::text::{counted, listed};
+use pairproof_canon::text::{counted, grouped, listed};
+use pairproof_evidence::assessment::Study;
 use pairproof_evidence::captured::{AskedTwice, Failures, Pair, Run, ServerContext};
+use pairproof_evidence::differences::ComparisonFacts;
+use pairproof_evidence::metrics::{agreement, kl, valid_json};
+use pairproof_evidence::served::Timing;
 use pairproof_evidence::{Side, Sides};
 
 use super::{failures, prompts};
 
 /// The warnings and the notes about sides that are servers.
-pub(super) fn describe(runs: &Sides<Run>, pairs: &[Pair<'_>]) -> (Vec<String>, Vec<String>) {
+pub(super) fn describe(
+    runs: &Sides<Run>,
+    pairs: &[Pair<'_>],
+    study: &Study,
+) -> (Vec<String>, Vec<String>) {
     let contexts = Sides::new(|side| ServerContext::of(&runs[side]));
     let (mut caveats, mut notes) = (Vec::new(), Vec::new());
     let Some(server) =
@@ -15,15 +23,27 @@ pub(super) fn describe(runs: &Sides<Run>, pairs: &[Pair<'_>]) -> (Vec<String>, V
     else {
         return (caveats, notes);
     };
-    let (differences, sameness) = prompts::describe(server, pairs);
-    caveats.extend(differences);
-    notes.extend(sameness);
+    if !study.checkup.as_ref().is_some_and(|it| it.ended_early) {
+        let (differences, sameness) = prompts::describe(server, pairs);
+        caveats.extend(differences);
+        notes.extend(sameness);
+    }
+    notes.extend(on_method(runs, study).into_iter().map(str::to_owned));
+    let probes = ComparisonFacts::of(&runs.baseline).probes;
     let none = Failures::default();
     caveats.extend(failures::caveats(Sides::new(|side| {
         contexts[side].as_ref().map_or(&none, |it| &it.failures)
     })));
     for side in Side::BOTH {
         let Some(context) = &contexts[side] else { continue };
+        let probed = probes.iter().filter_map(|it| {
+            if side == Side::Subject { Some(&it.subject) } else { it.baseline.as_ref() }
+        });
+        let timings = pairs
+            .iter()
+            .filter_map(|pair| Timing::of(pair[side]))
+            .chain(probed.map(|it| it.timing));
+        notes.extend(on_speed(side, &Vec::from_iter(timings)));
         notes.extend((context.fingerprints.len() > 1).then(|| {
             format!(
                 "The {side}'s replies have several fingerprints, as those of replicas do: {}.",
@@ -50,6 +70,46 @@ pub(super) fn describe(runs: &Sides<Run>, pairs: &[Pair<'_>]) -> (Vec<String>, V
         }
     }
     (caveats, notes)
+}
+
+/// What a reader must know of how servers were compared.
+fn on_method(runs: &Sides<Run>, study: &Study) -> Vec<&'static str> {
+    let has = |name: &str| {
+        runs.baseline.service_identity.is_some() && study.metrics.iter().any(|it| it.name == name)
+    };
+    let is_unasked =
+        runs.baseline.records.iter().any(|it| it.context.get(valid_json::UNASKED).is_some());
+    let all = [
+        (
+            has(kl::NAME) || has(agreement::NAME),
+            "The baseline answered twice. Its score is its distance from itself, and the margin is for what the subject adds to that. Answers are compared until they part, so a fault that begins later, or that both servers have, does not show.",
+        ),
+        (
+            has(agreement::NAME),
+            "Text cannot tell a near-tie from a wrong word, so another sound engine or type can fail. `top_logprobs` from both servers would tell them apart.",
+        ),
+        (
+            is_unasked,
+            "A model's files cannot be held to a schema, so for `valid_json` the baseline stands for answers that are all valid. That says nothing of which model is served.",
+        ),
+    ];
+    all.into_iter().filter(|it| it.0).map(|it| it.1).collect()
+}
+
+/// A server's medians, as its client saw them while other requests were in flight.
+fn on_speed(side: Side, timings: &[Timing]) -> Option<String> {
+    let median = |figure: fn(&Timing) -> Option<f64>| {
+        let mut all = Vec::from_iter(timings.iter().filter_map(figure));
+        all.sort_by(f64::total_cmp);
+        all.get(all.len() / 2).copied()
+    };
+    let first = median(|it| Some(it.first? as f64))
+        .map(|it| format!("{} ms to the first token of a stream", grouped(it as usize)));
+    let rate = median(Timing::per_token).filter(|it| *it > 0.0).map(|it| {
+        format!("{} tokens a second for each request", pairproof_report::figure(1000.0 / it, 3))
+    });
+    let parts = Vec::from_iter(first.into_iter().chain(rate));
+    (!parts.is_empty()).then(|| format!("The {side}'s medians are {}.", parts.join(", and ")))
 }
 
 fn on_asking_twice(

@@ -40,6 +40,7 @@ pub(super) const SOURCES: &[(&str, &str)] = sources!(
     "plain.py",
     "precision.py",
     "protocol.py",
+    "rating.py",
     "reading.py",
     "schedule.py",
     "snapshot.py",

@@ -98,9 +98,13 @@ impl Address {
         self.credentials.is_some()
     }
 
+    /// An endpoint that begins with a slash lies beside `/v1`, and not beneath it.
     pub(super) fn url(&self, endpoint: &str) -> String {
         let query = self.query.as_ref().map_or(String::new(), |query| format!("?{query}"));
-        format!("{}/{endpoint}{query}", self.base())
+        match endpoint.starts_with('/') {
+            true => format!("{}{endpoint}{query}", self.base().trim_end_matches("/v1")),
+            false => format!("{}/{endpoint}{query}", self.base()),
+        }
     }
 }
 

@@ -1,13 +1,14 @@
 //! One request, tried until it is answered or cannot be.
 
-use std::io::ErrorKind as Io;
+use std::io::{ErrorKind as Io, Read};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use pairproof_canon::files::MIB;
 use pairproof_canon::text::shortened;
 use pairproof_canon::{Digest, Error, ErrorKind, Event, Observer, Result, error};
+use pairproof_evidence::served::Timing;
 use serde::Deserialize;
 use serde_json::Value;
 use ureq::http::{HeaderMap, StatusCode, header};
@@ -16,9 +17,11 @@ use ureq::{Agent, Timeout};
 use super::models::ModelList;
 use super::refusal::Refusal;
 use super::secrets::Secrets;
-use super::{Address, ApiKey, Header};
+use super::{Address, ApiKey, Header, Stream};
 use crate::http::retry_after;
 
+/// How the cause of a request begins whose stream did not add up to a reply.
+pub const BROKEN_STREAM: &str = "the stream is broken";
 const REPLY_LIMIT: u64 = 16 * MIB;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
@@ -37,6 +40,8 @@ pub struct ClientSettings {
     pub key: Option<ApiKey>,
     /// Further headers of each request.
     pub headers: Vec<Header>,
+    /// The texts of request options that no message may repeat.
+    pub private_texts: Vec<String>,
     /// The most requests at once.
     pub concurrency: usize,
     /// How often a request is sent again.
@@ -54,6 +59,15 @@ pub struct Client {
     resume_at: Mutex<Instant>,
     /// Whether a prompt has been answered, which shows that the key is good for the model.
     has_answered: AtomicBool,
+    long_prompt: Mutex<()>,
+}
+
+/// The body of a POST.
+#[derive(Clone, Copy)]
+pub(super) struct Posted<'a> {
+    pub(super) bytes: &'a [u8],
+    /// Whether it asks for the reply in chunks.
+    pub(super) is_streamed: bool,
 }
 
 /// Why a request has no reply.
@@ -86,7 +100,7 @@ impl ClientSettings {
     }
 
     fn secrets(&self) -> Secrets {
-        Secrets::new(&self.address, self.key.as_ref(), &self.headers)
+        Secrets::new(&self.address, self.key.as_ref(), &self.headers, &self.private_texts)
     }
 }
 
@@ -103,6 +117,7 @@ impl Client {
             agent: config.build().into(),
             secrets: settings.secrets(),
             has_answered: false.into(),
+            long_prompt: Mutex::default(),
             resume_at: Mutex::new(Instant::now()),
             settings,
         }
@@ -111,10 +126,12 @@ impl Client {
     /// Asks the server for its models.
     pub(super) fn models(&self, observer: &dyn Observer) -> Result<ModelList> {
         Ok(match self.call("models", None, observer) {
-            Ok(listing) => match Option::deserialize(listing.get("data").unwrap_or(&listing)) {
-                Ok(models) => ModelList::Listed(models.unwrap_or_default()),
-                Err(_) => ModelList::Unavailable(error!("the reply is no list of models")),
-            },
+            Ok((listing, _)) => {
+                match Option::deserialize(listing.get("data").unwrap_or(&listing)) {
+                    Ok(models) => ModelList::Listed(models.unwrap_or_default()),
+                    Err(_) => ModelList::Unavailable(error!("the reply is no list of models")),
+                }
+            }
             Err(Fault::Unavailable(error)) => ModelList::Unavailable(error),
             Err(Fault::Request(cause)) => ModelList::Unavailable(Error::new(cause)),
             Err(Fault::Run(error)) => return Err(error),
@@ -125,9 +142,9 @@ impl Client {
     pub(super) fn call(
         &self,
         endpoint: &str,
-        body: Option<&[u8]>,
+        body: Option<Posted<'_>>,
         observer: &dyn Observer,
-    ) -> Result<Value, Fault> {
+    ) -> Result<(Value, Timing), Fault> {
         let (mut retry, mut retry_at) = (0, Instant::now());
         loop {
             let is_due = || Instant::now() >= retry_at.max(*self.resume_at());
@@ -156,16 +173,25 @@ impl Client {
                 let mut resume_at = self.resume_at();
                 *resume_at = (Instant::now() + wait).max(*resume_at);
             }
-            retry_at = Instant::now() + backoff(retry, body.unwrap_or_default());
+            retry_at = Instant::now() + backoff(retry, body.map_or(&[], |it| it.bytes));
             retry += 1;
         }
     }
 
-    fn resume_at(&self) -> std::sync::MutexGuard<'_, Instant> {
+    /// Waits until no other long prompt is being answered.
+    pub(super) fn turn_of_long_prompt(&self) -> MutexGuard<'_, ()> {
+        self.long_prompt.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn resume_at(&self) -> MutexGuard<'_, Instant> {
         self.resume_at.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn try_once(&self, endpoint: &str, body: Option<&[u8]>) -> Result<Value, Setback> {
+    fn try_once(
+        &self,
+        endpoint: &str,
+        posted: Option<Posted<'_>>,
+    ) -> Result<(Value, Timing), Setback> {
         let mut request = ureq::http::Request::builder().uri(self.settings.address.url(endpoint));
         if let Some(authorization) = &self.secrets.authorization {
             request = request.header(header::AUTHORIZATION, authorization);
@@ -173,30 +199,55 @@ impl Client {
         for Header { name, value } in &self.settings.headers {
             request = request.header(name, value);
         }
-        let is_prompt = body.is_some();
-        let send = || match body {
-            Some(body) => self.agent.run(
+        let send = || match posted {
+            Some(posted) => self.agent.run(
                 request
                     .method("POST")
                     .header(header::CONTENT_TYPE, "application/json")
-                    .body(body)?,
+                    .body(posted.bytes)?,
             ),
             None => self.agent.run(request.body(())?),
         };
+        let start = Instant::now();
         let (head, mut body) = send().map_err(|cause| self.broken(&cause))?.into_parts();
-        let bytes = body.with_config().limit(REPLY_LIMIT).read_to_vec();
+        let body = body.with_config().limit(REPLY_LIMIT);
         if !head.status.is_success() {
-            let refusal = Refusal::of_body(&bytes.unwrap_or_default());
+            let refusal = Refusal::of_body(&body.read_to_vec().unwrap_or_default());
             return Err(self.refused(head.status, &head.headers, &refusal));
         }
-        let mut reply: Value = serde_json::from_slice(&bytes.map_err(|cause| self.broken(&cause))?)
-            .map_err(|_| Setback::Passing("the reply is not whole JSON".to_owned(), None))?;
+        let (mut reply, first_token) = match posted.is_some_and(|it| it.is_streamed) {
+            true => self.read_stream(body.reader())?,
+            false => {
+                let reply =
+                    serde_json::from_slice(&body.read_to_vec().map_err(|it| self.broken(&it))?);
+                (
+                    reply.map_err(|_| {
+                        Setback::Passing("the reply is not whole JSON".to_owned(), None)
+                    })?,
+                    None,
+                )
+            }
+        };
+        let timing = Timing::new(start.elapsed(), first_token.map(|at| at - start));
         if let Some((status, refusal)) = Refusal::in_success(&reply) {
             return Err(self.refused(status, &head.headers, &refusal));
         }
-        self.has_answered.fetch_or(is_prompt, Ordering::Relaxed);
+        self.has_answered.fetch_or(posted.is_some(), Ordering::Relaxed);
         self.secrets.hide_in_reply(&mut reply);
-        Ok(reply)
+        Ok((reply, timing))
+    }
+
+    /// The whole reply, and when the first of its answer came.
+    fn read_stream(&self, mut body: impl Read) -> Result<(Value, Option<Instant>), Setback> {
+        let broken = |how| Setback::Passing(format!("{BROKEN_STREAM}: {how}"), None);
+        let (mut stream, mut first_token, mut buffer) = (Stream::default(), None, [0; 1 << 14]);
+        while let count @ 1.. = body.read(&mut buffer).map_err(|it| self.broken(&it.into()))? {
+            stream.feed(&buffer[..count]).map_err(broken)?;
+            first_token = first_token.or_else(|| stream.has_begun().then(Instant::now));
+        }
+        let no_stream =
+            || Setback::Final(Fault::Request(format!("{BROKEN_STREAM}: it has no chunk")));
+        Ok((stream.finish().map_err(broken)?.ok_or_else(no_stream)?, first_token))
     }
 
     fn broken(&self, cause: &ureq::Error) -> Setback {

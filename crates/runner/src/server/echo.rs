@@ -25,54 +25,91 @@ pub(super) fn likelihood(
     prompt_tokens: u64,
     follows_space: bool,
 ) -> Result<Reply> {
-    let (reply, logprobs) = (Reply::count(body)?, &body["choices"][0]["logprobs"]);
-    let list = |key: &str| logprobs[key].as_array().map_or(&[][..], Vec::as_slice);
-    let (tokens, values) = (list("tokens"), list("token_logprobs"));
-    let given = reply.prompt_tokens.unwrap_or(0) as usize;
-    let generated = reply.completion_tokens.unwrap_or(0) as usize;
-    ensure!(tokens.len() > generated, "it ignores `echo`, and scores no token of the prompt");
-    // A BOS may be left out of the lists.
-    let is_whole = (given + generated - 1..=given + generated).contains(&tokens.len());
+    let echo = Echo::of(body)?;
+    let count = echo.reply.prompt_tokens.unwrap_or(0).saturating_sub(prompt_tokens) as usize;
     ensure!(
-        is_whole && values.len() == tokens.len(),
-        "it does not score each token that it counts"
-    );
-    let of_prompt =
-        Vec::from_iter(values[..values.len() - generated].iter().filter_map(Value::as_f64));
-    ensure!(
-        of_prompt.len() < FEWEST_TO_VARY || of_prompt.iter().any(|it| *it != of_prompt[0]),
-        "it gives every token of the prompt the same log-probability"
-    );
-    if generated == 1
-        && let Some(top) = list("top_logprobs").last().and_then(Value::as_object)
-    {
-        let highest = top.values().filter_map(Value::as_f64).fold(f64::MIN, f64::max);
-        ensure!(
-            values[values.len() - 1].as_f64().is_some_and(|own| own > highest - PENALTY),
-            "{MISPLACED}"
-        );
-    }
-
-    let (end, count) = (tokens.len() - generated, given.saturating_sub(prompt_tokens as usize));
-    let start = end.saturating_sub(count);
-    ensure!(
-        count > 0 && spells(&tokens[..end], start, target, follows_space),
+        count > 0
+            && spells(echo.tokens, echo.tokens.len().saturating_sub(count), target, follows_space),
         "its last tokens do not spell the expected text, as when one token spans the prompt's end and that text's start; end the prompt without a space"
     );
-    let mut sum = 0.0;
-    for value in &values[start..end] {
-        match value.as_f64() {
-            Some(term) if (LOWEST..=ROUNDING).contains(&term) => sum += term.min(0.0),
-            _ => bail!("a token of the expected text has no log-probability"),
+    echo.of_last(count)
+}
+
+/// Reads the likelihood of the last `target` of `all` the tokens that were sent by their ids.
+pub(super) fn likelihood_of_ids(body: &Value, all: u64, target: u64) -> Result<Reply> {
+    let echo = Echo::of(body)?;
+    ensure!(echo.reply.prompt_tokens == Some(all), "it counts other tokens than it was sent");
+    echo.of_last(target as usize)
+}
+
+/// A prompt's tokens and their log-probabilities, without what was generated after them.
+struct Echo<'a> {
+    reply: Reply,
+    tokens: &'a [Value],
+    values: &'a [Value],
+}
+
+impl<'a> Echo<'a> {
+    fn of(body: &'a Value) -> Result<Self> {
+        let (reply, logprobs) = (Reply::count(body)?, &body["choices"][0]["logprobs"]);
+        let list = |key: &str| logprobs[key].as_array().map_or(&[][..], Vec::as_slice);
+        let (tokens, values) = (list("tokens"), list("token_logprobs"));
+        let given = reply.prompt_tokens.unwrap_or(0) as usize;
+        let generated = reply.completion_tokens.unwrap_or(0) as usize;
+        ensure!(tokens.len() > generated, "it ignores `echo`, and scores no token of the prompt");
+        // A BOS may be left out of the lists.
+        let is_whole = (given + generated - 1..=given + generated).contains(&tokens.len());
+        ensure!(
+            is_whole && values.len() == tokens.len(),
+            "it does not score each token that it counts"
+        );
+        let of_prompt =
+            Vec::from_iter(values[..values.len() - generated].iter().filter_map(Value::as_f64));
+        ensure!(
+            of_prompt.len() < FEWEST_TO_VARY || of_prompt.iter().any(|it| *it != of_prompt[0]),
+            "it gives every token of the prompt the same log-probability"
+        );
+        if generated == 1
+            && let Some(top) = list("top_logprobs").last().and_then(Value::as_object)
+        {
+            let highest = top.values().filter_map(Value::as_f64).fold(f64::MIN, f64::max);
+            ensure!(
+                values[values.len() - 1].as_f64().is_some_and(|own| own > highest - PENALTY),
+                "{MISPLACED}"
+            );
         }
+        let end = tokens.len() - generated;
+        Ok(Self { reply, tokens: &tokens[..end], values: &values[..end] })
     }
-    let outcome =
-        Outcome { logprob_sum: Some(sum), token_count: Some(count as u64), ..Outcome::default() };
-    Ok(Reply { outcome, prompt_tokens: Some(prompt_tokens), finish_reason: None, ..reply })
+
+    fn of_last(self, count: usize) -> Result<Reply> {
+        let mut sum = 0.0;
+        for value in &self.values[self.values.len().saturating_sub(count)..] {
+            match value.as_f64() {
+                Some(term) if (LOWEST..=ROUNDING).contains(&term) => sum += term.min(0.0),
+                _ => bail!("a token of the expected text has no log-probability"),
+            }
+        }
+        let outcome = Outcome {
+            logprob_sum: Some(sum),
+            token_count: Some(count as u64),
+            ..Outcome::default()
+        };
+        let prompt_tokens = self.reply.prompt_tokens.map(|all| all.saturating_sub(count as u64));
+        Ok(Reply { outcome, prompt_tokens, finish_reason: None, ..self.reply })
+    }
 }
 
 /// Whether the tokens from `start` on are the target's. Servers differ in how they show a space.
 fn spells(tokens: &[Value], start: usize, target: &str, follows_space: bool) -> bool {
+    let shown = |tokens: &[Value]| {
+        let text = String::from_iter(tokens.iter().filter_map(Value::as_str));
+        text.replace(['▁', 'Ġ'], " ").replace('Ċ', "\n")
+    };
+    // White space that has merged with the prompt's last token would be counted, and not scored.
+    if shown(tokens).ends_with(target) {
+        return shown(&tokens[start..]) == target;
+    }
     let visible =
         |text: &str| text.replace(|it: char| it.is_whitespace() || "▁ĠĊ".contains(it), "");
     let text =
@@ -130,6 +167,8 @@ mod tests {
     fn a_token_that_spans_the_boundary_is_found_in_any_script() {
         let whole = [json!("Где:"), json!(" Париж"), json!(" тут")];
         assert!(spells(&whole, 1, " Париж тут", false) && !spells(&whole, 2, "Париж тут", true));
+        let merged = [json!("f()"), json!(":\n"), json!("x")];
+        assert!(spells(&merged, 2, "x", false) && !spells(&merged, 2, "\nx", false));
         let split = [json!("Где:"), json!(" "), json!("ариж"), json!(" тут")];
         assert!(spells(&split, 1, " Париж тут", false) && !spells(&split, 2, "Париж тут", true));
     }

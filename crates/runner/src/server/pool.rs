@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 
-use pairproof_canon::{Context, Event, Observer, Result};
+use pairproof_canon::{Context, Event, Observer, Result, error};
 
 use super::client::{Fault, TICK};
 use super::{Attempt, Client, Reply, Request};
@@ -77,6 +77,25 @@ pub fn ask_all(
     let ended = run();
     queue.is_over.store(true, Ordering::Relaxed);
     ended
+}
+
+/// Sends every request, and returns the results in their order.
+pub fn ask_each(
+    client: &Arc<Client>,
+    requests: Vec<Arc<Request>>,
+    observer: &dyn Observer,
+) -> Result<Vec<Attempt>> {
+    let mut attempts = vec![None; requests.len()];
+    ask_all(client, requests, observer, |at, attempt| {
+        attempts[at] = Some(attempt);
+        Ok(())
+    })?;
+    attempts.into_iter().collect::<Option<_>>().ok_or_else(|| error!("a request was lost"))
+}
+
+/// Sends one request. Unlike a plain call, it can be cancelled while the server is silent.
+pub fn ask_one(client: &Arc<Client>, request: Request, observer: &dyn Observer) -> Result<Attempt> {
+    Ok(ask_each(client, vec![Arc::new(request)], observer)?.remove(0))
 }
 
 impl Relay {

@@ -31,7 +31,7 @@ impl Refusal {
         })
     }
 
-    fn of(reply: &Value) -> Self {
+    pub(super) fn of(reply: &Value) -> Self {
         // Gemini's error is the only item of a list.
         let reply = reply.get(0).unwrap_or(reply);
         let error = &reply["error"];
@@ -45,6 +45,13 @@ impl Refusal {
             is_spent: ["code", "type"].iter().any(|key| error[key] == "insufficient_quota"),
         }
     }
+}
+
+/// Whether a request failed because the server will not take it, and not because it was busy or broke down.
+pub fn is_refusal(cause: &str) -> bool {
+    // The cause of a request that was answered begins with its status.
+    let status = cause.get(..3).and_then(|digits| digits.parse::<u16>().ok());
+    status.is_some_and(|it| (400..500).contains(&it) && ![408, 429].contains(&it))
 }
 
 #[cfg(test)]

@@ -3,8 +3,14 @@
 use pairproof_abi::{Completion, Outcome};
 use pairproof_canon::text::{quoted, shortened};
 use pairproof_canon::{Result, bail, ensure, error};
+use pairproof_evidence::served::{Timing, is_short_of};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+
+use super::refusal::Refusal;
+use super::secrets::Secrets;
+use super::steps::spells;
+use super::{Draw, Step};
 
 /// The finish reasons of an answer that the model or the request's own limits ended.
 const FINISHED: [&str; 8] = [
@@ -18,6 +24,8 @@ const FINISHED: [&str; 8] = [
     "tool_calls",
 ];
 const NAME_LENGTH: usize = 200;
+/// The most steps of an answer that are kept.
+const MOST_STEPS: usize = 512;
 /// What models put around their reasoning, and a server's parser takes out.
 const REASONING_MARKERS: [&str; 11] = [
     "<reasoning>",
@@ -46,6 +54,22 @@ pub struct Reply {
     pub finish_reason: Option<String>,
     /// The tools that the reply calls, as the JSON text of a list of `name` and `arguments`.
     pub tool_calls: Option<String>,
+    /// Whether a call's arguments came as an object, where clients expect JSON text.
+    pub has_bare_arguments: bool,
+    /// The text beside the calls, which are then the answer.
+    pub beside_calls: String,
+    /// The answer's first steps, if the server lists its likeliest tokens.
+    pub steps: Vec<Step>,
+    /// The text of all the steps, with its markers.
+    pub spelling: String,
+    /// Whether the steps spell the answer.
+    pub is_spelled: bool,
+    /// How the request asked for its answer to be drawn.
+    pub draw: Draw,
+    /// Whether a limit of the server's own, and not the request's, cut the answer off.
+    pub is_capped: bool,
+    /// How long the answer took.
+    pub timing: Option<Timing>,
     /// Whether the text that a user would see has reasoning in it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub shows_reasoning: bool,
@@ -69,10 +93,11 @@ pub struct Reply {
 impl Reply {
     /// What any reply says besides its result.
     pub(super) fn new(body: &Value) -> Result<Self> {
-        if let Some(error) = body.get("error").filter(|error| !error.is_null()) {
-            let message = error["message"].as_str().or(error.as_str()).unwrap_or_default();
-            bail!("the reply is an error: {}", shortened(message, 300));
-        }
+        ensure!(
+            body["error"].is_null(),
+            "the reply is an error: {}",
+            shortened(&Refusal::of(body).message, 300)
+        );
         ensure!(body["choices"][0].is_object(), "the reply has no `choices`");
         let name = |value: &Value| Some(shortened(value.as_str()?, NAME_LENGTH).into_owned());
         let count =
@@ -97,6 +122,42 @@ impl Reply {
         let reply = Self::new(body)?;
         ensure!(reply.prompt_tokens.is_some(), "the reply has no `usage.prompt_tokens`");
         Ok(reply)
+    }
+
+    /// Reads a reply of `/tokenize`.
+    pub(super) fn of_tokens(body: &Value) -> Result<Self> {
+        let tokens = Vec::deserialize(&body["tokens"]).ok().filter(|it: &Vec<u32>| !it.is_empty());
+        Ok(Self {
+            tokens: tokens.ok_or_else(|| error!("the reply has no `tokens`"))?,
+            ..Self::default()
+        })
+    }
+
+    /// The answer's text, without its calls.
+    pub fn text(&self) -> &str {
+        let whole = self.outcome.output.as_deref().filter(|_| self.tool_calls.is_none());
+        whole.unwrap_or(&self.beside_calls)
+    }
+
+    /// Adds the steps in a reply's `body`, each with up to `listed` tokens, unless they spell a secret.
+    pub(super) fn with_steps(
+        self,
+        body: &Value,
+        listed: usize,
+        has_stop: bool,
+        secrets: &Secrets,
+    ) -> Self {
+        let steps = (listed > 0).then(|| Step::all(&body["choices"][0]["logprobs"], listed));
+        let mut steps = steps.flatten().unwrap_or_default();
+        let spelling = String::from_iter(steps.iter().map(|step| &*step.taken.text));
+        if steps.is_empty() || secrets.are_in(&spelling) {
+            return self;
+        }
+        steps.truncate(MOST_STEPS);
+        let may_go_on = has_stop || self.tool_calls.is_some();
+        let is_spelled =
+            spells(&spelling, self.outcome.thinking.as_deref(), self.text(), may_go_on);
+        Self { steps, spelling, is_spelled, ..self }
     }
 
     /// Reads a generated answer. `limit` is the most tokens that the request allowed.
@@ -134,7 +195,7 @@ impl Reply {
         let text = if reasoning.is_some() { text.trim_start() } else { text };
         let Completion { thinking, answer, stopped } =
             Completion::split(text, opened || is_closed_first, stop);
-        let output = tool_calls.as_deref().filter(|_| answer.trim().is_empty()).unwrap_or(answer);
+        let output = tool_calls.as_deref().unwrap_or(answer);
         let is_at_limit = match reply.finish_reason.as_deref() {
             Some(reason) => reason == "length",
             // A server that gives no reason for the end may have reached the limit.
@@ -151,6 +212,14 @@ impl Reply {
         Ok(Self {
             outcome,
             shows_reasoning,
+            is_capped: is_at_limit
+                && reply
+                    .completion_tokens
+                    .zip(limit)
+                    .is_some_and(|(used, limit)| is_short_of(used, limit)),
+            has_bare_arguments: (message["tool_calls"].as_array().into_iter().flatten())
+                .any(|call| call["function"]["arguments"].is_object()),
+            beside_calls: if tool_calls.is_some() { answer.to_owned() } else { String::new() },
             tool_calls,
             tokens: tokens(choice).unwrap_or_default(),
             ..reply
@@ -166,14 +235,17 @@ fn text_of_parts(content: &Value) -> Value {
     text.into()
 }
 
-/// The tool calls as JSON, without their ids, which are random. Arguments that are not JSON stay text.
+/// The tool calls as JSON, without their ids, which are random. Arguments that are no JSON object stay text.
 fn tool_calls(calls: &Value) -> Result<Option<String>> {
     let Some(calls) = calls.as_array().filter(|calls| !calls.is_empty()) else { return Ok(None) };
     let call = |call: &Value| {
         let (name, arguments) =
             (call["function"]["name"].as_str()?, &call["function"]["arguments"]);
-        let parsed: Option<Value> =
-            arguments.as_str().and_then(|text| serde_json::from_str(text).ok());
+        let parsed = match arguments.as_str().map(str::trim) {
+            // Some servers send nothing for a tool without parameters.
+            Some("") => Some(json!({})),
+            text => text.and_then(|it| serde_json::from_str(it).ok()).filter(Value::is_object),
+        };
         Some(json!({"name": name, "arguments": parsed.as_ref().unwrap_or(arguments)}))
     };
     let calls: Option<Value> = calls.iter().map(call).collect();

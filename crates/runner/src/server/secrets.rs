@@ -15,6 +15,8 @@ const HIDDEN: &str = "[secret]";
 /// A shorter key is a placeholder such as `EMPTY`, and a word that an answer may well hold.
 const SHORTEST_IN_REPLIES: usize = 8;
 const SHORTEST_IN_MESSAGES: usize = 4;
+/// A shorter value of a request option may well be an ordinary word.
+const SHORTEST_OPTION: usize = 6;
 /// Query parameters whose values are not secret, and may appear in a reply.
 const PUBLIC_PARAMETERS: [&str; 3] = ["api-version", "deployment", "model"];
 
@@ -45,10 +47,17 @@ pub(super) struct Secrets {
     pub(super) authorization: Option<String>,
     /// The secrets, longest first.
     texts: Vec<String>,
+    /// The texts of request options that are not known to be harmless. They are hidden only in messages.
+    options: Vec<String>,
 }
 
 impl Secrets {
-    pub(super) fn new(address: &Address, key: Option<&ApiKey>, headers: &[Header]) -> Self {
+    pub(super) fn new(
+        address: &Address,
+        key: Option<&ApiKey>,
+        headers: &[Header],
+        options: &[String],
+    ) -> Self {
         let mut texts = Vec::from_iter(key.map(|key| key.0.clone()));
         let mut authorization = key.map(|key| format!("Bearer {}", key.0));
         if let Some(credentials) = &address.credentials {
@@ -75,7 +84,8 @@ impl Secrets {
         }
         texts.retain(|text| text.len() >= SHORTEST_IN_MESSAGES);
         texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
-        Self { authorization, texts }
+        let options = options.iter().filter(|it| it.len() >= SHORTEST_OPTION).cloned().collect();
+        Self { authorization, texts, options }
     }
 
     pub(super) fn are_in(&self, text: &str) -> bool {
@@ -84,14 +94,20 @@ impl Secrets {
 
     /// Also hides each word that has a part of a secret, since services quote a wrong key's start and end.
     pub(super) fn hide_in_message(&self, message: &str) -> String {
-        let message =
-            self.texts.iter().fold(message.to_owned(), |text, secret| text.replace(secret, HIDDEN));
-        let keys = self.texts.iter().filter(|it| !it.contains(' ')).map(String::as_bytes);
-        let parts =
-            HashSet::<&[u8]>::from_iter(keys.flat_map(|it| it.windows(SHORTEST_IN_REPLIES)));
+        let secrets = self.texts.iter().chain(&self.options);
+        let message = secrets.fold(message.to_owned(), |text, secret| text.replace(secret, HIDDEN));
+        let keys = || self.texts.iter().filter(|it| !it.contains(' '));
+        let parts = keys().flat_map(|it| it.as_bytes().windows(SHORTEST_IN_REPLIES));
+        let parts = HashSet::<&[u8]>::from_iter(parts);
+        let is_end = |piece: &str| {
+            piece.len() >= SHORTEST_IN_MESSAGES && keys().any(|it| it.ends_with(piece))
+        };
         let has_part = |word: &str| {
-            let is_masked = word.contains("***") && !self.texts.is_empty();
-            is_masked || word.as_bytes().windows(SHORTEST_IN_REPLIES).any(|it| parts.contains(it))
+            let is_masked =
+                ["***", "...", "…"].iter().any(|mask| word.trim_end_matches('.').contains(mask));
+            (is_masked && !self.texts.is_empty())
+                || word.split(|it: char| !it.is_alphanumeric()).any(is_end)
+                || word.as_bytes().windows(SHORTEST_IN_REPLIES).any(|it| parts.contains(it))
         };
         let words = message.split(' ').map(|word| if has_part(word) { HIDDEN } else { word });
         Vec::from_iter(words).join(" ")
@@ -107,6 +123,24 @@ impl Secrets {
             Value::Array(items) => items.iter_mut().for_each(|it| self.hide_in_reply(it)),
             Value::Object(entries) => entries.values_mut().for_each(|it| self.hide_in_reply(it)),
             _ => {}
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_part_of_a_key_and_no_options_text_stays_in_a_message() {
+        let address = Address::parse("http://host/v1".as_ref()).unwrap().unwrap();
+        let key = ApiKey("sk-planted-0123wxyz".to_owned());
+        let secrets = Secrets::new(&address, Some(&key), &[], &["a private text".to_owned()]);
+        for part in ["sk-pl...xyz", "sk-***z", "(wxyz).", "planted-0", "a private text"] {
+            assert_eq!(
+                secrets.hide_in_message(&format!("Not {part} now...")),
+                "Not [secret] now..."
+            );
         }
     }
 }

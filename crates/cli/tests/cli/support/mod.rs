@@ -18,6 +18,7 @@ mod remembered;
 pub(crate) mod scores;
 pub(crate) mod server;
 pub(crate) mod suite;
+pub(crate) mod toy;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -195,6 +196,15 @@ impl World {
         Output::of(self.command("bash").args(["-c", &format!("kill -{signal} {}", program.id())]))
             .exits(0);
         program.wait_with_output().unwrap().into()
+    }
+
+    /// Asserts that the reference finds nothing wrong with the pack in `out`, whatever its verdict.
+    pub(crate) fn assert_sound_for_the_reference(&self) {
+        self.run("anchors out --signer out/signer.pub --out trust").exits(0);
+        let verify =
+            "verify out/evidence --trust-profile trust/trust.json --receipt receipt.json --json";
+        let result = self.oracle("invarlock", verify).json();
+        assert_eq!(result["integrity_ok"], true, "{result}");
     }
 
     /// A program of the Python environment that holds the reference and Transformers.

@@ -10,10 +10,11 @@ use serde_json::{Value, json};
 #[derive(Clone, Debug)]
 pub(crate) struct Seen {
     pub(crate) path: String,
-    pub(crate) authorization: Option<String>,
     /// The request's line and its headers.
     head: Vec<String>,
     pub(crate) body: Value,
+    /// The body as it was sent.
+    pub(crate) text: String,
     pub(crate) connection: usize,
     /// How often its prompt came before.
     pub(crate) earlier: usize,
@@ -21,6 +22,8 @@ pub(crate) struct Seen {
 
 pub(crate) enum Response {
     Json(Value),
+    /// Any body, such as a stream's events.
+    Text(String),
     /// With further header lines.
     Status(u16, String, Value),
     /// It waits until the client gives up.
@@ -73,8 +76,16 @@ impl Seen {
 impl Mock {
     /// A server of the one model `m`.
     pub(crate) fn start(answer: impl Fn(&Seen) -> Response + Send + Sync + 'static) -> Self {
+        Self::with_models(json!([{"id": "m"}]), answer)
+    }
+
+    /// One that lists these models.
+    pub(crate) fn with_models(
+        models: Value,
+        answer: impl Fn(&Seen) -> Response + Send + Sync + 'static,
+    ) -> Self {
         Self::without_models(move |seen| match seen.body.is_null() {
-            true => Response::Json(json!({"data": [{"id": "m"}]})),
+            true => Response::Json(json!({"data": models})),
             false => answer(seen),
         })
     }
@@ -128,7 +139,7 @@ fn serve(
         reader.read_exact(&mut body).ok()?;
         let mut seen = Seen {
             path: head.first()?.split(' ').nth(1)?.to_owned(),
-            authorization: header("authorization: ").map(str::to_owned),
+            text: String::from_utf8_lossy(&body).into_owned(),
             body: serde_json::from_slice(&body).unwrap_or_default(),
             head,
             connection,
@@ -140,6 +151,7 @@ fn serve(
         drop(all);
         let (status, headers, body, is_cut) = match answer(&seen) {
             Response::Json(body) => (200, String::new(), body.to_string(), false),
+            Response::Text(body) => (200, String::new(), body, false),
             Response::Status(status, headers, body) => (status, headers, body.to_string(), false),
             Response::Cut(body) => (200, String::new(), body.to_string(), true),
             Response::Hang => return reader.read(&mut [0]).ok().map(drop),

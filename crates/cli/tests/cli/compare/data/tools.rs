@@ -75,7 +75,9 @@ fn both_layouts_are_rendered_alike_and_a_call_is_scored_as_the_template_spells_i
 fn a_template_without_tools_is_a_regression_and_a_call_is_never_matched_as_text() {
     let world = world();
     world.write_lines("chats.jsonl", in_openais_layout());
-    world.run(&format!("compare {SIDES} --metric exact_match")).fails(2, "`--metric nll` or `kl`");
+    world
+        .run(&format!("compare {SIDES} --metric exact_match"))
+        .fails(2, "`--metric tool_calls`, `nll` or `kl`");
     let template = TEMPLATE.replace("if tools", "if false");
     world.set("new", "tokenizer_config.json", "chat_template", json!(template));
     assert_says(&world.shows(SIDES, 7), "chat template leaves out the tools");

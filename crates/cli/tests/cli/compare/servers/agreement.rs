@@ -19,7 +19,7 @@ fn first_figures(world: &World, arguments: &str) -> Value {
 }
 
 #[test]
-fn it_is_the_default_for_a_server_and_a_faithful_one_passes() {
+fn it_is_the_default_for_a_server_of_text_and_a_faithful_one_passes() {
     let (world, mock) = (world(), Mock::saying("abcd"));
     let (output, _) = world.compared(&format!("old {} --data d.jsonl --json", mock.url));
     let result = output.fails(0, "The subject writes the answer.").json();
@@ -39,7 +39,7 @@ fn it_is_the_default_for_a_server_and_a_faithful_one_passes() {
     world.edit("old/tokenizer.json", |it| it["model"]["unk_token"] = json!("~"));
     let (output, [records, _]) = world.compared(&format!("old {}", Mock::saying("xyz").url));
     assert!(
-        records.len() == 250 && output.stderr.contains("built-in chat prompts"),
+        records.len() == 250 && output.stderr.contains("context is too short"),
         "{}",
         output.stderr
     );

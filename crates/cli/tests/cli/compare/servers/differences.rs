@@ -126,13 +126,14 @@ fn two_names_at_one_server_pass_only_if_two_models_answer() {
 fn what_a_row_asks_of_a_server_is_never_dropped_and_a_bad_answer_is_not_expected() {
     let (world, old, new) = (World::new(), Mock::saying("4"), Mock::saying("4"));
     let sides = format!("{} {} --data d.jsonl --metric exact_match", old.url, new.url);
-    for key in ["tools", "tool_choice", "response_format"] {
-        let row =
-            |at| json!({"prompt": format!("q{at}"), "expected": "4", key: [{"type": "function"}]});
+    for (key, value) in
+        [("tool_choice", json!("none")), ("response_format", json!({"type": "json_object"}))]
+    {
+        let row = |at| json!({"prompt": format!("q{at}"), "expected": "4", key: value});
         world.write_lines("d.jsonl", (0..10).map(row));
-        world.refuses(&sides, key);
+        world.compared(&sides);
+        assert_eq!(old.seen().pop().unwrap().body[key], value);
     }
-    assert!(old.seen().iter().all(|it| it.body.is_null()));
 
     let row = |at: usize| {
         let is_good = at.is_multiple_of(2);

@@ -50,21 +50,24 @@ fn sound_files_pass_and_a_coarse_one_or_a_wrong_template_does_not() {
     // This build of llama.cpp has no SIMD, so the prompts and the answers are as few as settle it.
     world.copy(&repository().join("examples"), "examples");
     let plain = "--data examples/everyday.jsonl --metric agreement";
-    assert_eq!(
-        compare("-m Q4_0.gguf", &format!("{plain} --limit 16 --max-tokens 6"))["verdict"],
-        "regression"
-    );
+    let coarse = LlamaServer::start(&world, "-m Q4_0.gguf");
+    for flags in [plain, "--metric kl"] {
+        let result = coarse.compare(&world, &format!("{flags} --limit 16 --max-tokens 6"));
+        assert_eq!(result["verdict"], "regression");
+    }
+    drop(coarse);
     let flags = format!("{plain} --limit 96 --max-tokens 3 --request-option logprobs=1");
     assert_eq!(compare("-m F32.gguf", &flags)["verdict"], "pass");
-    let result = compare("-m Q8_0.gguf --chat-template chatml", "--limit 32 --max-tokens 4");
+    let result = compare(
+        "-m Q8_0.gguf --chat-template chatml",
+        "--metric agreement --limit 32 --max-tokens 4",
+    );
     assert!(result["verdict"] != "pass" && result["rows"][0]["subject_mean"].as_f64() < Some(0.95));
     assert!(result["warnings"][0].as_str().unwrap().contains("21 fewer tokens than the baseline"));
 
     let server = LlamaServer::start(&world, "-m Q8_0.gguf");
     world.run(&format!("compare {MODEL} {} --metric nll", server.1)).fails(2, "it ignores `echo`");
-    assert_eq!(server.compare(&world, "--max-tokens 16")["verdict"], "pass");
-    world.run("anchors out --signer out/signer.pub --out trust").exits(0);
-    let verify =
-        "verify out/evidence --trust-profile trust/trust.json --receipt receipt.json --json";
-    assert_eq!(world.oracle("invarlock", verify).exits(0).json()["integrity_ok"], true);
+    let result = server.compare(&world, "--limit 100 --max-tokens 12");
+    assert_eq!([&result["rows"][0]["metric"], &result["verdict"]], ["kl", "pass"]);
+    world.assert_sound_for_the_reference();
 }

@@ -91,8 +91,6 @@ fn a_model_is_the_only_one_or_else_named() {
 fn options_that_cannot_work_are_refused_before_any_prompt_is_sent() {
     let (world, mock) = (world(), Mock::saying(" 4"));
     for (flags, message) in [
-        ("--metric kl", "`--metric agreement` needs only text"),
-        ("--metric agreement", "name the original model's files as the baseline"),
         ("--repeats 2", "`--repeats` is for metrics that score generated answers"),
         ("--on-error zero", "`--on-error zero` is for answers"),
         ("--request-option max_tokens=5", "use `--max-tokens`"),
@@ -105,7 +103,10 @@ fn options_that_cannot_work_are_refused_before_any_prompt_is_sent() {
     assert!(mock.seen().iter().all(|it| it.path == "/v1/models"));
     world
         .run(&format!("compare {0} {0} --data d.jsonl --chat", mock.url))
-        .fails(2, "only of plain text");
+        .fails(2, "no likelihoods of chats");
+    world
+        .run(&format!("compare {0} {0} --data d.jsonl --metric kl", mock.url))
+        .fails(2, "`--metric agreement` needs only text");
     world
         .run("compare d.jsonl d.jsonl --repeats 2")
         .fails(2, "are for servers, and neither side is one");
@@ -202,7 +203,7 @@ fn likelihoods_come_only_from_an_echo_that_proves_itself() {
     refused
         .fails(2, "the server gives no likelihoods: it ignores `echo`")
         .fails(2, "`--metric agreement`");
-    assert_eq!(deaf.seen().len(), 2 + 2);
+    assert_eq!(deaf.seen().len(), 2 + 3);
     let fickle = Mock::start(|seen| {
         Response::Json(if seen.prompt() == "q7: 4" { seen.reply(".") } else { seen.echo(|_| -0.1) })
     });

@@ -1,0 +1,94 @@
+//! Whether each part of a chat reaches the model. A longer part must count for more tokens, and a code in it
+//! must be recalled where the baseline recalls it.
+
+use pairproof_canon::text::{counted, grouped};
+
+use crate::differences::models::shown;
+use crate::served::finding::Finding;
+use crate::served::probe::{Heard, ProbeKind, Probed};
+use crate::served::probes::{Feature, Flaw, Probes, lost};
+
+/// The share of the baseline's further tokens that the subject must count. Its tokenizer may be another.
+const LEAST_SHARE: f64 = 0.6;
+/// How many codes the subject must miss that the baseline recalls.
+const FEWEST_MISSED: usize = 3;
+
+const TEMPLATE: &str =
+    "Start the server with the model's own chat template, and check any proxy before it.";
+
+pub(in crate::served) fn system(probes: Probes<'_>) -> Finding {
+    check(probes, ProbeKind::System, "system prompts", TEMPLATE)
+}
+
+pub(in crate::served) fn history(probes: Probes<'_>) -> Finding {
+    check(probes, ProbeKind::History, "earlier turns", TEMPLATE)
+}
+
+pub(in crate::served) fn tools(probes: Probes<'_>) -> Finding {
+    let fix = "Switch tools on: vLLM needs `--enable-auto-tool-choice` and `--tool-call-parser`, and llama-server `--jinja`. Check its chat template, and any proxy before it.";
+    check(probes, ProbeKind::Call, "offered tools", fix)
+}
+
+pub(in crate::served) fn results(probes: Probes<'_>) -> Finding {
+    check(probes, ProbeKind::Result, "tool results", TEMPLATE)
+}
+
+pub(in crate::served) fn long(probes: Probes<'_>) -> Finding {
+    let fix = "Give the server a longer context, by `--max-model-len`, `--ctx-size` or `OLLAMA_CONTEXT_LENGTH`, and check any proxy before it. If a shorter one is intended, pass it as `--context`.";
+    check(probes, ProbeKind::Long, "long prompts", fix)
+}
+
+fn check(probes: Probes<'_>, kind: ProbeKind, name: &str, fix: &str) -> Finding {
+    probes.test(Feature { probes: kind, name, is_servers_own: false, fix }, |all| {
+        let summary = format!("The subject's model does not get {name} whole.");
+        let recalled = |heard: fn(&Probed) -> Option<&Heard>| {
+            all.iter()
+                .filter(|it| heard(it).is_some_and(|own| it.probe.is_recalled_in(own)))
+                .count()
+        };
+        let missed = lost(all, FEWEST_MISSED, |probe, heard, _| probe.is_recalled_in(heard));
+        let example = match uncounted(all) {
+            // Some servers leave the tokens that they have cached out of their count.
+            _ if recalled(|it| Some(&it.subject)) == all.len() => None,
+            Ok(Some(example)) => Some(example),
+            Err(reason) if recalled(|it| it.baseline.as_ref()) < FEWEST_MISSED => {
+                return Err(reason);
+            }
+            _ => missed.first().map(|first| {
+                let (count, question) =
+                    (counted(missed.len(), "code"), shown(&first.probe.question));
+                format!(
+                    "It misses {count} that the baseline recalls. To {question} it answers {}.",
+                    first.subject.said()
+                )
+            }),
+        };
+        Ok(example.map(|example| -> Flaw { (summary, example) }))
+    })
+}
+
+/// A sentence, if the longest prompt counts for too few tokens more than the shortest.
+fn uncounted(all: &[&Probed]) -> Result<Option<String>, &'static str> {
+    let by_words = || all.iter().copied();
+    let ends =
+        by_words().min_by_key(|it| it.probe.words).zip(by_words().max_by_key(|it| it.probe.words));
+    let Some((short, long)) = ends.filter(|(short, long)| short.probe.words < long.probe.words)
+    else {
+        return Err("of which the baseline takes too few");
+    };
+    let growth = |heard: fn(&Probed) -> Option<&Heard>| {
+        Some(heard(long)?.prompt_tokens?.saturating_sub(heard(short)?.prompt_tokens?) as usize)
+    };
+    let own = growth(|it| Some(&it.subject)).ok_or("since the server counts no tokens")?;
+    let words = long.probe.words - short.probe.words;
+    let is_short = |count: usize, usual: usize| (count as f64) < LEAST_SHARE * usual as f64;
+    let (usual, contrast) = match growth(|it| it.baseline.as_ref()) {
+        Some(usual) if is_short(usual, words) => {
+            return Err("which the baseline does not read either");
+        }
+        Some(usual) => (usual, format!(", and {} to the baseline's", grouped(usual))),
+        None => (words, String::new()),
+    };
+    let [more, added] = [counted(words, "more word"), counted(own, "token")];
+    Ok(is_short(own, usual).then(|| format!("{more} add {added} to its prompt{contrast}.")))
+}
