@@ -17,6 +17,7 @@ mod models;
 pub(crate) mod options;
 mod pipeline;
 mod publish;
+mod recipes;
 mod servers;
 mod serving;
 mod spec;

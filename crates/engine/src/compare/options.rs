@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use pairproof_abi::Precision;
+use pairproof_canon::{Result, bail};
 use pairproof_evidence::Sides;
 use pairproof_evidence::captured::{Direction, FULL_DRAW_BUDGET, OnError};
 use pairproof_evidence::differences::{CauseKind, Change};
@@ -199,4 +200,12 @@ fn margin_help() -> String {
         "How much worse the subject may be: in points, in per cent of a loss, or outside 0 to 1 in the scores' own unit [default: {}]; NAME=VALUE is for one metric",
         Descriptor::usual_margins()
     )
+}
+
+/// Fails if any of these flags is given.
+pub(super) fn refuse(flags: &[(&str, bool)], why: &str) -> Result<()> {
+    match flags.iter().find(|(_, is_given)| *is_given) {
+        Some((flag, _)) => bail!("`{flag}` {why}"; hint: "leave it out"),
+        None => Ok(()),
+    }
 }

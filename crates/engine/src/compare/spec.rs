@@ -4,12 +4,11 @@
 use std::path::Path;
 
 use pairproof_canon::environment::or_variable;
-use pairproof_canon::{Context, Event, Observer, Result, bail, ensure};
+use pairproof_canon::{Context, Observer, Result, bail, ensure};
 use pairproof_evidence::captured::OnError;
 use pairproof_evidence::derived::Extract;
-use pairproof_evidence::metrics::{agreement, kl, speed};
 use pairproof_evidence::{Side, Sides};
-use pairproof_import::{DataOptions, unescape};
+use pairproof_import::DataOptions;
 use pairproof_measure::cluster::JobSettings;
 use pairproof_measure::folder::RunFolder;
 use pairproof_measure::{HostSettings, TemplateOptions};
@@ -22,9 +21,9 @@ use pairproof_tasks::Recipe;
 use super::container::ContainerSettings;
 use super::data::DataInput;
 use super::models::{Executor, ModelInput, SideRef};
-use super::options::CompareOptions;
+use super::options::{CompareOptions, refuse};
 use super::publish::Output;
-use super::serving::Serving;
+use super::recipes::{metrics, recipes, takes_checkup};
 use super::{command, servers};
 
 const ALL_AT_ONCE: &str = "scores in rounds, and jobs score all records at once";
@@ -48,9 +47,6 @@ pub(super) struct JobsSpec {
     pub(super) judging: Judging,
     pub(super) output: Output,
 }
-
-/// Flags, each with whether it was given.
-type Flags<'a> = &'a [(&'a str, bool)];
 
 impl Spec {
     pub(super) fn parse(options: &CompareOptions, observer: &dyn Observer) -> Result<Self> {
@@ -131,14 +127,6 @@ pub(super) fn output(options: &CompareOptions) -> Output {
         draw_budget: options.max_bootstrap_draws,
         command: command::digest_of_requests(options),
     }
-}
-
-fn metrics(options: &CompareOptions) -> Vec<String> {
-    let mut metrics: Vec<String> = Vec::new();
-    for name in &options.metric {
-        metrics.extend((!metrics.contains(name)).then(|| name.clone()));
-    }
-    metrics
 }
 
 fn judging(options: &CompareOptions) -> Result<Judging> {
@@ -309,94 +297,6 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
     })
 }
 
-/// Whether the check-up suits any servers: the subject is one, and its answers are free and single.
-fn takes_checkup(serving: Serving) -> bool {
-    !serving.has_server()
-        || (serving.is_server.subject
-            && serving.constraint.is_none()
-            && serving.sampling.repeats == 1)
-}
-
-/// The task that the flags describe, or a suite's tasks under them.
-fn recipes(
-    options: &CompareOptions,
-    serving: Serving,
-    can_check_up: bool,
-    observer: &dyn Observer,
-) -> Result<Vec<Recipe>> {
-    let flags = Recipe {
-        data: options.data.clone(),
-        metrics: metrics(options),
-        margin: PerMetric::new("--margin", &options.margin)?.for_all,
-        slice_by: options.slice_by.clone(),
-        cluster_by: options.cluster_by.clone(),
-        stop: options.stop.iter().map(|stop| unescape(stop)).collect(),
-        max_tokens: options.max_tokens,
-        extract: options.extract.clone(),
-        ..options.layout.recipe()
-    };
-    flags.check()?;
-    let is_open = servers::leaves_all_open(options);
-    let wants_checkup = can_check_up && is_open && !flags.describes_data()?;
-    let wants_chats = match &flags.metrics[..] {
-        [] => is_open && serving.is_server.subject && !wants_checkup,
-        metrics => {
-            let of_servers = |name: &str| {
-                serving.has_server() && [kl::NAME, speed::FIRST, speed::FURTHER].contains(&name)
-            };
-            let takes_chats = |name: &String| name == agreement::NAME || of_servers(name);
-            metrics.iter().all(takes_chats) && options.data.is_none() && options.suite.is_none()
-        }
-    };
-    if wants_chats {
-        observer
-            .event(Event::Note("Using the built-in chat prompts. `--data FILE` takes your own."));
-    }
-    let usual =
-        wants_chats.then_some("serving").or(wants_checkup.then_some(pairproof_checkup::NAME));
-    let Some(suite) = options.suite.as_deref().or(usual.map(Path::new)) else {
-        refuse(
-            &[("--task", !options.task.is_empty())],
-            "is for results or a suite, and these sides are models",
-        )?;
-        ensure!(!flags.is_checkup(), "the check-up is no file of data"; hint: "leave out `--data`");
-        return Ok(vec![flags]);
-    };
-    refuse(
-        &[("--policy", options.policy.is_some())],
-        "is for one task, and a suite's have their own metrics",
-    )?;
-    let mut recipes = pairproof_tasks::select(suite, &options.task, &flags)?;
-    // What the servers give then decides the metric.
-    recipes.iter_mut().filter(|_| wants_chats && is_open).for_each(|it| it.metrics.clear());
-    recipes.iter().try_for_each(Recipe::check)?;
-    let checkups = Vec::from_iter(recipes.iter().filter(|it| it.is_checkup()));
-    if let Some(checkup) = checkups.first() {
-        ensure!(
-            can_check_up, "the check-up is for two models' files that give likelihoods, outside containers, or for a server's free answers";
-            hint: "choose the suite's other tasks with `--task`"
-        );
-        ensure!(
-            checkups.len() == 1 && checkup.name.as_deref() == Some(pairproof_checkup::NAME),
-            "a suite has the check-up once, under the name `checkup`"
-        );
-        // Flags such as `--limit` are for the other tasks, if there are any.
-        ensure!(
-            recipes.len() > 1 || !checkup.describes_data()?, "the check-up chooses its own records and metrics";
-            hint: "leave out the flags that describe data, or pass `--data`"
-        );
-        refuse(
-            &[("--stop-early", options.stop_early && recipes.len() > 1)],
-            "cannot plan its looks beside the check-up",
-        )?;
-    }
-    ensure!(
-        recipes.len() == 1 || !recipes.iter().any(Recipe::has_images), "a task with images runs by itself";
-        hint: "choose it with `--task`"
-    );
-    Ok(recipes)
-}
-
 fn executor(options: &CompareOptions, models: &ModelInput) -> Result<Executor> {
     if !options.containers.is_given() {
         refuse(
@@ -501,11 +401,4 @@ fn job_settings(options: &CompareOptions) -> Result<JobSettings> {
 /// Whether `--python` is given for this subject. Among several, only some may need an interpreter.
 fn names_python(options: &CompareOptions) -> bool {
     options.host.python.is_some() && !options.is_one_of_several
-}
-
-fn refuse(flags: Flags<'_>, why: &str) -> Result<()> {
-    match flags.iter().find(|(_, is_given)| *is_given) {
-        Some((flag, _)) => bail!("`{flag}` {why}"; hint: "leave it out"),
-        None => Ok(()),
-    }
 }

@@ -1,7 +1,7 @@
 //! The columns that group a data set's records although no flag names them.
 
 use super::set::DataSet;
-use super::{DataOptions, layout, preference};
+use super::{DataOptions, columns, preference};
 use crate::columns::LIKE_EXPECTED;
 use crate::found_groups::FoundGroups;
 use crate::further::FurtherColumn;
@@ -35,8 +35,8 @@ pub(super) fn find(table: &Table, options: &DataOptions) -> FoundGroups {
         &options.target,
     ];
     let usual = [
-        &layout::PROMPTS[..],
-        &layout::EXPECTED,
+        &columns::PROMPTS[..],
+        &columns::EXPECTED,
         &[&LIKE_EXPECTED, &conversation::COLUMNS, &preference::LABELS, &["id"]],
     ];
     let usual = table.find(&usual.concat().concat());

@@ -3,35 +3,24 @@
 use pairproof_abi::{Message, ToolCall};
 use pairproof_canon::json::Value;
 use pairproof_canon::text::{counted, listed, quoted};
-use pairproof_canon::{Context, Error, Result, bail, ensure, error};
+use pairproof_canon::{Context, Result, bail, ensure, error};
 
 use super::choices::{Choices, Source};
-use super::request_options::{RequestOptions, chat_in_request};
+use super::columns::{EXPECTED, INSTRUCTION, as_saved, id, no_column};
+use super::prompt::Prompt;
+use super::request_options::RequestOptions;
 use super::set::DataSet;
 use super::{Candidate, DataOptions, Example, Expected, Needs, preference};
 use crate::conversation::{self, is_conversation};
-use crate::field::{ANSWERS, Field};
-use crate::names::{EXPECTED_COLUMNS, PROMPT_COLUMNS};
-use crate::row::{Cells, Row};
+use crate::field::Field;
+use crate::names::EXPECTED_COLUMNS;
+use crate::row::Row;
 use crate::table::{ColumnRole, Table};
 use crate::template::{Scope, Template, letter};
 use crate::tools;
 
-/// The usual names of the prompt's column. A later set counts only if the table has none of an earlier one.
-pub(super) const PROMPTS: [&[&str]; 2] = [&PROMPT_COLUMNS, &["query", "problem", "goal"]];
-pub(super) const EXPECTED: [&[&str]; 6] = [
-    &EXPECTED_COLUMNS,
-    &[ANSWERS, "output", "response", "completion", "ideal"],
-    &["solution"],
-    &["correct_answer", "expected_answer", "expected_output", "reference_answer", "ground_truth"],
-    &["best_answer", "expected_calls", "expected_tool_calls", "tool_calls"],
-    &[CHOSEN],
-];
-/// In preference data, the better answer, or the whole chat that ends with it.
-pub(super) const CHOSEN: &str = "chosen";
 /// Columns that hold what some model wrote, which need not be right.
 const COMPLETIONS: [&str; 3] = ["completion", "output", "response"];
-pub(super) const INSTRUCTION: &str = "instruction";
 const SYSTEM: [&str; 2] = ["system", "system_prompt"];
 /// Further columns that a model is usually meant to see.
 const CONTEXT: [&str; 3] = [INSTRUCTION, "context", "passage"];
@@ -49,13 +38,6 @@ pub(super) struct Layout<'a> {
     system: Option<&'a str>,
     id: Option<&'a str>,
     image: Option<&'a str>,
-}
-
-enum Prompt {
-    Template(Template),
-    /// Alpaca's `instruction`, and then its `input` where that is not empty.
-    Instruction(Vec<Field>),
-    Conversation(Field),
 }
 
 impl<'a> Layout<'a> {
@@ -421,114 +403,8 @@ impl<'a> Layout<'a> {
     }
 }
 
-impl Prompt {
-    fn find(table: &Table, options: &DataOptions, template: Option<Template>) -> Result<Self> {
-        if let Some(template) = template {
-            ensure!(
-                template.has_placeholders(), "the prompt template has no placeholder, so every prompt would be the same";
-                hint: "name a column in braces, as in `Q: {{question}}`"
-            );
-            return Ok(Self::Template(template));
-        }
-        let has = |names: &[&str]| !table.find(names).is_empty();
-        let is_paired = has(&PROMPT_COLUMNS)
-            && (has(&EXPECTED_COLUMNS)
-                || options.expected_field.is_some()
-                || options.target.is_some());
-        let field = match (&options.input_field, table.find(&conversation::COLUMNS).first()) {
-            (Some(name), _) => Field::parse(name, table).hint("check `--input-field`")?,
-            (None, Some(column)) if !is_paired => {
-                return Ok(Self::Conversation(Field::column(column)));
-            }
-            _ if !has(&PROMPT_COLUMNS)
-                && let Some(chat) = chat_in_request(table) =>
-            {
-                chat
-            }
-            _ if let Ok(instruction) = table.column(INSTRUCTION)
-                && !has(&["prompt", "question"]) =>
-            {
-                let columns = [instruction].into_iter().chain(table.find(&["context", "input"]));
-                return Ok(Self::Instruction(columns.map(Field::column).collect()));
-            }
-            _ => {
-                let column = table.choose_first(None, &PROMPTS, ColumnRole::Input)?;
-                let holds_chats = |it: &&str| {
-                    as_saved(&Field::column(it), &table.rows[0])
-                        .is_some_and(|it| is_conversation(&it))
-                };
-                let column = column.or(table.column(CHOSEN).ok().filter(holds_chats));
-                Field::column(
-                    column.ok_or_else(|| no_column(table, PROMPT_COLUMNS, ColumnRole::Input))?,
-                )
-            }
-        };
-        // In JSON, a string that spells a conversation is a plain prompt, unless its column is named for chats.
-        let cell = match table.find(&conversation::COLUMNS).contains(&&*field.column) {
-            true => field.structure(&table.rows[0]).ok().map(|cell| cell.into_owned()),
-            false => as_saved(&field, &table.rows[0]),
-        };
-        Ok(match cell.is_some_and(|cell| is_conversation(&cell)) {
-            true => Self::Conversation(field),
-            false => Self::Template(Template::field(field)),
-        })
-    }
-
-    fn template(&self) -> Option<&Template> {
-        if let Self::Template(template) = self { Some(template) } else { None }
-    }
-
-    /// The first field that the prompt shows.
-    fn field(&self) -> Option<&Field> {
-        match self {
-            Self::Template(template) => template.fields().next(),
-            Self::Instruction(fields) => fields.first(),
-            Self::Conversation(field) => Some(field),
-        }
-    }
-
-    fn shows(&self, column: &str) -> bool {
-        match self {
-            Self::Template(template) => template.fields().any(|field| field.column == column),
-            Self::Instruction(fields) => fields.iter().any(|field| field.column == column),
-            Self::Conversation(field) => field.column == column,
-        }
-    }
-}
-
 /// The calls in a cell, if it is a call or a list of them. Only a column that is named for calls may have none.
 fn expected_calls(cell: &Value, may_be_empty: bool) -> Option<Vec<ToolCall>> {
     let calls = Some(cell).filter(|it| it.as_str().is_none()).and_then(|it| tools::calls(it).ok());
     calls.filter(|it| may_be_empty || !it.is_empty())
-}
-
-/// A cell's value. CSV has only text, so there a text that spells a list or an object is one.
-fn as_saved(field: &Field, row: &Row) -> Option<Value> {
-    let value =
-        if matches!(row.cells, Cells::Json(_)) { field.value(row) } else { field.structure(row) };
-    value.ok().map(|value| value.into_owned())
-}
-
-/// A row's id: its cell in this column, or else its number.
-pub(super) fn id(column: Option<&str>, index: usize, row: &Row) -> Result<String> {
-    column.map_or_else(|| Ok(format!("record/{index:08}")), |id| Field::column(id).text(row, false))
-}
-
-fn no_column(table: &Table, usual: [&str; 3], role: ColumnRole) -> Error {
-    let is_data = |name: &str| {
-        name.ends_with(['?', '.', '!'])
-            || name.split_whitespace().count() > 3
-            || name.parse::<f64>().is_ok()
-    };
-    match table.columns().find(|name| is_data(name)) {
-        Some(cell) if role == ColumnRole::Input => error!(
-            "the header seems to be missing: the first row holds {}", quoted(cell);
-            hint: "add a first line such as `question,answer` or `question,A,B,C,D,answer`; plain text needs a name that ends in .txt"
-        ),
-        _ => error!(
-            "there is no column `{}`, `{}` or `{}`; the columns are {}",
-            usual[0], usual[1], usual[2], listed(table.columns());
-            hint: "name one with `{}`, or write a template with `{}`", role.flag(), if role == ColumnRole::Input { "--prompt" } else { "--target" }
-        ),
-    }
 }

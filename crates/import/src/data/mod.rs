@@ -1,6 +1,7 @@
 //! A data set: the prompts that both models are given, and what is expected after each.
 
 mod choices;
+mod columns;
 mod example;
 mod expressions;
 mod grouping;
@@ -8,6 +9,7 @@ mod layout;
 mod options;
 mod passages;
 mod preference;
+mod prompt;
 mod request_options;
 mod right_choice;
 mod sample;
@@ -219,7 +221,7 @@ fn reading(options: &DataOptions, max_rows: usize) -> TableOptions<'_> {
         .collect();
     let usual = (PROMPT_COLUMNS.into_iter().chain(EXPECTED_COLUMNS))
         .chain(conversation::COLUMNS)
-        .chain(["id", layout::CHOSEN, layout::INSTRUCTION, plain_text::COLUMN]);
+        .chain(["id", columns::CHOSEN, columns::INSTRUCTION, plain_text::COLUMN]);
     TableOptions {
         takes_text: named.is_empty(),
         header_names: named.into_iter().chain(usual).collect(),

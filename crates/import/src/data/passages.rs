@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use pairproof_canon::text::counted;
 use pairproof_canon::{Context, Digest, Result, ensure};
 
-use super::layout::{self, EXPECTED, PROMPTS};
+use super::columns::{self, EXPECTED, PROMPTS};
 use super::set::DataSet;
 use super::{DataOptions, Example, Needs};
 use crate::field::Field;
@@ -34,7 +34,7 @@ pub(super) fn field(table: &Table, options: &DataOptions) -> Result<Option<Field
     }
     let asking = [&PROMPTS.concat()[..], &EXPECTED.concat(), &conversation::COLUMNS].concat();
     let asks =
-        is_laid_out || !table.find(&asking).is_empty() || table.has_column(layout::INSTRUCTION);
+        is_laid_out || !table.find(&asking).is_empty() || table.has_column(columns::INSTRUCTION);
     Ok(table.column(plain_text::COLUMN).ok().filter(|_| !asks).map(Field::column))
 }
 
@@ -69,7 +69,7 @@ pub(super) fn read(
     let mut distinct = HashSet::new();
     let mut skipped = 0;
     for (index, (row, text)) in documents.iter().enumerate() {
-        let name = layout::id(id, index, row).within(place(row))?;
+        let name = columns::id(id, index, row).within(place(row))?;
         let document = format!("{:.16}", Digest::of(text).hex());
         let before = records.len();
         for (number, (prompt, expected)) in cut(text.trim()).filter_map(split).enumerate() {
