@@ -105,10 +105,9 @@ impl Table {
         let text = if options.mends_json { &mended } else { text };
         let mut table =
             Self::of_objects(json_rows::rows(text, &options.header_names, options.max_rows)?);
-        if ["tools", "response_format", "body", "request", "request_body"]
-            .iter()
-            .any(|it| table.columns.contains(*it))
-        {
+        let has = |column: &str| table.columns.contains(column);
+        let marks = ["tools", "response_format", "body", "request", "request_body"];
+        if marks.into_iter().any(has) || (has("model") && has("messages")) {
             let sources = json_rows::sources(text);
             table.rows.iter_mut().zip(sources).for_each(|(row, it)| row.source = Some(it.into()));
         }

@@ -13,7 +13,7 @@ pub(crate) struct Row {
     /// `line 3` or `item 3`.
     pub(crate) place: String,
     pub(crate) cells: Cells,
-    /// The row's own JSON text, in a file that has schemas, since those keep the order of their keys.
+    /// The row's own JSON text, in a file of requests or schemas, which are sent as they were saved.
     pub(crate) source: Option<Box<str>>,
 }
 

@@ -52,6 +52,7 @@ pub fn probes(plan: &CheckupPlan) -> Result<Vec<(Probe, Question)>> {
     lines.extend(on_document(&Document::of(plan.pieces)?));
     lines.retain(|line| match line.kind {
         ProbeKind::Seeds => served.can_sample,
+        ProbeKind::TopP => served.can_sample && served.can_narrow,
         ProbeKind::Length => served.can_limit,
         _ => true,
     });

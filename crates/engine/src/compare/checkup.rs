@@ -95,6 +95,7 @@ fn served_plan(
         reasons: servers().any(|it| it.reasons()),
         hides_reasoning: serving.hides_reasoning,
         can_sample: terms().all(|it| it.can_vary()),
+        can_narrow: terms().all(|it| !it.is_fixed("top_p")),
         can_limit: terms().all(|it| !it.is_fixed(it.limit_name)),
     })
 }

@@ -89,6 +89,8 @@ pub struct ServedPlan {
     pub hides_reasoning: bool,
     /// Whether a probe may set its own temperature, and its answers may vary.
     pub can_sample: bool,
+    /// Whether a probe may set its own `top_p`.
+    pub can_narrow: bool,
     /// Whether a probe may set its own limit.
     pub can_limit: bool,
 }

@@ -55,6 +55,8 @@ pub enum ProbeKind {
     Length,
     /// One prompt is sampled under several seeds.
     Seeds,
+    /// The same, with a `top_p` that leaves only the likeliest token.
+    TopP,
     /// A kind from a later version.
     #[serde(other)]
     Unknown,

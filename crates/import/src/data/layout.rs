@@ -202,14 +202,26 @@ impl<'a> Layout<'a> {
             return field.map(Some).hint("check `--expected-field`");
         }
         let column = self.table.choose_first(None, &EXPECTED, ColumnRole::Expected)?;
-        Ok(column.filter(|column| !self.prompt.shows(column)).map(Field::column))
+        // A log of requests may have each server's whole reply, which need not be right.
+        let is_reply = |it: &Field| {
+            as_saved(it, &self.table.rows[0]).is_some_and(|it| it.get("choices").is_some())
+        };
+        Ok(column
+            .filter(|column| !self.prompt.shows(column))
+            .map(Field::column)
+            .filter(|it| !is_reply(it)))
     }
 
     /// How many conversations end without an answer. An unreadable one is refused later, with its row.
     fn open_questions(&self) -> usize {
         let Prompt::Conversation(field) = &self.prompt else { return self.table.rows.len() };
         let last = |row| conversation::turns(&*field.structure(row).ok()?).ok()?.pop();
-        self.table.rows.iter().filter_map(last).filter(|turn| turn.role != "assistant").count()
+        self.table
+            .rows
+            .iter()
+            .map(last)
+            .filter(|turn| turn.as_ref().is_none_or(|it| it.role != "assistant"))
+            .count()
     }
 
     fn unscored_questions(&self) -> Option<String> {
@@ -269,8 +281,8 @@ impl<'a> Layout<'a> {
             }
             (None, _) if self.is_unanswered => {}
             (None, _) => bail!(
-                "the assistant says nothing, so there is no expected text";
-                hint: "name one with `--expected-field`, or write a template with `--target`"
+                "the assistant says nothing, so there is no expected text, although other rows end with one";
+                hint: "keep only one kind of row, or name the answers with `--expected-field` or `--target`"
             ),
         }
         Ok(example)

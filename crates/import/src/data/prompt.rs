@@ -4,7 +4,7 @@ use pairproof_canon::{Context, Result, ensure};
 
 use super::DataOptions;
 use super::columns::{CHOSEN, INSTRUCTION, PROMPTS, as_saved, no_column};
-use super::request_options::chat_in_request;
+use super::request_options::prompt_in_request;
 use crate::conversation::{self, is_conversation};
 use crate::field::Field;
 use crate::names::{EXPECTED_COLUMNS, PROMPT_COLUMNS};
@@ -42,9 +42,9 @@ impl Prompt {
                 return Ok(Self::Conversation(Field::column(column)));
             }
             _ if !has(&PROMPT_COLUMNS)
-                && let Some(chat) = chat_in_request(table) =>
+                && let Some(field) = prompt_in_request(table) =>
             {
-                chat
+                field
             }
             _ if let Ok(instruction) = table.column(INSTRUCTION)
                 && !has(&["prompt", "question"]) =>

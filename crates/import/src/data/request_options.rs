@@ -19,27 +19,37 @@ const HOLDERS: [&str; 3] = ["body", "request", "request_body"];
 const DEMANDS: [&str; 4] =
     ["function_call", "parallel_tool_calls", "response_format", "tool_choice"];
 /// The further columns that make a chat without its answer a whole request.
-const OPTIONS: [&str; 17] = [
+const OPTIONS: [&str; 27] = [
     "chat_template_kwargs",
     "frequency_penalty",
+    "guided_choice",
+    "guided_grammar",
+    "guided_json",
+    "guided_regex",
+    "ignore_eos",
     "logit_bias",
     "max_completion_tokens",
     "max_tokens",
     "min_p",
+    "min_tokens",
     "model",
     "presence_penalty",
     "reasoning_effort",
+    "repeat_penalty",
     "repetition_penalty",
     "seed",
+    "skip_special_tokens",
     "stop",
     "stream",
     "stream_options",
+    "structured_outputs",
     "temperature",
     "top_k",
     "top_p",
+    "verbosity",
 ];
 /// The side names the model, one answer is judged, and the rest is sent in today's form.
-const UNSENT: [&str; 5] = ["model", "n", "messages", "functions", "function_call"];
+const UNSENT: [&str; 6] = ["model", "n", "messages", "prompt", "functions", "function_call"];
 /// The columns that hold a schema which an answer should fit, although no server is told of it.
 const SCHEMAS: [&str; 2] = ["schema", "json_schema"];
 
@@ -53,15 +63,16 @@ pub(super) struct RequestOptions<'a> {
     request: Option<Field>,
 }
 
-/// The chat inside a column of whole requests, if a table has one.
-pub(super) fn chat_in_request(table: &Table) -> Option<Field> {
-    let chats = table
-        .find(&HOLDERS)
-        .into_iter()
-        .filter_map(|it| Field::parse(&format!("{it}.messages"), table).ok());
-    chats
-        .into_iter()
-        .find(|chat| chat.structure(&table.rows[0]).is_ok_and(|it| is_conversation(&it)))
+/// The chat or the plain prompt inside a column of whole requests, if a table has one.
+pub(super) fn prompt_in_request(table: &Table) -> Option<Field> {
+    let inside = |key: &'static str| {
+        let holders = table.find(&HOLDERS).into_iter();
+        holders.filter_map(move |it| Field::parse(&format!("{it}.{key}"), table).ok())
+    };
+    let first = &table.rows[0];
+    let chat =
+        inside("messages").find(|it| it.structure(first).is_ok_and(|it| is_conversation(&it)));
+    chat.or_else(|| inside("prompt").find(|it| it.text(first, false).is_ok()))
 }
 
 impl<'a> RequestOptions<'a> {
@@ -108,9 +119,10 @@ impl<'a> RequestOptions<'a> {
         let is_open =
             last.and_then(|it| it.get("role")?.as_str()).is_some_and(|role| role != "assistant");
         let is_held = self.request.as_ref().is_some_and(|it| HOLDERS.contains(&&*it.column));
+        let is_completion = is_held && self.chat.is_none() && in_request.get("prompt").is_some();
         let has_option =
             options.keys().any(|name| OPTIONS.contains(name) || DEMANDS.contains(name));
-        example.is_whole_request = is_open && (is_held || has_option);
+        example.is_whole_request = is_completion || (is_open && (is_held || has_option));
         let is_sent = |name: &str| match example.is_whole_request {
             true => is_held || OPTIONS.contains(&name) || DEMANDS.contains(&name),
             false => DEMANDS.contains(&name),
@@ -132,7 +144,9 @@ impl<'a> RequestOptions<'a> {
             }
         }
         if let Some(chat) = chat.filter(|_| example.is_whole_request && is_as_saved) {
-            example.request.insert("messages".to_owned(), tools::in_usual_order(&chat)?);
+            let saved = self.as_saved(row, "messages", &chat);
+            let messages = saved.map_or_else(|| tools::in_usual_order(&chat), Ok)?;
+            example.request.insert("messages".to_owned(), messages);
         }
         Ok(())
     }

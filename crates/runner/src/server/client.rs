@@ -59,6 +59,8 @@ pub struct Client {
     resume_at: Mutex<Instant>,
     /// Whether a prompt has been answered, which shows that the key is good for the model.
     has_answered: AtomicBool,
+    /// Whether the server has asked for its key as `api-key`, as Azure does.
+    wants_api_key: AtomicBool,
     long_prompt: Mutex<()>,
 }
 
@@ -117,6 +119,7 @@ impl Client {
             agent: config.build().into(),
             secrets: settings.secrets(),
             has_answered: false.into(),
+            wants_api_key: false.into(),
             long_prompt: Mutex::default(),
             resume_at: Mutex::new(Instant::now()),
             settings,
@@ -193,7 +196,10 @@ impl Client {
         posted: Option<Posted<'_>>,
     ) -> Result<(Value, Timing), Setback> {
         let mut request = ureq::http::Request::builder().uri(self.settings.address.url(endpoint));
-        if let Some(authorization) = &self.secrets.authorization {
+        let wants_api_key = self.wants_api_key.load(Ordering::Relaxed);
+        if let Some(ApiKey(key)) = self.settings.key.as_ref().filter(|_| wants_api_key) {
+            request = request.header("api-key", key);
+        } else if let Some(authorization) = &self.secrets.authorization {
             request = request.header(header::AUTHORIZATION, authorization);
         }
         for Header { name, value } in &self.settings.headers {
@@ -213,6 +219,14 @@ impl Client {
         let body = body.with_config().limit(REPLY_LIMIT);
         if !head.status.is_success() {
             let refusal = Refusal::of_body(&body.read_to_vec().unwrap_or_default());
+            let asks_for_it = head.status == StatusCode::UNAUTHORIZED
+                && refusal.message.split_whitespace().any(|it| {
+                    ["subscription", "api-key"].contains(&it.trim_matches(['`', '\'', '"', '.']))
+                });
+            if asks_for_it && !wants_api_key && self.settings.key.is_some() {
+                self.wants_api_key.store(true, Ordering::Relaxed);
+                return self.try_once(endpoint, posted);
+            }
             return Err(self.refused(head.status, &head.headers, &refusal));
         }
         let (mut reply, first_token) = match posted.is_some_and(|it| it.is_streamed) {
@@ -289,7 +303,7 @@ impl Client {
         };
         let on_key = match self.settings.has_secret() {
             true => {
-                "check that the key is for this server and model; `--header NAME=VARIABLE` sends it under another name, such as Azure's `api-key`"
+                "check that the key is for this server and model; `--header NAME=VARIABLE` sends it under another name"
             }
             false => {
                 "put its key into `PAIRPROOF_API_KEY`, or name its variable with `--api-key-env`"

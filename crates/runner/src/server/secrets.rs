@@ -22,7 +22,7 @@ const PUBLIC_PARAMETERS: [&str; 3] = ["api-version", "deployment", "model"];
 
 /// A key for one server. The key is never printed.
 #[derive(Clone)]
-pub struct ApiKey(String);
+pub struct ApiKey(pub(super) String);
 
 impl ApiKey {
     /// The key in this environment variable, unless the variable is unset or blank.

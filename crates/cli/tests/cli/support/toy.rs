@@ -99,6 +99,8 @@ impl Toy {
         let seed = request["seed"].as_u64().unwrap_or_else(rand::random);
         let mut luck = StdRng::seed_from_u64(seed ^ context.finish());
         let temperature = request["temperature"].as_f64().unwrap_or(1.0).max(0.001);
+        let is_narrow = request["top_p"].as_f64().is_some_and(|it| it < 0.1);
+        let temperature = if is_narrow { 0.001 } else { temperature };
         let penalty = request["frequency_penalty"].as_f64().unwrap_or(0.0);
         let mut steps: Vec<Step> = Vec::new();
         while steps.len() < length {

@@ -10,6 +10,8 @@ use crate::served::probes::{Feature, Flaw, Probes, lost};
 
 /// The share of the baseline's further tokens that the subject must count. Its tokenizer may be another.
 const LEAST_SHARE: f64 = 0.6;
+/// Where the sides count plain prompts alike, how many tokens a prompt must lack, and which share of all.
+const LACKING: (u64, f64) = (8, 0.03);
 /// How many codes the subject must miss that the baseline recalls.
 const FEWEST_MISSED: usize = 3;
 
@@ -51,6 +53,7 @@ fn check(probes: Probes<'_>, kind: ProbeKind, name: &str, fix: &str) -> Finding 
             // Some servers leave the tokens that they have cached out of their count.
             _ if recalled(|it| Some(&it.subject)) == all.len() => None,
             Ok(Some(example)) => Some(example),
+            _ if let Some(example) = lacking(probes, all) => Some(example),
             Err(reason) if recalled(|it| it.baseline.as_ref()) < FEWEST_MISSED => {
                 return Err(reason);
             }
@@ -65,6 +68,23 @@ fn check(probes: Probes<'_>, kind: ProbeKind, name: &str, fix: &str) -> Finding 
         };
         Ok(example.map(|example| -> Flaw { (summary, example) }))
     })
+}
+
+/// A sentence, if the sides count plain prompts alike, and the subject counts clearly fewer tokens in two of these.
+fn lacking(probes: Probes<'_>, all: &[&Probed]) -> Option<String> {
+    let counts = |it: &Probed| it.baseline.as_ref()?.prompt_tokens.zip(it.subject.prompt_tokens);
+    let mut plain = probes.answered().filter(|it| it.probe.kind == ProbeKind::Copy).peekable();
+    let count_alike = plain.peek().is_some()
+        && plain.all(|it| counts(it).is_some_and(|(usual, own)| usual == own));
+    let is_short = |(usual, own): &(u64, u64)| {
+        usual.saturating_sub(*own) >= LACKING.0.max((LACKING.1 * *usual as f64) as u64)
+    };
+    let (usual, own) =
+        all.iter().filter_map(|it| counts(it)).filter(is_short).nth(1).filter(|_| count_alike)?;
+    let [own, usual] = [counted(own as usize, "token"), grouped(usual as usize)];
+    Some(format!(
+        "It counts {own} where the baseline counts {usual}, and the two agree on plain prompts."
+    ))
 }
 
 /// A sentence, if the longest prompt counts for too few tokens more than the shortest.

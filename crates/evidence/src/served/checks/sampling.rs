@@ -1,5 +1,7 @@
 //! Whether a server samples as it is asked to.
 
+use std::collections::BTreeSet;
+
 use pairproof_canon::text::counted;
 
 use crate::Sides;
@@ -71,4 +73,24 @@ pub(in crate::served) fn takes_temperature(probes: Probes<'_>) -> Finding {
             )
         }))
     })
+}
+
+/// A near-tie may change one answer, but not each in another way. Refusing `top_p` beside a temperature is no fault.
+pub(in crate::served) fn takes_top_p(probes: Probes<'_>) -> Finding {
+    let all = Vec::from_iter(probes.answered().filter(|it| it.probe.kind == ProbeKind::TopP));
+    let all_differ = |answers: Vec<&Heard>| {
+        BTreeSet::from_iter(answers.iter().map(|it| (&it.thinking, &it.text))).len() == all.len()
+    };
+    let outcome = if all.len() < 4 {
+        Err("which the sides do not both take")
+    } else if all_differ(all.iter().filter_map(|it| probes.served(it)).collect()) {
+        Err("which the baseline ignores too")
+    } else {
+        Ok(all_differ(all.iter().map(|it| &it.subject).collect()).then(|| {
+            let example =
+                format!("At a `top_p` of 0.01, {} all differ.", counted(all.len(), "answer"));
+            ("The subject ignores `top_p`.".to_owned(), example)
+        }))
+    };
+    probes.conclude("`top_p`", outcome, FIX)
 }

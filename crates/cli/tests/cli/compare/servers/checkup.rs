@@ -97,6 +97,23 @@ fn what_does_not_reach_the_model_is_named() {
                 rewrite(&mut turns(it)[0]["content"], |it| it.chars().take(3000).collect())
             }),
         ),
+        ("template", asking(|it| *turns(it) = turns(it).rchunks(5).next().unwrap().to_vec())),
+        (
+            "context",
+            asking(|it| {
+                rewrite(&mut turns(it)[0]["content"], |it| it.chars().take(9000).collect())
+            }),
+        ),
+        ("sampling", asking(|it| it["top_p"] = Value::Null)),
+        (
+            "tools",
+            asking(|it| {
+                let tools = it["tools"].as_array_mut().into_iter().flatten();
+                tools.for_each(|it| {
+                    drop(it["function"].as_object_mut().unwrap().remove("description"))
+                });
+            }),
+        ),
         ("tools", asking(|it| it["tools"] = Value::Null)),
         ("tools", asking(|it| turns(it).retain(|turn| turn["role"] != "tool"))),
         ("tools", asking(|it| it["tool_choice"] = Value::Null)),
@@ -200,6 +217,10 @@ fn a_feature_that_the_baseline_lacks_too_is_not_tested() {
         "`response_format`, which the baseline ignores too",
     );
     check(&World::new(), [Toy::SOUND, lacking], "--allow structured_output").exits(0);
+    for option in ["top_p=1", "seed=7", "temperature=0", "max_tokens=null"] {
+        check(&World::new(), [Toy::SOUND; 2], &format!("--subject-request-option {option}"))
+            .exits(0);
+    }
 }
 
 #[test]

@@ -233,7 +233,7 @@ fn openrouters_failures_are_retried_or_kept_to_their_record() {
 /// Its replies repeat the key, and so does one refusal.
 fn azure(toy: Toy) -> Mock {
     Mock::without_models(move |seen| match seen.header("api-key") {
-        None => refusal(401, "Access denied"),
+        None => refusal(401, "Access denied due to missing subscription key."),
         Some(_) if seen.body.is_null() => {
             Response::Json(json!({"data": [{"id": "o"}, {"id": "p"}]}))
         }
@@ -248,10 +248,10 @@ fn azure(toy: Toy) -> Mock {
 
 #[test]
 fn azure_gets_its_key_in_a_header_and_the_key_reaches_no_output() {
-    assert_judged(azure, "live", "--subject-header api-key=OWN_KEY");
+    assert_judged(azure, "live", "--subject-api-key-env OWN_KEY");
     let (world, url) = (world(), format!("{}#live", azure(Toy::SOUND).url));
     for (flags, status, message) in [
-        ("--subject-api-key-env OWN_KEY".to_owned(), 2, "Azure's `api-key`"),
+        (String::new(), 2, "missing subscription key"),
         (
             "--subject-header api-key=OWN_KEY --data d.jsonl --metric contains --max-tokens 2"
                 .to_owned(),

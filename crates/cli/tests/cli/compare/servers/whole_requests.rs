@@ -82,6 +82,29 @@ fn they_are_sent_as_they_are_and_each_metric_takes_the_rows_that_it_fits() {
 }
 
 #[test]
+fn a_log_with_replies_and_a_batch_of_plain_prompts_are_requests_too() {
+    let (world, old, new) = (World::new(), Mock::saying("4"), Mock::saying("4"));
+    let call = json!({"id": "c", "type": "function", "function": {"name": "f", "arguments": "{}"}});
+    let chat = json!({"model": "m", "guided_regex": "4", "messages": [
+        {"role": "developer", "content": [{"type": "text", "text": "Be brief."}]},
+        {"role": "user", "content": "So?", "name": "Ada"},
+        {"role": "assistant", "content": null, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c", "content": "4"},
+    ]});
+    let plain = json!({"model": "m", "prompt": "2 + 2 =", "max_tokens": 9, "temperature": 0.5});
+    let logged = json!({"request": chat, "response": {"choices": [{"message": {"content": "5"}}]}});
+    for (row, body) in [(&chat, &chat), (&logged, &chat), (&json!({"body": plain}), &plain)] {
+        world.write_lines("d.jsonl", [row.clone()]);
+        world.compared(&format!("{} {} --data d.jsonl", old.url, new.url));
+        assert_eq!(new.seen().pop().unwrap().body, *body);
+    }
+
+    let unreadable = json!({"messages": [{"role": "user", "content": [{"type": "image_url"}]}]});
+    world.write_lines("d.jsonl", [chat, unreadable]);
+    world.refuses(&format!("{} {} --data d.jsonl", old.url, new.url), "line 2");
+}
+
+#[test]
 fn another_call_and_an_answer_off_its_schema_are_losses_and_a_sentence_is_none() {
     let world = world();
     let verdicts = |toy: Toy| {
