@@ -15,6 +15,8 @@ RECURSIVE = Path("crates/canon/src/json")
 Module = tuple[str, ...]
 USE = re.compile(r"^\s*(pub(?:\([^)]*\))? )?use ([^;]+);", re.MULTILINE)
 INLINE = re.compile(r"\b(?:crate|super|self)(?:::\w+)+")
+#: A comment or a visibility may hold a path.
+NO_IMPORT = re.compile(r"//.*|(?<=pub)\(in [^)]*\)")
 
 
 def expand(tree: str) -> Iterator[tuple[str, Module]]:
@@ -45,7 +47,7 @@ class Crate:
             parts = path.relative_to(source).with_suffix("").parts
             module = parts[:-1] if parts[-1] in ("lib", "main", "mod") else parts
             self.files[module] = path
-            self.texts[module] = re.sub(r"//.*", "", path.read_text().split("#[cfg(test)]")[0])
+            self.texts[module] = NO_IMPORT.sub("", path.read_text().split("#[cfg(test)]")[0])
 
     def uses(self, module: Module, public: bool) -> Iterator[tuple[str, Module]]:
         """A module's imports, or else its re-exports."""

@@ -19,6 +19,7 @@ mod request;
 mod rules;
 pub mod scorer;
 pub mod served;
+mod shown;
 mod side;
 pub mod stopping;
 pub mod trust;

@@ -131,8 +131,8 @@ def open_model(artifact: Json) -> tuple[Snapshot, Any]:
 
 def is_generating(job: Json) -> bool:
     """Whether the model writes the targets, and is not given them by the data or the other side."""
-    roles = setting(job, "divergence", None), setting(job, "agreement", None)
-    return job["mode"]["kind"] == "generation" and not {"follow", "read", "rate"}.intersection(roles)
+    roles = {setting(job, "divergence", None), setting(job, "agreement", None)}
+    return job["mode"]["kind"] == "generation" and not roles & {"follow", "read", "rate"}
 
 
 def prepare(job: Json, codec: Codec, files: Files) -> tuple[list[Encoded], Reader]:

@@ -56,7 +56,7 @@ def own_token(text: str, number: int | None, codec: Codec) -> int:
 
 
 class Rater(Reader):
-    """Gives each rated step's index, its tokens' log-probabilities and the first choice, as JSON."""
+    """Gives each step's index, its tokens' log-probabilities and the first choice, as JSON."""
 
     def __init__(self, codec: Codec, records: list[Encoded]) -> None:
         self.codec = codec

@@ -8,10 +8,11 @@ use super::figures::{CHATS, CheckupFigures, GROUP, LONG_TEXT, POSITION};
 use super::{ending, recall};
 use crate::assessment::{Check, Explanation, MetricScores, Study, Trigger};
 use crate::captured::{Pair, Record};
-use crate::differences::models::{Models, shown};
+use crate::differences::models::Models;
 use crate::differences::{self, Cause, CauseKind, ComparisonFacts, config, template, tokenizer};
 use crate::metrics::kl::DivergenceFigures;
 use crate::served;
+use crate::shown::shown;
 
 /// By how many nats ending a turn must become less likely for that to explain a loss on chats alone.
 const NOTABLE_NATS: f64 = 1.0;

@@ -5,8 +5,9 @@ use pairproof_canon::text::quoted;
 
 use super::difference::{Cause, Difference};
 use super::kind::CauseKind;
-use super::models::{Models, shown};
+use super::models::Models;
 use crate::Sides;
+use crate::shown::shown;
 
 /// By how many nats ending a turn may become less likely: a factor of 55. A fine-tune may well grow
 /// more talkative, but one that never saw the end of a turn loses 10 or more.

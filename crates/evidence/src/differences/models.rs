@@ -1,7 +1,6 @@
 //! What the checks of two models look at.
 
 use pairproof_abi::traits::{Probed, Traits};
-use pairproof_canon::text::shortened;
 
 use super::facts::{Change, ComparisonFacts, ModelFacts};
 use crate::Sides;
@@ -49,9 +48,4 @@ impl<'a> Models<'a> {
     pub(crate) fn in_format<T>(self, gguf: T, folder: T) -> T {
         if self.subject.is_gguf { gguf } else { folder }
     }
-}
-
-/// A model's text as an example shows it: short, in quotes, and on one line.
-pub(crate) fn shown(text: &str) -> String {
-    format!("\"{}\"", shortened(text, 90).replace('\n', "\\n").replace('`', "'"))
 }

@@ -5,11 +5,12 @@ use pairproof_abi::traits::Traits;
 
 use super::difference::{Cause, Difference};
 use super::kind::CauseKind;
-use super::models::{Models, shown};
+use super::models::Models;
 use super::probes::{MENTIONS, REPLY};
 use super::runs::Runs;
 use crate::Sides;
 use crate::captured::HostContext;
+use crate::shown::shown;
 
 /// How many bytes are shown before the first difference between two prompts.
 const LEAD: usize = 12;

@@ -5,12 +5,13 @@ use pairproof_canon::text::{counted, grouped, listed, quoted};
 
 use super::difference::{Cause, Difference};
 use super::kind::CauseKind;
-use super::models::{Models, shown};
+use super::models::Models;
 use super::probes::{MARKERS, TEXTS};
 use super::runs::{MARGIN, Runs};
 use crate::Sides;
 use crate::assessment::Scope;
 use crate::captured::Record;
+use crate::shown::shown;
 
 /// The key of a record's context that holds its NLL per byte on its side's own tokens. Under a distance, the
 /// records that the sides tokenize differently have it.

@@ -30,12 +30,13 @@ pub use self::timing::Timing;
 type Check = fn(Probes<'_>) -> Finding;
 
 /// The checks of the probes. An earlier one's fault can cause a later one's, and so is named first.
-const CHECKS: [(CauseKind, Check); 17] = [
+const CHECKS: [(CauseKind, Check); 18] = [
     (CauseKind::Model, mixing::check),
     (CauseKind::Sampling, sampling::follows_probabilities),
     (CauseKind::Sampling, sampling::takes_temperature),
     (CauseKind::Sampling, sampling::takes_top_p),
     (CauseKind::Template, prompts::system),
+    (CauseKind::Template, prompts::default_system),
     (CauseKind::Template, prompts::history),
     (CauseKind::Context, prompts::long),
     (CauseKind::Length, length::check),

@@ -5,6 +5,7 @@ use pairproof_canon::json::{self, Value};
 use serde::{Deserialize, Serialize};
 
 use super::{Call, Draws, Timing};
+use crate::shown::shown;
 
 /// A request that tests one feature. Keys may be added, so unknown ones are passed over.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -151,6 +152,6 @@ impl Heard {
     /// The calls, or without any the text, as an example shows it.
     pub(super) fn said(&self) -> String {
         let calls = Vec::from_iter(self.calls.iter().map(Call::to_string)).join(" ");
-        crate::differences::models::shown(if calls.is_empty() { &self.text } else { &calls })
+        shown(if calls.is_empty() { &self.text } else { &calls })
     }
 }

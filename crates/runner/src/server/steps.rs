@@ -109,13 +109,18 @@ impl Step {
 /// Whether the tokens of an answer spell its reasoning and its text. Markers, a call or a stop string may
 /// stand around the text.
 pub(super) fn spells(spelling: &str, thinking: Option<&str>, text: &str, may_go_on: bool) -> bool {
+    // Ollama lists a replacement for each part of a character, so only the plain letters can be compared.
+    if spelling.contains(char::REPLACEMENT_CHARACTER) {
+        let plain = |text: &str| text.replace(|it: char| !it.is_ascii(), "");
+        return spells(&plain(spelling), thinking.map(plain).as_deref(), &plain(text), may_go_on);
+    }
     // A cut may have fallen inside a character.
     let [thinking, text] = [thinking.unwrap_or_default(), text]
         .map(|it| it.trim_end_matches(char::REPLACEMENT_CHARACTER).trim());
     let is_framed = |(at, _): (usize, &str)| {
         let (before, after) = (spelling[..at].trim(), spelling[at + text.len()..].trim());
         (before.is_empty() || before.ends_with(['>', ']']))
-            && (may_go_on || after.is_empty() || after.starts_with(['<', '[', '\u{fffd}']))
+            && (may_go_on || after.is_empty() || after.starts_with(['<', '[']))
     };
     spelling.contains(thinking)
         && ((text.is_empty() && !thinking.is_empty())
@@ -149,6 +154,8 @@ mod tests {
             ("<think>So", Some("So"), "", true),
             ("<|end|>", None, "", true),
             ("Hi 日", None, "Hi 日\u{fffd}", true),
+            ("Hi \u{fffd}\u{fffd}本!", None, "Hi 日本!", true),
+            ("Hi \u{fffd}\u{fffd}本!", None, "Hi 日本", false),
             ("Hi", Some("So"), "Hi", false),
             ("Hi there", None, "Hi", false),
             ("Hi there", None, "there", false),

@@ -89,7 +89,7 @@ impl Toy {
             choice["logprobs"] = json!({"content": Vec::from_iter(steps.iter().map(listing))});
         }
         let prompt = format!("{} {}", request["messages"], request["tools"]);
-        let usage = json!({"prompt_tokens": prompt.len() / 4, "completion_tokens": steps.len()});
+        let usage = json!({"prompt_tokens": prompt.split([' ', '"']).count(), "completion_tokens": steps.len()});
         json!({"model": request["model"], "choices": [choice], "usage": usage})
     }
 

@@ -2,10 +2,10 @@
 
 use pairproof_canon::text::{counted, grouped};
 
-use crate::differences::models::shown;
 use crate::served::finding::Finding;
 use crate::served::probe::{Heard, ProbeKind};
 use crate::served::probes::{Probes, lost};
+use crate::shown::shown;
 
 /// The probes that ask for little.
 const BRIEF: [ProbeKind; 4] =

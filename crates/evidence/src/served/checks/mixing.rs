@@ -1,9 +1,9 @@
 //! Whether each request gets its own answer when many are in flight.
 
-use crate::differences::models::shown;
 use crate::served::finding::Finding;
 use crate::served::probe::{Heard, Probe, ProbeKind};
 use crate::served::probes::Probes;
+use crate::shown::shown;
 
 /// The kinds of probe that have a code which stands in no other prompt.
 const WITH_OWN_CODE: [ProbeKind; 3] = [ProbeKind::System, ProbeKind::History, ProbeKind::Result];

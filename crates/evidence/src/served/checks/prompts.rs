@@ -3,10 +3,10 @@
 
 use pairproof_canon::text::{counted, grouped};
 
-use crate::differences::models::shown;
 use crate::served::finding::Finding;
 use crate::served::probe::{Heard, ProbeKind, Probed};
 use crate::served::probes::{Feature, Flaw, Probes, lost};
+use crate::shown::shown;
 
 /// The share of the baseline's further tokens that the subject must count. Its tokenizer may be another.
 const LEAST_SHARE: f64 = 0.6;
@@ -20,6 +20,23 @@ const TEMPLATE: &str =
 
 pub(in crate::served) fn system(probes: Probes<'_>) -> Finding {
     check(probes, ProbeKind::System, "system prompts", TEMPLATE)
+}
+
+/// Counts that agree under a system prompt are honest. A constant gap without one is another default for it.
+pub(in crate::served) fn default_system(probes: Probes<'_>) -> Finding {
+    let outcome =
+        match (constant_gap(probes, ProbeKind::System), constant_gap(probes, ProbeKind::Copy)) {
+            (Some(0), Some(gap)) => Ok((gap != 0).then(|| {
+                let example = format!(
+                    "Without a system prompt, each prompt has {} {} than the baseline's.",
+                    counted(gap.unsigned_abs() as usize, "token"),
+                    if gap > 0 { "more" } else { "fewer" }
+                );
+                ("The subject's model gets another default system prompt.".to_owned(), example)
+            })),
+            _ => Err("since the sides count tokens in other ways"),
+        };
+    probes.conclude("the default system prompt", outcome, TEMPLATE)
 }
 
 pub(in crate::served) fn history(probes: Probes<'_>) -> Finding {
@@ -42,40 +59,50 @@ pub(in crate::served) fn long(probes: Probes<'_>) -> Finding {
 
 fn check(probes: Probes<'_>, kind: ProbeKind, name: &str, fix: &str) -> Finding {
     probes.test(Feature { probes: kind, name, is_servers_own: false, fix }, |all| {
-        let summary = format!("The subject's model does not get {name} whole.");
         let recalled = |heard: fn(&Probed) -> Option<&Heard>| {
             all.iter()
                 .filter(|it| heard(it).is_some_and(|own| it.probe.is_recalled_in(own)))
                 .count()
         };
         let missed = lost(all, FEWEST_MISSED, |probe, heard, _| probe.is_recalled_in(heard));
-        let example = match uncounted(all) {
-            // Some servers leave the tokens that they have cached out of their count.
-            _ if recalled(|it| Some(&it.subject)) == all.len() => None,
-            Ok(Some(example)) => Some(example),
-            _ if let Some(example) = lacking(probes, all) => Some(example),
-            Err(reason) if recalled(|it| it.baseline.as_ref()) < FEWEST_MISSED => {
-                return Err(reason);
-            }
-            _ => missed.first().map(|first| {
-                let (count, question) =
-                    (counted(missed.len(), "code"), shown(&first.probe.question));
-                format!(
-                    "It misses {count} that the baseline recalls. To {question} it answers {}.",
-                    first.subject.said()
-                )
-            }),
+        let cut = |example| -> Flaw {
+            (format!("The subject's model does not get {name} whole."), example)
         };
-        Ok(example.map(|example| -> Flaw { (summary, example) }))
+        let forgotten = |first: &&Probed| {
+            let (count, question) = (counted(missed.len(), "code"), shown(&first.probe.question));
+            let example = format!(
+                "It misses {count} that the baseline recalls. To {question} it answers {}.",
+                first.subject.said()
+            );
+            (format!("The subject does not recall what stands in {name}."), example)
+        };
+        match uncounted(all) {
+            // Some servers leave the tokens that they have cached out of their count.
+            _ if recalled(|it| Some(&it.subject)) == all.len() => Ok(None),
+            Ok(Some(example)) => Ok(Some(cut(example))),
+            _ if let Some(example) = lacking(probes, all) => Ok(Some(cut(example))),
+            Err(reason) if recalled(|it| it.baseline.as_ref()) < FEWEST_MISSED => Err(reason),
+            _ => Ok(missed.first().map(forgotten)),
+        }
     })
+}
+
+/// The baseline's count of a prompt's tokens, and the subject's.
+fn counts(probed: &Probed) -> Option<(u64, u64)> {
+    probed.baseline.as_ref()?.prompt_tokens.zip(probed.subject.prompt_tokens)
+}
+
+/// How many more tokens the subject counts than the baseline, if that is the same for each probe of a kind.
+fn constant_gap(probes: Probes<'_>, kind: ProbeKind) -> Option<i64> {
+    let gap = |it| counts(it).and_then(|(usual, own)| own.checked_signed_diff(usual));
+    let mut gaps = probes.answered().filter(|it| it.probe.kind == kind).map(gap);
+    let first = gaps.next()?;
+    first.filter(|_| gaps.all(|it| it == first))
 }
 
 /// A sentence, if the sides count plain prompts alike, and the subject counts clearly fewer tokens in two of these.
 fn lacking(probes: Probes<'_>, all: &[&Probed]) -> Option<String> {
-    let counts = |it: &Probed| it.baseline.as_ref()?.prompt_tokens.zip(it.subject.prompt_tokens);
-    let mut plain = probes.answered().filter(|it| it.probe.kind == ProbeKind::Copy).peekable();
-    let count_alike = plain.peek().is_some()
-        && plain.all(|it| counts(it).is_some_and(|(usual, own)| usual == own));
+    let count_alike = constant_gap(probes, ProbeKind::Copy) == Some(0);
     let is_short = |(usual, own): &(u64, u64)| {
         usual.saturating_sub(*own) >= LACKING.0.max((LACKING.1 * *usual as f64) as u64)
     };

@@ -1,9 +1,9 @@
 //! Whether the text of a whole reply is what its tokens spell. A score of the tokens alone would not see that.
 
-use crate::differences::models::shown;
 use crate::served::finding::Finding;
 use crate::served::probe::{ProbeKind, Probed};
 use crate::served::probes::Probes;
+use crate::shown::shown;
 
 /// One answer may hold a special token or a broken character that the model itself wrote.
 const FEWEST: usize = 3;

@@ -2,10 +2,10 @@
 
 use pairproof_canon::json;
 
-use crate::differences::models::shown;
 use crate::served::finding::Finding;
 use crate::served::probe::{Heard, Probe, ProbeKind};
 use crate::served::probes::{Feature, Flaw, Probes};
+use crate::shown::shown;
 
 const FEATURE: Feature<'_> = Feature {
     probes: ProbeKind::Stop,

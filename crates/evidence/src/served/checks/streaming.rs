@@ -1,6 +1,8 @@
 //! Whether the chunks of a stream add up to the whole reply. A stream is another generation than its twin, so
 //! one difference counts only if both have the same tokens.
 
+use pairproof_canon::text::counted;
+
 use crate::served::calls::Call;
 use crate::served::finding::Finding;
 use crate::served::probe::{Heard, Probe, ProbeKind, Probed};
@@ -88,8 +90,5 @@ fn has_same_tokens(whole: &Heard, stream: &Heard) -> bool {
 
 fn details(heard: &Heard) -> String {
     let reason = heard.finish_reason.as_deref().unwrap_or("none");
-    format!(
-        "the reason `{reason}` and {} of reasoning",
-        pairproof_canon::text::counted(heard.thinking.len(), "byte")
-    )
+    format!("the reason `{reason}` and {} of reasoning", counted(heard.thinking.len(), "byte"))
 }

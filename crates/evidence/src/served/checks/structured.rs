@@ -1,5 +1,7 @@
 //! Whether an answer under `response_format` parses, and fits its schema.
 
+use pairproof_canon::text::shortened;
+
 use crate::served::finding::Finding;
 use crate::served::probe::{Heard, Probe, ProbeKind};
 use crate::served::probes::{Feature, Flaw, Probes};
@@ -27,10 +29,6 @@ fn flaw(probe: &Probe, heard: &Heard) -> Option<Flaw> {
     }
     let schema = schema::demanded_by(probe.parameter("response_format"))?;
     let misfit = schema::misfit_of_text(&schema, text).ok()??;
-    let example = format!(
-        "It answers {}, and {}.",
-        heard.said(),
-        pairproof_canon::text::shortened(&misfit, 120)
-    );
+    let example = format!("It answers {}, and {}.", heard.said(), shortened(&misfit, 120));
     Some(("The subject's answer does not keep to `response_format`.".to_owned(), example))
 }

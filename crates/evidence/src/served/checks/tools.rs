@@ -3,12 +3,12 @@
 use pairproof_canon::json::Value;
 use pairproof_canon::text::{counted, grouped, quoted, shortened};
 
-use crate::differences::models::shown;
 use crate::served::calls::Call;
 use crate::served::finding::Finding;
 use crate::served::offer::{Offer, marker_in};
 use crate::served::probe::{Heard, Probe, ProbeKind, Probed};
 use crate::served::probes::{Feature, Flaw, Probes, lost};
+use crate::shown::shown;
 
 /// How many calls that the baseline gets right the subject must get wrong, where nothing else shows a fault.
 const FEWEST_WRONG: usize = 3;

@@ -106,6 +106,14 @@ fn what_does_not_reach_the_model_is_named() {
         ),
         ("sampling", asking(|it| it["top_p"] = Value::Null)),
         (
+            "template",
+            asking(|it| {
+                if it["messages"][0]["role"] != "system" {
+                    turns(it).insert(0, json!({"role": "system", "content": "Be nice."}));
+                }
+            }),
+        ),
+        (
             "tools",
             asking(|it| {
                 let tools = it["tools"].as_array_mut().into_iter().flatten();
