@@ -2,9 +2,9 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use rand::rngs::StdRng;
-use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use serde_json::{Value, json};
 
@@ -96,7 +96,7 @@ impl Toy {
     fn babble(self, request: &Value, length: usize) -> Vec<Step> {
         let mut context = DefaultHasher::new();
         request["messages"].to_string().hash(&mut context);
-        let seed = request["seed"].as_u64().unwrap_or_else(rand::random);
+        let seed = request["seed"].as_u64().unwrap_or_else(next_seed);
         let mut luck = StdRng::seed_from_u64(seed ^ context.finish());
         let temperature = request["temperature"].as_f64().unwrap_or(1.0).max(0.001);
         let is_narrow = request["top_p"].as_f64().is_some_and(|it| it < 0.1);
@@ -116,15 +116,22 @@ impl Toy {
             let wanted = |(word, logprob): &(String, f64)| {
                 logprob - penalty * f64::from(steps.iter().any(|it| it.0 == *word))
             };
-            let best = all.iter().map(wanted).fold(f64::MIN, f64::max);
-            let taken =
-                all.choose_weighted(&mut luck, |it| ((wanted(it) - best) / temperature).exp());
-            let taken = taken.unwrap().0.clone();
+            // The highest logit under Gumbel noise is a fair draw.
+            let noisy = all
+                .iter()
+                .map(|it| (wanted(it) / temperature - (-luck.random::<f64>().ln()).ln(), &it.0));
+            let taken = noisy.max_by(|one, other| one.0.total_cmp(&other.0)).unwrap().1.clone();
             taken.hash(&mut context);
             steps.push((taken, all));
         }
         steps
     }
+}
+
+/// A number that has not been given before.
+pub(crate) fn next_seed() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    NEXT.fetch_add(1, Ordering::Relaxed)
 }
 
 /// The message of a whole reply.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::compare::results::logs::assert_says;
 use crate::support::server::{Mock, Response};
-use crate::support::toy::{Toy, message};
+use crate::support::toy::{Toy, message, next_seed};
 use crate::support::{Output, World};
 
 fn check(world: &World, [baseline, subject]: [Toy; 2], flags: &str) -> Output {
@@ -234,9 +234,7 @@ fn a_feature_that_the_baseline_lacks_too_is_not_tested() {
 #[test]
 fn a_baseline_that_never_repeats_itself_could_not_show_a_loss() {
     let random = |text: &'static str| {
-        Mock::start(move |seen| {
-            Response::Json(seen.reply(&format!("{} {text}", rand::random::<u32>())))
-        })
+        Mock::start(move |seen| Response::Json(seen.reply(&format!("{} {text}", next_seed()))))
     };
     let world = World::new();
     world.write_lines("d.jsonl", (0..400).map(|at| json!({"prompt": format!("q{at}")})));
