@@ -8,6 +8,7 @@ use pairproof_canon::{Context, Error, Result, error};
 use serde_json::value::RawValue;
 
 use crate::conversation::is_conversation;
+use crate::names::HOLDERS;
 use crate::spelling::{is_padding, loose};
 
 const FORMAT_HINT: &str = "write one JSON object a line, with a key for each column";
@@ -68,7 +69,9 @@ fn of_object(object: Map, header_names: &[&str], line: usize) -> Result<Vec<(Str
     let mut rows: BTreeMap<(Option<u64>, String), Map> = BTreeMap::new();
     let in_order = |key: &str| (key.parse().ok(), key.to_owned());
 
-    if values().any(is_conversation) {
+    let is_request = |it: &Value| it.get("messages").or(it.get("prompt")).is_some();
+    let holds_request = HOLDERS.iter().filter_map(|key| object.get(key)).any(is_request);
+    if holds_request || values().any(is_conversation) {
         return Ok(vec![(format!("line {line}"), object)]);
     } else if values().all(is_nested) && object.keys().any(is_header) {
         for (column, cells) in object.iter() {

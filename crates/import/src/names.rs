@@ -1,5 +1,7 @@
 //! What the name of a column or a metric says about its numbers.
 
+/// The columns that may hold a whole request, as `body` does in a batch file.
+pub(crate) const HOLDERS: [&str; 3] = ["body", "request", "request_body"];
 /// The sense of a name, as far as its words give one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Meaning {

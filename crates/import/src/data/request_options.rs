@@ -9,12 +9,11 @@ use serde_json::value::RawValue;
 use super::Example;
 use crate::conversation::is_conversation;
 use crate::field::Field;
+use crate::names::HOLDERS;
 use crate::row::Row;
 use crate::table::Table;
 use crate::tools;
 
-/// The columns that may hold a whole request, as `body` does in a batch file.
-const HOLDERS: [&str; 3] = ["body", "request", "request_body"];
 /// The options that say what kind of answer is wanted. They count in any row.
 const DEMANDS: [&str; 4] =
     ["function_call", "parallel_tool_calls", "response_format", "tool_choice"];
