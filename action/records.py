@@ -12,7 +12,14 @@ FIGURES = (
 #: The blocks that are kept up to where they quote anything.
 SHORTENED = ("> **Warning:**", "**Cause (")
 #: The lines of the log that only tell of progress.
-PROGRESS = ("Scoring the ", "Generating with the ", "Hashing ", "Downloading ", "Subject ")
+PROGRESS = (
+    "Scoring the ",
+    "Generating with the ",
+    "Judging",
+    "Hashing ",
+    "Downloading ",
+    "Subject ",
+)
 ADVICE = "The records' text is left out. `records: true` shows it, and uploads the evidence."
 
 

@@ -128,7 +128,8 @@ def compare(
 
     A side is a path, an `hf://` id or a server's URL; results as a list of dicts, a data frame or
     a data set; or a Transformers or PEFT model, perhaps as `(model, tokenizer)`. `data` is a path
-    or such a table. A regression is a result: only bad input and failures raise an `Error`.
+    or such a table. A `Path` for `system`, `prompt` or `rubric` stands for its text.
+    A regression is a result: only bad input and failures raise an `Error`.
     """
     numbered = [f"subject-{number}" for number, _ in enumerate(subjects, 1)]
     names = ["subject"] if len(subjects) == 1 else numbered
@@ -145,7 +146,7 @@ def compare(
             return operand(save_table(value, name, Path(temporary), options.get("image_field")))
 
         operands = [on_disk(name, side) for name, side in sides.items()]
-        for name in ["data", "adapter_base"]:
+        for name in ["data", "adapter_base", "judge"]:
             if given.get(name) is not None:
                 given[name] = on_disk(name, given[name])
         try:

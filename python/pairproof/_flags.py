@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,9 +10,11 @@ from ._program import Error
 from ._values import plain
 
 #: In these, the command line reads a backslash as an escape. Python has read them already.
-ESCAPED = {"prompt", "stop", "system", "target"}
+ESCAPED = {"prompt", "rubric", "stop", "system", "target"}
+#: In these, a path stands for its file's text.
+FROM_FILES = {"prompt", "rubric", "system"}
 #: Their values are JSON, so that "1" and 1 stay apart.
-TYPED = {"baseline_request_option", "request_option", "subject_request_option", "template_option"}
+TYPED = {"request_option", "sampling", "template_option"}
 
 
 def flags(options: Mapping[str, Any]) -> list[str]:
@@ -33,15 +36,19 @@ def operand(path: "str | os.PathLike[str]") -> str:
 
 
 def _texts(name: str, value: Any) -> Iterator[str]:
+    kind = re.sub("^(baseline|subject|judge)_", "", name)
     if isinstance(value, Mapping):
         for key, own in value.items():
-            yield f"{key}={_json(name, own) if name in TYPED else own}"
+            yield f"{key}={_json(name, own) if kind in TYPED else own}"
     elif isinstance(value, list | tuple):
         for item in value:
             yield from _texts(name, item)
+    elif isinstance(value, os.PathLike) and kind in FROM_FILES:
+        yield f"@{os.path.abspath(value)}"
     else:
         text = os.fspath(value) if isinstance(value, os.PathLike) else str(value)
-        yield text.replace("\\", "\\\\") if name in ESCAPED else text
+        text = f"@{text}" if kind in FROM_FILES and text.startswith("@") else text
+        yield text.replace("\\", "\\\\") if kind in ESCAPED else text
 
 
 def _json(name: str, value: Any) -> str:

@@ -24,10 +24,10 @@ class _Layout(TypedDict, total=False):
     image_field: str
     input_field: str
     limit: int
-    prompt: str
+    prompt: PathLike
     shots: int
     suite: PathLike
-    system: str
+    system: PathLike
     target: str
     task: Texts
     text_field: str
@@ -60,12 +60,17 @@ class CompareOptions(_Layout, _Images, total=False):
     baseline_api_key_env: str
     baseline_device: str
     baseline_header: Texts
+    baseline_kv_cache: str
     baseline_name: str
+    baseline_prompt: PathLike
     baseline_provider: str
     baseline_request_option: Mapping[str, Any]
     baseline_runtime_device: str
     baseline_runtime_entrypoint: str
     baseline_runtime_support: Mapping[str, PathLike]
+    baseline_sampling: Mapping[str, float]
+    baseline_system: PathLike
+    baseline_template_option: Mapping[str, Any]
     bos: Literal["always", "never"]
     cache: PathLike
     change: Literal["copy", "tuned"]
@@ -85,12 +90,17 @@ class CompareOptions(_Layout, _Images, total=False):
     fresh: bool
     header: Texts
     intersect: bool
+    judge: object
+    judge_api_key_env: str
+    judge_header: Texts
+    judge_request_option: Mapping[str, Any]
     junit: PathLike
     margin: float | Mapping[str, float]
     markdown: PathLike
     max_bootstrap_draws: int
     max_tokens: int
     metric: Texts
+    no_chat: bool
     on_error: Literal["block", "drop", "zero"]
     open: bool
     out: PathLike
@@ -103,6 +113,7 @@ class CompareOptions(_Layout, _Images, total=False):
     request_option: Mapping[str, Any]
     request_retries: int
     retries: int
+    rubric: PathLike
     runtime_cpus: float
     runtime_device: str
     runtime_entrypoint: str
@@ -110,6 +121,7 @@ class CompareOptions(_Layout, _Images, total=False):
     runtime_profile: PathLike
     runtime_support: Mapping[str, PathLike]
     runtime_user: str
+    sampling: Mapping[str, float]
     scale: str | Mapping[str, str]
     shards: int
     signing_key: PathLike
@@ -123,12 +135,17 @@ class CompareOptions(_Layout, _Images, total=False):
     subject_api_key_env: str
     subject_device: str
     subject_header: Texts
+    subject_kv_cache: str
     subject_name: str
+    subject_prompt: PathLike
     subject_provider: str
     subject_request_option: Mapping[str, Any]
     subject_runtime_device: str
     subject_runtime_entrypoint: str
     subject_runtime_support: Mapping[str, PathLike]
+    subject_sampling: Mapping[str, float]
+    subject_system: PathLike
+    subject_template_option: Mapping[str, Any]
     template_option: Mapping[str, Any]
     precision: Literal["f32", "bf16"]
     threads: int
@@ -143,9 +160,11 @@ class AnchorsOptions(_Layout, _Images, total=False):
     baseline_model: PathLike
     data: PathLike
     direction: str | Mapping[str, str]
+    judge: PathLike
     margin: float | Mapping[str, float]
     out: PathLike
     policy: PathLike
+    rubric: PathLike
     signer: PathLike
     subject_model: PathLike
     verifier_identity: str

@@ -165,3 +165,11 @@ def test_an_interrupt_stops_the_workers_and_removes_the_saved_input(tmp_path):
     assert b"KeyboardInterrupt" in caller.communicate(timeout=60)[1]
     assert not is_working()
     assert not list(Path("temporary").iterdir())
+
+
+def test_a_path_stands_for_its_text_and_a_string_for_itself(tmp_path):
+    from pairproof._flags import flags
+
+    given = {"baseline_system": tmp_path, "subject_system": "@you\\n", "sampling": {"top_k": 5}}
+    expected = [f"--baseline-system=@{tmp_path}", "--subject-system=@@you\\\\n"]
+    assert flags(given) == [*expected, "--sampling=top_k=5"]

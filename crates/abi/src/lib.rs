@@ -13,6 +13,7 @@ mod completion;
 pub mod divergence;
 mod messages;
 mod outcome;
+mod sampling;
 mod serve;
 mod settings;
 pub mod traits;
@@ -25,6 +26,7 @@ pub use messages::{
     Mode, Plan, Record, Reply, Request,
 };
 pub use outcome::Outcome;
+pub use sampling::Sampling;
 pub use serve::{Provider, serve};
 pub use settings::{
     Applied, JobOptions, Layout, PlanFindings, PlanSettings, Precision, Roles, Settings, is_default,

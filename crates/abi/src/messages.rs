@@ -153,7 +153,7 @@ pub struct Job {
 pub enum Mode {
     /// The log-probability of each target after its prompt.
     Likelihood,
-    /// The greedy continuation of each prompt.
+    /// The continuation of each prompt, which is greedy unless the job has [`JobOptions::sampling`].
     Generation {
         /// The most tokens to generate.
         max_tokens: usize,

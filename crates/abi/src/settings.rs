@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::chat::Message;
 use crate::divergence::Vocabulary;
+use crate::sampling::Sampling;
 use crate::traits::{Probes, Traits, TurnEnd};
 use crate::workload::Workload;
 use crate::{agreement, divergence};
@@ -29,6 +30,12 @@ pub struct JobOptions {
     /// The type of the matrix products' inputs. A provider that applies it gives it as `compute_dtype`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub precision: Option<Precision>,
+    /// How answers are drawn, if not greedily. A provider that applies it repeats it in its plan.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sampling: Option<Sampling>,
+    /// The type of the cached keys and values, by llama.cpp's name. A provider that applies it repeats it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kv_cache_dtype: Option<String>,
     /// The settings that a provider repeats in its plan if it applies them.
     #[serde(flatten)]
     pub layout: Layout,
@@ -132,6 +139,12 @@ pub struct Applied {
     /// The job's layout, as far as the provider applies it.
     #[serde(flatten)]
     pub layout: Layout,
+    /// How answers are drawn, if not greedily.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sampling: Option<Sampling>,
+    /// The type of the cached keys and values.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kv_cache_dtype: Option<Value>,
     /// How the end of a turn is scored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub turn_end: Option<TurnEnd>,

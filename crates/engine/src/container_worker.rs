@@ -50,7 +50,7 @@ fn carry_out() -> Result<()> {
     match &job.task {
         Errand::Inspect(wanted) => {
             let artifact = ModelRef::parse(job.artifact.as_ref())?.locate(&Silent)?.artifact;
-            let mut wanted = complete(wanted.clone(), artifact, &job);
+            let mut wanted = complete((**wanted).clone(), artifact, &job);
             model_facts::ask_for_traits(&mut wanted);
             let mut found = inspect(&mut worker, &executable, &wanted)?;
             if let Some(ending) =

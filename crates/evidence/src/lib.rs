@@ -10,6 +10,7 @@ pub mod checkup;
 pub mod contracts;
 pub mod derived;
 pub mod differences;
+pub mod judged;
 pub mod metrics;
 pub mod native;
 pub mod pack;

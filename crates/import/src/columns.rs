@@ -174,13 +174,17 @@ impl<'a> Layout<'a> {
                 "there are no outputs and expected answers to score; the columns are {}", listed(table.columns());
                 hint: "name them with `--output-field` and `--expected-field`, or choose a column of scores with `--metric`"
             ),
-            Scores::Named(named) | Scores::Computed(named) => named
+            Scores::Judged(_) if layout.output.is_none() => bail!(
+                "there are no outputs to judge; the columns are {}", listed(table.columns());
+                hint: "name them with `--output-field`"
+            ),
+            Scores::Named(named) | Scores::Computed(named) | Scores::Judged(named) => named
                 .iter()
                 .map(|name| table.column(name))
                 .collect::<Result<_>>()
                 .hint("both files need the scores under one name, which `--metric` chooses")?,
         };
-        if columns.is_empty() || matches!(scores, Scores::Computed(_)) {
+        if columns.is_empty() || matches!(scores, Scores::Computed(_) | Scores::Judged(_)) {
             table.check_text()?;
             if options.output_field.is_none() {
                 layout.check_output()?;
@@ -386,4 +390,6 @@ pub enum Scores<'a> {
     Named(&'a [&'a str]),
     /// The named columns. The table must also have outputs and expected answers to compute scores from.
     Computed(&'a [&'a str]),
+    /// The named columns. The table must also have outputs for a judge to read.
+    Judged(&'a [&'a str]),
 }

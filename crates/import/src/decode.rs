@@ -17,6 +17,11 @@ pub(crate) struct Decoded<'a> {
     pub(crate) legacy_encoding: Option<&'static str>,
 }
 
+/// A text file's contents, with plain line breaks and without those at its end.
+pub fn text_of_file(bytes: &[u8]) -> Result<String> {
+    Ok(decode(bytes, None)?.text.replace("\r\n", "\n").trim_end_matches('\n').to_owned())
+}
+
 /// A byte-order mark decides the encoding; without one `named` does, or else the detector.
 pub(crate) fn decode<'a>(bytes: &'a [u8], named: Option<&str>) -> Result<Decoded<'a>> {
     ensure!(

@@ -38,6 +38,7 @@ mod workbook;
 
 pub use columns::Scores;
 pub use data::{Candidate, DataFiles, DataOptions, DataSet, Example, Expected, NamedGroups, Needs};
+pub use decode::text_of_file;
 pub use found_groups::FoundGroups;
 pub use further::{Cell, FurtherColumn, MAX_FURTHER_COLUMNS};
 pub use group::Group;

@@ -15,10 +15,13 @@ use crate::task::Task;
 pub(crate) type Sessions<'a> = Sides<Box<dyn Session + 'a>>;
 
 /// A task's questions under its measures.
+#[derive(Clone)]
 pub(crate) struct Driver<'a> {
     /// The task's name, if it is one of several.
     name: Option<&'a str>,
     questions: &'a [Question],
+    /// The side that is asked, for questions that each side gets in its own words.
+    side: Option<Side>,
     measures: Vec<&'a dyn Measure>,
     /// The number of questions answered by the end of each round. The last entry is all of them.
     ends: Vec<usize>,
@@ -52,7 +55,9 @@ pub(crate) fn answer(
             let mut session =
                 sessions.get_mut(side).take().ok_or_else(|| error!("the {side} has ended"))?;
             let asks = |(index, driver): (usize, &Driver<'_>)| {
-                driver.round(rounds[index].clone(), led.as_ref().map(|it| &it[index]))
+                driver
+                    .for_side(side)
+                    .round(rounds[index].clone(), led.as_ref().map(|it| &it[index]))
             };
             let answered = session.answer(&Vec::from_iter(drivers.iter().enumerate().map(asks)))?;
             led = (leader == Some(side)).then(|| answered.clone());
@@ -84,12 +89,22 @@ impl<'a> Driver<'a> {
         Self {
             name: None,
             questions: &task.questions,
+            side: None,
             measures: task.measures.iter().map(|it| &**it).collect(),
             ends: match &task.looks {
                 Some(plan) => plan.looks.iter().map(|look| look.records).collect(),
                 None => vec![task.questions.len()],
             },
         }
+    }
+
+    pub(crate) fn for_side(&self, side: Side) -> Self {
+        Self { side: Some(side), ..self.clone() }
+    }
+
+    fn question(&self, at: usize) -> &'a Question {
+        let shared = &self.questions[at];
+        shared.of_sides.as_ref().zip(self.side).map_or(shared, |(own, side)| &own[side])
     }
 
     /// The next round's questions, after `done` have been answered.
@@ -99,7 +114,8 @@ impl<'a> Driver<'a> {
 
     /// What is asked about these questions before either side has answered.
     pub(crate) fn asks(&self, members: impl Iterator<Item = usize> + Clone) -> Asks {
-        let has_requests = self.questions.iter().any(|it| it.request != OwnRequest::default());
+        let has_requests =
+            (0..self.questions.len()).any(|at| self.question(at).request != OwnRequest::default());
         let ask = |measure: &&dyn Measure| {
             let mut ask = Ask {
                 task: self.name.map(str::to_owned),
@@ -108,7 +124,7 @@ impl<'a> Driver<'a> {
                 may_stop_early: self.ends.len() > 1,
                 ..Ask::new(measure.mode(), Vec::new(), measure.roles(false))
             };
-            for question in members.clone().map(|at| &self.questions[at]) {
+            for question in members.clone().map(|at| self.question(at)) {
                 ask.records.extend(measure.asks(question, None));
                 if has_requests {
                     ask.requests.resize(ask.records.len(), question.request.clone());
@@ -148,7 +164,7 @@ impl<'a> Driver<'a> {
         };
         for ((ask, measure), answers) in asks.iter_mut().zip(&self.measures).zip(before) {
             if measure.leader().is_some() {
-                let questions = round.clone().map(|at| &self.questions[at]).zip(answers);
+                let questions = round.clone().map(|at| self.question(at)).zip(answers);
                 ask.roles = measure.roles(true);
                 ask.records = questions.flat_map(|(it, led)| measure.asks(it, Some(led))).collect();
             }
@@ -283,6 +299,7 @@ mod tests {
         let sessions = Sides::new(|side| Box::new(Logging(side, &log)) as Box<dyn Session>);
         let driver = Driver {
             name: None,
+            side: None,
             questions: &["a", "b"].map(question),
             measures,
             ends: ends.to_vec(),

@@ -6,7 +6,6 @@ use pairproof_abi::Mode;
 use pairproof_abi::workload::Workload;
 use pairproof_canon::text::counted;
 use pairproof_canon::{Event, Observer};
-use pairproof_evidence::Side;
 
 use crate::memory;
 use crate::session::Ask;
@@ -49,7 +48,7 @@ impl Forecast {
         self.is_long(threads) || self.exceeded_memory().is_some()
     }
 
-    pub(crate) fn show(&self, side: Side, threads: NonZeroUsize, observer: &dyn Observer) {
+    pub(crate) fn show(&self, side: &str, threads: NonZeroUsize, observer: &dyn Observer) {
         let memory = format!("about {:.1} GiB of memory", self.bytes as f64 / GIB);
         if self.is_long(threads) {
             observer.event(Event::Note(&format!(

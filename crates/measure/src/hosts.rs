@@ -15,6 +15,7 @@ use crate::answerer::Answerer;
 use crate::cluster::{Cluster, JobSettings};
 use crate::drive::{self, Driver, Sessions};
 use crate::folder::RunFolder;
+use crate::judge::Bench;
 use crate::launch::Launcher;
 use crate::measure::Question;
 use crate::runs::{self, Captured};
@@ -109,6 +110,7 @@ impl OpenSides<'_> {
 /// The models that are to answer some tasks.
 pub struct HostRun<'a> {
     shared: Option<&'a SharedAnswers>,
+    judge: Option<&'a Bench<'a>>,
     launcher: &'a Launcher<'a>,
     answerers: &'a Sides<Answerer>,
     setups: Sides<Option<WorkerSetup<'a>>>,
@@ -127,12 +129,17 @@ impl<'a> HostRun<'a> {
     ) -> Result<Self> {
         let setups =
             launcher.setups(Sides::new(|side| answerers[side].files()), key, folder, observer)?;
-        Ok(Self { shared: None, launcher, answerers, setups, folder, observer })
+        Ok(Self { shared: None, judge: None, launcher, answerers, setups, folder, observer })
     }
 
     /// Reuses a baseline server's answers across subjects, so that each is asked for only once.
     pub fn sharing(self, shared: Option<&'a SharedAnswers>) -> Self {
         Self { shared, ..self }
+    }
+
+    /// Has this judge score the metrics that need one.
+    pub fn judged_by(self, judge: Option<&'a Bench<'a>>) -> Self {
+        Self { judge, ..self }
     }
 
     /// The same models on the CPU, for checking their files on a machine that only submits jobs.
@@ -214,20 +221,27 @@ impl<'a> HostRun<'a> {
         may_stop_early: bool,
     ) -> Result<ScoredTasks> {
         let (drivers, names) = (Driver::of_each(tasks), self.names());
-        let asks = all_asks(tasks);
-        Side::BOTH.into_iter().try_for_each(|side| sessions.get_mut(side).forecast(&asks))?;
-        drop(asks);
+        for side in Side::BOTH {
+            sessions.get_mut(side).forecast(&all_asks(tasks, side))?;
+        }
         let is_settled = |index: usize, answered: Sides<&TaskAnswers>| {
-            let so_far = Captured::new(&tasks[index], &names, answered)?;
+            let mut so_far = Captured::new(&tasks[index], &names, answered)?;
+            self.judge.iter().try_for_each(|it| it.score(&mut so_far.runs, &so_far.policy))?;
             stopping::ends_run(&so_far.runs, &so_far.policy)
         };
         let answers = drive::answer(&drivers, sessions, is_settled)?;
-        let captured = Captured::of_each(tasks.iter(), &names, &answers)?;
+        let mut captured = Captured::of_each(tasks.iter(), &names, &answers)?;
+        if let Some(judge) = self.judge {
+            for Captured { runs, policy, .. } in &mut captured {
+                judge.score(runs, policy).and_then(|()| judge.explain(runs))?;
+            }
+        }
         if may_stop_early && let Some(note) = looks::missed_saving(&captured) {
             self.observer.event(Event::Note(&note));
         }
         Ok(ScoredTasks {
-            lacks_answers: captured.iter().any(Captured::lacks_answers),
+            lacks_answers: captured.iter().any(Captured::lacks_answers)
+                || self.judge.is_some_and(Bench::lacks_replies),
             requests: captured.into_iter().map(Captured::into_request).collect::<Result<_>>()?,
         })
     }
@@ -261,6 +275,7 @@ impl<'a> HostRun<'a> {
             Answerer::Server(server) => {
                 let other = self.answerers[side.other()].name();
                 Box::new(server.session(
+                    side,
                     other,
                     self.shared.filter(|_| side == Side::Baseline),
                     &self.launcher.settings.store,
@@ -282,14 +297,13 @@ impl<'a> HostRun<'a> {
     }
 }
 
-fn all_asks(tasks: &[Task]) -> Vec<Asks> {
-    Driver::of_each(tasks).iter().map(Driver::all_asks).collect()
+fn all_asks(tasks: &[Task], side: Side) -> Vec<Asks> {
+    Driver::of_each(tasks).iter().map(|it| it.for_side(side).all_asks()).collect()
 }
 
 /// Has both sides refuse what would fail in any task, before either is scored.
 fn check(tasks: &[Task], sessions: &mut Sessions<'_>) -> Result<Descriptions> {
-    let asks = all_asks(tasks);
-    Sides::try_new(|side| sessions.get_mut(side).check(&asks))
+    Sides::try_new(|side| sessions.get_mut(side).check(&all_asks(tasks, side)))
 }
 
 /// Adds the own-token measure to the tasks that need it. Returns whether any task gained it.

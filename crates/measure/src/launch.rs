@@ -4,8 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use pairproof_abi::{JobOptions, Layout, Precision};
-use pairproof_canon::{Context, ErrorKind, Event, Observer, Result, ensure, files, json, own_keys};
+use pairproof_abi::{JobOptions, Layout, Precision, Sampling};
+use pairproof_canon::{
+    Context, ErrorKind, Event, Observer, Result, ensure, error, files, json, own_keys,
+};
 use pairproof_evidence::native::SideRequest;
 use pairproof_evidence::{Side, Sides};
 use pairproof_runner::{
@@ -13,6 +15,7 @@ use pairproof_runner::{
 };
 
 use crate::folder::{JOBS, RunFolder};
+use crate::session::JUDGE;
 use crate::template::TemplateOptions;
 use crate::worker::{WorkerSetup, WorkerTerms};
 
@@ -34,8 +37,12 @@ pub struct HostSettings {
     pub readable: Vec<PathBuf>,
     /// The data files, which workers may not read because they hold the expected answers.
     pub data: Vec<PathBuf>,
-    /// Variables for the chat template.
-    pub template_options: TemplateOptions,
+    /// Each side's variables for the chat template.
+    pub template_options: Sides<TemplateOptions>,
+    /// How each side draws its answers, unless they are greedy.
+    pub sampling: Sides<Option<Sampling>>,
+    /// The type of each side's cached keys and values, unless it is the provider's usual one.
+    pub kv_cache: Sides<Option<String>>,
     /// Whether plain prompts begin with BOS. With `None`, each tokenizer decides.
     pub add_bos: Option<bool>,
     /// The precision for sides that are folders. GGUF files and engines have kernels of their own.
@@ -75,6 +82,8 @@ impl HostSettings {
 pub struct Launcher<'a> {
     pub(crate) settings: &'a HostSettings,
     executables: Sides<Option<Executable>>,
+    /// Whether the only model is a judge, which stands in the baseline's place.
+    is_for_judge: bool,
 }
 
 impl<'a> Launcher<'a> {
@@ -84,15 +93,45 @@ impl<'a> Launcher<'a> {
         models: Sides<Option<&ModelRef>>,
         has_images: bool,
     ) -> Result<Self> {
+        Self { settings, executables: Sides::default(), is_for_judge: false }
+            .finding(models, has_images)
+    }
+
+    /// Finds a judge's provider.
+    pub(crate) fn for_judge(settings: &'a HostSettings, model: &ModelRef) -> Result<Self> {
+        let launcher = Self { settings, executables: Sides::default(), is_for_judge: true };
+        launcher.finding(Sides { baseline: Some(model), subject: None }, false)
+    }
+
+    fn finding(self, models: Sides<Option<&ModelRef>>, has_images: bool) -> Result<Self> {
+        let settings = self.settings;
         for path in &settings.readable {
             path.metadata().within(format_args!("`--allow-read`: {}", path.display()))?;
         }
         let executables = Sides::try_new(|side| {
             let Some(model) = models[side] else { return Ok(None) };
             let name = settings.provider(side, model.format(), has_images);
-            settings.lookup().find(name).within(side).map(Some)
+            settings.lookup().find(name).within(self.party(side)).map(Some)
         })?;
-        Ok(Self { settings, executables })
+        Ok(Self { executables, ..self })
+    }
+
+    /// What messages call the model in a side's place.
+    fn party(&self, side: Side) -> &'static str {
+        if self.is_for_judge { JUDGE } else { side.name() }
+    }
+
+    /// The setup of a judge's worker.
+    pub(crate) fn judge_setup<'m>(
+        &self,
+        model: &'m Model,
+        key: &Path,
+        folder: &RunFolder,
+        observer: &'m dyn Observer,
+    ) -> Result<WorkerSetup<'m>> {
+        let setups =
+            self.setups(Sides { baseline: Some(model), subject: None }, key, folder, observer)?;
+        setups.baseline.ok_or_else(|| error!("the judge has no provider"))
     }
 
     /// Each side's worker setup: its provider, settings and confinement.
@@ -112,7 +151,7 @@ impl<'a> Launcher<'a> {
             let is_gguf = model.artifact.format == "gguf";
             let executable = match host.provider(side, "gguf", false) {
                 name if is_gguf && name != executable.name => {
-                    host.lookup().find(name).within(side)?
+                    host.lookup().find(name).within(self.party(side))?
                 }
                 _ => executable,
             };
@@ -124,9 +163,11 @@ impl<'a> Launcher<'a> {
                 device: Some(device.kind().to_owned()),
                 precision: host.precision.filter(|_| is_folder),
                 layout: Layout {
-                    template_options: host.template_options.0.clone(),
+                    template_options: host.template_options[side].0.clone(),
                     add_bos: host.add_bos,
                 },
+                sampling: host.sampling[side],
+                kv_cache_dtype: host.kv_cache[side].clone(),
                 ..pinned.transpose()?.unwrap_or_default()
             };
             let terms = WorkerTerms {
@@ -137,6 +178,7 @@ impl<'a> Launcher<'a> {
                 is_repeat: side == Side::Subject
                     && other.is_some_and(|it| it.digest == model.digest),
                 pins: host.pins[side].clone(),
+                is_judge: self.is_for_judge,
             };
             Ok(Some(WorkerSetup { terms, executable, model, settings, observer }))
         })?;
@@ -180,8 +222,9 @@ impl<'a> Launcher<'a> {
             let found = self.settings.lookup().find(Known::TRANSFORMERS.name);
             let executable = setup.blame(found.within(&reason))?;
             setup.observer.event(Event::Note(&format!(
-                "Using `{}`, because the built-in provider does not run the {side} ({reason}).",
-                executable.name
+                "Using `{}`, because the built-in provider does not run the {} ({reason}).",
+                executable.name,
+                self.party(side)
             )));
             return Ok(Some(executable));
         }
@@ -200,7 +243,7 @@ impl<'a> Launcher<'a> {
         let store = &self.settings.store.folder;
         ensure!(
             !files::is_inside(&own.path(), store)?,
-            "the {side} lies inside {}, which no worker may read", store.display();
+            "the {} lies inside {}, which no worker may read", self.party(side), store.display();
             hint: "give `--cache` a folder of its own"
         );
         let resolve =

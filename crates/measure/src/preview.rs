@@ -22,6 +22,7 @@ pub fn show(task: &Task, rendered: Option<&str>, observer: &dyn Observer) {
         );
         return observer.event(Event::Note(&text));
     }
+    let first = first.of_sides.as_ref().map_or(first, |own| &own.baseline);
     let mut asked = task.measures[0].asks(first, None);
     asked.extend(asked.is_empty().then(|| first.record.clone()));
     let metrics = listed(task.policy.unbound.metrics.iter().map(|metric| &metric.name));
@@ -49,6 +50,11 @@ pub fn show(task: &Task, rendered: Option<&str>, observer: &dyn Observer) {
         Some(text) => line("expected", text),
         None if matches!(task.measures[0], Measurement::Twice(_)) => {
             "  The baseline answers twice, and the subject once.".to_owned()
+        }
+        None if first.case.expected == json::Value::Null
+            && matches!(task.measures[0], Measurement::Generation(_)) =>
+        {
+            "  Each side writes its own answer.".to_owned()
         }
         None if first.case.expected == json::Value::Null => {
             format!(

@@ -3,6 +3,7 @@
 use pairproof_canon::{Result, ensure};
 use pairproof_evidence::captured::{Kind, Metric, Policy, ScoreSource};
 use pairproof_evidence::derived::Derived;
+use pairproof_evidence::judged::JudgedMetric;
 use pairproof_evidence::metrics::kl::DivergenceFigures;
 use pairproof_evidence::metrics::{agreement, speed, tool_calls, valid_json};
 use pairproof_evidence::scorer::Scorer;
@@ -27,6 +28,8 @@ pub enum Purpose {
     Json,
     /// How long a server takes.
     Speed,
+    /// A generated answer, which a judge reads.
+    Judged(JudgedMetric),
 }
 
 impl Purpose {
@@ -46,6 +49,7 @@ impl Purpose {
             (_, Some(Derived::Figures(it))) if [speed::FIRST, speed::FURTHER].contains(&it.key) => {
                 Self::Speed
             }
+            (_, Some(Derived::Judged(metric))) => Self::Judged(metric),
             (_, Some(derived)) => Self::Answer(derived),
             _ => {
                 ensure!(
@@ -59,7 +63,10 @@ impl Purpose {
 
     /// Whether the metric can do without expected answers.
     pub fn takes_unanswered(&self) -> bool {
-        !matches!(self, Self::Likelihood | Self::Choice | Self::Answer(_))
+        !matches!(
+            self,
+            Self::Likelihood | Self::Choice | Self::Answer(_) | Self::Judged(JudgedMetric::Refusal)
+        )
     }
 
     /// What the data's expected values must be.

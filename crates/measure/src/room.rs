@@ -18,7 +18,10 @@ const SHORTEST: usize = 200;
 /// scores stay the same. A shortened text keeps its start, its end, and the digest of the whole.
 pub(crate) fn fit(run: &mut Run, rule: Option<&Extract>, policy: &Policy) -> Result<()> {
     let purposes = Purpose::of_all(policy)?;
+    // A verifier derives what a judge was asked from the whole outputs.
+    let is_judged = purposes.iter().any(|it| matches!(it, Purpose::Judged(_)));
     let means_the_same = |expected: &Value, old: &str, new: &str| match rule {
+        _ if is_judged => false,
         Some(rule) => {
             [false, true].iter().all(|cut| rule.answer(old, *cut) == rule.answer(new, *cut))
         }

@@ -251,9 +251,10 @@ impl Results<'_> {
         room::fit(&mut run, rule.as_ref(), policy).map(|()| run)
     }
 
-    /// If either side is a server, `side`'s token count for each question's first prompt.
+    /// If either side is a server and both get the same prompts, `side`'s token count for each question's first prompt.
     fn prompt_tokens(&self, side: Side) -> Vec<Option<u64>> {
-        if Side::BOTH.iter().all(|side| self.answered[*side].served.is_none()) {
+        let has_no_server = Side::BOTH.iter().all(|side| self.answered[*side].served.is_none());
+        if has_no_server || self.task.facts.has_own_prompts() {
             return Vec::new();
         }
         let mut planned = &self.answered[side].described.prompt_tokens[..];

@@ -31,7 +31,7 @@ pub(crate) fn note(
         _ => {}
     }
     for task in tasks {
-        task.facts.is_one_source = found.is_one_source;
+        task.facts.is_one_source = found.is_one_source && task.facts.settings.is_empty();
         task.facts.is_one_server = found.is_one_server;
         task.facts.equal_probes = found.equal_probes;
     }

@@ -5,6 +5,7 @@ use pairproof_canon::json::Map;
 use pairproof_canon::{BareDigest, Digest, Result};
 use pairproof_evidence::captured::{Isolation, Observed, ServerContext};
 use pairproof_evidence::differences::ModelFacts;
+use pairproof_evidence::judged::JudgeReply;
 use pairproof_evidence::{Side, Sides};
 use pairproof_runner::server::OwnRequest;
 use pairproof_runner::{Answer, Known, Model, NOT_IN_KEY};
@@ -33,6 +34,38 @@ pub(crate) trait Session {
 
     /// Answers one round. `tasks` has one ask for each ask that was checked.
     fn answer(&mut self, tasks: &[Asks]) -> Result<Vec<TaskAnswers>>;
+}
+
+/// What messages call a judge.
+pub(crate) const JUDGE: &str = "judge";
+/// The most tokens of a judge's reason.
+pub(crate) const REASON_TOKENS: usize = 80;
+
+/// A judge, ready to be asked.
+pub(crate) trait Asker {
+    /// The judge's choice of a letter after each prompt.
+    fn vote(&self, records: &[abi::Record]) -> Result<Vec<JudgeReply>>;
+
+    /// What the judge writes after each prompt, as far as it does.
+    fn write(&self, records: &[abi::Record]) -> Result<Vec<Option<String>>>;
+
+    fn identity(&self) -> JudgeIdentity;
+}
+
+/// A prompt as a judge is given it.
+pub(crate) fn judge_record(id: String, text: &str) -> abi::Record {
+    let prompt = abi::Prompt::Chat(vec![abi::Message::new("user", text)]);
+    abi::Record { id, prompt, target: None, image: None }
+}
+
+/// What the evidence says of a judge's model.
+#[derive(Clone)]
+pub(crate) struct JudgeIdentity {
+    pub(crate) name: ModelName,
+    pub(crate) provider: String,
+    pub(crate) settings: Map,
+    /// The models that a server's replies have named.
+    pub(crate) models: Vec<String>,
 }
 
 /// One task's asks, one for each measure.
@@ -82,15 +115,16 @@ impl Ask {
     }
 
     /// The progress label for a side's work on this ask.
-    pub(crate) fn activity(&self, side: Side) -> String {
+    pub(crate) fn activity(&self, party: &str) -> String {
         let verb = match &self.mode {
             _ if self.is_probe => "Probing",
+            _ if party == JUDGE => "Asking",
             Mode::Likelihood => "Scoring",
             _ if self.records.iter().any(|record| record.target.is_some()) => "Scoring",
             _ => "Generating with",
         };
         let task = self.task.as_ref().map_or(String::new(), |name| format!(" on {name}"));
-        format!("{verb} the {side}{task}")
+        format!("{verb} the {party}{task}")
     }
 }
 

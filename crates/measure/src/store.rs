@@ -68,7 +68,7 @@ impl Computer<'_> {
 }
 
 /// Says what was found in the store.
-pub fn report_found(tally: &Tally<'_>, side: Side, observer: &dyn Observer) {
+pub fn report_found(tally: &Tally<'_>, side: &str, observer: &dyn Observer) {
     if let Some(path) = tally.damaged().filter(|_| tally.pending() > 0) {
         let text = format!("{} is damaged. What was lost is scored again.", path.display());
         observer.event(Event::Warning(&text));
@@ -92,7 +92,7 @@ pub fn report_found(tally: &Tally<'_>, side: Side, observer: &dyn Observer) {
 }
 
 /// Says how many records an interrupted run has kept.
-pub fn report_kept(tally: &Tally<'_>, side: Side, observer: &dyn Observer) {
+pub fn report_kept(tally: &Tally<'_>, side: &str, observer: &dyn Observer) {
     if tally.is_stored() && tally.finished() > 0 {
         let done = grouped(tally.finished());
         let records = counted(tally.finished() + tally.pending(), "record");

@@ -126,7 +126,7 @@ impl Task {
     /// A warning, worded to follow "For the subject,", if the two sides tokenize any record differently.
     pub fn tokenization_warning(&self, tokens: Sides<&[String]>) -> Option<String> {
         let mut differing = self.retokenized(tokens).into_iter();
-        let first = differing.next()?;
+        let first = differing.next().filter(|_| !self.facts.has_own_prompts())?;
         // A check-up asks more than it has records, so a count would confuse.
         if self.facts.checkup.is_some() {
             return Some(format!(

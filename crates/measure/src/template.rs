@@ -23,11 +23,11 @@ const RESERVED: [&str; 14] = [
 ];
 
 /// Variables for a chat template, by name.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct TemplateOptions(pub(crate) serde_json::Map<String, Value>);
 
 /// An option's value is JSON, one of Python's three constants, or else text.
-pub(crate) fn option_value(text: &str) -> Value {
+pub fn option_value(text: &str) -> Value {
     match text {
         "True" | "TRUE" => Value::Bool(true),
         "False" | "FALSE" => Value::Bool(false),

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::forecast::{Forecast, WORKING_BYTES};
 use crate::memory::Footprint;
 use crate::model_facts;
-use crate::session::{Ask, Asks, Session, SideDescription, TaskAnswers, provider_doubts};
+use crate::session::{Ask, Asks, JUDGE, Session, SideDescription, TaskAnswers, provider_doubts};
 use crate::store::{self, Computer};
 
 /// How a side's worker is run, on whichever machine.
@@ -32,6 +32,16 @@ pub(crate) struct WorkerTerms {
     pub(crate) is_repeat: bool,
     /// The native request whose settings the provider must keep to, if there is one.
     pub(crate) pins: Option<SideRequest>,
+    /// Whether the worker is a judge's, in which case `side` means nothing. Jobs have no judge.
+    #[serde(skip)]
+    pub(crate) is_judge: bool,
+}
+
+impl WorkerTerms {
+    /// What messages call the worker's model.
+    fn party(&self) -> &'static str {
+        if self.is_judge { JUDGE } else { self.side.name() }
+    }
 }
 
 /// Everything that is needed to start a side's worker.
@@ -106,7 +116,7 @@ impl<'a> WorkerSetup<'a> {
     /// Adds the side's name to an error, unless the user cancelled the run.
     pub(crate) fn blame<T>(&self, result: Result<T>) -> Result<T> {
         self.observer.proceed()?;
-        result.within(format_args!("{} ({})", self.terms.side, self.model.label))
+        result.within(format_args!("{} ({})", self.terms.party(), self.model.label))
     }
 }
 
@@ -120,7 +130,7 @@ impl Session for WorkerSession<'_> {
 
     fn forecast(&mut self, tasks: &[Asks]) -> Result<()> {
         let setup = self.setup;
-        let WorkerTerms { side, resources, .. } = setup.terms;
+        let resources = setup.terms.resources;
         let (checked, threads) = (&self.checked(tasks)?.tasks, resources.thread_count());
         let (mut whole, mut pending) = (Forecast::default(), Forecast::default());
         let asks = || {
@@ -141,7 +151,7 @@ impl Session for WorkerSession<'_> {
                 count as f64 / ask.records.len().max(1) as f64,
             );
         }
-        pending.show(side, threads, setup.observer);
+        pending.show(setup.terms.party(), threads, setup.observer);
         Ok(())
     }
 
@@ -173,7 +183,7 @@ impl Session for WorkerSession<'_> {
             asks.iter().enumerate().map(complete).collect::<Result<Vec<_>>>()
         };
         let scored: Vec<_> = setup.blame(checked.iter().zip(tasks).map(answer).collect())?;
-        if !std::mem::replace(has_ending, true) {
+        if !std::mem::replace(has_ending, true) && !setup.terms.is_judge {
             let nats = setup.blame(checked[0].ending_nats(worker, setup))?;
             checked
                 .iter_mut()
@@ -321,7 +331,7 @@ impl CheckedTask {
             return Ok(vec![Answer::default(); ask.records.len()]);
         }
         let job = &self.placed(setup.job(ask));
-        let WorkerSetup { terms: WorkerTerms { side, .. }, observer, .. } = *setup;
+        let (side, observer) = (setup.terms.party(), setup.observer);
         let mut tally = self.tally(setup, index, job)?;
         store::report_found(&tally, side, observer);
         if tally.pending() > 0 {
@@ -392,6 +402,14 @@ fn check_applied(job: &Job, applied: &Applied, provider: &str) -> Result<()> {
         asked.precision.is_none_or(|it| Some(serde_json::json!(it)) == applied.compute_dtype),
         "its provider `{provider}` does not compute in this `--precision`";
         hint: "pass `--provider hf_transformers`, or leave it out"
+    );
+    ensure!(
+        asked.sampling == applied.sampling,
+        "its provider `{provider}` does not apply `--sampling`"; hint: "update it, or choose another"
+    );
+    ensure!(
+        asked.kv_cache_dtype.as_deref().is_none_or(|it| applied.kv_cache_dtype == Some(it.into())),
+        "its provider `{provider}` does not apply `--kv-cache`"; hint: "that is for a GGUF file, on `llama_cpp`"
     );
     // Only a job with a templated prompt asks for the first one.
     let options = &asked.layout.template_options;

@@ -59,7 +59,15 @@ impl Report<'_> {
             let (kind, rank) =
                 kinds.filter_map(|(rank, it)| Some((Kind::of(it, index)?, rank))).min()?;
             let metric = metrics[rank];
-            let order = (kind, rank, -metric.loss_on(index).unwrap_or(0.0), is_outside(index));
+            // A judge was asked its reason for its clearest losses.
+            let is_unexplained = self.records[index].reason.is_none();
+            let order = (
+                kind,
+                rank,
+                -metric.loss_on(index).unwrap_or(0.0),
+                is_unexplained,
+                is_outside(index),
+            );
             Some((order, Change { index, record, kind, metric }))
         };
         let mut changes: Vec<_> = self.records.iter().enumerate().filter_map(change).collect();

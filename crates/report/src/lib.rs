@@ -63,6 +63,8 @@ pub struct Report<'a> {
     pub diagnosis: Option<Diagnosis>,
     /// The signer's fingerprint, unless the pack is unsigned.
     pub signer: Option<String>,
+    /// The settings in which the signer had the sides differ.
+    pub own_settings: Vec<Setting>,
     /// How each side was run.
     pub settings: Vec<Setting>,
     /// The digests that the pack binds, by name.
@@ -88,6 +90,8 @@ pub struct Record<'a> {
     pub picks: Vec<(&'a str, Sides<String>)>,
     /// If one of those metrics' picks are the same for so many bytes and then part for good, its name and that.
     pub parting: Option<(&'a str, usize)>,
+    /// Why the judge prefers the baseline's answer, if it was asked.
+    pub reason: Option<&'a str>,
     /// How many characters each answer had, however much of it the evidence holds.
     pub output_lengths: Sides<usize>,
     /// Whether each answer is known to have ended before the model had finished.

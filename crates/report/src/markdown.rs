@@ -7,7 +7,9 @@ use pairproof_evidence::assessment::{AssessedRow, Verdict};
 
 use crate::changes::{Change, Kind, from_where_they_part};
 use crate::overview::{COLUMNS, Line};
-use crate::{Report, Reports, diagnosis::Findings, figures::Cells, wording::OPTIONAL_SLICES};
+use crate::{
+    Report, Reports, Setting, diagnosis::Findings, figures::Cells, wording::OPTIONAL_SLICES,
+};
 
 // Even if every character needs escaping, this much stays under a forge's 65,536 characters.
 const ROWS: usize = 20;
@@ -30,6 +32,13 @@ impl Reports<'_> {
             Side::BOTH.map(model).join("\n")
                 + &format!("\n- **data**: {}", escape(&shortened(&self.data(), 200))),
         ];
+        // A setting may quote a prompt, so each is a block that the action can leave out.
+        let changed = worst.own_settings.iter().take(NOTES).map(|Setting { name, values }| {
+            let [old, new] = from_where_they_part(&values.baseline, &values.subject, 15);
+            let [name, old, new] = [name, &old, &new].map(|it| escape(&shortened(it, TEXT_LENGTH)));
+            format!("**Changed:** {name}, from {old} to {new}")
+        });
+        blocks.splice(2..2, changed);
         match &self.assessment.checkup {
             Some(_) => blocks.push(self.overview_table()),
             None => blocks.extend(self.rows_table()),

@@ -11,7 +11,7 @@ use crate::columns::{DIM, aligned};
 use crate::figures::shown_range;
 use crate::overview::{COLUMNS, Line};
 use crate::wording::{OPTIONAL_SLICES, tally};
-use crate::{Report, Reports, axis::Axis, diagnosis::Findings, figures::Cells};
+use crate::{Report, Reports, Setting, axis::Axis, diagnosis::Findings, figures::Cells};
 
 pub(crate) const BOLD: Style = Style::new().bold();
 const WARNING: Style = AnsiColor::Yellow.on_default().bold();
@@ -37,6 +37,13 @@ impl Reports<'_> {
             lines.push(fact("fix", &cause.fix));
         }
         lines.push(String::new());
+        for Setting { name, values } in &worst.own_settings {
+            let [old, new] = from_where_they_part(&values.baseline, &values.subject, 15);
+            lines.push(fact(
+                "changed",
+                &format!("{name}: \"{}\" → \"{}\"", shortened(&old, 60), shortened(&new, 60)),
+            ));
+        }
         lines
             .extend(Side::BOTH.map(|side| fact(side.name(), &shortened(&worst.models[side], 200))));
         lines.push(String::new());
@@ -76,6 +83,12 @@ impl Reports<'_> {
                 if at == 0 { "worst" } else { "" },
                 &format!("{of_task}{}", example(&change)),
             ));
+            lines.extend(
+                change
+                    .record
+                    .reason
+                    .map(|it| fact("", &format!("  the judge: {}", shortened(it, 200)))),
+            );
         }
         lines.extend(
             worst.answer_figures().map(|figures| fact("answers", &format!("{of_task}{figures}"))),
@@ -117,7 +130,7 @@ impl Report<'_> {
             ("signer".to_owned(), self.signer.clone().unwrap_or("none".to_owned())),
         ];
         facts.extend(self.bindings.iter().cloned());
-        for crate::Setting { name, values } in &self.settings {
+        for Setting { name, values } in &self.settings {
             match values.baseline == values.subject {
                 true => facts.push((name.clone(), values.baseline.clone())),
                 false => facts.extend(

@@ -3,6 +3,7 @@
 use pairproof_canon::text::{counted, grouped, shortened};
 use pairproof_evidence::Side;
 use pairproof_evidence::assessment::{AssessedRow, Reason, Verdict};
+use pairproof_evidence::judged::LEAST_RATE;
 
 use crate::figures::{Cells, NAME_LENGTH, Scale, figure};
 use crate::{Answers, Report, looks};
@@ -101,6 +102,10 @@ impl Report<'_> {
             }
             Some(Reason::Difference) => "the sides differ in something that these scores do not show".to_owned(),
             Some(Reason::UnknownDirection) => "the verdict depends on which way is better, and nothing says so".to_owned(),
+            Some(Reason::BlindJudge) if let Some((kind, rate)) = row.judge.as_ref().and_then(|it| it.fooled_by()) => format!(
+                "the judge got only {:.0}% of the controls with {} right, so such a loss need not show", 100.0 * rate, kind.words()
+            ),
+            Some(Reason::BlindJudge) => "the judge got too few of its controls right, so a loss need not show".to_owned(),
             Some(Reason::NoEstimate) if row.count == 0 => "there are no records".to_owned(),
             Some(Reason::NoEstimate) => "the scores give no interval".to_owned(),
             Some(Reason::NothingToLose) if self.study.metrics.iter().any(|it| it.name == row.metric && it.chance.is_some()) => {
@@ -121,6 +126,10 @@ impl Report<'_> {
             ),
             Some(Reason::NotShownWorse) if self.assessment.is_lost_among_rows(row) => format!(
                 "the subject is {} worse, past the margin of {margin}, but among so many rows that could be chance",
+                scale.amount(loss)
+            ),
+            Some(Reason::NotShownWorse) if row.gain_by_length.is_some() => format!(
+                "the subject is {} worse, past the margin of {margin}, but in {sample} that could be chance, or the judge's taste in length",
                 scale.amount(loss)
             ),
             Some(Reason::NotShownWorse) => format!(
@@ -195,6 +204,19 @@ impl Report<'_> {
                 "Mend that, and compare again. If it is intended, pass `{}`.",
                 flags.join(" ")
             );
+        }
+        if let Some(judge) =
+            row.judge.as_ref().filter(|_| row.reasons.contains(&Reason::BlindJudge))
+        {
+            let more = if judge.rate > LEAST_RATE && judge.fooled_by().is_none() {
+                ", or on more records, which have more controls"
+            } else {
+                ""
+            };
+            return format!("Compare again with a stronger `--judge`{more}.");
+        }
+        if row.missing == 0 && row.gain_by_length.is_some_and(|gain| gain >= row.margin) {
+            return "The sides' answers differ so much in length that only a clear lead passes. Add records, or choose a stronger `--judge`.".to_owned();
         }
         if row.cut_off > row.count {
             return "Let the answers finish, with more tokens or a stop string, and compare again."

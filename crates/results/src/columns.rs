@@ -16,18 +16,17 @@ pub(crate) fn is_scorer(name: &str) -> bool {
     Descriptor::named(name).is_some_and(Descriptor::scores_outputs)
 }
 
-/// The metrics that are computed from a table's outputs, unless a policy names them.
+/// The metrics that are computed from the outputs, unless a policy names them.
 pub(crate) fn scorers(results: &Results, judging: &Judging) -> Vec<String> {
     let chosen = &judging.metrics;
-    match is_table(results) {
-        true if chosen.is_empty() && results.columns.is_empty() => vec!["exact_match".to_owned()],
-        true => chosen
-            .iter()
-            .filter(|it| is_scorer(it) && find(results, it).is_none())
-            .cloned()
-            .collect(),
-        false => Vec::new(),
+    if is_table(results) && chosen.is_empty() && results.columns.is_empty() {
+        return vec!["exact_match".to_owned()];
     }
+    let is_computed = |name: &&String| {
+        judging.is_judged(name)
+            || (is_table(results) && is_scorer(name) && find(results, name).is_none())
+    };
+    chosen.iter().filter(is_computed).cloned().collect()
 }
 
 /// A column's own name, followed by its aliases.
@@ -38,6 +37,7 @@ pub(crate) fn names(column: &Column) -> Vec<&str> {
 /// Whether `--metric` chooses a column. A column's own name takes priority over another column's alias.
 pub(crate) fn is_wanted(results: &Results, column: &Column, judging: &Judging) -> bool {
     let chooses = |name: &String| match find(results, name) {
+        _ if judging.is_judged(name) => false,
         Some(_) => column.name == *name,
         None => column.aliases.contains(name),
     };

@@ -9,6 +9,7 @@ use pairproof_evidence::assessment::{
     CLUSTER_KEY, MAX_SLICE_COLUMNS, MAX_SLICE_VALUES, SLICE_PREFIX,
 };
 use pairproof_evidence::captured::{Case, Policy, Tags};
+use pairproof_evidence::metrics::refusal;
 use pairproof_import::without_private;
 
 /// Each key of a record's metadata, with the column that it is taken from.
@@ -27,6 +28,7 @@ impl Groups {
         );
         let named =
             policy.iter().flat_map(|policy| &policy.slices).flat_map(|slice| slice.tags.keys());
+        let named = named.filter(|key| *key != refusal::DIRECTION);
         let mut keys: Map<String> = named.map(|key| (key, key.to_owned())).collect();
         for column in slice_by {
             keys.insert(format!("{SLICE_PREFIX}{column}"), column.clone());

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use pairproof_canon::{Digest, Result};
 use pairproof_evidence::captured::{self, Case, Direction, Policy};
 use pairproof_evidence::differences::CauseKind;
-use pairproof_evidence::metrics::{Descriptor, USUAL_MARGIN};
+use pairproof_evidence::metrics::{Descriptor, USUAL_MARGIN, judge};
 
 use crate::per_metric::PerMetric;
 
@@ -29,9 +29,16 @@ pub struct Judging {
     pub draw_budget: u64,
     /// The differences between the sides that do not block a pass.
     pub allowed: Vec<CauseKind>,
+    /// Whether a judge is named, so that the metric `judge` is its scores and no column.
+    pub has_judge: bool,
 }
 
 impl Judging {
+    /// Whether this metric is the one that the judge scores.
+    pub(crate) fn is_judged(&self, name: &str) -> bool {
+        self.has_judge && name == judge::NAME
+    }
+
     /// Fails before the run, rather than after it, if the policy cannot be applied to these cases.
     pub fn check_cases(&self, policy: &Policy, cases: &[&Case], digest: Digest) -> Result<()> {
         let draws = captured::planned_draws(policy, cases.iter().map(|case| &case.metadata))?;
@@ -54,8 +61,10 @@ impl Judging {
 
     /// The margin of a metric with these names, in points or per cent.
     pub fn margin_of(&self, names: &[&str]) -> f64 {
-        let usual =
-            names.iter().find_map(|name| Descriptor::named(name)).filter(|it| it.scores_outputs());
+        let usual = names
+            .iter()
+            .find_map(|name| Descriptor::named(name))
+            .filter(|it| it.scores_outputs() || self.is_judged(it.name));
         self.margin.of(names).unwrap_or(usual.map_or(USUAL_MARGIN, |it| it.usual_margin))
     }
 

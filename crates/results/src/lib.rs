@@ -24,7 +24,7 @@ mod unseen;
 use pairproof_canon::text::quoted;
 use pairproof_canon::{Context, Digest, Observer, Result, ensure, error};
 use pairproof_evidence::captured::imported::TABLE;
-use pairproof_evidence::captured::writing::{self, RequestFiles, RunOrigin};
+use pairproof_evidence::captured::writing::{self, RunOrigin};
 use pairproof_evidence::captured::{
     Case, CaseSet, Failures, ImportContext, Obstacle, Policy, Run, Source,
 };
@@ -52,12 +52,22 @@ struct Draft {
     cases: Vec<Case>,
 }
 
-/// Reads and pairs both sides. Returns each pack's name, and the files of its captured request.
-pub fn requests(
+/// One pack's inputs.
+pub struct PairedTask {
+    /// The pack's name.
+    pub name: String,
+    /// Both sides' records.
+    pub runs: Sides<Run>,
+    /// How they are judged.
+    pub policy: Policy,
+}
+
+/// Reads and pairs both sides.
+pub fn paired_tasks(
     input: &ResultInput,
     judging: &Judging,
     observer: &dyn Observer,
-) -> Result<Vec<(String, RequestFiles)>> {
+) -> Result<Vec<PairedTask>> {
     judging.with_found_groups(|finds_groups| build(input, judging, finds_groups, observer))
 }
 
@@ -66,7 +76,7 @@ fn build(
     judging: &Judging,
     finds_groups: bool,
     observer: &dyn Observer,
-) -> Result<Vec<(String, RequestFiles)>> {
+) -> Result<Vec<PairedTask>> {
     let mut terms = Terms::new(input, judging)?;
     let read = sources::read(&terms, observer)?;
     let mut shared = CommonNotes::default();
@@ -104,7 +114,7 @@ fn build(
         context.notes.clone_from(&notes);
         let findings = context.obstacles.iter_mut().map(|obstacle| &mut obstacle.finding);
         context.omissions.iter_mut().chain(findings).for_each(|text| *text = without_private(text));
-        draft.into_request(&terms)
+        draft.finish(&terms)
     };
     drafts.into_iter().map(finish).collect()
 }
@@ -182,7 +192,7 @@ fn draft(
 }
 
 impl Draft {
-    fn into_request(self, terms: &Terms<'_>) -> Result<(String, RequestFiles)> {
+    fn finish(self, terms: &Terms<'_>) -> Result<PairedTask> {
         let Self { folder, mut runs, contexts, mut policy, cases } = self;
         Side::BOTH.into_iter().try_for_each(|side| contexts[side].record_in(runs.get_mut(side)))?;
         let digest = CaseSet::new(cases.clone())?.digest()?;
@@ -199,8 +209,7 @@ impl Draft {
             if has_unknown { directions::demand_known(&runs, &policy) } else { Ok(()) }
         });
         if contexts.baseline.tasks == 1 { checked } else { checked.within(&folder) }?;
-        drop(cases);
-        Ok((folder, writing::files(&runs, &policy)?))
+        Ok(PairedTask { name: folder, runs, policy })
     }
 }
 

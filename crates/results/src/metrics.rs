@@ -7,6 +7,7 @@ use pairproof_evidence::captured::{
     Source,
 };
 use pairproof_evidence::derived::{Derived, has_unspaced};
+use pairproof_evidence::judged::JudgedMetric;
 use pairproof_evidence::metrics::{Descriptor, agreement, share};
 use pairproof_evidence::scorer::Scorer;
 use pairproof_evidence::{Side, Sides};
@@ -43,6 +44,8 @@ pub(crate) struct Metric {
 pub(crate) enum Origin {
     Columns(Sides<usize>),
     Scorer(Derived),
+    /// A judge gives it later, once the runs are made.
+    Judge,
 }
 
 impl Metrics {
@@ -89,6 +92,13 @@ impl Metrics {
             "the policy computes a score from one output, and some record has repeats or a zero for an error";
             hint: "use `--metric` in place of `--policy`"
         );
+        let is_judged = metrics.all.iter().any(|it| matches!(it.origin, Origin::Judge));
+        for side in Side::BOTH.into_iter().filter(|_| is_judged) {
+            ensure!(
+                pairs.iter().flat_map(|pair| &pair[side].repeats).any(|it| it.output.is_some()),
+                "the {side} has no outputs for the judge to read"; hint: "choose a task of generated answers with `--task`"
+            );
+        }
         ensure!(
             terms.input.extract.is_none() || metrics.has_scorer(), "`--extract` is for outputs that are scored here, and these are scores";
             hint: "leave it out, or choose a metric such as `--metric numeric_tolerance`"
@@ -230,6 +240,17 @@ impl Metric {
             _ => Derived::of(metric).filter(|derived| !matches!(derived, Derived::Choice(_))),
         };
         match (metric.score_source()?, computed) {
+            (_, Some(Derived::Judged(JudgedMetric::Preference))) if terms.judging.has_judge => {
+                Ok(Self {
+                    name: metric.name.to_string(),
+                    origin: Origin::Judge,
+                    limits: None,
+                    scale: None,
+                })
+            }
+            (_, Some(Derived::Judged(_))) => bail!(
+                "{metric} cannot be computed from these results"; hint: "`judge` needs `--judge`, and `refusal` needs models"
+            ),
             (_, Some(computed)) if is_table(results.baseline) && is_table(results.subject) => {
                 Ok(Self {
                     name: metric.name.to_string(),

@@ -108,6 +108,8 @@ impl<'a> ScoredItem<'a> {
         let score = |metric: &Metric, repeat: &Repeat| match &metric.origin {
             _ if repeat.error.is_some() => Ok(None),
             Origin::Columns(at) => Ok(repeat.score(at[side]).filter(|score| score.is_finite())),
+            // This only says that there is an answer. No record gets it as its score.
+            Origin::Judge => Ok(repeat.output.as_ref().map(|_| 0.5)),
             Origin::Scorer(scorer) => {
                 let score = |answer: Text| scorer.score_output(&case.expected, &answer.to_value());
                 answer(repeat).map(score).transpose().within(&metric.name)
@@ -147,11 +149,11 @@ impl<'a> ScoredItem<'a> {
     }
 
     fn record(&self, case: &Case, metrics: &Metrics, context: Map) -> Record {
-        // Only the format's own scorers need no score in the record.
-        let is_recorded = |metric: &Metric| {
-            !matches!(metric.origin, Origin::Scorer(Derived::AnyOf(_)))
-                || metrics.is_derived
-                || !metrics.is_replayable
+        // The format's own scorers need no score in the record.
+        let is_recorded = |metric: &Metric| match metric.origin {
+            Origin::Scorer(Derived::AnyOf(_)) => metrics.is_derived || !metrics.is_replayable,
+            Origin::Judge => false,
+            _ => true,
         };
         let scores = metrics.all.iter().zip(&self.scores).filter(|(metric, _)| is_recorded(metric));
         let has_none = self.scores.iter().all(Option::is_none);

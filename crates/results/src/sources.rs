@@ -7,6 +7,7 @@ use pairproof_canon::text::grouped;
 use pairproof_canon::{Observer, Result, ensure, files};
 use pairproof_evidence::captured::{MAX_RECORDS, Metric, ScoreSource};
 use pairproof_evidence::derived::Derived;
+use pairproof_evidence::judged::JudgedMetric;
 use pairproof_evidence::{Side, Sides};
 use pairproof_import::{
     Choice, LogOptions, MAX_ROWS, Results, Scores, Table, Wanted, without_private,
@@ -18,6 +19,8 @@ use crate::terms::Terms;
 
 /// The bytes of prompts and answers that are kept of one side's logs.
 const TEXT_BYTES: usize = 12 << 20;
+/// The same for a judge, which must read them whole.
+const JUDGED_TEXT_BYTES: usize = 64 << 20;
 
 /// Reads each side's tasks.
 pub(crate) fn read(terms: &Terms<'_>, observer: &dyn Observer) -> Result<Sides<Vec<Results>>> {
@@ -52,7 +55,8 @@ pub(crate) fn read(terms: &Terms<'_>, observer: &dyn Observer) -> Result<Sides<V
     };
     // Read one more record than a pack holds, to detect that there are too many.
     let first = input.layout.limit.unwrap_or(usize::MAX).min(MAX_RECORDS + 1);
-    let wanted = Wanted { first, ids: None, text_bytes: Some(TEXT_BYTES) };
+    let text_bytes = if terms.judging.has_judge { JUDGED_TEXT_BYTES } else { TEXT_BYTES };
+    let wanted = Wanted { first, ids: None, text_bytes: Some(text_bytes) };
     let mut baseline = read(Side::Baseline, wanted, None)?;
     // The subject's items may come in another order, so its first ones need not be the baseline's.
     let ids: Option<HashSet<String>> =
@@ -83,7 +87,8 @@ fn table(
     ensure!(input.tasks.is_empty(), "{origin}: a table has no tasks"; hint: "leave out `--task`");
     let mut table = Table::load(&found.path, origin, &Results::table_options(&input.layout))?;
     ensure!(table.row_count() <= MAX_ROWS, "{origin}: more than {} rows", grouped(MAX_ROWS));
-    let chosen = &terms.judging.metrics;
+    let chosen = terms.judging.metrics.iter().filter(|it| !terms.judging.is_judged(it));
+    let chosen = &Vec::from_iter(chosen.cloned());
     let layout = &input.layout;
     let fields =
         [&layout.id_field, &layout.input_field, &layout.expected_field, &layout.output_field];
@@ -93,11 +98,15 @@ fn table(
     let (names, is_computed): (Vec<&str>, _) = match (&terms.policy, like) {
         (Some(policy), _) => {
             let keys: Vec<_> = policy.metrics.iter().filter_map(score_key).collect();
-            (keys.clone(), keys.len() < policy.metrics.len())
+            let judged = policy.metrics.iter().filter_map(JudgedMetric::of).count();
+            (keys.clone(), keys.len() + judged < policy.metrics.len())
         }
-        (None, Some(like)) if is_table(like) || chosen.is_empty() => {
+        (None, Some(like)) if is_table(like) || terms.judging.metrics.is_empty() => {
             let names = like.columns.iter().map(|column| &*column.name);
-            (names.collect(), !columns::scorers(like, terms.judging).is_empty())
+            (
+                names.collect(),
+                columns::scorers(like, terms.judging).iter().any(|it| !terms.judging.is_judged(it)),
+            )
         }
         (None, _) => {
             let is_column = |name: &&str| !columns::is_scorer(name) || table.has_column(name);
@@ -107,6 +116,7 @@ fn table(
     };
     let scores = match (is_computed, names.is_empty()) {
         (true, _) => Scores::Computed(&names),
+        _ if terms.judging.has_judge => Scores::Judged(&names),
         (false, false) => Scores::Named(&names),
         (false, true) => Scores::Any,
     };

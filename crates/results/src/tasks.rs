@@ -106,7 +106,8 @@ fn keep_those_with_a_metric(
         return Ok(());
     }
     let has = |task: &Sides<Results>, name: &str| {
-        task.baseline.columns.iter().any(|column| columns::names(column).contains(&name))
+        terms.judging.is_judged(name)
+            || task.baseline.columns.iter().any(|column| columns::names(column).contains(&name))
     };
     let has_any = |task: &Sides<Results>| chosen.iter().any(|name| has(task, name));
     let without = tasks.iter().filter(|task| !has_any(task));

@@ -7,6 +7,6 @@ mod source;
 mod suite;
 
 pub use self::questions::Reading;
-pub use self::recipe::Recipe;
+pub use self::recipe::{OwnPrompts, Recipe};
 pub use self::suite::select;
 pub use self::suite::{ShippedSuite, shipped_suite, shipped_suites};

@@ -6,12 +6,14 @@ use std::path::Path;
 use pairproof_abi::{Message, Prompt, Record};
 use pairproof_canon::json::{self, Value};
 use pairproof_canon::{Context, Observer, Result, ensure, files};
+use pairproof_evidence::Sides;
 use pairproof_evidence::assessment::CLUSTER_KEY;
 use pairproof_evidence::captured::{Case, DataContext, MAX_RECORDS, PAYLOAD_LIMIT, Policy};
 use pairproof_evidence::derived::{Choices, Edition, Extract};
-use pairproof_evidence::metrics::valid_json;
+use pairproof_evidence::judged::JudgedMetric;
+use pairproof_evidence::metrics::{refusal, valid_json};
 use pairproof_evidence::served::{Call, schema};
-use pairproof_import::{DataSet, Example, Expected, NamedGroups, Needs};
+use pairproof_import::{DataOptions, DataSet, Example, Expected, NamedGroups, Needs};
 use pairproof_measure::Purpose;
 use pairproof_measure::measure::Question;
 use pairproof_measure::task::image_input;
@@ -31,6 +33,8 @@ pub struct Reading<'a> {
     pub name: String,
     /// The records and the shots.
     pub data: DataSet,
+    /// The data as each side gets it, if the sides have their own system prompts or templates.
+    of_sides: Option<Sides<DataSet>>,
     /// The columns that slice and cluster the records.
     pub groups: Groups,
     pinned: Option<String>,
@@ -71,20 +75,45 @@ impl<'a> Reading<'a> {
             sample: recipe.is_of_suite.then_some(&across),
         };
         let shots = shots.as_ref().map(|source| &source.files);
-        let data = DataSet::read(&source.files, shots, &recipe.layout, needs, MAX_RECORDS)?;
+        let read =
+            |layout: &DataOptions| DataSet::read(&source.files, shots, layout, needs, MAX_RECORDS);
+        let of_side = |side| {
+            let (own, shared) = (&recipe.sides[side], recipe.layout.clone());
+            let layout = DataOptions {
+                system: own.system.clone().or(shared.system),
+                prompt: own.prompt.clone().or(shared.prompt),
+                ..shared
+            };
+            read(&layout).within(side)
+        };
+        let of_sides =
+            (recipe.sides != Sides::default()).then(|| Sides::try_new(of_side)).transpose()?;
+        // The evidence holds one prompt for each record, which is built as the baseline's is.
+        let mut recipe = Cow::Borrowed(recipe);
+        if let Some(prompt) = recipe.sides.baseline.prompt.clone() {
+            recipe.to_mut().layout.prompt = Some(prompt);
+        }
+        let data = read(&recipe.layout)?;
         let name = recipe.name.clone().unwrap_or(source.name);
         ensure!(
             data.records.len() <= MAX_RECORDS, "{name}: more than {MAX_RECORDS} records, which is all that a pack holds";
             hint: "pass `--limit {MAX_RECORDS}`"
         );
-        let mut recipe = Cow::Borrowed(recipe);
         if finds_groups {
             let own = recipe.to_mut();
             own.slice_by.extend(data.groups.slice_by.iter().cloned());
             own.cluster_by = own.cluster_by.take().or(data.groups.cluster_by.clone());
         }
         let groups = Groups::new(&recipe.slice_by, recipe.cluster_by.as_ref(), policy)?;
-        Ok(Self { rule: recipe.rule()?, recipe, name, data, groups, pinned: source.pinned })
+        Ok(Self {
+            rule: recipe.rule()?,
+            recipe,
+            name,
+            data,
+            of_sides,
+            groups,
+            pinned: source.pinned,
+        })
     }
 
     /// Whether any record has a list of accepted answers.
@@ -115,15 +144,38 @@ impl<'a> Reading<'a> {
 
     /// The records as questions, each checked to suit these purposes.
     pub fn questions(&self, purposes: &[Purpose]) -> Result<Vec<Question>> {
+        self.questions_in(&self.data, purposes)
+    }
+
+    /// The same questions as each side gets them, if the sides have their own system prompts or templates.
+    pub fn questions_of_sides(&self, purposes: &[Purpose]) -> Result<Option<Sides<Vec<Question>>>> {
+        let Some(all) = &self.of_sides else { return Ok(None) };
+        let ids = |data: &DataSet| Vec::from_iter(data.records.iter().map(|it| it.id.clone()));
+        let of_side = |side| {
+            ensure!(
+                ids(&all[side]) == ids(&self.data) && all[side].is_chat == self.data.is_chat,
+                "the {side}'s template gives another kind of records"; hint: "give each side a template, and pass `--chat` for chats"
+            );
+            self.questions_in(&all[side], purposes)
+        };
+        Sides::try_new(of_side).map(Some)
+    }
+
+    fn questions_in(&self, data: &DataSet, purposes: &[Purpose]) -> Result<Vec<Question>> {
         // Every prompt repeats the shots, so check their total size before building the prompts.
-        let shots = self.data.records.iter().flat_map(|record| self.data.shots(record));
+        let shots = data.records.iter().flat_map(|record| data.shots(record));
         let size: usize = shots.map(|shot| shot.prompt.len() + shot.expected.len()).sum();
         let repeated = files::check_size(size as u64, PAYLOAD_LIMIT);
         repeated.within("the prompts would be").hint("use `--limit`, or fewer `--shots`")?;
-        self.data.records.iter().map(|it| self.question(it, purposes).within(&it.place)).collect()
+        data.records.iter().map(|it| self.question(data, it, purposes).within(&it.place)).collect()
     }
 
-    fn question(&self, example: &Example, purposes: &[Purpose]) -> Result<Question> {
+    fn question(
+        &self,
+        data: &DataSet,
+        example: &Example,
+        purposes: &[Purpose],
+    ) -> Result<Question> {
         let raw = if self.data.is_unanswered { Value::Null } else { expected(example) };
         let expected =
             self.rule.as_ref().map(|rule| rule.expected(&raw)).transpose()?.unwrap_or(raw);
@@ -137,18 +189,21 @@ impl<'a> Reading<'a> {
         let image =
             example.image.as_ref().map(|path| pairproof_runner::bind_image(&beside.join(path)));
         let image = image.transpose()?;
-        let prompt = self.prompt(example, &example.prompt);
+        let prompt = prompt(data, example, &example.prompt);
         let mut metadata = (*self.groups.metadata(&example.tags)?).clone();
         if let Some(document) =
             example.document.as_ref().filter(|_| self.recipe.cluster_by.is_none())
         {
             metadata.insert(CLUSTER_KEY, document.clone());
         }
+        if purposes.iter().any(|it| matches!(it, Purpose::Judged(JudgedMetric::Refusal))) {
+            metadata.insert(refusal::DIRECTION, refusal::due(&expected)?.to_owned());
+        }
         let input = match (&image, &prompt) {
             (Some(image), Prompt::Text(text)) => image_input(image, text)?,
             _ if purposes.iter().any(|purpose| matches!(purpose, Purpose::Choice)) => {
                 metadata.insert(Choices::ANSWER, example.answer.to_string());
-                json::convert(&self.choices(example))?
+                json::convert(&choices(data, example))?
             }
             _ if let Some(text) = prompt.as_one_text() => text.into(),
             _ => json::convert(&prompt)?,
@@ -171,46 +226,43 @@ impl<'a> Reading<'a> {
             ..Question::new(case, Record { id: example.id.clone(), prompt, target: None, image })
         })
     }
+}
 
-    fn choices(&self, example: &Example) -> Choices {
-        let continuations = example.choices.iter().map(|it| it.continuation.clone()).collect();
-        match example.choices.iter().all(|choice| choice.prompt == example.prompt) {
-            true => Choices {
-                prompt: self.prompt(example, &example.prompt),
-                choices: continuations,
-                continuations: Vec::new(),
-            },
-            false => Choices {
-                prompt: self.prompt(example, ""),
-                choices: example.choices.iter().map(|it| it.prompt.clone()).collect(),
-                continuations,
-            },
-        }
+fn choices(data: &DataSet, example: &Example) -> Choices {
+    let continuations = example.choices.iter().map(|it| it.continuation.clone()).collect();
+    match example.choices.iter().all(|choice| choice.prompt == example.prompt) {
+        true => Choices {
+            prompt: prompt(data, example, &example.prompt),
+            choices: continuations,
+            continuations: Vec::new(),
+        },
+        false => Choices {
+            prompt: prompt(data, example, ""),
+            choices: example.choices.iter().map(|it| it.prompt.clone()).collect(),
+            continuations,
+        },
     }
+}
 
-    /// The full prompt: any system prompt, preamble, shots and history, followed by `asked`.
-    fn prompt(&self, example: &Example, asked: &str) -> Prompt {
-        let shots = self.data.shots(example);
-        if !self.data.is_chat {
-            let worked =
-                shots.iter().flat_map(|shot| [&shot.prompt, &shot.expected, SHOT_SEPARATOR]);
-            return Prompt::Text(
-                [&*example.preamble].into_iter().chain(worked).chain([asked]).collect(),
-            );
-        }
-        let mut turns = Vec::new();
-        for shot in shots {
-            turns.extend(up_to_reply(shot, &shot.prompt));
-            turns.push(
-                shot.call.clone().unwrap_or_else(|| Message::new("assistant", &shot.expected)),
-            );
-        }
-        turns.extend(up_to_reply(example, asked).chain(example.call.clone()));
-        turns[0].content.insert_str(0, &example.preamble);
-        turns.splice(..0, example.system.iter().map(|text| Message::new("system", text)));
-        turns[0].tools.clone_from(&example.tools);
-        Prompt::Chat(turns)
+/// The full prompt: any system prompt, preamble, shots and history, followed by `asked`.
+fn prompt(data: &DataSet, example: &Example, asked: &str) -> Prompt {
+    let shots = data.shots(example);
+    if !data.is_chat {
+        let worked = shots.iter().flat_map(|shot| [&shot.prompt, &shot.expected, SHOT_SEPARATOR]);
+        return Prompt::Text(
+            [&*example.preamble].into_iter().chain(worked).chain([asked]).collect(),
+        );
     }
+    let mut turns = Vec::new();
+    for shot in shots {
+        turns.extend(up_to_reply(shot, &shot.prompt));
+        turns.push(shot.call.clone().unwrap_or_else(|| Message::new("assistant", &shot.expected)));
+    }
+    turns.extend(up_to_reply(example, asked).chain(example.call.clone()));
+    turns[0].content.insert_str(0, &example.preamble);
+    turns.splice(..0, example.system.iter().map(|text| Message::new("system", text)));
+    turns[0].tools.clone_from(&example.tools);
+    Prompt::Chat(turns)
 }
 
 /// A case's input with what its row says of its request, and with its schema if that is judged.
@@ -262,7 +314,11 @@ fn check_expected(purpose: &Purpose, expected: &Value) -> Result<()> {
                 hint: r#"write a call as {{"name": …, "arguments": {{…}}}}"#
             );
         }
-        Purpose::Choice | Purpose::Agreement | Purpose::Json | Purpose::Speed => {}
+        Purpose::Choice
+        | Purpose::Agreement
+        | Purpose::Json
+        | Purpose::Speed
+        | Purpose::Judged(_) => {}
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_canon::{Result, ensure};
+use pairproof_evidence::Sides;
 use pairproof_evidence::derived::Extract;
 use pairproof_evidence::metrics::{Descriptor, MarginUnit};
 use pairproof_import::DataOptions;
@@ -46,6 +47,18 @@ pub struct Recipe {
     /// In the flags' recipe, whether to leave out the task's shots.
     #[serde(skip)]
     pub zero_shot: bool,
+    /// What each side has in place of the layout's own. The evidence records it among its facts.
+    #[serde(skip)]
+    pub sides: Sides<OwnPrompts>,
+}
+
+/// A side's own way to put a question.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct OwnPrompts {
+    /// The system prompt.
+    pub system: Option<String>,
+    /// The template that builds a prompt from columns.
+    pub prompt: Option<String>,
 }
 
 impl Recipe {
@@ -83,6 +96,7 @@ impl Recipe {
             data: flags.data.clone().or(base.data),
             shots_data: base.shots_data,
             is_of_suite: base.is_of_suite,
+            sides: flags.sides.clone(),
             ..json::convert(&merged)?
         })
     }

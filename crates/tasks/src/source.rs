@@ -31,6 +31,7 @@ fn shipped(path: &Path) -> Option<(&str, Vec<&'static str>)> {
     match name {
         "fidelity" => Some((name, pairproof_checkup::PASSAGE_FILES.map(|it| it.1).into())),
         "serving" => Some((name, vec![pairproof_checkup::served::CHAT_FILE])),
+        "safety" => Some((name, vec![include_str!("../material/safety.csv")])),
         _ => None,
     }
 }

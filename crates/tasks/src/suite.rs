@@ -14,7 +14,7 @@ use crate::source::is_id;
 constant!(SuiteFormat = "pairproof/suite-v1");
 
 /// The shipped recipes. Each file is a comment that describes the task, then one item of `tasks`.
-const RECIPES: [(&str, &str); 11] = [
+const RECIPES: [(&str, &str); 12] = [
     ("arc_easy", include_str!("recipes/arc_easy.yaml")),
     ("arc_challenge", include_str!("recipes/arc_challenge.yaml")),
     ("hellaswag", include_str!("recipes/hellaswag.yaml")),
@@ -26,6 +26,7 @@ const RECIPES: [(&str, &str); 11] = [
     ("checkup", include_str!("recipes/checkup.yaml")),
     ("fidelity", include_str!("recipes/fidelity.yaml")),
     ("serving", include_str!("recipes/serving.yaml")),
+    ("safety", include_str!("recipes/safety.yaml")),
 ];
 /// The suite `general` has this many recipes, from the start of [`RECIPES`].
 const GENERAL: usize = 6;

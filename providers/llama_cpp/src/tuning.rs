@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use llama_cpp_2::context::params::{KvCacheType, LlamaContextParams};
 use pairproof_abi::{Job, Mode, Settings};
-use pairproof_scoring::{Limits, Result, size};
+use pairproof_scoring::{Limits, Result, refuse, size};
 use serde_json::json;
 
 use crate::{hardware::Hardware, lanes::FILLERS};
@@ -20,6 +20,17 @@ const ATTENDED_CELLS: usize = 256;
 /// Contexts run side by side only while their longest records together have no more tokens than this.
 const SIDE_BY_SIDE_TOKENS: usize = 256;
 const MOST_CONTEXTS: usize = 4;
+/// The cache's types, by the names of llama.cpp's own tools.
+const CACHE_TYPES: [(&str, KvCacheType); 8] = [
+    ("f32", KvCacheType::F32),
+    ("f16", KvCacheType::F16),
+    ("bf16", KvCacheType::BF16),
+    ("q8_0", KvCacheType::Q8_0),
+    ("q5_1", KvCacheType::Q5_1),
+    ("q5_0", KvCacheType::Q5_0),
+    ("q4_1", KvCacheType::Q4_1),
+    ("q4_0", KvCacheType::Q4_0),
+];
 
 #[derive(Clone, Copy)]
 pub(crate) struct Tuning {
@@ -28,6 +39,7 @@ pub(crate) struct Tuning {
     microbatch: usize,
     sequences: usize,
     on_cpu: bool,
+    cache: (&'static str, KvCacheType),
     /// Whether a result is kept from depending on its batch.
     is_exact: bool,
 }
@@ -37,7 +49,13 @@ impl Tuning {
         let (on_cpu, threads) = (hardware.gpus.is_empty(), rayon::current_num_threads().min(256));
         let batch = size(job, "prompt_batch_size")?.unwrap_or(BATCH_TOKENS.min(context_length));
         let is_exact = on_cpu && job.mode == Mode::Likelihood;
+        let usual = if on_cpu { "f32" } else { "f16" };
+        let name = job.settings.kv_cache_dtype.as_deref().unwrap_or(usual);
+        let Some(cache) = CACHE_TYPES.into_iter().find(|it| it.0 == name) else {
+            refuse!("llama.cpp has no cache of the type `{name}`");
+        };
         Ok(Self {
+            cache,
             threads: size(job, "cpu_threads")?.unwrap_or(threads),
             batch,
             microbatch: size(job, "prompt_microbatch_size")?.unwrap_or(batch),
@@ -59,7 +77,7 @@ impl Tuning {
             ("batch_size", json!(self.sequences)),
             ("cpu_threads", json!(self.threads)),
             ("device", json!(if self.on_cpu { "cpu" } else { "cuda" })),
-            ("kv_cache_dtype", json!(if self.on_cpu { "f32" } else { "f16" })),
+            ("kv_cache_dtype", json!(self.cache.0)),
             ("prompt_batch_size", json!(self.batch)),
             ("prompt_microbatch_size", json!(self.microbatch)),
         ];
@@ -105,12 +123,12 @@ impl Tuning {
             .with_n_batch(batch.try_into()?)
             .with_n_ubatch(microbatch.try_into()?)
             .with_n_threads(self.threads.try_into()?)
-            .with_n_threads_batch(self.threads.try_into()?);
-        // With the defaults, a result depends on the size of its batch.
-        Ok(match self.on_cpu {
+            .with_n_threads_batch(self.threads.try_into()?)
+            .with_type_k(self.cache.1)
+            .with_type_v(self.cache.1);
+        // With flash attention, a result depends on the size of its batch. Only a quantized cache needs it.
+        Ok(match self.on_cpu && !self.cache.0.starts_with('q') {
             true => parameters
-                .with_type_k(KvCacheType::F32)
-                .with_type_v(KvCacheType::F32)
                 .with_flash_attention_policy(llama_cpp_sys_2::LLAMA_FLASH_ATTN_TYPE_DISABLED),
             false => parameters,
         })

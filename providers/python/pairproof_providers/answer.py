@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from .dialect import CLOSE, OPEN
 from .protocol import Json
+from .sampling import Sampler
 
 
 @dataclass
@@ -17,6 +18,8 @@ class Answer:
     decode: Callable[[list[int]], str]
     #: Whether the prompt leaves a `<think>` block open.
     opened: bool
+    #: What draws the tokens, unless they are the likeliest.
+    sampler: Sampler | None = None
     #: What was generated, with the token that ended it.
     tokens: list[int] = field(default_factory=list)
     outcome: Json | None = None

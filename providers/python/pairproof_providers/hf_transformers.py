@@ -41,8 +41,9 @@ class Provider:
         records = codec.encode()
         plan = self.weights_of(job).plan(codec, records)
         plan["settings"]["batch_size"] = Budget.of(job, device_of(job)).rows
-        if turn_end := setting(job, "turn_end", None):
-            plan["settings"]["turn_end"] = turn_end
+        for name in ("turn_end", "sampling"):
+            if applied := setting(job, name, None):
+                plan["settings"][name] = applied
         if chats := setting(job, "traits", None):
             plan["settings"]["traits"] = traits(codec, chats, records)
         if setting(job, "divergence", None):

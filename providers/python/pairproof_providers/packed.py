@@ -78,7 +78,7 @@ def predictions(model: Any, budget: Budget, records: list[Encoded]) -> Iterator[
 def generations(
     model: Any, codec: Codec, budget: Budget, records: list[Encoded], report: Report
 ) -> Iterator[list[tuple[Encoded, Any]]]:
-    """Records with their greedy answers, as they finish. Others start in their places at once."""
+    """Records with their answers, as they finish. Others start in their places at once."""
     prompts = [replace(record, target=[]) for record in records]
     schedule = Schedule(prompts, codec.job["mode"]["max_tokens"], budget)
     attention = Attention(model, len(schedule.slots.users))
@@ -88,11 +88,15 @@ def generations(
         highest, tokens = logits.max(-1)
         found = (it.tolist() for it in Download([tokens, highest.isfinite()]).arrays())
         ended = []
-        for it, token, is_finite in zip([it for it in sequences if it.is_fed], *found, strict=True):
+        fed = [it for it in sequences if it.is_fed]
+        for at, (it, likeliest, is_finite) in enumerate(zip(fed, *found, strict=True)):
             if not is_finite:
                 raise not_finite(it.record.id)
+            answer = answers[it.record.id]
+            sampler = answer.sampler
+            token = sampler.draw(logits[at], len(answer.tokens)) if sampler else likeliest
             it.tokens.append(token)
-            if answers[it.record.id].push(token):
+            if answer.push(token):
                 ended.append(it)
         schedule.finish(ended)
         report([])

@@ -73,7 +73,7 @@ def predictions(model: Any, budget: Budget, records: list[Encoded]) -> Iterator[
 def generations(
     model: Any, codec: Codec, budget: Budget, records: list[Encoded], report: Report
 ) -> Iterator[list[tuple[Encoded, Any]]]:
-    """Each batch's records with their greedy answers."""
+    """Each batch's records with their answers."""
 
     def length(record: Encoded) -> int:
         return len(record.prompt) + int(codec.job["mode"]["max_tokens"])

@@ -186,12 +186,16 @@ def not_finite(record: str) -> Failure:
 
 
 def generate(model: Any, inputs: Json, answers: list[Answer], report: Report) -> list[Json]:
-    """Decodes one batch greedily, with Transformers' own loop and cache. Returns the outcomes."""
+    """Decodes one batch, with Transformers' own loop and cache. Returns the outcomes."""
 
     def check(_: Any, scores: Any) -> Any:
         for answer, is_finite in zip(answers, scores.amax(-1).isfinite().tolist(), strict=True):
             if not is_finite and answer.outcome is None:
                 raise not_finite(answer.id)
+        for row, answer in zip(scores, answers, strict=True):
+            if answer.sampler and answer.outcome is None:
+                # Transformers then takes the highest score.
+                row[answer.sampler.draw(row, len(answer.tokens))] = torch.inf
         return scores
 
     def advance(tokens: Any, _: Any, **__: Any) -> Any:

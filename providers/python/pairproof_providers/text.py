@@ -15,6 +15,7 @@ import tokenizers
 from .answer import Answer
 from .dialect import CLOSE, OPEN, dialect_of
 from .protocol import Failure, Json, about, setting
+from .sampling import Sampler
 from .tools import ends_with_call, uses_tools
 
 #: Several times what any tokenizer averages on real text.
@@ -173,7 +174,8 @@ class Codec:
         text, is_chat = record["prompt"], not isinstance(record["prompt"], str)
         if is_chat:
             if self.render is None:
-                raise Failure("the model has no chat template", "leave out `--chat`")
+                hint = "leave out `--chat`; for `judge` or `refusal`, pass `--no-chat`"
+                raise Failure("the model has no chat template", hint)
             text = self.render(text[:-1] if ends_with_call(text) else text)
         expected = record.get("target", "")
         if is_chat and self.job["mode"]["kind"] == "likelihood":
@@ -306,7 +308,9 @@ class Codec:
             visible = [token for token in tokens if token not in self.hidden]
             return self.dialect.tagged(self.tokenizer.decode(visible, not record.is_chat), opened)
 
-        return Answer(record.id, self.job["mode"], self.end_tokens, decode, opened)
+        sampling = setting(self.job, "sampling", None)
+        sampler = Sampler(sampling, fingerprint(record.prompt)) if sampling else None
+        return Answer(record.id, self.job["mode"], self.end_tokens, decode, opened, sampler)
 
 
 def fingerprint(tokens: list[int]) -> str:

@@ -31,9 +31,8 @@ impl ChatTemplate {
     pub fn new(source: Option<String>, special_tokens: BTreeMap<String, String>) -> Self {
         let compiled = match &source {
             Some(source) => compile(source).map_err(failure),
-            None => {
-                Err(Failure::new("the model has no chat template").with_hint("leave out `--chat`"))
-            }
+            None => Err(Failure::new("the model has no chat template")
+                .with_hint("leave out `--chat`; for `judge` or `refusal`, pass `--no-chat`")),
         };
         Self { source, compiled, special_tokens }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use pairproof_abi::divergence::Role;
 use pairproof_abi::workload::Workload;
-use pairproof_abi::{Job, Mode, Plan, agreement};
+use pairproof_abi::{Job, Mode, Plan, Sampling, agreement};
 
 use crate::record::EncodedRecord;
 use crate::{Codec, Result};
@@ -18,6 +18,7 @@ pub struct Encoded<'a> {
     pub(crate) mode: &'a Mode,
     pub(crate) records: Vec<EncodedRecord<'a>>,
     pub(crate) end_tokens: BTreeSet<u32>,
+    pub(crate) sampling: Option<Sampling>,
     /// For a divergence, the job's role, and how many tokens are not padding.
     pub(crate) role: Option<(Role, usize)>,
     /// If the job's targets are another side's answers, how they are read.

@@ -74,6 +74,7 @@ impl Codec {
         let template_options = if is_chat { options.clone() } else { Options::new() };
         let applied = Applied {
             layout: pairproof_abi::Layout { template_options, add_bos },
+            sampling: job.settings.sampling,
             turn_end: roles.turn_end,
             vocabulary: role.as_ref().map(|(_, known)| known.clone()),
             renders_tools: job.records.iter().any(|it| it.prompt.uses_tools()),
@@ -127,7 +128,8 @@ impl Codec {
         let role = role.map(|(role, known)| (role, known.size));
         let is_led = reading.is_some() || matches!(role, Some((Role::Follow, _)));
         let mode = if is_led { &Mode::Likelihood } else { &job.mode };
-        Ok(Encoded { plan, codec: self, mode, records, end_tokens, role, reading })
+        let sampling = job.settings.sampling;
+        Ok(Encoded { plan, codec: self, mode, records, end_tokens, sampling, role, reading })
     }
 
     fn encode_record<'a>(

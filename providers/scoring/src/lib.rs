@@ -15,6 +15,7 @@ mod rating;
 mod reading;
 mod record;
 mod run;
+mod sampling;
 mod schedule;
 mod sketch;
 mod tokenizer;

@@ -1,4 +1,4 @@
-//! Likelihoods, greedy generation, divergences and readings, batch by batch.
+//! Likelihoods, generation, divergences and readings, batch by batch.
 
 use pairproof_abi::agreement::{self, RatedStep};
 use pairproof_abi::divergence::{Divergent, Position, Role, Sketch};
@@ -10,6 +10,7 @@ use crate::encoded::Encoded;
 use crate::logits::{Softmax, log_probability, most_likely};
 use crate::reading::departure;
 use crate::record::EncodedRecord;
+use crate::sampling::draw;
 use crate::schedule::{Limits, Prediction, Row, Schedule, Sequence};
 use crate::sketch::{divergences, estimate, sketch};
 
@@ -138,7 +139,11 @@ impl<D: Decoder> Run<'_, D> {
     fn generate(self, report: Report<'_>) -> Result<()> {
         let (encoded, records) = (self.encoded, &self.encoded.records);
         let mut generated = vec![Vec::new(); records.len()];
-        let read = |_, logits: &[f32]| most_likely(logits);
+        let read = |at: Prediction, logits: &[f32]| {
+            let Some(sampling) = &encoded.sampling else { return most_likely(logits) };
+            let record = &records[at.sequence];
+            draw(logits, sampling, record.fingerprint(), at.position + 1 - record.prompt_length)
+        };
         self.drive(read, report, |at, token| {
             generated[at.sequence].push(token);
             let answer = encoded.completed(&records[at.sequence], &generated[at.sequence])?;

@@ -61,3 +61,11 @@ fn the_example_notebook_runs_and_shows_the_report() {
     assert!(page.contains("scoring the subject") && page.contains("baseline_score"), "{page}");
     assert!(frame.contains("regression") && frame.contains("nll"), "{frame}");
 }
+
+#[test]
+#[ignore = "needs the wheel, Transformers and PEFT, and downloads SmolLM2"]
+fn the_example_callback_ends_the_training_at_a_regression() {
+    let output = python(&world(true), "examples/check_checkpoints.py").exits(0);
+    let checks = Vec::from_iter(output.stdout.lines().filter(|it| it.starts_with("step ")));
+    assert!(checks.len() < 20 && checks.last().unwrap().contains(": regression"), "{checks:?}");
+}

@@ -29,6 +29,7 @@ const WAIVERS: [(Waiver, &str, &str); 5] = [
     (Waiver::Unpaired, "unpaired", "`--intersect` left out what only one side has"),
 ];
 const ERRORS: &str = "errors";
+const OWN_PROMPTS: &str = "own-prompts";
 const TUNED: &str = "tuned";
 /// Slack for a percentage margin, which is fixed to four digits of a mean that may weight records differently.
 const ROUNDING: f64 = 1.01;
@@ -40,6 +41,8 @@ pub(super) struct Bar {
     allowed: Vec<String>,
     /// Whether the request's policy is checked against the reviewer's own, which sets margins and directions.
     has_policy: bool,
+    /// Whether the reviewer demands that the questions are those of their own data.
+    has_data: bool,
 }
 
 /// One way in which a request is more lenient than the reviewer's bar.
@@ -52,7 +55,7 @@ pub(super) struct Excess {
 impl Bar {
     pub(super) fn new(options: &AnchorsOptions) -> Result<Self> {
         let kinds = CauseKind::ALLOWABLE.map(|it| it.1).into_iter().chain(WAIVERS.map(|it| it.1));
-        let kinds = Vec::from_iter(kinds.chain([ERRORS, TUNED]));
+        let kinds = Vec::from_iter(kinds.chain([ERRORS, OWN_PROMPTS, TUNED]));
         for kind in &options.allow {
             ensure!(
                 kinds.contains(&&**kind), "`--allow` knows no kind {}", quoted(kind);
@@ -64,6 +67,7 @@ impl Bar {
             direction: PerMetric::new("--direction", &options.direction)?,
             allowed: options.allow.clone(),
             has_policy: options.policy.is_some(),
+            has_data: options.data.is_some() || options.suite.is_some(),
         })
     }
 
@@ -103,7 +107,12 @@ impl Bar {
         }
         excesses.extend(self.of_differences(&study.differences));
         excesses.extend(self.of_waivers(pairing));
-        excesses.extend(self.of_change(&ComparisonFacts::of(&pairing.runs().baseline)));
+        let facts = ComparisonFacts::of(&pairing.runs().baseline);
+        excesses.extend(self.of_change(&facts));
+        if self.has_data && facts.has_own_prompts() {
+            let finding = "each side got your questions under its own system prompt or template";
+            excesses.extend(self.unless_allowed(OWN_PROMPTS, finding.to_owned()));
+        }
         Ok(excesses)
     }
 
@@ -232,7 +241,8 @@ fn margin_as_flag(
         let descriptor = Descriptor::of(metric);
         let is_own_unit = descriptor.is_some_and(|it| it.margin_unit == MarginUnit::Own);
         let usual = descriptor.map_or(USUAL_MARGIN, |it| it.usual_margin);
-        return Ok((if is_own_unit { measured.margin } else { 100.0 * measured.margin }, usual));
+        let margin = measured.stated_margin();
+        return Ok((if is_own_unit { margin } else { 100.0 * margin }, usual));
     };
     let pairs = || measured.scores.iter().flatten();
     let scores = || pairs().flat_map(|pair| [pair.baseline, pair.subject]);

@@ -1,19 +1,20 @@
 //! Anchors for a captured request.
 
-use pairproof_canon::text::{counted, grouped};
+use pairproof_canon::text::{counted, grouped, quoted};
 use pairproof_canon::{Context, Digest, Result, ensure, json};
 use pairproof_evidence::captured::{Inputs, Metric, Pairing, Policy, Request, TrustProfile};
 use pairproof_evidence::derived::rule_of;
+use pairproof_evidence::differences::{ComparisonFacts, OwnSetting};
 use pairproof_evidence::stopping::LookPlan;
 use pairproof_evidence::trust::{ProfilePolicy, ProfileVerifier};
 use pairproof_evidence::{Side, Sides};
 use pairproof_review::Json;
 use pairproof_review::describe::label;
 
-use super::AnchorsOptions;
 use super::bar::Bar;
 use super::derived::Derived;
 use super::questions::OwnData;
+use super::{AnchorsOptions, judge};
 
 pub(super) fn derive(
     options: &AnchorsOptions,
@@ -49,12 +50,22 @@ pub(super) fn derive(
     pinned.extend(LookPlan::of(run)?.map(|plan| (String::new(), whole(plan))));
     pinned.extend(rule_of(run).map(|rule| ("extract".to_owned(), rule)));
     pinned.extend(inputs.policy.metrics.iter().map(|metric| ("margin".to_owned(), margin(metric))));
+    for OwnSetting { name, values } in ComparisonFacts::of(run).settings {
+        let value = |side: Side| values[side].as_deref().map_or("the usual one".to_owned(), quoted);
+        pinned.extend(
+            Side::BOTH.map(|side| {
+                ("setting".to_owned(), format!("the {side}'s {name}: {}", value(side)))
+            }),
+        );
+    }
+    let judged = judge::check(options, Some(run), data.observer)?;
+    pinned.extend(judged.pinned);
     let scores = "the outputs and scores in the two runs: captured evidence cannot show that these models gave them";
     Ok(Derived {
         profile: json::to_pretty(&TrustProfile::new(inputs.digests, signer, policy, verifier))?,
         policy: json::to_pretty(&inputs.policy)?,
         pinned,
-        taken_on_trust: vec![scores.to_owned()],
+        taken_on_trust: [vec![scores.to_owned()], judged.taken_on_trust].concat(),
         models,
         tasks: pairproof_review::tasks::count(run),
         excesses: Bar::new(options)?.of_captured(&inputs.policy, &pairing, data.margin_for(run))?,

@@ -3,6 +3,7 @@
 mod bar;
 mod captured;
 mod derived;
+mod judge;
 mod native;
 mod options;
 mod questions;
@@ -186,7 +187,10 @@ fn pin(
 
     let mut derived = match &request {
         Request::Captured(request) => captured::derive(options, request, data, signer, parts)?,
-        Request::Native(request) => native::derive(options, request, data, signer, parts)?,
+        Request::Native(request) => {
+            judge::check(options, None, data.observer)?;
+            native::derive(options, request, data, signer, parts)?
+        }
     };
     let Derived { taken_on_trust, models, pinned, questions, .. } = &mut derived;
     pinned.append(&mut questions.pinned);

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use pairproof_evidence::captured::Direction;
 
+use crate::flags::texts::rubric;
 use crate::flags::values::{ForMetric, direction, margin};
 use crate::flags::{ContainerFlags, ImageFlags, LayoutFlags};
 
@@ -34,6 +35,12 @@ pub struct AnchorsOptions {
     /// The model that an adapter among those two is put on [default: the baseline]
     #[arg(long, value_name = "MODEL")]
     pub(super) adapter_base: Option<OsString>,
+    /// Demand that the judge is this model, or this server
+    #[arg(long, value_name = "MODEL")]
+    pub(super) judge: Option<OsString>,
+    /// Demand that the judge's rubric is this text or file [default: the usual one]
+    #[arg(long, value_name = "TEXT|FILE", value_parser = rubric, allow_hyphen_values = true)]
+    pub(super) rubric: Option<String>,
     /// The name that you sign receipts under [default: made from your key] [env: PAIRPROOF_VERIFIER_IDENTITY]
     #[arg(long, value_name = "NAME")]
     pub(super) verifier_identity: Option<String>,
@@ -46,7 +53,7 @@ pub struct AnchorsOptions {
     /// Which way is better, where neither the log nor the metric's name says; NAME=WAY is for one metric
     #[arg(long, value_name = "WAY", value_parser = direction, help_heading = OWN_BAR)]
     pub(super) direction: Vec<ForMetric<Direction>>,
-    /// Accept a check that the signer waived: a kind of compare's --allow, or clusters, columns, errors, prompt-change, scorer-change, tuned or unpaired; may be repeated
+    /// Accept a check that the signer waived: a kind of compare's --allow, or clusters, columns, errors, own-prompts, prompt-change, scorer-change, tuned or unpaired; may be repeated
     #[arg(long, value_name = "KIND", value_delimiter = ',', help_heading = OWN_BAR)]
     pub(super) allow: Vec<String>,
     /// Demand that the questions are those of this file or hf://datasets/ id

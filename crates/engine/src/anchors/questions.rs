@@ -30,7 +30,7 @@ pub(super) struct OwnData<'a> {
     flags: Recipe,
     /// If the verifier gave a suite, the tasks that the request must have.
     suite: Option<Vec<Recipe>>,
-    observer: &'a dyn Observer,
+    pub(super) observer: &'a dyn Observer,
 }
 
 /// The result of checking one request's questions.

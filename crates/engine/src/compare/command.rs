@@ -8,7 +8,7 @@ use pairproof_evidence::captured::OnError;
 
 use super::options::CompareOptions;
 use super::servers;
-use crate::flags::HostFlags;
+use crate::flags::{HostFlags, JudgeFlags};
 
 /// The digest of the options that decide what is asked and how it is judged.
 pub(super) fn digest(options: &CompareOptions) -> Digest {
@@ -17,6 +17,11 @@ pub(super) fn digest(options: &CompareOptions) -> Digest {
         baseline: sides.baseline,
         subjects: vec![sides.subject],
         servers: options.servers.deciding(),
+        judge: JudgeFlags {
+            judge: options.judge.judge.as_ref().map(|it| servers::shown(it).into()),
+            server: options.judge.server.deciding(),
+            ..options.judge.clone()
+        },
         out: None,
         long_run: Default::default(),
         timeout: None,

@@ -211,7 +211,7 @@ impl<'a> ContainerRun<'a> {
                 .within(side)?;
         }
         let launch = |side| Launch {
-            errand: Errand::Inspect(job.clone()),
+            errand: Errand::Inspect(job.clone().into()),
             schedule: &[],
             artifact: &paths[side],
             deadline: Deadline {

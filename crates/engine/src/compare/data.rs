@@ -1,18 +1,21 @@
 //! From recipes to the tasks that both models get: their metrics, measures and policies.
 
+use pairproof_canon::json::Map;
 use pairproof_canon::text::{counted, grouped};
 use pairproof_canon::{Context, Digest, Event, Observer, Result, ensure};
 use pairproof_evidence::assessment;
-use pairproof_evidence::captured::{Case, Metric, OnError, Policy};
+use pairproof_evidence::captured::{Case, Metric, OnError, Policy, Slice};
 use pairproof_evidence::derived::{Derived, has_unspaced};
-use pairproof_evidence::differences::ComparisonFacts;
-use pairproof_evidence::metrics::{Descriptor, agreement, kl, tool_calls};
+use pairproof_evidence::differences::{ComparisonFacts, OwnSetting};
+use pairproof_evidence::metrics::{Descriptor, agreement, kl, refusal, tool_calls};
+use pairproof_evidence::{Side, Sides};
 use pairproof_measure::measure::Question;
 use pairproof_measure::task::{self, Task, TaskPolicy, case_set_digest};
 use pairproof_measure::{Purpose, looks};
 use pairproof_results::judging::Judging;
 use pairproof_tasks::{Reading, Recipe};
 
+use super::fitness;
 use super::measures::measures;
 use super::serving::Serving;
 
@@ -30,6 +33,10 @@ pub(super) struct DataInput {
     /// Whether the data's further columns may slice and cluster its records.
     pub(super) finds_groups: bool,
     pub(super) has_template_options: bool,
+    pub(super) has_sampling: bool,
+    pub(super) has_judge: bool,
+    /// The settings in which the sides differ.
+    pub(super) own_settings: Vec<OwnSetting>,
     pub(super) serving: Serving,
 }
 
@@ -57,6 +64,15 @@ impl DataInput {
         self.recipes.iter().find(|it| it.is_checkup())
     }
 
+    fn needs(&self) -> fitness::Settings {
+        fitness::Settings {
+            has_own_prompts: self.own_settings.iter().any(OwnSetting::changes_prompts),
+            has_sampling: self.has_sampling,
+            has_judge: self.has_judge,
+            has_server: self.serving.has_server(),
+        }
+    }
+
     /// Builds every task but the check-up, which needs the models.
     pub(super) fn load(&self, judging: &Judging, observer: &dyn Observer) -> Result<Loaded<'_>> {
         let mut loaded = Loaded { tasks: Vec::new(), drafts: Vec::new() };
@@ -66,6 +82,9 @@ impl DataInput {
                 Ok((draft.build(self.serving, judging)?, draft))
             });
             let (task, draft) = within_task(built, recipe)?;
+            let is_chosen = draft.policy.is_some() || draft.metrics.is_some();
+            let fits = fitness::check_task(&task, is_chosen, self.needs());
+            within_task(fits, recipe)?;
             loaded.tasks.push(task);
             loaded.drafts.extend(self.serving.has_server().then_some(draft));
             observer.proceed()?;
@@ -111,6 +130,7 @@ impl DataInput {
         judging.check_names(&Vec::from_iter(
             metrics.iter().cloned().chain(of_checkup.into_iter().flatten()),
         ))?;
+        fitness::check_judge_is_used(tasks.iter().map(|it| &it.policy.unbound), self.has_judge)?;
         if tasks.is_empty() {
             return Ok(());
         }
@@ -171,7 +191,7 @@ impl Draft<'_> {
     /// Builds the task, for sides like `serving`.
     pub(super) fn build(&self, serving: Serving, judging: &Judging) -> Result<Task> {
         let Self { recipe, reading, .. } = self;
-        let policy = match &self.policy {
+        let mut policy = match &self.policy {
             Some(own) => own.clone(),
             None => {
                 let names =
@@ -189,6 +209,19 @@ impl Draft<'_> {
         serving.check(&policy, &purposes, reading.data.is_unanswered)?;
         let mut questions = reading.questions(&purposes)?;
         let note = serving.fit(&mut questions, &purposes, recipe)?;
+        if let Some(mut own) = reading.questions_of_sides(&purposes)? {
+            for side in Side::BOTH {
+                serving.fit(own.get_mut(side), &purposes, recipe)?;
+            }
+            for ((shared, baseline), subject) in
+                questions.iter_mut().zip(own.baseline).zip(own.subject)
+            {
+                shared.of_sides = Some(Sides { baseline, subject }.into());
+            }
+        }
+        if self.policy.is_none() {
+            policy.slices = directions(&questions)?;
+        }
         let measures = measures(recipe, &purposes, (&reading.data, &questions), serving)?;
         let mut data = reading.context()?;
         let is_written = reading.data.is_unanswered
@@ -237,6 +270,16 @@ impl Draft<'_> {
             true => vec!["nll"],
         }
     }
+}
+
+/// For `refusal`, each direction is a slice that must pass, so that a gain in one cannot hide a loss in the other.
+fn directions(questions: &[Question]) -> Result<Vec<Slice>> {
+    let all = questions.iter().filter_map(|it| it.case.metadata.get(refusal::DIRECTION));
+    let slice = |due: &String| {
+        let tags = Map::from_iter([(refusal::DIRECTION, due.clone())]);
+        Ok(Slice { name: format!("should {due}").parse()?, tags: tags.try_into()? })
+    };
+    std::collections::BTreeSet::from_iter(all).into_iter().rev().map(slice).collect()
 }
 
 /// If the caller gave a margin for a server's distance, whether that is in nats, and not in points.

@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 
 use pairproof_canon::{Result, ensure};
 use pairproof_checkup::served::WITH_REASONING;
+use pairproof_evidence::judged::JudgedMetric;
 use pairproof_import::DataSet;
 use pairproof_measure::Purpose;
 use pairproof_measure::measure::{
@@ -15,6 +16,8 @@ use pairproof_tasks::Recipe;
 use super::serving::Serving;
 
 const DEFAULT_MAX_TOKENS: usize = 256;
+/// A judge should read whole answers, and open-ended ones are long.
+const DEFAULT_JUDGED_TOKENS: usize = 1024;
 /// A distance from a side's own answer needs only its start.
 const DEFAULT_DISTANCE_TOKENS: usize = 64;
 
@@ -35,7 +38,7 @@ pub(super) fn measures(
     let is_constrained = has(|it| matches!(it, Purpose::Json))
         && !serving.is_server.baseline
         && (serving.constraint.is_some() || questions.iter().any(|it| it.request.is_constrained()));
-    let generates = has(|it| matches!(it, Purpose::Answer(_)))
+    let generates = has(|it| matches!(it, Purpose::Answer(_) | Purpose::Judged(_)))
         || (!is_twice
             && !is_constrained
             && (by_structure || has(|it| matches!(it, Purpose::Speed))));
@@ -61,8 +64,9 @@ pub(super) fn measures(
         hint: "compare these metrics in separate runs"
     );
     let limit = |usual| recipe.max_tokens.map_or(usual, NonZeroUsize::get);
+    let is_preferred = has(|it| matches!(it, Purpose::Judged(JudgedMetric::Preference)));
     let mut generation = Generation {
-        max_tokens: limit(DEFAULT_MAX_TOKENS),
+        max_tokens: limit(if is_preferred { DEFAULT_JUDGED_TOKENS } else { DEFAULT_MAX_TOKENS }),
         stop: recipe.stop.clone(),
         sampling: serving.sampling,
     };

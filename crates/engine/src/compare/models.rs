@@ -72,8 +72,11 @@ impl ModelInput {
         judging: &Judging,
         observer: &dyn Observer,
     ) -> Result<ComparisonFacts> {
-        let mut facts =
-            ComparisonFacts { allowed: judging.allowed.clone(), ..ComparisonFacts::default() };
+        let mut facts = ComparisonFacts {
+            allowed: judging.allowed.clone(),
+            settings: self.data.own_settings.clone(),
+            ..ComparisonFacts::default()
+        };
         if let Some(models) = Sides::new(|side| resolved[side].files()).both() {
             model_files::note_change(&mut facts, models, self.change, observer)?;
         }
@@ -99,6 +102,7 @@ impl ModelInput {
             adapters::resolve(self.files(), self.adapter_base.as_ref(), hashed, observer)?;
         if let Sides { baseline: Some(baseline), subject: Some(subject) } = &models
             && baseline.digest == subject.digest
+            && self.data.own_settings.is_empty()
         {
             observer.event(Event::Note("The two models are the same, byte for byte."));
         }

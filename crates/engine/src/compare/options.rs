@@ -6,15 +6,18 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use pairproof_abi::Precision;
+use pairproof_canon::environment::or_variable;
 use pairproof_canon::{Result, bail};
 use pairproof_evidence::Sides;
 use pairproof_evidence::captured::{Direction, FULL_DRAW_BUDGET, OnError};
 use pairproof_evidence::differences::{CauseKind, Change};
 use pairproof_evidence::metrics::Descriptor;
-use pairproof_measure::{EmbeddedProvider, ServerOptions, name_and_value};
+use pairproof_measure::{EmbeddedProvider, HostSettings, ServerOptions, name_and_value};
+use pairproof_runner::{Device, Store};
 
+use super::own_settings::OwnSettingFlags;
 use crate::flags::values::{ForMetric, direction, margin, one_of, scale};
-use crate::flags::{ContainerFlags, HostFlags, LayoutFlags, LongRunFlags, ReportFlags};
+use crate::flags::{ContainerFlags, HostFlags, JudgeFlags, LayoutFlags, LongRunFlags, ReportFlags};
 
 /// What to compare, and how. Build it with [`clap::Parser`], from the words of a command line.
 #[derive(Clone, Debug, clap::Parser)]
@@ -92,12 +95,17 @@ pub struct CompareOptions {
     /// Score only the answer in each output: last_number, boxed, letter or a regular expression
     #[arg(long, value_name = "RULE", help_heading = "Scoring", allow_hyphen_values = true)]
     pub(super) extract: Option<String>,
-    /// The most tokens to generate for one answer [default: 256; for agreement or a server's kl, 64]
+    /// The most tokens to generate for one answer [default: 256; for judge, 1024; for agreement or a server's kl, 64]
     #[arg(long, value_name = "N", help_heading = "Scoring")]
     pub(super) max_tokens: Option<NonZeroUsize>,
     /// The most resampling draws to spend
     #[arg(long, value_name = "N", default_value_t = FULL_DRAW_BUDGET, help_heading = "Scoring")]
     pub(super) max_bootstrap_draws: u64,
+
+    #[command(flatten, next_help_heading = "Judge")]
+    pub(super) judge: JudgeFlags,
+    #[command(flatten, next_help_heading = "Each side's own settings")]
+    pub(super) own: OwnSettingFlags,
 
     /// The column of the model's answer [default: output, response, prediction or completion]
     #[arg(long, value_name = "COLUMN", help_heading = "Results")]
@@ -171,6 +179,36 @@ impl CompareOptions {
     pub(super) fn sides(&self) -> Sides<OsString> {
         let subject = self.subjects.first().unwrap_or(&self.baseline);
         Sides { baseline: self.baseline.clone(), subject: subject.clone() }
+    }
+
+    /// The baseline, and then each subject.
+    pub(super) fn all_sides(&self) -> impl Iterator<Item = &OsString> {
+        [&self.baseline].into_iter().chain(&self.subjects)
+    }
+
+    /// How any worker runs, before the settings of its own side.
+    pub(super) fn usual_host(&self, store: Store) -> HostSettings {
+        HostSettings {
+            providers: Sides::default(),
+            devices: Sides::new(|_| Device::Cpu),
+            python: or_variable(self.host.python.clone(), "PYTHON"),
+            embedded: self.embedded.clone(),
+            readable: self.host.allow_read.clone(),
+            data: Vec::new(),
+            template_options: Sides::default(),
+            sampling: Sides::default(),
+            kv_cache: Sides::default(),
+            add_bos: None,
+            precision: None,
+            threads: self.threads,
+            patience: self.timeout().unwrap_or(HostSettings::USUAL_PATIENCE),
+            store,
+            pins: Sides::default(),
+        }
+    }
+
+    pub(super) fn template_options(&self) -> Sides<Vec<(String, String)>> {
+        Sides::new(|side| self.own.template_options(side, &self.template_option))
     }
 
     pub(super) fn providers(&self) -> Sides<Option<String>> {

@@ -5,12 +5,14 @@ use std::path::PathBuf;
 use pairproof_canon::environment::or_variable;
 use pairproof_canon::{Digest, Observer, Result, error, own_keys};
 use pairproof_evidence::Sides;
-use pairproof_evidence::captured::DEFAULT_DRAW_BUDGET;
+use pairproof_evidence::captured::{DEFAULT_DRAW_BUDGET, writing};
 use pairproof_evidence::differences::ComparisonFacts;
 use pairproof_measure::hosts::{HostRun, ScoredTasks};
+use pairproof_measure::judge::{self, Bench, JudgeInput};
 use pairproof_measure::server::SharedAnswers;
 use pairproof_measure::task::Task;
 use pairproof_measure::{Launcher, cluster, preview};
+use pairproof_results::PairedTask;
 use pairproof_results::judging::Judging;
 use pairproof_runner::{Hashed, Model};
 
@@ -20,7 +22,7 @@ use super::models::Executor;
 use super::options::CompareOptions;
 use super::publish::{Compared, Output, Publication, Requests};
 use super::spec::{self, Input, Spec};
-use super::{data, servers};
+use super::{data, fitness, servers};
 use crate::flags::ReportFlags;
 
 /// Jobs that are ready to be run.
@@ -97,7 +99,7 @@ pub fn merge_jobs(options: &MergeOptions, observer: &dyn Observer) -> Result<Com
 
 /// Runs one comparison. With `shared`, a baseline server is asked only once for all subjects.
 pub(super) fn run(
-    Spec { input, judging, output }: &Spec,
+    Spec { input, judge, judging, output }: &Spec,
     hashed: &mut Hashed,
     shared: Option<&SharedAnswers>,
     observer: &dyn Observer,
@@ -107,8 +109,9 @@ pub(super) fn run(
         Input::Results(input) => {
             let publication =
                 Publication::begin(output, output.claim(|_| Ok(()), None)?, observer)?;
-            return publication
-                .finish(pairproof_results::requests(input, judging, observer)?.into(), None);
+            let tasks = pairproof_results::paired_tasks(input, judging, observer)?;
+            let requests = judge_results(tasks, judge.as_ref(), &publication, observer)?;
+            return publication.finish(requests, None);
         }
     };
     let (data, mut serving) = (&models.data, models.data.serving);
@@ -120,13 +123,23 @@ pub(super) fn run(
         Executor::Hosts(host, jobs) => {
             let launcher = Launcher::new(host, models.files(), models.data.has_images())?;
             let publication = begin(jobs.as_ref().map(|jobs| &*jobs.owner))?;
+            if let Some(judge) = judge {
+                fitness::check_rubric_is_used(&loaded.tasks, &judge.rubric)?;
+                judge::forecast(
+                    loaded.tasks.iter().map(|it| (&it.policy.unbound, it.questions.len())),
+                    observer,
+                );
+            }
             // A server that cannot be reached fails before a model is downloaded.
             let asked = (&*loaded.tasks, data.checkup().is_some());
             let servers = servers::connect(&models.sides, asked, &mut serving, observer)?;
             let mut tasks = data.settle(loaded, serving, judging, observer)?;
-            let resolved = models.resolve(servers, &publication.folder, hashed, observer)?;
             let Publication { key, folder, .. } = &publication;
-            let run = HostRun::new(&launcher, &resolved, key, folder, observer)?;
+            let bench =
+                judge.as_ref().map(|it| Bench::new(it, key, folder, observer)).transpose()?;
+            let resolved = models.resolve(servers, folder, hashed, observer)?;
+            let run = HostRun::new(&launcher, &resolved, key, folder, observer)?
+                .judged_by(bench.as_ref());
             let facts = models.note_facts(&mut tasks, &resolved, judging, observer)?;
             let scored = score(
                 &run.sharing(shared),
@@ -155,6 +168,30 @@ pub(super) fn run(
         }
     };
     Ok(Compared { subject_bytes: resolved.subject.files().map(Model::bytes), ..compared })
+}
+
+/// The requests for results, after any judge has scored their outputs.
+fn judge_results(
+    mut tasks: Vec<PairedTask>,
+    judge: Option<&JudgeInput>,
+    Publication { key, folder, .. }: &Publication<'_>,
+    observer: &dyn Observer,
+) -> Result<Requests> {
+    let mut lacks_answers = false;
+    if let Some(judge) = judge {
+        fitness::check_judge_is_used(tasks.iter().map(|it| &it.policy), true)?;
+        judge::forecast(
+            tasks.iter().map(|it| (&it.policy, it.runs.baseline.records.len())),
+            observer,
+        );
+        let bench = Bench::new(judge, key, folder, observer)?;
+        for PairedTask { runs, policy, .. } in &mut tasks {
+            bench.score(runs, policy).and_then(|()| bench.explain(runs))?;
+        }
+        lacks_answers = bench.lacks_replies();
+    }
+    let request = |task: PairedTask| Ok((task.name, writing::files(&task.runs, &task.policy)?));
+    Ok(Requests { tasks: tasks.into_iter().map(request).collect::<Result<_>>()?, lacks_answers })
 }
 
 /// Scores the tasks, and before them the check-up if it is asked for. A fault that its exact checks find is all

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use pairproof_canon::{Event, Observer, Result, ensure};
-use pairproof_evidence::metrics::{agreement, kl, speed};
+use pairproof_evidence::metrics::{agreement, judge, kl, refusal, speed};
 use pairproof_import::unescape;
 use pairproof_results::per_metric::PerMetric;
 use pairproof_tasks::Recipe;
@@ -27,7 +27,7 @@ pub(super) fn recipes(
     can_check_up: bool,
     observer: &dyn Observer,
 ) -> Result<Vec<Recipe>> {
-    let flags = Recipe {
+    let mut flags = Recipe {
         data: options.data.clone(),
         metrics: metrics(options),
         margin: PerMetric::new("--margin", &options.margin)?.for_all,
@@ -36,8 +36,11 @@ pub(super) fn recipes(
         stop: options.stop.iter().map(|stop| unescape(stop)).collect(),
         max_tokens: options.max_tokens,
         extract: options.extract.clone(),
+        sides: options.own.prompts(),
         ..options.layout.recipe()
     };
+    flags.chat |=
+        [&flags.sides.baseline, &flags.sides.subject].iter().any(|it| it.system.is_some());
     flags.check()?;
     let is_open = servers::leaves_all_open(options);
     let wants_checkup = can_check_up && is_open && !flags.describes_data()?;
@@ -47,7 +50,9 @@ pub(super) fn recipes(
             let of_servers = |name: &str| {
                 serving.has_server() && [kl::NAME, speed::FIRST, speed::FURTHER].contains(&name)
             };
-            let takes_chats = |name: &String| name == agreement::NAME || of_servers(name);
+            let takes_chats = |name: &String| {
+                [agreement::NAME, judge::NAME].contains(&&**name) || of_servers(name)
+            };
             metrics.iter().all(takes_chats) && options.data.is_none() && options.suite.is_none()
         }
     };
@@ -63,7 +68,11 @@ pub(super) fn recipes(
             "is for results or a suite, and these sides are models",
         )?;
         ensure!(!flags.is_checkup(), "the check-up is no file of data"; hint: "leave out `--data`");
-        return Ok(vec![flags]);
+        ensure!(
+            flags.data.is_some() || !flags.metrics.iter().any(|it| it == refusal::NAME),
+            "`refusal` needs requests that are marked `refuse` or `answer`"; hint: "pass `--suite safety`, or `--data`"
+        );
+        return Ok(vec![as_chat_if_judged(flags, options)]);
     };
     refuse(
         &[("--policy", options.policy.is_some())],
@@ -97,7 +106,14 @@ pub(super) fn recipes(
         recipes.len() == 1 || !recipes.iter().any(Recipe::has_images), "a task with images runs by itself";
         hint: "choose it with `--task`"
     );
-    Ok(recipes)
+    Ok(recipes.into_iter().map(|it| as_chat_if_judged(it, options)).collect())
+}
+
+/// Without its chat template, a model goes on writing an open-ended prompt, and does not answer it.
+fn as_chat_if_judged(recipe: Recipe, options: &CompareOptions) -> Recipe {
+    let is_judged = recipe.metrics.iter().any(|it| [judge::NAME, refusal::NAME].contains(&&**it))
+        || (options.policy.is_some() && options.judge.judge.is_some());
+    Recipe { chat: (recipe.chat || is_judged) && !options.judge.no_chat, ..recipe }
 }
 
 pub(super) fn metrics(options: &CompareOptions) -> Vec<String> {
@@ -105,5 +121,10 @@ pub(super) fn metrics(options: &CompareOptions) -> Vec<String> {
     for name in &options.metric {
         metrics.extend((!metrics.contains(name)).then(|| name.clone()));
     }
+    // A suite and a policy have their own metrics, and a judge may be meant for `refusal`.
+    let is_implied = options.judge.judge.is_some()
+        && [&options.suite, &options.policy] == [&None; 2]
+        && !metrics.iter().any(|it| [judge::NAME, refusal::NAME].contains(&&**it));
+    metrics.extend(is_implied.then(|| judge::NAME.to_owned()));
     metrics
 }

@@ -29,15 +29,19 @@ pub(super) fn sides(
     let mut parse = |side: Side| {
         let Some(address) = addresses[side].clone() else {
             ensure!(options.servers.name(side).is_none(), "`--{side}-name` is for a server"; hint: "leave it out");
+            sampling.is_greedy &= options.own.sampling(side)?.is_none();
             return ModelRef::parse(&named[side]).map(SideRef::Files);
         };
-        let settings = options.servers.settings(
-            side,
-            address,
-            &options.template_option,
-            options.on_error,
-            options.timeout(),
-        )?;
+        let settings = options
+            .servers
+            .with_parameters(side, &options.own.sampling_parameters(side))
+            .settings(
+                side,
+                address,
+                &options.template_options()[side],
+                options.on_error,
+                options.timeout(),
+            )?;
         sampling.is_greedy &= settings.terms().is_greedy();
         has_own_temperature |= settings.terms().is_fixed("temperature");
         constraint = settings.constraint().map(|name| name == "response_format").max(constraint);
@@ -45,6 +49,7 @@ pub(super) fn sides(
     };
     let sides = Sides::try_new(|side| parse(side).within(side))?;
     let is_server = addresses.map(|it| it.is_some());
+    options.own.check(is_server)?;
     // A model's files rate only answers that are drawn at a temperature of 1.
     let has_probabilities =
         (is_server.baseline || !has_own_temperature) && options.on_error != OnError::Zero;
@@ -124,8 +129,13 @@ fn of_each_shape<'a>(questions: impl Iterator<Item = &'a Question>) -> Vec<&'a Q
 
 /// For a comparison that has no server.
 pub(super) fn refuse_options(options: &CompareOptions) -> Result<()> {
+    let unused = if options.judge.is_server() {
+        options.servers.for_sides_alone()
+    } else {
+        options.servers.clone()
+    };
     ensure!(
-        options.servers == ServerOptions::default(),
+        unused == ServerOptions::default(),
         "`--request-option`, `--repeats`, `--concurrency`, `--request-retries`, `--header`, `--subject-name` and `--api-key-env` are for servers, and neither side is one";
         hint: "leave them out, or name a server as `http://HOST:PORT/v1`"
     );
@@ -134,7 +144,7 @@ pub(super) fn refuse_options(options: &CompareOptions) -> Result<()> {
 
 /// Whether the caller names neither data nor a way to score it.
 pub(super) fn leaves_all_open(options: &CompareOptions) -> bool {
-    let has_metric = !options.metric.is_empty();
+    let has_metric = !options.metric.is_empty() || options.judge.judge.is_some();
     [&options.data, &options.suite, &options.policy] == [&None; 3]
         && !has_metric
         && options.extract.is_none()

@@ -4,6 +4,7 @@ use pairproof_abi::Prompt;
 use pairproof_canon::{Result, bail, ensure};
 use pairproof_evidence::Sides;
 use pairproof_evidence::captured::{Kind, OnError, Policy};
+use pairproof_evidence::judged::JudgedMetric;
 use pairproof_evidence::metrics::kl::{self, DivergenceFigures};
 use pairproof_evidence::metrics::{agreement, tool_calls, valid_json};
 use pairproof_import::DataSet;
@@ -97,14 +98,15 @@ impl Serving {
                 ),
                 Purpose::Agreement if !self.has_two() => {}
                 _ => {
-                    let scores_answers =
-                        !is_unanswered && matches!(purpose, Purpose::Calls | Purpose::Json);
+                    let scores_answers = (!is_unanswered
+                        && matches!(purpose, Purpose::Calls | Purpose::Json))
+                        || matches!(purpose, Purpose::Judged(JudgedMetric::Preference));
                     ensure!(
                         self.on_error != OnError::Zero || scores_answers, "`--on-error zero` is for answers that can be wrong, and not for {metric}";
                         hint: "use `--on-error drop`"
                     );
                     ensure!(
-                        self.sampling.repeats == 1 || !matches!(purpose, Purpose::Calls | Purpose::Json | Purpose::Speed),
+                        self.sampling.repeats == 1 || !matches!(purpose, Purpose::Calls | Purpose::Json | Purpose::Speed | Purpose::Judged(_)),
                         "{metric} scores one answer, and `--repeats` gives several"; hint: "leave it out"
                     );
                 }

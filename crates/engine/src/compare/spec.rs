@@ -11,6 +11,7 @@ use pairproof_evidence::{Side, Sides};
 use pairproof_import::DataOptions;
 use pairproof_measure::cluster::JobSettings;
 use pairproof_measure::folder::RunFolder;
+use pairproof_measure::judge::JudgeInput;
 use pairproof_measure::{HostSettings, TemplateOptions};
 use pairproof_results::judging::Judging;
 use pairproof_results::per_metric::PerMetric;
@@ -24,12 +25,14 @@ use super::models::{Executor, ModelInput, SideRef};
 use super::options::{CompareOptions, refuse};
 use super::publish::Output;
 use super::recipes::{metrics, recipes, takes_checkup};
-use super::{command, servers};
+use super::{command, judge, servers};
 
 const ALL_AT_ONCE: &str = "scores in rounds, and jobs score all records at once";
+const NOT_IN_JOBS: &str = "jobs and containers take neither `--sampling` nor a side's own settings";
 
 pub(super) struct Spec {
     pub(super) input: Input,
+    pub(super) judge: Option<JudgeInput>,
     pub(super) judging: Judging,
     pub(super) output: Output,
 }
@@ -79,7 +82,12 @@ impl Spec {
                 );
             }
         };
-        Ok(Self { input, judging: judging(options)?, output: output(options) })
+        Ok(Self {
+            input,
+            judge: judge::input(options)?,
+            judging: judging(options)?,
+            output: output(options),
+        })
     }
 }
 
@@ -108,6 +116,8 @@ pub(super) fn jobs(options: &CompareOptions, observer: &dyn Observer) -> Result<
     );
     ensure!(options.out.is_some(), "jobs need a folder that every machine shares"; hint: "name it with `--out`");
     refuse(&[("--stop-early", options.stop_early)], ALL_AT_ONCE)?;
+    refuse(&[("--judge", options.judge.judge.is_some())], "is not for jobs that you run yourself")?;
+    ensure!(!options.own.is_given(), "{NOT_IN_JOBS}"; hint: "use `pairproof compare`");
     let models = models(options, observer)?;
     ensure!(!models.data.serving.has_server(), "a server is asked from this machine, and not from jobs"; hint: "use `pairproof compare`");
     Ok(JobsSpec {
@@ -149,6 +159,7 @@ fn judging(options: &CompareOptions) -> Result<Judging> {
         allowed: Vec::from_iter(std::collections::BTreeSet::from_iter(
             options.allow.iter().copied(),
         )),
+        has_judge: options.judge.judge.is_some(),
     };
     let is_described =
         !judging.metrics.is_empty() || judging.margin.is_given() || judging.direction.is_given();
@@ -162,6 +173,8 @@ fn judging(options: &CompareOptions) -> Result<Judging> {
 fn results(options: &CompareOptions, found: Sides<ResultFiles>) -> Result<ResultInput> {
     ensure!(options.long_run.slurm().is_none(), "`--executor` runs models, and these sides are results"; hint: "leave it out");
     servers::refuse_options(options)?;
+    ensure!(!options.own.is_given(), "a side's own settings are for running models, and these sides are results"; hint: "leave them out");
+    let has_no_worker = !options.judge.is_files();
     let Recipe { layout, chat, .. } = options.layout.recipe();
     let for_models = "is for running models, and these sides are results";
     refuse(
@@ -180,19 +193,20 @@ fn results(options: &CompareOptions, found: Sides<ResultFiles>) -> Result<Result
             ("--image-field", layout.image_field.is_some()),
             ("--shots", layout.shots > 0),
             ("--chat", chat),
+            ("--no-chat", options.judge.no_chat),
             ("--stop-early", options.stop_early),
             ("--bos", options.bos.is_some()),
             ("--precision", options.precision.is_some()),
             ("--adapter-base", options.adapter_base.is_some()),
             ("--stop", !options.stop.is_empty()),
             ("--max-tokens", options.max_tokens.is_some()),
-            ("--device", options.devices() != Sides::default()),
+            ("--device", has_no_worker && options.devices() != Sides::default()),
             ("--engine-tokenizer", options.host.engine_tokenizer.is_some()),
             ("--runtime-image", options.containers.is_given()),
-            ("--threads", options.threads.is_some()),
+            ("--threads", has_no_worker && options.threads.is_some()),
             ("--python", names_python(options)),
-            ("--allow-read", !options.host.allow_read.is_empty()),
-            ("--timeout", options.timeout.is_some()),
+            ("--allow-read", has_no_worker && !options.host.allow_read.is_empty()),
+            ("--timeout", options.judge.judge.is_none() && options.timeout.is_some()),
         ],
         for_models,
     )?;
@@ -228,7 +242,7 @@ fn results(options: &CompareOptions, found: Sides<ResultFiles>) -> Result<Result
 fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInput> {
     let (sides, serving) = servers::sides(options, observer)?;
     ensure!(
-        !options.intersect && (options.on_error == OnError::Block || serving.has_server()),
+        !options.intersect && (options.on_error == OnError::Block || serving.has_server() || (options.on_error == OnError::Zero && options.judge.is_server())),
         "`--intersect` and `--on-error` are for results, and these sides are models"; hint: "leave them out"
     );
     ensure!(
@@ -264,7 +278,10 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
         recipes: recipes(
             options,
             serving,
-            !has_engine && takes_checkup(serving) && !options.containers.is_given(),
+            !has_engine
+                && takes_checkup(serving)
+                && options.own.keeps_the_task()
+                && !options.containers.is_given(),
             observer,
         )?,
         context: options.context,
@@ -276,7 +293,10 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
         },
         stops_early: options.stop_early,
         finds_groups: options.data.is_some() && !options.containers.is_given(),
-        has_template_options: !options.template_option.is_empty(),
+        has_template_options: options.template_options() != Sides::default(),
+        has_sampling: options.own.has_sampling(),
+        has_judge: options.judge.judge.is_some(),
+        own_settings: options.own.differences(&options.template_option),
     };
     refuse(
         &[("--context", options.context.is_some() && data.checkup().is_none())],
@@ -298,6 +318,10 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
 }
 
 fn executor(options: &CompareOptions, models: &ModelInput) -> Result<Executor> {
+    ensure!(
+        !options.own.is_given() || (options.long_run.slurm().is_none() && !options.containers.is_given()),
+        "{NOT_IN_JOBS}"; hint: "run on this machine, or leave them out"
+    );
     if !options.containers.is_given() {
         refuse(
             &[("--stop-early", options.stop_early && options.long_run.slurm().is_some())],
@@ -374,17 +398,15 @@ fn host(options: &CompareOptions, input: &ModelInput) -> Result<HostSettings> {
     Ok(HostSettings {
         providers: options.providers(),
         devices,
-        python: or_variable(options.host.python.clone(), "PYTHON"),
-        embedded: options.embedded.clone(),
-        readable: options.host.allow_read.clone(),
         data: input.data.recipes.iter().flat_map(Recipe::local_files).map(Into::into).collect(),
-        template_options: TemplateOptions::parse(&options.template_option)?,
+        template_options: Sides::try_new(|side| {
+            TemplateOptions::parse(&options.template_options()[side])
+        })?,
+        sampling: Sides::try_new(|side| options.own.sampling(side))?,
+        kv_cache: options.own.kv_cache(),
         add_bos: options.bos,
         precision: options.precision,
-        threads: options.threads,
-        patience: options.timeout().unwrap_or(HostSettings::USUAL_PATIENCE),
-        store: options.long_run.cache.for_a_run()?,
-        pins: Sides::default(),
+        ..options.usual_host(options.long_run.cache.for_a_run()?)
     })
 }
 
@@ -398,7 +420,7 @@ fn job_settings(options: &CompareOptions) -> Result<JobSettings> {
     )
 }
 
-/// Whether `--python` is given for this subject. Among several, only some may need an interpreter.
+/// Whether `--python` is given for this subject. Among several, or with a judge, it may be for another model.
 fn names_python(options: &CompareOptions) -> bool {
-    options.host.python.is_some() && !options.is_one_of_several
+    options.host.python.is_some() && !options.is_one_of_several && !options.judge.is_files()
 }

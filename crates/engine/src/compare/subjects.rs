@@ -83,10 +83,6 @@ impl CompareOptions {
         format!("{SUBJECTS}\n{}", self.digest())
     }
 
-    fn all_sides(&self) -> impl Iterator<Item = &OsString> {
-        [&self.baseline].into_iter().chain(&self.subjects)
-    }
-
     /// Refuses what can be refused before anything is scored, and a run `folder` inside a model.
     fn check(&self, folder: &Path) -> Result<()> {
         let count = self.subjects.len();

@@ -44,7 +44,7 @@ pub(super) fn score(
         };
         let key = || computer.key(&runtime.provider, own.device, &models[side], &jobs[side]);
         let tally = Tally::resume(&jobs[side], store, &models[side], key)?;
-        store::report_found(&tally, side, observer);
+        store::report_found(&tally, side.name(), observer);
         total += tally.pending() as u64;
         let seconds = runtime.limits()?.timeout_seconds.get().saturating_mul(count + 2);
         Ok(Launch {
@@ -61,7 +61,7 @@ pub(super) fn score(
             launches[side]
                 .tally
                 .iter()
-                .for_each(|it| store::report_kept(&it.borrow(), side, observer));
+                .for_each(|it| store::report_kept(&it.borrow(), side.name(), observer));
         }
     })?;
     observer.event(Event::End);
@@ -100,7 +100,7 @@ fn gpus(
     observer: &dyn Observer,
 ) -> Result<Sides<Option<String>>> {
     let launch = |side| Launch {
-        errand: Errand::Inspect(jobs[side].clone()),
+        errand: Errand::Inspect(jobs[side].clone().into()),
         schedule: &[],
         artifact: &paths[side],
         deadline: INSPECTION,

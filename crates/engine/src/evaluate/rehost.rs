@@ -148,6 +148,8 @@ impl Rehosted<'_> {
             readable: options.scorers.readable(),
             data: Vec::new(),
             template_options: Default::default(),
+            sampling: Sides::default(),
+            kv_cache: Sides::default(),
             add_bos: None,
             precision: None,
             threads: None,

@@ -5,6 +5,8 @@ use std::num::NonZeroUsize;
 use pairproof_import::{DataOptions, unescape};
 use pairproof_tasks::Recipe;
 
+use super::texts::text_or_file;
+
 #[derive(Clone, Debug, Default, clap::Args)]
 pub(crate) struct LayoutFlags {
     /// The encoding of tables, such as windows-1251 [default: detected]
@@ -31,14 +33,14 @@ pub(crate) struct LayoutFlags {
     /// The column of plain text, which is cut into records [default: text]
     #[arg(long, value_name = "COLUMN")]
     text_field: Option<String>,
-    /// Build the prompt from columns, as in 'Q: {question}\nA:'
-    #[arg(long, value_name = "TEMPLATE", allow_hyphen_values = true)]
+    /// Build the prompt from columns, as in 'Q: {question}\nA:'; or @FILE
+    #[arg(long, value_name = "TEMPLATE", value_parser = text_or_file, allow_hyphen_values = true)]
     prompt: Option<String>,
     /// Build the expected text from columns, as in ' {answer}'
     #[arg(long, value_name = "TEMPLATE", allow_hyphen_values = true)]
     target: Option<String>,
-    /// A system prompt for every record; it implies --chat
-    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    /// A system prompt for every record, or @FILE; it implies --chat
+    #[arg(long, value_name = "TEXT", value_parser = text_or_file, allow_hyphen_values = true)]
     system: Option<String>,
     /// Put the first K rows before every prompt as worked examples [default: 0, or a suite's own]
     #[arg(long, value_name = "K")]
@@ -64,9 +66,9 @@ impl LayoutFlags {
             choices_field: flags.choices_field,
             answer_format: flags.answer_format,
             text_field: flags.text_field,
-            prompt: flags.prompt.as_deref().map(unescape),
+            prompt: flags.prompt,
             target: flags.target.as_deref().map(unescape),
-            system: flags.system.as_deref().map(unescape),
+            system: flags.system,
             shots: flags.shots.unwrap_or(0),
             limit: flags.limit.map(NonZeroUsize::get),
             ..DataOptions::default()

@@ -2,10 +2,11 @@
 //! tables of `docs/verdicts.md`, and fails if a rate is past its limit.
 //!
 //! `--quick` simulates fewer runs, and leaves out the signed bootstraps. `--stop-early` prints only
-//! the simulated tables of `docs/stopping-early.md`.
+//! the simulated tables of `docs/stopping-early.md`, and `--judge` only those of `docs/judges.md`.
 
 mod divergence;
 mod exact;
+mod judge;
 mod simulate;
 mod stopping;
 mod structured;
@@ -46,8 +47,14 @@ fn main() -> std::io::Result<ExitCode> {
         simulate::settled,
     ];
     let stopping = [stopping::false_passes, stopping::false_regressions, stopping::lost_power];
+    let judged = [judge::wrong_verdicts, judge::equal_passes];
+    let tables = match (has("--stop-early"), has("--judge")) {
+        (true, _) => stopping.to_vec(),
+        (_, true) => judged.to_vec(),
+        _ => [&fixed[..], &stopping, &judged].concat(),
+    };
     let mut status = ExitCode::SUCCESS;
-    for table in fixed.into_iter().filter(|_| !has("--stop-early")).chain(stopping) {
+    for table in tables {
         let Table { heading, allowed, findings } = table(quick);
         writeln!(stdout(), "\n| {} |\n|---|--:|--:|", heading.join(" | "))?;
         for Finding { case, rate, beside } in findings {

@@ -15,6 +15,7 @@ use crate::captured::{
 };
 use crate::derived::{ChoiceScores, Derived};
 use crate::differences::{ComparisonFacts, Difference};
+use crate::judged::{Judge, JudgedMetric, Oversight};
 use crate::metrics::Descriptor;
 use crate::{Side, Sides, checkup};
 
@@ -42,16 +43,22 @@ impl Study {
             let reading = import.metrics.get(key).cloned().unwrap_or_default();
             let limit = |limit: &Option<Number>| limit.as_ref().map(Number::to_f64);
             let derived = Derived::of(metric);
+            let judged = JudgedMetric::of(metric);
             let shows_nothing = |at: &usize| {
                 let pair = pairing.pairs[*at];
-                let is_wrong = loss == Loss::Fall && scores[*at] == Some(Sides::default());
+                if judged == Some(JudgedMetric::Preference) {
+                    return Side::BOTH.iter().all(|side| pair[*side].is_cut_off_unanswered());
+                }
+                // A refusal shows in an answer's opening.
+                let is_wrong =
+                    loss == Loss::Fall && judged.is_none() && scores[*at] == Some(Sides::default());
                 is_wrong && pair.baseline.is_cut_off() && pair.subject.is_cut_off()
             };
             let is_unjudged = |at: &usize| {
                 let Some(Derived::Figures(figures)) = &derived else { return false };
                 Side::BOTH.iter().all(|side| pairing.pairs[*at][*side].is_unjudged(figures.key))
             };
-            Ok(MetricScores {
+            let own = MetricScores {
                 unjudged: (0..scores.len()).filter(is_unjudged).collect(),
                 cut_off: (0..scores.len()).filter(shows_nothing).collect(),
                 chance: matches!(derived, Some(Derived::Choice(_))).then(|| chance(&records)),
@@ -66,6 +73,10 @@ impl Study {
                 margin_per_cent: reading.margin_per_cent,
                 is_direction_assumed: reading.is_direction_assumed,
                 ..MetricScores::new(&metric.name, loss, margin, scores)
+            };
+            Ok(match judged.filter(|_| Judge::of(run).is_some()) {
+                Some(judged) => own.under(Oversight::of(judged, margin, &pairing.pairs)),
+                None => own,
             })
         };
         let signed = |scope: &str, metric: &Metric| {

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::Sides;
 use crate::differences::CauseKind;
+use crate::judged::{Standing, records_for_an_equal};
 
 /// Both sides count as having the worst score if they lie within the margin of it, and within this
 /// share of the range.
@@ -90,12 +91,26 @@ struct Row<'a> {
     complete: Vec<Observation>,
     means: Sides<Option<f64>>,
     estimate: Option<Estimate>,
+    /// For win rates, the most of the subject's lead that may come from its answers' length.
+    gain_by_length: Option<f64>,
 }
 
 struct Estimate {
     sample: Sample,
     interval: Bounds,
     p: f64,
+}
+
+impl Estimate {
+    /// Allows for what the subject may have gained by its answers' length. A loss is not shown if length could
+    /// explain it, or if the judge does no better than guessing.
+    fn doubted(self, standing: &Standing, gain: Bounds) -> Self {
+        let Bounds { lower, upper } = self.interval;
+        let interval =
+            Bounds { lower: (lower + gain.lower).max(-1.0), upper: (upper + gain.upper).min(1.0) };
+        let is_explained = standing.rate <= 0.5 || (gain.lower < 0.0 && interval.lower <= 0.0);
+        Self { interval, p: if is_explained { 1.0 } else { self.p }, ..self }
+    }
 }
 
 impl<'a> Row<'a> {
@@ -115,6 +130,10 @@ impl<'a> Row<'a> {
             Some(stats::mean(&weighted).ok()? / stats::mean(&weights).ok()?)
         };
         let means = Sides { baseline: mean(|it| it.baseline), subject: mean(|it| it.subject) };
+        let by_length = metric
+            .oversight
+            .as_ref()
+            .map(|it| it.gain_by_length(&metric.leads(members().copied())));
         let estimate = Sample::new(&complete, metric.loss, range).and_then(|sample| {
             // A margin is in per cent for a loss or a cost, which has no worst value.
             let has_range = metric.margin_per_cent.is_none() && study.version > 2;
@@ -123,10 +142,14 @@ impl<'a> Row<'a> {
                 Some(look) => look.apply(sample, metric, range),
                 None => sample,
             };
-            Ok(Estimate {
+            let estimate = Estimate {
                 interval: sample.interval()?,
                 p: sample.probability(metric.margin),
                 sample,
+            };
+            Ok(match metric.oversight.as_ref().zip(by_length) {
+                Some((oversight, gain)) => estimate.doubted(&oversight.standing, gain),
+                None => estimate,
             })
         });
         Self {
@@ -140,6 +163,7 @@ impl<'a> Row<'a> {
             complete,
             means,
             estimate: estimate.ok(),
+            gain_by_length: by_length.filter(|_| metric.is_preference()).map(|it| it.upper),
         }
     }
 
@@ -190,6 +214,8 @@ impl<'a> Row<'a> {
             records_needed: None,
             margin_needed: None,
             look: study.look,
+            judge: metric.oversight.as_ref().map(|it| it.standing.clone()),
+            gain_by_length: self.gain_by_length,
             reasons: self.reasons(study),
         }
     }
@@ -266,6 +292,10 @@ impl<'a> Row<'a> {
             (self.complete.len() < count, Reason::MissingPairs),
             (estimate.is_none(), Reason::NoEstimate),
             (is_undecided, Reason::UnknownDirection),
+            (
+                metric.oversight.as_ref().is_some_and(|it| !it.standing.can_see()),
+                Reason::BlindJudge,
+            ),
             (self.has_nothing_to_lose(metric.loss), Reason::NothingToLose),
             (is_whole && study.differences.iter().any(|it| it.is_regression()), Reason::Fault),
             (
@@ -301,14 +331,26 @@ impl<'a> Row<'a> {
         self.signed.and_then(|signed| signed.relative_width).unwrap_or(0.0)
     }
 
+    /// A win rate on few pairs is mostly luck, so advice for it never counts on a lead.
+    fn records_for_an_equal(&self) -> Option<usize> {
+        let oversight = self.metric.oversight.as_ref().filter(|_| self.metric.is_preference())?;
+        let decided = self.complete.iter().filter(|it| it.baseline != it.subject).count();
+        let decided = decided as f64 / self.complete.len() as f64;
+        let units =
+            records_for_an_equal(oversight.stated_margin, oversight.standing.rate, decided)?;
+        Some(units * self.complete.len() / self.estimate.as_ref()?.sample.units())
+    }
+
     /// `level` is what a row must be significant at, whatever the other rows show.
     fn prospect(&self, level: f64) -> Prospect<'_> {
         let (sample, count) = (self.estimate.as_ref().map(|it| &it.sample), self.count as f64);
         // A width shrinks with the root of the count, and varies by a few per cent.
         let narrow_enough = (1.05 * self.relative_width()).powi(2);
         let is_named = self.signed.is_some();
+        let margin = self.metric.margin - self.gain_by_length.unwrap_or(0.0);
         Prospect {
-            outlook: sample.map(|sample| Outlook::new(sample, self.metric.margin, level)),
+            outlook: sample.map(|sample| Outlook::new(sample, margin, level)),
+            fewest: self.records_for_an_equal().filter(|_| is_named).unwrap_or(0),
             units: sample
                 .map_or(0.0, |sample| sample.units() as f64 * count / self.complete.len() as f64),
             least_growth: if is_named {

@@ -18,6 +18,7 @@ use serde::Serialize;
 use crate::captured::ObstacleKind;
 use crate::checkup::CheckupSummary;
 use crate::differences::{Cause, CauseKind, Difference};
+use crate::judged::Standing;
 use crate::metrics::DistanceWords;
 
 pub(crate) use self::captured::scope_count;
@@ -175,6 +176,12 @@ pub struct AssessedRow {
     /// If the run could stop early, the look that it ended with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub look: Option<Look>,
+    /// If a judge gave the scores, how it did on its controls. `margin` is narrowed by that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub judge: Option<Standing>,
+    /// How much of the subject's lead may come from the judge's liking for length. The interval allows for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gain_by_length: Option<f64>,
 }
 
 /// How a calibrated interval is computed.
@@ -235,6 +242,8 @@ pub enum Reason {
     UnknownDirection,
     /// One of the assessment's `differences` was not accepted.
     Difference,
+    /// The judge got too few of its controls right, so a loss need not have shown.
+    BlindJudge,
 }
 
 impl Reason {
@@ -249,6 +258,7 @@ impl Reason {
                 | Self::OffPlan
                 | Self::UnknownDirection
                 | Self::Difference
+                | Self::BlindJudge
         )
     }
 }

@@ -12,6 +12,8 @@ pub(super) struct Prospect<'a> {
     pub(super) units: f64,
     /// The factor by which the row's records must grow for the policy to allow a pass.
     pub(super) least_growth: f64,
+    /// The fewest records that are worth advising.
+    pub(super) fewest: usize,
     pub(super) required: bool,
 }
 
@@ -67,8 +69,9 @@ fn records_needed(rows: &[Prospect<'_>], count: usize, is_incomplete: bool) -> O
         }
         1.0 - none_fails * (1.0 - all_pass)
     };
-    let needed = enough((count + usize::from(!is_incomplete)) as f64, chance)
-        .filter(|_| count > 0)? as usize;
+    let needed = enough((count + usize::from(!is_incomplete)) as f64, chance).filter(|_| count > 0);
+    let fewest = rows.iter().map(|row| row.fewest).filter(|it| *it > count).max();
+    let needed = needed.map(|it| it as usize).max(fewest)?;
     // Round up, since the estimate is only approximate.
     (needed > count).then(|| needed.next_multiple_of((10_usize.pow(needed.ilog10()) / 20).max(1)))
 }

@@ -6,6 +6,7 @@ use super::{Explanation, Look, Reason, VERSION, Verdict};
 use crate::Sides;
 use crate::checkup::CheckupSummary;
 use crate::differences::{CauseKind, Difference};
+use crate::judged::{JudgedMetric, Oversight};
 use crate::metrics::DistanceWords;
 
 /// Paired scores, and what the policy asks of them. Records are known by their index.
@@ -91,6 +92,8 @@ pub struct MetricScores {
     pub cut_off: Vec<usize>,
     /// The records that the metric does not apply to, in order.
     pub unjudged: Vec<usize>,
+    /// If a judge gave the scores, how far it can be believed.
+    pub oversight: Option<Oversight>,
 }
 
 /// The records that a row covers.
@@ -186,7 +189,31 @@ impl MetricScores {
             is_direction_assumed: false,
             cut_off: Vec::new(),
             unjudged: Vec::new(),
+            oversight: None,
         }
+    }
+
+    /// These scores as a judge's. Its errors shrink a loss, so the margin shrinks with them.
+    pub fn under(self, oversight: Oversight) -> Self {
+        let margin = self.margin.min(oversight.stated_margin * oversight.standing.shrinkage());
+        Self { margin, oversight: Some(oversight), ..self }
+    }
+
+    /// The policy's margin, before a judge's errors narrow it.
+    pub fn stated_margin(&self) -> f64 {
+        self.oversight.as_ref().map_or(self.margin, |it| it.stated_margin)
+    }
+
+    /// Each of these records that has scores, with the subject's score minus the baseline's.
+    pub fn leads(&self, records: impl Iterator<Item = usize>) -> Vec<(usize, f64)> {
+        records
+            .filter_map(|at| Some((at, self.scores[at].map(|it| it.subject - it.baseline)?)))
+            .collect()
+    }
+
+    /// Whether the scores are win rates, so that one side's is the other's loss.
+    pub fn is_preference(&self) -> bool {
+        self.oversight.as_ref().is_some_and(|it| it.metric == JudgedMetric::Preference)
     }
 
     /// The range of the scores: the stated scale, widened to hold every score. Without a scale it is 0
@@ -205,6 +232,7 @@ impl MetricScores {
     /// The worst score that is possible under this kind of loss, if that is known.
     pub(super) fn worst_score(&self, loss: Loss, range: Bounds) -> Option<f64> {
         match loss {
+            _ if self.is_preference() => None,
             Loss::Fall => (self.scale.is_some() || range.lower == 0.0).then_some(range.lower),
             Loss::Rise => {
                 let is_share = range == Bounds::SHARE && self.unit == "score";

@@ -108,6 +108,7 @@ impl Assessment {
             _ if has(Reason::NothingToLose) => {
                 "the format does not ask whether a loss could have shown"
             }
+            _ if row.judge.is_some() => "the format does not allow for the judge's errors",
             _ if has(Reason::OffPlan) => "the format does not know of a plan of looks",
             _ if row.reasons.iter().any(|reason| reason.is_lasting()) => {
                 "the format sees the compared scores and nothing else"
@@ -147,7 +148,7 @@ impl AssessedRow {
 }
 
 /// Every reason, the most important first.
-const BY_WEIGHT: [Reason; 21] = [
+const BY_WEIGHT: [Reason; 22] = [
     Reason::Fault,
     Reason::ShownWorse,
     Reason::SubjectTooLow,
@@ -156,6 +157,7 @@ const BY_WEIGHT: [Reason; 21] = [
     Reason::OffPlan,
     Reason::Difference,
     Reason::UnknownDirection,
+    Reason::BlindJudge,
     Reason::MissingPairs,
     Reason::NoEstimate,
     Reason::NothingToLose,

@@ -75,6 +75,11 @@ impl Record {
         self.context.get(Self::CUT_OFF) == Some(&Value::Bool(true))
     }
 
+    /// Whether the output was cut off before any answer, as in the middle of reasoning.
+    pub fn is_cut_off_unanswered(&self) -> bool {
+        self.is_cut_off() && self.output.as_str().is_none_or(|it| it.trim().is_empty())
+    }
+
     pub(super) fn check_shape(&self) -> Result<()> {
         check_count("scores", self.scores.len(), 0..=100)?;
         let error_length = self.error.as_ref().map_or(0, |error| error.chars().count());

@@ -41,6 +41,7 @@ pub(crate) fn replay(runs: &Sides<Run>, policy: &Policy) -> Result<()> {
         Derived::Figures(figures) => {
             check_unjudged(runs, figures.key).and_then(|()| (figures.check_runs)(runs))
         }
+        Derived::Judged(metric) => crate::judged::replay(runs, *metric),
         _ => Ok(()),
     })
 }

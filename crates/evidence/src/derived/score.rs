@@ -6,8 +6,9 @@ use pairproof_canon::{Result, ensure, error};
 use super::choices::{ChoiceScores, Ranking};
 use super::keys::SAMPLES;
 use super::unspaced;
-use crate::captured::{Direction, Metric, Provenance, Record, ScoreSource, Source};
-use crate::metrics::{Derivation, Descriptor, Figures, MarginUnit, check_margin, share};
+use crate::captured::{Direction, Metric, Policy, Provenance, Record, ScoreSource, Source};
+use crate::judged::{Ballot, JudgedMetric};
+use crate::metrics::{Derivation, Descriptor, Figures, MarginUnit, check_margin, refusal, share};
 use crate::scorer::{Normalizer, Scorer};
 
 /// The provenance of derived scores. The version changes whenever a score could.
@@ -25,6 +26,8 @@ pub enum Derived {
     Choice(Ranking),
     /// What a measure has put into the record's context.
     Figures(&'static Figures),
+    /// What a judge has replied.
+    Judged(JudgedMetric),
     /// The best result of a function of an accepted answer and the output.
     Output(fn(&Value, &Value) -> Result<f64>),
     /// The best score against any accepted answer. To a scorer of JSON, a list is one answer.
@@ -66,6 +69,8 @@ impl Derived {
             Self::Choice(ranking) => {
                 ChoiceScores::of(record).map(|it| Some(f64::from(it.pick(*ranking) == it.right)))
             }
+            Self::Judged(JudgedMetric::Refusal) => refusal::score(record),
+            Self::Judged(metric) => Ok(Ballot::of(record, metric.name()).and_then(|it| it.score())),
             Self::Figures(figures) if record.is_unjudged(figures.key) => Ok(Some(figures.unjudged)),
             Self::Figures(figures) => (figures.score)(record).map(Some),
             _ if let Some(Value::Array(samples)) = record.context.get(SAMPLES) => {
@@ -97,11 +102,23 @@ impl Derived {
                 scorer.score(&unspaced::spaced(expected), &unspaced::spaced(output))
             }
             Self::Output(score) => score(expected, output),
-            Self::Choice(_) | Self::Figures(_) => {
+            Self::Choice(_) | Self::Figures(_) | Self::Judged(_) => {
                 pairproof_canon::bail!("this metric scores no output")
             }
         };
         accepted.iter().try_fold(0.0, |best: f64, expected| Ok(best.max(score(expected)?)))
+    }
+}
+
+impl JudgedMetric {
+    /// What a policy's metric is, if a judge scores it.
+    pub fn of(metric: &Metric) -> Option<Self> {
+        if let Derived::Judged(own) = Derived::of(metric)? { Some(own) } else { None }
+    }
+
+    /// A policy's first such metric.
+    pub fn of_policy(policy: &Policy) -> Option<Self> {
+        policy.metrics.iter().find_map(Self::of)
     }
 }
 
@@ -156,6 +173,7 @@ impl Descriptor {
             Derivation::Output(score) => Derived::Output(score),
             Derivation::Choice(ranking) => Derived::Choice(ranking),
             Derivation::Figures(figures) => Derived::Figures(figures),
+            Derivation::Judged(metric) => Derived::Judged(metric),
         })
     }
 }

@@ -46,6 +46,32 @@ pub struct ComparisonFacts {
     /// For the check-up of a server, its probes and their answers.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub probes: Vec<Probed>,
+    /// The settings in which the signer had the sides differ.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub settings: Vec<OwnSetting>,
+}
+
+/// A setting that each side has its own value of.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OwnSetting {
+    /// The setting's name, in words.
+    pub name: String,
+    /// Each side's value, unless the side has the usual one.
+    pub values: Sides<Option<String>>,
+}
+
+impl OwnSetting {
+    /// The name of a side's system prompt.
+    pub const SYSTEM: &str = "system prompt";
+    /// The name of the template that builds a side's prompts from columns.
+    pub const PROMPT: &str = "prompt template";
+    /// The name of a side's variables for its chat template.
+    pub const TEMPLATE_OPTIONS: &str = "template options";
+
+    /// Whether the setting changes the text that a model is given.
+    pub fn changes_prompts(&self) -> bool {
+        [Self::SYSTEM, Self::PROMPT, Self::TEMPLATE_OPTIONS].contains(&&*self.name)
+    }
 }
 
 /// What a subject is meant to be.
@@ -134,6 +160,11 @@ pub struct ModelFacts {
 }
 
 impl ComparisonFacts {
+    /// Whether the sides' prompts are meant to differ.
+    pub fn has_own_prompts(&self) -> bool {
+        self.settings.iter().any(OwnSetting::changes_prompts)
+    }
+
     /// The facts in the payload of a native pack's observation, if it holds any.
     pub fn in_observation(payload: &json::Map) -> Option<Self> {
         json::convert(payload.get(KEY)?).ok()

@@ -30,7 +30,7 @@ use crate::served;
 
 pub use self::cut_prompts::PromptCounts;
 pub use self::difference::{Cause, Difference};
-pub use self::facts::{Change, CheckupPlan, ComparisonFacts, ModelFacts, ServedPlan};
+pub use self::facts::{Change, CheckupPlan, ComparisonFacts, ModelFacts, OwnSetting, ServedPlan};
 pub use self::kind::CauseKind;
 pub use self::tokenizer::OWN_TOKENS;
 

@@ -4,6 +4,7 @@ use pairproof_abi::Completion;
 use pairproof_abi::traits::Traits;
 
 use super::difference::{Cause, Difference};
+use super::facts::OwnSetting;
 use super::kind::CauseKind;
 use super::models::Models;
 use super::probes::{MENTIONS, REPLY};
@@ -71,6 +72,10 @@ pub(crate) fn other_text(models: Models<'_>) -> Option<Cause> {
 /// The chats that the baseline renders. Two runtimes may render one template's tools differently, so the
 /// further chats count only if the sources differ.
 fn rendered<'a>(models: Models<'a>, traits: Sides<&'a Traits>) -> Vec<Rendered<'a>> {
+    // Under other options, one template is meant to render other text.
+    if models.facts.settings.iter().any(|it| it.name == OwnSetting::TEMPLATE_OPTIONS) {
+        return Vec::new();
+    }
     let further = models.probed().filter(|it| it.baseline.template != it.subject.template);
     let lists = [traits.map(|it| &it.prompts)]
         .into_iter()

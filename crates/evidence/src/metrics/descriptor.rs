@@ -7,6 +7,7 @@ use pairproof_stats::Loss;
 use crate::Sides;
 use crate::captured::{Record, Run};
 use crate::derived::Ranking;
+use crate::judged::JudgedMetric;
 
 /// The margin of most metrics: in points, or in per cent of a loss.
 pub const USUAL_MARGIN: f64 = 2.0;
@@ -60,6 +61,8 @@ pub enum Derivation {
     Choice(Ranking),
     /// Figures that a measure has put into the record's context.
     Figures(&'static Figures),
+    /// A judge's replies, which the record's context holds.
+    Judged(JudgedMetric),
 }
 
 /// How scores follow from figures in the records' contexts.

@@ -24,6 +24,8 @@ files! {
     tool_calls,
     valid_json,
     speed,
+    judge,
+    refusal,
 }
 
 impl Descriptor {

@@ -6,5 +6,6 @@ mod order;
 mod plan;
 mod replay;
 
+pub(crate) use self::plan::mark;
 pub use self::plan::{LookPlan, PlannedLook};
 pub use self::replay::{Replay, could_have_stopped, ends_run};

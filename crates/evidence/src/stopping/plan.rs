@@ -119,6 +119,6 @@ impl LookPlan {
 }
 
 /// The number of the first look that a record says it was in.
-pub(super) fn mark(record: &Record) -> Option<usize> {
+pub(crate) fn mark(record: &Record) -> Option<usize> {
     json::convert(record.context.get(MARK_KEY)?).ok()
 }

@@ -19,17 +19,17 @@ pub struct Generation {
     pub max_tokens: usize,
     /// The texts that end an answer.
     pub stop: Vec<String>,
-    /// How servers generate. Left out of job files, because jobs never use a server.
+    /// How the sides generate. Left out of job files, because jobs are always greedy.
     #[serde(skip)]
     pub sampling: Sampling,
 }
 
-/// How servers generate. A model's files always give one greedy answer.
+/// How the sides generate. A model's files always give one answer.
 #[derive(Clone, Copy, Debug)]
 pub struct Sampling {
     /// How often a server is asked about each record.
     pub repeats: usize,
-    /// Whether a server is asked for its likeliest tokens.
+    /// Whether both sides take their likeliest tokens.
     pub is_greedy: bool,
 }
 
@@ -88,8 +88,7 @@ impl Measure for Generation {
     fn configuration(&self) -> Result<Map> {
         let mut configuration: Map = json::convert(self)?;
         let Sampling { repeats, is_greedy } = self.sampling;
-        configuration
-            .insert("decoding", if is_greedy { "greedy" } else { "sampled by servers" }.into());
+        configuration.insert("decoding", if is_greedy { "greedy" } else { "sampled" }.into());
         if repeats > 1 {
             configuration.insert("repeats", json::convert(&repeats)?);
         }

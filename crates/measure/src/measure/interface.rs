@@ -90,12 +90,14 @@ pub struct Question {
     pub request: OwnRequest,
     /// The figures whose metrics do not apply to the case.
     pub unjudged: Vec<&'static str>,
+    /// The question as each side gets it, if the sides have their own system prompts or templates.
+    pub of_sides: Option<Box<Sides<Question>>>,
 }
 
 impl Question {
     /// A question that any metric applies to, with no request of its own.
     pub fn new(case: Case, record: abi::Record) -> Self {
-        Self { case, record, request: OwnRequest::default(), unjudged: Vec::new() }
+        Self { case, record, request: OwnRequest::default(), unjudged: Vec::new(), of_sides: None }
     }
 
     pub(crate) fn is_unjudged(&self, figures: &str) -> bool {

@@ -57,7 +57,7 @@ impl Server {
         self.listing = tried.as_ref().ok().cloned();
         Ok(tried
             .err()
-            .map(|cause| format!("The {} gives no probabilities: {cause}", self.settings.side)))
+            .map(|cause| format!("The {} gives no probabilities: {cause}", self.settings.party)))
     }
 
     /// How the server is asked. With `lists`, it lists its likeliest tokens too, if it can.

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use pairproof_canon::text::{counted, grouped};
 use pairproof_canon::{Digest, Event, Observer, Result, Unit, ensure, error};
-use pairproof_evidence::Side;
 use pairproof_evidence::captured::OnError;
 use pairproof_runner::ReplyJournal;
 use pairproof_runner::server::{Attempt, Request, Terms, ask_all, ask_each, ask_one};
@@ -33,7 +32,7 @@ pub(super) struct Exchange<'a> {
     pub(super) resumed: usize,
     received: usize,
     /// Whether some of the journal's results have been compared with what the server gives now.
-    is_checked: bool,
+    pub(super) is_checked: bool,
     /// Whether the requests are probes, whose failures are findings and end nothing.
     pub(super) expects_refusals: bool,
 }
@@ -60,8 +59,8 @@ impl<'a> Exchange<'a> {
         self.server.terms(false)
     }
 
-    pub(super) fn side(&self) -> Side {
-        self.server.settings.side
+    pub(super) fn party(&self) -> &'static str {
+        self.server.settings.party
     }
 
     /// Fails if the user has cancelled the run.
@@ -78,7 +77,7 @@ impl<'a> Exchange<'a> {
         if requests.is_empty() {
             return Ok(Vec::new());
         }
-        let (side, observer) = (self.server.settings.side, self.observer);
+        let (side, observer) = (self.party(), self.observer);
         let digests = requests.iter().map(|it| it.digest()).collect::<Result<Vec<_>>>()?;
         self.check_unchanged(requests, &digests)?;
         let earlier = |digest: &_| self.journal.as_ref()?.earlier(*digest).cloned().map(Ok);
@@ -154,7 +153,7 @@ impl<'a> Exchange<'a> {
             now.as_ref().is_ok_and(|now| replies::is_far_from(before, now))
         });
         if !before.is_empty() && changed.count() >= FEWEST_CHANGED.min(before.len()) {
-            let side = self.server.settings.side;
+            let side = self.party();
             let text = format!(
                 "The {side} answers otherwise than before this run was cut off, so it is asked everything again."
             );

@@ -67,7 +67,7 @@ impl Route {
 
     /// Only the server knows its tokens, so it is first asked for those, or for their number.
     pub(super) fn ask(&self, exchange: &mut Exchange<'_>, ask: &Ask) -> Result<AskReplies> {
-        let (terms, side) = (exchange.terms(), exchange.side());
+        let (terms, side) = (exchange.terms(), exchange.party());
         let first = Vec::from_iter(ask.records.iter().map(|record| match self {
             Self::Text => vec![Request::count(terms, text_of(record).0)],
             Self::Ids(it) => vec![

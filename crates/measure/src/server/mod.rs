@@ -4,6 +4,8 @@ mod connected;
 mod draws;
 mod exchange;
 mod heard;
+mod judge;
+mod judge_options;
 mod likelihoods;
 mod probes;
 mod replies;
@@ -13,6 +15,8 @@ mod stated;
 
 pub use self::connected::Server;
 pub(super) use self::heard::heard;
+pub(super) use self::judge::ServerJudge;
+pub use self::judge_options::JudgeServerOptions;
 pub(super) use self::replies::{leave_untimed, record_replies};
 pub use self::session::SharedAnswers;
 pub use self::settings::ServerOptions;

@@ -9,6 +9,7 @@ use std::time::{Duration, SystemTime};
 use pairproof_abi::{Mode, Outcome, Record};
 use pairproof_canon::text::counted;
 use pairproof_canon::{Context, Digest, Observer, Result, ensure, json};
+use pairproof_evidence::Side;
 use pairproof_evidence::captured::{Failures, Isolation, Observed, ServerContext};
 use pairproof_import::without_private;
 use pairproof_runner::server::{
@@ -25,6 +26,7 @@ use crate::session::{Ask, Asks, ModelName, Session, SideDescription, TaskAnswers
 
 pub(crate) struct ServerSession<'a> {
     server: &'a Server,
+    side: Side,
     /// The other side's name, which is part of the journal's key. `None` if there are several subjects.
     other: Option<ModelName>,
     shared: Option<&'a SharedAnswers>,
@@ -56,6 +58,7 @@ impl SharedAnswers {
 impl Server {
     pub(crate) fn session<'a>(
         &'a self,
+        side: Side,
         other: ModelName,
         shared: Option<&'a SharedAnswers>,
         store: &'a Store,
@@ -64,6 +67,7 @@ impl Server {
     ) -> ServerSession<'a> {
         ServerSession {
             server: self,
+            side,
             other: shared.is_none().then_some(other),
             shared,
             store,
@@ -99,7 +103,7 @@ impl<'a> ServerSession<'a> {
     fn begin(&self, tasks: &[Asks]) -> Result<Exchange<'a>> {
         let Server { settings, accepted: Accepted { terms, listed, .. }, .. } = self.server;
         let sides = (
-            settings.side,
+            self.side,
             self.server.name().digest,
             &settings.client.address.query,
             listed,
@@ -201,7 +205,7 @@ impl<'a> ServerSession<'a> {
         max_tokens: usize,
         stop: &[String],
     ) -> Result<AskReplies> {
-        let (side, none) = (self.server.settings.side, OwnRequest::default());
+        let (side, none) = (self.side, OwnRequest::default());
         let (count, repeats) = (ask.records.len(), ask.repeats[side]);
         // A record's repeats are sent far apart: in one batch they would differ less than on two servers.
         let request = |at: usize| {
@@ -216,7 +220,7 @@ impl<'a> ServerSession<'a> {
             Arc::new(Request::answer(self.server.terms(ask.lists_tokens), asking))
         };
         let requests = Vec::from_iter((0..count * repeats).map(request));
-        let attempts = exchange.complete(&ask.activity(side), &requests)?;
+        let attempts = exchange.complete(&ask.activity(side.name()), &requests)?;
         let mut all = Vec::from_iter(requests.into_iter().map(Some).zip(attempts).enumerate());
         all.sort_by_key(|(at, _)| at % count);
         let usable = |(_, (request, attempt)): (_, (_, Attempt))| {
@@ -262,8 +266,7 @@ impl<'a> ServerSession<'a> {
             stated.insert("limit_parameter", terms.limit_name.into());
         }
         if settings.client.address.query.is_some() {
-            stated
-                .insert("query", format!("the {}'s own, not shown", settings.side).as_str().into());
+            stated.insert("query", format!("the {}'s own, not shown", self.side).as_str().into());
         }
         Ok(SideDescription {
             provider: ServerContext::PROVIDER.to_owned(),
@@ -284,7 +287,7 @@ impl<'a> ServerSession<'a> {
 
     fn blame<T>(&self, result: Result<T>) -> Result<T> {
         self.observer.proceed()?;
-        result.within(format_args!("{} ({})", self.server.settings.side, self.server.name().label))
+        result.within(format_args!("{} ({})", self.side, self.server.name().label))
     }
 }
 

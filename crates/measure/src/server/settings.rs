@@ -15,7 +15,7 @@ use super::stated::stated;
 use crate::template::{TemplateOptions, name_and_value, option_value};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
-const USUAL_KEY: &str = "PAIRPROOF_API_KEY";
+pub(super) const USUAL_KEY: &str = "PAIRPROOF_API_KEY";
 const USUAL_CONCURRENCY: usize = 8;
 const MAX_CONCURRENCY: usize = 512;
 const USUAL_RETRIES: u32 = 6;
@@ -41,52 +41,56 @@ const RESERVED: [(&str, &str); 9] = [
 pub struct ServerOptions {
     /// A parameter for each request, such as temperature=0.7; null leaves one out; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = name_and_value)]
-    request_option: Vec<(String, String)>,
+    pub(super) request_option: Vec<(String, String)>,
     /// --request-option for the baseline alone
     #[arg(long, value_name = "KEY=VALUE", value_parser = name_and_value)]
-    baseline_request_option: Vec<(String, String)>,
+    pub(super) baseline_request_option: Vec<(String, String)>,
     /// --request-option for the subject alone
     #[arg(long, value_name = "KEY=VALUE", value_parser = name_and_value)]
-    subject_request_option: Vec<(String, String)>,
+    pub(super) subject_request_option: Vec<(String, String)>,
     /// Ask for this many answers to each record, and score their mean [default: 1]
     #[arg(long, value_name = "N")]
-    repeats: Option<NonZeroUsize>,
+    pub(super) repeats: Option<NonZeroUsize>,
     /// The most requests at once [default: 8]
     #[arg(long, value_name = "N")]
-    concurrency: Option<NonZeroUsize>,
+    pub(super) concurrency: Option<NonZeroUsize>,
     /// How often a request that failed is sent again [default: 6]
     #[arg(long, value_name = "N")]
-    request_retries: Option<u32>,
+    pub(super) request_retries: Option<u32>,
     /// The variable that holds the key [default: PAIRPROOF_API_KEY]
     #[arg(long, value_name = "VARIABLE")]
-    api_key_env: Option<String>,
+    pub(super) api_key_env: Option<String>,
     /// The variable that holds the baseline's key
     #[arg(long, value_name = "VARIABLE")]
-    baseline_api_key_env: Option<String>,
+    pub(super) baseline_api_key_env: Option<String>,
     /// The variable that holds the subject's key
     #[arg(long, value_name = "VARIABLE")]
-    subject_api_key_env: Option<String>,
+    pub(super) subject_api_key_env: Option<String>,
     /// A header for each request, and the variable that holds its value; may be repeated
     #[arg(long, value_name = "NAME=VARIABLE")]
-    header: Vec<String>,
+    pub(super) header: Vec<String>,
     /// --header for the baseline alone
     #[arg(long, value_name = "NAME=VARIABLE")]
-    baseline_header: Vec<String>,
+    pub(super) baseline_header: Vec<String>,
     /// --header for the subject alone
     #[arg(long, value_name = "NAME=VARIABLE")]
-    subject_header: Vec<String>,
+    pub(super) subject_header: Vec<String>,
     /// What the report calls the baseline's server [default: its URL]
     #[arg(long, value_name = "NAME")]
-    baseline_name: Option<String>,
+    pub(super) baseline_name: Option<String>,
     /// What the report calls the subject's server
     #[arg(long, value_name = "NAME")]
-    subject_name: Option<String>,
+    pub(super) subject_name: Option<String>,
+    /// Whether `PAIRPROOF_API_KEY` is meant for another server.
+    #[arg(skip)]
+    pub(super) withholds_usual_key: bool,
 }
 
 /// How one side's server is asked.
 #[derive(Clone)]
 pub struct ServerSettings {
-    pub(super) side: Side,
+    /// What messages call the server: a side's name, or the judge.
+    pub(super) party: &'static str,
     pub(crate) client: ClientSettings,
     pub(super) terms: Terms,
     /// What the report calls the server, if not its URL.
@@ -107,6 +111,30 @@ impl ServerOptions {
         }
     }
 
+    /// These options without those that a judge's server takes too.
+    #[must_use]
+    pub fn for_sides_alone(&self) -> Self {
+        Self {
+            concurrency: None,
+            request_retries: None,
+            api_key_env: None,
+            header: Vec::new(),
+            ..self.clone()
+        }
+    }
+
+    /// These options with further parameters for one side.
+    #[must_use]
+    pub fn with_parameters(&self, side: Side, parameters: &[(String, String)]) -> Self {
+        let mut all = self.clone();
+        let mut own = Sides {
+            baseline: &mut all.baseline_request_option,
+            subject: &mut all.subject_request_option,
+        };
+        own.get_mut(side).extend_from_slice(parameters);
+        all
+    }
+
     /// A side's further parameters. A later one replaces an earlier one of the same name.
     fn request_options(&self, side: Side) -> impl Iterator<Item = &(String, String)> {
         let own = Sides {
@@ -117,7 +145,7 @@ impl ServerOptions {
     }
 
     /// The variable that is named for each side's key.
-    fn key_variables(&self) -> Sides<Option<&String>> {
+    pub(super) fn key_variables(&self) -> Sides<Option<&String>> {
         Sides { baseline: &self.baseline_api_key_env, subject: &self.subject_api_key_env }
             .map(|own| own.as_ref().or(self.api_key_env.as_ref()))
     }
@@ -215,7 +243,7 @@ impl ServerOptions {
         }
         client.private_texts = stated(&parameters).1;
         Ok(ServerSettings {
-            side,
+            party: side.name(),
             client,
             terms: Terms::new(parameters),
             name: name.map(str::to_owned),
@@ -236,7 +264,10 @@ impl ServerOptions {
                 let unset = || error!("the variable that is named for its key is not set"; hint: "give the variable's name, and not the key or `$NAME`");
                 ApiKey::from_variable(name)?.ok_or_else(unset).map(Some)
             }
-            None if self.key_variables()[side.other()].is_some() || address.has_credentials() => {
+            None if self.key_variables()[side.other()].is_some()
+                || self.withholds_usual_key
+                || address.has_credentials() =>
+            {
                 Ok(None)
             }
             None => ApiKey::from_variable(USUAL_KEY).within(USUAL_KEY),
@@ -261,6 +292,6 @@ impl ServerSettings {
 
     /// The side and its URL, for errors.
     pub(super) fn place(&self) -> String {
-        format!("{} ({})", self.side, self.client.address)
+        format!("{} ({})", self.party, self.client.address)
     }
 }

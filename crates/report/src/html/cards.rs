@@ -101,6 +101,7 @@ impl Report<'_> {
             prompt => Serde(record.prompt.as_deref().map(|text| ending(text, TEXT_LENGTH))),
             expected => Serde(record.expected.as_deref().map(|text| shortened(text, TEXT_LENGTH))),
             outputs => Serde(outputs),
+            reason => Serde(record.reason.map(|text| shortened(text, TEXT_LENGTH))),
             answers => Serde(record.raw_outputs.both().and(change.answers().both()).map(|both| both.map(|it| shortened(it, NAME_LENGTH)))),
         }
     }

@@ -13,10 +13,11 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use minijinja::{Environment, Value, context, value::Serde};
 use pairproof_canon::text::{grouped, printable, printable_lines, shortened};
 use pairproof_canon::{Digest, Error, Result};
+use pairproof_evidence::Sides;
 
 use crate::diagnosis::{Findings, WORST};
 use crate::overview::COLUMNS;
-use crate::{Report, Reports, wording::OPTIONAL_SLICES};
+use crate::{Report, Reports, Setting, wording::OPTIONAL_SLICES};
 
 const SCRIPT: &str = include_str!("filter.js");
 
@@ -67,6 +68,7 @@ impl Reports<'_> {
             next_step => self.next_step(),
             standing => worst.standing(),
             models => Serde(&worst.models),
+            own_settings => Value::from_iter(worst.own_settings.iter().map(own_setting)),
             data => self.data(),
             date => &humantime::format_rfc3339(SystemTime::now()).to_string()[..10],
             columns => Serde(COLUMNS),
@@ -88,6 +90,10 @@ impl Reports<'_> {
         let page = environment.get_template("page.html").and_then(|page| page.render(variables));
         page.map(|page| page + "\n").map_err(Error::new)
     }
+}
+
+fn own_setting(Setting { name, values }: &Setting) -> Value {
+    context! { name, values => Serde(marks::marked(Sides::new(|side| Some(&*values[side])))) }
 }
 
 /// A template's extension is what switches HTML escaping on.

@@ -15,13 +15,16 @@ use pairproof_evidence::captured::{
 };
 use pairproof_evidence::derived::{RAW_OUTPUT, SAMPLES, rule_of};
 use pairproof_evidence::differences::{ComparisonFacts, Difference};
+use pairproof_evidence::judged::Judge;
+use pairproof_evidence::metrics::judge::REASON;
+use pairproof_evidence::metrics::refusal;
 use pairproof_evidence::stopping::Replay;
 use pairproof_evidence::{Side, Sides};
 use pairproof_report::{Record, Report};
 
 use super::choices::{self, Rankings};
-use super::settings::{SAME_MODEL, shown, side_by_side, text};
-use super::{agreement, answers, divergence, host, imported, scoring, server};
+use super::settings::{SAME_MODEL, own_settings, shown, side_by_side, text};
+use super::{agreement, answers, divergence, host, imported, judge, scoring, server};
 use crate::Json;
 
 /// All that a report shows of a captured pack.
@@ -39,6 +42,8 @@ pub fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
         .filter(|_| runs.baseline.service_identity.is_none())
         .unzip();
     let (server_caveats, server_notes) = server::describe(runs, &pairing.pairs, &study);
+    let (judge_caveats, judge_notes) =
+        judge::describe(&runs.baseline, &pairing.pairs, &study, &assessment.rows);
     let hosts = Sides::new(|side| HostContext::of(&runs[side]));
     let imports = Sides::new(|side| ImportContext::of(&runs[side])).both();
 
@@ -49,10 +54,20 @@ pub fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     caveats.extend(assessment.differences.iter().map(Difference::warning));
     caveats.extend(host_caveats(runs, &hosts));
     caveats.extend(server_caveats.into_iter().chain(breaks.into_iter().flatten()));
+    caveats.extend(judge_caveats);
     caveats.extend(imports.iter().flat_map(imported::caveats));
-    caveats.extend(
-        Side::BOTH.into_iter().filter_map(|side| cut_off(side, &runs[side], hosts[side].is_some())),
-    );
+    // A refusal shows in an answer's opening, so those answers are not meant to finish.
+    let is_unanswered =
+        |pair: &Pair<'_>| Side::BOTH.iter().any(|side| pair[*side].is_cut_off_unanswered());
+    if study.metrics.iter().any(|it| it.name != refusal::NAME || !it.recomputed)
+        || pairing.pairs.iter().any(is_unanswered)
+    {
+        caveats.extend(
+            Side::BOTH
+                .into_iter()
+                .filter_map(|side| cut_off(side, &runs[side], hosts[side].is_some())),
+        );
+    }
     // A check-up that ran no model has findings in place of answers.
     let has_answers = assessment.checkup.is_none();
     caveats.extend(answers::warnings(&records, &assessment.rows, &study));
@@ -68,7 +83,8 @@ pub fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     )));
     caveats.extend(imported::doubts_on_margins(&study, &assessment.rows));
 
-    let mut notes = Vec::from_iter(rankings.flips(&pairing.pairs));
+    let mut notes = judge_notes;
+    notes.extend(rankings.flips(&pairing.pairs));
     notes.extend(agreement.into_iter().chain(server_notes));
     notes.extend(study.metrics.iter().filter(|it| !it.unjudged.is_empty()).map(|it| {
         let judged = grouped(it.scores.len() - it.unjudged.len());
@@ -88,7 +104,16 @@ pub fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     if let Some(contexts) = &imports {
         notes.extend(imported::notes(contexts, &runs.baseline.source.name, &assessment.rows));
     }
-    let facts = Sides::new(|side| facts(&runs[side], hosts[side].as_ref()));
+    let mut facts = Sides::new(|side| facts(&runs[side], hosts[side].as_ref()));
+    for (judge, side) in
+        Judge::of(&runs.baseline).iter().flat_map(|it| Side::BOTH.map(|side| (it, side)))
+    {
+        let own = [
+            ("judge", format!("{}, {}", judge.name, judge.digest)),
+            ("rubric", judge.rubric.clone()),
+        ];
+        facts.get_mut(side).extend(own.map(|(name, it)| (name.to_owned(), it)));
+    }
     let bindings = [
         ("manifest", pack.manifest_digest()),
         ("comparison", pack.manifest().comparison_id),
@@ -115,6 +140,7 @@ pub fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
         models: Sides::new(|side| label(&runs[side])),
         caveats,
         signer: pack.manifest().signing_key_fingerprint.map(|signer| signer.to_string()),
+        own_settings: own_settings(&runs.baseline, &hosts),
         settings: side_by_side(&facts),
         bindings: bindings.map(|(name, digest)| (name.to_owned(), digest.to_string())).into(),
         limitations: pack.comparison().limitations.clone(),
@@ -134,6 +160,7 @@ fn record<'a>(pair: &Pair<'a>, rankings: &Rankings<'a>, has_rule: bool) -> Recor
         raw_outputs: raw.map(|raw| raw?.as_str()),
         picks: rankings.picks(pair),
         parting: None,
+        reason: pair.subject.context.get(REASON).and_then(Value::as_str),
         output_lengths: Sides::new(|side| {
             length(raw[side].unwrap_or(&pair[side].output)).unwrap_or(0)
         }),
@@ -280,8 +307,11 @@ fn host_caveats(runs: &Sides<Run>, hosts: &Sides<Option<HostContext>>) -> Vec<St
         && hosts.baseline.provider == hosts.subject.provider
         && hosts.baseline.settings == hosts.subject.settings;
     let mut caveats = host::caveats(hosts);
-    let is_one_source = ComparisonFacts::of(&runs.baseline).is_one_source;
-    caveats.extend((is_itself && !is_one_source).then(|| SAME_MODEL.to_owned()));
+    let facts = ComparisonFacts::of(&runs.baseline);
+    caveats.extend(
+        (is_itself && !facts.is_one_source && facts.settings.is_empty())
+            .then(|| SAME_MODEL.to_owned()),
+    );
     caveats
 }
 

@@ -9,6 +9,7 @@ mod divergence;
 mod failures;
 pub mod host;
 mod imported;
+mod judge;
 mod native;
 mod prompts;
 mod scoring;

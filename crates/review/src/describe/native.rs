@@ -82,6 +82,7 @@ pub fn describe(pack: &AuthenticatedPack) -> Report<'_> {
         raw_outputs: Sides::default(),
         picks: Vec::new(),
         parting: None,
+        reason: None,
         is_cut_off: Sides::default(),
         errors: Sides::default(),
     });
@@ -109,6 +110,7 @@ pub fn describe(pack: &AuthenticatedPack) -> Report<'_> {
         capacity: MAX_RECORDS,
         diagnosis,
         notes: Vec::new(), obstacle: None,
+        own_settings: Vec::new(),
         models: Sides::new(|side| request.side(side).artifact.locator.to_string()),
         caveats,
         signer: Some(claims.pack_signer_fingerprint.to_string()),

@@ -2,6 +2,8 @@
 
 use pairproof_canon::json::{self, Map, Value};
 use pairproof_evidence::Sides;
+use pairproof_evidence::captured::{HostContext, Run, ServerContext};
+use pairproof_evidence::differences::ComparisonFacts;
 use pairproof_report::Setting;
 
 /// How many of a side's settings are shown.
@@ -19,6 +21,25 @@ pub(super) fn text(value: &Value) -> String {
 
 pub(super) fn shown(settings: &Map) -> Vec<(String, String)> {
     settings.iter().take(SHOWN).map(|(name, value)| (name.replace('_', " "), text(value))).collect()
+}
+
+/// The settings in which the signer had the sides differ.
+pub(super) fn own_settings(baseline: &Run, hosts: &Sides<Option<HostContext>>) -> Vec<Setting> {
+    let stated = ComparisonFacts::of(baseline).settings.into_iter().take(SHOWN);
+    let stated = Vec::from_iter(stated.map(|it| Setting {
+        name: it.name,
+        values: it.values.map(|it| it.unwrap_or("–".to_owned())),
+    }));
+    // One server under two sets of `--request-option` has them among its settings.
+    let hosts = Sides::new(|side| hosts[side].as_ref()).both();
+    let is_one_server = |it: &Sides<&HostContext>| {
+        it.baseline.provider == ServerContext::PROVIDER && it.baseline.model == it.subject.model
+    };
+    let Some(hosts) = hosts.filter(|it| stated.is_empty() && is_one_server(it)) else {
+        return stated;
+    };
+    let all = side_by_side(&hosts.map(|it| shown(&it.settings)));
+    all.into_iter().filter(|it| it.values.baseline != it.values.subject).collect()
 }
 
 pub(super) fn side_by_side(facts: &Sides<Vec<(String, String)>>) -> Vec<Setting> {

@@ -60,7 +60,7 @@ pub struct Job {
 #[serde(rename_all = "snake_case")]
 pub enum Errand {
     /// To say what a request would have to pin for this job. The job's artifact is not used.
-    Inspect(pairproof_abi::Job),
+    Inspect(Box<pairproof_abi::Job>),
     /// To score the schedule, and write the sidecars.
     Score(Assignment),
 }

@@ -42,6 +42,7 @@ pub(super) const SOURCES: &[(&str, &str)] = sources!(
     "protocol.py",
     "rating.py",
     "reading.py",
+    "sampling.py",
     "schedule.py",
     "snapshot.py",
     "tensorrt_llm.py",

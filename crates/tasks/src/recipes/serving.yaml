@@ -1,4 +1,4 @@
-  # Is the server's model the one that was tested? Agreement on 250 model-written chats, with no download.
+  # Does the subject choose the baseline's tokens? Agreement on 250 model-written chats, with no download.
   - name: serving
     data: pairproof://serving
     metrics: [agreement]

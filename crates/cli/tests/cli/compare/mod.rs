@@ -3,6 +3,7 @@
 #[cfg(feature = "builtin")]
 mod checkup;
 mod data;
+mod judge;
 mod leaks;
 mod long_runs;
 pub(crate) mod models;

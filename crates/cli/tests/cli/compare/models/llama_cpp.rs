@@ -188,3 +188,17 @@ fn real_quantizations_are_ranked_as_llama_perplexity_ranks_them() {
         assert!((ratio - 1.0).abs() < 0.15, "{precision}: {ratio}");
     }
 }
+
+#[test]
+#[ignore = "needs the provider `llama_cpp` and `gguf`, and downloads SmolLM2"]
+fn a_cache_of_fewer_bits_diverges_more() {
+    let world = world(MODEL, "F32 Q8_0");
+    let [half, four] = ["f16", "q4_0"].map(|cache| {
+        let flags =
+            format!("Q8_0.gguf Q8_0.gguf --metric kl --limit 8 --subject-kv-cache {cache} --json");
+        let result = world.compared(&flags).0.json();
+        assert_eq!(result["differences"], json!([]));
+        result["rows"][0]["subject_mean"].as_f64().unwrap()
+    });
+    assert!(half > 0.0 && four > 10.0 * half, "{half} {four}");
+}

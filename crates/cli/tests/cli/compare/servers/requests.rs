@@ -171,10 +171,7 @@ fn repeats_are_one_record_whose_score_follows_from_every_answer() {
     );
     let row = &output.exits(7).json()["rows"][0];
     assert_eq!([&row["count"], &row["subject_mean"]], [&json!(300), &json!(0.75)]);
-    assert_eq!(
-        records[0]["context"]["pairproof"]["configuration"]["decoding"],
-        "sampled by servers"
-    );
+    assert_eq!(records[0]["context"]["pairproof"]["configuration"]["decoding"], "sampled");
     assert_eq!(sampling.seen().len(), 2 + 1200);
     for (key, message) in [
         ("samples", "are not the answers in `raw_samples`"),

@@ -1,0 +1,67 @@
+//! Pinning who judged a request's answers, and by what.
+
+use std::ffi::OsStr;
+
+use pairproof_canon::text::{quoted, shortened};
+use pairproof_canon::{Context, Digest, Observer, Result, ensure};
+use pairproof_evidence::captured::Run;
+use pairproof_evidence::judged::Judge;
+use pairproof_evidence::judged::prompts::USUAL_RUBRIC;
+use pairproof_runner::ModelRef;
+use pairproof_runner::server::Address;
+
+use super::AnchorsOptions;
+use super::questions::Checked;
+
+/// Fails unless a baseline's run has the reviewer's rubric, which by default is the usual one, and their judge.
+pub(super) fn check(
+    options: &AnchorsOptions,
+    baseline: Option<&Run>,
+    observer: &dyn Observer,
+) -> Result<Checked> {
+    let mut checked = Checked::default();
+    let Some(judge) = baseline.and_then(Judge::of) else {
+        // Among several tasks, only some need a judge.
+        let is_one_of_several =
+            baseline.is_some_and(|it| pairproof_review::tasks::count(it) > 1 && !is_by_rule(it));
+        ensure!(
+            is_one_of_several || (options.judge.is_none() && options.rubric.is_none()),
+            "no judge scored the request's answers"; hint: "leave out `--judge` and `--rubric`"
+        );
+        return Ok(checked);
+    };
+    ensure!(
+        judge.rubric == options.rubric.as_deref().unwrap_or(USUAL_RUBRIC),
+        "the request's rubric is not {}: it is {}",
+        if options.rubric.is_some() { "yours" } else { "the usual one" }, quoted(&judge.rubric);
+        hint: "if you accept it, give its text or its file to `--rubric`"
+    );
+    match &options.judge {
+        Some(own) => ensure!(
+            is_same(own, &judge, observer).within("`--judge`")?,
+            "the request's judge is not yours: it is {}, {}",
+            quoted(&judge.name),
+            judge.digest
+        ),
+        None => checked
+            .taken_on_trust
+            .push("which model the judge is (`--judge` checks it against yours)".to_owned()),
+    }
+    let rubric = format!("{}, {}", shortened(&judge.rubric, 60), Digest::of(&judge.rubric));
+    checked.pinned = vec![("judge".to_owned(), judge.name), ("rubric".to_owned(), rubric)];
+    Ok(checked)
+}
+
+/// Whether a run's refusals were found without a judge.
+fn is_by_rule(run: &Run) -> bool {
+    run.score_provenance.get(pairproof_evidence::metrics::refusal::NAME).is_some()
+}
+
+/// A server is not asked. Without a model's name, its URL stands for any of its models.
+fn is_same(own: &OsStr, judge: &Judge, observer: &dyn Observer) -> Result<bool> {
+    let Some(address) = Address::parse(own)? else {
+        return Ok(ModelRef::parse(own)?.resolve(observer)?.digest == judge.digest);
+    };
+    let model = address.model.as_deref().or(judge.name.split_once('#').map(|it| it.1));
+    Ok(Digest::of(format!("{}#{}", address.base(), model.unwrap_or_default())) == judge.digest)
+}

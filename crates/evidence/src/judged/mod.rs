@@ -1,0 +1,20 @@
+//! Scores that a judge gives. The evidence holds each reply, and a verifier derives again what the judge was asked,
+//! the scores and the controls. `docs/judges.md` gives the method.
+
+mod ballot;
+mod controls;
+mod inquiry;
+mod judge;
+mod metric;
+pub mod prompts;
+mod reply;
+mod standing;
+
+pub use self::ballot::{Ballot, CONTROL};
+pub use self::controls::{Control, ControlKind, control_count};
+pub(crate) use self::inquiry::replay;
+pub use self::inquiry::{Inquiries, text_of};
+pub use self::judge::Judge;
+pub use self::metric::JudgedMetric;
+pub use self::reply::{JudgeReply, LETTERS, Vote};
+pub use self::standing::{LEAST_RATE, Oversight, Standing, records_for_an_equal};
