@@ -17,9 +17,9 @@ pub(crate) struct Decoded<'a> {
     pub(crate) legacy_encoding: Option<&'static str>,
 }
 
-/// A text file's contents, with plain line breaks and without those at its end.
+/// A text file's contents, with plain line breaks and without white space at its end.
 pub fn text_of_file(bytes: &[u8]) -> Result<String> {
-    Ok(decode(bytes, None)?.text.replace("\r\n", "\n").trim_end_matches('\n').to_owned())
+    Ok(decode(bytes, None)?.text.replace("\r\n", "\n").replace('\r', "\n").trim_end().to_owned())
 }
 
 /// A byte-order mark decides the encoding; without one `named` does, or else the detector.

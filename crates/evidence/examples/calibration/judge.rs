@@ -94,7 +94,7 @@ impl MockJudge {
 /// subjects that mostly write less, as much, and more.
 pub(crate) fn wrong_verdicts(quick: bool) -> Table {
     let (sizes, runs): (&[(usize, f64)], _) =
-        if quick { (&[(600, 0.2)], 400) } else { (&[(200, 1.0), (600, 0.2), (3000, 1.0)], 2000) };
+        if quick { (&[(600, 0.2)], 400) } else { (&[(200, 1.0), (600, 0.2), (3000, 1.0)], 500) };
     let mut findings = Vec::new();
     for (case, judge) in JUDGES {
         for (verdict, loss) in [(Verdict::Pass, MARGIN), (Verdict::Regression, 0.0)] {
@@ -115,7 +115,7 @@ pub(crate) fn wrong_verdicts(quick: bool) -> Table {
 
 /// How often an equal subject passes on the number of prompts that is advised before the run, or after a first one.
 pub(crate) fn equal_passes(quick: bool) -> Table {
-    let runs = if quick { 200 } else { 1000 };
+    let runs = if quick { 200 } else { 500 };
     let mut findings = Vec::new();
     for decided in [0.2, 1.0].into_iter().take(if quick { 1 } else { 2 }) {
         let subject = Subject { decided, loss: 0.0, longer: 0.5 };

@@ -195,7 +195,10 @@ impl MetricScores {
 
     /// These scores as a judge's. Its errors shrink a loss, so the margin shrinks with them.
     pub fn under(self, oversight: Oversight) -> Self {
-        let margin = self.margin.min(oversight.stated_margin * oversight.standing.shrinkage());
+        // It is kept to a hundredth of a point.
+        let narrowed =
+            (oversight.stated_margin * oversight.standing.shrinkage() * 1e4).round() / 1e4;
+        let margin = self.margin.min(narrowed);
         Self { margin, oversight: Some(oversight), ..self }
     }
 

@@ -23,13 +23,14 @@ pub(super) fn describe(
     else {
         return (caveats, notes);
     };
-    if !study.checkup.as_ref().is_some_and(|it| it.ended_early) {
+    let facts = ComparisonFacts::of(&runs.baseline);
+    if !facts.has_own_prompts() && !study.checkup.as_ref().is_some_and(|it| it.ended_early) {
         let (differences, sameness) = prompts::describe(server, pairs);
         caveats.extend(differences);
         notes.extend(sameness);
     }
     notes.extend(on_method(runs, study).into_iter().map(str::to_owned));
-    let probes = ComparisonFacts::of(&runs.baseline).probes;
+    let probes = facts.probes;
     let none = Failures::default();
     caveats.extend(failures::caveats(Sides::new(|side| {
         contexts[side].as_ref().map_or(&none, |it| &it.failures)

@@ -17,7 +17,7 @@ fn a_sound_judge_passes_an_equal_subject_under_a_narrower_margin() {
     assert_eq!([&row["subject_mean"], &row["judge"]["rate"]], [0.5, 1.0]);
     let lower = row["judge"]["lower"].as_f64().unwrap();
     assert!((0.95..0.97).contains(&lower));
-    assert_eq!(row["margin"], 0.05 * (2.0 * lower - 1.0));
+    assert!((row["margin"].as_f64().unwrap() - 0.05 * (2.0 * lower - 1.0)).abs() < 1e-4);
     // Equal answers cost nothing, and the others are asked in both orders.
     let asked = judge.seen().into_iter().filter(|it| it.prompt().contains("Answer A:"));
     assert_eq!(asked.count(), 2 * 100 + 184);
@@ -173,7 +173,7 @@ fn the_judge_sees_the_rubric_and_the_expected_answer_and_only_its_own_key() {
     };
     let (old, new) = (side(|at| good(at, false)), side(wrong));
     world.write("d.csv", "prompt,expected\nq1,two\n");
-    world.write("rubric.txt", "\u{feff}Prefer\r\nverse.\r\n");
+    world.write("rubric.txt", "\u{feff}Prefer\r\nverse. \r");
     let command = format!(
         "compare {} {} --data d.csv --judge {} --rubric rubric.txt",
         old.url, new.url, judge.url
