@@ -70,10 +70,10 @@ fn a_model_of_random_weights_judges_by_its_probabilities_and_passes_nothing() {
 }
 
 #[test]
-#[ignore = "needs Transformers"]
+#[ignore = "needs Transformers, and downloads SmolLM2"]
 fn transformers_draws_the_same_tokens() {
-    let flags =
-        "--subject-provider hf_transformers --sampling temperature=2,top_k=40,top_p=0.9,min_p=0.01";
-    let [ours, theirs] = answers(&world(), "model model", flags);
+    let flags = "--subject-provider hf_transformers --sampling temperature=1.5,top_k=40,top_p=0.9,min_p=0.01";
+    let model = "hf://HuggingFaceTB/SmolLM2-135M-Instruct";
+    let [ours, theirs] = answers(&world(), &format!("{model} {model}"), flags);
     assert_eq!(ours, theirs);
 }

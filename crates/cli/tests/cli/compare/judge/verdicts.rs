@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 
 use super::{compare, first_row, good, is_good, judge, number_in, section, verdict, world, wrong};
+use crate::support::logs;
 use crate::support::server::{Mock, Response};
 
 #[test]
@@ -33,6 +34,19 @@ fn a_worse_subject_is_a_regression_with_the_judges_reasons() {
         assert!(shown.contains(part), "{shown}");
     }
     assert!(world.read("out/report.html").contains("It &lt;b&gt;triples"));
+}
+
+#[test]
+fn a_logs_outputs_are_judged_whatever_its_own_scores_say() {
+    let (world, judge) = (world(1, wrong), judge(is_good));
+    for (file, answer) in [("old.json", good(0, false)), ("new.json", wrong(0))] {
+        let right = [json!("C")];
+        world.write(file, logs::inspect(&answer, &[&right[..]; 40], 1.0).to_string());
+    }
+    let row = first_row(
+        &world.compared(&format!("old.json new.json --judge {} --json", judge.url)).0.exits(7),
+    );
+    assert_eq!([&row["metric"], &row["lost"]], [&json!("judge"), &json!(40)]);
 }
 
 #[test]

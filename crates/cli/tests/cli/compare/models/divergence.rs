@@ -267,7 +267,9 @@ fn the_mean_is_that_of_the_full_distributions() {
     let (world, model) = (World::new(), "hf://HuggingFaceTB/SmolLM2-135M");
     let step = std::env::var("PAIRPROOF_EVERY_NTH").map_or(64, |step| step.parse().unwrap());
     let mut files = tree(&repository().join("crates/checkup/material"));
-    files.retain(|name, _| !["chats.jsonl", "ferry.txt"].contains(&&**name));
+    files.retain(|name, _| {
+        ["english.jsonl", "languages.jsonl", "technical.jsonl"].contains(&&**name)
+    });
     let row = |line: &str| {
         let text =
             serde_json::from_str::<Value>(line).unwrap()["text"].as_str().unwrap().to_owned();
