@@ -151,7 +151,7 @@ def compiling(bench: Workbench) -> None:
     flags = "--device cuda --data short.jsonl --metric nll --threads 2"
     bench.compare("compiling", f"llama llama {flags}", PYTHONPATH=str(site))
     homes = bench.folder.glob("store-compiling/compiled/*/*")
-    found = [((it / "marks").read_text(), len(list(it.rglob("*.cubin")))) for it in homes]
+    found = [((it / "marks").read_text(), len(list(it.rglob("mark.cubin")))) for it in homes]
     print(f"compiling: each home's marks and kernels are {found}", flush=True)
     demand(found == [("11", 1)], "the two workers did not share one kernel")
 

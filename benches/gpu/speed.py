@@ -14,13 +14,15 @@ from plain_loop import PlainLoop, timed
 from workbench import Workbench, demand
 
 NEW_TOKENS = 64
+#: How much text a model gets. Each piece of work should take some seconds.
+SCALES = {"1B": 64, "8B": 32}
 #: The plain loop runs at the best of these: a batch's tokens, and whether to use cuDNN's attention.
 TUNINGS = [(8192, False), (16384, False), (16384, True)]
 
 
 def beside_plain_loop(bench: Workbench, size: str) -> None:
     model = models.save_llama(bench, "tiny" if bench.is_rehearsal else size, size)
-    questions, passages, prompts = write_suite(bench)
+    questions, passages, prompts = write_suite(bench, 1 if bench.is_rehearsal else SCALES[size])
     weights = sum(it.numel() for it in model.parameters()) - model.lm_head.weight.numel()
     peak = matrix_rate(bench)
     choices = tuned(bench, model, PlainLoop.choices, questions)
@@ -80,9 +82,9 @@ def beside_plain_loop(bench: Workbench, size: str) -> None:
     )
 
 
-def write_suite(bench: Workbench) -> tuple[list[Any], list[Any], list[Any]]:
+def write_suite(bench: Workbench, scale: int) -> tuple[list[Any], list[Any], list[Any]]:
     """Texts with about the lengths of MMLU, of passages of WikiText, and of GSM8K."""
-    about, scale = bench.language.about, 1 if bench.is_rehearsal else 32
+    about = bench.language.about
     subjects = ["".join(about(85) for _ in range(5)) for _ in range(2 + scale // 4)]
     questions = [
         {"prompt": shots + about(85), "choices": list("ABCD"), "answer": "ABCD"[at % 4]}

@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 from functools import cached_property
-from types import ModuleType
 from typing import Any
 
 import torch
 import transformers
 
-from . import agreement, divergence, norms, packed, plain, precision, rating
+from . import agreement, divergence, fusing, packed, plain, precision, rating
 from .budget import Budget, within_memory
 from .hardware import device_of
 from .placement import MORE_GPUS
@@ -154,14 +153,14 @@ def prepare(job: Json, codec: Codec, files: Files) -> tuple[list[Encoded], Reade
     return codec.encode(), Reader()
 
 
-def load(weights: Weights) -> tuple[Any, ModuleType]:
+def load(weights: Weights) -> tuple[Any, Any]:
     """The model, and the route that it takes."""
     model = weights.load()
     try:
         with weights.running():
-            norms.fuse(model)
+            fusing.fuse(model)
             check_causal(model)
-            return model, packed if packed.can_run(model) else plain
+            return model, packed.route_for(model) or plain
     except torch.OutOfMemoryError:
         raise Failure("the weights leave no memory on the GPU to compute in", MORE_GPUS) from None
 
@@ -170,6 +169,7 @@ def check_causal(model: Any) -> None:
     """Refuses a model in which a token changes what was predicted before it."""
     one, other = plain.forward(model, [[1, 2, 3], [1, 2, 4]], 3).float().nan_to_num()
     # In 16 bits, an expert's rounding depends on how many tokens it gets.
-    rounding = 0 if precision.is_f32(model) else 0.1 * (one[2] - other[2]).abs().median().item()
+    is_exact = precision.rounded_to(model) == torch.float32
+    rounding = 0 if is_exact else 0.1 * (one[2] - other[2]).abs().median().item()
     if not torch.allclose(one[:2], other[:2], rtol=1e-3, atol=1e-3 + rounding):
         raise Failure(LOOKS_AHEAD)

@@ -1,7 +1,6 @@
 """The route that any architecture can take: padded batches of whole records."""
 
 import inspect
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -11,7 +10,7 @@ import torch
 from .budget import Budget
 from .hardware import input_device, upload
 from .protocol import Report
-from .reading import Predictions, Span
+from .reading import Predictions, Span, twins
 from .snapshot import generate
 from .text import Codec, Encoded
 
@@ -54,15 +53,13 @@ def forward(model: Any, rows: list[list[int]], wanted: int) -> Any:
 
 
 def predictions(model: Any, budget: Budget, records: list[Encoded]) -> Iterator[Predictions]:
-    """The logits at every position of each target. Choices of one token share their row."""
-    readers = defaultdict(list)
-    for record in records:
-        readers[tuple(record.fed)].append(record)
+    """The logits at every position of each target."""
+    readers = {own[0].id: own for own in twins(records)}
     distinct = [own[0] for own in readers.values()]
     most = 1 if is_solitary(model) else budget.rows
     for batch in batches(distinct, lambda it: len(it.fed), most, budget.scored, padded=True):
         rows = [record.fed for record in batch]
-        owned = [(at, it) for at, row in enumerate(rows) for it in readers[tuple(row)]]
+        owned = [(at, it) for at, fed in enumerate(batch) for it in readers[fed.id]]
         first = min(len(it.prompt) for _, it in owned) - 1
         logits = forward(model, rows, len(rows[0]) - first)
         parts = [logits[at, len(it.prompt) - 1 - first :][: len(it.target)] for at, it in owned]

@@ -7,18 +7,21 @@ predictions ten times as far.
 import functools
 import math
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import safetensors
 import torch
 
-from .hardware import input_device
 from .protocol import within
 
 TYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16}
+SHORT = (torch.bfloat16, torch.float16)
+#: The functions by which some architectures use a weight that `mix` has shortened.
+OTHER_PRODUCTS = {
+    *("__matmul__", "__rmatmul__", "addmm", "baddbmm", "bmm", "einsum", "matmul", "mm"),
+    "multi_head_attention_forward",
+}
 HAS_ONEDNN = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
 
 
@@ -44,24 +47,35 @@ def mix(model: Any, dtype: torch.dtype) -> None:
                 setattr(module, name, torch.nn.Parameter(weight.to(wanted), requires_grad=False))
 
 
-@contextmanager
-def products(device: str, dtype: torch.dtype) -> Iterator[None]:
-    """The context in which a model runs that is all in f32, or has been through `mix`."""
-    # Autocast rounds a product's result too, so it is left only the products that are not `linear`.
-    rounding = nullcontext() if dtype == torch.float32 else torch.autocast(device, dtype)
-    usual, torch.nn.functional.linear = torch.nn.functional.linear, linear
-    try:
-        with rounding:
-            yield
-    finally:
-        torch.nn.functional.linear = usual
+def rounded_to(model: Any) -> torch.dtype:
+    """The 16-bit type that a model's large products take, or else f32."""
+    types = (it.dtype for it in model.parameters())
+    return next((it for it in types if it in SHORT), torch.float32)
 
 
-def is_f32(model: Any) -> bool:
-    """Whether a running model rounds nothing to fewer bits."""
-    return bool(
-        model.dtype == torch.float32 and not torch.is_autocast_enabled(input_device(model).type)
-    )
+class Products(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """The context in which a model runs that is all in f32, or has been through `mix`.
+
+    Autocast would round every product's result, and what is added in it, such as ALiBi's biases.
+    """
+
+    def __init__(self, device: str, dtype: torch.dtype) -> None:
+        super().__init__()
+        self.device, self.dtype = device, dtype
+
+    def __torch_function__(self, call: Any, _: Any, given: Any = (), options: Any = None) -> Any:
+        options = options or {}
+        if call is torch.nn.functional.linear:
+            return linear(*given, **options)
+        name = getattr(call, "__name__", "")
+        if name == "scaled_dot_product_attention" and len(given) == 3:
+            # A mask of numbers would have to be rounded too.
+            if getattr(options.get("attn_mask"), "dtype", torch.bool) == torch.bool:
+                return call(*(it.to(self.dtype) for it in given), **options).float()
+        elif name in OTHER_PRODUCTS and any(getattr(it, "dtype", None) in SHORT for it in given):
+            with torch.autocast(self.device, self.dtype):
+                return call(*given, **options)
+        return call(*given, **options)
 
 
 def linear(input: Any, weight: Any, bias: Any = None) -> Any:
@@ -70,8 +84,7 @@ def linear(input: Any, weight: Any, bias: Any = None) -> Any:
     if weight.dtype != torch.float32 and has_f32_results(rows.device):
         result = torch.mm(rows, weight.T, out_dtype=torch.float32)
     else:
-        with torch.autocast(rows.device.type, enabled=False):
-            result = in_f32(rows.float(), weight.float())
+        result = in_f32(rows.float(), weight.float())
     result = result if bias is None else result.add_(bias)
     return result.view(*input.shape[:-1], len(weight))
 

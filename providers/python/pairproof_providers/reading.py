@@ -1,19 +1,23 @@
 """From logits to outcomes, a batch at a time, so that the host never waits for a single record."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from .hardware import Download, upload
+from .kernels import block_masses
 from .protocol import Json, Report
 from .snapshot import not_finite
 from .text import Encoded
 
 #: How many logits are reduced at once. On a CPU, few enough to stay in its cache.
 AT_ONCE = {"cpu": 1 << 20, "cuda": 1 << 28}
+#: The most records that one token's logits are repeated for.
+MOST_TWINS = 16
 
 
 class Span(NamedTuple):
@@ -28,6 +32,13 @@ class Span(NamedTuple):
 Predictions = tuple[list[Span], Any]
 
 
+def twins(records: list[Encoded]) -> Iterator[list[Encoded]]:
+    """Records that are fed the same tokens, as a question's choices of one token are."""
+    for _, group in groupby(records, lambda it: it.prompt if len(it.target) == 1 else it.id):
+        while some := list(islice(group, MOST_TWINS)):
+            yield some
+
+
 class Reader:
     """Reads a target's likelihood. A subclass reads more, and gives that as the record's output."""
 
@@ -37,9 +48,9 @@ class Reader:
 
     def reduce(self, logits: Any, *given: Any) -> list[Any]:
         """Small tensors with a row for each position. The first has the log-probabilities."""
-        # On a CPU, `log_softmax` loses the smallest terms of its sum, and `sum` does not.
-        below = logits - logits.amax(-1, keepdim=True)
-        return [below.gather(1, given[0]) - below.exp_().sum(-1, keepdim=True).double().log()]
+        highest = logits.amax(-1, keepdim=True)
+        total = block_masses(logits, highest).sum(-1, keepdim=True)
+        return [logits.gather(1, given[0]) - highest - total.log()]
 
     def output(self, record: Encoded, *found: Any) -> str | None:
         """The record's output, from all of its rows of the other tensors."""
@@ -63,7 +74,9 @@ def read(passes: Iterable[Predictions], reader: Reader, report: Report) -> None:
 
     waiting = None
     for spans, logits in passes:
-        download = Download(reduce(spans, logits, reader) if spans else [])
+        # The many small calls are faster without `precision.Products`, and have no use for it.
+        with torch._C.DisableTorchFunction():
+            download = Download(reduce(spans, logits, reader) if spans else [])
         del logits
         if waiting:
             finish(*waiting)

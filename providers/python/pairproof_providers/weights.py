@@ -124,7 +124,7 @@ class Weights:
     def running(self) -> Iterator[None]:
         """The context in which the model runs. Its end frees GPU memory for the other side."""
         dtype = precision.TYPES.get(self.precision)
-        products = precision.products(self.device, dtype) if dtype else nullcontext()
+        products = precision.Products(self.device, dtype) if dtype else nullcontext()
         with torch.inference_mode(), products:
             yield
         torch.cuda.empty_cache()

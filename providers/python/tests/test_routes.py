@@ -7,11 +7,12 @@ from types import SimpleNamespace
 
 import accelerate
 import torch
-from pairproof_providers import norms, packed, plain, precision
+from pairproof_providers import fusing, packed, plain, precision
 from pairproof_providers.answer import Answer
 from pairproof_providers.budget import Budget
 from pairproof_providers.reading import Reader, read
 from pairproof_providers.schedule import Schedule
+from pairproof_providers.stacked import Stacked
 from pairproof_providers.text import Encoded
 from tiny_checkpoints import LONGROPE, LOW_CAP, random_model
 
@@ -52,6 +53,7 @@ PLAIN = {
     "phi3": {"pad_token_id": 1, **LONGROPE},
     "qwen3_5_text": LINEAR,
 }
+STACKED = packed.Packed(Stacked)
 #: Small enough to cut records between passes, and to make records wait for slots.
 BUDGETS = [Budget(64, 1024, 1 << 14), Budget(3, 7, 0)]
 
@@ -97,7 +99,7 @@ def answered(model, budget, records, end_tokens):
     codec = SimpleNamespace(
         job={"mode": mode}, answer=lambda it: Answer(it.id, mode, end_tokens, str, False)
     )
-    found = packed.generations(model, codec, budget, records, lambda _: None)
+    found = STACKED.generations(model, codec, budget, records, lambda _: None)
     return {record.id: answer.tokens for some in found for record, answer in some}
 
 
@@ -115,20 +117,29 @@ class Routes(unittest.TestCase):
         self.enterContext(torch.no_grad())
 
     def test_each_architecture_takes_its_route_and_gets_the_exact_likelihoods(self):
-        cases = [(packed, it) for it in PACKED.items()] + [(plain, it) for it in PLAIN.items()]
+        cases = [(STACKED, it) for it in PACKED.items()] + [(plain, it) for it in PLAIN.items()]
         for seed, (route, (architecture, options)) in enumerate(cases):
             with self.subTest(architecture):
                 model, records = model_of(architecture, options), questions(seed)
                 expected = {it.id: exact(model, it) for it in records}
-                norms.fuse(model)
-                with precision.products("cpu", torch.float32):
-                    self.assertEqual(packed.can_run(model), route is packed)
+                fusing.fuse(model)
+                with precision.Products("cpu", torch.float32):
+                    self.assertEqual(packed.route_for(model) or plain, route)
                     for budget in BUDGETS:
                         found = scored(route, model, budget, records)
                         self.assertLess(max(abs(found[it] - expected[it]) for it in expected), 1e-3)
                 precision.mix(model, torch.bfloat16)
-                with precision.products("cpu", torch.bfloat16):
-                    self.assertEqual(packed.can_run(model), route is packed)
+                with precision.Products("cpu", torch.bfloat16):
+                    self.assertEqual(packed.route_for(model) or plain, route)
+
+    def test_sixteen_bits_do_not_round_the_biases_of_far_positions(self):
+        chance, model = random.Random(0), model_of("bloom", {}).bfloat16().float()
+        words = [chance.randrange(3, 400) for _ in range(1500)]
+        exact = plain.forward(model, [words], 100).log_softmax(-1)
+        precision.mix(model, torch.bfloat16)
+        with precision.Products("cpu", torch.bfloat16):
+            rounded = plain.forward(model, [words], 100).log_softmax(-1)
+        self.assertLess((exact.exp() * (exact - rounded)).sum(-1).mean(), 2e-4)
 
     def test_offloaded_layers_give_the_results_of_resident_ones(self):
         places = dict.fromkeys(["model.embed_tokens", "model.rotary_emb", "model.layers.0"], "cpu")
@@ -140,14 +151,14 @@ class Routes(unittest.TestCase):
         found = []
         for model in (resident, accelerate.dispatch_model(other, places, offload_dir=folder)):
             precision.mix(model, torch.bfloat16)
-            with precision.products("cpu", torch.bfloat16):
-                self.assertTrue(packed.can_run(model))
-                found.append(scored(packed, model, BUDGETS[0], questions(0)))
+            with precision.Products("cpu", torch.bfloat16):
+                self.assertEqual(packed.route_for(model), STACKED)
+                found.append(scored(STACKED, model, BUDGETS[0], questions(0)))
         self.assertEqual(*found)
 
     def test_a_layer_that_mixes_tokens_by_itself_is_noticed(self):
         model = model_of("lfm2", PLAIN["lfm2"])
-        self.assertFalse(packed.agrees_with_plain(model))
+        self.assertFalse(packed.agrees_with_plain(STACKED, model))
 
     def test_packed_answers_are_those_of_generate(self):
         for architecture in ("llama", "gemma2", "gpt_oss"):
@@ -165,7 +176,7 @@ class Routes(unittest.TestCase):
         counts = rows_fed(model)
         prompts = [[7] * 50 + [10 + at % 3] * 5 + [20 + at] * 2 for at in range(30)]
         records = [Encoded(str(at), "", False, it, [5]) for at, it in enumerate(prompts)]
-        scored(packed, model, Budget(64, 60, 0), records)
+        scored(STACKED, model, Budget(64, 60, 0), records)
         self.assertEqual(counts, [60, 60, 5])
 
     def test_a_finished_answer_makes_room_at_once(self):
@@ -188,5 +199,5 @@ class Routes(unittest.TestCase):
         records = [
             Encoded(str(at), "", False, words[:at], words[at : at + 9]) for at in (2600, 3800)
         ]
-        found = scored(packed, model, Budget(64, 1300, 0), records)
+        found = scored(STACKED, model, Budget(64, 1300, 0), records)
         self.assertLess(max(abs(found[it.id] - exact(model, it)) for it in records), 1e-3)

@@ -7,8 +7,8 @@ from pairproof_providers.divergence import KEPT, MOST_STEPS, STEPS_PER_NAT, Sket
 
 
 def sketched(logits, known):
-    target = torch.arange(len(logits))[:, None] % known
-    offsets = torch.full((len(logits), 1), 0.3, dtype=torch.float64)
+    target = torch.arange(len(logits), device=logits.device)[:, None] % known
+    offsets = torch.full((len(logits), 1), 0.3, dtype=torch.float64, device=logits.device)
     return Sketcher(known).reduce(logits, target, offsets)
 
 

@@ -31,10 +31,11 @@ pub(super) const SOURCES: &[(&str, &str)] = sources!(
     "dialect.py",
     "divergence.py",
     "fp8.py",
+    "fusing.py",
     "hardware.py",
     "hf_transformers.py",
     "hf_vision_text.py",
-    "norms.py",
+    "kernels.py",
     "packed.py",
     "placement.py",
     "plain.py",
@@ -45,10 +46,13 @@ pub(super) const SOURCES: &[(&str, &str)] = sources!(
     "sampling.py",
     "schedule.py",
     "snapshot.py",
+    "stacked.py",
     "tensorrt_llm.py",
     "text.py",
+    "tiled.py",
     "tools.py",
     "traits.py",
+    "triton_kernels.py",
     "weights.py"
 );
 

@@ -170,5 +170,20 @@ fn the_python_providers_pass_their_own_tests() {
         .current_dir(repository().join("providers/python"))
         .env("PYTHONPATH", repository().join("tests/oracles"))
         .args(["-B", "-m", "unittest", "discover", "tests"]);
-    crate::support::Output::of(&mut command).fails(0, "Ran 17 tests");
+    crate::support::Output::of(&mut command).fails(0, "Ran 18 tests");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs Transformers and Triton"]
+fn the_kernels_for_a_gpu_are_right_in_the_interpreter() {
+    let oracles = crate::support::oracles();
+    let paths = [repository().join("tests/oracles"), oracles.join("../triton")];
+    let mut command = World::new().command(oracles.join("python"));
+    command
+        .current_dir(repository().join("providers/python"))
+        .env("PYTHONPATH", std::env::join_paths(paths).unwrap())
+        .env("TRITON_INTERPRET", "1")
+        .args(["-B", "-m", "unittest", "discover", "tests", "-p", "on_triton.py"]);
+    crate::support::Output::of(&mut command).fails(0, "Ran 4 tests");
 }
