@@ -14,21 +14,35 @@ class Work:
     """Each has a `prompt` and its `targets`."""
     batch_sizes: list[int]
     new_tokens: int = 0
+    step: int = 1
+    """lm-eval is timed on every Nth record, where all would take too long."""
 
 
-def beside_lm_eval(
-    bench: Bench, work: Work, ours: Run, results: list[Any], notes: str = ""
-) -> None:
-    """Prints a row for each precision. `results` has each record's answer, or its likelihoods."""
+@dataclass(frozen=True)
+class Side:
+    """One of Pairproof's ways to do the work."""
+
+    provider: str
+    precision: str
+    run: Run
+    results: list[Any]
+    """Each record's answer, or its likelihoods."""
+    notes: str = ""
+
+
+def beside_lm_eval(bench: Bench, work: Work, sides: list[Side]) -> None:
+    """Prints a row for each side beside lm-eval's default, and for each in f32 beside its f32."""
     compare = answers if work.new_tokens else likelihoods
-    theirs, name = run(bench, work, "float32", 1)
-    agreement = compare(results, theirs.answer()["result"], is_exact=True)
-    row(work.name, ours, name, theirs, "; ".join(filter(None, [agreement, notes])))
-
-    step = bench.options.default_step
-    theirs, name = run(bench, work, "auto", step)
-    agreement = compare(results[::step], theirs.answer()["result"], is_exact=False)
-    row(work.name, ours, f"{name}, its default", theirs, agreement)
+    step = bench.options.step * work.step
+    for dtype in ("float32", "auto"):
+        theirs, name = run(bench, work, dtype, step)
+        is_exact = dtype == "float32"
+        for side in (it for it in sides if it.precision == "f32" or not is_exact):
+            agreement = compare(side.results[::step], theirs.answer()["result"], is_exact)
+            notes = "; ".join(filter(None, [agreement, side.notes if is_exact else ""]))
+            row(
+                f"{work.name}, `{side.provider}` in {side.precision}", side.run, name, theirs, notes
+            )
 
 
 def run(bench: Bench, work: Work, dtype: str, step: int) -> tuple[Run, str]:
@@ -37,7 +51,9 @@ def run(bench: Bench, work: Work, dtype: str, step: int) -> tuple[Run, str]:
     bench.write_lines("peer.jsonl", sample)
     arguments = ["lm_eval_scores.py", bench.options.model, "peer.jsonl", dtype, work.new_tokens]
     command = list(map(str, arguments))
-    best = bench.peer(*command, *work.batch_sizes).answer()["batch_size"]
+    [best, *others] = work.batch_sizes
+    if others:
+        best = bench.peer(*command, best, *others).answer()["batch_size"]
     timed = bench.peer(*command, best).self_timed()
     scale = len(str(work.records)) / len(str(sample))
     name = f"lm-eval in {timed.answer()['dtype'].removeprefix('torch.')} at batch size {best}"

@@ -27,6 +27,7 @@ PARTS = {
     "five-shot": scoring.five_shot,
     "zero-shot": scoring.zero_shot,
     "generation": scoring.generation,
+    "document": scoring.document,
     "gguf": quantized.five_shot,
     "evidence": evidence.against_the_reference,
     "decisions": decisions.against_the_reference,
@@ -42,7 +43,16 @@ PROGRAMS = {
     "verdicts": [*LLAMA, "llama-perplexity"],
     "gguf": [*LLAMA, "llama_one_by_one"],
 }
-NEED_SAMPLES = {"verdicts", "arc", "mmlu", "five-shot", "zero-shot", "generation", "gguf"}
+NEED_SAMPLES = {
+    "verdicts",
+    "arc",
+    "mmlu",
+    "five-shot",
+    "zero-shot",
+    "generation",
+    "document",
+    "gguf",
+}
 NEED_HELPER = {"evidence", "decisions", "growth"}
 
 
@@ -54,11 +64,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)} (default: all)")
     parser.add_argument("--samples", type=absolute, help="the folder of the data sets' samples")
-    parser.add_argument(
-        "--default-step", type=int, default=1, help="time lm-eval's default on every Nth record"
-    )
+    parser.add_argument("--step", type=int, default=1, help="time lm-eval on every Nth record")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M", help="on the Hub")
-    parser.add_argument("--provider", default="builtin", help="for the parts beside lm-eval")
+    parser.add_argument(
+        "--providers", nargs="+", default=["builtin", "hf_transformers"], help="beside lm-eval"
+    )
     parser.add_argument("--records", type=int, default=100, help="how many of GSM8K to score")
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--binary", type=absolute, help="a `pairproof` in place of this checkout's")

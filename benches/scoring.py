@@ -1,15 +1,24 @@
-"""Scoring GSM8K, ARC and MMLU beside lm-eval. The times are one side's, without loading."""
+"""Scoring GSM8K, ARC, MMLU and a long document beside lm-eval.
+
+The times are one side's, without loading.
+"""
 
 import re
+import shutil
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from harness import Work, beside_lm_eval
+from harness import Side, Work, beside_lm_eval
+from huggingface_hub import hf_hub_download
 from measure import Bench, Run, demand
+from tokenizers import Tokenizer
 
 SHOTS = 5
 NEW_TOKENS = 64
+DOCUMENT_TOKENS = 4096
+WAYS = [("builtin", "f32"), ("builtin", "bf16"), ("hf_transformers", "f32")]
 
 
 def five_shot(bench: Bench) -> None:
@@ -21,19 +30,44 @@ def zero_shot(bench: Bench) -> None:
 
 
 def likelihoods(bench: Bench, work: Work) -> None:
-    ours, records = compare(bench, f"hf://{bench.options.model}")
     arithmetic = bench.peer("arithmetic.py", bench.options.model, "records.jsonl").answer()
-    rate, peak = arithmetic["operations"] / ours.seconds / 1e9, arithmetic["peak"] / 1e9
-    share = f"{rate:.0f} GFLOP/s, {rate / peak:.0%} of the GEMM peak of {peak:.0f}"
-    beside_lm_eval(bench, work, ours, [[it["likelihood"]["logprob_sum"]] for it in records], share)
+
+    def with_rate(side: Side) -> Side:
+        rate, peak = arithmetic["operations"] / side.run.seconds / 1e9, arithmetic["peak"] / 1e9
+        notes = f"{rate:.0f} GFLOP/s, {rate / peak:.0%} of the GEMM peak of {peak:.0f}"
+        return replace(side, notes=notes)
+
+    beside_lm_eval(bench, work, list(map(with_rate, each_way(bench, log_likelihood))))
+
+
+def log_likelihood(record: Any) -> list[float]:
+    return [record["likelihood"]["logprob_sum"]]
 
 
 def generation(bench: Bench) -> None:
     name = f"GSM8K five-shot generation, {NEW_TOKENS} tokens"
     work = Work(name, problems(bench, SHOTS), [4, 8], NEW_TOKENS)
     flags = ["--metric", "exact_match", "--max-tokens", NEW_TOKENS]
-    ours, records = compare(bench, f"hf://{bench.options.model}", *flags)
-    beside_lm_eval(bench, work, ours, [it["output"] for it in records])
+    beside_lm_eval(bench, work, each_way(bench, lambda it: it["output"], *flags))
+
+
+def document(bench: Bench) -> None:
+    """Twenty questions after one long text. Each asks for the words that follow a quotation."""
+    tokenizer = Tokenizer.from_file(hf_hub_download(bench.options.model, "tokenizer.json"))
+    whole = (bench.options.samples / "benchmarks/wikitext2_raw_test_head.txt").read_text()
+    text = whole[: tokenizer.encode(whole).offsets[DOCUMENT_TOKENS][0]]
+    words = text.split()
+
+    def question(at: int) -> Any:
+        quotation, answer = " ".join(words[at - 8 : at]), " ".join(words[at : at + 5])
+        prompt = f'{text}\n\nQuestion: What follows "{quotation}"?\nAnswer:'
+        return {"prompt": prompt, "expected": f" {answer}"}
+
+    records = list(map(question, range(100, 2100, 100)))
+    bench.write_lines("records.jsonl", records)
+    asked = [{"prompt": it["prompt"], "targets": [it["expected"]]} for it in records]
+    work = Work(f"20 questions on a document of {DOCUMENT_TOKENS:,} tokens", asked, [1], step=5)
+    beside_lm_eval(bench, work, each_way(bench, log_likelihood, "--metric", "nll"))
 
 
 def arc(bench: Bench) -> None:
@@ -68,10 +102,12 @@ def mmlu(bench: Bench) -> None:
 
 def choices(bench: Bench, name: str, questions: list[Any], batch_sizes: list[int]) -> None:
     bench.write_lines("records.jsonl", questions)
-    ours, records = compare(bench, f"hf://{bench.options.model}", "--answer-format", "index0")
+    sides = each_way(
+        bench, lambda it: it["context"]["choice_logprobs"], "--answer-format", "index0"
+    )
     asked = [it | {"targets": [f" {text}" for text in it["choices"]]} for it in questions]
     work = Work(f"{name}, {len(questions)} questions", asked, batch_sizes)
-    beside_lm_eval(bench, work, ours, [it["context"]["choice_logprobs"] for it in records])
+    beside_lm_eval(bench, work, sides)
 
 
 def problems(bench: Bench, shots: int) -> list[Any]:
@@ -87,10 +123,21 @@ def problems(bench: Bench, shots: int) -> list[Any]:
     return [{"prompt": it["prompt"], "targets": [it["expected"]]} for it in records]
 
 
+def each_way(bench: Bench, result: Callable[[Any], Any], *flags: object) -> list[Side]:
+    sides = []
+    for provider, precision in WAYS:
+        if provider in bench.options.providers:
+            way = ["--provider", provider, "--precision", precision]
+            way += ["--python", sys.executable] * (provider != "builtin")
+            run, records = compare(bench, f"hf://{bench.options.model}", *way, *flags)
+            sides.append(Side(provider, precision, run, list(map(result, records))))
+    return sides
+
+
 def compare(bench: Bench, model: str, *flags: object) -> tuple[Run, list[Any]]:
     """The model against itself: the mean of the two sides, and the records."""
-    flags += ("--data", "records.jsonl", "--out", "out", "--python", sys.executable)
-    flags += ("--provider", bench.options.provider)
+    shutil.rmtree(bench.folder / "out", ignore_errors=True)
+    flags += ("--data", "records.jsonl", "--out", "out")
     whole = bench.run(bench.pairproof, "compare", model, model, *flags, statuses=(0, 8))
     sides = seconds_by_side(whole)
     return replace(whole, seconds=sum(sides) / 2), bench.records("out")

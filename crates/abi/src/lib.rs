@@ -29,7 +29,8 @@ pub use outcome::Outcome;
 pub use sampling::Sampling;
 pub use serve::{Provider, serve};
 pub use settings::{
-    Applied, JobOptions, Layout, PlanFindings, PlanSettings, Precision, Roles, Settings, is_default,
+    Applied, JobOptions, Layout, PlanFindings, PlanSettings, Precision, Roles, Settings,
+    has_fast_bf16, is_default,
 };
 
 /// The version of the protocol.

@@ -102,6 +102,14 @@ pub enum Precision {
     Bf16,
 }
 
+/// Whether this CPU has instructions that multiply bf16 faster than f32.
+pub fn has_fast_bf16() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("avx512bf16");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
+}
+
 /// The settings of a plan.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -4,12 +4,13 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use pairproof_abi::{JobOptions, Layout, Precision, Sampling};
+use pairproof_abi::{JobOptions, Layout, Precision, Sampling, has_fast_bf16};
 use pairproof_canon::{
     Context, ErrorKind, Event, Observer, Result, ensure, error, files, json, own_keys,
 };
 use pairproof_evidence::native::SideRequest;
 use pairproof_evidence::{Side, Sides};
+use pairproof_runner::model_files;
 use pairproof_runner::{
     Confinement, Device, Executable, Known, Lookup, Model, ModelRef, Resources, Store,
 };
@@ -47,6 +48,8 @@ pub struct HostSettings {
     pub add_bos: Option<bool>,
     /// The precision for sides that are folders. GGUF files and engines have kernels of their own.
     pub precision: Option<Precision>,
+    /// Whether the built-in provider takes bf16 where that is faster, and rounds no weight.
+    pub prefers_bf16: bool,
     /// Each worker's threads.
     pub threads: Option<NonZeroUsize>,
     /// How long a worker may stay silent.
@@ -75,6 +78,15 @@ impl HostSettings {
             _ => Known::TRANSFORMERS,
         };
         self.providers[side].as_deref().unwrap_or(usual.name)
+    }
+}
+
+/// Sets the sides that are built in to bf16: all of them or none, so that they round alike.
+fn take_bf16(setups: &mut Sides<Option<WorkerSetup<'_>>>) {
+    let all = [&mut setups.baseline, &mut setups.subject].into_iter().flatten();
+    let built_in = Vec::from_iter(all.filter(|it| it.executable.name == Known::BUILTIN.name));
+    if built_in.iter().all(|it| model_files::is_stored_in_bf16(it.model)) {
+        built_in.into_iter().for_each(|it| it.settings.precision = Some(Precision::Bf16));
     }
 }
 
@@ -186,6 +198,9 @@ impl<'a> Launcher<'a> {
             for side in self.tentative(&setups) {
                 setups.get_mut(side).iter_mut().for_each(|it| it.executable = fallback.clone());
             }
+        }
+        if host.prefers_bf16 && has_fast_bf16() {
+            take_bf16(&mut setups);
         }
         for setup in [&mut setups.baseline, &mut setups.subject].into_iter().flatten() {
             let WorkerSetup { terms: WorkerTerms { confinement, .. }, executable, .. } = setup;

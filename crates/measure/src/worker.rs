@@ -401,7 +401,7 @@ fn check_applied(job: &Job, applied: &Applied, provider: &str) -> Result<()> {
     ensure!(
         asked.precision.is_none_or(|it| Some(serde_json::json!(it)) == applied.compute_dtype),
         "its provider `{provider}` does not compute in this `--precision`";
-        hint: "pass `--provider hf_transformers`, or leave it out"
+        hint: "choose another provider, or leave it out"
     );
     ensure!(
         asked.sampling == applied.sampling,

@@ -2,7 +2,7 @@
 
 use std::f32::consts::TAU;
 
-use pairproof_abi::Failure;
+use pairproof_abi::{Failure, Precision};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
@@ -27,6 +27,7 @@ pub(crate) struct Config {
     pub(crate) kv_heads: usize,
     pub(crate) head_size: usize,
     pub(crate) context_length: usize,
+    pub(crate) precision: Precision,
     pub(crate) norm_epsilon: f32,
     /// For each layer, how many positions a token sees, itself included.
     pub(crate) windows: Vec<Option<usize>>,
@@ -84,6 +85,7 @@ impl Config {
             kv_heads,
             head_size,
             context_length: options.size("max_position_embeddings", Some(context_default))?,
+            precision: Precision::F32,
             norm_epsilon: options.get("rms_norm_eps")?.unwrap_or(1e-6),
             windows: windows(options, &architecture)?,
             frequencies: frequencies(options, head_size)?,

@@ -1,4 +1,4 @@
-//! The embedded provider: Llama, SmolLM2, Mistral, Qwen2 and Qwen3 checkpoints, in f32 on the CPU.
+//! The embedded provider: Llama, SmolLM2, Mistral, Qwen2 and Qwen3 checkpoints, on the CPU.
 //!
 //! A record's result does not depend on the thread count, the batch or the other records. Every
 //! kernel adds its terms in an order that is fixed by the record alone.
@@ -63,7 +63,9 @@ impl pairproof_abi::Provider for Builtin {
     fn check(&mut self, job: &Job) -> Result<Plan> {
         let (snapshot, config) = (Snapshot(&job.artifact), configure(job)?);
         let workload = || Ok(Weights::open(snapshot, &config)?.workload());
-        text::codec(snapshot, &config)?.encode(job)?.into_plan(job, workload)
+        let mut plan = text::codec(snapshot, &config)?.encode(job)?.into_plan(job, workload)?;
+        plan.settings.recorded.insert("compute_dtype".to_owned(), json!(config.precision));
+        Ok(plan)
     }
 
     fn score(
@@ -100,5 +102,6 @@ fn configure(job: &Job) -> Result<Config> {
     }
     config.context_length =
         config.context_length.min(job.settings.context_length.unwrap_or(usize::MAX));
+    config.precision = job.settings.precision.unwrap_or(config.precision);
     Ok(config)
 }

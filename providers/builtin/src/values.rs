@@ -33,6 +33,15 @@ impl Values {
         widened
     }
 
+    /// Where the value of this index lies, or would lie.
+    #[inline(always)]
+    pub(crate) fn address(&self, index: usize) -> *const u8 {
+        match self {
+            Self::F32(values) => values.as_ptr().wrapping_add(index).cast(),
+            Self::F16(bits) | Self::Bf16(bits) => bits.as_ptr().wrapping_add(index).cast(),
+        }
+    }
+
     /// Fills `out` with the values from `start` on.
     #[inline(always)]
     pub(crate) fn widen(&self, start: usize, out: &mut [f32]) {

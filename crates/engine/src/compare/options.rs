@@ -200,6 +200,7 @@ impl CompareOptions {
             kv_cache: Sides::default(),
             add_bos: None,
             precision: None,
+            prefers_bf16: false,
             threads: self.threads,
             patience: self.timeout().unwrap_or(HostSettings::USUAL_PATIENCE),
             store,

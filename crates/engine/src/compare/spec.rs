@@ -328,7 +328,11 @@ fn executor(options: &CompareOptions, models: &ModelInput) -> Result<Executor> {
             ALL_AT_ONCE,
         )?;
         let jobs = options.long_run.slurm().is_some().then(|| job_settings(options)).transpose()?;
-        return Ok(Executor::Hosts(host(options, models)?.into(), jobs));
+        // A job may run on another kind of CPU than this one.
+        let prefers_bf16 =
+            models.data.checkup().is_some() && options.precision.is_none() && jobs.is_none();
+        let host = HostSettings { prefers_bf16, ..host(options, models)? };
+        return Ok(Executor::Hosts(host.into(), jobs));
     }
     ensure!(
         options.long_run.slurm().is_none(), "Slurm's jobs run on its hosts, not in containers";

@@ -152,6 +152,7 @@ impl Rehosted<'_> {
             kv_cache: Sides::default(),
             add_bos: None,
             precision: None,
+            prefers_bf16: false,
             threads: None,
             patience: HostSettings::USUAL_PATIENCE.max(longest),
             store: options.long_run.cache.for_a_run()?,

@@ -1,6 +1,5 @@
 //! Whether a subject is a copy of the baseline, or a tuned model.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
@@ -10,7 +9,7 @@ use pairproof_canon::json::Value;
 use pairproof_canon::{Observer, Result};
 use pairproof_evidence::Sides;
 use pairproof_evidence::differences::{Change, ComparisonFacts};
-use pairproof_weights::safetensors::{self, Dtype, Tensor};
+use pairproof_weights::safetensors::{Dtype, Tensor};
 
 use super::read;
 use crate::model::Model;
@@ -44,7 +43,7 @@ pub fn note_change(
 
 /// Whether two folders hold the same values, perhaps in other types or shards. It ends at the first difference.
 fn has_equal_tensors(models: Sides<&Model>, observer: &dyn Observer) -> Option<bool> {
-    let Sides { baseline, subject } = models.map(tensors).both()?;
+    let Sides { baseline, subject } = models.map(read::tensors).both()?;
     if baseline.is_empty() || !baseline.keys().eq(subject.keys()) {
         return Some(false);
     }
@@ -67,22 +66,6 @@ fn has_equal_tensors(models: Sides<&Model>, observer: &dyn Observer) -> Option<b
         }
     }
     Some(true)
-}
-
-/// A folder's tensors by name, each with its file.
-fn tensors(model: &Model) -> Option<BTreeMap<String, (&std::path::Path, Tensor)>> {
-    let mut all = BTreeMap::new();
-    for name in model
-        .artifact
-        .files
-        .iter()
-        .filter(|it| it.starts_with("model") && it.ends_with(".safetensors"))
-    {
-        let path = model.file(name)?;
-        let found = safetensors::tensors(&File::open(path).ok()?).ok()?;
-        all.extend(found.into_iter().map(|tensor| (tensor.name.clone(), (path, tensor))));
-    }
-    Some(all)
 }
 
 /// The bytes of a tensor's values from one index up to another.

@@ -7,7 +7,9 @@ mod read;
 mod sampling;
 mod tokenizer;
 
+use pairproof_abi::adapter;
 use pairproof_evidence::differences::ModelFacts;
+use pairproof_weights::safetensors::Dtype;
 
 use crate::model::Model;
 
@@ -34,4 +36,13 @@ pub fn facts(model: &Model) -> ModelFacts {
         pre_tokenizer: header.text("tokenizer.ggml.pre").map(str::to_owned),
         ..ModelFacts::default()
     }
+}
+
+/// Whether all of a folder's matrices are stored in bf16, so that computing in it rounds no weight.
+pub fn is_stored_in_bf16(model: &Model) -> bool {
+    let tensors = read::tensors(model).unwrap_or_default();
+    let mut matrices = tensors.values().filter(|(_, it)| it.shape.len() > 1).peekable();
+    model.file(adapter::CONFIG).is_none()
+        && matrices.peek().is_some()
+        && matrices.all(|(_, it)| it.dtype == Dtype::BF16)
 }

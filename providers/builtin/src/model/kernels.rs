@@ -4,7 +4,7 @@ use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
 /// Rows per task, so that a small batch stays on one thread.
-const GRAIN: usize = 16;
+pub(super) const GRAIN: usize = 16;
 
 /// How many f32 the CPU's widest SIMD vector holds.
 pub(super) fn lanes() -> usize {
@@ -53,20 +53,29 @@ pub(super) fn advance<'a>(
     let (normalized, width) = (sized(buffer, state.len()), weight.len());
     let rows = state.par_chunks_mut(width).zip(normalized.par_chunks_mut(width));
     rows.enumerate().with_min_len(GRAIN).for_each(|(index, (row, normalized))| {
-        add(row, update.get(index * width..).unwrap_or_default());
-        normalized.copy_from_slice(row);
-        normalize(normalized, weight, epsilon);
+        Arch::new().dispatch(
+            #[inline(always)]
+            || {
+                // Taking the row makes this a `FnOnce`. Another closure would be called without SIMD.
+                let row = row;
+                add(row, update.get(index * width..).unwrap_or_default());
+                normalized.copy_from_slice(row);
+                normalize(normalized, weight, epsilon);
+            },
+        );
     });
     normalized
 }
 
 /// RMS normalization of one row.
+#[inline(always)]
 pub(super) fn normalize(row: &mut [f32], weight: &[f32], epsilon: f32) {
     // Sixteen running sums: the compiler may not reorder a single sum, and so could not use SIMD.
-    let mut sums = [0.0_f32; 16];
-    for chunk in row.chunks(16) {
+    let (mut sums, (chunks, rest)) = ([0.0_f32; 16], row.as_chunks::<16>());
+    for chunk in chunks {
         sums.iter_mut().zip(chunk).for_each(|(sum, value)| *sum += value * value);
     }
+    sums.iter_mut().zip(rest).for_each(|(sum, value)| *sum += value * value);
     let scale = 1.0 / (sums.iter().sum::<f32>() / row.len() as f32 + epsilon).sqrt();
     row.iter_mut().zip(weight).for_each(|(value, weight)| *value = weight * (*value * scale));
 }
@@ -114,16 +123,23 @@ pub(super) fn exp_negative(x: f32) -> f32 {
 }
 
 /// The sine and cosine by which each pair of a head's dimensions turns at one position.
-pub(super) struct Rotation(Vec<(f32, f32)>);
+pub(super) struct Rotation {
+    sines: Vec<f32>,
+    cosines: Vec<f32>,
+}
 
 impl Rotation {
     pub(super) fn new(position: usize, frequencies: &[f32]) -> Self {
-        Self(frequencies.iter().map(|frequency| (position as f32 * frequency).sin_cos()).collect())
+        let (sines, cosines) =
+            frequencies.iter().map(|it| (position as f32 * it).sin_cos()).unzip();
+        Self { sines, cosines }
     }
 
+    #[inline(always)]
     pub(super) fn apply(&self, head: &mut [f32]) {
-        let (first, second) = head.split_at_mut(self.0.len());
-        for ((x, y), (sin, cos)) in first.iter_mut().zip(second).zip(&self.0) {
+        let (first, second) = head.split_at_mut(self.sines.len());
+        let angles = self.sines.iter().zip(&self.cosines);
+        for ((x, y), (sin, cos)) in first.iter_mut().zip(second).zip(angles) {
             (*x, *y) = (*x * cos - *y * sin, *y * cos + *x * sin);
         }
     }

@@ -6,9 +6,11 @@
 
 use std::cell::Cell;
 
+use pairproof_abi::Precision;
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
+use super::bf16::{self, Pairs};
 use super::kernels::{add, lanes, prefetch, sized};
 use crate::values::Values;
 
@@ -19,40 +21,82 @@ const VECTORS: usize = 3;
 const RUN: usize = 512;
 /// How many inputs ahead a tile prefetches its weights, which only fit the L2 cache.
 const AHEAD: usize = 6;
+/// The bytes of the next run's weights that are fetched from memory beside each tile.
+const FETCHED: usize = 2048;
+/// The bytes of a cache line.
+const LINE: usize = 64;
 /// The most rows in a task, so that their inputs stay in a core's cache.
 const TASK_ROWS: usize = 264;
 
 thread_local! {
     /// One run of one panel, in f32.
     static WIDENED: Cell<Vec<f32>> = const { Cell::new(Vec::new()) };
+    /// A product's input, in bf16.
+    static ROUNDED: Cell<Vec<f32>> = const { Cell::new(Vec::new()) };
 }
 
 /// One or more linear layers with the same input, side by side.
 pub(super) struct Linear {
+    precision: Precision,
+    /// With this, the weights and the inputs are pairs of bf16.
+    pairs: Option<Pairs>,
+    /// The inputs, of which a pair counts as one.
     inputs: usize,
     outputs: usize,
     /// The outputs in a panel.
     width: usize,
     /// For each panel, for each input, the weights of its outputs. The last panel is padded with zeros.
     panels: Values,
+    /// The values before the first panel, which bring it to the start of a cache line.
+    skipped: usize,
     /// Empty if the layer has no bias.
     bias: Vec<f32>,
 }
 
 impl Linear {
     /// `weights` holds, for each output, a weight for each input.
-    pub(super) fn new(weights: &Values, inputs: usize, bias: Vec<f32>) -> Self {
+    pub(super) fn new(
+        weights: &Values,
+        inputs: usize,
+        bias: Vec<f32>,
+        precision: Precision,
+    ) -> Self {
+        let is_rounded = precision == Precision::Bf16;
+        let pairs = Pairs::find().filter(|_| is_rounded && inputs.is_multiple_of(2));
+        let rounded = is_rounded.then(|| bf16::weights(weights, pairs.is_some()));
+        let weights = rounded.as_ref().unwrap_or(weights);
+        let inputs = if pairs.is_some() { inputs / 2 } else { inputs };
         let width = VECTORS * lanes();
-        let panels = match weights {
-            Values::F32(values) => Values::F32(pack(values, inputs, width)),
-            Values::F16(bits) => Values::F16(pack(bits, inputs, width)),
-            Values::Bf16(bits) => Values::Bf16(pack(bits, inputs, width)),
+        let (panels, skipped) = match weights {
+            Values::F32(values) => pack(values, inputs, width, Values::F32),
+            Values::F16(bits) => pack(bits, inputs, width, Values::F16),
+            Values::Bf16(bits) => pack(bits, inputs, width, Values::Bf16),
         };
-        Self { inputs, outputs: weights.len() / inputs, width, panels, bias }
+        Self {
+            precision,
+            pairs,
+            inputs,
+            outputs: weights.len() / inputs,
+            width,
+            panels,
+            skipped,
+            bias,
+        }
     }
 
     /// Puts each row of `input` through the layer. `buffer` is reused, since fresh memory is slow.
     pub(super) fn apply<'a>(&self, input: &[f32], buffer: &'a mut Vec<f32>) -> &'a mut [f32] {
+        if self.precision == Precision::F32 {
+            return self.multiply(input, buffer);
+        }
+        let (mut rounded, in_pairs) = (ROUNDED.take(), self.pairs.is_some());
+        let width = if in_pairs { 2 * self.inputs } else { self.inputs };
+        let output = self.multiply(bf16::inputs(input, width, in_pairs, &mut rounded), buffer);
+        ROUNDED.set(rounded);
+        output
+    }
+
+    fn multiply<'a>(&self, input: &[f32], buffer: &'a mut Vec<f32>) -> &'a mut [f32] {
         let (rows, panels) = (input.len() / self.inputs, self.outputs.div_ceil(self.width));
         let output = sized(buffer, rows * self.outputs);
         // Several tasks for each thread even out their speeds.
@@ -73,25 +117,36 @@ impl Linear {
                 parts.for_each(|(task, part)| task.rows.push(part));
             }
         }
-        tasks.into_par_iter().with_max_len(1).for_each(|task| Arch::new().dispatch(task));
+        tasks.into_par_iter().with_max_len(1).for_each(|task| match self.pairs {
+            Some(pairs) => pairs.run(task),
+            None => Arch::new().dispatch(task),
+        });
         output
     }
 }
 
-fn pack<T: Copy + Default + Send + Sync>(weights: &[T], inputs: usize, width: usize) -> Vec<T> {
-    let mut panels = vec![T::default(); weights.len().next_multiple_of(inputs * width)];
-    let pairs = panels.par_chunks_mut(inputs * width).zip(weights.par_chunks(inputs * width));
+/// The panels, and how many values come before them.
+fn pack<T: Copy + Default + Send + Sync>(
+    weights: &[T],
+    inputs: usize,
+    width: usize,
+    typed: fn(Vec<T>) -> Values,
+) -> (Values, usize) {
+    let mut panels = vec![T::default(); weights.len().next_multiple_of(inputs * width) + LINE];
+    let skipped = panels.as_ptr().align_offset(LINE).min(LINE);
+    let pairs =
+        panels[skipped..].par_chunks_mut(inputs * width).zip(weights.par_chunks(inputs * width));
     pairs.for_each(|(panel, outputs)| {
         for (input, packed) in panel.chunks_mut(width).enumerate() {
             let column = outputs[input..].iter().step_by(inputs);
             packed.iter_mut().zip(column).for_each(|(to, from)| *to = *from);
         }
     });
-    panels
+    (typed(panels), skipped)
 }
 
 /// Some rows of the input against some neighbouring panels.
-struct Task<'a> {
+pub(super) struct Task<'a> {
     layer: &'a Linear,
     input: &'a [f32],
     /// The index of the task's first output.
@@ -104,25 +159,50 @@ impl WithSimd for Task<'_> {
     type Output = ();
 
     #[inline(always)]
-    fn with_simd<S: Simd>(mut self, simd: S) {
-        let &Linear { inputs, width, ref panels, ref bias, .. } = self.layer;
+    fn with_simd<S: Simd>(self, simd: S) {
+        self.run(
+            simd,
+            #[inline(always)]
+            |inputs, weights, sums| simd.mul_add_e_f32s(inputs, weights, sums),
+        );
+    }
+}
+
+/// Multiplies inputs by weights, and adds that to sums.
+pub(super) trait Step<V>: Fn(V, V, V) -> V + Copy {}
+impl<V, F: Fn(V, V, V) -> V + Copy> Step<V> for F {}
+
+impl Task<'_> {
+    #[inline(always)]
+    pub(super) fn run<S: Simd>(mut self, simd: S, step: impl Step<S::f32s>) {
+        let &Linear { inputs, width, ref panels, skipped, ref bias, .. } = self.layer;
         let run = inputs.div_ceil(inputs.div_ceil(RUN));
         let mut buffer = WIDENED.take();
-        let widened = S::as_mut_simd_f32s(sized(&mut buffer, run * width)).0.as_chunks_mut().0;
         for column in (0..self.rows[0].len()).step_by(width) {
             for start in (0..inputs).step_by(run) {
-                let weights = &mut widened[..run.min(inputs - start)];
-                let from = (self.first + column) * inputs + start * width;
-                panels.widen(from, pulp::bytemuck::cast_slice_mut(weights.as_flattened_mut()));
+                let from = skipped + (self.first + column) * inputs + start * width;
+                let range = from..from + run.min(inputs - start) * width;
+                let weights = match panels {
+                    Values::F32(values) => &values[range],
+                    narrow => {
+                        let widened = sized(&mut buffer, range.len());
+                        narrow.widen(from, widened);
+                        widened
+                    }
+                };
+                let weights = S::as_simd_f32s(weights).0.as_chunks().0;
                 let (mut row, place) = (0, (start, column));
+                let mut coming = panels.address(from + weights.len() * width);
                 while row < self.rows.len() {
+                    prefetch(coming.cast::<[u8; FETCHED]>());
+                    coming = coming.wrapping_add(FETCHED);
                     row += match self.rows.len() - row {
                         8.. if S::REGISTER_COUNT >= 32 => {
-                            self.tile::<S, 8>(simd, weights, row, place)
+                            self.tile::<S, 8>(simd, step, weights, row, place)
                         }
-                        4.. => self.tile::<S, 4>(simd, weights, row, place),
-                        2.. => self.tile::<S, 2>(simd, weights, row, place),
-                        _ => self.tile::<S, 1>(simd, weights, row, place),
+                        4.. => self.tile::<S, 4>(simd, step, weights, row, place),
+                        2.. => self.tile::<S, 2>(simd, step, weights, row, place),
+                        _ => self.tile::<S, 1>(simd, step, weights, row, place),
                     };
                 }
             }
@@ -131,14 +211,13 @@ impl WithSimd for Task<'_> {
         let bias = bias.get(self.first..).unwrap_or_default();
         self.rows.iter_mut().for_each(|row| add(row, bias));
     }
-}
 
-impl Task<'_> {
     /// Adds one run of inputs, from `start` on, to one panel's outputs in `ROWS` rows. Returns `ROWS`.
     #[inline(always)]
     fn tile<S: Simd, const ROWS: usize>(
         &mut self,
         simd: S,
+        step: impl Step<S::f32s>,
         weights: &[[S::f32s; VECTORS]],
         first_row: usize,
         (start, column): (usize, usize),
@@ -161,7 +240,7 @@ impl Task<'_> {
             for (sums, input) in sums.iter_mut().zip(&inputs) {
                 let input = simd.splat_f32s(input[at]);
                 for (sum, weight) in sums.iter_mut().zip(weights) {
-                    *sum = simd.mul_add_e_f32s(input, *weight, *sum);
+                    *sum = step(input, *weight, *sum);
                 }
             }
             at += 1;
@@ -194,7 +273,9 @@ mod tests {
     #[test]
     fn a_row_is_right_and_the_same_in_any_batch_and_storage_type() {
         let wave = |count: usize| (0..count).map(|at| (at as f32 * 0.37).sin()).collect::<Vec<_>>();
-        for (inputs, outputs) in [(700, 40), (1025, 200), (16, 1), (16, 1000)] {
+        let shapes = [(700, 40), (1025, 200), (1100, 50), (16, 1), (16, 1000)];
+        let cases = shapes.map(|it| [(it, Precision::F32), (it, Precision::Bf16)]);
+        for &((inputs, outputs), precision) in cases.as_flattened() {
             // Sixty-fourths, which every type holds exactly.
             let exact = wave(inputs * outputs).into_iter().map(|it| (it * 64.0).round() / 64.0);
             let types = [
@@ -203,11 +284,17 @@ mod tests {
                 Values::Bf16(exact.map(|it| half::bf16::from_f32(it).to_bits()).collect()),
             ];
             let (row, bias, mut buffer) = (wave(inputs), wave(outputs), Vec::new());
-            let layers = types.each_ref().map(|weights| Linear::new(weights, inputs, bias.clone()));
+            let layers = types
+                .each_ref()
+                .map(|weights| Linear::new(weights, inputs, bias.clone(), precision));
             let alone = layers[0].apply(&row, &mut buffer).to_vec();
             for ((weights, bias), found) in types[0].widened().chunks(inputs).zip(bias).zip(&alone)
             {
-                let terms = weights.iter().zip(&row).map(|(a, b)| f64::from(*a) * f64::from(*b));
+                let input = |value: f32| match precision {
+                    Precision::F32 => f64::from(value),
+                    Precision::Bf16 => half::bf16::from_f32(value).to_f64(),
+                };
+                let terms = weights.iter().zip(&row).map(|(a, b)| f64::from(*a) * input(*b));
                 assert!((terms.sum::<f64>() + f64::from(bias - found)).abs() < 1e-3);
             }
             for (layer, rows) in layers.iter().cycle().zip([0, 1, 2, 7, 15, 64, 300]) {

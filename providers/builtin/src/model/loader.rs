@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use pairproof_abi::Precision;
 use rayon::prelude::*;
 
 use super::{Decoder, Layer, Linear, Projection};
@@ -27,7 +28,12 @@ impl Loader<'_> {
         let layers =
             (0..config.windows.len()).into_par_iter().map(|index| self.layer(&config, index));
         Ok(Decoder {
-            head: Linear::new(head.as_ref().unwrap_or(&embedding), config.hidden, Vec::new()),
+            head: Linear::new(
+                head.as_ref().unwrap_or(&embedding),
+                config.hidden,
+                Vec::new(),
+                config.precision,
+            ),
             layers: layers.collect::<Result<_>>()?,
             final_norm: self.vector(FINAL_NORM)?,
             embedding,
@@ -48,7 +54,7 @@ impl Loader<'_> {
             *embedding = (self.read)(EMBEDDING)?;
         }
         if names.contains(&HEAD) {
-            *head = Linear::new(&(self.read)(HEAD)?, config.hidden, Vec::new());
+            *head = Linear::new(&(self.read)(HEAD)?, config.hidden, Vec::new(), config.precision);
         }
         *final_norm = self.vector(FINAL_NORM)?;
         Ok(())
@@ -58,7 +64,11 @@ impl Loader<'_> {
         let module = |name: &str| format!("model.layers.{index}.{name}");
         let norm = |name| self.vector(&(module(name) + ".weight"));
         let projection = |names: &[&str], inputs| {
-            self.projection(&Vec::from_iter(names.iter().map(|name| module(name))), inputs)
+            self.projection(
+                &Vec::from_iter(names.iter().map(|name| module(name))),
+                inputs,
+                config.precision,
+            )
         };
         let head_norms =
             || -> Result<_> { Ok([norm("self_attn.q_norm")?, norm("self_attn.k_norm")?]) };
@@ -76,7 +86,12 @@ impl Loader<'_> {
         })
     }
 
-    fn projection(&self, modules: &[String], inputs: usize) -> Result<Projection> {
+    fn projection(
+        &self,
+        modules: &[String],
+        inputs: usize,
+        precision: Precision,
+    ) -> Result<Projection> {
         let joined = |part: &str| {
             let names = modules.iter().map(|module| format!("{module}.{part}"));
             let stored = names.filter(|name| self.shapes.contains_key(name));
@@ -87,7 +102,7 @@ impl Loader<'_> {
             updates.extend(adapter.update(module)?.map(|update| (first, update)));
             first += self.shapes[&format!("{module}.weight")][0];
         }
-        let linear = Linear::new(&joined("weight")?, inputs, joined("bias")?.widened());
+        let linear = Linear::new(&joined("weight")?, inputs, joined("bias")?.widened(), precision);
         Ok(Projection::new(linear, inputs, updates))
     }
 

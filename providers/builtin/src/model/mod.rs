@@ -1,6 +1,7 @@
 //! One decoder for the Llama family. It takes a packed batch: tokens of many sequences, unpadded.
 
 mod attention;
+mod bf16;
 mod kernels;
 mod linear;
 mod loader;

@@ -1,5 +1,6 @@
 //! Linear layers with an adapter's updates. Updates are not merged, so the weights keep their stored type.
 
+use pairproof_abi::Precision;
 use rayon::prelude::*;
 
 use super::linear::Linear;
@@ -26,8 +27,9 @@ impl Projection {
         let pack = |(first, Update { down, up, scale })| {
             let rank = down.len() / inputs;
             let outputs = first..first + up.len() / rank;
-            let (down, up) =
-                (Linear::new(&down, inputs, Vec::new()), Linear::new(&up, rank, Vec::new()));
+            // An update is small, so rounding its weights would gain nothing.
+            let down = Linear::new(&down, inputs, Vec::new(), Precision::F32);
+            let up = Linear::new(&up, rank, Vec::new(), Precision::F32);
             LowRank { down, up, scale, outputs }
         };
         Self { linear, inputs, updates: updates.into_iter().map(pack).collect() }
