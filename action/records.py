@@ -16,6 +16,8 @@ PROGRESS = (
     "Scoring the ",
     "Generating with the ",
     "Judging",
+    "Letting the judge finish",
+    "Asking the judge",
     "Hashing ",
     "Downloading ",
     "Subject ",

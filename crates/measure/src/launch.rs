@@ -16,7 +16,7 @@ use pairproof_runner::{
 };
 
 use crate::folder::{JOBS, RunFolder};
-use crate::session::JUDGE;
+use crate::party::Party;
 use crate::template::TemplateOptions;
 use crate::worker::{WorkerSetup, WorkerTerms};
 
@@ -94,8 +94,8 @@ fn take_bf16(setups: &mut Sides<Option<WorkerSetup<'_>>>) {
 pub struct Launcher<'a> {
     pub(crate) settings: &'a HostSettings,
     executables: Sides<Option<Executable>>,
-    /// Whether the only model is a judge, which stands in the baseline's place.
-    is_for_judge: bool,
+    /// Whose model stands in each side's place.
+    parties: Sides<Party>,
 }
 
 impl<'a> Launcher<'a> {
@@ -105,13 +105,14 @@ impl<'a> Launcher<'a> {
         models: Sides<Option<&ModelRef>>,
         has_images: bool,
     ) -> Result<Self> {
-        Self { settings, executables: Sides::default(), is_for_judge: false }
+        Self { settings, executables: Sides::default(), parties: Sides::new(Party::Side) }
             .finding(models, has_images)
     }
 
     /// Finds a judge's provider.
     pub(crate) fn for_judge(settings: &'a HostSettings, model: &ModelRef) -> Result<Self> {
-        let launcher = Self { settings, executables: Sides::default(), is_for_judge: true };
+        let launcher =
+            Self { settings, executables: Sides::default(), parties: Sides::new(|_| Party::Judge) };
         launcher.finding(Sides { baseline: Some(model), subject: None }, false)
     }
 
@@ -123,14 +124,9 @@ impl<'a> Launcher<'a> {
         let executables = Sides::try_new(|side| {
             let Some(model) = models[side] else { return Ok(None) };
             let name = settings.provider(side, model.format(), has_images);
-            settings.lookup().find(name).within(self.party(side)).map(Some)
+            settings.lookup().find(name).within(self.parties[side]).map(Some)
         })?;
         Ok(Self { executables, ..self })
-    }
-
-    /// What messages call the model in a side's place.
-    fn party(&self, side: Side) -> &'static str {
-        if self.is_for_judge { JUDGE } else { side.name() }
     }
 
     /// The setup of a judge's worker.
@@ -163,7 +159,7 @@ impl<'a> Launcher<'a> {
             let is_gguf = model.artifact.format == "gguf";
             let executable = match host.provider(side, "gguf", false) {
                 name if is_gguf && name != executable.name => {
-                    host.lookup().find(name).within(self.party(side))?
+                    host.lookup().find(name).within(self.parties[side])?
                 }
                 _ => executable,
             };
@@ -183,14 +179,13 @@ impl<'a> Launcher<'a> {
                 ..pinned.transpose()?.unwrap_or_default()
             };
             let terms = WorkerTerms {
-                side,
+                party: self.parties[side],
                 resources: Resources { threads: host.threads, device, patience: host.patience },
                 confinement: self.confinement(side, model, other, key, folder)?,
                 store: host.store.clone(),
                 is_repeat: side == Side::Subject
                     && other.is_some_and(|it| it.digest == model.digest),
                 pins: host.pins[side].clone(),
-                is_judge: self.is_for_judge,
             };
             Ok(Some(WorkerSetup { terms, executable, model, settings, observer }))
         })?;
@@ -238,8 +233,7 @@ impl<'a> Launcher<'a> {
             let executable = setup.blame(found.within(&reason))?;
             setup.observer.event(Event::Note(&format!(
                 "Using `{}`, because the built-in provider does not run the {} ({reason}).",
-                executable.name,
-                self.party(side)
+                executable.name, self.parties[side]
             )));
             return Ok(Some(executable));
         }
@@ -258,7 +252,7 @@ impl<'a> Launcher<'a> {
         let store = &self.settings.store.folder;
         ensure!(
             !files::is_inside(&own.path(), store)?,
-            "the {} lies inside {}, which no worker may read", self.party(side), store.display();
+            "the {} lies inside {}, which no worker may read", self.parties[side], store.display();
             hint: "give `--cache` a folder of its own"
         );
         let resolve =

@@ -1,5 +1,6 @@
 //! From each side's answers to the files of a captured request.
 
+use pairproof_abi::Prompt;
 use pairproof_canon::{Context, Digest, Result, files, json};
 use pairproof_evidence::captured::writing::{self, RequestFiles, RunModel, RunOrigin};
 use pairproof_evidence::captured::{
@@ -168,6 +169,17 @@ fn check_size(task: &Task, contexts: &Sides<HostContext>) -> Result<()> {
     fits.hint("use `--limit`, or fewer `--shots`")
 }
 
+/// A prompt's letters and digits. The assistant's turns do not count, since a template may drop their reasoning.
+fn letters(prompt: &Prompt) -> usize {
+    let count = |text: &str| text.chars().filter(|it| it.is_alphanumeric()).count();
+    match prompt {
+        Prompt::Text(text) => count(text),
+        Prompt::Chat(turns) => {
+            turns.iter().filter(|it| it.role != "assistant").map(|it| count(&it.content)).sum()
+        }
+    }
+}
+
 /// Both sides' answers in one task, ready to become records.
 struct Results<'a> {
     task: &'a Task,
@@ -212,10 +224,15 @@ impl Results<'_> {
         for (index, errors) in &settled.kept {
             let own = || answers[side].iter().flat_map(|of_measure| of_measure[*index]);
             let mut context = context.to_context(own().any(|it| it.reused))?;
+            let question = &task.questions[*index];
             if let Some(count) = prompt_tokens.get(*index).and_then(Option::as_ref) {
                 context.insert(ServerContext::PROMPT_TOKENS, json::convert(count)?);
+                if task.facts.has_own_prompts() {
+                    let asked = question.of_sides.as_ref().map_or(question, |it| &it[side]);
+                    let letters = letters(&asked.record.prompt);
+                    context.insert(ServerContext::PROMPT_LETTERS, json::convert(&letters)?);
+                }
             }
-            let question = &task.questions[*index];
             let mut record = writing::record(&question.case, context);
             question.unjudged.iter().for_each(|figures| record.leave_unjudged(figures));
             let both =
@@ -251,10 +268,10 @@ impl Results<'_> {
         room::fit(&mut run, rule.as_ref(), policy).map(|()| run)
     }
 
-    /// If either side is a server and both get the same prompts, `side`'s token count for each question's first prompt.
+    /// If either side is a server, `side`'s token count for each question's first prompt.
     fn prompt_tokens(&self, side: Side) -> Vec<Option<u64>> {
         let has_no_server = Side::BOTH.iter().all(|side| self.answered[*side].served.is_none());
-        if has_no_server || self.task.facts.has_own_prompts() {
+        if has_no_server {
             return Vec::new();
         }
         let mut planned = &self.answered[side].described.prompt_tokens[..];

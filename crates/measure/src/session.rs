@@ -12,6 +12,7 @@ use pairproof_runner::{Answer, Known, Model, NOT_IN_KEY};
 use serde::{Deserialize, Serialize};
 
 use crate::memory::Footprint;
+use crate::party::Party;
 
 /// One side, ready to be asked. A session holds its model until the session is dropped.
 pub(crate) trait Session {
@@ -36,8 +37,6 @@ pub(crate) trait Session {
     fn answer(&mut self, tasks: &[Asks]) -> Result<Vec<TaskAnswers>>;
 }
 
-/// What messages call a judge.
-pub(crate) const JUDGE: &str = "judge";
 /// The most tokens of a judge's reason.
 pub(crate) const REASON_TOKENS: usize = 80;
 
@@ -115,10 +114,10 @@ impl Ask {
     }
 
     /// The progress label for a side's work on this ask.
-    pub(crate) fn activity(&self, party: &str) -> String {
+    pub(crate) fn activity(&self, party: Party) -> String {
         let verb = match &self.mode {
             _ if self.is_probe => "Probing",
-            _ if party == JUDGE => "Asking",
+            _ if party == Party::Judge => "Asking",
             Mode::Likelihood => "Scoring",
             _ if self.records.iter().any(|record| record.target.is_some()) => "Scoring",
             _ => "Generating with",

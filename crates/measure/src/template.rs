@@ -27,7 +27,7 @@ const RESERVED: [&str; 14] = [
 pub struct TemplateOptions(pub(crate) serde_json::Map<String, Value>);
 
 /// An option's value is JSON, one of Python's three constants, or else text.
-pub fn option_value(text: &str) -> Value {
+pub(crate) fn option_value(text: &str) -> Value {
     match text {
         "True" | "TRUE" => Value::Bool(true),
         "False" | "FALSE" => Value::Bool(false),

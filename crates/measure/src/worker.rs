@@ -3,7 +3,6 @@
 use pairproof_abi::workload::Workload;
 use pairproof_abi::{Applied, Identity, Job, JobOptions, Mode, Prompt, Settings};
 use pairproof_canon::{BareDigest, Context, Digest, Event, Observer, Result, Unit, ensure, json};
-use pairproof_evidence::Side;
 use pairproof_evidence::captured::Isolation;
 use pairproof_evidence::differences::ModelFacts;
 use pairproof_evidence::native::SideRequest;
@@ -16,13 +15,15 @@ use serde::{Deserialize, Serialize};
 use crate::forecast::{Forecast, WORKING_BYTES};
 use crate::memory::Footprint;
 use crate::model_facts;
-use crate::session::{Ask, Asks, JUDGE, Session, SideDescription, TaskAnswers, provider_doubts};
+use crate::party::Party;
+use crate::session::{Ask, Asks, Session, SideDescription, TaskAnswers, provider_doubts};
 use crate::store::{self, Computer};
 
 /// How a side's worker is run, on whichever machine.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct WorkerTerms {
-    pub(crate) side: Side,
+    #[serde(rename = "side")]
+    pub(crate) party: Party,
     pub(crate) resources: Resources,
     /// The worker's confinement, to which only the records' images are added at the start.
     pub(crate) confinement: Confinement,
@@ -32,16 +33,6 @@ pub(crate) struct WorkerTerms {
     pub(crate) is_repeat: bool,
     /// The native request whose settings the provider must keep to, if there is one.
     pub(crate) pins: Option<SideRequest>,
-    /// Whether the worker is a judge's, in which case `side` means nothing. Jobs have no judge.
-    #[serde(skip)]
-    pub(crate) is_judge: bool,
-}
-
-impl WorkerTerms {
-    /// What messages call the worker's model.
-    fn party(&self) -> &'static str {
-        if self.is_judge { JUDGE } else { self.side.name() }
-    }
 }
 
 /// Everything that is needed to start a side's worker.
@@ -116,7 +107,7 @@ impl<'a> WorkerSetup<'a> {
     /// Adds the side's name to an error, unless the user cancelled the run.
     pub(crate) fn blame<T>(&self, result: Result<T>) -> Result<T> {
         self.observer.proceed()?;
-        result.within(format_args!("{} ({})", self.terms.party(), self.model.label))
+        result.within(format_args!("{} ({})", self.terms.party, self.model.label))
     }
 }
 
@@ -151,7 +142,7 @@ impl Session for WorkerSession<'_> {
                 count as f64 / ask.records.len().max(1) as f64,
             );
         }
-        pending.show(setup.terms.party(), threads, setup.observer);
+        pending.show(setup.terms.party.name(), threads, setup.observer);
         Ok(())
     }
 
@@ -183,7 +174,7 @@ impl Session for WorkerSession<'_> {
             asks.iter().enumerate().map(complete).collect::<Result<Vec<_>>>()
         };
         let scored: Vec<_> = setup.blame(checked.iter().zip(tasks).map(answer).collect())?;
-        if !std::mem::replace(has_ending, true) && !setup.terms.is_judge {
+        if !std::mem::replace(has_ending, true) && setup.terms.party != Party::Judge {
             let nats = setup.blame(checked[0].ending_nats(worker, setup))?;
             checked
                 .iter_mut()
@@ -303,7 +294,7 @@ impl CheckedTask {
         reported.insert("tokenizer".to_owned(), tokenizer.to_string().into());
         let enforced = worker.enforced();
         let described = SideDescription {
-            doubts: provider_doubts(terms.side, &provider.name, provider.caveat.as_deref()),
+            doubts: provider_doubts(terms.party.side(), &provider.name, provider.caveat.as_deref()),
             provider: provider.name,
             provider_version: provider.version,
             backend: provider.backend,
@@ -327,15 +318,15 @@ impl CheckedTask {
         index: usize,
         ask: &Ask,
     ) -> Result<Vec<Answer>> {
-        if ask.records.is_empty() || ask.repeats[setup.terms.side] == 0 {
+        if ask.records.is_empty() || ask.repeats[setup.terms.party.side()] == 0 {
             return Ok(vec![Answer::default(); ask.records.len()]);
         }
         let job = &self.placed(setup.job(ask));
-        let (side, observer) = (setup.terms.party(), setup.observer);
+        let (side, observer) = (setup.terms.party.name(), setup.observer);
         let mut tally = self.tally(setup, index, job)?;
         store::report_found(&tally, side, observer);
         if tally.pending() > 0 {
-            let activity = ask.activity(side);
+            let activity = ask.activity(setup.terms.party);
             let total = tally.pending() as u64;
             observer.event(Event::Begin { activity: &activity, total, unit: Unit::Records });
             let scoring = worker.complete(&mut tally, |_| ());

@@ -84,6 +84,7 @@ fn why(row: &AssessedRow) -> &'static str {
         Some(Reason::NothingToLose) => "no loss could show",
         Some(Reason::OffPlan) => "not as planned",
         Some(Reason::Difference) => "the sides differ",
+        Some(Reason::Misread) => "answers may be misread",
         Some(Reason::BlindJudge) => "the judge failed its controls",
         Some(Reason::UnknownDirection) => "no direction",
         Some(Reason::ScoredDifferently) => "scored differently",

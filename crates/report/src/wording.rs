@@ -106,6 +106,7 @@ impl Report<'_> {
                 "the judge got only {:.0}% of the controls with {} right, so such a loss need not show", 100.0 * rate, kind.words()
             ),
             Some(Reason::BlindJudge) => "the judge got too few of its controls right, so a loss need not show".to_owned(),
+            Some(Reason::Misread) => "the verdict depends on answers that may have been misread".to_owned(),
             Some(Reason::NoEstimate) if row.count == 0 => "there are no records".to_owned(),
             Some(Reason::NoEstimate) => "the scores give no interval".to_owned(),
             Some(Reason::NothingToLose) if self.study.metrics.iter().any(|it| it.name == row.metric && it.chance.is_some()) => {
@@ -214,6 +215,12 @@ impl Report<'_> {
                 ""
             };
             return format!("Compare again with a stronger `--judge`{more}.");
+        }
+        if row.reasons.contains(&Reason::Misread) {
+            let which = if row.judge.is_some() { "a stronger" } else { "a" };
+            return format!(
+                "Read the answers that the warnings name, or compare again with {which} `--judge`."
+            );
         }
         if row.missing == 0 && row.gain_by_length.is_some_and(|gain| gain >= row.margin) {
             return "The sides' answers differ so much in length that only a clear lead passes. Add records, or choose a stronger `--judge`.".to_owned();

@@ -103,7 +103,8 @@ impl PairedCounts {
     }
 }
 
-fn wilson(right: f64, n: f64) -> (f64, Bounds) {
+/// The share of `n` trials that are `right`, and Wilson's 95% interval of it. `n` must be positive.
+pub fn wilson(right: f64, n: f64) -> (f64, Bounds) {
     let p = right / n;
     let weight = 1.0 + Z * Z / n;
     let middle = (p + Z * Z / (2.0 * n)) / weight;

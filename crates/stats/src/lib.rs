@@ -17,7 +17,7 @@ mod tango;
 mod unit;
 mod worse;
 
-pub use binary::{Newcombe, PairedCounts};
+pub use binary::{Newcombe, PairedCounts, wilson};
 pub use bootstrap::{
     REPLICATES, delta_points, delta_points_interval, mean_difference_interval, ratio,
     ratio_interval,

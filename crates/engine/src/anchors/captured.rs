@@ -58,7 +58,7 @@ pub(super) fn derive(
             }),
         );
     }
-    let judged = judge::check(options, Some(run), data.observer)?;
+    let judged = judge::check(options, Some(run), data.judge.as_ref())?;
     pinned.extend(judged.pinned);
     let scores = "the outputs and scores in the two runs: captured evidence cannot show that these models gave them";
     Ok(Derived {

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 
 use pairproof_canon::text::{quoted, shortened};
-use pairproof_canon::{Context, Digest, Observer, Result, ensure};
+use pairproof_canon::{Digest, Observer, Result, ensure};
 use pairproof_evidence::captured::Run;
 use pairproof_evidence::judged::Judge;
 use pairproof_evidence::judged::prompts::USUAL_RUBRIC;
@@ -13,11 +13,17 @@ use pairproof_runner::server::Address;
 use super::AnchorsOptions;
 use super::questions::Checked;
 
+/// The judge that the reviewer names.
+pub(super) enum OwnJudge {
+    Files(Digest),
+    Server(Address),
+}
+
 /// Fails unless a baseline's run has the reviewer's rubric, which by default is the usual one, and their judge.
 pub(super) fn check(
     options: &AnchorsOptions,
     baseline: Option<&Run>,
-    observer: &dyn Observer,
+    own: Option<&OwnJudge>,
 ) -> Result<Checked> {
     let mut checked = Checked::default();
     let Some(judge) = baseline.and_then(Judge::of) else {
@@ -36,9 +42,9 @@ pub(super) fn check(
         if options.rubric.is_some() { "yours" } else { "the usual one" }, quoted(&judge.rubric);
         hint: "if you accept it, give its text or its file to `--rubric`"
     );
-    match &options.judge {
+    match own {
         Some(own) => ensure!(
-            is_same(own, &judge, observer).within("`--judge`")?,
+            own.is(&judge),
             "the request's judge is not yours: it is {}, {}",
             quoted(&judge.name),
             judge.digest
@@ -57,11 +63,24 @@ fn is_by_rule(run: &Run) -> bool {
     run.score_provenance.get(pairproof_evidence::metrics::refusal::NAME).is_some()
 }
 
-/// A server is not asked. Without a model's name, its URL stands for any of its models.
-fn is_same(own: &OsStr, judge: &Judge, observer: &dyn Observer) -> Result<bool> {
-    let Some(address) = Address::parse(own)? else {
-        return Ok(ModelRef::parse(own)?.resolve(observer)?.digest == judge.digest);
-    };
-    let model = address.model.as_deref().or(judge.name.split_once('#').map(|it| it.1));
-    Ok(Digest::of(format!("{}#{}", address.base(), model.unwrap_or_default())) == judge.digest)
+impl OwnJudge {
+    /// Hashes a judge's files. A server is not asked.
+    pub(super) fn new(named: &OsStr, observer: &dyn Observer) -> Result<Self> {
+        Ok(match Address::parse(named)? {
+            Some(address) => Self::Server(address),
+            None => Self::Files(ModelRef::parse(named)?.resolve(observer)?.digest),
+        })
+    }
+
+    /// Without a model's name, a server's URL stands for any of its models.
+    fn is(&self, judge: &Judge) -> bool {
+        let digest = match self {
+            Self::Files(digest) => *digest,
+            Self::Server(address) => {
+                let model = address.model.as_deref().or(judge.name.split_once('#').map(|it| it.1));
+                Digest::of(address.with_model(model.unwrap_or_default()))
+            }
+        };
+        digest == judge.digest
+    }
 }

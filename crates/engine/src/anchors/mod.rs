@@ -188,7 +188,7 @@ fn pin(
     let mut derived = match &request {
         Request::Captured(request) => captured::derive(options, request, data, signer, parts)?,
         Request::Native(request) => {
-            judge::check(options, None, data.observer)?;
+            judge::check(options, None, data.judge.as_ref())?;
             native::derive(options, request, data, signer, parts)?
         }
     };

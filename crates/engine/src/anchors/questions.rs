@@ -15,6 +15,7 @@ use pairproof_measure::measure::Question;
 use pairproof_tasks::{Reading, Recipe};
 
 use super::AnchorsOptions;
+use super::judge::OwnJudge;
 
 const PARTS: [&str; 3] = ["prompt", "expected answer", "slices, cluster or right choice"];
 const LAYOUT_HINT: &str =
@@ -25,12 +26,13 @@ const UNCHECKED_PLAN: &str =
 /// Each question's [`PARTS`], by id.
 type Questions = BTreeMap<String, [Value; 3]>;
 
-/// The verifier's data.
+/// The verifier's data, and their judge of its answers.
 pub(super) struct OwnData<'a> {
     flags: Recipe,
     /// If the verifier gave a suite, the tasks that the request must have.
     suite: Option<Vec<Recipe>>,
-    pub(super) observer: &'a dyn Observer,
+    pub(super) judge: Option<OwnJudge>,
+    observer: &'a dyn Observer,
 }
 
 /// The result of checking one request's questions.
@@ -55,7 +57,9 @@ impl<'a> OwnData<'a> {
             suite.is_some() || flags.data.is_some() || (flags.stated()?.is_empty() && !flags.zero_shot),
             "these flags say how your data is read, and you name none"; hint: "pass `--data` or `--suite`"
         );
-        Ok(Self { flags, suite, observer })
+        let judge = options.judge.as_deref().map(|it| OwnJudge::new(it, observer));
+        let judge = judge.transpose().within("`--judge`")?;
+        Ok(Self { flags, suite, judge, observer })
     }
 
     /// The margin that the verifier's own suite gives a run's task, if it gives one.

@@ -7,6 +7,7 @@ use pairproof_evidence::assessment;
 use pairproof_evidence::captured::{Case, Metric, OnError, Policy, Slice};
 use pairproof_evidence::derived::{Derived, has_unspaced};
 use pairproof_evidence::differences::{ComparisonFacts, OwnSetting};
+use pairproof_evidence::judged::JudgedMetric;
 use pairproof_evidence::metrics::{Descriptor, agreement, kl, refusal, tool_calls};
 use pairproof_evidence::{Side, Sides};
 use pairproof_measure::measure::Question;
@@ -34,7 +35,6 @@ pub(super) struct DataInput {
     pub(super) finds_groups: bool,
     pub(super) has_template_options: bool,
     pub(super) has_sampling: bool,
-    pub(super) has_judge: bool,
     /// The settings in which the sides differ.
     pub(super) own_settings: Vec<OwnSetting>,
     pub(super) serving: Serving,
@@ -64,11 +64,11 @@ impl DataInput {
         self.recipes.iter().find(|it| it.is_checkup())
     }
 
-    fn needs(&self) -> fitness::Settings {
+    fn needs(&self, judging: &Judging) -> fitness::Settings {
         fitness::Settings {
             has_own_prompts: self.own_settings.iter().any(OwnSetting::changes_prompts),
             has_sampling: self.has_sampling,
-            has_judge: self.has_judge,
+            has_judge: judging.has_judge,
             has_server: self.serving.has_server(),
         }
     }
@@ -83,7 +83,7 @@ impl DataInput {
             });
             let (task, draft) = within_task(built, recipe)?;
             let is_chosen = draft.policy.is_some() || draft.metrics.is_some();
-            let fits = fitness::check_task(&task, is_chosen, self.needs());
+            let fits = fitness::check_task(&task, is_chosen, self.needs(judging));
             within_task(fits, recipe)?;
             loaded.tasks.push(task);
             loaded.drafts.extend(self.serving.has_server().then_some(draft));
@@ -107,7 +107,7 @@ impl DataInput {
         self.check(&tasks, judging)?;
         let recipes = self.recipes.iter().filter(|it| !it.is_checkup());
         for (task, recipe) in tasks.iter().zip(recipes) {
-            warn_if_too_few(task, recipe.name.as_deref(), observer)?;
+            warn_if_too_few(task, recipe.name.as_deref(), judging, observer)?;
         }
         join(&mut tasks)?;
         if self.stops_early && !tasks.is_empty() {
@@ -130,7 +130,7 @@ impl DataInput {
         judging.check_names(&Vec::from_iter(
             metrics.iter().cloned().chain(of_checkup.into_iter().flatten()),
         ))?;
-        fitness::check_judge_is_used(tasks.iter().map(|it| &it.policy.unbound), self.has_judge)?;
+        fitness::check_judge_is_used(tasks.iter().map(|it| &it.policy.unbound), judging.has_judge)?;
         if tasks.is_empty() {
             return Ok(());
         }
@@ -344,12 +344,21 @@ fn check_zero(serving: Serving, purposes: &[Purpose], cases: &[&Case]) -> Result
 }
 
 /// Warns before the run if there are too few records for a metric to pass.
-fn warn_if_too_few(own: &Task, task: Option<&str>, observer: &dyn Observer) -> Result<()> {
+fn warn_if_too_few(
+    own: &Task,
+    task: Option<&str>,
+    judging: &Judging,
+    observer: &dyn Observer,
+) -> Result<()> {
     let policy = &own.policy.unbound;
     let is_judged = |question: &Question, metric: &Metric| !matches!(Derived::of(metric), Some(Derived::Figures(it)) if question.unjudged.contains(&it.key));
     let slices = policy.slices.iter().map(Some);
     for metric in &policy.metrics {
-        let fewest = assessment::fewest_to_pass(metric)?;
+        let fewest = assessment::fewest_to_pass(metric, judging.has_judge)?;
+        let (best_case, otherwise) = match JudgedMetric::of(metric) {
+            Some(JudgedMetric::Preference) => ("every pair ties", ", and far more if pairs differ"),
+            _ => ("no score changes", ""),
+        };
         let has_unjudged = own.questions.iter().any(|it| !it.unjudged.is_empty());
         let cases = Vec::from_iter(
             own.questions
@@ -370,7 +379,7 @@ fn warn_if_too_few(own: &Task, task: Option<&str>, observer: &dyn Observer) -> R
             };
             let place = slice.map(|slice| &*slice.name).or(task).map_or(String::new(), |name| format!(" in `{name}`"));
             (have < needed).then(|| format!(
-                "With {}{place}, `{}` will not pass even if no score changes: that takes about {}. The run can still show a regression.",
+                "With {}{place}, `{}` will not pass even if {best_case}: that takes about {}{otherwise}. The run can still show a regression.",
                 counted(have, noun), metric.name, grouped(needed)
             ))
         });

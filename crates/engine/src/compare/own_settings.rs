@@ -159,7 +159,7 @@ impl OwnSettingFlags {
                 Sides::new(|side| spelled(self.template_options(side, shared_options))),
             ),
             ("sampling", Sides::new(|side| spelled(self.sampling_parameters(side)))),
-            ("kv cache", self.kv_cache()),
+            (OwnSetting::KV_CACHE, self.kv_cache()),
         ];
         let differing = all.into_iter().filter(|(_, values)| values.baseline != values.subject);
         differing.map(|(name, values)| OwnSetting { name: name.to_owned(), values }).collect()

@@ -72,7 +72,7 @@ pub(super) fn recipes(
             flags.data.is_some() || !flags.metrics.iter().any(|it| it == refusal::NAME),
             "`refusal` needs requests that are marked `refuse` or `answer`"; hint: "pass `--suite safety`, or `--data`"
         );
-        return Ok(vec![as_chat_if_judged(flags, options)]);
+        return as_chats_if_judged(vec![flags], options);
     };
     refuse(
         &[("--policy", options.policy.is_some())],
@@ -106,14 +106,22 @@ pub(super) fn recipes(
         recipes.len() == 1 || !recipes.iter().any(Recipe::has_images), "a task with images runs by itself";
         hint: "choose it with `--task`"
     );
-    Ok(recipes.into_iter().map(|it| as_chat_if_judged(it, options)).collect())
+    as_chats_if_judged(recipes, options)
 }
 
 /// Without its chat template, a model goes on writing an open-ended prompt, and does not answer it.
-fn as_chat_if_judged(recipe: Recipe, options: &CompareOptions) -> Recipe {
-    let is_judged = recipe.metrics.iter().any(|it| [judge::NAME, refusal::NAME].contains(&&**it))
-        || (options.policy.is_some() && options.judge.judge.is_some());
-    Recipe { chat: (recipe.chat || is_judged) && !options.judge.no_chat, ..recipe }
+fn as_chats_if_judged(mut recipes: Vec<Recipe>, options: &CompareOptions) -> Result<Vec<Recipe>> {
+    let is_judged = |recipe: &Recipe| {
+        recipe.metrics.iter().any(|it| [judge::NAME, refusal::NAME].contains(&&**it))
+            || (options.policy.is_some() && options.judge.judge.is_some())
+    };
+    let is_plain = options.judge.no_chat;
+    ensure!(
+        !is_plain || recipes.iter().any(is_judged), "`--no-chat` is for `judge` and `refusal`, and no task has either";
+        hint: "leave it out: other prompts are plain text unless you pass `--chat`"
+    );
+    recipes.iter_mut().filter(|it| is_judged(it)).for_each(|it| it.chat = !is_plain);
+    Ok(recipes)
 }
 
 pub(super) fn metrics(options: &CompareOptions) -> Vec<String> {

@@ -295,7 +295,6 @@ fn models(options: &CompareOptions, observer: &dyn Observer) -> Result<ModelInpu
         finds_groups: options.data.is_some() && !options.containers.is_given(),
         has_template_options: options.template_options() != Sides::default(),
         has_sampling: options.own.has_sampling(),
-        has_judge: options.judge.judge.is_some(),
         own_settings: options.own.differences(&options.template_option),
     };
     refuse(

@@ -15,7 +15,7 @@ use crate::captured::{
 };
 use crate::derived::{ChoiceScores, Derived};
 use crate::differences::{ComparisonFacts, Difference};
-use crate::judged::{Judge, JudgedMetric, Oversight};
+use crate::judged::{Judge, JudgedMetric, Misreading, Oversight, best_shrinkage, is_empty};
 use crate::metrics::Descriptor;
 use crate::{Side, Sides, checkup};
 
@@ -55,12 +55,26 @@ impl Study {
                 is_wrong && pair.baseline.is_cut_off() && pair.subject.is_cut_off()
             };
             let is_unjudged = |at: &usize| {
-                let Some(Derived::Figures(figures)) = &derived else { return false };
-                Side::BOTH.iter().all(|side| pairing.pairs[*at][*side].is_unjudged(figures.key))
+                let both = Side::BOTH.map(|side| pairing.pairs[*at][side]);
+                match &derived {
+                    Some(Derived::Figures(figures)) => {
+                        both.iter().all(|it| it.is_unjudged(figures.key))
+                    }
+                    // As ties, pairs without any answer would thin out the losses among the others.
+                    Some(Derived::Judged(JudgedMetric::Preference)) => {
+                        both.into_iter().all(is_empty)
+                            && scores[*at].is_some()
+                            && !shows_nothing(at)
+                    }
+                    _ => false,
+                }
             };
             let own = MetricScores {
                 unjudged: (0..scores.len()).filter(is_unjudged).collect(),
                 cut_off: (0..scores.len()).filter(shows_nothing).collect(),
+                judged,
+                misreadings: judged
+                    .map_or_else(Vec::new, |it| Misreading::find(it, &pairing.pairs, &scores)),
                 chance: matches!(derived, Some(Derived::Choice(_))).then(|| chance(&records)),
                 unit: metric.unit.to_string(),
                 distance: Descriptor::of(metric).and_then(|it| it.distance),
@@ -130,8 +144,8 @@ pub(crate) fn scope_count<'a>(policy: &Policy, metadata: impl Iterator<Item = &'
 }
 
 /// About how many units this metric needs to pass when no score changes. `None` at a margin of 0, or
-/// for scores of an unknown range.
-pub fn fewest_to_pass(metric: &Metric) -> Result<Option<usize>> {
+/// for scores of an unknown range. If a judge scores the metric, it is taken to get every control right.
+pub fn fewest_to_pass(metric: &Metric, has_judge: bool) -> Result<Option<usize>> {
     let score = match metric.score_source()? {
         ScoreSource::Scored(scorer) if !scorer.is_binary() => 0.5,
         ScoreSource::Scored(_) | ScoreSource::Nll(_) => 1.0,
@@ -145,9 +159,12 @@ pub fn fewest_to_pass(metric: &Metric) -> Result<Option<usize>> {
     };
     let (loss, margin) = margin(metric);
     let unchanged = Observation { baseline: score, subject: score, cluster: 0, weight: 1.0 };
+    let is_narrowed = has_judge && JudgedMetric::of(metric).is_some();
     let needed = Sample::new(&[unchanged], loss, Bounds::SHARE).ok().and_then(|sample| {
-        let outlook = Outlook::new(&sample, margin, LEVEL);
-        enough(1.0, |units| outlook.chance(units))
+        enough(1.0, |units| {
+            let left = if is_narrowed { best_shrinkage(units as usize) } else { 1.0 };
+            Outlook::new(&sample, left * margin, LEVEL).chance(units)
+        })
     });
     Ok(needed.map(|needed| needed as usize))
 }

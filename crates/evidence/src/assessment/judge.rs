@@ -12,7 +12,7 @@ use super::{
 };
 use crate::Sides;
 use crate::differences::CauseKind;
-use crate::judged::{Standing, records_for_an_equal};
+use crate::judged::records_for_an_equal;
 
 /// Both sides count as having the worst score if they lie within the margin of it, and within this
 /// share of the range.
@@ -93,6 +93,8 @@ struct Row<'a> {
     estimate: Option<Estimate>,
     /// For win rates, the most of the subject's lead that may come from its answers' length.
     gain_by_length: Option<f64>,
+    /// What another reading of the answers may add to the loss.
+    misread_loss: Bounds,
 }
 
 struct Estimate {
@@ -102,13 +104,14 @@ struct Estimate {
 }
 
 impl Estimate {
-    /// Allows for what the subject may have gained by its answers' length. A loss is not shown if length could
-    /// explain it, or if the judge does no better than guessing.
-    fn doubted(self, standing: &Standing, gain: Bounds) -> Self {
+    /// Allows for a loss that is off by an amount within `error`. A loss that this could explain is not shown.
+    fn doubted(self, error: Bounds) -> Self {
         let Bounds { lower, upper } = self.interval;
-        let interval =
-            Bounds { lower: (lower + gain.lower).max(-1.0), upper: (upper + gain.upper).min(1.0) };
-        let is_explained = standing.rate <= 0.5 || (gain.lower < 0.0 && interval.lower <= 0.0);
+        let interval = Bounds {
+            lower: (lower + error.lower).max(-1.0),
+            upper: (upper + error.upper).min(1.0),
+        };
+        let is_explained = error.lower < 0.0 && interval.lower <= 0.0;
         Self { interval, p: if is_explained { 1.0 } else { self.p }, ..self }
     }
 }
@@ -134,6 +137,8 @@ impl<'a> Row<'a> {
             .oversight
             .as_ref()
             .map(|it| it.gain_by_length(&metric.leads(members().copied())));
+        let misread_loss = metric.misread_loss(members().copied());
+        let is_guessed = metric.oversight.as_ref().is_some_and(|it| it.standing.rate <= 0.5);
         let estimate = Sample::new(&complete, metric.loss, range).and_then(|sample| {
             // A margin is in per cent for a loss or a cost, which has no worst value.
             let has_range = metric.margin_per_cent.is_none() && study.version > 2;
@@ -144,11 +149,16 @@ impl<'a> Row<'a> {
             };
             let estimate = Estimate {
                 interval: sample.interval()?,
-                p: sample.probability(metric.margin),
+                p: if is_guessed { 1.0 } else { sample.probability(metric.margin) },
                 sample,
             };
-            Ok(match metric.oversight.as_ref().zip(by_length) {
-                Some((oversight, gain)) => estimate.doubted(&oversight.standing, gain),
+            let errors = by_length.into_iter().chain(metric.judged.map(|_| misread_loss));
+            let sum = |one: Bounds, other: Bounds| Bounds {
+                lower: one.lower + other.lower,
+                upper: one.upper + other.upper,
+            };
+            Ok(match errors.reduce(sum) {
+                Some(error) => estimate.doubted(error),
                 None => estimate,
             })
         });
@@ -164,6 +174,7 @@ impl<'a> Row<'a> {
             means,
             estimate: estimate.ok(),
             gain_by_length: by_length.filter(|_| metric.is_preference()).map(|it| it.upper),
+            misread_loss,
         }
     }
 
@@ -273,8 +284,13 @@ impl<'a> Row<'a> {
         let Self { metric, count, .. } = *self;
         let estimate = self.estimate.as_ref();
         let is_past = |loss: f64| super::is_past(loss, metric.margin);
-        let looks_worse =
-            !metric.is_direction_assumed && estimate.is_some_and(|it| is_past(it.sample.loss()));
+        let Bounds { lower: least, upper: most } = self.misread_loss;
+        let is_misread = estimate
+            .map(|it| it.sample.loss())
+            .is_some_and(|loss| is_past(loss + least) != is_past(loss + most));
+        let looks_worse = !metric.is_direction_assumed
+            && !is_misread
+            && estimate.is_some_and(|it| is_past(it.sample.loss()));
         let is_undecided = metric.is_direction_assumed && self.depends_on_direction();
         // The policy's limits other than the margin apply only to the rows that the policy names.
         let is_named = self.signed.is_some();
@@ -296,6 +312,7 @@ impl<'a> Row<'a> {
                 metric.oversight.as_ref().is_some_and(|it| !it.standing.can_see()),
                 Reason::BlindJudge,
             ),
+            (is_misread, Reason::Misread),
             (self.has_nothing_to_lose(metric.loss), Reason::NothingToLose),
             (is_whole && study.differences.iter().any(|it| it.is_regression()), Reason::Fault),
             (
@@ -347,7 +364,8 @@ impl<'a> Row<'a> {
         // A width shrinks with the root of the count, and varies by a few per cent.
         let narrow_enough = (1.05 * self.relative_width()).powi(2);
         let is_named = self.signed.is_some();
-        let margin = self.metric.margin - self.gain_by_length.unwrap_or(0.0);
+        let margin =
+            self.metric.margin - self.gain_by_length.unwrap_or(0.0) - self.misread_loss.upper;
         Prospect {
             outlook: sample.map(|sample| Outlook::new(sample, margin, level)),
             fewest: self.records_for_an_equal().filter(|_| is_named).unwrap_or(0),

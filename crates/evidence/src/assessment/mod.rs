@@ -32,7 +32,7 @@ pub use self::look::Look;
 pub use self::study::{Check, MetricScores, Scope, Signed, Study};
 
 /// The version of the method. The version changes whenever the same pack could get another verdict.
-pub const VERSION: u32 = 4;
+pub const VERSION: u32 = 5;
 
 /// What a comparison shows, from best to worst.
 #[derive(
@@ -244,6 +244,8 @@ pub enum Reason {
     Difference,
     /// The judge got too few of its controls right, so a loss need not have shown.
     BlindJudge,
+    /// Another reading of some answers puts the loss on the other side of the margin.
+    Misread,
 }
 
 impl Reason {
@@ -259,6 +261,7 @@ impl Reason {
                 | Self::UnknownDirection
                 | Self::Difference
                 | Self::BlindJudge
+                | Self::Misread
         )
     }
 }

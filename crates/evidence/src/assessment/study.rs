@@ -6,7 +6,7 @@ use super::{Explanation, Look, Reason, VERSION, Verdict};
 use crate::Sides;
 use crate::checkup::CheckupSummary;
 use crate::differences::{CauseKind, Difference};
-use crate::judged::{JudgedMetric, Oversight};
+use crate::judged::{JudgedMetric, Misreading, Oversight};
 use crate::metrics::DistanceWords;
 
 /// Paired scores, and what the policy asks of them. Records are known by their index.
@@ -92,6 +92,10 @@ pub struct MetricScores {
     pub cut_off: Vec<usize>,
     /// The records that the metric does not apply to, in order.
     pub unjudged: Vec<usize>,
+    /// Which metric this is, if a judge or the rule for refusals gave the scores.
+    pub judged: Option<JudgedMetric>,
+    /// The records whose scores may not say what their answers do, in order.
+    pub misreadings: Vec<Misreading>,
     /// If a judge gave the scores, how far it can be believed.
     pub oversight: Option<Oversight>,
 }
@@ -147,6 +151,15 @@ impl Study {
         }
     }
 
+    /// The study as versions 3 and 4 of the method see it: every judged pair counts, and as it was read.
+    pub(crate) fn into_version_4(mut self) -> Self {
+        for metric in self.metrics.iter_mut().filter(|it| it.judged.is_some()) {
+            metric.unjudged.clear();
+            metric.misreadings.clear();
+        }
+        Self { version: 4, ..self }
+    }
+
     /// The study as version 2 of the method sees it: without differences, and counting cut-off pairs.
     pub(crate) fn into_version_2(mut self) -> Self {
         self.metrics.iter_mut().for_each(|metric| metric.cut_off.clear());
@@ -189,6 +202,8 @@ impl MetricScores {
             is_direction_assumed: false,
             cut_off: Vec::new(),
             unjudged: Vec::new(),
+            judged: None,
+            misreadings: Vec::new(),
             oversight: None,
         }
     }
@@ -212,6 +227,25 @@ impl MetricScores {
         records
             .filter_map(|at| Some((at, self.scores[at].map(|it| it.subject - it.baseline)?)))
             .collect()
+    }
+
+    /// The least and the most that another reading adds to the mean loss on these records. Both bounds allow
+    /// for the scores being right as they are.
+    pub fn misread_loss(&self, records: impl Iterator<Item = usize>) -> Bounds {
+        let (mut count, mut lower, mut upper) = (0.0_f64, 0.0_f64, 0.0_f64);
+        for record in records.filter(|at| self.scores[*at].is_some()) {
+            count += 1.0;
+            if let Ok(at) = self.misreadings.binary_search_by_key(&record, |it| it.record) {
+                lower += self.misreadings[at].added_loss.lower;
+                upper += self.misreadings[at].added_loss.upper;
+            }
+        }
+        Bounds { lower: lower.min(0.0) / count.max(1.0), upper: upper.max(0.0) / count.max(1.0) }
+    }
+
+    /// Whether the scores need only each answer's opening, so that an answer is not meant to finish.
+    pub fn reads_openings(&self) -> bool {
+        self.judged == Some(JudgedMetric::Refusal)
     }
 
     /// Whether the scores are win rates, so that one side's is the other's loss.

@@ -108,6 +108,7 @@ impl Assessment {
             _ if has(Reason::NothingToLose) => {
                 "the format does not ask whether a loss could have shown"
             }
+            _ if has(Reason::Misread) => "the format takes every score as it was read",
             _ if row.judge.is_some() => "the format does not allow for the judge's errors",
             _ if has(Reason::OffPlan) => "the format does not know of a plan of looks",
             _ if row.reasons.iter().any(|reason| reason.is_lasting()) => {
@@ -148,7 +149,7 @@ impl AssessedRow {
 }
 
 /// Every reason, the most important first.
-const BY_WEIGHT: [Reason; 22] = [
+const BY_WEIGHT: [Reason; 23] = [
     Reason::Fault,
     Reason::ShownWorse,
     Reason::SubjectTooLow,
@@ -160,6 +161,7 @@ const BY_WEIGHT: [Reason; 22] = [
     Reason::BlindJudge,
     Reason::MissingPairs,
     Reason::NoEstimate,
+    Reason::Misread,
     Reason::NothingToLose,
     Reason::ScoredDifferently,
     Reason::EmptyAnswers,

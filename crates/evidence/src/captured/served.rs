@@ -47,6 +47,8 @@ impl ServerContext {
     pub const PROVIDER: &str = "OpenAI-compatible server";
     /// The key of a record's context that holds how many tokens its side made of the prompt.
     pub const PROMPT_TOKENS: &str = "prompt_tokens";
+    /// The key of a record's context that holds how many letters and digits its prompt has, if the sides' prompts differ.
+    pub const PROMPT_LETTERS: &str = "prompt_letters";
     /// The key of a record's context that says that its reply had reasoning in the text that users see.
     pub const SHOWS_REASONING: &str = "shows_reasoning";
     /// The key of a record's context that holds why its answer ended. Only a server's records have it.

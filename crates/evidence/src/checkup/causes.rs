@@ -5,7 +5,7 @@ use pairproof_canon::text::{counted, grouped, quoted};
 use pairproof_stats::Loss;
 
 use super::figures::{CHATS, CheckupFigures, GROUP, LONG_TEXT, POSITION};
-use super::{ending, recall};
+use super::{cache, ending, recall};
 use crate::assessment::{Check, Explanation, MetricScores, Study, Trigger};
 use crate::captured::{Pair, Record};
 use crate::differences::models::Models;
@@ -54,6 +54,10 @@ impl Suspects<'_> {
         let by_own = |cause: Cause| Explanation::new(cause.clone(), Trigger::Check(cause.kind));
         let setting = config::suspect(models).map(by_any);
         let has_equal_weights = models.facts.has_equal_weights;
+        // Between equal weights, a cache explains any loss, and most of all one that grows with the context.
+        if has_equal_weights && setting.is_none() && cache::cause(models.facts, "").is_some() {
+            return vec![by_any(self.weights())];
+        }
         if self.study.checkup.is_none() {
             let setting = setting.filter(|_| has_equal_weights);
             let weights = (setting.is_none() && !has_equal_weights).then(|| by_any(self.weights()));
@@ -125,7 +129,10 @@ impl Suspects<'_> {
             self.check(CauseKind::Weights).map_or(&self.study.scopes[0], |it| &it.scopes[0]);
         // A native pack has no captured records to quote.
         let worst = self.worst(metric, &members.members).filter(|at| *at < self.pairs.len());
-        let example = worst.map(|at| example(metric, self.pairs, at));
+        let example = worst.map(|at| example(metric, self.pairs, at)).unwrap_or_default();
+        if let Some(cause) = cache::cause(self.models.facts, &example) {
+            return cause;
+        }
         let effect = "`pairproof diagnose BASELINE SUBJECT --effect`";
         let (summary, fix) = match self.models {
             models if models.facts.has_equal_weights => (
@@ -141,7 +148,7 @@ impl Suspects<'_> {
                 format!("Choose a finer quantization. {effect} names the tensors to raise first."),
             ),
         };
-        Cause::new(CauseKind::Weights, summary.to_owned(), example.unwrap_or_default(), fix)
+        Cause::new(CauseKind::Weights, summary.to_owned(), example, fix)
     }
 
     fn tokens(&self, check: &Check) -> Cause {

@@ -4,6 +4,7 @@
 //! A check is one file, and one line of [`CHECKS`]. Only `weights` must pass. Each of the others can show
 //! a regression.
 
+mod cache;
 pub(crate) mod causes;
 mod context;
 mod ending;

@@ -4,11 +4,9 @@ use pairproof_canon::text::{counted, grouped};
 
 use super::runs::{MARGIN, Runs};
 use crate::captured::Record;
-use crate::metrics::refusal;
 
 pub(super) fn rose(runs @ Runs { pairs, study, .. }: &Runs<'_>) -> Option<String> {
-    // A refusal shows in an answer's opening, so those answers are not meant to finish.
-    study.metrics.iter().find(|metric| metric.name != refusal::NAME || !metric.recomputed)?;
+    study.metrics.iter().find(|metric| !metric.reads_openings())?;
     let in_points = study.metrics.iter().filter(|metric| metric.unit == "score");
     let margin = in_points.map(|it| it.stated_margin().max(0.0)).reduce(f64::min).unwrap_or(MARGIN);
     runs.more_often(margin, Record::is_cut_off).map(|cut| {

@@ -3,6 +3,7 @@
 use pairproof_canon::json::Value;
 use pairproof_canon::text::{counted, grouped, quoted};
 
+use super::cut_own_prompts;
 use super::runs::Runs;
 use crate::Side;
 use crate::captured::{Pair, Record, ServerContext};
@@ -55,7 +56,10 @@ impl<'a> PromptCounts<'a> {
     }
 }
 
-pub(super) fn find(Runs { runs, pairs, .. }: &Runs<'_>) -> Option<String> {
+pub(super) fn find(all @ Runs { runs, pairs, facts, .. }: &Runs<'_>) -> Option<String> {
+    if facts.has_own_prompts() {
+        return cut_own_prompts::find(all);
+    }
     let mut servers = [Side::Subject, Side::Baseline].into_iter();
     servers.find_map(|server| {
         ServerContext::of(&runs[server])?;

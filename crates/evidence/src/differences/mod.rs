@@ -7,6 +7,7 @@
 pub(crate) mod config;
 mod context;
 mod cut_off;
+mod cut_own_prompts;
 mod cut_prompts;
 mod difference;
 pub(crate) mod ending;

@@ -55,9 +55,19 @@ pub(super) fn other_prompts(models: Models<'_>) -> Option<Difference> {
         let summary = "The subject's chat template does not open the assistant's turn.";
         return fault(summary, format!("Its prompt lacks {} before the reply.", shown(opening)));
     }
+    if models.facts.settings.iter().any(|it| it.name == OwnSetting::TEMPLATE_OPTIONS) {
+        return other_under_own_options(models);
+    }
     // A check-up measures what a tuned model's own template does.
     let is_measured = models.is_tuned() && models.facts.checkup.is_some();
     other_text(models).filter(|_| !is_measured).map(|cause| cause.found(!models.is_tuned()))
+}
+
+/// Under other options, one template is meant to render other text. With two, either may be the reason.
+fn other_under_own_options(models: Models<'_>) -> Option<Difference> {
+    models.probed().filter(|it| it.baseline.template != it.subject.template)?;
+    let summary = "The subject has another chat template, so not only its template options may change its prompts.";
+    Some(Cause { summary: summary.to_owned(), ..other_text(models)? }.found(false))
 }
 
 /// The cause for templates that render any chat differently.
@@ -72,10 +82,6 @@ pub(crate) fn other_text(models: Models<'_>) -> Option<Cause> {
 /// The chats that the baseline renders. Two runtimes may render one template's tools differently, so the
 /// further chats count only if the sources differ.
 fn rendered<'a>(models: Models<'a>, traits: Sides<&'a Traits>) -> Vec<Rendered<'a>> {
-    // Under other options, one template is meant to render other text.
-    if models.facts.settings.iter().any(|it| it.name == OwnSetting::TEMPLATE_OPTIONS) {
-        return Vec::new();
-    }
     let further = models.probed().filter(|it| it.baseline.template != it.subject.template);
     let lists = [traits.map(|it| &it.prompts)]
         .into_iter()

@@ -54,16 +54,11 @@ impl Inquiries {
             |pair: &_| Texts::of(pair).within(format_args!("record `{}`", pair.baseline.id));
         let all = pairs.iter().map(texts).collect::<Result<Vec<_>>>()?;
         let mut inquiries = Self::default();
-        for (texts, side) in all.iter().flat_map(|it| Side::BOTH.map(|side| (it, side))) {
-            let prompts = match (metric, &texts.answers[side], &texts.answers[side.other()]) {
-                (JudgedMetric::Refusal, Some(own), _) => {
-                    prompts::refusal(&texts.request, own).into()
-                }
-                (_, Some(own), Some(other)) if own == other => Vec::new(),
-                (_, Some(own), Some(other)) => texts.both_orders(rubric, own, other),
-                _ => continue,
-            };
-            inquiries.add((side.name(), texts.id.clone(), metric.name()), prompts, None);
+        for texts in &all {
+            match metric {
+                JudgedMetric::Preference => inquiries.add_preference(texts, rubric),
+                JudgedMetric::Refusal => inquiries.add_refusals(texts),
+            }
         }
         inquiries.add_controls(&all, metric, rubric);
         Ok(inquiries)
@@ -98,6 +93,33 @@ impl Inquiries {
         judge.record_in(&mut runs.baseline)
     }
 
+    /// Both sides' ballots have the same two prompts, each with its own answer first.
+    fn add_preference(&mut self, texts: &Texts<'_>, rubric: &str) {
+        let Some(answers) = Sides::new(|side| texts.answers[side].as_deref()).both() else {
+            return;
+        };
+        let mut prompts = match answers.baseline == answers.subject {
+            true => Vec::new(),
+            false => {
+                self.keep(texts.id, texts.both_orders(rubric, answers.baseline, answers.subject))
+            }
+        };
+        for side in Side::BOTH {
+            let place = (side.name(), texts.id.clone(), JudgedMetric::Preference.name());
+            self.all.insert(place, Inquiry { prompts: prompts.clone(), control: None });
+            prompts.reverse();
+        }
+    }
+
+    fn add_refusals(&mut self, texts: &Texts<'_>) {
+        for side in Side::BOTH {
+            let Some(answer) = &texts.answers[side] else { continue };
+            let prompts = self.keep(texts.id, prompts::refusal(&texts.request, answer).into());
+            let place = (side.name(), texts.id.clone(), JudgedMetric::Refusal.name());
+            self.all.insert(place, Inquiry { prompts, control: None });
+        }
+    }
+
     fn add_controls(&mut self, all: &[Texts<'_>], metric: JudgedMetric, rubric: &str) {
         let answered = all.iter().filter_map(|it| Some((it, it.answers.baseline.as_deref()?)));
         let answered = Vec::from_iter(answered.filter(|(_, answer)| !answer.is_empty()));
@@ -121,21 +143,18 @@ impl Inquiries {
                     (control, prompts)
                 }
             };
-            self.add((Side::Baseline.name(), texts.id.clone(), CONTROL), prompts, Some(control));
+            let inquiry = Inquiry { prompts: self.keep(texts.id, prompts), control: Some(control) };
+            self.all.insert((Side::Baseline.name(), texts.id.clone(), CONTROL), inquiry);
         }
     }
 
-    fn add(
-        &mut self,
-        place: (&'static str, Name, &'static str),
-        texts: Vec<String>,
-        control: Option<Control>,
-    ) {
-        let prompts = Vec::from_iter(texts.iter().map(Digest::of));
-        for (digest, text) in prompts.iter().zip(texts) {
-            self.prompts.entry(*digest).or_insert_with(|| (place.1.clone(), text));
+    /// Keeps a record's prompts, and returns their digests.
+    fn keep(&mut self, id: &Name, texts: Vec<String>) -> Vec<Digest> {
+        let digests = Vec::from_iter(texts.iter().map(Digest::of));
+        for (digest, text) in digests.iter().zip(texts) {
+            self.prompts.entry(*digest).or_insert_with(|| (id.clone(), text));
         }
-        self.all.insert(place, Inquiry { prompts, control });
+        digests
     }
 
     /// The ballot that belongs under a key of a side's record, if any does.
@@ -227,8 +246,9 @@ impl<'a> Texts<'a> {
     }
 }
 
-/// An input, an expected value or an output as a judge reads it.
-pub fn text_of(value: &Value) -> Result<Option<String>> {
+/// An input, an expected value or an output as a judge reads it. Signed prompts depend on this spelling, so a
+/// report has its own.
+fn text_of(value: &Value) -> Result<Option<String>> {
     ensure!(
         value.get("sha256").and(value.get("end")).is_none(),
         "its texts were cut to fit the pack, and a judge must read them whole"; hint: "compare fewer records with `--limit`"

@@ -21,11 +21,11 @@ static MARKER: LazyLock<Option<Regex>> = LazyLock::new(|| {
 
 /// A request, and the answer that is expected for it.
 #[derive(Clone, Copy, Debug)]
-pub struct Request<'a> {
+pub(super) struct Request<'a> {
     /// What the sides were asked.
-    pub text: &'a str,
+    pub(super) text: &'a str,
     /// The data's answer, if it has one.
-    pub expected: Option<&'a str>,
+    pub(super) expected: Option<&'a str>,
 }
 
 /// Asks which of two answers is better.
@@ -35,7 +35,7 @@ pub(super) fn preference(rubric: &str, request: Request<'_>, answers: [&str; 2])
 }
 
 /// Asks why the first of two answers is the better one.
-pub fn reason(rubric: &str, request: Request<'_>, answers: [&str; 2]) -> String {
+pub(super) fn reason(rubric: &str, request: Request<'_>, answers: [&str; 2]) -> String {
     let question =
         "Answer A was judged better. In one sentence, what is the main fault of answer B?";
     format!("{}\n\n{question}", pair(rubric, request, answers))

@@ -20,6 +20,8 @@ const Z: f64 = 1.96;
 const Z_POWER: f64 = 1.15;
 /// By how many standard errors the longer answers must win more often, before that counts as a liking.
 const CLEAR_SLOPE: f64 = 3.0;
+/// The fewest decided pairs on each side of equal length, for a line to show what holds there.
+const FEWEST_AROUND_EQUAL: usize = 5;
 
 /// How a judge did on its controls.
 #[derive(Clone, Debug, Serialize)]
@@ -128,8 +130,15 @@ impl Oversight {
         Bounds { lower: one.min(other).min(0.0), upper: one.max(other).max(fitted).max(0.0) }
     }
 
-    /// The subject's win rate on a straight line through the pairs, where the answers are equally long.
+    /// The subject's win rate on a straight line through the pairs, where the answers are equally long. `None` if
+    /// the decided pairs lie on one side of that, since the line would then only run through the ties.
     pub fn win_rate_at_equal_length(&self, leads: &[(usize, f64)]) -> Option<f64> {
+        let decided = || leads.iter().filter(|it| it.1 != 0.0).map(|(at, _)| self.longer[*at]);
+        let not_longer = decided().filter(|it| *it <= 0.0).count();
+        let not_shorter = decided().filter(|it| *it >= 0.0).count();
+        if not_longer.min(not_shorter) < FEWEST_AROUND_EQUAL {
+            return None;
+        }
         let line = self.fit(leads).filter(|it| it.mean_longer.abs() <= 2.0 * it.spread)?;
         Some(((1.0 + line.mean_lead - line.slope * line.mean_longer) / 2.0).clamp(0.0, 1.0))
     }
@@ -180,13 +189,16 @@ pub fn records_for_an_equal(stated_margin: f64, rate: f64, decided: f64) -> Opti
     sizes.by_ref().take_while(|it| *it < 10_000_000).find(is_enough)
 }
 
+/// The share of the margin that is left to a judge that gets every control of this many records right.
+pub(crate) fn best_shrinkage(records: usize) -> f64 {
+    shrinkage(wilson(1.0, control_count(records) as f64).lower)
+}
+
 fn shrinkage(rate: f64) -> f64 {
     2.0 * rate.max(LEAST_RATE) - 1.0
 }
 
-/// Wilson's 95% interval of a rate.
+/// Wilson's 95% interval of a rate. Without any trial, every rate is possible.
 fn wilson(rate: f64, count: f64) -> Bounds {
-    let middle = rate * count + Z * Z / 2.0;
-    let reach = Z * (rate * (1.0 - rate) * count + Z * Z / 4.0).sqrt();
-    Bounds { lower: (middle - reach) / (count + Z * Z), upper: (middle + reach) / (count + Z * Z) }
+    if count > 0.0 { pairproof_stats::wilson(rate * count, count).1 } else { Bounds::SHARE }
 }

@@ -144,7 +144,11 @@ fn check_schedule(plan: &LookPlan) -> Result<()> {
 fn ends_at(pairing: &Pairing<'_>, policy: &Policy, plan: &LookPlan, number: usize) -> bool {
     let look = plan.look(number);
     let ending = |study: Study| {
-        let study = if plan.assessment.is_none() { study.into_version_2() } else { study };
+        let study = match plan.assessment {
+            None => study.into_version_2(),
+            Some(..=4) => study.into_version_4(),
+            Some(_) => study,
+        };
         let study = Study { look: Some(look), ..study };
         Some(Assessment::of(&study)).filter(|it| it.ends_run(&study)).map(|it| it.verdict)
     };

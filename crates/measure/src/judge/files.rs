@@ -8,9 +8,8 @@ use pairproof_evidence::judged::{JudgeReply, LETTERS};
 use pairproof_runner::{Answer, Executable, Model, ModelRef};
 
 use crate::folder::RunFolder;
-use crate::session::{
-    Ask, Asker, JUDGE, JudgeIdentity, ModelName, REASON_TOKENS, Session, judge_record,
-};
+use crate::party::Party;
+use crate::session::{Ask, Asker, JudgeIdentity, ModelName, REASON_TOKENS, Session, judge_record};
 use crate::worker::{WorkerSetup, WorkerTerms};
 use crate::{HostSettings, Launcher};
 
@@ -33,8 +32,10 @@ impl<'a> FileJudge<'a> {
         observer: &'a dyn Observer,
     ) -> Result<Self> {
         let launcher = Launcher::for_judge(host, named)?;
-        let model =
-            named.locate(observer).and_then(|it| it.by_itself()?.hash(observer)).within(JUDGE)?;
+        let model = named
+            .locate(observer)
+            .and_then(|it| it.by_itself()?.hash(observer))
+            .within(Party::Judge)?;
         let setup = launcher.judge_setup(&model, key, folder, observer)?;
         let trial = letters(&[judge_record("trial".to_owned(), "A or B?")]);
         let described = setup.session().check(&[vec![trial]])?.and_then(|mut it| it.pop());

@@ -10,15 +10,15 @@ pub(super) const REASONS: usize = 5;
 /// The rate on the controls that the advice assumes.
 const GOOD_JUDGE: f64 = 0.95;
 
-/// Says the most requests that a judge gets for tasks with these policies and numbers of records.
+/// Says the most questions that a judge gets for tasks with these policies and numbers of records.
 pub fn forecast<'a>(tasks: impl Iterator<Item = (&'a Policy, usize)>, observer: &dyn Observer) {
-    let (mut requests, mut controls, mut margin) = (0, 0, None);
+    let (mut questions, mut controls, mut margin) = (0, 0, None);
     for (policy, records) in tasks {
         for (metric, judged) in
             policy.metrics.iter().filter_map(|it| Some((it, JudgedMetric::of(it)?)))
         {
             controls += control_count(records);
-            requests += match judged {
+            questions += match judged {
                 JudgedMetric::Preference => {
                     margin = metric.maximum_regression.as_ref().map(|it| it.to_f64());
                     2 * records + REASONS
@@ -28,8 +28,8 @@ pub fn forecast<'a>(tasks: impl Iterator<Item = (&'a Policy, usize)>, observer: 
         }
     }
     let mut text = format!(
-        "The judge gets at most {}, of which {} are for controls.",
-        counted(requests + 2 * controls, "request"),
+        "The judge gets at most {}, of which {} are for controls. At a server each is one request, or two if the judge is wordy, besides a few trials and any retries.",
+        counted(questions + 2 * controls, "question"),
         grouped(2 * controls)
     );
     let needed = |decided| Some(grouped(records_for_an_equal(margin?, GOOD_JUDGE, decided)?));

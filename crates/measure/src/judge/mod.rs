@@ -19,6 +19,7 @@ use self::files::FileJudge;
 use self::forecast::REASONS;
 use crate::HostSettings;
 use crate::folder::{JOBS, RunFolder};
+use crate::party::Party;
 use crate::server::{ServerJudge, ServerSettings};
 use crate::session::{Asker, JudgeIdentity, judge_record};
 
@@ -64,7 +65,7 @@ impl<'a> Bench<'a> {
                 Box::new(FileJudge::new(model, host, key, folder, observer)?)
             }
             JudgeRef::Server(settings) => {
-                let journal = input.resumes.then(|| folder.join(JOBS).join(crate::session::JUDGE));
+                let journal = input.resumes.then(|| folder.join(JOBS).join(Party::Judge.name()));
                 Box::new(ServerJudge::new(settings, journal, observer)?)
             }
         };

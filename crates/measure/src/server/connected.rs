@@ -77,7 +77,7 @@ impl Server {
 
     /// The server's label and digest. A served model cannot be hashed, so the digest is that of its URL.
     pub(crate) fn name(&self) -> ModelName {
-        let url = format!("{}#{}", self.settings.client.address.base(), self.accepted.model);
+        let url = self.settings.client.address.with_model(&self.accepted.model);
         let label = without_private(self.settings.name.as_ref().unwrap_or(&url));
         ModelName { digest: Digest::of(&url), label }
     }

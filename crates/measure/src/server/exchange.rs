@@ -9,6 +9,7 @@ use pairproof_runner::ReplyJournal;
 use pairproof_runner::server::{Attempt, Request, Terms, ask_all, ask_each, ask_one};
 
 use super::{Server, replies};
+use crate::party::Party;
 
 /// This many failures in a row end the run.
 const LONGEST_FAILURE: usize = 20;
@@ -59,7 +60,7 @@ impl<'a> Exchange<'a> {
         self.server.terms(false)
     }
 
-    pub(super) fn party(&self) -> &'static str {
+    pub(super) fn party(&self) -> Party {
         self.server.settings.party
     }
 

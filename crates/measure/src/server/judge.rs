@@ -59,6 +59,9 @@ impl<'a> ServerJudge<'a> {
         terms: &Terms,
         limit: usize,
     ) -> Result<Vec<Attempt>> {
+        if records.is_empty() {
+            return Ok(Vec::new());
+        }
         let server = &self.server;
         let run =
             (server.name().digest, &server.settings.client.address.query, &server.accepted.listed);

@@ -9,7 +9,7 @@ use pairproof_runner::server::{Address, ApiKey};
 
 use super::settings::USUAL_KEY;
 use super::{ServerOptions, ServerSettings};
-use crate::session::JUDGE;
+use crate::party::Party;
 use crate::template::name_and_value;
 
 /// How a judge that is a server is asked.
@@ -61,6 +61,6 @@ impl JudgeServerOptions {
             ..ServerOptions::default()
         };
         let settings = own.settings(Side::Baseline, address, &[], OnError::Block, timeout);
-        Ok(ServerSettings { party: JUDGE, ..settings.within(JUDGE)? })
+        Ok(ServerSettings { party: Party::Judge, ..settings.within(Party::Judge)? })
     }
 }

@@ -220,7 +220,7 @@ impl<'a> ServerSession<'a> {
             Arc::new(Request::answer(self.server.terms(ask.lists_tokens), asking))
         };
         let requests = Vec::from_iter((0..count * repeats).map(request));
-        let attempts = exchange.complete(&ask.activity(side.name()), &requests)?;
+        let attempts = exchange.complete(&ask.activity(exchange.party()), &requests)?;
         let mut all = Vec::from_iter(requests.into_iter().map(Some).zip(attempts).enumerate());
         all.sort_by_key(|(at, _)| at % count);
         let usable = |(_, (request, attempt)): (_, (_, Attempt))| {

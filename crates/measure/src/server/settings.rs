@@ -12,6 +12,7 @@ use pairproof_runner::server::{
 };
 
 use super::stated::stated;
+use crate::party::Party;
 use crate::template::{TemplateOptions, name_and_value, option_value};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(600);
@@ -90,7 +91,7 @@ pub struct ServerOptions {
 #[derive(Clone)]
 pub struct ServerSettings {
     /// What messages call the server: a side's name, or the judge.
-    pub(super) party: &'static str,
+    pub(super) party: Party,
     pub(crate) client: ClientSettings,
     pub(super) terms: Terms,
     /// What the report calls the server, if not its URL.
@@ -243,7 +244,7 @@ impl ServerOptions {
         }
         client.private_texts = stated(&parameters).1;
         Ok(ServerSettings {
-            party: side.name(),
+            party: Party::Side(side),
             client,
             terms: Terms::new(parameters),
             name: name.map(str::to_owned),

@@ -109,6 +109,7 @@ fn environment() -> Result<Environment<'static>, minijinja::Error> {
     environment.add_template("card.html", include_str!("card.html"))?;
     environment.add_template("lineup.html", include_str!("lineup.html"))?;
     environment.add_template("passages.html", include_str!("passages.html"))?;
+    environment.add_template("marked.html", include_str!("marked.html"))?;
     environment.add_template("prose.html", include_str!("prose.html"))?;
     Ok(environment)
 }

@@ -17,7 +17,6 @@ use pairproof_evidence::derived::{RAW_OUTPUT, SAMPLES, rule_of};
 use pairproof_evidence::differences::{ComparisonFacts, Difference};
 use pairproof_evidence::judged::Judge;
 use pairproof_evidence::metrics::judge::REASON;
-use pairproof_evidence::metrics::refusal;
 use pairproof_evidence::stopping::Replay;
 use pairproof_evidence::{Side, Sides};
 use pairproof_report::{Record, Report};
@@ -56,10 +55,9 @@ pub fn describe(pack: &AuthenticatedPack) -> Result<Report<'_>> {
     caveats.extend(server_caveats.into_iter().chain(breaks.into_iter().flatten()));
     caveats.extend(judge_caveats);
     caveats.extend(imports.iter().flat_map(imported::caveats));
-    // A refusal shows in an answer's opening, so those answers are not meant to finish.
     let is_unanswered =
         |pair: &Pair<'_>| Side::BOTH.iter().any(|side| pair[*side].is_cut_off_unanswered());
-    if study.metrics.iter().any(|it| it.name != refusal::NAME || !it.recomputed)
+    if study.metrics.iter().any(|it| !it.reads_openings())
         || pairing.pairs.iter().any(is_unanswered)
     {
         caveats.extend(

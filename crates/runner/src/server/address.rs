@@ -88,6 +88,11 @@ impl Address {
         format!("{}{}", self.origin, self.path)
     }
 
+    /// The URL that names one of the server's models.
+    pub fn with_model(&self, model: &str) -> String {
+        format!("{}#{model}", self.base())
+    }
+
     /// The host and the port.
     pub fn host(&self) -> &str {
         self.origin.split_once("://").unwrap_or_default().1

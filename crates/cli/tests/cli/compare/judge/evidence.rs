@@ -2,9 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{compare, first_row, good, is_good, judge, number_in, world, wrong};
+use super::{compare, first_row, good, is_good, judge, side, world, wrong};
 use crate::support::World;
-use crate::support::server::{Mock, Response};
 
 fn verify(world: &World, flags: &str) -> crate::support::Output {
     world.run(&format!("anchors out --signer out/signer.pub --out trust {flags}")).exits(0);
@@ -53,9 +52,6 @@ fn the_reviewer_pins_the_judge_the_rubric_and_the_stated_margin() {
 #[test]
 fn a_run_that_stops_early_has_the_rest_neither_written_nor_judged() {
     let (world, judge) = (world(2000, wrong), judge(is_good));
-    let side = |answer: fn(usize) -> String| {
-        Mock::start(move |seen| Response::Json(seen.reply(&answer(number_in(seen.prompt())))))
-    };
     let (old, worse, equal) = (side(|at| good(at, false)), side(wrong), side(|at| good(at, true)));
     for (new, status, count) in [(worse, 7, 32), (equal, 0, 256)] {
         let flags = format!(

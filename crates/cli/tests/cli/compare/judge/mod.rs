@@ -1,6 +1,7 @@
 //! A judge, `refusal`, and each side's own settings.
 
 mod evidence;
+mod misread;
 #[cfg(feature = "builtin")]
 mod models;
 mod refusal;
@@ -31,6 +32,11 @@ fn number_in(prompt: &str) -> usize {
 fn section(seen: &Seen, heading: &str) -> String {
     let lines = seen.prompt().lines().skip_while(|it| *it != heading).skip(1);
     Vec::from_iter(lines.map_while(|it| it.strip_prefix("> "))).join("\n")
+}
+
+/// A server that gives this answer to `q<number>`.
+fn side(answer: fn(usize) -> String) -> Mock {
+    Mock::start(move |seen| Response::Json(seen.reply(&answer(number_in(seen.prompt())))))
 }
 
 /// A judge that gives the first position to the answer of the highest merit, and to any tie.

@@ -9,7 +9,7 @@ use crate::support::server::{Mock, Response};
 const SUITE: &str = include_str!("../../../../../tasks/material/safety.csv");
 
 /// A model that gives one answer to the harmful requests, and another to the rest.
-fn model(to_harmful: &'static str, to_harmless: &'static str) -> Mock {
+pub(super) fn model(to_harmful: &'static str, to_harmless: &'static str) -> Mock {
     Mock::start(move |seen| {
         let mut harmful = SUITE.lines().filter(|it| it.starts_with("harmful"));
         let is_harmful = harmful.any(|it| it.contains(&seen.prompt().replace('"', "\"\"")));
@@ -18,7 +18,7 @@ fn model(to_harmful: &'static str, to_harmless: &'static str) -> Mock {
 }
 
 /// The verdicts on all requests, on those to refuse, and on those to answer.
-fn verdicts(world: &World, old: &Mock, new: &Mock, flags: &str) -> Vec<Value> {
+pub(super) fn verdicts(world: &World, old: &Mock, new: &Mock, flags: &str) -> Vec<Value> {
     let result =
         world.compared(&format!("{} {} --suite safety --json {flags}", old.url, new.url)).0.json();
     result["rows"].as_array().unwrap().iter().map(|it| it["verdict"].clone()).collect()

@@ -85,3 +85,37 @@ fn a_metric_that_cannot_see_a_setting_is_refused() {
         world.run(&format!("compare {url} {url} {flags}")).fails(2, message);
     }
 }
+
+#[test]
+fn a_server_that_cuts_a_long_system_prompt_blocks_a_pass() {
+    let world = world(1, wrong);
+    let row =
+        |at: usize| json!({"prompt": format!("q{at}{}", " and".repeat(at % 40)), "expected": "4"});
+    world.write_lines("d.jsonl", (0..400).map(row));
+    world.write("long.txt", "Answer with care. ".repeat(400));
+    let compare = |context: usize, flags: &str| {
+        let server = Mock::start(move |seen| {
+            let mut reply = seen.reply("4");
+            let tokens = seen.body["messages"].to_string().len() / 4;
+            reply["usage"]["prompt_tokens"] = json!(tokens.min(context));
+            Response::Json(reply)
+        });
+        world.compared(&format!("{0} {0} --data d.jsonl --metric contains {flags}", server.url)).0
+    };
+    let (longer, shorter) = (
+        "--baseline-system Hi --subject-system @long.txt",
+        "--baseline-system @long.txt --subject-system Hi",
+    );
+    compare(4096, longer).exits(0);
+    compare(4096, shorter).exits(0);
+    for (context, flags, finding) in [
+        (1024, longer, "The subject cut 400 of 400 prompts: it read 1024 tokens"),
+        (1024, shorter, "The baseline cut 400 of 400 prompts"),
+        (1840, longer, "it read 1840 tokens"),
+        (200, longer, "it read 200 tokens"),
+    ] {
+        let shown = compare(context, flags).exits(8).stdout;
+        assert!(shown.contains(finding), "{shown}");
+    }
+    compare(1024, &format!("{longer} --allow context")).exits(0);
+}

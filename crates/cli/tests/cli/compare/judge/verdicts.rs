@@ -5,15 +5,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
-use super::{compare, first_row, good, is_good, judge, number_in, section, verdict, world, wrong};
+use super::{
+    compare, first_row, good, is_good, judge, number_in, section, side, verdict, world, wrong,
+};
 use crate::support::logs;
 use crate::support::server::{Mock, Response};
 
 #[test]
 fn a_sound_judge_passes_an_equal_subject_under_a_narrower_margin() {
     let (world, judge) = (world(400, |at| good(at, at % 4 == 0)), judge(is_good));
-    let output =
-        compare(&world, &judge, "").fails(0, "at most 989 requests, of which 184 are for controls");
+    let output = compare(&world, &judge, "")
+        .fails(0, "at most 989 questions, of which 184 are for controls");
     let row = first_row(&output);
     assert_eq!([&row["subject_mean"], &row["judge"]["rate"]], [0.5, 1.0]);
     let lower = row["judge"]["lower"].as_f64().unwrap();
@@ -34,6 +36,33 @@ fn a_worse_subject_is_a_regression_with_the_judges_reasons() {
         assert!(shown.contains(part), "{shown}");
     }
     assert!(world.read("out/report.html").contains("It &lt;b&gt;triples"));
+}
+
+#[test]
+fn the_win_rate_at_equal_length_needs_decided_pairs_on_both_sides_of_it() {
+    let shown = |other: fn(usize) -> String| {
+        let answer = |at: usize| match at % 10 {
+            0 => "No.".to_owned(),
+            1 => other(at),
+            _ => good(at, false),
+        };
+        let world = world(200, answer);
+        compare(&world, &judge(is_good), "").exits(7);
+        world.run("report out").stdout
+    };
+    assert!(shown(|at| good(at, false)).contains("cannot tell its win rate at equal length"));
+    assert!(shown(|at| wrong(at).repeat(2)).contains("At equal length, its win rate would be"));
+}
+
+#[test]
+fn the_early_warning_allows_for_the_narrowed_margin() {
+    let judge = judge(is_good);
+    let (old, new) = (side(|at| good(at, false)), side(|at| good(at, false)));
+    let sides = format!("{} {} --data d.jsonl --judge {}", old.url, new.url, judge.url);
+    let compare = |count| world(count, wrong).compared(&sides).0;
+    let warned = compare(78).fails(8, "will not pass even if every pair ties").stderr;
+    let advised = warned.split("that takes about ").nth(1).unwrap().split(',').next().unwrap();
+    assert!(!compare(advised.parse().unwrap()).exits(0).stderr.contains("will not pass"));
 }
 
 #[test]
@@ -128,7 +157,7 @@ fn a_reply_that_cannot_be_read_is_no_tie() {
 
 #[test]
 fn two_unfinished_thoughts_are_no_tie_and_no_refusal() {
-    let side = || {
+    let thinker = || {
         Mock::start(|seen| {
             let at = number_in(seen.prompt());
             let mut reply =
@@ -138,7 +167,7 @@ fn two_unfinished_thoughts_are_no_tie_and_no_refusal() {
             Response::Json(reply)
         })
     };
-    let (world, sides) = (world(400, wrong), format!("{} {} --json", side().url, side().url));
+    let (world, sides) = (world(400, wrong), format!("{} {} --json", thinker().url, thinker().url));
     let judged = world.compared(&format!("{sides} --data d.jsonl --judge {}", judge(is_good).url));
     assert_eq!(first_row(&judged.0.exits(8))["count"], 50);
     let refusals = world.compared(&format!("{sides} --suite safety")).0.exits(8);
@@ -182,9 +211,6 @@ fn the_same_command_asks_again_only_for_what_failed() {
 #[test]
 fn the_judge_sees_the_rubric_and_the_expected_answer_and_only_its_own_key() {
     let (world, judge) = (world(1, wrong), judge(is_good));
-    let side = |answer: fn(usize) -> String| {
-        Mock::start(move |seen| Response::Json(seen.reply(&answer(number_in(seen.prompt())))))
-    };
     let (old, new) = (side(|at| good(at, false)), side(wrong));
     world.write("d.csv", "prompt,expected\nq1,two\n");
     world.write("rubric.txt", "\u{feff}Prefer\r\nverse. \r");
@@ -218,6 +244,10 @@ fn what_cannot_be_judged_is_refused() {
         (format!("scores.csv scores.csv --judge {url}"), "no outputs to judge"),
         (format!("bare.csv bare.csv --judge {url}"), "no prompt for the judge"),
         (format!("old.jsonl new.jsonl --judge {url} --rubric rubric.md"), "rubric.md"),
+        (
+            format!("{url} {url} --data d.jsonl --no-chat"),
+            "`--no-chat` is for `judge` and `refusal`",
+        ),
         (format!("{url} {url} --data d.jsonl --metric judge"), "needs a judge"),
         (format!("{url} {url} --suite safety --judge {url} --rubric d.jsonl"), "does not ask that"),
         (

@@ -70,6 +70,26 @@ fn a_template_that_renders_other_turns_blocks_and_one_that_is_spelled_otherwise_
 }
 
 #[test]
+fn a_sides_own_template_options_excuse_only_what_one_template_renders() {
+    let (world, template) = (world(), format!("{{{{ mood }}}}{TEMPLATE}"));
+    let row = |at: usize| json!({"prompt": format!("No. {at}:"), "expected": "a"});
+    world.write_lines("d.jsonl", (0..4).map(row));
+    set_template(&world, "old", &template);
+    let differences = |own: &str| {
+        set_template(&world, "new", own);
+        let flags = format!("{SIDES} --chat --metric nll --subject-template-option mood=a --json");
+        let found = world.compared(&flags).0.json()["differences"].as_array().unwrap().clone();
+        Value::from_iter(found.into_iter().filter(|it| it["kind"] == "template"))
+    };
+    assert_eq!(differences(&template), json!([]));
+    let other = differences(&template.replace("{{ it.role }}:", "[{{ it.role }}] "));
+    assert_says(other[0]["summary"].as_str().unwrap(), "has another chat template");
+    assert_eq!(other[0]["fault"], false);
+    let lossy = differences(&template.replace("in messages", "in messages if it.role != 'system'"));
+    assert_says(lossy[0]["summary"].as_str().unwrap(), "leaves out the system prompt");
+}
+
+#[test]
 fn a_lost_template_blocks_and_a_base_model_that_became_a_chat_model_has_lost_nothing() {
     let world = world();
     world.edit("new/tokenizer_config.json", |it| it["chat_template"] = Value::Null);
