@@ -155,7 +155,7 @@ fn on_ties(pairs: &[Pair<'_>]) -> Option<String> {
         Vec::from_iter(ballots.filter(|it| !it.votes.is_empty()).filter_map(|it| it.lean()));
     let decided = leans.iter().filter(|it| Ballot::score_of(**it) != 0.5).count();
     (leans.len() >= ENOUGH_PAIRS && (decided as f64) < FEW_DECIDED * leans.len() as f64).then(|| format!(
-        "The judge preferred one answer in only {} of the {} that differ. Either they are equally good, or it cannot see how they differ: read a few.",
+        "The judge preferred one answer in {} of the {} that differ. Either they are equally good, or it cannot see how they differ: read a few.",
         grouped(decided),
         counted(leans.len(), "pair")
     ))

@@ -78,7 +78,7 @@ fn decisions_replay_although_the_assessment_has_changed() {
         .json();
     assert_eq!(
         json!([now["assessment"]["version"], now["assessment"]["rows"][0]["reasons"]]),
-        json!([4, ["nothing_to_lose"]])
+        json!([5, ["nothing_to_lose"]])
     );
 }
 

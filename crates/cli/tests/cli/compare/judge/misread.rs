@@ -37,7 +37,7 @@ fn pairs_without_any_answer_do_not_thin_out_a_loss() {
 fn a_judge_that_tells_no_two_answers_apart_gets_a_warning() {
     let coarse = judge(|at, it| is_good(at, it) + usize::from(it == wrong(at)));
     let warnings = compare(&world(400, wrong), &coarse, "").json()["warnings"].to_string();
-    assert!(warnings.contains("only 0 of the 400 pairs that differ"), "{warnings}");
+    assert!(warnings.contains("in 0 of the 400 pairs that differ"), "{warnings}");
 }
 
 #[test]

@@ -198,6 +198,8 @@ fn a_cache_of_fewer_bits_diverges_more() {
             format!("Q8_0.gguf Q8_0.gguf --metric kl --limit 8 --subject-kv-cache {cache} --json");
         let result = world.compared(&flags).0.json();
         assert_eq!(result["differences"], json!([]));
+        let names_the_flag = result["causes"][0]["fix"].to_string().contains("--subject-kv-cache");
+        assert_eq!(names_the_flag, cache == "q4_0", "{result}");
         result["rows"][0]["subject_mean"].as_f64().unwrap()
     });
     assert!(half > 0.0 && four > 10.0 * half, "{half} {four}");
