@@ -103,9 +103,12 @@ pub enum Precision {
 }
 
 /// Whether this CPU has instructions that multiply bf16 faster than f32.
+///
+/// Intel's processors have AVX-512 BF16 too, but a Sapphire Rapids takes half as long again with it as in f32. Only
+/// AMD's have SSE4a.
 pub fn has_fast_bf16() -> bool {
     #[cfg(target_arch = "x86_64")]
-    return is_x86_feature_detected!("avx512bf16");
+    return is_x86_feature_detected!("avx512bf16") && is_x86_feature_detected!("sse4a");
     #[cfg(not(target_arch = "x86_64"))]
     false
 }

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from .dialect import CLOSE, OPEN
 from .protocol import Json
-from .sampling import Sampler
+from .sampling import Sampler, draw
 
 
 @dataclass
@@ -48,6 +49,14 @@ class Answer:
                 "cut_off": cut_off,
             }
         return self.outcome is not None
+
+
+def next_tokens(logits: Any, answers: list[Answer]) -> Any:
+    """The token that each answer goes on with. The answers of one job are all drawn, or none is."""
+    samplers = [(it.sampler, len(it.tokens)) for it in answers if it.sampler]
+    if not samplers:
+        return logits.argmax(-1)
+    return draw(logits, samplers[0][0].sampling, [it.luck(step) for it, step in samplers])
 
 
 def first_stop(text: str, stops: list[str]) -> int | None:

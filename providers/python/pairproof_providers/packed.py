@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from . import plain, precision, tiled
+from .answer import next_tokens
 from .attention import Attention, Method
 from .budget import Budget
 from .hardware import Download, input_device, upload
@@ -104,18 +105,14 @@ class Packed:
             ends = np.cumsum([it.stop - it.start for it in sequences]).tolist()
             wanted = [end - 1 for end, it in zip(ends, sequences, strict=True) if it.is_fed]
             logits = forward(model, attention, sequences, wanted)
-            highest, tokens = logits.max(-1)
-            found = (it.tolist() for it in Download([tokens, highest.isfinite()]).arrays())
-            ended = []
-            fed = [it for it in sequences if it.is_fed]
-            for at, (it, likeliest, is_finite) in enumerate(zip(fed, *found, strict=True)):
+            fed, ended = [it for it in sequences if it.is_fed], []
+            tokens = next_tokens(logits, [answers[it.record.id] for it in fed])
+            found = (it.tolist() for it in Download([tokens, logits.amax(-1).isfinite()]).arrays())
+            for it, token, is_finite in zip(fed, *found, strict=True):
                 if not is_finite:
                     raise not_finite(it.record.id)
-                answer = answers[it.record.id]
-                sampler = answer.sampler
-                token = sampler.draw(logits[at], len(answer.tokens)) if sampler else likeliest
                 it.tokens.append(token)
-                if answer.push(token):
+                if answers[it.record.id].push(token):
                     ended.append(it)
             schedule.finish(ended)
             report([])

@@ -1,12 +1,13 @@
 """Drawing a token, as the Rust providers do."""
 
 import hashlib
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 
+from .hardware import upload
 from .protocol import Json
 
 #: A token under this share of the likeliest one's probability is never drawn.
@@ -21,20 +22,19 @@ class Sampler:
     #: The fingerprint of the prompt's tokens.
     prompt: str
 
-    def draw(self, logits: Any, step: int) -> int:
-        """The token after `step` others."""
+    def luck(self, step: int) -> float:
+        """The share of the probability that lies before the token after `step` others."""
         digest = hashlib.sha256(f"{self.sampling['seed']} {self.prompt} {step}".encode()).digest()
-        luck = (int.from_bytes(digest[:8], "big") >> 11) / 2**53
-        row = logits.double().cpu().numpy()
-        scaled = (row - row.max()) / self.sampling["temperature"]
-        tokens = np.flatnonzero(scaled >= math.log(NEGLIGIBLE))
-        tokens = tokens[np.argsort(-scaled[tokens], kind="stable")]
-        masses = np.exp(scaled[tokens[: self.sampling["top_k"] or None]])
-        masses = masses[: place_of(masses, self.sampling["top_p"]) + 1]
-        return int(tokens[place_of(masses[masses >= self.sampling["min_p"]], luck)])
+        return (int.from_bytes(digest[:8], "big") >> 11) / 2**53
 
 
-def place_of(masses: Any, share: float) -> int:
-    """The first place at which the masses add up to this share of their total."""
-    sums = masses.cumsum()
-    return int(np.searchsorted(sums, share * sums[-1]))
+def draw(logits: Any, sampling: Json, lucks: list[float]) -> Any:
+    """A token for each row. All rows are drawn at once, where their logits are."""
+    ordered = logits.float().sort(descending=True, stable=True)
+    values, tokens = (it[:, : sampling["top_k"] or None] for it in ordered)
+    masses = ((values.double() - values[:, :1]) / sampling["temperature"]).exp_()
+    sums = masses.masked_fill_(masses < NEGLIGIBLE, 0).cumsum(-1)
+    last = torch.searchsorted(sums, sampling["top_p"] * sums[:, -1:])
+    last = last.minimum((masses >= sampling["min_p"]).sum(-1, keepdim=True) - 1).clamp(min=0)
+    wanted = upload(np.array(lucks)[:, None], logits.device) * sums.gather(1, last)
+    return tokens.gather(1, torch.searchsorted(sums, wanted).minimum(last))[:, 0]

@@ -10,7 +10,7 @@ import torch
 import transformers
 
 from . import adapter
-from .answer import Answer
+from .answer import Answer, next_tokens
 from .hardware import gpus
 from .protocol import Failure, Json, Report, digest, within
 from .text import Codec, Tokenizer
@@ -192,11 +192,8 @@ def generate(model: Any, inputs: Json, answers: list[Answer], report: Report) ->
         for answer, is_finite in zip(answers, scores.amax(-1).isfinite().tolist(), strict=True):
             if not is_finite and answer.outcome is None:
                 raise not_finite(answer.id)
-        for row, answer in zip(scores, answers, strict=True):
-            if answer.sampler and answer.outcome is None:
-                # Transformers then takes the highest score.
-                row[answer.sampler.draw(row, len(answer.tokens))] = torch.inf
-        return scores
+        # Transformers then takes the highest score.
+        return scores.scatter_(1, next_tokens(scores, answers)[:, None], torch.inf)
 
     def advance(tokens: Any, _: Any, **__: Any) -> Any:
         report([])

@@ -14,6 +14,7 @@ from pairproof_providers.hf_vision_text import read_image
 from pairproof_providers.placement import GIB, Placement
 from pairproof_providers.plain import batches
 from pairproof_providers.protocol import Failure
+from pairproof_providers.sampling import draw
 from pairproof_providers.text import Encoded
 
 
@@ -54,6 +55,18 @@ class Parts(unittest.TestCase):
         self.assertEqual(
             [seen(it).getpixel((0, 0)) for it in (grey, clear)], [(100,) * 3, (255,) * 3]
         )
+
+    def test_a_draw_keeps_to_its_filters_and_stays_in_range_without_numbers(self):
+        logits = torch.tensor([[0.1, 0.6, 0.3]] * 3 + [[torch.nan] * 3]).log()
+        usual = {"temperature": 1, "top_k": 0, "top_p": 1, "min_p": 0}
+        for own, expected in [
+            ({}, [1, 2, 0]),
+            ({"temperature": 0.5}, [1, 1, 2]),
+            ({"top_k": 1}, [1, 1, 1]),
+            ({"top_p": 0.8}, [1, 1, 2]),
+            ({"min_p": 0.4}, [1, 1, 2]),
+        ]:
+            self.assertEqual(draw(logits, usual | own, [0, 0.65, 0.95, 0.5])[:3].tolist(), expected)
 
     def test_batches_shrink_until_they_fit_and_no_record_is_scored_twice(self):
         self.assertEqual(scored_with_room_for(35), list(range(100)))

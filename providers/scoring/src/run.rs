@@ -139,10 +139,11 @@ impl<D: Decoder> Run<'_, D> {
     fn generate(self, report: Report<'_>) -> Result<()> {
         let (encoded, records) = (self.encoded, &self.encoded.records);
         let mut generated = vec![Vec::new(); records.len()];
+        let seeds = Vec::from_iter(records.iter().map(EncodedRecord::fingerprint));
         let read = |at: Prediction, logits: &[f32]| {
             let Some(sampling) = &encoded.sampling else { return most_likely(logits) };
-            let record = &records[at.sequence];
-            draw(logits, sampling, record.fingerprint(), at.position + 1 - record.prompt_length)
+            let step = at.position + 1 - records[at.sequence].prompt_length;
+            draw(logits, sampling, seeds[at.sequence], step)
         };
         self.drive(read, report, |at, token| {
             generated[at.sequence].push(token);

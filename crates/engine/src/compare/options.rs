@@ -146,7 +146,7 @@ pub struct CompareOptions {
     /// The subject's device
     #[arg(long, value_name = "DEVICE", help_heading = "Workers")]
     pub(super) subject_device: Option<String>,
-    /// The type of the matrix products' inputs; all else is f32 [default: f32 on the CPU, the stored type on a GPU]
+    /// The type of the matrix products' inputs; all else is f32 [default: f32 on the CPU, but bf16 in a check-up where that is faster; the stored type on a GPU]
     #[arg(long, value_parser = one_of([("f32", Precision::F32), ("bf16", Precision::Bf16)]), help_heading = "Workers")]
     pub(super) precision: Option<Precision>,
     /// Each worker's threads [default: OMP_NUM_THREADS, or one for each core]

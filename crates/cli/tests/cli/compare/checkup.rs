@@ -38,6 +38,27 @@ fn verify(world: &World, flags: &str) -> Output {
 }
 
 #[test]
+fn bf16_is_taken_only_where_it_is_faster_and_rounds_no_weight() {
+    let fastest = if pairproof_abi::has_fast_bf16() { "bf16" } else { "f32" };
+    for (halved, flags, expected) in [
+        (&["old", "new"][..], "", fastest),
+        (&["old", "new"], "--precision f32", "f32"),
+        (&["new"], "", "f32"),
+    ] {
+        let world = world();
+        halved.iter().for_each(|side| world.store_in_bf16(side));
+        world
+            .run(&format!("compare old new --out out --context 1024 --allow model {flags}"))
+            .exits(0);
+        for side in ["baseline", "subject"] {
+            let records = &world.json(&format!("out/weights/{side}.json"))["records"];
+            assert_eq!(records[0]["context"]["pairproof"]["settings"]["compute_dtype"], expected);
+        }
+        verify(&world, "--allow model").exits(0);
+    }
+}
+
+#[test]
 fn a_copy_passes_and_is_told_what_was_not_tested() {
     let world = world();
     world.set("new", CONFIG, "rope_scaling", json!({"type": "linear", "factor": 1}));

@@ -32,6 +32,24 @@ impl World {
         self.edit(&format!("{folder}/tokenizer.json"), |it| it["model"]["unk_token"] = json!("~"));
     }
 
+    /// Stores a model's weights in bf16, by cutting off their lower bits.
+    pub(crate) fn store_in_bf16(&self, folder: &str) {
+        let name = format!("{folder}/model.safetensors");
+        let bytes = std::fs::read(self.path(&name)).unwrap();
+        let (length, rest) = bytes.split_first_chunk().unwrap();
+        let (header, data) = rest.split_at(u64::from_le_bytes(*length) as usize);
+        let mut header: Map<String, Value> = serde_json::from_slice(header).unwrap();
+        for entry in header.values_mut() {
+            let halved = [0, 1].map(|at| entry["data_offsets"][at].as_u64().unwrap() / 2);
+            entry["data_offsets"] = json!(halved);
+            entry["dtype"] = json!("BF16");
+        }
+        self.write(
+            &name,
+            with_header(header, data.chunks(4).flat_map(|it| [it[2], it[3]]).collect()),
+        );
+    }
+
     /// Sets a key in one of a model's files.
     pub(crate) fn set(&self, folder: &str, file: &str, key: &str, value: Value) {
         self.edit(&format!("{folder}/{file}"), |it| it[key] = value);
@@ -155,6 +173,10 @@ pub(crate) fn safetensors(
         let entry = json!({"dtype": "F32", "shape": shape, "data_offsets": [start, data.len()]});
         header.insert(format!("{name}.weight"), entry);
     }
+    with_header(header, data)
+}
+
+fn with_header(header: Map<String, Value>, data: Vec<u8>) -> Vec<u8> {
     let header = Value::Object(header).to_string().into_bytes();
     [(header.len() as u64).to_le_bytes().to_vec(), header, data].concat()
 }

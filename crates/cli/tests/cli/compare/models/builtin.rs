@@ -130,9 +130,11 @@ fn a_result_does_not_depend_on_threads_or_on_the_other_records() {
     let prompts: Vec<String> =
         (0..70).map(|at| format!("{} {}", "shared ".repeat(at % 5 * 20), at * 37)).collect();
     let records: Vec<_> = prompts.iter().map(|prompt| (&**prompt, " and so on")).collect();
-    for (flags, pointer) in
-        [("", "/likelihood/logprob_sum"), ("--metric token_f1 --max-tokens 12", "/output")]
-    {
+    for (flags, pointer) in [
+        ("", "/likelihood/logprob_sum"),
+        ("--precision bf16", "/likelihood/logprob_sum"),
+        ("--metric token_f1 --max-tokens 12", "/output"),
+    ] {
         let together = world(&records).results(&format!("{flags} --threads 3"), pointer);
         assert_ne!(together[3], together[44]);
         assert_eq!(world(&records).results(&format!("{flags} --threads 1"), pointer), together);
@@ -140,6 +142,20 @@ fn a_result_does_not_depend_on_threads_or_on_the_other_records() {
             assert_eq!(world(&records[at..=at]).results(flags, pointer), together[at..=at]);
         }
     }
+}
+
+#[test]
+fn bf16_rounds_a_little_and_is_signed_and_stored_apart() {
+    let world = world(&[("Hello", " you and so on")]);
+    let [exact, rounded] = ["f32", "bf16"].map(|precision| {
+        world.run(&format!(
+            "compare old new --data data.jsonl --out {precision} --precision {precision}"
+        ));
+        let record = &world.json(&format!("{precision}/subject.json"))["records"][0];
+        assert_eq!(record["context"]["pairproof"]["settings"]["compute_dtype"], precision);
+        record["likelihood"]["logprob_sum"].as_f64().unwrap()
+    });
+    assert!((1e-5..0.05).contains(&(exact - rounded).abs()), "{exact}, {rounded}");
 }
 
 #[test]

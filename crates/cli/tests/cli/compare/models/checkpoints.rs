@@ -170,7 +170,7 @@ fn the_python_providers_pass_their_own_tests() {
         .current_dir(repository().join("providers/python"))
         .env("PYTHONPATH", repository().join("tests/oracles"))
         .args(["-B", "-m", "unittest", "discover", "tests"]);
-    crate::support::Output::of(&mut command).fails(0, "Ran 18 tests");
+    crate::support::Output::of(&mut command).fails(0, "Ran 19 tests");
 }
 
 #[test]

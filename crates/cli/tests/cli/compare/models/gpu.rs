@@ -91,6 +91,7 @@ fn a_precision_is_refused_unless_the_provider_computes_in_it() {
 #[cfg(feature = "builtin")]
 #[ignore = "needs Transformers, and downloads SmolLM2"]
 fn bf16_is_within_a_hundredth_of_the_margin_of_f32() {
+    use pairproof_abi::Provider;
     use pairproof_abi::divergence::{Divergent, Role};
 
     let world = crate::compare::models::transformers::world_with_records(10);
@@ -103,12 +104,20 @@ fn bf16_is_within_a_hundredth_of_the_margin_of_f32() {
     job.records.iter_mut().zip(sketches).for_each(|(record, it)| record.target = it.output);
     job.settings.roles.divergence = Some(Role::Follow);
     job.settings.precision = Some(pairproof_abi::Precision::Bf16);
-    let outputs = transformers.score(&job).unwrap().into_iter().filter_map(|it| it.output);
-    let nats =
-        Vec::from_iter(outputs.flat_map(|it| Divergent::decode(&it).unwrap()).map(|it| it.0));
-    let mean = nats.iter().sum::<f32>() / nats.len() as f32;
-    println!("KL from f32 is {mean:.1e}, over {} tokens.", nats.len());
-    assert!((1e-6..2e-4).contains(&mean), "{mean}");
+    let mut built_in = Vec::new();
+    let mut keep = |outcomes| {
+        built_in.extend(outcomes);
+        Ok(())
+    };
+    pairproof_builtin::Builtin::default().score(&job, &mut keep).unwrap();
+    for outcomes in [transformers.score(&job).unwrap(), built_in] {
+        let outputs = outcomes.into_iter().filter_map(|it| it.output);
+        let nats =
+            Vec::from_iter(outputs.flat_map(|it| Divergent::decode(&it).unwrap()).map(|it| it.0));
+        let mean = nats.iter().sum::<f32>() / nats.len() as f32;
+        println!("KL from f32 is {mean:.1e}, over {} tokens.", nats.len());
+        assert!((1e-6..2e-4).contains(&mean), "{mean}");
+    }
 }
 
 #[test]
