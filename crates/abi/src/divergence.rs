@@ -63,7 +63,7 @@ impl Role {
     /// Whether an outcome is one that this role gives.
     pub fn gives(self, outcome: &Outcome) -> bool {
         let count = outcome.output.as_deref().and_then(|output| match self {
-            Self::Sketch => Some(Sketch::decode(output)?.positions.len()),
+            Self::Sketch => Some(parts(&BASE64_STANDARD.decode(output).ok()?)?.1.len()),
             Self::Follow => Some(Divergent::decode(output)?.len()),
         });
         let is_possible = |sum: f64| sum <= 0.0 && sum.is_finite();
@@ -88,22 +88,29 @@ impl Sketch {
     /// The sketch that a text holds, if it is one.
     pub fn decode(text: &str) -> Option<Self> {
         let bytes = BASE64_STANDARD.decode(text).ok()?;
-        let word = |bytes: &[u8], at: usize| u32::from_le_bytes(bytes.as_chunks().0[at]);
-        let (counts, rest) = bytes.split_at_checked(8)?;
-        let [tokens, positions] = [0, 1].map(|at| word(counts, at) as usize);
-        let (words, rest) = rest.split_at_checked(tokens.checked_mul(4)?)?;
-        let position = |bytes: &[u8]| Position {
-            tokens: std::array::from_fn(|at| word(bytes, at)),
-            steps: std::array::from_fn(|at| {
-                u16::from_le_bytes(bytes[2 * KEPT * 4..].as_chunks().0[at])
-            }),
+        let (tokens, positions) = parts(&bytes)?;
+        let position = |bytes: &[u8; POSITION_BYTES]| {
+            let (tokens, steps) = bytes.split_at(2 * KEPT * 4);
+            Position {
+                tokens: std::array::from_fn(|at| u32::from_le_bytes(tokens.as_chunks().0[at])),
+                steps: std::array::from_fn(|at| u16::from_le_bytes(steps.as_chunks().0[at])),
+            }
         };
-        let fits = positions < tokens && Some(rest.len()) == positions.checked_mul(POSITION_BYTES);
-        fits.then(|| Self {
-            tokens: (0..tokens).map(|at| word(words, at)).collect(),
-            positions: rest.chunks(POSITION_BYTES).map(position).collect(),
+        Some(Self {
+            tokens: tokens.iter().copied().map(u32::from_le_bytes).collect(),
+            positions: positions.iter().map(position).collect(),
         })
     }
+}
+
+/// The bytes of a sketch's tokens and of its positions, if they are as many as the sketch says.
+fn parts(bytes: &[u8]) -> Option<(&[[u8; 4]], &[[u8; POSITION_BYTES]])> {
+    let (counts, rest) = bytes.split_at_checked(8)?;
+    let [tokens, positions] =
+        [0, 1].map(|at| u32::from_le_bytes(counts.as_chunks().0[at]) as usize);
+    let (words, rest) = rest.split_at_checked(tokens.checked_mul(4)?)?;
+    let fits = positions < tokens && Some(rest.len()) == positions.checked_mul(POSITION_BYTES);
+    fits.then(|| (words.as_chunks().0, rest.as_chunks().0))
 }
 
 impl Divergent {

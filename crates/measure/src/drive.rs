@@ -163,6 +163,10 @@ impl<'a> Driver<'a> {
             return asks;
         };
         for ((ask, measure), answers) in asks.iter_mut().zip(&self.measures).zip(before) {
+            if measure.lends_tokens() {
+                ask.sketches =
+                    answers.iter().copied().flatten().map(|it| it.on_disk.clone()).collect();
+            }
             if measure.leader().is_some() {
                 let questions = round.clone().map(|at| self.question(at)).zip(answers);
                 ask.roles = measure.roles(true);

@@ -8,7 +8,7 @@ use pairproof_evidence::differences::ModelFacts;
 use pairproof_evidence::judged::JudgeReply;
 use pairproof_evidence::{Side, Sides};
 use pairproof_runner::server::OwnRequest;
-use pairproof_runner::{Answer, Known, Model, NOT_IN_KEY};
+use pairproof_runner::{Answer, Known, Model, NOT_IN_KEY, OutcomeOnDisk};
 use serde::{Deserialize, Serialize};
 
 use crate::memory::Footprint;
@@ -75,6 +75,9 @@ pub(crate) type Asks = Vec<Ask>;
 pub(crate) struct Ask {
     pub(crate) mode: Mode,
     pub(crate) records: Vec<abi::Record>,
+    /// If the leader lends its tokens, each record's sketch, unless the record holds it as its target.
+    #[serde(skip)]
+    pub(crate) sketches: Vec<Option<OutcomeOnDisk>>,
     #[serde(rename = "settings", skip_serializing_if = "abi::is_default")]
     pub(crate) roles: Roles,
     /// The task's name in progress messages, if there are several tasks.
@@ -103,6 +106,7 @@ impl Ask {
         Self {
             mode,
             records,
+            sketches: Vec::new(),
             roles,
             task: None,
             requests: Vec::new(),
@@ -119,6 +123,7 @@ impl Ask {
             _ if self.is_probe => "Probing",
             _ if party == Party::Judge => "Asking",
             Mode::Likelihood => "Scoring",
+            _ if !self.sketches.is_empty() => "Scoring",
             _ if self.records.iter().any(|record| record.target.is_some()) => "Scoring",
             _ => "Generating with",
         };

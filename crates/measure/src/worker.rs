@@ -8,7 +8,8 @@ use pairproof_evidence::differences::ModelFacts;
 use pairproof_evidence::native::SideRequest;
 use pairproof_runner::container::check_pins;
 use pairproof_runner::{
-    Answer, Confinement, Device, Executable, Model, NOT_IN_KEY, Resources, Store, Tally, Worker,
+    Answer, Confinement, Device, Executable, Model, NOT_IN_KEY, OpenStore, Resources, Store, Tally,
+    Work, Worker,
 };
 use serde::{Deserialize, Serialize};
 
@@ -57,6 +58,7 @@ struct CheckedWorker<'a> {
     /// The running worker, or `None` while the model is unloaded.
     worker: Option<Worker<'a>>,
     tasks: Vec<CheckedTask>,
+    store: OpenStore,
     /// Whether the model's readiness to end a turn has been scored.
     has_ending: bool,
 }
@@ -122,7 +124,8 @@ impl Session for WorkerSession<'_> {
     fn forecast(&mut self, tasks: &[Asks]) -> Result<()> {
         let setup = self.setup;
         let resources = setup.terms.resources;
-        let (checked, threads) = (&self.checked(tasks)?.tasks, resources.thread_count());
+        let CheckedWorker { tasks: checked, store, .. } = self.checked(tasks)?;
+        let threads = resources.thread_count();
         let (mut whole, mut pending) = (Forecast::default(), Forecast::default());
         let asks = || {
             let tasks = checked.iter().zip(tasks);
@@ -135,7 +138,7 @@ impl Session for WorkerSession<'_> {
             return Ok(());
         }
         for (task, index, ask) in asks() {
-            let count = task.tally(setup, index, &setup.job(ask))?.pending();
+            let count = task.pending(store, setup, index, ask)?;
             pending.add(
                 ask,
                 &task.workloads[index],
@@ -166,16 +169,16 @@ impl Session for WorkerSession<'_> {
     /// Scores every record that the store lacks.
     fn answer(&mut self, tasks: &[Asks]) -> Result<Vec<TaskAnswers>> {
         let setup = self.setup;
-        let CheckedWorker { worker, tasks: checked, has_ending } = self.checked(tasks)?;
+        let CheckedWorker { worker, tasks: checked, store, has_ending } = self.checked(tasks)?;
         let running = worker.take().map_or_else(|| setup.blame(setup.start(tasks)), Ok)?;
         let worker = worker.insert(running);
         let answer = |(task, asks): (&CheckedTask, &Asks)| {
-            let complete = |(index, ask)| task.complete(worker, setup, index, ask);
+            let complete = |(index, ask)| task.complete(worker, store, setup, index, ask);
             asks.iter().enumerate().map(complete).collect::<Result<Vec<_>>>()
         };
         let scored: Vec<_> = setup.blame(checked.iter().zip(tasks).map(answer).collect())?;
         if !std::mem::replace(has_ending, true) && setup.terms.party != Party::Judge {
-            let nats = setup.blame(checked[0].ending_nats(worker, setup))?;
+            let nats = setup.blame(checked[0].ending_nats(worker, store, setup))?;
             checked
                 .iter_mut()
                 .flat_map(|task| &mut task.described.facts)
@@ -195,9 +198,10 @@ impl<'a> WorkerSession<'a> {
     /// How many answers the store lacks.
     pub(crate) fn pending(&mut self, tasks: &[Asks]) -> Result<usize> {
         let (setup, mut pending) = (self.setup, 0);
-        for (task, asks) in self.checked(tasks)?.tasks.iter().zip(tasks) {
+        let CheckedWorker { tasks: checked, store, .. } = self.checked(tasks)?;
+        for (task, asks) in checked.iter().zip(tasks) {
             for (index, ask) in asks.iter().enumerate() {
-                pending += task.tally(setup, index, &setup.job(ask))?.pending();
+                pending += task.pending(store, setup, index, ask)?;
             }
         }
         Ok(pending)
@@ -231,7 +235,7 @@ impl<'a> CheckedWorker<'a> {
             }
         };
         let tasks = tasks.iter().map(check).collect::<Result<_>>()?;
-        Ok(Self { worker: Some(worker), tasks, has_ending: false })
+        Ok(Self { worker: Some(worker), tasks, store: setup.terms.store.open(), has_ending: false })
     }
 }
 
@@ -314,6 +318,7 @@ impl CheckedTask {
     fn complete(
         &self,
         worker: &mut Worker<'_>,
+        store: &mut OpenStore,
         setup: &WorkerSetup<'_>,
         index: usize,
         ask: &Ask,
@@ -323,7 +328,7 @@ impl CheckedTask {
         }
         let job = &self.placed(setup.job(ask));
         let (side, observer) = (setup.terms.party.name(), setup.observer);
-        let mut tally = self.tally(setup, index, job)?;
+        let mut tally = self.tally(store, setup, index, Work { job, sketches: &ask.sketches })?;
         store::report_found(&tally, side, observer);
         if tally.pending() > 0 {
             let activity = ask.activity(setup.terms.party);
@@ -337,7 +342,12 @@ impl CheckedTask {
     }
 
     /// How surprised the model is by the end of a complete reply, if it is a chat model.
-    fn ending_nats(&self, worker: &mut Worker<'_>, setup: &WorkerSetup<'_>) -> Result<Option<f64>> {
+    fn ending_nats(
+        &self,
+        worker: &mut Worker<'_>,
+        store: &mut OpenStore,
+        setup: &WorkerSetup<'_>,
+    ) -> Result<Option<f64>> {
         let like = Job {
             artifact: setup.model.artifact.clone(),
             mode: Mode::Likelihood,
@@ -351,7 +361,7 @@ impl CheckedTask {
             return Ok(None);
         };
         let job = self.placed(job);
-        let mut tally = self.tally(setup, 0, &job)?;
+        let mut tally = self.tally(store, setup, 0, Work::from(&job))?;
         worker.complete(&mut tally, |_| ())?;
         Ok(model_facts::ending_nats(tally.finish()?.iter().map(|it| &it.outcome)))
     }
@@ -363,7 +373,25 @@ impl CheckedTask {
         job
     }
 
-    fn tally<'j>(&self, setup: &WorkerSetup<'_>, index: usize, job: &'j Job) -> Result<Tally<'j>> {
+    /// How many of an ask's answers the store lacks.
+    fn pending(
+        &self,
+        store: &mut OpenStore,
+        setup: &WorkerSetup<'_>,
+        index: usize,
+        ask: &Ask,
+    ) -> Result<usize> {
+        let work = Work { job: &setup.job(ask), sketches: &ask.sketches };
+        Ok(self.tally(store, setup, index, work)?.pending())
+    }
+
+    fn tally<'j>(
+        &self,
+        store: &'j mut OpenStore,
+        setup: &WorkerSetup<'_>,
+        index: usize,
+        work: Work<'j>,
+    ) -> Result<Tally<'j>> {
         let WorkerSetup { terms, model, .. } = setup;
         let computer = Computer::Worker {
             version: &self.described.provider_version,
@@ -373,8 +401,9 @@ impl CheckedTask {
             repeat: terms.is_repeat,
             settings: &self.settings[index],
         };
-        let key = || computer.key(&self.described.provider, terms.resources.device, model, job);
-        Tally::resume(job, &terms.store, model, key)
+        let key =
+            || computer.key(&self.described.provider, terms.resources.device, model, work.job);
+        Tally::resume(work, store, model, key)
     }
 }
 

@@ -33,7 +33,10 @@ pub use model::{Hashed, Located, Model, ModelRef};
 pub use provider::{Executable, Known, Lookup};
 pub use sandbox::{Confinement, Enforced};
 pub use scorer::ExecutableScorer;
-pub use store::{Answer, Key, NOT_IN_KEY, ReplyJournal, Store, StoredJournal, Tally};
+pub use store::{
+    Answer, Key, NOT_IN_KEY, OpenStore, OutcomeFile, OutcomeOnDisk, ReplyJournal, Store,
+    StoredJournal, Tally, Work,
+};
 pub use worker::{Resources, Worker};
 
 /// The absolute path of the first executable of this name on `PATH`.

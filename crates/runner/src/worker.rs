@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 use std::process::Command;
+use std::thread;
 use std::time::Duration;
 
 use pairproof_abi::{
@@ -156,13 +157,37 @@ impl<'a> Worker<'a> {
 
     /// Scores the records that the tally lacks. `pass_on` sees each batch before it is checked.
     pub fn complete(&mut self, tally: &mut Tally<'_>, pass_on: impl Fn(&[Outcome])) -> Result<()> {
-        if tally.pending() == 0 {
-            return Ok(());
+        let (work, portions) = (tally.work, tally.portions());
+        let request = |at: usize| {
+            let job = portions.get(at).map(|portion| work.part(portion)).transpose()?;
+            job.map(|job| request_line(&Request { abi: ABI, call: Call::Score(job) })).transpose()
+        };
+        let (mut at, mut next) = (0, request(0)?);
+        while let Some(line) = next {
+            tally.expect(&portions[at]);
+            self.process.send(line);
+            let first = self.receive().and_then(unless_failure)?;
+            if at == 0 && matches!(&first, Reply::Outcomes(batch) if batch.is_empty()) {
+                self.observer.event(Event::Loaded);
+            }
+            at += 1;
+            // The next portion is read while this one is scored, so the worker does not wait for it.
+            next = thread::scope(|scope| {
+                let reading = scope.spawn(|| request(at));
+                self.take_outcomes(first, tally, &pass_on)?;
+                reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })?;
         }
-        let mut reply = self.ask(Call::Score(tally.rest()))?;
-        if matches!(&reply, Reply::Outcomes(batch) if batch.is_empty()) {
-            self.observer.event(Event::Loaded);
-        }
+        Ok(())
+    }
+
+    /// Takes the replies to one `score` call, from the first on.
+    fn take_outcomes(
+        &mut self,
+        mut reply: Reply,
+        tally: &mut Tally<'_>,
+        pass_on: &impl Fn(&[Outcome]),
+    ) -> Result<()> {
         while let Reply::Outcomes(batch) = reply {
             let count = batch.len() as u64;
             pass_on(&batch);
@@ -184,9 +209,7 @@ impl<'a> Worker<'a> {
 
     /// Sends any request, and returns the first reply, which may be a failure.
     pub(crate) fn exchange(&mut self, request: &impl Serialize) -> Result<Reply> {
-        let mut line = serde_json::to_vec(request).map_err(Error::new)?;
-        line.push(b'\n');
-        self.process.send(line);
+        self.process.send(request_line(request)?);
         self.receive()
     }
 
@@ -221,6 +244,12 @@ impl std::fmt::Debug for Worker<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Worker").field("description", &self.description).finish_non_exhaustive()
     }
+}
+
+fn request_line(request: &impl Serialize) -> Result<Vec<u8>> {
+    let mut line = serde_json::to_vec(request).map_err(Error::new)?;
+    line.push(b'\n');
+    Ok(line)
 }
 
 fn unless_failure(reply: Reply) -> Result<Reply> {

@@ -74,7 +74,20 @@ impl Destination {
 
     /// Publishes one file, whole or not at all.
     pub fn publish_file(&self, bytes: &[u8], access: Access) -> Result<()> {
-        self.publish(|parent, staged| Ok(write(parent, staged, bytes, access)?.sync_all()?))
+        self.publish_written(access, |file| Ok(file.write_all(bytes)?))
+    }
+
+    /// Publishes the file that `fill` writes, whole or not at all.
+    pub fn publish_written(
+        &self,
+        access: Access,
+        fill: impl FnOnce(&mut File) -> Result<()>,
+    ) -> Result<()> {
+        self.publish(|parent, staged| {
+            let mut file = write(parent, staged, &[], access)?;
+            fill(&mut file)?;
+            Ok(file.sync_all()?)
+        })
     }
 
     /// Publishes a folder of files, whole or not at all.

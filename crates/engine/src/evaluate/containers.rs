@@ -32,7 +32,8 @@ pub(super) fn score(
     let has_gpu = Side::BOTH.iter().any(|side| containers.sides[*side].device != Device::Cpu);
     let gpus = (has_gpu && store.is_used).then(|| gpus(containers, &jobs, &paths, observer));
     let gpus = gpus.transpose()?.unwrap_or_default();
-    let launches = Sides::try_new(|side| -> Result<_> {
+    let mut stores = Sides::new(|_| store.open());
+    let mut launch = |side: Side, open| -> Result<_> {
         let (assignment, own) = (inputs.assignment(side), &containers.sides[side]);
         let runtime = &assignment.request.runtime;
         let computer = Computer::Container {
@@ -43,7 +44,7 @@ pub(super) fn score(
             mounted: &own.support,
         };
         let key = || computer.key(&runtime.provider, own.device, &models[side], &jobs[side]);
-        let tally = Tally::resume(&jobs[side], store, &models[side], key)?;
+        let tally = Tally::resume((&jobs[side]).into(), open, &models[side], key)?;
         store::report_found(&tally, side.name(), observer);
         total += tally.pending() as u64;
         let seconds = runtime.limits()?.timeout_seconds.get().saturating_mul(count + 2);
@@ -54,7 +55,11 @@ pub(super) fn score(
             deadline: deadline(Duration::from_secs(seconds), store.is_used),
             tally: Some(RefCell::new(tally)),
         })
-    })?;
+    };
+    let launches = Sides {
+        baseline: launch(Side::Baseline, &mut stores.baseline)?,
+        subject: launch(Side::Subject, &mut stores.subject)?,
+    };
     observer.event(Event::Begin { activity: "Scoring both sides", total, unit: Unit::Records });
     let finished = containers.run(&launches, observer).inspect_err(|_| {
         for side in Side::BOTH {

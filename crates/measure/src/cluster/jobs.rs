@@ -25,7 +25,7 @@ use crate::store::Computer;
 use crate::task::Task;
 use crate::worker::{WorkerSetup, WorkerTerms};
 
-const FILE_LIMIT: u64 = 1024 * MIB;
+pub(super) const FILE_LIMIT: u64 = 1024 * MIB;
 const PLAN: &str = "plan.json";
 
 constant!(pub(super) JobsFormat = "pairproof/jobs-v1");
@@ -67,27 +67,6 @@ pub(super) struct ShardJob {
     /// Whether this shard waits for the other side's shard of the same index, whose answers shape its jobs.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_led: bool,
-}
-
-/// One shard's result, as stored in `N.RANDOM.result`.
-#[derive(Serialize, Deserialize)]
-pub(super) struct ShardResult {
-    pub(super) format: JobsFormat,
-    pub(super) binding: Digest,
-    pub(super) index: usize,
-    pub(super) results: TaskAnswers,
-    /// The answers in each task after the first.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(super) further: Vec<TaskAnswers>,
-    /// The digest of the other side's answers, if this shard was asked about them.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(super) led_by: Option<Digest>,
-}
-
-/// The digest of a shard's outcomes, independent of where they were computed.
-pub(super) fn digest_of(answers: &[TaskAnswers]) -> Result<Digest> {
-    let scored = answers.iter().flat_map(|answered| &answered.scored).flatten();
-    Digest::of_json(&Vec::from_iter(scored.map(|it| &it.outcome)))
 }
 
 /// What a run's jobs are written from.

@@ -10,7 +10,8 @@ use pairproof_evidence::captured::writing::RequestFiles;
 use pairproof_evidence::{Side, Sides};
 use pairproof_runner::{Answer, NOT_IN_KEY};
 
-use super::jobs::{self, Jobs, ShardResult};
+use super::jobs::Jobs;
+use super::result::{ShardResult, digest_of};
 use crate::drive::Driver;
 use crate::runs::Captured;
 use crate::session::{Ask, Asks, SideDescription, TaskAnswers};
@@ -83,10 +84,9 @@ impl Jobs<'_> {
     }
 
     fn read_result(&self, side: Side, index: usize, path: &Path) -> Result<Vec<TaskAnswers>> {
-        let ShardResult { binding, index: stated, results, further, led_by, .. } =
-            jobs::read(path).hint("remove it, and run its shard again")?;
-        let (tasks, results) =
-            (self.asks_of_shard(index), Vec::from_iter([results].into_iter().chain(further)));
+        let ShardResult { binding, index: stated, tasks: results, led_by } =
+            ShardResult::read(path).hint("remove it, and run its shard again")?;
+        let tasks = self.asks_of_shard(index);
         let answers_all = |asks: &Asks, answered: &TaskAnswers| {
             pair_up(asks, &answered.scored, |ask, scored| {
                 pair_up(&ask.records, scored, |record, it| it.answers(&ask.mode, &record.id))
@@ -100,7 +100,7 @@ impl Jobs<'_> {
         if self.is_led(side) {
             let led = self.answers_of_shard(side.other(), index)?;
             ensure!(
-                led.map(|it| jobs::digest_of(&it)).transpose()? == led_by,
+                led.map(|it| digest_of(&it)).transpose()? == led_by,
                 "{}: it answers another result than the {} now has", path.display(), side.other();
                 hint: "remove it, and run its shard again"
             );
@@ -146,7 +146,7 @@ fn in_order(asks: &[Ask], parts: Vec<Part<'_>>) -> Result<TaskAnswers> {
 
 fn demand_same_answers(one: &TaskAnswers, other: &TaskAnswers) -> Result<()> {
     for (one, other) in one.scored.iter().flatten().zip(other.scored.iter().flatten()) {
-        json::demand_same(&one.outcome, &other.outcome)
+        json::demand_same(&one.whole()?, &other.whole()?)
             .within(format_args!("record `{}`", one.outcome.id))?;
     }
     demand_alike(&one.described, &other.described)

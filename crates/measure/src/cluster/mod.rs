@@ -5,6 +5,7 @@
 
 mod jobs;
 mod merge;
+mod result;
 mod sessions;
 mod shard;
 mod slurm;

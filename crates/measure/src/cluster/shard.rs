@@ -6,13 +6,13 @@ use std::time::{Duration, Instant};
 
 use pairproof_abi::Job;
 use pairproof_canon::environment::variable;
-use pairproof_canon::files::{Access, Destination};
 use pairproof_canon::text::quoted;
-use pairproof_canon::{Context, Event, Observer, Result, ensure, error, json};
+use pairproof_canon::{Context, Event, Observer, Result, ensure, error};
 use pairproof_evidence::Side;
 use pairproof_runner::{Lookup, Model};
 
-use super::jobs::{self, Jobs, JobsFormat, ShardJob, ShardResult, shard_file};
+use super::jobs::{self, Jobs, ShardJob, shard_file};
+use super::result::{ShardResult, digest_of};
 use crate::EmbeddedProvider;
 use crate::session::{Ask, Session};
 use crate::worker::WorkerSetup;
@@ -116,30 +116,27 @@ fn run(
         let led = jobs.answers_of_shard(leader, index)?.ok_or_else(|| {
             error!("the {side} is asked about the {leader}'s answers, and shard {index} has none yet"; hint: "run it with `--side {leader}` first")
         })?;
-        led_by = Some(jobs::digest_of(&led)?);
+        led_by = Some(digest_of(&led)?);
         // Check the original records, so that the side's description does not depend on the leader's answers.
         session.check(&tasks)?;
         let led = jobs.led_asks(index, &led).into_iter().flatten();
         for (ask, led) in tasks.iter_mut().flatten().zip(led) {
             ask.records = led.records;
+            ask.sketches = led.sketches;
             ask.roles = led.roles;
         }
     }
     let all: usize = tasks.iter().flatten().map(|ask| ask.records.len()).sum();
     counter.done.set((all - session.pending(&tasks)?) as u64);
-    let mut further = session.answer(&tasks)?;
-    let results = further.remove(0);
     let result = ShardResult {
-        format: JobsFormat::Tag,
         binding: job.binding,
         index: job.index,
-        results,
-        further,
+        tasks: session.answer(&tasks)?,
         led_by,
     };
     let path =
         file(&format!("{:016x}.result", getrandom::u64().map_err(pairproof_canon::Error::new)?));
-    Destination::new(&path)?.publish_file(&json::to_line(&result)?, Access::ReadOnly).map(|()| path)
+    result.write(&path).map(|()| path)
 }
 
 /// Keeps the count of finished records in a file, for whoever watches the jobs.

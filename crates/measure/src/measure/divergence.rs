@@ -155,7 +155,7 @@ impl Measure for Divergence {
 }
 
 fn positions(answers: &[Answer]) -> Result<Vec<Divergent>> {
-    let outcome = &answers[0].outcome;
+    let outcome = answers[0].whole()?;
     let found = outcome.output.as_deref().and_then(Divergent::decode).filter(|it| !it.is_empty());
     found.ok_or_else(|| error!("record `{}` has no divergences", outcome.id))
 }

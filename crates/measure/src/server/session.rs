@@ -317,8 +317,8 @@ fn scored(ask: &Ask, attempts: Vec<Attempt>) -> Vec<Answer> {
         let first = attempts.iter().flatten().next().map(|reply| reply.outcome.clone());
         Answer {
             outcome: Outcome { id: record.id.clone(), ..first.unwrap_or_default() },
-            reused: false,
             attempts,
+            ..Answer::default()
         }
     };
     ask.records.iter().map(of_record).collect()

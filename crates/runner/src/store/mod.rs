@@ -3,10 +3,14 @@
 //! The store is a folder with one [journal](journal) for each [`Key`], which only hosts open.
 //! Beside the journals are the homes of GPU workers, where their compilers keep kernels.
 
+mod answer;
 mod journal;
 mod key;
+mod on_disk;
+mod open;
 mod replies;
 mod tally;
+mod work;
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, DirBuilder, File, TryLockError};
@@ -14,13 +18,16 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use pairproof_abi::Outcome;
 use pairproof_canon::{Context, Digest, Result};
 use serde::{Deserialize, Serialize};
 
+pub use self::answer::Answer;
 pub use self::key::{Key, NOT_IN_KEY};
+pub use self::on_disk::{OutcomeFile, OutcomeOnDisk};
+pub use self::open::OpenStore;
 pub use self::replies::ReplyJournal;
-pub use self::tally::{Answer, Tally};
+pub use self::tally::Tally;
+pub use self::work::Work;
 
 const HOMES: &str = "compiled";
 
@@ -50,6 +57,11 @@ pub struct StoredJournal {
 }
 
 impl Store {
+    /// Opens the store for one session. Nothing is read until a tally asks for it.
+    pub fn open(&self) -> OpenStore {
+        OpenStore::new(self.is_used.then(|| self.folder.clone()))
+    }
+
     /// The store's journals, the most recently used first. Anything else in the folder is ignored.
     pub fn list(&self) -> Result<Vec<StoredJournal>> {
         if !self.folder.exists() {
@@ -61,8 +73,7 @@ impl Store {
             let name = entry.file_name();
             let Some(id) = name.to_str().and_then(Digest::from_hex) else { continue };
             let segments = journal::segments(&entry.path());
-            let about =
-                journal::read(&segments, id, |record, _: Outcome| records.extend([record])).about;
+            let about = journal::read(&segments, id, |record, _, _| records.extend([record])).about;
             let files = Vec::from_iter(segments.iter().flat_map(|path| path.metadata()));
             let times = files.iter().flat_map(fs::Metadata::modified);
             let Some(used) = times.max() else { continue };

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use pairproof_canon::{Context, Digest, Result};
+use pairproof_canon::{Context, Digest, Result, json};
 
 use super::journal::{self, Segment};
 use crate::server::Reply;
@@ -25,8 +25,8 @@ impl ReplyJournal {
     /// Opens the journal of the run with this digest, beneath `parent`.
     pub fn open(parent: &Path, run: Digest) -> Self {
         let (folder, mut earlier) = (parent.join(format!("{PREFIX}{}", run.hex())), HashMap::new());
-        journal::read(&journal::segments(&folder), run, |request, reply| {
-            earlier.insert(request, reply);
+        journal::read(&journal::segments(&folder), run, |request, reply, _| {
+            earlier.extend(json::from_slice(reply).ok().map(|reply| (request, reply)));
         });
         Self { folder, run, earlier, segment: None }
     }
@@ -66,6 +66,6 @@ impl ReplyJournal {
                 Segment::begin(&self.folder, self.run, None).within(self.folder.display())?,
             ),
         };
-        segment.append(vec![(request, reply)]).within(self.folder.display())
+        segment.append(&[(request, reply)]).map(drop).within(self.folder.display())
     }
 }
