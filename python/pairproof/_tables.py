@@ -14,7 +14,8 @@ ACCEPTED = "pass a path, a list of dicts, a data frame or one split of a data se
 
 def save_table(table: Any, name: str, folder: Path, image_field: str | None) -> Path:
     path = folder / f"{name}.jsonl"
-    with path.open("w", encoding="utf-8") as file:
+    # Half of a surrogate pair has no UTF-8 form, and Python's escape for it is JSON's too.
+    with path.open("w", encoding="utf-8", errors="backslashreplace") as file:
         for number, row in enumerate(_rows(table, name), 1):
             if not isinstance(row, Mapping):
                 raise Error(f"{name}: row {number} is a `{type(row).__name__}`", ACCEPTED)
@@ -23,7 +24,7 @@ def save_table(table: Any, name: str, folder: Path, image_field: str | None) -> 
             if isinstance(row.get(image_field), str | os.PathLike):
                 row[image_field] = os.path.abspath(row[image_field])
             try:
-                print(json.dumps(row, default=plain), file=file)
+                print(json.dumps(row, ensure_ascii=False, default=plain), file=file)
             except (TypeError, ValueError, RecursionError) as cause:
                 hint = "convert that column, or leave it out"
                 raise Error(f"{name}: row {number}: {cause}", hint) from None

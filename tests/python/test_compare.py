@@ -12,6 +12,7 @@ import numpy
 import pairproof
 import pandas
 import pytest
+from pairproof._tables import save_table
 
 
 @pytest.mark.parametrize("command", ["compare", "anchors", "verify", "gate"])
@@ -39,6 +40,11 @@ def test_only_a_pass_is_true(scores, wrong, verdict):
     else:
         with pytest.raises(AssertionError, match=rf"(?s){verdict.upper()}.*q0"):
             result.assert_pass()
+
+
+def test_a_table_is_saved_as_utf8_and_half_a_surrogate_pair_as_its_escape(tmp_path):
+    saved = save_table([{"output": "Привет \ud83d"}], "subject", tmp_path, None)
+    assert saved.read_bytes() == '{"output": "Привет \\ud83d"}\n'.encode()
 
 
 def test_text_comes_back_exactly_and_stays_text_in_a_notebook():

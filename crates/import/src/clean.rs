@@ -1,12 +1,15 @@
 //! JSON as evaluation tools write it, turned into valid JSON as it is read.
 //!
 //! Python writes `NaN` and `Infinity`, which become `null`. Half of a surrogate pair, as a cut-off
-//! answer can end in, becomes U+FFFD. Limits on depth and on a string's length are enforced here
-//! too, before a parser can spend memory on them.
+//! answer can end in, becomes U+FFFD. Limits on depth, on a string's length and on the number of values are
+//! enforced here too, before a parser can spend memory on them.
 
 use std::io::{self, Read};
 
 use pairproof_canon::Hasher;
+use pairproof_canon::text::grouped;
+
+use crate::room::{MAX_CELLS, MAX_ROW_CELLS};
 
 const MAX_STRING: usize = 64 << 20;
 const MAX_DEPTH: usize = 120;
@@ -27,7 +30,12 @@ pub(crate) struct Clean<'a, R> {
 #[derive(Default)]
 struct State {
     has_begun: bool,
-    depth: usize,
+    /// For each open list or object, how many commas it has had.
+    open: Vec<usize>,
+    /// How deep the values lie that the parser holds one at a time, if it holds any.
+    row_depth: Option<usize>,
+    /// How many values the current one of those has had.
+    row_values: usize,
     /// Inside a string, its length so far.
     string: Option<usize>,
     /// A bare word or an escape that the next bytes complete.
@@ -40,6 +48,11 @@ impl<'a, R: Read> Clean<'a, R> {
     pub(crate) fn new(source: R, proceed: &'a dyn Fn() -> bool) -> Self {
         let (hasher, ready, state, failure) = Default::default();
         Self { source, proceed, hasher, piece: Vec::new(), ready, state, failure }
+    }
+
+    /// Limits the size of each value that lies inside `depth` lists and objects.
+    pub(crate) fn limit_rows_at(&mut self, depth: usize) {
+        self.state.row_depth = Some(depth);
     }
 }
 
@@ -81,7 +94,7 @@ impl State {
                 _ => 0,
             };
             match (&mut self.string, plain) {
-                (None, _) => self.outside(byte, out),
+                (None, _) => self.outside(byte, out)?,
                 (Some(length), 0) => {
                     *length += 1;
                     self.inside(byte, out);
@@ -92,7 +105,7 @@ impl State {
                 }
             }
             rest = &rest[plain.max(1)..];
-            if self.depth > MAX_DEPTH || self.string > Some(MAX_STRING) {
+            if self.open.len() > MAX_DEPTH || self.string > Some(MAX_STRING) {
                 return Err(io::Error::other(format!(
                     "it is nested more than {MAX_DEPTH} deep, or has a text of more than {} MiB",
                     MAX_STRING >> 20
@@ -102,20 +115,38 @@ impl State {
         Ok(())
     }
 
-    fn outside(&mut self, byte: u8, out: &mut Vec<u8>) {
+    fn outside(&mut self, byte: u8, out: &mut Vec<u8>) -> io::Result<()> {
         if (byte.is_ascii_alphabetic() || byte == b'-') && self.held.len() < "-Infinity".len() {
-            return self.held.push(byte);
+            self.held.push(byte);
+            return Ok(());
         }
-        let is_no_number = matches!(&self.held[..], b"NaN" | b"Infinity" | b"-Infinity");
-        out.extend(if is_no_number { b"null" } else { &self.held[..] });
-        self.held.clear();
-        match byte {
-            b'"' => self.string = Some(0),
-            b'{' | b'[' => self.depth += 1,
-            b'}' | b']' => self.depth = self.depth.saturating_sub(1),
-            _ => {}
+        if !self.held.is_empty() {
+            let is_no_number = matches!(&self.held[..], b"NaN" | b"Infinity" | b"-Infinity");
+            out.extend(if is_no_number { b"null" } else { &self.held[..] });
+            self.held.clear();
         }
         out.push(byte);
+        match byte {
+            b'"' => self.string = Some(0),
+            b'{' | b'[' => self.open.push(0),
+            b'}' | b']' => drop(self.open.pop()),
+            b',' => return self.count_value(),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn count_value(&mut self) -> io::Result<()> {
+        let is_in_row = self.row_depth.is_some_and(|depth| self.open.len() > depth);
+        self.row_values = if is_in_row { self.row_values + 1 } else { 0 };
+        let Some(commas) = self.open.last_mut() else { return Ok(()) };
+        *commas += 1;
+        let (what, limit) = match (*commas, self.row_values) {
+            (MAX_ROW_CELLS.., _) => ("a list", MAX_ROW_CELLS),
+            (_, MAX_CELLS..) => ("a record", MAX_CELLS),
+            _ => return Ok(()),
+        };
+        Err(io::Error::other(format!("it has {what} of more than {} values", grouped(limit))))
     }
 
     fn inside(&mut self, byte: u8, out: &mut Vec<u8>) {

@@ -19,15 +19,27 @@ pub(crate) struct Decoded<'a> {
 
 /// A text file's contents, with plain line breaks and without white space at its end.
 pub fn text_of_file(bytes: &[u8]) -> Result<String> {
-    Ok(decode(bytes, None)?.text.replace("\r\n", "\n").replace('\r', "\n").trim_end().to_owned())
+    Ok(decode(bytes, None, false)?
+        .text
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
+        .trim_end()
+        .to_owned())
 }
 
 /// A byte-order mark decides the encoding; without one `named` does, or else the detector.
-pub(crate) fn decode<'a>(bytes: &'a [u8], named: Option<&str>) -> Result<Decoded<'a>> {
+/// With `is_cut`, the bytes are a file's start, and may end inside a character.
+pub(crate) fn decode<'a>(
+    bytes: &'a [u8],
+    named: Option<&str>,
+    is_cut: bool,
+) -> Result<Decoded<'a>> {
     ensure!(
         !bytes.starts_with(OLD_WORKBOOK),
         "this is an .xls workbook, or one with a password"; hint: "save it as .xlsx or CSV, without a password"
     );
+    let valid = if is_cut { Encoding::utf8_valid_up_to(bytes) } else { bytes.len() };
+    let bytes = if bytes.len() - valid < char::MAX_LEN_UTF8 { &bytes[..valid] } else { bytes };
     let encoding = match named {
         Some(name) => Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(
             || error!("there is no encoding {}", quoted(name); hint: "`--encoding` takes a name such as windows-1252, shift_jis or utf-16le"),
@@ -36,7 +48,7 @@ pub(crate) fn decode<'a>(bytes: &'a [u8], named: Option<&str>) -> Result<Decoded
     };
     let (text, encoding, is_damaged) = encoding.decode(bytes);
     let fault = if is_damaged {
-        text.find('\u{fffd}')
+        text.find('\u{fffd}').filter(|at| !is_cut || text[*at..].chars().count() > 1)
     } else {
         text.lines().next().and_then(|it| it.find('\0'))
     };

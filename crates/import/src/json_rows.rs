@@ -8,17 +8,16 @@ use pairproof_canon::{Context, Error, Result, error};
 use serde_json::value::RawValue;
 
 use crate::conversation::is_conversation;
+use crate::json_extent::lines;
 use crate::names::HOLDERS;
 use crate::spelling::{is_padding, loose};
 
 const FORMAT_HINT: &str = "write one JSON object a line, with a key for each column";
 
-/// Each row's place and cells. A column with one of the `header_names` shows the layout.
-pub(crate) fn rows(text: &str, header_names: &[&str], most: usize) -> Result<Vec<(String, Map)>> {
-    let lines = text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r'));
-    let lines = (1..).zip(lines.map(|line| line.trim_matches(is_padding)));
-    let mut lines = lines.filter(|(_, line)| !line.is_empty()).peekable();
-    let Some(&(first_number, first)) = lines.peek() else { return Ok(Vec::new()) };
+/// Each row's place and cells, in a text that seems to be one array or one object. A column with one of the
+/// `header_names` shows the layout.
+pub(crate) fn of_document(text: &str, header_names: &[&str]) -> Result<Vec<(String, Map)>> {
+    let Some((first_number, first)) = lines(text).next() else { return Ok(Vec::new()) };
     let is_line_by_line = || {
         let is_opening = first == "{" || first.starts_with('[');
         !is_opening || json::from_slice::<Value>(first.as_bytes()).is_ok()
@@ -26,23 +25,22 @@ pub(crate) fn rows(text: &str, header_names: &[&str], most: usize) -> Result<Vec
     match json::from_slice::<Value>(text.trim_end_matches(is_padding).as_bytes()) {
         Ok(Value::Array(items)) => {
             let row = |(number, item)| as_row(format!("item {number}"), item);
-            (1_usize..).zip(items).take(most).map(row).collect()
+            (1_usize..).zip(items).map(row).collect()
         }
-        Ok(Value::Object(object)) => {
-            let mut rows = of_object(object, header_names, first_number)?;
-            rows.truncate(most);
-            Ok(rows)
-        }
+        Ok(Value::Object(object)) => of_object(object, header_names, first_number),
         Ok(other) => Err(unknown_layout(other.kind())),
-        Err(_) if is_line_by_line() => {
-            let row = |(number, line): (usize, &str)| match json::from_slice(line.as_bytes()) {
-                Ok(value) => as_row(format!("line {number}"), value),
-                Err(fault) => Err(fault.on_line(number, line.as_bytes())).hint(FORMAT_HINT),
-            };
-            lines.take(most).map(row).collect()
-        }
+        Err(_) if is_line_by_line() => of_lines(text),
         Err(fault) => Err(fault).hint(FORMAT_HINT),
     }
+}
+
+/// Each row's place and cells, in a text that has one object a line.
+pub(crate) fn of_lines(text: &str) -> Result<Vec<(String, Map)>> {
+    let row = |(number, line): (usize, &str)| match json::from_slice(line.as_bytes()) {
+        Ok(value) => as_row(format!("line {number}"), value),
+        Err(fault) => Err(fault.on_line(number, line.as_bytes())).hint(FORMAT_HINT),
+    };
+    lines(text).map(row).collect()
 }
 
 /// The text of each row of an array, or of each object that follows another.
@@ -61,7 +59,8 @@ fn as_row(place: String, value: Value) -> Result<(String, Map)> {
 
 /// One object is a data frame by columns or by rows, or a single row.
 fn of_object(object: Map, header_names: &[&str], line: usize) -> Result<Vec<(String, Map)>> {
-    let is_header = |key: &str| header_names.iter().any(|name| loose(name) == loose(key));
+    let header_names = Vec::from_iter(header_names.iter().map(|name| loose(name)));
+    let is_header = |key: &str| header_names.contains(&loose(key));
     let is_nested = |value: &Value| matches!(value, Value::Array(_) | Value::Object(_));
     let is_row =
         |value: &Value| matches!(value, Value::Object(cells) if cells.keys().any(is_header));

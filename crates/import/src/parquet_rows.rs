@@ -1,15 +1,18 @@
 //! Parquet files.
 
-use bytes::Bytes;
+use std::sync::Arc;
+
 use pairproof_canon::files::{self, MIB};
 use pairproof_canon::json::{Map, Number, Value};
 use pairproof_canon::{Context, Error, Result, ensure};
 use parquet::errors::ParquetError;
-use parquet::file::reader::{FileReader, RowGroupReader, SerializedFileReader};
+use parquet::file::reader::{ChunkReader, FileReader, RowGroupReader, SerializedFileReader};
 use parquet::record::{self, Field};
 
 use crate::guarded;
-use crate::unpack::Budget;
+use crate::parquet_pages::{Counted, VALUE_BYTES};
+use crate::room::{self, Room};
+use crate::unpack::{self, Budget};
 
 pub(crate) const MAGIC: &[u8] = b"PAR1";
 
@@ -18,56 +21,71 @@ const FOOTER_LIMIT: u64 = 8 * MIB;
 /// Ample stack for the library, which reads a schema by recursion before its depth can be checked.
 const STACK_PER_FOOTER_BYTE: usize = 256;
 const MAX_DEPTH: usize = 32;
-/// The bytes that a value counts as against the budget, apart from its text.
-const VALUE_BYTES: usize = 8;
 /// Where pandas puts an index without a name.
 const INDEX_PREFIX: &str = "__index_level_";
 
-/// The place and the cells of each of the first rows.
-pub(crate) fn rows(bytes: &[u8], most: usize) -> Result<Vec<(String, Map)>> {
-    let footer = bytes.strip_suffix(MAGIC).and_then(<[u8]>::last_chunk);
+/// The place and the cells of each row that fits the room.
+pub(crate) fn rows(
+    file: impl ChunkReader + 'static,
+    room: &mut Room,
+) -> Result<Vec<(String, Map)>> {
+    let end = file.len().checked_sub(8).and_then(|start| file.get_bytes(start, 8).ok());
+    let footer = end.as_ref().and_then(|end| end.strip_suffix(MAGIC)?.last_chunk());
     let footer = footer.ok_or_else(|| guarded::damaged(FORMAT, "its end is missing"))?;
     let footer = u32::from_le_bytes(*footer);
     files::check_size(footer.into(), FOOTER_LIMIT).within("its footer")?;
-    guarded::read(FORMAT, footer as usize * STACK_PER_FOOTER_BYTE, || read(bytes, most))
+    guarded::read(FORMAT, footer as usize * STACK_PER_FOOTER_BYTE, || {
+        let file = SerializedFileReader::new(file).map_err(damaged)?;
+        check_footer(&file, room)?;
+        let mut rows = Vec::new();
+        let (pages, cells) = (Arc::default(), Budget::default());
+        match read(&file, (&pages, &cells), room, &mut rows) {
+            Err(_) if pages.is_spent() || cells.is_spent() => room.exceed(unpack::excess()),
+            other => other,
+        }
+        .map(|()| rows)
+    })
 }
 
-fn read(bytes: &[u8], most: usize) -> Result<Vec<(String, Map)>> {
-    let file = SerializedFileReader::new(Bytes::copy_from_slice(bytes)).map_err(damaged)?;
+/// Refuses a file whose footer says that it is too large.
+fn check_footer(file: &dyn FileReader, room: &mut Room) -> Result<()> {
     let columns = file.metadata().file_metadata().schema_descr().columns();
+    room::check_columns(columns.len())?;
     ensure!(
         columns.iter().all(|column| column.path().parts().len() <= MAX_DEPTH),
         "its columns are nested more than {MAX_DEPTH} deep"
     );
-    let mut rows = Vec::new();
-    let mut pages = Budget::default();
-    let mut cells = Budget::default();
-    for index in 0..file.num_row_groups() {
-        if rows.len() == most {
-            break;
-        }
-        let group = file.get_row_group(index).map_err(damaged)?;
-        measure(&*group, &mut pages)?;
-        for row in group.get_row_iter(None).map_err(damaged)?.take(most - rows.len()) {
-            let row = object(&row.map_err(damaged)?, &mut cells)?;
-            rows.push((format!("row {}", rows.len() + 1), row));
-        }
-    }
-    Ok(rows)
+    let count = |stated: i64| usize::try_from(stated).unwrap_or(0);
+    let chunks = file.metadata().row_groups().iter().flat_map(|group| group.columns());
+    let cells = chunks.map(|chunk| count(chunk.num_values())).fold(0, usize::saturating_add);
+    room.foresee(count(file.metadata().file_metadata().num_rows()), cells)
 }
 
-/// The sizes in the footer may lie, so the pages are counted before any row is built from them.
-fn measure(group: &dyn RowGroupReader, budget: &mut Budget) -> Result<()> {
-    for column in 0..group.num_columns() {
-        for page in group.get_column_page_reader(column).map_err(damaged)? {
-            let page = page.map_err(damaged)?;
-            budget.spend(page.buffer().len().max(page.num_values() as usize * VALUE_BYTES))?;
+/// Adds the file's rows to `rows`. The pages and the cells that are built from them each have a budget.
+fn read(
+    file: &dyn FileReader,
+    (pages, cells): (&Arc<Budget>, &Budget),
+    room: &mut Room,
+    rows: &mut Vec<(String, Map)>,
+) -> Result<()> {
+    for index in 0..file.num_row_groups() {
+        if room.is_full() {
+            break;
+        }
+        let source = file.get_row_group(index).map_err(damaged)?;
+        let group = Counted { source, budget: Arc::clone(pages) };
+        for row in group.get_row_iter(None).map_err(damaged)?.take(room.rows_wanted()) {
+            let row = object(&row.map_err(damaged)?, cells)?;
+            if !room.admits(row.len())? {
+                break;
+            }
+            rows.push((format!("row {}", rows.len() + 1), row));
         }
     }
     Ok(())
 }
 
-fn object(row: &record::Row, budget: &mut Budget) -> Result<Map> {
+fn object(row: &record::Row, budget: &Budget) -> Result<Map> {
     let mut cells = Map::default();
     for (name, field) in row.get_column_iter().filter(|(name, _)| !name.starts_with(INDEX_PREFIX)) {
         budget.spend(name.len())?;
@@ -77,7 +95,7 @@ fn object(row: &record::Row, budget: &mut Budget) -> Result<Map> {
     Ok(cells)
 }
 
-fn value(field: &Field, budget: &mut Budget) -> Result<Value> {
+fn value(field: &Field, budget: &Budget) -> Result<Value> {
     let integer = |integer: i64| Value::Number(Number::Integer(integer));
     let value = match field {
         Field::Null => Value::Null,

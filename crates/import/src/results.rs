@@ -9,7 +9,7 @@ use pairproof_canon::{Context, Digest, Result, bail, ensure};
 use crate::columns::{self, Layout, Scores};
 use crate::data::DataOptions;
 use crate::field::Field;
-use crate::items::{Collector, Detail, Item, MAX_ROWS, Repeat, Results, Wanted};
+use crate::items::{Collector, Detail, Item, Repeat, Results, Wanted};
 use crate::loading::TableOptions;
 use crate::number::Decimal;
 use crate::row::Row;
@@ -54,12 +54,11 @@ const COLLECTIONS: [&str; 17] = [
 ];
 
 impl Results {
-    /// The options for reading a table of results. One row beyond the limit is read, to detect too many.
+    /// The options for reading a table of results.
     pub fn table_options(options: &DataOptions) -> TableOptions<'_> {
         let usual = columns::IDS.iter().copied().flatten().copied();
         TableOptions {
             header_names: options.id_field.as_deref().into_iter().chain(usual).collect(),
-            max_rows: MAX_ROWS + 1,
             encoding: options.encoding.as_deref(),
             mends_json: true,
             takes_text: false,

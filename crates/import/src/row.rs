@@ -39,6 +39,25 @@ impl Row {
         }
     }
 
+    /// How many bytes of text the row holds.
+    pub(crate) fn text_bytes(&self) -> usize {
+        fn of_map(map: &Map) -> usize {
+            map.iter().map(|(key, value)| key.len() + of_value(value)).sum()
+        }
+        fn of_value(value: &Value) -> usize {
+            match value {
+                Value::String(text) => text.len(),
+                Value::Array(items) => items.iter().map(of_value).sum(),
+                Value::Object(map) => of_map(map),
+                _ => 0,
+            }
+        }
+        match &self.cells {
+            Cells::Json(cells) => of_map(cells),
+            Cells::Delimited(cells, _) => cells.as_slice().len(),
+        }
+    }
+
     /// Whether the row is a line without any delimiter.
     pub(crate) fn is_lone_cell(&self) -> bool {
         matches!(&self.cells, Cells::Delimited(cells, _) if cells.len() == 1)

@@ -1,13 +1,12 @@
 //! Rows with named columns, and finding a column by its name.
 
-use std::collections::BTreeSet;
-
 use pairproof_canon::json::Map;
 use pairproof_canon::text::listed;
 use pairproof_canon::{Context, Digest, Result, bail, ensure, error};
 
+use crate::column_names::ColumnNames;
 use crate::row::{Cells, Row};
-use crate::spelling::{loose, text};
+use crate::spelling::text;
 
 /// The rows of a user's file.
 #[derive(Debug)]
@@ -20,42 +19,44 @@ pub struct Table {
     pub legacy_encoding: Option<&'static str>,
 
     pub(crate) rows: Vec<Row>,
-    pub(crate) columns: BTreeSet<String>,
+    pub(crate) columns: ColumnNames,
     /// Whether the header has a space after each delimiter.
     pub(crate) is_spaced: bool,
 }
 
 impl Table {
     /// A table of these rows, each with its place. The origin is left empty.
-    pub(crate) fn of_objects(objects: Vec<(String, Map)>) -> Self {
-        let columns: BTreeSet<&str> = objects.iter().flat_map(|(_, cells)| cells.keys()).collect();
-        let columns = columns.into_iter().map(str::to_owned).collect();
+    pub(crate) fn of_objects(objects: Vec<(String, Map)>) -> Result<Self> {
+        let mut columns = ColumnNames::default();
+        for (place, cells) in &objects {
+            columns.add(cells.keys()).within(place)?;
+        }
         let row = |(place, cells)| Row::new(place, Cells::Json(cells));
-        Self {
+        Ok(Self {
             origin: String::new(),
             digest: Digest::of(""),
             legacy_encoding: None,
             rows: objects.into_iter().map(row).collect(),
             columns,
             is_spaced: false,
-        }
+        })
     }
 
     /// Appends another file's rows, adding that file's name to their places.
-    pub(crate) fn append(&mut self, other: Self) {
+    pub(crate) fn append(&mut self, other: Self) -> Result<()> {
         let place = |row: Row| Row { place: format!("{} of {}", row.place, other.origin), ..row };
         self.rows.extend(other.rows.into_iter().map(place));
-        self.columns.extend(other.columns);
+        self.columns.add(other.columns.iter()).within(&other.origin)
     }
 
     /// Adds to each row the cells that `further` computes from it.
     pub(crate) fn derive(&mut self, further: impl Fn(&Map) -> Result<Map>) -> Result<()> {
-        let own: Vec<String> = self.columns.iter().cloned().collect();
+        let own: Vec<String> = self.columns.iter().map(str::to_owned).collect();
         for row in &mut self.rows {
             let cell = |column| Some((column, row.get(column)?.into_owned()));
             let mut cells: Map = own.iter().map(String::as_str).filter_map(cell).collect();
             for (column, value) in further(&cells).within(&row.place)?.iter() {
-                self.columns.insert(column.to_owned());
+                self.columns.add([column])?;
                 cells.insert(column, value.clone());
             }
             row.cells = Cells::Json(cells);
@@ -98,7 +99,7 @@ impl Table {
         match self.find(&[name])[..] {
             [only] => Ok(only),
             _ if let Some(exact) = self.columns.get(name) => Ok(exact),
-            _ => bail!("there is no column `{name}`; the columns are {}", listed(&self.columns)),
+            _ => bail!("there is no column `{name}`; the columns are {}", listed(self.columns())),
         }
     }
 
@@ -134,14 +135,12 @@ impl Table {
     }
 
     pub(crate) fn columns(&self) -> impl Iterator<Item = &str> {
-        self.columns.iter().map(String::as_str)
+        self.columns.iter()
     }
 
     /// The columns with one of these names, in any case or spacing.
     pub(crate) fn find(&self, names: &[&str]) -> Vec<&str> {
-        self.columns()
-            .filter(|column| names.iter().any(|name| loose(name) == loose(column)))
-            .collect()
+        self.columns.like(names)
     }
 }
 

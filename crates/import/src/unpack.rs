@@ -1,10 +1,11 @@
 //! Compressed files, and the limit on what any file may inflate to.
 
 use std::io::{self, BufRead, Read};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use flate2::bufread::MultiGzDecoder;
 use pairproof_canon::files::MIB;
-use pairproof_canon::{Result, ensure};
+use pairproof_canon::{Error, Result, error};
 
 /// What a table may inflate to, whether it is compressed, a workbook or Parquet.
 pub(crate) const TABLE_LIMIT: u64 = 256 * MIB;
@@ -36,19 +37,27 @@ pub(crate) fn open<'a>(mut source: impl BufRead + 'a, limit: u64) -> Result<Box<
     } else {
         return Ok(Box::new(source));
     };
-    Ok(Box::new(Inflated { source: inflating.take(limit + 1), limit }))
+    Ok(Box::new(Inflated { source: inflating.take(limit.saturating_add(1)), limit }))
 }
 
 /// Counts the bytes that a table inflates to.
 #[derive(Default)]
-pub(crate) struct Budget(u64);
+pub(crate) struct Budget(AtomicU64);
 
 impl Budget {
-    pub(crate) fn spend(&mut self, bytes: usize) -> Result<()> {
-        self.0 = self.0.saturating_add(bytes as u64);
-        ensure!(self.0 <= TABLE_LIMIT, "{}", too_large(TABLE_LIMIT); hint: "save fewer rows or columns");
-        Ok(())
+    pub(crate) fn spend(&self, bytes: usize) -> Result<()> {
+        self.0.fetch_add((bytes as u64).min(TABLE_LIMIT + 1), Relaxed);
+        if self.is_spent() { Err(excess()) } else { Ok(()) }
     }
+
+    pub(crate) fn is_spent(&self) -> bool {
+        self.0.load(Relaxed) > TABLE_LIMIT
+    }
+}
+
+/// The error for a table that inflates too far.
+pub(crate) fn excess() -> Error {
+    error!("{}", too_large(TABLE_LIMIT); hint: "save fewer rows or columns")
 }
 
 /// A stream that fails at its limit, where it would otherwise seem to end.

@@ -9,9 +9,10 @@ use pairproof_canon::text::{listed, quoted};
 use pairproof_canon::{Context, Error, Result, bail, ensure};
 
 use crate::delimited::TITLE_LINES;
-use crate::guarded;
+use crate::room::{self, Room};
 use crate::spelling::{loose, text};
 use crate::unpack::{Budget, TABLE_LIMIT};
+use crate::{MAX_ROWS, guarded};
 
 pub(crate) const MAGIC: &[u8] = b"PK\x03\x04";
 
@@ -26,7 +27,12 @@ type Grid = BTreeMap<u32, BTreeMap<u32, Value>>;
 
 /// The place and the cells of each of the first rows, in the one sheet that can be meant. The
 /// header is the first row that has one of the `header_names`.
-pub(crate) fn rows(bytes: &[u8], header_names: &[&str], most: usize) -> Result<Vec<(String, Map)>> {
+pub(crate) fn rows(
+    bytes: &[u8],
+    header_names: &[&str],
+    room: &mut Room,
+) -> Result<Vec<(String, Map)>> {
+    let most = room.rows_wanted().min(MAX_ROWS + 1);
     let known: Vec<String> = header_names.iter().map(|name| loose(name)).collect();
     let is_known = |cell: &Value| cell.as_str().is_some_and(|name| known.contains(&loose(name)));
     let mut sheets = guarded::read(FORMAT, 0, || sheets(bytes, most.saturating_add(TITLE_LINES)))?;
@@ -43,14 +49,14 @@ pub(crate) fn rows(bytes: &[u8], header_names: &[&str], most: usize) -> Result<V
     let candidates = grid.iter().take(TITLE_LINES);
     let header = candidates.min_by_key(|(_, row)| (!row.values().any(is_known), row.len() < 2));
     let header = header.map_or(0, |(number, _)| *number);
-    beneath(grid, header, most).within(format_args!("sheet {}", quoted(&name)))
+    beneath(grid, header, room).within(format_args!("sheet {}", quoted(&name)))
 }
 
 /// The first rows of each visible sheet that has any.
 fn sheets(bytes: &[u8], most: usize) -> Result<Vec<(String, Grid)>> {
     check_inflation(bytes)?;
     let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(damaged)?;
-    let mut budget = Budget::default();
+    let budget = Budget::default();
     let mut sheets = Vec::new();
     for sheet in workbook.sheets_metadata().to_vec() {
         if sheet.visible != SheetVisible::Visible || sheet.typ != SheetType::WorkSheet {
@@ -75,7 +81,7 @@ fn sheets(bytes: &[u8], most: usize) -> Result<Vec<(String, Grid)>> {
 /// The sizes that an archive states may lie, so its members are inflated and counted.
 fn check_inflation(bytes: &[u8]) -> Result<()> {
     let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
-    let mut budget = Budget::default();
+    let budget = Budget::default();
     for index in 0..archive.len() {
         let mut member = archive.by_index(index).map_err(damaged)?.take(TABLE_LIMIT + 1);
         budget.spend(io::copy(&mut member, &mut io::sink()).map_err(damaged)? as usize)?;
@@ -84,7 +90,7 @@ fn check_inflation(bytes: &[u8]) -> Result<()> {
 }
 
 /// The rows under a header. As in CSV, a blank cell is empty text.
-fn beneath(mut grid: Grid, header: u32, most: usize) -> Result<Vec<(String, Map)>> {
+fn beneath(mut grid: Grid, header: u32, room: &mut Room) -> Result<Vec<(String, Map)>> {
     let mut columns = BTreeMap::new();
     for (column, cell) in grid.remove(&header).unwrap_or_default() {
         let name = text(&cell).unwrap_or_default().trim().to_owned();
@@ -92,14 +98,16 @@ fn beneath(mut grid: Grid, header: u32, most: usize) -> Result<Vec<(String, Map)
             bail!("two columns are named {}", quoted(&name); hint: "rename or remove one");
         }
     }
-    let width = columns.keys().map(|name| name.len() + CELL_BYTES).sum();
-    let mut budget = Budget::default();
+    room::check_columns(columns.len())?;
+    let mut rows = Vec::from_iter(grid.split_off(&header));
+    room.keep_fitting(&mut rows, |_| columns.len())?;
+    let width: usize = columns.keys().map(|name| name.len() + CELL_BYTES).sum();
+    Budget::default().spend(width.saturating_mul(rows.len()))?;
     let row = |(number, mut cells): (u32, BTreeMap<u32, Value>)| {
-        budget.spend(width)?;
         let named = columns.iter().map(|(name, at)| (name, cells.remove(at).unwrap_or("".into())));
-        Ok((format!("row {}", u64::from(number) + 1), named.collect()))
+        (format!("row {}", u64::from(number) + 1), named.collect())
     };
-    grid.split_off(&header).into_iter().take(most).map(row).collect()
+    Ok(rows.into_iter().map(row).collect())
 }
 
 fn value(cell: &DataRef<'_>) -> Option<Value> {

@@ -2,14 +2,14 @@
 #![cfg(test)]
 
 use pairproof_canon::Result;
-use pairproof_import::{DataFiles, DataOptions, DataSet, Needs, unescape};
+use pairproof_import::{DataFiles, DataOptions, DataSet, Needs, TableFile, unescape};
 
 const CLEAN: &str = "{\"id\":1,\"question\":\" é\\r\\n\",\"answer\":4}\n{\"id\":\"b\",\"question\":\"q\",\"answer\":\" a \"}\n";
 
 fn read(bytes: &[u8], change: impl Fn(&mut DataOptions)) -> Result<Vec<[String; 3]>> {
     let mut options = DataOptions::default();
     change(&mut options);
-    let files = DataFiles { origin: "data".into(), files: vec![("data".into(), bytes.to_vec())] };
+    let files = DataFiles::of_one(TableFile::new("data", bytes.to_vec()));
     let data = DataSet::read(&files, None, &options, Needs::default(), 100)?;
     Ok(data.records.into_iter().map(|it| [it.id, it.prompt, it.expected]).collect())
 }

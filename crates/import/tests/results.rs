@@ -2,13 +2,16 @@
 #![cfg(test)]
 
 use pairproof_canon::Result;
-use pairproof_import::{DataOptions, Repeat, Results, Scores, Table};
+use pairproof_import::{DataOptions, Repeat, Results, Scores, Table, TableFile};
 
 const CLEAN: &str = "id,score\né,0.5\n2,1\n3,0\n4,\n";
 
 fn read(bytes: impl AsRef<[u8]>) -> Result<Vec<(String, Option<f64>)>> {
     let options = DataOptions::default();
-    let table = Table::parse(bytes.as_ref(), "s", &Results::table_options(&options))?;
+    let table = Table::parse(
+        &TableFile::new("s", bytes.as_ref().to_vec()),
+        &Results::table_options(&options),
+    )?;
     let items = Results::new(&table, &options, Scores::Any, &[])?.items.into_iter();
     let mean = |repeats: &[Repeat]| {
         let scores = repeats

@@ -3,15 +3,12 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use pairproof_canon::text::grouped;
 use pairproof_canon::{Observer, Result, ensure, files};
 use pairproof_evidence::captured::{MAX_RECORDS, Metric, ScoreSource};
 use pairproof_evidence::derived::Derived;
 use pairproof_evidence::judged::JudgedMetric;
 use pairproof_evidence::{Side, Sides};
-use pairproof_import::{
-    Choice, LogOptions, MAX_ROWS, Results, Scores, Table, Wanted, without_private,
-};
+use pairproof_import::{Choice, LogOptions, Results, Scores, Table, Wanted, without_private};
 
 use crate::columns::{self, is_table};
 use crate::found::{ONE_SIDE, ResultFiles};
@@ -86,7 +83,6 @@ fn table(
     let origin = &found.origin;
     ensure!(input.tasks.is_empty(), "{origin}: a table has no tasks"; hint: "leave out `--task`");
     let mut table = Table::load(&found.path, origin, &Results::table_options(&input.layout))?;
-    ensure!(table.row_count() <= MAX_ROWS, "{origin}: more than {} rows", grouped(MAX_ROWS));
     let chosen = terms.judging.metrics.iter().filter(|it| !terms.judging.is_judged(it));
     let chosen = &Vec::from_iter(chosen.cloned());
     let layout = &input.layout;

@@ -52,9 +52,10 @@ impl<'a> Reading<'a> {
     ) -> Result<Self> {
         let purposes = policy.map(Purpose::of_all).transpose()?;
         let groups = Groups::new(&recipe.slice_by, recipe.cluster_by.as_ref(), policy)?;
-        let source = Source::open(recipe.data.as_deref(), observer)?;
+        let takes_start = recipe.layout.limit.is_some() && !recipe.is_of_suite;
+        let source = Source::open(recipe.data.as_deref(), takes_start, observer)?;
         let shots = recipe.shots_data.as_deref().filter(|_| recipe.layout.shots > 0);
-        let shots = shots.map(|path| Source::open(Some(path), observer)).transpose()?;
+        let shots = shots.map(|path| Source::open(Some(path), true, observer)).transpose()?;
         let expected = Vec::from_iter(purposes.iter().flatten().map(Purpose::expects));
         let across = Vec::from_iter(recipe.slice_by.iter().map(String::as_str));
         let needs = Needs {

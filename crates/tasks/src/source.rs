@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use pairproof_canon::{Event, Observer, Result, files};
-use pairproof_import::{DataFiles, FILE_LIMIT, unpacked_name};
+use pairproof_import::{DataFiles, FILE_LIMIT, TableFile, unpacked_name};
 use pairproof_runner::DatasetId;
 
 const EXAMPLE_DATA: &[u8] = include_bytes!("../../../examples/everyday.jsonl");
@@ -38,48 +38,53 @@ fn shipped(path: &Path) -> Option<(&str, Vec<&'static str>)> {
 
 impl Source {
     /// Opens a file, standard input, a shipped or Hub data set, or by default the built-in example.
-    pub(crate) fn open(path: Option<&Path>, observer: &dyn Observer) -> Result<Self> {
+    /// With `takes_start`, a Hub data set that is too large gives its first files.
+    pub(crate) fn open(
+        path: Option<&Path>,
+        takes_start: bool,
+        observer: &dyn Observer,
+    ) -> Result<Self> {
         let Some(path) = path else {
             observer.event(Event::Note(
                 "Using the built-in example records. `--data FILE` takes your own.",
             ));
-            return Ok(Self::of_one("everyday", "the example records", EXAMPLE_DATA.to_vec()));
+            return Ok(Self::of_one(
+                "everyday",
+                TableFile::new("the example records", EXAMPLE_DATA.to_vec()),
+            ));
         };
         let origin = files::name(path);
         if let Some((name, files)) = shipped(path) {
-            let files =
-                files.iter().map(|text| (origin.clone(), text.as_bytes().to_vec())).collect();
+            let files = files
+                .iter()
+                .map(|text| TableFile::new(&origin, text.as_bytes().to_vec()))
+                .collect();
             return Ok(Self {
                 name: name.to_owned(),
                 pinned: Some(origin.clone()),
-                files: DataFiles { origin, files },
+                files: DataFiles { origin, files, is_cut: false },
             });
         }
         if is_id(path) {
-            return Self::fetch(&origin.parse()?, observer);
+            return Self::fetch(&origin.parse()?, takes_start, observer);
         }
-        let bytes = files::read_or_stdin(path, FILE_LIMIT)?;
+        let file = TableFile::open(path, &origin)?;
         let stem = Path::new(unpacked_name(&origin)).file_stem().filter(|_| path != "-");
-        Ok(Self::of_one(&stem.unwrap_or("stdin".as_ref()).to_string_lossy(), &origin, bytes))
+        Ok(Self::of_one(&stem.unwrap_or("stdin".as_ref()).to_string_lossy(), file))
     }
 
-    fn of_one(name: &str, origin: &str, bytes: Vec<u8>) -> Self {
-        let files =
-            DataFiles { origin: origin.to_owned(), files: vec![(origin.to_owned(), bytes)] };
-        Self { name: name.to_owned(), pinned: None, files }
+    fn of_one(name: &str, file: TableFile) -> Self {
+        Self { name: name.to_owned(), pinned: None, files: DataFiles::of_one(file) }
     }
 
-    fn fetch(id: &DatasetId, observer: &dyn Observer) -> Result<Self> {
-        let fetched = id.fetch(FILE_LIMIT, observer)?;
-        // A snapshot's files are links to the cache's blobs.
-        let read = |(name, path): (String, std::path::PathBuf)| {
-            Ok((name, files::read(&files::resolve(&path)?, FILE_LIMIT)?))
-        };
+    fn fetch(id: &DatasetId, takes_start: bool, observer: &dyn Observer) -> Result<Self> {
+        let fetched = id.fetch(FILE_LIMIT, takes_start, observer)?;
+        let read = |(name, path): (String, std::path::PathBuf)| TableFile::open(&path, &name);
         let files = fetched.files.into_iter().map(read).collect::<Result<_>>()?;
         Ok(Self {
             name: id.name().to_owned(),
             pinned: Some(fetched.pinned.to_string()),
-            files: DataFiles { origin: id.to_string(), files },
+            files: DataFiles { origin: id.to_string(), files, is_cut: fetched.is_cut },
         })
     }
 }

@@ -4,6 +4,7 @@ mod choices;
 mod columns;
 mod example;
 mod expressions;
+mod files;
 mod grouping;
 mod layout;
 mod options;
@@ -18,25 +19,30 @@ mod set;
 use std::collections::HashMap;
 
 use pairproof_canon::text::{counted, grouped, listed, quoted};
-use pairproof_canon::{Context, Result, bail, ensure};
+use pairproof_canon::{Context, Error, Result, bail, ensure};
 
 use self::layout::Layout;
-use crate::loading::TableOptions;
-use crate::names::{EXPECTED_COLUMNS, PROMPT_COLUMNS};
+use crate::FoundGroups;
+use crate::room::Room;
 use crate::table::Table;
-use crate::{FoundGroups, MAX_ROWS, conversation, plain_text};
 
 pub use self::example::{Candidate, Example};
+pub use self::files::DataFiles;
 pub use self::options::{DataOptions, Expected, NamedGroups, Needs};
 pub use self::set::DataSet;
 
-/// The bytes of a data set.
-#[derive(Debug)]
-pub struct DataFiles {
-    /// The data set's name in messages.
-    pub origin: String,
-    /// The name and the bytes of each file, in order.
-    pub files: Vec<(String, Vec<u8>)>,
+/// How many rows show the layout of a table that is too large to read whole.
+const AMPLE_ROWS: usize = 200_000;
+
+/// How many of a table's rows are wanted.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    /// At least these first rows.
+    First(usize),
+    /// All rows, or else many of the first.
+    AllThatFit,
+    /// All rows, or else none.
+    All,
 }
 
 impl DataSet {
@@ -54,23 +60,35 @@ impl DataSet {
         let tags: Vec<&str> =
             needs.tags.iter().copied().chain(options.shots_by.as_deref()).collect();
         let needs = Needs { tags: &tags, ..needs };
-        let is_whole = needs.sample.is_some() || options.shots_by.is_some();
-        let rows = if is_whole { usize::MAX } else { own_shots.saturating_add(wanted) };
-        let mut set = Self::examples(data, options, needs, rows)?;
+        let reach = match (needs.sample, &options.shots_by) {
+            (Some(_), _) => Reach::All,
+            (None, Some(_)) => Reach::AllThatFit,
+            (None, None) => Reach::First(own_shots.saturating_add(wanted)),
+        };
+        let (mut set, excess) = Self::examples(data, options, needs, reach)?;
         set.shots_by.clone_from(&options.shots_by);
         match shots {
             Some(files) => {
                 let answer_format = set.answer_format.clone();
                 let options = DataOptions { answer_format, ..options.clone() };
-                let rows = if options.shots_by.is_some() { usize::MAX } else { options.shots };
+                let reach = if options.shots_by.is_some() {
+                    Reach::AllThatFit
+                } else {
+                    Reach::First(options.shots.max(1))
+                };
                 let needs = Needs { finds_groups: None, ..needs };
-                let pool = Self::examples(files, &options, needs, rows.max(1))?;
+                let (pool, _) = Self::examples(files, &options, needs, reach)?;
                 set.take_shots(pool.records, options.shots);
             }
             None => {
                 let all = std::mem::take(&mut set.records);
                 set.records = set.take_shots(all, options.shots);
             }
+        }
+        if let Some(excess) = excess.filter(|_| set.records.len() < wanted) {
+            let fitting = set.records.len().max(1);
+            let hint = format!("pass `--limit {fitting}` or less, or save fewer columns");
+            return Err(Error::new(excess.message()).with_hint(hint).within(&data.origin));
         }
         ensure!(
             !set.records.is_empty(), "{}: no record is left after {} shots", data.origin, options.shots;
@@ -91,21 +109,15 @@ impl DataSet {
         self.shots.get(self.shots_key(record)).map_or(&[], Vec::as_slice)
     }
 
-    /// Reads the first `rows` rows as examples, or all rows if reading one depends on the others.
+    /// Reads a table's rows as examples. Also returns the limit that the table is past, if it is.
     fn examples(
         data: &DataFiles,
         options: &DataOptions,
         needs: Needs<'_>,
-        rows: usize,
-    ) -> Result<Self> {
-        let mut table = data.table(options, rows)?;
-        let mut is_whole = table.row_count() < rows;
+        reach: Reach,
+    ) -> Result<(Self, Option<Error>)> {
+        let (table, room) = rows(data, options, reach)?;
         let text = passages::field(&table, options).within(&data.origin)?;
-        let may_leave_out = !table.find(&preference::LABELS).is_empty();
-        if !is_whole && (text.is_some() || may_leave_out || choices::may_have(&table, options)) {
-            table = data.table(options, usize::MAX)?;
-            is_whole = true;
-        }
         table.check_text().within(&data.origin)?;
         let mut groups = FoundGroups::default();
         if let Some(named) = needs.finds_groups {
@@ -129,11 +141,11 @@ impl DataSet {
                 listed(table.columns())
             );
         }
-        set.total = is_whole.then_some(set.records.len());
+        set.total = (!room.is_full()).then_some(set.records.len());
         set.doubts.extend(table.legacy_encoding.map(|name| {
             format!("The data was read as {name}. If that is wrong, `--encoding` names another.")
         }));
-        Ok(set)
+        Ok((set, room.excess))
     }
 
     /// Keeps the first `count` examples for each `shots_by` value as shots. Returns the others.
@@ -179,54 +191,34 @@ impl DataSet {
     }
 }
 
-impl DataFiles {
-    /// Reads up to `rows` rows from all the files together, and adds the computed columns.
-    fn table(&self, options: &DataOptions, rows: usize) -> Result<Table> {
-        let max_rows = rows.min(MAX_ROWS + 1);
-        let mut whole: Option<Table> = None;
-        for (name, bytes) in &self.files {
-            let left = max_rows - whole.as_ref().map_or(0, Table::row_count);
-            match &mut whole {
-                Some(_) if left == 0 => break,
-                Some(whole) => whole.append(Table::parse(bytes, name, &reading(options, left))?),
-                None => whole = Some(Table::parse(bytes, name, &reading(options, left))?),
-            }
+/// Reads the rows that are wanted, and all rows that fit if the meaning of one depends on the others.
+fn rows(data: &DataFiles, options: &DataOptions, reach: Reach) -> Result<(Table, Room)> {
+    let first = |count| {
+        let mut room = Room::for_first(count);
+        data.table(options, &mut room).map(|table| (table, room))
+    };
+    let mut fewest = 0;
+    if let Reach::First(count) = reach {
+        let (table, room) = first(count)?;
+        let needs_others = passages::field(&table, options).within(&data.origin)?.is_some()
+            || !table.find(&preference::LABELS).is_empty()
+            || choices::may_have(&table, options);
+        if room.rows_wanted() > 0 || !needs_others {
+            return Ok((table, room));
         }
-        let Some(mut table) = whole else { bail!("{}: it has no files", self.origin) };
-        table.origin.clone_from(&self.origin);
-        ensure!(
-            table.row_count() <= MAX_ROWS,
-            "{}: more than {} rows",
-            self.origin,
-            grouped(MAX_ROWS)
-        );
-        expressions::apply(&options.columns, &mut table).within(&self.origin)?;
-        Ok(table)
+        fewest = count;
     }
-}
-
-fn reading(options: &DataOptions, max_rows: usize) -> TableOptions<'_> {
-    let fields = [
-        &options.input_field,
-        &options.expected_field,
-        &options.id_field,
-        &options.image_field,
-        &options.choices_field,
-        &options.text_field,
-    ];
-    let templates = [&options.prompt, &options.target].into_iter().flatten();
-    let named: Vec<&str> = (fields.into_iter().flatten().map(String::as_str))
-        .chain(templates.flat_map(|template| template.split(['{', '}']).skip(1).step_by(2)))
-        .filter(|name| !name.is_empty())
-        .collect();
-    let usual = (PROMPT_COLUMNS.into_iter().chain(EXPECTED_COLUMNS))
-        .chain(conversation::COLUMNS)
-        .chain(["id", columns::CHOSEN, columns::INSTRUCTION, plain_text::COLUMN]);
-    TableOptions {
-        takes_text: named.is_empty(),
-        header_names: named.into_iter().chain(usual).collect(),
-        max_rows,
-        encoding: options.encoding.as_deref(),
-        mends_json: false,
+    let mut room = Room::for_all();
+    match (data.table(options, &mut room), room.excess.clone()) {
+        (Ok(table), _) => Ok((table, room)),
+        (Err(error), None) => Err(error),
+        (Err(error), Some(_)) if reach == Reach::All => {
+            Err(Error::new(error.message()).with_hint("a suite draws its records from all rows: save fewer, or pass the file as `--data` with `--limit`"))
+        }
+        (Err(_), excess) => {
+            let (table, mut room) = first(fewest.max(AMPLE_ROWS))?;
+            room.excess = room.excess.or(excess);
+            Ok((table, room))
+        }
     }
 }

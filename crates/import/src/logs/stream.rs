@@ -13,6 +13,7 @@ use serde::de::{
 use serde_json::Value;
 
 use crate::clean::Clean;
+use crate::json_extent;
 
 const LINE_LIMIT: u64 = 64 * MIB;
 
@@ -27,6 +28,7 @@ pub(super) fn rows<T: DeserializeOwned>(
     keep: &[&str],
     mut row: impl FnMut(usize, T) -> Result<()>,
 ) -> Result<(Kept, Digest)> {
+    source.limit_rows_at(path.len() + 1);
     let (mut kept, mut failure) = (Kept::new(), None);
     let mut take =
         |number, value| row(number, value).map_err(|error| failure = Some(error)).is_ok();
@@ -47,6 +49,7 @@ pub(super) fn lines(
         let place = format!("line {number}");
         let Some(line) = read_line(&mut source, LINE_LIMIT).within(&place)? else { break };
         files::check_size(line.len() as u64, LINE_LIMIT).within(&place)?;
+        json_extent::check_line(&line).within(&place)?;
         if !line.trim_ascii().is_empty() {
             let value = serde_json::from_slice(line.trim_ascii()).map_err(damage);
             value.and_then(|value| row(&place, value)).within(&place)?;
@@ -59,6 +62,7 @@ pub(super) fn lines(
 pub(super) fn document<T: DeserializeOwned>(
     mut source: Clean<'_, impl Read>,
 ) -> Result<(T, Digest)> {
+    source.limit_rows_at(0);
     let value = serde_json::from_reader(BufReader::new(&mut source)).map_err(damage)?;
     Ok((value, source.hasher.finish()))
 }

@@ -30,6 +30,8 @@ pub struct FetchedData {
     pub pinned: DatasetId,
     /// Each file's path in the repository and on disk, in order.
     pub files: Vec<(String, PathBuf)>,
+    /// Whether the split has further files, which were left out for their size.
+    pub is_cut: bool,
 }
 
 impl FromStr for DatasetId {
@@ -67,11 +69,17 @@ impl DatasetId {
         self.repository.rsplit('/').next().unwrap_or_default()
     }
 
-    /// Gets the split's files, unless they have more than `limit` bytes in all.
-    pub fn fetch(&self, limit: u64, observer: &dyn Observer) -> Result<FetchedData> {
+    /// Gets the split's files, unless they have more than `limit` bytes in all. With `takes_start`, such a
+    /// split gives its first files instead, up to the one that passes the limit.
+    pub fn fetch(
+        &self,
+        limit: u64,
+        takes_start: bool,
+        observer: &dyn Observer,
+    ) -> Result<FetchedData> {
         let cache = Cache::new(Kind::Dataset, &self.repository).within(self)?;
         let client = Client::new(Kind::Dataset, &self.repository, observer).within(self)?;
-        let source = Source { id: self, cache, client, limit, observer };
+        let source = Source { id: self, cache, client, limit, takes_start, observer };
         let own = source.at(self.revision.as_deref().unwrap_or("main")).within(self)?;
         let lacking = match own {
             Split::Found(data) => return Ok(data),
@@ -96,6 +104,7 @@ struct Source<'a> {
     cache: Cache,
     client: Client<'a>,
     limit: u64,
+    takes_start: bool,
     observer: &'a dyn Observer,
 }
 
@@ -114,17 +123,22 @@ impl Source<'_> {
             Ok(chosen) => chosen,
             Err(lacking) => return Ok(Split::Lacking(lacking)),
         };
+        let size =
+            |name: &str| remote.iter().find(|file| file.name == name).map_or(0, |file| file.size);
+        if !self.takes_start {
+            let all = chosen.iter().map(|name| size(name)).fold(0, u64::saturating_add);
+            files::check_size(all, self.limit)
+                .hint("pass it as `--data` with `--limit`, or name one smaller file")?;
+        }
+        let (chosen, is_cut) = self.start(chosen, size);
         remote.retain(|file| chosen.contains(&file.name));
-        let size = remote.iter().fold(0, |sum: u64, file| sum.saturating_add(file.size));
-        files::check_size(size, self.limit)
-            .hint("name one smaller file, or save a part of it locally")?;
         let odd = chosen.iter().filter(|name| !name.split('/').all(is_plain));
         ensure!(
             odd.clone().count() == 0, "only plain names are downloaded, and not {}", listed(odd);
             hint: "download it, and name it by its path"
         );
         super::download(&id.repository, &commit, remote.iter(), cache, client, *observer)?;
-        Ok(Split::Found(self.fetched(commit, chosen)))
+        Ok(Split::Found(self.fetched(commit, chosen, is_cut)))
     }
 
     fn cached(&self, revision: &str, why: &Error) -> Result<Split> {
@@ -140,19 +154,36 @@ impl Source<'_> {
                 return Ok(Split::Lacking(lacking.within(format_args!("{why}, and in the cache"))));
             }
         };
+        let folder = self.cache.snapshot(&commit);
+        let (chosen, is_cut) =
+            self.start(chosen, |name| folder.join(name).metadata().map_or(0, |it| it.len()));
         if !chosen.iter().all(|name| held.contains(name)) {
             return Err(absent());
         }
         self.observer
             .event(Event::Note(&format!("Using the cached copy of {}, because {why}.", self.id)));
-        Ok(Split::Found(self.fetched(commit, chosen)))
+        Ok(Split::Found(self.fetched(commit, chosen, is_cut)))
     }
 
-    fn fetched(&self, commit: String, names: Vec<String>) -> FetchedData {
+    /// The files that are read, and whether any were left out.
+    fn start(&self, mut names: Vec<String>, size: impl Fn(&str) -> u64) -> (Vec<String>, bool) {
+        let count = names.len();
+        let mut before = 0_u64;
+        names.retain(|name| {
+            let is_read = !self.takes_start || before <= self.limit;
+            before = before.saturating_add(size(name));
+            is_read
+        });
+        let is_cut = names.len() < count;
+        (names, is_cut)
+    }
+
+    fn fetched(&self, commit: String, names: Vec<String>, is_cut: bool) -> FetchedData {
         let folder = self.cache.snapshot(&commit);
         FetchedData {
             pinned: DatasetId { revision: Some(commit), ..self.id.clone() },
             files: names.into_iter().map(|name| (name.clone(), folder.join(name))).collect(),
+            is_cut,
         }
     }
 }

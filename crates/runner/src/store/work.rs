@@ -76,3 +76,27 @@ impl<'a> Work<'a> {
         self.sketches.get(index)?.as_ref()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use pairproof_abi::Mode;
+
+    use super::*;
+    use crate::OutcomeFile;
+
+    #[test]
+    fn a_portion_is_bounded_unless_one_sketch_is_larger() {
+        let job = &Job {
+            artifact: Default::default(),
+            mode: Mode::Likelihood,
+            records: Vec::new(),
+            settings: Default::default(),
+        };
+        let file = OutcomeFile::at("journal".into());
+        let sketches =
+            &[40, 24, 1, 99, 9, 30, 30].map(|size| Some(OutcomeOnDisk::new(&file, 0, size * MIB)));
+        let pending = [0, 1, 2, 3, 5, 6].into_iter();
+        assert_eq!(Work { job, sketches }.portions(pending), [&[0, 1][..], &[2], &[3], &[5, 6]]);
+        assert_eq!(Work::from(job).portions(0..3), [[0, 1, 2]]);
+    }
+}

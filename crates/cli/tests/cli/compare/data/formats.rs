@@ -60,7 +60,10 @@ fn a_file_that_is_cut_off_is_refused() {
 #[test]
 fn inflation_has_a_limit() {
     let world = World::with_provider(HONEST);
-    world.write("d.csv.zst", zstd("question,answer\n".repeat(1 << 16)).repeat(300));
+    world.write(
+        "d.csv.zst",
+        [zstd("question,answer\n"), zstd("a".repeat(1 << 20) + ",b\n").repeat(300)].concat(),
+    );
     world
         .run(&format!("compare {MODELS} --data d.csv.zst"))
         .fails(2, "d.csv.zst: it inflates past 256 MiB");

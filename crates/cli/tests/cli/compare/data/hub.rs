@@ -151,3 +151,28 @@ fn a_split_is_downloaded_once_and_pinned_to_its_commit() {
     compare("team/quiz/test", "0").fails(2, "it has `easy/test`, `hard/test`");
     compare("team/other", "0").fails(2, "404");
 }
+
+#[test]
+fn a_limit_downloads_only_the_first_files_of_a_large_split() {
+    let world = World::new();
+    world.random_model("local", 1);
+    let rows =
+        |first: &str, more| format!("question,answer\n{first}, yes\n") + &"b, no\n".repeat(more);
+    for (number, more) in [0, 23 << 20, 0].into_iter().enumerate() {
+        let file = format!("hub/datasets/team/quiz/test-0000{number}-of-00003.csv");
+        world.write(&file, rows(&format!("q{number}"), more));
+    }
+    let hub = Hub::start(world, false);
+    let compare = |flags: &str, offline: &str| {
+        let arguments = format!("compare local local --data hf://datasets/team/quiz/test {flags}");
+        Output::of(hub.pairproof(&arguments).env("HF_HUB_OFFLINE", offline))
+    };
+    compare("", "0").fails(2, "larger than the limit of 128 MiB");
+    assert_eq!(hub.downloads(), 0);
+    for (offline, downloads) in [("0", 2 * 2), ("1", 0)] {
+        compare(&format!("--limit 2 --out out{offline}"), offline).exits(8);
+        assert_eq!(hub.downloads(), downloads);
+        let records = &hub.world.json(&format!("out{offline}/baseline.json"))["records"];
+        assert_eq!([&records[0]["input"], &records[1]["input"]], ["q0", "q1"]);
+    }
+}

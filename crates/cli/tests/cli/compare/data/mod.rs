@@ -8,6 +8,7 @@ mod formats;
 #[cfg(feature = "builtin")]
 mod hub;
 mod shapes;
+mod sizes;
 mod spellings;
 mod suites;
 #[cfg(feature = "builtin")]

@@ -69,3 +69,18 @@ fn a_journal_that_is_being_written_stays() {
     Output::from(host.wait_with_output().unwrap()).exits(0);
     assert_eq!(world.stored(), 60);
 }
+
+#[test]
+fn the_tasks_of_a_suite_share_one_open_journal() {
+    let world = World::paced();
+    let task =
+        |at| format!("{{name: t{at}, data: data.jsonl, layout: {{prompt: '{at} {{prompt}}'}}}}");
+    world.write("own.yaml", format!("tasks: [{}]", [0, 1, 2].map(task).join(", ")));
+    for (out, reused) in [("first", 0), ("second", 30)] {
+        let output =
+            world.run(&format!("compare old new --provider script --suite own.yaml --out {out}"));
+        assert!(matches!(output.status, 0 | 8), "{}", output.stderr);
+        assert_eq!(world.findings(&format!("{out}/t2/evidence")).1, [reused; 2]);
+        assert_eq!((world.segments().len(), world.stored()), (2, 2 * 3 * 30));
+    }
+}

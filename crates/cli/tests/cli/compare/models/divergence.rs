@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::provider::{HONEST, MODELS};
-use crate::support::{World, repository, tree};
+use crate::support::{Output, World, repository, tree};
 
 const KL: &str = "--data d.jsonl --metric kl";
 
@@ -190,15 +190,59 @@ fn threads_and_shards_change_no_byte() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn the_sketches_of_a_long_text_stay_out_of_memory_and_portions_change_no_byte() {
+    let world = World::with_roundings();
+    let row = |at: usize| json!({"prompt": format!("No. {at}:"), "expected": format!(" {at:09}").repeat(20)});
+    world.write_lines("d.jsonl", (0..1500).map(row));
+    let mut host = world.start(&format!("compare exact fine {KL} --out out"));
+    let mut peak_kib = 0;
+    while host.try_wait().unwrap().is_none() {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", host.id())).unwrap();
+        let stated = status.split_once("VmHWM:").and_then(|it| it.1.split_whitespace().next());
+        peak_kib = stated.map_or(peak_kib, |it| it.parse().unwrap());
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    Output::from(host.wait_with_output().unwrap()).exits(0);
+    assert!((1..300 << 10).contains(&peak_kib), "{peak_kib} KiB for 300,000 tokens");
+
+    // Each of three shards is one portion.
+    world.run(&format!("jobs write exact fine {KL} --fresh --shards 3 --out jobs")).exits(0);
+    (0..3).for_each(|index| drop(world.run(&format!("jobs run jobs --index {index}")).exits(0)));
+    world.run("jobs merge jobs").exits(0);
+    assert!(tree(&world.path("jobs")) == tree(&world.path("out")));
+}
+
+#[test]
+fn sketches_that_the_store_cannot_take_go_to_a_temporary_file() {
+    let world = World::with_roundings();
+    let expected = world.divergences(&format!("exact fine {KL}"));
+    world.write("file", "");
+    let output = world.run(&format!("compare exact fine {KL} --cache file/store --out other"));
+    output.fails(0, "cannot be resumed");
+    let run = world.json("other/subject.json");
+    let found =
+        run["records"].as_array().unwrap().iter().map(|it| it["scores"]["kl"].as_f64().unwrap());
+    assert_eq!(Vec::from_iter(found), expected);
+}
+
+#[test]
 fn a_subjects_shard_counts_only_beside_the_sketches_that_it_answered() {
     let world = World::with_roundings();
     world.run(&format!("jobs write exact coarse {KL} --shards 1 --out out")).exits(0);
     world.run("jobs run out --index 0").exits(0);
     let result =
         tree(&world.path("out/jobs/baseline")).into_keys().find(|it| it.ends_with(".result"));
-    let change =
-        |it: &mut Value| it["results"]["scored"][0][0]["outcome"]["logprob_sum"] = json!(-1.0);
-    world.edit(&format!("out/jobs/baseline/{}", result.unwrap()), change);
+    let result = format!("out/jobs/baseline/{}", result.unwrap());
+    let whole = world.read(&result);
+    world.write(&result, &whole[..whole.len() - 9]);
+    world.run("jobs merge out").fails(2, "bytes, and its first line says");
+    // The first change is to a likelihood, and the second to a sketch.
+    let sketch = whole.find(r#""output":""#).unwrap() + 100;
+    let other = if &whole[sketch..=sketch] == "A" { "B" } else { "A" };
+    world.write(&result, whole.replacen(r#""logprob_sum":-"#, r#""logprob_sum":-1"#, 1));
+    world.run("jobs merge out").fails(2, "it answers another result than the baseline now has");
+    world.write(&result, [&whole[..sketch], other, &whole[sketch + 1..]].concat());
     world.run("jobs merge out").fails(2, "it answers another result than the baseline now has");
 }
 
