@@ -97,20 +97,20 @@ impl Sketch {
             }
         };
         Some(Self {
-            tokens: tokens.iter().copied().map(u32::from_le_bytes).collect(),
+            tokens: tokens.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect(),
             positions: positions.iter().map(position).collect(),
         })
     }
 }
 
 /// The bytes of a sketch's tokens and of its positions, if they are as many as the sketch says.
-fn parts(bytes: &[u8]) -> Option<(&[[u8; 4]], &[[u8; POSITION_BYTES]])> {
+fn parts(bytes: &[u8]) -> Option<(&[u8], &[[u8; POSITION_BYTES]])> {
     let (counts, rest) = bytes.split_at_checked(8)?;
     let [tokens, positions] =
         [0, 1].map(|at| u32::from_le_bytes(counts.as_chunks().0[at]) as usize);
     let (words, rest) = rest.split_at_checked(tokens.checked_mul(4)?)?;
     let fits = positions < tokens && Some(rest.len()) == positions.checked_mul(POSITION_BYTES);
-    fits.then(|| (words.as_chunks().0, rest.as_chunks().0))
+    fits.then_some((words, rest.as_chunks().0))
 }
 
 impl Divergent {
