@@ -58,6 +58,7 @@ pub struct Probe {
 impl OpenSides<'_> {
     /// Has a side that is a model's files check these records, as a job of likelihoods.
     pub fn probe(&mut self, side: Side, records: Vec<Record>) -> Result<Probe> {
+        self.sessions.get_mut(side.other()).launch(&[]);
         let roles = Roles { divergence: Some(Role::Sketch), ..Roles::default() };
         let all = self.sessions.get_mut(side).check(&[vec![Ask::new(
             Mode::Likelihood,
@@ -303,7 +304,10 @@ fn all_asks(tasks: &[Task], side: Side) -> Vec<Asks> {
 
 /// Has both sides refuse what would fail in any task, before either is scored.
 fn check(tasks: &[Task], sessions: &mut Sessions<'_>) -> Result<Descriptions> {
-    Sides::try_new(|side| sessions.get_mut(side).check(&all_asks(tasks, side)))
+    let asks = Sides::new(|side| all_asks(tasks, side));
+    // Python takes many seconds to start, which the sides can spend side by side.
+    Side::BOTH.into_iter().for_each(|side| sessions.get_mut(side).launch(&asks[side]));
+    Sides::try_new(|side| sessions.get_mut(side).check(&asks[side]))
 }
 
 /// Adds the own-token measure to the tasks that need it. Returns whether any task gained it.

@@ -16,6 +16,9 @@ use crate::party::Party;
 
 /// One side, ready to be asked. A session holds its model until the session is dropped.
 pub(crate) trait Session {
+    /// Begins to get ready for these tasks, without waiting. What fails here fails again in `check`.
+    fn launch(&mut self, _tasks: &[Asks]) {}
+
     /// Refuses what would fail, without scoring. Returns the side's description in each task, or `None` if only
     /// the machines that score the side can give it. A second call replaces the first call's tasks.
     fn check(&mut self, tasks: &[Asks]) -> Result<Option<Vec<SideDescription>>>;

@@ -8,8 +8,8 @@ use pairproof_evidence::differences::ModelFacts;
 use pairproof_evidence::native::SideRequest;
 use pairproof_runner::container::check_pins;
 use pairproof_runner::{
-    Answer, Confinement, Device, Executable, Model, NOT_IN_KEY, OpenStore, Resources, Store, Tally,
-    Work, Worker,
+    Answer, Confinement, Device, Executable, LaunchedWorker, Model, NOT_IN_KEY, OpenStore,
+    Resources, Store, Tally, Work, Worker,
 };
 use serde::{Deserialize, Serialize};
 
@@ -50,6 +50,7 @@ pub(crate) struct WorkerSetup<'a> {
 /// A session whose worker starts with the first check, and ends with the session.
 pub(crate) struct WorkerSession<'a> {
     setup: &'a WorkerSetup<'a>,
+    launched: Option<LaunchedWorker<'a>>,
     checked: Option<CheckedWorker<'a>>,
 }
 
@@ -82,11 +83,15 @@ struct CheckedTask {
 
 impl<'a> WorkerSetup<'a> {
     pub(crate) fn session(&'a self) -> WorkerSession<'a> {
-        WorkerSession { setup: self, checked: None }
+        WorkerSession { setup: self, launched: None, checked: None }
     }
 
     /// Starts the provider, which may read the images of these tasks.
     pub(crate) fn start(&self, tasks: &[Asks]) -> Result<Worker<'a>> {
+        self.launch(tasks)?.greet()
+    }
+
+    fn launch(&self, tasks: &[Asks]) -> Result<LaunchedWorker<'a>> {
         let mut confinement = self.terms.confinement.clone();
         let records = tasks.iter().filter_map(|asks| asks.first()).flat_map(|ask| &ask.records);
         confinement.files.extend(records.filter_map(|it| Some(it.image.as_ref()?.path.clone())));
@@ -94,7 +99,7 @@ impl<'a> WorkerSetup<'a> {
             confinement.home =
                 self.terms.store.worker_home(self.model.digest, &self.executable.name);
         }
-        Worker::start(&self.executable, Some(&confinement), self.terms.resources, self.observer)
+        Worker::launch(&self.executable, Some(&confinement), self.terms.resources, self.observer)
     }
 
     pub(crate) fn job(&self, ask: &Ask) -> Job {
@@ -114,6 +119,12 @@ impl<'a> WorkerSetup<'a> {
 }
 
 impl Session for WorkerSession<'_> {
+    fn launch(&mut self, tasks: &[Asks]) {
+        if self.checked.is_none() && self.launched.is_none() {
+            self.launched = self.setup.launch(tasks).ok();
+        }
+    }
+
     fn check(&mut self, tasks: &[Asks]) -> Result<Option<Vec<SideDescription>>> {
         if let Some(worker) = self.checked.take().and_then(|it| it.worker) {
             self.checked = Some(self.setup.blame(CheckedWorker::new(self.setup, worker, tasks))?);
@@ -211,7 +222,8 @@ impl<'a> WorkerSession<'a> {
         let checked = match self.checked.take() {
             Some(checked) => checked,
             None => {
-                let started = self.setup.start(tasks);
+                let launched = self.launched.take().map_or_else(|| self.setup.launch(tasks), Ok);
+                let started = launched.and_then(LaunchedWorker::greet);
                 self.setup.blame(
                     started.and_then(|worker| CheckedWorker::new(self.setup, worker, tasks)),
                 )?

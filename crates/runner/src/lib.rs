@@ -37,7 +37,7 @@ pub use store::{
     Answer, Key, NOT_IN_KEY, OpenStore, OutcomeFile, OutcomeOnDisk, ReplyJournal, Store,
     StoredJournal, Tally, Work,
 };
-pub use worker::{Resources, Worker};
+pub use worker::{LaunchedWorker, Resources, Worker};
 
 /// The absolute path of the first executable of this name on `PATH`.
 pub fn on_path(name: &str) -> Option<PathBuf> {

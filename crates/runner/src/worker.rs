@@ -48,6 +48,30 @@ pub struct Worker<'a> {
     observer: &'a dyn Observer,
 }
 
+/// A provider's process that has not yet described itself.
+#[derive(Debug)]
+pub struct LaunchedWorker<'a> {
+    worker: Worker<'a>,
+    name: String,
+}
+
+impl<'a> LaunchedWorker<'a> {
+    /// Waits for the provider's description, and checks it.
+    pub fn greet(self) -> Result<Worker<'a>> {
+        let Self { mut worker, name } = self;
+        let Reply::Description(description) = worker.ask(Call::Describe)? else {
+            return Err(worker.out_of_turn());
+        };
+        ensure!(description.abi == ABI, "the provider speaks ABI {}, not {ABI}", description.abi);
+        ensure!(
+            description.name == name,
+            "the provider calls itself {}",
+            quoted(&description.name)
+        );
+        Ok(Worker { description, ..worker })
+    }
+}
+
 impl<'a> Worker<'a> {
     /// Starts a provider, and asks what it is.
     pub fn start(
@@ -56,6 +80,16 @@ impl<'a> Worker<'a> {
         resources: Resources,
         observer: &'a dyn Observer,
     ) -> Result<Self> {
+        Self::launch(executable, confinement, resources, observer)?.greet()
+    }
+
+    /// Like [`Self::start`], but does not wait until the provider is ready.
+    pub fn launch(
+        executable: &Executable,
+        confinement: Option<&Confinement>,
+        resources: Resources,
+        observer: &'a dyn Observer,
+    ) -> Result<LaunchedWorker<'a>> {
         let Resources { device, patience, .. } = resources;
         let (program, scratch) = (&executable.program, crate::private_folder()?);
         let mut command =
@@ -81,17 +115,8 @@ impl<'a> Worker<'a> {
             .within(program.display())
             .hint(crate::sandbox::NOT_STARTED)?;
         let description = Description::default();
-        let mut worker = Self { process, _scratch: scratch, description, patience, observer };
-        let Reply::Description(description) = worker.ask(Call::Describe)? else {
-            return Err(worker.out_of_turn());
-        };
-        ensure!(description.abi == ABI, "the provider speaks ABI {}, not {ABI}", description.abi);
-        ensure!(
-            description.name == executable.name,
-            "the provider calls itself {}",
-            quoted(&description.name)
-        );
-        Ok(Self { description, ..worker })
+        let worker = Self { process, _scratch: scratch, description, patience, observer };
+        Ok(LaunchedWorker { worker, name: executable.name.clone() })
     }
 
     /// The provider's description of itself.
