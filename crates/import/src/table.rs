@@ -73,11 +73,6 @@ impl Table {
         Ok(())
     }
 
-    /// How many rows were read.
-    pub fn row_count(&self) -> usize {
-        self.rows.len()
-    }
-
     /// Whether the table has a column of this name, in any case or spacing.
     pub fn has_column(&self, name: &str) -> bool {
         self.column(name).is_ok()
