@@ -57,6 +57,7 @@ def results(bench: Workbench) -> None:
     if has("torchvision"):
         models.save_vision(bench, "vision")
         checks["vision"] = vision
+    checks["sampling"] = sampling
     checks["looks"] = looks
     if not bench.is_rehearsal and has("triton"):
         checks["compiling"] = compiling
@@ -130,6 +131,16 @@ def vision(bench: Workbench) -> None:
     differing = differing_answers(beside_cpu(bench, "vision", "vision", flags))
     print(f"vision: {differing} of {len(rows)} answers differ", flush=True)
     demand(differing <= 1, "the answers differ")
+
+
+def sampling(bench: Workbench) -> None:
+    """The CPU's side is the built-in provider, whose draws are written in Rust."""
+    drawing = "--sampling temperature=0.7 --sampling top_p=0.9 --max-tokens 4 --precision f32"
+    flags = f"--data short.jsonl --metric token_f1 {drawing} --subject-provider hf_transformers"
+    differing = differing_answers(beside_cpu(bench, "sampling", "llama", flags))
+    print(f"sampling: {differing} answers differ", flush=True)
+    # A draw can lie within rounding of the border between two tokens.
+    demand(differing <= 3, "the draws differ")
 
 
 def looks(bench: Workbench) -> None:

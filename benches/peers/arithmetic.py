@@ -38,8 +38,12 @@ def operations(folder: Path, records: Path) -> float:
 def peak() -> float:
     def rate(size: int) -> float:
         left, right, out = torch.rand(3, size, size)
-        product = partial(torch.mm, left, right, out=out)
-        return 2 * size**3 / min(timeit.repeat(product, number=1, repeat=8))
+        # On AMD's processors, PyTorch's default runs at less than half of oneDNN's rate.
+        products = [
+            partial(torch.mm, left, right, out=out),
+            partial(torch.nn.functional.linear, left.to_mkldnn(), right.to_mkldnn()),
+        ]
+        return 2 * size**3 / min(min(timeit.repeat(it, number=1, repeat=4)) for it in products)
 
     # On a shared machine, a neighbour can take a core for seconds at a time.
     return max(map(rate, [1024, 2048, 3072] * 3))

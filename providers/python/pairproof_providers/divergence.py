@@ -197,7 +197,7 @@ class Follower(Reader):
             nats = nats + shortfalls.clip(min=0) * shortfalls.sum() / shortfalls.clip(min=0).sum()
         spell = self.codec.spell
         columns = (
-            [float(f"{it:.7g}") for it in nats.tolist()],
+            shortened(nats).tolist(),
             pieces(self.codec, record.target),
             map(spell, record.led.positions["tokens"][:, 0].tolist()),
             [spell(it) if it >= 0 else None for it in others],
@@ -216,6 +216,12 @@ def estimates(leader: Any, own: Any) -> Any:
     draws = (excess - log_ratios[:, KEPT:-1]).clamp(min=0).mean(-1)
     nats = cells[:, :KEPT].sum(-1) + cells[:, -1] + rest * draws
     return torch.stack([nats, -rest * excess.mean(-1), rest**2 * excess.var(-1) / KEPT], 1)
+
+
+def shortened(numbers: Any) -> Any:
+    """Numbers with seven digits, which is all that the host reads."""
+    scales = 10.0 ** (6 - np.floor(np.log10(np.abs(numbers).clip(min=1e-16))))
+    return (numbers * scales).round() / scales
 
 
 def pieces(codec: Codec, tokens: list[int]) -> list[str]:

@@ -41,6 +41,11 @@ class Tokenizer:
     #: `encode` for several texts, on all cores.
     encode_many: Callable[[list[str], bool], list[list[int]]]
 
+    def __post_init__(self) -> None:
+        decode = self.decode
+        #: The text of a few tokens that continue others.
+        self.spell = cache(lambda *tokens: decode(list(tokens), True))
+
     @classmethod
     def of(cls, definition: str) -> "Tokenizer":
         """The tokenizer that a `tokenizer.json` defines, without truncation or padding."""
@@ -138,9 +143,7 @@ class Codec:
         # Special tokens never reach the text, so a stop string that is one has to end it here.
         stops = {special.get(stop, -1) for stop in self.job["mode"].get("stop", [])}
         self.end_tokens = self.eos | (stops & controls)
-        decode = self.tokenizer.decode
-        #: The text of a few tokens that continue others.
-        self.spell = cache(lambda *tokens: decode(list(tokens), True))
+        self.spell = self.tokenizer.spell
 
     def encode(self) -> list[Encoded]:
         """Every record. One that could not be scored is refused by name."""

@@ -1,7 +1,7 @@
 //! SHA-256 of many blocks at once, which no library offers: sixteen across AVX-512, or two in turn
 //! through the SHA instructions, each of which otherwise waits for the one before.
 //!
-//! This module holds all of the project's `unsafe` code. Rust asks for it to call a function that is
+//! Rust asks for `unsafe` to call a function that is
 //! compiled for CPU features which the caller is not. The functions themselves are safe code.
 
 use std::arch::x86_64::{

@@ -46,15 +46,14 @@ fn bf16_is_taken_only_where_it_is_faster_and_rounds_no_weight() {
         (&["new"], "", "f32"),
     ] {
         let world = world();
+        world.set("new", CONFIG, "rope_scaling", json!({"type": "linear", "factor": 1}));
         halved.iter().for_each(|side| world.store_in_bf16(side));
-        world
-            .run(&format!("compare old new --out out --context 1024 --allow model {flags}"))
-            .exits(0);
+        world.run(&format!("compare old new --out out --context 1024 {flags}")).exits(0);
         for side in ["baseline", "subject"] {
-            let records = &world.json(&format!("out/weights/{side}.json"))["records"];
+            let records = &world.json(&format!("out/{side}.json"))["records"];
             assert_eq!(records[0]["context"]["pairproof"]["settings"]["compute_dtype"], expected);
         }
-        verify(&world, "--allow model").exits(0);
+        verify(&world, "").exits(0);
     }
 }
 
