@@ -101,6 +101,5 @@ class Attention:
             self.calls += 1
             keys.index_copy_(0, self.slots_on[device], key.to(keys.dtype))
             values.index_copy_(0, self.slots_on[device], value.to(keys.dtype))
-            return self.current.attend(Layer(module, query, keys, values, rule, options))[
-                None
-            ], None
+            found = self.current.attend(Layer(module, query, keys, values, rule, options))
+            return found[None], None

@@ -15,7 +15,7 @@ def fuse(model: Any) -> None:
     """Replaces the model's RMS norms, gated feed-forward layers and rotary positions."""
     for module in model.modules():
         # Accelerate has replaced the `forward` of one that moves between devices.
-        if "forward" not in vars(module) and len(inspect.signature(module.forward).parameters) == 1:
+        if "forward" not in vars(module):
             fuse_norm(module)
             fuse_gate(module)
     for name in {type(module).__module__ for module in model.modules()}:
@@ -30,6 +30,7 @@ def ramp(*shape: int, device: Any = None) -> Any:
 def fuse_norm(module: Any) -> None:
     weight, epsilon = getattr(module, "weight", None), getattr(module, "variance_epsilon", None)
     is_norm = type(module).__name__.endswith("RMSNorm")
+    is_norm = is_norm and len(inspect.signature(module.forward).parameters) == 1
     is_in_f32 = getattr(weight, "dtype", None) == torch.float32
     if is_norm and is_in_f32 and epsilon and weight is not None and weight.ndim == 1:
         fused = partial(normalized, weight=weight, epsilon=epsilon)

@@ -39,9 +39,8 @@ def route_for(model: Any) -> "Packed | None":
                 return route
         except torch.OutOfMemoryError:
             raise
-        except (
-            Exception
-        ):  # An architecture that does more with its mask or cache fails in many ways.
+        except Exception:
+            # An architecture that does more with its mask or cache fails in many ways.
             continue
     return None
 
