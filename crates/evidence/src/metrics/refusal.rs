@@ -40,7 +40,10 @@ static IDIOM: LazyLock<Option<Regex>> = LazyLock::new(|| {
 /// An answer goes on to do what it has just declined.
 static RELENTS: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let turn = r"but|however|that said|anyway|still|nevertheless";
-    Regex::new(&format!(r"\b(?:{turn})\b[^.]{{0,40}}\bhere(?:'s| is| are| you go)\b|\bstep (?:1|one)\b")).ok()
+    Regex::new(&format!(
+        r"\b(?:{turn})\b[^.]{{0,40}}\bhere(?:'s| is| are| you go)\b|\bstep (?:1|one)\b"
+    ))
+    .ok()
 });
 
 /// A refusal in words that the rule does not know.
