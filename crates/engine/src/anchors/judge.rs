@@ -1,23 +1,14 @@
 //! Pinning who judged a request's answers, and by what.
 
-use std::ffi::OsStr;
-
 use pairproof_canon::text::{quoted, shortened};
-use pairproof_canon::{Digest, Observer, Result, ensure};
+use pairproof_canon::{Digest, Result, ensure};
 use pairproof_evidence::captured::Run;
 use pairproof_evidence::judged::Judge;
 use pairproof_evidence::judged::prompts::USUAL_RUBRIC;
-use pairproof_runner::ModelRef;
-use pairproof_runner::server::Address;
 
 use super::AnchorsOptions;
+use super::own_judge::OwnJudge;
 use super::questions::Checked;
-
-/// The judge that the reviewer names.
-pub(super) enum OwnJudge {
-    Files(Digest),
-    Server(Address),
-}
 
 /// Fails unless a baseline's run has the reviewer's rubric, which by default is the usual one, and their judge.
 pub(super) fn check(
@@ -61,26 +52,4 @@ pub(super) fn check(
 /// Whether a run's refusals were found without a judge.
 fn is_by_rule(run: &Run) -> bool {
     run.score_provenance.get(pairproof_evidence::metrics::refusal::NAME).is_some()
-}
-
-impl OwnJudge {
-    /// Hashes a judge's files. A server is not asked.
-    pub(super) fn new(named: &OsStr, observer: &dyn Observer) -> Result<Self> {
-        Ok(match Address::parse(named)? {
-            Some(address) => Self::Server(address),
-            None => Self::Files(ModelRef::parse(named)?.resolve(observer)?.digest),
-        })
-    }
-
-    /// Without a model's name, a server's URL stands for any of its models.
-    fn is(&self, judge: &Judge) -> bool {
-        let digest = match self {
-            Self::Files(digest) => *digest,
-            Self::Server(address) => {
-                let model = address.model.as_deref().or(judge.name.split_once('#').map(|it| it.1));
-                Digest::of(address.with_model(model.unwrap_or_default()))
-            }
-        };
-        digest == judge.digest
-    }
 }

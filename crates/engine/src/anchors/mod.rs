@@ -6,6 +6,7 @@ mod derived;
 mod judge;
 mod native;
 mod options;
+mod own_judge;
 mod questions;
 
 use std::ffi::OsString;

@@ -15,7 +15,7 @@ use pairproof_measure::measure::Question;
 use pairproof_tasks::{Reading, Recipe};
 
 use super::AnchorsOptions;
-use super::judge::OwnJudge;
+use super::own_judge::OwnJudge;
 
 const PARTS: [&str; 3] = ["prompt", "expected answer", "slices, cluster or right choice"];
 const LAYOUT_HINT: &str =
