@@ -7,10 +7,9 @@ use pairproof_canon::json::Map;
 use pairproof_canon::text::{grouped, quoted, shortened};
 use pairproof_canon::{Digest, Result, bail, ensure};
 
+use crate::room::MAX_ROWS;
 use crate::{FurtherColumn, Group, Reducer, Text, without_private};
 
-/// The most rows of one file, repeats included.
-pub const MAX_ROWS: usize = 1_000_000;
 const MAX_COLUMNS: usize = 100;
 const ERROR_LENGTH: usize = 300;
 /// How many bytes are kept of a detail, which is only compared, and quoted if it differs.

@@ -4,8 +4,8 @@ use pairproof_canon::files::MIB;
 use pairproof_canon::text::grouped;
 use pairproof_canon::{Error, Result, ensure};
 
-use crate::MAX_ROWS;
-
+/// The most rows of one file, repeats included.
+pub const MAX_ROWS: usize = 1_000_000;
 /// The most columns of a table.
 pub(crate) const MAX_COLUMNS: usize = 10_000;
 /// The most cells of a table. Each value inside a list or an object counts as one.

@@ -6,7 +6,7 @@
 use pulp::Arch;
 use rayon::prelude::*;
 
-use super::kernels::{GRAIN, sized};
+use super::kernels::{GRAIN, Product, sized};
 use crate::values::Values;
 
 /// The bits of the nearest bf16, in the upper half. Unlike `half`'s rounding, this compiles to SIMD.
@@ -74,9 +74,9 @@ impl Pairs {
     }
 
     #[expect(unsafe_code, reason = "`pulp` does not offer this instruction")]
-    pub(super) fn run(self, task: super::linear::Task<'_>) {
+    pub(super) fn run(self, task: impl Product) {
         #[target_feature(enable = "avx512f,avx512bw,avx512dq,avx512vl,avx512bf16")]
-        fn run(simd: pulp::x86::V4, task: super::linear::Task<'_>) {
+        fn run(simd: pulp::x86::V4, task: impl Product) {
             use pulp::cast;
             task.run(simd, |inputs, weights, sums| {
                 cast(std::arch::x86_64::_mm512_dpbf16_ps(cast(sums), cast(inputs), cast(weights)))
@@ -93,7 +93,7 @@ impl Pairs {
         None
     }
 
-    pub(super) fn run(self, _: super::linear::Task<'_>) {}
+    pub(super) fn run(self, _: impl Product) {}
 }
 
 #[cfg(test)]

@@ -6,6 +6,15 @@ use rayon::prelude::*;
 /// Rows per task, so that a small batch stays on one thread.
 pub(super) const GRAIN: usize = 16;
 
+/// Multiplies inputs by weights, and adds that to sums.
+pub(super) trait Step<V>: Fn(V, V, V) -> V + Copy {}
+impl<V, F: Fn(V, V, V) -> V + Copy> Step<V> for F {}
+
+/// Part of a matrix product, which can be computed with any step.
+pub(super) trait Product {
+    fn run<S: Simd>(self, simd: S, step: impl Step<S::f32s>);
+}
+
 /// How many f32 the CPU's widest SIMD vector holds.
 pub(super) fn lanes() -> usize {
     struct Lanes;

@@ -11,7 +11,7 @@ use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
 use super::bf16::{self, Pairs};
-use super::kernels::{add, lanes, prefetch, sized};
+use super::kernels::{Product, Step, add, lanes, prefetch, sized};
 use crate::values::Values;
 
 /// The SIMD vectors across a panel. With a quarter as many rows as registers, a tile's sums fill
@@ -146,7 +146,7 @@ fn pack<T: Copy + Default + Send + Sync>(
 }
 
 /// Some rows of the input against some neighbouring panels.
-pub(super) struct Task<'a> {
+struct Task<'a> {
     layer: &'a Linear,
     input: &'a [f32],
     /// The index of the task's first output.
@@ -168,13 +168,9 @@ impl WithSimd for Task<'_> {
     }
 }
 
-/// Multiplies inputs by weights, and adds that to sums.
-pub(super) trait Step<V>: Fn(V, V, V) -> V + Copy {}
-impl<V, F: Fn(V, V, V) -> V + Copy> Step<V> for F {}
-
-impl Task<'_> {
+impl Product for Task<'_> {
     #[inline(always)]
-    pub(super) fn run<S: Simd>(mut self, simd: S, step: impl Step<S::f32s>) {
+    fn run<S: Simd>(mut self, simd: S, step: impl Step<S::f32s>) {
         let &Linear { inputs, width, ref panels, skipped, ref bias, .. } = self.layer;
         let run = inputs.div_ceil(inputs.div_ceil(RUN));
         let mut buffer = WIDENED.take();
@@ -211,7 +207,9 @@ impl Task<'_> {
         let bias = bias.get(self.first..).unwrap_or_default();
         self.rows.iter_mut().for_each(|row| add(row, bias));
     }
+}
 
+impl Task<'_> {
     /// Adds one run of inputs, from `start` on, to one panel's outputs in `ROWS` rows. Returns `ROWS`.
     #[inline(always)]
     fn tile<S: Simd, const ROWS: usize>(
