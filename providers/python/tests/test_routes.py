@@ -139,7 +139,8 @@ class Routes(unittest.TestCase):
         precision.mix(model, torch.bfloat16)
         with precision.Products("cpu", torch.bfloat16):
             rounded = plain.forward(model, [words], 100).log_softmax(-1)
-        self.assertLess((exact.exp() * (exact - rounded)).sum(-1).mean(), 2e-4)
+        # With the biases rounded too, this is 1e-4.
+        self.assertLess((exact.exp() * (exact - rounded)).sum(-1).mean(), 1e-5)
 
     def test_offloaded_layers_give_the_results_of_resident_ones(self):
         places = dict.fromkeys(["model.embed_tokens", "model.rotary_emb", "model.layers.0"], "cpu")
